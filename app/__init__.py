@@ -1,0 +1,1 @@
+"""The Jevboard service. All of it is internal."""

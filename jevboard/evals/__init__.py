@@ -1,0 +1,1 @@
+"""The arithmetic. Nothing here reads a file, calls out or draws."""

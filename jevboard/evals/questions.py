@@ -1,0 +1,46 @@
+"""Questions in Jev's wire shape (`type`, `instructions`, `criteria`), their labels and their token budget."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+Question = dict[str, Any]
+Questions = dict[str, Question]
+
+DEFAULT_MODEL = "jev-latest"
+COMPOSITE = "_row"
+
+TOKEN_BUDGET = 32_000  # the state plus the longest question
+REQUEST_BUDGET = 64_000  # the state plus all questions
+CHARS_PER_TOKEN = 4
+NEAR_SHARE = 0.9
+PRICE_PER_MILLION = 0.042
+
+
+def labels_of(question: Question) -> list[Any]:
+    """Every gold value the question can have, in order. Outcomes hold indexes into this list."""
+    return [False, True] if question["type"] == "noul" else list(question["criteria"])
+
+
+def label_name(label: Any) -> str:
+    """A label as people read it: yes or no for a Noul, JSON for a structured level."""
+    if isinstance(label, bool):
+        return "yes" if label else "no"
+    return label if isinstance(label, str) else json.dumps(label, ensure_ascii=False)
+
+
+def gated_ids(questions: Questions) -> list[str]:
+    """The Choice and Score questions, which readers gate a row on."""
+    return sorted(qid for qid, question in questions.items() if question["type"] != "noul")
+
+
+def json_chars(value: Any) -> int:
+    """Size as Jev sees it: a string verbatim, anything else as JSON."""
+    return len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def near_budget_chars(questions: Iterable[Question]) -> int:
+    """The state size from which a call with these questions is within 10% of a token budget."""
+    sizes = [json_chars(question) for question in questions]
+    room = NEAR_SHARE * CHARS_PER_TOKEN
+    return min(round(TOKEN_BUDGET * room) - max(sizes, default=0), round(REQUEST_BUDGET * room) - sum(sizes))

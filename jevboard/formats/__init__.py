@@ -1,0 +1,1 @@
+"""Files in and out: labeled data, question configs and jev-eval caches."""

@@ -1,0 +1,23 @@
+"""Content hashes of states and questions."""
+
+import hashlib
+import json
+from typing import Any
+
+_ORDERED = json.JSONEncoder(separators=(",", ":"))
+_SORTED = json.JSONEncoder(separators=(",", ":"), sort_keys=True, ensure_ascii=False)
+
+
+def to_json(value: Any) -> str:
+    """ASCII-escaped JSON with key order kept: the form in which values are stored and sent."""
+    return _ORDERED.encode(value)
+
+
+def pairing_hash(value: Any) -> str:
+    """jev-eval's hash: 16 hex digits, blind to key order. Runs and caches pair on it."""
+    return hashlib.sha256(_SORTED.encode(value).encode("utf-8", "surrogatepass")).hexdigest()[:16]
+
+
+def exact_hash(*parts: str) -> bytes:
+    """16 bytes that identify these texts exactly. Key order counts, since it changes Jev's answer."""
+    return hashlib.sha256("\n".join(parts).encode("utf-8", "surrogatepass")).digest()[:16]

@@ -1,0 +1,1 @@
+"""Calling Jev: requests, faults, pacing and the demo model."""
