@@ -1,0 +1,161 @@
+"""A small summary of any number of rows: enough to describe a dataset, and to fit its labels, without them."""
+
+import heapq
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from jevboard.evals.questions import json_chars
+from jevboard.formats.limits import MAX_COLUMNS
+from jevboard.formats.problems import refusal
+from jevboard.formats.rows import LabeledRow
+
+LABEL_VALUES = 1_000  # room for 255 options in a few spellings each
+META_VALUES = 100
+LONGEST_STATES = 1_000
+_VALUE_CHARS = 1_000
+
+Token = str | tuple[str]
+
+
+def token(value: Any) -> Token:
+    """A typed value as a dict key. Python alone would take true, 1 and 1.0 for the same."""
+    if type(value) is str:
+        return value
+    return ("true",) if value is True else ("false",) if value is False else (json.dumps(value),)
+
+
+@dataclass
+class Tally:
+    """Rows for each distinct value, in the order first seen. Values that did not fit are counted in `other`."""
+
+    most: int
+    counts: Counter[Token] = field(default_factory=Counter)
+    other: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.counts.total() + self.other
+
+    def items(self) -> Iterator[tuple[Any, int]]:
+        return ((key if isinstance(key, str) else json.loads(key[0]), count) for key, count in self.counts.items())
+
+    def add(self, value: Any, count: int = 1) -> None:
+        key = token(value)
+        if key in self.counts:
+            self.counts[key] += count
+            if self.counts[key] <= 0:
+                del self.counts[key]
+        elif count > 0 and len(self.counts) < self.most and json_chars(value) <= _VALUE_CHARS:
+            self.counts[key] = count
+        else:
+            self.other += count
+
+
+@dataclass
+class Census:
+    rows: int = 0
+    unlabeled: int = 0
+    empty_states: int = 0
+    state_chars: int = 0
+    labels: dict[str, Tally] = field(default_factory=dict)
+    meta: dict[str, Tally] = field(default_factory=dict)
+    # A heap of (characters, row number from 1) for the longest states.
+    _longest: list[tuple[int, int]] = field(default_factory=list, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, rows: Iterable[LabeledRow]) -> Self:
+        census = cls()
+        for row in rows:
+            census.add(row)
+        return census
+
+    def add(self, row: LabeledRow) -> None:
+        chars = json_chars(row.state)
+        self.rows += 1
+        self.unlabeled += not row.labels
+        self.empty_states += not chars
+        self.state_chars += chars
+        self._note_length(chars, self.rows)
+        for key, value in row.labels.items():
+            (self.labels.get(key) or _start(self.labels, key, LABEL_VALUES)).add(value)
+        for key, value in row.meta.items():
+            (self.meta.get(key) or _start(self.meta, key, META_VALUES)).add(value)
+
+    def relabel(self, before: dict[str, Any], after: dict[str, Any]) -> None:
+        """Account for a correction of one row's labels."""
+        self.unlabeled += bool(before) - bool(after)
+        for key, value in after.items():
+            _start(self.labels, key, LABEL_VALUES).add(value)
+        for key, value in before.items():
+            self.labels[key].add(value, -1)
+            if not self.labels[key].total:
+                del self.labels[key]
+
+    def merge(self, later: "Census") -> None:
+        """Take in the census of rows that are appended to these."""
+        for chars, number in later._longest:
+            self._note_length(chars, self.rows + number)
+        self.rows += later.rows
+        self.unlabeled += later.unlabeled
+        self.empty_states += later.empty_states
+        self.state_chars += later.state_chars
+        for mine, theirs in ((self.labels, later.labels), (self.meta, later.meta)):
+            for key, tally in theirs.items():
+                merged = _start(mine, key, tally.most)
+                merged.other += tally.other
+                for value, count in tally.items():
+                    merged.add(value, count)
+
+    def longest(self, at_least: int = 0) -> list[tuple[int, int]]:
+        """(characters, row number from 1), longest first. At most LONGEST_STATES are known."""
+        return sorted((state for state in self._longest if state[0] >= at_least), key=lambda s: (-s[0], s[1]))
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values. Store them as ASCII-escaped text, since labels may hold NUL."""
+        return {
+            "rows": self.rows,
+            "unlabeled": self.unlabeled,
+            "empty_states": self.empty_states,
+            "state_chars": self.state_chars,
+            "labels": _dump(self.labels),
+            "meta": _dump(self.meta),
+            "longest": [list(state) for state in self.longest()],
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(
+            stored["rows"],
+            stored["unlabeled"],
+            stored["empty_states"],
+            stored["state_chars"],
+            _load(stored["labels"], LABEL_VALUES),
+            _load(stored["meta"], META_VALUES),
+            sorted((chars, number) for chars, number in stored["longest"]),
+        )
+
+    def _note_length(self, chars: int, number: int) -> None:
+        if len(self._longest) < LONGEST_STATES:
+            heapq.heappush(self._longest, (chars, number))
+        elif chars > self._longest[0][0]:
+            heapq.heapreplace(self._longest, (chars, number))
+
+
+def _start(tallies: dict[str, Tally], key: str, most: int) -> Tally:
+    if key not in tallies and len(tallies) >= MAX_COLUMNS:
+        raise refusal(f"The rows have more than {MAX_COLUMNS:,} different label or meta keys. Use the same in each.")
+    return tallies.setdefault(key, Tally(most))
+
+
+def _dump(tallies: dict[str, Tally]) -> dict[str, Any]:
+    return {key: {"values": list(map(list, tally.items())), "other": tally.other} for key, tally in tallies.items()}
+
+
+def _load(stored: dict[str, Any], most: int) -> dict[str, Tally]:
+    return {
+        key: Tally(most, Counter({token(value): count for value, count in tally["values"]}), tally["other"])
+        for key, tally in stored.items()
+    }

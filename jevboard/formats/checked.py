@@ -1,0 +1,102 @@
+"""Checking a whole file before anything is stored or asked."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from jevboard.errors import InputError
+from jevboard.evals.questions import Questions, near_budget_chars
+from jevboard.formats.census import LONGEST_STATES, Census
+from jevboard.formats.labeled import DataFile, LabeledRow, Mapping
+from jevboard.formats.labels import Fit
+from jevboard.formats.problems import Findings, counted
+from jevboard.formats.repeats import RepeatCounter, Repeats
+
+_PROGRESS_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    """A file with no problems. It must stay open until its rows have been read."""
+
+    census: Census  # of the rows as `rows()` gives them
+    repeats: Repeats
+    warnings: list[str]
+    fit: Fit | None
+    _data: DataFile = field(repr=False)
+
+    def rows(self) -> Iterator[LabeledRow]:
+        """Labels are in the questions' own spelling, or as typed if there were no questions."""
+        rows, fit = self._data.rows(Findings()), self.fit
+        if fit is None:
+            return rows
+        return (LabeledRow(row.state, fit.respell(row.labels), row.meta, row.line) for row in rows)
+
+
+def check_file(
+    file: BinaryIO,
+    questions: Questions | None = None,
+    mapping: Mapping | None = None,
+    name: str = "",
+    *,
+    require_labels: bool = True,
+    progress: Callable[[int], None] | None = None,
+) -> CheckedFile:
+    """Read a file through, and raise one InputError with its problems and its misfit labels, in line order.
+
+    With `require_labels`, a file that labels none of the questions is refused. `progress` hears the rows read so far.
+    """
+    data = DataFile(file, questions, mapping, name)
+    findings, census, counter = Findings(), Census(), RepeatCounter()
+    failure = None
+    try:
+        for row in data.rows(findings):
+            census.add(row)
+            counter.add(row.state, row.labels)
+            if progress and census.rows % _PROGRESS_ROWS == 0:
+                progress(census.rows)
+    except InputError as error:
+        failure = error
+
+    fit = Fit(census, questions, mapping.first_level if mapping else None) if questions else None
+    if fit and fit.needs_scan:
+        _raise_misfits(data, fit)
+    if failure:
+        raise failure
+    if fit and require_labels:
+        fit.require_labels()
+
+    repeats = counter.result(fit.keys if fit else _label_like(census))
+    warnings = [*data.warnings, *findings.warnings, *(fit.warnings if fit else []), *repeats.warnings]
+    warnings += state_warnings(census, questions)
+    return CheckedFile(fit.respelled(census) if fit else census, repeats, warnings, fit, data)
+
+
+def state_warnings(census: Census, questions: Questions | None = None) -> list[str]:
+    """Warnings about empty states, and states within 10% of Jev's context budget or over it."""
+    warnings = []
+    if long := census.longest(near_budget_chars((questions or {}).values())):
+        chars, row = long[0]
+        warnings.append(
+            f"Jev may reject {'at least ' * (len(long) == LONGEST_STATES)}{counted(len(long), 'row')} near or over its "
+            f"context budget. The longest is row {row:,}, with {chars:,} characters."
+        )
+    if census.empty_states:
+        warnings.append(f"The state is empty in {counted(census.empty_states, 'row')}.")
+    return warnings
+
+
+def _raise_misfits(data: DataFile, fit: Fit) -> None:
+    findings = Findings()
+    for row in data.rows(findings):
+        for message in fit.misfits(row.labels):
+            findings.add(row.line, message)
+
+
+def _label_like(census: Census) -> list[str]:
+    """Leaves out spare columns such as ids, which differ between any two rows."""
+    return [
+        key
+        for key, tally in census.labels.items()
+        if key not in census.meta or not (tally.other or len(tally.counts) == tally.total > 2)
+    ]

@@ -1,0 +1,104 @@
+"""Parsing a config file, JSON or YAML 1.2, into plain values."""
+
+import io
+import re
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from jevboard.errors import InputError, Problem
+from jevboard.formats.json_values import DECODER, TOO_DEEP, explain
+from jevboard.formats.limits import MAX_CONFIG_BYTES, MAX_CONFIG_VALUES, MAX_NESTING
+from jevboard.formats.problems import quoted
+from jevboard.formats.text import encoding_of, open_text
+
+_TAG = "tag:yaml.org,2002:"
+# Directly under these keys a scalar is a name or a sentence, so `01` and `1.10` stay as typed.
+_WORDED = ("options", "levels", "criteria", "instructions", "model")
+
+
+def load_document(data: bytes) -> Any:
+    if len(data) > MAX_CONFIG_BYTES:
+        raise InputError(f"The config is larger than {MAX_CONFIG_BYTES // 2**20} MiB. Is it the data file?")
+    file = io.BytesIO(data)
+    with open_text(file, encoding_of(file)) as stream:
+        text = stream.read()
+    return _load_json(text) if re.match(r'\s*\{\s*["/]', text) else _load_yaml(text)
+
+
+def _unreadable(line: int | None, message: str) -> InputError:
+    return InputError("The config cannot be read.", [Problem(line, message)])
+
+
+def _load_json(text: str) -> Any:
+    try:
+        return DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(getattr(error, "lineno", None), explain(error)) from None
+
+
+def _load_yaml(text: str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        root = yaml.compose(text)
+        return None if root is None else _Expander(yaml).value(root, 0)
+    except InputError:
+        raise
+    except RecursionError:
+        raise _unreadable(None, f"The YAML {TOO_DEEP}.") from None
+    except (YAMLError, ValueError, KeyError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version
+        mark = getattr(error, "problem_mark", None)
+        reason = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise _unreadable(mark.line + 1 if mark else None, f"Not valid JSON or YAML: {reason}.") from None
+
+
+class _Expander:
+    """Builds values from YAML nodes. Keys stay as typed, and aliases count for all that they repeat."""
+
+    def __init__(self, yaml: YAML) -> None:
+        self._yaml = yaml
+        self._values = 0
+        self._chars = 0
+
+    def value(self, node: Node, depth: int, worded: bool = False) -> Any:
+        line = node.start_mark.line + 1
+        self._values += 1
+        self._chars += len(node.value)
+        if self._values > MAX_CONFIG_VALUES or self._chars > 4 * MAX_CONFIG_BYTES:
+            raise _unreadable(line, "The config is too large once its aliases are written out.")
+        if depth > MAX_NESTING:
+            raise _unreadable(line, f"The YAML {TOO_DEEP}.")
+        if isinstance(node, MappingNode):
+            return self._mapping(node, depth, worded)
+        if isinstance(node, SequenceNode):
+            return [self.value(item, depth + 1, worded and isinstance(item, ScalarNode)) for item in node.value]
+        tag = str(node.tag).removeprefix(_TAG)
+        if tag == "null" or (tag in ("bool", "int", "float") and not worded):
+            return self._yaml.constructor.construct_object(node)
+        if tag == "float" and node.value.lower().endswith((".nan", ".inf")):
+            raise _unreadable(line, f"{node.value} is NaN or Infinity, which JSON does not allow.")
+        return str(node.value)
+
+    def _mapping(self, node: MappingNode, depth: int, worded: bool) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        written = set()
+        for key, item in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, ScalarNode):
+                raise _unreadable(line, "A key must be plain text. Put it in quotes.")
+            if key.value in written:
+                raise _unreadable(line, f"The key {quoted(key.value)} appears twice. Keep one.")
+            written.add(key.value)
+            self._chars += len(key.value)
+            if str(key.tag) != _TAG + "merge":
+                is_worded = (worded and isinstance(item, ScalarNode)) or (key.value in _WORDED and depth <= 2)
+                result[str(key.value)] = self.value(item, depth + 1, is_worded)
+                continue
+            for source in item.value if isinstance(item, SequenceNode) else [item]:
+                if not isinstance(source, MappingNode):
+                    raise _unreadable(line, "<< merges maps only.")
+                for name, merged in self.value(source, depth, worded).items():
+                    result.setdefault(name, merged)
+        return result

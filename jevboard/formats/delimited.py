@@ -1,0 +1,91 @@
+"""CSV and TSV files as rows of cells."""
+
+import csv
+import io
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import BinaryIO, TextIO
+
+from jevboard.formats.header import Grid, GridRow, find_header, is_blank, recognised, top_rows
+from jevboard.formats.limits import MAX_CELL_CHARS
+from jevboard.formats.problems import Findings, refusal
+from jevboard.formats.text import lines_of, open_text
+
+_SEPARATORS = "\t;,|"
+_SAMPLE_CHARS = 2**18
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool = True
+    padded: bool = False
+
+
+def find_dialect(file: BinaryIO, encoding: str, expected: set[str]) -> Dialect:
+    """The separator that gives the best header and the most even rows. csv.Sniffer is misled by titles and prose."""
+    # The limit is the whole process's, and its default is below the length of a long state.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
+    with open_text(file, encoding) as text:
+        sample = text.read(_SAMPLE_CHARS)
+    tops = {
+        separator: top_rows(enumerate(csv.reader(io.StringIO(sample, newline=""), delimiter=separator), 1))
+        for separator in _SEPARATORS
+    }
+    separator = max(tops, key=lambda separator: _merit(tops[separator], expected))
+    headings = find_header(tops[separator], expected)[1] if tops[separator] else []
+    dialect = Dialect(separator, padded=len(headings) > 1 and all(cell.startswith(" ") for cell in headings[1:]))
+    return replace(dialect, quoted=False) if separator == "\t" and _is_unquoted(file, encoding) else dialect
+
+
+def _merit(top: list[GridRow], expected: set[str]) -> tuple[int, float]:
+    if not top:
+        return 0, 0
+    line, headings = find_header(top, expected)
+    names = recognised(headings, expected)
+    even = [len(cells) == len(headings) for number, cells in top if number >= line]
+    # Counted against all rows, so that one late row that happens to hold a separator does not pass for a table.
+    return names, sum(even) / len(top) if names or len(headings) > 1 else 0
+
+
+def _is_unquoted(file: BinaryIO, encoding: str) -> bool:
+    """Whether a TSV's quotes are only text: they do not parse as quoting, and each line is a whole row."""
+    with open_text(file, encoding) as text:
+        try:
+            for _ in csv.reader(lines_of(text), delimiter="\t", strict=True):
+                pass
+        except csv.Error:
+            pass
+        else:
+            return False
+    with open_text(file, encoding) as text:
+        return len(Counter(line.count("\t") for line in lines_of(text) if line.strip())) == 1
+
+
+def delimited_rows(file: BinaryIO, encoding: str, dialect: Dialect, findings: Findings) -> Grid:
+    with open_text(file, encoding) as text:
+        yield from _rows(text, dialect, findings)
+
+
+def _rows(text: TextIO, dialect: Dialect, findings: Findings) -> Grid:
+    reader = csv.reader(
+        lines_of(text),
+        delimiter=dialect.separator,
+        quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+        skipinitialspace=dialect.padded,
+        strict=True,
+    )
+    while True:
+        line = reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if "field limit" in str(error):
+                message = f"A cell is longer than {MAX_CELL_CHARS:,} characters. Shorten it, or close its quote."
+                raise refusal(message, line) from None
+            findings.add(line, 'A quoted cell does not end where it should. Close it, and write a " inside it as "".')
+        else:
+            if not is_blank(cells):
+                yield line, cells

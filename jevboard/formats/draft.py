@@ -1,0 +1,84 @@
+"""Drafting questions from a dataset's labels, for someone to reword."""
+
+from collections import Counter
+from typing import Any
+
+from jevboard.errors import InputError
+from jevboard.evals.questions import Question, Questions
+from jevboard.formats.census import Census, Tally
+from jevboard.formats.config import Config, parse_config
+from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS
+from jevboard.formats.problems import quoted
+from jevboard.formats.spelling import fold, number_of, text_of, trim, yes_no
+
+_SCALES = [
+    ["very negative", "negative", "neutral", "positive", "very positive"],
+    ["none", "very low", "low", "normal", "medium", "moderate", "high", "very high", "urgent", "critical"],
+    ["trivial", "minor", "moderate", "major", "severe", "critical", "blocker"],
+    ["strongly disagree", "disagree", "neutral", "agree", "strongly agree"],
+    ["very dissatisfied", "dissatisfied", "neutral", "satisfied", "very satisfied"],
+    ["terrible", "very poor", "poor", "bad", "fair", "ok", "average", "good", "very good", "great", "excellent"],
+    ["never", "rarely", "sometimes", "often", "always"],
+    ["very easy", "easy", "medium", "hard", "very hard"],
+    ["small", "medium", "large"],
+]
+# With fewer rows than this, a column of labels may well have no value twice.
+_ROWS_TO_SEE_REPEATS = 20
+
+
+def draft_questions(census: Census) -> Config:
+    """A question for each label key that can have one, with a warning for each that cannot. There may be none."""
+    questions: Questions = {}
+    warnings = []
+    tallies: dict[str, list[Tally]] = {}
+    ids: dict[str, str] = {}
+    for key, tally in census.labels.items():
+        tallies.setdefault(ids.setdefault(fold(key), trim(key)), []).append(tally)
+    for qid, column in tallies.items():
+        try:
+            questions |= parse_config({"questions": {qid: _draft(qid, column)}}).questions
+        except InputError as error:
+            reason = error.problems[0].message if error.problems else error.detail
+            warnings.append(f"No question was drafted for {quoted(qid)}. {reason}")
+    return Config(questions, None, warnings)
+
+
+def _draft(qid: str, column: list[Tally]) -> Question:
+    counts: Counter[str] = Counter()
+    for tally in column:
+        for value, count in tally.items():
+            if isinstance(value, dict | list):
+                raise InputError("Its labels are lists or objects, and a question takes one answer.")
+            counts[trim(text_of(value))] += count
+    spellings: dict[Any, str] = {}
+    for text, _ in counts.most_common():
+        number = number_of(text)
+        spellings.setdefault(fold(text) if number is None else number, text)
+    names = list(spellings.values())
+    topic = qid.replace("_", " ")
+
+    if any(tally.other for tally in column) or len(names) > MAX_OPTIONS:
+        raise InputError(f"It holds free text or more than {MAX_OPTIONS} different values.")
+    if all(yes_no(name) is not None for name in names):
+        return {"type": "noul", "instructions": f'Does "{topic}" apply to this text?'}
+    if len(names) == counts.total() >= _ROWS_TO_SEE_REPEATS:
+        raise InputError("No two rows have the same value.")
+    if len(names) < 2:
+        raise InputError("Every row has the same value.")
+    if levels := _ordered(names):
+        return {"type": "score", "instructions": f'Rate this text for "{topic}".', "criteria": levels}
+    options = {name: name.replace("_", " ") for name in sorted(names, key=fold)}
+    return {"type": "choice", "instructions": f'Which "{topic}" fits this text best?', "criteria": options}
+
+
+def _ordered(names: list[str]) -> list[str] | None:
+    if len(names) > MAX_LEVELS:
+        return None
+    numbers = {name: number for name in names if (number := number_of(name)) is not None}
+    if len(numbers) == len(names):
+        return sorted(names, key=numbers.__getitem__)
+    words = {name: fold(name).replace("_", " ") for name in names}
+    for scale in _SCALES:
+        if set(words.values()) <= set(scale):
+            return sorted(names, key=lambda name: scale.index(words[name]))
+    return None

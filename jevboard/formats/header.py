@@ -1,0 +1,45 @@
+"""Finding a table's header among its first rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from jevboard.formats.spelling import fold, number_of
+
+GridRow = tuple[int, list[str]]  # the line on which a row starts, and its cells
+Grid = Iterator[GridRow]
+
+SAMPLE_ROWS = 200
+_HEADER_ROWS = 50
+_HEADING_CHARS = 250
+
+
+def is_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip(" \t\r\n\xa0\x1a")
+
+
+def top_rows(grid: Iterable[GridRow]) -> list[GridRow]:
+    return list(islice((row for row in grid if not is_blank(row[1])), SAMPLE_ROWS))
+
+
+def recognised(cells: list[str], expected: set[str]) -> int:
+    return len(expected.intersection(fold(cell) for cell in cells if len(cell) <= _HEADING_CHARS))
+
+
+def find_header(top: list[GridRow], expected: set[str]) -> GridRow:
+    """The first row with the most expected names, or else the first that is as full as the table is."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
+    usual = max(Counter(filled).items(), key=lambda item: (item[1], item[0]))[0]
+    rows = list(zip(top[:_HEADER_ROWS], filled, strict=False))
+    return max(rows, key=lambda row: (recognised(row[0][1], expected), row[1] >= usual))[0]
+
+
+def looks_like_data(header: GridRow, top: list[GridRow]) -> bool:
+    """Whether a heading is a number, or comes again in its own column."""
+    line, headings = header
+    below = [cells for number, cells in top if number > line]
+    return any(
+        number_of(heading) is not None or any(cells[index : index + 1] == [heading] for cells in below)
+        for index, heading in enumerate(headings)
+        if heading.strip()
+    )

@@ -1,0 +1,107 @@
+"""Streaming the objects of a JSONL file or a JSON array, each with its line."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from jevboard.formats.json_values import DECODER, explain
+from jevboard.formats.limits import MAX_ROW_CHARS
+from jevboard.formats.problems import Findings, quoted, refusal
+from jevboard.formats.text import lines_of
+
+Records = Iterator[tuple[int, dict[str, Any]]]
+
+_BLOCK = 2**16
+_CONTENT = re.compile(r"[^ \t\r\n,]")
+
+
+def line_records(text: TextIO, findings: Findings) -> Records:
+    for number, line in enumerate(lines_of(text), 1):
+        # Files that were joined carry a byte-order mark at each seam.
+        line = line.strip(" \t\r\n\ufeff\x1a")
+        if not line or line.isspace():
+            continue
+        try:
+            record, end = DECODER.raw_decode(line)
+        except (ValueError, RecursionError) as error:
+            findings.add(number, explain(error))
+            continue
+        if end < len(line) and line[end:] != ",":
+            findings.add(number, f"Text follows the row: {quoted(line[end:])}. Put each row on its own line.")
+        elif type(record) is dict:
+            yield number, record
+        else:
+            findings.add(number, _not_an_object(record))
+
+
+def spread_records(text: TextIO, findings: Findings) -> Records:
+    """The objects of an array, or objects that follow each other over several lines each, as jq prints them."""
+    cursor = _Cursor(text)
+    in_array = cursor.take("[")
+    while cursor.peek() not in ("", "]"):
+        line = cursor.line
+        record = cursor.value()
+        if type(record) is dict:
+            yield line, record
+        else:
+            findings.add(line, _not_an_object(record))
+    if in_array and not cursor.take("]"):
+        findings.add(cursor.line, "The array has no closing ]. Was the file cut off?")
+    elif cursor.peek():
+        findings.add(cursor.line, "Text follows the last row. Keep all rows in one array.")
+
+
+def _not_an_object(value: Any) -> str:
+    return f'A row must be an object, such as {{"state": "…", "labels": {{…}}}}, not {quoted(value)}.'
+
+
+class _Cursor:
+    """A place in a text of any length, of which only a block or one value is in memory."""
+
+    def __init__(self, text: TextIO) -> None:
+        self.line = 1
+        self._text = text
+        self._buffer = ""
+        self._at = 0
+
+    def peek(self) -> str:
+        """The next character that is not a space or a comma, or nothing at the end."""
+        while not (found := _CONTENT.search(self._buffer, self._at)):
+            self._move(len(self._buffer))
+            if not self._fill():
+                return ""
+        self._move(found.start())
+        return found.group()
+
+    def take(self, char: str) -> bool:
+        found = self.peek() == char
+        self._at += found
+        return found
+
+    def value(self) -> Any:
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                at_edge = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 16
+                if at_edge and len(self._buffer) - self._at > MAX_ROW_CHARS:
+                    raise refusal(f"The row is longer than {MAX_ROW_CHARS:,} characters.", self.line) from None
+                if not (at_edge and self._fill()):
+                    self._move(error.pos)
+                    raise refusal(explain(error), self.line) from None
+            except (ValueError, RecursionError) as error:
+                raise refusal(explain(error), self.line) from None
+            else:
+                self._move(end)
+                return value
+
+    def _move(self, to: int) -> None:
+        self.line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _fill(self) -> bool:
+        more = self._text.read(max(_BLOCK, len(self._buffer) - self._at))
+        if more:
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)

@@ -1,0 +1,191 @@
+"""Reading labeled rows from JSONL, a JSON array, CSV, TSV or xlsx."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, BinaryIO
+
+from jevboard.errors import InputError, Problem
+from jevboard.evals.questions import Questions
+from jevboard.formats.columns import Roles, column_names, expected_names, settle
+from jevboard.formats.header import GridRow
+from jevboard.formats.json_records import Records
+from jevboard.formats.limits import MAX_ROWS
+from jevboard.formats.mapping import Mapping, parse_mapping
+from jevboard.formats.problems import Findings, listed, quoted, refusal
+from jevboard.formats.rows import LabeledRow, checked_row, is_empty, row_line
+from jevboard.formats.sources import NO_ROWS, ROW_KEYS, open_source
+from jevboard.formats.spelling import text_of
+
+__all__ = ["DataFile", "LabeledRow", "Mapping", "Preview", "parse_mapping", "preview", "read_rows", "row_line"]
+
+PREVIEW_ROWS = 10
+_PREVIEW_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What an upload page shows. Cells are text, cut short where long."""
+
+    format: str  # jsonl, json, csv, tsv or xlsx
+    sheets: list[str]
+    sheet: str | None
+    encoding: str | None
+    separator: str | None
+    header: int | None
+    top: list[GridRow]  # a table's first rows as they are, title and header included
+    columns: list[str]
+    cells: list[GridRow]  # the first rows below the header
+    rows: list[LabeledRow]  # the same as they would be read; none while there are asks
+    mapping: Mapping  # the mapping in force; sent back as it is, it gives the same rows
+    needs_columns: bool  # False for rows in the specification's shape, whose mapping names no columns
+    likely_state: str | None  # the column with the longest text, to offer when the state is asked for
+    asks: list[str]
+    problems: list[Problem]  # in the first rows only
+    warnings: list[str]
+
+
+def read_rows(
+    file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
+) -> Iterator[LabeledRow]:
+    """Stream a seekable file's rows, with labels as typed.
+
+    Problems are raised together as one InputError after the last good row, so keep nothing until the end.
+    """
+    return DataFile(file, questions, mapping, name).rows(Findings())
+
+
+def preview(
+    file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
+) -> Preview:
+    """The file's layout and first rows. Raises InputError only if it cannot be opened at all."""
+    return DataFile(file, questions, mapping, name).preview()
+
+
+class DataFile:
+    """A file whose layout has been worked out once, to be read any number of times."""
+
+    def __init__(
+        self, file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
+    ) -> None:
+        self._given = mapping or Mapping()
+        self._source = source = open_source(file, self._given, name, expected_names(questions, self._given))
+        self._names = column_names(source.header)
+        self._roles = Roles() if source.records else settle(source.header, questions, self._given)
+        self.asks = source.asks + self._roles.asks
+        self.warnings = list(self._roles.warnings)
+        if source.encoding == "cp1252" and not self._given.encoding:
+            self.warnings.append(
+                "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, name its encoding."
+            )
+
+    def rows(self, findings: Findings) -> Iterator[LabeledRow]:
+        """The good rows. Raises at the end if `findings`, to which the caller may add, holds problems."""
+        if self.asks:
+            raise InputError(
+                f"The file needs a mapping. Its columns are {listed(self._names, 30)}.",
+                [Problem(None, ask) for ask in self.asks],
+            )
+        count = 0
+        try:
+            for row in self._read(findings):
+                if row is not None:
+                    count += 1
+                    if count > MAX_ROWS:
+                        raise refusal(f"The file has more than {MAX_ROWS:,} rows. Split it.", row.line)
+                    yield row
+        except InputError as error:
+            if error.problems == findings.problems or not findings.problems:
+                raise
+            findings.problems += error.problems or [Problem(None, error.detail)]
+        findings.raise_problems("The file")
+        if not count:
+            raise refusal(NO_ROWS)
+
+    def _read(self, findings: Findings) -> Iterator[LabeledRow | None]:
+        if self._source.records:
+            return _specified_rows(self._source.records(findings), findings)
+        return self._mapped_rows(findings)
+
+    def _mapped_rows(self, findings: Findings) -> Iterator[LabeledRow | None]:
+        roles = self._roles
+        used = {*roles.state, *roles.labels.values(), *roles.meta.values()}
+        unnamed = [i for i, heading in enumerate(self._source.header) if not heading.strip() and i not in used]
+        for line, cells in self._source.cells(findings):
+            if len(roles.state) == 1:
+                state = cells[roles.state[0]]
+            else:
+                state = {self._names[index]: cells[index] for index in roles.state}
+            labels = {key: cells[index] for key, index in roles.labels.items() if not is_empty(cells[index])}
+            meta = {key: cells[index] for key, index in roles.meta.items() if not is_empty(cells[index])}
+            for index in unnamed:
+                if not is_empty(cells[index]):
+                    findings.warn(f"Column {index + 1} has no heading, so its cells are left out", line)
+            yield checked_row(state, labels, meta, line, findings)
+
+    def mapping(self) -> Mapping:
+        """The given mapping, with all that was worked out filled in."""
+        source, roles, names = self._source, self._roles, self._names
+        parts: dict[str, Any] = {"sheet": source.sheet, "encoding": source.encoding}
+        if source.top:
+            parts["header"] = source.header_line
+        if not source.records:
+            parts["state"] = [names[index] for index in roles.state]
+            parts["labels"] = {key: names[index] for key, index in roles.labels.items()}
+            parts["meta"] = [names[index] for index in roles.meta.values()]
+        return Mapping(**parts, first_level=self._given.first_level)
+
+    def preview(self) -> Preview:
+        source, findings = self._source, Findings()
+        cells: list[GridRow] = []
+        rows: list[LabeledRow] = []
+        with suppress(InputError):
+            cells.extend(_shown(row) for row in islice(source.cells(Findings()), PREVIEW_ROWS))
+        problems = findings.problems
+        if not self.asks:
+            try:
+                rows.extend(islice(self.rows(findings), PREVIEW_ROWS))
+            except InputError as error:
+                problems = error.problems or [Problem(None, error.detail)]
+        lengths = {name: sum(len(row[index]) for _, row in cells) for index, name in enumerate(self._names)}
+        return Preview(
+            format=source.format,
+            sheets=source.sheets,
+            sheet=source.sheet,
+            encoding=source.encoding,
+            separator=source.separator,
+            header=source.header_line,
+            top=[_shown(row) for row in source.top[:PREVIEW_ROWS]],
+            columns=self._names,
+            cells=[(line, row[: len(self._names)]) for line, row in cells],
+            rows=rows,
+            mapping=self.mapping(),
+            needs_columns=source.records is None,
+            likely_state=max(lengths, key=lengths.__getitem__, default=None),
+            asks=self.asks,
+            problems=problems,
+            warnings=self.warnings + findings.warnings,
+        )
+
+
+def _shown(row: tuple[int, list[Any]]) -> GridRow:
+    return row[0], ["" if cell is None else text_of(cell)[:_PREVIEW_CHARS] for cell in row[1]]
+
+
+def _specified_rows(records: Records, findings: Findings) -> Iterator[LabeledRow | None]:
+    for line, record in records:
+        labels, meta = record.get("labels"), record.get("meta")
+        if not record.keys() <= ROW_KEYS:
+            others = [key for key in record if key not in ROW_KEYS]
+            if missing := [key for key in ("state", "labels") if key not in record]:
+                findings.add(line, f"The row has {listed(others)} but no {quoted(missing[0])}, as the others have.")
+                continue
+            for key in others:
+                findings.warn(f'The key {quoted(key)} is ignored; to keep it, put it in "meta"', line)
+        if labels is not None and type(labels) is not dict:
+            findings.add(line, f'"labels" must be a map from question id to label, not {quoted(labels)}.')
+        elif meta is not None and type(meta) is not dict:
+            findings.add(line, f'"meta" must be an object, not {quoted(meta)}.')
+        else:
+            yield checked_row(record.get("state"), labels or {}, meta or {}, line, findings)

@@ -1,0 +1,16 @@
+"""The most that the readers take. docs/data-formats.md states each of these."""
+
+MAX_FILE_BYTES = 2 * 2**30
+MAX_UNPACKED_BYTES = 2**30
+MAX_SHEET_CELLS = 20_000_000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 1_000
+MAX_CELL_CHARS = 2_000_000
+MAX_ROW_CHARS = 16_000_000
+MAX_NESTING = 60  # Jev takes 64 levels, and the request itself uses some
+MAX_PROBLEMS = 100
+
+MAX_CONFIG_BYTES = 2**20
+MAX_CONFIG_VALUES = 200_000  # counted with YAML aliases expanded
+MAX_OPTIONS = 255
+MAX_LEVELS = 10

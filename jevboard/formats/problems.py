@@ -1,0 +1,69 @@
+"""Collecting what is wrong with a file, and the pieces that its messages are made of."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from jevboard.errors import InputError, Problem
+from jevboard.formats.limits import MAX_PROBLEMS
+from jevboard.formats.spelling import fold
+
+
+class Findings:
+    """The problems and warnings of one pass over a file."""
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.warnings: list[str] = []
+        self._warned: set[str] = set()
+
+    def add(self, line: int | None, message: str) -> None:
+        """Note a problem. Raises once there are too many to be worth reading on."""
+        self.problems.append(Problem(line, message))
+        if len(self.problems) >= MAX_PROBLEMS:
+            raise InputError(f"Stopped at the first {MAX_PROBLEMS} problems. Fix them and try again.", self.problems)
+
+    def warn(self, message: str, line: int | None = None) -> None:
+        """Note a warning once, with the first line that it applies to."""
+        if message not in self._warned and len(self.warnings) < MAX_PROBLEMS:
+            self._warned.add(message)
+            self.warnings.append(message if line is None else f"{message} (first on line {line})")
+
+    def raise_problems(self, subject: str) -> None:
+        if self.problems:
+            raise InputError(f"{subject} has {counted(len(self.problems), 'problem')}.", self.problems)
+
+
+def refusal(message: str, line: int | None = None) -> InputError:
+    """The error for a problem after which nothing more can be read."""
+    return InputError(message) if line is None else InputError("The file cannot be read.", [Problem(line, message)])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(value: Any) -> str:
+    """A user's value, short and safe to print or store."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    text = text if len(text) <= 80 else text[:77] + "..."
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def listed(values: Iterable[Any], most: int = 12) -> str:
+    every = list(values)
+    return ", ".join(map(quoted, every[:most])) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+
+
+def closest(typed: str, names: Iterable[str]) -> str | None:
+    """The name that `typed` is likely a slip for."""
+    folded = {fold(name)[:100]: name for name in names}
+    matches = difflib.get_close_matches(fold(typed)[:100], folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggestion(typed: str, names: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing."""
+    name = closest(typed, names)
+    return "" if name is None else f" Did you mean {quoted(name)}?"

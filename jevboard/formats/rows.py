@@ -1,0 +1,74 @@
+"""A labeled row, and the rules that it meets whatever file it came from."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from jevboard.formats.json_values import flaw
+from jevboard.formats.limits import MAX_CELL_CHARS
+from jevboard.formats.problems import Findings, quoted
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+# UTF-8 cannot hold a lone surrogate, and str.splitlines() breaks a line at the others.
+_UNSAFE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class LabeledRow:
+    """`state` goes to Jev as it is, `labels` maps question id to gold, and `meta` is for slices only."""
+
+    state: Any
+    labels: dict[str, Any]
+    meta: dict[str, Any] = field(default_factory=dict)
+    line: int | None = field(default=None, compare=False, repr=False)
+
+
+def row_line(row: LabeledRow) -> str:
+    """The row as one line of JSONL, without the line end."""
+    record = {"state": row.state, "labels": row.labels}
+    if row.meta:
+        record["meta"] = row.meta
+    line = _ENCODER.encode(record)
+    return line if line.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def is_empty(value: Any) -> bool:
+    """No value: null, blank text, or the NaN that pandas writes for an empty cell."""
+    return not value.strip() if type(value) is str else value is None or value != value
+
+
+def checked_row(
+    state: Any, labels: dict[str, Any], meta: dict[str, Any], line: int, findings: Findings
+) -> LabeledRow | None:
+    """The row without its empty labels, or None once its problem is noted."""
+    problem = None if type(state) is str and len(state) <= MAX_CELL_CHARS else _state_problem(state)
+    for key, value in labels.items():
+        if value is True or value is False or (type(value) is str and value.strip()):
+            continue
+        if is_empty(value):
+            labels = {name: label for name, label in labels.items() if name != key}
+        elif found := flaw(value):
+            problem = f"The label {quoted(key)} {found}."
+    for key, value in meta.items():
+        if type(value) is str:
+            continue
+        if value != value:
+            meta = {name: item for name, item in meta.items() if name != key}
+        elif found := flaw(value):
+            problem = f"The meta field {quoted(key)} {found}."
+    if problem:
+        findings.add(line, problem)
+        return None
+    return LabeledRow(state, labels, meta, line)
+
+
+def _state_problem(state: Any) -> str | None:
+    if isinstance(state, str):
+        return f"The state is longer than {MAX_CELL_CHARS:,} characters. Shorten it."
+    if state is None:
+        return "The state is missing or null. Give the row its text, or remove it."
+    if not isinstance(state, dict | list):
+        return f"The state is {quoted(state)}, but Jev takes only text, an object or an array. Put it in quotes."
+    found = flaw(state)
+    return f"The state {found}." if found else None

@@ -1,0 +1,71 @@
+"""Turning a file's bytes into text."""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, TextIO
+
+from charset_normalizer import from_bytes
+
+from jevboard.formats.limits import MAX_ROW_CHARS
+from jevboard.formats.problems import refusal
+
+# In order of preference. Other code pages cannot be told from these in a short file, so the mapping names them.
+_ENCODINGS = {"utf_32": "utf-32", "utf_16": "utf-16", "utf_8": "utf-8", "cp1252": "cp1252"}
+_BLOCK = 2**18
+_ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1251"}.'
+
+
+def encoding_of(file: BinaryIO) -> str:
+    matches = from_bytes(_sample(file), cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    for name, encoding in _ENCODINGS.items():
+        if name in possible:
+            return encoding
+    raise refusal(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}")
+
+
+def _sample(file: BinaryIO) -> bytes:
+    """The first block that is more than ASCII, ending on a whole character."""
+    file.seek(0)
+    while block := file.read(_BLOCK):
+        if not block.isascii():
+            while (more := file.read(4)) and len(block) < _BLOCK + 4096:
+                block += more
+                if more.isascii():
+                    break
+            return block if not more or more.isascii() else block[: block.rfind(b"\n") + 1]
+    return b""
+
+
+@contextmanager
+def open_text(file: BinaryIO, encoding: str, errors: str = "strict") -> Iterator[TextIO]:
+    """The file from its start, with line ends as they are and no byte-order mark. `file` stays open."""
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding, errors, newline="")
+    try:
+        if text.read(1) != "\ufeff":
+            text.seek(0)
+        yield text
+    except UnicodeError:
+        line = _undecodable_line(file, encoding) if errors == "strict" else None
+        raise refusal(f"This is not {encoding} text. {_ENCODING_FIX}", line) from None
+    finally:
+        with suppress(ValueError):  # the caller may close the file before an unfinished reader is collected
+            text.detach()
+
+
+def _undecodable_line(file: BinaryIO, encoding: str) -> int | None:
+    with open_text(file, encoding, "replace") as text:
+        return next((number for number, line in enumerate(lines_of(text), 1) if "\ufffd" in line), None)
+
+
+def lines_of(text: TextIO) -> Iterator[str]:
+    """Lines that end at CR, LF or both, never at U+2028 and its like, and never fill the memory."""
+    number = 0
+    while line := text.readline(MAX_ROW_CHARS + 1):
+        number += 1
+        if len(line) > MAX_ROW_CHARS:
+            raise refusal(f"The line is longer than {MAX_ROW_CHARS:,} characters. Put each row on its own.", number)
+        yield line
