@@ -1,0 +1,27 @@
+"""Names for the NumPy arrays that the arithmetic passes around."""
+
+import random
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def totals(groups: Ints, weights: NDArray[Any], size: int) -> Ints:
+    """The sum of whole-number `weights` in each of `size` groups."""
+    return np.bincount(groups, weights, size).astype(np.int64)
+
+
+@lru_cache(maxsize=4)
+def shuffled(rows: int, seed: int) -> Ints:
+    """Row order after `random.Random(seed).shuffle`, so that splits and folds are jev-eval's."""
+    order = list(range(rows))
+    random.Random(seed).shuffle(order)
+    result = np.array(order, np.int32)
+    result.flags.writeable = False
+    return result

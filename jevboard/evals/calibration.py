@@ -1,0 +1,84 @@
+"""Reliability bins, ECE and MCE: whether a stated confidence matches how often answers are right."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from jevboard.evals.arrays import Floats, Ints, Mask, totals
+from jevboard.evals.intervals import Z95, Range, ratio, wilson
+from jevboard.evals.outcomes import Gated, Outcomes
+
+Basis = Literal["confidence", "probability"]
+ECE_WARNING = 0.1
+
+
+@dataclass(frozen=True)
+class Claims:
+    """For the rows at `index`, a stated probability and whether it came true."""
+
+    index: Ints
+    stated: Floats
+    outcome: Mask
+
+
+@dataclass(frozen=True)
+class Bin:
+    lo: float
+    hi: float
+    count: int
+    mean_prob: float | None
+    rate: float | None
+    range: Range
+
+
+@dataclass(frozen=True)
+class Calibration:
+    n: int
+    ece: float
+    ece_range: Range
+    mce: float
+    reliability: list[Bin]
+
+
+def claims(outcomes: Outcomes, name: str, gated: Gated, basis: Basis = "confidence") -> Claims:
+    """On the confidence basis, confidence against being right, or a Noul's P(yes) against being a yes.
+
+    On the probability basis, the predicted answer's probability against being right, for the rows that have one.
+    """
+    index, correct = gated.index, gated.sample.correct()
+    column = outcomes.columns.get(name)
+    if basis == "probability":
+        stated = column.probability[index] if column else np.full(len(index), math.nan)
+        known = ~np.isnan(stated)
+        return Claims(index[known], stated[known], correct[known])
+    if column and column.kind == "noul":
+        return Claims(index, column.value[index], column.gold[index] == 1)
+    return Claims(index, gated.sample.confidence, correct)
+
+
+def bin_of(stated: Floats, bins: int, basis: Basis = "confidence") -> Ints:
+    """Confidence bins include their lower edge and probability bins their upper one; the ends include 0 and 1."""
+    scaled = np.round(stated * bins, 9)  # 0.58 × 50 is 28.999999999999996
+    index: Ints = (np.floor(scaled) if basis == "confidence" else np.ceil(scaled) - 1).clip(0, bins - 1).astype(int)
+    return index
+
+
+def calibration(stated: Floats, outcome: Mask, bins: int = 10, basis: Basis = "confidence") -> Calibration | None:
+    """None for no rows. Empty bins are kept. The range of ECE is a normal approximation with each bin's sign fixed."""
+    n = len(stated)
+    if n == 0:
+        return None
+    index = bin_of(stated, bins, basis)
+    counts, hits = np.bincount(index, minlength=bins), totals(index, outcome, bins)
+    sums = np.bincount(index, stated, bins)
+    gaps = hits - sums
+    ece = float(np.abs(gaps).sum() / n)
+    margin = Z95 * math.sqrt(max(float(np.mean((outcome - stated) ** 2)) - ece**2, 0) / n)
+    reliability = [
+        Bin(i / bins, (i + 1) / bins, count, ratio(total, count), ratio(hit, count), wilson(hit, count))
+        for i, (count, hit, total) in enumerate(zip(counts.tolist(), hits.tolist(), sums.tolist(), strict=True))
+    ]
+    mce = float((np.abs(gaps) / np.maximum(counts, 1)).max())
+    return Calibration(n, ece, (max(ece - margin, 0.0), min(ece + margin, 1.0)), mce, reliability)

@@ -1,0 +1,239 @@
+"""Whether a published thresholds.json still holds on other rows. Every gate is applied as it is."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from jevboard.evals import significance
+from jevboard.evals.arrays import Ints
+from jevboard.evals.compare import reworded
+from jevboard.evals.contract import Document, FileGate, answered_by, gates_in
+from jevboard.evals.intervals import Range, ratio, wilson
+from jevboard.evals.outcomes import Gated, Outcomes
+from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.samples import Source
+
+Rule = Literal["exact", "classic"]
+GateStatus = Literal["holds", "watch", "drifted", "coverage dropped", "too few rows", "no data"]
+
+MIN_COVERED = 30
+# The two share a 5% chance of a false alarm for the whole file.
+ACCURACY_LEVEL = 0.04
+COVERAGE_LEVEL = 0.01
+COVERAGE_KEPT = 0.9
+MOST_UNANSWERED = 0.1
+
+
+@dataclass(frozen=True)
+class Side:
+    """A gate on one set of rows: `covered` of `n`, and `wrong` of those."""
+
+    n: int
+    covered: int
+    wrong: int
+    accuracy: float | None
+    accuracy_range: Range
+    coverage: float | None
+    coverage_range: Range
+
+    @classmethod
+    def of(cls, n: int, covered: int, wrong: int, accuracy: float | None = None) -> "Side":
+        if accuracy is None:
+            accuracy = ratio(covered - wrong, covered)
+        accuracy_range = wilson((accuracy or 0) * covered, covered)
+        return cls(n, covered, wrong, accuracy, accuracy_range, ratio(covered, n), wilson(covered, n))
+
+
+@dataclass(frozen=True)
+class GateCheck:
+    """`now` counts every row; the exact rule tests each state once.
+
+    `detectable_drop` is the smallest fall in accuracy that this many rows would show four times in five.
+    `above_target` is `yes` or `no` where the whole range of the accuracy says so, else `unclear`.
+    """
+
+    name: str
+    type: str
+    questions: list[str]
+    status: GateStatus
+    threshold: float
+    recorded: float
+    accuracy: float | None
+    coverage: float | None
+    covered: int
+    then: Side
+    now: Side
+    p_value: float | None
+    detectable_drop: float | None
+    target: float | None
+    above_target: Literal["yes", "no", "unclear"] | None
+
+
+@dataclass(frozen=True)
+class Check:
+    status: Literal["ok", "failed", "inconclusive"]
+    rule: Rule
+    reasons: list[str]
+    warnings: list[str]
+    gates: list[GateCheck]
+
+
+@dataclass(frozen=True)
+class _Counts:
+    gate: FileGate
+    then: Side
+    now: Side
+    states: Side
+
+    def p_value(self, wrong: int) -> float:
+        return significance.fisher_rise(self.then.wrong, self.then.covered, wrong, self.states.covered)
+
+
+def gate_rows(outcomes: Outcomes, gate: FileGate) -> Gated | None:
+    """The rows that a file's gate applies to, or None where the run lacks its questions."""
+    kinds = {outcomes.columns[qid].kind if qid in outcomes.columns else None for qid in gate.questions}
+    if gate.type == "composite":
+        return outcomes.composite(gate.questions) if kinds <= {"choice", "score"} else None
+    if gate.type == "yes":
+        return outcomes.yes(gate.questions[0]) if kinds == {"noul"} else None
+    return outcomes.gated(gate.name) if kinds == {gate.type} else None
+
+
+def check(document: Document, outcomes: Outcomes, rule: Rule = "exact", picked_on: Ints | None = None) -> Check:
+    """`picked_on` holds the states that the file was measured on, where they are known."""
+    counts = [_count(gate, outcomes, document.get("tolerance", 0)) for gate in gates_in(document)]
+    p_values = {
+        count.gate.name: count.p_value(count.states.wrong) for count in counts if count.states.covered >= MIN_COVERED
+    }
+    drifted = significance.holm(p_values, ACCURACY_LEVEL)
+    gates = [_judge(count, rule, p_values, drifted, len(counts)) for count in counts]
+
+    reasons = [describe(gate) for gate in gates if gate.status in ("drifted", "coverage dropped")]
+    reasons += _unanswered(outcomes, {qid for gate in gates for qid in gate.questions})
+    warnings = _warnings(document, outcomes, picked_on)
+    if rule == "exact" and not all(count.gate.counted for count in counts):
+        warnings.append(
+            "The file does not record its row counts, so they were worked out from n and the coverage. "
+            "False alarms may be more common than 5%."
+        )
+    if reasons:
+        return Check("failed", rule, reasons, warnings, gates)
+    if any(gate.status in ("holds", "watch") for gate in gates):
+        return Check("ok", rule, [], warnings, gates)
+    reason = f"No gate could be judged: each needs {MIN_COVERED} labeled rows at or above its threshold."
+    return Check("inconclusive", rule, [reason], warnings, gates)
+
+
+def describe(gate: GateCheck) -> str:
+    """Which gate fell, how far, and on how many rows."""
+    name = "The composite gate" if gate.name == COMPOSITE else f"The gate {gate.name}"
+    if gate.status == "coverage dropped":
+        return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
+    measure = "precision" if gate.type == "yes" else "accuracy"
+    points = (gate.recorded - (gate.accuracy or 0)) * 100
+    fall = f"from {gate.recorded:.1%} to {gate.accuracy:.1%}"
+    return f"{name} fell {points:.1f} points in {measure}, {fall}, on {gate.covered:,} rows."
+
+
+def _count(gate: FileGate, outcomes: Outcomes, tolerance: int) -> _Counts:
+    then = Side.of(gate.rows, gate.covered, round(gate.covered * (1 - gate.accuracy)), gate.accuracy)
+    gated = gate_rows(outcomes, gate)
+    if gated is None:
+        return _Counts(gate, then, Side.of(0, 0, 0), Side.of(0, 0, 0))
+    sample = gated.sample
+    covered = sample.confidence >= gate.threshold
+    wrong = covered & ~sample.correct(tolerance)
+    now = Side.of(sample.rows, int(covered.sum()), int(wrong.sum()))
+    states = Side.of(sample.states, int(covered[sample.first].sum()), int(wrong[sample.first].sum()))
+    return _Counts(gate, then, now, states)
+
+
+def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[str], gates: int) -> GateCheck:
+    gate, now = count.gate, count.now
+    covered = count.states.covered if rule == "exact" else now.covered
+
+    def alarms(wrong: int) -> bool:
+        if rule == "classic":
+            return significance.classic_drift(gate.accuracy, wrong, covered)
+        return count.p_value(wrong) <= ACCURACY_LEVEL / len(p_values)
+
+    judged = covered >= MIN_COVERED
+    flagged = judged and significance.classic_drift(gate.accuracy, now.wrong, now.covered)
+    status: GateStatus
+    if flagged if rule == "classic" else gate.name in drifted:
+        status = "drifted"
+    elif _lost_coverage(count.then, count.states, COVERAGE_LEVEL / gates):
+        status = "coverage dropped"
+    elif not judged:
+        status = "too few rows" if covered else "no data"
+    else:
+        status = "watch" if flagged else "holds"
+    return GateCheck(
+        gate.name,
+        gate.type,
+        gate.questions,
+        status,
+        gate.threshold,
+        recorded=gate.accuracy,
+        accuracy=now.accuracy,
+        coverage=now.coverage,
+        covered=now.covered,
+        then=count.then,
+        now=now,
+        p_value=p_values.get(gate.name) if rule == "exact" else None,
+        detectable_drop=significance.detectable_drop(gate.accuracy, covered, alarms) if judged else None,
+        target=gate.target,
+        above_target=_above(count.states, gate.target) if gate.target and now.covered else None,
+    )
+
+
+def _lost_coverage(then: Side, now: Side, level: float) -> bool:
+    if now.coverage is None or now.coverage >= COVERAGE_KEPT * (then.coverage or 0):
+        return False
+    return significance.fisher_rise(then.n - then.covered, then.n, now.n - now.covered, now.n) <= level
+
+
+def _above(now: Side, target: float) -> Literal["yes", "no", "unclear"]:
+    low, high = now.accuracy_range
+    return "yes" if low >= target else "no" if high < target else "unclear"
+
+
+def _unanswered(outcomes: Outcomes, ids: set[str]) -> list[str]:
+    columns = [column for qid, column in outcomes.columns.items() if qid in ids]
+    labeled = int(np.logical_or.reduce([column.labeled for column in columns]).sum())
+    unanswered = int(np.logical_or.reduce([column.unanswered for column in columns]).sum())
+    if unanswered <= MOST_UNANSWERED * labeled:
+        return []
+    return [f"{unanswered:,} of {labeled:,} labeled rows went unanswered, more than {MOST_UNANSWERED:.0%}."]
+
+
+def _warnings(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> list[str]:
+    provenance = document.get("provenance", {})
+    now = outcomes.source
+    then = Source(
+        document["model"],
+        answered_by(document),
+        document.get("definitions", {}),
+        provenance.get("definitionsAsSent", False),
+    )
+    warnings = []
+    if then.model != now.model:
+        warnings.append(f"The thresholds were measured on the model {then.model}, and these rows on {now.model}.")
+    if then.versions and now.versions and set(then.versions) != set(now.versions):
+        warnings.append(f"The answering model changed from {', '.join(then.versions)} to {', '.join(now.versions)}.")
+    warnings += [
+        f"{qid} was reworded since the thresholds were measured."
+        for qid in then.questions
+        if qid in now.questions and reworded(then, now, qid)
+    ]
+    seen = len(outcomes) if provenance.get("states") == outcomes.fingerprint else 0
+    if picked_on is not None:
+        seen = int(np.isin(outcomes.state, picked_on).sum())
+    if seen * 2 > len(outcomes):
+        which = "These rows are" if seen == len(outcomes) else f"{seen:,} of these {len(outcomes):,} rows are"
+        warnings.append(
+            f"{which} the same rows that the gates were picked on: good for noticing a model change, "
+            "but no evidence about today's traffic."
+        )
+    return warnings

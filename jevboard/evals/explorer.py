@@ -1,0 +1,74 @@
+"""Looking inside one gate: where its accuracy is uneven, and what it costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jevboard.evals.arrays import totals
+from jevboard.evals.curves import Curve
+from jevboard.evals.intervals import Share
+from jevboard.evals.outcomes import Gated
+from jevboard.evals.slices import Slicing, largest
+
+
+@dataclass(frozen=True)
+class Part:
+    """A group's `rows`, and its accuracy on those that the gate covers.
+
+    `under_target` is true when the whole 95% range of that accuracy lies under the target.
+    """
+
+    name: str
+    rows: int
+    accuracy: Share
+    under_target: bool
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A month at one threshold. A threshold of None escalates everything."""
+
+    threshold: float | None
+    coverage: float
+    wrong: float
+    escalated: float
+    total: float
+
+
+@dataclass(frozen=True)
+class Prices:
+    volume: float
+    wrong_answer: float
+    escalation: float
+
+
+def breakdown(gated: Gated, groups: Slicing, cut: float, tolerance: int, target: float | None, most: int) -> list[Part]:
+    """The groups that a gate covers rows of: those under the target first, then the largest, `most` in all."""
+    codes, size = groups.codes[gated.index], len(groups.names)
+    covered = gated.sample.confidence >= cut
+    rows, taken = np.bincount(codes, minlength=size), totals(codes, covered, size)
+    right = totals(codes, covered & gated.sample.correct(tolerance), size)
+    parts = []
+    for code in largest(codes[covered], 5000):
+        accuracy = Share.of(right[code], taken[code])
+        under = target is not None and accuracy.range[1] < target
+        parts.append(Part(groups.names[code], int(rows[code]), accuracy, under))
+    return sorted(parts, key=lambda part: not part.under_target)[:most]
+
+
+def monthly_cost(curve: Curve, gate: int, prices: Prices) -> Cost:
+    """The cost at one gate, or of escalating everything at gate -1."""
+    if gate < 0:
+        return Cost(None, 0.0, 0.0, prices.volume, prices.volume * prices.escalation)
+    point = curve.point(gate)
+    wrong, escalated = prices.volume * point.wrong / point.n, prices.volume * point.escalation
+    return Cost(
+        point.cut, point.coverage, wrong, escalated, wrong * prices.wrong_answer + escalated * prices.escalation
+    )
+
+
+def cheapest_gate(curve: Curve, prices: Prices) -> int:
+    """The gate that costs least on these rows, the stricter of equals, or -1 where escalating everything does."""
+    covered, right = curve.cumulative
+    change = (covered - right) * prices.wrong_answer - covered * prices.escalation
+    return int(np.append(0.0, change).argmin()) - 1

@@ -1,0 +1,133 @@
+"""Honesty guards: scoring a pick on rows that it never saw."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from jevboard.evals.arrays import Floats, Ints, Mask, shuffled, totals
+from jevboard.evals.curves import Curve
+from jevboard.evals.intervals import Range, wilson
+from jevboard.evals.picks import Pick, pick_one
+
+# A row is drawn k times with the Poisson(1) probability; the last entry takes the tail.
+_DRAWS = np.arange(12)
+_DRAW_ODDS = np.array([math.exp(-1) / math.factorial(times) for times in _DRAWS])
+_MOST_TIES = 600  # resamples choose among this many gates at most, which bounds time for unrounded confidences
+_BATCH = 250  # resamples held in memory at once
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a gate buys, by one guard's account.
+
+    `states` and `states_covered` count, once each, the states it was scored on and those that the gate covers.
+    `misses` counts the resamples in which no gate met the goal.
+    """
+
+    gate: int
+    accuracy: float
+    coverage: float
+    accuracy_range: Range
+    states: int
+    states_covered: int
+    threshold_range: Range | None = None
+    misses: int = 0
+
+
+def pick_on(curve: Curve, pick: Pick, which: Mask | None = None) -> int | None:
+    """The gate picked on `which` entries of the curve's sample, or on all."""
+    if pick.each_state_once:
+        which = curve.sample.first if which is None else which & curve.sample.first
+    return pick_one(pick, curve.values, *curve.tally(which))
+
+
+def score_on(curve: Curve, gate: int, which: Mask | None = None) -> Estimate | None:
+    """A gate scored on `which` entries, or None where it covers none of them."""
+    rows, right = curve.tally(which)
+    covered, hits = int(rows[: gate + 1].sum()), int(right[: gate + 1].sum())
+    if covered == 0:
+        return None
+    states, _ = curve.tally(curve.sample.first if which is None else which & curve.sample.first)
+    states_covered = int(states[: gate + 1].sum())
+    # Repeats add no evidence, so the range is as wide as the number of states makes it.
+    accuracy_range = wilson(hits / covered * states_covered, states_covered)
+    return Estimate(gate, hits / covered, covered / int(rows.sum()), accuracy_range, int(states.sum()), states_covered)
+
+
+def holdout(curve: Curve, pick: Pick, fraction: float, seed: int) -> Estimate | None:
+    """Pick on one part of the rows and score on the rest. The sample must be unmerged, in row order."""
+    rows = len(curve.sample.count)
+    if rows != curve.sample.rows:
+        raise ValueError("a holdout needs the rows in their order, not a merged sample")
+    test = np.zeros(rows, np.bool_)
+    test[shuffled(rows, seed)[: max(1, round(rows * fraction))]] = True
+    gate = pick_on(curve, pick, ~test)
+    return None if gate is None else score_on(curve, gate, test)
+
+
+def bootstrap(curve: Curve, pick: Pick, gate: int, resamples: int, seed: int) -> Estimate | None:
+    """Score `gate`, the pick on all rows, by the mean out-of-bag result of picking again on each resample.
+
+    Rows with the same confidence and outcome are interchangeable, so cells of them are resampled. With Poisson(1)
+    weights, one multinomial draw gives a cell's weight in the bag and its rows out of it: the time does not grow with
+    the rows.
+    """
+    ends = _candidates(curve, gate)
+    # The axes of a cell: candidate gate, first row of its state, right.
+    cell_of = np.searchsorted(ends, curve.tie_of) * 4 + curve.sample.first * 2 + curve.correct
+    cells = totals(cell_of, curve.sample.count, len(ends) * 4)
+    random = np.random.default_rng(abs(seed))
+    sizes = [min(_BATCH, resamples - done) for done in range(0, resamples, _BATCH)]
+    batches = [_resample(cells, curve.values[ends], pick, size, random) for size in sizes]
+    thresholds, accuracy, coverage = (np.concatenate(part) for part in zip(*batches, strict=True))
+    same_rows = score_on(curve, gate)
+    if not len(accuracy) or same_rows is None:
+        return None
+    return Estimate(
+        gate,
+        float(accuracy.mean()),
+        float(coverage.mean()),
+        _central_95(accuracy),
+        same_rows.states,
+        same_rows.states_covered,
+        _central_95(thresholds),
+        resamples - len(thresholds),
+    )
+
+
+def _candidates(curve: Curve, gate: int) -> Ints:
+    """The gates that a resample may pick: all of them, or a spread that is dense at the top and around `gate`."""
+    if len(curve) <= _MOST_TIES:
+        return np.arange(len(curve))
+    steps = np.geomspace(1, len(curve), _MOST_TIES // 6).astype(int)
+    chosen = np.concatenate([curve.spread(_MOST_TIES // 2), steps - 1, gate + steps - 1, gate - steps])
+    return np.unique(chosen.clip(0, len(curve) - 1))
+
+
+def _resample(
+    cells: Ints, values: Floats, pick: Pick, size: int, random: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """The thresholds picked, and the out-of-bag accuracy and coverage of those that covered any row."""
+    filled = np.flatnonzero(cells)
+    drawn = random.multinomial(cells[filled], _DRAW_ODDS, size=(size, len(filled)))
+    weight, left_out = np.zeros((2, size, len(cells)), np.int64)
+    weight[:, filled] = drawn @ _DRAWS
+    left_out[:, filled] = drawn[:, :, 0]
+
+    by_cell = weight.reshape(size, -1, 2, 2)
+    bag = by_cell[:, :, 1] if pick.each_state_once else by_cell[:, :, 0] + by_cell[:, :, 1]
+    gates = pick(values, bag[:, :, 0] + bag[:, :, 1], bag[:, :, 1])
+
+    picked = np.flatnonzero(gates >= 0)
+    unseen = left_out.reshape(size, -1, 4)
+    rows = unseen.sum(axis=2).cumsum(axis=1)
+    covered = rows[picked, gates[picked]]
+    right = (unseen[:, :, 1] + unseen[:, :, 3]).cumsum(axis=1)[picked, gates[picked]]
+    scored = covered > 0
+    return values[gates[picked]], right[scored] / covered[scored], covered[scored] / rows[picked, -1][scored]
+
+
+def _central_95(values: Floats) -> Range:
+    low, high = np.quantile(values, [0.025, 0.975], method="nearest")
+    return float(low), float(high)

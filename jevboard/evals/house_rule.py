@@ -1,0 +1,95 @@
+"""The house rule: Jev must beat a baseline that does not get full marks. No partial credit is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from jevboard.errors import InputError
+from jevboard.evals.arrays import Ints, Mask
+from jevboard.evals.compare import mcnemar
+from jevboard.evals.intervals import Range, wilson
+from jevboard.evals.outcomes import NONE, Outcomes
+
+# For each question, the index of the label that a baseline gives each row, or NONE.
+Predictions = Mapping[str, Ints]
+
+
+@dataclass(frozen=True)
+class Tally:
+    cases: int
+    jev_correct: int
+    baseline_correct: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`p_value` is McNemar's, on the cases that only one side got right. `questions` counts each one alone."""
+
+    cases: int
+    jev_correct: int
+    baseline_correct: int
+    verdict: Literal["pass", "tie", "lost", "too_easy"]
+    jev_range: Range
+    baseline_range: Range
+    jev_only: int
+    baseline_only: int
+    p_value: float
+    questions: dict[str, Tally]
+
+
+def most_common(outcomes: Outcomes) -> Predictions:
+    """The baseline that always gives each question's most common label, the earliest of equals."""
+    return {
+        qid: np.full(len(outcomes), np.bincount(column.gold[column.labeled], minlength=1).argmax(), np.int16)
+        for qid, column in outcomes.columns.items()
+    }
+
+
+def cases(outcomes: Outcomes) -> Mask:
+    """Rows with at least one label."""
+    labeled: Mask = np.logical_or.reduce([column.labeled for column in outcomes.columns.values()])
+    return labeled
+
+
+def cases_right(outcomes: Outcomes, predictions: Predictions | None = None) -> Mask:
+    """Cases with every labeled question right, by `predictions` or else by the run's answers. Unanswered is wrong."""
+    right = cases(outcomes)
+    for qid, column in outcomes.columns.items():
+        predicted = column.predicted if predictions is None else predictions.get(qid, NONE)
+        right &= ~column.labeled | (column.gold == predicted)
+    return right
+
+
+def judge(outcomes: Outcomes, predictions: Predictions) -> Verdict:
+    n = int(cases(outcomes).sum())
+    if n == 0:
+        raise InputError("The run has no labeled rows to judge.")
+    jev, baseline = cases_right(outcomes), cases_right(outcomes, predictions)
+    jev_correct, baseline_correct = int(jev.sum()), int(baseline.sum())
+    jev_only, baseline_only = int((jev & ~baseline).sum()), int((baseline & ~jev).sum())
+    questions = {
+        qid: Tally(
+            int(column.labeled.sum()),
+            int((column.labeled & (column.gold == column.predicted)).sum()),
+            int((column.labeled & (column.gold == predictions.get(qid, NONE))).sum()),
+        )
+        for qid, column in outcomes.columns.items()
+    }
+    return Verdict(
+        n,
+        jev_correct,
+        baseline_correct,
+        "too_easy" if baseline_correct == n else _contest(jev_correct, baseline_correct),
+        wilson(jev_correct, n),
+        wilson(baseline_correct, n),
+        jev_only,
+        baseline_only,
+        mcnemar(jev_only, baseline_only),
+        questions,
+    )
+
+
+def _contest(jev: int, baseline: int) -> Literal["pass", "tie", "lost"]:
+    return "pass" if jev > baseline else "tie" if jev == baseline else "lost"

@@ -1,0 +1,37 @@
+"""A share with its range and its row count."""
+
+import math
+from dataclasses import dataclass
+
+Z95 = 1.959963984540054
+Range = tuple[float, float]
+
+
+def wilson(hits: float, n: int) -> Range:
+    """The 95% Wilson score range of `hits` in `n`; with no rows, all of 0 to 1.
+
+    >>> [round(edge, 4) for edge in wilson(8, 10)]
+    [0.4902, 0.9433]
+    """
+    if n == 0:
+        return 0.0, 1.0
+    centre = (hits + Z95**2 / 2) / (n + Z95**2)
+    half = Z95 * math.sqrt(hits * (n - hits) / n + Z95**2 / 4) / (n + Z95**2)
+    return 0.0 if hits == 0 else centre - half, 1.0 if hits == n else centre + half
+
+
+def ratio(hits: float, n: float) -> float | None:
+    """A share, or None where there is nothing to take it of."""
+    return float(hits / n) if n else None
+
+
+@dataclass(frozen=True)
+class Share:
+    value: float | None
+    range: Range
+    hits: int
+    n: int
+
+    @classmethod
+    def of(cls, hits: float, n: float) -> "Share":
+        return cls(ratio(hits, n), wilson(int(hits), int(n)), int(hits), int(n))

@@ -1,0 +1,147 @@
+"""A run's scored answers, as columns with one entry for each row."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from jevboard.evals.arrays import Floats, Ints, Mask
+from jevboard.evals.questions import COMPOSITE, Question, gated_ids, label_name, labels_of
+from jevboard.evals.samples import WRONG, Evidence, Sample, Source
+
+NONE = -1  # in `gold`, an unlabeled row; in `predicted`, an unanswered one
+
+
+@dataclass(frozen=True)
+class Column:
+    """One question. `gold` and `predicted` index its labels; `value` and `probability` are as in a Reading."""
+
+    question: Question
+    gold: Ints
+    predicted: Ints
+    value: Floats
+    probability: Floats
+
+    @property
+    def kind(self) -> str:
+        return str(self.question["type"])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [label_name(label) for label in labels_of(self.question)]
+
+    @property
+    def labeled(self) -> Mask:
+        return self.gold > NONE
+
+    @property
+    def scored(self) -> Mask:
+        return self.labeled & (self.predicted > NONE)
+
+    @property
+    def unanswered(self) -> Mask:
+        return self.labeled & (self.predicted <= NONE)
+
+    @property
+    def confidence(self) -> Floats:
+        return np.abs(self.value - 0.5) * 2 if self.kind == "noul" else self.value
+
+    @property
+    def miss(self) -> Ints:
+        if self.kind == "score":
+            distance: Ints = np.abs(self.predicted - self.gold).astype(np.uint8)
+            return distance
+        return np.where(self.predicted == self.gold, np.uint8(0), np.uint8(WRONG))
+
+    def take(self, which: Ints | Mask) -> "Column":
+        return Column(
+            self.question, self.gold[which], self.predicted[which], self.value[which], self.probability[which]
+        )
+
+
+@dataclass(frozen=True)
+class Gated:
+    """The rows that one gate is measured on: where they are in the run, and their sample, in row order."""
+
+    index: Ints
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`position` is each row's place in its dataset, `state` its pairing hash, `chars` its size or NONE."""
+
+    source: Source
+    position: Ints
+    state: Ints
+    chars: Ints
+    columns: dict[str, Column]
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    @property
+    def gate_names(self) -> list[str]:
+        """Each question, then the composite where two or more are gated."""
+        return sorted(self.columns) + [COMPOSITE] * (len(gated_ids(self.source.questions)) > 1)
+
+    def take(self, which: Ints | Mask) -> "Outcomes":
+        columns = {qid: column.take(which) for qid, column in self.columns.items()}
+        return replace(
+            self, position=self.position[which], state=self.state[which], chars=self.chars[which], columns=columns
+        )
+
+    def gated(self, name: str) -> Gated:
+        """The rows of a question's gate, or of the composite."""
+        if name == COMPOSITE:
+            return self.composite(gated_ids(self.source.questions))
+        column = self.columns[name]
+        return self._gated(column.kind, column.scored, column.confidence, column.miss)
+
+    def composite(self, ids: Sequence[str]) -> Gated:
+        """Rows scored on every one of `ids`: as confident as the least, and as wrong as the worst."""
+        columns = [self.columns[qid] for qid in ids]
+        return self._gated(
+            "composite",
+            np.logical_and.reduce([column.scored for column in columns]),
+            np.minimum.reduce([column.confidence for column in columns]),
+            np.maximum.reduce([column.miss for column in columns]),
+        )
+
+    def yes(self, qid: str) -> Gated:
+        """A Noul read as a flag: the confidence is P(yes), and a row is right when its gold is yes."""
+        column = self.columns[qid]
+        return self._gated("yes", column.scored, column.value, np.where(column.gold == 1, 0, WRONG).astype(np.uint8))
+
+    def evidence(self) -> Evidence:
+        return Evidence(
+            self.source,
+            {name: self.gated(name).sample for name in self.gate_names},
+            {qid: self.yes(qid).sample for qid in sorted(self.columns) if self.columns[qid].kind == "noul"},
+            self.fingerprint,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        ordered = np.sort(self.state).astype("<u8")
+        return hashlib.sha256(ordered.tobytes()).hexdigest()[:16]
+
+    def first_of_each_state(self, index: Ints) -> Mask:
+        """Among the rows at `index`, those whose state has not come up before."""
+        first = np.ones(len(index), np.bool_)
+        repeats = np.flatnonzero(self._repeated[index])
+        first[repeats] = False
+        first[repeats[np.unique(self.state[index[repeats]], return_index=True)[1]]] = True
+        return first
+
+    @cached_property
+    def _repeated(self) -> Mask:
+        ordered = np.sort(self.state)
+        return np.isin(self.state, ordered[1:][ordered[1:] == ordered[:-1]])
+
+    def _gated(self, kind: str, scored: Mask, confidence: Floats, miss: Ints) -> Gated:
+        index = np.flatnonzero(scored)
+        ones = np.ones(len(index), np.int32)
+        return Gated(index, Sample(kind, confidence[index], miss[index], self.first_of_each_state(index), ones))

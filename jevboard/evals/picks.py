@@ -1,0 +1,94 @@
+"""Ways to pick a gate.
+
+A pick takes rows and right rows for each tie, strictest first, with one line for each of many samples, and returns each
+sample's gate, or -1 for none. Only a tie that has rows can be picked.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import bdtr
+
+from jevboard.evals.arrays import Floats, Ints, Mask
+
+STARTS = (0.1, 0.3, 0.6)
+
+
+def _loosest(allowed: Mask) -> Ints:
+    return np.where(allowed.any(axis=1), allowed.shape[1] - 1 - allowed[:, ::-1].argmax(axis=1), -1)
+
+
+def _strictest(allowed: Mask, otherwise: int = -1) -> Ints:
+    return np.where(allowed.any(axis=1), allowed.argmax(axis=1), otherwise)
+
+
+@dataclass(frozen=True)
+class TargetAccuracy:
+    """The loosest gate whose accuracy on the sample reaches the target."""
+
+    target: float
+    each_state_once: ClassVar[bool] = False
+
+    def __call__(self, values: Floats, rows: Ints, right: Ints) -> Ints:
+        accuracy = right.cumsum(axis=1) / np.maximum(rows.cumsum(axis=1), 1)
+        return _loosest((rows > 0) & (accuracy >= self.target))
+
+
+@dataclass(frozen=True)
+class MaxEscalation:
+    """The strictest gate that escalates at most this share of the rows."""
+
+    share: float
+    each_state_once: ClassVar[bool] = False
+
+    def __call__(self, values: Floats, rows: Ints, right: Ints) -> Ints:
+        covered = rows.cumsum(axis=1)
+        return _strictest((rows > 0) & (covered / np.maximum(covered[:, -1:], 1) >= 1 - self.share - 1e-12))
+
+
+@dataclass(frozen=True)
+class Certified:
+    """The loosest gate that is at least `target` accurate with confidence `level`.
+
+    Learn then Test (Angelopoulos, Bates, Candès, Jordan and Lei, 2021) with exact binomial tails and three
+    fixed sequences. A third of 1 − level is placed at each of the first gates that cover 10%, 30% and 60% of the rows
+    with a confidence of `shares_from` or more. What is placed is carried down while gates pass, and lost at a failure.
+    """
+
+    target: float
+    level: float
+    shares_from: float = 0.0
+    each_state_once: ClassVar[bool] = True
+
+    def __call__(self, values: Floats, rows: Ints, right: Ints) -> Ints:
+        if self.target >= 1:
+            return np.full(len(rows), -1)
+        covered, errors = rows.cumsum(axis=1), (rows - right).cumsum(axis=1)
+        p_values = bdtr(errors, covered, 1 - self.target)
+        stake = (1 - self.level) / len(STARTS)
+        fewest = math.ceil(math.log(stake) / math.log(self.target))  # rows that could pass with no error
+        base = rows[:, values >= self.shares_from].sum(axis=1, keepdims=True)
+        end = rows.shape[1]
+        starts = [_strictest(covered >= np.maximum(share * base - 1e-9, fewest), end)[:, None] for share in STARTS]
+
+        gates = np.arange(end)
+        certified = np.zeros(rows.shape, np.bool_)
+        carried = np.zeros((len(rows), 1))
+        for start, stop in zip(starts, [*starts[1:], np.full_like(starts[0], end)], strict=True):
+            carried = carried + stake
+            stretch = (gates >= start) & (gates < stop)
+            failure = _strictest(stretch & ~(p_values <= carried), end)[:, None]
+            certified |= stretch & (gates < failure)
+            carried = np.where(failure == end, carried, 0.0)
+        return _loosest(certified & (rows > 0))
+
+
+Pick = TargetAccuracy | MaxEscalation | Certified
+
+
+def pick_one(pick: Pick, values: Floats, rows: Ints, right: Ints) -> int | None:
+    """The gate for a single sample."""
+    gate = int(pick(values, rows[None], right[None])[0]) if len(values) else -1
+    return None if gate < 0 else gate

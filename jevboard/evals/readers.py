@@ -1,0 +1,115 @@
+"""What a thresholds.json would do in the programs that load it, and what it changes against another."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from jevboard.evals.contract import Document, FileGate, answered_by, gates_in
+from jevboard.evals.questions import COMPOSITE, gated_ids
+
+ROW_READERS = ("jev-sort", "jev-java", "jev-dotnet")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reader: str
+    status: Literal["works", "partly", "fails", "unused"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class GateChange:
+    name: str
+    change: Literal["added", "dropped", "changed", "same"]
+    before: FileGate | None
+    after: FileGate | None
+
+
+@dataclass(frozen=True)
+class Diff:
+    gates: list[GateChange]
+    notes: list[str]
+
+
+def reader_verdicts(document: Document) -> list[Verdict]:
+    verdicts = [_row_verdict(reader, document) for reader in ROW_READERS]
+    cuts = document.get("yesAt", {})
+    if not cuts:
+        return [
+            *verdicts,
+            Verdict("jev-guard", "unused", "Finds no yes cut-point to use."),
+            Verdict("Leash", "fails", "Requires yes cut-points, and the file has none."),
+        ]
+    works = f"Acts on the yes cut-points of {', '.join(cuts)}."
+    verdicts.append(Verdict("jev-guard", "works", works))
+    if skipped := [qid for qid in cuts if _out_of_order(cuts[qid])]:
+        detail = f"Skips {', '.join(skipped)}: a stricter target has the lower threshold."
+        return [*verdicts, Verdict("Leash", "partly", detail)]
+    return [*verdicts, Verdict("Leash", "works", works)]
+
+
+def diff(before: Document | None, after: Document) -> Diff:
+    old = {gate.name: gate for gate in gates_in(before)} if before else {}
+    new = {gate.name: gate for gate in gates_in(after)}
+    changes = [_change(name, old.get(name), new.get(name)) for name in new | old]
+    return Diff(changes, _notes(before, after) if before else [])
+
+
+def hazards(before: Document | None, after: Document) -> list[str]:
+    """Why serving `after` in place of `before` could break a reader. Publishing over these takes `force`."""
+    found = []
+    ids = _gated(after)
+    if len(ids) > 1 and sorted(after.get("composite", {}).get("questions", [])) != ids:
+        readers = ", ".join(ROW_READERS)
+        found.append(f"The file has no composite gate for {', '.join(ids)}, so {readers} would throw on loading it.")
+    for change in diff(before, after).gates:
+        if change.change == "dropped":
+            name = "the composite gate" if change.name == COMPOSITE else f"the gate {change.name}"
+            found.append(f"The file drops {name}, which the channel serves now.")
+    return found
+
+
+def _gated(document: Document) -> list[str]:
+    return gated_ids(document.get("definitions") or document["questions"])
+
+
+def _row_verdict(reader: str, document: Document) -> Verdict:
+    ids = _gated(document)
+    if not ids:
+        return Verdict(reader, "unused", "Gates on Choice and Score questions, and the file has none.")
+    if len(ids) == 1:
+        if gate := document["questions"].get(ids[0]):
+            return Verdict(reader, "works", f"Gates {ids[0]} at {gate['threshold']:g}.")
+        return Verdict(reader, "fails", f"Needs a gate for {ids[0]}, and the file has none.")
+    composite = document.get("composite", {})
+    if sorted(composite.get("questions", [])) == ids:
+        return Verdict(reader, "works", f"Gates each row on the composite at {composite['threshold']:g}.")
+    return Verdict(reader, "fails", f"Throws: with {', '.join(ids)} it uses only the composite, which is missing.")
+
+
+def _out_of_order(cuts: list[dict[str, float]]) -> bool:
+    ordered = sorted(cuts, key=lambda cut: cut["target"])
+    return any(looser["threshold"] > stricter["threshold"] for looser, stricter in pairwise(ordered))
+
+
+def _change(name: str, before: FileGate | None, after: FileGate | None) -> GateChange:
+    if before is None or after is None:
+        return GateChange(name, "dropped" if before else "added", before, after)
+    same = (before.threshold, before.questions) == (after.threshold, after.questions)
+    return GateChange(name, "same" if same else "changed", before, after)
+
+
+def _notes(before: Document, after: Document) -> list[str]:
+    notes = []
+    if before["model"] != after["model"]:
+        notes.append(f"The model changes from {before['model']} to {after['model']}; callers must request the new one.")
+    old, new = answered_by(before), answered_by(after)
+    if old and new and old != new:
+        notes.append(f"The answering version changes from {', '.join(old)} to {', '.join(new)}.")
+    if before.get("tolerance", 0) != after.get("tolerance", 0):
+        notes.append(f"The tolerance changes from {before.get('tolerance', 0)} to {after.get('tolerance', 0)} levels.")
+    definitions = before.get("definitions", {})
+    for qid, question in after.get("definitions", {}).items():
+        if definitions.get(qid, question) != question:
+            notes.append(f"{qid} is worded differently; callers must ask it the new way.")
+    return notes

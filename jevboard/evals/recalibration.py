@@ -1,0 +1,104 @@
+"""What an isotonic remap of the confidences would fix. It is measured and never applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jevboard.evals.arrays import Floats, Ints, Mask, shuffled, totals
+from jevboard.evals.calibration import calibration, claims
+from jevboard.evals.contract import timestamp
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.recommend import MIN_ROWS
+from jevboard.evals.samples import Source
+
+FOLDS = 5
+Step = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """`steps` are (lowest raw value, highest raw value, calibrated value), fitted on all rows.
+
+    `ece_recalibrated` remaps each row by a fit on the other folds. `midpoint`, for a Noul, is the lowest raw P(yes)
+    whose calibrated value reaches 0.5.
+    """
+
+    n: int
+    ece_raw: float
+    ece_recalibrated: float
+    steps: list[Step]
+    midpoint: float | None
+
+
+def fit_steps(values: Floats, rows: Ints, hits: Ints) -> Floats:
+    """The non-decreasing step function nearest the outcomes at ascending `values`, one step a line."""
+    from scipy.optimize import isotonic_regression  # a third of a second to import
+
+    seen = rows > 0
+    values, rows, hits = values[seen], rows[seen], hits[seen]
+    fitted = isotonic_regression(hits / rows, weights=rows).x
+    starts = np.flatnonzero(np.diff(fitted, prepend=-1) > 1e-12)
+    ends = np.append(starts[1:], len(values)) - 1
+    return np.column_stack(
+        [values[starts], values[ends], np.add.reduceat(hits, starts) / np.add.reduceat(rows, starts)]
+    )
+
+
+def remap(steps: Floats, raw: Floats) -> Floats:
+    """A raw value maps to the first step that reaches it, or to the last."""
+    return np.take(steps[:, 2], np.searchsorted(steps[:, 1], raw), mode="clip")
+
+
+def recalibrate(
+    stated: Floats, outcome: Mask, *, noul: bool, bins: int = 10, folds: int = FOLDS
+) -> Recalibration | None:
+    """None for fewer than two rows, which leave nothing to fit on."""
+    n = len(stated)
+    raw = calibration(stated, outcome, bins)
+    if raw is None or n < 2:
+        return None
+    values, code = np.unique(stated, return_inverse=True)
+    rows, hits = np.bincount(code), totals(code, outcome, len(values))
+    order, remapped = shuffled(n, 0), np.empty(n)
+    for fold in range(min(folds, n)):
+        test = order[fold::folds]
+        test_rows, test_hits = (
+            np.bincount(code[test], minlength=len(values)),
+            totals(code[test], outcome[test], len(values)),
+        )
+        remapped[test] = remap(fit_steps(values, rows - test_rows, hits - test_hits), values)[code[test]]
+    after = calibration(remapped, outcome, bins) or raw
+    steps = [(low, high, value) for low, high, value in fit_steps(values, rows, hits).tolist()]
+    midpoint = next((low for low, _, value in steps if value >= 0.5), None) if noul else None
+    return Recalibration(n, raw.ece, after.ece, steps, midpoint)
+
+
+def recalibrations(outcomes: Outcomes, bins: int = 10, folds: int = FOLDS) -> dict[str, Recalibration]:
+    """One for each question with enough rows for a cross-validated fit to be more than noise."""
+    found = {}
+    for qid, column in sorted(outcomes.columns.items()):
+        made = claims(outcomes, qid, outcomes.gated(qid))
+        if len(made.index) >= MIN_ROWS and (
+            result := recalibrate(made.stated, made.outcome, noul=column.kind == "noul", bins=bins, folds=folds)
+        ):
+            found[qid] = result
+    return found
+
+
+def calibration_file(source: Source, fits: Mapping[str, Recalibration], stamp: str | None = None) -> dict[str, Any]:
+    """calibration.json."""
+    questions = {
+        qid: {
+            "type": source.questions[qid]["type"],
+            "input": "noul" if source.questions[qid]["type"] == "noul" else "confidence",
+            "n": fit.n,
+            "eceRaw": round(fit.ece_raw, 4),
+            "eceRecalibrated": round(fit.ece_recalibrated, 4),
+            "steps": [[round(number, 6) for number in step] for step in fit.steps],
+        }
+        for qid, fit in fits.items()
+    }
+    heading = {"version": 1, "model": source.model, "generatedAt": stamp or timestamp(), "method": "isotonic"}
+    return heading | {"questions": questions}

@@ -1,0 +1,156 @@
+"""From a run's evidence and a goal to gates, each with what it buys or the reason that there is none."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from jevboard.errors import InputError
+from jevboard.evals import guards
+from jevboard.evals.curves import Curve, Point
+from jevboard.evals.goals import Goal
+from jevboard.evals.intervals import Range
+from jevboard.evals.picks import Certified, Pick
+from jevboard.evals.questions import gated_ids
+from jevboard.evals.samples import Evidence, Sample
+from jevboard.evals.shortfall import Shortfall, shortfall
+
+MIN_ROWS = 50
+SOLID_ROWS = 200
+
+Status = Literal["ok", "provisional", "refused", "unreachable", "unstable"]
+
+
+@dataclass(frozen=True)
+class Gate:
+    """One recommendation. For a yes cut-point, `accuracy` is precision and `coverage` is the share flagged.
+
+    `accuracy` and `coverage` are the guard's; `in_sample` is the same threshold on all rows, which flatters it.
+    `n` counts scored rows and `states` the different states among them. `scored_on` and `scored_covered` count
+    the states that the guard scored the threshold on, and those that it covers.
+    """
+
+    name: str
+    type: str
+    question: str
+    n: int
+    states: int
+    target: float | None
+    status: Status
+    reason: str | None = None
+    threshold: float | None = None
+    accuracy: float | None = None
+    coverage: float | None = None
+    recall: float | None = None
+    certified: float | None = None
+    accuracy_range: Range | None = None
+    threshold_range: Range | None = None
+    in_sample: Point | None = None
+    scored_on: int = 0
+    scored_covered: int = 0
+    misses: int = 0
+    shortfall: Shortfall | None = None
+
+    @property
+    def usable(self) -> bool:
+        return self.status in ("ok", "provisional")
+
+
+def yes_name(question: str, target: float) -> str:
+    return f"{question} yes@{target}"
+
+
+def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
+    """Each question's gate, the composite's, then the yes cut-points, strictest first."""
+    if unknown := sorted(set(goal.targets) - set(evidence.source.questions)):
+        known = ", ".join(evidence.source.questions)
+        raise InputError(f"targets names {', '.join(map(repr, unknown))}, but the run's questions are {known}.")
+    gates = []
+    if goal.gates_rows:
+        gates += [recommend_one(name, sample, goal, goal.target_of(name)) for name, sample in evidence.gates.items()]
+    for question, sample in evidence.yes.items():
+        targets = sorted(set(goal.yes_precision), reverse=True)
+        gates += [recommend_one(question, sample, goal, target) for target in targets]
+    return gates
+
+
+def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None) -> Gate:
+    yes = sample.kind == "yes"
+    name = yes_name(question, target) if yes and target else question
+    gate = Gate(name, sample.kind, question, sample.rows, sample.states, target, "refused")
+    if gate.states < MIN_ROWS:
+        return replace(gate, reason=f"Only {_rows(gate)}; a gate needs {MIN_ROWS}. Gather more labels.")
+
+    curve = Curve(sample if goal.guard == "holdout" else sample.merged(), goal.tolerance)
+    pick = goal.pick(target, yes=yes)
+    picked = guards.pick_on(curve, pick)
+    if picked is None:
+        return _unreachable(gate, curve, pick)
+    estimate = _guarded(curve, pick, picked, goal)
+    if estimate is None:
+        reason = "A gate meets the goal on all rows, but the guard could score none on unseen rows. Gather more labels."
+        return replace(gate, status="unstable", reason=reason)
+
+    solid = gate.states >= SOLID_ROWS
+    yes_rate = int(curve.cumulative[1][-1]) / gate.n
+    return replace(
+        gate,
+        status="ok" if solid else "provisional",
+        reason=None if solid else f"Only {_rows(gate)}; under {SOLID_ROWS}, a gate is provisional.",
+        threshold=curve.cut(estimate.gate),
+        accuracy=estimate.accuracy,
+        coverage=estimate.coverage,
+        recall=min(1.0, estimate.accuracy * estimate.coverage / yes_rate) if yes else None,
+        certified=goal.certify,
+        accuracy_range=estimate.accuracy_range,
+        threshold_range=estimate.threshold_range,
+        in_sample=curve.point(estimate.gate),
+        scored_on=estimate.states,
+        scored_covered=estimate.states_covered,
+        misses=estimate.misses,
+    )
+
+
+def limiting_question(evidence: Evidence, goal: Goal) -> str:
+    """The gated question that holds the composite back: alone, it does worst at the common goal."""
+    pick = goal.model_copy(update={"certify": None}).pick(goal.target_accuracy)
+
+    def standing(qid: str) -> tuple[float, float]:
+        curve = Curve(evidence.gates[qid], goal.tolerance)
+        gate = guards.pick_on(curve, pick)
+        if gate is None:
+            return 0.0, curve.at(0).accuracy or 0.0
+        point = curve.point(gate)
+        return point.coverage if goal.target_accuracy else 1.0, point.accuracy or 0.0
+
+    return min(gated_ids(evidence.source.questions), key=standing)
+
+
+def _guarded(curve: Curve, pick: Pick, picked: int, goal: Goal) -> guards.Estimate | None:
+    if goal.guard == "bootstrap":
+        return guards.bootstrap(curve, pick, picked, goal.resamples, goal.seed)
+    if goal.guard == "holdout":
+        return guards.holdout(curve, pick, goal.holdout, goal.seed)
+    return guards.score_on(curve, picked)
+
+
+def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
+    wanted = f"{(gate.target or 0) * 100:g}% {'precision' if gate.type == 'yes' else 'accuracy'}"
+    if not isinstance(pick, Certified):
+        covered, right = curve.cumulative
+        best = curve.point(int((right / covered).argmax()))
+        reason = f"No threshold reaches {wanted}. The best is {best.accuracy:.1%}, on {best.covered:,} of the rows."
+        return replace(gate, status="unreachable", reason=reason)
+    short = shortfall(curve, pick)
+    reason = f"No threshold can be certified at {wanted} with {pick.level * 100:g}% confidence on {_rows(gate)}."
+    if short.best_target:
+        reason += f" The highest target that can be is {short.best_target * 100:g}%."
+    if short.more_labels:
+        reason += f" About {short.more_labels:,} more labels like these would do it."
+    else:
+        reason += " No gate is clearly above the target, so more labels alone are unlikely to do it."
+    return replace(gate, status="unreachable", reason=reason, shortfall=short)
+
+
+def _rows(gate: Gate) -> str:
+    if gate.states == gate.n:
+        return f"{gate.n:,} scored row{'s' * (gate.n != 1)}"
+    return f"{gate.states:,} different state{'s' * (gate.states != 1)} among {gate.n:,} scored rows"

@@ -1,0 +1,120 @@
+"""Reading one raw answer: what was predicted, and how confidently."""
+
+import math
+from typing import Any, NamedTuple
+
+from jevboard.evals.questions import Question, labels_of
+
+# Probabilities come with two decimals, so a mean level may overshoot the scale by this much a level.
+_ROUNDING = 0.01
+
+
+class Unusable(ValueError):
+    """An answer that cannot be scored. Its text is the reason that is recorded."""
+
+
+class Reading(NamedTuple):
+    """`predicted` indexes the question's labels. `value` is the confidence, or P(yes) for a Noul.
+
+    `probability` is that of the predicted answer, NaN where the answer has none.
+    """
+
+    predicted: int
+    value: float
+    probability: float
+
+
+class Scorer:
+    """Reads answers to one question."""
+
+    def __init__(self, question: Question) -> None:
+        self.kind: str = question["type"]
+        self.labels = labels_of(question)
+        self._options = {label: index for index, label in enumerate(self.labels) if isinstance(label, str)}
+
+    def gold_index(self, gold: Any) -> int:
+        """The position of a gold label in the question's own spelling. Raises ValueError for any other."""
+        if isinstance(gold, str) and gold in self._options:
+            return self._options[gold]
+        return self.labels.index(gold)
+
+    def read(self, answer: Any) -> Reading:
+        """Raises Unusable for an answer that is missing, not finite, out of range or not among the options."""
+        if not isinstance(answer, dict):
+            raise Unusable("the reply has no answer to this question")
+        if self.kind == "noul":
+            yes = _fraction(answer.get("noul"), "noul")
+            return Reading(int(yes >= 0.5), yes, max(yes, 1 - yes))
+        probabilities = _probabilities(answer)
+        if self.kind == "choice":
+            predicted = self._choice(answer, probabilities)
+            key = self.labels[predicted]
+        else:
+            predicted = self._level(answer, probabilities)
+            key = str(predicted)
+        confidence = answer.get("confidence")
+        if confidence is None and probabilities:
+            confidence = max(probabilities.values())
+        return Reading(predicted, _fraction(confidence, "confidence"), probabilities.get(key, math.nan))
+
+    def _choice(self, answer: dict[str, Any], probabilities: dict[str, float]) -> int:
+        choice = answer.get("choice")
+        if choice is None and probabilities:
+            choice = max(probabilities, key=probabilities.__getitem__)
+        if choice is None:
+            raise Unusable("the answer has no choice")
+        if not isinstance(choice, str) or choice not in self._options:
+            raise Unusable(f"the answer {choice!a:.60} is not one of the options")
+        return self._options[choice]
+
+    def _level(self, answer: dict[str, Any], probabilities: dict[str, float]) -> int:
+        top = len(self.labels) - 1
+        if answer.get("score") is None:
+            weights = [probabilities.get(str(level), 0.0) for level in range(top + 1)]
+            if not any(weights):
+                raise Unusable("the answer has no score")
+            return round(round(sum(level * weight for level, weight in enumerate(weights)) / sum(weights), 9))
+        score = _number(answer["score"], "score")
+        positions = self._legend_positions(answer.get("legend"))
+        low, high = (min(positions), max(positions)) if positions else (0, top)
+        slack = _ROUNDING * (high - low)
+        if not low - slack <= score <= high + slack:
+            raise Unusable(f"the score {score} is outside the scale, {low} to {high}")
+        if positions:
+            return min(range(top + 1), key=lambda level: abs(positions[level] - score))
+        return min(max(round(score), 0), top)
+
+    def _legend_positions(self, legend: Any) -> list[float]:
+        """Each level's position under a numeric legend. Jev's own legend maps the other way, and gives none."""
+        if not isinstance(legend, dict) or len(self._options) != len(self.labels):
+            return []
+        positions = [legend.get(label) for label in self.labels]
+        if not all(type(position) in (int, float) for position in positions):
+            return []
+        return [_number(position, "legend") for position in positions]
+
+
+def _probabilities(answer: dict[str, Any]) -> dict[str, float]:
+    probabilities = answer.get("probabilities")
+    if not isinstance(probabilities, dict):
+        return {}
+    for probability in probabilities.values():
+        if type(probability) is not float or not 0 <= probability <= 1:
+            _fraction(probability, "probability")
+    return probabilities
+
+
+def _number(value: Any, name: str) -> float:
+    if value is None:
+        raise Unusable(f"the answer has no {name}")
+    # The comparison also turns away NaN, and integers too large for a float.
+    if isinstance(value, bool) or not isinstance(value, int | float) or not -1e300 < value < 1e300:
+        raise Unusable(f"the answer's {name} is not a finite number")
+    return float(value)
+
+
+def _fraction(value: Any, name: str) -> float:
+    number = _number(value, name)
+    if not 0 <= number <= 1:
+        raise Unusable(f"the answer's {name}, {number}, is outside 0 to 1")
+    return number

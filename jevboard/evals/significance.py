@@ -1,0 +1,44 @@
+"""The tests behind a drift check."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+
+from scipy.special import betaincinv
+
+POWER = 0.8
+
+
+def fisher_rise(hits_then: int, n_then: int, hits_now: int, n_now: int) -> float:
+    """Fisher's one-sided p-value that the share of hits is higher now than it was."""
+    from scipy.stats import hypergeom  # most of a second to import
+
+    if n_then == 0 or n_now == 0:
+        return 1.0
+    return float(hypergeom.sf(hits_now - 1, n_then + n_now, hits_then + hits_now, n_now))
+
+
+def holm(p_values: Mapping[str, float], level: float) -> set[str]:
+    """The names rejected by Holm's step-down procedure, with at most `level` chance of any false one."""
+    rejected: set[str] = set()
+    for name in sorted(p_values, key=p_values.__getitem__):
+        if p_values[name] > level / (len(p_values) - len(rejected)):
+            break
+        rejected.add(name)
+    return rejected
+
+
+def classic_drift(recorded: float, errors: int, covered: int) -> bool:
+    """jev-eval's rule: accuracy is more than two standard errors under the recorded figure."""
+    return (covered - errors) / covered < recorded - 2 * math.sqrt(recorded * (1 - recorded) / covered)
+
+
+def detectable_drop(recorded: float, covered: int, alarms: Callable[[int], bool]) -> float | None:
+    """The smallest fall in accuracy that a rule would catch four times in five on `covered` rows.
+
+    `alarms` says whether the rule fires at a number of errors. None where it would not fire even on all.
+    """
+    errors = bisect_left(range(covered + 1), True, lo=1, key=alarms)
+    if errors > covered:
+        return None
+    return max(0.0, float(betaincinv(errors, covered - errors + 1, POWER)) - (1 - recorded))

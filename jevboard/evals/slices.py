@@ -1,0 +1,83 @@
+"""Accuracy and ECE by the length of the state or by a meta field."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jevboard.errors import InputError
+from jevboard.evals.arrays import Ints, totals
+from jevboard.evals.calibration import bin_of, claims
+from jevboard.evals.intervals import Range, wilson
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.recommend import SOLID_ROWS
+
+UNKNOWN = "unknown"
+_LENGTHS = (0, 500, 2000, 8000)
+_LENGTH_NAMES = [UNKNOWN, "<500 chars", "500-2k chars", "2k-8k chars", "8k+ chars"]
+
+
+@dataclass(frozen=True)
+class Slicing:
+    """For each row of a run, the index in `names` of its slice."""
+
+    names: list[str]
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Slice:
+    question: str
+    slice: str
+    n: int
+    correct: int
+    accuracy: float
+    accuracy_range: Range
+    ece: float
+    small: bool
+
+
+def meta_field(spec: str) -> str | None:
+    """The field that `meta.<field>` names, or None for `length`."""
+    if spec == "length":
+        return None
+    if not spec.startswith("meta.") or spec == "meta.":
+        raise InputError(f"Cannot slice by {spec!r}: use length or meta.<field>.")
+    return spec.removeprefix("meta.")
+
+
+def by_length(outcomes: Outcomes) -> Slicing:
+    return Slicing(_LENGTH_NAMES, np.searchsorted(_LENGTHS, outcomes.chars, side="right"))
+
+
+def by_values(values: Iterable[Any]) -> Slicing:
+    """One slice for each different value, given a value for each row."""
+    index: dict[str, int] = {}
+    names = (UNKNOWN if value is None else str(value) for value in values)
+    codes = np.fromiter((index.setdefault(name, len(index)) for name in names), np.int32)
+    return Slicing(list(index), codes)
+
+
+def largest(codes: Ints, most: int | None) -> Ints:
+    """The codes with the most rows, largest first."""
+    sizes = np.bincount(codes)
+    return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:most]
+
+
+def slice_question(
+    outcomes: Outcomes, name: str, slicing: Slicing, bins: int = 10, most: int | None = None
+) -> list[Slice]:
+    """The `most` largest slices of one question or of the composite, largest first."""
+    gated = outcomes.gated(name)
+    made = claims(outcomes, name, gated)
+    codes, size = slicing.codes[gated.index], len(slicing.names)
+    rows, right = np.bincount(codes, minlength=size), totals(codes, gated.sample.correct(), size)
+    cells, cell_of = np.unique(codes.astype(np.int64) * bins + bin_of(made.stated, bins), return_inverse=True)
+    gaps = np.bincount(cells // bins, np.abs(np.bincount(cell_of, made.outcome - made.stated)), size)
+    slices = []
+    for code in largest(codes, most):
+        n, hits = int(rows[code]), int(right[code])
+        ece = float(gaps[code] / n)
+        slices.append(Slice(name, slicing.names[code], n, hits, hits / n, wilson(hits, n), ece, n < SOLID_ROWS))
+    return slices

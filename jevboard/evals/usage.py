@@ -1,0 +1,54 @@
+"""What the answers of a run cost, whoever paid for them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jevboard.evals.arrays import Floats, Ints, Mask
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.questions import near_budget_chars
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Seconds for a call."""
+
+    mean: float
+    median: float
+    p95: float
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`unmetered` calls reported no tokens. `near_limit` and `rejected` count rows."""
+
+    calls: int
+    input_tokens: int
+    cost: float
+    unmetered: int
+    near_limit: int
+    rejected: int
+    latency: Latency | None
+
+
+def cost_of(tokens: float, price_per_million: float) -> float:
+    return tokens / 1_000_000 * price_per_million
+
+
+def summarize_usage(outcomes: Outcomes, tokens: Ints, seconds: Floats, rejected: int, price: float) -> Usage:
+    """`tokens` (negative if unmetered) and `seconds` (NaN if unknown) have one entry for each call."""
+    total = int(tokens[tokens > 0].sum(dtype=np.int64))
+    timed = seconds[~np.isnan(seconds)]
+    latency = Latency(float(timed.mean()), *np.quantile(timed, [0.5, 0.95]).tolist()) if len(timed) else None
+    near = int(near_budget(outcomes).sum())
+    return Usage(len(tokens), total, cost_of(total, price), int((tokens < 0).sum()), near, rejected, latency)
+
+
+def near_budget(outcomes: Outcomes) -> Mask:
+    """Rows whose state and labeled questions come within 10% of a token budget."""
+    columns = list(outcomes.columns.values())
+    near = outcomes.chars >= near_budget_chars(column.question for column in columns)
+    for row in np.flatnonzero(near):
+        asked = [column.question for column in columns if column.gold[row] >= 0]
+        near[row] = bool(asked) and outcomes.chars[row] >= near_budget_chars(asked)
+    return near

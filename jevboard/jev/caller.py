@@ -1,0 +1,172 @@
+"""Many calls at once: paced, retried, and handed back as they arrive."""
+
+import heapq
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from jevboard.evals.questions import Questions
+from jevboard.jev.client import Model, Reply
+from jevboard.jev.faults import PassingFault, RequestRejected
+from jevboard.jev.health import ATTEMPTS, OUTAGE_SECONDS, Health, backoff
+from jevboard.jev.pacing import Pacer
+
+_TICK = 0.2  # the longest that a wish to stop goes unnoticed
+
+
+@dataclass(frozen=True, order=True)
+class Ask:
+    """One call to make. `row` identifies it; `context` is the caller's own and comes back with the result."""
+
+    row: int
+    state: Any = field(compare=False)
+    questions: Questions = field(compare=False)
+    context: Any = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Result:
+    """A reply, or why this row has none."""
+
+    ask: Ask
+    reply: Reply | None
+    error: str | None = None
+
+
+class Caller:
+    """Everything but the calls themselves happens on the thread that calls `run`.
+
+    A call keeps its place among those in flight until its result is stored, so a crash repeats at most `concurrency`.
+    Until the server has answered once, and during an outage, calls go one at a time.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        pacer: Pacer,
+        concurrency: int,
+        health: Health | None = None,
+        outage_seconds: float = OUTAGE_SECONDS,
+    ) -> None:
+        self.model = model
+        self.pacer = pacer
+        self.concurrency = concurrency
+        self.health = health or Health()
+        self.outage_seconds = outage_seconds
+        self._retries: list[tuple[float, Ask]] = []
+        self._fault: BaseException | None = None
+
+    def run(
+        self,
+        asks: Iterator[Ask | None],
+        store: Callable[[list[Result]], None],
+        may_send: Callable[[int], bool] = lambda in_flight: True,
+    ) -> bool:
+        """Make every call, or those that `may_send` allows. Returns whether all were made.
+
+        `asks` may yield None to let results be stored while it works. Calls in flight are always awaited and stored,
+        even before a RunFault, a KeyboardInterrupt or an unexpected error of the model's is raised.
+        """
+        self._retries, self._fault = [], None
+        source = _Source(asks)
+        flying: dict[Future[Reply], Ask] = {}
+        landed: SimpleQueue[Future[Reply]] = SimpleQueue()
+        with ThreadPoolExecutor(self.concurrency, "jev") as pool:
+            while True:
+                try:
+                    allowed = self._fault is None and may_send(len(flying))
+                    ask, pause = self._next(source, len(flying)) if allowed else (None, _TICK)
+                    if ask:
+                        self.pacer.sent()
+                        future = pool.submit(self.model.ask, ask.state, ask.questions)
+                        flying[future] = ask
+                        future.add_done_callback(landed.put)
+                    finished = source.exhausted and not self._retries
+                    if not flying and (finished or not allowed):
+                        break
+                    done = _collect(landed, pause)
+                except KeyboardInterrupt as interrupt:
+                    self._fault, done = interrupt, []
+                if results := [result for future in done if (result := self._settle(flying.pop(future), future))]:
+                    store(results)
+        if self._fault:
+            raise self._fault
+        return finished
+
+    def _next(self, source: "_Source", in_flight: int) -> tuple[Ask | None, float]:
+        """The call to send now, if any, and how long to wait for results afterwards."""
+        careful = self.health.outage or not self.health.warm
+        if in_flight >= (1 if careful else self.concurrency):
+            return None, _TICK
+        fresh = source.peek()
+        if fresh is None and not source.exhausted:
+            return None, 0.0
+        if delay := self.pacer.delay():
+            return None, min(delay, _TICK)
+        due_in = self._retries[0][0] - time.monotonic() if self._retries else _TICK
+        # In an outage a new row is the better test: the one that failed may be the trouble.
+        if fresh and (due_in > 0 or self.health.outage):
+            return source.take(), 0.0
+        if due_in <= 0:
+            return heapq.heappop(self._retries)[1], 0.0
+        return None, min(due_in, _TICK)
+
+    def _settle(self, ask: Ask, future: "Future[Reply]") -> Result | None:
+        try:
+            return self._judge(ask, future)
+        except Exception as fault:
+            self._fault = self._fault or fault
+            return None
+
+    def _judge(self, ask: Ask, future: "Future[Reply]") -> Result | None:
+        key, fault = str(ask.row), future.exception()
+        self.pacer.replied(throttled=isinstance(fault, PassingFault) and fault.throttled)
+        if isinstance(fault, RequestRejected):
+            self.health.rejected(key, fault)
+            return Result(ask, None, str(fault))
+        if not isinstance(fault, PassingFault):
+            reply = future.result()
+            self.health.answered(key)
+            return Result(ask, reply)
+        self.pacer.hold(fault.wait or 0.0)
+        if not self.health.failed(key, fault, self.outage_seconds):
+            return Result(ask, None, f"gave up after {ATTEMPTS} attempts: {fault}")
+        if self.health.outage and fault.wait is None:
+            self.pacer.hold(min(backoff(self.health.failures), self.outage_seconds / 4))
+        heapq.heappush(self._retries, (time.monotonic() + backoff(max(self.health.attempts[key], 1)), ask))
+        return None
+
+
+class _Source:
+    """An iterator of asks with one read ahead."""
+
+    def __init__(self, asks: Iterator[Ask | None]) -> None:
+        self._asks = asks
+        self._ahead: Ask | None = None
+        self.exhausted = False
+
+    def peek(self) -> Ask | None:
+        if self._ahead is None and not self.exhausted:
+            try:
+                self._ahead = next(self._asks)
+            except StopIteration:
+                self.exhausted = True
+        return self._ahead
+
+    def take(self) -> Ask | None:
+        ask, self._ahead = self._ahead, None
+        return ask
+
+
+def _collect(landed: "SimpleQueue[Future[Reply]]", pause: float) -> list["Future[Reply]"]:
+    """Every call that has landed, waiting up to `pause` seconds for the first."""
+    done = []
+    try:
+        done.append(landed.get(timeout=pause))
+        while True:
+            done.append(landed.get_nowait())
+    except Empty:
+        return done

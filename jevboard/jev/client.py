@@ -1,0 +1,134 @@
+"""One call to Jev, or to a server that speaks its protocol."""
+
+import json
+import re
+import time
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import httpx
+
+from jevboard.evals.questions import Questions
+from jevboard.jev.faults import PassingFault, RunFault, fault_for
+from jevboard.version import __version__
+
+DEFAULT_BASE_URL = "https://api.typesafe.ai/v1"
+_LARGEST_REPLY = 32 * 1024 * 1024
+_NAME = re.compile(r"[ -~]{1,200}")
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`version` is the model that answered, where the server says. `body` is the response as it came."""
+
+    body: dict[str, Any]
+    answers: dict[str, Any]
+    version: str | None
+    input_tokens: int | None
+    seconds: float
+    request_id: str | None = None
+
+    @classmethod
+    def of(cls, body: dict[str, Any], seconds: float, request_id: str | None = None) -> Self:
+        answers, usage = body.get("answers"), body.get("usage")
+        tokens = usage.get("input_tokens") if isinstance(usage, dict) else None
+        return cls(
+            body,
+            answers if isinstance(answers, dict) else {},
+            _name(body.get("model")),
+            tokens if type(tokens) is int and 0 <= tokens < 2**31 else None,
+            seconds,
+            _name(request_id),
+        )
+
+
+class Model(Protocol):
+    """Anything that answers questions about a state, raising the errors in `faults` where it cannot."""
+
+    def ask(self, state: Any, questions: Questions) -> Reply: ...
+
+
+def api_root(base_url: str) -> str:
+    """The address up to and including `/v1`, however it was written."""
+    return base_url.strip().rstrip("/").removesuffix("/systemone").removesuffix("/v1") + "/v1"
+
+
+def endpoint_name(base_url: str) -> str:
+    """The address without credentials: what answers are cached under, and what pages show."""
+    return str(httpx.URL(api_root(base_url)).copy_with(username=None, password=None))
+
+
+def is_pinned(name: str, last_answered_as: str | None) -> bool:
+    """A name is an alias unless a response has echoed it and it holds a version number."""
+    return name == last_answered_as and re.search(r"\d+\.\d+|\d{8}", name) is not None
+
+
+class Client:
+    """Safe to share between threads. It makes one attempt a call; retrying is the Caller's."""
+
+    def __init__(
+        self, base_url: str, api_key: str | None, model: str, *, timeout: float = 30.0, connections: int = 32
+    ) -> None:
+        api_key = (api_key or "").strip()
+        if not api_key and endpoint_name(base_url) == DEFAULT_BASE_URL:
+            raise RunFault("No API key is set. Set JEV_API_KEY to a key from TypeSafe's console.")
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise RunFault("JEV_API_KEY has characters that no key has. Copy it again.")
+        self.model = model
+        self._key = api_key
+        self._url = api_root(base_url) + "/systemone"
+        self._timeout = timeout
+        headers = {"Content-Type": "application/json", "User-Agent": f"jevboard/{__version__}"}
+        self._http = httpx.Client(
+            headers=headers | ({"Authorization": f"Bearer {api_key}"} if api_key else {}),
+            timeout=timeout,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=connections),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def ask(self, state: Any, questions: Questions) -> Reply:
+        request = json.dumps({"model": self.model, "state": state, "questions": questions}).encode()
+        started = time.monotonic()
+        try:
+            with self._http.stream("POST", self._url, content=request) as response:
+                body = self._read(response, started + self._timeout)
+        except httpx.TimeoutException:
+            raise PassingFault(f"no answer within {self._timeout:g} s") from None
+        except httpx.RequestError as error:
+            raise PassingFault(f"the connection failed ({type(error).__name__})") from None
+        seconds = time.monotonic() - started
+        if response.status_code != 200:
+            # Some gateways quote the key that they refuse.
+            body = body.replace(self._key.encode(), b"[key]") if len(self._key) >= 8 else body
+            raise fault_for(response.status_code, response.headers, body, self.model)
+        try:
+            parsed = json.loads(body)
+        except (ValueError, RecursionError):
+            raise PassingFault("HTTP 200 with a body that is cut off or not JSON") from None
+        if not isinstance(parsed, dict):
+            raise PassingFault("HTTP 200 with a body that is not a JSON object")
+        return Reply.of(parsed, seconds, response.headers.get("x-typesafe-request-id"))
+
+    @staticmethod
+    def _read(response: httpx.Response, deadline: float) -> bytes:
+        """httpx times each read, not the call, so a trickling reply would otherwise never time out."""
+        body = bytearray()
+        for chunk in response.iter_bytes():
+            body += chunk
+            if time.monotonic() > deadline:
+                raise httpx.ReadTimeout("the reply took too long")
+            if len(body) > _LARGEST_REPLY:
+                raise PassingFault("the reply is over 32 MiB")
+        return bytes(body)
+
+
+def _name(value: Any) -> str | None:
+    return value if isinstance(value, str) and _NAME.fullmatch(value) else None

@@ -1,0 +1,115 @@
+"""What can go wrong with a call, sorted by what to do about it."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+LONGEST_HOLD = 3600.0  # seconds of a Retry-After that are honoured
+_ABOUT_THE_QUESTIONS = re.compile(r"model|question|option|level|criteria|instruction", re.IGNORECASE)
+_ABOUT_THE_STATE = re.compile(r"\bstate\b|encod|utf-?8|surrogate|nest|deep|depth|finite", re.IGNORECASE)
+
+
+class PassingFault(RuntimeError):
+    """Worth trying again. `wait` is how long the server asked every call to hold back."""
+
+    def __init__(self, message: str, *, throttled: bool = False, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.throttled = throttled
+        self.wait = wait
+
+
+class RequestRejected(RuntimeError):
+    """Jev refused this one request; the run carries on.
+
+    `doubtful` marks a refusal that does not say it is about the state, and so may really hit every row.
+    """
+
+    def __init__(self, *args: object, doubtful: bool = False) -> None:
+        super().__init__(*args)
+        self.doubtful = doubtful
+
+
+class RunFault(RuntimeError):
+    """Every call would fail the same way. The message says what to do."""
+
+
+def fault_for(status: int, headers: Mapping[str, str], body: bytes, model: str) -> Exception:
+    """The fault that a response other than 200 stands for."""
+    detail = _detail(body)
+    said = f"HTTP {status}: {_describe(detail)}".removesuffix(": ")
+    if status in (408, 429) or status >= 500:
+        return PassingFault(said, throttled=status == 429, wait=retry_after(headers))
+    if status == 403 and detail is None and body.lstrip().startswith(b"<"):
+        return RequestRejected("HTTP 403: the firewall in front of Jev refused this row's text", doubtful=True)
+    if status in (401, 403):
+        return RunFault(f"Jev refused the API key ({said}). Set JEV_API_KEY to a valid key.")
+    if status == 402:
+        return RunFault(f"The Jev account is out of credit ({said}). Add credit in TypeSafe's console.")
+    if status == 413:
+        return RequestRejected(said)
+    if status in (400, 422):
+        return _bad_request(detail, said, model)
+    return RunFault(f"The server does not answer as Jev does ({said}). Check TYPESAFE_AI_BASE_URL and the model name.")
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds to hold back, from `retry-after-ms`, or `Retry-After` as seconds or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        value = headers.get(name, "")
+        try:
+            seconds = float(value) * unit
+        except ValueError:
+            try:
+                seconds = parsedate_to_datetime(value).timestamp() - time.time()
+            except (ValueError, OverflowError):
+                continue
+        if math.isfinite(seconds):
+            return min(max(seconds, 0.0), LONGEST_HOLD)
+    return None
+
+
+def _bad_request(detail: Any, said: str, model: str) -> Exception:
+    every_row = RunFault(f"Jev refused the request ({said}). Check the model name {model!r} and the questions.")
+    kind = detail.get("error_type") if isinstance(detail, dict) else None
+    if kind == "max_tokens_exceeded":
+        return RequestRejected(f"{said} (the state and questions are over Jev's token budget)")
+    if isinstance(detail, list):
+        places = {part for entry in detail for part in _location(entry)[:1]}
+        if places & {"model", "questions"}:
+            return every_row
+        return RequestRejected(said, doubtful="state" not in places)
+    if _ABOUT_THE_STATE.search(said):
+        return RequestRejected(said)
+    if kind == "api_usage_error" or (isinstance(detail, str) and _ABOUT_THE_QUESTIONS.search(detail)):
+        return RequestRejected(said, doubtful=True) if "token" in said.lower() else every_row
+    return RequestRejected(said, doubtful=True)
+
+
+def _detail(body: bytes) -> Any:
+    """The error's own account of itself, or None where the body is not a JSON object."""
+    try:
+        parsed = json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+    return parsed.get("detail", parsed.get("error", parsed)) if isinstance(parsed, dict) else None
+
+
+def _location(entry: Any) -> list[str]:
+    location = entry.get("loc") if isinstance(entry, dict) else None
+    return [str(part) for part in location if part != "body"] if isinstance(location, list) else []
+
+
+def _describe(detail: Any) -> str:
+    """A short line of ASCII. A schema failure's `input` is left out, since it echoes the user's text."""
+    if isinstance(detail, list):
+        entries = [entry for entry in detail[:3] if isinstance(entry, dict)]
+        text = "; ".join(f"{'.'.join(_location(entry))}: {entry.get('msg', '')}" for entry in entries)
+    elif isinstance(detail, dict):
+        text = ": ".join(str(detail[key]) for key in ("error_type", "message") if detail.get(key))
+    else:
+        text = detail if isinstance(detail, str) else ""
+    return " ".join(text.split())[:300].encode("unicode_escape").decode()

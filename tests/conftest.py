@@ -1,0 +1,20 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.jev_server import JevServer
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+# No test may reach Jev, or the developer's own server, through what is set in their shell.
+for name in list(os.environ):
+    if name.startswith(("JEV_", "TYPESAFE_", "JEVBOARD_")) and not name.startswith("JEVBOARD_TEST_"):
+        del os.environ[name]
+
+
+@pytest.fixture
+def jev():
+    with JevServer() as server:
+        yield server
