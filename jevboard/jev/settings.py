@@ -1,0 +1,69 @@
+"""How to reach Jev. The key and the address come from the environment alone."""
+
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from jevboard.errors import InputError
+from jevboard.evals.questions import PRICE_PER_MILLION
+from jevboard.jev.client import DEFAULT_BASE_URL, Client, endpoint_name
+from jevboard.jev.health import OUTAGE_SECONDS
+
+
+class JevSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="JEVBOARD_", env_ignore_empty=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
+
+    api_key: SecretStr | None = Field(None, validation_alias=AliasChoices("JEV_API_KEY", "TYPESAFE_API_KEY"))
+    jev_url: str = Field(
+        DEFAULT_BASE_URL, validation_alias=AliasChoices("TYPESAFE_AI_BASE_URL", "TYPESAFE_BASE_URL"), repr=False
+    )
+    rate_limit: float = Field(20, gt=0)
+    concurrency: int = Field(32, ge=1, le=1024)
+    timeout: float = Field(30, gt=0, le=3600)
+    outage_seconds: float = Field(OUTAGE_SECONDS, gt=0)
+    price_per_million: float = Field(PRICE_PER_MILLION, ge=0)
+
+    @field_validator("jev_url")
+    @classmethod
+    def _is_http(cls, url: str) -> str:
+        return http_url(url)
+
+    @property
+    def endpoint(self) -> str:
+        return endpoint_name(self.jev_url)
+
+    @property
+    def can_call(self) -> bool:
+        """TypeSafe needs a key; a self-hosted server may not."""
+        return self.api_key is not None or self.endpoint != DEFAULT_BASE_URL
+
+    def client(self, model: str) -> Client:
+        key = self.api_key.get_secret_value() if self.api_key else None
+        return Client(self.jev_url, key, model, timeout=self.timeout, connections=self.concurrency)
+
+
+def http_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query or parts.fragment:
+        raise ValueError("must be an address that starts with http:// or https://, with no ? or #")
+    return url.strip().rstrip("/")
+
+
+Settings = TypeVar("Settings", bound=JevSettings)
+
+
+def read_settings(kind: type[Settings]) -> Settings:
+    """Read the environment. A wrong setting is named, and its value never shown."""
+    try:
+        return kind()
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            name = str(problem["loc"][0]).upper()
+            name = name if name.startswith(("JEV", "TYPESAFE")) else f"JEVBOARD_{name}"
+            problems.append(f"{name}: {problem['msg'].removeprefix('Value error, ')}")
+        raise InputError(f"Wrong setting. {'; '.join(problems)}.") from None
