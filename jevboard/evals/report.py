@@ -124,7 +124,7 @@ def _shares(scored: Column) -> dict[str, Share]:
 
 def _table_row(point: Point, scored: Column | None) -> TableRow:
     shares = _yes_shares(scored, point.cut) if scored and scored.kind == "noul" else {}
-    return TableRow(**asdict(point) | {name: share.value for name, share in shares.items()})
+    return TableRow(**asdict(point), **{name: share.value for name, share in shares.items()})
 
 
 def _confusion(scored: Column) -> list[Confusion]:

@@ -1,0 +1,1 @@
+"""The sample project: synthetic support tickets, answered by the demo model."""
