@@ -17,6 +17,11 @@ def totals(groups: Ints, weights: NDArray[Any], size: int) -> Ints:
     return np.bincount(groups, weights, size).astype(np.int64)
 
 
+def unsigned(hashes: Ints) -> Ints:
+    """State hashes in one form. A database holds them signed, and NumPy compares mixed 64-bit kinds as floats."""
+    return hashes.astype(np.uint64, copy=False)
+
+
 @lru_cache(maxsize=4)
 def shuffled(rows: int, seed: int) -> Ints:
     """Row order after `random.Random(seed).shuffle`, so that splits and folds are jev-eval's."""

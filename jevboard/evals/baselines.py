@@ -123,4 +123,10 @@ def _pattern(keywords: list[str], whole_words: bool) -> re.Pattern[str]:
 
 
 def _same(answer: Any, wanted: Any) -> bool:
-    return label_name(answer).strip().casefold() == label_name(wanted).strip().casefold()
+    return _spelled(answer) == _spelled(wanted)
+
+
+def _spelled(value: Any) -> str:
+    """A form gives `"true"` where JSON gives `true`, and either may meet the other in a `when`."""
+    name = label_name(value).strip().casefold()
+    return {"true": "yes", "false": "no"}.get(name, name)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from jevboard.errors import InputError
 from jevboard.evals.arrays import Floats, Ints, Mask, totals
 from jevboard.evals.intervals import Z95, Range, ratio, wilson
 from jevboard.evals.outcomes import Gated, Outcomes
@@ -60,6 +61,8 @@ def claims(outcomes: Outcomes, name: str, gated: Gated, basis: Basis = "confiden
 
 def bin_of(stated: Floats, bins: int, basis: Basis = "confidence") -> Ints:
     """Confidence bins include their lower edge and probability bins their upper one; the ends include 0 and 1."""
+    if bins < 1:
+        raise InputError(f"There must be at least 1 bin, not {bins}.")
     scaled = np.round(stated * bins, 9)  # 0.58 × 50 is 28.999999999999996
     index: Ints = (np.floor(scaled) if basis == "confidence" else np.ceil(scaled) - 1).clip(0, bins - 1).astype(int)
     return index

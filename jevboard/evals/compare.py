@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import bdtr
 
 from jevboard.evals import guards
-from jevboard.evals.arrays import Ints, Mask
+from jevboard.evals.arrays import Ints, Mask, unsigned
 from jevboard.evals.calibration import calibration
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.intervals import Z95, Range, ratio, wilson
@@ -66,6 +65,8 @@ def mcnemar(fixes: int, breaks: int) -> float:
     >>> round(mcnemar(9, 1), 6)
     0.021484
     """
+    from scipy.special import bdtr  # a third of a second to import
+
     return min(1.0, 2 * float(bdtr(min(fixes, breaks), fixes + breaks, 0.5))) if fixes + breaks else 1.0
 
 
@@ -87,7 +88,8 @@ def reworded(a: Source, b: Source, qid: str) -> bool:
 
 def pair(a: Outcomes, b: Outcomes, qid: str) -> Pairing:
     (index_a, sample_a), (index_b, sample_b) = _first_rows(a, qid), _first_rows(b, qid)
-    _, in_a, in_b = np.intersect1d(a.state[index_a], b.state[index_b], assume_unique=True, return_indices=True)
+    states_a, states_b = unsigned(a.state[index_a]), unsigned(b.state[index_b])
+    _, in_a, in_b = np.intersect1d(states_a, states_b, assume_unique=True, return_indices=True)
     order = np.argsort(in_a)
     in_a, in_b = in_a[order], in_b[order]
     rows_a, rows_b = index_a[in_a], index_b[in_b]

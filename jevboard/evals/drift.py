@@ -6,13 +6,12 @@ from typing import Literal
 import numpy as np
 
 from jevboard.evals import significance
-from jevboard.evals.arrays import Ints
+from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.compare import reworded
-from jevboard.evals.contract import Document, FileGate, answered_by, gates_in
+from jevboard.evals.contract import Document, FileGate, gates_in, source_of
 from jevboard.evals.intervals import Range, ratio, wilson
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.questions import COMPOSITE
-from jevboard.evals.samples import Source
 
 Rule = Literal["exact", "classic"]
 GateStatus = Literal["holds", "watch", "drifted", "coverage dropped", "too few rows", "no data"]
@@ -209,14 +208,7 @@ def _unanswered(outcomes: Outcomes, ids: set[str]) -> list[str]:
 
 
 def _warnings(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> list[str]:
-    provenance = document.get("provenance", {})
-    now = outcomes.source
-    then = Source(
-        document["model"],
-        answered_by(document),
-        document.get("definitions", {}),
-        provenance.get("definitionsAsSent", False),
-    )
+    then, now = source_of(document), outcomes.source
     warnings = []
     if then.model != now.model:
         warnings.append(f"The thresholds were measured on the model {then.model}, and these rows on {now.model}.")
@@ -227,9 +219,9 @@ def _warnings(document: Document, outcomes: Outcomes, picked_on: Ints | None) ->
         for qid in then.questions
         if qid in now.questions and reworded(then, now, qid)
     ]
-    seen = len(outcomes) if provenance.get("states") == outcomes.fingerprint else 0
+    seen = len(outcomes) if document.get("provenance", {}).get("states") == outcomes.fingerprint else 0
     if picked_on is not None:
-        seen = int(np.isin(outcomes.state, picked_on).sum())
+        seen = int(np.isin(unsigned(outcomes.state), unsigned(picked_on)).sum())
     if seen * 2 > len(outcomes):
         which = "These rows are" if seen == len(outcomes) else f"{seen:,} of these {len(outcomes):,} rows are"
         warnings.append(

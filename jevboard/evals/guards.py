@@ -80,10 +80,11 @@ def bootstrap(curve: Curve, pick: Pick, gate: int, resamples: int, seed: int) ->
     random = np.random.default_rng(abs(seed))
     sizes = [min(_BATCH, resamples - done) for done in range(0, resamples, _BATCH)]
     batches = [_resample(cells, curve.values[ends], pick, size, random) for size in sizes]
-    thresholds, accuracy, coverage = (np.concatenate(part) for part in zip(*batches, strict=True))
+    picks, accuracy, coverage = (np.concatenate(part) for part in zip(*batches, strict=True))
     same_rows = score_on(curve, gate)
     if not len(accuracy) or same_rows is None:
         return None
+    strictest, loosest = _central_95(ends[picks])
     return Estimate(
         gate,
         float(accuracy.mean()),
@@ -91,8 +92,8 @@ def bootstrap(curve: Curve, pick: Pick, gate: int, resamples: int, seed: int) ->
         _central_95(accuracy),
         same_rows.states,
         same_rows.states_covered,
-        _central_95(thresholds),
-        resamples - len(thresholds),
+        (curve.cut(int(loosest)), curve.cut(int(strictest))),
+        resamples - len(picks),
     )
 
 
@@ -107,8 +108,8 @@ def _candidates(curve: Curve, gate: int) -> Ints:
 
 def _resample(
     cells: Ints, values: Floats, pick: Pick, size: int, random: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
-    """The thresholds picked, and the out-of-bag accuracy and coverage of those that covered any row."""
+) -> tuple[Ints, Floats, Floats]:
+    """The candidates picked, and the out-of-bag accuracy and coverage of those that covered any row."""
     filled = np.flatnonzero(cells)
     drawn = random.multinomial(cells[filled], _DRAW_ODDS, size=(size, len(filled)))
     weight, left_out = np.zeros((2, size, len(cells)), np.int64)
@@ -125,9 +126,9 @@ def _resample(
     covered = rows[picked, gates[picked]]
     right = (unseen[:, :, 1] + unseen[:, :, 3]).cumsum(axis=1)[picked, gates[picked]]
     scored = covered > 0
-    return values[gates[picked]], right[scored] / covered[scored], covered[scored] / rows[picked, -1][scored]
+    return gates[picked], right[scored] / covered[scored], covered[scored] / rows[picked, -1][scored]
 
 
-def _central_95(values: Floats) -> Range:
+def _central_95(values: Floats | Ints) -> Range:
     low, high = np.quantile(values, [0.025, 0.975], method="nearest")
     return float(low), float(high)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jevboard.evals.arrays import Floats, Ints, Mask
+from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
 from jevboard.evals.questions import COMPOSITE, Question, gated_ids, label_name, labels_of
 from jevboard.evals.samples import WRONG, Evidence, Sample, Source
 
@@ -125,7 +125,7 @@ class Outcomes:
 
     @cached_property
     def fingerprint(self) -> str:
-        ordered = np.sort(self.state).astype("<u8")
+        ordered = np.sort(unsigned(self.state)).astype("<u8")
         return hashlib.sha256(ordered.tobytes()).hexdigest()[:16]
 
     def first_of_each_state(self, index: Ints) -> Mask:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import bdtr
 
 from jevboard.evals.arrays import Floats, Ints, Mask
 
@@ -66,8 +65,8 @@ class Certified:
         if self.target >= 1:
             return np.full(len(rows), -1)
         covered, errors = rows.cumsum(axis=1), (rows - right).cumsum(axis=1)
-        p_values = bdtr(errors, covered, 1 - self.target)
         stake = (1 - self.level) / len(STARTS)
+        p_values = self._p_values(covered, errors, stake)
         fewest = math.ceil(math.log(stake) / math.log(self.target))  # rows that could pass with no error
         base = rows[:, values >= self.shares_from].sum(axis=1, keepdims=True)
         end = rows.shape[1]
@@ -83,6 +82,20 @@ class Certified:
             certified |= stretch & (gates < failure)
             carried = np.where(failure == end, carried, 0.0)
         return _loosest(certified & (rows > 0))
+
+    def _p_values(self, covered: Ints, errors: Ints, stake: float) -> Floats:
+        """Binomial tails, which are slow, so they are worked out only where they can decide.
+
+        A gate under the target on the sample has a tail above a half, and gets 1. One that Hoeffding's bound puts
+        within the smallest stake gets 0.
+        """
+        from scipy.special import bdtr  # a third of a second to import
+
+        spare = covered * (1 - self.target) - errors
+        p_values = np.where(spare < 0, 1.0, 0.0)
+        close = (spare >= 0) & (2 * spare**2 <= -math.log(stake) * covered)
+        p_values[close] = bdtr(errors[close], covered[close], 1 - self.target)
+        return p_values
 
 
 Pick = TargetAccuracy | MaxEscalation | Certified

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from jevboard.evals.contract import Document, FileGate, answered_by, gates_in
+from jevboard.evals.compare import reworded
+from jevboard.evals.contract import Document, FileGate, gates_in, source_of
 from jevboard.evals.questions import COMPOSITE, gated_ids
 
 ROW_READERS = ("jev-sort", "jev-java", "jev-dotnet")
@@ -70,7 +71,9 @@ def hazards(before: Document | None, after: Document) -> list[str]:
 
 
 def _gated(document: Document) -> list[str]:
-    return gated_ids(document.get("definitions") or document["questions"])
+    """The Choice and Score questions that a file names anywhere: an imported one may define only some, or none."""
+    named = gated_ids(document.get("definitions", {}) | document["questions"])
+    return sorted({*named, *document.get("composite", {}).get("questions", [])})
 
 
 def _row_verdict(reader: str, document: Document) -> Verdict:
@@ -84,7 +87,8 @@ def _row_verdict(reader: str, document: Document) -> Verdict:
     composite = document.get("composite", {})
     if sorted(composite.get("questions", [])) == ids:
         return Verdict(reader, "works", f"Gates each row on the composite at {composite['threshold']:g}.")
-    return Verdict(reader, "fails", f"Throws: with {', '.join(ids)} it uses only the composite, which is missing.")
+    fault = "lists other questions" if composite else "is missing"
+    return Verdict(reader, "fails", f"Throws: with {', '.join(ids)} it uses only the composite, which {fault}.")
 
 
 def _out_of_order(cuts: list[dict[str, float]]) -> bool:
@@ -103,13 +107,12 @@ def _notes(before: Document, after: Document) -> list[str]:
     notes = []
     if before["model"] != after["model"]:
         notes.append(f"The model changes from {before['model']} to {after['model']}; callers must request the new one.")
-    old, new = answered_by(before), answered_by(after)
-    if old and new and old != new:
-        notes.append(f"The answering version changes from {', '.join(old)} to {', '.join(new)}.")
+    old, new = source_of(before), source_of(after)
+    if old.versions and new.versions and set(old.versions) != set(new.versions):
+        notes.append(f"The answering version changes from {', '.join(old.versions)} to {', '.join(new.versions)}.")
     if before.get("tolerance", 0) != after.get("tolerance", 0):
         notes.append(f"The tolerance changes from {before.get('tolerance', 0)} to {after.get('tolerance', 0)} levels.")
-    definitions = before.get("definitions", {})
-    for qid, question in after.get("definitions", {}).items():
-        if definitions.get(qid, question) != question:
+    for qid in new.questions:
+        if qid in old.questions and reworded(old, new, qid):
             notes.append(f"{qid} is worded differently; callers must ask it the new way.")
     return notes

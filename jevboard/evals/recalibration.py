@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jevboard.errors import InputError
 from jevboard.evals.arrays import Floats, Ints, Mask, shuffled, totals
 from jevboard.evals.calibration import calibration, claims
 from jevboard.evals.contract import timestamp
@@ -55,6 +56,8 @@ def recalibrate(
     stated: Floats, outcome: Mask, *, noul: bool, bins: int = 10, folds: int = FOLDS
 ) -> Recalibration | None:
     """None for fewer than two rows, which leave nothing to fit on."""
+    if folds < 2:
+        raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
     n = len(stated)
     raw = calibration(stated, outcome, bins)
     if raw is None or n < 2:

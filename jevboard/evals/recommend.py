@@ -55,7 +55,7 @@ class Gate:
 
 
 def yes_name(question: str, target: float) -> str:
-    return f"{question} yes@{target}"
+    return f"{question} yes@{float(target)}"
 
 
 def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
@@ -137,7 +137,9 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
     if not isinstance(pick, Certified):
         covered, right = curve.cumulative
         best = curve.point(int((right / covered).argmax()))
-        reason = f"No threshold reaches {wanted}. The best is {best.accuracy:.1%}, on {best.covered:,} of the rows."
+        # Rounded down, or 94.96% would read as the 95% that it misses.
+        accuracy = (best.covered - best.wrong) * 1000 // best.covered / 1000
+        reason = f"No threshold reaches {wanted}. The best is {accuracy:.1%}, on {best.covered:,} of the rows."
         return replace(gate, status="unreachable", reason=reason)
     short = shortfall(curve, pick)
     reason = f"No threshold can be certified at {wanted} with {pick.level * 100:g}% confidence on {_rows(gate)}."
@@ -146,7 +148,7 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
     if short.more_labels:
         reason += f" About {short.more_labels:,} more labels like these would do it."
     else:
-        reason += " No gate is clearly above the target, so more labels alone are unlikely to do it."
+        reason += " No sizeable gate is clearly above the target, so more labels alone are unlikely to do it."
     return replace(gate, status="unreachable", reason=reason, shortfall=short)
 
 

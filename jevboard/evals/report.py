@@ -1,6 +1,7 @@
 """The report on one question or on the composite."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -124,7 +125,8 @@ def _shares(scored: Column) -> dict[str, Share]:
 
 def _table_row(point: Point, scored: Column | None) -> TableRow:
     shares = _yes_shares(scored, point.cut) if scored and scored.kind == "noul" else {}
-    return TableRow(**asdict(point), **{name: share.value for name, share in shares.items()})
+    extras: dict[str, Any] = {name: share.value for name, share in shares.items()}
+    return TableRow(**asdict(point), **extras)
 
 
 def _confusion(scored: Column) -> list[Confusion]:

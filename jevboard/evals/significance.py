@@ -4,8 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 
-from scipy.special import betaincinv
-
 POWER = 0.8
 
 
@@ -38,6 +36,8 @@ def detectable_drop(recorded: float, covered: int, alarms: Callable[[int], bool]
 
     `alarms` says whether the rule fires at a number of errors. None where it would not fire even on all.
     """
+    from scipy.special import betaincinv  # a third of a second to import
+
     errors = bisect_left(range(covered + 1), True, lo=1, key=alarms)
     if errors > covered:
         return None

@@ -15,12 +15,13 @@ from jevboard.evals.recommend import recommend
 from jevboard.evals.samples import WRONG, Sample, Source
 from jevboard.evals.scoring import Scorer, Unusable
 from jevboard.formats.hashes import pairing_hash
-from tests.shared import shared
+from tests.shared import RECORDED_SETS, shared
 
 TEAM = {"type": "choice", "instructions": "Which team?", "criteria": {"billing": None, "tech": None, "sales": None}}
 MOOD = {"type": "score", "instructions": "What mood?", "criteria": ["low", "fair", "good", "high"]}
 URGENT = {"type": "noul", "instructions": "Is it urgent?"}
 QUESTIONS = {"team": TEAM, "mood": MOOD, "urgent": URGENT}
+RUNS = [*RECORDED_SETS, "generated", "unrounded"]
 
 
 def record(row, qid, answer, gold, *, state=None, question=None, meta=None, model="jev-latest"):
@@ -63,7 +64,10 @@ def outcomes_of(records, versions=()):
 
 
 @cache
-def recorded(name):
+def records_of(name):
+    """One of RUNS: Jev's recorded answers, or generated ones."""
+    if name not in RECORDED_SETS:
+        return generated(0, decimals=None if name == "unrounded" else 2)
     with gzip.open(shared("data", name, "run.jsonl.gz"), "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 
