@@ -3,17 +3,17 @@
 import gzip
 import json
 import random
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from jevboard.evals.contract import build_document
 from jevboard.evals.goals import Goal
-from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.questions import json_chars
 from jevboard.evals.recommend import recommend
-from jevboard.evals.samples import WRONG, Sample, Source
-from jevboard.evals.scoring import Scorer, Unusable
+from jevboard.evals.samples import WRONG, Sample
+from jevboard.formats.cache_outcomes import score_cache
 from jevboard.formats.hashes import pairing_hash
 from tests.shared import RECORDED_SETS, shared
 
@@ -42,25 +42,8 @@ def record(row, qid, answer, gold, *, state=None, question=None, meta=None, mode
 
 
 def outcomes_of(records, versions=()):
-    place = {row: index for index, row in enumerate(sorted({line["row"] for line in records}))}
-    questions = {line["id"]: line["question"] for line in records}
-    scorers = {qid: Scorer(question) for qid, question in questions.items()}
-    size = len(place)
-    state, chars = np.zeros(size, np.uint64), np.zeros(size, np.int64)
-    columns = {
-        qid: Column(question, *np.full((2, size), NONE, np.int16), *np.full((2, size), np.nan))
-        for qid, question in questions.items()
-    }
-    for line in records:
-        row, column, scorer = place[line["row"]], columns[line["id"]], scorers[line["id"]]
-        state[row], chars[row] = int(line["state_hash"], 16), line["state_chars"]
-        column.gold[row] = scorer.gold_index(line["gold"])
-        try:
-            column.predicted[row], column.value[row], column.probability[row] = scorer.read(line["answer"])
-        except Unusable:
-            continue
-    source = Source(records[0]["model"], list(versions), questions)
-    return Outcomes(source, np.array(list(place)), state, chars, columns)
+    outcomes = score_cache(records).outcomes
+    return replace(outcomes, source=replace(outcomes.source, versions=list(versions), as_sent=True))
 
 
 @cache
