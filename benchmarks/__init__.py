@@ -1,0 +1,1 @@
+"""Measurements of what Jevboard promises, each beside a peer. Run one as `python -m benchmarks.NAME`."""
