@@ -17,6 +17,11 @@ from jevboard.formats.text import encoding_of, open_text
 _TAG = "tag:yaml.org,2002:"
 # Directly under these keys a scalar is a name or a sentence, so `01` and `1.10` stay as typed.
 _WORDED = ("options", "levels", "criteria", "instructions", "model")
+_YAML_SLIPS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r":\xa0|^ *\xa0": "Replace the no-break spaces with ordinary ones.",
+    r"^\s*(//|```)": "Remove the lines that start with // or ```.",
+}
 
 
 def load_document(data: bytes) -> Any:
@@ -51,7 +56,8 @@ def _load_yaml(text: str) -> Any:
     except (YAMLError, ValueError, KeyError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version
         mark = getattr(error, "problem_mark", None)
         reason = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise _unreadable(mark.line + 1 if mark else None, f"Not valid JSON or YAML: {reason}.") from None
+        hints = "".join(f" {hint}" for pattern, hint in _YAML_SLIPS.items() if re.search(pattern, text, re.MULTILINE))
+        raise _unreadable(mark.line + 1 if mark else None, f"Not valid JSON or YAML: {reason}.{hints}") from None
 
 
 class _Expander:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import BinaryIO, TextIO
 
@@ -13,6 +12,7 @@ from jevboard.formats.text import lines_of, open_text
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_CHARS = 2**18
+_FENCE = ["```"]  # left behind when a table is copied from a chat
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ def find_dialect(file: BinaryIO, encoding: str, expected: set[str]) -> Dialect:
         separator: top_rows(enumerate(csv.reader(io.StringIO(sample, newline=""), delimiter=separator), 1))
         for separator in _SEPARATORS
     }
+    if blank := [separator for separator, top in tops.items() if not top]:
+        return Dialect(blank[0])
     separator = max(tops, key=lambda separator: _merit(tops[separator], expected))
-    headings = find_header(tops[separator], expected)[1] if tops[separator] else []
+    headings = find_header(tops[separator], expected)[1]
     dialect = Dialect(separator, padded=len(headings) > 1 and all(cell.startswith(" ") for cell in headings[1:]))
     return replace(dialect, quoted=False) if separator == "\t" and _is_unquoted(file, encoding) else dialect
 
 
 def _merit(top: list[GridRow], expected: set[str]) -> tuple[int, float]:
-    if not top:
-        return 0, 0
     line, headings = find_header(top, expected)
     names = recognised(headings, expected)
     even = [len(cells) == len(headings) for number, cells in top if number >= line]
@@ -59,7 +59,7 @@ def _is_unquoted(file: BinaryIO, encoding: str) -> bool:
         else:
             return False
     with open_text(file, encoding) as text:
-        return len(Counter(line.count("\t") for line in lines_of(text) if line.strip())) == 1
+        return len({line.count("\t") for line in lines_of(text) if line.strip()}) == 1
 
 
 def delimited_rows(file: BinaryIO, encoding: str, dialect: Dialect, findings: Findings) -> Grid:
@@ -87,5 +87,5 @@ def _rows(text: TextIO, dialect: Dialect, findings: Findings) -> Grid:
                 raise refusal(message, line) from None
             findings.add(line, 'A quoted cell does not end where it should. Close it, and write a " inside it as "".')
         else:
-            if not is_blank(cells):
+            if not is_blank(cells) and cells != _FENCE:
                 yield line, cells

@@ -31,11 +31,12 @@ def _sample(file: BinaryIO) -> bytes:
     file.seek(0)
     while block := file.read(_BLOCK):
         if not block.isascii():
-            while (more := file.read(4)) and len(block) < _BLOCK + 4096:
-                block += more
-                if more.isascii():
-                    break
-            return block if not more or more.isascii() else block[: block.rfind(b"\n") + 1]
+            end = len(block)
+            if end == _BLOCK:
+                # Four aligned ASCII bytes end a character in every one of the encodings.
+                while not block[end - 4 : end].isascii():
+                    end -= 4
+            return block[:end]
     return b""
 
 

@@ -1,0 +1,74 @@
+"""Three tickets, their questions, and ways to save and read them."""
+
+import csv
+import io
+import json
+
+import openpyxl
+import pytest
+
+from jevboard.errors import InputError
+from jevboard.formats.checked import check_file
+from jevboard.formats.labeled import LabeledRow, Mapping
+
+QUESTIONS = {
+    "team": {"type": "choice", "instructions": "Who?", "criteria": {"tech": "bugs", "billing": "bills", "sales": None}},
+    "urgent": {"type": "noul", "instructions": "Now?"},
+    "mood": {"type": "score", "instructions": "Mood?", "criteria": ["negative", "neutral", "positive"]},
+}
+ROWS = [
+    LabeledRow('Écran noir; "code 7", again', {"team": "tech", "urgent": True, "mood": "negative"}, {"via": "mail"}),
+    LabeledRow(" Paid 20 € twice,\nsorry ", {"team": "billing", "urgent": False, "mood": "neutral"}, {"via": "chat"}),
+    LabeledRow("007", {"team": "sales", "mood": "positive"}, {"via": "mail"}),
+]
+RECORDS = [{"state": row.state, "labels": row.labels, "meta": row.meta} for row in ROWS]
+HEADER = ["text", "team", "urgent", "mood", "via"]
+
+
+def table(yes="true", no="false"):
+    spelling = {True: yes, False: no, None: ""}
+    return [
+        [r.state, r.labels["team"], spelling[r.labels.get("urgent")], r.labels["mood"], r.meta["via"]] for r in ROWS
+    ]
+
+
+def as_jsonl(records, end="\n"):
+    return "".join(json.dumps(record, ensure_ascii=False) + end for record in records).encode()
+
+
+def as_csv(rows, encoding="utf-8", **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue().encode(encoding)
+
+
+def as_xlsx(edit=None, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    if edit:
+        edit(book)
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def check(data, questions=QUESTIONS, **mapping):
+    return check_file(io.BytesIO(data), questions, Mapping(**mapping))
+
+
+def load(data, questions=QUESTIONS, **mapping):
+    return list(check(data, questions, **mapping).rows())
+
+
+def refused(data, questions=QUESTIONS, **mapping):
+    with pytest.raises(InputError) as caught:
+        check(data, questions, **mapping)
+    return caught.value
+
+
+def lines(error):
+    return [problem.line for problem in error.problems]
