@@ -1,0 +1,1 @@
+"""Labeled rows and their versions."""

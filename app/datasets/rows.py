@@ -1,0 +1,107 @@
+"""Reading a dataset version's rows, with its corrections applied."""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from app.db.engine import transaction
+from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, Upload
+from app.kit.errors import NotFound
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.labels import Fit
+
+PAGE_ROWS = 1000
+
+
+class StoredRow(NamedTuple):
+    """`position` counts from 0 through the dataset; `line` is in the file that the row came from."""
+
+    position: int
+    line: int | None
+    state_hash: str
+    chars: int
+    labels_json: str
+    meta_json: str
+    state_json: str
+
+    @property
+    def state(self) -> Any:
+        return json.loads(self.state_json)
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return dict(json.loads(self.labels_json))
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return dict(json.loads(self.meta_json))
+
+
+def find_version(session: Session, dataset: Dataset, number: int | None = None) -> DatasetVersion:
+    """The numbered version, or the latest."""
+    wanted = DatasetVersion.number == (dataset.version if number is None else number)
+    version = session.scalar(select(DatasetVersion).where(DatasetVersion.dataset_id == dataset.id, wanted))
+    if version is None:
+        raise NotFound(f"The dataset has no version {number}; its latest is {dataset.version}.")
+    return version
+
+
+def read_range(session: Session, version: DatasetVersion, start: int, stop: int) -> list[StoredRow]:
+    return _read(session, version, range(start, min(stop, version.rows)))
+
+
+def read_at(session: Session, version: DatasetVersion, positions: Collection[int]) -> dict[int, StoredRow]:
+    """Up to a page of rows, by position."""
+    wanted = sorted(position for position in positions if 0 <= position < version.rows)
+    return {row.position: row for row in _read(session, version, wanted)}
+
+
+def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> Iterator[list[StoredRow]]:
+    """Rows a page at a time. No connection is held between pages."""
+    stop = version.rows if stop is None else stop
+    for first in range(start, stop, PAGE_ROWS):
+        with transaction() as session:
+            page = read_range(session, version, first, min(first + PAGE_ROWS, stop))
+        yield page
+
+
+def label_fit(version: DatasetVersion, questions: Questions) -> Fit:
+    """How the version's labels meet the questions. `version` must be in a session."""
+    return Fit(Census.from_json(version.census), questions, version.dataset.first_level)
+
+
+def checked_fit(version: DatasetVersion, questions: Questions) -> Fit:
+    """As `label_fit`, but raises InputError with the line of every label that does not fit."""
+    fit = label_fit(version, questions)
+    fit.check((row.line, row.labels) for page in scan(version) for row in page)
+    return fit
+
+
+def _read(session: Session, version: DatasetVersion, positions: range | list[int]) -> list[StoredRow]:
+    if not positions:
+        return []
+    low, high = positions[0], positions[-1]
+    uploads = select(Upload.id, Upload.start).where(
+        Upload.dataset_id == version.dataset_id, Upload.start <= high, Upload.start + Upload.rows > low
+    )
+    rows: list[StoredRow] = []
+    for upload_id, start in session.execute(uploads.order_by(Upload.start)).all():
+        wanted: ColumnElement[bool] = Row.number.between(low - start, high - start)
+        if isinstance(positions, list):
+            wanted = Row.number.in_([position - start for position in positions])
+        columns = select(Row.number + start, Row.line, Row.state_hash, Row.chars, Row.labels, Row.meta, Row.state)
+        query = columns.where(Row.upload_id == upload_id, wanted).order_by(Row.number)
+        rows += map(StoredRow._make, session.connection().execute(query).all())
+    corrections = select(Correction.position, Correction.labels).where(
+        Correction.dataset_id == version.dataset_id,
+        Correction.position.between(low, high),
+        Correction.version <= version.number,
+    )
+    corrected = {
+        position: json.dumps(labels) for position, labels in session.execute(corrections.order_by(Correction.id))
+    }
+    return [row._replace(labels_json=corrected[row.position]) if row.position in corrected else row for row in rows]

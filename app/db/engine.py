@@ -1,0 +1,62 @@
+"""Connections and transactions, the same on SQLite and Postgres.
+
+Both read committed data. SQLite takes its write lock at a transaction's first write, so a read that decides a write
+must come after `lock`, and no write may be held open across slow work.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from sqlalchemy import URL, Engine, Table, create_engine, event, update
+from sqlalchemy.orm import Session
+
+from app.db.tables.base import Record
+from app.settings import settings
+
+REQUEST_CONNECTIONS = 16
+
+
+def engine() -> Engine:
+    return _engine_for(settings().database)
+
+
+@cache
+def _engine_for(url: URL) -> Engine:
+    pool: dict[str, Any] = {"pool_size": 8, "max_overflow": 3 * REQUEST_CONNECTIONS, "hide_parameters": True}
+    if url.drivername != "sqlite":
+        return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **pool)
+    made = create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 60}, **pool)
+    event.listen(made, "connect", _tune_sqlite)
+    return made
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    # secure_delete overwrites freed pages, so that a deleted dataset's text is really gone from the file.
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def transaction() -> Iterator[Session]:
+    """A session that commits at the end unless something is raised. Long work may commit along the way."""
+    with Session(engine(), expire_on_commit=False) as session:
+        yield session
+        session.commit()
+
+
+def lock(session: Session, record: Record) -> None:
+    """Hold `record` against other writers until the commit, and reload it."""
+    session.flush()
+    kind = type(record)
+    session.execute(update(kind).where(kind.id == record.id).values(created_at=kind.created_at))
+    session.refresh(record)
+
+
+def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:
+    """Insert plain rows in bulk, without making objects of them."""
+    if rows:
+        target: Table = table.__table__
+        session.execute(target.insert(), rows)

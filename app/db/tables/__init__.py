@@ -1,0 +1,5 @@
+"""Every table. Importing any of them registers all, since they refer to one another."""
+
+from app.db.tables import accounts, baselines, datasets, jobs, monitors, projects, runs, thresholds, webhooks
+
+__all__ = ["accounts", "baselines", "datasets", "jobs", "monitors", "projects", "runs", "thresholds", "webhooks"]

@@ -1,0 +1,28 @@
+from typing import Any
+
+from sqlalchemy import ForeignKey, Text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.db.tables.base import Base, JsonText, ProjectRecord
+
+
+class Baseline(ProjectRecord):
+    """Immutable. It has `rules`, or else uploaded predictions, of which `census` is the summary."""
+
+    __tablename__ = "baselines"
+
+    name: Mapped[str]
+    rules: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    census: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    ready: Mapped[bool]  # false while its predictions are being stored
+    author: Mapped[str]
+
+
+class Prediction(Base):
+    """What the user's own code answered for a state, as JSON text."""
+
+    __tablename__ = "predictions"
+
+    baseline_id: Mapped[int] = mapped_column(ForeignKey("baselines.id", ondelete="CASCADE"), primary_key=True)
+    state_hash: Mapped[str] = mapped_column(Text, primary_key=True)
+    labels: Mapped[str] = mapped_column(Text)

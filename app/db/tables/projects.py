@@ -1,0 +1,23 @@
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.db.tables.base import JsonObject, ProjectRecord, Record
+
+
+class Project(Record):
+    __tablename__ = "projects"
+
+    slug: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    # Set in a sample project alone: the version behind the demo model's alias there.
+    demo_version: Mapped[str | None]
+
+
+class QuestionSet(ProjectRecord):
+    """Immutable. `questions` are in Jev's wire shape, as they are sent."""
+
+    __tablename__ = "question_sets"
+
+    name: Mapped[str]
+    model: Mapped[str | None]
+    questions: Mapped[JsonObject]
+    author: Mapped[str]

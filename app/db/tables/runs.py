@@ -1,0 +1,149 @@
+"""Runs, and the answers that they share."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, ProjectRecord
+from app.db.tables.datasets import DatasetVersion
+
+UNFINISHED = ("queued", "running")
+
+
+class Run(ProjectRecord):
+    """Rows `first_row` to `first_row + rows` of a dataset version, under a question set and a model.
+
+    `kind` is `ask`, `import`, or a run made from the answers of `source_id`: `rescore` never calls, and `retry` asks
+    only what that run left unanswered. `version` is the one whose answers may be reused, None until it is known.
+    """
+
+    __tablename__ = "runs"
+
+    name: Mapped[str]
+    kind: Mapped[str]
+    status: Mapped[str] = mapped_column(index=True)
+    error: Mapped[str | None]
+    author: Mapped[str]
+    dataset_version_id: Mapped[int | None] = mapped_column(
+        ForeignKey("dataset_versions.id", ondelete="CASCADE"), index=True
+    )
+    question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="CASCADE"))
+    source_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
+    questions: Mapped[JsonObject]
+    as_sent: Mapped[bool] = mapped_column(default=True)
+    model: Mapped[str]
+    fresh: Mapped[bool] = mapped_column(default=False)
+    monitored: Mapped[bool] = mapped_column(default=False)  # started by a monitor, which reports its failure
+    price: Mapped[float]
+    max_cost: Mapped[float | None]
+    first_row: Mapped[int] = mapped_column(default=0)
+    rows: Mapped[int]
+    meta_fields: Mapped[JsonList] = mapped_column(default=list)
+
+    endpoint: Mapped[str | None]
+    version: Mapped[str | None]
+    answered_by: Mapped[JsonList] = mapped_column(default=list)
+    rows_done: Mapped[int] = mapped_column(default=0)
+    rows_rejected: Mapped[int] = mapped_column(default=0)
+    rows_unanswered: Mapped[int] = mapped_column(default=0)
+    calls: Mapped[int] = mapped_column(default=0)
+    input_tokens: Mapped[int] = mapped_column(BigInteger, default=0)
+    cursor: Mapped[int] = mapped_column(default=0)  # every row before this position is stored
+    health: Mapped[JsonObject] = mapped_column(default=dict)
+    failed_slices: Mapped[int] = mapped_column(default=0)
+    rate: Mapped[float | None]  # rows a second, lately
+    usage: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    # When the first of its answers existed, in this run or in the one that it was made from.
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    dataset_version: Mapped[DatasetVersion | None] = relationship()
+
+
+class RunRow(Base):
+    """`answers` maps question id to answer id and `errors` to the reason that there is none, as JSON text.
+
+    `scores` is derived from those and the labels. An imported row has no dataset, so `imported` keeps its pairing hash,
+    size, labels and meta.
+    """
+
+    __tablename__ = "run_rows"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    scores: Mapped[bytes]
+    answers: Mapped[str] = mapped_column(Text)
+    errors: Mapped[str | None] = mapped_column(Text)
+    rejected: Mapped[bool]
+    imported: Mapped[str | None] = mapped_column(Text)
+
+
+class RunArrays(Base):
+    """A finished run's columns in NumPy's .npz format. They are derived, and made again if missing."""
+
+    __tablename__ = "run_arrays"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
+class Call(Base):
+    """It outlives the run that paid for it, so `run_id` is no foreign key."""
+
+    __tablename__ = "calls"
+
+    id: Mapped[int] = mapped_column(BigId, primary_key=True)
+    run_id: Mapped[int]
+    version: Mapped[str | None]
+    input_tokens: Mapped[int | None]
+    seconds: Mapped[float | None]
+    request_id: Mapped[str | None]
+    made_at: Mapped[datetime]
+
+
+class Answer(Base):
+    """`key` hashes the endpoint, answering version, state and question. An answer without one is never reused."""
+
+    __tablename__ = "answers"
+
+    id: Mapped[int] = mapped_column(BigId, primary_key=True)
+    call_id: Mapped[int] = mapped_column(BigId, ForeignKey("calls.id"))
+    key: Mapped[bytes | None] = mapped_column(index=True)
+    body: Mapped[str] = mapped_column(Text)
+
+
+class ModelName(Base):
+    """The version that last answered to a requested name; None where the server did not say."""
+
+    __tablename__ = "model_names"
+
+    endpoint: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[str | None]
+    seen_at: Mapped[datetime]
+
+
+class Pace(Base):
+    """What a pacer must remember from one slice of work to the next."""
+
+    __tablename__ = "paces"
+
+    endpoint: Mapped[str] = mapped_column(primary_key=True)
+    rate: Mapped[float | None]  # None at the full limit
+    hold_until: Mapped[float]
+
+
+class MissNote(ProjectRecord):
+    """Why an answer missed. It is keyed by the state, so it stays with the row across runs."""
+
+    __tablename__ = "miss_notes"
+    __table_args__ = (UniqueConstraint("project_id", "state_hash", "question"), NEW_IDS)
+
+    state_hash: Mapped[str]
+    question: Mapped[str]
+    kind: Mapped[str]
+    note: Mapped[str]
+    author: Mapped[str]

@@ -1,0 +1,122 @@
+"""The worker: it performs jobs, and reconciles on a schedule."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from dbos import DBOS, DBOSConfig, ScheduleInput
+from dbos import error as dbos_error
+from filelock import FileLock, Timeout
+from sqlalchemy.exc import IntegrityError
+
+from app.db.engine import transaction
+from app.db.tables.base import now
+from app.jobs import queue, status
+from app.jobs.registry import RECONCILERS, TASKS, Job
+from app.settings import settings
+from jevboard.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_LIVE = ["ENQUEUED", "PENDING", "DELAYED"]
+_HISTORY = timedelta(hours=1)
+
+
+@DBOS.step(name="task")
+def _task(name: str, subject: int) -> None:
+    try:
+        TASKS[name](subject)
+    except Exception:
+        # The reconciler enqueues it again if it is still due.
+        log.exception("%s failed on %s", name, subject)
+
+
+@DBOS.workflow(name=queue.WORKFLOW)
+def _perform(name: str, subject: int) -> None:
+    _task(name, subject)
+
+
+@DBOS.step(name="reconcile once")
+def _reconcile_once(prune: bool) -> None:
+    _beat()
+    for reconciler in RECONCILERS:
+        try:
+            _revive(list(reconciler()))
+        except Exception:
+            log.exception("%s.%s failed", reconciler.__module__, reconciler.__name__)
+    if prune:
+        _prune()
+
+
+@DBOS.workflow(name="reconcile")
+def _reconcile(scheduled: datetime, _: Any) -> None:
+    _reconcile_once(prune=scheduled.second == 0)
+
+
+def _beat() -> None:
+    # Two workers may both write the first beat; either will do.
+    with suppress(IntegrityError), transaction() as session:
+        status.beat(session)
+
+
+def _revive(due: list[Job]) -> None:
+    if not due:
+        return
+    workflows = DBOS.list_workflows(status=_LIVE, queue_name=queue.QUEUE, load_input=False, load_output=False)
+    live = {workflow.workflow_id.rpartition(":")[0] + ":" for workflow in workflows}
+    for job in due:
+        if queue.job_prefix(job) not in live:
+            with suppress(dbos_error.DBOSQueueDeduplicatedError), transaction() as session:
+                queue.enqueue(session, job, deduplicate=True)
+
+
+def _prune() -> None:
+    """Forget finished workflows, and reconciling that a dead worker left half done."""
+    before = (now() - _HISTORY).isoformat()
+    old = DBOS.list_workflows(end_time=before, limit=2000, load_input=False, load_output=False)
+    DBOS.delete_workflows([w.workflow_id for w in old if w.status not in _LIVE or w.name != queue.WORKFLOW])
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Work in background threads for as long as the block lasts. At its end, calls in flight are awaited and stored."""
+    with ExitStack() as stack:
+        if file := settings().sqlite_file:
+            # With one fixed id, a restart picks up its own interrupted work at once; so there must be only one.
+            try:
+                stack.enter_context(FileLock(f"{file}.worker.lock", timeout=0, thread_local=False))
+            except Timeout:
+                raise InputError(f"Another worker is using {file}. SQLite allows one; Postgres allows more.") from None
+        DBOS(config=_config("sqlite" if file else uuid4().hex))
+        stack.callback(_stop)
+        status.stopping.clear()
+        DBOS.launch()
+        DBOS.register_queue(queue.QUEUE, partition_concurrency=1, polling_interval_sec=0.2, on_conflict="always_update")
+        DBOS.apply_schedules(
+            [ScheduleInput(schedule_name="reconcile", workflow_fn=_reconcile, schedule="*/2 * * * * *")]
+        )
+        queue.local_worker = True
+        _beat()
+        yield
+
+
+def _config(executor: str) -> DBOSConfig:
+    return DBOSConfig(
+        name=queue.APPLICATION,
+        application_version=queue.APPLICATION_VERSION,
+        executor_id=executor,
+        system_database_url=queue.database_url(),
+        sys_db_pool_size=8,
+        scheduler_polling_interval_sec=1.0,
+        enable_otlp=False,
+        log_level="WARNING",
+    )
+
+
+def _stop() -> None:
+    queue.local_worker = False
+    status.stopping.set()
+    DBOS.destroy(workflow_completion_timeout_sec=int(settings().timeout) + 5)

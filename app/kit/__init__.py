@@ -1,0 +1,1 @@
+"""What every feature shares: access, errors, paging and rendering."""

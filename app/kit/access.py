@@ -1,0 +1,92 @@
+"""Permissions. A route's signature says who may call it, and a route that does not say cannot be added."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+
+from app.kit.actors import LOGIN_COOKIE, Actor, Role, login_actor, token_actor
+from app.kit.coalesce import Coalesced
+from app.kit.errors import Forbidden, Unauthenticated
+from app.kit.urls import API
+
+_by_token, _by_login = Coalesced(token_actor), Coalesced(login_actor)
+
+
+@dataclass(frozen=True)
+class Permission:
+    """No `role` means anyone. `whole_server` shuts out tokens that are limited to a project."""
+
+    role: Role | None
+    whole_server: bool = False
+
+    async def __call__(self, request: Request) -> Actor | None:
+        actor: Actor | None = request.state.actor
+        return actor
+
+    def enforce(self, actor: Actor | None) -> None:
+        if self.role is None:
+            return
+        if actor is None:
+            raise Unauthenticated("Sign in, or send a valid token as Authorization: Bearer TOKEN.")
+        if not actor.can(self.role):
+            raise Forbidden(f"This takes the {self.role} role, and {actor.name} has the {actor.role} role.")
+        if self.whole_server and actor.project_id is not None:
+            raise Forbidden("This token is limited to one project.")
+
+
+Anyone = Annotated[Actor | None, Depends(Permission(None))]
+Reader = Annotated[Actor, Depends(Permission("reader"))]
+Viewer = Annotated[Actor, Depends(Permission("viewer"))]
+Editor = Annotated[Actor, Depends(Permission("editor"))]
+Admin = Annotated[Actor, Depends(Permission("admin"))]
+ServerViewer = Annotated[Actor, Depends(Permission("viewer", whole_server=True))]
+ServerEditor = Annotated[Actor, Depends(Permission("editor", whole_server=True))]
+ServerAdmin = Annotated[Actor, Depends(Permission("admin", whole_server=True))]
+
+
+def permission_of(route: APIRoute) -> Permission:
+    declared = set(_permissions(route.dependant))
+    if len(declared) != 1:
+        raise TypeError(f"{route.path} must declare exactly one permission")
+    return declared.pop()
+
+
+def _permissions(dependant: Dependant) -> Iterator[Permission]:
+    for dependency in dependant.dependencies:
+        if isinstance(dependency.call, Permission):
+            yield dependency.call
+        yield from _permissions(dependency)
+
+
+async def authenticate(request: Request) -> Actor | None:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return await _by_token(secret.strip())
+    cookie = request.cookies.get(LOGIN_COOKIE)
+    return await _by_login(cookie) if cookie else None
+
+
+class GuardedRoute(APIRoute):
+    """Checks the permission before the body is read, so that a stranger cannot make the server take in a file."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, permission = super().get_route_handler(), permission_of(self)
+
+        async def guarded(request: Request) -> Response:
+            request.state.actor = await authenticate(request)
+            permission.enforce(request.state.actor)
+            return await handle(request)
+
+        return guarded
+
+
+def api_router(tag: str) -> APIRouter:
+    return APIRouter(prefix=API, tags=[tag], route_class=GuardedRoute)
+
+
+def page_router() -> APIRouter:
+    return APIRouter(include_in_schema=False, route_class=GuardedRoute)

@@ -1,0 +1,60 @@
+"""Who is acting: a signed-in user, a token or the command line."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from app.db.engine import transaction
+from app.db.tables.accounts import AuditEntry, Login, Token, User
+from app.db.tables.base import now
+from app.db.tables.projects import Project
+
+Role = Literal["reader", "viewer", "editor", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+LOGIN_COOKIE = "jevboard_login"
+
+
+@dataclass(frozen=True)
+class Actor:
+    """`name` is what authors and the audit log show. `project_id` is set for a token limited to one project."""
+
+    name: str
+    role: str
+    user_id: int | None = None
+    project_id: int | None = None
+
+    def can(self, role: Role) -> bool:
+        return self.role in ROLES[ROLES.index(role) :]
+
+    def sees(self, project_id: int) -> bool:
+        return self.project_id in (None, project_id)
+
+
+COMMAND_LINE = Actor("command line", "admin")
+
+
+def digest(secret: str) -> str:
+    """Tokens, logins and links are long and random, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def token_actor(secret: str) -> Actor | None:
+    live = Token.revoked_at.is_(None), or_(Token.expires_at.is_(None), Token.expires_at > now())
+    with transaction() as session:
+        token = session.scalar(select(Token).where(Token.digest == digest(secret), *live))
+    return Actor(f"{token.name} (token)", token.role, project_id=token.project_id) if token else None
+
+
+def login_actor(secret: str) -> Actor | None:
+    live = Login.expires_at > now(), ~User.disabled
+    with transaction() as session:
+        user = session.scalar(select(User).join(Login).where(Login.digest == digest(secret), *live))
+    return Actor(user.email, user.role, user_id=user.id) if user else None
+
+
+def audit(session: Session, actor: Actor, action: str, detail: str, project: Project | None = None) -> None:
+    """Record a change in the transaction that makes it. `action` reads like `thresholds.published`."""
+    session.add(AuditEntry(actor=actor.name, action=action, project=project.slug if project else None, detail=detail))

@@ -1,0 +1,74 @@
+"""From ids in a request to records that the caller may see. Another project's record is not found."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Path, Request
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.db.engine import REQUEST_CONNECTIONS, transaction
+from app.db.tables.base import ProjectRecord
+from app.db.tables.projects import Project
+from app.kit.actors import Actor
+from app.kit.errors import NotFound
+
+R = TypeVar("R", bound=ProjectRecord)
+
+LARGEST_ID = 2**31 - 1
+Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
+
+
+def _session(request: Request) -> Iterator[Session]:
+    with transaction() as session:
+        request.state.session = session
+        yield session
+
+
+# The commit comes before the response is sent. With fewer sessions than threads, none waits for a thread for ever.
+Db = Annotated[Session, Depends(_session, scope="function", max_concurrency=REQUEST_CONNECTIONS)]
+
+
+def find(session: Session, kind: type[R], record_id: int, within: Project | Actor | int) -> R:
+    """The record, if it is in the project (or project id) or visible to the actor."""
+    record = session.get(kind, record_id) if 0 <= record_id <= LARGEST_ID else None
+    if record is not None:
+        if isinstance(within, Actor):
+            if within.sees(record.project_id):
+                return record
+        elif record.project_id == (within if isinstance(within, int) else within.id):
+            return record
+    noun = re.sub(r"(?<=.)([A-Z])", r" \1", kind.__name__).lower()
+    raise NotFound(f"There is no {noun} {record_id}{'' if isinstance(within, Actor) else ' in this project'}.")
+
+
+def find_project(session: Session, slug: str, actor: Actor) -> Project:
+    project = session.scalar(select(Project).where(Project.slug == slug))
+    if project is None or not actor.sees(project.id):
+        raise NotFound(f"There is no project {slug!r}.")
+    return project
+
+
+def project_of(session: Session, record: ProjectRecord) -> Project:
+    return session.get_one(Project, record.project_id)
+
+
+def _project(request: Request, session: Db, slug: str) -> Project:
+    request.state.project = project = find_project(session, slug, request.state.actor)
+    return project
+
+
+PathProject = Annotated[Project, Depends(_project)]
+
+
+def from_path(kind: type[R], parameter: str) -> Any:
+    """A dependency on the record whose id is the path parameter. Its project becomes the page's."""
+
+    def load(request: Request, session: Db, record_id: Annotated[int, Path(alias=parameter)]) -> R:
+        record = find(session, kind, record_id, request.state.actor)
+        request.state.project = project_of(session, record)
+        return record
+
+    return Depends(load)

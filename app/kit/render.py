@@ -1,0 +1,94 @@
+"""Pages."""
+
+import hashlib
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote, unquote
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from app.assets import STATIC, TEMPLATES
+from app.kit import wording
+from app.kit.errors import status_of
+from app.kit.urls import API, absolute_url, url
+from app.settings import settings
+from jevboard.errors import InputError
+from jevboard.version import __version__
+
+PLOTLY_PATH = f"/static/plotly-{version('plotly')}.min.js"
+_NOTICE_COOKIE = "jevboard_notice"
+
+
+@cache
+def _static(name: str) -> str:
+    """The path of a static file, which changes whenever its content does."""
+    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
+
+
+@pass_context
+def _here(context: Context, **changes: Any) -> str:
+    """This page's URL with some parameters changed. None removes one."""
+    request: Request = context["request"]
+    return url(quote(request.scope["path"]), **(dict(request.query_params) | changes))
+
+
+@pass_context
+def _typed(context: Context, name: str, default: Any = "") -> Any:
+    """What was entered in a field: in the form just posted, or else in the URL."""
+    request: Request = context["request"]
+    if (form := getattr(request.state, "form", None)) is not None:
+        return form.get(name, "")
+    return request.query_params.get(name, "" if default is None else default)
+
+
+templates = Environment(
+    loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+templates.filters.update({function.__name__: function for function in wording.FILTERS})
+templates.globals.update(
+    url=url,
+    api_url=lambda path, **query: url(API + path, **query),
+    absolute_url=absolute_url,
+    static=lambda name: url(_static(name)),
+    here=_here,
+    typed=_typed,
+    plotly_path=PLOTLY_PATH,
+    release=__version__,
+)
+
+
+def render(request: Request, template: str, /, error: InputError | None = None, **context: Any) -> HTMLResponse:
+    """With an `error`, the request's changes are undone and the page shows it under its status."""
+    if error and (session := getattr(request.state, "session", None)):
+        session.rollback()
+    notice = None if "hx-request" in request.headers else request.cookies.get(_NOTICE_COOKIE)
+    shared = {
+        "request": request,
+        "actor": getattr(request.state, "actor", None),
+        "project": getattr(request.state, "project", None),
+        "notice": notice and unquote(notice),
+        "error": error,
+    }
+    html = templates.get_template(template).render(shared | context).replace("\x00", "␀")
+    response = HTMLResponse(html.encode(errors="replace"), status_of(error) if error else 200)
+    if notice:
+        response.delete_cookie(_NOTICE_COOKIE, url("/"))
+    return response
+
+
+def redirect(path: str, /, notice: str | None = None, **query: Any) -> RedirectResponse:
+    """Go to a page of the site, which shows the notice once."""
+    response = RedirectResponse(url(path, **query), 303)
+    if notice:
+        set_cookie(response, _NOTICE_COOKIE, quote(notice[:400], errors="replace"), 60)
+    return response
+
+
+def set_cookie(response: Response, name: str, value: str, seconds: int) -> None:
+    secure = settings().public_url.startswith("https:")
+    response.set_cookie(name, value, seconds, path=url("/"), secure=secure, httponly=True, samesite="lax")

@@ -1,0 +1,31 @@
+"""JSON and files as responses."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from fastapi.responses import JSONResponse, StreamingResponse
+
+
+class AsciiJson(JSONResponse):
+    """Escapes all but ASCII, so that even half a surrogate pair in a state goes out as it came in."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def attachment(filename: str) -> dict[str, str]:
+    plain = re.sub(r"[^A-Za-z0-9._-]+", "-", filename)[-120:]
+    return {"Content-Disposition": f'attachment; filename="{plain}"'}
+
+
+def download(lines: Iterable[str], filename: str, media_type: str) -> StreamingResponse:
+    """Stream text with its line ends. It runs after the request's session has closed, so it must open its own."""
+    return StreamingResponse(_chunks(iter(lines)), media_type=media_type, headers=attachment(filename))
+
+
+def _chunks(lines: Iterator[str]) -> Iterator[bytes]:
+    while chunk := "".join(islice(lines, 500)):
+        yield chunk.encode(errors="replace")

@@ -1,0 +1,1 @@
+"""Checks, monitors and alerts."""

@@ -1,0 +1,1 @@
+"""Projects: one decision workflow each."""

@@ -1,0 +1,44 @@
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+from sqlalchemy import Select, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.db.tables.projects import Project
+from app.kit.actors import Actor
+from app.kit.errors import Conflict
+from app.kit.inputs import Body, Name
+
+_SLUG = r"[a-z0-9][a-z0-9_-]{0,62}"
+
+
+def _is_slug(text: str) -> str:
+    if not re.fullmatch(_SLUG, text):
+        raise ValueError("use up to 63 lower-case letters, digits, hyphens and underscores, such as ticket-routing")
+    return text
+
+
+# A name that goes in URLs: a project's or a channel's.
+Slug = Annotated[str, AfterValidator(_is_slug), Field(json_schema_extra={"pattern": f"^{_SLUG}$"})]
+
+
+class NewProject(Body):
+    slug: Slug
+    name: Name | None = None
+
+
+def create_project(session: Session, new: NewProject) -> Project:
+    project = Project(slug=new.slug, name=new.name or new.slug)
+    session.add(project)
+    try:
+        session.flush()
+    except IntegrityError:
+        raise Conflict(f"There is already a project {new.slug!r}. Choose another slug.") from None
+    return project
+
+
+def visible_projects(actor: Actor) -> Select[Project]:
+    query = select(Project).order_by(Project.name, Project.id)
+    return query if actor.project_id is None else query.where(Project.id == actor.project_id)

@@ -1,0 +1,1 @@
+"""Asking Jev, and reading what it answered."""

@@ -1,0 +1,100 @@
+"""The service's settings. docs/settings.md describes each."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import Field, IPvAnyNetwork, TypeAdapter, field_validator
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from jevboard.jev.settings import JevSettings, http_url, read_settings
+
+
+class Settings(JevSettings):
+    data_dir: Path = Path("jevboard-data")
+    database_url: str | None = Field(None, repr=False)
+    base_url: str | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    webhook_allow: str = ""
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @field_validator("base_url")
+    @classmethod
+    def _base_is_http(cls, url: str | None) -> str | None:
+        return url and http_url(url)
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: str | None) -> str | None:
+        if url is not None:
+            _database(url)
+        return url
+
+    @field_validator("webhook_allow")
+    @classmethod
+    def _networks_only(cls, listed: str) -> str:
+        try:
+            _networks(listed)
+        except ValueError:
+            raise ValueError("must be networks separated by commas, such as 127.0.0.0/8,10.1.0.0/16") from None
+        return listed
+
+    @property
+    def database(self) -> URL:
+        if self.database_url:
+            return _database(self.database_url)
+        return URL.create("sqlite", database=str(self.data_dir / "jevboard.sqlite3"))
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        url = self.database
+        return Path(url.database or "").absolute() if url.drivername == "sqlite" else None
+
+    @property
+    def public_url(self) -> str:
+        """Where people reach the server, with no trailing slash."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return self.base_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def path_prefix(self) -> str:
+        return urlsplit(self.base_url).path if self.base_url else ""
+
+    @property
+    def webhook_networks(self) -> list[IPvAnyNetwork]:
+        return _networks(self.webhook_allow)
+
+
+def _networks(listed: str) -> list[IPvAnyNetwork]:
+    return TypeAdapter(list[IPvAnyNetwork]).validate_python(listed.replace(",", " ").split())
+
+
+def _database(text: str) -> URL:
+    try:
+        url = make_url(text.strip())
+    except (ArgumentError, ValueError):
+        url = URL.create("unknown")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise ValueError("must be postgresql://user:password@host/database, or sqlite:///file")
+
+
+_current: Settings | None = None
+
+
+def settings() -> Settings:
+    """This process's settings, read from the environment on first use."""
+    return _current or configure(read_settings(Settings))
+
+
+def configure(chosen: Settings) -> Settings:
+    global _current
+    _current = chosen
+    return chosen

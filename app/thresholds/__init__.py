@@ -1,0 +1,1 @@
+"""Recommending, publishing and serving thresholds.json."""

@@ -1,0 +1,30 @@
+"""The web application."""
+
+from fastapi import FastAPI
+
+from app import features
+from app.assets import STATIC
+from app.kit.inputs import MAX_BODY_BYTES
+from app.kit.responses import AsciiJson
+from app.web import refusals, static
+from app.web.middleware import SiteMiddleware
+from jevboard.version import __version__
+
+
+def create_app() -> FastAPI:
+    app = FastAPI(
+        title="Jevboard",
+        version=__version__,
+        default_response_class=AsciiJson,
+        max_body_size=MAX_BODY_BYTES,
+        # FastAPI's own reference is open to anyone and loads its scripts from another origin.
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for router in [*features.routers(), static.router]:
+        app.include_router(router)
+    app.mount("/static", static.LastingFiles(directory=STATIC))
+    app.add_middleware(SiteMiddleware)
+    refusals.install(app)
+    return app

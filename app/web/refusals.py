@@ -1,0 +1,70 @@
+"""How errors are answered: JSON for programs, a page for people."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from app.kit.errors import Conflict, Refusal, Unauthenticated, status_of
+from app.kit.inputs import invalid
+from app.kit.render import redirect, render
+from app.kit.responses import AsciiJson
+from app.kit.urls import API
+from jevboard.errors import InputError
+
+_FOR_PROGRAMS = (API + "/", "/openapi.json", "/metrics", "/readyz", "/static/")
+_PLAINER = {404: "There is nothing at this address.", 413: "The request is larger than this route takes."}
+
+
+def install(app: FastAPI) -> None:
+    for kind in (InputError, RequestValidationError, HTTPException, OperationalError, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, raised: Exception) -> Response:
+    error = _as_refusal(raised)
+    if request.scope["path"].startswith(_FOR_PROGRAMS):
+        headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
+        return AsciiJson(_body(error), status_of(error), getattr(raised, "headers", headers))
+    if isinstance(error, Unauthenticated):
+        return _to_sign_in(request)
+    # The request's session is closed by now, so nothing loaded through it can be shown.
+    request.state.session = request.state.project = None
+    return await run_in_threadpool(render, request, "error.html", error, status=status_of(error))
+
+
+def _as_refusal(raised: Exception) -> InputError:
+    if isinstance(raised, InputError):
+        return raised
+    if isinstance(raised, RequestValidationError):
+        return invalid(raised.errors())
+    if isinstance(raised, HTTPException):
+        status, detail = raised.status_code, _PLAINER.get(raised.status_code, str(raised.detail))
+    elif isinstance(raised, OperationalError):
+        status, detail = 503, "The database cannot be reached or is busy. Try again in a moment."
+    else:
+        status, detail = 500, "Something went wrong on the server. Its log has the details."
+    refusal = Refusal(detail)
+    refusal.status = status
+    return refusal
+
+
+def _body(error: InputError) -> dict[str, Any]:
+    body: dict[str, Any] = {"detail": error.detail}
+    if error.problems:
+        body["problems"] = [asdict(problem) for problem in error.problems]
+    if isinstance(error, Conflict) and error.reasons:
+        body |= {"detail": " ".join([error.detail, *error.reasons]), "reasons": error.reasons}
+    return body
+
+
+def _to_sign_in(request: Request) -> Response:
+    query = request.scope["query_string"].decode("latin-1")
+    wanted = request.scope["path"] + (f"?{query}" if query else "")
+    if "hx-request" in request.headers:
+        return Response(headers={"HX-Refresh": "true"})
+    return redirect("/sign-in", next=wanted if request.method == "GET" and wanted != "/" else None)

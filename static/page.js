@@ -1,0 +1,43 @@
+// Small behaviours that pages ask for with data attributes.
+
+const root = document.documentElement;
+
+function switchTheme() {
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+  document.dispatchEvent(new Event("themechange"));
+}
+
+async function copy(button) {
+  const text = button.closest(".snippet").querySelector("pre");
+  // The clipboard is closed to pages on plain HTTP; there the text is left selected.
+  getSelection().selectAllChildren(text);
+  await navigator.clipboard?.writeText(text.textContent);
+  button.textContent = navigator.clipboard ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-switch-theme]")) switchTheme();
+  if (target.closest("[data-copy]")) copy(target);
+});
+
+// data-keys="j ArrowDown" makes a link follow those keys.
+document.addEventListener("keydown", (event) => {
+  if (event.target.closest("input, textarea, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const link = document.querySelector(`[data-keys~="${CSS.escape(event.key)}"]`);
+  if (link) {
+    event.preventDefault();
+    link.click();
+  }
+});
+
+// A second click on a slow form must not start a second run or publish twice.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || form.method !== "post") return;
+  const question = event.submitter?.dataset.confirm;
+  if (form.ariaBusy === "true" || (question && !confirm(question))) event.preventDefault();
+  else form.ariaBusy = "true";
+});
+addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));

@@ -1,0 +1,72 @@
+"""A real, empty database for each test: SQLite, and Postgres where JEVBOARD_TEST_POSTGRES names a server."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from uuid import uuid4
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+from tests.shared import missing
+
+POSTGRES = os.environ.get("JEVBOARD_TEST_POSTGRES")
+
+
+def on_postgres(statement):
+    with psycopg.connect(POSTGRES, autocommit=True) as connection:
+        connection.execute(statement)
+
+
+@contextmanager
+def postgres_database(template=None):
+    if not POSTGRES:
+        missing("JEVBOARD_TEST_POSTGRES does not name a Postgres server")
+    name = f"jevboard_test_{uuid4().hex}"
+    on_postgres(f"CREATE DATABASE {name}" + (f" TEMPLATE {make_url(template).database}" if template else ""))
+    try:
+        yield make_url(POSTGRES).set(database=name).render_as_string(hide_password=False)
+    finally:
+        on_postgres(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def prepare(environment):
+    code = "from app.startup import prepare_storage; prepare_storage()"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | environment, check=True)
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrated")
+    prepare({"JEVBOARD_DATA_DIR": str(folder)})
+    return folder / "jevboard.sqlite3"
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(tmp_path_factory):
+    with postgres_database() as url:
+        prepare({"JEVBOARD_DATA_DIR": str(tmp_path_factory.mktemp("migrated")), "JEVBOARD_DATABASE_URL": url})
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    """The settings, as environment variables, that lead to a migrated database."""
+    folder = tmp_path / "data"
+    folder.mkdir(mode=0o700)
+    environment = {"JEVBOARD_DATA_DIR": str(folder)}
+    if request.param == "postgres":
+        with postgres_database(request.getfixturevalue("migrated_postgres")) as url:
+            yield environment | {"JEVBOARD_DATABASE_URL": url}
+        return
+    source = sqlite3.connect(request.getfixturevalue("migrated_sqlite"))
+    with closing(source), closing(sqlite3.connect(folder / "jevboard.sqlite3")) as copy:
+        source.backup(copy)
+    yield environment
+
+
+sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+postgres_only = pytest.mark.parametrize("database", ["postgres"], indirect=True)

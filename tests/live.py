@@ -1,0 +1,79 @@
+"""Real `jevboard` processes."""
+
+import os
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+import pytest
+
+from tests.team import Team, eventually, plausible
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Live(Team):
+    """Change `environment` before `serve`. Everything that it starts is killed at the end of the test."""
+
+    def __init__(self, environment, folder, jev=None):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = os.environ | environment | {"JEVBOARD_PORT": str(self.port), "PYTHONUNBUFFERED": "1"}
+        self.folder, self.jev = folder, jev
+        self.log = folder / "jevboard.log"
+        self.processes = []
+        self.http = None
+
+    def command(self, *arguments, **options):
+        command = [sys.executable, "-m", "app", *arguments]
+        return subprocess.run(command, env=self.environment, cwd=self.folder, capture_output=True, text=True, **options)
+
+    def spawn(self, *arguments):
+        with self.log.open("a") as log:
+            command = [sys.executable, "-m", "app", *arguments]
+            self.processes.append(
+                subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+            )
+        return self.processes[-1]
+
+    def serve(self, *arguments):
+        """Start the server, or start it again, and wait until it answers."""
+        server = self.spawn("serve", *arguments)
+        if self.http is None:
+            token = self.command("token", "create", "tests", "--role", "admin", check=True).stdout.strip()
+            self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {token}"}, timeout=600)
+        eventually(lambda: self._answers(server))
+        return server
+
+    def kill(self, process):
+        process.kill()
+        process.wait()
+
+    def close(self):
+        for process in self.processes:
+            self.kill(process)
+        if self.http:
+            self.http.close()
+
+    def _answers(self, server):
+        assert server.poll() is None, self.log.read_text()
+        with suppress(httpx.TransportError):
+            return self.http.get("/healthz").status_code == 200
+        return False
+
+
+@pytest.fixture
+def live(database, jev, tmp_path):
+    calling = {"TYPESAFE_AI_BASE_URL": jev.url, "JEV_API_KEY": "key-for-tests", "JEVBOARD_RATE_LIMIT": "2000"}
+    jev.answer = plausible()
+    live = Live(database | calling, tmp_path, jev)
+    yield live
+    live.close()
+    if live.log.exists():
+        print(live.log.read_text()[-6000:])

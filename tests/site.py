@@ -1,0 +1,67 @@
+"""The app in this process, on a real database, with its background work done on request instead of by DBOS."""
+
+import pytest
+from fastapi.testclient import TestClient
+
+from app import features
+from app.accounts.tokens import create_token
+from app.db.engine import engine, transaction
+from app.jobs.registry import RECONCILERS, TASKS
+from app.kit.actors import COMMAND_LINE
+from app.kit.lookup import find_project
+from app.settings import Settings, configure, settings
+from app.web.factory import create_app
+from tests.team import Team, plausible
+
+
+class Site(Team):
+    def __init__(self, app, jev):
+        self.app, self.jev = app, jev
+        self.http = self.client("admin")
+
+    def token(self, role, project=None, name=None):
+        with transaction() as session:
+            limit = find_project(session, project, COMMAND_LINE) if project else None
+            return create_token(session, COMMAND_LINE, name or role, role, limit)[1]
+
+    def client(self, role=None, project=None):
+        """A client with a new token of that role, or with none."""
+        headers = {"Authorization": f"Bearer {self.token(role, project)}"} if role else {}
+        return TestClient(self.app, headers=headers, follow_redirects=False)
+
+    def page(self, path, expect=200, **params):
+        response = self.http.get(path, params=params or None)
+        assert response.status_code == expect, response.text
+        return response.text
+
+    def set(self, **changes):
+        configure(settings().model_copy(update=changes))
+
+    def work(self, rounds=200):
+        """Reconcile, and do the jobs that are due, until there are none."""
+        for _ in range(rounds):
+            due = [job for reconciler in RECONCILERS for job in reconciler()]
+            if not due:
+                return
+            for job in due:
+                TASKS[job.task](job.subject)
+        raise AssertionError(f"still due: {due}")
+
+
+@pytest.fixture(scope="session")
+def app():
+    features.register_tasks()
+    return create_app()
+
+
+@pytest.fixture
+def site(app, database, jev, monkeypatch):
+    calling = {"TYPESAFE_AI_BASE_URL": jev.url, "JEV_API_KEY": "key-for-tests", "JEVBOARD_RATE_LIMIT": "5000"}
+    for name, value in (database | calling).items():
+        monkeypatch.setenv(name, value)
+    configure(Settings())
+    jev.answer = plausible()
+    site = Site(app, jev)
+    with site.http:
+        yield site
+    engine().dispose()
