@@ -3,7 +3,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.tables.base import Base, JsonText, ProjectRecord
+from app.db.tables.base import Base, JsonList, JsonText, ProjectRecord
 
 
 class Baseline(ProjectRecord):
@@ -14,6 +14,8 @@ class Baseline(ProjectRecord):
     name: Mapped[str]
     rules: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
     census: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    first_level: Mapped[int | None]  # as a dataset's
+    warnings: Mapped[JsonList]
     ready: Mapped[bool]  # false while its predictions are being stored
     author: Mapped[str]
 
