@@ -94,6 +94,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("rules", sa.Text(), nullable=True),
         sa.Column("census", sa.Text(), nullable=True),
+        sa.Column("first_level", sa.Integer(), nullable=True),
+        sa.Column("warnings", sa.Text(), nullable=False),
         sa.Column("ready", sa.Boolean(), nullable=False),
         sa.Column("author", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
