@@ -1,11 +1,12 @@
 """Labeled rows. They are stored once, by upload; a version is a number of rows and the corrections so far."""
 
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, ProjectRecord, Record
+from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, ProjectRecord, Record, now
 
 
 class Dataset(ProjectRecord):
@@ -15,6 +16,8 @@ class Dataset(ProjectRecord):
     version: Mapped[int]
     # Whether a Score's numeric labels count from 0 or from 1, where the uploader had to say.
     first_level: Mapped[int | None]
+    # The questions that its labels were last checked against. A run may bring others.
+    question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
 
 
 class DatasetVersion(Record):
@@ -26,6 +29,7 @@ class DatasetVersion(Record):
     rows: Mapped[int]
     change: Mapped[str]
     census: Mapped[JsonObject] = mapped_column(deferred=True)
+    repeats: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)  # counted when first asked for
     warnings: Mapped[JsonList]
     author: Mapped[str]
 
@@ -41,6 +45,29 @@ class Upload(ProjectRecord):
     filename: Mapped[str]
     start: Mapped[int] = mapped_column(default=0)  # the position in the dataset of its first row
     rows: Mapped[int] = mapped_column(default=0)
+    # When its last batch was written. None once it has been given up, after which it can only be deleted.
+    touched_at: Mapped[datetime | None] = mapped_column(default=now)
+
+
+class StagedFile(ProjectRecord):
+    """A file kept in the data folder under `key` while someone previews it, and the progress of its import.
+
+    `status` is `waiting`, `checking`, `storing`, `done` or `failed`. `dataset_id` is the dataset that the rows are
+    for, or that they became.
+    """
+
+    __tablename__ = "staged_files"
+
+    key: Mapped[str]
+    filename: Mapped[str]
+    size: Mapped[int] = mapped_column(BigInteger)
+    dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"))
+    status: Mapped[str] = mapped_column(default="waiting")
+    rows_done: Mapped[int] = mapped_column(default=0)
+    rows: Mapped[int | None]
+    error: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    status_at: Mapped[datetime] = mapped_column(default=now)
+    touched_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Row(Base):
@@ -59,7 +86,10 @@ class Row(Base):
 
 
 class Correction(ProjectRecord):
-    """A changed label. `labels` are all of the row's from `version` on; `before` and `after` are the one's gold."""
+    """A changed label. `labels` are all of the row's from `version` on; `after` is the one's new gold.
+
+    `before` is as it was stored, which is as typed if the rows came without questions.
+    """
 
     __tablename__ = "corrections"
     __table_args__ = (Index(None, "dataset_id", "position"), NEW_IDS)

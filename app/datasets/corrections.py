@@ -1,0 +1,80 @@
+"""Changing one label. The rows stay as they are, and the correction is applied when they are read."""
+
+from typing import Any
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import find_version, read_at
+from app.datasets.service import add_version
+from app.db.engine import lock
+from app.db.tables.datasets import Correction, Dataset, DatasetVersion
+from app.kit.actors import Actor, audit
+from app.kit.errors import NotFound
+from app.kit.lookup import project_of
+from app.kit.wording import gist
+from jevboard.evals.questions import Questions, label_name
+from jevboard.formats.census import Census, token
+from jevboard.formats.spelling import Names
+
+
+def correct_label(
+    session: Session,
+    actor: Actor,
+    dataset: Dataset,
+    position: int,
+    qid: str,
+    gold: Any,
+    reason: str,
+    questions: Questions | None = None,
+) -> DatasetVersion:
+    """A new version in which the row has this gold, or no label if it is None; the latest, if it already does.
+
+    `questions` tell apart ids that differ only in letter case.
+    """
+    lock(session, dataset)
+    latest = find_version(session, dataset)
+    row = read_at(session, latest, [position]).get(position)
+    if row is None:
+        raise NotFound(f"The dataset has no row at position {position}; its positions are 0 to {latest.rows - 1}.")
+    census, labels = Census.from_json(latest.census), row.labels
+    ids = Names({qid, *(questions or ())})
+    # Rows that came without questions keep their own spelling of the id.
+    typed = [key for key in labels if ids.find(key) == qid]
+    before = labels[typed[0]] if typed else None
+    if token(before) == token(gold):
+        return latest
+
+    key = next((key for key in (*typed, *census.labels) if ids.find(key) == qid), qid)
+    gone = {*typed, key} if gold is None else set(typed[1:])
+    corrected = {name: value for name, value in (labels | {key: gold}).items() if name not in gone}
+    census.relabel(labels, corrected)
+    change = f"Changed {qid} in row {position + 1:,} from {_named(before)} to {_named(gold)}"
+    version = add_version(session, actor, dataset, census, change, [])
+    session.add(
+        Correction(
+            project_id=dataset.project_id,
+            dataset_id=dataset.id,
+            version=version.number,
+            position=position,
+            question=qid,
+            before=before,
+            after=gold,
+            labels=corrected,
+            reason=reason or "",
+            author=actor.name,
+        )
+    )
+    detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
+    audit(session, actor, "label.corrected", detail, project_of(session, dataset))
+    session.flush()
+    return version
+
+
+def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[Correction]:
+    query = select(Correction).where(Correction.dataset_id == dataset.id).order_by(Correction.id.desc())
+    return query if position is None else query.where(Correction.position == position)
+
+
+def _named(gold: Any) -> str:
+    return "unlabeled" if gold is None else gist(label_name(gold), 80)

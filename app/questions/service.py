@@ -1,0 +1,33 @@
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from app.db.tables.projects import Project, QuestionSet
+from app.kit.actors import Actor, audit
+from app.kit.lookup import find
+from app.kit.wording import gist
+from jevboard.formats.config import Config
+
+
+def create_question_set(
+    session: Session, actor: Actor, project: Project, config: Config, name: str | None = None
+) -> QuestionSet:
+    """With no name, the set goes by its questions' ids."""
+    question_set = QuestionSet(
+        project_id=project.id,
+        name=name or gist(", ".join(config.questions), 80),
+        model=config.model,
+        questions=config.questions,
+        author=actor.name,
+    )
+    session.add(question_set)
+    session.flush()
+    audit(session, actor, "questions.created", f"Question set {question_set.id}, {question_set.name}", project)
+    return question_set
+
+
+def listed_question_sets(project: Project) -> Select[QuestionSet]:
+    return select(QuestionSet).where(QuestionSet.project_id == project.id).order_by(QuestionSet.id.desc())
+
+
+def chosen_question_set(session: Session, project: Project, question_set_id: int | None) -> QuestionSet | None:
+    return None if question_set_id is None else find(session, QuestionSet, question_set_id, project)
