@@ -37,6 +37,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_heartbeat")),
     )
     op.create_table(
+        "links",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("email", sa.Text(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_links")),
+        sa.UniqueConstraint("digest", name=op.f("uq_links_digest")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "model_names",
         sa.Column("endpoint", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -51,6 +65,17 @@ def upgrade() -> None:
         sa.Column("hold_until", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("endpoint", name=op.f("pk_paces")),
     )
+    op.create_table(
+        "password_attempts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("allowance", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_password_attempts")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("password_attempts", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_password_attempts_allowance"), ["allowance"], unique=False)
+
     op.create_table(
         "projects",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -70,6 +95,7 @@ def upgrade() -> None:
         sa.Column("password_hash", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("signed_in_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
         sa.UniqueConstraint("email", name=op.f("uq_users_email")),
         sqlite_autoincrement=True,
