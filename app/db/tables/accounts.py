@@ -3,9 +3,10 @@
 from datetime import datetime
 
 from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.tables.base import Record
+from app.db.tables.projects import Project
 
 
 class User(Record):
@@ -15,6 +16,7 @@ class User(Record):
     password_hash: Mapped[str]
     role: Mapped[str]
     disabled: Mapped[bool] = mapped_column(default=False)
+    signed_in_at: Mapped[datetime | None]
 
 
 class Login(Record):
@@ -23,6 +25,27 @@ class Login(Record):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
     digest: Mapped[str] = mapped_column(unique=True)
     expires_at: Mapped[datetime]
+
+
+class Link(Record):
+    """A one-time link that sets a password. It is deleted when used. `purpose` is `setup`, `invitation` or `reset`."""
+
+    __tablename__ = "links"
+
+    purpose: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    email: Mapped[str | None]
+    role: Mapped[str]
+    author: Mapped[str]
+    expires_at: Mapped[datetime]
+
+
+class PasswordAttempt(Record):
+    """A password that was wrong, or is being checked, counted against one allowance."""
+
+    __tablename__ = "password_attempts"
+
+    allowance: Mapped[str] = mapped_column(index=True)
 
 
 class Token(Record):
@@ -36,6 +59,8 @@ class Token(Record):
     author: Mapped[str]
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
+
+    project: Mapped[Project | None] = relationship(lazy="joined")
 
 
 class AuditEntry(Record):
