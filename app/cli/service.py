@@ -16,6 +16,8 @@ def serve(
     import uvicorn
 
     from app import features
+    from app.accounts.links import first_admin_link
+    from app.db.engine import transaction
     from app.jobs import worker
     from app.settings import configure, settings
     from app.startup import prepare_storage
@@ -24,6 +26,9 @@ def serve(
     chosen = configure(settings().model_copy(update={"host": host or settings().host, "port": port or settings().port}))
     prepare_storage()
     features.register_tasks()
+    with transaction() as session:
+        if link := first_admin_link(session):
+            print(f"Create the first admin at {link}", flush=True)
     with nullcontext() if no_worker else worker.running():
         uvicorn.run(create_app(), host=chosen.host, port=chosen.port, access_log=False)
 

@@ -1,0 +1,77 @@
+"""Signing in and out. A login is a random secret in a cookie, stored as a digest."""
+
+import secrets
+from datetime import timedelta
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from app.accounts import passwords, throttle, users
+from app.db.tables.accounts import Login, User
+from app.db.tables.base import now
+from app.kit.actors import Actor, audit, digest
+from app.kit.errors import Forbidden, Unauthenticated
+from app.kit.inputs import Body
+from jevboard.errors import InputError
+
+LIFETIME = timedelta(days=30)
+
+
+class PasswordChange(Body):
+    current_password: str
+    new_password: str
+
+
+def authenticate(session: Session, email: str, password: str, source: throttle.Source) -> User:
+    user = _owner(session, email, password, source)
+    if user is None:
+        raise Unauthenticated("The email or the password is wrong.")
+    if user.disabled:
+        raise Forbidden("This account is disabled. Ask an admin to enable it.")
+    return user
+
+
+def change_password(session: Session, actor: Actor, change: PasswordChange, source: throttle.Source) -> User:
+    """Ends every login of the user."""
+    if actor.user_id is None:
+        raise Forbidden("A token has no password. Sign in as a user.")
+    user = _owner(session, actor.name, change.current_password, source, change.new_password)
+    if user is None:
+        raise InputError("The current password is wrong.")
+    audit(session, actor, "user.password_changed", user.email)
+    return user
+
+
+def _owner(
+    session: Session, email: str, password: str, source: throttle.Source, replacement: str | None = None
+) -> User | None:
+    """The user, if this is their password; the team is then locked, so that it still is at the commit."""
+    email = users.normal_email(email)
+    user = users.user_with(session, email)
+    stored = user.password_hash if user else None
+    attempts = throttle.charge(session, throttle.allowances(email, user, source))
+    if not passwords.matches(stored, password) or user is None:
+        return None
+    throttle.refund(session, attempts)
+    new_hash = None if replacement is None else passwords.hash_new(replacement)
+    users.lock_team(session)
+    if user.password_hash != stored:
+        return None
+    if new_hash:
+        users.set_password(session, user, new_hash)
+    return user
+
+
+def start_login(session: Session, user: User, previous: str | None) -> str:
+    """A new secret each time, so that one planted in the browser beforehand is worth nothing."""
+    end_login(session, previous)
+    session.execute(delete(Login).where(Login.expires_at <= now()))
+    secret = secrets.token_urlsafe(32)
+    session.add(Login(user_id=user.id, digest=digest(secret), expires_at=now() + LIFETIME))
+    user.signed_in_at = now()
+    return secret
+
+
+def end_login(session: Session, secret: str | None) -> None:
+    if secret:
+        session.execute(delete(Login).where(Login.digest == digest(secret)))

@@ -1,0 +1,86 @@
+"""Signing in and out, one-time links, and a user's own account."""
+
+import re
+
+from fastapi import Request, Response
+from sqlalchemy.orm import Session
+
+from app.accounts import cookies, links, logins, passwords, users
+from app.kit.access import Anyone, Viewer, page_router
+from app.kit.errors import NotFound
+from app.kit.inputs import Typed, text_of
+from app.kit.lookup import Db
+from app.kit.render import redirect, render
+from jevboard.errors import InputError
+
+router = page_router()
+
+
+def _within_site(wanted: str) -> str:
+    """Browsers read //host and /\\host as another site, drop tabs and line ends, and let `..` leave a path prefix."""
+    path = wanted.partition("?")[0].lower().replace("%2e", ".")
+    plain = wanted.isprintable() and len(wanted) <= 4000 and re.fullmatch(r"/(?!/)[^\\]*", path)
+    return wanted if plain and not re.search(r"/\.\.?(/|#|$)", path) else "/"
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request, actor: Anyone, session: Db, next: str = "/") -> Response:
+    if actor and actor.user_id:
+        return redirect(_within_site(next))
+    return render(request, "accounts/sign_in.html", no_users=not users.any_user(session))
+
+
+@router.post("/sign-in")
+def sign_in(request: Request, _: Anyone, form: Typed, session: Db) -> Response:
+    try:
+        user = logins.authenticate(
+            session, text_of(form, "email"), text_of(form, "password"), cookies.source_of(request)
+        )
+    except InputError as error:
+        return render(request, "accounts/sign_in.html", error, no_users=not users.any_user(session))
+    return cookies.let_in(request, session, user, redirect(_within_site(text_of(form, "next"))))
+
+
+@router.post("/sign-out")
+def sign_out(request: Request, _: Anyone, session: Db) -> Response:
+    return cookies.let_out(request, session, redirect("/sign-in", "You are signed out."))
+
+
+@router.get(links.PATH)
+def welcome_page(request: Request, _: Anyone, session: Db, key: str = "") -> Response:
+    return _welcome(request, session, key)
+
+
+@router.post(links.PATH)
+def use_link(request: Request, _: Anyone, form: Typed, session: Db) -> Response:
+    key = text_of(form, "key")
+    try:
+        user = links.use_link(session, key, text_of(form, "email"), text_of(form, "password"))
+    except InputError as error:
+        return _welcome(request, session, key, error)
+    return cookies.let_in(request, session, user, redirect("/", f"You are signed in as {user.email}."))
+
+
+def _welcome(request: Request, session: Session, key: str, error: InputError | None = None) -> Response:
+    try:
+        link = links.open_link(session, key)
+    except NotFound as gone:
+        return render(request, "accounts/welcome.html", gone, link=None)
+    return render(request, "accounts/welcome.html", error, link=link, shortest=passwords.SHORTEST)
+
+
+@router.get("/account")
+def account_page(request: Request, _: Viewer) -> Response:
+    return render(request, "accounts/account.html", shortest=passwords.SHORTEST)
+
+
+@router.post("/account/password")
+def change_password(request: Request, actor: Viewer, form: Typed, session: Db) -> Response:
+    change = logins.PasswordChange(
+        current_password=text_of(form, "current_password"), new_password=text_of(form, "new_password")
+    )
+    try:
+        user = logins.change_password(session, actor, change, cookies.source_of(request))
+    except InputError as error:
+        return render(request, "accounts/account.html", error, shortest=passwords.SHORTEST)
+    return cookies.let_in(request, session, user, redirect("/account", "Your password is changed."))

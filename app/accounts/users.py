@@ -1,0 +1,117 @@
+"""The team: its members, their roles, and the rule that one admin always remains."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+from sqlalchemy import Select, delete, select
+from sqlalchemy.orm import Session
+
+from app.accounts.records import by_id, take_turn
+from app.db.tables.accounts import Link, Login, User
+from app.kit.actors import Actor, audit
+from app.kit.errors import Conflict, NotFound
+from app.kit.inputs import Body
+
+# `reader` is for tokens alone: it could open no page.
+UserRole = Literal["viewer", "editor", "admin"]
+
+
+def normal_email(typed: str) -> str:
+    return typed.strip().lower()
+
+
+def _is_email(typed: str) -> str:
+    email = normal_email(typed)
+    if len(email) > 254 or not email.isprintable() or not re.fullmatch(r"[^@\s]+@[^@\s]+", email):
+        raise ValueError("use an address such as name@example.com")
+    return email
+
+
+Email = Annotated[str, AfterValidator(_is_email), Field(json_schema_extra={"format": "email"})]
+
+
+class NewUser(Body):
+    email: Email
+    role: UserRole = "viewer"
+
+
+class UserChange(Body):
+    role: UserRole | None = None
+    disabled: bool | None = None
+
+
+def lock_team(session: Session) -> None:
+    """Every change to users and their links takes this first."""
+    take_turn(session, "team")
+
+
+def listed_users() -> Select[User]:
+    return select(User).order_by(User.disabled, User.email)
+
+
+def any_user(session: Session) -> bool:
+    return session.scalar(select(User.id).limit(1)) is not None
+
+
+def find_user(session: Session, user_id: int) -> User:
+    return by_id(session, User, user_id, "user")
+
+
+def user_with(session: Session, email: str) -> User | None:
+    return session.scalar(select(User).where(User.email == normal_email(email)))
+
+
+def find_by_email(session: Session, email: str) -> User:
+    if user := user_with(session, email):
+        return user
+    raise NotFound(f"There is no user {email!r}.")
+
+
+def refuse_member(session: Session, email: str) -> None:
+    if user_with(session, email):
+        raise Conflict(f"{email} already has an account. Change its role or reset its password instead.")
+
+
+def create_user(session: Session, actor: Actor, new: NewUser, password_hash: str) -> User:
+    lock_team(session)
+    refuse_member(session, new.email)
+    user = User(email=new.email, role=new.role, password_hash=password_hash)
+    session.add(user)
+    session.execute(delete(Link).where((Link.purpose == "setup") | (Link.email == new.email)))
+    session.flush()
+    audit(session, actor, "user.created", f"{user.email}, with the {user.role} role")
+    return user
+
+
+def change_user(session: Session, actor: Actor, user: User, change: UserChange) -> User:
+    lock_team(session)
+    role = change.role or user.role
+    disabled = user.disabled if change.disabled is None else change.disabled
+    if user.role == "admin" and not user.disabled and (role != "admin" or disabled):
+        if not session.scalar(select(User.id).where(User.role == "admin", ~User.disabled, User.id != user.id).limit(1)):
+            raise Conflict(f"{user.email} is the last admin. Make someone else an admin first.")
+        # They have seen these links, and could use one to come back.
+        session.execute(delete(Link).where(Link.author == user.email))
+    if role != user.role:
+        audit(session, actor, "user.role_changed", f"{user.email}, from {user.role} to {role}")
+    if disabled != user.disabled:
+        audit(session, actor, "user.disabled" if disabled else "user.enabled", user.email)
+    if disabled:
+        _shut_out(session, user)
+    user.role, user.disabled = role, disabled
+    return user
+
+
+def set_password(session: Session, user: User, password_hash: str) -> None:
+    user.password_hash = password_hash
+    _shut_out(session, user)
+
+
+def _shut_out(session: Session, user: User) -> None:
+    session.execute(delete(Login).where(Login.user_id == user.id))
+    session.execute(delete(Link).where(Link.email == user.email))
+
+
+def acting(user: User) -> Actor:
+    return Actor(user.email, user.role, user_id=user.id)
