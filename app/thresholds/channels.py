@@ -1,0 +1,74 @@
+"""Finding revisions, channels and their history. What changes them is in `publishing`."""
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session
+
+from app.db.tables.projects import Project
+from app.db.tables.thresholds import Channel, ChannelMove, Fetch, Revision
+from app.kit.errors import NotFound
+from app.kit.lookup import LARGEST_ID
+
+PRODUCTION, STAGING = "production", "staging"
+
+
+def no_channel(name: str) -> NotFound:
+    return NotFound(f"Nothing is published to the channel {name!r} in this project.")
+
+
+def no_revision(number: int) -> NotFound:
+    return NotFound(f"There is no revision {number} in this project.")
+
+
+def listed_channels(project: Project) -> Select[Channel]:
+    """Production first. Each is read anew, since what a session saw before it took the lock may be out of date."""
+    query = select(Channel).where(Channel.project_id == project.id).order_by(Channel.name != PRODUCTION, Channel.name)
+    return query.execution_options(populate_existing=True)
+
+
+def channels_of(session: Session, project: Project) -> list[Channel]:
+    return list(session.scalars(listed_channels(project)))
+
+
+def channel_named(session: Session, project: Project, name: str) -> Channel | None:
+    return session.scalar(listed_channels(project).where(Channel.name == name))
+
+
+def find_channel(session: Session, project: Project, name: str) -> Channel:
+    if channel := channel_named(session, project, name):
+        return channel
+    raise no_channel(name)
+
+
+def listed_revisions(project: Project) -> Select[Revision]:
+    return select(Revision).where(Revision.project_id == project.id).order_by(Revision.number.desc())
+
+
+def find_revision(session: Session, project: Project, number: int) -> Revision:
+    query = listed_revisions(project).where(Revision.number == number)
+    if 0 < number <= LARGEST_ID and (revision := session.scalar(query)):
+        return revision
+    raise no_revision(number)
+
+
+def next_number(session: Session, project: Project) -> int:
+    return (session.scalar(select(func.max(Revision.number)).where(Revision.project_id == project.id)) or 0) + 1
+
+
+def listed_moves(project: Project, channel: str | None = None) -> Select[ChannelMove]:
+    query = select(ChannelMove).where(ChannelMove.project_id == project.id).order_by(ChannelMove.id.desc())
+    return query if channel is None else query.where(ChannelMove.channel == channel)
+
+
+def listed_fetches(channel: Channel) -> Select[Fetch]:
+    return select(Fetch).where(Fetch.channel_id == channel.id).order_by(Fetch.fetched_at.desc(), Fetch.fetcher)
+
+
+def rollback_target(session: Session, channel: Channel) -> int | None:
+    """The revision to go back to. One that was rolled back from is passed over, so going back twice goes further."""
+    moves = select(ChannelMove).where(ChannelMove.project_id == channel.project_id, ChannelMove.channel == channel.name)
+    for move in session.scalars(moves.order_by(ChannelMove.id.desc())).all():
+        if move.revision < channel.revision.number:
+            return move.revision
+        if move.previous is None:  # anything earlier belongs to a removed channel of the same name
+            break
+    return None
