@@ -22,6 +22,7 @@ class CheckedFile:
     census: Census  # of the rows as `rows()` gives them
     repeats: Repeats
     warnings: list[str]
+    reading_warnings: list[str]  # those of `warnings` that are about the file's layout, whatever its rows are for
     fit: Fit | None
     _data: DataFile = field(repr=False)
 
@@ -67,9 +68,10 @@ def check_file(
         fit.require_labels()
 
     repeats = counter.result(fit.keys if fit else _label_like(census))
-    warnings = [*data.warnings, *findings.warnings, *(fit.warnings if fit else []), *repeats.warnings]
+    reading = [*data.warnings, *findings.warnings]
+    warnings = [*reading, *(fit.warnings if fit else []), *repeats.warnings]
     warnings += state_warnings(census, questions)
-    return CheckedFile(fit.respelled(census) if fit else census, repeats, warnings, fit, data)
+    return CheckedFile(fit.respelled(census) if fit else census, repeats, warnings, reading, fit, data)
 
 
 def state_warnings(census: Census, questions: Questions | None = None) -> list[str]:
