@@ -56,7 +56,7 @@ def fault_for(status: int, headers: Mapping[str, str], body: bytes, model: str) 
     return RunFault(f"The server does not answer as Jev does ({said}). Check TYPESAFE_AI_BASE_URL and the model name.")
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str], longest: float = LONGEST_HOLD) -> float | None:
     """Seconds to hold back, from `retry-after-ms`, or `Retry-After` as seconds or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         value = headers.get(name, "")
@@ -68,7 +68,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
             except (ValueError, OverflowError):
                 continue
         if math.isfinite(seconds):
-            return min(max(seconds, 0.0), LONGEST_HOLD)
+            return min(max(seconds, 0.0), longest)
     return None
 
 
