@@ -55,7 +55,7 @@ def app():
 
 
 @pytest.fixture
-def site(app, database, jev, monkeypatch):
+def site(app, database, jev, names, monkeypatch):
     calling = {"TYPESAFE_AI_BASE_URL": jev.url, "JEV_API_KEY": "key-for-tests", "JEVBOARD_RATE_LIMIT": "5000"}
     for name, value in (database | calling).items():
         monkeypatch.setenv(name, value)

@@ -73,3 +73,11 @@ class Delivery(ProjectRecord):
     webhook: Mapped[Webhook] = relationship()
     event: Mapped[Event] = relationship()
     attempts: Mapped[list[Attempt]] = relationship(order_by=Attempt.id, passive_deletes="all")
+
+    @property
+    def type(self) -> str:
+        return self.event.type
+
+    @property
+    def message_id(self) -> str:
+        return self.event.message_id

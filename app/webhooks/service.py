@@ -1,0 +1,182 @@
+"""Managing webhooks and their deliveries."""
+
+import secrets
+from base64 import b64encode
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+from sqlalchemy import Select, delete, func, select
+from sqlalchemy.orm import Session, joinedload, selectinload
+
+from app.db.engine import lock
+from app.db.tables.projects import Project
+from app.db.tables.webhooks import Delivery, Event, Webhook
+from app.kit.actors import Actor, audit
+from app.kit.errors import Conflict
+from app.kit.inputs import Body, Name
+from app.kit.lookup import project_of
+from app.webhooks.addresses import parse_url, permitted_addresses
+from app.webhooks.events import MEANINGS, EventType, dispatch
+from app.webhooks.messages import Format
+
+DeliveryStatus = Literal["pending", "delivered", "failed"]
+Url = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
+Events = Annotated[list[EventType], Field(min_length=1, max_length=50)]
+
+TEST = "webhook.test"
+
+
+class NewWebhook(Body):
+    url: Url = Field(description="Where to send. It is never shown again.", examples=["https://example.com/hooks/jev"])
+    format: Format = "standard"
+    events: Events | None = Field(None, description="Leave it out for every event, kinds added later included.")
+    name: Name | None = Field(None, description="The URL's host by default.")
+
+
+class WebhookChanges(Body):
+    url: Url | None = None
+    format: Format | None = None
+    events: Events | None = Field(None, description="Null means every event. Leave it out to keep the choice.")
+    name: Name | None = None
+
+
+def create_webhook(session: Session, actor: Actor, project: Project, new: NewWebhook) -> Webhook:
+    host = _checked_host(new.url)
+    webhook = Webhook(
+        project_id=project.id,
+        name=new.name or host,
+        url=new.url,
+        host=host,
+        secret=_new_secret(),
+        format=new.format,
+        events=_in_order(new.events),
+        author=actor.name,
+    )
+    session.add(webhook)
+    session.flush()
+    _audit(session, actor, "created", webhook)
+    return webhook
+
+
+def change_webhook(session: Session, actor: Actor, webhook: Webhook, changes: WebhookChanges) -> Webhook:
+    if changes.url:
+        host = _checked_host(changes.url)
+        webhook.name = host if webhook.name == webhook.host else webhook.name
+        webhook.url, webhook.host, webhook.hold_until = changes.url, host, None
+    if "events" in changes.model_fields_set:
+        webhook.events = _in_order(changes.events)
+    webhook.name, webhook.format = changes.name or webhook.name, changes.format or webhook.format
+    _audit(session, actor, "changed", webhook)
+    return webhook
+
+
+def rotate_secret(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
+    webhook.secret = _new_secret()
+    _audit(session, actor, "secret_rotated", webhook)
+    return webhook
+
+
+def pause(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
+    if webhook.status == "active":
+        webhook.status = "paused"
+        _audit(session, actor, "paused", webhook)
+    return webhook
+
+
+def resume(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
+    if webhook.status != "active":
+        webhook.status, webhook.hold_until = "active", None
+        _audit(session, actor, "resumed", webhook)
+    return webhook
+
+
+def delete_webhook(session: Session, actor: Actor, webhook: Webhook) -> None:
+    _audit(session, actor, "deleted", webhook)
+    session.execute(delete(Webhook).where(Webhook.id == webhook.id))
+
+
+def send_test(session: Session, actor: Actor, webhook: Webhook) -> Delivery:
+    lock(session, webhook)
+    event = Event(
+        project_id=webhook.project_id,
+        type=TEST,
+        title="This is a test from Jevboard",
+        lines=[f"{actor.name} sent it to try the webhook {webhook.name}. Nothing needs attention."],
+        path=f"/webhooks/{webhook.id}",
+        data={"webhook_id": webhook.id},
+    )
+    session.add(event)
+    return dispatch(session, webhook, event, "test")
+
+
+def replay(session: Session, delivery: Delivery) -> Delivery:
+    """Send a finished delivery's event again, under the same message id."""
+    webhook = delivery.webhook
+    lock(session, webhook)
+    if delivery.kind == "test":
+        return dispatch(session, webhook, delivery.event, "test")
+    if delivery.status == "pending":
+        raise Conflict("This delivery is still being tried. Use retry to make its next attempt now.")
+    _require_active(webhook)
+    return dispatch(session, webhook, delivery.event, "replay")
+
+
+def retry_now(session: Session, delivery: Delivery) -> Delivery:
+    """Bring a pending delivery's next attempt forward, whatever wait the receiver asked for."""
+    lock(session, delivery.webhook)
+    session.refresh(delivery)
+    if delivery.status != "pending":
+        raise Conflict(f"This delivery has finished: its status is {delivery.status}. Replay it to send it again.")
+    _require_active(delivery.webhook)
+    delivery.next_attempt_at, delivery.webhook.hold_until = delivery.created_at, None
+    return delivery
+
+
+def webhooks_of(project: Project) -> Select[Webhook]:
+    return select(Webhook).where(Webhook.project_id == project.id).order_by(Webhook.id)
+
+
+def deliveries_of(webhook: Webhook, status: DeliveryStatus | None = None) -> Select[Delivery]:
+    query = _deliveries().where(Delivery.webhook_id == webhook.id).order_by(Delivery.id.desc())
+    return query.where(Delivery.status == status) if status else query
+
+
+def last_deliveries(session: Session, project: Project) -> dict[int, Delivery]:
+    """By webhook id."""
+    newest = select(func.max(Delivery.id)).where(Delivery.project_id == project.id).group_by(Delivery.webhook_id)
+    return {delivery.webhook_id: delivery for delivery in session.scalars(_deliveries().where(Delivery.id.in_(newest)))}
+
+
+def events_of(project: Project, type: EventType | None = None) -> Select[Event]:
+    """Newest first. Tests are only in their webhook's log."""
+    wanted = Event.type == type if type else Event.type != TEST
+    return select(Event).where(Event.project_id == project.id, wanted).order_by(Event.id.desc())
+
+
+def _deliveries() -> Select[Delivery]:
+    return select(Delivery).options(joinedload(Delivery.event), selectinload(Delivery.attempts))
+
+
+def _require_active(webhook: Webhook) -> None:
+    if webhook.status != "active":
+        raise Conflict(f"The webhook is {webhook.status}. Resume it first.")
+
+
+def _checked_host(address: str) -> str:
+    """A name that does not resolve yet is let through: every attempt judges it again."""
+    url = parse_url(address)
+    permitted_addresses(url)
+    return url.netloc.decode()
+
+
+def _in_order(events: list[EventType] | None) -> list[str] | None:
+    return None if events is None else [type for type in MEANINGS if type in events]
+
+
+def _new_secret() -> str:
+    return "whsec_" + b64encode(secrets.token_bytes(33)).decode()
+
+
+def _audit(session: Session, actor: Actor, action: str, webhook: Webhook) -> None:
+    detail = f"Webhook {webhook.id} ({webhook.name}), to {webhook.host}"
+    audit(session, actor, f"webhook.{action}", detail, project_of(session, webhook))

@@ -1,0 +1,77 @@
+"""Attempting deliveries. The time of the next attempt is in our table, so a restart loses none."""
+
+import logging
+import time
+from datetime import timedelta
+
+from sqlalchemy import Select, or_, select, update
+
+from app.db.engine import transaction
+from app.db.tables.base import now
+from app.db.tables.webhooks import Attempt, Delivery, Webhook
+from app.jobs.registry import Job, reconciler, task
+from app.kit.lookup import project_of
+from app.webhooks.events import DELIVER, delivery_job
+from app.webhooks.messages import body_of
+from app.webhooks.sending import Outcome, send
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = (5, 5 * 60, 30 * 60, 2 * 3600, 5 * 3600, 10 * 3600, 14 * 3600)
+
+
+@reconciler
+def due_deliveries() -> list[Job]:
+    with transaction() as session:
+        due = session.execute(_due().with_only_columns(Delivery.id, Delivery.webhook_id))
+        return [delivery_job(delivery_id, webhook_id) for delivery_id, webhook_id in due]
+
+
+@task(DELIVER)
+def deliver(delivery_id: int) -> None:
+    with transaction() as session:
+        delivery = session.scalar(_due().where(Delivery.id == delivery_id))
+        if delivery is None:
+            return
+        webhook, event, project = delivery.webhook, delivery.event, project_of(session, delivery)
+    started = time.monotonic()
+    try:
+        outcome = send(webhook.url, webhook.secret, event.message_id, body_of(event, project, webhook.format))
+    except Exception as fault:
+        # It counts as an attempt, or it would be due again at once. Its message may quote the URL.
+        outcome = Outcome(f"Jevboard could not send it ({type(fault).__name__}).")
+    if outcome.error:
+        log.warning("Delivery %s to webhook %s (%s) failed. %s", delivery_id, webhook.id, webhook.host, outcome.error)
+    _record(delivery_id, webhook, outcome, time.monotonic() - started)
+
+
+def _due() -> Select[Delivery]:
+    """A test is sent whatever the state of its webhook, so that one can be tried before it is resumed."""
+    ready = (Webhook.status == "active") & or_(Webhook.hold_until.is_(None), Webhook.hold_until <= now())
+    due = Delivery.next_attempt_at <= now(), or_(ready, Delivery.kind == "test")
+    return select(Delivery).join(Webhook).where(*due).order_by(Delivery.next_attempt_at, Delivery.id)
+
+
+def _record(delivery_id: int, sent_to: Webhook, outcome: Outcome, seconds: float) -> None:
+    with transaction() as session:
+        # This also holds the webhook against deletion until the commit.
+        held = update(Webhook).where(Webhook.id == sent_to.id).values(name=Webhook.name)
+        webhook = session.scalar(held.returning(Webhook))
+        delivery = session.get(Delivery, delivery_id)
+        if webhook is None or delivery is None:
+            return
+        earlier = len(delivery.attempts)
+        facts = {"status_code": outcome.status_code, "error": outcome.error, "reply": outcome.reply}
+        session.add(Attempt(delivery_id=delivery_id, seconds=seconds, **facts))
+        # What the old URL said does not bind one that was entered meanwhile.
+        binding = webhook.url == sent_to.url and outcome.error is not None
+        gone = binding and outcome.status_code == 410
+        asked = outcome.retry_after if binding else 0
+        if gone:
+            webhook.status = "disabled"
+        if asked:
+            webhook.hold_until = now() + timedelta(seconds=asked)
+        if outcome.error is None or gone or delivery.kind == "test" or earlier >= len(RETRY_SECONDS):
+            delivery.status, delivery.next_attempt_at = "failed" if outcome.error else "delivered", None
+        else:
+            delivery.next_attempt_at = now() + timedelta(seconds=max(RETRY_SECONDS[earlier], asked))
