@@ -1,0 +1,82 @@
+"""How a baseline's answers, spelled as its author typed them, meet a set of questions."""
+
+from typing import Any
+
+from app.db.tables.baselines import Baseline
+from jevboard.errors import InputError
+from jevboard.evals.baselines import Rules
+from jevboard.evals.outcomes import NONE
+from jevboard.evals.questions import Questions, label_name, labels_of
+from jevboard.formats.census import Census, Token, token
+from jevboard.formats.labeled import LabeledRow
+from jevboard.formats.labels import Fit
+from jevboard.formats.problems import listed, quoted
+
+_MOST_MISFITS = 10
+_REMEMBERED = 10_000
+
+
+def rules_of(baseline: Baseline) -> Rules:
+    return Rules.model_validate({"questions": baseline.rules})
+
+
+class Fitting:
+    """Answers are matched to labels by the rules for a dataset's labels. One that matches none is no answer."""
+
+    def __init__(self, answers: Census, questions: Questions, first_level: int | None = None) -> None:
+        self._answers, self._fit = answers, Fit(answers, questions, first_level)
+        self._golds = {qid: labels_of(question) for qid, question in questions.items()}
+        self._known: dict[tuple[str, Token], int] = {}
+        self.answered = [qid for qid in questions if qid in self._fit.keys.values()]
+        self.strays = self._fit.unmatched
+
+    @classmethod
+    def of_rules(cls, rules: Rules, questions: Questions) -> "Fitting":
+        answers = (LabeledRow("", {qid: value}) for qid, own in rules.questions.items() for value in own.answers())
+        return cls(Census.of(answers), questions)
+
+    @classmethod
+    def of(cls, baseline: Baseline, questions: Questions) -> "Fitting":
+        if baseline.census is None:
+            return cls.of_rules(rules_of(baseline), questions)
+        return cls(Census.from_json(baseline.census), questions, baseline.first_level)
+
+    def indexes(self, answers: dict[str, Any]) -> dict[str, int]:
+        """One row's answers as indexes into each question's labels."""
+        found = {}
+        for key, value in answers.items():
+            if (qid := self._fit.keys.get(key)) is not None and (index := self._index(key, qid, value)) != NONE:
+                found[qid] = index
+        return found
+
+    def names(self, answers: dict[str, Any]) -> dict[str, str]:
+        return {qid: label_name(self._golds[qid][index]) for qid, index in self.indexes(answers).items()}
+
+    def misfits(self) -> list[str]:
+        """A message for each answer that the question does not have."""
+        answers = ({key: value} for key in self._fit.keys for value, _ in self._answers.labels[key].items())
+        return [message for answer in answers for message in self._fit.misfits(answer)][:_MOST_MISFITS]
+
+    def warnings(self, asked: list[str]) -> list[str]:
+        """What handicaps the baseline on the questions `asked`."""
+        warnings = [f"{misfit} Where the baseline answers so, it counts as wrong." for misfit in self.misfits()]
+        if unanswered := [qid for qid in asked if qid not in self.answered]:
+            warnings.append(
+                f"The baseline does not answer {listed(unanswered)}, so it gets every case with that label wrong."
+            )
+        return warnings
+
+    def stray_warnings(self) -> list[str]:
+        return [f"There is no question {quoted(key)}, so its rules decide nothing." for key in self.strays]
+
+    def _index(self, key: str, qid: str, value: Any) -> int:
+        if (known := self._known.get((key, token(value)))) is not None:
+            return known
+        try:
+            gold = self._fit.apply({key: value})
+        except InputError:
+            gold = {}
+        index = self._golds[qid].index(gold[qid]) if gold else NONE
+        if len(self._known) < _REMEMBERED:
+            self._known[key, token(value)] = index
+        return index

@@ -1,0 +1,149 @@
+"""What a baseline answers on a run's rows."""
+
+import io
+import json
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from app.baselines.fitting import Fitting, rules_of
+from app.baselines.service import answered_ids, listed_baselines, shared_ids
+from app.datasets.rows import PAGE_ROWS, label_fit, read_at, read_range
+from app.db.tables.baselines import Baseline, Prediction
+from app.db.tables.datasets import DatasetVersion
+from app.db.tables.runs import Run, RunArrays
+from app.kit.errors import Conflict
+from app.runs.columns import outcomes_of
+from jevboard.evals.arrays import Ints, unsigned
+from jevboard.evals.baselines import Predictor
+from jevboard.evals.house_rule import Predictions, most_common
+from jevboard.evals.outcomes import NONE, Outcomes
+
+NEEDS_TEXT = (
+    "Rules read each row's text, and an imported run has none. Judge it against the most common label, or upload "
+    "your code's predictions, which are matched by the state's hash."
+)
+_CANDIDATES = 20
+
+Answers = Iterator[tuple[int, dict[str, Any]]]
+
+
+def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Baseline | None) -> Predictions:
+    """For each of the run's rows. A finished run keeps them, so its text is read once for each baseline."""
+    if baseline is None:
+        return most_common(outcomes)
+    if not can_read(run, baseline):
+        raise Conflict(NEEDS_TEXT)
+    name, ids = f"baseline-{baseline.id}", sorted(outcomes.columns)
+    if run.status == "done" and (kept := session.get(RunArrays, (run.id, name))):
+        return dict(zip(ids, np.load(io.BytesIO(kept.data))["predicted"], strict=True))
+    table = _predict(session, run, outcomes, baseline, ids)
+    if run.status == "done":
+        _keep(session, run, name, table)
+    return dict(zip(ids, table, strict=True))
+
+
+def predictions_at(
+    session: Session, run: Run, baseline: Baseline | None, positions: Collection[int]
+) -> dict[int, dict[str, str]]:
+    """Label names by position and question id, for up to a page of rows. No `baseline` is the most common label.
+
+    A question that the baseline leaves unanswered is absent, and so is every one where rules have no text to read.
+    """
+    found: dict[int, dict[str, str]] = {int(position): {} for position in positions}
+    if baseline is not None and baseline.rules is not None:
+        if run.dataset_version is None:
+            return found
+        fitting, predict = Fitting.of(baseline, run.questions), Predictor(rules_of(baseline))
+        rows = read_at(session, run.dataset_version, found)
+        return found | {position: fitting.names(predict(row.state)) for position, row in rows.items()}
+    outcomes = outcomes_of(session, run)
+    index = np.flatnonzero(np.isin(outcomes.position, list(found)))
+    if baseline is None:
+        predictions = {qid: predicted[index] for qid, predicted in most_common(outcomes).items()}
+    else:
+        ids = sorted(outcomes.columns)
+        predictions = dict(zip(ids, _predict(session, run, outcomes.take(index), baseline, ids), strict=True))
+    for qid, predicted in predictions.items():
+        for position, label in zip(outcomes.position[index].tolist(), predicted.tolist(), strict=True):
+            if label != NONE:
+                found[position][qid] = outcomes.columns[qid].names[label]
+    return found
+
+
+def default_baseline(session: Session, run: Run) -> Baseline | None:
+    """The newest that answers every question the run asked. One that skips a question would hand Jev the win."""
+    asked = asked_ids(run)
+    for baseline in session.scalars(listed_baselines(run.project_id).limit(_CANDIDATES)).all():
+        if shared_ids(answered_ids(baseline), asked) < len(asked) or not can_read(run, baseline):
+            continue
+        if baseline.rules is not None or _knows_the_rows(session, run, baseline):
+            return baseline
+    return None
+
+
+def asked_ids(run: Run) -> list[str]:
+    """The questions that have labels."""
+    if run.dataset_version is None:
+        return list(run.questions)
+    labeled = label_fit(run.dataset_version, run.questions).keys.values()
+    return [qid for qid in run.questions if qid in labeled]
+
+
+def can_read(run: Run, baseline: Baseline) -> bool:
+    return baseline.rules is None or run.dataset_version_id is not None
+
+
+def _knows_the_rows(session: Session, run: Run, baseline: Baseline) -> bool:
+    """Whether the upload has predictions for most of an even spread of the run's rows."""
+    states = outcomes_of(session, run).state
+    spread = states[:: len(states) // PAGE_ROWS + 1]
+    return 2 * sum(1 for _ in _uploaded(session, baseline, spread)) > len(spread)
+
+
+def _predict(session: Session, run: Run, outcomes: Outcomes, baseline: Baseline, ids: list[str]) -> Ints:
+    """A line for each of `ids`, with an entry for each row."""
+    if baseline.rules is not None and run.dataset_version is not None:
+        answers = _ruled(session, baseline, run.dataset_version, outcomes.position)
+    else:
+        answers = _uploaded(session, baseline, outcomes.state)
+    fitting = Fitting.of(baseline, run.questions)
+    table = np.full((len(ids), len(outcomes)), NONE, np.int16)
+    lines = dict(zip(ids, table, strict=True))
+    for row, answer in answers:
+        for qid, label in fitting.indexes(answer).items():
+            lines[qid][row] = label
+    return table
+
+
+def _ruled(session: Session, baseline: Baseline, version: DatasetVersion, positions: Ints) -> Answers:
+    predict = Predictor(rules_of(baseline))
+    for start in range(0, len(positions), PAGE_ROWS):
+        rows = {position: row for row, position in enumerate(positions[start : start + PAGE_ROWS].tolist(), start)}
+        for stored in read_range(session, version, min(rows), max(rows) + 1):
+            if stored.position in rows:
+                yield rows[stored.position], predict(stored.state)
+
+
+def _uploaded(session: Session, baseline: Baseline, states: Ints) -> Answers:
+    columns = select(Prediction.state_hash, Prediction.labels).where(Prediction.baseline_id == baseline.id)
+    for start in range(0, len(states), PAGE_ROWS):
+        hashes = [f"{state:016x}" for state in unsigned(states[start : start + PAGE_ROWS]).tolist()]
+        found = session.connection().execute(columns.where(Prediction.state_hash.in_(hashes)))
+        labels = {each.state_hash: each.labels for each in found}
+        for row, state_hash in enumerate(hashes, start):
+            if state_hash in labels:
+                yield row, json.loads(labels[state_hash])
+
+
+def _keep(session: Session, run: Run, name: str, table: Ints) -> None:
+    file = io.BytesIO()
+    np.savez_compressed(file, predicted=table)
+    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
+    session.execute(insert(RunArrays).values(run_id=run.id, name=name, data=file.getvalue()).on_conflict_do_nothing())
+    # SQLite's write lock must not be held while the next run's text is read.
+    session.commit()

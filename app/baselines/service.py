@@ -1,0 +1,111 @@
+"""Writing and finding baselines."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from pydantic import model_validator
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from app.baselines.fitting import Fitting
+from app.db.tables.baselines import Baseline
+from app.db.tables.projects import Project, QuestionSet
+from app.db.tables.runs import Run
+from app.kit.actors import Actor, audit
+from app.kit.errors import NotFound
+from app.kit.inputs import Name
+from app.kit.lookup import Id, find
+from jevboard.errors import InputError, Problem
+from jevboard.evals.baselines import Rules
+from jevboard.formats.json_values import flaw
+from jevboard.formats.limits import MAX_COLUMNS
+from jevboard.formats.problems import quoted
+from jevboard.formats.spelling import Names
+
+_RECENT_QUESTION_SETS = 50
+
+
+class NewBaseline(Rules):
+    """With a `question_set_id`, an answer that those questions do not have is refused; without, it is warned of."""
+
+    name: Name = "keywords"
+    question_set_id: Id | None = None
+
+    @model_validator(mode="after")
+    def _can_be_stored(self) -> Self:
+        if len(self.questions) > MAX_COLUMNS:
+            raise ValueError(f"a baseline answers at most {MAX_COLUMNS:,} questions")
+        for qid, own in self.questions.items():
+            if not own.answers():
+                raise ValueError(f"the rules for {quoted(qid)} give no answer; set then, default or levels")
+            if found := flaw([own.answers(), [rule.when for rule in own.rules]]):
+                raise ValueError(f"an answer for {quoted(qid)} {found}")
+        return self
+
+    def written(self) -> dict[str, Any]:
+        """The rules by question id, without the parts that were left out."""
+        return {qid: own.model_dump(exclude_defaults=True) for qid, own in self.questions.items()}
+
+
+def create_baseline(session: Session, actor: Actor, project: Project, new: NewBaseline) -> Baseline:
+    warnings = check_rules(new, questions_for(session, project, new))
+    baseline = Baseline(
+        project_id=project.id, name=new.name, rules=new.written(), warnings=warnings, ready=True, author=actor.name
+    )
+    session.add(baseline)
+    session.flush()
+    audit(session, actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
+    return baseline
+
+
+def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]:
+    """Warnings about the rules. Raises InputError where they do not fit a question set that they name."""
+    if question_set is None:
+        return []
+    fitting = Fitting.of_rules(new, question_set.questions)
+    if new.question_set_id is not None and (problems := fitting.stray_warnings() + fitting.misfits()):
+        raise InputError("The rules do not fit the questions.", [Problem(None, problem) for problem in problems])
+    return fitting.stray_warnings() + fitting.warnings(list(question_set.questions))
+
+
+def questions_for(session: Session, project: Project, new: NewBaseline) -> QuestionSet | None:
+    """The question set that the rules name, or else the newest of those that share most questions with them."""
+    if new.question_set_id is not None:
+        return find(session, QuestionSet, new.question_set_id, project)
+    sets = recent_question_sets(session, project)
+    return max(sets, key=lambda each: shared_ids(new.questions, each.questions), default=None)
+
+
+def shared_ids(typed: Iterable[str], ids: Iterable[str]) -> int:
+    names = Names(ids)
+    return sum(names.find(qid) is not None for qid in typed)
+
+
+def recent_question_sets(session: Session, project: Project) -> list[QuestionSet]:
+    query = select(QuestionSet).where(QuestionSet.project_id == project.id).order_by(QuestionSet.id.desc())
+    return list(session.scalars(query.limit(_RECENT_QUESTION_SETS)))
+
+
+def listed_baselines(project_id: int) -> Select[Baseline]:
+    """Newest first."""
+    return select(Baseline).where(Baseline.project_id == project_id, Baseline.ready).order_by(Baseline.id.desc())
+
+
+def find_baseline(session: Session, baseline_id: int, within: Project | Actor | int) -> Baseline:
+    return stored(find(session, Baseline, baseline_id, within))
+
+
+def stored(baseline: Baseline) -> Baseline:
+    if not baseline.ready:
+        raise NotFound(f"There is no baseline {baseline.id}.")
+    return baseline
+
+
+def answered_ids(baseline: Baseline) -> list[str]:
+    return list(baseline.census["labels"] if baseline.census else baseline.rules or ())
+
+
+def written_after(baseline: Baseline | None, run: Run) -> bool:
+    """Whether its author could have seen the run's results."""
+    since = run.started_at or run.finished_at
+    return baseline is not None and since is not None and baseline.created_at > since

@@ -1,0 +1,61 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Query
+
+from app.baselines.service import find_baseline
+from app.baselines.verdicts import Case, Judgement, Side, judge_run, list_cases
+from app.kit.access import Viewer, api_router
+from app.kit.lookup import Db, Id
+from app.kit.paging import Page, Paged
+from app.runs.lookup import PathRun
+from jevboard.evals.house_rule import Verdict
+
+router = api_router("Baselines")
+
+
+@dataclass(frozen=True)
+class VerdictOut(Verdict):
+    """Only `pass` passes. `p_value` is McNemar's, on `jev_only` against `baseline_only`."""
+
+    baseline_id: int | None
+    baseline: str
+    written_after_run: bool
+    warnings: list[str]
+
+
+def _judged(
+    session: Db,
+    run: PathRun,
+    baseline_id: Annotated[Id | None, Query(description="Without one, the most common label.")] = None,
+) -> Judgement:
+    return judge_run(session, run, None if baseline_id is None else find_baseline(session, baseline_id, run.project_id))
+
+
+Judged = Annotated[Judgement, Depends(_judged)]
+
+
+@router.get("/runs/{run_id}/verdict")
+def read_verdict(_: Viewer, judged: Judged) -> VerdictOut:
+    """Judge a finished run against a baseline under the house rule, with no partial credit."""
+    return VerdictOut(
+        **vars(judged.result),
+        baseline_id=judged.baseline.id if judged.baseline else None,
+        baseline=judged.baseline_name,
+        written_after_run=judged.written_after_run,
+        warnings=judged.warnings,
+    )
+
+
+@router.get("/runs/{run_id}/verdict/cases")
+def read_cases(
+    _: Viewer,
+    session: Db,
+    judged: Judged,
+    window: Paged,
+    jev: Side | None = None,
+    baseline: Side | None = None,
+    question: str | None = None,
+) -> Page[Case]:
+    """List the cases behind a verdict, by which side got the whole row, or one question, right."""
+    return list_cases(session, judged, window, jev=jev, baseline=baseline, question=question)

@@ -1,0 +1,148 @@
+"""A finished run against a baseline, under the house rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from app.baselines.fitting import Fitting
+from app.baselines.predictions import predictions_of
+from app.baselines.service import written_after
+from app.db.tables.baselines import Baseline
+from app.db.tables.runs import Run
+from app.kit.errors import Conflict, NotFound
+from app.kit.paging import Page, Window
+from app.runs.columns import outcomes_of
+from app.runs.details import details_at
+from jevboard.errors import InputError
+from jevboard.evals import house_rule
+from jevboard.evals.house_rule import Predictions, Verdict
+from jevboard.evals.outcomes import NONE, Column, Outcomes
+from jevboard.formats.problems import counted, listed, quoted
+
+MOST_COMMON = "most common label"
+
+Side = Literal["right", "wrong"]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """No `baseline` is the most common label."""
+
+    run: Run
+    baseline: Baseline | None
+    outcomes: Outcomes
+    predictions: Predictions
+    result: Verdict
+    written_after_run: bool
+    warnings: list[str]
+
+    @property
+    def baseline_name(self) -> str:
+        return self.baseline.name if self.baseline else MOST_COMMON
+
+
+@dataclass(frozen=True)
+class CaseAnswer:
+    """Label names. None is no answer, which is wrong."""
+
+    gold: str
+    jev: str | None
+    baseline: str | None
+
+
+@dataclass(frozen=True)
+class Case:
+    position: int
+    state: Any
+    jev_correct: bool
+    baseline_correct: bool
+    answers: dict[str, CaseAnswer]
+
+
+def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgement:
+    if run.status != "done":
+        raise Conflict(f"The run is {run.status}. The house rule judges a run once it is done.")
+    outcomes = outcomes_of(session, run)
+    warnings = _check_questions(baseline, outcomes) if baseline else []
+    predictions = predictions_of(session, run, outcomes, baseline)
+    result = house_rule.judge(outcomes, predictions)
+    if baseline:
+        warnings += _check_rows(baseline, outcomes, predictions, result.cases)
+    return Judgement(run, baseline, outcomes, predictions, result, written_after(baseline, run), warnings)
+
+
+def list_cases(
+    session: Session,
+    judgement: Judgement,
+    window: Window,
+    *,
+    jev: Side | None = None,
+    baseline: Side | None = None,
+    question: str | None = None,
+) -> Page[Case]:
+    """Cases in row order, by which side got them right: on the whole row, or on one `question`."""
+    outcomes, predictions = judgement.outcomes, judgement.predictions
+    judged = outcomes if question is None else _only(outcomes, question)
+    jev_right, baseline_right = house_rule.cases_right(judged), house_rule.cases_right(judged, predictions)
+    wanted = house_rule.cases(judged)
+    for side, right in ((jev, jev_right), (baseline, baseline_right)):
+        if side:
+            wanted &= right == (side == "right")
+    index = np.flatnonzero(wanted)
+    shown = {int(outcomes.position[row]): row for row in index[window.offset : window.offset + window.limit].tolist()}
+    details = details_at(session, judgement.run, list(shown))
+    items = [
+        Case(
+            position,
+            details[position].state,
+            bool(jev_right[row]),
+            bool(baseline_right[row]),
+            _answers(judged.columns, predictions, row),
+        )
+        for position, row in shown.items()
+    ]
+    return Page(items, len(index))
+
+
+def label_at(column: Column, index: int) -> str | None:
+    return column.names[index] if index > NONE else None
+
+
+def _only(outcomes: Outcomes, question: str) -> Outcomes:
+    if question not in outcomes.columns:
+        raise NotFound(f"The run has no question {quoted(question)}. It has {listed(outcomes.columns)}.")
+    return replace(outcomes, columns={question: outcomes.columns[question]})
+
+
+def _answers(columns: Mapping[str, Column], predictions: Predictions, row: int) -> dict[str, CaseAnswer]:
+    return {
+        qid: CaseAnswer(
+            column.names[column.gold[row]],
+            label_at(column, column.predicted[row]),
+            label_at(column, predictions[qid][row]),
+        )
+        for qid, column in columns.items()
+        if column.gold[row] > NONE
+    }
+
+
+def _check_questions(baseline: Baseline, outcomes: Outcomes) -> list[str]:
+    asked = {qid: column.question for qid, column in outcomes.columns.items() if column.labeled.any()}
+    fitting = Fitting.of(baseline, asked)
+    if asked and not fitting.answered:
+        raise InputError(f"The baseline answers none of this run's questions, which are {listed(asked)}.")
+    return fitting.warnings(list(asked))
+
+
+def _check_rows(baseline: Baseline, outcomes: Outcomes, predictions: Predictions, cases: int) -> list[str]:
+    answered = np.logical_or.reduce([predicted > NONE for predicted in predictions.values()])
+    blank = int((house_rule.cases(outcomes) & ~answered).sum())
+    if blank == cases and baseline.rules is None:
+        raise InputError(
+            "The baseline has no usable prediction for any of this run's rows. Each state in its file must be exactly "
+            "as in the dataset, and each prediction one of the question's labels."
+        )
+    return [f"The baseline gives no answer on {counted(blank, 'case')}, and gets those wrong."] if blank else []
