@@ -1,1 +1,1 @@
-"""Asking Jev, and reading what it answered."""
+"""Runs: asking Jev about a dataset's rows, and reading the scored answers."""

@@ -8,15 +8,18 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, ProjectRecord
 from app.db.tables.datasets import DatasetVersion
+from jevboard.evals.usage import cost_of
 
 UNFINISHED = ("queued", "running")
+IMPORTING = "importing"  # never shown: the run is not there until all of its file is stored
 
 
 class Run(ProjectRecord):
     """Rows `first_row` to `first_row + rows` of a dataset version, under a question set and a model.
 
     `kind` is `ask`, `import`, or a run made from the answers of `source_id`: `rescore` never calls, and `retry` asks
-    only what that run left unanswered. `version` is the one whose answers may be reused, None until it is known.
+    only what that run left unanswered. The source of an `ask` is the run that it is meant to be compared with.
+    `version` is the one whose answers may be reused, None until it is known.
     """
 
     __tablename__ = "runs"
@@ -60,6 +63,16 @@ class Run(ProjectRecord):
     finished_at: Mapped[datetime | None]
 
     dataset_version: Mapped[DatasetVersion | None] = relationship()
+
+    @property
+    def cost(self) -> float:
+        """What this run paid."""
+        return cost_of(self.input_tokens, self.price)
+
+    @property
+    def capped(self) -> bool:
+        """A run that a person paused has no reason recorded."""
+        return self.status == "paused" and self.error is not None
 
 
 class RunRow(Base):

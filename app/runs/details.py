@@ -1,0 +1,76 @@
+"""Everything about a few rows of a run: the state, the gold and the raw answers."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import PAGE_ROWS, label_fit, read_at
+from app.db.engine import transaction
+from app.db.tables.runs import Run, RunRow
+from app.runs import answers
+from app.runs.scores import StoredAnswer
+from jevboard.formats.labels import Fit
+
+
+@dataclass(frozen=True)
+class RowDetail:
+    """`state` is None in an imported run. `labels` are in the questions' own spelling.
+
+    A question in `errors` is unanswered: Jev gave no answer, or the one in `answers` cannot be scored.
+    """
+
+    position: int
+    state: Any
+    state_hash: str
+    chars: int | None
+    labels: dict[str, Any]
+    meta: dict[str, Any]
+    answers: dict[str, StoredAnswer]
+    errors: dict[str, str]
+
+    @property
+    def calls(self) -> list[StoredAnswer]:
+        """One answer for each different call."""
+        return list({answer.call_id: answer for answer in self.answers.values()}.values())
+
+
+def fit_of(run: Run) -> Fit | None:
+    return label_fit(run.dataset_version, run.questions) if run.dataset_version else None
+
+
+def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit | None = None) -> dict[int, RowDetail]:
+    """Up to a thousand rows, in order of position. A caller that asks again and again can pass `fit_of(run)`."""
+    wanted = [int(position) for position in positions]
+    query = select(RunRow.position, RunRow.answers, RunRow.errors, RunRow.imported).order_by(RunRow.position)
+    stored = session.execute(query.where(RunRow.run_id == run.id, RunRow.position.in_(wanted))).all()
+    ids = {row.position: json.loads(row.answers) for row in stored}
+    loaded = answers.load(session, [id_ for own in ids.values() for id_ in own.values()])
+    fit = fit or fit_of(run)
+    labeled = read_at(session, run.dataset_version, wanted) if run.dataset_version else {}
+    details = {}
+    for position, _, errors, imported in stored:
+        if fit:
+            row = labeled[position]
+            about = row.state, row.state_hash, row.chars, fit.apply(row.labels), row.meta
+        else:
+            kept = json.loads(imported or "")
+            about = None, kept["state_hash"], kept["chars"], kept["labels"], kept["meta"]
+        own = {qid: loaded[id_] for qid, id_ in ids[position].items()}
+        details[position] = RowDetail(position, *about, own, json.loads(errors or "{}"))
+    return details
+
+
+def scan_details(run_id: int, positions: range | list[int]) -> Iterator[RowDetail]:
+    """Rows in the order given. No connection is held between pages."""
+    fit = None
+    for start in range(0, len(positions), PAGE_ROWS):
+        page = positions[start : start + PAGE_ROWS]
+        with transaction() as session:
+            run = session.get_one(Run, run_id)
+            fit = fit or fit_of(run)
+            details = details_at(session, run, page, fit)
+        yield from (details[position] for position in page if position in details)

@@ -1,0 +1,83 @@
+"""What a run would ask and cost, before it starts."""
+
+import math
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import PAGE_ROWS, checked_fit, read_range
+from app.db.tables.projects import Project
+from app.runs import answers, models
+from app.runs.service import Plan
+from app.settings import settings
+from jevboard.evals.questions import CHARS_PER_TOKEN, json_chars, near_budget_chars
+from jevboard.evals.usage import cost_of
+from jevboard.formats.census import Census
+
+_COUNTED_PAGES = 30
+_TOKENS_A_CALL = 300  # what Jev meters on top of the text
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`calls`, `cached`, `repeated` and `unlabeled` divide the rows. With `probe`, one cached row is asked again.
+
+    Unless `exact`, the counts are scaled up from evenly spread rows. `near_budget_rows` are the first few, from 0.
+    """
+
+    model: str
+    version: str | None
+    rows: int
+    calls: int
+    cached: int
+    repeated: int
+    unlabeled: int
+    probe: bool
+    exact: bool
+    input_tokens: int
+    cost: float
+    seconds: float
+    near_budget: int
+    near_budget_rows: list[int]
+    warnings: list[str]
+
+
+def estimate(session: Session, project: Project, plan: Plan, fresh: bool) -> Estimate:
+    """Raises InputError if a label does not fit."""
+    version, questions = plan.version, plan.question_set.questions
+    fit = checked_fit(version, questions)
+    seen = models.last_seen(session, project, plan.model)
+    keys = answers.Keys(models.endpoint_for(plan.model), questions)
+    sizes = {qid: json_chars(question) for qid, question in questions.items()}
+    stride = PAGE_ROWS * math.ceil(version.rows / (PAGE_ROWS * _COUNTED_PAGES) or 1)
+    counts = dict.fromkeys(("calls", "cached", "repeated", "unlabeled"), 0)
+    asked: set[bytes] = set()
+    tokens = 0.0
+    for start in range(0, version.rows, stride):
+        rows = read_range(session, version, start, start + PAGE_ROWS)
+        wanted = [{keys.of(seen.version, row.state_json, qid): qid for qid in fit.apply(row.labels)} for row in rows]
+        cached = {} if fresh else answers.oldest(session, {key for own in wanted for key in own})
+        for row, own in zip(rows, wanted, strict=True):
+            uncached = {key for key in own if key not in cached}
+            new = uncached - asked
+            counts["calls" if new else "repeated" if uncached else "cached" if own else "unlabeled"] += 1
+            if new:
+                asked |= new
+                tokens += _TOKENS_A_CALL + (row.chars + sum(sizes[own[key]] for key in new)) / CHARS_PER_TOKEN
+    scale = version.rows / max(sum(counts.values()), 1)
+    counts = {name: round(count * scale) for name, count in counts.items()}
+    near = Census.from_json(version.census).longest(near_budget_chars(questions[qid] for qid in fit.keys.values()))
+    return Estimate(
+        model=plan.model,
+        version=seen.version if seen.pinned or seen.version != plan.model else None,
+        rows=version.rows,
+        **counts,
+        probe=not counts["calls"] and not seen.pinned,
+        exact=stride == PAGE_ROWS,
+        input_tokens=round(tokens * scale),
+        cost=cost_of(tokens * scale, models.price_for(plan.model)),
+        seconds=0.0 if models.is_demo(plan.model) else counts["calls"] / settings().rate_limit,
+        near_budget=len(near),
+        near_budget_rows=sorted(number - 1 for _, number in near)[:20],
+        warnings=fit.warnings,
+    )

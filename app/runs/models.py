@@ -1,0 +1,82 @@
+"""Who answers a run: Jev's endpoint, or the demo model. And which version is behind a name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from app.db.tables.base import now
+from app.db.tables.projects import Project
+from app.db.tables.runs import ModelName
+from app.settings import settings
+from jevboard.evals.questions import Questions
+from jevboard.jev.client import Model, Reply, is_pinned
+from jevboard.jev.demo import DEMO_ALIAS, DEMO_VERSIONS, DemoModel
+from jevboard.jev.faults import RunFault
+
+DEMO_ENDPOINT = "demo"
+
+
+def is_demo(name: str) -> bool:
+    return name == DEMO_ALIAS or name in DEMO_VERSIONS
+
+
+def endpoint_for(name: str) -> str:
+    return DEMO_ENDPOINT if is_demo(name) else settings().endpoint
+
+
+def price_for(name: str) -> float:
+    return 0.0 if is_demo(name) else settings().price_per_million
+
+
+@dataclass(frozen=True)
+class LastSeen:
+    """`version` is what a name's answers were last cached under. A `pinned` name needs no call to confirm that."""
+
+    version: str
+    pinned: bool
+
+
+def last_seen(session: Session, project: Project, name: str) -> LastSeen:
+    if is_demo(name):
+        return LastSeen(_demo_version(project, name), name != DEMO_ALIAS)
+    seen = session.get(ModelName, (settings().endpoint, name))
+    version = seen.version if seen else None
+    return LastSeen(version or name, is_pinned(name, version))
+
+
+def note_version(session: Session, name: str, version: str | None) -> None:
+    """Record what answered to a name. An answer also shows that the version's own name is pinned."""
+    if not is_demo(name):
+        for known_as in {name, version or name}:
+            session.merge(ModelName(endpoint=settings().endpoint, name=known_as, version=version, seen_at=now()))
+
+
+@contextmanager
+def connect(project: Project, name: str) -> Iterator[Model]:
+    if is_demo(name):
+        yield DemoModel(_demo_version(project, name))
+        return
+    try:
+        client = settings().client(name)
+    except RunFault as fault:
+        yield _Unreachable(fault)
+        return
+    with client:
+        yield client
+
+
+@dataclass(frozen=True)
+class _Unreachable:
+    """Fails at the first call and no sooner, so that a run which is all cached needs no key."""
+
+    fault: RunFault
+
+    def ask(self, state: Any, questions: Questions) -> Reply:
+        raise self.fault
+
+
+def _demo_version(project: Project, name: str) -> str:
+    return (project.demo_version or DEMO_VERSIONS[0]) if name == DEMO_ALIAS else name

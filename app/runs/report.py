@@ -1,0 +1,71 @@
+"""A run's report, as the API gives it."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from app.db.tables.runs import Run
+from app.runs.columns import outcomes_of, slicing_of, usage_of
+from jevboard.evals.calibration import Basis
+from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.report import QuestionReport, question_report
+from jevboard.evals.slices import Slice, slice_question
+from jevboard.evals.usage import Usage
+
+Bins = Annotated[int, Field(ge=1, le=1000)]
+MOST_SLICES = 1000  # for each question, the largest
+
+
+@dataclass(frozen=True)
+class Report:
+    """A `partial` report covers the rows answered so far."""
+
+    run_id: int
+    model: str
+    answered_by: list[str]
+    partial: bool
+    rows: int
+    bins: int
+    basis: Basis
+    questions: dict[str, QuestionReport]
+    composite: QuestionReport | None
+    usage: Usage
+    slices: list[Slice]
+    warnings: list[str]
+
+
+def report_of(session: Session, run: Run, bins: int, basis: Basis, slice_by: str | None) -> Report:
+    outcomes = outcomes_of(session, run)
+    slices = []
+    if slice_by:
+        slicing = slicing_of(session, run, outcomes, slice_by)
+        for name in outcomes.gate_names:
+            slices += slice_question(outcomes, name, slicing, bins, MOST_SLICES)
+    reports = {name: question_report(outcomes, name, bins, basis) for name in outcomes.gate_names}
+    return Report(
+        run_id=run.id,
+        model=run.model,
+        answered_by=run.answered_by,
+        partial=run.status != "done",
+        rows=len(outcomes),
+        bins=bins,
+        basis=basis,
+        composite=reports.pop(COMPOSITE, None),
+        questions=reports,
+        usage=usage_of(session, run),
+        slices=slices,
+        warnings=warnings_of(run),
+    )
+
+
+def warnings_of(run: Run) -> list[str]:
+    if len(run.answered_by) > 1:
+        return [
+            f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "
+            "The run cannot be published as it is; ask it again under the current version."
+        ]
+    if run.kind != "import" and run.version and not run.answered_by and run.rows_done > run.rows_rejected:
+        return ["The server does not say which version answered, so a change of model cannot be seen."]
+    return []

@@ -1,0 +1,187 @@
+"""Starting runs."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+from sqlalchemy import Select, exists, select
+from sqlalchemy.orm import Session, aliased
+
+from app.datasets.rows import checked_fit, find_version
+from app.db.tables.datasets import Dataset, DatasetVersion
+from app.db.tables.projects import Project, QuestionSet
+from app.db.tables.runs import IMPORTING, Run
+from app.jobs.queue import enqueue
+from app.kit.actors import Actor
+from app.kit.errors import Conflict
+from app.kit.inputs import Body, Name
+from app.kit.lookup import Id, find
+from app.runs import models
+from app.runs.lifecycle import job_for
+from jevboard.evals.questions import DEFAULT_MODEL, Questions
+from jevboard.jev.demo import DEMO_ALIAS
+
+ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
+Cap = Annotated[float, Field(ge=0, le=1e9, description="Dollars. The run pauses before it would spend more.")]
+
+
+class NewRun(Body):
+    dataset_id: Id
+    version: Id | None = Field(None, description="The dataset's version; the latest by default.")
+    question_set_id: Id
+    model: ModelChoice | None = Field(None, description="The question set's model by default, or else jev-latest.")
+    fresh: bool = Field(False, description="Ask everything again, reusing no other run's answers.")
+    max_cost: Cap | None = None
+    name: Name | None = None
+    rival_of: Id | None = Field(None, description="A run that this one is meant to be compared with.")
+
+
+class Repeat(Body):
+    question_set_id: Id | None = None
+    model: ModelChoice | None = None
+    fresh: bool = False
+    max_cost: Cap | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    version: DatasetVersion
+    question_set: QuestionSet
+    model: str
+
+
+def plan_of(session: Session, project: Project, new: NewRun) -> Plan:
+    version = find_version(session, find(session, Dataset, new.dataset_id, project), new.version)
+    question_set = find(session, QuestionSet, new.question_set_id, project)
+    usual = DEMO_ALIAS if project.demo_version else DEFAULT_MODEL
+    return Plan(version, question_set, new.model or question_set.model or usual)
+
+
+def start_run(session: Session, actor: Actor, project: Project, new: NewRun) -> Run:
+    plan = plan_of(session, project, new)
+    rival = None if new.rival_of is None else find(session, Run, new.rival_of, project)
+    run = create_run(
+        session,
+        actor.name,
+        plan.version,
+        plan.question_set.questions,
+        plan.model,
+        name=new.name or _name(plan.version, plan.question_set),
+        question_set_id=plan.question_set.id,
+        fresh=new.fresh,
+        max_cost=new.max_cost,
+    )
+    run.source_id = rival.id if rival else None
+    return run
+
+
+def create_run(
+    session: Session,
+    author: str,
+    version: DatasetVersion,
+    questions: Questions,
+    model: str,
+    *,
+    name: str | None = None,
+    question_set_id: int | None = None,
+    fresh: bool = False,
+    max_cost: float | None = None,
+    span: range | None = None,
+    monitored: bool = False,
+) -> Run:
+    """Queue a run on the version's rows, or on `span` of them. Raises InputError if any label does not fit."""
+    checked_fit(version, questions)
+    span = range(version.rows) if span is None else span
+    run = Run(
+        project_id=version.dataset.project_id,
+        name=name or _name(version, None),
+        kind="ask",
+        author=author,
+        dataset_version=version,
+        question_set_id=question_set_id,
+        questions=questions,
+        model=model,
+        fresh=fresh,
+        monitored=monitored,
+        price=models.price_for(model),
+        max_cost=max_cost,
+        first_row=span.start,
+        rows=len(span),
+        meta_fields=list(version.census["meta"]),
+    )
+    return _queue(session, run)
+
+
+def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
+    """Ask the same rows again: with other questions or another model, afresh, or under an alias's new version."""
+    version, asked = _rows_of(source), source.question_set_id
+    asked = asked if changes.question_set_id is None else changes.question_set_id
+    question_set = None if asked is None else find(session, QuestionSet, asked, source.project_id)
+    run = create_run(
+        session,
+        actor.name,
+        version,
+        question_set.questions if question_set else source.questions,
+        changes.model or source.model,
+        name=_name(version, question_set),
+        question_set_id=asked,
+        fresh=changes.fresh,
+        max_cost=changes.max_cost,
+        span=range(source.first_row, source.first_row + source.rows),
+    )
+    run.source_id = source.id
+    return run
+
+
+def retry(session: Session, actor: Actor, source: Run) -> Run:
+    """A new run with the source's answers, which asks only what it left unanswered."""
+    version = _rows_of(source)
+    _require_done(source)
+    if not source.rows_unanswered:
+        raise Conflict("The run has no unanswered rows.")
+    return _queue(session, _derived(actor, source, "retry", version, max_cost=source.max_cost))
+
+
+def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion | None = None) -> Run:
+    """A new run that scores the source's answers against later labels, by default the latest. It never calls."""
+    version = version or find_version(session, _rows_of(source).dataset)
+    _require_done(source)
+    checked_fit(version, source.questions)
+    return _queue(session, _derived(actor, source, "rescore", version, started_at=source.started_at))
+
+
+def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
+    """Newest first. A rescored run that was itself rescored is left out, unless `superseded` asks for it."""
+    query = select(Run).where(Run.project_id == project.id, Run.status != IMPORTING).order_by(Run.id.desc())
+    later = aliased(Run)
+    rescored = exists().where(later.source_id == Run.id, later.kind == "rescore")
+    return query if superseded else query.where((Run.kind != "rescore") | ~rescored)
+
+
+def _rows_of(source: Run) -> DatasetVersion:
+    if source.dataset_version is None:
+        raise Conflict("An imported run has no text or dataset. Upload its labeled file, and start a run on that.")
+    return source.dataset_version
+
+
+def _require_done(source: Run) -> None:
+    if source.status != "done":
+        raise Conflict(f"The run is {source.status}. Let it finish first.")
+
+
+def _derived(actor: Actor, source: Run, kind: str, version: DatasetVersion, **own: Any) -> Run:
+    same = "project_id name question_set_id questions model fresh price first_row rows meta_fields endpoint version"
+    inherited = {name: getattr(source, name) for name in same.split()}
+    return Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited, **own)
+
+
+def _queue(session: Session, run: Run) -> Run:
+    run.status, run.cursor = "queued", run.first_row
+    session.add(run)
+    session.flush()
+    enqueue(session, job_for(run))
+    return run
+
+
+def _name(version: DatasetVersion, question_set: QuestionSet | None) -> str:
+    return (version.dataset.name + (f" · {question_set.name}" if question_set else ""))[:200]

@@ -1,0 +1,140 @@
+"""A run is worked in short turns. One turn at a time may call Jev in the whole cluster, so its pacer is the limit."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import asdict
+
+from sqlalchemy import func, select, update
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from app.db.engine import transaction
+from app.db.tables.base import now
+from app.db.tables.projects import Project
+from app.db.tables.runs import UNFINISHED, Pace, Run
+from app.jobs.queue import enqueue
+from app.jobs.registry import Job, reconciler, task
+from app.jobs.status import stopping
+from app.runs import lifecycle, models
+from app.runs.asking import Asking
+from app.runs.caches import forget_abandoned_imports
+from app.runs.lifecycle import TURN_SECONDS, job_for
+from app.settings import settings
+from jevboard.errors import InputError
+from jevboard.jev.caller import Caller
+from jevboard.jev.faults import RunFault
+from jevboard.jev.health import Health
+from jevboard.jev.pacing import Pacer
+
+_SHARED_TURN_SECONDS = 3.0  # while another run is waiting
+_POLL_SECONDS = 0.25
+_FAILED_TURNS = 6
+
+
+@reconciler
+def unfinished_runs() -> list[Job]:
+    forget_abandoned_imports()
+    with transaction() as session:
+        return [job_for(run) for run in session.scalars(select(Run).where(Run.status.in_(UNFINISHED)))]
+
+
+@task(lifecycle.TASK)
+def work(run_id: int) -> None:
+    if run := _take_turn(run_id):
+        with transaction() as session:
+            enqueue(session, job_for(run))
+
+
+def work_to_the_end(run_id: int) -> None:
+    """Finish a run on this thread. Only for one that calls nothing but the demo model, so needs no place in a lane."""
+    while _take_turn(run_id):
+        pass
+
+
+def _take_turn(run_id: int) -> Run | None:
+    """Returns the run if it wants another."""
+    with transaction() as session:
+        # The count of failed turns goes up first and is cleared by progress, so that even a crash is counted.
+        begin = update(Run).where(Run.id == run_id, Run.status.in_(UNFINISHED))
+        begun = {"status": "running", "started_at": func.coalesce(Run.started_at, now())}
+        run = session.scalar(begin.values(failed_slices=Run.failed_slices + 1, **begun).returning(Run))
+        if run is None:
+            return None
+        if run.failed_slices > _FAILED_TURNS:
+            lifecycle.fail(session, run.id, "The worker failed on this run again and again. Its log has the details.")
+            return None
+    try:
+        capped = _Turn(run).take()
+    except (RunFault, InputError) as fault:
+        with transaction() as session:
+            lifecycle.fail(session, run.id, str(fault))
+        return None
+    return None if lifecycle.end_turn(run.id, capped) or stopping.is_set() else run
+
+
+class _Turn:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.lane = job_for(run).lane
+        self._began = self._polled = time.monotonic()
+        self._measured = self._began, run.rows_done
+        self._seconds = TURN_SECONDS
+
+    def take(self) -> bool:
+        """Returns whether the run stopped at its spending cap."""
+        run, chosen = self.run, settings()
+        with transaction() as session:
+            project = session.get_one(Project, run.project_id)
+            seen = models.last_seen(session, project, run.model)
+            if run.kind == "ask" and run.endpoint != models.endpoint_for(run.model):
+                run.version = seen.version if seen.pinned else None
+                run.endpoint = models.endpoint_for(run.model)
+                session.execute(update(Run).where(Run.id == run.id).values(version=run.version, endpoint=run.endpoint))
+            asking = Asking(session, run, seen.version)
+            pacer = self._pacer(session)
+        concurrency = chosen.concurrency if self.lane == lifecycle.JEV_LANE else 8
+        with models.connect(project, run.model) as model:
+            self._caller = Caller(model, pacer, concurrency, Health(**run.health), chosen.outage_seconds)
+            try:
+                asking.advance(self._caller, self._may_send)
+            finally:
+                self._remember(pacer)
+        return asking.capped
+
+    def _pacer(self, session: Session) -> Pacer:
+        if self.lane != lifecycle.JEV_LANE:
+            return Pacer(math.inf)
+        pace = session.get(Pace, settings().endpoint) or Pace(hold_until=0.0)
+        return Pacer(settings().rate_limit, pace.rate, pace.hold_until)
+
+    def _remember(self, pacer: Pacer) -> None:
+        with transaction() as session:
+            session.execute(update(Run).where(Run.id == self.run.id).values(health=asdict(self._caller.health)))
+            if self.lane == lifecycle.JEV_LANE:
+                rate = pacer.rate if pacer.rate < pacer.limit else None
+                session.merge(Pace(endpoint=settings().endpoint, rate=rate, hold_until=pacer.ready_at))
+
+    def _may_send(self) -> bool:
+        moment = time.monotonic()
+        if moment - self._polled >= _POLL_SECONDS:
+            self._polled = moment
+            # Answers in flight must still be awaited; storing them has its own patience with the database.
+            with suppress(OperationalError), transaction() as session:
+                self._poll(session, moment)
+        return moment - self._began < self._seconds and not stopping.is_set()
+
+    def _poll(self, session: Session, moment: float) -> None:
+        active = select(Run.id, Run.kind, Run.model, Run.max_cost).where(Run.status.in_(UNFINISHED))
+        rivals = {row.id: row for row in session.execute(active) if lifecycle.lane_of(row.kind, row.model) == self.lane}
+        if (own := rivals.pop(self.run.id, None)) is None:
+            self._seconds = 0.0
+            return
+        self.run.max_cost = own.max_cost
+        if rivals:
+            self._seconds = min(self._seconds, _SHARED_TURN_SECONDS)
+        since, rows = self._measured
+        if moment - since >= 2:
+            self._measured = moment, self.run.rows_done
+            lately = {"rate": (self.run.rows_done - rows) / (moment - since), "health": asdict(self._caller.health)}
+            session.execute(update(Run).where(Run.id == self.run.id).values(lately))
