@@ -1,0 +1,77 @@
+"""What commands print. Results go to standard output, and all else to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+FAILED = 1
+REFUSED = 2
+STANDARD_OUTPUT = "-"
+
+
+def say(*lines: str) -> None:
+    sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
+    sys.stdout.flush()
+
+
+def note(*lines: str) -> None:
+    sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+
+
+def warn(*messages: str) -> None:
+    note(*(f"warning: {message}" for message in messages))
+
+
+def say_json(value: Any) -> None:
+    sys.stdout.write(json.dumps(value, indent=2, allow_nan=False, default=_plain) + "\n")
+
+
+def write_out(out: str, content: bytes) -> None:
+    """To a file, replaced in one step, or to standard output for `-`."""
+    from jevboard.compat.files import replacing
+
+    if out == STANDARD_OUTPUT:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(out) as file:
+            file.write(content)
+
+
+def printable(text: str) -> str:
+    """Users' text must not move the cursor or recolour the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> list[str]:
+    """Indented lines. The first `left` columns are text, and the rest numbers."""
+    lines = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.ljust] * left + [str.rjust] * (len(widths) - left)
+    return [
+        "  " + "  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)).rstrip()
+        for line in lines
+    ]
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def span(edges: tuple[float, float] | None) -> str:
+    return "-" if edges is None else f"{edges[0] * 100:.1f}-{edges[1]:.1%}"
+
+
+def decimal(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+
+
+def _plain(value: Any) -> Any:
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value.item()

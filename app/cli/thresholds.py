@@ -1,0 +1,183 @@
+"""`jevboard thresholds`: recommend gates and write thresholds.json."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli.options import Cache, Json, Tolerance, keep_apart, read_run
+from app.cli.output import STANDARD_OUTPUT, note, percent, say, say_json, span, warn, write_out
+from jevboard.errors import InputError
+
+if TYPE_CHECKING:
+    from jevboard.evals.contract import Document
+    from jevboard.evals.goals import Goal
+    from jevboard.evals.recommend import Gate
+    from jevboard.evals.samples import Evidence
+
+_FLAGS = {"resamples": "--bootstrap", "targets": "--target-for"}
+_SCORED = {"bootstrap": "out of bag", "holdout": "on the held-out rows", "none": "on the same rows, which flatters it"}
+
+
+def thresholds(
+    cache: Cache,
+    target_accuracy: Annotated[
+        float | None, typer.Option(metavar="A", help="Take the loosest gate that is this accurate, such as 0.95.")
+    ] = None,
+    max_escalation: Annotated[
+        float | None, typer.Option(metavar="E", help="Take the strictest gate that escalates at most this share.")
+    ] = None,
+    yes_precision: Annotated[
+        str | None, typer.Option(metavar="P[,P...]", help="Find where a Noul's yes is right this often.")
+    ] = None,
+    target_for: Annotated[
+        list[str] | None, typer.Option(metavar="ID=A", help="Give one question its own target accuracy.")
+    ] = None,
+    certify: Annotated[
+        float | None, typer.Option(metavar="LEVEL", help="Meet the targets with this confidence, such as 0.95.")
+    ] = None,
+    bootstrap: Annotated[
+        int | None, typer.Option(metavar="N", help="Score gates out of bag in N resamples. The default, with 1000.")
+    ] = None,
+    holdout: Annotated[
+        float | None, typer.Option(metavar="FRACTION", help="Score gates on this share of rows; pick on the rest.")
+    ] = None,
+    no_guard: Annotated[bool, typer.Option("--no-guard", help="Score gates on the rows they were picked on.")] = False,
+    tolerance: Tolerance = 0,
+    seed: Annotated[int, typer.Option(metavar="S", help="Seeds the resamples or the split.")] = 0,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The file to write, or - to print it.")] = "thresholds.json",
+    as_json: Json = False,
+) -> None:
+    """Recommend gates for a goal, and write thresholds.json."""
+    from jevboard.evals.contract import build_document
+    from jevboard.evals.recommend import recommend
+    from jevboard.formats.thresholds import thresholds_bytes
+
+    if (bootstrap is not None) + (holdout is not None) + no_guard > 1:
+        raise InputError("Give one guard: --bootstrap, --holdout or --no-guard.")
+    goal = _goal(
+        target_accuracy=target_accuracy,
+        max_escalation=max_escalation,
+        yes_precision=None if yes_precision is None else _precisions(yes_precision),
+        targets=dict(map(_own_target, target_for or [])),
+        certify=certify,
+        guard="none" if no_guard else None,
+        resamples=bootstrap,
+        holdout=holdout,
+        tolerance=tolerance,
+        seed=seed,
+    )
+    keep_apart(out, cache)
+    evidence = read_run(cache).outcomes.evidence()
+    gates = recommend(evidence, goal)
+    refusal = _refusal(evidence, gates)
+    document = None if refusal else build_document(evidence, goal, gates)
+
+    if as_json and out != STANDARD_OUTPUT:
+        say_json({"gates": gates, "document": document})
+    else:
+        (note if out == STANDARD_OUTPUT else say)(*_lines(evidence, goal, gates))
+    if document is None:
+        raise InputError(f"{refusal} Nothing was written.")
+    warn(*_hazards(out, document))
+    write_out(out, thresholds_bytes(document))
+    if out != STANDARD_OUTPUT:
+        note(f"Wrote {out}, with {sum(gate.usable for gate in gates)} of {len(gates)} gates.")
+
+
+def _precisions(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.strip(", ").split(",")]
+    except ValueError:
+        raise InputError(f"--yes-precision takes fractions, as in 0.9,0.7, not {text!r}.") from None
+
+
+def _own_target(text: str) -> tuple[str, float]:
+    qid, _, target = text.rpartition("=")
+    try:
+        return qid, float(target)
+    except ValueError:
+        raise InputError(f"--target-for takes a question and a fraction, as in team=0.9, not {text!r}.") from None
+
+
+def _goal(**fields: Any) -> "Goal":
+    import re
+
+    from jevboard.compat.goals import goal_of
+
+    try:
+        return goal_of(**fields)
+    except InputError as error:
+        names = re.compile(rf"\b({'|'.join(fields)})\b")
+        message = names.sub(lambda name: _FLAGS.get(name[0], "--" + name[0].replace("_", "-")), error.detail)
+        raise InputError(message) from None
+
+
+def _refusal(evidence: "Evidence", gates: "list[Gate]") -> str | None:
+    if len(evidence.source.versions) > 1:
+        versions = " and ".join(evidence.source.versions)
+        return f"The cache mixes the answers of {versions}. Repeat `jevboard run` to have one version answer them all."
+    if not gates:
+        return "--yes-precision is for Noul questions, and the cache has none."
+    return None if any(gate.usable for gate in gates) else "No gate meets the goal."
+
+
+def _hazards(out: str, document: "Document") -> list[str]:
+    """What could break a reader: a missing composite, or a gate that the file at `out` has and this one lacks."""
+    from jevboard.evals.contract import gates_in
+    from jevboard.evals.readers import hazards
+
+    found = hazards(None, document)
+    if out != STANDARD_OUTPUT and Path(out).is_file():
+        from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
+
+        try:
+            with open(out, "rb") as file:
+                before = read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
+        except InputError:
+            return found
+        if dropped := {gate.name for gate in gates_in(before)} - {gate.name for gate in gates_in(document)}:
+            found.append(f"The new {out} drops gates that the old one had: {', '.join(sorted(dropped))}.")
+    return found
+
+
+def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]:
+    """The composite leads, since it is the gate that readers use."""
+    from jevboard.evals.questions import gated_ids
+    from jevboard.evals.recommend import limiting_question
+
+    lines = []
+    for gate in sorted(gates, key=lambda gate: gate.type != "composite"):
+        kind = {"composite": f"composite of {', '.join(gated_ids(evidence.source.questions))}", "yes": "yes cut-point"}
+        status = "" if gate.status == "ok" else f": {gate.status}"
+        lines.append(f"{gate.name} ({kind.get(gate.type, gate.type)}, n = {gate.n:,}){status}")
+        lines += [f"  {sentence}" for sentence in _sentences(gate, goal)]
+        if gate.type == "composite" and gate.status != "refused":
+            lines.append(
+                f"  Readers use this gate, not the questions' own. {limiting_question(evidence, goal)} limits it."
+            )
+    return lines
+
+
+def _sentences(gate: "Gate", goal: "Goal") -> list[str]:
+    if gate.in_sample is None:
+        return [gate.reason or ""]
+    measure = "precision" if gate.type == "yes" else "accuracy"
+    result = f"{percent(gate.coverage)} of rows at {percent(gate.accuracy)} {measure} ({span(gate.accuracy_range)})"
+    if gate.type == "yes":
+        lines = [f"From P(yes) = {gate.threshold}: flags {result}, {_SCORED[goal.guard]}."]
+        lines.append(f"It catches {percent(gate.recall)} of the real yeses.")
+    else:
+        lines = [f"Gate at {gate.threshold}: handles {result}, {_SCORED[goal.guard]}."]
+        lines.append(f"It escalates {percent(1 - (gate.coverage or 0))}.")
+    if goal.guard != "none":
+        lines[-1] += f" Unguarded, on all rows, its {measure} is {percent(gate.in_sample.accuracy)}."
+    if gate.threshold_range:
+        low, high = gate.threshold_range
+        missed = f" In {gate.misses:,} of {goal.resamples:,} no gate met the goal." * bool(gate.misses)
+        lines.append(f"95% of resamples pick {low if low == high else f'{low} to {high}'}.{missed}")
+    if gate.certified and gate.target:
+        lines.append(
+            f"Certified: at least {gate.target * 100:g}% {measure}, with {gate.certified * 100:g}% confidence."
+        )
+    return [*lines, gate.reason] if gate.reason else lines

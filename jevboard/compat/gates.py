@@ -1,0 +1,169 @@
+"""Guarded recommendations, and the thresholds.json that holds them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from jevboard.compat.goals import goal_of
+from jevboard.compat.metrics import Point, point_of
+from jevboard.compat.own_picks import guarded
+from jevboard.compat.pickers import GoalPicker, Picker
+from jevboard.compat.scored import Scored, Scoring, composite, outcomes_of, sample_of
+from jevboard.evals.contract import Document, build_document
+from jevboard.evals.goals import Goal, Guard
+from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.recommend import Gate, recommend_one
+from jevboard.evals.samples import Evidence
+
+DEFAULT_GUARD: Guard = "bootstrap"
+
+
+@dataclass(frozen=True)
+class GuardOptions:
+    """`resamples` is for the bootstrap, and `fraction` for the holdout."""
+
+    guard: Guard = DEFAULT_GUARD
+    resamples: int = 1000
+    fraction: float = 0.3
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The bootstrap's 95% ranges and out-of-bag means. `misses` counts resamples in which no gate met the goal."""
+
+    threshold: tuple[float, float]
+    accuracy: tuple[float, float]
+    oob_accuracy: float
+    oob_coverage: float
+    resamples: int
+    misses: int
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """`status` is ok, warn (provisional), refused, unreachable or unstable.
+
+    `point` has the guard's figures, and `in_sample` those of the same threshold on all rows.
+    """
+
+    qid: str
+    kind: str
+    n: int
+    status: str
+    point: Point | None
+    interval: Interval | None
+    in_sample: Point | None
+    _gate: Gate = field(repr=False, compare=False)
+    _goal: Goal = field(repr=False, compare=False)
+
+    @property
+    def usable(self) -> bool:
+        return self.status in ("ok", "warn")
+
+    @property
+    def reason(self) -> str | None:
+        return self._gate.reason
+
+
+@dataclass(frozen=True)
+class YesCut:
+    """In `rec`, accuracy is the precision of a yes and coverage the share flagged. `base_rate` is the yes rate."""
+
+    qid: str
+    target: float
+    rec: Recommendation
+    base_rate: float
+
+    @property
+    def recall(self) -> float:
+        return self.rec._gate.recall or 0.0
+
+
+def recommend_all(scoring: Scoring, pick: Picker, opts: GuardOptions) -> list[Recommendation]:
+    """A gate for each question, then the composite's where two or more are Choice or Score questions."""
+    subjects = [(qid, kind, scoring.items.get(qid, [])) for qid, kind in sorted(scoring.kinds.items())]
+    if len(gated_ids(scoring.definitions)) > 1:
+        subjects.append((COMPOSITE, "composite", composite(scoring)))
+    goal = _with_guard(pick.goal if isinstance(pick, GoalPicker) else None, opts)
+    recommendations = []
+    for name, kind, items in subjects:
+        sample = replace(sample_of(items, scoring.states), kind=kind)
+        if isinstance(pick, GoalPicker):
+            gate = recommend_one(name, sample, goal, goal.target_accuracy)
+        else:
+            gate = guarded(name, items, sample, pick, goal)
+        recommendations.append(_recommendation(gate, kind, goal))
+    return recommendations
+
+
+def yes_cuts(
+    scoring: Scoring, targets: Sequence[float], opts: GuardOptions, *, certify: float | None = None
+) -> list[YesCut]:
+    """For each Noul and each precision, strictest first: the lowest P(yes) from which a yes is that often right."""
+    if not len(targets):
+        return []
+    goal = _with_guard(goal_of(yes_precision=list(targets), certify=certify), opts)
+    cuts = []
+    for qid in sorted(qid for qid, kind in scoring.kinds.items() if kind == "noul"):
+        flags = [_flag(item) for item in scoring.items.get(qid, [])]
+        sample = replace(sample_of(flags, scoring.states), kind="yes")
+        yes_rate = sum(flag.correct for flag in flags) / max(len(flags), 1)
+        for target in sorted(set(goal.yes_precision), reverse=True):
+            gate = recommend_one(qid, sample, goal, target)
+            cuts.append(YesCut(qid, target, _recommendation(gate, "noul", goal), yes_rate))
+    return cuts
+
+
+def thresholds_document(
+    recs: Sequence[Recommendation],
+    scoring: Scoring,
+    opts: GuardOptions,
+    yes_at: dict[str, Any] | Sequence[YesCut] | None = None,
+    now: datetime | None = None,
+) -> Document:
+    """thresholds.json for the usable ones of `recs`. `yes_at` is what `yes_cuts` gave, or a ready `yesAt`."""
+    cuts = [] if isinstance(yes_at, dict) else [cut.rec for cut in yes_at or []]
+    every = [*recs, *cuts]
+    stated = {"tolerance": scoring.tolerance, "yes_precision": cuts[0]._goal.yes_precision if cuts else []}
+    goal = _with_guard(every[0]._goal if every else None, opts).model_copy(update=stated)
+    evidence = Evidence(scoring.source, {}, {}, outcomes_of(scoring).fingerprint)
+    if now and now.tzinfo is None:
+        now = now.replace(tzinfo=UTC)
+    document = build_document(evidence, goal, [_as_it_stands(rec) for rec in every if rec.usable], now=now)
+    return document | {"yesAt": yes_at} if yes_at and isinstance(yes_at, dict) else document
+
+
+def _with_guard(goal: Goal | None, opts: GuardOptions) -> Goal:
+    """A caller's own picker states no goal, so that one holds nothing but the guard."""
+    size = {"bootstrap": {"resamples": opts.resamples}, "holdout": {"holdout": opts.fraction}}.get(opts.guard, {})
+    guard = {"guard": opts.guard, "seed": opts.seed, **size}
+    goal_of(target_accuracy=1, **guard)
+    return (goal or Goal.model_construct()).model_copy(update=guard)
+
+
+def _flag(item: Scored) -> Scored:
+    return replace(item, confidence=item.prob, correct=item.outcome)
+
+
+def _as_it_stands(rec: Recommendation) -> Gate:
+    """The caller may have replaced the point. A moved threshold is no longer certified."""
+    gate, point = rec._gate, rec.point
+    if point is None or point.threshold == gate.threshold:
+        return gate
+    moved = replace(gate, certified=None, scored_covered=round(point.coverage * gate.scored_on))
+    return replace(moved, threshold=point.threshold, accuracy=point.accuracy, coverage=point.coverage)
+
+
+def _recommendation(gate: Gate, kind: str, goal: Goal) -> Recommendation:
+    point = interval = None
+    if gate.threshold is not None and gate.accuracy is not None and gate.coverage is not None:
+        rows = max(1, round(gate.n * goal.holdout)) if goal.guard == "holdout" else gate.n
+        point = Point(gate.threshold, gate.coverage, gate.accuracy, round(gate.coverage * rows))
+        if gate.threshold_range and gate.accuracy_range:
+            ranges = gate.threshold_range, gate.accuracy_range
+            interval = Interval(*ranges, gate.accuracy, gate.coverage, goal.resamples, gate.misses)
+    status = "warn" if gate.status == "provisional" else gate.status
+    in_sample = gate.in_sample and point_of(gate.in_sample)
+    return Recommendation(gate.question, kind, gate.n, status, point, interval, in_sample, gate, goal)

@@ -1,0 +1,100 @@
+"""Who answers a run's questions: Jev, or any object of the caller's."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+from pydantic import SecretStr
+
+from jevboard.errors import InputError
+from jevboard.evals.questions import DEFAULT_MODEL
+from jevboard.jev.caller import Ask, Caller, Result
+from jevboard.jev.client import DEFAULT_BASE_URL, Reply
+from jevboard.jev.faults import RequestRejected
+from jevboard.jev.health import Health
+from jevboard.jev.pacing import Pacer
+from jevboard.jev.settings import JevSettings, http_url, read_settings
+
+
+class Provider(Protocol):
+    """Returns a body as Jev's: `answers` by question id, and optionally `model` and `usage`.
+
+    It raises RequestRejected to leave one row unanswered. Any other error ends the run.
+    """
+
+    def evaluate(self, state: Any, questions: dict[str, Any]) -> dict[str, Any]: ...
+
+
+class TypeSafeProvider:
+    """Jev, or a server that speaks its protocol. Pace, concurrency and timeout come from the environment."""
+
+    def __init__(self, api_key: str | None, model: str = DEFAULT_MODEL, base_url: str = DEFAULT_BASE_URL) -> None:
+        try:
+            given = {"api_key": SecretStr(api_key) if api_key else None, "jev_url": http_url(base_url)}
+        except ValueError as error:
+            raise InputError(f"base_url {error}.") from None
+        self.model = model
+        self._settings = read_settings(JevSettings).model_copy(update=given)
+        self._client = self._settings.client(model)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_client"):
+            self._client.close()
+
+    def evaluate(self, state: Any, questions: dict[str, Any]) -> dict[str, Any]:
+        """One call, tried again while the fault is one that passes."""
+        results: list[Result] = []
+        self._caller().run(iter([Ask(0, state, questions)]), results.extend)
+        if results[0].reply is None:
+            raise RequestRejected(results[0].error)
+        return results[0].reply.body
+
+    def _caller(self) -> Caller:
+        settings, self._client.model = self._settings, self.model
+        return Caller(self._client, Pacer(settings.rate_limit), settings.concurrency, None, settings.outage_seconds)
+
+
+def provider_from_env(model: str = DEFAULT_MODEL) -> TypeSafeProvider:
+    """Jev at TYPESAFE_AI_BASE_URL, or at TypeSafe's own address, with the key in JEV_API_KEY."""
+    settings = read_settings(JevSettings)
+    return TypeSafeProvider(settings.api_key and settings.api_key.get_secret_value(), model, settings.jev_url)
+
+
+class InTurn:
+    """A Caller for a provider that may not be safe on threads: one call at a time, on the caller's own thread."""
+
+    def __init__(self, provider: Provider) -> None:
+        self.provider = provider
+        self.health = Health()
+
+    def run(
+        self,
+        asks: Iterator[Ask | None],
+        store: Callable[[list[Result]], None],
+        may_send: Callable[[int], bool] = lambda in_flight: True,
+    ) -> bool:
+        for ask in filter(None, asks):
+            if not may_send(0):
+                return False
+            store([self._result(ask)])
+        return True
+
+    def _result(self, ask: Ask) -> Result:
+        started = time.monotonic()
+        try:
+            body = self.provider.evaluate(ask.state, ask.questions)
+        except RequestRejected as rejected:
+            return Result(ask, None, str(rejected) or "rejected")
+        if not isinstance(body, dict):
+            raise TypeError(f'evaluate must return a dict with "answers", not {type(body).__name__}')
+        return Result(ask, Reply.of(body, time.monotonic() - started))
+
+
+def caller_for(provider: Provider) -> Caller | InTurn:
+    """A subclass or a test may have put its own `evaluate` on a TypeSafeProvider, and then that is what is called."""
+    if isinstance(provider, TypeSafeProvider) and getattr(provider.evaluate, "__func__", None) is _OWN_EVALUATE:
+        return provider._caller()
+    return InTurn(provider)
+
+
+_OWN_EVALUATE = TypeSafeProvider.evaluate

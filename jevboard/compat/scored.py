@@ -1,0 +1,154 @@
+"""Scored answers as one object each, and the way from those back to the columns that the arithmetic reads."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jevboard.evals.outcomes import NONE, Column, Outcomes
+from jevboard.evals.questions import Question, Questions, gated_ids, labels_of
+from jevboard.evals.samples import WRONG, Sample, Source
+from jevboard.evals.scoring import Scorer, Unusable
+from jevboard.formats.cache import Record
+from jevboard.formats.cache_outcomes import CachedRun, score_cache
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One row's answer to one question.
+
+    A gate reads `confidence` and `correct`. Calibration reads `prob` and `outcome`, which are the same but for a
+    Noul, where they are P(yes) and whether the gold is yes. `distance` is how many levels off a Score is.
+    """
+
+    row: int
+    kind: str
+    confidence: float
+    correct: bool
+    prob: float
+    outcome: bool
+    predicted: Any
+    gold: Any
+    distance: int | None = None
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A run's scored answers by question id. `states` has each row's state hash, so that repeats count once."""
+
+    items: dict[str, list[Scored]]
+    kinds: dict[str, str]
+    unanswered: dict[str, int]
+    model: str
+    tolerance: int = 0
+    definitions: Questions = field(default_factory=dict)
+    states: dict[int, int] = field(default_factory=dict, repr=False)
+    answered_by: list[str] = field(default_factory=list)
+    as_sent: bool = False
+
+    @property
+    def source(self) -> Source:
+        return Source(self.model, self.answered_by, self.definitions, self.as_sent)
+
+
+def score_answer(row: int, question: Question, answer: Any, gold: Any) -> Scored | None:
+    """None for an answer that cannot be scored, or a gold that the question does not have."""
+    scorer = Scorer(question)
+    try:
+        reading, expected = scorer.read(answer), scorer.gold_index(gold)
+    except (Unusable, ValueError):
+        return None
+    return _scored(row, scorer.kind, scorer.labels, reading.predicted, expected, reading.value, 0)
+
+
+def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
+    """With a `tolerance`, a Score within that many levels of its gold is correct."""
+    outcomes = cached_run(records).outcomes
+    rows = outcomes.position.tolist()
+    if len(set(rows)) < len(rows):  # caches that were joined end to end each count from 0
+        rows = list(range(len(rows)))
+    items, unanswered = {}, {}
+    for qid, column in outcomes.columns.items():
+        kind, labels, index = column.kind, labels_of(column.question), np.flatnonzero(column.scored)
+        cells = (part.tolist() for part in (index, column.predicted[index], column.gold[index], column.value[index]))
+        if len(index):
+            items[qid] = [
+                _scored(rows[place], kind, labels, predicted, gold, value, tolerance)
+                for place, predicted, gold, value in zip(*cells, strict=True)
+            ]
+        if missing := int(column.unanswered.sum()):
+            unanswered[qid] = missing
+    source, states = outcomes.source, dict(zip(rows, outcomes.state.tolist(), strict=True))
+    kinds = {qid: column.kind for qid, column in outcomes.columns.items()}
+    return Scoring(
+        items, kinds, unanswered, source.model, tolerance, source.questions, states, source.versions, source.as_sent
+    )
+
+
+def composite(scoring: Scoring) -> list[Scored]:
+    """Rows scored on every Choice and Score question: as confident as the least, and correct only if all are."""
+    by_row = [{item.row: item for item in scoring.items.get(qid, [])} for qid in gated_ids(scoring.definitions)]
+    combined = []
+    for row in sorted(set(by_row[0]).intersection(*by_row)) if by_row else []:
+        least, right = min(own[row].confidence for own in by_row), all(own[row].correct for own in by_row)
+        combined.append(Scored(row, "composite", least, right, least, right, None, None))
+    return combined
+
+
+def cached_run(records: Iterable[Record], slice_by: str | None = None) -> CachedRun:
+    """Records that a program made itself may have no state hash. Each of their rows is then its own state."""
+    hashed = (
+        record | {"state_hash": f"row {record.get('row')}"}
+        if isinstance(record, dict) and "state_hash" not in record
+        else record
+        for record in records
+    )
+    return score_cache(hashed, slice_by)
+
+
+def sample_of(items: Sequence[Scored], states: Mapping[int, int] | None = None) -> Sample:
+    """The tolerance is already in each item's `correct`."""
+    first = np.ones(len(items), np.bool_)
+    if states:
+        first[:] = False
+        first[np.unique(_states([item.row for item in items], states), return_index=True)[1]] = True
+    return Sample(
+        items[0].kind if items else "choice",
+        np.array([item.confidence for item in items], np.float64),
+        np.array([0 if item.correct else WRONG for item in items], np.uint8),
+        first,
+        np.ones(len(items), np.int32),
+    )
+
+
+def outcomes_of(scoring: Scoring) -> Outcomes:
+    """The columns of `scoring.items` as they are now, so that a caller may filter those first."""
+    rows = sorted({item.row for items in scoring.items.values() for item in items})
+    places = {row: place for place, row in enumerate(rows)}
+    columns = {}
+    for qid, question in scoring.definitions.items():
+        items, index_of = scoring.items.get(qid, []), Scorer(question).gold_index
+        gold, predicted = np.full((2, len(rows)), NONE, np.int16)
+        value, probability = np.full((2, len(rows)), math.nan)
+        own = [places[item.row] for item in items]
+        gold[own] = [index_of(item.gold) for item in items]
+        predicted[own] = [index_of(item.predicted) for item in items]
+        value[own] = [item.prob for item in items]
+        columns[qid] = Column(question, gold, predicted, value, probability)
+    unknown = np.full(len(rows), NONE)
+    return Outcomes(scoring.source, np.array(rows, np.int64), _states(rows, scoring.states), unknown, columns)
+
+
+def _states(rows: list[int], states: Mapping[int, int]) -> Any:
+    return np.array([states.get(row, row) for row in rows], np.uint64)
+
+
+def _scored(row: int, kind: str, labels: list[Any], predicted: int, gold: int, value: float, tolerance: int) -> Scored:
+    said, expected = labels[predicted], labels[gold]
+    if kind == "noul":
+        return Scored(row, kind, abs(value - 0.5) * 2, predicted == gold, value, expected, said, expected)
+    distance = abs(predicted - gold) if kind == "score" else None
+    right = predicted == gold or (distance is not None and distance <= tolerance)
+    return Scored(row, kind, value, right, value, right, said, expected, distance)
