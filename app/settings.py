@@ -1,6 +1,8 @@
 """The service's settings. docs/settings.md describes each."""
 
+import re
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, IPvAnyNetwork, TypeAdapter, field_validator
@@ -17,6 +19,8 @@ class Settings(JevSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
     webhook_allow: str = ""
+    trusted_proxies: str = "127.0.0.1,::1"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("data_dir")
     @classmethod
@@ -26,7 +30,17 @@ class Settings(JevSettings):
     @field_validator("base_url")
     @classmethod
     def _base_is_http(cls, url: str | None) -> str | None:
-        return url and http_url(url)
+        if url is None:
+            return None
+        parts = urlsplit(url := http_url(url))
+        if "@" in parts.netloc or not re.fullmatch(r"(/[\w~-][\w.~-]*)*", parts.path, re.ASCII):
+            raise ValueError("must be like https://example.com/jev, with no password and a path of plain characters")
+        return parts.geturl()
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: str) -> str:
+        return level.strip().lower()
 
     @field_validator("database_url")
     @classmethod
@@ -35,7 +49,7 @@ class Settings(JevSettings):
             _database(url)
         return url
 
-    @field_validator("webhook_allow")
+    @field_validator("webhook_allow", "trusted_proxies")
     @classmethod
     def _networks_only(cls, listed: str) -> str:
         try:
@@ -69,6 +83,18 @@ class Settings(JevSettings):
     def webhook_networks(self) -> list[IPvAnyNetwork]:
         return _networks(self.webhook_allow)
 
+    @property
+    def proxy_networks(self) -> list[IPvAnyNetwork]:
+        return _networks(self.trusted_proxies)
+
+    @property
+    def database_name(self) -> str:
+        """Which database this is, with no credentials."""
+        url = self.database
+        if self.sqlite_file:
+            return f"SQLite, {self.sqlite_file}"
+        return f"Postgres, {url.database or url.username} on {url.host or 'this machine'}:{url.port or 5432}"
+
 
 def _networks(listed: str) -> list[IPvAnyNetwork]:
     return TypeAdapter(list[IPvAnyNetwork]).validate_python(listed.replace(",", " ").split())
@@ -80,6 +106,9 @@ def _database(text: str) -> URL:
     except (ArgumentError, ValueError):
         url = URL.create("unknown")
     if url.get_backend_name() in ("postgres", "postgresql"):
+        # Otherwise the rest of the password would be taken for the host, and shown in errors.
+        if "@" in (url.host or "") + (url.database or ""):
+            raise ValueError("has an @ in its password, which must be written %40")
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(drivername="sqlite")

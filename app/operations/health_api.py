@@ -1,9 +1,31 @@
-from app.kit.access import Anyone, page_router
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from app.db.engine import transaction
+from app.jobs.status import worker_alive
+from app.kit.access import Anyone, ServerViewer, page_router
+from app.kit.lookup import Db
+from app.operations.metrics import exposition
 
 router = page_router()
 
 
 @router.get("/healthz")
-async def health(_: Anyone) -> dict[str, str]:
+@router.head("/healthz")
+async def health(_: Anyone) -> Response:
     """The process is serving."""
-    return {"status": "ok"}
+    return Response(b'{"status":"ok"}', media_type="application/json")
+
+
+@router.get("/readyz")
+@router.head("/readyz")
+def readiness(_: Anyone) -> dict[str, str | bool]:
+    """The database answers; 503 if not. A dead worker does not make it unready: thresholds can still be served."""
+    with transaction() as session:
+        return {"status": "ok", "worker_alive": worker_alive(session)}
+
+
+@router.get("/metrics")
+def metrics(_: ServerViewer, session: Db) -> Response:
+    """Prometheus metrics."""
+    return Response(exposition(session), media_type=CONTENT_TYPE_PLAIN_0_0_4)

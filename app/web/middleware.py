@@ -1,21 +1,28 @@
-"""What happens to every request: the path prefix, the cross-site check and the security headers."""
+"""What happens to every request: the path prefix, the cross-site check, the security headers, the log and metrics."""
 
-from urllib.parse import urlsplit
+import logging
+from time import perf_counter
+from urllib.parse import quote, urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.kit.responses import AsciiJson
+from app.operations.metrics import count_request
 from app.settings import settings
+
+log = logging.getLogger("app.requests")
 
 # Plotly styles its charts inline, and exports them through blob and data images.
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
+    b"content-security-policy": b"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    b"base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    b"x-content-type-options": b"nosniff",
+    b"referrer-policy": b"same-origin",
+    b"cache-control": b"no-store",
 }
+_READS = ("GET", "HEAD", "OPTIONS")
+_SLOW_SECONDS = 2.0
 
 
 class SiteMiddleware:
@@ -26,12 +33,14 @@ class SiteMiddleware:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
+        started, status = perf_counter(), 500
 
         async def send_with_headers(message: Message) -> None:
+            nonlocal status
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
-                    headers.setdefault(name, value)
+                status, own = message["status"], message.get("headers", [])
+                named = {name for name, _ in own}
+                message["headers"] = [*own, *(header for header in _HEADERS.items() if header[0] not in named)]
             await send(message)
 
         # The proxy may have stripped the prefix or not.
@@ -39,9 +48,12 @@ class SiteMiddleware:
         if prefix and (scope["path"] + "/").startswith(prefix + "/"):
             scope["path"] = scope["path"].removeprefix(prefix) or "/"
         app = self.app
-        if scope["method"] not in ("GET", "HEAD", "OPTIONS") and _is_cross_site(Headers(scope=scope)):
+        if scope["method"] not in _READS and _is_cross_site(Headers(scope=scope)):
             app = AsciiJson({"detail": "A request from another site cannot change anything here."}, 403)
-        await app(scope, receive, send_with_headers)
+        try:
+            await app(scope, receive, send_with_headers)
+        finally:
+            _record(scope, status, perf_counter() - started)
 
 
 def _is_cross_site(headers: Headers) -> bool:
@@ -51,3 +63,18 @@ def _is_cross_site(headers: Headers) -> bool:
     origin = headers.get("origin")
     ours = {headers.get("host"), urlsplit(settings().public_url).netloc}
     return origin is not None and origin.partition("://")[2] not in ours
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    """Quick, successful reads are most requests (SDKs and progress bars poll), so only `debug` logs them."""
+    method = scope["method"]
+    count_request(method, getattr(scope.get("route"), "path", "none"), status, seconds)
+    routine = method in _READS and status < 400 and seconds < _SLOW_SECONDS
+    level = logging.DEBUG if routine else logging.ERROR if status >= 500 else logging.INFO
+    if log.isEnabledFor(level):
+        actor = scope.get("state", {}).get("actor")
+        # Never the query: it holds the keys of one-time links, and text that people search for.
+        path = quote(scope["path"][:300], errors="replace")
+        address = quote((scope.get("client") or ["-"])[0], safe=":")
+        who = repr(actor.name) if actor else "-"
+        log.log(level, "%s %s %d %.0f ms %s %s", method, path, status, seconds * 1000, address, who)

@@ -1,0 +1,53 @@
+"""`jevboard token`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.service_support import database, print_table, say
+
+commands = typer.Typer(help="Manage API tokens.", no_args_is_help=True)
+
+
+@commands.command("create")
+def create(
+    name: Annotated[str, typer.Argument(help="What will use it.")],
+    role: Annotated[
+        Literal["reader", "viewer", "editor", "admin"], typer.Option(help="A reader only fetches thresholds.json.")
+    ],
+    project: Annotated[str | None, typer.Option(metavar="SLUG", help="Limit it to this project.")] = None,
+    days: Annotated[int | None, typer.Option(min=1, max=36500, help="Let it expire after this many days.")] = None,
+) -> None:
+    """Print a new token, alone, on standard output. It is not shown again."""
+    from app.accounts import tokens
+    from app.kit.actors import COMMAND_LINE
+    from app.kit.inputs import validate
+
+    with database() as session:
+        fields = {"name": name, "role": role, "project": project, "expires_at": tokens.in_days(days)}
+        _, secret = tokens.issue_token(session, COMMAND_LINE, validate(tokens.NewToken, fields))
+    typer.echo(secret)
+
+
+@commands.command("list")
+def list_tokens() -> None:
+    """List the tokens, without their secrets."""
+    from app.accounts.tokens import listed_tokens, status_of
+
+    with database() as session:
+        rows = [
+            (t.id, t.name, t.prefix, t.role, t.project and t.project.slug, status_of(t), t.expires_at)
+            for t in session.scalars(listed_tokens())
+        ]
+    print_table(("ID", "NAME", "STARTS", "ROLE", "PROJECT", "STATUS", "EXPIRES"), rows)
+
+
+@commands.command("revoke")
+def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", help="From `jevboard token list`.")]) -> None:
+    """Revoke a token for good."""
+    from app.accounts import tokens
+    from app.kit.actors import COMMAND_LINE
+
+    with database() as session:
+        token = tokens.revoke_token(session, COMMAND_LINE, tokens.find_token(session, token_id))
+    say(f"The token {token.name!r} is revoked.")

@@ -1,0 +1,96 @@
+"""`jevboard user`."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.service_support import database, print_table, say
+
+commands = typer.Typer(help="Manage users.", no_args_is_help=True)
+
+Role = Literal["viewer", "editor", "admin"]
+Email = Annotated[str, typer.Argument(help="The address that they sign in with.")]
+
+
+@commands.command("list")
+def list_users() -> None:
+    """List the users."""
+    from app.accounts.users import listed_users
+
+    with database() as session:
+        rows = [
+            (user.email, user.role, "disabled" if user.disabled else "active", user.signed_in_at)
+            for user in session.scalars(listed_users())
+        ]
+    print_table(("EMAIL", "ROLE", "STATUS", "LAST SIGN-IN"), rows)
+
+
+@commands.command("invite")
+def invite(email: Email, role: Annotated[Role, typer.Option(help="What they may do.")] = "viewer") -> None:
+    """Print a one-time link that creates an account."""
+    from app.accounts import links, users
+    from app.kit.actors import COMMAND_LINE
+    from app.kit.inputs import validate
+
+    with database() as session:
+        _, url = links.invite(session, COMMAND_LINE, validate(users.NewUser, {"email": email, "role": role}))
+    typer.echo(url)
+
+
+@commands.command("create")
+def create(email: Email, role: Annotated[Role, typer.Option(help="What they may do.")] = "viewer") -> None:
+    """Create an account. The password is asked for, or read from standard input if that is not a terminal."""
+    from app.accounts import passwords, users
+    from app.kit.actors import COMMAND_LINE
+    from app.kit.inputs import validate
+
+    with database() as session:
+        new = validate(users.NewUser, {"email": email, "role": role})
+        users.refuse_member(session, new.email)
+        users.create_user(session, COMMAND_LINE, new, passwords.hash_new(_read_password()))
+    say(f"{new.email} can sign in, with the {role} role.")
+
+
+def _read_password() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    return sys.stdin.readline().rstrip("\r\n")
+
+
+@commands.command("reset-password")
+def reset_password(email: Email) -> None:
+    """Print a one-time link that sets a new password."""
+    from app.accounts import links, users
+    from app.kit.actors import COMMAND_LINE
+
+    with database() as session:
+        _, url = links.reset_link(session, COMMAND_LINE, users.find_by_email(session, email))
+    typer.echo(url)
+
+
+@commands.command("set-role")
+def set_role(email: Email, role: Annotated[Role, typer.Argument(help="What they may do.")]) -> None:
+    """Change a user's role."""
+    say(f"{_change(email, role=role)} has the {role} role.")
+
+
+@commands.command("disable")
+def disable(email: Email) -> None:
+    """Sign a user out and keep them out."""
+    say(f"{_change(email, disabled=True)} is disabled.")
+
+
+@commands.command("enable")
+def enable(email: Email) -> None:
+    """Let a disabled user sign in again."""
+    say(f"{_change(email, disabled=False)} is enabled.")
+
+
+def _change(email: str, role: Role | None = None, disabled: bool | None = None) -> str:
+    from app.accounts import users
+    from app.kit.actors import COMMAND_LINE
+
+    with database() as session:
+        change = users.UserChange(role=role, disabled=disabled)
+        return users.change_user(session, COMMAND_LINE, users.find_by_email(session, email), change).email

@@ -1,0 +1,64 @@
+"""The SQLite database as a file: creating it, copying it while it is in use, and having it to oneself."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from jevboard.errors import InputError
+
+
+def create(file: Path) -> None:
+    """Readable by its owner alone, even in a folder that is not. SQLite gives its side files the same mode."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not file.exists():
+        file.touch(mode=0o600)
+
+
+def require(file: Path) -> None:
+    if not file.is_file():
+        raise InputError(f"There is no database at {file}. Set JEVBOARD_DATA_DIR as it is set for the server.")
+
+
+def connect(file: Path) -> closing[sqlite3.Connection]:
+    """Never creates the file."""
+    return closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", uri=True, timeout=60))
+
+
+def copy(source: Path, target: Path) -> None:
+    """One moment of `source`, as a single file that appears whole or not at all. Writers carry on meanwhile."""
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".jevboard-") as folder:
+        partial = Path(folder, "copy")
+        create(partial)
+        with connect(source) as original, connect(partial) as duplicate:
+            original.backup(duplicate)
+            duplicate.execute("PRAGMA journal_mode=DELETE")
+        os.replace(partial, target)
+
+
+def kept_copy(file: Path, label: str) -> Path:
+    """Where a safety copy of the database goes."""
+    folder = file.parent / "backups"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder / f"{file.stem}-{label}.sqlite3"
+
+
+def lock(file: Path, purpose: str) -> FileLock:
+    """The system releases it if the process dies."""
+    return FileLock(f"{file}.{purpose}.lock", thread_local=False)
+
+
+@contextmanager
+def claimed(file: Path, *purposes: str, otherwise: str) -> Iterator[None]:
+    """Be the file's only `server`, or `worker`, or both."""
+    with ExitStack() as held:
+        try:
+            for purpose in purposes:
+                held.enter_context(lock(file, purpose).acquire(timeout=0))
+        except Timeout:
+            raise InputError(otherwise) from None
+        yield

@@ -1,0 +1,17 @@
+from app.kit.access import ServerAdmin, api_router
+from app.kit.lookup import Db
+from app.operations import server
+
+router = api_router("Server")
+
+
+@router.get("/server")
+def read_server(_: ServerAdmin, session: Db) -> server.ServerStatus:
+    """Read the server's settings, and whether a worker is alive. No secret is included."""
+    return server.server_status(session)
+
+
+@router.post("/server/connection-test")
+def try_connection(_: ServerAdmin) -> server.ConnectionTest:
+    """Ask Jev one short question, as one paid call, and say what happened."""
+    return server.try_connection()

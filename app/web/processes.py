@@ -1,0 +1,144 @@
+"""The two long-running processes, from start to a clean stop."""
+
+import errno
+import logging
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import FrameType
+
+import uvicorn
+
+from app import features
+from app.accounts.links import first_admin_link
+from app.db import sqlite_files
+from app.db.engine import engine, transaction
+from app.jobs import worker
+from app.settings import settings
+from app.startup import prepare_storage
+from app.web.factory import create_app
+from jevboard.errors import InputError
+from jevboard.version import __version__
+
+log = logging.getLogger("app")
+
+_REQUEST_GRACE_SECONDS = 10
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would raise the signal again once it has stopped, and kill the worker with its calls in flight."""
+        yield
+
+
+def serve(*, with_worker: bool) -> None:
+    chosen = settings()
+    with ExitStack() as stack:
+        with _explaining_address():
+            listener = stack.enter_context(_bound(chosen.host, chosen.port))
+        _prepare(stack)
+        if file := chosen.sqlite_file:
+            taken = f"Another Jevboard server is using {file}. SQLite allows one; Postgres allows more."
+            stack.enter_context(sqlite_files.claimed(file, "server", otherwise=taken))
+        server = _Server(_uvicorn_config())
+        _on_stop_signal(lambda: setattr(server, "should_exit", True))
+        if with_worker:
+            _start_worker(stack)
+        with transaction() as session:
+            link = first_admin_link(session)
+        with _explaining_address():
+            listener.listen()
+        # Printed rather than logged: the log hides such links, and may be set to say nothing.
+        print(f"Jevboard is serving at {chosen.public_url}", flush=True)
+        if link:
+            print(f"Create the first admin with this one-time link:\n\n    {link}\n", flush=True)
+        server.run([listener])
+
+
+def work() -> None:
+    with ExitStack() as stack:
+        _prepare(stack)
+        # Not an Event: its lock may be held by the very thread that the signal interrupts.
+        stop: list[bool] = []
+        _on_stop_signal(lambda: stop.append(True))
+        _start_worker(stack)
+        while not stop:
+            time.sleep(0.2)
+
+
+def _prepare(stack: ExitStack) -> None:
+    chosen = settings()
+    prepare_storage()
+    stack.callback(engine().dispose)
+    features.register_tasks()
+    key = "a key is set" if chosen.api_key else "no key is set"
+    log.info("Jevboard %s on %s. Jev is at %s, and %s.", __version__, chosen.database_name, chosen.endpoint, key)
+
+
+def _start_worker(stack: ExitStack) -> None:
+    started = ExitStack()
+    started.enter_context(worker.running())
+    log.info("The worker has started")
+    stack.callback(log.info, "The worker has stopped")
+    stack.push(started)
+    stack.callback(log.info, "Waiting for calls in flight. Press Ctrl+C again to stop without their answers.")
+
+
+def _on_stop_signal(stop: Callable[[], None]) -> None:
+    """A second SIGTERM changes nothing, since `make` and shells pass on one that their whole group was sent."""
+    asked = False
+
+    def handle(number: int, _: FrameType | None) -> None:
+        nonlocal asked
+        if asked and number == signal.SIGINT:
+            os._exit(128 + number)
+        asked = True
+        stop()
+
+    signal.signal(signal.SIGINT, handle)
+    signal.signal(signal.SIGTERM, handle)
+
+
+def _uvicorn_config() -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(),
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        forwarded_allow_ips=[str(network) for network in settings().proxy_networks],
+        # Longer than the minute for which proxies keep a connection, so that it is never closed as they reuse it.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
+    )
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    """Bound before anything else is done, so that a port in use is the first thing said. It does not listen yet."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        if os.name == "posix":
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except BaseException:
+        listener.close()
+        raise
+    return listener
+
+
+@contextmanager
+def _explaining_address() -> Iterator[None]:
+    host, port = settings().host, settings().port
+    try:
+        yield
+    except (OSError, TypeError) as error:  # a host name that cannot be encoded is a TypeError
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise InputError(f"Port {port} is in use on {host}. Choose another with --port or JEVBOARD_PORT.") from None
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. "
+            "Check --host and --port, or JEVBOARD_HOST and JEVBOARD_PORT."
+        ) from None
