@@ -1,0 +1,144 @@
+from typing import Annotated, Any
+
+from fastapi import Form, Request, Response, UploadFile
+
+from app.db.tables.runs import Run
+from app.kit.access import Editor, Reader, Viewer, api_router
+from app.kit.inputs import Note
+from app.kit.lookup import Db, PathProject, find
+from app.kit.paging import Page, Paged, page_of
+from app.projects.service import Slug
+from app.thresholds import channels, moves, publishing, serving
+from app.thresholds.channels import PRODUCTION
+from app.thresholds.drafts import draft_of
+from app.thresholds.shapes import (
+    MAX_IMPORT_BYTES,
+    ChannelOut,
+    FetchOut,
+    MoveOut,
+    Pointer,
+    PreviewOut,
+    Publication,
+    RevisionOut,
+)
+
+router = api_router("Thresholds")
+
+_FILE: dict[str, Any] = {
+    "response_model": dict[str, Any],
+    "responses": {304: {"description": "The file is the one that If-None-Match names."}},
+}
+
+
+@router.head("/projects/{slug}/thresholds.json", include_in_schema=False)
+@router.get("/projects/{slug}/thresholds.json", **_FILE)
+async def fetch_channel(request: Request, actor: Reader, slug: str, channel: str = PRODUCTION) -> Response:
+    """Fetch the file that a channel serves."""
+    return await serving.serve_channel(request, actor, slug, channel)
+
+
+# Before `read_revision`, whose path would match these too.
+@router.head("/projects/{slug}/thresholds/{revision}.json", include_in_schema=False)
+@router.get("/projects/{slug}/thresholds/{revision}.json", **_FILE)
+async def fetch_revision(request: Request, actor: Reader, slug: str, revision: int) -> Response:
+    """Fetch one revision's file, which never changes."""
+    return await serving.serve_revision(request, actor, slug, revision)
+
+
+@router.post("/projects/{slug}/thresholds", status_code=201)
+def publish_thresholds(actor: Editor, session: Db, project: PathProject, new: Publication) -> RevisionOut:
+    """Publish a run's gates for a goal as a new revision, and serve it on a channel."""
+    run = find(session, Run, new.run_id, project)
+    revision = publishing.publish(session, actor, run, new, channel=new.channel, note=new.note, force=new.force)
+    return RevisionOut.of(revision, channels.channels_of(session, project))
+
+
+@router.post("/projects/{slug}/thresholds/preview")
+def preview_thresholds(_: Viewer, session: Db, project: PathProject, new: Publication) -> PreviewOut:
+    """See what publishing would change and whether it would be refused, without publishing."""
+    draft = draft_of(session, find(session, Run, new.run_id, project), new)
+    preview = PreviewOut.model_validate(publishing.preview_draft(session, draft, new.channel))
+    return preview.model_copy(update={"refusals": draft.refusals})
+
+
+@router.post("/projects/{slug}/thresholds/import", status_code=201, max_body_size=MAX_IMPORT_BYTES)
+def import_thresholds(
+    actor: Editor,
+    session: Db,
+    project: PathProject,
+    file: UploadFile,
+    channel: Annotated[Slug, Form()] = PRODUCTION,
+    note: Annotated[Note, Form()] = "",
+    force: Annotated[bool, Form()] = False,
+) -> RevisionOut:
+    """Import an existing thresholds.json as a new revision, and serve it on a channel."""
+    revision = publishing.import_file(
+        session, actor, project, file.file.read(), channel=channel, note=note, force=force
+    )
+    return RevisionOut.of(revision, channels.channels_of(session, project))
+
+
+@router.get("/projects/{slug}/thresholds")
+def list_revisions(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[RevisionOut]:
+    """List a project's revisions, newest first."""
+    served = channels.channels_of(session, project)
+    return page_of(session, channels.listed_revisions(project), window).map(lambda each: RevisionOut.of(each, served))
+
+
+@router.get("/projects/{slug}/thresholds/{revision}")
+def read_revision(_: Viewer, session: Db, project: PathProject, revision: int) -> RevisionOut:
+    """Read a revision's author, note, goal and gates."""
+    return RevisionOut.of(channels.find_revision(session, project, revision), channels.channels_of(session, project))
+
+
+@router.get("/projects/{slug}/thresholds/{revision}/preview")
+def preview_revision(
+    _: Viewer, session: Db, project: PathProject, revision: int, channel: Slug = PRODUCTION
+) -> PreviewOut:
+    """See what serving this revision on a channel would change."""
+    document = channels.find_revision(session, project, revision).document
+    return PreviewOut.model_validate(publishing.preview(session, project, document, channel))
+
+
+@router.get("/projects/{slug}/channels")
+def list_channels(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[ChannelOut]:
+    """List a project's channels."""
+    return page_of(session, channels.listed_channels(project), window).map(lambda each: ChannelOut.of(session, each))
+
+
+@router.get("/projects/{slug}/channels/{name}")
+def read_channel(_: Viewer, session: Db, project: PathProject, name: str) -> ChannelOut:
+    """Read a channel: what it serves and when it was last fetched."""
+    return ChannelOut.of(session, channels.find_channel(session, project, name))
+
+
+@router.put("/projects/{slug}/channels/{name}")
+def point_channel(actor: Editor, session: Db, project: PathProject, name: Slug, to: Pointer) -> ChannelOut:
+    """Serve a revision on a channel: a promotion or a rollback."""
+    return ChannelOut.of(session, *moves.point(session, actor, project, name, to.revision))
+
+
+@router.post("/projects/{slug}/channels/{name}/rollback")
+def roll_back_channel(actor: Editor, session: Db, project: PathProject, name: str) -> ChannelOut:
+    """Go back to the earlier revision that a channel served last."""
+    return ChannelOut.of(session, *moves.roll_back(session, actor, project, name))
+
+
+@router.delete("/projects/{slug}/channels/{name}", status_code=204)
+def remove_channel(actor: Editor, session: Db, project: PathProject, name: str) -> None:
+    """Remove a channel other than production. Its revisions stay."""
+    moves.remove_channel(session, actor, project, name)
+
+
+@router.get("/projects/{slug}/channels/{name}/moves")
+def list_moves(_: Viewer, session: Db, project: PathProject, name: str, window: Paged) -> Page[MoveOut]:
+    """List a channel's moves, newest first."""
+    channel = channels.find_channel(session, project, name)
+    return page_of(session, channels.listed_moves(project, channel.name), window).map(MoveOut.model_validate)
+
+
+@router.get("/projects/{slug}/channels/{name}/fetches")
+def list_fetches(_: Viewer, session: Db, project: PathProject, name: str, window: Paged) -> Page[FetchOut]:
+    """List when each token last fetched a channel, to the minute, and which revision it got."""
+    channel = channels.find_channel(session, project, name)
+    return page_of(session, channels.listed_fetches(channel), window).map(FetchOut.model_validate)

@@ -1,0 +1,70 @@
+"""A run's gates for one goal, and the file that they would make."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy.orm import Session
+
+from app.db.tables.runs import Run
+from app.runs.columns import evidence_of
+from jevboard.evals.contract import Document, build_document
+from jevboard.evals.goals import Goal
+from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.recommend import Gate, limiting_question, recommend
+from jevboard.evals.samples import Evidence
+from jevboard.jev.demo import DEMO_ALIAS, DEMO_VERSIONS
+
+
+@dataclass(frozen=True)
+class Draft:
+    run: Run
+    goal: Goal
+    evidence: Evidence
+    gates: list[Gate]
+
+    def document(self, revision: int) -> Document:
+        return build_document(self.evidence, self.goal, self.gates, revision=revision)
+
+    @property
+    def limiting_question(self) -> str | None:
+        """The question that holds the composite back, once there are enough rows to say."""
+        judged = any(gate.name == COMPOSITE and gate.status != "refused" for gate in self.gates)
+        return limiting_question(self.evidence, self.goal) if judged else None
+
+    @property
+    def refusals(self) -> list[str]:
+        """Why this cannot be published, even by force."""
+        reasons = run_refusals(self.run)
+        if not self.gates:
+            reasons.append("The file would hold no gates: yes_precision is for Noul questions, and this run has none.")
+        elif not any(gate.usable for gate in self.gates):
+            reasons.append("The file would hold no gates.")
+            reasons += [f"{'Composite' if gate.name == COMPOSITE else gate.name}: {gate.reason}" for gate in self.gates]
+        return reasons
+
+
+def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
+    evidence = _naming_the_demo(evidence_of(session, run, merged=goal.guard != "holdout"))
+    return Draft(run, goal, evidence, recommend(evidence, goal))
+
+
+def run_refusals(run: Run) -> list[str]:
+    """Why nothing can be published from this run, whatever the goal."""
+    reasons = []
+    if run.status != "done":
+        reasons.append(f"The run is unfinished: it is {run.status}, with {run.rows_done:,} of {run.rows:,} rows done.")
+    if len(run.answered_by) > 1:
+        versions = ", ".join(map(str, run.answered_by))
+        reasons.append(f"The run mixes model versions ({versions}). Ask it again under one version.")
+    return reasons
+
+
+def is_demo(model: str) -> bool:
+    return model in (DEMO_ALIAS, *DEMO_VERSIONS)
+
+
+def _naming_the_demo(evidence: Evidence) -> Evidence:
+    """Whatever name was requested, gates measured on the demo model must never load as Jev's."""
+    source = evidence.source
+    if is_demo(source.model) or not any(map(is_demo, source.versions)):
+        return evidence
+    return replace(evidence, source=replace(source, model=DEMO_ALIAS))

@@ -1,0 +1,212 @@
+"""Looking at one gate of a run: its curve, where its accuracy is uneven, and what it costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from app.db.tables.runs import Run
+from app.kit.inputs import Body
+from app.runs.columns import outcomes_of, slicing_of
+from app.thresholds.goals import better_gate, goal_for
+from jevboard.errors import InputError
+from jevboard.evals.curves import Curve, Point
+from jevboard.evals.explorer import Cost, Prices, breakdown, cheapest_gate, monthly_cost
+from jevboard.evals.goals import Goal
+from jevboard.evals.intervals import Share
+from jevboard.evals.outcomes import Gated, Outcomes
+from jevboard.evals.picks import pick_one
+from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.recommend import Gate, yes_name
+from jevboard.evals.slices import Slicing
+
+MOST_POINTS = 250
+MOST_GROUPS = 300
+_FIELDS_AT_ONCE = 6
+_VALUES_OF_A_CATEGORY = 50  # a meta field with more is an id or free text, and is shown only when asked for
+
+Amount = Annotated[float, Field(ge=0, le=1e12)]
+
+
+class Focus(Body):
+    """What to look at."""
+
+    gate: str | None = Field(None, description="A gate's name. The default is the composite, or else the first.")
+    threshold: float | None = Field(None, ge=0, le=1, description="The default is the recommended one.")
+    slice: str | None = Field(None, description="`length` or `meta.<field>`. The default is several at once.")
+    volume: Amount | None = Field(None, description="Rows a month. With the two costs, it prices each gate.")
+    wrong_cost: Amount | None = None
+    escalation_cost: Amount | None = None
+
+    @property
+    def prices(self) -> Prices | None:
+        if self.volume is None or self.wrong_cost is None or self.escalation_cost is None:
+            return None
+        return Prices(self.volume, self.wrong_cost, self.escalation_cost)
+
+
+@dataclass(frozen=True)
+class Group:
+    """The rows with one predicted option of the question `of`, or in one slice of the field `of`.
+
+    `accuracy` is on those that the gate covers. `under_target` says that its whole 95% range is under the target.
+    """
+
+    of: str
+    name: str
+    rows: int
+    accuracy: Share
+    under_target: bool
+
+
+@dataclass(frozen=True)
+class Costs:
+    """A month at the chosen gate, at the cheapest, with everything escalated, and at each point of the curve."""
+
+    chosen: Cost
+    cheapest: Cost
+    escalating_all: Cost
+    points: list[Cost]
+
+
+def leading_first(gates: list[Gate]) -> list[Gate]:
+    """What production gates a row on comes first: the composite, or else the one Choice or Score question."""
+    return sorted(gates, key=lambda gate: {"composite": 0, "noul": 2, "yes": 3}.get(gate.type, 1))
+
+
+def gate_named(gates: list[Gate], name: str | None) -> Gate:
+    if not gates:
+        raise InputError("This goal has no gates: a yes precision is for Noul questions, and this run has none.")
+    for gate in leading_first(gates):
+        if name in (None, gate.name):
+            return gate
+    raise InputError(f"There is no gate {name!r}. This goal's gates are {', '.join(gate.name for gate in gates)}.")
+
+
+def unmeasured_gates(run: Run, goal: Goal) -> list[Gate]:
+    """The names, types and targets of a goal's gates, without the work of picking them."""
+    kinds = {qid: run.questions[qid]["type"] for qid in sorted(run.questions)}
+    nouls = [qid for qid, kind in kinds.items() if kind == "noul"]
+    kinds |= {COMPOSITE: "composite"} if len(gated_ids(run.questions)) > 1 else {}
+    named = [(name, kind, name, goal.target_of(name)) for name, kind in kinds.items() if goal.gates_rows]
+    precisions = sorted(goal.yes_precision, reverse=True)
+    named += [(yes_name(qid, target), "yes", qid, target) for qid in nouls for target in precisions]
+    return [Gate(name, kind, question, 0, 0, target, "refused") for name, kind, question, target in named]
+
+
+@dataclass
+class Explorer:
+    """One gate at one threshold. Every figure is on all the run's rows, with no guard.
+
+    `marked` are thresholds that must be among the curve's points; the first is where it stands unless the focus says.
+    """
+
+    session: Session
+    run: Run
+    goal: Goal
+    gate: Gate
+    focus: Focus
+    marked: list[float]
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return outcomes_of(self.session, self.run)
+
+    @cached_property
+    def gated(self) -> Gated:
+        return self.outcomes.yes(self.gate.question) if self.gate.type == "yes" else self.outcomes.gated(self.gate.name)
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve(self.gated.sample.merged(), self.goal.tolerance)
+
+    @cached_property
+    def index(self) -> int:
+        """Where it stands on the curve, or -1 where that covers no row."""
+        threshold = self.focus.threshold if self.focus.threshold is not None else next(iter(self.marked), None)
+        if threshold is not None:
+            return self.curve.gate_at(threshold)
+        return max(self.curve.spread(MOST_POINTS), key=lambda at: self.curve.point(at).accuracy_range[0], default=-1)
+
+    @property
+    def chosen(self) -> Point:
+        return self.curve.point(self.index) if self.index >= 0 else self.curve.at(self.focus.threshold or 1.0)
+
+    @cached_property
+    def shown(self) -> list[int]:
+        cheapest = [cheapest_gate(self.curve, self.prices)] if self.prices else []
+        wanted = {*self.curve.spread(MOST_POINTS), *map(self.curve.gate_at, self.marked), self.index, *cheapest}
+        return sorted(wanted - {-1})
+
+    @cached_property
+    def points(self) -> list[Point]:
+        return [self.curve.point(index) for index in self.shown]
+
+    @property
+    def bar(self) -> float | None:
+        """What a group's accuracy is held against: the target, or without one the gate's own accuracy."""
+        return self.gate.target or self.chosen.accuracy
+
+    @cached_property
+    def by_option(self) -> list[Group]:
+        ids = {"composite": gated_ids(self.run.questions), "yes": []}.get(self.gate.type, [self.gate.question])
+        columns = {qid: self.outcomes.columns[qid] for qid in ids}
+        return self._groups({qid: Slicing(column.names, column.predicted) for qid, column in columns.items()})
+
+    @cached_property
+    def by_slice(self) -> list[Group]:
+        if self.focus.slice:
+            return self._groups({self.focus.slice: self._slicing(self.focus.slice)})
+        slicings = {spec: self._slicing(spec) for spec in slice_specs(self.run)[:_FIELDS_AT_ONCE]}
+        sizes = {spec: np.count_nonzero(np.bincount(slicing.codes)) for spec, slicing in slicings.items()}
+        return self._groups({spec: slicings[spec] for spec, size in sizes.items() if 1 < size <= _VALUES_OF_A_CATEGORY})
+
+    @property
+    def prices(self) -> Prices | None:
+        """A yes cut-point flags rows and escalates none, so it has no price."""
+        return self.focus.prices if self.gate.type != "yes" and len(self.curve) else None
+
+    @cached_property
+    def costs(self) -> Costs | None:
+        if not (prices := self.prices):
+            return None
+        named = self.index, cheapest_gate(self.curve, prices), -1
+        chosen, cheapest, none, *points = (monthly_cost(self.curve, at, prices) for at in (*named, *self.shown))
+        return Costs(chosen, cheapest, none, points)
+
+    @cached_property
+    def publishing_goal(self) -> Goal | None:
+        """A goal whose recommendation is exactly the chosen threshold."""
+        return goal_for(self.goal, self.gate, self.curve, self.index, self.run.questions) if self.index >= 0 else None
+
+    @cached_property
+    def better(self) -> Point | None:
+        index = better_gate(self.curve, self.index) if self.index >= 0 else None
+        return None if index is None else self.curve.point(index)
+
+    def picks(self, targets: list[float]) -> list[int | None]:
+        """For each target, which of `points` it would pick."""
+        yes = self.gate.type == "yes"
+        tallies = self.curve.tally(self.curve.sample.first if self.goal.certify else None)
+        rows, right = (np.diff(tally.cumsum()[self.shown], prepend=0) for tally in tallies)
+        return [pick_one(self.goal.pick(each, yes=yes), self.curve.values[self.shown], rows, right) for each in targets]
+
+    def _slicing(self, spec: str) -> Slicing:
+        return slicing_of(self.session, self.run, self.outcomes, spec)
+
+    def _groups(self, slicings: dict[str, Slicing]) -> list[Group]:
+        if self.index < 0:
+            return []
+        groups = [
+            Group(of, part.name, part.rows, part.accuracy, part.under_target)
+            for of, slicing in slicings.items()
+            for part in breakdown(self.gated, slicing, self.chosen.cut, self.goal.tolerance, self.bar, MOST_GROUPS)
+        ]
+        return sorted(groups, key=lambda group: not group.under_target)[:MOST_GROUPS]
+
+
+def slice_specs(run: Run) -> list[str]:
+    return ["length", *(f"meta.{field}" for field in run.meta_fields)]

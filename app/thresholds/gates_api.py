@@ -1,0 +1,70 @@
+from typing import Any
+
+from pydantic import BaseModel
+
+from app.kit.access import Viewer, api_router
+from app.kit.lookup import Db, project_of
+from app.runs.lookup import PathRun
+from app.thresholds.channels import next_number
+from app.thresholds.drafts import draft_of
+from app.thresholds.explorer import Costs, Explorer, Focus, Group, gate_named
+from jevboard.evals.curves import Point
+from jevboard.evals.goals import Goal
+from jevboard.evals.recommend import Gate
+
+router = api_router("Thresholds")
+
+
+class RecommendationOut(BaseModel):
+    """`document` is the file that publishing would write, and `refusals` say why it could not be published."""
+
+    gates: list[Gate]
+    limiting_question: str | None
+    partial: bool
+    refusals: list[str]
+    document: dict[str, Any]
+
+
+class Exploration(Focus, Goal):
+    pass
+
+
+class ExplorationOut(BaseModel):
+    """All but `gate` is measured on all rows, with no guard. `goal` is one that would publish the chosen threshold."""
+
+    gate: Gate
+    chosen: Point
+    points: list[Point]
+    by_option: list[Group]
+    by_slice: list[Group]
+    costs: Costs | None
+    goal: dict[str, Any] | None
+
+
+@router.post("/runs/{run_id}/recommendations")
+def recommend_gates(_: Viewer, session: Db, run: PathRun, goal: Goal) -> RecommendationOut:
+    """Recommend gates for a goal. Nothing is stored or published."""
+    draft = draft_of(session, run, goal)
+    return RecommendationOut(
+        gates=draft.gates,
+        limiting_question=draft.limiting_question,
+        partial=run.status != "done",
+        refusals=draft.refusals,
+        document=draft.document(next_number(session, project_of(session, run))),
+    )
+
+
+@router.post("/runs/{run_id}/explorer")
+def explore_gate(_: Viewer, session: Db, run: PathRun, asked: Exploration) -> ExplorationOut:
+    """Look at one of a goal's gates at any threshold: its curve, its accuracy by option and slice, and its cost."""
+    gate = gate_named(draft_of(session, run, asked).gates, asked.gate)
+    explorer = Explorer(session, run, asked, gate, asked, [] if gate.threshold is None else [gate.threshold])
+    return ExplorationOut(
+        gate=gate,
+        chosen=explorer.chosen,
+        points=explorer.points,
+        by_option=explorer.by_option,
+        by_slice=explorer.by_slice,
+        costs=explorer.costs,
+        goal=explorer.publishing_goal.stated() if explorer.publishing_goal else None,
+    )

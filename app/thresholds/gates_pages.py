@@ -1,0 +1,49 @@
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from app.kit.access import Viewer, page_router
+from app.kit.lookup import Db
+from app.kit.render import redirect, render
+from app.runs.lookup import PathRun
+from app.thresholds.gates_view import Place, details_of, overview_of
+from app.thresholds.goal_form import AIMS, fields_of, focus_from, goal_from, has_goal, share, starting_goal
+from jevboard.errors import InputError
+
+router = page_router()
+
+
+@router.get("/runs/{run_id}/gates")
+def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
+    asked = request.query_params
+    try:
+        goal, inherited = (goal_from(asked), None) if has_goal(asked) else starting_goal(session, run)
+        place = Place(run, goal, focus_from(asked))
+        if moved := asked.get("move_target"):
+            place = place.aiming_at(share(moved, "The target"), goal.certify)
+        if moved or "aim" in asked or "" in asked.values():
+            # A form sends every field. The address that people copy has only those that matter.
+            return redirect(f"/runs/{run.id}/gates", **place.fields())
+        form = fields_of(goal)
+        shown = {"aim": next(aim for aim in AIMS if aim in form), "form": form, "inherited": inherited}
+        return render(request, "thresholds/gates.html", run=run, **shown, **overview_of(session, place))
+    except InputError as error:
+        aim = next((aim for aim in AIMS if aim in asked), AIMS[0])
+        form = {} if has_goal(asked) else fields_of(starting_goal(session, run)[0])
+        return render(request, "thresholds/gates.html", error, run=run, aim=aim, form=form, inherited=None)
+
+
+@router.get("/runs/{run_id}/gates/details")
+def gate_details(
+    request: Request,
+    _: Viewer,
+    session: Db,
+    run: PathRun,
+    recommended: Annotated[float | None, Query(ge=0, le=1)] = None,
+) -> Response:
+    """The parts of the page that follow the gate's slider."""
+    place = Place(run, goal_from(request.query_params), focus_from(request.query_params))
+    context = details_of(session, place, [] if recommended is None else [recommended])
+    response = render(request, "thresholds/moved.html", run=run, recommended=recommended, **context)
+    response.headers["HX-Replace-Url"] = place.link()
+    return response

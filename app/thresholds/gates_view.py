@@ -1,0 +1,108 @@
+"""What the gates page shows, and the links between its views."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from app.db.tables.runs import Run
+from app.kit.urls import url
+from app.thresholds import charts
+from app.thresholds.drafts import Draft, draft_of
+from app.thresholds.explorer import Explorer, Focus, Group, gate_named, leading_first, slice_specs, unmeasured_gates
+from app.thresholds.goal_form import fields_of, focus_fields
+from app.thresholds.goals import changed, counterpart, with_target
+from jevboard.evals.goals import Goal
+from jevboard.evals.recommend import Gate, recommend, yes_name
+
+
+@dataclass(frozen=True)
+class Place:
+    """One view of the page: a goal, and what is looked at."""
+
+    run: Run
+    goal: Goal
+    focus: Focus
+
+    @cached_property
+    def gate(self) -> Gate:
+        """The gate in focus, unmeasured. One that a change of goal has removed gives way to its nearest relative."""
+        gates, name = unmeasured_gates(self.run, self.goal), self.focus.gate or ""
+        related = [gate for gate in gates if gate.type == "yes" and name.startswith(f"{gate.question} yes@")]
+        return gate_named([gate for gate in gates if gate.name == name] or related or gates, None)
+
+    def fields(self, **focus: Any) -> dict[str, str]:
+        return fields_of(self.goal) | focus_fields(self.focus.model_copy(update=focus))
+
+    def link(self, **focus: Any) -> str:
+        return url(f"/runs/{self.run.id}/gates", **self.fields(**focus))
+
+    def under(self, goal: Goal) -> "Place":
+        """The same gate as another goal recommends it."""
+        name = self.focus.gate
+        if self.gate.type == "yes" and (new := set(goal.yes_precision) - set(self.goal.yes_precision)):
+            name = yes_name(self.gate.question, new.pop())
+        return Place(self.run, goal, self.focus.model_copy(update={"gate": name, "threshold": None}))
+
+    def aiming_at(self, target: float, certify: float | None) -> "Place":
+        goal = with_target(self.goal, self.gate, target, self.run.questions)
+        return self.under(changed(goal, certify=certify))
+
+    def rows(self, gate: Gate, cut: float | None = None, *, wrong: bool = False, **filters: Any) -> str:
+        """The rows that a gate was scored on, or those that it covers."""
+        if gate.type == "yes":
+            filters |= {"min_yes": cut, "outcome": "scored"} | ({"gold": "no"} if wrong else {})
+        else:
+            filters |= {"min_confidence": cut, "outcome": "wrong" if wrong else "scored"}
+        return url(
+            f"/runs/{self.run.id}/rows", question=gate.question, tolerance=self.goal.tolerance or None, **filters
+        )
+
+    def group_rows(self, group: Group, by_option: bool, cut: float | None = None, *, wrong: bool = False) -> str:
+        if not by_option:
+            return self.rows(self.gate, cut, wrong=wrong, slice=group.of, slice_value=group.name)
+        return self.rows(self.gate, cut, wrong=wrong, predicted=group.name)
+
+
+def details_of(session: Session, place: Place, marked: list[float]) -> dict[str, Any]:
+    """The parts that follow the chosen threshold. They need no guard, so moving the gate repeats no resampling."""
+    explorer = Explorer(session, place.run, place.goal, place.gate, place.focus, marked)
+    return {
+        "place": place,
+        "explorer": explorer,
+        "cost_chart": explorer.costs and charts.cost_chart(explorer, explorer.costs),
+        "slice_specs": slice_specs(place.run),
+        "goal": place.goal,
+    }
+
+
+def overview_of(session: Session, place: Place) -> dict[str, Any]:
+    draft = draft_of(session, place.run, place.goal)
+    gate = gate_named(draft.gates, place.gate.name)
+    other_goal = counterpart(place.goal, gate)
+    others = {each.name: each for each in recommend(draft.evidence, other_goal)} if other_goal else {}
+    options = _options(draft, gate, other_goal, others)
+    marks = {title: each.threshold for title, _, each in options if each.threshold is not None}
+    context = details_of(session, place, sorted(marks.values(), key=lambda threshold: threshold != gate.threshold))
+    explorer: Explorer = context["explorer"]
+    context |= {"draft": draft, "gates": leading_first(draft.gates), "gate": gate, "options": options}
+    context |= {"others": others, "recommended": gate.threshold, "curve": None}
+    if explorer.points:
+        context["curve"] = charts.curve_chart(explorer, marks)
+        context["steps"] = [charts.step_of(explorer, point) for point in explorer.points]
+        context["now"] = charts.step_of(explorer, explorer.chosen)["texts"]
+        context["targets"] = charts.target_steps(explorer)
+    return context
+
+
+def _options(
+    draft: Draft, gate: Gate, other_goal: Goal | None, others: dict[str, Gate]
+) -> list[tuple[str, Goal, Gate]]:
+    """The best estimate, and the certified gate where the goal can have one."""
+    pairs = [(draft.goal, gate), *([(other_goal, others[gate.name])] if other_goal else [])]
+    return sorted((("Certified" if goal.certify else "Best estimate", goal, each) for goal, each in pairs), key=_title)
+
+
+def _title(option: tuple[str, Goal, Gate]) -> str:
+    return option[0]

@@ -1,0 +1,119 @@
+"""Revisions and channels as the API takes and gives them."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from app.db.tables.thresholds import Channel, Revision
+from app.kit.inputs import Body, Note, Shown
+from app.kit.lookup import Id
+from app.projects.service import Slug
+from app.thresholds.channels import PRODUCTION, listed_fetches, rollback_target
+from app.thresholds.serving import etag_of
+from jevboard.evals.contract import FileGate, gates_in
+from jevboard.evals.goals import Goal
+from jevboard.evals.readers import Diff, Verdict, hazards, reader_verdicts
+from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
+
+MAX_IMPORT_BYTES = MAX_THRESHOLDS_BYTES + 2**20
+
+
+class Destination(Body):
+    channel: Slug = PRODUCTION
+    note: Note = ""
+    force: bool = Field(False, description="Go ahead though a gate is dropped or a needed composite is missing.")
+
+
+class Publication(Destination, Goal):
+    run_id: Id
+
+
+class Pointer(Body):
+    revision: Id
+
+
+class RevisionOut(BaseModel):
+    """An imported revision has no run or goal. `warnings` say what in the file itself could break a reader."""
+
+    revision: int
+    created_at: datetime
+    author: str
+    note: str
+    run_id: int | None
+    goal: dict[str, Any] | None
+    model: str
+    etag: str
+    channels: list[str]
+    gates: list[FileGate]
+    readers: list[Verdict]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, revision: Revision, channels: list[Channel]) -> Self:
+        return cls(
+            revision=revision.number,
+            created_at=revision.created_at,
+            author=revision.author,
+            note=revision.note,
+            run_id=revision.run_id,
+            goal=revision.goal,
+            model=revision.document["model"],
+            etag=etag_of(revision.content),
+            channels=[channel.name for channel in channels if channel.revision_id == revision.id],
+            gates=gates_in(revision.document),
+            readers=reader_verdicts(revision.document),
+            warnings=hazards(None, revision.document),
+        )
+
+
+class FetchOut(Shown):
+    fetcher: str
+    revision: int
+    fetched_at: datetime
+
+
+class ChannelOut(BaseModel):
+    """`rollback_to` is the revision that a rollback would serve. `warnings` say what a move just made could break."""
+
+    name: str
+    revision: int
+    moved_at: datetime
+    rollback_to: int | None
+    last_fetch: FetchOut | None
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, session: Session, channel: Channel, warnings: list[str] | None = None) -> Self:
+        fetch = session.scalar(listed_fetches(channel).limit(1))
+        return cls(
+            name=channel.name,
+            revision=channel.revision.number,
+            moved_at=channel.moved_at,
+            rollback_to=rollback_target(session, channel),
+            last_fetch=FetchOut.model_validate(fetch) if fetch else None,
+            warnings=warnings or [],
+        )
+
+
+class MoveOut(Shown):
+    id: int
+    created_at: datetime
+    channel: str
+    revision: int
+    previous: int | None
+    action: str
+    author: str
+
+
+class PreviewOut(Shown):
+    """`refusals` stop publishing whatever is asked; `hazards` stop it unless it is forced."""
+
+    channel: str
+    serving: int | None
+    diff: Diff
+    readers: list[Verdict]
+    hazards: list[str]
+    refusals: list[str] = Field(default_factory=list)
+    document: dict[str, Any]

@@ -1,0 +1,95 @@
+"""What the pages about revisions and channels show."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy.orm import Session
+
+from app.db.tables.projects import Project
+from app.db.tables.thresholds import Channel, Fetch, Revision
+from app.kit.paging import Window, page_of
+from app.thresholds import channels
+from app.thresholds.channels import PRODUCTION, STAGING
+from app.thresholds.drafts import is_demo
+from app.thresholds.goal_form import fields_of
+from app.thresholds.moves import DONE
+from app.thresholds.publishing import preview
+from app.thresholds.shapes import RevisionOut
+from app.thresholds.snippets import leading_gate, snippets
+from jevboard.evals.contract import FileGate, answered_by
+from jevboard.evals.goals import Goal
+from jevboard.evals.intervals import Range, wilson
+from jevboard.evals.readers import hazards
+
+History = Literal["revisions", "moves"]
+_FETCHES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Step:
+    """A move that a button offers, with what it could break."""
+
+    revision: int
+    hazards: list[str]
+
+
+@dataclass(frozen=True)
+class Served:
+    channel: Channel
+    revision: RevisionOut
+    fetches: list[Fetch]
+    back: Step | None
+    promotion: Step | None
+
+
+def range_of(gate: FileGate) -> Range:
+    return wilson(gate.accuracy * gate.covered, gate.covered)
+
+
+SHARED = {"range_of": range_of, "leading_gate": leading_gate, "is_demo": is_demo, "section": "thresholds"}
+
+
+def channel_names(existing: list[Channel], *others: str) -> list[str]:
+    return list(dict.fromkeys([PRODUCTION, STAGING, *(channel.name for channel in existing), *others]))
+
+
+def overview(session: Session, project: Project, window: Window, history: History, use: str) -> dict[str, Any]:
+    """`use` is the channel that the snippets fetch."""
+    existing = channels.channels_of(session, project)
+    context: dict[str, Any] = {"history": history, "window": window, "done": DONE}
+    context["choices"] = [(name, name) for name in channel_names(existing)]
+    context["served"] = [_served(session, project, channel, existing) for channel in existing]
+    if history == "moves":
+        context["page"] = page_of(session, channels.listed_moves(project), window)
+    else:
+        revisions = page_of(session, channels.listed_revisions(project), window)
+        context["page"] = revisions.map(lambda revision: RevisionOut.of(revision, existing))
+    if existing:
+        used = next((channel for channel in existing if channel.name == use), existing[0])
+        context |= {"used": used.name, "snippets": snippets(project.slug, used.name, used.revision.document)}
+    return SHARED | context
+
+
+def one_revision(session: Session, project: Project, revision: Revision) -> dict[str, Any]:
+    existing = channels.channels_of(session, project)
+    goal = Goal.model_validate(revision.goal) if revision.goal else None
+    previews = [preview(session, project, revision.document, name) for name in channel_names(existing)]
+    return SHARED | {
+        "revision": RevisionOut.of(revision, existing),
+        "versions": answered_by(revision.document),
+        "text": revision.content.decode(),
+        "goal": goal,
+        "goal_fields": fields_of(goal) if goal else {},
+        "previews": [each for each in previews if each.serving != revision.number],
+    }
+
+
+def _served(session: Session, project: Project, channel: Channel, existing: list[Channel]) -> Served:
+    here, back, promotion = channel.revision, None, None
+    if (earlier := channels.rollback_target(session, channel)) is not None:
+        back = Step(earlier, hazards(here.document, channels.find_revision(session, project, earlier).document))
+    live = next((each.revision for each in existing if each.name == PRODUCTION), None)
+    if live is None or live.number < here.number:
+        promotion = Step(here.number, hazards(live.document if live else None, here.document))
+    fetches = list(session.scalars(channels.listed_fetches(channel).limit(_FETCHES_SHOWN)))
+    return Served(channel, RevisionOut.of(here, existing), fetches, back, promotion)

@@ -1,0 +1,114 @@
+// The gate explorer. The page carries the figures of every slider position, so a move shows at once;
+// the server is then asked for what follows from it.
+
+const byId = (id) => document.getElementById(id);
+const listed = (name) => JSON.parse(byId("explorer").dataset[name]);
+
+// What a person has folded or unfolded stays so when the page is refreshed in place.
+htmx.config.morphIgnore.push("open");
+
+// A refresh in place resets a control only where its attribute differs from the server's, so both are set.
+function set(input, value) {
+  input.value = input.defaultValue = value;
+}
+
+function redraw(chart, change) {
+  if (!chart) return;
+  const figure = JSON.parse(chart.dataset.figure);
+  change(figure.data.at(-1), figure.layout);
+  chart.dataset.figure = JSON.stringify(figure);
+}
+
+function place(mark, layout, x, y) {
+  Object.assign(mark, { x: [x], y: [y] });
+  Object.assign(layout.shapes[0], { x0: x, x1: x });
+}
+
+function keepInView({ yaxis }, y) {
+  if (y !== null && y < yaxis.range[0]) yaxis.range[0] = y - 0.02;
+}
+
+// No index stands for a target that no gate meets.
+function show(index, aim) {
+  const step = listed("steps")[index];
+  for (const part of document.querySelectorAll("[data-live]")) part.textContent = step?.texts[part.dataset.live] ?? "–";
+  redraw(document.querySelector("#explorer jev-chart"), (mark, layout) => {
+    place(mark, layout, step?.coverage ?? 0, step?.accuracy ?? null);
+    keepInView(layout, mark.y[0]);
+    if (!aim) return;
+    Object.assign(layout.shapes[1], { y0: aim.target, y1: aim.target, visible: true });
+    layout.shapes[1].label.text = `Target ${aim.text}`;
+    keepInView(layout, aim.target);
+  });
+  set(byId("threshold"), step?.texts.cut ?? "");
+  byId("threshold").ariaInvalid = null;
+  byId("explorer").classList.add("moving");
+  if (!step) return;
+
+  set(byId("gate-slider"), index);
+  byId("gate-slider").ariaValueText = `${step.texts.cut}: ${step.texts.coverage} of rows at ${step.texts.accuracy}`;
+  redraw(document.querySelector("#cost jev-chart"), (mark, layout) => place(mark, layout, step.coverage, step.cost));
+  for (const link of document.querySelectorAll("[data-follows]")) {
+    link.href = link.href.replace(/([?&]min_(?:confidence|yes)=)[^&]*/, `$1${step.cut}`);
+  }
+}
+
+function moveGate(index) {
+  show(index);
+  htmx.trigger(byId("threshold"), "moved");
+}
+
+// The loosest step that a threshold does not go below, or else the strictest that there is.
+function stepAt(threshold) {
+  return Math.max(0, listed("steps").findLastIndex((step) => step.cut >= threshold - 1e-12));
+}
+
+function moveTarget(slider) {
+  const aim = listed("targets")[slider.value];
+  set(slider, slider.value);
+  byId("target-shown").textContent = slider.ariaValueText = aim.text;
+  byId("move-target").value = aim.typed;
+  show(aim.step, aim);
+  // An answer for an earlier position must not pull the figures back.
+  htmx.trigger(byId("move-target"), "htmx:abort");
+}
+
+// A typed threshold may lie between the slider's steps, so the server draws it.
+function typeGate(field) {
+  const threshold = Number(field.value.replace(",", "."));
+  field.ariaInvalid = !field.value.trim() || !(threshold >= 0 && threshold <= 1);
+  if (field.ariaInvalid === "true") return;
+  const source = byId("move-target");
+  source.value = "";
+  htmx.ajax("GET", `${source.getAttribute("hx-get")}&threshold=${threshold}`, { source });
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target.id === "gate-slider") moveGate(Number(target.value));
+  if (target.id === "target-slider") moveTarget(target);
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.id === "target-slider") htmx.trigger(byId("move-target"), "moved");
+  if (target.id === "threshold") typeGate(target);
+});
+
+document.addEventListener("chartlink", (event) => {
+  event.preventDefault();
+  moveGate(stepAt(Number(new URLSearchParams(event.detail).get("threshold"))));
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("[data-threshold]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const index = listed("steps").findIndex((step) => step.cut === Number(link.dataset.threshold));
+  if (index < 0) return;
+  event.preventDefault();
+  moveGate(index);
+  byId("gate-slider").focus({ preventScroll: true });
+});
+
+document.addEventListener("htmx:after:swap", () => {
+  byId("explorer")?.classList.remove("moving");
+  for (const option of document.querySelectorAll("#goal select:not(:focus) option[selected]")) option.selected = true;
+});

@@ -1,0 +1,43 @@
+"""Runs and thresholds files that these tests can work out by hand."""
+
+import json
+
+from tests.evals.runs import generated, team_records
+from tests.team import jsonl
+
+P = "/projects/desk"
+FILE = f"/api/v1{P}/thresholds.json"
+
+# 400 rows. The gates at 1.0, 0.9, 0.7 and 0.5 cover 100, 200, 300 and 400 of them, with 0, 4, 24 and 74 wrong.
+LADDER = (1.0, 100, 0), (0.9, 96, 4), (0.7, 80, 20), (0.5, 50, 50)
+
+
+def imported(team, records, slug="desk"):
+    return team.upload(team.project(slug) + "/runs/import", jsonl(records), "run.jsonl")
+
+
+def ladder(team, slug="desk"):
+    return imported(team, team_records(*LADDER), slug)
+
+
+def three_questions(team, rows=400):
+    """A Choice, a Score and a Noul, so a composite too. Every gate can reach 85%."""
+    return imported(team, generated(0, rows))
+
+
+def file_of(*questions, threshold=0.8, composite=True, **more):
+    measured = {"threshold": threshold, "accuracy": 0.95, "coverage": 0.5, "n": 400}
+    document = {"version": 1, "model": "jev-latest", "questions": {q: {"type": "choice"} | measured for q in questions}}
+    if composite and len(questions) > 1:
+        document["composite"] = measured | {"questions": sorted(questions)}
+    return json.dumps(document | more).encode()
+
+
+def import_file(team, content, expect=201, slug="desk", **fields):
+    return team.upload(team.project(slug) + "/thresholds/import", content, "thresholds.json", expect, **fields)
+
+
+def served(team, channel="production"):
+    response = team.http.get(FILE, params={"channel": channel})
+    assert response.status_code == 200, response.text
+    return response.content

@@ -1,0 +1,149 @@
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.databases import sqlite_only
+from tests.evals.runs import generated, team_records, urgent_records
+from tests.shared import shared
+from tests.thresholds.files import P, import_file, imported, ladder, served, three_questions
+
+
+def recommend(site, run, **goal):
+    return site.post(f"/runs/{run['id']}/recommendations", goal, 200)
+
+
+def explore(site, run, expect=200, **asked):
+    return site.post(f"/runs/{run['id']}/explorer", {"guard": "none"} | asked, expect)
+
+
+@pytest.mark.parametrize(
+    ("flags", "guard"), [(["--no-guard"], {"guard": "none"}), (["--holdout", "0.3"], {"holdout": 0.3})]
+)
+def test_the_published_gates_are_jev_evals_on_a_recorded_cache(site, tmp_path, flags, guard):
+    cache, out = tmp_path / "run.jsonl", tmp_path / "thresholds.json"
+    cache.write_bytes(gzip.decompress(shared("data", "support-tickets", "run.jsonl.gz").read_bytes()))
+    command = [Path(sys.executable).with_name("jev-eval"), "thresholds", "--cache", cache, "--out", out, *flags]
+    subprocess.run([*command, "--max-escalation", "0.3", "--yes-precision", "0.9,0.7"], check=True)
+    run = site.upload(site.project() + "/runs/import", cache.read_bytes(), "run.jsonl")
+
+    site.publish(run, target_accuracy=None, max_escalation=0.3, yes_precision=[0.9, 0.7], **guard)
+
+    ours, theirs = json.loads(served(site)), json.loads(out.read_bytes())
+    for part in ("version", "model", "guard", "tolerance", "composite", "yesAt", "definitions"):
+        assert ours[part] == theirs[part], part
+    for qid in ("queue", "priority"):
+        assert ours["questions"][qid] == theirs["questions"][qid]
+    # A Noul's gate keeps both sides of its tie, which jev-eval can split.
+    assert ours["questions"]["angry"] == pytest.approx(theirs["questions"]["angry"], abs=0.021)
+    import_file(site, out.read_bytes())
+    assert served(site) == out.read_bytes()
+
+
+def test_a_viewer_gets_the_gate_that_can_be_worked_out_by_hand(site):
+    path = f"/api/v1/runs/{ladder(site)['id']}/recommendations"
+
+    body = site.client("viewer").post(path, json={"target_accuracy": 0.9, "guard": "none"}).json()
+
+    [gate] = body["gates"]
+    expected = {"name": "team", "status": "ok", "reason": None, "threshold": 0.7, "accuracy": 0.92, "coverage": 0.75}
+    assert {name: gate[name] for name in expected} == expected
+    assert site.get(f"{P}/thresholds")["total"] == 0
+
+
+@sqlite_only
+def test_a_certified_gate_is_stricter_and_one_out_of_reach_says_what_would_do(site):
+    run = ladder(site)
+
+    [certified] = recommend(site, run, target_accuracy=0.9, certify=0.95)["gates"]
+    [missed] = recommend(site, run, target_accuracy=0.99, certify=0.95)["gates"]
+
+    assert (certified["threshold"], certified["certified"]) == (0.9, 0.95)
+    assert (missed["status"], missed["threshold"]) == ("unreachable", None)
+    assert missed["shortfall"]["more_labels"] > 0
+    lower = recommend(site, run, target_accuracy=missed["shortfall"]["best_target"], certify=0.95)
+    assert lower["gates"][0]["status"] == "ok"
+
+
+@sqlite_only
+def test_the_question_that_limits_the_composite_is_named(site):
+    worse = [record for record in generated(1, worse=0.2) if record["id"] == "team"]
+    run = imported(site, [record for record in generated(0) if record["id"] != "team"] + worse)
+
+    assert recommend(site, run, target_accuracy=0.85, guard="none")["limiting_question"] == "team"
+
+
+@sqlite_only
+def test_the_explorer_prices_each_gate_and_finds_the_cheapest(site):
+    prices = {"volume": 4000, "wrong_cost": 10, "escalation_cost": 1}
+
+    found = explore(site, ladder(site), target_accuracy=0.9, threshold=0.45, **prices)
+
+    assert [(point["covered"], point["wrong"]) for point in found["points"]] == [
+        (100, 0),
+        (200, 4),
+        (300, 24),
+        (400, 74),
+    ]
+    assert [cost["total"] for cost in found["costs"]["points"]] == [3000, 2400, 3400, 7400]
+    assert (found["costs"]["cheapest"]["threshold"], found["costs"]["chosen"]["total"]) == (0.9, 7400)
+    assert (found["gate"]["threshold"], found["chosen"]["cut"]) == (0.7, 0.5)
+
+
+@sqlite_only
+def test_an_option_or_slice_that_the_average_hides_is_flagged(site):
+    records = team_records((0.9, 380, 20))
+    for record in records:
+        weak = record["row"] >= 360
+        record["meta"] = {"source": "fax" if weak else "email", "id": record["row"]}
+        if weak:
+            record["answer"]["choice"] = "billing"
+            record["gold"] = "billing" if record["gold"] == "tech" else "sales"
+
+    found = explore(site, imported(site, records), target_accuracy=0.95)
+
+    def listed(groups):
+        return [(group["of"], group["name"], group["accuracy"]["value"], group["under_target"]) for group in groups]
+
+    assert found["chosen"]["accuracy"] == 0.95
+    assert listed(found["by_option"]) == [("team", "billing", 0.5, True), ("team", "tech", 1.0, False)]
+    assert listed(found["by_slice"]) == [("meta.source", "fax", 0.5, True), ("meta.source", "email", 1.0, False)]
+
+
+@sqlite_only
+@pytest.mark.parametrize("start", [{"target_accuracy": 0.85, "certify": 0.9}, {"max_escalation": 0.3}])
+@pytest.mark.parametrize("name", ["_row", "team", "urgent", "urgent yes@0.8"])
+def test_any_gate_chosen_by_hand_comes_with_a_goal_that_picks_it(site, name, start):
+    run, asked = three_questions(site, 200), start | {"gate": name, "yes_precision": [0.8]}
+    kind = explore(site, run, **asked)["gate"]["type"]
+
+    picked = 0
+    for point in explore(site, run, **asked)["points"][::7]:
+        goal = explore(site, run, **asked, threshold=point["cut"])["goal"]
+        if goal or kind != "yes":
+            gates = recommend(site, run, **goal)["gates"]
+            [gate] = [gate for gate in gates if gate["type"] == kind]
+            assert gate["threshold"] == point["cut"]
+            picked += 1
+    assert picked > 1
+
+
+@sqlite_only
+def test_moving_the_composite_leaves_the_questions_their_targets(site):
+    goal = explore(site, three_questions(site), target_accuracy=0.85, targets={"team": 0.875}, threshold=0)["goal"]
+
+    assert goal["targets"] == {"mood": 0.85, "team": 0.875, "urgent": 0.85}
+
+
+@sqlite_only
+def test_the_explorer_copes_with_a_gate_that_covers_nothing_and_refuses_what_is_not_there(site):
+    run = imported(site, urgent_records((0.9, 50, 5), (0.1, 5, 50)))
+
+    found = explore(site, run, target_accuracy=0.9, threshold=1)
+
+    assert (found["chosen"]["covered"], found["goal"], found["by_option"]) == (0, None, [])
+    assert "gates are urgent" in explore(site, run, 422, target_accuracy=0.9, gate="team")["detail"]
+    assert "length or meta" in explore(site, run, 422, target_accuracy=0.9, slice="colour")["detail"]
