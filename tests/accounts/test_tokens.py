@@ -1,0 +1,65 @@
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from app.db.engine import transaction
+from app.db.tables.accounts import Token
+from app.db.tables.base import now
+from tests.databases import sqlite_only
+
+
+def status_with(site, token, path="/projects"):
+    return site.client().get("/api/v1" + path, headers={"Authorization": f"Bearer {token['token']}"}).status_code
+
+
+def test_a_token_is_shown_once_and_works_until_revoked(site):
+    token = site.post("/tokens", {"name": "reports", "role": "viewer"})
+    assert token["token"].startswith(token["prefix"])
+    assert site.get(f"/tokens/{token['id']}") == {name: token[name] for name in token if name != "token"}
+    assert token["token"] not in str(site.get("/tokens")) + site.page("/admin/tokens") + site.page("/admin/audit")
+    assert status_with(site, token) == 200
+    revoked = site.post(f"/tokens/{token['id']}/revoke", expect=200)
+    assert revoked["status"] == "revoked"
+    assert status_with(site, token) == 401
+    assert site.post(f"/tokens/{token['id']}/revoke", expect=200) == revoked
+    assert site.get("/audit", action="token.revoked")["total"] == 1
+
+
+def test_a_token_expires(site):
+    token = site.post("/tokens", {"name": "trial", "role": "viewer", "expires_at": "2100-01-01T02:00:00+02:00"})
+    assert token["expires_at"] == "2100-01-01T00:00:00Z"
+    assert status_with(site, token) == 200
+    with transaction() as session:
+        session.execute(update(Token).where(Token.id == token["id"]).values(expires_at=now() - timedelta(seconds=1)))
+    assert status_with(site, token) == 401
+    assert site.get(f"/tokens/{token['id']}")["status"] == "expired"
+
+
+def test_an_admin_token_for_one_project_cannot_widen_its_reach(site):
+    site.project("desk")
+    site.project("other")
+    token = site.post("/tokens", {"name": "desk", "role": "admin", "project": "desk"})
+    assert token["project"] == "desk"
+    assert [status_with(site, token, f"/projects/{slug}") for slug in ("desk", "other")] == [200, 404]
+    assert {status_with(site, token, path) for path in ("/tokens", "/users", "/audit", "/server")} == {403}
+    limited = site.client("admin", "desk")
+    assert limited.post("/api/v1/tokens", json={"name": "wider", "role": "admin"}).status_code == 403
+    assert limited.get("/api/v1/account").json()["project"] == "desk"
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("fields", "status", "said"),
+    [
+        ({"expires_at": "2001-01-01T00:00:00Z"}, 422, "expires_at: use a time"),
+        ({"expires_at": "0001-01-01T00:00:00+14:00"}, 422, "expires_at: use a time"),
+        ({"expires_at": "9999-12-31T23:59:59-12:00"}, 422, "expires_at: use a time"),
+        ({"project": "nowhere"}, 404, "no project 'nowhere'"),
+        ({"project": ""}, 422, "project:"),
+        ({"name": " "}, 422, "name:"),
+    ],
+)
+def test_a_token_that_cannot_be_made_as_asked_is_not_made(site, fields, status, said):
+    assert said in site.post("/tokens", {"name": "x", "role": "reader"} | fields, expect=status)["detail"]
+    assert site.get("/tokens")["total"] == 1
