@@ -48,7 +48,7 @@ def emit(
     session.flush()
     insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
     fields = {"type": type, "title": title, "lines": lines, "path": path, "data": data, "once": once}
-    event = session.scalar(
+    event: Event | None = session.scalar(
         insert(Event).values(project_id=project.id, **fields).on_conflict_do_nothing().returning(Event)
     )
     if event is None:

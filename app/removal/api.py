@@ -1,0 +1,78 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from app.datasets.lookup import PathDataset
+from app.datasets.rows import find_version
+from app.datasets.schemas import DatasetOut
+from app.kit.access import Admin, Editor, api_router
+from app.kit.lookup import Db, PathProject
+from app.projects.api import ProjectOut
+from app.removal import plans, service
+from app.removal.plans import Deletion
+from app.runs.api import RunOut
+from app.runs.lookup import PathRun
+
+router = api_router("Renaming and deleting")
+
+
+@router.patch("/projects/{slug}")
+def rename_project(actor: Editor, session: Db, project: PathProject, new: service.Rename) -> ProjectOut:
+    """Rename a project; its slug, and so its URLs, stay."""
+    service.rename(session, actor, project, new)
+    return ProjectOut.model_validate(project)
+
+
+@router.get("/projects/{slug}/deletion")
+def preview_project_deletion(_: Admin, session: Db, project: PathProject) -> Deletion:
+    """Count what deleting a project would remove."""
+    return plans.of_project(session, project)
+
+
+@router.delete("/projects/{slug}", status_code=204)
+def delete_project(
+    actor: Admin,
+    session: Db,
+    project: PathProject,
+    force: Annotated[bool, Query(description="Delete it even though a channel serves a revision.")] = False,
+) -> None:
+    """Delete a project and everything in it."""
+    service.delete_project(session, actor, project, force=force)
+
+
+@router.patch("/datasets/{dataset_id}")
+def rename_dataset(actor: Editor, session: Db, dataset: PathDataset, new: service.Rename) -> DatasetOut:
+    """Rename a dataset."""
+    service.rename(session, actor, dataset, new)
+    return DatasetOut.of(find_version(session, dataset))
+
+
+@router.get("/datasets/{dataset_id}/deletion")
+def preview_dataset_deletion(_: Editor, session: Db, dataset: PathDataset) -> Deletion:
+    """Count what deleting a dataset would remove, and say what protects it."""
+    return plans.of_dataset(session, dataset)
+
+
+@router.delete("/datasets/{dataset_id}", status_code=204)
+def delete_dataset(actor: Editor, session: Db, dataset: PathDataset) -> None:
+    """Delete a dataset, its text and its runs, unless a revision was published from one."""
+    service.delete_dataset(session, actor, dataset)
+
+
+@router.patch("/runs/{run_id}")
+def rename_run(actor: Editor, session: Db, run: PathRun, new: service.Rename) -> RunOut:
+    """Rename a run."""
+    service.rename(session, actor, run, new)
+    return RunOut.of(run)
+
+
+@router.get("/runs/{run_id}/deletion")
+def preview_run_deletion(_: Editor, session: Db, run: PathRun) -> Deletion:
+    """Count what deleting a run would remove, and say what protects it."""
+    return plans.of_run(session, run)
+
+
+@router.delete("/runs/{run_id}", status_code=204)
+def delete_run(actor: Editor, session: Db, run: PathRun) -> None:
+    """Stop and delete a run, unless a revision was published from it; its answers stay in the cache."""
+    service.delete_run(session, actor, run)

@@ -1,0 +1,129 @@
+"""What deleting something would take with it, and what stands in the way."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy.orm import Session
+
+from app.db.tables.accounts import Token
+from app.db.tables.baselines import Baseline
+from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, StagedFile, Upload
+from app.db.tables.monitors import Alert, Check, Monitor
+from app.db.tables.projects import Project, QuestionSet
+from app.db.tables.runs import IMPORTING, UNFINISHED, MissNote, Run
+from app.db.tables.thresholds import Channel, Revision
+from app.db.tables.webhooks import Event, Webhook
+from app.kit.wording import count
+from app.webhooks.service import TEST
+
+_WAITING = StagedFile.status != "done"
+
+
+@dataclass(frozen=True)
+class Deletion:
+    goes: Annotated[dict[str, int], Field(description="How many of each kind of thing would be deleted.")]
+    consequences: Annotated[list[str], Field(description="What else would change.")]
+    reasons: Annotated[list[str], Field(description="Why it would be refused. Only a project's give way to `force`.")]
+
+    def in_words(self) -> list[str]:
+        return [count(amount, kind.replace("_", " ")[:-1]) for kind, amount in self.goes.items() if amount]
+
+
+def of_run(session: Session, run: Run) -> Deletion:
+    this = select(Run.id).where(Run.id == run.id)
+    goes = {"runs": 1, "scored_rows": run.rows_done}
+    return Deletion(goes, _after_runs(session, this), _resting_on(session, this))
+
+
+def of_dataset(session: Session, dataset: Dataset, notes: list[int] | None = None) -> Deletion:
+    """`notes` are `notes_only_in` the dataset, for a caller that has them already."""
+    runs = runs_on(dataset)
+    goes = {
+        "rows": _rows(session, Upload.dataset_id == dataset.id),
+        "versions": _count(session, DatasetVersion.dataset_id == dataset.id),
+        "label_corrections": _count(session, Correction.dataset_id == dataset.id),
+        "miss_notes": len(notes_only_in(session, dataset) if notes is None else notes),
+        "waiting_files": _count(session, StagedFile.dataset_id == dataset.id, _WAITING),
+        "runs": _count(session, Run.id.in_(runs)),
+    }
+    monitors = session.scalars(select(Monitor.name).where(Monitor.dataset_id == dataset.id).order_by(Monitor.id))
+    bereft = [f"The monitor {name} cannot run, and will alert, until it is given another dataset." for name in monitors]
+    return Deletion(goes, bereft + _after_runs(session, runs), _resting_on(session, runs))
+
+
+def of_project(session: Session, project: Project) -> Deletion:
+    def within(table: Any, *conditions: ColumnElement[bool]) -> int:
+        return _count(session, table.project_id == project.id, *conditions)
+
+    goes = {
+        "datasets": within(Dataset),
+        "rows": _rows(session, Upload.project_id == project.id, Upload.dataset_id.is_not(None)),
+        "label_corrections": within(Correction),
+        "miss_notes": within(MissNote),
+        "waiting_files": within(StagedFile, _WAITING),
+        "question_sets": within(QuestionSet),
+        "runs": within(Run, Run.status != IMPORTING),
+        "baselines": within(Baseline, Baseline.ready.is_(True)),
+        "revisions": within(Revision),
+        "channels": within(Channel),
+        "monitors": within(Monitor),
+        "checks": within(Check),
+        "alerts": within(Alert),
+        "webhooks": within(Webhook),
+        "events": within(Event, Event.type != TEST),
+        "project_tokens": within(Token, Token.revoked_at.is_(None)),
+    }
+    channels = session.scalars(select(Channel).where(Channel.project_id == project.id).order_by(Channel.name))
+    live = [
+        f"The channel {channel.name} serves revision {channel.revision.number}, and whatever fetches it would fail."
+        for channel in channels
+    ]
+    return Deletion(goes, _stopped(session, select(Run.id).where(Run.project_id == project.id)), live)
+
+
+def runs_on(dataset: Dataset) -> Select[int]:
+    return select(Run.id).join(Run.dataset_version).where(DatasetVersion.dataset_id == dataset.id).correlate(None)
+
+
+def notes_only_in(session: Session, dataset: Dataset) -> list[int]:
+    """Miss notes may quote their row, so they go with the last dataset that has it. This reads the project's rows."""
+    noted = select(MissNote.state_hash).where(MissNote.project_id == dataset.project_id)
+    if session.scalar(noted.limit(1)) is None:
+        return []
+    states = (
+        select(Row.state_hash).join(Upload).where(Upload.project_id == dataset.project_id, Row.state_hash.in_(noted))
+    )
+    here, elsewhere = states.where(Upload.dataset_id == dataset.id), states.where(Upload.dataset_id != dataset.id)
+    only_here = set(session.scalars(here.distinct()))
+    if only_here:
+        only_here -= set(session.scalars(elsewhere.distinct()))
+    return [note_id for state, note_id in session.execute(noted.add_columns(MissNote.id)) if state in only_here]
+
+
+def _resting_on(session: Session, runs: Select[int]) -> list[str]:
+    published = select(Revision.number, Revision.run_id).where(Revision.run_id.in_(runs)).order_by(Revision.number)
+    return [f"Revision {number} was published from run {run_id}." for number, run_id in session.execute(published)]
+
+
+def _after_runs(session: Session, runs: Select[int]) -> list[str]:
+    lines = _stopped(session, runs)
+    for name in session.scalars(select(Monitor.name).where(Monitor.run_id.in_(runs))):
+        lines.append(f"The tick that the monitor {name} has under way is dropped without a check.")
+    if checks := _count(session, Check.run_id.in_(runs)):
+        lines.append(f"The figures of {count(checks, 'check')} stay, but the rows behind them can no longer be opened.")
+    return lines
+
+
+def _stopped(session: Session, runs: Select[int]) -> list[str]:
+    unfinished = session.scalars(runs.where(Run.status.in_(UNFINISHED)).order_by(Run.id))
+    return [f"Run {run_id} is not finished, and is stopped." for run_id in unfinished]
+
+
+def _count(session: Session, *conditions: ColumnElement[bool]) -> int:
+    return session.scalar(select(func.count()).where(*conditions)) or 0
+
+
+def _rows(session: Session, *conditions: ColumnElement[bool]) -> int:
+    return session.scalar(select(func.sum(Upload.rows)).where(*conditions)) or 0
