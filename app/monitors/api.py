@@ -1,0 +1,95 @@
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from app.db.tables.monitors import Monitor
+from app.kit.access import Editor, Viewer, api_router
+from app.kit.inputs import Shown
+from app.kit.lookup import Db, PathProject
+from app.kit.paging import Page, Paged, page_of
+from app.monitors import plans, service, ticks
+from app.monitors.lookup import PathMonitor
+from jevboard.evals.drift import Rule
+
+router = api_router("Monitors")
+
+
+class _Settings(Shown):
+    id: int
+    name: str
+    dataset_id: int | None
+    channel: str
+    cron: str
+    timezone: str
+    rows: service.Rows
+    rule: Rule
+    max_cost: float | None
+    paused: bool
+    next_tick_at: datetime | None
+    run_id: int | None
+    author: str
+    created_at: datetime
+
+
+class MonitorOut(_Settings):
+    """`run_id` is that of the tick under way. `note` says what the monitor is waiting for, or what stops it."""
+
+    status: plans.Status
+    note: str | None
+
+
+class Started(Shown):
+    run_id: int
+
+
+def _out(session: Session, monitor: Monitor) -> MonitorOut:
+    standing = plans.standing_of(session, monitor)
+    return MonitorOut(**_Settings.model_validate(monitor).model_dump(), status=standing.status, note=standing.note)
+
+
+@router.post("/projects/{slug}/monitors", status_code=201)
+def create_monitor(actor: Editor, session: Db, project: PathProject, new: service.NewMonitor) -> MonitorOut:
+    """Create a monitor, which asks Jev afresh on a schedule and checks what a channel serves."""
+    return _out(session, service.create_monitor(session, actor, project, new))
+
+
+@router.get("/projects/{slug}/monitors")
+def list_monitors(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[MonitorOut]:
+    """List a project's monitors."""
+    return page_of(session, service.listed_monitors(project), window).map(lambda monitor: _out(session, monitor))
+
+
+@router.get("/monitors/{monitor_id}")
+def read_monitor(_: Viewer, session: Db, monitor: PathMonitor) -> MonitorOut:
+    """Read a monitor, with what it is doing or waiting for."""
+    return _out(session, monitor)
+
+
+@router.patch("/monitors/{monitor_id}")
+def change_monitor(actor: Editor, session: Db, monitor: PathMonitor, changes: service.MonitorChanges) -> MonitorOut:
+    """Change some of a monitor's settings."""
+    return _out(session, service.change_monitor(session, actor, monitor, changes))
+
+
+@router.delete("/monitors/{monitor_id}", status_code=204)
+def delete_monitor(actor: Editor, session: Db, monitor: PathMonitor) -> None:
+    """Delete a monitor, and keep its checks and runs."""
+    service.delete_monitor(session, actor, monitor)
+
+
+@router.post("/monitors/{monitor_id}/run", status_code=201)
+def run_monitor(actor: Editor, session: Db, monitor: PathMonitor) -> Started:
+    """Start a tick now; its run is checked when it ends."""
+    return Started(run_id=ticks.run_now(session, actor.name, monitor).id)
+
+
+@router.post("/monitors/{monitor_id}/pause")
+def pause_monitor(actor: Editor, session: Db, monitor: PathMonitor) -> MonitorOut:
+    """Stop a monitor's schedule."""
+    return _out(session, service.set_paused(session, actor, monitor, True))
+
+
+@router.post("/monitors/{monitor_id}/resume")
+def resume_monitor(actor: Editor, session: Db, monitor: PathMonitor) -> MonitorOut:
+    """Put a paused monitor back on its schedule."""
+    return _out(session, service.set_paused(session, actor, monitor, False))

@@ -1,0 +1,165 @@
+"""Gates then and now, and over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.db.tables.monitors import Check, ModelChange
+from app.db.tables.thresholds import ChannelMove
+from app.kit import charts
+from app.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure
+from app.kit.urls import url
+from app.kit.wording import count, gate_name, percent, span
+from jevboard.evals.questions import COMPOSITE
+
+MOST_CHECKS = 200
+_FAILING = ("drifted", "coverage dropped")
+_DASHES = ["solid", "dash", "dot", "dashdot"]
+_ROWS_BEHIND = {"accuracy": "covered", "coverage": "n"}
+
+Gate = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class History:
+    """`gate` is the one shown alone, if any, of `names`."""
+
+    checks: int
+    names: list[str]
+    gate: str | None
+    accuracy: Figure
+    coverage: Figure
+
+
+def composite_first(gates: Sequence[Gate]) -> list[Gate]:
+    """It is the gate that runs in production."""
+    return sorted(gates, key=lambda gate: gate["name"] != COMPOSITE)
+
+
+def history_of(
+    session: Session, project_id: int, channel: str, gate: str | None, monitor_id: int | None = None
+) -> History | None:
+    """The latest checks of a monitor, or else of the revisions that a channel has served. It takes two to draw."""
+    of_channel = ChannelMove.project_id == project_id, ChannelMove.channel == channel
+    served = Check.revision.in_(select(ChannelMove.revision).where(*of_channel))
+    wanted = (
+        Check.project_id == project_id,
+        Check.error.is_(None),
+        Check.monitor_id == monitor_id if monitor_id else served,
+    )
+    checks = list(session.scalars(select(Check).where(*wanted).order_by(Check.id.desc()).limit(MOST_CHECKS)))
+    checks.sort(key=lambda check: check.created_at)
+    if len(checks) < 2:
+        return None
+
+    since = checks[0].created_at
+    moves = select(ChannelMove).where(*of_channel, ChannelMove.created_at >= since)
+    changes = select(ModelChange).where(ModelChange.project_id == project_id, ModelChange.created_at >= since)
+    marks = [_mark(move.created_at, f"revision {move.revision}", "dot") for move in session.scalars(moves)]
+    marks += [_mark(change.created_at, change.after, "dash") for change in session.scalars(changes)]
+    names = list(dict.fromkeys(each["name"] for check in reversed(checks) for each in composite_first(check.gates)))
+    gate = gate if gate in names else names[0] if len(names) == 1 else None
+    figures = (_over_time(checks, names, gate, measure, marks) for measure in ("accuracy", "coverage"))
+    return History(len(checks), names, gate, *figures)
+
+
+def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:
+    """Each gate's two estimates, one above the other, with their ranges."""
+    traces = []
+    for side, name, shift in (("then", "When published", -0.14), ("now", "In this check", 0.14)):
+        known = [(place, gate) for place, gate in enumerate(gates) if gate[side][measure] is not None]
+        shares = [gate[side][measure] for _, gate in known]
+        ranges = [gate[side][f"{measure}_range"] for _, gate in known]
+        colour = MUTED if side == "then" else ACCENT
+        bars = {
+            "array": [high - share for share, (_, high) in zip(shares, ranges, strict=True)],
+            "arrayminus": [share - low for share, (low, _) in zip(shares, ranges, strict=True)],
+        }
+        traces.append(
+            {
+                "name": name,
+                "x": shares,
+                "y": [place + shift for place, _ in known],
+                "mode": "markers",
+                "marker": {"color": colour, "size": 8, "symbol": "circle-open" if side == "then" else "circle"},
+                "error_x": bars | {"color": colour, "width": 0, "thickness": 1.5},
+                "text": [_figures(gate, side, measure) for _, gate in known],
+                "hoverinfo": "text",
+            }
+        )
+    names = {"tickvals": list(range(len(gates))), "ticktext": [_label(gate["name"]) for gate in gates]}
+    y = charts.axis(None, range=[len(gates) - 0.5, -0.5], showgrid=False, **names)
+    return charts.figure(traces, charts.axis(None, percent=True), y, showlegend=True)
+
+
+def _over_time(
+    checks: Sequence[Check], names: list[str], only: str | None, measure: str, marks: list[dict[str, Any]]
+) -> Figure:
+    traces, shapes = [], list(marks)
+    for place, name in enumerate(names):
+        points = [(c, g) for c in checks for g in c.gates if g["name"] == name and g["now"][measure] is not None]
+        if only not in (None, name) or not points:
+            continue
+        x, gates = [_clock(check.created_at) for check, _ in points], [gate for _, gate in points]
+        colour, dash = SERIES[place % len(SERIES)], _DASHES[place // len(SERIES) % len(_DASHES)]
+        if only:
+            low, high = zip(*(gate["now"][f"{measure}_range"] for gate in gates), strict=True)
+            recorded = {"x": x, "y": [gate["then"][measure] for gate in gates], "mode": "lines", "hoverinfo": "skip"}
+            line = {"color": MUTED, "width": 1, "shape": "hv"}
+            traces += [charts.band(x, list(low), list(high)), recorded | {"name": "When published", "line": line}]
+            if measure == "accuracy" and gates[-1]["target"]:
+                shapes.append(charts.level(gates[-1]["target"], "target"))
+        traces.append(_series(points, measure, _label(name), colour) | {"line": {"color": colour, "dash": dash}})
+    failed = [
+        (check, gate)
+        for check in checks
+        for gate in check.gates
+        if only in (None, gate["name"]) and gate["status"] == _FAILING[measure == "coverage"]
+    ]
+    ring = {"color": BAD, "size": 13, "symbol": "circle-open", "line": {"width": 2}}
+    if failed:
+        traces.append(_series(failed, measure, "Failed", BAD) | {"mode": "markers", "marker": ring})
+    x_axis = charts.axis(None, type="date", showgrid=False, nticks=6)
+    return charts.figure(traces, x_axis, charts.axis(None, percent=True), showlegend=True, shapes=shapes)
+
+
+def _series(points: Sequence[tuple[Check, Gate]], measure: str, name: str, colour: str) -> dict[str, Any]:
+    return {
+        "name": name,
+        "x": [_clock(check.created_at) for check, _ in points],
+        "y": [gate["now"][measure] for _, gate in points],
+        "mode": "lines+markers",
+        "marker": {"color": colour, "size": 5},
+        "text": [
+            f"{_figures(gate, 'now', measure)}<br>{gate['status']}, revision {check.revision}"
+            f"<br>{check.created_at:%d %b %Y, %H:%M} UTC"
+            for check, gate in points
+        ],
+        "hoverinfo": "text",
+        "links": [url(f"/checks/{check.id}") for check, _ in points],
+    }
+
+
+def _figures(gate: Gate, side: str, measure: str) -> str:
+    figures = gate[side]
+    estimate = f"{percent(figures[measure])} ({span(figures[f'{measure}_range'])})"
+    return f"{_label(gate['name'])}: {estimate} on {count(figures[_ROWS_BEHIND[measure]], 'row')}"
+
+
+def _mark(moment: datetime, text: str, dash: str) -> dict[str, Any]:
+    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "x0": _clock(moment), "x1": _clock(moment)}
+    caption = {"text": charts.label(text), "textposition": "start", "textangle": -90, "xanchor": "right"}
+    caption_style = {"yanchor": "bottom", "font": {"size": 11, "color": MUTED}}
+    return line | {"line": {"color": MUTED, "width": 1, "dash": dash}, "label": caption | caption_style}
+
+
+def _label(name: str) -> str:
+    return charts.label(gate_name(name if len(name) <= 30 else f"{name[:18]}…{name[-11:]}"))
+
+
+def _clock(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S.%f}"[:-3]

@@ -1,0 +1,168 @@
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import Request, Response
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.db.tables.datasets import Dataset
+from app.db.tables.monitors import Monitor
+from app.db.tables.projects import Project
+from app.db.tables.webhooks import Webhook
+from app.jobs.status import worker_alive
+from app.kit.access import Editor, Viewer, page_router
+from app.kit.errors import Conflict
+from app.kit.inputs import Body, Typed, parse, text_of
+from app.kit.lookup import Db, PathProject, project_of
+from app.kit.paging import Paged, Window, page_of
+from app.kit.render import redirect, render
+from app.monitors import charts, checks, schedules, service, ticks
+from app.monitors.lookup import PathMonitor
+from app.monitors.plans import standing_of
+from app.monitors.summaries import spent_lately, summaries_of
+from app.thresholds.channels import PRODUCTION, channels_of
+from jevboard.errors import InputError
+
+router = page_router()
+
+
+class _Schedule(Body):
+    cron: schedules.Cron
+    timezone: schedules.Timezone = "UTC"
+
+
+@router.get("/projects/{slug}/monitors")
+def monitors_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
+    page = page_of(session, service.listed_monitors(project), window)
+    hooked = select(Webhook.id).where(Webhook.project_id == project.id, Webhook.status == "active").limit(1)
+    return render(
+        request,
+        "monitors/list.html",
+        page=page,
+        summaries=summaries_of(session, page.items),
+        window=window,
+        worker=worker_alive(session),
+        hooked=session.scalar(hooked) is not None,
+    )
+
+
+@router.get("/projects/{slug}/monitors/new")
+def new_form(request: Request, _: Editor, session: Db, project: PathProject) -> Response:
+    return _form(request, session, project)
+
+
+@router.post("/projects/{slug}/monitors/new")
+def create(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    try:
+        monitor = service.create_monitor(session, actor, project, parse(service.NewMonitor, form, cron=_cron(form)))
+    except InputError as error:
+        return _form(request, session, project, None, error)
+    return redirect(f"/monitors/{monitor.id}", "The monitor is on its schedule.")
+
+
+@router.get("/projects/{slug}/monitors/schedule")
+def schedule_preview(request: Request, _: Viewer, project: PathProject) -> Response:
+    try:
+        schedule = parse(_Schedule, request.query_params, cron=_cron(request.query_params))
+    except InputError as error:
+        return render(request, "monitors/schedule.html", ticks=[], problem=error.detail)
+    return render(request, "monitors/schedule.html", ticks=schedules.upcoming(schedule.cron, schedule.timezone))
+
+
+@router.get("/monitors/{monitor_id}")
+def monitor_page(request: Request, _: Viewer, session: Db, monitor: PathMonitor, window: Paged) -> Response:
+    return _page(request, session, monitor, window)
+
+
+@router.get("/monitors/{monitor_id}/edit")
+def edit_form(request: Request, _: Editor, session: Db, monitor: PathMonitor) -> Response:
+    return _form(request, session, project_of(session, monitor), monitor)
+
+
+@router.post("/monitors/{monitor_id}/edit")
+def edit(request: Request, actor: Editor, session: Db, monitor: PathMonitor, form: Typed) -> Response:
+    try:
+        cap = text_of(form, "max_cost").strip() or None
+        changes = parse(service.MonitorChanges, form, cron=_cron(form), max_cost=cap)
+        service.change_monitor(session, actor, monitor, changes)
+    except InputError as error:
+        return _form(request, session, project_of(session, monitor), monitor, error)
+    return redirect(f"/monitors/{monitor.id}", "Saved.")
+
+
+@router.post("/monitors/{monitor_id}/run")
+def run_now(request: Request, actor: Editor, session: Db, monitor: PathMonitor) -> Response:
+    try:
+        ticks.run_now(session, actor.name, monitor)
+    except Conflict as error:
+        return _page(request, session, monitor, Window(), error)
+    return redirect(f"/monitors/{monitor.id}")
+
+
+@router.post("/monitors/{monitor_id}/pause")
+def pause(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
+    service.set_paused(session, actor, monitor, True)
+    return redirect(f"/monitors/{monitor.id}")
+
+
+@router.post("/monitors/{monitor_id}/resume")
+def resume(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
+    service.set_paused(session, actor, monitor, False)
+    return redirect(f"/monitors/{monitor.id}")
+
+
+@router.post("/monitors/{monitor_id}/delete")
+def delete(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
+    service.delete_monitor(session, actor, monitor)
+    slug = project_of(session, monitor).slug
+    return redirect(f"/projects/{slug}/monitors", "The monitor is deleted. Its checks and runs are kept.")
+
+
+def _cron(form: Mapping[str, Any]) -> str:
+    return text_of(form, "preset") or text_of(form, "cron")
+
+
+def _page(
+    request: Request, session: Session, monitor: Monitor, window: Window, error: InputError | None = None
+) -> Response:
+    project, gate = project_of(session, monitor), request.query_params.get("gate")
+    listed = checks.listed_checks(project, monitor_id=monitor.id)
+    return render(
+        request,
+        "monitors/monitor.html",
+        error,
+        monitor=monitor,
+        standing=standing_of(session, monitor),
+        schedule=schedules.in_words(monitor.cron),
+        spent=spent_lately(session, monitor),
+        last=session.scalar(listed.limit(1)),
+        page=page_of(session, listed, window),
+        window=window,
+        history=charts.history_of(session, project.id, monitor.channel, gate, monitor.id),
+        worker=worker_alive(session),
+    )
+
+
+def _form(
+    request: Request,
+    session: Session,
+    project: Project,
+    monitor: Monitor | None = None,
+    error: InputError | None = None,
+) -> Response:
+    datasets = select(Dataset.id, Dataset.name).where(Dataset.project_id == project.id).order_by(Dataset.id.desc())
+    served = {channel.name: channel.revision.number for channel in channels_of(session, project)}
+    names = dict.fromkeys([*served, monitor.channel if monitor else PRODUCTION])
+    return render(
+        request,
+        "monitors/form.html",
+        error,
+        monitor=monitor,
+        datasets=session.execute(datasets).all(),
+        channels=[
+            (name, f"{name} (revision {served[name]})" if name in served else f"{name} (empty)") for name in names
+        ],
+        published=bool(served),
+        presets=schedules.PRESETS,
+        zones=[(zone, zone) for zone in schedules.zones()],
+    )

@@ -1,0 +1,77 @@
+"""Monitors, gates and model changes as lists and a project's home show them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.db.tables.base import now
+from app.db.tables.monitors import Check, Monitor
+from app.db.tables.runs import UNFINISHED, Run
+from app.db.tables.thresholds import Revision
+from app.monitors.model_changes import Moved
+from app.monitors.plans import Standing, standing_of
+from app.monitors.schedules import in_words
+from jevboard.evals.contract import FileGate, gates_in
+from jevboard.evals.intervals import Range, wilson
+from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.usage import cost_of
+
+
+@dataclass(frozen=True)
+class Summary:
+    monitor: Monitor
+    standing: Standing
+    schedule: str | None
+    last_check: Check | None
+
+
+def summaries_of(session: Session, monitors: Sequence[Monitor]) -> list[Summary]:
+    of_these = Check.monitor_id.in_([monitor.id for monitor in monitors])
+    latest = select(func.max(Check.id)).where(of_these).group_by(Check.monitor_id)
+    checks = {check.monitor_id: check for check in session.scalars(select(Check).where(Check.id.in_(latest)))}
+    return [Summary(each, standing_of(session, each), in_words(each.cron), checks.get(each.id)) for each in monitors]
+
+
+def spent_lately(session: Session, monitor: Monitor) -> float:
+    """Dollars in the last 30 days, by the ticks whose runs still exist."""
+    lately = select(Check.run_id).where(Check.monitor_id == monitor.id, Check.created_at > now() - timedelta(days=30))
+    paid = session.execute(select(Run.input_tokens, Run.price).where(Run.id.in_(lately)))
+    return sum(cost_of(tokens, price) for tokens, price in paid)
+
+
+@dataclass(frozen=True)
+class Published:
+    gate: FileGate
+    accuracy_range: Range
+    coverage_range: Range
+
+
+def published_gates(revision: Revision) -> list[Published]:
+    """The gate that readers act on comes first: the composite, or else a Choice's or a Score's."""
+    gates = sorted(gates_in(revision.document), key=lambda gate: (gate.name != COMPOSITE, gate.type in ("noul", "yes")))
+    return [Published(g, wilson(g.accuracy * g.covered, g.covered), wilson(g.covered, g.rows)) for g in gates]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """`rerun` is the publishing run's rows on the new version, once someone has asked for it."""
+
+    moved: Moved
+    can_rerun: bool
+    rerun: Run | None
+
+
+def remedy_of(session: Session, moved: Moved) -> Remedy:
+    source = session.get(Run, moved.run_id) if moved.run_id else None
+    if source is None or source.dataset_version_id is None:
+        return Remedy(moved, False, None)
+    repeats = select(Run).filter_by(source_id=source.id, kind="ask", model=source.model).order_by(Run.id.desc())
+    on_new_version = (
+        run
+        for run in session.scalars(repeats.filter_by(question_set_id=source.question_set_id).limit(20)).all()
+        if run.status in UNFINISHED or (run.status == "done" and run.answered_by == [moved.after])
+    )
+    return Remedy(moved, True, next(on_new_version, None))

@@ -1,0 +1,104 @@
+"""The list of projects, and a project's home."""
+
+import re
+import unicodedata
+
+from fastapi import Request, Response
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from app.db.tables.datasets import Dataset
+from app.db.tables.projects import Project, QuestionSet
+from app.db.tables.runs import Run
+from app.db.tables.webhooks import Webhook
+from app.jobs.status import worker_alive
+from app.kit.access import ServerEditor, Viewer, page_router
+from app.kit.actors import Actor
+from app.kit.inputs import Typed, parse, text_of
+from app.kit.lookup import Db, PathProject
+from app.kit.paging import Paged, Window, page_of
+from app.kit.render import redirect, render
+from app.monitors.charts import composite_first, history_of
+from app.monitors.health import health_of
+from app.monitors.let_through import rows_links
+from app.monitors.summaries import published_gates, remedy_of, summaries_of
+from app.projects import service
+from app.runs.service import listed_runs
+from app.settings import settings
+from jevboard.errors import InputError
+
+router = page_router()
+
+_RECENT_RUNS = 6
+
+
+@router.get("/")
+def projects_page(request: Request, actor: Viewer, session: Db, window: Paged) -> Response:
+    return _list(request, actor, session, window)
+
+
+@router.post("/projects")
+def create_project(request: Request, actor: ServerEditor, session: Db, form: Typed) -> Response:
+    try:
+        slug = text_of(form, "slug").strip() or _slug_from(text_of(form, "name"))
+        project = service.create_project(session, parse(service.NewProject, form, slug=slug))
+    except InputError as error:
+        session.rollback()
+        return _list(request, actor, session, Window(), error)
+    return redirect(f"/projects/{project.slug}")
+
+
+@router.get("/projects/{slug}")
+def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "", gate: str = "") -> Response:
+    health = health_of(session, [project])[0]
+    live = min(health.channels, key=lambda each: each.channel.name != channel, default=None)
+    last = live.last_check if live else None
+    checked = session.get(Run, last.run_id) if last and last.run_id else None
+    changes = {moved.key: moved for moved in reversed(health.moved)}
+    return render(
+        request,
+        "projects/home.html",
+        health=health,
+        live=live,
+        published=published_gates(live.channel.revision) if live else [],
+        gates=composite_first(last.gates) if last else [],
+        links=rows_links(checked, live.channel.revision.document) if live and checked else {},
+        history=history_of(session, project.id, live.channel.name, gate) if live else None,
+        remedies=[remedy_of(session, moved) for moved in changes.values()],
+        summaries=summaries_of(session, health.monitors),
+        runs=page_of(session, listed_runs(project), Window(_RECENT_RUNS)),
+        finished=session.scalar(listed_runs(project).where(Run.status == "done").limit(1)),
+        has=_what_exists(session, project),
+        worker=worker_alive(session),
+        can_call=settings().can_call or project.demo_version is not None,
+    )
+
+
+def _list(
+    request: Request, actor: Actor, session: Session, window: Window, error: InputError | None = None
+) -> Response:
+    page = page_of(session, service.visible_projects(actor), window)
+    return render(
+        request,
+        "projects/list.html",
+        error,
+        page=page,
+        window=window,
+        healths=health_of(session, page.items),
+        has_sample=session.scalar(select(exists().where(Project.demo_version.is_not(None)))),
+        worker=worker_alive(session),
+    )
+
+
+def _slug_from(name: str) -> str:
+    unaccented = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    return "-".join(re.findall(r"[a-z0-9]+", unaccented.casefold()))[:63]
+
+
+def _what_exists(session: Session, project: Project) -> dict[str, bool]:
+    found = select(
+        exists().where(QuestionSet.project_id == project.id).label("questions"),
+        exists().where(Dataset.project_id == project.id).label("dataset"),
+        exists().where(Webhook.project_id == project.id, Webhook.status == "active").label("webhook"),
+    )
+    return session.execute(found).one()._asdict()
