@@ -1,16 +1,42 @@
 from typing import Annotated
 
 from fastapi import Form
+from fastapi.responses import StreamingResponse
 
-from app.datasets import service
-from app.datasets.lookup import ChosenVersion, PathDataset
-from app.datasets.schemas import DatasetOut, SentFile
+from app.datasets import corrections, exports, service, summary
+from app.datasets.browsing import Filtered, find_rows
+from app.datasets.lookup import ChosenVersion, PathCorrection, PathDataset
+from app.datasets.rows import find_version
+from app.datasets.schemas import (
+    CorrectionOut,
+    DatasetOut,
+    DraftOut,
+    NewCorrection,
+    PreviewOut,
+    RowOut,
+    SentFile,
+    SummaryOut,
+    VersionOut,
+)
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Name
-from app.kit.lookup import Db, PathProject, project_of
+from app.kit.lookup import Db, Id, PathProject, project_of
 from app.kit.paging import Page, Paged, page_of
+from app.kit.responses import download
+from jevboard.formats.census import Census
+from jevboard.formats.config import sort_config
+from jevboard.formats.draft import draft_questions
+from jevboard.formats.labeled import preview
 
 router = api_router("Datasets")
+
+
+class JsonLines(StreamingResponse):
+    media_type = "application/x-ndjson"
+
+
+class Csv(StreamingResponse):
+    media_type = "text/csv"
 
 
 @router.post("/projects/{slug}/datasets", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
@@ -19,6 +45,13 @@ def create_dataset(
 ) -> DatasetOut:
     """Create a dataset from JSONL, a JSON array, CSV, TSV or xlsx. All of the rows are stored, or none."""
     return DatasetOut.of(service.create_dataset(session, actor, project, sent.within(project), name))
+
+
+@router.post("/projects/{slug}/datasets/preview", max_body_size=MAX_UPLOAD_BYTES)
+def preview_dataset(_: Editor, project: PathProject, sent: SentFile) -> PreviewOut:
+    """See how a file would be read: its layout, its mapping and its first rows. Nothing is stored."""
+    incoming = sent.within(project)
+    return PreviewOut.model_validate(preview(incoming.file, incoming.questions, incoming.mapping, incoming.filename))
 
 
 @router.get("/projects/{slug}/datasets")
@@ -33,7 +66,69 @@ def read_dataset(_: Viewer, version: ChosenVersion) -> DatasetOut:
     return DatasetOut.of(version)
 
 
+@router.get("/datasets/{dataset_id}/versions")
+def list_versions(_: Viewer, session: Db, dataset: PathDataset, window: Paged) -> Page[VersionOut]:
+    """List a dataset's versions, newest first."""
+    return page_of(session, service.listed_versions(dataset), window).map(VersionOut.model_validate)
+
+
+@router.get("/datasets/{dataset_id}/summary")
+def summarize_dataset(_: Viewer, session: Db, version: ChosenVersion, question_set_id: Id | None = None) -> SummaryOut:
+    """Count a dataset's labels, its repeated and conflicting states, and its rows near the context budget."""
+    return SummaryOut.of(summary.labeling_of(session, version, question_set_id), summary.repeats_of(version))
+
+
+@router.get("/datasets/{dataset_id}/draft")
+def draft_from_labels(_: Viewer, version: ChosenVersion) -> DraftOut:
+    """Draft questions from a dataset's labels. Nothing is stored."""
+    draft = draft_questions(Census.from_json(version.census))
+    return DraftOut(**sort_config(draft.questions), warnings=draft.warnings)
+
+
 @router.post("/datasets/{dataset_id}/rows", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
 def append_rows(actor: Editor, session: Db, dataset: PathDataset, sent: SentFile) -> DatasetOut:
     """Add a file's rows to a dataset, as a new version."""
     return DatasetOut.of(service.append_rows(session, actor, dataset, sent.within(project_of(session, dataset))))
+
+
+@router.get("/datasets/{dataset_id}/rows")
+def list_rows(
+    _: Viewer, session: Db, version: ChosenVersion, wanted: Filtered, window: Paged, question_set_id: Id | None = None
+) -> Page[RowOut]:
+    """List a dataset's rows. With a question set, the filters read labels as its questions do."""
+    labeling = summary.labeling_of(session, version, question_set_id)
+    return find_rows(session, labeling, wanted, window).map(RowOut.model_validate)
+
+
+@router.get("/datasets/{dataset_id}/rows.jsonl", response_class=JsonLines)
+def export_jsonl(_: Viewer, version: ChosenVersion) -> StreamingResponse:
+    """Download a dataset's rows as JSONL, exactly as they are stored."""
+    return download(exports.jsonl_lines(version), exports.filename_of(version, "jsonl"), JsonLines.media_type)
+
+
+@router.get("/datasets/{dataset_id}/rows.csv", response_class=Csv)
+def export_csv(_: Viewer, version: ChosenVersion) -> StreamingResponse:
+    """Download a dataset's rows for a spreadsheet."""
+    return download(exports.table_lines(version), exports.filename_of(version, "csv"), Csv.media_type)
+
+
+@router.post("/datasets/{dataset_id}/corrections", status_code=201)
+def correct_label(actor: Editor, session: Db, dataset: PathDataset, new: NewCorrection) -> CorrectionOut:
+    """Change one row's label, as a new version."""
+    labeling = summary.labeling_of(session, find_version(session, dataset), new.question_set_id)
+    made = corrections.correct_as_typed(session, actor, labeling, new.position, new.question, new.label, new.reason)
+    return CorrectionOut.model_validate(made)
+
+
+@router.get("/datasets/{dataset_id}/corrections")
+def list_corrections(
+    _: Viewer, session: Db, dataset: PathDataset, window: Paged, position: Id | None = None
+) -> Page[CorrectionOut]:
+    """List the corrections to a dataset's labels, or to one row's, newest first."""
+    return page_of(session, corrections.listed_corrections(dataset, position), window).map(CorrectionOut.model_validate)
+
+
+@router.get("/corrections/{correction_id}")
+def read_correction(_: Viewer, correction: PathCorrection) -> CorrectionOut:
+    """Read a correction."""
+    return CorrectionOut.model_validate(correction)

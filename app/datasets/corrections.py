@@ -6,15 +6,19 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version, read_at
-from app.datasets.service import add_version
-from app.db.engine import lock
+from app.datasets.service import add_version, lock_dataset
+from app.datasets.summary import Labeling
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion
 from app.kit.actors import Actor, audit
-from app.kit.errors import NotFound
+from app.kit.errors import Conflict, NotFound
 from app.kit.lookup import project_of
 from app.kit.wording import gist
+from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, label_name
 from jevboard.formats.census import Census, token
+from jevboard.formats.json_values import flaw
+from jevboard.formats.problems import listed, quoted, suggestion
+from jevboard.formats.rows import is_empty
 from jevboard.formats.spelling import Names
 
 
@@ -32,7 +36,7 @@ def correct_label(
 
     `questions` tell apart ids that differ only in letter case.
     """
-    lock(session, dataset)
+    lock_dataset(session, dataset)
     latest = find_version(session, dataset)
     row = read_at(session, latest, [position]).get(position)
     if row is None:
@@ -69,6 +73,24 @@ def correct_label(
     audit(session, actor, "label.corrected", detail, project_of(session, dataset))
     session.flush()
     return version
+
+
+def correct_as_typed(
+    session: Session, actor: Actor, labeling: Labeling, position: int, qid: str, typed: Any, reason: str
+) -> Correction:
+    """As `correct_label`, for a label that may be spelled in any way, and that must change."""
+    if problem := flaw(typed):
+        raise InputError(f"The label {problem}.")
+    known = list(labeling.questions or labeling.census.labels)
+    if (found := Names(known).find(qid)) is None:
+        raise InputError(f"{quoted(qid)} is not one of {listed(known) or 'the labels'}.{suggestion(qid, known)}")
+    gold = None if is_empty(typed) else labeling.fit.respell({found: typed})[found]
+    dataset = labeling.version.dataset
+    lock_dataset(session, dataset)
+    before = dataset.version
+    if correct_label(session, actor, dataset, position, found, gold, reason, labeling.questions).number == before:
+        raise Conflict("The row has that label already.")
+    return session.scalars(listed_corrections(dataset).limit(1)).one()
 
 
 def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[Correction]:

@@ -1,17 +1,21 @@
 """What the API takes and gives for datasets."""
 
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from fastapi import Depends, Form, UploadFile
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, Field, JsonValue
 
 from app.datasets.service import Incoming, plain_filename
+from app.datasets.summary import Balance, Labeling
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.projects import Project
+from app.kit.inputs import Body, Name, Note, Shown
 from app.kit.lookup import Db, Id
 from app.questions.service import chosen_question_set
+from jevboard.errors import Problem
 from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.repeats import Repeats
 
 
 class FileFields:
@@ -61,3 +65,117 @@ class DatasetOut(BaseModel):
             created_at=dataset.created_at,
             updated_at=version.created_at,
         )
+
+
+class VersionOut(Shown):
+    version: int = Field(validation_alias="number")
+    rows: int
+    change: str
+    warnings: list[str]
+    author: str
+    created_at: datetime
+
+
+class RowOut(Shown):
+    """`position` counts from 0 through the dataset; `line` is in the file that the row came from."""
+
+    position: int
+    line: int | None
+    state: Any
+    labels: dict[str, Any]
+    meta: dict[str, Any]
+
+
+class LongRow(BaseModel):
+    position: int
+    chars: int
+
+
+class ConflictOut(BaseModel):
+    question: str
+    positions: list[int]
+
+
+class SummaryOut(BaseModel):
+    """`conflicts` lists the first 100, and `near_budget` the longest 1,000."""
+
+    version: int
+    rows: int
+    unlabeled: int
+    empty_states: int
+    questions: list[Balance]
+    meta_fields: list[str]
+    repeated_rows: int
+    conflicting_states: int
+    conflicts: list[ConflictOut]
+    near_budget: list[LongRow]
+
+    @classmethod
+    def of(cls, labeling: Labeling, repeats: Repeats) -> Self:
+        census = labeling.census
+        return cls(
+            version=labeling.version.number,
+            rows=census.rows,
+            unlabeled=census.unlabeled,
+            empty_states=census.empty_states,
+            questions=labeling.balances,
+            meta_fields=list(census.meta),
+            repeated_rows=repeats.repeated_rows,
+            conflicting_states=repeats.conflicting_states,
+            conflicts=[ConflictOut(question=c.key, positions=[row - 1 for row in c.rows]) for c in repeats.conflicts],
+            near_budget=[LongRow(position=number - 1, chars=chars) for chars, number in labeling.longest],
+        )
+
+
+class DraftOut(BaseModel):
+    """A config to reword and post as a question set. `warnings` name the labels that got no question."""
+
+    questions: dict[str, dict[str, Any]]
+    warnings: list[str]
+
+
+class PreviewRow(Shown):
+    line: int | None
+    state: Any
+    labels: dict[str, Any]
+    meta: dict[str, Any]
+
+
+class PreviewOut(Shown):
+    """`mapping` is the one in force. `asks` must be answered in it before there are `rows`, which are the first ten."""
+
+    format: str
+    sheets: list[str]
+    sheet: str | None
+    encoding: str | None
+    separator: str | None
+    header: int | None
+    columns: list[str]
+    cells: Annotated[list[list[str]], BeforeValidator(lambda rows: [cells for _, cells in rows])]
+    rows: list[PreviewRow]
+    mapping: Annotated[dict[str, Any], BeforeValidator(lambda mapping: mapping.model_dump())]
+    asks: list[str]
+    problems: list[Problem]
+    warnings: list[str]
+
+
+class NewCorrection(Body):
+    """A `label` of null removes the label. With a `question_set_id` it is checked, and stored in their spelling."""
+
+    position: Id
+    question: Name
+    label: JsonValue
+    reason: Note = ""
+    question_set_id: Id | None = None
+
+
+class CorrectionOut(Shown):
+    id: int
+    version: int
+    position: int
+    question: str
+    before: Any
+    after: Any
+    reason: str
+    author: str
+    created_at: datetime

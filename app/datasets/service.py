@@ -9,6 +9,7 @@ from pathlib import PureWindowsPath
 from typing import BinaryIO
 
 from sqlalchemy import Select, select
+from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
 from app.datasets import uploads
@@ -17,9 +18,10 @@ from app.db.engine import lock
 from app.db.tables.datasets import Dataset, DatasetVersion, Upload
 from app.db.tables.projects import Project, QuestionSet
 from app.kit.actors import Actor, audit
-from app.kit.errors import Conflict
+from app.kit.errors import Conflict, NotFound
 from app.kit.lookup import project_of
 from app.kit.wording import count
+from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.mapping import Mapping
@@ -38,29 +40,38 @@ class Incoming:
     mapping: Mapping = field(default_factory=Mapping)
     progress: Progress = lambda done, total: None
 
+    @property
+    def questions(self) -> Questions | None:
+        return self.question_set.questions if self.question_set else None
+
 
 def plain_filename(sent: str | None) -> str:
     """The name without the folders that some browsers send."""
     return PureWindowsPath(sent or "").name[-200:]
 
 
+def default_name(filename: str) -> str:
+    return PureWindowsPath(filename).stem.strip() or "Dataset"
+
+
 def create_dataset(
     session: Session, actor: Actor, project: Project, incoming: Incoming, name: str | None = None
 ) -> DatasetVersion:
-    """All of the file's rows or none. With no name, the dataset goes by the file's."""
+    """All of the file's rows or none."""
     checked = _checked(session, incoming, incoming.mapping)
     with uploads.uploading(session, project, incoming.filename) as upload:
         _store(session, upload, incoming, checked)
         dataset = Dataset(
             project_id=project.id,
-            name=name or PureWindowsPath(incoming.filename).stem.strip() or "Dataset",
+            name=name or default_name(incoming.filename),
             version=0,
             first_level=incoming.mapping.first_level,
         )
         session.add(dataset)
         session.flush()
         version = _attach(session, actor, dataset, upload, incoming, checked.census, checked.warnings)
-        version.repeats = asdict(checked.repeats)
+        if not (checked.fit and checked.fit.unmatched):  # the check passed over those labels' conflicts
+            version.repeats = asdict(checked.repeats)
         audit(session, actor, "dataset.created", f"Dataset {dataset.id}, {dataset.name}: {version.change}", project)
     return version
 
@@ -73,14 +84,25 @@ def append_rows(session: Session, actor: Actor, dataset: Dataset, incoming: Inco
     checked = _checked(session, incoming, mapping)
     with uploads.uploading(session, project, incoming.filename) as upload:
         _store(session, upload, incoming, checked)
-        lock(session, dataset)
+        warnings = checked.warnings
+        if known := uploads.known_states(session, upload, dataset):
+            warnings = [*warnings, f"The dataset already had the state of {count(known, 'row')}. Each row counts."]
+        lock_dataset(session, dataset)
         if incoming.question_set is None and mapping.first_level is not None:
             _keep_first_level(dataset, mapping.first_level)
         census = Census.from_json(find_version(session, dataset).census)
         census.merge(checked.census)
-        version = _attach(session, actor, dataset, upload, incoming, census, checked.warnings)
+        version = _attach(session, actor, dataset, upload, incoming, census, warnings)
         audit(session, actor, "dataset.appended", f"Dataset {dataset.id}, {dataset.name}: {version.change}", project)
     return version
+
+
+def lock_dataset(session: Session, dataset: Dataset) -> None:
+    """Hold the dataset until the commit, so that versions are made one at a time."""
+    try:
+        lock(session, dataset)
+    except InvalidRequestError:
+        raise NotFound("The dataset has been deleted.") from None
 
 
 def add_version(
@@ -114,9 +136,12 @@ def listed_versions(dataset: Dataset) -> Select[DatasetVersion]:
 
 def _checked(session: Session, incoming: Incoming, mapping: Mapping) -> CheckedFile:
     session.commit()  # reading the file is slow, and the caller may have written
-    questions = incoming.question_set.questions if incoming.question_set else None
     return check_file(
-        incoming.file, questions, mapping, incoming.filename, progress=lambda done: incoming.progress(done, None)
+        incoming.file,
+        incoming.questions,
+        mapping,
+        incoming.filename,
+        progress=lambda done: incoming.progress(done, None),
     )
 
 

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db.engine import insert_many, transaction
 from app.db.tables.base import now
-from app.db.tables.datasets import Row, Upload
+from app.db.tables.datasets import Dataset, Row, Upload
 from app.db.tables.projects import Project
 from app.kit.errors import Conflict
 from jevboard.evals.questions import json_chars
@@ -18,6 +20,7 @@ from jevboard.formats.rows import LabeledRow
 
 BATCH_ROWS = 2_000
 BATCH_CHARS = 4_000_000
+_HASH_ROWS = 50_000
 
 
 @contextmanager
@@ -50,6 +53,12 @@ def touch(session: Session, upload: Upload, **changes: Any) -> None:
         raise Conflict("The import stalled or its project was deleted, so nothing was stored. Try again.")
 
 
+def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
+    """How many of the upload's rows have a state that is in the dataset already."""
+    earlier = session.scalars(select(Upload).where(Upload.dataset_id == dataset.id)).all()
+    return int(np.isin(_state_hashes(session, [upload]), _state_hashes(session, earlier)).sum())
+
+
 def discard(upload_id: int) -> None:
     """Delete an upload that belongs to no dataset, a batch at a time."""
     with transaction() as session:
@@ -61,6 +70,15 @@ def discard(upload_id: int) -> None:
             session.execute(delete(Row).where(Row.upload_id == upload_id, Row.number > last - BATCH_ROWS))
             session.commit()
         session.execute(delete(Upload).where(Upload.id == upload_id))
+
+
+def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:
+    packed = bytearray()
+    for upload in uploads:
+        for first in range(0, upload.rows, _HASH_ROWS):
+            wanted = Row.upload_id == upload.id, Row.number.between(first, first + _HASH_ROWS - 1)
+            packed += bytes.fromhex("".join(session.connection().scalars(select(Row.state_hash).where(*wanted))))
+    return np.frombuffer(packed, np.uint64)
 
 
 def _batches(upload_id: int, rows: Iterable[LabeledRow]) -> Iterator[list[dict[str, Any]]]:

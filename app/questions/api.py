@@ -1,25 +1,100 @@
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any, Self
 
-from app.kit.access import Editor, api_router
-from app.kit.inputs import Shown
+from fastapi import Depends, Form, Request, Response, UploadFile
+from pydantic import BaseModel
+
+from app.db.tables.projects import QuestionSet
+from app.kit.access import Editor, Viewer, api_router
+from app.kit.inputs import Name
 from app.kit.lookup import Db, PathProject
-from app.questions import service
-from jevboard.formats.config import parse_config
+from app.kit.paging import Page, Paged, page_of
+from app.kit.responses import attachment
+from app.questions import configs, service
+from app.questions.lookup import PathQuestionSet
 
 router = api_router("Questions")
 
 
-class QuestionSetOut(Shown):
+class ConfigFile(BaseModel):
+    """`questions` maps id to question, as `kind`, `options`, `levels` or as `type`, `criteria`."""
+
+    model: str | None = None
+    questions: dict[str, dict[str, Any]]
+
+
+class NewQuestionSet(BaseModel):
+    """A config. `questions` may also be a list in -q syntax, such as `["team:choice(billing,tech)"]`."""
+
+    name: Name | None = None
+    model: str | None = None
+    questions: dict[str, dict[str, Any]] | list[str]
+
+
+class QuestionSetOut(BaseModel):
+    """`questions` are in Jev's own shape, exactly as they are sent."""
+
     id: int
     name: str
     model: str | None
     questions: dict[str, dict[str, Any]]
+    warnings: list[str]
     author: str
     created_at: datetime
 
+    @classmethod
+    def of(cls, question_set: QuestionSet, warnings: list[str] | None = None) -> Self:
+        stored = {name: getattr(question_set, name) for name in cls.model_fields if name != "warnings"}
+        return cls(**stored, warnings=configs.warnings_of(question_set) if warnings is None else warnings)
 
-@router.post("/projects/{slug}/question-sets", status_code=201)
-def create_question_set(actor: Editor, session: Db, project: PathProject, config: dict[str, Any]) -> QuestionSetOut:
+
+# The config's own reader takes the bytes: a JSON parser would silently drop a repeated question or option.
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+_EXAMPLE = {"questions": {"urgent": {"kind": "noul", "instructions": "Is it urgent?"}}}
+_TAKES_A_CONFIG = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": NewQuestionSet.model_json_schema(), "example": _EXAMPLE}},
+    }
+}
+
+
+@router.post("/projects/{slug}/question-sets", status_code=201, openapi_extra=_TAKES_A_CONFIG)
+def create_question_set(
+    actor: Editor, session: Db, project: PathProject, body: Annotated[bytes, Depends(_body)]
+) -> QuestionSetOut:
     """Create a question set from a config, in jev-sort's shape or Jev's own."""
-    return QuestionSetOut.model_validate(service.create_question_set(session, actor, project, parse_config(config)))
+    config, name = configs.read_document(body)
+    return QuestionSetOut.of(service.create_question_set(session, actor, project, config, name), config.warnings)
+
+
+@router.post("/projects/{slug}/question-sets/import", status_code=201)
+def import_question_set(
+    actor: Editor, session: Db, project: PathProject, file: UploadFile, name: Annotated[Name | None, Form()] = None
+) -> QuestionSetOut:
+    """Create a question set from a config file, JSON or YAML."""
+    config, own_name = configs.read_file(file.file)
+    question_set = service.create_question_set(session, actor, project, config, name or own_name)
+    return QuestionSetOut.of(question_set, config.warnings)
+
+
+@router.get("/projects/{slug}/question-sets")
+def list_question_sets(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[QuestionSetOut]:
+    """List a project's question sets, newest first."""
+    return page_of(session, service.listed_question_sets(project), window).map(QuestionSetOut.of)
+
+
+@router.get("/question-sets/{question_set_id}")
+def read_question_set(_: Viewer, question_set: PathQuestionSet) -> QuestionSetOut:
+    """Read a question set."""
+    return QuestionSetOut.of(question_set)
+
+
+@router.get("/question-sets/{question_set_id}/config.json", response_model=ConfigFile)
+def export_question_set(_: Viewer, question_set: PathQuestionSet) -> Response:
+    """Download a question set as a config that jev-sort and jev-eval read."""
+    headers = attachment(f"questions-{question_set.id}.json")
+    return Response(configs.exported(question_set), media_type="application/json", headers=headers)

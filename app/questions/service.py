@@ -5,16 +5,16 @@ from app.db.tables.projects import Project, QuestionSet
 from app.kit.actors import Actor, audit
 from app.kit.lookup import find
 from app.kit.wording import gist
+from jevboard.evals.questions import Questions
 from jevboard.formats.config import Config
 
 
 def create_question_set(
     session: Session, actor: Actor, project: Project, config: Config, name: str | None = None
 ) -> QuestionSet:
-    """With no name, the set goes by its questions' ids."""
     question_set = QuestionSet(
         project_id=project.id,
-        name=name or gist(", ".join(config.questions), 80),
+        name=name or default_name(config.questions),
         model=config.model,
         questions=config.questions,
         author=actor.name,
@@ -23,6 +23,10 @@ def create_question_set(
     session.flush()
     audit(session, actor, "questions.created", f"Question set {question_set.id}, {question_set.name}", project)
     return question_set
+
+
+def default_name(questions: Questions) -> str:
+    return gist(", ".join(questions), 80)
 
 
 def listed_question_sets(project: Project) -> Select[QuestionSet]:

@@ -11,6 +11,7 @@ from jevboard.evals.questions import json_chars
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.problems import refusal
 from jevboard.formats.rows import LabeledRow
+from jevboard.formats.spelling import number_of
 
 LABEL_VALUES = 1_000  # room for 255 options in a few spellings each
 META_VALUES = 100
@@ -91,6 +92,9 @@ class Census:
             _start(self.labels, key, LABEL_VALUES).add(value)
         for key, value in before.items():
             self.labels[key].add(value, -1)
+            if key in after and number_of(value) is not None and number_of(after[key]) is None:
+                # The last 0 or top number may be all that shows where a Score's other numbers start.
+                self.labels[key].counts.setdefault(token(value), 0)
             if not self.labels[key].total:
                 del self.labels[key]
 

@@ -67,7 +67,7 @@ def check_file(
     if fit and require_labels:
         fit.require_labels()
 
-    repeats = counter.result(fit.keys if fit else _label_like(census))
+    repeats = counter.result(fit.keys if fit else label_like(census))
     reading = [*data.warnings, *findings.warnings]
     warnings = [*reading, *(fit.warnings if fit else []), *repeats.warnings]
     warnings += state_warnings(census, questions)
@@ -95,7 +95,7 @@ def _raise_misfits(data: DataFile, fit: Fit) -> None:
             findings.add(row.line, message)
 
 
-def _label_like(census: Census) -> list[str]:
+def label_like(census: Census) -> list[str]:
     """Leaves out spare columns such as ids, which differ between any two rows."""
     return [
         key

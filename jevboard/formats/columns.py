@@ -40,6 +40,11 @@ def column_names(header: list[str]) -> list[str]:
     return list(names)
 
 
+def column_key(name: str) -> str:
+    """The label or meta key that a column's cells are stored under."""
+    return name.removeprefix(LABELS_PREFIX if name.startswith(LABELS_PREFIX) else META_PREFIX)
+
+
 def settle(header: list[str], questions: Questions | None, mapping: Mapping) -> Roles:
     """Give each column its role: first as the mapping says, then by its heading."""
     columns = _Columns(header)
@@ -74,7 +79,7 @@ class _Columns:
         self.roles = Roles()
 
     def key(self, index: int) -> str:
-        return self.names[index].removeprefix(LABELS_PREFIX).removeprefix(META_PREFIX)
+        return column_key(self.names[index])
 
     def is_meta(self, index: int) -> bool:
         return self.header[index].startswith(META_PREFIX)

@@ -1,5 +1,6 @@
 """Drafting questions from a dataset's labels, for someone to reword."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -22,6 +23,10 @@ _SCALES = [
     ["very easy", "easy", "medium", "hard", "very hard"],
     ["small", "medium", "large"],
 ]
+_BOOKKEEPING = re.compile(
+    r"(.*[ _-])?(id|uuid|date|time|timestamp|at|by|url|email)|#|no\.?|index|row|unnamed: 0|created|updated|source|via"
+    r"|channel|lang|language|locale|country|region|split|notes?|comments?|author|annotator|labell?er|reviewer|customer"
+)
 # With fewer rows than this, a column of labels may well have no value twice.
 _ROWS_TO_SEE_REPEATS = 20
 
@@ -43,6 +48,11 @@ def draft_questions(census: Census) -> Config:
     return Config(questions, None, warnings)
 
 
+def is_bookkeeping(heading: str) -> bool:
+    """Whether a column of this name usually says where a row came from, and not what the right answer is."""
+    return _BOOKKEEPING.fullmatch(fold(heading)) is not None
+
+
 def _draft(qid: str, column: list[Tally]) -> Question:
     counts: Counter[str] = Counter()
     for tally in column:
@@ -51,7 +61,7 @@ def _draft(qid: str, column: list[Tally]) -> Question:
                 raise InputError("Its labels are lists or objects, and a question takes one answer.")
             counts[trim(text_of(value))] += count
     spellings: dict[Any, str] = {}
-    for text, _ in counts.most_common():
+    for text, _ in (+counts).most_common():
         number = number_of(text)
         spellings.setdefault(fold(text) if number is None else number, text)
     names = list(spellings.values())

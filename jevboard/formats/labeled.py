@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, BinaryIO
@@ -79,6 +80,15 @@ class DataFile:
             self.warnings.append(
                 "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, name its encoding."
             )
+
+    def remapped(self, questions: Questions | None, mapping: Mapping) -> "DataFile":
+        """The same layout, taken as settled, with other roles for its columns. The file is not opened again."""
+        other = copy(self)
+        if not self._source.records:
+            other._roles = settle(self._source.header, questions, mapping)
+        other._given, other.asks = mapping, other._roles.asks
+        other.warnings = [warning for warning in self.warnings if warning not in self._roles.warnings]
+        return other
 
     def rows(self, findings: Findings) -> Iterator[LabeledRow]:
         """The good rows. Raises at the end if `findings`, to which the caller may add, holds problems."""

@@ -35,12 +35,12 @@ class Fit:
         for qid, question in questions.items():
             tallies = [census.labels[key] for key in self.keys if self.keys[key] == qid]
             typed = [item for tally in tallies for item in tally.items()]
-            matcher = self._matchers[qid] = _Matcher(question, [value for value, _ in typed], first_level)
+            matcher = self._matchers[qid] = _Matcher(question, typed, first_level)
             self.counts[qid] = [0] * len(matcher.golds)
             for value, count in typed:
                 if (index := matcher.index(value)) is not None:
                     self.counts[qid][index] += count
-                elif not is_empty(value):
+                elif count and not is_empty(value):
                     self.needs_scan = True
             self.needs_scan |= len(tallies) > 1 or any(tally.other for tally in tallies)
 
@@ -95,6 +95,17 @@ class Fit:
                     raise InputError("A label does not fit.", [Problem(None, matcher.misfit(qid, value))])
         return gold
 
+    def lenient(self, labels: dict[str, Any]) -> dict[str, Any]:
+        """As `respell`, for showing: a label that does not fit stays as typed."""
+        shown = {}
+        for key, value in labels.items():
+            if (qid := self._question_id(key)) is None:
+                shown[key] = value
+            else:
+                index = self._matchers[qid].index(value)
+                shown[qid] = value if index is None else self._matchers[qid].golds[index]
+        return shown
+
     def respell(self, labels: dict[str, Any]) -> dict[str, Any]:
         """As `apply`, for storing: labels for other questions are kept as typed."""
         gold = self.apply(labels)
@@ -120,7 +131,7 @@ class Fit:
 class _Matcher:
     """Finds the gold value that a typed label means, for one question."""
 
-    def __init__(self, question: Question, column: list[Any], first_level: int | None) -> None:
+    def __init__(self, question: Question, column: list[tuple[Any, int]], first_level: int | None) -> None:
         self.golds = labels_of(question)
         self._type = question["type"]
         self._texts = [text_of(gold) for gold in self.golds]
@@ -131,16 +142,17 @@ class _Matcher:
         if self._type == "score" and all(number is None for number in self._numbers):
             self._number_levels(column, first_level)
 
-    def _number_levels(self, column: list[Any], first: int | None) -> None:
+    def _number_levels(self, column: list[tuple[Any, int]], first: int | None) -> None:
         """Levels such as "1 - poor" bring their numbers. Others count from 0 or from 1, as the column's ends show."""
         leading = [Decimal(match[1]) for text in self._texts if (match := _LEADING_NUMBER.match(text))]
         if len(set(leading)) == len(self.golds):
             self._numbers = list(leading)
             return
-        if first is None:
-            used = {number_of(value) for value in column}
-            from_zero, from_one = 0 in used, len(self.golds) in used
-            first = None if from_zero == from_one else int(from_one)
+        # A number with no rows left has been corrected, and counts only if the others do not settle it.
+        for least in (1, 0):
+            used = {number_of(value) for value, count in column if count >= least}
+            if first is None and (0 in used) != (len(self.golds) in used):
+                first = int(0 not in used)
         if first is None:
             self._undecided = True
         else:

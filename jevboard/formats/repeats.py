@@ -63,8 +63,25 @@ class RepeatCounter:
             rows.append(row)
             values.append(self._hash(token(value)))
 
+    def repeated(self) -> NDArray[np.intp]:
+        """The positions, from 0, of the rows whose state an earlier row has."""
+        _, first = np.unique(np.asarray(self._states), return_index=True)
+        return np.setdiff1d(np.arange(len(self._states)), first, assume_unique=True)
+
+    def conflicting(self, keys: Collection[str]) -> NDArray[np.intp]:
+        """The positions of the rows whose state has several labels for one of `keys`, each state's together."""
+        states = np.asarray(self._states)
+        positions = np.flatnonzero(np.isin(states, self._torn(keys)[0]))
+        _, first, group = np.unique(states[positions], return_index=True, return_inverse=True)
+        return positions[np.argsort(first[group], kind="stable")]
+
     def result(self, keys: Collection[str] | None = None) -> Repeats:
         """Conflicts are looked for under `keys`, or under all."""
+        torn, conflicts = self._torn(keys)
+        ordered = np.sort(np.asarray(self._states))
+        return Repeats(int((ordered[1:] == ordered[:-1]).sum()), len(torn), conflicts[:_EXAMPLES])
+
+    def _torn(self, keys: Collection[str] | None) -> tuple[NDArray[np.int64], list[Conflict]]:
         states = np.asarray(self._states, dtype=np.int64)
         torn: NDArray[np.int64] = np.empty(0, dtype=np.int64)
         conflicts = []
@@ -80,9 +97,7 @@ class RepeatCounter:
             starts, ends = np.searchsorted(hashes, found), np.searchsorted(hashes, found, side="right")
             for index in np.argsort(rows[starts])[:_EXAMPLES]:
                 conflicts.append(Conflict(key, (rows[starts[index] : ends[index]][:_EXAMPLES] + 1).tolist()))
-        conflicts.sort(key=lambda conflict: conflict.rows[0])
-        ordered = np.sort(states)
-        return Repeats(int((ordered[1:] == ordered[:-1]).sum()), len(torn), conflicts[:_EXAMPLES])
+        return torn, sorted(conflicts, key=lambda conflict: conflict.rows[0])
 
 
 @lru_cache(maxsize=4096)

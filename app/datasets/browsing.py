@@ -1,0 +1,78 @@
+"""Finding a dataset's rows, a page at a time."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from json import loads
+from typing import Annotated, Literal
+
+from fastapi import Depends, Query
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import StoredRow, read_at, read_range, scan
+from app.datasets.summary import Labeling, repeat_counter
+from app.kit.paging import Page, Window
+from app.kit.wording import text
+from jevboard.errors import InputError
+
+Show = Literal["unlabeled", "long", "repeated", "conflicting"]
+
+
+class Filter(BaseModel):
+    question: str | None = None
+    label: str | None = None
+    text: str | None = None
+    show: Show | None = None
+
+
+async def _filter(
+    question: Annotated[str | None, Query(description="Rows with a label for this question.")] = None,
+    label: Annotated[str | None, Query(description="Rows with this label for `question`.")] = None,
+    text: Annotated[str | None, Query(description="Rows whose state holds this, in any letter case.")] = None,
+    show: Annotated[Show | Literal[""] | None, Query(description="`long` is near the context budget.")] = None,
+) -> Filter:
+    return Filter(question=question or None, label=label or None, text=text or None, show=show or None)
+
+
+Filtered = Annotated[Filter, Depends(_filter)]
+
+
+def find_rows(session: Session, labeling: Labeling, wanted: Filter, window: Window) -> Page[StoredRow]:
+    """Any filter reads the whole version."""
+    if wanted.label and not wanted.question:
+        raise InputError("Name the question that the label is for.")
+    version, stop = labeling.version, window.offset + window.limit
+    if wanted == Filter():
+        return Page(read_range(session, version, window.offset, stop), version.rows)
+    matches = _matcher(labeling, wanted)
+    if wanted.show in ("repeated", "conflicting"):
+        counter, keys = repeat_counter(version)
+        positions = (counter.repeated() if wanted.show == "repeated" else counter.conflicting(keys)).tolist()
+        if wanted.question or wanted.text:
+            kept = {row.position for page in scan(version) for row in page if matches(row)}
+            positions = [position for position in positions if position in kept]
+    else:
+        positions = [row.position for page in scan(version) for row in page if matches(row)]
+    shown = positions[window.offset : stop]
+    rows = read_at(session, version, shown)
+    return Page([rows[position] for position in shown], len(positions))
+
+
+def _matcher(labeling: Labeling, wanted: Filter) -> Callable[[StoredRow], bool]:
+    words = (wanted.text or "").casefold()
+
+    @lru_cache(maxsize=4096)
+    def labels_match(labels_json: str) -> bool:
+        labels = labeling.named(loads(labels_json))
+        if wanted.show == "unlabeled":
+            return wanted.question not in labels if wanted.question else not labels
+        if wanted.question is None:
+            return True
+        return wanted.question in labels and wanted.label in (None, labels[wanted.question])
+
+    def matches(row: StoredRow) -> bool:
+        if wanted.show == "long" and row.chars < labeling.near_budget_chars:
+            return False
+        return labels_match(row.labels_json) and (not words or words in text(row.state).casefold())
+
+    return matches

@@ -1,0 +1,140 @@
+"""What a dataset version holds: the balance of its labels, its repeats and its longest rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import scan
+from app.db.tables.datasets import DatasetVersion
+from app.db.tables.projects import QuestionSet
+from app.kit.lookup import find
+from jevboard.evals.questions import Questions, label_name, labels_of, near_budget_chars
+from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
+from jevboard.formats.census import Census
+from jevboard.formats.checked import label_like
+from jevboard.formats.labels import Fit
+from jevboard.formats.repeats import Conflict, RepeatCounter, Repeats
+from jevboard.formats.spelling import Names
+
+
+@dataclass(frozen=True)
+class Balance:
+    """One question's labels. `type` is None for labels that no question asks about, which are counted as typed.
+
+    `misfits` counts the labels that the question does not take; `uncounted`, those too varied or long to list.
+    """
+
+    question: str
+    type: str | None
+    labeled: int
+    counts: dict[str, int]
+    misfits: dict[str, int]
+    uncounted: int
+    standing: Literal["too few rows", "provisional", "enough"]
+    rows_to_gate: int
+    rows_to_solid: int
+
+
+class Labeling:
+    """A version's labels as a question set reads them, or as typed if there is none."""
+
+    def __init__(self, version: DatasetVersion, question_set: QuestionSet | None) -> None:
+        self.version, self.question_set = version, question_set
+        self.questions: Questions = question_set.questions if question_set else {}
+        self.census = Census.from_json(version.census)
+        self.fit = Fit(self.census, self.questions, version.dataset.first_level)
+        self.near_budget_chars = near_budget_chars(self.questions.values())
+
+    def named(self, labels: dict[str, Any]) -> dict[str, str]:
+        return {qid: label_name(gold) for qid, gold in self.fit.lenient(labels).items()}
+
+    @property
+    def ids(self) -> list[str]:
+        """The questions that have labels, then the other labels."""
+        return [qid for qid in self.questions if qid in self.fit.keys.values()] + self.fit.unmatched
+
+    @cached_property
+    def balances(self) -> list[Balance]:
+        return [self._balance(qid) for qid in (*self.questions, *self.fit.unmatched)]
+
+    @property
+    def longest(self) -> list[tuple[int, int]]:
+        """(characters, row number from 1) of the rows near the context budget, as far as the census knows them."""
+        return self.census.longest(self.near_budget_chars)
+
+    def _balance(self, qid: str) -> Balance:
+        typed: Counter[str] = Counter()
+        uncounted = 0
+        for key, tally in self.census.labels.items():
+            if self.fit.keys.get(key, key) == qid:
+                uncounted += tally.other
+                for value, rows in tally.items():
+                    typed[self.named({key: value})[qid]] += rows
+        typed = +typed
+        question = self.questions.get(qid)
+        names = map(label_name, labels_of(question)) if question else [name for name, _ in typed.most_common()]
+        labeled = typed.total() + uncounted
+        counts = {name: typed.pop(name, 0) for name in names}
+        return Balance(
+            question=qid,
+            type=question["type"] if question else None,
+            labeled=labeled,
+            counts=counts,
+            misfits=dict(typed.most_common()),
+            uncounted=uncounted,
+            standing="too few rows" if labeled < MIN_ROWS else "provisional" if labeled < SOLID_ROWS else "enough",
+            rows_to_gate=max(MIN_ROWS - labeled, 0),
+            rows_to_solid=max(SOLID_ROWS - labeled, 0),
+        )
+
+
+def labeling_of(session: Session, version: DatasetVersion, question_set_id: int | None) -> Labeling:
+    if question_set_id is None:
+        return Labeling(version, None)
+    return Labeling(version, find(session, QuestionSet, question_set_id, version.dataset.project_id))
+
+
+def likely_question_set(session: Session, version: DatasetVersion) -> QuestionSet | None:
+    """The newest set that asks about the most labels. One that the rows came with gives way only to a later one."""
+    dataset = version.dataset
+    query = select(QuestionSet).where(QuestionSet.project_id == dataset.project_id)
+    if dataset.question_set_id is not None:
+        query = query.where(or_(QuestionSet.id == dataset.question_set_id, QuestionSet.created_at > dataset.created_at))
+    return best_match(session.scalars(query.order_by(QuestionSet.id.desc())), list(version.census["labels"]))
+
+
+def best_match(question_sets: Iterable[QuestionSet], keys: list[str]) -> QuestionSet | None:
+    """The first of the sets whose ids match the most of these label keys, if any matches one."""
+    best, most = None, 0
+    for question_set in question_sets:
+        ids = Names(question_set.questions)
+        if (matched := sum(ids.find(key) is not None for key in keys)) > most:
+            best, most = question_set, matched
+    return best
+
+
+def repeats_of(version: DatasetVersion) -> Repeats:
+    """The first call for a version may read all of its rows. The version must be in a session."""
+    stored = version.repeats
+    if stored is None:
+        counter, keys = repeat_counter(version)
+        stored = version.repeats = asdict(counter.result(keys))
+    conflicts = [Conflict(**conflict) for conflict in stored["conflicts"]]
+    return Repeats(stored["repeated_rows"], stored["conflicting_states"], conflicts)
+
+
+def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
+    """All of the version's rows counted, and the label keys under which to look for conflicts."""
+    census, counter = Census.from_json(version.census), RepeatCounter()
+    # Files that were added to one another may spell a key differently.
+    names = Names(census.labels)
+    first = {key: names.alike(key)[0] for key in census.labels}
+    for page in scan(version):
+        for row in page:
+            counter.add(row.state_json, {first[key]: label for key, label in row.labels.items()})
+    return counter, [first[key] for key in label_like(census)]

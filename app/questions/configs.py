@@ -1,0 +1,68 @@
+"""The ways in which a config arrives: a JSON or YAML document, or questions in -q syntax."""
+
+import json
+import re
+import shlex
+from itertools import pairwise
+from typing import Any, BinaryIO
+
+from app.db.tables.projects import QuestionSet
+from app.kit.inputs import Body, Name, validate
+from jevboard.errors import InputError
+from jevboard.formats.config import Config, parse_config, parse_inline, sort_config
+from jevboard.formats.config_syntax import load_document
+from jevboard.formats.limits import MAX_CONFIG_BYTES
+from jevboard.formats.problems import quoted
+
+_FLAG = re.compile(r"(?:^|\s)(?:-q|--question)[\s=]")
+
+
+class Naming(Body):
+    name: Name | None = None
+
+
+def read_document(data: bytes) -> tuple[Config, str | None]:
+    """A config and its `name`. Its `questions` may also be a list in -q syntax."""
+    document = load_document(data)
+    if not isinstance(document, dict):
+        return parse_config(document), None
+    specs = document.get("questions")
+    if isinstance(specs, list) and all(isinstance(spec, str) for spec in specs):
+        document["questions"] = _inline(specs)
+    return parse_config(document), validate(Naming, {"name": document.get("name")}).name
+
+
+def read_file(file: BinaryIO) -> tuple[Config, str | None]:
+    return read_document(file.read(MAX_CONFIG_BYTES + 1))
+
+
+def read_flags(text: str, model: str | None = None) -> Config:
+    """A question on each line, or the -q flags of a pasted command."""
+    specs = [line.strip().strip("'\"") for line in text.splitlines() if line.strip()]
+    if _FLAG.search(text):
+        try:
+            words = shlex.split(re.sub(r"\\\r?\n", " ", text).replace("--question=", "-q "))
+        except ValueError:
+            raise InputError("A quote is not closed. Write each flag as -q 'id:choice(a,b)'.") from None
+        specs = [spec for flag, spec in pairwise(words) if flag in ("-q", "--question")]
+    if not specs:
+        raise InputError("Write at least one question, such as team:choice(billing,tech).")
+    return parse_config({"model": model, "questions": _inline(specs)})
+
+
+def exported(config: Config | QuestionSet) -> str:
+    """The set as a file that jev-sort and jev-eval both read."""
+    return json.dumps(sort_config(config.questions, config.model), indent=2, ensure_ascii=False) + "\n"
+
+
+def warnings_of(question_set: QuestionSet) -> list[str]:
+    return parse_config({"questions": question_set.questions}).warnings
+
+
+def _inline(specs: list[str]) -> dict[str, Any]:
+    questions = {}
+    for qid, question in map(parse_inline, specs):
+        if qid in questions:
+            raise InputError(f"The question {quoted(qid)} appears twice. Keep one.")
+        questions[qid] = question
+    return questions

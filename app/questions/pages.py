@@ -1,0 +1,129 @@
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Request, Response
+from starlette.datastructures import FormData, UploadFile
+
+from app.datasets.rows import find_version
+from app.db.tables.datasets import Dataset
+from app.db.tables.projects import QuestionSet
+from app.kit.access import Editor, Viewer, page_router
+from app.kit.inputs import Typed, parse, text_of
+from app.kit.lookup import Db, Id, PathProject, find
+from app.kit.paging import Paged, page_of
+from app.kit.render import redirect, render
+from app.questions import configs, form, service
+from app.questions.lookup import PathQuestionSet
+from jevboard.errors import InputError
+from jevboard.formats.census import Census
+from jevboard.formats.config import Config
+from jevboard.formats.draft import draft_questions
+
+router = page_router()
+
+KINDS = {"choice": "one of several options", "score": "a level on a scale", "noul": "yes or no"}
+Way = Literal["form", "config", "flags"]
+
+
+@dataclass(frozen=True)
+class Start:
+    """What the page opens with: a set to edit, a draft from a dataset's labels, or nothing."""
+
+    way: Way
+    source: QuestionSet | None
+    dataset: Dataset | None
+    config: Config
+
+
+def _start(
+    session: Db,
+    project: PathProject,
+    way: Way = "form",
+    question_set_id: Id | None = None,
+    dataset_id: Id | None = None,
+) -> Start:
+    source = service.chosen_question_set(session, project, question_set_id)
+    dataset = None if dataset_id is None else find(session, Dataset, dataset_id, project)
+    if source:
+        config = Config(source.questions, source.model)
+    elif dataset:
+        config = draft_questions(Census.from_json(find_version(session, dataset).census))
+    else:
+        config = Config({})
+    return Start("config" if len(config.questions) > form.MAX_QUESTIONS else way, source, dataset, config)
+
+
+Started = Annotated[Start, Depends(_start)]
+
+
+@router.get("/projects/{slug}/questions")
+def question_sets(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
+    page = page_of(session, service.listed_question_sets(project), window)
+    return render(request, "questions/list.html", page=page, window=window)
+
+
+@router.get("/projects/{slug}/questions/new")
+def new_question_set(request: Request, _: Editor, start: Started) -> Response:
+    return _editor(request, start, form.fields_of(start.config.questions), warnings=start.config.warnings)
+
+
+@router.post("/projects/{slug}/questions/new")
+def save_question_set(
+    request: Request, actor: Editor, session: Db, project: PathProject, start: Started, typed: Typed
+) -> Response:
+    questions = form.posted(typed)
+    if "add" in typed:
+        return _editor(request, start, [*questions, form.Fields()], added=True)
+    if "remove" in typed:
+        return _editor(request, start, [one for index, one in enumerate(questions) if str(index) != typed["remove"]])
+    try:
+        config, own_name = _config(start, typed)
+        made = service.create_question_set(
+            session, actor, project, config, parse(configs.Naming, typed).name or own_name
+        )
+    except InputError as error:
+        return _editor(request, start, questions, error=error)
+    notice = " ".join(["The questions are saved.", *(w for w in config.warnings if w not in configs.warnings_of(made))])
+    if start.dataset:
+        return redirect(f"/datasets/{start.dataset.id}", notice, question_set_id=made.id)
+    return redirect(f"/question-sets/{made.id}", notice)
+
+
+@router.get("/question-sets/{question_set_id}")
+def question_set_page(request: Request, _: Viewer, question_set: PathQuestionSet) -> Response:
+    return render(
+        request,
+        "questions/set.html",
+        question_set=question_set,
+        kinds=KINDS,
+        warnings=configs.warnings_of(question_set),
+        exported=configs.exported(question_set),
+    )
+
+
+def _config(start: Start, typed: FormData) -> tuple[Config, str | None]:
+    model = text_of(typed, "model").strip() or None
+    if start.way == "form":
+        return form.config_of(form.posted(typed), model, frozenset(start.config.questions)), None
+    if start.way == "flags":
+        return configs.read_flags(text_of(typed, "flags"), model), None
+    if isinstance(file := typed.get("file"), UploadFile) and file.filename:
+        return configs.read_file(file.file)
+    return configs.read_document(text_of(typed, "config").encode(errors="replace"))
+
+
+def _editor(request: Request, start: Start, questions: list[form.Fields], **more: Any) -> Response:
+    source = start.source
+    context: dict[str, Any] = {
+        "way": start.way,
+        "source": source,
+        "dataset": start.dataset,
+        "name": source.name if source and source.name != service.default_name(source.questions) else "",
+        "questions": questions or [form.Fields()],
+        "config": configs.exported(start.config) if start.config.questions else "",
+        "kinds": KINDS,
+        "most": form.MAX_QUESTIONS,
+        "warnings": [],
+        "added": False,
+    }
+    return render(request, "questions/new.html", **context | more)

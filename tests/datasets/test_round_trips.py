@@ -1,0 +1,52 @@
+import json
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.databases import sqlite_only
+from tests.datasets.steps import exported, rows_of
+from tests.team import jsonl
+
+# Each example makes its own datasets, so they can share one site.
+examples = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+
+# JSON joins two halves of a surrogate pair that stand together.
+any_text = st.text(st.characters(exclude_categories=()), max_size=12).map(lambda text: json.loads(json.dumps(text)))
+scalars = st.one_of(any_text, st.booleans(), st.integers(), st.floats(allow_nan=False, allow_infinity=False))
+values = st.recursive(
+    scalars | st.none(), lambda inner: st.lists(inner) | st.dictionaries(any_text, inner), max_leaves=5
+)
+any_row = st.fixed_dictionaries(
+    {
+        "state": any_text | st.lists(values, max_size=3) | st.dictionaries(any_text, values, max_size=3),
+        "labels": st.dictionaries(any_text, scalars.filter(lambda label: str(label).strip()), max_size=3),
+    },
+    optional={"meta": st.dictionaries(any_text, values, min_size=1, max_size=3)},
+)
+
+# What a cell holds unchanged: text that a spreadsheet would not run.
+cell = st.text(st.sampled_from("ab é,;\"'\t\r\n|=\u2028😀"), max_size=12).map(lambda text: "x" + text)
+keys = st.sampled_from(["team", "text", "state", "meta.x", "labels.y", "a b", "é"])
+table_row = st.fixed_dictionaries(
+    {"state": cell, "labels": st.dictionaries(keys, cell, min_size=1)},
+    optional={"meta": st.dictionaries(keys, cell, min_size=1)},
+)
+
+
+@examples
+@given(st.lists(any_row, min_size=1, max_size=6))
+def test_any_rows_survive_export_and_import_as_jsonl(site, rows):
+    first = site.dataset(rows)
+    assert jsonl(rows_of(site, first)) == jsonl(
+        {key: row[key] for key in ("state", "labels", "meta") if key in row} for row in rows
+    )
+    second = site.upload("/projects/desk/datasets", exported(site, first))["id"]
+    assert exported(site, second) == exported(site, first)
+
+
+@sqlite_only
+@examples
+@given(st.lists(table_row, min_size=1, max_size=6))
+def test_rows_of_text_survive_export_and_import_as_csv(site, rows):
+    table = exported(site, site.dataset(rows), "csv")
+    assert rows_of(site, site.upload("/projects/desk/datasets", table, "rows.csv")["id"]) == rows

@@ -1,0 +1,156 @@
+import os
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from app.datasets import importing, upload_pages, uploads
+from app.db.engine import transaction
+from app.db.tables.base import now
+from app.db.tables.datasets import StagedFile
+from app.settings import settings
+from tests.databases import sqlite_only
+from tests.datasets.steps import dataset_in, form_fields, rows_of, stage, submit
+from tests.formats.samples import HEADER, QUESTIONS, RECORDS, as_csv, as_xlsx, table
+from tests.team import jsonl, tickets
+
+SHEET = as_csv([HEADER, *table()])
+
+
+def staged_files():
+    return list((settings().data_dir / "uploads").iterdir())
+
+
+def age(**changes):
+    with transaction() as session:
+        session.execute(update(StagedFile).values(**changes))
+
+
+@pytest.fixture
+def between_batches(monkeypatch):
+    """Functions to call once an import in the background has stored its first two rows."""
+    calls, report = [], importing._Reporter.__call__
+
+    def reporting(self, done, total):
+        report(self, done, total)
+        while calls:
+            calls.pop(0)()
+
+    monkeypatch.setattr(importing._Reporter, "__call__", reporting)
+    monkeypatch.setattr(upload_pages, "QUICK_BYTES", 0)
+    monkeypatch.setattr(uploads, "BATCH_ROWS", 2)
+    return calls
+
+
+def test_a_spreadsheet_alone_gives_a_dataset_and_questions_to_run(site):
+    response = submit(site, stage(site, SHEET, "week 7.csv"), ask1="Which desk takes this?")
+    made = site.get(f"/datasets/{dataset_in(response)}")
+    questions = site.get(f"/question-sets/{made['question_set_id']}")["questions"]
+    assert {qid: one["type"] for qid, one in questions.items()} == {"team": "choice", "urgent": "noul", "mood": "score"}
+    assert questions["team"]["instructions"] == "Which desk takes this?"
+    assert (made["name"], rows_of(site, made["id"])[2]["meta"]) == ("week 7", {"via": "mail"})
+    assert f"/runs/new?dataset_id={made['id']}&amp;question_set_id={made['question_set_id']}" in response.text
+    assert staged_files() == []
+
+
+@sqlite_only
+def test_questions_that_match_the_columns_are_chosen_over_newer_ones(site):
+    asked = site.questions(QUESTIONS)
+    site.questions({"spam": {"kind": "noul"}})
+    made = dataset_in(submit(site, stage(site, SHEET)))
+    assert (rows_of(site, made), site.get(f"/datasets/{made}")["question_set_id"]) == (RECORDS, asked)
+
+
+@sqlite_only
+def test_rows_in_jsonl_are_drafted_from_too(site):
+    made = dataset_in(submit(site, stage(site, jsonl(tickets(30)), "rows.jsonl")))
+    assert rows_of(site, made) == tickets(30)
+    assert list(site.get("/question-sets/1")["questions"]) == ["team", "urgent", "mood"]
+
+
+@sqlite_only
+def test_each_column_takes_the_role_that_it_is_given(site):
+    address = stage(site, b"subject,body,desk,id,junk\nHi,It broke,tech,7,x\nYo,Refund,billing,8,y\n")
+    roles = {"role0": "state", "role1": "state", "role2": "label", "role3": "meta", "role4": "skip"}
+    made = dataset_in(submit(site, address, **roles, key2="team"))
+    first = {"state": {"subject": "Hi", "body": "It broke"}, "labels": {"team": "tech"}, "meta": {"id": "7"}}
+    assert rows_of(site, made)[0] == first
+
+
+@sqlite_only
+def test_the_sheet_header_encoding_and_first_level_can_be_changed(site):
+    def imported(content, **changes):
+        return [
+            (row["state"], *row["labels"].values())
+            for row in rows_of(site, dataset_in(submit(site, stage(site, content), **changes)))
+        ]
+
+    book = as_xlsx(Old=[["text", "team"], ["old", "tech"]], New=[["team", "text"], ["sales", "new"]])
+    assert imported(book, sheet="New") == [("new", "sales")]
+    assert imported(b"first row,a\nsecond row,b\n", header="none") == [("first row", "a"), ("second row", "b")]
+    assert imported("text,kind\nПривет,a\n".encode("cp1251"), encoding="cp1251") == [("Привет", "a")]
+    assert imported(b"text,mood\na,1\n", questions=site.questions(), first_level="0") == [("a", "middle")]
+
+
+@sqlite_only
+def test_a_file_that_cannot_be_imported_yet_says_why(site):
+    assert "a PDF" in site.page(stage(site, b"%PDF-1.7"))
+    assert "Choose the column that holds the state" in submit(site, stage(site, SHEET), role0="meta").text
+    site.questions(QUESTIONS)
+    assert "line 2: &#34;biling&#34; does not fit" in site.page(stage(site, b"text,team\na,biling\n"))
+    assert site.get("/projects/desk/datasets")["total"] == 0
+
+
+@sqlite_only
+def test_a_refused_import_keeps_the_choices_and_can_be_tried_again(site):
+    site.questions(QUESTIONS)
+    address = stage(site, b"text,team\na,tech\nb,legal\n")
+    response = submit(site, address, name="Mine")
+    assert "line 3: &#34;legal&#34; does not fit" in response.text
+    assert ("name", "Mine") in form_fields(response.text)
+    assert len(rows_of(site, dataset_in(submit(site, address, questions="draft")))) == 2
+
+
+@sqlite_only
+def test_rows_are_added_under_the_datasets_own_questions(site):
+    made = site.dataset(tickets(2), question_set_id=site.questions())
+    assert dataset_in(submit(site, stage(site, b"text,Urgent\na,Y\n", path=f"/datasets/{made}/add"))) == made
+    assert rows_of(site, made)[2] == {"state": "a", "labels": {"urgent": True}}
+
+
+def test_a_long_import_shows_progress_and_pressing_import_again_stores_it_once(site, between_batches):
+    address, seen = stage(site, SHEET), []
+    fields = dict(form_fields(site.page(address)))
+    between_batches += [lambda: seen.append(site.page(address)), lambda: site.http.post(address, data=fields)]
+    dataset_in(submit(site, address))
+    site.http.post(address, data=fields)
+    assert "2 of 3 rows stored" in seen[0]
+    assert site.get("/projects/desk/datasets")["total"] == 1
+
+
+def test_a_cancelled_import_stores_nothing(site, between_batches):
+    address = stage(site, SHEET)
+    between_batches.append(lambda: site.http.post(address + "/cancel"))
+    assert submit(site, address).status_code == 404
+    assert (site.get("/projects/desk/datasets")["total"], staged_files()) == (0, [])
+
+
+def test_an_import_whose_process_died_can_be_started_again(site):
+    address = stage(site, SHEET)
+    age(status="storing", touched_at=now() - timedelta(minutes=5))
+    assert "was interrupted" in site.page(address)
+    assert len(rows_of(site, dataset_in(submit(site, address)))) == 3
+
+
+def test_a_file_that_nobody_came_back_to_is_removed(site):
+    address = stage(site, SHEET)
+    [file] = staged_files()
+    assert file.stat().st_mode & 0o077 == 0
+    os.utime(file, (0, 0))
+    site.work()
+    assert address in site.page("/projects/desk/datasets")
+    assert staged_files() == [file]
+    age(touched_at=now() - timedelta(days=2))
+    site.work()
+    assert staged_files() == []
+    site.page(address, 404)

@@ -1,0 +1,129 @@
+import json
+from urllib.parse import urlencode
+
+import pytest
+
+from tests.databases import sqlite_only
+from tests.datasets.steps import form_fields
+from tests.team import QUESTIONS, tickets
+
+SETS, NEW = "/projects/desk/question-sets", "/projects/desk/questions/new"
+AWKWARD = {
+    "plain": {
+        "type": "choice",
+        "instructions": "Two\nlines",
+        "criteria": {"z": "last: first", "a": None, "9:30": "9:30"},
+    },
+    "shaped": {"type": "choice", "instructions": {"task": "Pick"}, "criteria": {"b": {"means": ["x"]}, "a": "y"}},
+    "colon": {"type": "choice", "instructions": "?", "criteria": {"a: b": "c", " d ": ""}},
+    "levels": {"type": "score", "instructions": " padded ", "criteria": ["low", {"level": "high"}]},
+    " spaced ": {"type": "noul", "instructions": "Yes?", "criteria": {"true": "it is"}},
+    "reversed": {"type": "noul", "instructions": "No?", "criteria": {"false": "n", "true": None}},
+    "unseen": {"type": "noul", "instructions": "nul \x00 and \r return </textarea>"},
+}
+
+
+@pytest.fixture(autouse=True)
+def project(site):
+    site.project()
+
+
+def post_form(site, fields, path=NEW):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    return site.http.post(path, content=urlencode(fields), headers=headers)
+
+
+def saved(site, response):
+    assert response.status_code == 303, response.text
+    return site.get(response.headers["location"])
+
+
+def test_a_set_is_stored_exactly_and_exports_in_jev_sorts_shape(site):
+    made = site.post(SETS, {"name": "Odd", "model": "jev-1.14.0", "questions": AWKWARD})
+    assert json.dumps(site.get(f"/question-sets/{made['id']}")["questions"]) == json.dumps(AWKWARD)
+    assert site.get(SETS) == {"items": [made], "total": 1}
+    config = site.get(f"/question-sets/{made['id']}/config.json")
+    assert list(config["questions"]["plain"]) == ["kind", "instructions", "options"]
+    assert list(config["questions"]["levels"]) == ["kind", "instructions", "levels"]
+    again = site.post(SETS, config)
+    assert (json.dumps(again["questions"]), again["model"]) == (json.dumps(AWKWARD), "jev-1.14.0")
+
+
+def test_yaml_options_named_yes_and_no_stay_text(site):
+    text = b"concurrency: 4\nquestions:\n  back:\n    kind: choice\n    options: {yes: a, no: b, unclear: c}\n"
+    made = site.upload(SETS + "/import", text, "questions.yaml")
+    assert (made["name"], list(made["questions"]["back"]["criteria"])) == ("back", ["yes", "no", "unclear"])
+
+
+@sqlite_only
+def test_q_syntax_gives_the_same_questions_however_it_is_sent(site):
+    specs = ["team:choice(billing, tech)", "urgent:noul"]
+    expected = site.post(SETS, {"questions": specs})["questions"]
+    assert expected["team"]["criteria"] == {"billing": "billing", "tech": "tech"}
+    for flags in ["\r\n".join(specs), f"jev-eval run --data d.jsonl -q '{specs[0]}' \\\r\n --question={specs[1]}"]:
+        assert saved(site, post_form(site, {"flags": flags}, NEW + "?way=flags"))["questions"] == expected
+
+
+@sqlite_only
+def test_a_config_that_cannot_be_used_says_what_to_change(site):
+    refusals = {
+        '{"questions": {"a": {"kind": "noul", "instruction": "?"}}}': 'Did you mean \\"instructions\\"',
+        '{"questions": {"a": {"kind": "noul"}, "a": {"kind": "noul"}}}': "appears twice",
+        '{"questions": ["a:noul", "a:noul"]}': "appears twice",
+        json.dumps({"questions": {"a": {"kind": "score", "levels": list(range(11))}}}): "at most 10",
+        '{"name": 7, "questions": ["a:noul"]}': "name",
+        '{"name": "\\ud800", "questions": ["a:noul"]}': "name",
+        "": "needs",
+        "[1]": "needs",
+    }
+    for body, says in refusals.items():
+        response = site.http.post("/api/v1" + SETS, content=body)
+        assert (response.status_code, says in response.text) == (422, True), response.text
+    assert site.get(SETS)["total"] == 0
+
+
+@sqlite_only
+@pytest.mark.parametrize("way", ["form", "config"])
+def test_an_edit_makes_a_new_set_and_loses_nothing(site, way):
+    old = site.post(SETS, {"name": "Odd", "model": "jev-1.14.0", "questions": AWKWARD})
+    address = f"{NEW}?question_set_id={old['id']}&way={way}"
+    fields = [(name, value.replace("Two", "Three")) for name, value in form_fields(site.page(address))]
+    new = saved(site, post_form(site, fields, address))
+    assert json.dumps(new["questions"]) == json.dumps(AWKWARD).replace("Two", "Three")
+    assert (new["name"], new["model"]) == ("Odd", "jev-1.14.0")
+    assert site.get(f"/question-sets/{old['id']}") == old
+
+
+@sqlite_only
+def test_only_what_the_plain_fields_cannot_hold_is_edited_as_json(site):
+    fields = form_fields(site.page(NEW, question_set_id=site.questions(AWKWARD | QUESTIONS)))
+    as_json = [bool(value) for name, value in fields if name == "source"]
+    assert as_json == [False, True, True, True, False, True, True, False, False, False]
+
+
+@sqlite_only
+def test_the_form_keeps_what_was_typed_through_a_refusal_and_an_added_question(site):
+    fields = [("qid", "team"), ("kind", "choice"), ("instructions", "Who?"), ("options", "a\r\na")]
+    refused = post_form(site, fields)
+    assert (refused.status_code, "twice" in refused.text) == (422, True)
+    assert set(fields) <= set(form_fields(refused.text))
+    longer = form_fields(post_form(site, [*fields, ("add", "true")]).text)
+    assert [value for name, value in longer if name == "qid"] == ["team", ""]
+    shorter = form_fields(post_form(site, [*longer, ("remove", "0")]).text)
+    assert [value for name, value in shorter if name == "qid"] == [""]
+
+
+@sqlite_only
+def test_a_config_file_is_taken_from_the_page(site):
+    file = ("q.json", json.dumps({"questions": QUESTIONS}).encode("utf-16"))
+    made = saved(site, site.http.post(NEW + "?way=config", files={"file": file}))
+    assert list(made["questions"]) == list(QUESTIONS)
+
+
+@sqlite_only
+def test_the_form_opens_with_a_draft_from_a_dataset_and_leads_back_to_it(site):
+    made = site.dataset(tickets(30))
+    address = f"{NEW}?dataset_id={made}"
+    assert address in site.page(f"/datasets/{made}")
+    response = post_form(site, form_fields(site.page(address)), address)
+    assert "Ready to run" in site.page(response.headers["location"])
