@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from fastapi import Depends
+from fastapi.responses import StreamingResponse
+
+from app.kit.access import Viewer, api_router
+from app.kit.lookup import Db
+from app.kit.paging import Page, Paged
+from app.kit.responses import download
+from app.results.exports import as_csv, as_markdown
+from app.results.table import Result, Selection, all_results, page_of_results
+
+router = api_router("Results")
+
+Selected = Annotated[Selection, Depends()]
+
+
+@router.get("/results")
+def list_results(actor: Viewer, session: Db, selection: Selected, window: Paged) -> Page[Result]:
+    """List each project's latest finished run under the house rule, with its cost and its miss write-ups."""
+    return page_of_results(session, actor, selection, window)
+
+
+@router.get("/results.md", response_class=StreamingResponse)
+def export_results_as_markdown(actor: Viewer, session: Db, selection: Selected) -> StreamingResponse:
+    """Export the results table and its miss write-ups as Markdown."""
+    return download(as_markdown(all_results(session, actor, selection)), "results.md", "text/markdown")
+
+
+@router.get("/results.csv", response_class=StreamingResponse)
+def export_results_as_csv(actor: Viewer, session: Db, selection: Selected) -> StreamingResponse:
+    """Export the results table and its miss write-ups as CSV."""
+    lines = as_csv(all_results(session, actor, selection), with_text=selection.text)
+    return download(lines, "results.csv", "text/csv")

@@ -1,0 +1,61 @@
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.databases import sqlite_only
+from tests.team import tickets
+
+
+def assert_accessible(page):
+    found = Axe().run(page).response["violations"]
+    assert [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")] == []
+
+
+@sqlite_only
+def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeated(live, page):
+    live.serve()
+    rows = tickets(140)
+    run = live.run(rows)
+    right = sum(row["labels"]["mood"] != "middle" for row in rows)
+    page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
+    page.goto(f"{live.url}/projects/desk/baselines")
+    page.get_by_role("link", name="Write rules").click()
+
+    team, urgent, mood = (page.get_by_role("group", name=qid, exact=True) for qid in ("team", "urgent", "mood"))
+    team.get_by_label("If the text has any of").fill("invoice, BILLING")
+    team.get_by_role("button", name="Add a rule").click()
+    expect(team.get_by_label("Or else")).to_have_count(2)
+    team.get_by_label("Or else").last.fill("tech")
+    team.get_by_label("Answer", exact=True).last.select_option(label="tech")
+    urgent.get_by_label("If the text has any of").fill("urgent")
+    expect(mood.get_by_label("If the text has any of")).to_be_hidden()
+    mood.get_by_label("Keywords to count").fill("high")
+    mood.get_by_label("Answers for").fill("low, high")
+    mood.get_by_label("Answers for").press("Enter")
+    expect(page.get_by_text(f"these rules get {right} of 140 cases right")).to_be_visible()
+    assert live.get("/projects/desk/baselines")["total"] == 0
+    assert_accessible(page)
+
+    page.get_by_label("Name").fill("by hand")
+    page.get_by_role("button", name="Save the baseline").click()
+    expect(page.get_by_role("heading", name="by hand")).to_be_visible()
+    assert live.get("/baselines/1")["questions"] == {
+        "team": {"rules": [{"any": ["invoice", "BILLING"], "then": "billing"}, {"any": ["tech"], "then": "tech"}]},
+        "urgent": {"rules": [{"any": ["urgent"], "then": True}], "default": False},
+        "mood": {"count": ["high"], "levels": ["low", "high"]},
+    }
+    page.get_by_role("link", name=run["name"]).click()
+    expect(page.get_by_text(f"against {right} of 140 cases right")).to_be_visible()
+    expect(page.get_by_text("written after the run’s results existed")).to_be_visible()
+    assert_accessible(page)
+
+    page.goto(f"{live.url}/runs/{run['id']}/compare")
+    page.get_by_role("button", name="Repeat the run").click()
+    page.wait_for_url(f"**/runs/{run['id'] + 1}")
+    page.goto(f"{live.url}/compare?a={run['id']}&b={run['id'] + 1}&question=team&change=paired")
+    expect(page.get_by_text("the same answer for team on all 140 paired rows")).to_be_visible()
+    expect(page.locator("jev-chart svg").first).to_be_visible()
+    expect(page.get_by_text("still going")).to_be_hidden()
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_text("51–100 of 140")).to_be_visible()
+    assert "offset=50" in page.url
+    assert_accessible(page)

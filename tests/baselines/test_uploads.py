@@ -1,0 +1,110 @@
+import json
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import func, select
+
+from app.baselines import uploads
+from app.db.engine import transaction
+from app.db.tables.base import now
+from app.db.tables.baselines import Baseline, Prediction
+from tests.baselines.cases import TEAM, THREE, run_three
+from tests.databases import sqlite_only
+from tests.team import jsonl, tickets
+
+IMPORT = "/projects/desk/baselines/import"
+
+
+def stored():
+    with transaction() as session:
+        return [session.scalar(select(func.count()).select_from(table)) for table in (Baseline, Prediction)]
+
+
+def verdict(site, run, baseline, expect=200):
+    return site.get(f"/runs/{run['id']}/verdict", expect, baseline_id=baseline["id"])
+
+
+def test_predictions_are_matched_by_state_in_any_order_and_spelling(site, monkeypatch):
+    monkeypatch.setattr(uploads, "BATCH_ROWS", 7)
+    rows = tickets(30)
+    run = site.run(rows)
+    lines = [
+        f"{row['state']};{row['labels']['team'].upper()};{'yes' if row['labels']['urgent'] else 'no'};low;private"
+        for row in reversed(rows[5:])
+    ]
+    baseline = site.upload(IMPORT, "\r\n".join(["text;Team;urgent;mood;note", *lines]).encode(), "mine.csv")
+    assert (baseline["name"], baseline["kind"], baseline["rows"]) == ("mine.csv", "predictions", 25)
+    assert baseline["question_ids"] == ["Team", "urgent", "mood"]
+    got = verdict(site, run, baseline)
+    assert got["baseline_correct"] == sum(row["labels"]["mood"] == "low" for row in rows[5:])
+    assert got["warnings"] == ["The baseline gives no answer on 5 cases, and gets those wrong."]
+    assert "25 rows" in site.page(f"/baselines/{baseline['id']}")
+
+
+def test_a_repeated_state_keeps_its_first_prediction_and_a_conflict_is_warned_of(site):
+    run = run_three(site, 3)
+    baseline = site.upload(IMPORT, jsonl([*THREE, THREE[0] | {"labels": {"team": "tech"}}]))
+    assert "rows 1, 4" in baseline["warnings"][0]
+    assert verdict(site, run, baseline)["baseline_correct"] == 3
+
+
+@sqlite_only
+def test_a_mapping_names_the_columns_of_an_object_state(site):
+    rows = [{"state": {"subject": "Hi", "body": row["state"]}, "labels": row["labels"]} for row in THREE]
+    run = site.run(rows, TEAM, model="demo-model")
+    content = "\n".join(
+        ["body,subject,team,guess", *(f"{row['state']},Hi,{row['labels']['team']},tech" for row in THREE)]
+    )
+    mapping = json.dumps({"state": ["body", "subject"], "labels": {"team": "guess"}})
+    assert verdict(site, run, site.upload(IMPORT, content.encode(), "a.csv", mapping=mapping))["baseline_correct"] == 1
+
+
+@sqlite_only
+def test_predictions_for_other_rows_give_no_verdict(site):
+    baseline = site.upload(site.project() + "/baselines/import", jsonl([{"state": "else", "labels": {"team": "tech"}}]))
+    assert "exactly as in the dataset" in verdict(site, run_three(site, 3), baseline, 422)["detail"]
+
+
+def test_a_file_with_a_bad_line_stores_nothing(site):
+    questions = site.questions(TEAM)
+    for last in (b"{broken\n", jsonl([{"state": "x", "labels": {"team": "sales"}}])):
+        refusal = site.upload(IMPORT, jsonl(THREE) + last, expect=422, question_set_id=questions)
+        assert [problem["line"] for problem in refusal["problems"]] == [4]
+    assert "no predictions" in site.upload(IMPORT, jsonl([{"state": "x", "labels": {}}]), expect=422)["detail"]
+    assert stored() == [0, 0]
+
+
+def test_a_failure_between_batches_leaves_nothing_and_shows_nothing_meanwhile(site, monkeypatch):
+    def failing(state, hashing=uploads.pairing_hash):
+        if state == THREE[2]["state"]:
+            assert stored() == [1, 2]
+            assert site.get("/projects/desk/baselines")["total"] == 0
+            site.get("/baselines/1", 404)
+            raise OSError("the disk is full")
+        return hashing(state)
+
+    site.project()
+    monkeypatch.setattr(uploads, "BATCH_ROWS", 1)
+    monkeypatch.setattr(uploads, "pairing_hash", failing)
+    with pytest.raises(OSError, match="the disk is full"):
+        site.upload(IMPORT, jsonl(THREE))
+    assert stored() == [0, 0]
+
+
+def test_an_upload_that_a_dead_server_left_is_swept_and_one_under_way_is_not(site):
+    site.project()
+    with transaction() as session:
+        for age in (timedelta(days=2), timedelta(minutes=5)):
+            fields = {"name": "half", "warnings": [], "author": "a", "created_at": now() - age}
+            session.add(Baseline(project_id=1, ready=False, **fields))
+    site.work()
+    assert stored() == [1, 0]
+
+
+@sqlite_only
+def test_the_page_uploads_a_file_or_says_what_is_wrong_with_it(site):
+    site.questions(TEAM)
+    refused = site.http.post(IMPORT, files={"file": ("p.csv", b"text,team\na,sales\n")}, data={"name": "my code"})
+    assert (refused.status_code, 'value="my code"' in refused.text, "line 2" in refused.text) == (422, True, True)
+    saved = site.http.post(IMPORT, files={"file": ("p.csv", b"text,team\na,tech\n")}, data={"name": "my code"})
+    assert site.get(saved.headers["location"])["name"] == "my code"

@@ -1,0 +1,126 @@
+import csv
+import io
+
+import pytest
+from markdown_it import MarkdownIt
+from sqlalchemy import update
+
+from app.db.engine import transaction
+from app.db.tables.projects import Project
+from app.db.tables.runs import MissNote, Run
+from jevboard.formats.hashes import pairing_hash
+from tests.baselines.cases import TEAM, THREE, billing_if, run_three, write
+from tests.databases import sqlite_only
+
+AWKWARD = "=SUM(A1) | <img src=x> **b** _i_ [a](http://b) `c` ~~d~~ &amp; \\"
+
+
+def note(state, kind="label_noise", text="Could be either.", project_id=1):
+    with transaction() as session:
+        fields = {"question": "team", "kind": kind, "note": text, "author": "ana"}
+        session.add(MissNote(project_id=project_id, state_hash=pairing_hash(state), **fields))
+
+
+def records(site, **params):
+    return list(csv.DictReader(io.StringIO(site.page("/api/v1/results.csv", **params).removeprefix("\ufeff"))))
+
+
+def test_each_project_has_a_row_with_what_the_method_records(site):
+    baseline = write(site, billing_if("refund"))
+    site.jev.latency = 0.01
+    first, latest = run_three(site, 1), run_three(site, 3, fresh=True)
+    other = run_three(site, 1, "other")
+    site.start(THREE, TEAM)
+    desk, reused = site.get("/results")["items"]
+    counts = (
+        "project",
+        "run_id",
+        "cases",
+        "jev_correct",
+        "baseline_correct",
+        "verdict",
+        "baseline_id",
+        "calls",
+        "input_tokens",
+    )
+    assert [desk[name] for name in counts] == ["desk", latest["id"], 3, 3, 2, "pass", baseline["id"], 3, 300]
+    assert [reused[name] for name in counts] == ["other", other["id"], 3, 1, 2, "lost", None, 3, 300]
+    assert (desk["cost"], desk["answered_by"]) == (pytest.approx(300 * 0.042 / 1e6), ["jev-1.14.0"])
+    assert desk["mean_latency"] >= 0.01
+    assert [each["run_id"] for each in site.get("/results", runs="all", project="desk")["items"]] == [
+        latest["id"],
+        first["id"],
+    ]
+    assert "Jev passes in 1 of 2 projects" in site.page("/results")
+
+
+@sqlite_only
+def test_a_monitors_run_is_not_a_projects_result(site):
+    own, watched = run_three(site, 3), run_three(site, 3)
+    with transaction() as session:
+        session.execute(update(Run).where(Run.id == watched["id"]).values(monitored=True))
+    assert [each["run_id"] for each in site.get("/results")["items"]] == [own["id"]]
+
+
+@sqlite_only
+def test_a_limited_token_sees_its_own_project_alone(site):
+    run_three(site, 3), run_three(site, 3, "hidden")
+    limited = site.client("viewer", "desk")
+    for path in ("/results", "/api/v1/results", "/api/v1/results.md", "/api/v1/results.csv"):
+        shown = limited.get(path, params={"runs": "all"}).text
+        assert "desk" in shown
+        assert "hidden" not in shown.replace('type="hidden"', "")
+        assert limited.get(path, params={"project": "hidden"}).status_code == 404
+
+
+def test_write_ups_are_exported_and_case_text_only_when_asked_for(site):
+    run_three(site, 2)
+    site.project("other")
+    note("I paid twice", "model_error", "Paying is billing.")
+    note("the app crashes", "boundary_flip")
+    note("a state of another dataset", text="Not about this run.")
+    note("Please REFUND me", text="Not about this project.", project_id=2)
+    misses = site.get("/results")["items"][0]["misses"]
+    assert [(miss["position"], miss["kind"], miss["missed"]) for miss in misses] == [
+        (1, "boundary_flip", False),
+        (2, "model_error", True),
+    ]
+    for path in ("/results", "/api/v1/results", "/api/v1/results.md", "/api/v1/results.csv"):
+        without = site.page(path)
+        assert "Paying is billing." in without
+        assert "I paid twice" not in without
+        assert "I paid twice" in site.page(path, text="true")
+
+
+@sqlite_only
+def test_users_text_stays_text_in_both_exports(site):
+    write(site, billing_if("refund"), name=AWKWARD)
+    run_three(site, 2, name=AWKWARD)
+    note("I paid twice", text=AWKWARD + "\n# heading")
+    with transaction() as session:
+        session.execute(update(Project).values(name=AWKWARD))
+    result, miss = records(site)
+    assert (result["run"], result["baseline"], miss["note"]) == ("'" + AWKWARD, "'" + AWKWARD, f"'{AWKWARD}\n# heading")
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(site.page("/api/v1/results.md"))
+    spans = [child for token in tokens if token.type == "inline" for child in token.children]
+    assert sum(AWKWARD in span.content for span in spans if span.type == "text") == 5
+    assert sum(token.type == "td_open" for token in tokens) == 12
+    assert "<img src=x>" not in site.page("/results")
+
+
+@sqlite_only
+def test_the_demo_models_results_are_never_given_as_jevs(site):
+    site.run(THREE, TEAM, model="demo-model")
+    (result,), (record,) = site.get("/results")["items"], records(site)
+    assert result["demo_model"]
+    assert (record["jev_correct"], record["demo_model_correct"]) == ("", str(result["jev_correct"]))
+    markdown, page = site.page("/api/v1/results.md"), site.page("/results")
+    assert ("Demo model correct" in markdown, "Jev correct" in markdown) == (True, False)
+    assert ("Demo model right" in page, "Jev right" in page, "Jev passes" in page) == (True, False, False)
+
+
+@sqlite_only
+def test_with_no_finished_run_the_table_says_so(site):
+    assert site.get("/results") == {"items": [], "total": 0}
+    assert "No run has finished yet" in site.page("/results")
+    assert records(site) == []
