@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from itertools import chain, islice
+from typing import Any
 
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
@@ -131,9 +132,10 @@ class Asking:
 
     def _commit(self, rows: list[Answered], replies: list[tuple[Ask, Reply]]) -> None:
         unstored = self._unstored.difference(row.position for row in rows)
-        state = {"cursor": min(unstored, default=self._scanned), "health": asdict(self._caller.health)}
+        state: dict[str, Any] = {"cursor": min(unstored, default=self._scanned), "health": asdict(self._caller.health)}
         versions = [reply.version for _, reply in replies[-1:]]
-        state |= {"version": version or self.run.model for version in versions}
+        if versions:
+            state["version"] = versions[0] or self.run.model
         give_up = time.monotonic() + _DATABASE_PATIENCE
         while True:
             try:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.runs.columns import outcomes_of, slicing_of, usage_of
+from app.runs.relabels import Effect, relabels_of
 from jevboard.evals.calibration import Basis
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.report import QuestionReport, question_report
@@ -20,7 +21,7 @@ MOST_SLICES = 1000  # for each question, the largest
 
 @dataclass(frozen=True)
 class Report:
-    """A `partial` report covers the rows answered so far."""
+    """A `partial` report covers the rows answered so far. `relabeled` labels were changed to agree with the model."""
 
     run_id: int
     model: str
@@ -33,6 +34,8 @@ class Report:
     composite: QuestionReport | None
     usage: Usage
     slices: list[Slice]
+    relabeled: int
+    relabel_effects: list[Effect]
     warnings: list[str]
 
 
@@ -44,6 +47,7 @@ def report_of(session: Session, run: Run, bins: int, basis: Basis, slice_by: str
         for name in outcomes.gate_names:
             slices += slice_question(outcomes, name, slicing, bins, MOST_SLICES)
     reports = {name: question_report(outcomes, name, bins, basis) for name in outcomes.gate_names}
+    relabels = relabels_of(session, run, outcomes)
     return Report(
         run_id=run.id,
         model=run.model,
@@ -56,6 +60,8 @@ def report_of(session: Session, run: Run, bins: int, basis: Basis, slice_by: str
         questions=reports,
         usage=usage_of(session, run),
         slices=slices,
+        relabeled=relabels.count if relabels else 0,
+        relabel_effects=relabels.effects if relabels else [],
         warnings=warnings_of(run),
     )
 

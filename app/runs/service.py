@@ -114,7 +114,7 @@ def create_run(
 
 def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
     """Ask the same rows again: with other questions or another model, afresh, or under an alias's new version."""
-    version, asked = _rows_of(source), source.question_set_id
+    version, asked = rows_of(source), source.question_set_id
     asked = asked if changes.question_set_id is None else changes.question_set_id
     question_set = None if asked is None else find(session, QuestionSet, asked, source.project_id)
     run = create_run(
@@ -135,7 +135,7 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
 
 def retry(session: Session, actor: Actor, source: Run) -> Run:
     """A new run with the source's answers, which asks only what it left unanswered."""
-    version = _rows_of(source)
+    version = rows_of(source)
     _require_done(source)
     if not source.rows_unanswered:
         raise Conflict("The run has no unanswered rows.")
@@ -144,7 +144,7 @@ def retry(session: Session, actor: Actor, source: Run) -> Run:
 
 def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion | None = None) -> Run:
     """A new run that scores the source's answers against later labels, by default the latest. It never calls."""
-    version = version or find_version(session, _rows_of(source).dataset)
+    version = version or find_version(session, rows_of(source).dataset)
     _require_done(source)
     checked_fit(version, source.questions)
     return _queue(session, _derived(actor, source, "rescore", version, started_at=source.started_at))
@@ -158,7 +158,7 @@ def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
     return query if superseded else query.where((Run.kind != "rescore") | ~rescored)
 
 
-def _rows_of(source: Run) -> DatasetVersion:
+def rows_of(source: Run) -> DatasetVersion:
     if source.dataset_version is None:
         raise Conflict("An imported run has no text or dataset. Upload its labeled file, and start a run on that.")
     return source.dataset_version

@@ -1,0 +1,54 @@
+"""Why an answer missed. A note belongs to a state and a question, so it stays with the row across runs."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from app.db.engine import lock
+from app.db.tables.runs import MissNote, Run
+from app.kit.actors import Actor
+from app.kit.errors import NotFound, Refusal
+from app.kit.inputs import Body, Note
+from app.kit.lookup import project_of
+from app.runs.details import RowDetail, details_at
+
+Kind = Literal["label_noise", "model_error", "boundary_flip"]
+
+
+class Reading(Body):
+    question: str
+    kind: Kind | None
+    note: Note = ""
+
+
+def labeled_row(session: Session, run: Run, position: int, qid: str) -> RowDetail:
+    row = find_row(session, run, position)
+    if qid not in row.labels:
+        raise Refusal(f"The row has no label for {qid!r}. It has {', '.join(row.labels) or 'none'}.")
+    return row
+
+
+def find_row(session: Session, run: Run, position: int) -> RowDetail:
+    if (row := details_at(session, run, [position]).get(position)) is None:
+        raise NotFound(f"The run has no row at position {position}.")
+    return row
+
+
+def note_miss(session: Session, actor: Actor, run: Run, position: int, reading: Reading) -> None:
+    """Replace the row's note on a question. No `kind` removes it."""
+    row = labeled_row(session, run, position, reading.question)
+    if reading.note and reading.kind is None:
+        raise Refusal("Choose what kind of miss the note is about.")
+    lock(session, project_of(session, run))
+    place = {"project_id": run.project_id, "state_hash": row.state_hash, "question": reading.question}
+    session.execute(delete(MissNote).filter_by(**place))
+    if reading.kind:
+        session.add(MissNote(**place, kind=reading.kind, note=reading.note, author=actor.name))
+
+
+def notes_on(session: Session, run: Run, rows: Collection[RowDetail]) -> dict[tuple[str, str], MissNote]:
+    """By state hash and question id."""
+    theirs = MissNote.project_id == run.project_id, MissNote.state_hash.in_({row.state_hash for row in rows})
+    return {(note.state_hash, note.question): note for note in session.scalars(select(MissNote).where(*theirs))}

@@ -1,0 +1,139 @@
+"""The list of runs, starting one, and steering it."""
+
+from typing import Any
+
+from fastapi import Request, Response
+from sqlalchemy import select
+from sqlalchemy.orm import selectinload
+from starlette.datastructures import UploadFile
+
+from app.db.tables.base import ProjectRecord
+from app.db.tables.datasets import Dataset
+from app.db.tables.projects import Project, QuestionSet
+from app.db.tables.runs import UNFINISHED, Run
+from app.jobs.status import worker_alive
+from app.kit.access import Editor, Viewer, page_router
+from app.kit.errors import Refusal
+from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse
+from app.kit.lookup import Db, PathProject
+from app.kit.paging import Paged, Window, page_of
+from app.kit.render import redirect, render, templates
+from app.runs import caches, lifecycle, models, service
+from app.runs.api import Resume
+from app.runs.estimate import estimate
+from app.runs.lookup import PathRun
+from app.runs.report import warnings_of
+from app.settings import settings
+from jevboard.errors import InputError
+
+router = page_router()
+templates.globals.update(run_warnings=warnings_of, is_demo=models.is_demo)
+
+_CHOICES = 500
+
+
+@router.get("/projects/{slug}/runs")
+def runs_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
+    return _runs(request, session, project, window)
+
+
+def _runs(request: Request, session: Db, project: Project, window: Window, error: InputError | None = None) -> Response:
+    page = page_of(session, service.listed_runs(project).options(selectinload(Run.dataset_version)), window)
+    busy = any(run.status in UNFINISHED for run in page.items)
+    return render(request, "runs/list.html", error, page=page, window=window, busy=busy, worker=worker_alive(session))
+
+
+@router.post("/projects/{slug}/runs", max_body_size=MAX_UPLOAD_BYTES)
+def import_cache(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    try:
+        if not isinstance(file := form.get("file"), UploadFile) or not file.filename:
+            raise Refusal("Choose a cache file.")
+        run = caches.import_cache(session, actor, project, file.file, file.filename)
+    except InputError as error:
+        return _runs(request, session, project, Window(), error)
+    return redirect(f"/runs/{run.id}", "The cache is imported.")
+
+
+@router.get("/projects/{slug}/runs/new")
+def new_run_page(request: Request, _: Editor, session: Db, project: PathProject) -> Response:
+    return _new_run(request, session, project, request.query_params)
+
+
+def _new_run(request: Request, session: Db, project: Project, typed: Any, error: InputError | None = None) -> Response:
+    datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
+    plan = counted = None
+    if datasets and question_sets:
+        newest = {"dataset_id": str(datasets[0].id), "question_set_id": str(question_sets[0].id)}
+        try:
+            new = parse(service.NewRun, newest | {name: value for name, value in typed.items() if value})
+            plan = service.plan_of(session, project, new)
+            counted = estimate(session, project, plan, new.fresh)
+        except InputError as refused:
+            error = error or refused
+    context: dict[str, Any] = {"datasets": datasets, "question_sets": question_sets, "plan": plan, "estimate": counted}
+    # A refused estimate is part of a page that was found, and is no failed request.
+    return render(
+        request,
+        "runs/new.html",
+        error if request.method == "POST" else None,
+        **context,
+        trouble=error,
+        can_call=settings().can_call,
+        worker=worker_alive(session),
+    )
+
+
+def _newest(session: Db, kind: type[ProjectRecord], project: Project) -> list[ProjectRecord]:
+    return list(
+        session.scalars(select(kind).where(kind.project_id == project.id).order_by(kind.id.desc()).limit(_CHOICES))
+    )
+
+
+@router.post("/projects/{slug}/runs/new")
+def start_run(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    try:
+        run = service.start_run(session, actor, project, parse(service.NewRun, form))
+    except InputError as error:
+        return _new_run(request, session, project, form, error)
+    return redirect(f"/runs/{run.id}")
+
+
+@router.get("/runs/{run_id}/progress")
+def progress(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
+    """The run's progress bar. Once the run has stopped, the whole page is drawn again."""
+    if run.status not in UNFINISHED:
+        return Response(status_code=204, headers={"HX-Refresh": "true"})
+    return render(request, "runs/progress.html", run=run, worker=worker_alive(session))
+
+
+@router.post("/runs/{run_id}/pause")
+def pause(_: Editor, session: Db, run: PathRun) -> Response:
+    return redirect(f"/runs/{lifecycle.pause(session, run).id}")
+
+
+@router.post("/runs/{run_id}/resume")
+def resume(_: Editor, session: Db, run: PathRun, form: Typed) -> Response:
+    cap = {"max_cost": parse(Resume, form).max_cost} if "max_cost" in form else {}
+    return redirect(f"/runs/{lifecycle.resume(session, run, **cap).id}")
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel(_: Editor, session: Db, run: PathRun) -> Response:
+    return redirect(
+        f"/runs/{lifecycle.cancel(session, run).id}", "The run is cancelled. Its answers stay in the cache."
+    )
+
+
+@router.post("/runs/{run_id}/repeat")
+def repeat(actor: Editor, session: Db, run: PathRun, form: Typed) -> Response:
+    return redirect(f"/runs/{service.repeat(session, actor, run, parse(service.Repeat, form)).id}")
+
+
+@router.post("/runs/{run_id}/retry")
+def retry(actor: Editor, session: Db, run: PathRun) -> Response:
+    return redirect(f"/runs/{service.retry(session, actor, run).id}")
+
+
+@router.post("/runs/{run_id}/rescore")
+def rescore(actor: Editor, session: Db, run: PathRun) -> Response:
+    return redirect(f"/runs/{service.rescore(session, actor, run).id}")

@@ -1,0 +1,78 @@
+from typing import Any
+
+from fastapi import Request, Response
+from pydantic import BaseModel
+
+from app.kit.access import Viewer, page_router
+from app.kit.inputs import parse
+from app.kit.lookup import Db
+from app.kit.render import render
+from app.kit.urls import url
+from app.runs import charts, confusion
+from app.runs.columns import outcomes_of, usage_of
+from app.runs.lookup import PathRun
+from app.runs.relabels import relabels_of
+from app.runs.report import Bins
+from jevboard.evals.calibration import ECE_WARNING, Basis
+from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.report import QuestionReport, question_report
+
+router = page_router()
+
+_EXAMPLE_TARGET = 0.95
+
+
+class ReportView(BaseModel):
+    question: str | None = None
+    bins: Bins = 10
+    basis: Basis = "confidence"
+
+
+@router.get("/runs/{run_id}")
+def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
+    view, outcomes = parse(ReportView, request.query_params), outcomes_of(session, run)
+    names = sorted(outcomes.gate_names, key=lambda name: name != COMPOSITE)
+    reports = {name: question_report(outcomes, name, view.bins, view.basis) for name in names}
+    scored = [name for name in names if reports[name].n]
+    name = view.question if view.question in reports else next((n for n in scored if n != COMPOSITE), names[0])
+    report, column = reports[name], outcomes.columns.get(name)
+
+    def rows(**filters: Any) -> str:
+        return url(f"/runs/{run.id}/rows", **({"question": name} | filters))
+
+    def bin_rows(index: int) -> str:
+        return rows(bin=index, bins=view.bins, basis=view.basis)
+
+    stated, observed = _axes(report, view.basis)
+    figures = {
+        "curve": charts.risk_coverage(report.curve, lambda point: rows(min_confidence=point.cut)),
+        "reliability": charts.reliability(report.reliability or [], stated, observed, bin_rows),
+        "fit": report.recalibration and charts.recalibration(report.recalibration, _axes(report, "confidence")[0]),
+    }
+    reaching = [point for point in report.curve if (point.accuracy or 0) >= _EXAMPLE_TARGET]
+    return render(
+        request,
+        "runs/report.html",
+        run=run,
+        view=view,
+        reports=reports,
+        name=name,
+        report=report,
+        example=max(reaching, key=lambda point: point.coverage, default=None),
+        figures=figures,
+        stated=stated,
+        observed=observed,
+        rows=rows,
+        bin_rows=bin_rows,
+        ece_warning=ECE_WARNING,
+        confusion=confusion.arrange(column.names, report.confusion or []) if column else None,
+        usage=usage_of(session, run),
+        relabels=relabels_of(session, run, outcomes),
+    )
+
+
+def _axes(report: QuestionReport, basis: Basis) -> tuple[str, str]:
+    """What a reliability bin states, and what is observed in it."""
+    if basis == "probability":
+        return "Probability of the answer", "Right"
+    return ("P(yes)", "Really yes") if report.type == "noul" else ("Confidence", "Right")

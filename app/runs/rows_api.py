@@ -1,0 +1,83 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path, Query
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from app.baselines.predictions import default_baseline
+from app.db.tables.baselines import Baseline
+from app.kit.access import Editor, Viewer, api_router
+from app.kit.lookup import LARGEST_ID, Db, Id, find
+from app.kit.paging import Page, Paged
+from app.kit.responses import download
+from app.runs import misses, relabels
+from app.runs.api import RunOut
+from app.runs.columns import outcomes_of
+from app.runs.lookup import PathRun
+from app.runs.row_views import RowView, as_csv, as_jsonl, row_views
+from app.runs.selection import RowFilter, select_rows
+
+router = api_router("Rows of a run")
+
+Position = Annotated[int, Path(ge=0, le=LARGEST_ID, description="The row's place in its dataset, from 0.")]
+
+
+class RowQuery(RowFilter):
+    baseline_id: Id | None = Field(None, description="Whose answers to show; by default the newest that fits.")
+
+
+@dataclass(frozen=True)
+class Selected:
+    positions: list[int]
+    baseline: Baseline | None
+
+
+def selected(session: Db, run: PathRun, query: Annotated[RowQuery, Query()]) -> Selected:
+    positions = select_rows(session, run, outcomes_of(session, run), query).tolist()
+    if query.baseline_id is None:
+        return Selected(positions, default_baseline(session, run))
+    return Selected(positions, find(session, Baseline, query.baseline_id, run.project_id))
+
+
+Rows = Annotated[Selected, Depends(selected)]
+
+
+@router.get("/runs/{run_id}/rows")
+def list_rows(_: Viewer, session: Db, run: PathRun, rows: Rows, window: Paged) -> Page[RowView]:
+    """List a run's rows with their answers, the most confident misses first."""
+    page = rows.positions[window.offset : window.offset + window.limit]
+    return Page(row_views(session, run, page, rows.baseline), len(rows.positions))
+
+
+@router.get("/runs/{run_id}/rows.jsonl", response_class=StreamingResponse)
+def export_rows_as_jsonl(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse:
+    """Export the rows that pass the filters, one JSON object a line."""
+    return download(as_jsonl(run, rows.positions, rows.baseline), f"run-{run.id}-rows.jsonl", "application/x-ndjson")
+
+
+@router.get("/runs/{run_id}/rows.csv", response_class=StreamingResponse)
+def export_rows_as_csv(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse:
+    """Export the rows that pass the filters, for a spreadsheet."""
+    return download(as_csv(run, rows.positions, rows.baseline), f"run-{run.id}-rows.csv", "text/csv")
+
+
+@router.get("/runs/{run_id}/rows/{position}")
+def read_row(_: Viewer, session: Db, run: PathRun, position: Position) -> RowView:
+    """Read one row of a run."""
+    misses.find_row(session, run, position)
+    return row_views(session, run, [position], default_baseline(session, run))[0]
+
+
+@router.put("/runs/{run_id}/rows/{position}/note")
+def note_miss(actor: Editor, session: Db, run: PathRun, position: Position, reading: misses.Reading) -> RowView:
+    """Say why an answer missed. The note stays with the row across runs; a null `kind` removes it."""
+    misses.note_miss(session, actor, run, position, reading)
+    session.commit()
+    return read_row(actor, session, run, position)
+
+
+@router.post("/runs/{run_id}/rows/{position}/label", status_code=201)
+def correct_label(actor: Editor, session: Db, run: PathRun, position: Position, change: relabels.Relabel) -> RunOut:
+    """Correct a row's label in a new dataset version, and get the run rescored on it with no call."""
+    return RunOut.of(relabels.relabel(session, actor, run, position, change))

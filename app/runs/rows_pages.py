@@ -1,0 +1,131 @@
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+
+from app.baselines.predictions import default_baseline
+from app.db.tables.baselines import Baseline
+from app.db.tables.runs import Run
+from app.kit.access import Editor, Viewer, page_router
+from app.kit.inputs import Typed, parse, text_of
+from app.kit.lookup import Db, Id, find
+from app.kit.paging import Page, Paged, Window
+from app.kit.render import redirect, render
+from app.kit.urls import url
+from app.runs import charts, misses, relabels
+from app.runs.columns import outcomes_of, slicing_of
+from app.runs.lookup import PathRun
+from app.runs.row_views import row_views
+from app.runs.rows_api import RowQuery
+from app.runs.selection import select_rows
+from jevboard.errors import InputError
+from jevboard.evals.intervals import Share
+from jevboard.evals.slices import largest, slice_question
+
+router = page_router()
+
+_CHARTED_SLICES = 15
+_OFFERED_SLICES = 100
+
+
+class RowsView(RowQuery):
+    row: Id | None = None
+    offset: Id | None = None
+
+
+@router.get("/runs/{run_id}/rows")
+def rows_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
+    return _rows(request, session, run)
+
+
+def _rows(request: Request, session: Db, run: Run, error: InputError | None = None) -> Response:
+    outcomes = outcomes_of(session, run)
+    try:
+        view = parse(RowsView, request.query_params)
+        positions: list[int] = select_rows(session, run, outcomes, view).tolist()
+    except InputError as refused:
+        view, positions, error = RowsView(), [], error or refused
+    baseline = (
+        find(session, Baseline, view.baseline_id, run.project_id)
+        if view.baseline_id
+        else default_baseline(session, run)
+    )
+    place = positions.index(view.row) if view.row in positions else None
+    size = Window.limit
+    window = Window(size, view.offset or 0 if place is None else place // size * size)
+    shown = row_views(session, run, positions[window.offset : window.offset + size], baseline)
+    opened = [one for one in shown if one.position == view.row]
+    if view.row is not None and not opened:
+        opened = row_views(session, run, [view.row], baseline)
+    slice_names = []
+    if view.slice:
+        slicing = slicing_of(session, run, outcomes, view.slice)
+        slice_names = [slicing.names[code] for code in largest(slicing.codes, _OFFERED_SLICES)]
+    context: dict[str, Any] = {
+        "view": view,
+        "filters": view.model_dump(exclude_defaults=True, exclude={"row", "offset"}),
+        "outcomes": outcomes,
+        "page": Page(shown, len(positions)),
+        "window": window,
+        "opened": opened[0] if opened else None,
+        "previous": positions[place - 1] if place else None,
+        "following": next(iter(positions[0 if place is None else place + 1 :][:1]), None),
+        "baseline": baseline,
+        "slice_names": slice_names,
+        "relabels": relabels.relabels_of(session, run, outcomes),
+    }
+    return render(request, "runs/rows.html", error, run=run, **context)
+
+
+@router.post("/runs/{run_id}/rows")
+def change_row(
+    request: Request, actor: Editor, session: Db, run: PathRun, form: Typed, row: Annotated[Id, Query()]
+) -> Response:
+    """Both of the panel's forms post to the page's own URL, so that its filters are kept."""
+    try:
+        if "reason" in form:
+            run = relabels.relabel(session, actor, run, row, parse(relabels.Relabel, form))
+            notice = "The label is corrected in a new dataset version. This is the rescored run; no call was made."
+        else:
+            reading = parse(misses.Reading, form, kind=text_of(form, "kind") or None)
+            misses.note_miss(session, actor, run, row, reading)
+            notice = (
+                "The note is saved. It stays with this row in every run." if reading.kind else "The note is removed."
+            )
+    except InputError as error:
+        session.rollback()
+        return _rows(request, session, run, error)
+    kept: dict[str, Any] = {
+        name: value for name, value in request.query_params.items() if name in RowsView.model_fields
+    }
+    return redirect(f"/runs/{run.id}/rows", notice, **kept)
+
+
+@router.get("/runs/{run_id}/slices")
+def slices_page(
+    request: Request, _: Viewer, session: Db, run: PathRun, window: Paged, question: str = "", by: str = ""
+) -> Response:
+    outcomes = outcomes_of(session, run)
+    name = question if question in outcomes.gate_names else outcomes.gate_names[0]
+    by = by or next((f"meta.{field}" for field in run.meta_fields), "length")
+    slices = slice_question(outcomes, name, slicing_of(session, run, outcomes, by))
+    overall = Share.of(sum(one.correct for one in slices), sum(one.n for one in slices))
+
+    def link(value: str, **more: Any) -> str:
+        return url(f"/runs/{run.id}/rows", question=name, slice=by, slice_value=value, **more)
+
+    charted = slices[:_CHARTED_SLICES]
+    return render(
+        request,
+        "runs/slices.html",
+        run=run,
+        names=outcomes.gate_names,
+        name=name,
+        by=by,
+        overall=overall,
+        weak=sorted((one for one in slices if one.accuracy_range[1] < (overall.value or 0)), key=lambda s: s.accuracy),
+        page=Page(slices[window.offset : window.offset + window.limit], len(slices)),
+        window=window,
+        link=link,
+        charted=len(charted),
+        figure=charts.slices(charted, overall.value or 0, lambda one: link(one.slice, outcome="scored")),
+    )

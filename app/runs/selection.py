@@ -1,0 +1,156 @@
+"""Choosing rows of a run: what every count, bin and cell links to."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import PAGE_ROWS, read_at
+from app.db.tables.runs import Run
+from app.kit.errors import Refusal
+from app.runs.columns import slicing_of
+from app.runs.relabels import relabels_of
+from app.runs.report import Bins
+from jevboard.evals.arrays import Floats, Ints, Mask
+from jevboard.evals.baselines import texts_in
+from jevboard.evals.calibration import Basis, bin_of, claims
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.usage import near_budget
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class RowFilter(BaseModel):
+    """With no `question`, a row is wrong if any answer is, and as confident as its least confident one."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    question: str | None = Field(None, description="A question id, or `_row` for the composite.")
+    outcome: Literal["right", "wrong", "unanswered", "scored"] | None = None
+    case: Literal["right", "wrong"] | None = Field(None, description="The whole row, with no partial credit.")
+    min_confidence: Share | None = None
+    max_confidence: Share | None = None
+    min_yes: Share | None = Field(None, description="The least P(yes) of a Noul.")
+    gold: str | None = None
+    predicted: str | None = None
+    slice: str | None = Field(None, description="`length` or `meta.<field>`, with `slice_value`.")
+    slice_value: str | None = None
+    text: str | None = Field(None, description="Words in the state, in any letter case.")
+    bin: int | None = Field(None, ge=0, lt=1000, description="A reliability bin, from 0, of `bins` on `basis`.")
+    bins: Bins = 10
+    basis: Basis = "confidence"
+    tolerance: int = Field(0, ge=0, le=100, description="A Score this many levels off counts as right.")
+    near_budget: bool = False
+    relabeled: bool = Field(False, description="Rows with a label that was changed to agree with the model.")
+    order: Literal["misses", "position"] = Field("misses", description="The most confident misses first, or as filed.")
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """One entry for each row. `rank` is the confidence that orders it among its like."""
+
+    labeled: Mask
+    unanswered: Mask
+    wrong: Mask
+    confidence: Floats
+    rank: Floats
+
+    def having(self, outcome: str) -> Mask:
+        scored = self.labeled & ~self.unanswered
+        return {"unanswered": self.unanswered, "scored": scored, "wrong": self.wrong}.get(outcome, scored & ~self.wrong)
+
+
+def select_rows(session: Session, run: Run, outcomes: Outcomes, wanted: RowFilter) -> Ints:
+    """The positions of the rows that pass, in order."""
+    judged = _judge(outcomes, wanted.question, wanted.tolerance)
+    keep = judged.labeled.copy() if wanted.question else np.ones(len(outcomes), np.bool_)
+    if wanted.outcome:
+        keep &= judged.having(wanted.outcome)
+    if wanted.case:
+        whole = _judge(outcomes, None, 0)
+        keep &= whole.labeled & (whole.having("right") == (wanted.case == "right"))
+    if wanted.min_confidence is not None:
+        keep &= judged.confidence >= wanted.min_confidence
+    if wanted.max_confidence is not None:
+        keep &= judged.confidence.round(12) <= wanted.max_confidence
+    if wanted.near_budget:
+        keep &= near_budget(outcomes)
+    if wanted.relabeled:
+        relabels = relabels_of(session, run, outcomes)
+        keep &= np.isin(outcomes.position, relabels.positions if relabels else [])
+    if wanted.slice and wanted.slice_value is not None:
+        slicing = slicing_of(session, run, outcomes, wanted.slice)
+        keep &= _named(slicing.codes, slicing.names, wanted.slice_value)
+    index = np.flatnonzero(keep & _by_question(outcomes, wanted))
+    if wanted.text:
+        index = index[_containing(session, run, outcomes.position[index], wanted.text)]
+    if wanted.order == "misses":
+        group = np.where(judged.wrong, 0, np.where(judged.unanswered, 1, 2))[index]
+        index = index[np.lexsort((-np.nan_to_num(judged.rank[index]), group))]
+    return outcomes.position[index]
+
+
+def _judge(outcomes: Outcomes, name: str | None, tolerance: int) -> _Judged:
+    if name is not None and name not in outcomes.gate_names:
+        raise Refusal(f"The run has no question {name!r}. It has {', '.join(outcomes.gate_names)}.")
+    ids = (
+        list(outcomes.columns)
+        if name is None
+        else gated_ids(outcomes.source.questions)
+        if name == COMPOSITE
+        else [name]
+    )
+    columns = [outcomes.columns[qid] for qid in ids]
+    together = np.logical_or if name is None else np.logical_and
+    labeled = together.reduce([column.labeled for column in columns])
+    unanswered = labeled & np.logical_or.reduce([column.unanswered for column in columns])
+    misses = [column.scored & (column.miss > tolerance) for column in columns]
+    confidences = [np.where(column.scored, column.confidence, np.nan) for column in columns]
+    wrong = np.logical_or.reduce(misses)
+    if name is not None:
+        confidence = np.minimum.reduce(confidences)
+        return _Judged(labeled, unanswered, wrong & labeled & ~unanswered, confidence, confidence)
+    confidence = np.fmin.reduce(confidences)
+    surest_miss = np.fmax.reduce(np.where(misses, confidences, np.nan))
+    rank: Floats = np.where(np.asarray(wrong), surest_miss, confidence)
+    return _Judged(labeled, unanswered, wrong, confidence, rank)
+
+
+def _by_question(outcomes: Outcomes, wanted: RowFilter) -> Mask:
+    """The filters that mean nothing without a question."""
+    keep = np.ones(len(outcomes), np.bool_)
+    if wanted.bin is not None:
+        if wanted.question is None:
+            raise Refusal("A bin belongs to a question. Choose one.")
+        made = claims(outcomes, wanted.question, outcomes.gated(wanted.question), wanted.basis)
+        keep[:] = False
+        keep[made.index[bin_of(made.stated, wanted.bins, wanted.basis) == wanted.bin]] = True
+    if (wanted.gold, wanted.predicted, wanted.min_yes) == (None, None, None):
+        return keep
+    if (column := outcomes.columns.get(wanted.question or "")) is None:
+        raise Refusal("Gold, predicted and min_yes belong to a single question. Choose one.")
+    if wanted.gold is not None:
+        keep &= _named(column.gold, column.names, wanted.gold)
+    if wanted.predicted is not None:
+        keep &= _named(column.predicted, column.names, wanted.predicted)
+    if wanted.min_yes is not None:
+        keep &= column.value >= wanted.min_yes
+    return keep
+
+
+def _named(codes: Ints, names: list[str], name: str) -> Mask:
+    return np.isin(codes, [code for code, known in enumerate(names) if known == name])
+
+
+def _containing(session: Session, run: Run, positions: Ints, text: str) -> Mask:
+    if run.dataset_version is None:
+        raise Refusal("An imported run has no text to search.")
+    needle = text.casefold()
+    found: list[bool] = []
+    for start in range(0, len(positions), PAGE_ROWS):
+        rows = read_at(session, run.dataset_version, positions[start : start + PAGE_ROWS].tolist())
+        found += [any(needle in part.casefold() for part in texts_in(row.state)) for row in rows.values()]
+    return np.array(found, np.bool_)
