@@ -21,7 +21,8 @@ def free_port():
 class Live(Team):
     """Change `environment` before `serve`. Everything that it starts is killed at the end of the test."""
 
-    def __init__(self, environment, folder, jev=None):
+    def __init__(self, environment, folder, jev=None, program=(sys.executable, "-m", "app")):
+        self.program = program
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.environment = os.environ | environment | {"JEVBOARD_PORT": str(self.port), "PYTHONUNBUFFERED": "1"}
@@ -31,12 +32,12 @@ class Live(Team):
         self.http = None
 
     def command(self, *arguments, **options):
-        command = [sys.executable, "-m", "app", *arguments]
+        command = [*self.program, *arguments]
         return subprocess.run(command, env=self.environment, cwd=self.folder, capture_output=True, text=True, **options)
 
     def spawn(self, *arguments):
         with self.log.open("a") as log:
-            command = [sys.executable, "-m", "app", *arguments]
+            command = [*self.program, *arguments]
             self.processes.append(
                 subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
             )
