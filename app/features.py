@@ -20,6 +20,7 @@ FEATURES = (
     "removal",
     "sample",
     "operations",
+    "reference",
 )
 
 

@@ -16,11 +16,11 @@ EventType = Literal[
     "check.failed", "check.recovered", "check.inconclusive", "model.changed", "run.failed", "thresholds.published"
 ]
 MEANINGS: dict[str, str] = {
-    "check.failed": "A gate no longer holds, and an alert opened.",
+    "check.failed": "A gate no longer holds, or a monitor could not run.",
     "check.recovered": "A check passed again, and its alert resolved.",
-    "check.inconclusive": "A monitor could not run, or could not judge its gates.",
-    "model.changed": "The version behind the model's name is not the one that a live revision was measured on.",
-    "run.failed": "A run stopped with an error.",
+    "check.inconclusive": "A check had too few rows to judge any gate.",
+    "model.changed": "A live revision's model now answers as another version.",
+    "run.failed": "A run stopped with an error, or a monitor could not run.",
     "thresholds.published": "A channel serves another revision.",
 }
 DELIVER = "webhooks.deliver"

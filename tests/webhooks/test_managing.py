@@ -8,7 +8,7 @@ from app.db.tables.accounts import AuditEntry
 from app.webhooks.events import MEANINGS
 from tests.databases import sqlite_only
 from tests.receiver import LOOPBACK
-from tests.team import eventually
+from tests.team import eventually, tickets
 from tests.webhooks.steps import deliveries, happen
 
 
@@ -84,8 +84,7 @@ def test_a_delivery_survives_a_kill_between_attempts(live, receiver):
     receiver.reply = 500
     server = live.serve()
     hook = live.post(live.project() + "/webhooks", {"url": receiver.url})
-    document = b'{"version": 1, "model": "jev-latest", "questions": {}}'
-    live.upload("/projects/desk/thresholds/import", document, "thresholds.json")
+    live.publish(live.run(tickets(100)), target_accuracy=0.8)
     eventually(lambda: deliveries(live, hook)[0]["attempts"])
     live.kill(server)
     receiver.reply = 204

@@ -1,0 +1,35 @@
+"""Where text can be found in a site's storage."""
+
+import subprocess
+
+from sqlalchemy import func, select, text
+
+from app.db.engine import transaction
+from app.db.tables.base import Base
+from app.settings import settings
+
+_EVERY_TABLE = "SELECT format('%I.%I', schemaname, relname) FROM pg_stat_user_tables"
+
+
+def holders_of(words):
+    """The files in the data folder, the database and its log included, and the Postgres tables, that hold the words."""
+    files = [file for file in settings().data_dir.rglob("*") if file.is_file() and not file.name.endswith("-shm")]
+    found = {file.name for file in files if words.encode() in read_elsewhere(file)}
+    if not settings().sqlite_file:
+        with transaction() as session:
+            for table in session.scalars(text(_EVERY_TABLE)).all():
+                search = text(f"SELECT 1 FROM {table} AS t WHERE t::text LIKE :plain OR t::text LIKE :hex LIMIT 1")
+                if session.scalar(search, {"plain": f"%{words}%", "hex": f"%{words.encode().hex()}%"}):
+                    found.add(table)
+    return found
+
+
+def read_elsewhere(file):
+    """Closing a file drops every lock that this process's SQLite connections hold on it."""
+    return subprocess.run(["cat", file], capture_output=True, check=True).stdout
+
+
+def row_counts():
+    with transaction() as session:
+        counts = {name: session.scalar(select(func.count()).select_from(t)) for name, t in Base.metadata.tables.items()}
+    return {name: count for name, count in counts.items() if count}
