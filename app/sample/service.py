@@ -1,0 +1,116 @@
+"""The sample project: synthetic tickets, taken by the demo model through the same steps as anyone's data."""
+
+import io
+import json
+import time
+from datetime import datetime, timedelta
+from itertools import count
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.baselines.service import NewBaseline, create_baseline
+from app.datasets.service import Incoming, append_rows, create_dataset
+from app.db.engine import transaction
+from app.db.tables.base import ProjectRecord, now
+from app.db.tables.datasets import Dataset, DatasetVersion
+from app.db.tables.projects import Project, QuestionSet
+from app.db.tables.runs import UNFINISHED, Run
+from app.jobs.status import worker_alive
+from app.kit.actors import Actor
+from app.monitors import ticks
+from app.monitors.service import NewMonitor, create_monitor
+from app.projects.service import NewProject, create_project
+from app.questions.service import create_question_set
+from app.runs.service import NewRun, Repeat, repeat, start_run
+from app.runs.tasks import work_to_the_end
+from app.sample.tickets import BASELINE, GOAL, QUESTIONS, REWORDED_QUESTIONS, tickets
+from app.thresholds.publishing import publish
+from jevboard.evals.goals import Goal
+from jevboard.formats.config import parse_config
+from jevboard.jev.demo import DEMO_VERSIONS
+
+_LABELED_ROWS = 600
+_WEEKLY_ROWS = 300
+_WEEKS = 5
+
+
+def add_sample(actor: Actor) -> Project:
+    """Build it, committing as it goes. If there is one already, that is returned."""
+    with transaction() as session:
+        if existing := session.scalar(select(Project).where(Project.demo_version.is_not(None))):
+            return existing
+        taken = set(session.scalars(select(Project.slug)))
+        slug = next(slug for n in count(1) if (slug := "sample" if n == 1 else f"sample-{n}") not in taken)
+        project = create_project(session, NewProject(slug=slug, name="Sample: ticket routing"))
+        project.demo_version = DEMO_VERSIONS[0]
+        questions = _measure_and_publish(session, actor, project)
+        _watch(session, actor, project, questions)
+    return project
+
+
+def _measure_and_publish(session: Session, actor: Actor, project: Project) -> QuestionSet:
+    first = create_question_set(session, actor, project, parse_config(QUESTIONS), "First wording")
+    second = create_question_set(session, actor, project, parse_config(REWORDED_QUESTIONS), "Second wording")
+    create_baseline(session, actor, project, NewBaseline(**BASELINE, question_set_id=first.id))
+    session.commit()
+    rows = create_dataset(session, actor, project, _file(tickets(_LABELED_ROWS, 0), first), "Synthetic tickets")
+    run = _finish(
+        session, start_run(session, actor, project, NewRun(dataset_id=rows.dataset_id, question_set_id=first.id))
+    )
+    _finish(session, repeat(session, actor, run, Repeat(question_set_id=second.id)))
+    publish(session, actor, run, Goal(**GOAL), note="The first gates, from the demo model on synthetic tickets.")
+    session.commit()
+    return first
+
+
+def _watch(session: Session, actor: Actor, project: Project, questions: QuestionSet) -> None:
+    """Each week brings new tickets and a check. Before the last, the alias moves to the worse version."""
+    name = "Synthetic weekly tickets"
+    dataset = create_dataset(session, actor, project, _file(tickets(_WEEKLY_ROWS, 1), questions), name).dataset
+    weekly = NewMonitor(dataset_id=dataset.id, cron="0 9 * * 1", rows="new", name="Weekly check")
+    monitor = create_monitor(session, actor, project, weekly)
+    for week in range(1, _WEEKS + 1):
+        _let_a_week_pass(session, project)
+        if week > 1:
+            append_rows(session, actor, dataset, _file(tickets(_WEEKLY_ROWS, week), questions))
+        if week == _WEEKS:
+            project.demo_version = DEMO_VERSIONS[1]
+        session.commit()
+        _finish(session, ticks.run_now(session, actor.name, monitor))
+        ticks.judge(session, monitor)
+        session.commit()
+        session.expire_all()
+    session.refresh(project)
+
+
+def _file(rows: list[dict[str, Any]], questions: QuestionSet) -> Incoming:
+    return Incoming(io.BytesIO("\n".join(map(json.dumps, rows)).encode()), "synthetic-tickets.jsonl", questions)
+
+
+def _finish(session: Session, run: Run) -> Run:
+    """Wait for the worker where there is one, and otherwise do its work."""
+    while run.status in UNFINISHED:
+        session.commit()
+        if worker_alive(session):
+            time.sleep(0.05)
+        else:
+            work_to_the_end(run.id)
+        session.expire_all()
+    return run
+
+
+def _let_a_week_pass(session: Session, project: Project) -> None:
+    """Move the project's past back, so that its history has a shape. The audit log keeps the real times."""
+    queries = [select(kind).where(kind.project_id == project.id) for kind in ProjectRecord.__subclasses__()]
+    versions = select(DatasetVersion).join(Dataset).where(Dataset.project_id == project.id)
+    for record in [
+        project,
+        *session.scalars(versions),
+        *(found for query in queries for found in session.scalars(query)),
+    ]:
+        for name, value in list(vars(record).items()):
+            if isinstance(value, datetime) and value <= now():
+                setattr(record, name, value - timedelta(weeks=1))
+    session.commit()
