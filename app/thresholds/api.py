@@ -10,7 +10,7 @@ from app.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
 from app.thresholds import channels, moves, publishing, serving
 from app.thresholds.channels import PRODUCTION
-from app.thresholds.drafts import draft_of
+from app.thresholds.drafts import draft_of, without_relabels
 from app.thresholds.shapes import (
     MAX_IMPORT_BYTES,
     ChannelOut,
@@ -58,7 +58,9 @@ def preview_thresholds(_: Viewer, session: Db, project: PathProject, new: Public
     """See what publishing would change and whether it would be refused, without publishing."""
     draft = draft_of(session, find(session, Run, new.run_id, project), new)
     preview = PreviewOut.model_validate(publishing.preview_draft(session, draft, new.channel))
-    return preview.model_copy(update={"refusals": draft.refusals})
+    relabels, gates = without_relabels(session, draft)
+    relabeled = {"relabeled": relabels.count if relabels else 0, "gates_without_relabels": gates}
+    return preview.model_copy(update={"refusals": draft.refusals} | relabeled)
 
 
 @router.post("/projects/{slug}/thresholds/import", status_code=201, max_body_size=MAX_IMPORT_BYTES)

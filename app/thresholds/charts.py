@@ -44,6 +44,7 @@ def cost_chart(explorer: Explorer, costs: Costs) -> Figure:
         _chosen(costs.chosen.coverage, costs.chosen.total),
     ]
     shapes = [_upright(costs.chosen.coverage), charts.level(costs.escalating_all.total, "Escalating everything")]
+    shapes[1]["label"] |= {"textposition": "middle", "yanchor": "bottom"}
     return _figure(traces, _axes(explorer)[0], charts.axis("Cost a month", tickprefix="$", rangemode="tozero"), shapes)
 
 
@@ -66,7 +67,7 @@ def step_of(explorer: Explorer, point: Point) -> dict[str, Any]:
     step = {"cut": point.cut, "coverage": point.coverage, "accuracy": point.accuracy, "texts": texts}
     if explorer.prices:
         step["cost"] = cost = monthly_cost(explorer.curve, explorer.curve.gate_at(point.cut), explorer.prices).total
-        texts["cost"] = wording.dollars(cost)
+        texts["cost"] = monthly(cost)
     return step
 
 
@@ -83,12 +84,20 @@ def target_steps(explorer: Explorer) -> list[dict[str, Any]]:
     ]
 
 
+def monthly(cost: float) -> str:
+    """A projection is not good to the cent."""
+    return f"${cost:,.0f}" if cost >= 100 else wording.dollars(cost)
+
+
 def _axes(explorer: Explorer) -> tuple[str, str]:
     return ("Rows flagged", "Precision") if explorer.gate.type == "yes" else ("Coverage", "Accuracy")
 
 
 def _figure(traces: list[dict[str, Any]], x_title: str, y: dict[str, Any], shapes: list[dict[str, Any]]) -> Figure:
-    x = charts.axis(x_title, percent=True, range=[-0.01, 1.02], showspikes=False)
+    # Most answers can be tied at 1.0, and then no gate covers less than they do.
+    least = min(value for trace in traces for value in trace["x"])
+    margin = max(1 - least, 0.1) / 40
+    x = charts.axis(x_title, percent=True, range=[least - margin, 1 + margin], showspikes=False)
     # Hovering by x alone lets a click anywhere in the plot choose the nearest gate.
     figure = charts.figure(traces, x, y, shapes=shapes, hovermode="x", hoverdistance=-1, showlegend=True)
     figure["layout"]["legend"] |= {"itemclick": False, "itemdoubleclick": False}

@@ -6,12 +6,14 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.runs.columns import evidence_of
+from app.runs.models import is_demo
+from app.runs.relabels import Relabels, relabels_of
 from jevboard.evals.contract import Document, build_document
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.recommend import Gate, limiting_question, recommend
 from jevboard.evals.samples import Evidence
-from jevboard.jev.demo import DEMO_ALIAS, DEMO_VERSIONS
+from jevboard.jev.demo import DEMO_ALIAS
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
     return Draft(run, goal, evidence, recommend(evidence, goal))
 
 
+def without_relabels(session: Session, draft: Draft) -> tuple[Relabels | None, list[Gate]]:
+    """The labels that were changed to agree with the model, and the gates that the goal picks without that."""
+    relabels = relabels_of(session, draft.run)
+    return relabels, recommend(relabels.before.evidence(), draft.goal) if relabels else []
+
+
 def run_refusals(run: Run) -> list[str]:
     """Why nothing can be published from this run, whatever the goal."""
     reasons = []
@@ -56,10 +64,6 @@ def run_refusals(run: Run) -> list[str]:
         versions = ", ".join(map(str, run.answered_by))
         reasons.append(f"The run mixes model versions ({versions}). Ask it again under one version.")
     return reasons
-
-
-def is_demo(model: str) -> bool:
-    return model in (DEMO_ALIAS, *DEMO_VERSIONS)
 
 
 def _naming_the_demo(evidence: Evidence) -> Evidence:

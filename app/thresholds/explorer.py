@@ -205,7 +205,8 @@ class Explorer:
             for of, slicing in slicings.items()
             for part in breakdown(self.gated, slicing, self.chosen.cut, self.goal.tolerance, self.bar, MOST_GROUPS)
         ]
-        return sorted(groups, key=lambda group: not group.under_target)[:MOST_GROUPS]
+        # The clearest shortfalls come first; the rest keep their order, by field and size.
+        return sorted(groups, key=lambda group: group.accuracy.range[1] if group.under_target else 1)[:MOST_GROUPS]
 
 
 def slice_specs(run: Run) -> list[str]:

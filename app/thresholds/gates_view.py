@@ -59,7 +59,10 @@ class Place:
             f"/runs/{self.run.id}/rows", question=gate.question, tolerance=self.goal.tolerance or None, **filters
         )
 
-    def group_rows(self, group: Group, by_option: bool, cut: float | None = None, *, wrong: bool = False) -> str:
+    def group_rows(self, group: Group, by_option: bool, cut: float | None = None, *, wrong: bool = False) -> str | None:
+        """None for the composite by option: the rows page cannot join one question's option to another's gate."""
+        if by_option and self.gate.type == "composite":
+            return None
         if not by_option:
             return self.rows(self.gate, cut, wrong=wrong, slice=group.of, slice_value=group.name)
         return self.rows(self.gate, cut, wrong=wrong, predicted=group.name)
@@ -74,6 +77,7 @@ def details_of(session: Session, place: Place, marked: list[float]) -> dict[str,
         "cost_chart": explorer.costs and charts.cost_chart(explorer, explorer.costs),
         "slice_specs": slice_specs(place.run),
         "goal": place.goal,
+        "monthly": charts.monthly,
     }
 
 
@@ -101,8 +105,5 @@ def _options(
 ) -> list[tuple[str, Goal, Gate]]:
     """The best estimate, and the certified gate where the goal can have one."""
     pairs = [(draft.goal, gate), *([(other_goal, others[gate.name])] if other_goal else [])]
-    return sorted((("Certified" if goal.certify else "Best estimate", goal, each) for goal, each in pairs), key=_title)
-
-
-def _title(option: tuple[str, Goal, Gate]) -> str:
-    return option[0]
+    titled = [("Certified" if goal.certify else "Best estimate", goal, each) for goal, each in pairs]
+    return titled[::-1] if draft.goal.certify else titled

@@ -66,7 +66,7 @@ def _other_targets(goal: Goal, gate: Gate, questions: Questions) -> dict[str, fl
 def _shortest(most: float, above: float) -> float:
     """`most` rounded down to as few decimals as keep it over `above`."""
     for decimals in range(2, 13):
-        rounded = round(math.floor(round(most * 10**decimals, 3)) / 10**decimals, decimals)
+        rounded: float = round(math.floor(round(most * 10**decimals, 3)) / 10**decimals, decimals)
         if above < rounded <= most:
             return rounded
     return most

@@ -12,7 +12,7 @@ from app.kit.render import redirect, render
 from app.runs.lookup import PathRun
 from app.thresholds import views
 from app.thresholds.channels import PRODUCTION, channels_of
-from app.thresholds.drafts import draft_of
+from app.thresholds.drafts import draft_of, without_relabels
 from app.thresholds.goal_form import fields_of, goal_from, has_goal, starting_goal
 from app.thresholds.publishing import preview_draft, publish
 from app.thresholds.shapes import Destination
@@ -55,6 +55,7 @@ def _page(
     except InputError as misnamed:
         channel, error = PRODUCTION, misnamed
     preview = preview_draft(session, draft, channel)
+    relabels, unrelabeled = without_relabels(session, draft)
     context = views.SHARED | {
         "section": "runs",
         "run": run,
@@ -64,6 +65,7 @@ def _page(
         "file_gates": gates_in(preview.document),
         "text": thresholds_bytes(preview.document).decode(),
         "names": views.channel_names(channels_of(session, project_of(session, run)), channel),
-        "relabels": None,
+        "relabels": relabels,
+        "unrelabeled": {gate.name: gate for gate in unrelabeled},
     }
     return render(request, "thresholds/publish.html", error, **context)

@@ -15,6 +15,7 @@ from app.thresholds.serving import etag_of
 from jevboard.evals.contract import FileGate, gates_in
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, hazards, reader_verdicts
+from jevboard.evals.recommend import Gate
 from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
 
 MAX_IMPORT_BYTES = MAX_THRESHOLDS_BYTES + 2**20
@@ -116,4 +117,6 @@ class PreviewOut(Shown):
     readers: list[Verdict]
     hazards: list[str]
     refusals: list[str] = Field(default_factory=list)
+    relabeled: int = Field(0, description="How many of the run's labels were changed to agree with the model.")
+    gates_without_relabels: list[Gate] = Field(default_factory=list)
     document: dict[str, Any]

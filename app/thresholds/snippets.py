@@ -1,5 +1,6 @@
 """Code to copy, that fetches a channel's file and acts on it."""
 
+import json
 import shlex
 
 from app.kit.urls import API, absolute_url
@@ -11,11 +12,9 @@ import json
 import os
 from urllib.request import Request, urlopen
 
-request = Request(
-    {address!r},
-    headers={{"Authorization": f"Bearer {{os.environ['JEVBOARD_TOKEN']}}"}},
-)
-with urlopen(request, timeout=10) as response:
+url = {address}
+headers = {{"Authorization": "Bearer " + os.environ["JEVBOARD_TOKEN"]}}
+with urlopen(Request(url, headers=headers), timeout=10) as response:
     thresholds = json.load(response)
 
 
@@ -34,7 +33,7 @@ def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
     function, body = _decision(document)
     return {
         "curl": f'curl --fail --header "Authorization: Bearer $JEVBOARD_TOKEN" \\\n  --output thresholds.json {quoted}',
-        "Python": _PYTHON.format(address=address, function=function, body="\n    ".join(body)),
+        "Python": _PYTHON.format(address=_literal(address), function=function, body="\n    ".join(body)),
         "jev-sort": f"jevboard pull {quoted} --out thresholds.json\n"
         "jev-sort --thresholds thresholds.json  # with your usual arguments",
     }
@@ -48,7 +47,7 @@ def leading_gate(gates: list[FileGate]) -> FileGate:
 def _decision(document: Document) -> tuple[str, list[str]]:
     """A function of Jev's answers that applies the file's leading gate as its readers do."""
     gate = leading_gate(gates_in(document))
-    qid = repr(gate.questions[0])
+    qid = _literal(gate.questions[0])
     if gate.type == "composite":
         lowest = 'min(answers[q]["confidence"] for q in gate["questions"])'
         return "is_confident", ['gate = thresholds["composite"]', f'return {lowest} >= gate["threshold"]']
@@ -56,3 +55,7 @@ def _decision(document: Document) -> tuple[str, list[str]]:
         return "is_yes", [f'return answers[{qid}]["noul"] >= thresholds["yesAt"][{qid}][0]["threshold"]']
     confidence = f'abs(answers[{qid}]["noul"] - 0.5) * 2' if gate.type == "noul" else f'answers[{qid}]["confidence"]'
     return "is_confident", [f'return {confidence} >= thresholds["questions"][{qid}]["threshold"]']
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

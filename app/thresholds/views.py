@@ -10,7 +10,6 @@ from app.db.tables.thresholds import Channel, Fetch, Revision
 from app.kit.paging import Window, page_of
 from app.thresholds import channels
 from app.thresholds.channels import PRODUCTION, STAGING
-from app.thresholds.drafts import is_demo
 from app.thresholds.goal_form import fields_of
 from app.thresholds.moves import DONE
 from app.thresholds.publishing import preview
@@ -46,7 +45,7 @@ def range_of(gate: FileGate) -> Range:
     return wilson(gate.accuracy * gate.covered, gate.covered)
 
 
-SHARED = {"range_of": range_of, "leading_gate": leading_gate, "is_demo": is_demo, "section": "thresholds"}
+SHARED = {"range_of": range_of, "leading_gate": leading_gate, "section": "thresholds"}
 
 
 def channel_names(existing: list[Channel], *others: str) -> list[str]:

@@ -25,11 +25,11 @@ def three_questions(team, rows=400):
     return imported(team, generated(0, rows))
 
 
-def file_of(*questions, threshold=0.8, composite=True, **more):
+def file_of(*ids, threshold=0.8, composite=True, **more):
     measured = {"threshold": threshold, "accuracy": 0.95, "coverage": 0.5, "n": 400}
-    document = {"version": 1, "model": "jev-latest", "questions": {q: {"type": "choice"} | measured for q in questions}}
-    if composite and len(questions) > 1:
-        document["composite"] = measured | {"questions": sorted(questions)}
+    document = {"version": 1, "model": "jev-latest", "questions": {q: {"type": "choice"} | measured for q in ids}}
+    if composite and len(ids) > 1:
+        document["composite"] = measured | {"questions": sorted(ids)}
     return json.dumps(document | more).encode()
 
 
