@@ -35,6 +35,13 @@ class History:
     coverage: Figure
 
 
+@dataclass(frozen=True)
+class _Mark:
+    moment: datetime
+    text: str
+    of_model: bool = False
+
+
 def composite_first(gates: Sequence[Gate]) -> list[Gate]:
     """It is the gate that runs in production."""
     return sorted(gates, key=lambda gate: gate["name"] != COMPOSITE)
@@ -59,8 +66,8 @@ def history_of(
     since = checks[0].created_at
     moves = select(ChannelMove).where(*of_channel, ChannelMove.created_at >= since)
     changes = select(ModelChange).where(ModelChange.project_id == project_id, ModelChange.created_at >= since)
-    marks = [_mark(move.created_at, f"revision {move.revision}", "dot") for move in session.scalars(moves)]
-    marks += [_mark(change.created_at, change.after, "dash") for change in session.scalars(changes)]
+    marks = [_Mark(move.created_at, f"revision {move.revision}") for move in session.scalars(moves)]
+    marks += [_Mark(change.created_at, change.after, of_model=True) for change in session.scalars(changes)]
     names = list(dict.fromkeys(each["name"] for check in reversed(checks) for each in composite_first(check.gates)))
     gate = gate if gate in names else names[0] if len(names) == 1 else None
     figures = (_over_time(checks, names, gate, measure, marks) for measure in ("accuracy", "coverage"))
@@ -91,15 +98,14 @@ def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:
                 "hoverinfo": "text",
             }
         )
-    names = {"tickvals": list(range(len(gates))), "ticktext": [_label(gate["name"]) for gate in gates]}
-    y = charts.axis(None, range=[len(gates) - 0.5, -0.5], showgrid=False, **names)
+    names = [_label(gate["name"]) for gate in gates]
+    places = list(range(len(gates)))
+    y = charts.axis(None, range=[len(gates) - 0.5, -0.5], showgrid=False, tickvals=places, ticktext=names)
     return charts.figure(traces, charts.axis(None, percent=True), y, showlegend=True)
 
 
-def _over_time(
-    checks: Sequence[Check], names: list[str], only: str | None, measure: str, marks: list[dict[str, Any]]
-) -> Figure:
-    traces, shapes = [], list(marks)
+def _over_time(checks: Sequence[Check], names: list[str], only: str | None, measure: str, marks: list[_Mark]) -> Figure:
+    traces = []
     for place, name in enumerate(names):
         points = [(c, g) for c in checks for g in c.gates if g["name"] == name and g["now"][measure] is not None]
         if only not in (None, name) or not points:
@@ -108,11 +114,10 @@ def _over_time(
         colour, dash = SERIES[place % len(SERIES)], _DASHES[place // len(SERIES) % len(_DASHES)]
         if only:
             low, high = zip(*(gate["now"][f"{measure}_range"] for gate in gates), strict=True)
-            recorded = {"x": x, "y": [gate["then"][measure] for gate in gates], "mode": "lines", "hoverinfo": "skip"}
-            line = {"color": MUTED, "width": 1, "shape": "hv"}
-            traces += [charts.band(x, list(low), list(high)), recorded | {"name": "When published", "line": line}]
-            if measure == "accuracy" and gates[-1]["target"]:
-                shapes.append(charts.level(gates[-1]["target"], "target"))
+            traces.append(charts.band(x, list(low), list(high)))
+            traces.append(_steps("When published", x, [gate["then"][measure] for gate in gates], "solid"))
+            if measure == "accuracy" and any(gate["target"] for gate in gates):
+                traces.append(_steps("Target", x, [gate["target"] for gate in gates], "dot"))
         traces.append(_series(points, measure, _label(name), colour) | {"line": {"color": colour, "dash": dash}})
     failed = [
         (check, gate)
@@ -124,7 +129,8 @@ def _over_time(
     if failed:
         traces.append(_series(failed, measure, "Failed", BAD) | {"mode": "markers", "marker": ring})
     x_axis = charts.axis(None, type="date", showgrid=False, nticks=6)
-    return charts.figure(traces, x_axis, charts.axis(None, percent=True), showlegend=True, shapes=shapes)
+    marked = {"shapes": [_upright(mark) for mark in marks], "annotations": [_caption(mark) for mark in marks]}
+    return charts.figure(traces, x_axis, charts.axis(None, percent=True), showlegend=True, **marked)
 
 
 def _series(points: Sequence[tuple[Check, Gate]], measure: str, name: str, colour: str) -> dict[str, Any]:
@@ -144,17 +150,27 @@ def _series(points: Sequence[tuple[Check, Gate]], measure: str, name: str, colou
     }
 
 
+def _steps(name: str, x: list[str], y: list[float | None], dash: str) -> dict[str, Any]:
+    line = {"color": MUTED, "width": 1, "shape": "hv", "dash": dash}
+    return {"name": name, "x": x, "y": y, "mode": "lines", "line": line, "hoverinfo": "skip"}
+
+
 def _figures(gate: Gate, side: str, measure: str) -> str:
     figures = gate[side]
     estimate = f"{percent(figures[measure])} ({span(figures[f'{measure}_range'])})"
     return f"{_label(gate['name'])}: {estimate} on {count(figures[_ROWS_BEHIND[measure]], 'row')}"
 
 
-def _mark(moment: datetime, text: str, dash: str) -> dict[str, Any]:
-    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "x0": _clock(moment), "x1": _clock(moment)}
-    caption = {"text": charts.label(text), "textposition": "start", "textangle": -90, "xanchor": "right"}
-    caption_style = {"yanchor": "bottom", "font": {"size": 11, "color": MUTED}}
-    return line | {"line": {"color": MUTED, "width": 1, "dash": dash}, "label": caption | caption_style}
+def _upright(mark: _Mark) -> dict[str, Any]:
+    x, line = _clock(mark.moment), {"color": MUTED, "width": 1, "dash": "dash" if mark.of_model else "dot"}
+    return {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "x0": x, "x1": x, "line": line, "layer": "below"}
+
+
+def _caption(mark: _Mark) -> dict[str, Any]:
+    """A new model and the revision that answers it are often close in time, so they take opposite sides."""
+    place = {"x": _clock(mark.moment), "y": 0, "yref": "paper", "yanchor": "bottom", "textangle": -90}
+    side = {"xanchor": "right" if mark.of_model else "left", "showarrow": False}
+    return place | side | {"text": _label(mark.text), "font": {"size": 11}, "bgcolor": "var(--surface)"}
 
 
 def _label(name: str) -> str:

@@ -1,6 +1,6 @@
 """Applying a revision, as it is, to a run."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
@@ -17,6 +17,7 @@ from app.monitors import alerts
 from app.runs.columns import outcomes_of
 from app.thresholds.channels import PRODUCTION, find_channel, find_revision
 from jevboard.evals import drift
+from jevboard.evals.questions import COMPOSITE
 
 
 class NewCheck(Body):
@@ -44,7 +45,11 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule) ->
     """The arithmetic alone. It can be slow, so it comes before any lock."""
     source = session.get(Run, revision.run_id) if revision.run_id else None
     picked_on = outcomes_of(session, source).state if source else None
-    return drift.check(revision.document, outcomes_of(session, run), rule, picked_on)
+    result = drift.check(revision.document, outcomes_of(session, run), rule, picked_on)
+    # The composite is the gate that runs in production, so wherever one reason is quoted it is that.
+    failed = [gate for gate in result.gates if gate.status in ("drifted", "coverage dropped")]
+    leading = [drift.describe(gate) for gate in failed if gate.name == COMPOSITE]
+    return replace(result, reasons=sorted(result.reasons, key=lambda reason: reason not in leading))
 
 
 def record(

@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.tables.datasets import Dataset
+from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.monitors import Monitor
 from app.db.tables.projects import Project
 from app.db.tables.webhooks import Webhook
@@ -16,6 +16,7 @@ from app.kit.inputs import Body, Typed, parse, text_of
 from app.kit.lookup import Db, PathProject, project_of
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
+from app.kit.wording import count
 from app.monitors import charts, checks, schedules, service, ticks
 from app.monitors.lookup import PathMonitor
 from app.monitors.plans import standing_of
@@ -150,7 +151,9 @@ def _form(
     monitor: Monitor | None = None,
     error: InputError | None = None,
 ) -> Response:
-    datasets = select(Dataset.id, Dataset.name).where(Dataset.project_id == project.id).order_by(Dataset.id.desc())
+    latest = (DatasetVersion.dataset_id == Dataset.id) & (DatasetVersion.number == Dataset.version)
+    sizes = select(Dataset.id, Dataset.name, DatasetVersion.rows).join(DatasetVersion, latest)
+    datasets = session.execute(sizes.where(Dataset.project_id == project.id).order_by(Dataset.id.desc())).all()
     served = {channel.name: channel.revision.number for channel in channels_of(session, project)}
     names = dict.fromkeys([*served, monitor.channel if monitor else PRODUCTION])
     return render(
@@ -158,7 +161,7 @@ def _form(
         "monitors/form.html",
         error,
         monitor=monitor,
-        datasets=session.execute(datasets).all(),
+        datasets=[(id_, f"{name} ({count(rows, 'row')})") for id_, name, rows in datasets],
         channels=[
             (name, f"{name} (revision {served[name]})" if name in served else f"{name} (empty)") for name in names
         ],

@@ -52,7 +52,7 @@ class Published:
 def published_gates(revision: Revision) -> list[Published]:
     """The gate that readers act on comes first: the composite, or else a Choice's or a Score's."""
     gates = sorted(gates_in(revision.document), key=lambda gate: (gate.name != COMPOSITE, gate.type in ("noul", "yes")))
-    return [Published(g, wilson(g.accuracy * g.covered, g.covered), wilson(g.covered, g.rows)) for g in gates]
+    return [Published(g, wilson(g.accuracy * g.covered, g.covered), wilson(g.coverage * g.rows, g.rows)) for g in gates]
 
 
 @dataclass(frozen=True)

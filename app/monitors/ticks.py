@@ -65,6 +65,7 @@ def run_now(session: Session, author: str, monitor: Monitor) -> Run:
     if monitor.run_id is not None:
         judge(session, monitor)
         session.commit()
+        session.refresh(monitor)
     if monitor.run_id is not None:
         raise Conflict(f"The monitor's last tick, run {monitor.run_id}, is not finished. Wait for it or cancel it.")
     try:
@@ -83,7 +84,8 @@ def run_now(session: Session, author: str, monitor: Monitor) -> Run:
 
 def judge(session: Session, monitor: Monitor) -> Check | None:
     """Check the tick's run, if it has ended. The check, its alerts and its events are one transaction."""
-    run = session.scalar(select(Run).join(Monitor.run).where(Monitor.id == monitor.id, _over()))
+    ended = select(Run).join(Monitor.run).where(Monitor.id == monitor.id, _over())
+    run = session.scalar(ended.execution_options(populate_existing=True))
     if run is None or run.id != monitor.run_id:
         return None
     if run.status != "done":

@@ -55,6 +55,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
     last = live.last_check if live else None
     checked = session.get(Run, last.run_id) if last and last.run_id else None
     changes = {moved.key: moved for moved in reversed(health.moved)}
+    by_people = listed_runs(project).where(~Run.monitored)
     return render(
         request,
         "projects/home.html",
@@ -66,8 +67,8 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         history=history_of(session, project.id, live.channel.name, gate) if live else None,
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
-        runs=page_of(session, listed_runs(project), Window(_RECENT_RUNS)),
-        finished=session.scalar(listed_runs(project).where(Run.status == "done").limit(1)),
+        runs=page_of(session, by_people, Window(_RECENT_RUNS)),
+        finished=session.scalar(by_people.where(Run.status == "done").limit(1)),
         has=_what_exists(session, project),
         worker=worker_alive(session),
         can_call=settings().can_call or project.demo_version is not None,
