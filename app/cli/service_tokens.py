@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.service_support import database, print_table, say
+from app.cli.output import note, say
+from app.cli.service_support import database, say_table
 
 commands = typer.Typer(help="Manage API tokens.", no_args_is_help=True)
 
@@ -26,7 +27,7 @@ def create(
     with database() as session:
         fields = {"name": name, "role": role, "project": project, "expires_at": tokens.in_days(days)}
         _, secret = tokens.issue_token(session, COMMAND_LINE, validate(tokens.NewToken, fields))
-    typer.echo(secret)
+    say(secret)
 
 
 @commands.command("list")
@@ -39,7 +40,7 @@ def list_tokens() -> None:
             (t.id, t.name, t.prefix, t.role, t.project and t.project.slug, status_of(t), t.expires_at)
             for t in session.scalars(listed_tokens())
         ]
-    print_table(("ID", "NAME", "STARTS", "ROLE", "PROJECT", "STATUS", "EXPIRES"), rows)
+    say_table(("ID", "NAME", "STARTS", "ROLE", "PROJECT", "STATUS", "EXPIRES"), rows)
 
 
 @commands.command("revoke")
@@ -50,4 +51,4 @@ def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", help="From `jev
 
     with database() as session:
         token = tokens.revoke_token(session, COMMAND_LINE, tokens.find_token(session, token_id))
-    say(f"The token {token.name!r} is revoked.")
+    note(f"The token {token.name!r} is revoked.")

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.service_support import database, print_table, say
+from app.cli.output import note, say
+from app.cli.service_support import database, say_table
 
 commands = typer.Typer(help="Manage users.", no_args_is_help=True)
 
@@ -23,7 +24,7 @@ def list_users() -> None:
             (user.email, user.role, "disabled" if user.disabled else "active", user.signed_in_at)
             for user in session.scalars(listed_users())
         ]
-    print_table(("EMAIL", "ROLE", "STATUS", "LAST SIGN-IN"), rows)
+    say_table(("EMAIL", "ROLE", "STATUS", "LAST SIGN-IN"), rows)
 
 
 @commands.command("invite")
@@ -35,7 +36,7 @@ def invite(email: Email, role: Annotated[Role, typer.Option(help="What they may 
 
     with database() as session:
         _, url = links.invite(session, COMMAND_LINE, validate(users.NewUser, {"email": email, "role": role}))
-    typer.echo(url)
+    say(url)
 
 
 @commands.command("create")
@@ -49,7 +50,7 @@ def create(email: Email, role: Annotated[Role, typer.Option(help="What they may 
         new = validate(users.NewUser, {"email": email, "role": role})
         users.refuse_member(session, new.email)
         users.create_user(session, COMMAND_LINE, new, passwords.hash_new(_read_password()))
-    say(f"{new.email} can sign in, with the {role} role.")
+    note(f"{new.email} can sign in, with the {role} role.")
 
 
 def _read_password() -> str:
@@ -66,25 +67,25 @@ def reset_password(email: Email) -> None:
 
     with database() as session:
         _, url = links.reset_link(session, COMMAND_LINE, users.find_by_email(session, email))
-    typer.echo(url)
+    say(url)
 
 
 @commands.command("set-role")
 def set_role(email: Email, role: Annotated[Role, typer.Argument(help="What they may do.")]) -> None:
     """Change a user's role."""
-    say(f"{_change(email, role=role)} has the {role} role.")
+    note(f"{_change(email, role=role)} has the {role} role.")
 
 
 @commands.command("disable")
 def disable(email: Email) -> None:
     """Sign a user out and keep them out."""
-    say(f"{_change(email, disabled=True)} is disabled.")
+    note(f"{_change(email, disabled=True)} is disabled.")
 
 
 @commands.command("enable")
 def enable(email: Email) -> None:
     """Let a disabled user sign in again."""
-    say(f"{_change(email, disabled=False)} is enabled.")
+    note(f"{_change(email, disabled=False)} is enabled.")
 
 
 def _change(email: str, role: Role | None = None, disabled: bool | None = None) -> str:

@@ -1,6 +1,7 @@
 """Prometheus metrics. Requests are counted by each process; the rest is read from the database, and so is shared."""
 
 from collections.abc import Iterator, Mapping
+from typing import SupportsFloat
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -66,7 +67,7 @@ class _Stored(Collector):
         return dict.fromkeys(statuses, 0) | dict(counted.all())
 
 
-def _gauge(name: str, meaning: str, value: float | None) -> Metric:
+def _gauge(name: str, meaning: str, value: SupportsFloat | None) -> Metric:
     return GaugeMetricFamily(f"jevboard_{name}", meaning, float(value or 0))
 
 

@@ -1,0 +1,106 @@
+import shutil
+import sqlite3
+from contextlib import closing, nullcontext
+
+import pytest
+from alembic import command
+from alembic.script import ScriptDirectory
+from sqlalchemy import inspect, text
+
+from app.db import migrate, sqlite_files
+from app.db.engine import engine
+from app.settings import settings
+from app.startup import prepare_storage
+from jevboard.errors import InputError
+from tests.databases import postgres_database, sqlite_only
+from tests.live import Live
+
+
+def revision():
+    with engine().connect() as connection:
+        return connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+
+@pytest.fixture
+def next_release(tmp_path, monkeypatch):
+    """Gives this release one more migration, made of the lines that it is called with."""
+
+    def install(*lines):
+        head = ScriptDirectory.from_config(migrate.alembic_config()).get_current_head()
+        folder = shutil.copytree(migrate.MIGRATIONS, tmp_path / "migrations")
+        start = f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = 'next', {head!r}\n"
+        (folder / "versions" / "next.py").write_text(start + "\n    ".join(["def upgrade():", *lines]))
+        monkeypatch.setattr(migrate, "MIGRATIONS", folder)
+
+    return install
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(site):
+    config = migrate.alembic_config()
+    with engine().connect() as connection:
+        config.attributes["connection"] = connection
+        command.check(config)
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_of_processes_that_start_at_once_on_an_empty_database_one_migrates(kind, tmp_path):
+    with postgres_database() if kind == "postgres" else nullcontext("") as url:
+        live = Live({"JEVBOARD_DATA_DIR": str(tmp_path / "data"), "JEVBOARD_DATABASE_URL": url}, tmp_path)
+        starts = [live.spawn("token", "create", f"t{number}", "--role", "reader") for number in range(4)]
+        assert [process.wait() for process in starts] == [0] * 4, live.log.read_text()
+        assert live.log.read_text().count("Migrating the database") == 1
+        assert live.command("token", "list").stdout.count("reader") == 4
+
+
+def test_a_database_from_a_newer_release_is_refused_and_left_alone(site):
+    with engine().begin() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = 'future'"))
+    with pytest.raises(InputError, match="from a newer release"):
+        prepare_storage()
+    assert revision() == "future"
+
+
+def test_a_migration_that_fails_half_way_leaves_nothing_behind(site, next_release):
+    before = revision()
+    next_release("op.create_table('extra', sa.Column('id', sa.Integer))", "op.drop_table('no_such_table')")
+    with pytest.raises(InputError, match="no_such_table"):
+        prepare_storage()
+    assert revision() == before
+    assert not inspect(engine()).has_table("extra")
+
+
+@sqlite_only
+def test_the_file_is_copied_before_a_migration_and_rebuilding_a_table_keeps_what_refers_to_it(site, next_release):
+    site.questions()
+    before, copies = revision(), settings().data_dir / "backups"
+    prepare_storage()
+    assert not copies.exists()
+    next_release(
+        "with op.batch_alter_table('projects', recreate='always') as table:",
+        "    table.add_column(sa.Column('extra', sa.Integer))",
+    )
+    prepare_storage()
+    assert revision() == "next"
+    assert site.get("/projects/desk/question-sets")["total"] == 1
+    (copy,) = copies.iterdir()
+    with closing(sqlite3.connect(copy)) as kept:
+        assert kept.execute("SELECT version_num, slug FROM alembic_version, projects").fetchall() == [(before, "desk")]
+    with engine().connect() as connection:
+        assert connection.scalar(text("PRAGMA foreign_keys")) == 1
+
+
+@sqlite_only
+def test_the_file_is_copied_before_another_release_of_the_queue_migrates_it(site, monkeypatch):
+    monkeypatch.setattr(migrate, "version", lambda package: "3.999")
+    seen = []
+    for _ in range(2):
+        migrate.migrate(lambda: seen.append(len(list(settings().data_dir.glob("backups/*")))))
+    assert seen == [1]
+
+
+@sqlite_only
+def test_the_file_is_not_migrated_under_a_running_server(site, next_release):
+    next_release("pass")
+    with sqlite_files.lock(settings().sqlite_file, "server"), pytest.raises(InputError, match="Stop it first"):
+        prepare_storage()
+    assert revision() != "next"
