@@ -1,5 +1,6 @@
 """How errors are answered: JSON for programs, a page for people."""
 
+import logging
 from dataclasses import asdict
 from typing import Any
 
@@ -15,6 +16,8 @@ from app.kit.render import redirect, render
 from app.kit.responses import AsciiJson
 from app.kit.urls import API
 from jevboard.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _FOR_PROGRAMS = (API + "/", "/openapi.json", "/metrics", "/readyz", "/static/")
 _PLAINER = {404: "There is nothing at this address.", 413: "The request is larger than this route takes."}
@@ -45,6 +48,7 @@ def _as_refusal(raised: Exception) -> InputError:
     if isinstance(raised, HTTPException):
         status, detail = raised.status_code, _PLAINER.get(raised.status_code, str(raised.detail))
     elif isinstance(raised, OperationalError):
+        log.error("The database failed: %s", str(raised.orig).partition("\n")[0])
         status, detail = 503, "The database cannot be reached or is busy. Try again in a moment."
     else:
         status, detail = 500, "Something went wrong on the server. Its log has the details."
