@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any, BinaryIO, cast
 
 import numpy as np
+from pydantic_core import from_json
 
 from jevboard.errors import InputError
 from jevboard.evals.arrays import Ints
@@ -125,7 +126,10 @@ def read_records(file: BinaryIO, findings: Findings) -> Iterator[tuple[int, Any]
 
 
 def parse_line(line: str) -> Any:
-    return _DECODER.decode(line)
+    try:
+        return from_json(line, allow_inf_nan=False)  # twice as fast, but it refuses NaN and lone surrogates
+    except (ValueError, TypeError):
+        return _DECODER.decode(line)
 
 
 def cache_lines(file: BinaryIO, errors: str = "strict") -> Iterator[tuple[int, str]]:

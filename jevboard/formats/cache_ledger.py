@@ -54,7 +54,7 @@ class Ledger:
         except _Flawed as flawed:
             self.findings.add(line, str(flawed))
             return None
-        self.rows.append(record["row"])
+        self.rows.append(int(record["row"]))
         self.states.append(int(state_hash_of(record), 16))
         self.questions.append(asked.number)
         self._as_sent &= record.get("as_sent") is True
@@ -100,7 +100,7 @@ class Ledger:
             raise _Flawed(f"The line has no {listed(key for key in _NEEDED if key not in record)}.") from None
         if model != self._model or model is None:
             self._take_model(model)
-        if type(row) is not int or not 0 <= row < 2**62:
+        if type(row) not in (int, float) or not 0 <= row < 2**62 or row % 1:  # pandas may write 3 as 3.0
             raise _Flawed(f'"row" must be a whole number from 0, not {quoted(row)}.')
         if not isinstance(state_hash, str) or not state_hash:
             raise _Flawed(f'"state_hash" must be text, not {quoted(state_hash)}.')

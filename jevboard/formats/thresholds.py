@@ -4,6 +4,7 @@ import io
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -84,7 +85,10 @@ class _File(TypedDict):
     provenance: NotRequired[_Provenance]
 
 
-_SHAPE = TypeAdapter(_File)
+@cache
+def _shape() -> TypeAdapter[_File]:
+    """Built on first use, so that a command that only writes the file does not wait for it."""
+    return TypeAdapter(_File)
 
 
 def read_thresholds(data: bytes) -> Document:
@@ -139,7 +143,7 @@ def _document(text: str) -> Document:
 
 def _misshapen(document: Document) -> list[str]:
     try:
-        _SHAPE.validate_python(document, strict=True)
+        _shape().validate_python(document, strict=True)
     except ValidationError as error:
         messages = []
         for found in error.errors():
