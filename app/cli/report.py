@@ -1,5 +1,6 @@
 """`jevboard report`: accuracy, calibration and risk-coverage of a cache."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -34,13 +35,12 @@ def report(
     from jevboard.evals.questions import COMPOSITE
     from jevboard.evals.report import question_report
     from jevboard.evals.slices import meta_field, slice_question
-    from jevboard.jev.settings import JevSettings, read_settings
 
     keep_apart(svg, cache)
     if slice_by:
         meta_field(slice_by)
     run = read_run(cache, slice_by or None)
-    outcomes, usage = run.outcomes, run.usage(read_settings(JevSettings).price_per_million)
+    outcomes, usage = run.outcomes, run.usage(_price())
     reports = {name: question_report(outcomes, name, bins, basis) for name in outcomes.gate_names}
     slices = None
     if run.slicing:
@@ -62,6 +62,17 @@ def report(
 
         write_out(str(svg.absolute()), reliability_svg(reports, basis).encode())
         note(f"Wrote {svg}.")
+
+
+def _price() -> float:
+    """Reading the settings loads the HTTP client, which a report has no other use for."""
+    from jevboard.evals.questions import PRICE_PER_MILLION
+
+    if not os.environ.get("JEVBOARD_PRICE_PER_MILLION"):
+        return PRICE_PER_MILLION
+    from jevboard.jev.settings import JevSettings, read_settings
+
+    return read_settings(JevSettings).price_per_million
 
 
 def _heading(source: "Source", rows: int, usage: "Usage") -> list[str]:
@@ -134,7 +145,10 @@ def _sentences(found: "QuestionReport") -> list[str]:
         )
         if fit.midpoint is not None:
             lines.append(f"A yes is more likely than not from P(yes) = {fit.midpoint:.2f}.")
-    wrong = sorted((cell for cell in found.confusion or [] if cell.gold != cell.predicted), key=lambda c: -c.count)
+    wrong = sorted(
+        (cell for cell in found.confusion or [] if cell.gold != cell.predicted),
+        key=lambda cell: (-cell.count, cell.gold, cell.predicted),
+    )
     if wrong:
         cells = (f"{cell.gold} as {cell.predicted} ({cell.count:,})" for cell in wrong[:_MISTAKES_SHOWN])
         lines.append(f"Most often mistaken: {', '.join(cells)}.")

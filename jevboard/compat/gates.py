@@ -137,8 +137,8 @@ def thresholds_document(
 
 def _with_guard(goal: Goal | None, opts: GuardOptions) -> Goal:
     """A caller's own picker states no goal, so that one holds nothing but the guard."""
-    size = {"bootstrap": {"resamples": opts.resamples}, "holdout": {"holdout": opts.fraction}}.get(opts.guard, {})
-    guard = {"guard": opts.guard, "seed": opts.seed, **size}
+    sizes: dict[str, Any] = {"bootstrap": {"resamples": opts.resamples}, "holdout": {"holdout": opts.fraction}}
+    guard = {"guard": opts.guard, "seed": opts.seed, **sizes.get(opts.guard, {})}
     goal_of(target_accuracy=1, **guard)
     return (goal or Goal.model_construct()).model_copy(update=guard)
 
@@ -165,5 +165,5 @@ def _recommendation(gate: Gate, kind: str, goal: Goal) -> Recommendation:
             ranges = gate.threshold_range, gate.accuracy_range
             interval = Interval(*ranges, gate.accuracy, gate.coverage, goal.resamples, gate.misses)
     status = "warn" if gate.status == "provisional" else gate.status
-    in_sample = gate.in_sample and point_of(gate.in_sample)
+    in_sample = point_of(gate.in_sample) if gate.in_sample else None
     return Recommendation(gate.question, kind, gate.n, status, point, interval, in_sample, gate, goal)

@@ -24,12 +24,13 @@ def guarded(name: str, items: Sequence[Scored], sample: Sample, pick: Picker, go
     point = pick(items)
     if point is None:
         return replace(gate, status="unreachable")
-    tested = np.arange(len(items))
+    tested = list(range(len(items)))
     if goal.guard == "bootstrap":
         gate = _bootstrap(replace(gate, threshold=point.threshold), items, sample, pick, goal)
     else:
         if goal.guard == "holdout":
-            tested, rest = np.split(shuffled(len(items), goal.seed), [max(1, round(len(items) * goal.holdout))])
+            order, size = shuffled(len(items), goal.seed).tolist(), max(1, round(len(items) * goal.holdout))
+            tested, rest = order[:size], order[size:]
             point = pick([items[index] for index in rest])
         if point and (unseen := applied([items[index] for index in tested], point.threshold)).covered:
             gate = replace(gate, threshold=point.threshold, accuracy=unseen.accuracy, coverage=unseen.coverage)

@@ -57,7 +57,7 @@ class TypeSafeProvider:
 def provider_from_env(model: str = DEFAULT_MODEL) -> TypeSafeProvider:
     """Jev at TYPESAFE_AI_BASE_URL, or at TypeSafe's own address, with the key in JEV_API_KEY."""
     settings = read_settings(JevSettings)
-    return TypeSafeProvider(settings.api_key and settings.api_key.get_secret_value(), model, settings.jev_url)
+    return TypeSafeProvider(settings.api_key.get_secret_value() if settings.api_key else None, model, settings.jev_url)
 
 
 class InTurn:

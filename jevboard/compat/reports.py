@@ -112,5 +112,5 @@ def _report(outcomes: Outcomes, name: str, bins: int) -> QuestionReport:
         [point_of(row) for row in full.risk_coverage],
         {extra: getattr(full, extra) or 0.0 for extra in _EXTRAS.get(full.type, ())},
         {(spelled[cell.gold], spelled[cell.predicted]): cell.count for cell in full.confusion or []},
-        full.recalibration and recalibration_of(name, full.type, full.recalibration),
+        recalibration_of(name, full.type, full.recalibration) if full.recalibration else None,
     )
