@@ -16,7 +16,7 @@ from app.kit.paging import Page, Paged, page_of
 from app.kit.render import redirect, render
 from app.questions.service import listed_question_sets
 from jevboard.errors import InputError
-from jevboard.evals.recommend import SOLID_ROWS
+from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
 from jevboard.formats.census import LONGEST_STATES
 
 router = page_router()
@@ -74,8 +74,9 @@ def dataset_page(request: Request, _: Viewer, session: Db, view: Viewed) -> Resp
         "dataset",
         question_sets=question_sets,
         rows=rows,
-        warnings=list(dict.fromkeys(version.warnings + (labeling.fit.warnings if labeling.questions else []))),
+        warnings=[line for line in labeling.fit.warnings if labeling.questions and line not in version.warnings],
         repeats=summary.repeats_of(version) if at_once else None,
+        min_rows=MIN_ROWS,
         solid_rows=SOLID_ROWS,
         known_longest=LONGEST_STATES,
     )

@@ -11,9 +11,9 @@ from app.kit.inputs import text_of
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
-from jevboard.formats.columns import META_PREFIX, column_key
+from jevboard.formats.columns import META_PREFIX, column_key, is_bookkeeping
 from jevboard.formats.config import Config
-from jevboard.formats.draft import draft_questions, is_bookkeeping
+from jevboard.formats.draft import draft_questions
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.labeled import DataFile, LabeledRow, Mapping, Preview, parse_mapping
 from jevboard.formats.labels import Fit
@@ -100,10 +100,13 @@ def _likely_roles(data: DataFile, found: Preview, questions: Questions | None) -
     elif not questions:
         keys = [column_key(name) for name in found.columns]
         rows, _ = _sample(data.remapped(None, Mapping(**_columns(list(roles.values()), keys))))
-        draft = draft_questions(Census.of(rows))
-        drafted = [name for name in spare if column_key(name) in draft.questions]
+        census = Census.of(rows)
+        askable = set(draft_questions(census).questions)
+        if len(rows) == SAMPLE_ROWS:
+            # A file that is sorted by a label may show only one of its values so far.
+            askable |= {key for key, tally in census.labels.items() if len(tally.counts) == 1}
+        drafted = [name for name in spare if column_key(name) in askable]
         labels = [name for name in drafted if not is_bookkeeping(name)] or drafted
-        # A column that is sorted by its labels may show only one of them in the first rows.
         roles |= {name: LABEL if name in (labels or spare) else META for name in spare}
     return list(roles.values())
 

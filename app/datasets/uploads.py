@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import psycopg
 from numpy.typing import NDArray
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
@@ -41,7 +42,7 @@ def uploading(session: Session, project: Project, filename: str) -> Iterator[Upl
 def store(session: Session, upload: Upload, rows: Iterable[LabeledRow], progress: Callable[[int], None]) -> None:
     for batch in _batches(upload.id, rows):
         touch(session, upload, rows=upload.rows + len(batch))
-        insert_many(session, Row, batch)
+        _insert(session, batch)
         session.commit()
         progress(upload.rows)
 
@@ -70,6 +71,17 @@ def discard(upload_id: int) -> None:
             session.execute(delete(Row).where(Row.upload_id == upload_id, Row.number > last - BATCH_ROWS))
             session.commit()
         session.execute(delete(Upload).where(Upload.id == upload_id))
+
+
+def _insert(session: Session, batch: list[dict[str, Any]]) -> None:
+    driver = session.connection().connection.driver_connection
+    if not isinstance(driver, psycopg.Connection):
+        insert_many(session, Row, batch)
+        return
+    # psycopg sends an INSERT for each row, which takes several times as long.
+    with driver.cursor() as cursor, cursor.copy(f"COPY {Row.__tablename__} ({', '.join(batch[0])}) FROM STDIN") as copy:
+        for row in batch:
+            copy.write_row(tuple(row.values()))
 
 
 def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:

@@ -71,6 +71,8 @@ def check_file(
     reading = [*data.warnings, *findings.warnings]
     warnings = [*reading, *(fit.warnings if fit else []), *repeats.warnings]
     warnings += state_warnings(census, questions)
+    if census.unlabeled:  # such as a row of totals or of units
+        warnings.append(f"Jev is not asked about {counted(census.unlabeled, 'row')} with no label at all.")
     return CheckedFile(fit.respelled(census) if fit else census, repeats, warnings, reading, fit, data)
 
 

@@ -1,5 +1,6 @@
 """Settling which columns are the state, the labels and the meta."""
 
+import re
 from dataclasses import dataclass, field
 
 from jevboard.evals.questions import Questions
@@ -9,6 +10,10 @@ from jevboard.formats.spelling import Names, fold, trim
 
 STATE_NAMES = ("state", "text")
 LABELS_PREFIX, META_PREFIX = "labels.", "meta."
+_BOOKKEEPING = re.compile(
+    r"(.*[ _-])?(id|uuid|date|time|timestamp|at|by|url|email)|#|no\.?|index|row|unnamed: 0|created|updated|source|via"
+    r"|channel|lang|language|locale|country|region|split|notes?|comments?|author|annotator|labell?er|reviewer|customer"
+)
 
 
 @dataclass
@@ -38,6 +43,11 @@ def column_names(header: list[str]) -> list[str]:
             name = f"{name} ({number})"
         names[name] = None
     return list(names)
+
+
+def is_bookkeeping(heading: str) -> bool:
+    """Whether a column of this name usually says where a row came from, and not what the right answer is."""
+    return _BOOKKEEPING.fullmatch(fold(heading)) is not None
 
 
 def column_key(name: str) -> str:
@@ -127,6 +137,10 @@ class _Columns:
             found = [index for index in range(len(self.header)) if index not in self.roles.labels.values()]
         if len(found) == 1:
             self.roles.state = found
+            if is_bookkeeping(name := self.names[found[0]]):
+                self.roles.warnings.append(
+                    f"Jev will read the column {quoted(name)}, since no other is left. Is that the text?"
+                )
         else:
             self.roles.asks.append('Which column holds the text that Jev reads? Name it under "state" in the mapping.')
 

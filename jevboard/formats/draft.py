@@ -1,6 +1,5 @@
 """Drafting questions from a dataset's labels, for someone to reword."""
 
-import re
 from collections import Counter
 from typing import Any
 
@@ -23,10 +22,6 @@ _SCALES = [
     ["very easy", "easy", "medium", "hard", "very hard"],
     ["small", "medium", "large"],
 ]
-_BOOKKEEPING = re.compile(
-    r"(.*[ _-])?(id|uuid|date|time|timestamp|at|by|url|email)|#|no\.?|index|row|unnamed: 0|created|updated|source|via"
-    r"|channel|lang|language|locale|country|region|split|notes?|comments?|author|annotator|labell?er|reviewer|customer"
-)
 # With fewer rows than this, a column of labels may well have no value twice.
 _ROWS_TO_SEE_REPEATS = 20
 
@@ -46,11 +41,6 @@ def draft_questions(census: Census) -> Config:
             reason = error.problems[0].message if error.problems else error.detail
             warnings.append(f"No question was drafted for {quoted(qid)}. {reason}")
     return Config(questions, None, warnings)
-
-
-def is_bookkeeping(heading: str) -> bool:
-    """Whether a column of this name usually says where a row came from, and not what the right answer is."""
-    return _BOOKKEEPING.fullmatch(fold(heading)) is not None
 
 
 def _draft(qid: str, column: list[Tally]) -> Question:

@@ -12,6 +12,7 @@ from app.db.tables.datasets import Dataset, Row, Upload
 from tests.databases import sqlite_only
 from tests.datasets.steps import exported, rows_of
 from tests.formats.samples import HEADER, QUESTIONS, RECORDS, as_csv, as_jsonl, as_xlsx, table
+from tests.jev_server import Response
 from tests.shared import shared
 from tests.team import jsonl
 
@@ -126,7 +127,9 @@ def test_odd_characters_export_as_they_came_and_show_on_every_page(site, send):
 def test_a_row_that_jev_cannot_take_is_rejected_alone(site):
     site.jev.answer = lambda state, questions: {"answers": {"urgent": {"type": "noul", "noul": 0.9}}}
     rows = [{"state": state, "labels": {"urgent": True}} for state in ["a\u2028b", "nul \x00", "half \ud83d"]]
+    site.jev.fault = lambda call: Response(400, {"detail": "not UTF-8"}) if "\ud83d" in call.state else None
     run = site.run(rows)
+    assert {call.state for call in site.jev.paid} == {"a\u2028b", "nul \x00"}
     assert (run["rows_done"], run["rows_rejected"]) == (3, 1)
 
 
@@ -204,3 +207,9 @@ def test_a_preview_gives_the_mapping_or_what_it_needs_and_stores_nothing(site):
 )
 def test_a_bad_mapping_is_refused(send, mapping):
     assert "mapping" in send(SAVED["plain.csv"], expect=422, mapping=mapping)["detail"]
+
+
+@sqlite_only
+def test_a_row_of_totals_and_a_missing_text_column_do_not_pass_in_silence(send):
+    assert "1 row with no label" in str(send(b"text,team,amount\na,tech,2\nTotal,,2\n")["warnings"])
+    assert 'read the column "source"' in send(b"team,source\ntech,mail\n")["warnings"][0]

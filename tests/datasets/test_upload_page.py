@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import update
 
 from app.datasets import importing, upload_pages, uploads
+from app.datasets.plan import SAMPLE_ROWS
 from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.datasets import StagedFile
@@ -12,6 +13,7 @@ from app.settings import settings
 from tests.databases import sqlite_only
 from tests.datasets.steps import dataset_in, form_fields, rows_of, stage, submit
 from tests.formats.samples import HEADER, QUESTIONS, RECORDS, as_csv, as_xlsx, table
+from tests.shared import shared
 from tests.team import jsonl, tickets
 
 SHEET = as_csv([HEADER, *table()])
@@ -154,3 +156,17 @@ def test_a_file_that_nobody_came_back_to_is_removed(site):
     site.work()
     assert staged_files() == []
     site.page(address, 404)
+
+
+@sqlite_only
+def test_a_file_sorted_by_its_label_is_drafted_from_all_of_its_rows(site):
+    rows = [[f"ticket {n}", "billing" if n < SAMPLE_ROWS else "tech", n % 2] for n in range(SAMPLE_ROWS + 2)]
+    dataset_in(submit(site, stage(site, as_csv([["text", "team", "urgent"], *rows]))))
+    assert list(site.get("/question-sets/1")["questions"]["team"]["criteria"]) == ["billing", "tech"]
+
+
+@sqlite_only
+def test_the_shared_tsv_is_seen_to_have_no_header(site):
+    address = stage(site, shared("data", "raw", "query-wellformedness-dev.tsv").read_bytes(), "dev.tsv")
+    assert site.get(f"/datasets/{dataset_in(submit(site, address, key1='formed'))}")["rows"] == 3750
+    assert list(site.get("/question-sets/1")["questions"]) == ["formed"]

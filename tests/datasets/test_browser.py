@@ -1,0 +1,62 @@
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from app.datasets.upload_pages import QUICK_BYTES
+from tests.databases import sqlite_only
+from tests.formats.samples import as_csv
+from tests.team import tickets
+
+
+def assert_accessible(page):
+    found = Axe().run(page).response["violations"]
+    assert [one["id"] for one in found if one["impact"] in ("serious", "critical")] == []
+
+
+@sqlite_only
+def test_a_csv_becomes_drafted_questions_and_a_dataset_that_is_ready_to_run(live, page):
+    rows = [[n, row["state"], row["labels"]["team"], row["labels"]["mood"]] for n, row in enumerate(tickets(16_000))]
+    content = as_csv([["Support tickets"], ["ref", "message", "desk", "mood"], *rows], delimiter=";")
+    assert len(content) > QUICK_BYTES
+    live.serve()
+    page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
+
+    page.goto(live.url + live.project() + "/datasets")
+    page.get_by_role("link", name="Upload labeled data").click()
+    page.get_by_label("File").set_input_files({"name": "week.csv", "mimeType": "text/csv", "buffer": content})
+    page.get_by_role("button", name="Preview").click()
+    expect(page.get_by_label("message", exact=True)).to_have_value("state")
+    expect(page.get_by_label("ref", exact=True)).to_have_value("meta")
+    expect(page.get_by_text("Choice: billing, tech")).to_be_visible()
+
+    page.get_by_label("ref", exact=True).select_option("Leave out")
+    page.get_by_label("Header row").select_option("No header")
+    expect(page.get_by_label("Column 1", exact=True)).to_be_visible()
+    page.get_by_label("Header row").select_option("2")
+    expect(page.get_by_label("ref", exact=True)).to_have_value("meta")
+
+    page.get_by_label("What Jev is asked about desk").fill("Which desk takes this?")
+    page.get_by_label("mood", exact=True).select_option("Meta")
+    expect(page.get_by_label("What Jev is asked about mood")).to_be_hidden()
+    assert_accessible(page)
+    page.get_by_role("button", name="Import").click()
+
+    expect(page.get_by_text("Imported 16,000 rows.")).to_be_visible()
+    expect(page.get_by_text("Which desk takes this?")).to_be_visible()
+    assert_accessible(page)
+
+    page.get_by_role("link", name="Edit questions").click()
+    page.get_by_role("button", name="Add a question").click()
+    second = page.get_by_role("region", name="Question 2")
+    second.get_by_label("Kind").select_option("noul")
+    expect(second.get_by_label("Options")).to_be_hidden()
+    second.get_by_label("Yes means").fill("It cannot wait")
+    assert_accessible(page)
+    second.get_by_label("Id").fill("urgent")
+    second.get_by_label("Id").press("Enter")
+
+    run = page.get_by_role("link", name="Run through Jev")
+    expect(run).to_have_attribute("href", "/projects/desk/runs/new?dataset_id=1&question_set_id=2")
+    questions = live.get("/question-sets/2")["questions"]
+    assert questions["desk"] == live.get("/question-sets/1")["questions"]["desk"]
+    assert questions["urgent"]["criteria"] == {"true": "It cannot wait"}
+    assert set(live.get("/datasets/1/rows", limit=1)["items"][0]["meta"]) == {"ref", "mood"}
