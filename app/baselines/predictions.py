@@ -39,10 +39,12 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
     if not can_read(run, baseline):
         raise Conflict(NEEDS_TEXT)
     name, ids = f"baseline-{baseline.id}", sorted(outcomes.columns)
-    if run.status == "done" and (kept := session.get(RunArrays, (run.id, name))):
-        return dict(zip(ids, np.load(io.BytesIO(kept.data))["predicted"], strict=True))
-    table = _predict(session, run, outcomes, baseline, ids)
-    if run.status == "done":
+    if run.status != "done":
+        return dict(zip(ids, _predict(session, run, outcomes, baseline, ids), strict=True))
+    if (table := _kept(session, run.id, name)) is None:
+        # A rescore or a retry has its source's rows and questions, and so the same predictions.
+        table = _kept(session, run.source_id, name) if run.kind in ("rescore", "retry") else None
+        table = _predict(session, run, outcomes, baseline, ids) if table is None else table
         _keep(session, run, name, table)
     return dict(zip(ids, table, strict=True))
 
@@ -138,6 +140,11 @@ def _uploaded(session: Session, baseline: Baseline, states: Ints) -> Answers:
         for row, state_hash in enumerate(hashes, start):
             if state_hash in labels:
                 yield row, json.loads(labels[state_hash])
+
+
+def _kept(session: Session, run_id: int | None, name: str) -> Ints | None:
+    data = session.scalar(select(RunArrays.data).where(RunArrays.run_id == run_id, RunArrays.name == name))
+    return None if data is None else np.load(io.BytesIO(data))["predicted"]
 
 
 def _keep(session: Session, run: Run, name: str, table: Ints) -> None:

@@ -1,6 +1,6 @@
 """Writing and finding baselines."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -69,11 +69,15 @@ def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]
 
 
 def questions_for(session: Session, project: Project, new: NewBaseline) -> QuestionSet | None:
-    """The question set that the rules name, or else the newest of those that share most questions with them."""
+    """The question set that the rules name, or else the one that they seem to be for."""
     if new.question_set_id is not None:
         return find(session, QuestionSet, new.question_set_id, project)
-    sets = recent_question_sets(session, project)
-    return max(sets, key=lambda each: shared_ids(new.questions, each.questions), default=None)
+    return likeliest_questions(session, project, new.questions)
+
+
+def likeliest_questions(session: Session, project: Project, ids: Collection[str]) -> QuestionSet | None:
+    """The newest of the question sets that have most of `ids`."""
+    return max(recent_question_sets(session, project), key=lambda each: shared_ids(ids, each.questions), default=None)
 
 
 def shared_ids(typed: Iterable[str], ids: Iterable[str]) -> int:

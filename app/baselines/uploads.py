@@ -7,7 +7,8 @@ from sqlalchemy import delete, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from app.baselines.service import recent_question_sets
+from app.baselines.fitting import Fitting
+from app.baselines.service import likeliest_questions, recent_question_sets
 from app.datasets.service import Incoming
 from app.db.tables.base import now
 from app.db.tables.baselines import Baseline, Prediction
@@ -38,12 +39,15 @@ def import_predictions(
             'The file has no predictions. Put them under "labels" in each row, or in a column named after the question.'
         )
     census = Census(checked.census.rows, labels={key: checked.census.labels[key] for key in keys})
+    fit_warnings = []
+    if likely := question_set or likeliest_questions(session, project, keys):
+        fit_warnings = Fitting(census, likely.questions, incoming.mapping.first_level).warnings(list(likely.questions))
     baseline = Baseline(
         project_id=project.id,
         name=name or incoming.filename.strip() or "predictions",
         census=census.to_json(),
         first_level=incoming.mapping.first_level,
-        warnings=_warnings(checked, keys, question_set),
+        warnings=_warnings(checked, keys) + fit_warnings,
         ready=False,
         author=actor.name,
     )
@@ -89,10 +93,8 @@ def _store(session: Session, baseline_id: int, checked: CheckedFile, keys: list[
         session.commit()
 
 
-def _warnings(checked: CheckedFile, keys: list[str], question_set: QuestionSet | None) -> list[str]:
+def _warnings(checked: CheckedFile, keys: list[str]) -> list[str]:
     warnings = list(checked.reading_warnings)
-    if unanswered := [qid for qid in (question_set.questions if question_set else ()) if qid not in keys]:
-        warnings.append(f"The file has no predictions for {listed(unanswered)}, so those count as wrong.")
     if first := next((conflict for conflict in checked.repeats.conflicts if conflict.key in keys), None):
         warnings.append(
             f"Rows with the same state have different predictions, such as rows {listed(first.rows)} for "

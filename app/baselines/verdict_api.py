@@ -4,7 +4,7 @@ from typing import Annotated
 from fastapi import Depends, Query
 
 from app.baselines.service import find_baseline
-from app.baselines.verdicts import Case, Judgement, Side, judge_run, list_cases
+from app.baselines.verdicts import BeforeRelabels, Case, Judgement, Side, judge_run, list_cases
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db, Id
 from app.kit.paging import Page, Paged
@@ -21,6 +21,7 @@ class VerdictOut(Verdict):
     baseline_id: int | None
     baseline: str
     written_after_run: bool
+    before_relabels: BeforeRelabels | None
     warnings: list[str]
 
 
@@ -43,6 +44,7 @@ def read_verdict(_: Viewer, judged: Judged) -> VerdictOut:
         baseline_id=judged.baseline.id if judged.baseline else None,
         baseline=judged.baseline_name,
         written_after_run=judged.written_after_run,
+        before_relabels=judged.before_relabels,
         warnings=judged.warnings,
     )
 

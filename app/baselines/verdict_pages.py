@@ -15,6 +15,7 @@ from app.kit.render import render
 from app.runs.lookup import PathRun
 from app.runs.models import is_demo
 from jevboard.errors import InputError
+from jevboard.evals.intervals import wilson
 
 router = page_router()
 
@@ -54,6 +55,7 @@ def verdict(
         judged=judged,
         problem=problem,
         cases=cases,
+        wilson=wilson,
         window=window,
         filters={"jev": jev, "baseline": baseline, "question": question},
     )

@@ -16,6 +16,7 @@ from app.kit.errors import Conflict, NotFound
 from app.kit.paging import Page, Window
 from app.runs.columns import outcomes_of
 from app.runs.details import details_at
+from app.runs.relabels import relabels_of
 from jevboard.errors import InputError
 from jevboard.evals import house_rule
 from jevboard.evals.house_rule import Predictions, Verdict
@@ -28,6 +29,16 @@ Side = Literal["right", "wrong"]
 
 
 @dataclass(frozen=True)
+class BeforeRelabels:
+    """The same contest without the `relabels` labels that were changed to agree with the model."""
+
+    relabels: int
+    jev_correct: int
+    baseline_correct: int
+    verdict: str
+
+
+@dataclass(frozen=True)
 class Judgement:
     """No `baseline` is the most common label."""
 
@@ -37,6 +48,7 @@ class Judgement:
     predictions: Predictions
     result: Verdict
     written_after_run: bool
+    before_relabels: BeforeRelabels | None
     warnings: list[str]
 
     @property
@@ -71,7 +83,11 @@ def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgemen
     result = house_rule.judge(outcomes, predictions)
     if baseline:
         warnings += _check_rows(baseline, outcomes, predictions, result.cases)
-    return Judgement(run, baseline, outcomes, predictions, result, written_after(baseline, run), warnings)
+    before = None
+    if relabels := relabels_of(session, run, outcomes):
+        then = house_rule.judge(relabels.before, predictions if baseline else house_rule.most_common(relabels.before))
+        before = BeforeRelabels(relabels.count, then.jev_correct, then.baseline_correct, then.verdict)
+    return Judgement(run, baseline, outcomes, predictions, result, written_after(baseline, run), before, warnings)
 
 
 def list_cases(
@@ -145,4 +161,5 @@ def _check_rows(baseline: Baseline, outcomes: Outcomes, predictions: Predictions
             "The baseline has no usable prediction for any of this run's rows. Each state in its file must be exactly "
             "as in the dataset, and each prediction one of the question's labels."
         )
-    return [f"The baseline gives no answer on {counted(blank, 'case')}, and gets those wrong."] if blank else []
+    hint = " Each state in its file must be exactly as in the dataset." if baseline.rules is None else ""
+    return [f"The baseline gives no answer on {counted(blank, 'case')}, and gets those wrong.{hint}"] if blank else []

@@ -12,7 +12,7 @@ DEMO_NOTE = "The demo model is a word matcher for trying Jevboard. Its results s
 
 _RESULT_COLUMNS = (
     "project run_id run finished_at model answered_by cases jev_correct demo_model_correct baseline_correct verdict "
-    "p_value baseline written_after_run calls input_tokens cost mean_latency warnings"
+    "p_value baseline written_after_run relabels verdict_before_relabels calls input_tokens cost mean_latency warnings"
 )
 _MISS_COLUMNS = "row question kind note author gold predicted missed"
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -29,11 +29,16 @@ def as_markdown(results: Sequence[Result]) -> Iterator[str]:
     if demo := [result for result in results if result.demo_model]:
         yield f"\n## Demo model\n\n{DEMO_NOTE}\n"
         yield from _table("Demo model", demo)
-    if noted := [result for result in results if result.misses or result.warnings]:
+    if noted := [result for result in results if result.misses or result.warnings or result.before_relabels]:
         yield "\n## Misses and notes\n"
     for result in noted:
         yield f"\n### {plain(result.project_name)}, run {result.run_id}\n\n"
         yield f"{count(result.cases - result.jev_correct, 'case')} missed; {count(len(result.misses), 'write-up')}.\n\n"
+        if before := result.before_relabels:
+            yield (
+                f"- Without the {count(before.relabels, 'label')} changed to agree with the model, the counts are "
+                f"{before.jev_correct:,} against {before.baseline_correct:,}: {_spoken(before.verdict)}.\n"
+            )
         yield from (f"- Baseline: {plain(warning)}\n" for warning in result.warnings)
         yield from (_write_up(miss, "the demo model" if result.demo_model else "Jev") for miss in result.misses)
 
@@ -50,6 +55,10 @@ def plain(words: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(words.replace("\x00", "\ufffd").split()))
 
 
+def _spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
 def _table(answerer: str, results: list[Result]) -> Iterator[str]:
     yield (
         f"\n| Project | Run | Cases | {answerer} correct | Baseline correct | Verdict | Baseline | Calls "
@@ -60,7 +69,8 @@ def _table(answerer: str, results: list[Result]) -> Iterator[str]:
             plain(result.project_name),
             f"{result.run_id}: {plain(result.run)}",
             *map(number, (result.cases, result.jev_correct, result.baseline_correct)),
-            f"{result.verdict.replace('_', ' ')} ({p_value(result.p_value)})",
+            f"{_spoken(result.verdict)} ({p_value(result.p_value)})"
+            + ", after relabeling" * bool(result.before_relabels),
             plain(result.baseline) + " (written after the run)" * result.written_after_run,
             *map(number, (result.calls, result.input_tokens)),
             dollars(result.cost),
@@ -73,7 +83,7 @@ def _table(answerer: str, results: list[Result]) -> Iterator[str]:
 def _write_up(miss: Miss, answerer: str) -> str:
     said = "gave no answer" if miss.predicted is None else f"said {plain(miss.predicted)}"
     lines = [
-        f"- Row {miss.position + 1}, {plain(miss.question)}: **{miss.kind.replace('_', ' ')}**. The label is "
+        f"- Row {miss.position + 1}, {plain(miss.question)}: **{_spoken(miss.kind)}**. The label is "
         f"{plain(miss.gold or '')}, and {answerer} {said}. {plain(miss.note)}".rstrip()
     ]
     if miss.state is not None:
@@ -88,6 +98,8 @@ def _records(result: Result) -> Iterator[dict[str, Any]]:
         "answered_by": ", ".join(result.answered_by),
         "jev_correct": None if result.demo_model else result.jev_correct,
         "demo_model_correct": result.jev_correct if result.demo_model else None,
+        "relabels": result.before_relabels.relabels if result.before_relabels else 0,
+        "verdict_before_relabels": result.before_relabels and result.before_relabels.verdict,
         "warnings": " ".join(result.warnings),
     }
     about = {"record": "miss", "project": result.project, "run_id": result.run_id, "model": result.model}

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from fastapi import Query
-from sqlalchemy import Select, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from app.baselines.predictions import default_baseline
-from app.baselines.verdicts import Judgement, judge_run, label_at
+from app.baselines.verdicts import BeforeRelabels, Judgement, judge_run, label_at
 from app.datasets.rows import PAGE_ROWS
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run
@@ -72,6 +72,7 @@ class Result:
     baseline_id: int | None
     baseline: str
     written_after_run: bool
+    before_relabels: BeforeRelabels | None
     calls: int
     input_tokens: int
     cost: float
@@ -113,6 +114,7 @@ def result_of(session: Session, run: Run, *, with_text: bool = False) -> Result:
         baseline_id=judged.baseline.id if judged.baseline else None,
         baseline=judged.baseline_name,
         written_after_run=judged.written_after_run,
+        before_relabels=judged.before_relabels,
         calls=usage.calls,
         input_tokens=usage.input_tokens,
         cost=usage.cost,
@@ -123,8 +125,10 @@ def result_of(session: Session, run: Run, *, with_text: bool = False) -> Result:
 
 
 def _runs(session: Session, actor: Actor, selection: Selection) -> Select[Run]:
-    """A monitor's runs are left out: they watch a published gate, often on the newest rows alone."""
-    judged = [Run.status == "done", ~Run.monitored, Run.rows > 0]
+    """Without monitors' runs, which often see the newest rows alone, and all but the last of a chain of rescores."""
+    later = aliased(Run)
+    rescored = exists().where(later.source_id == Run.id, later.kind == "rescore", later.status == "done")
+    judged = [Run.status == "done", ~Run.monitored, Run.rows > 0, (Run.kind != "rescore") | ~rescored]
     if selection.project is not None:
         judged.append(Run.project_id == find_project(session, selection.project, actor).id)
     if actor.project_id is not None:

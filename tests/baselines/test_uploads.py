@@ -37,7 +37,7 @@ def test_predictions_are_matched_by_state_in_any_order_and_spelling(site, monkey
     assert baseline["question_ids"] == ["Team", "urgent", "mood"]
     got = verdict(site, run, baseline)
     assert got["baseline_correct"] == sum(row["labels"]["mood"] == "low" for row in rows[5:])
-    assert got["warnings"] == ["The baseline gives no answer on 5 cases, and gets those wrong."]
+    assert got["warnings"][0].startswith("The baseline gives no answer on 5 cases")
     assert "25 rows" in site.page(f"/baselines/{baseline['id']}")
 
 
@@ -63,6 +63,13 @@ def test_a_mapping_names_the_columns_of_an_object_state(site):
 def test_predictions_for_other_rows_give_no_verdict(site):
     baseline = site.upload(site.project() + "/baselines/import", jsonl([{"state": "else", "labels": {"team": "tech"}}]))
     assert "exactly as in the dataset" in verdict(site, run_three(site, 3), baseline, 422)["detail"]
+
+
+@sqlite_only
+def test_a_prediction_that_the_projects_questions_do_not_have_is_warned_of(site):
+    site.questions(TEAM)
+    (warning,) = site.upload(IMPORT, b"text,team\na,tech.\nb,billing\n", "p.csv")["warnings"]
+    assert 'Did you mean "tech"?' in warning
 
 
 def test_a_file_with_a_bad_line_stores_nothing(site):

@@ -86,6 +86,8 @@ def test_a_finished_runs_text_is_read_once_for_a_baseline(site):
     with transaction() as session:
         session.execute(update(Row).values(state='"nothing"'))
     assert verdict(site, run, baseline)["baseline_correct"] == 3
+    rescored = site.post(f"/runs/{run['id']}/rows/1/label", {"question": "team", "label": "billing", "reason": "a fee"})
+    assert verdict(site, rescored, baseline)["baseline_correct"] == 2
     assert verdict(site, run, write(site, billing_if("refund", "paid")))["baseline_correct"] == 1
 
 
@@ -124,7 +126,7 @@ def test_an_imported_run_takes_predictions_but_not_rules(site):
 def test_an_unfinished_run_has_no_verdict(site):
     run = {"id": site.start(THREE, TEAM)}
     assert "queued" in verdict(site, run, expect=409)["detail"]
-    assert 'hx-trigger="every 3s"' in site.page(f"/runs/{run['id']}/verdict")
+    assert "The run is queued" in site.page(f"/runs/{run['id']}/verdict")
     assert "once it is done" in site.page(f"/runs/{run['id']}/verdict/summary")
 
 
@@ -170,3 +172,17 @@ def test_the_demo_models_verdict_is_not_called_jevs(site):
     summary = site.page(f"/runs/{run['id']}/verdict/summary")
     assert "demo model" in summary
     assert "Jev" not in summary
+
+
+@sqlite_only
+def test_a_pass_won_by_relabeling_toward_the_model_shows_the_verdict_without_it(site):
+    baseline, run = write(site, billing_if("refund", "paid")), run_three(site, 2)
+    assert verdict(site, run, baseline)["before_relabels"] is None
+    rescored = site.post(f"/runs/{run['id']}/rows/2/label", {"question": "team", "label": "tech", "reason": "a bug"})
+    got = verdict(site, rescored, baseline)
+    assert got["verdict"] == "pass"
+    assert got["before_relabels"] == {"relabels": 1, "jev_correct": 2, "baseline_correct": 3, "verdict": "too_easy"}
+    path = f"/runs/{rescored['id']}/verdict"
+    for shown in (path, path + "/summary", "/results", "/api/v1/results.md"):
+        assert re.search(r"Without the 1 label changed.*too easy", site.page(shown)), shown
+    assert '"1","too_easy"' in site.page("/api/v1/results.csv")

@@ -75,11 +75,11 @@ def test_a_limited_token_sees_its_own_project_alone(site):
 
 def test_write_ups_are_exported_and_case_text_only_when_asked_for(site):
     run_three(site, 2)
-    site.project("other")
+    other = site.get(site.project("other"))["id"]
     note("I paid twice", "model_error", "Paying is billing.")
     note("the app crashes", "boundary_flip")
     note("a state of another dataset", text="Not about this run.")
-    note("Please REFUND me", text="Not about this project.", project_id=2)
+    note("Please REFUND me", text="Not about this project.", project_id=other)
     misses = site.get("/results")["items"][0]["misses"]
     assert [(miss["position"], miss["kind"], miss["missed"]) for miss in misses] == [
         (1, "boundary_flip", False),
