@@ -32,6 +32,11 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// Stepping through a table keeps its current line in sight.
+document.addEventListener("htmx:after:swap", () => {
+  if (innerWidth > 960) document.querySelector("[data-follow] [aria-current]")?.scrollIntoView({ block: "nearest" });
+});
+
 // A second click on a slow form must not start a second run or publish twice.
 document.addEventListener("submit", (event) => {
   const form = event.target;

@@ -17,7 +17,7 @@ def label(text: str) -> str:
 
 def axis(title: str | None, *, percent: bool = False, **settings: Any) -> dict[str, Any]:
     base = {"gridcolor": "var(--line)", "zeroline": False, "fixedrange": True, "automargin": True}
-    titled = {"title": {"text": title, "standoff": 8}} if title else {}
+    titled = {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}
     return base | titled | ({"tickformat": ".1~%"} if percent else {}) | settings
 
 
@@ -27,7 +27,7 @@ def figure(traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], *
         "xaxis": x,
         "yaxis": y,
         "margin": {"l": 8, "r": 14, "t": 8, "b": 8},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
+        "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": MUTED},
         "paper_bgcolor": "var(--surface)",
         "plot_bgcolor": "var(--surface)",
         "hovermode": "closest",

@@ -31,7 +31,7 @@ class ReportView(BaseModel):
 @router.get("/runs/{run_id}")
 def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
     view, outcomes = parse(ReportView, request.query_params), outcomes_of(session, run)
-    names = sorted(outcomes.gate_names, key=lambda name: name != COMPOSITE)
+    names = [COMPOSITE] * (COMPOSITE in outcomes.gate_names) + list(outcomes.columns)
     reports = {name: question_report(outcomes, name, view.bins, view.basis) for name in names}
     scored = [name for name in names if reports[name].n]
     name = view.question if view.question in reports else next((n for n in scored if n != COMPOSITE), names[0])

@@ -105,7 +105,7 @@ def slices_page(
     request: Request, _: Viewer, session: Db, run: PathRun, window: Paged, question: str = "", by: str = ""
 ) -> Response:
     outcomes = outcomes_of(session, run)
-    name = question if question in outcomes.gate_names else outcomes.gate_names[0]
+    name = question if question in outcomes.gate_names else next(iter(outcomes.columns))
     by = by or next((f"meta.{field}" for field in run.meta_fields), "length")
     slices = slice_question(outcomes, name, slicing_of(session, run, outcomes, by))
     overall = Share.of(sum(one.correct for one in slices), sum(one.n for one in slices))

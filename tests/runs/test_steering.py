@@ -1,0 +1,110 @@
+"""Pausing, resuming, cancelling and capping a run, and sharing the worker."""
+
+import pytest
+
+from app.runs import asking, columns, tasks
+from tests.team import tickets
+
+A_CALL = 100 / 1e6 * 0.042
+
+
+def after_calls(site, calls, path):
+    """Post to `path` while the server is answering its nth call."""
+    site.set(concurrency=4)
+    site.jev.latency = 0.02
+    site.jev.fault = lambda call: (
+        len(site.jev.calls) >= calls and not posted and posted.append(site.post(path, expect=200))
+    )
+    posted = []
+
+
+def test_a_pause_keeps_the_calls_in_flight_and_a_resume_pays_for_none_again(site):
+    run_id = site.start(tickets(300))
+    after_calls(site, 20, f"/runs/{run_id}/pause")
+    paused = site.finish(run_id, "paused")
+    assert 20 <= paused["rows_done"] == len(site.jev.calls) < 300
+    report = site.get(f"/runs/{run_id}/report")
+    assert (report["partial"], report["questions"]["team"]["n"]) == (True, paused["rows_done"])
+    assert "partial" in site.page(f"/runs/{run_id}")
+    site.jev.latency = 0
+    assert site.post(f"/runs/{run_id}/resume", expect=200)["status"] == "queued"
+    assert site.finish(run_id)["calls"] == len(site.jev.calls) == 300
+    assert not site.get(f"/runs/{run_id}/report")["partial"]
+
+
+def test_a_cancelled_run_stays_stopped_and_leaves_its_answers_in_the_cache(site):
+    run_id = site.start(tickets(300))
+    after_calls(site, 20, f"/runs/{run_id}/cancel")
+    cancelled = site.finish(run_id, "cancelled")
+    assert "cannot be resumed" in site.post(f"/runs/{run_id}/resume", expect=409)["detail"]
+    site.jev.latency = 0
+    assert site.run(tickets(300))["calls"] == 300 - cancelled["calls"] > 0
+
+
+def test_a_finished_run_cannot_be_changed(site):
+    run = site.run(tickets(2))
+    for action in ("pause", "resume", "cancel"):
+        site.post(f"/runs/{run['id']}/{action}", expect=409)
+    assert site.get(f"/runs/{run['id']}") == run
+
+
+def test_a_cap_pauses_the_run_before_it_spends_more(site):
+    site.jev.latency = 0.01
+    run = site.finish(site.start(tickets(100), max_cost=25 * A_CALL), "paused")
+    assert run["calls"] == len(site.jev.calls) == 25
+    assert "spending cap" in run["error"]
+    assert "higher max_cost" in site.post(f"/runs/{run['id']}/resume", expect=409)["detail"]
+    site.post(f"/runs/{run['id']}/resume", {"max_cost": 60 * A_CALL}, 200)
+    assert site.finish(run["id"], "paused")["calls"] == 60
+    site.post(f"/runs/{run['id']}/resume", {"max_cost": None}, 200)
+    assert site.finish(run["id"])["calls"] == len(site.jev.calls) == 100
+
+
+def test_a_cap_that_is_just_enough_or_is_not_needed_lets_the_run_finish(site):
+    assert site.run(tickets(10) * 3, max_cost=10 * A_CALL)["calls"] == 10
+    assert site.run(tickets(10), max_cost=0, model="jev-1.14.0")["calls"] == 0
+    assert site.finish(site.start(tickets(11), max_cost=0), "paused")["calls"] == 0
+
+
+def test_a_small_run_is_not_stuck_behind_a_big_one(site, monkeypatch):
+    monkeypatch.setattr(tasks, "_SHARED_TURN_SECONDS", 0.5)
+    site.set(rate_limit=100)
+    big, small = site.start(tickets(1000)), site.start(tickets(3, 5000))
+    while site.get(f"/runs/{small}")["status"] != "done":
+        tasks.work(big)
+        tasks.work(small)
+    assert site.get(f"/runs/{big}")["rows_done"] < 1000
+
+
+def test_a_run_that_keeps_breaking_the_worker_is_failed_with_its_answers_kept(site, monkeypatch):
+    run_id = site.start(tickets(5))
+    with monkeypatch.context() as broken:
+        broken.setattr(columns, "summarize", lambda *_: 1 / 0)
+        for _ in range(7):
+            with pytest.raises(ZeroDivisionError):
+                tasks.work(run_id)
+        assert "again and again" in site.finish(run_id, "failed")["error"]
+    site.post(f"/runs/{run_id}/resume", expect=200)
+    assert site.finish(run_id)["calls"] == len(site.jev.calls) == 5
+
+
+def test_a_worker_that_was_taken_for_dead_stores_no_row_twice(site, monkeypatch):
+    run_id = site.start(tickets(30), model="jev-1.14.0")
+    commit, overtaken = asking.Asking._commit, []
+
+    def overtake_once(self, rows, replies):
+        if len(site.jev.calls) > 5 and not overtaken:
+            overtaken.append(True)
+            tasks.work(run_id)
+        commit(self, rows, replies)
+
+    monkeypatch.setattr(asking.Asking, "_commit", overtake_once)
+    run = site.finish(run_id)
+    assert (run["rows_done"], run["calls"]) == (30, len(site.jev.calls))
+    assert site.get(f"/runs/{run_id}/report")["questions"]["team"]["n"] == 30
+
+
+def test_the_pages_say_when_no_worker_is_alive(site):
+    run_id = site.start(tickets(2))
+    for path in (f"/runs/{run_id}/progress", "/projects/desk/runs", "/projects/desk/runs/new"):
+        assert "No worker is alive" in site.page(path)
