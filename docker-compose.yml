@@ -5,14 +5,14 @@ x-jevboard: &jevboard
   build: .
   restart: unless-stopped
   init: true
-  # Time for calls in flight to be answered and stored: more than JEVBOARD_TIMEOUT plus 15 seconds.
+  # Time for calls in flight to be answered and stored: JEVBOARD_TIMEOUT plus 30 seconds.
   stop_grace_period: 60s
   env_file:
     - path: .env
       required: false
   environment:
     JEVBOARD_DATABASE_URL: postgresql://jevboard@postgres/jevboard
-    # Kept out of the URL, so that it may hold any character.
+    # Kept out of the URL, where it would need escaping.
     PGPASSWORD: ${POSTGRES_PASSWORD:?Put POSTGRES_PASSWORD in .env}
     JEV_API_KEY: ${JEV_API_KEY:-}
     JEVBOARD_PORT: ${JEVBOARD_PORT:-8000}

@@ -15,6 +15,7 @@ from app.kit.lookup import Db
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
 from app.projects.service import visible_projects
+from app.settings import settings
 from jevboard.errors import InputError
 
 router = page_router()
@@ -74,7 +75,9 @@ def _team(
     members = list(session.scalars(users.listed_users()))
     admins = [user for user in members if user.role == "admin" and not user.disabled]
     waiting = [link for purpose in ("invitation", "reset") for link in session.scalars(links.waiting(purpose))]
-    return render(request, "accounts/team.html", error, users=members, admins=admins, waiting=waiting, issued=issued)
+    misaddressed = not settings().base_url and settings().public_url != f"http://{request.headers.get('host')}"
+    shown = {"users": members, "admins": admins, "waiting": waiting, "issued": issued, "misaddressed": misaddressed}
+    return render(request, "accounts/team.html", error, **shown)
 
 
 @router.get("/admin/tokens")

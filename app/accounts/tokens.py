@@ -9,7 +9,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.accounts.records import by_id
-from app.db.engine import lock
+from app.accounts.users import end_links_made_by, lock_team
 from app.db.tables.accounts import Token
 from app.db.tables.base import now
 from app.db.tables.projects import Project
@@ -79,9 +79,11 @@ def find_token(session: Session, token_id: int) -> Token:
 
 
 def revoke_token(session: Session, actor: Actor, token: Token) -> Token:
-    lock(session, token)
+    lock_team(session)
     if token.revoked_at is None:
         token.revoked_at = now()
+        if token.role == "admin":
+            end_links_made_by(session, f"{token.name} (token)")
         audit(session, actor, "token.revoked", f"{token.name} ({token.prefix}…)", token.project)
     return token
 

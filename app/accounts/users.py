@@ -91,8 +91,7 @@ def change_user(session: Session, actor: Actor, user: User, change: UserChange) 
     if user.role == "admin" and not user.disabled and (role != "admin" or disabled):
         if not session.scalar(select(User.id).where(User.role == "admin", ~User.disabled, User.id != user.id).limit(1)):
             raise Conflict(f"{user.email} is the last admin. Make someone else an admin first.")
-        # They have seen these links, and could use one to come back.
-        session.execute(delete(Link).where(Link.author == user.email))
+        end_links_made_by(session, user.email)
     if role != user.role:
         audit(session, actor, "user.role_changed", f"{user.email}, from {user.role} to {role}")
     if disabled != user.disabled:
@@ -101,6 +100,11 @@ def change_user(session: Session, actor: Actor, user: User, change: UserChange) 
         _shut_out(session, user)
     user.role, user.disabled = role, disabled
     return user
+
+
+def end_links_made_by(session: Session, author: str) -> None:
+    """Whoever stops being an admin has seen their links, and could use one to come back."""
+    session.execute(delete(Link).where(Link.author == author))
 
 
 def set_password(session: Session, user: User, password_hash: str) -> None:

@@ -106,6 +106,26 @@ def test_a_demoted_admin_cannot_come_back_through_a_link_that_they_made(site):
     assert use(site.client(), key_of(link)).status_code == 404
 
 
+def test_revoking_a_token_ends_the_links_that_it_made(site):
+    leaked = site.post("/tokens", {"name": "leaked", "role": "admin"})
+    bearer = {"Authorization": f"Bearer {leaked['token']}"}
+    site.call("POST", "/invitations", 201, json={"email": "eve@example.com", "role": "admin"}, headers=bearer)
+    site.post("/invitations", {"email": "ben@example.com"})
+    site.post(f"/tokens/{leaked['id']}/revoke", expect=200)
+    assert [link["email"] for link in site.get("/invitations")["items"]] == ["ben@example.com"]
+
+
+@sqlite_only
+def test_the_team_page_warns_when_a_link_has_the_bound_address_and_the_admin_came_by_another(site):
+    def warned(host):
+        return "JEVBOARD_BASE_URL" in site.http.post("/admin/team", data={"email": "a@b"}, headers={"Host": host}).text
+
+    assert warned("board.example:8000")
+    assert not warned("127.0.0.1:8000")
+    site.set(base_url="https://example.org")
+    assert not warned("upstream:8000")
+
+
 @sqlite_only
 def test_no_secret_is_stored_as_it_is(site, database):
     browser, token = signed_in(site), site.token("viewer")
