@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse, StreamingResponse
 
 
@@ -14,6 +16,12 @@ class AsciiJson(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def with_states(content: Any) -> AsciiJson:
+    """Dataclasses that hold states, for a route with a `response_model`. Pydantic fails on a key with half a pair."""
+    times = {datetime: lambda moment: moment.isoformat().replace("+00:00", "Z")}
+    return AsciiJson(jsonable_encoder(content, custom_encoder=times, sqlalchemy_safe=False))
 
 
 def attachment(filename: str) -> dict[str, str]:
