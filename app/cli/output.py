@@ -70,7 +70,7 @@ def decimal(value: float | None) -> str:
 
 
 def dollars(cost: float) -> str:
-    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+    return f"${cost:,.{6 if 0 < cost < 0.0001 else 4 if 0 < cost < 1 else 2}f}"
 
 
 def _plain(value: Any) -> Any:

@@ -61,9 +61,11 @@ class Runner:
         self._hashes = {qid: (pairing_hash(question), order_hash(question)) for qid, question in questions.items()}
         self._scorers = {qid: Scorer(question) for qid, question in questions.items()}
         self._new: dict[_Cell, Answer] = {}
-        self._earlier = {answer.version for kept in answers.by_key.values() for answer in kept if answer.version}
-        self._version = model if is_pinned(model, model if model in self._earlier else None) else None
-        self._version_known = self._version is not None or not self._earlier
+        seen = {(answer.model, answer.version) for kept in answers.by_key.values() for answer in kept}
+        versions = {version for _, version in seen if version}
+        self._earlier = {version for name, version in seen if version and name == model}
+        self._version = model if model in versions and is_pinned(model, model) else None
+        self._version_known = self._version is not None or not versions
 
     def ask(
         self,

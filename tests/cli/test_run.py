@@ -111,6 +111,13 @@ def test_after_an_alias_moves_every_row_is_asked_again_and_the_old_answers_are_k
     assert {(r["model"], r["answered_by"]) for r in read_lines("run.jsonl")} == {("jev-1.14.0", "jev-1.14.0")}
 
 
+def test_asking_for_another_model_reuses_nothing_and_is_no_moved_alias(shell, jev):
+    shell(RUN)
+    jev.version = "jev-1.13.0"
+    ran = shell(f"{RUN} --model jev-1.13.0 --json").json
+    assert (ran["calls"], ran["reused"], ran["warnings"]) == (10, 0, [])
+
+
 def test_a_model_that_changes_mid_run_gives_no_thresholds_until_a_rerun_asks_the_older_rows(shell, jev, monkeypatch):
     monkeypatch.setenv("JEVBOARD_CONCURRENCY", "1")
     write_lines("rows.jsonl", rows(60))
