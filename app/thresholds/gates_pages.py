@@ -7,7 +7,16 @@ from app.kit.lookup import Db
 from app.kit.render import redirect, render
 from app.runs.lookup import PathRun
 from app.thresholds.gates_view import Place, details_of, overview_of
-from app.thresholds.goal_form import AIMS, fields_of, focus_from, goal_from, has_goal, share, starting_goal
+from app.thresholds.goal_form import (
+    AIMS,
+    fields_of,
+    focus_fields,
+    focus_from,
+    goal_from,
+    has_goal,
+    share,
+    starting_goal,
+)
 from jevboard.errors import InputError
 
 router = page_router()
@@ -16,9 +25,12 @@ router = page_router()
 @router.get("/runs/{run_id}/gates")
 def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
     asked = request.query_params
+    kept: dict[str, str] = {}
     try:
+        focus = focus_from(asked)
+        kept = focus_fields(focus.model_copy(update={"threshold": None}))
         goal, inherited = (goal_from(asked), None) if has_goal(asked) else starting_goal(session, run)
-        place = Place(run, goal, focus_from(asked))
+        place = Place(run, goal, focus)
         if moved := asked.get("move_target"):
             place = place.aiming_at(share(moved, "The target"), goal.certify)
         if moved or "aim" in asked or "" in asked.values():
@@ -26,11 +38,12 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
             return redirect(f"/runs/{run.id}/gates", **place.fields())
         form = fields_of(goal)
         shown = overview_of(session, place) | {"aim": next(aim for aim in AIMS if aim in form), "form": form}
-        return render(request, "thresholds/gates.html", run=run, inherited=inherited, **shown)
+        return render(request, "thresholds/gates.html", run=run, inherited=inherited, kept=kept, **shown)
     except InputError as error:
         aim = next((aim for aim in AIMS if aim in asked), AIMS[0])
         form = {} if has_goal(asked) else fields_of(starting_goal(session, run)[0])
-        return render(request, "thresholds/gates.html", error, run=run, aim=aim, form=form, inherited=None)
+        kept.pop("slice", None)  # it may be the mistake, and this page has no control to change it
+        return render(request, "thresholds/gates.html", error, run=run, aim=aim, form=form, inherited=None, kept=kept)
 
 
 @router.get("/runs/{run_id}/gates/details")

@@ -15,12 +15,12 @@ def changed(goal: Goal, **changes: object) -> Goal:
 
 
 def with_target(goal: Goal, gate: Gate, target: float, questions: Questions) -> Goal:
-    """Another target for one gate. The other gates keep theirs."""
+    """Another target for one gate. The composite's is the common one, as is that of a run's only question."""
     if gate.type == "yes":
         return changed(goal, yes_precision=sorted({*goal.yes_precision} - {gate.target} | {target}, reverse=True))
     if gate.name != COMPOSITE and len(questions) > 1:
         return changed(goal, targets=goal.targets | {gate.name: target})
-    kept = {qid: own for qid, own in _other_targets(goal, gate, questions).items() if own != target}
+    kept = {qid: own for qid, own in goal.targets.items() if qid != gate.name and own != target}
     return changed(goal, target_accuracy=target, max_escalation=None, targets=kept)
 
 
@@ -32,23 +32,23 @@ def counterpart(goal: Goal, gate: Gate) -> Goal | None:
 
 
 def goal_for(goal: Goal, gate: Gate, curve: Curve, index: int, questions: Questions) -> Goal | None:
-    """The goal nearest to `goal` that picks exactly gate `index` of the curve.
+    """The goal nearest to `goal` that picks exactly gate `index` of the curve. Other questions keep their targets.
 
     It is not certified, and has no holdout, which would pick on other rows. No target picks a gate that a looser one
     matches in accuracy, but a maximum escalation does; a yes cut-point of that kind has no goal.
     """
     plain = changed(goal, certify=None, **({"guard": "bootstrap"} if goal.guard == "holdout" else {}))
+    pinned = {qid: target for qid in questions if qid != gate.name and (target := goal.target_of(qid))}
     covered, right = curve.cumulative
     accuracy = right / covered
     if (rival := float(accuracy[index + 1 :].max(initial=0.0))) < accuracy[index]:
+        plain = changed(plain, targets=pinned) if gate.name == COMPOSITE else plain
         return with_target(plain, gate, _shortest(float(accuracy[index]), rival), questions)
     if gate.type == "yes":
         return None
     coverage, stricter = covered[index] / covered[-1], covered[index - 1] / covered[-1] if index else 0.0
     escalation = round(1 - _shortest(float(coverage), float(stricter) + 1e-10), 12)
-    return changed(
-        plain, target_accuracy=None, max_escalation=escalation, targets=_other_targets(goal, gate, questions)
-    )
+    return changed(plain, target_accuracy=None, max_escalation=escalation, targets=pinned)
 
 
 def better_gate(curve: Curve, index: int) -> int | None:
@@ -57,10 +57,6 @@ def better_gate(curve: Curve, index: int) -> int | None:
     accuracy = right / covered
     loosest = int((accuracy >= accuracy[index]).nonzero()[0][-1])
     return loosest if loosest > index else None
-
-
-def _other_targets(goal: Goal, gate: Gate, questions: Questions) -> dict[str, float]:
-    return {qid: target for qid in questions if qid != gate.name and (target := goal.target_of(qid))}
 
 
 def _shortest(most: float, above: float) -> float:

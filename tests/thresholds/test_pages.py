@@ -81,6 +81,7 @@ def test_a_submitted_form_and_a_moved_target_lead_to_a_short_address(site):
         return site.http.get(path, params=fields).headers["location"].removeprefix(path)
 
     assert lands(**form) == "?target_accuracy=90"
+    assert lands(**moved) == "?target_accuracy=85&yes_precision=90"
     assert lands(**moved, gate="team") == "?target_accuracy=90&yes_precision=90&target.team=85&gate=team"
     assert lands(**moved, gate="urgent yes@0.9") == "?target_accuracy=90&yes_precision=85&gate=urgent+yes%400.85"
 

@@ -132,7 +132,7 @@ def test_any_gate_chosen_by_hand_comes_with_a_goal_that_picks_it(site, name, sta
 
 
 @sqlite_only
-def test_moving_the_composite_leaves_the_questions_their_targets(site):
+def test_choosing_the_composites_gate_leaves_the_questions_their_targets(site):
     goal = explore(site, three_questions(site), target_accuracy=0.85, targets={"team": 0.875}, threshold=0)["goal"]
 
     assert goal["targets"] == {"mood": 0.85, "team": 0.875, "urgent": 0.85}
