@@ -1,5 +1,7 @@
 """Writing and finding baselines."""
 
+import json
+import re
 from collections.abc import Collection, Iterable
 from typing import Any, Self
 
@@ -23,6 +25,7 @@ from jevboard.formats.problems import quoted
 from jevboard.formats.spelling import Names
 
 _RECENT_QUESTION_SETS = 50
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 class NewBaseline(Rules):
@@ -40,6 +43,8 @@ class NewBaseline(Rules):
                 raise ValueError(f"the rules for {quoted(qid)} give no answer; set then, default or levels")
             if found := flaw([own.answers(), [rule.when for rule in own.rules]]):
                 raise ValueError(f"an answer for {quoted(qid)} {found}")
+            if _HALF_A_CHARACTER.search(json.dumps([qid, own.model_dump()], ensure_ascii=False)):
+                raise ValueError(f"the rules for {quoted(qid)} hold half of a surrogate pair; remove it")
         return self
 
     def written(self) -> dict[str, Any]:

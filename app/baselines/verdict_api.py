@@ -8,6 +8,7 @@ from app.baselines.verdicts import BeforeRelabels, Case, Judgement, Side, judge_
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db, Id
 from app.kit.paging import Page, Paged
+from app.kit.responses import AsciiJson, with_states
 from app.runs.lookup import PathRun
 from jevboard.evals.house_rule import Verdict
 
@@ -49,7 +50,7 @@ def read_verdict(_: Viewer, judged: Judged) -> VerdictOut:
     )
 
 
-@router.get("/runs/{run_id}/verdict/cases")
+@router.get("/runs/{run_id}/verdict/cases", response_model=Page[Case])
 def read_cases(
     _: Viewer,
     session: Db,
@@ -58,6 +59,6 @@ def read_cases(
     jev: Side | None = None,
     baseline: Side | None = None,
     question: str | None = None,
-) -> Page[Case]:
+) -> AsciiJson:
     """List the cases behind a verdict, by which side got the whole row, or one question, right."""
-    return list_cases(session, judged, window, jev=jev, baseline=baseline, question=question)
+    return with_states(list_cases(session, judged, window, jev=jev, baseline=baseline, question=question))

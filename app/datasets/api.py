@@ -17,12 +17,13 @@ from app.datasets.schemas import (
     SentFile,
     SummaryOut,
     VersionOut,
+    verbatim,
 )
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.kit.lookup import Db, Id, PathProject, project_of
 from app.kit.paging import Page, Paged, page_of
-from app.kit.responses import download
+from app.kit.responses import AsciiJson, download
 from jevboard.formats.census import Census
 from jevboard.formats.config import sort_config
 from jevboard.formats.draft import draft_questions
@@ -47,11 +48,13 @@ def create_dataset(
     return DatasetOut.of(service.create_dataset(session, actor, project, sent.within(project), name))
 
 
-@router.post("/projects/{slug}/datasets/preview", max_body_size=MAX_UPLOAD_BYTES)
-def preview_dataset(_: Editor, project: PathProject, sent: SentFile) -> PreviewOut:
+@router.post("/projects/{slug}/datasets/preview", max_body_size=MAX_UPLOAD_BYTES, response_model=PreviewOut)
+def preview_dataset(_: Editor, project: PathProject, sent: SentFile) -> AsciiJson:
     """See how a file would be read: its layout, its mapping and its first rows. Nothing is stored."""
     incoming = sent.within(project)
-    return PreviewOut.model_validate(preview(incoming.file, incoming.questions, incoming.mapping, incoming.filename))
+    return verbatim(
+        PreviewOut.model_validate(preview(incoming.file, incoming.questions, incoming.mapping, incoming.filename))
+    )
 
 
 @router.get("/projects/{slug}/datasets")
@@ -72,10 +75,10 @@ def list_versions(_: Viewer, session: Db, dataset: PathDataset, window: Paged) -
     return page_of(session, service.listed_versions(dataset), window).map(VersionOut.model_validate)
 
 
-@router.get("/datasets/{dataset_id}/summary")
-def summarize_dataset(_: Viewer, session: Db, version: ChosenVersion, question_set_id: Id | None = None) -> SummaryOut:
+@router.get("/datasets/{dataset_id}/summary", response_model=SummaryOut)
+def summarize_dataset(_: Viewer, session: Db, version: ChosenVersion, question_set_id: Id | None = None) -> AsciiJson:
     """Count a dataset's labels, its repeated and conflicting states, and its rows near the context budget."""
-    return SummaryOut.of(summary.labeling_of(session, version, question_set_id), summary.repeats_of(version))
+    return verbatim(SummaryOut.of(summary.labeling_of(session, version, question_set_id), summary.repeats_of(version)))
 
 
 @router.get("/datasets/{dataset_id}/draft")
@@ -91,13 +94,13 @@ def append_rows(actor: Editor, session: Db, dataset: PathDataset, sent: SentFile
     return DatasetOut.of(service.append_rows(session, actor, dataset, sent.within(project_of(session, dataset))))
 
 
-@router.get("/datasets/{dataset_id}/rows")
+@router.get("/datasets/{dataset_id}/rows", response_model=Page[RowOut])
 def list_rows(
     _: Viewer, session: Db, version: ChosenVersion, wanted: Filtered, window: Paged, question_set_id: Id | None = None
-) -> Page[RowOut]:
+) -> AsciiJson:
     """List a dataset's rows. With a question set, the filters read labels as its questions do."""
     labeling = summary.labeling_of(session, version, question_set_id)
-    return find_rows(session, labeling, wanted, window).map(RowOut.model_validate)
+    return verbatim(find_rows(session, labeling, wanted, window).map(RowOut.model_validate))
 
 
 @router.get("/datasets/{dataset_id}/rows.jsonl", response_class=JsonLines)
@@ -112,23 +115,25 @@ def export_csv(_: Viewer, version: ChosenVersion) -> StreamingResponse:
     return download(exports.table_lines(version), exports.filename_of(version, "csv"), Csv.media_type)
 
 
-@router.post("/datasets/{dataset_id}/corrections", status_code=201)
-def correct_label(actor: Editor, session: Db, dataset: PathDataset, new: NewCorrection) -> CorrectionOut:
+@router.post("/datasets/{dataset_id}/corrections", status_code=201, response_model=CorrectionOut)
+def correct_label(actor: Editor, session: Db, dataset: PathDataset, new: NewCorrection) -> AsciiJson:
     """Change one row's label, as a new version."""
     labeling = summary.labeling_of(session, find_version(session, dataset), new.question_set_id)
     made = corrections.correct_as_typed(session, actor, labeling, new.position, new.question, new.label, new.reason)
-    return CorrectionOut.model_validate(made)
+    return verbatim(CorrectionOut.model_validate(made), 201)
 
 
-@router.get("/datasets/{dataset_id}/corrections")
+@router.get("/datasets/{dataset_id}/corrections", response_model=Page[CorrectionOut])
 def list_corrections(
     _: Viewer, session: Db, dataset: PathDataset, window: Paged, position: Id | None = None
-) -> Page[CorrectionOut]:
+) -> AsciiJson:
     """List the corrections to a dataset's labels, or to one row's, newest first."""
-    return page_of(session, corrections.listed_corrections(dataset, position), window).map(CorrectionOut.model_validate)
+    return verbatim(
+        page_of(session, corrections.listed_corrections(dataset, position), window).map(CorrectionOut.model_validate)
+    )
 
 
-@router.get("/corrections/{correction_id}")
-def read_correction(_: Viewer, correction: PathCorrection) -> CorrectionOut:
+@router.get("/corrections/{correction_id}", response_model=CorrectionOut)
+def read_correction(_: Viewer, correction: PathCorrection) -> AsciiJson:
     """Read a correction."""
-    return CorrectionOut.model_validate(correction)
+    return verbatim(CorrectionOut.model_validate(correction))

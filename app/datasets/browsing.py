@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import islice
 from json import loads
 from typing import Annotated, Literal
 
@@ -38,24 +39,32 @@ Filtered = Annotated[Filter, Depends(_filter)]
 
 
 def find_rows(session: Session, labeling: Labeling, wanted: Filter, window: Window) -> Page[StoredRow]:
-    """Any filter reads the whole version."""
+    """A filter reads the whole version, unless the census knows how many rows match."""
     if wanted.label and not wanted.question:
         raise InputError("Name the question that the label is for.")
     version, stop = labeling.version, window.offset + window.limit
     if wanted == Filter():
         return Page(read_range(session, version, window.offset, stop), version.rows)
-    matches = _matcher(labeling, wanted)
+    matches, total = _matcher(labeling, wanted), _known_total(labeling, wanted)
+    found = (row.position for page in scan(version) for row in page if matches(row))
     if wanted.show in ("repeated", "conflicting"):
         counter, keys = repeat_counter(version)
         positions = (counter.repeated() if wanted.show == "repeated" else counter.conflicting(keys)).tolist()
         if wanted.question or wanted.text:
-            kept = {row.position for page in scan(version) for row in page if matches(row)}
+            kept = set(found)
             positions = [position for position in positions if position in kept]
     else:
-        positions = [row.position for page in scan(version) for row in page if matches(row)]
+        positions = list(found if total is None else islice(found, min(stop, total)))
     shown = positions[window.offset : stop]
     rows = read_at(session, version, shown)
-    return Page([rows[position] for position in shown], len(positions))
+    return Page([rows[position] for position in shown], len(positions) if total is None else total)
+
+
+def _known_total(labeling: Labeling, wanted: Filter) -> int | None:
+    balance = next((one for one in labeling.balances if one.question == wanted.question), None)
+    if wanted.text or wanted.show or balance is None or balance.uncounted:
+        return None
+    return balance.labeled if wanted.label is None else (balance.counts | balance.misfits).get(wanted.label, 0)
 
 
 def _matcher(labeling: Labeling, wanted: Filter) -> Callable[[StoredRow], bool]:

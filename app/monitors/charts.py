@@ -128,9 +128,10 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
     ring = {"color": BAD, "size": 13, "symbol": "circle-open", "line": {"width": 2}}
     if failed:
         traces.append(_series(failed, measure, "Failed", BAD) | {"mode": "markers", "marker": ring})
-    x_axis = charts.axis(None, type="date", showgrid=False, nticks=6)
+    x_axis = charts.axis(None, type="date", showgrid=False, nticks=6, anchor="free", position=0)
     marked = {"shapes": [_upright(mark) for mark in marks], "annotations": [_caption(mark) for mark in marks]}
-    return charts.figure(traces, x_axis, charts.axis(None, percent=True), showlegend=True, **marked)
+    y_axis = charts.axis(None, percent=True, domain=[0.15 if marks else 0, 1])  # the captions go under the data
+    return charts.figure(traces, x_axis, y_axis, showlegend=True, **marked)
 
 
 def _series(points: Sequence[tuple[Check, Gate]], measure: str, name: str, colour: str) -> dict[str, Any]:
@@ -167,10 +168,9 @@ def _upright(mark: _Mark) -> dict[str, Any]:
 
 
 def _caption(mark: _Mark) -> dict[str, Any]:
-    """A new model and the revision that answers it are often close in time, so they take opposite sides."""
-    place = {"x": _clock(mark.moment), "y": 0, "yref": "paper", "yanchor": "bottom", "textangle": -90}
-    side = {"xanchor": "right" if mark.of_model else "left", "showarrow": False}
-    return place | side | {"text": _label(mark.text), "font": {"size": 11}, "bgcolor": "var(--surface)"}
+    """A new model and the revision that answers it are often close in time, so each kind has its own line."""
+    place = {"x": _clock(mark.moment), "y": 0, "yref": "paper", "xanchor": "right", "yanchor": "bottom"}
+    return place | {"yshift": 14 * mark.of_model, "showarrow": False, "text": _label(mark.text), "font": {"size": 11}}
 
 
 def _label(name: str) -> str:

@@ -141,7 +141,7 @@ def _start(session: Session, monitor: Monitor, plan: Plan, author: str, *still: 
         plan.version,
         plan.questions,
         plan.revision.document["model"],
-        name=f"{monitor.name[:160]}: tick {monitor.ticks + 1}",
+        name=f"{monitor.name[:160]}, tick {monitor.ticks + 1}",
         question_set_id=plan.question_set_id,
         fresh=True,
         max_cost=monitor.max_cost,

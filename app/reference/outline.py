@@ -12,6 +12,7 @@ from app.kit.lookup import LARGEST_ID
 from app.kit.urls import API
 from app.reference.schema import Json, api_schema
 
+_NAMED_SAMPLES = {"slug": "ticket-routing", "cron": "0 6 * * 1"}
 _SAMPLES = {"string": "…", "integer": 1, "number": 0.9, "boolean": True, "array": [], "object": {}}
 
 
@@ -135,7 +136,8 @@ def _resolved(schema: Json) -> Json:
 
 
 def _field(name: str, schema: Json, required: bool) -> Field:
-    notes = [schema.get("description", ""), _limits(_unless_null(schema))]
+    value = _unless_null(schema)
+    notes = [schema.get("description") or value.get("description", ""), _limits(value)]
     if schema.get("default") not in (None, "", [], {}):
         notes.append(f"Default `{json.dumps(schema['default'])}`.")
     return Field(name, _kind(schema), required, prose(" ".join(filter(None, notes))))
@@ -174,5 +176,7 @@ def _sample(schema: Json) -> Any:
     if given := schema.get("examples") or whole.get("examples") or whole.get("enum"):
         return given[0]
     if "properties" in whole:
-        return {name: _sample(whole["properties"][name]) for name in whole.get("required", [])}
+        parts = whole["properties"]
+        wanted = whole.get("required", []) + [name for name in parts if name == "target_accuracy"]  # a goal needs one
+        return {name: _NAMED_SAMPLES.get(name) or _sample(parts[name]) for name in wanted}
     return _SAMPLES.get(whole.get("type", "string"))

@@ -81,12 +81,13 @@ def _settings(request: Request, session: Session, record: Removable, error: Inpu
     if isinstance(error, NotFound):
         raise error
     if isinstance(record, Project):
-        template, plan = "removal/project.html", plans.of_project(session, record)
+        plan = plans.of_project(session, record)
     elif isinstance(record, Dataset):
-        template, plan = "removal/record.html", plans.of_dataset(session, record)
+        plan = plans.of_dataset(session, record)
     else:
-        template, plan = "removal/record.html", plans.of_run(session, record)
-    return render(request, template, error, record=record, noun=noun_of(record), path=_path(record), plan=plan)
+        plan = plans.of_run(session, record)
+    noun = noun_of(record)
+    return render(request, f"removal/{noun}.html", error, path=_path(record), plan=plan, **{noun: record})
 
 
 def _rename(request: Request, session: Session, actor: Actor, record: Removable, form: FormData) -> Response:

@@ -49,7 +49,7 @@ def of_dataset(session: Session, dataset: Dataset, notes: list[int] | None = Non
         "runs": _count(session, Run.id.in_(runs)),
     }
     monitors = session.scalars(select(Monitor.name).where(Monitor.dataset_id == dataset.id).order_by(Monitor.id))
-    bereft = [f"The monitor {name} cannot run, and will alert, until it is given another dataset." for name in monitors]
+    bereft = [f"The monitor “{name}” will alert instead of running, until it has another dataset." for name in monitors]
     return Deletion(goes, bereft + _after_runs(session, runs), _resting_on(session, runs))
 
 
@@ -110,7 +110,7 @@ def _resting_on(session: Session, runs: Select[int]) -> list[str]:
 def _after_runs(session: Session, runs: Select[int]) -> list[str]:
     lines = _stopped(session, runs)
     for name in session.scalars(select(Monitor.name).where(Monitor.run_id.in_(runs))):
-        lines.append(f"The tick that the monitor {name} has under way is dropped without a check.")
+        lines.append(f"The tick that the monitor “{name}” has under way is dropped without a check.")
     if checks := _count(session, Check.run_id.in_(runs)):
         lines.append(f"The figures of {count(checks, 'check')} stay, but the rows behind them can no longer be opened.")
     return lines

@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, Select, delete, func, select, update
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from app.db.engine import engine, transaction
@@ -79,7 +81,9 @@ def leave_no_trace() -> None:
     with engine().connect() as connection:
         run = connection.exec_driver_sql
         if run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one() <= REWRITTEN_BYTES:
-            run("VACUUM")
+            # It needs room on the disk, which may be what the deletion was meant to make.
+            with suppress(OperationalError):
+                run("VACUUM")
         # Writers wait while a checkpoint waits for readers, so it tries briefly and often.
         patience = run("PRAGMA busy_timeout").scalar_one()
         run("PRAGMA busy_timeout=250")

@@ -59,13 +59,13 @@ def create_webhook(session: Session, actor: Actor, project: Project, new: NewWeb
 
 
 def change_webhook(session: Session, actor: Actor, webhook: Webhook, changes: WebhookChanges) -> Webhook:
+    host = _checked_host(changes.url) if changes.url else webhook.host
+    webhook.name, webhook.format = changes.name or webhook.name, changes.format or webhook.format
     if changes.url:
-        host = _checked_host(changes.url)
         webhook.name = host if webhook.name == webhook.host else webhook.name
         webhook.url, webhook.host, webhook.hold_until = changes.url, host, None
     if "events" in changes.model_fields_set:
         webhook.events = _in_order(changes.events)
-    webhook.name, webhook.format = changes.name or webhook.name, changes.format or webhook.format
     _audit(session, actor, "changed", webhook)
     return webhook
 

@@ -35,6 +35,8 @@ def test_rules_that_cannot_work_are_refused_with_the_reason(site):
         ({"team": {"rules": [{"any": ["a"], "then": None}]}}, "give no answer"),
         ({"team": {"rules": [{"regex": "a", "then": "x"}]}}, "no such field"),
         ({"team": {"default": float("nan")}}, "NaN"),
+        ({"half \ud83d": {"default": "x"}}, "surrogate"),
+        ({"team": {"default": {"half \ud83d": 1}}}, "surrogate"),
         (circle, "circle"),
     ]:
         body = json.dumps({"questions": questions})
@@ -54,7 +56,7 @@ def test_a_mistyped_answer_is_refused_for_named_questions_and_otherwise_warned_o
 
 def test_awkward_text_in_rules_stays_text(site):
     run = run_three(site, 3)
-    for awkward in ("<script>x</script>", "nul\x00", "half \ud83d"):
+    for awkward in ("<script>x</script>", "nul\x00"):
         questions = {
             "team": {"default": awkward},
             awkward: {"rules": [{"when": {"team": awkward}, "then": {awkward: 1}}]},
@@ -63,8 +65,6 @@ def test_awkward_text_in_rules_stays_text(site):
         response = site.http.post(
             "/api/v1/projects/desk/baselines", content=body, headers={"Content-Type": "application/json"}
         )
-        if response.status_code == 422 and "\ud83d" in awkward:
-            continue
         made = response.json()
         assert site.get(f"/baselines/{made['id']}")["questions"] == questions
         for path in (

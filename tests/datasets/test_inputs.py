@@ -110,13 +110,15 @@ def test_the_shared_tsv_with_no_header_keeps_its_first_row(site):
 
 
 def test_odd_characters_export_as_they_came_and_show_on_every_page(site, send):
-    states = ["a\u2028b\x85c", "nul \x00", "half \ud83d", {"z": ["\x00"], "a": "\udc00"}]
+    states = ["a\u2028b\x85c", "nul \x00", "half \ud83d", {"z": ["\x00"], "\udc00": "\udc00"}]
     rows = [
         {"state": state, "labels": {"team": "tech", "\x00\ud800": state}, "meta": {"\x00": state}} for state in states
     ]
     made = send(jsonl(rows))["id"]
     assert rows_of(site, made) == rows
-    assert [row["state"] for row in site.get(f"/datasets/{made}/rows")["items"]] == states
+    previewed = site.upload(DATASETS + "/preview", jsonl(rows), expect=200)["rows"]
+    for shown in (site.get(f"/datasets/{made}/rows")["items"], previewed):
+        assert [{part: row[part] for part in rows[0]} for row in shown] == rows
     assert site.get(f"/datasets/{made}/summary")["meta_fields"] == ["\x00"]
     assert site.get(f"/datasets/{made}/draft")["questions"] == {}
     assert len(list(csv.reader(io.StringIO(exported(site, made, "csv").decode(), newline="")))) == 5

@@ -75,7 +75,9 @@ def test_every_count_on_the_page_leads_to_that_many_rows(site, made):
     links = re.findall(r'href="([^"]*/rows\?[^"]*)">(?:[^<]*\()?(\d+)(?! state)', page)
     assert len(links) >= 10
     for address, number in links:
-        assert f"<p>{number} of 6 rows match" in site.page(html.unescape(address)), address
+        rows = site.page(html.unescape(address))
+        assert f"<p>{number} of 6 rows match" in rows, address
+        assert rows.count(f'href="{made}/rows/') == int(number), address
 
 
 @sqlite_only

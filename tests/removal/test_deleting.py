@@ -124,7 +124,7 @@ def test_a_deleted_dataset_leaves_none_of_its_text(site, monkeypatch, rewritten)
         "waiting_files": 1,
         "runs": 3,
     }
-    assert "The monitor Yearly cannot run" in plan["consequences"][0]
+    assert "“Yearly” will alert" in plan["consequences"][0]
     assert "<li>256 rows</li>" in site.page(path + "/settings")
     delete(site, path)
 

@@ -194,3 +194,20 @@ def test_two_runs_of_20000_rows_give_pages_of_bounded_size(site):
     for view in ({}, {"change": "fixed", "offset": 5000}, {"change": "paired", "offset": 19_950}):
         assert len(site.page("/compare", **pair, **view)) < 100_000
     assert len(site.page(f"/runs/{pair['a']}/verdict", offset=19_000)) < 100_000
+
+
+def test_any_state_comes_back_as_it_went_in(site):
+    states = ["half \ud83d nul \x00 <script>", {"half \ud83d": ["\ud83d"]}, ""]
+    rows = [{"state": state, "labels": {"team": "tech"}} for state in states]
+    run = site.run(rows, model="demo-model")["id"]
+    trial = {"questions": {"team": {"default": "tech"}}, "dataset_id": 1}
+    for listed in (
+        site.get("/compare/rows", a=run, b=run, question="team", change="paired")["items"],
+        site.get(f"/runs/{run}/verdict/cases")["items"],
+        site.post("/projects/desk/baselines/preview", trial, 200)["rows"],
+    ):
+        assert [row["state"] for row in listed] == states
+    site.call("PUT", f"/runs/{run}/rows/1/note", 200, json={"question": "team", "kind": "label_noise"})
+    assert site.get("/results", text=True)["items"][0]["misses"][0]["state"] == states[1]
+    for page in (f"/compare?a={run}&b={run}&change=paired", f"/runs/{run}/verdict", "/api/v1/results.md?text=true"):
+        assert "<script>" not in site.page(page)

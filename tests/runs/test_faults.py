@@ -142,7 +142,11 @@ def test_a_row_that_always_fails_is_given_up_on_while_the_others_go_through(site
 
 @pytest.mark.parametrize(
     ("header", "value"),
-    [("Retry-After", lambda: 1), ("retry-after-ms", lambda: 1000), ("Retry-After", lambda: formatdate(time.time() + 2))],
+    [
+        ("Retry-After", lambda: 1),
+        ("retry-after-ms", lambda: 1000),
+        ("Retry-After", lambda: formatdate(time.time() + 2)),
+    ],
 )
 def test_a_request_to_wait_holds_back_every_call_even_across_turns(site, header, value, monkeypatch):
     monkeypatch.setattr(tasks, "TURN_SECONDS", 0.3)

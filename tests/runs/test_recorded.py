@@ -81,13 +81,11 @@ def test_slices_and_calibration_equal_jev_evals(site):
     run = site.upload(site.project() + "/runs/import", packed)
     for spec in ("length", "meta.channel", "meta.nothing"):
         ours = {(s["question"], s["slice"]): s for s in site.get(f"/runs/{run['id']}/report", slice=spec)["slices"]}
-        theirs = jev_eval.slice_report(jev_eval.score_records(records).items, spec)
+        theirs = jev_eval.slice_report(records, spec)
         assert theirs
         for line in theirs:
-            found = ours[line["question"], line["slice"]]
-            assert [found[key] for key in ("n", "accuracy", "ece")] == pytest.approx(
-                [line[k] for k in ("n", "accuracy", "ece")]
-            )
+            found = ours[line.qid, line.slice]
+            assert (found["n"], found["accuracy"], found["ece"]) == pytest.approx((line.n, line.accuracy, line.ece))
     ours = site.get(f"/runs/{run['id']}/calibration.json")["questions"]
     assert ours["queue"]["eceRaw"] == 0.0747
     assert set(ours) == {"queue", "angry", "priority"}
