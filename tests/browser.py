@@ -5,6 +5,7 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.shared import missing
@@ -15,6 +16,16 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def chromium_path():
     names = ("chromium", "chromium-browser", "google-chrome")
     return os.environ.get("JEVBOARD_TEST_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+
+
+def violations(page):
+    """What axe-core finds serious or critical."""
+    found = Axe().run(page).response["violations"]
+    return [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
+
+
+def assert_accessible(page):
+    assert violations(page) == [], page.url
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def made_up_answer(state, question):
 class JevServer:
     """Set `answer(state, questions) -> body`, `fault(call) -> Response | None`, `version` and `latency` at any time."""
 
-    def __init__(self):
+    def __init__(self, host="127.0.0.1", port=0):
         self.calls = []
         self.version = "jev-1.14.0"
         self.latency = 0.0
@@ -63,9 +63,9 @@ class JevServer:
             "answers": {qid: made_up_answer(state, question) for qid, question in questions.items()},
             "usage": {"input_tokens": 100},
         }
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server((host, port), _Handler)
         self._server.jev = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{host}:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

@@ -2,13 +2,15 @@
 
 import os
 import socket
+import ssl
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
 
+from tests.proxy import nginx
 from tests.team import Team, eventually, plausible
 
 
@@ -29,7 +31,7 @@ class Live(Team):
         self.folder, self.jev = folder, jev
         self.log = folder / "jevboard.log"
         self.processes = []
-        self.http = None
+        self.http, self.trust = None, True
 
     def command(self, *arguments, **options):
         command = [*self.program, *arguments]
@@ -48,7 +50,8 @@ class Live(Team):
         server = self.spawn("serve", *arguments)
         if self.http is None:
             token = self.command("token", "create", "tests", "--role", "admin", check=True).stdout.strip()
-            self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {token}"}, timeout=600)
+            headers = {"Authorization": f"Bearer {token}"}
+            self.http = httpx.Client(base_url=self.url, headers=headers, timeout=600, verify=self.trust)
         eventually(lambda: self._answers(server))
         return server
 
@@ -70,11 +73,23 @@ class Live(Team):
 
 
 @pytest.fixture
-def live(database, jev, tmp_path):
+def proxy(request):
+    """How `live` is reached: through nginx by "http" or "https", or directly. Tests with a browser go through it."""
+    return "http" if "page" in request.fixturenames else None
+
+
+@pytest.fixture
+def live(database, jev, proxy, tmp_path):
     calling = {"TYPESAFE_AI_BASE_URL": jev.url, "JEV_API_KEY": "key-for-tests", "JEVBOARD_RATE_LIMIT": "2000"}
     jev.answer = plausible()
     live = Live(database | calling, tmp_path, jev)
-    yield live
+    with ExitStack() as stack:
+        if proxy:
+            live.url = stack.enter_context(nginx(tmp_path, proxy, free_port(), live.port))
+            live.environment["JEVBOARD_BASE_URL"] = live.url
+        if proxy == "https":
+            live.trust = ssl.create_default_context(cafile=tmp_path / "cert.pem")
+        yield live
     live.close()
     if live.log.exists():
         print(live.log.read_text()[-6000:])

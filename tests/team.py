@@ -51,12 +51,12 @@ def plausible(worse_by=0.0):
     }
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, every=0.05):
     """Wait for something to come true, and return it. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(every)
     return result
 
 

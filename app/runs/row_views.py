@@ -1,22 +1,23 @@
 """A run's rows as pages, the API and exports show them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy.orm import Session
 
-from app.baselines.predictions import predictions_at
 from app.datasets.rows import PAGE_ROWS
 from app.db.engine import transaction
-from app.db.tables.baselines import Baseline
 from app.db.tables.runs import MissNote, Run
 from app.runs.details import RowDetail, details_at
 from app.runs.misses import notes_on
 from jevboard.evals.questions import label_name
 from jevboard.evals.scoring import Scorer
 from jevboard.formats.spreadsheet import csv_lines
+
+# A baseline's answers for some rows of a run: label names by position and question id.
+Guesser = Callable[[Session, Run, Collection[int]], dict[int, dict[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,10 @@ class RowView:
     request_ids: list[str]
 
 
-def row_views(session: Session, run: Run, positions: Sequence[int], baseline: Baseline | None) -> list[RowView]:
-    """In the order given. With no `baseline`, the baseline's answer is the most common label."""
+def row_views(session: Session, run: Run, positions: Sequence[int], guess: Guesser) -> list[RowView]:
+    """In the order given."""
     details = details_at(session, run, positions)
-    notes, guesses = notes_on(session, run, details.values()), predictions_at(session, run, baseline, details)
+    notes, guesses = notes_on(session, run, details.values()), guess(session, run, details)
     scorers = {qid: Scorer(question) for qid, question in run.questions.items()}
     views = []
     for row in (details[position] for position in positions if position in details):
@@ -102,19 +103,19 @@ def _probabilities(scorer: Scorer, body: Any, value: float) -> dict[str, float]:
     return {label_name(label): given[key] for label, key in zip(scorer.labels, keys, strict=True) if key in given}
 
 
-def _scan(run_id: int, positions: Sequence[int], baseline: Baseline | None) -> Iterator[RowView]:
+def _scan(run_id: int, positions: Sequence[int], guess: Guesser) -> Iterator[RowView]:
     for start in range(0, len(positions), PAGE_ROWS):
         with transaction() as session:
-            page = row_views(session, session.get_one(Run, run_id), positions[start : start + PAGE_ROWS], baseline)
+            page = row_views(session, session.get_one(Run, run_id), positions[start : start + PAGE_ROWS], guess)
         yield from page
 
 
-def as_jsonl(run: Run, positions: Sequence[int], baseline: Baseline | None) -> Iterator[str]:
-    for view in _scan(run.id, positions, baseline):
+def as_jsonl(run: Run, positions: Sequence[int], guess: Guesser) -> Iterator[str]:
+    for view in _scan(run.id, positions, guess):
         yield json.dumps(vars(view) | {"questions": {qid: vars(one) for qid, one in view.questions.items()}}) + "\n"
 
 
-def as_csv(run: Run, positions: Sequence[int], baseline: Baseline | None) -> Iterator[str]:
+def as_csv(run: Run, positions: Sequence[int], guess: Guesser) -> Iterator[str]:
     fields = ("gold", "predicted", "outcome", "confidence", "baseline", "error", "miss", "note")
     header = [f"{qid}.{field}" for qid in run.questions for field in fields] + [f"meta.{f}" for f in run.meta_fields]
 
@@ -123,5 +124,5 @@ def as_csv(run: Run, positions: Sequence[int], baseline: Baseline | None) -> Ite
         meta = [view.meta.get(field) for field in run.meta_fields]
         return [view.position + 1, view.state, *answers, *meta, view.input_tokens, view.seconds]
 
-    rows = map(cells, _scan(run.id, positions, baseline))
+    rows = map(cells, _scan(run.id, positions, guess))
     return csv_lines(["row", "state", *header, "input_tokens", "seconds"], rows)

@@ -5,7 +5,7 @@ from fastapi import Depends, Path, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app.baselines.predictions import default_baseline
+from app.baselines.predictions import default_baseline, predictions_at
 from app.db.tables.baselines import Baseline
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.lookup import LARGEST_ID, Db, Id, find
@@ -15,7 +15,7 @@ from app.runs import misses, relabels
 from app.runs.api import RunOut
 from app.runs.columns import outcomes_of
 from app.runs.lookup import PathRun
-from app.runs.row_views import RowView, as_csv, as_jsonl, row_views
+from app.runs.row_views import Guesser, RowView, as_csv, as_jsonl, row_views
 from app.runs.selection import RowFilter, select_rows
 
 router = api_router("Rows of a run")
@@ -30,14 +30,18 @@ class RowQuery(RowFilter):
 @dataclass(frozen=True)
 class Selected:
     positions: list[int]
-    baseline: Baseline | None
+    guess: Guesser
+
+
+def guesser(baseline: Baseline | None) -> Guesser:
+    return lambda session, run, positions: predictions_at(session, run, baseline, positions)
 
 
 def selected(session: Db, run: PathRun, query: Annotated[RowQuery, Query()]) -> Selected:
     positions = select_rows(session, run, outcomes_of(session, run), query).tolist()
     if query.baseline_id is None:
-        return Selected(positions, default_baseline(session, run))
-    return Selected(positions, find(session, Baseline, query.baseline_id, run.project_id))
+        return Selected(positions, guesser(default_baseline(session, run)))
+    return Selected(positions, guesser(find(session, Baseline, query.baseline_id, run.project_id)))
 
 
 Rows = Annotated[Selected, Depends(selected)]
@@ -47,26 +51,26 @@ Rows = Annotated[Selected, Depends(selected)]
 def list_rows(_: Viewer, session: Db, run: PathRun, rows: Rows, window: Paged) -> Page[RowView]:
     """List a run's rows with their answers, the most confident misses first."""
     page = rows.positions[window.offset : window.offset + window.limit]
-    return Page(row_views(session, run, page, rows.baseline), len(rows.positions))
+    return Page(row_views(session, run, page, rows.guess), len(rows.positions))
 
 
 @router.get("/runs/{run_id}/rows.jsonl", response_class=StreamingResponse)
 def export_rows_as_jsonl(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse:
     """Export the rows that pass the filters, one JSON object a line."""
-    return download(as_jsonl(run, rows.positions, rows.baseline), f"run-{run.id}-rows.jsonl", "application/x-ndjson")
+    return download(as_jsonl(run, rows.positions, rows.guess), f"run-{run.id}-rows.jsonl", "application/x-ndjson")
 
 
 @router.get("/runs/{run_id}/rows.csv", response_class=StreamingResponse)
 def export_rows_as_csv(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse:
     """Export the rows that pass the filters, for a spreadsheet."""
-    return download(as_csv(run, rows.positions, rows.baseline), f"run-{run.id}-rows.csv", "text/csv")
+    return download(as_csv(run, rows.positions, rows.guess), f"run-{run.id}-rows.csv", "text/csv")
 
 
 @router.get("/runs/{run_id}/rows/{position}")
 def read_row(_: Viewer, session: Db, run: PathRun, position: Position) -> RowView:
     """Read one row of a run."""
     misses.find_row(session, run, position)
-    return row_views(session, run, [position], default_baseline(session, run))[0]
+    return row_views(session, run, [position], guesser(default_baseline(session, run)))[0]
 
 
 @router.put("/runs/{run_id}/rows/{position}/note")

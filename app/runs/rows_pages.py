@@ -15,7 +15,7 @@ from app.runs import charts, misses, relabels
 from app.runs.columns import outcomes_of, slicing_of
 from app.runs.lookup import PathRun
 from app.runs.row_views import row_views
-from app.runs.rows_api import RowQuery
+from app.runs.rows_api import RowQuery, guesser
 from app.runs.selection import select_rows
 from jevboard.errors import InputError
 from jevboard.evals.intervals import Share
@@ -52,10 +52,10 @@ def _rows(request: Request, session: Db, run: Run, error: InputError | None = No
     place = positions.index(view.row) if view.row in positions else None
     size = Window.limit
     window = Window(size, view.offset or 0 if place is None else place // size * size)
-    shown = row_views(session, run, positions[window.offset : window.offset + size], baseline)
+    shown = row_views(session, run, positions[window.offset : window.offset + size], guesser(baseline))
     opened = [one for one in shown if one.position == view.row]
     if view.row is not None and not opened:
-        opened = row_views(session, run, [view.row], baseline)
+        opened = row_views(session, run, [view.row], guesser(baseline))
     slice_names = []
     if view.slice:
         slicing = slicing_of(session, run, outcomes, view.slice)

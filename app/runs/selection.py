@@ -115,7 +115,7 @@ def _judge(outcomes: Outcomes, name: str | None, tolerance: int) -> _Judged:
         return _Judged(labeled, unanswered, wrong & labeled & ~unanswered, confidence, confidence)
     confidence = np.fmin.reduce(confidences)
     surest_miss = np.fmax.reduce(np.where(misses, confidences, np.nan))
-    rank: Floats = np.where(np.asarray(wrong), surest_miss, confidence)
+    rank = np.asarray(np.where(wrong, surest_miss, confidence), np.float64)
     return _Judged(labeled, unanswered, wrong, confidence, rank)
 
 

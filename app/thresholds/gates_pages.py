@@ -37,8 +37,9 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
             # A form sends every field. The address that people copy has only those that matter.
             return redirect(f"/runs/{run.id}/gates", **place.fields())
         form = fields_of(goal)
-        shown = overview_of(session, place) | {"aim": next(aim for aim in AIMS if aim in form), "form": form}
-        return render(request, "thresholds/gates.html", run=run, inherited=inherited, kept=kept, **shown)
+        aim = next(aim for aim in AIMS if aim in form)
+        shown = overview_of(session, place) | {"inherited": inherited, "kept": kept}
+        return render(request, "thresholds/gates.html", None, run=run, aim=aim, form=form, **shown)
     except InputError as error:
         aim = next((aim for aim in AIMS if aim in asked), AIMS[0])
         form = {} if has_goal(asked) else fields_of(starting_goal(session, run)[0])

@@ -1,15 +1,10 @@
 import re
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.signing_in import PASSWORD
-
-
-def accessible(page):
-    violations = Axe().run(page).response["violations"]
-    assert [found for found in violations if found["impact"] in ("serious", "critical")] == [], page.url
 
 
 @sqlite_only
@@ -17,7 +12,7 @@ def test_from_the_first_link_to_a_teammate_a_token_and_a_connection_test(live, p
     live.serve()
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto(re.search(r"http://\S+/welcome\S+", live.log.read_text())[0])
-    accessible(page)
+    assert_accessible(page)
     page.get_by_label("Email").fill("ana@example.com")
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Create account").click()
@@ -26,7 +21,7 @@ def test_from_the_first_link_to_a_teammate_a_token_and_a_connection_test(live, p
     page.get_by_label("Email").fill("ben@example.com")
     page.get_by_role("button", name="Make an invitation link").click()
     invitation = page.locator(".snippet pre").inner_text()
-    accessible(page)
+    assert_accessible(page)
 
     page.get_by_role("link", name="Tokens").click()
     page.get_by_label("Name").fill("reports")
@@ -36,7 +31,7 @@ def test_from_the_first_link_to_a_teammate_a_token_and_a_connection_test(live, p
     bearer = {"Authorization": f"Bearer {page.locator('.snippet pre').inner_text()}"}
     row = page.get_by_role("row", name="reports")
     expect(row).to_contain_text("in 30 days")
-    accessible(page)
+    assert_accessible(page)
     assert live.http.get("/api/v1/projects", headers=bearer).status_code == 200
     row.get_by_role("button", name="Revoke").click()
     expect(row).to_contain_text("revoked")
@@ -45,19 +40,19 @@ def test_from_the_first_link_to_a_teammate_a_token_and_a_connection_test(live, p
     page.get_by_role("link", name="Audit log").click()
     page.get_by_role("link", name="token.revoked").click()
     expect(page.get_by_role("heading", name="1 entry")).to_be_visible()
-    accessible(page)
+    assert_accessible(page)
 
     live.jev.answer = lambda state, questions: {"answers": {qid: {"type": "noul", "noul": 1} for qid in questions}}
     page.get_by_role("link", name="Server").click()
     page.get_by_role("button", name="Test the connection").click()
     expect(page.get_by_role("status")).to_contain_text("The connection works. jev-1.14.0 answered.")
-    accessible(page)
+    assert_accessible(page)
 
     page.get_by_role("link", name="Account").click()
-    accessible(page)
+    assert_accessible(page)
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("button", name="Sign in")).to_be_visible()
-    accessible(page)
+    assert_accessible(page)
     page.goto(invitation)
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Create account").click()

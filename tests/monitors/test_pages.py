@@ -2,9 +2,9 @@ import html
 import json
 import re
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.monitors.watching import P, alerts, append, check, monitor, published, tick, worsen
 from tests.signing_in import sign_in
@@ -87,9 +87,6 @@ def test_a_refused_form_keeps_what_was_typed_and_a_blank_cap_is_lifted(site):
 
 @sqlite_only
 def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live, page):
-    def accessible():
-        assert [found["id"] for found in Axe().run(page).response["violations"]] == [], page.url
-
     live.serve()
     run = published(live)
     sign_in(page, live, "editor")
@@ -107,7 +104,7 @@ def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live
     expect(page.locator("#upcoming")).to_contain_text("out of range")
     page.get_by_label("Cron expression", exact=True).fill("0 5 1 1 *")
     expect(page.locator("#upcoming")).to_contain_text("01 Jan, 05:00 JST")
-    accessible()
+    assert_accessible(page)
     page.get_by_role("button", name="Create the monitor").click()
     expect(page.get_by_text("Waiting for new rows")).to_be_visible()
 
@@ -120,11 +117,11 @@ def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live
     expect(page.locator("jev-chart .point").first).to_be_visible()
     page.get_by_role("button", name="Acknowledge").click()
     expect(page.get_by_text("Acknowledged by editor@example.com")).to_be_visible()
-    accessible()
+    assert_accessible(page)
 
     page.get_by_role("link", name="Overview").click()
     expect(page.locator("jev-chart .annotation").first).to_have_text("jev-1.15.0")
-    accessible()
+    assert_accessible(page)
     page.get_by_role("button", name="Rerun and compare").click()
     page.get_by_role("link", name=f"Compare with run {run['id']}").first.click()
     expect(page).to_have_url(re.compile(rf"/compare\?a={run['id']}&b="))

@@ -9,11 +9,11 @@ import sys
 from contextlib import closing, contextmanager
 
 import psycopg
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from app.settings import Settings, configure
 from app.thresholds.snippets import snippets
+from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.team import eventually
 from tests.thresholds.files import P, file_of, import_file, ladder, served
@@ -24,11 +24,6 @@ def sign_in(live, page):
     page.locator("[name=password]").fill("a long enough password")
     page.locator("main button.primary").click()
     page.wait_for_url(lambda address: "key=" not in address and "welcome" not in address)
-
-
-def assert_accessible(page):
-    violations = Axe().run(page).response["violations"]
-    assert [each["id"] for each in violations if each["impact"] in ("serious", "critical")] == [], page.url
 
 
 def threshold_on(live, channel):

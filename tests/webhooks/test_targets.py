@@ -1,7 +1,5 @@
 import logging
-import shutil
 import ssl
-import subprocess
 from base64 import b64encode
 from ipaddress import ip_address
 
@@ -13,8 +11,8 @@ from app.db.tables.accounts import AuditEntry
 from app.settings import Settings, configure
 from app.webhooks import addresses, sending
 from tests.databases import sqlite_only
+from tests.proxy import self_signed
 from tests.receiver import LOOPBACK, Receiver, Reply
-from tests.shared import missing
 from tests.webhooks.steps import deliveries, happen, let_time_pass
 
 PRIVATE = """127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 255.255.255.255
@@ -93,10 +91,7 @@ def test_a_proxy_in_the_environment_is_not_used(site, hook, receiver, monkeypatc
 
 @sqlite_only
 def test_https_needs_a_trusted_certificate_for_the_name(site, names, tmp_path, monkeypatch):
-    if not shutil.which("openssl"):
-        missing("openssl is not on the PATH")
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=hooks.test -addext"
-    subprocess.run([*command.split(), "subjectAltName=DNS:hooks.test"], cwd=tmp_path, check=True, capture_output=True)
+    self_signed(tmp_path, "DNS:hooks.test")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
     monkeypatch.setattr(sending, "_trust", sending._trust.__wrapped__)

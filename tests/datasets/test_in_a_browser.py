@@ -1,15 +1,10 @@
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from app.datasets.upload_pages import QUICK_BYTES
+from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.formats.samples import as_csv
 from tests.team import tickets
-
-
-def assert_accessible(page):
-    found = Axe().run(page).response["violations"]
-    assert [one["id"] for one in found if one["impact"] in ("serious", "critical")] == []
 
 
 @sqlite_only
@@ -55,7 +50,7 @@ def test_a_csv_becomes_drafted_questions_and_a_dataset_that_is_ready_to_run(live
     second.get_by_label("Id").press("Enter")
 
     run = page.get_by_role("link", name="Run through Jev")
-    expect(run).to_have_attribute("href", "/projects/desk/runs/new?dataset_id=1&question_set_id=2")
+    expect(run).to_have_attribute("href", "/jev/projects/desk/runs/new?dataset_id=1&question_set_id=2")
     questions = live.get("/question-sets/2")["questions"]
     assert questions["desk"] == live.get("/question-sets/1")["questions"]["desk"]
     assert questions["urgent"]["criteria"] == {"true": "It cannot wait"}

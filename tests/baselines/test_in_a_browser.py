@@ -1,13 +1,8 @@
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.team import tickets
-
-
-def assert_accessible(page):
-    found = Axe().run(page).response["violations"]
-    assert [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")] == []
 
 
 @sqlite_only
