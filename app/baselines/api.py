@@ -14,7 +14,7 @@ from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.kit.lookup import Db, PathProject
 from app.kit.paging import Page, Paged, page_of
-from app.kit.responses import AsciiJson, with_states
+from app.kit.responses import AsciiJson, verbatim
 
 router = api_router("Baselines")
 
@@ -56,7 +56,7 @@ def create_baseline(actor: Editor, session: Db, project: PathProject, new: servi
 @router.post("/projects/{slug}/baselines/preview", response_model=Preview)
 def preview_baseline(_: Viewer, session: Db, project: PathProject, trial: Trial) -> AsciiJson:
     """Try rules on a dataset's first 1,000 rows, without saving them."""
-    return with_states(preview_rules(session, project, trial))
+    return verbatim(preview_rules(session, project, trial))
 
 
 @router.post("/projects/{slug}/baselines/import", status_code=201, max_body_size=MAX_UPLOAD_BYTES)

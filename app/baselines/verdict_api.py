@@ -8,7 +8,7 @@ from app.baselines.verdicts import BeforeRelabels, Case, Judgement, Side, judge_
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db, Id
 from app.kit.paging import Page, Paged
-from app.kit.responses import AsciiJson, with_states
+from app.kit.responses import AsciiJson, verbatim
 from app.runs.lookup import PathRun
 from jevboard.evals.house_rule import Verdict
 
@@ -61,4 +61,4 @@ def read_cases(
     question: str | None = None,
 ) -> AsciiJson:
     """List the cases behind a verdict, by which side got the whole row, or one question, right."""
-    return with_states(list_cases(session, judged, window, jev=jev, baseline=baseline, question=question))
+    return verbatim(list_cases(session, judged, window, jev=jev, baseline=baseline, question=question))

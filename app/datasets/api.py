@@ -17,13 +17,12 @@ from app.datasets.schemas import (
     SentFile,
     SummaryOut,
     VersionOut,
-    verbatim,
 )
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.kit.lookup import Db, Id, PathProject, project_of
 from app.kit.paging import Page, Paged, page_of
-from app.kit.responses import AsciiJson, download
+from app.kit.responses import AsciiJson, download, verbatim
 from jevboard.formats.census import Census
 from jevboard.formats.config import sort_config
 from jevboard.formats.draft import draft_questions

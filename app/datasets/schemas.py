@@ -4,9 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 from fastapi import Depends, Form, UploadFile
-from fastapi.encoders import jsonable_encoder
-from pydantic import BaseModel, BeforeValidator, Field, JsonValue, TypeAdapter
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel, BeforeValidator, Field, JsonValue
 
 from app.datasets.service import Incoming, plain_filename
 from app.datasets.summary import Balance, Labeling
@@ -14,7 +12,6 @@ from app.db.tables.datasets import DatasetVersion
 from app.db.tables.projects import Project
 from app.kit.inputs import Body, Name, Note, Shown
 from app.kit.lookup import Db, Id
-from app.kit.responses import AsciiJson
 from app.questions.service import chosen_question_set
 from jevboard.errors import Problem
 from jevboard.formats.mapping import parse_mapping
@@ -41,14 +38,6 @@ class FileFields:
 
 
 SentFile = Annotated[FileFields, Depends()]
-
-
-def verbatim(body: object, status: int = 200) -> AsciiJson:
-    """Pydantic's own JSON mode garbles or refuses a key that holds half a surrogate pair, as a row's may."""
-    plain = TypeAdapter(Any).dump_python(body)
-    return AsciiJson(
-        jsonable_encoder(plain, custom_encoder={datetime: to_jsonable_python}, sqlalchemy_safe=False), status
-    )
 
 
 class DatasetOut(BaseModel):

@@ -9,6 +9,8 @@ from typing import Any
 
 from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
 
 class AsciiJson(JSONResponse):
@@ -18,10 +20,12 @@ class AsciiJson(JSONResponse):
         return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
 
 
-def with_states(content: Any) -> AsciiJson:
-    """Dataclasses that hold states, for a route with a `response_model`. Pydantic fails on a key with half a pair."""
-    times = {datetime: lambda moment: moment.isoformat().replace("+00:00", "Z")}
-    return AsciiJson(jsonable_encoder(content, custom_encoder=times, sqlalchemy_safe=False))
+def verbatim(body: object, status: int = 200) -> AsciiJson:
+    """For a route with a `response_model` that holds states. Pydantic's JSON fails on a key with half a pair."""
+    plain = TypeAdapter(Any).dump_python(body)
+    return AsciiJson(
+        jsonable_encoder(plain, custom_encoder={datetime: to_jsonable_python}, sqlalchemy_safe=False), status
+    )
 
 
 def attachment(filename: str) -> dict[str, str]:

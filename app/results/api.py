@@ -6,7 +6,7 @@ from fastapi.responses import StreamingResponse
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db
 from app.kit.paging import Page, Paged
-from app.kit.responses import AsciiJson, download, with_states
+from app.kit.responses import AsciiJson, download, verbatim
 from app.results.exports import as_csv, as_markdown
 from app.results.table import Result, Selection, all_results, page_of_results
 
@@ -18,7 +18,7 @@ Selected = Annotated[Selection, Depends()]
 @router.get("/results", response_model=Page[Result])
 def list_results(actor: Viewer, session: Db, selection: Selected, window: Paged) -> AsciiJson:
     """List each project's latest finished run under the house rule, with its cost and its miss write-ups."""
-    return with_states(page_of_results(session, actor, selection, window))
+    return verbatim(page_of_results(session, actor, selection, window))
 
 
 @router.get("/results.md", response_class=StreamingResponse)

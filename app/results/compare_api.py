@@ -7,7 +7,7 @@ from app.db.tables.runs import Run
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db, project_of
 from app.kit.paging import Page, Paged
-from app.kit.responses import AsciiJson, with_states
+from app.kit.responses import AsciiJson, verbatim
 from app.results.comparison import Change, Compared, Comparison, PairedRow
 from app.results.differences import PartDiff, wording_diff
 from app.results.terms import QueryTerms
@@ -63,4 +63,4 @@ def list_compared_rows(
     actor: Viewer, session: Db, terms: QueryTerms, window: Paged, question: str, change: Change = "flipped"
 ) -> AsciiJson:
     """List the rows behind one of a comparison's counts, with both runs' answers."""
-    return with_states(Comparison(session, actor, terms).rows(question, change, window))
+    return verbatim(Comparison(session, actor, terms).rows(question, change, window))

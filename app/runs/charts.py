@@ -63,7 +63,7 @@ def reliability(bins: Sequence[Bin], stated: str, observed: str, link: Callable[
         "type": "bar",
         "x": [(b.lo + b.hi) / 2 for _, b, _ in filled],
         "y": counts,
-        "width": 0.92 / len(bins),
+        "width": 0.92 / max(len(bins), 1),
         "yaxis": "y2",
         "marker": {"color": "var(--edge)"},
         "text": [f"{rows:,}" for rows in counts] if len(bins) <= 20 else None,

@@ -10,7 +10,7 @@ from app.db.tables.baselines import Baseline
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.lookup import LARGEST_ID, Db, Id, find
 from app.kit.paging import Page, Paged
-from app.kit.responses import download
+from app.kit.responses import AsciiJson, download, verbatim
 from app.runs import misses, relabels
 from app.runs.api import RunOut
 from app.runs.columns import outcomes_of
@@ -47,11 +47,11 @@ def selected(session: Db, run: PathRun, query: Annotated[RowQuery, Query()]) -> 
 Rows = Annotated[Selected, Depends(selected)]
 
 
-@router.get("/runs/{run_id}/rows")
-def list_rows(_: Viewer, session: Db, run: PathRun, rows: Rows, window: Paged) -> Page[RowView]:
+@router.get("/runs/{run_id}/rows", response_model=Page[RowView])
+def list_rows(_: Viewer, session: Db, run: PathRun, rows: Rows, window: Paged) -> AsciiJson:
     """List a run's rows with their answers, the most confident misses first."""
     page = rows.positions[window.offset : window.offset + window.limit]
-    return Page(row_views(session, run, page, rows.guess), len(rows.positions))
+    return verbatim(Page(row_views(session, run, page, rows.guess), len(rows.positions)))
 
 
 @router.get("/runs/{run_id}/rows.jsonl", response_class=StreamingResponse)
@@ -66,15 +66,15 @@ def export_rows_as_csv(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse
     return download(as_csv(run, rows.positions, rows.guess), f"run-{run.id}-rows.csv", "text/csv")
 
 
-@router.get("/runs/{run_id}/rows/{position}")
-def read_row(_: Viewer, session: Db, run: PathRun, position: Position) -> RowView:
+@router.get("/runs/{run_id}/rows/{position}", response_model=RowView)
+def read_row(_: Viewer, session: Db, run: PathRun, position: Position) -> AsciiJson:
     """Read one row of a run."""
     misses.find_row(session, run, position)
-    return row_views(session, run, [position], guesser(default_baseline(session, run)))[0]
+    return verbatim(row_views(session, run, [position], guesser(default_baseline(session, run)))[0])
 
 
-@router.put("/runs/{run_id}/rows/{position}/note")
-def note_miss(actor: Editor, session: Db, run: PathRun, position: Position, reading: misses.Reading) -> RowView:
+@router.put("/runs/{run_id}/rows/{position}/note", response_model=RowView)
+def note_miss(actor: Editor, session: Db, run: PathRun, position: Position, reading: misses.Reading) -> AsciiJson:
     """Say why an answer missed. The note stays with the row across runs; a null `kind` removes it."""
     misses.note_miss(session, actor, run, position, reading)
     session.commit()

@@ -225,7 +225,7 @@ def test_history_outlives_its_dataset_and_monitor_and_goes_with_its_project(site
     assert [(alert["kind"], alert["status"]) for alert in alerts(site)] == [("drift", "open"), ("monitor", "resolved")]
     assert "does not hold" in site.page(f"/checks/{result['id']}")
     tick(site, monitor(site, site.dataset(tickets(40))))
-    site.call("DELETE", P, 204)
+    site.call("DELETE", f"{P}?force=true", 204)
     with transaction() as session:
         assert session.query(Check).count() == session.query(Project).count() == 0
 

@@ -204,6 +204,7 @@ def test_any_state_comes_back_as_it_went_in(site):
     for listed in (
         site.get("/compare/rows", a=run, b=run, question="team", change="paired")["items"],
         site.get(f"/runs/{run}/verdict/cases")["items"],
+        site.get(f"/runs/{run}/rows", order="position")["items"],
         site.post("/projects/desk/baselines/preview", trial, 200)["rows"],
     ):
         assert [row["state"] for row in listed] == states

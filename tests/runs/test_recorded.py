@@ -59,8 +59,8 @@ def test_a_recorded_set_gives_its_published_figures(site, name):
     assert exported["usage"] == theirs["usage"]
     assert site.get(f"/runs/{run['id']}/report")["usage"]["input_tokens"] == theirs["usage"].input_tokens
     for qid, figures in theirs["questions"].items():
-        if qid != "priority":  # its recorded answers have no `score`, which jev-eval cannot do without
-            assert exported["questions"][qid]["ece"] == pytest.approx(figures["ece"])
+        if qid != "priority":  # its replies have no `score`, which jev-eval cannot do without
+            assert exported["questions"][qid].ece == pytest.approx(figures.ece)
 
 
 @pytest.mark.parametrize("name", RECORDED_SETS)

@@ -3,7 +3,10 @@
 import pytest
 
 from app.runs import asking, columns, tasks
+from tests.databases import sqlite_only
+from tests.jev_server import Response
 from tests.team import tickets
+from tests.whole.routes import address, routes_of
 
 A_CALL = 100 / 1e6 * 0.042
 
@@ -108,3 +111,20 @@ def test_the_pages_say_when_no_worker_is_alive(site):
     run_id = site.start(tickets(2))
     for path in (f"/runs/{run_id}/progress", "/projects/desk/runs", "/projects/desk/runs/new"):
         assert "No worker is alive" in site.page(path)
+
+
+@sqlite_only
+@pytest.mark.parametrize("stage", ["queued", "all rejected", "no probabilities"])
+def test_every_page_of_a_run_opens_with_nothing_to_chart(site, stage):
+    if stage == "all rejected":
+        site.jev.fault = lambda call: Response(400, {"detail": "Too long"})
+    run_id = site.start(tickets(5))
+    if stage != "queued":
+        site.finish(run_id)
+    paths = [path for method, path, _ in routes_of(site.app) if method == "GET" and "/runs/{run_id}" in path]
+    assert len(paths) > 20
+    for path in paths:
+        for query in ({}, {"basis": "probability"}, {"question": "_row"}, {"question": "urgent"}):
+            response = site.http.get(address(path, {"run_id": run_id, "position": 0}), params=query)
+            assert response.status_code < 500, (path, query)
+    assert ("No answers yet" in site.page(f"/runs/{run_id}")) == (stage == "queued")
