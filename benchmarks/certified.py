@@ -10,7 +10,8 @@ import numpy as np
 from jev_eval.thresholds import recommend_threshold  # type: ignore[import-untyped]
 from mapie.risk_control import BinaryClassificationController  # type: ignore[import-untyped]
 
-from benchmarks.recorded import Population, print_table, print_targets, recorded
+from benchmarks.recorded import Population, recorded
+from benchmarks.tables import print_table, print_targets
 from jevboard.evals.arrays import Floats, Ints
 from jevboard.evals.goals import Goal
 from jevboard.evals.recommend import recommend_one

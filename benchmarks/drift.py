@@ -9,7 +9,8 @@ import numpy as np
 from jev_eval.analysis import Scoring  # type: ignore[import-untyped]
 from jev_eval.check import check as jev_evals_check  # type: ignore[import-untyped]
 
-from benchmarks.recorded import Population, print_table, print_targets, recorded
+from benchmarks.recorded import Population, recorded
+from benchmarks.tables import print_table, print_targets
 from jevboard.evals.contract import Document, build_document
 from jevboard.evals.drift import check
 from jevboard.evals.goals import Goal

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.recorded import Record, print_table, print_targets, recorded
+from benchmarks.recorded import Record, recorded
+from benchmarks.tables import print_table, print_targets
 from jevboard.evals.contract import Document, build_document, gates_in
 from jevboard.evals.goals import Goal
 from jevboard.evals.outcomes import Outcomes

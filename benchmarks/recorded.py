@@ -1,9 +1,9 @@
-"""What the statistical benchmarks share: recorded Jev answers as populations, and Markdown tables."""
+"""What the statistical benchmarks share: recorded Jev answers as populations."""
 
 import gzip
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,15 +47,3 @@ def recorded(name: str, qid: str | None = None) -> list[Record]:
         raise SystemExit(0)
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         return [record for record in map(json.loads, lines) if qid in (None, record["id"])]
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |")
-    print()
-
-
-def print_targets(targets: Iterable[tuple[str, str, bool]]) -> None:
-    """Each target with what was measured, and whether that meets it."""
-    rows = [(target, measured, "met" if met else "missed") for target, measured, met in targets]
-    print_table(["Target", "Measured", "Result"], rows)

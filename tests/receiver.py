@@ -87,6 +87,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture
 def names(monkeypatch):
     """Host name to addresses, as webhooks in this process resolve them. Nothing beyond loopback is connected to."""
     known, connect = {}, socket.create_connection

@@ -103,7 +103,7 @@ def progress(request: Request, _: Viewer, session: Db, run: PathRun) -> Response
     """The run's progress bar. Once the run has stopped, the whole page is drawn again."""
     if run.status not in UNFINISHED:
         return Response(status_code=204, headers={"HX-Refresh": "true"})
-    return render(request, "runs/progress.html", run=run, worker=worker_alive(session))
+    return render(request, "runs/progress.html", run=run, worker=worker_alive(session), polled=True)
 
 
 @router.post("/runs/{run_id}/pause")

@@ -48,18 +48,19 @@ class Plan:
     version: DatasetVersion
     question_set: QuestionSet
     model: str
+    rival_id: int | None
 
 
 def plan_of(session: Session, project: Project, new: NewRun) -> Plan:
     version = find_version(session, find(session, Dataset, new.dataset_id, project), new.version)
     question_set = find(session, QuestionSet, new.question_set_id, project)
     usual = DEMO_ALIAS if project.demo_version else DEFAULT_MODEL
-    return Plan(version, question_set, new.model or question_set.model or usual)
+    rival_id = None if new.rival_of is None else find(session, Run, new.rival_of, project).id
+    return Plan(version, question_set, new.model or question_set.model or usual, rival_id)
 
 
 def start_run(session: Session, actor: Actor, project: Project, new: NewRun) -> Run:
     plan = plan_of(session, project, new)
-    rival = None if new.rival_of is None else find(session, Run, new.rival_of, project)
     run = create_run(
         session,
         actor.name,
@@ -71,7 +72,7 @@ def start_run(session: Session, actor: Actor, project: Project, new: NewRun) -> 
         fresh=new.fresh,
         max_cost=new.max_cost,
     )
-    run.source_id = rival.id if rival else None
+    run.source_id = plan.rival_id
     return run
 
 

@@ -35,7 +35,7 @@ class _Build:
 
 
 # 2.0 is the cheaper successor: it reads only how a state begins, and is surer of what it finds there.
-_BUILDS = dict(zip(DEMO_VERSIONS, [_Build(20_000, 2.6), _Build(12, 4.5)], strict=True))
+_BUILDS = dict(zip(DEMO_VERSIONS, [_Build(20_000, 2.6), _Build(50, 3.2)], strict=True))
 
 
 class DemoModel:

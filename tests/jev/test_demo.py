@@ -53,9 +53,9 @@ def test_confidence_follows_jevs_formulas():
 
 
 def test_the_second_version_confidently_misses_what_comes_late():
-    state = "I am writing about the order that I placed at the start of last week. It is urgent."
+    state = "I am writing about the order that I placed at the start of last week. " * 4 + "It is urgent."
     assert answer(state, URGENT)["noul"] > 0.7
-    assert answer(state, URGENT, SECOND)["noul"] < 0.05
+    assert answer(state, URGENT, SECOND)["noul"] < 0.2
 
 
 def test_a_reply_names_its_version_and_meters_the_input():

@@ -127,4 +127,4 @@ def test_every_page_of_a_run_opens_with_nothing_to_chart(site, stage):
         for query in ({}, {"basis": "probability"}, {"question": "_row"}, {"question": "urgent"}):
             response = site.http.get(address(path, {"run_id": run_id, "position": 0}), params=query)
             assert response.status_code < 500, (path, query)
-    assert ("No answers yet" in site.page(f"/runs/{run_id}")) == (stage == "queued")
+    assert ("The report is on its way" in site.page(f"/runs/{run_id}")) == (stage == "queued")

@@ -1,12 +1,6 @@
 import pytest
 
-from tests.receiver import LOOPBACK, Receiver
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as receiver:
-        yield receiver
+from tests.receiver import LOOPBACK
 
 
 @pytest.fixture

@@ -1,0 +1,62 @@
+"""What the service's benchmarks share: a real server on a new database, a loopback Jev, and jev-eval beside them."""
+
+import json
+import os
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from tests.databases import POSTGRES, postgres_database
+from tests.jev_server import JevServer
+from tests.live import Live
+from tests.team import QUESTIONS, jsonl, plausible
+
+
+def databases() -> list[str]:
+    if not POSTGRES:
+        print("Postgres is left out, since JEVBOARD_TEST_POSTGRES does not name a server.\n")
+    return ["SQLite", "Postgres"] if POSTGRES else ["SQLite"]
+
+
+@contextmanager
+def new_server(database: str, **settings: object) -> Iterator[Live]:
+    """Not yet started. `settings` are JEVBOARD_ variables, in lower case and without the prefix."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        jev = stack.enter_context(JevServer())
+        jev.answer = plausible()
+        url = stack.enter_context(postgres_database()) if database == "Postgres" else ""
+        settings |= {"data_dir": folder / "data", "database_url": url}
+        environment = {f"JEVBOARD_{name.upper()}": str(value) for name, value in settings.items()}
+        live = Live(environment | {"TYPESAFE_AI_BASE_URL": jev.url, "JEV_API_KEY": "key-for-benchmarks"}, folder, jev)
+        stack.callback(live.close)
+        yield live
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = work(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
+def jev_eval(live: Live, *arguments: str) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a command, run in the server's folder and against its loopback Jev."""
+    command = [Path(sysconfig.get_path("scripts"), "jev-eval"), *arguments]
+    environment = live.environment | {"TYPESAFE_AI_BASE_URL": f"{live.jev.url}/v1"}
+    started = time.perf_counter()
+    with subprocess.Popen(command, env=environment, cwd=live.folder, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"jev-eval {arguments[0]} failed"
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def jev_eval_run(live: Live, rows: list[dict[str, Any]], *options: str) -> float:
+    (live.folder / "rows.jsonl").write_bytes(jsonl(rows))
+    (live.folder / "questions.json").write_text(json.dumps({"questions": QUESTIONS}))
+    files = "--data", "rows.jsonl", "--config", "questions.json", "--cache", "peer.jsonl"
+    return jev_eval(live, "run", *files, *options)[0]

@@ -1,0 +1,69 @@
+"""A long run with faults and kills, against the same run with none. Exits 1 if their reports differ."""
+
+import random
+import time
+from typing import Any
+
+from benchmarks.servers import databases, new_server
+from benchmarks.tables import print_table, print_targets
+from tests.jev_server import Response
+from tests.live import Live
+from tests.team import eventually, tickets
+
+ROWS = 20_000
+FAULTY_SHARE = 0.1
+KILLS = 6
+SETTINGS = {"rate_limit": 400, "concurrency": 32, "timeout": 3}
+FAULTS = [
+    Response(408),
+    Response(429, headers={"retry-after-ms": 20}),
+    Response(500, b"Internal Server Error"),
+    Response(503),
+    Response(529),
+    Response(reset=True),
+    Response(200, {"answers": {}}, cut=True),
+    Response(200, b"<html>Please wait</html>"),
+    Response(504, delay=SETTINGS["timeout"] + 1),
+]
+
+
+def figures(live: Live, run_id: int) -> dict[str, Any]:
+    """All of the report but the calls' latency."""
+    eventually(lambda: live.get(f"/runs/{run_id}")["status"] not in ("queued", "running"), 3600, every=0.5)
+    live.finish(run_id)
+    report: dict[str, Any] = live.get(f"/runs/{run_id}/report", slice="meta.source")
+    return report | {"usage": {name: value for name, value in report["usage"].items() if "latency" not in name}}
+
+
+def soak(database: str) -> tuple[bool, list[str]]:
+    with new_server(database, **SETTINGS) as live:
+        live.serve()
+        clean = figures(live, live.start(tickets(ROWS)))
+    with new_server(database, **SETTINGS) as live:
+        chance = random.Random(0)
+        live.jev.latency = 0.02
+        live.jev.fault = lambda _: chance.choice(FAULTS) if chance.random() < FAULTY_SHARE else None
+        server, began = live.serve(), time.monotonic()
+        run_id = live.start(tickets(ROWS))
+        for kill in range(1, KILLS + 1):
+            due = ROWS * kill // (KILLS + 1)
+            eventually(lambda due=due: len(live.jev.calls) >= due, 600)
+            live.kill(server)
+            server = live.serve()
+        same = figures(live, run_id) == clean
+        calls, paid = len(live.jev.calls), len(live.jev.paid)
+    return same, [database, f"{calls - paid:,}", str(KILLS), str(paid - ROWS), f"{time.monotonic() - began:.0f}"]
+
+
+def main() -> None:
+    results = {database: soak(database) for database in databases()}
+    print_table(["Database", "Faults", "Kills", "Calls paid twice", "Seconds"], (row for _, row in results.values()))
+    print_targets(
+        (f"The same report as a clean run: {name}", "the same" if same else "differs", same)
+        for name, (same, _) in results.items()
+    )
+    raise SystemExit(not all(same for same, _ in results.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""A project with every kind of record, made through the API. All data is synthetic."""
+
+import json
+
+from tests.jev_server import Response
+from tests.team import eventually, jsonl, plausible, tickets
+
+
+def marked_questions(mark):
+    return {
+        f"team{mark}": {"kind": "choice", "instructions": mark, "options": {f"billing{mark}": mark, "tech": "faults"}},
+        f"urgent{mark}": {"kind": "noul", "instructions": f"Urgent? {mark}"},
+        "mood": {"kind": "score", "instructions": "How do they feel?", "levels": ["low", "middle", f"high{mark}"]},
+    }
+
+
+def marked_rows(mark, count, start=0):
+    rows = []
+    for row in tickets(count, start):
+        team, urgent, mood = row["labels"].values()
+        labels = {
+            f"team{mark}": team + mark * (team == "billing"),
+            f"urgent{mark}": urgent,
+            "mood": mood + mark * (mood == "high"),
+        }
+        meta = {f"source{mark}": row["meta"]["source"] + mark}
+        rows.append({"state": {"text": row["state"], mark: mark}, "labels": labels, "meta": meta})
+    return rows
+
+
+def answering(mark, worse_by=0.0):
+    """`plausible`, for the marked rows and questions."""
+
+    def answer(state, questions):
+        plain = {
+            qid: question | {"criteria": [option.removesuffix(mark) for option in question.get("criteria", ())]}
+            for qid, question in questions.items()
+        }
+        body = plausible(worse_by)(state["text"], plain)
+        for one in body["answers"].values():
+            if one.get("choice") == "billing":
+                one["choice"] += mark
+        return body
+
+    return answer
+
+
+def fill(team, receiver, slug="desk", mark="", rows=220):
+    """`mark` goes into every field that a user can write. Returns a value for each path parameter of the routes."""
+    jev, path, qid = team.jev, f"/projects/{slug}", f"team{mark}"
+    ids = {"slug": slug, "position": 1, "name": "production", "revision": 1, "number": 1, "purpose": "invitation"}
+    team.post("/projects", {"slug": slug, "name": f"Desk {mark}"})
+    ids["webhook_id"] = team.post(path + "/webhooks", {"url": receiver.url, "name": f"Hook {mark}"})["id"]
+    asked = ids["question_set_id"] = team.questions(marked_questions(mark), slug, name=f"Asks {mark}")
+    labeled = marked_rows(mark, rows)
+    dataset = team.upload(path + "/datasets", jsonl(labeled), f"rows {mark}.jsonl", name=f"Rows {mark}")["id"]
+    ids["dataset_id"] = dataset
+    rules = {qid: {"rules": [{"any": ["1", mark or "2"], "then": "tech"}], "default": f"billing{mark}"}}
+    rules |= {f"urgent{mark}": {"rules": [], "default": False}, "mood": {"rules": [], "default": "low"}}
+    team.upload(path + "/baselines/import", jsonl(labeled[:20]), name=f"Ours {mark}")
+    ids["baseline_id"] = team.post(path + "/baselines", {"name": f"Rules {mark}", "questions": rules})["id"]
+
+    jev.answer, jev.version = answering(mark), "jev-1.14.0"
+    jev.fault = lambda call: call.state == labeled[7]["state"] and Response(400, {"detail": f"A bad state {mark}"})
+    new_run = {"dataset_id": dataset, "question_set_id": asked, "name": f"Run {mark}", "model": f"jev-latest{mark}"}
+    first = team.finish(team.post(path + "/runs", new_run)["id"])
+    miss = team.get(f"/runs/{first['id']}/rows", question=qid, outcome="wrong")["items"][0]
+    row = f"/runs/{first['id']}/rows/{miss['position']}"
+    team.call("PUT", row + "/note", 200, json={"question": qid, "kind": "label_noise", "note": f"Odd {mark}"})
+    change = {"question": qid, "label": miss["questions"][qid]["predicted"], "reason": f"Reread {mark}"}
+    run = team.finish(team.post(row + "/label", change)["id"])
+    ids |= {"run_id": run["id"], "a": first["id"], "position": miss["position"]}
+    ids["correction_id"] = team.get(f"/datasets/{dataset}/corrections")["items"][0]["id"]
+    cache = team.http.get(f"/api/v1/runs/{run['id']}/cache.jsonl").content
+    team.upload(path + "/runs/import", cache, f"cache {mark}.jsonl")
+
+    team.publish(run, slug, target_accuracy=0.85, yes_precision=[0.8], note=f"First {mark}")
+    served = team.http.get(f"/api/v1{path}/thresholds.json").content
+    team.upload(path + "/thresholds/import", served, "thresholds.json", channel="staging", note=f"Copy {mark}")
+    monitor = {"dataset_id": dataset, "cron": "0 9 29 2 *", "name": f"Watch {mark}"}
+    ids["monitor_id"] = team.post(path + "/monitors", monitor)["id"]
+    jev.answer, jev.version = answering(mark, worse_by=0.3), f"jev-1.16.0{mark}"
+    tick = team.http.post(f"/api/v1/monitors/{ids['monitor_id']}/run").json()["run_id"]
+    ids["b"] = team.finish(tick)["id"]
+    ids["alert_id"] = eventually(lambda: team.get(path + "/alerts")["items"])[0]["id"]
+    ids["check_id"] = team.get(path + "/checks")["items"][0]["id"]
+    ids["event_id"] = team.get(path + "/events")["items"][0]["id"]
+    ids["delivery_id"] = team.get(f"/webhooks/{ids['webhook_id']}/deliveries")["items"][0]["id"]
+    team.finish(team.post(path + "/runs", new_run | {"fresh": True, "max_cost": 0.00005})["id"], "paused")
+
+    staged = team.http.post(f"{path}/datasets/new", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
+    ids["upload_id"] = int(staged.headers["location"].rpartition("/")[2].partition("?")[0])
+    ids["token_id"] = team.post("/tokens", {"name": f"SDK {mark}", "role": "reader", "project": slug})["id"]
+    ids["link_id"] = team.post("/invitations", {"email": f"invited-to-{slug}@example.com", "role": "viewer"})["id"]
+    ids["entry_id"] = team.get("/audit")["items"][0]["id"]
+    assert json.loads(served)["composite"]
+    return ids

@@ -1,0 +1,46 @@
+"""Every route of the app, and addresses for them."""
+
+from collections import defaultdict
+
+from fastapi.routing import APIRoute, iter_route_contexts
+
+# Routes that take more than their path to show anything.
+_QUERIES = {
+    "/runs/{run_id}/gates/details": "?target_accuracy=85",
+    "/runs/{run_id}/publish": "?target_accuracy=85",
+    "/compare": "?a={a}&b={b}",
+    "/api/v1/compare": "?a={a}&b={b}",
+    "/api/v1/compare/rows": "?a={a}&b={b}&question=mood",
+}
+
+
+def routes_of(app):
+    """(method, path, route) for each. Anything else that is mounted fails the test."""
+    found = []
+    for context in iter_route_contexts(app.routes):
+        route = context.original_route
+        if isinstance(route, APIRoute):
+            found += [(method, context.path, route) for method in sorted(route.methods)]
+        else:
+            assert context.path == "/static", f"{context.path} declares no permission"
+    return found
+
+
+def address(path, ids):
+    """A parameter that `ids` lacks names a record that does not exist."""
+    return (path + _QUERIES.get(path, "")).format_map(defaultdict(lambda: 999_999, ids))
+
+
+def page_addresses(app, ids):
+    """Every whole page, and the further views of those that have some."""
+    unlisted = ("/api/", "/static/", "/healthz", "/readyz", "/metrics", "/openapi.json", "/welcome", "/sign-in")
+    fragments = ("/progress", "/summary", "/details", "/schedule", "/repeats", "/admin")
+    paths = [path for method, path, _ in routes_of(app) if method == "GET"]
+    views = [
+        "/runs/{run_id}?question=_row",
+        "/runs/{run_id}/rows?question=mood&slice=length&row={position}",
+        "/runs/{run_id}/gates?certify=95",
+        "/runs/{b}/check",
+    ]
+    pages = [path for path in paths if not path.startswith(unlisted) and not path.endswith(fragments)]
+    return [address(path, ids) for path in pages + views]

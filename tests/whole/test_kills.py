@@ -1,0 +1,107 @@
+"""Real processes, killed in mid-run."""
+
+import shutil
+from collections import Counter
+
+import psycopg
+from sqlalchemy import make_url
+
+from app.assets import MIGRATIONS
+from tests.databases import POSTGRES, postgres_only
+from tests.storage.snapshot import head
+from tests.team import eventually, tickets
+
+IN_FLIGHT = 8
+
+
+def prepare(live):
+    # A short timeout also shortens the wait before a dead worker's turn is given up on.
+    live.environment |= {"JEVBOARD_CONCURRENCY": str(IN_FLIGHT), "JEVBOARD_RATE_LIMIT": "150", "JEVBOARD_TIMEOUT": "5"}
+    live.jev.latency = 0.02
+
+
+def after_more_calls(live, calls=60):
+    wanted = len(live.jev.paid) + calls
+    eventually(lambda: len(live.jev.paid) >= wanted, 150)
+
+
+def stored_once(live, run, rows):
+    assert (run["rows_done"], run["rows_unanswered"], run["calls"]) == (rows, 0, rows)
+    assert live.get(f"/runs/{run['id']}/report")["questions"]["team"]["states"] == rows
+
+
+def test_a_killed_server_finishes_its_run_and_pays_again_only_for_calls_in_flight(live):
+    prepare(live)
+    server = live.serve()
+    run_id = live.start(tickets(400))
+    after_more_calls(live)
+    live.kill(server)
+    live.serve()
+    stored_once(live, live.finish(run_id), 400)
+    assert 400 <= len(live.jev.paid) <= 400 + IN_FLIGHT
+
+
+def next_release(folder):
+    """A copy of this one, with other code in its jobs and one more migration."""
+    for part in ("app", "jevboard", "migrations", "static", "templates"):
+        shutil.copytree(MIGRATIONS.parent / part, folder / part)
+    worker = folder / "app/jobs/worker.py"
+    changed = worker.read_text().replace(
+        "    _task(name, subject)", "    log.info('Upgraded')\n    _task(name, subject)"
+    )
+    worker.write_text(changed)
+    (folder / "migrations/versions/next.py").write_text(
+        f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = 'next', {head()!r}\n"
+        "def upgrade(): op.add_column('runs', sa.Column('novelty', sa.Integer))"
+    )
+    return str(folder)
+
+
+def test_a_run_goes_on_under_the_next_release(live, tmp_path):
+    prepare(live)
+    server = live.serve()
+    run_id = live.start(tickets(600))
+    after_more_calls(live)
+    server.terminate()
+    assert server.wait() == 0
+    assert len(live.jev.paid) < 600
+    live.environment["PYTHONPATH"] = next_release(tmp_path / "release")
+    live.serve()
+    stored_once(live, live.finish(run_id), 600)
+    assert len(live.jev.paid) == 600
+    assert "Upgraded" in live.log.read_text()
+
+
+@postgres_only
+def test_two_workers_take_over_from_a_dead_one_and_share_one_rate_limit(live):
+    prepare(live)
+    live.serve("--no-worker")
+    first = live.spawn("worker")
+    rows = tickets(1500)
+    runs = [live.start(rows), live.start(rows)]
+    after_more_calls(live)
+    live.kill(first)
+    live.spawn("worker")
+    live.spawn("worker")
+    finished = [live.finish(run_id) for run_id in runs]
+    assert [run["rows_done"] for run in finished] == [1500, 1500]
+    probes = 2
+    assert 1500 <= sum(run["calls"] for run in finished) <= len(live.jev.paid) <= 1500 + probes + IN_FLIGHT
+    times = [call.at for call in live.jev.calls]
+    assert max(sum(start <= at < start + 5 for at in times) for start in times) <= 5 * 150 + IN_FLIGHT
+
+
+@postgres_only
+def test_a_run_outlives_its_database_connections(live):
+    prepare(live)
+    live.serve()
+    run_id = live.start(tickets(500))
+    name = make_url(live.environment["JEVBOARD_DATABASE_URL"]).database
+    for _ in range(3):
+        after_more_calls(live)
+        with psycopg.connect(POSTGRES, autocommit=True) as admin:
+            admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
+    run = live.finish(run_id)
+    assert (run["rows_done"], run["rows_unanswered"]) == (500, 0)
+    assert max(Counter(call.state for call in live.jev.paid).values()) <= 2
+    assert len(live.jev.paid) <= 500 + 3 * IN_FLIGHT
