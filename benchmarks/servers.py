@@ -49,9 +49,12 @@ def jev_eval(live: Live, *arguments: str) -> tuple[float, float]:
     command = [Path(sysconfig.get_path("scripts"), "jev-eval"), *arguments]
     environment = live.environment | {"TYPESAFE_AI_BASE_URL": f"{live.jev.url}/v1"}
     started = time.perf_counter()
-    with subprocess.Popen(command, env=environment, cwd=live.folder, stdout=subprocess.DEVNULL) as process:
+    with (
+        (live.folder / "jev-eval.log").open("w") as log,
+        subprocess.Popen(command, env=environment, cwd=live.folder, stdout=log, stderr=log) as process,
+    ):
         _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"jev-eval {arguments[0]} failed"
+    assert status == 0, Path(log.name).read_text()
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 

@@ -8,22 +8,19 @@ from app.db.tables.runs import Run
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, Id, find
-from app.kit.paging import Page, Paged, Window
+from app.kit.paging import Page, Window
 from app.kit.render import redirect, render
-from app.kit.urls import url
-from app.runs import charts, misses, relabels
+from app.runs import misses, relabels
 from app.runs.columns import outcomes_of, slicing_of
 from app.runs.lookup import PathRun
 from app.runs.row_views import row_views
 from app.runs.rows_api import RowQuery, guesser
 from app.runs.selection import select_rows
 from jevboard.errors import InputError
-from jevboard.evals.intervals import Share
-from jevboard.evals.slices import largest, slice_question
+from jevboard.evals.slices import largest
 
 router = page_router()
 
-_CHARTED_SLICES = 15
 _OFFERED_SLICES = 100
 
 
@@ -41,6 +38,8 @@ def _rows(request: Request, session: Db, run: Run, error: InputError | None = No
     outcomes = outcomes_of(session, run)
     try:
         view = parse(RowsView, request.query_params)
+        if len(outcomes.columns) == 1:
+            view.question = view.question or outcomes.gate_names[0]
         positions: list[int] = select_rows(session, run, outcomes, view).tolist()
     except InputError as refused:
         view, positions, error = RowsView(), [], error or refused
@@ -98,34 +97,3 @@ def change_row(
         name: value for name, value in request.query_params.items() if name in RowsView.model_fields
     }
     return redirect(f"/runs/{run.id}/rows", notice, **kept)
-
-
-@router.get("/runs/{run_id}/slices")
-def slices_page(
-    request: Request, _: Viewer, session: Db, run: PathRun, window: Paged, question: str = "", by: str = ""
-) -> Response:
-    outcomes = outcomes_of(session, run)
-    name = question if question in outcomes.gate_names else next(iter(outcomes.columns))
-    by = by or next((f"meta.{field}" for field in run.meta_fields), "length")
-    slices = slice_question(outcomes, name, slicing_of(session, run, outcomes, by))
-    overall = Share.of(sum(one.correct for one in slices), sum(one.n for one in slices))
-
-    def link(value: str, **more: Any) -> str:
-        return url(f"/runs/{run.id}/rows", question=name, slice=by, slice_value=value, **more)
-
-    charted = slices[:_CHARTED_SLICES]
-    return render(
-        request,
-        "runs/slices.html",
-        run=run,
-        names=outcomes.gate_names,
-        name=name,
-        by=by,
-        overall=overall,
-        weak=sorted((one for one in slices if one.accuracy_range[1] < (overall.value or 0)), key=lambda s: s.accuracy),
-        page=Page(slices[window.offset : window.offset + window.limit], len(slices)),
-        window=window,
-        link=link,
-        charted=len(charted),
-        figure=charts.slices(charted, overall.value or 0, lambda one: link(one.slice, outcome="scored")),
-    )

@@ -69,7 +69,7 @@ def _watch(session: Session, actor: Actor, project: Project, questions: Question
     """Each week brings new tickets and a check. Before the last, the alias moves to the worse version."""
     name = "Synthetic weekly tickets"
     dataset = create_dataset(session, actor, project, _file(tickets(_WEEKLY_ROWS, 1), questions), name).dataset
-    weekly = NewMonitor(dataset_id=dataset.id, cron="0 9 * * 1", rows="new", name="Weekly check")
+    weekly = NewMonitor(dataset_id=dataset.id, cron="0 6 * * 1", rows="new", name="Weekly check")
     monitor = create_monitor(session, actor, project, weekly)
     for week in range(1, _WEEKS + 1):
         _let_a_week_pass(session, project)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.kit.inputs import Body
+from app.runs.categories import categories
 from app.runs.columns import outcomes_of, slicing_of
 from app.thresholds.goals import better_gate, goal_for
 from jevboard.errors import InputError
@@ -25,8 +26,6 @@ from jevboard.evals.slices import Slicing
 
 MOST_POINTS = 250
 MOST_GROUPS = 300
-_FIELDS_AT_ONCE = 6
-_VALUES_OF_A_CATEGORY = 50  # a meta field with more is an id or free text, and is shown only when asked for
 
 Amount = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -159,10 +158,8 @@ class Explorer:
     @cached_property
     def by_slice(self) -> list[Group]:
         if self.focus.slice:
-            return self._groups({self.focus.slice: self._slicing(self.focus.slice)})
-        slicings = {spec: self._slicing(spec) for spec in slice_specs(self.run)[:_FIELDS_AT_ONCE]}
-        sizes = {spec: np.count_nonzero(np.bincount(slicing.codes)) for spec, slicing in slicings.items()}
-        return self._groups({spec: slicings[spec] for spec, size in sizes.items() if 1 < size <= _VALUES_OF_A_CATEGORY})
+            return self._groups({self.focus.slice: slicing_of(self.session, self.run, self.outcomes, self.focus.slice)})
+        return self._groups(dict(categories(self.session, self.run, self.outcomes)))
 
     @property
     def prices(self) -> Prices | None:
@@ -194,9 +191,6 @@ class Explorer:
         rows, right = (np.diff(tally.cumsum()[self.shown], prepend=0) for tally in tallies)
         return [pick_one(self.goal.pick(each, yes=yes), self.curve.values[self.shown], rows, right) for each in targets]
 
-    def _slicing(self, spec: str) -> Slicing:
-        return slicing_of(self.session, self.run, self.outcomes, spec)
-
     def _groups(self, slicings: dict[str, Slicing]) -> list[Group]:
         if self.index < 0:
             return []
@@ -207,7 +201,3 @@ class Explorer:
         ]
         # The clearest shortfalls come first; the rest keep their order, by field and size.
         return sorted(groups, key=lambda group: group.accuracy.range[1] if group.under_target else 1)[:MOST_GROUPS]
-
-
-def slice_specs(run: Run) -> list[str]:
-    return ["length", *(f"meta.{field}" for field in run.meta_fields)]

@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.kit.urls import url
+from app.runs.categories import slice_specs
 from app.thresholds import charts
 from app.thresholds.drafts import Draft, draft_of
-from app.thresholds.explorer import Explorer, Focus, Group, gate_named, leading_first, slice_specs, unmeasured_gates
+from app.thresholds.explorer import Explorer, Focus, Group, gate_named, leading_first, unmeasured_gates
 from app.thresholds.goal_form import fields_of, focus_fields
 from app.thresholds.goals import changed, counterpart, with_target
 from jevboard.evals.goals import Goal

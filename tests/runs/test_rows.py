@@ -161,3 +161,13 @@ def test_a_correction_that_cannot_be_made_changes_nothing(site, run):
     unfinished = f"/runs/{site.post(run + '/repeat')['id']}"
     relabel(site, unfinished, 1, "billing", expect=404)
     assert site.get(f"/datasets/{site.get(run)['dataset_id']}")["version"] == 1
+
+
+@sqlite_only
+def test_slices_open_on_a_category_and_single_rows_are_no_finding(site):
+    rows = [row | {"meta": {"id": number, "same": 1} | row["meta"]} for number, row in enumerate(tickets(200))]
+    path = f"/runs/{site.run(rows)['id']}/slices"
+    assert '<option value="meta.source" selected' in site.page(path)
+    by_id = site.page(path, by="meta.id")
+    assert "None of the 200 slices has the 10 rows" in by_id
+    assert "lower" not in by_id
