@@ -5,9 +5,12 @@ import logging
 import os
 import signal
 import socket
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from types import FrameType
 
 import uvicorn
@@ -26,6 +29,9 @@ from jevboard.version import __version__
 log = logging.getLogger("app")
 
 _REQUEST_GRACE_SECONDS = 10
+# While an import or a run keeps a thread busy, the event loop waits this long for the GIL after every system call.
+# At Python's default of 5 ms, some requests wait for seconds.
+_SWITCH_SECONDS = 0.0005
 
 
 class _Server(uvicorn.Server):
@@ -56,7 +62,15 @@ def serve(*, with_worker: bool) -> None:
         print(f"Jevboard is serving at {chosen.public_url}", flush=True)
         if link:
             print(f"Create the first admin with this one-time link:\n\n    {link}\n", flush=True)
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        threading.Thread(target=_warm_up, name="warm-up").start()
         server.run([listener])
+
+
+def _warm_up() -> None:
+    """The library loads these on first use, to keep commands quick. Here that would fall on somebody's first report."""
+    for name in ("scipy.special", "scipy.optimize"):
+        import_module(name)
 
 
 def work() -> None:
