@@ -1,8 +1,8 @@
-"""A long run with faults and kills, against the same run with none. Exits 1 if their reports differ."""
+"""A long run with faults and kills, against the same run with none. Exits 1 if a target is missed."""
 
 import random
-import time
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from benchmarks.servers import databases, new_server
 from benchmarks.tables import print_table, print_targets
@@ -27,6 +27,13 @@ FAULTS = [
 ]
 
 
+class Soaked(NamedTuple):
+    same: bool
+    faults: int
+    paid_twice: int
+    longest_gap: float
+
+
 def figures(live: Live, run_id: int) -> dict[str, Any]:
     """All of the report but the calls' latency."""
     eventually(lambda: live.get(f"/runs/{run_id}")["status"] not in ("queued", "running"), 3600, every=0.5)
@@ -35,7 +42,7 @@ def figures(live: Live, run_id: int) -> dict[str, Any]:
     return report | {"usage": {name: value for name, value in report["usage"].items() if "latency" not in name}}
 
 
-def soak(database: str) -> tuple[bool, list[str]]:
+def soak(database: str) -> Soaked:
     with new_server(database, **SETTINGS) as live:
         live.serve()
         clean = figures(live, live.start(tickets(ROWS)))
@@ -43,7 +50,7 @@ def soak(database: str) -> tuple[bool, list[str]]:
         chance = random.Random(0)
         live.jev.latency = 0.02
         live.jev.fault = lambda _: chance.choice(FAULTS) if chance.random() < FAULTY_SHARE else None
-        server, began = live.serve(), time.monotonic()
+        server = live.serve()
         run_id = live.start(tickets(ROWS))
         for kill in range(1, KILLS + 1):
             due = ROWS * kill // (KILLS + 1)
@@ -52,17 +59,30 @@ def soak(database: str) -> tuple[bool, list[str]]:
             server = live.serve()
         same = figures(live, run_id) == clean
         calls, paid = len(live.jev.calls), len(live.jev.paid)
-    return same, [database, f"{calls - paid:,}", str(KILLS), str(paid - ROWS), f"{time.monotonic() - began:.0f}"]
+    return Soaked(same, calls - paid, paid - ROWS, max(b.at - a.at for a, b in pairwise(live.jev.calls)))
 
 
 def main() -> None:
     results = {database: soak(database) for database in databases()}
-    print_table(["Database", "Faults", "Kills", "Calls paid twice", "Seconds"], (row for _, row in results.values()))
-    print_targets(
-        (f"The same report as a clean run: {name}", "the same" if same else "differs", same)
-        for name, (same, _) in results.items()
+    print_table(
+        ["Database", "Faults", "Kills", "Calls paid twice", "Longest wait, s"],
+        ([name, f"{r.faults:,}", str(KILLS), str(r.paid_twice), f"{r.longest_gap:.1f}"] for name, r in results.items()),
     )
-    raise SystemExit(not all(same for same, _ in results.values()))
+    in_flight = KILLS * SETTINGS["concurrency"]
+    targets = [
+        target
+        for name, r in results.items()
+        for target in (
+            (f"The same report as a clean run: {name}", "the same" if r.same else "differs", r.same),
+            (
+                f"At most the {in_flight} calls in flight paid twice: {name}",
+                str(r.paid_twice),
+                r.paid_twice <= in_flight,
+            ),
+        )
+    ]
+    print_targets(targets)
+    raise SystemExit(not all(met for _, _, met in targets))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def enqueue(session: Session, job: Job, *, deduplicate: bool = False) -> None:
     if deduplicate:
         options["deduplication_id"] = job_prefix(job)
     session.flush()
-    _client(engine()).enqueue_in_transaction(session, options, job.task, job.subject)
+    _client(engine()).enqueue_in_transaction(session, options, job.task, job.subject, job.lane)
     event.listen(session, "after_commit", lambda _: wake(), once=True)
 
 

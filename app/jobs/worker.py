@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
+from threading import Lock
 from typing import Any
 from uuid import uuid4
 
@@ -24,19 +25,27 @@ log = logging.getLogger(__name__)
 _LIVE = ["ENQUEUED", "PENDING", "DELAYED"]
 _HISTORY = timedelta(hours=1)
 
+_lanes: dict[str, Lock] = {}
+
 
 @DBOS.step(name="task")
-def _task(name: str, subject: int) -> None:
+def _task(name: str, subject: int, lane: str) -> None:
+    """A job that fails or is passed over is enqueued again by its reconciler, if it is still due."""
+    # A job that a restart picks up keeps its first deadline, so DBOS may free the lane while it is still at work.
+    turn = _lanes.setdefault(lane, Lock())
+    if not turn.acquire(blocking=False):
+        return
     try:
         TASKS[name](subject)
     except Exception:
-        # The reconciler enqueues it again if it is still due.
         log.exception("%s failed on %s", name, subject)
+    finally:
+        turn.release()
 
 
 @DBOS.workflow(name=queue.WORKFLOW)
-def _perform(name: str, subject: int) -> None:
-    _task(name, subject)
+def _perform(name: str, subject: int, lane: str) -> None:
+    _task(name, subject, lane)
 
 
 @DBOS.step(name="reconcile once")

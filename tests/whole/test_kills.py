@@ -1,13 +1,16 @@
 """Real processes, killed in mid-run."""
 
 import shutil
+import sqlite3
+import time
 from collections import Counter
+from contextlib import closing
 
 import psycopg
 from sqlalchemy import make_url
 
 from app.assets import MIGRATIONS
-from tests.databases import POSTGRES, postgres_only
+from tests.databases import POSTGRES, postgres_only, sqlite_only
 from tests.storage.snapshot import head
 from tests.team import eventually, tickets
 
@@ -41,15 +44,29 @@ def test_a_killed_server_finishes_its_run_and_pays_again_only_for_calls_in_fligh
     assert 400 <= len(live.jev.paid) <= 400 + IN_FLIGHT
 
 
+@sqlite_only
+def test_a_turn_that_is_picked_up_just_before_it_expires_does_not_overlap_with_the_next(live):
+    prepare(live)
+    server = live.serve()
+    run_id = live.start(tickets(2000))
+    after_more_calls(live)
+    live.kill(server)
+    # As if the server had been away for most of the turn's timeout.
+    with closing(sqlite3.connect(f"{live.environment['JEVBOARD_DATA_DIR']}/jevboard.sqlite3")) as database, database:
+        expiring = "UPDATE workflow_status SET workflow_deadline_epoch_ms = ? WHERE queue_partition_key = 'jev'"
+        assert database.execute(expiring, [int(time.time() + 7) * 1000]).rowcount
+    live.serve()
+    stored_once(live, live.finish(run_id), 2000)
+    assert len(live.jev.paid) <= 2000 + IN_FLIGHT
+
+
 def next_release(folder):
     """A copy of this one, with other code in its jobs and one more migration."""
     for part in ("app", "jevboard", "migrations", "static", "templates"):
         shutil.copytree(MIGRATIONS.parent / part, folder / part)
     worker = folder / "app/jobs/worker.py"
-    changed = worker.read_text().replace(
-        "    _task(name, subject)", "    log.info('Upgraded')\n    _task(name, subject)"
-    )
-    worker.write_text(changed)
+    step = "    _task(name, subject, lane)"
+    worker.write_text(worker.read_text().replace(step, f"    log.info('Upgraded')\n{step}"))
     (folder / "migrations/versions/next.py").write_text(
         f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = 'next', {head()!r}\n"
         "def upgrade(): op.add_column('runs', sa.Column('novelty', sa.Integer))"
