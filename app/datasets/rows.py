@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from app.db.engine import transaction
+from app.db.engine import among, transaction
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, Upload
 from app.kit.errors import NotFound
 from jevboard.evals.questions import Questions
@@ -92,7 +92,7 @@ def _read(session: Session, version: DatasetVersion, positions: range | list[int
     for upload_id, start in session.execute(uploads.order_by(Upload.start)).all():
         wanted: ColumnElement[bool] = Row.number.between(low - start, high - start)
         if isinstance(positions, list):
-            wanted = Row.number.in_([position - start for position in positions])
+            wanted = among(Row.number.expression, [position - start for position in positions])
         columns = select(Row.number + start, Row.line, Row.state_hash, Row.chars, Row.labels, Row.meta, Row.state)
         query = columns.where(Row.upload_id == upload_id, wanted).order_by(Row.number)
         rows += map(StoredRow._make, session.connection().execute(query).all())

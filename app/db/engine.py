@@ -5,12 +5,12 @@ must come after `lock`, and no write may be held open across slow work.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from sqlalchemy import URL, Engine, Table, create_engine, event, update
+from sqlalchemy import ARRAY, URL, ColumnElement, Engine, Table, any_, create_engine, event, literal, update
 from sqlalchemy.orm import Session
 
 from app.db.tables.base import Record
@@ -53,6 +53,13 @@ def lock(session: Session, record: Record) -> None:
     kind = type(record)
     session.execute(update(kind).where(kind.id == record.id).values(created_at=kind.created_at))
     session.refresh(record)
+
+
+def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
+    """IN, for a page of values. Postgres gets one array, since psycopg is slow to bind thousands of parameters."""
+    if engine().dialect.name == "sqlite":
+        return column.in_(values)
+    return column == any_(literal(list(values), ARRAY(column.type)))
 
 
 def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:

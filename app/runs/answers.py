@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from app.db.engine import among
 from app.db.tables.base import now
 from app.db.tables.runs import Answer, Call
 from app.runs.scores import StoredAnswer
 from jevboard.evals.questions import Questions
 from jevboard.formats.hashes import exact_hash, to_json
 
-_AT_ONCE = 3000  # both databases limit a statement's parameters
+_AT_ONCE = 3000  # SQLite limits a statement's parameters
 # An answer may hold NaN. As text it is still no number, and it can be shown and exported.
 _DECODER = json.JSONDecoder(parse_constant=str)
 
@@ -57,20 +58,20 @@ def oldest(session: Session, keys: Collection[bytes], paid_by: int | None = None
     query = select(Answer.key, func.min(Answer.id)).group_by(Answer.key)
     if paid_by is not None:
         query = query.where(select(Call.run_id).where(Call.id == Answer.call_id).scalar_subquery() == paid_by)
-    return dict(_among(session, query, Answer.key.expression, keys))
+    return dict(_matching(session, query, Answer.key.expression, keys))
 
 
 def load(session: Session, ids: Collection[int]) -> dict[int, StoredAnswer]:
     # Two look-ups by key, not a join, which Postgres plans as a full scan while a new table has no statistics.
-    answers = _among(session, select(Answer.id, Answer.body, Answer.call_id), Answer.id.expression, set(ids))
+    answers = _matching(session, select(Answer.id, Answer.body, Answer.call_id), Answer.id.expression, set(ids))
     columns = select(Call.id, Call.version, Call.input_tokens, Call.seconds, Call.request_id)
-    calls = {call[0]: call for call in _among(session, columns, Call.id.expression, {row[2] for row in answers})}
+    calls = {call[0]: call for call in _matching(session, columns, Call.id.expression, {row[2] for row in answers})}
     return {id_: StoredAnswer(id_, _DECODER.decode(body), *calls[call_id]) for id_, body, call_id in answers}
 
 
-def _among(session: Session, query: Any, column: ColumnElement[Any], values: Collection[Any]) -> list[Any]:
+def _matching(session: Session, query: Any, column: ColumnElement[Any], values: Collection[Any]) -> list[Any]:
     found: list[Any] = []
     remaining = iter(values)
     while batch := list(islice(remaining, _AT_ONCE)):
-        found += session.connection().execute(query.where(column.in_(batch))).all()
+        found += session.connection().execute(query.where(among(column, batch))).all()
     return found

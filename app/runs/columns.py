@@ -157,7 +157,7 @@ def _kept(session: Session, run: Run, name: str) -> Arrays:
 
 def _npz(arrays: Arrays) -> bytes:
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
+    np.savez_compressed(file, allow_pickle=False, **arrays)
     return file.getvalue()
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS, label_fit, read_at
-from app.db.engine import transaction
+from app.db.engine import among, transaction
 from app.db.tables.runs import Run, RunRow
 from app.runs import answers
 from app.runs.scores import StoredAnswer
@@ -46,7 +46,7 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
     """Up to a thousand rows, in order of position. A caller that asks again and again can pass `fit_of(run)`."""
     wanted = [int(position) for position in positions]
     query = select(RunRow.position, RunRow.answers, RunRow.errors, RunRow.imported).order_by(RunRow.position)
-    stored = session.execute(query.where(RunRow.run_id == run.id, RunRow.position.in_(wanted))).all()
+    stored = session.execute(query.where(RunRow.run_id == run.id, among(RunRow.position.expression, wanted))).all()
     ids = {row.position: json.loads(row.answers) for row in stored}
     loaded = answers.load(session, [id_ for own in ids.values() for id_ in own.values()])
     fit = fit or fit_of(run)

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.db.engine import lock
+from app.db.engine import among, lock
 from app.db.tables.runs import MissNote, Run
 from app.kit.actors import Actor
 from app.kit.errors import NotFound, Refusal
@@ -50,5 +50,6 @@ def note_miss(session: Session, actor: Actor, run: Run, position: int, reading: 
 
 def notes_on(session: Session, run: Run, rows: Collection[RowDetail]) -> dict[tuple[str, str], MissNote]:
     """By state hash and question id."""
-    theirs = MissNote.project_id == run.project_id, MissNote.state_hash.in_({row.state_hash for row in rows})
+    states = {row.state_hash for row in rows}
+    theirs = MissNote.project_id == run.project_id, among(MissNote.state_hash.expression, states)
     return {(note.state_hash, note.question): note for note in session.scalars(select(MissNote).where(*theirs))}

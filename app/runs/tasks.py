@@ -30,6 +30,7 @@ from jevboard.jev.pacing import Pacer
 _SHARED_TURN_SECONDS = 3.0  # while another run is waiting
 _POLL_SECONDS = 0.25
 _FAILED_TURNS = 6
+_LOCAL_BATCH = 32
 
 
 @reconciler
@@ -93,7 +94,7 @@ class _Turn:
                 session.execute(update(Run).where(Run.id == run.id).values(version=run.version, endpoint=run.endpoint))
             asking = Asking(session, run, seen.version)
             pacer = self._pacer(session)
-        concurrency = chosen.concurrency if self.lane == lifecycle.JEV_LANE else 8
+        concurrency = chosen.concurrency if self.lane == lifecycle.JEV_LANE else _LOCAL_BATCH
         with models.connect(project, run.model) as model:
             self._caller = Caller(model, pacer, concurrency, Health(**run.health), chosen.outage_seconds)
             try:

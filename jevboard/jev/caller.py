@@ -74,24 +74,29 @@ class Caller:
         source = _Source(asks)
         flying: dict[Future[Reply], Ask] = {}
         landed: SimpleQueue[Future[Reply]] = SimpleQueue()
+        results: list[Result] = []
         with ThreadPoolExecutor(self.concurrency, "jev") as pool:
             while True:
+                ask, unstored = None, len(flying) + len(results)
                 try:
-                    allowed = self._fault is None and may_send(len(flying))
-                    ask, pause = self._next(source, len(flying)) if allowed else (None, _TICK)
+                    allowed = self._fault is None and may_send(unstored)
+                    ask, pause = self._next(source, unstored) if allowed else (None, _TICK)
                     if ask:
                         self.pacer.sent()
                         future = pool.submit(self.model.ask, ask.state, ask.questions)
                         flying[future] = ask
                         future.add_done_callback(landed.put)
                     finished = source.exhausted and not self._retries
-                    if not flying and (finished or not allowed):
+                    if not flying and not results and (finished or not allowed):
                         break
-                    done = _collect(landed, pause)
+                    done = _collect(landed, 0.0 if results else pause)
                 except KeyboardInterrupt as interrupt:
                     self._fault, done = interrupt, []
-                if results := [result for future in done if (result := self._settle(flying.pop(future), future))]:
+                results += [result for future in done if (result := self._settle(flying.pop(future), future))]
+                # Sending comes first, so that a quick model's results are stored many at a time.
+                if results and not ask:
                     store(results)
+                    results = []
         if self._fault:
             raise self._fault
         return finished
