@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import ARRAY, URL, ColumnElement, Engine, Table, any_, create_engine, event, literal, update
+from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
 
 from app.db.tables.base import Record
@@ -27,10 +28,18 @@ def engine() -> Engine:
 def _engine_for(url: URL) -> Engine:
     pool: dict[str, Any] = {"pool_size": 8, "max_overflow": 3 * REQUEST_CONNECTIONS, "hide_parameters": True}
     if url.drivername != "sqlite":
-        return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **pool)
-    made = create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 60}, **pool)
-    event.listen(made, "connect", _tune_sqlite)
+        made = create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **pool)
+        event.listen(made, "connect", _tune_postgres)
+    else:
+        made = create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 60}, **pool)
+        event.listen(made, "connect", _tune_sqlite)
     return made
+
+
+def _tune_postgres(connection: DBAPIConnection, _: object) -> None:
+    # At the default of 4, which is meant for spinning disks, each page of a run scans the whole answer cache.
+    connection.cursor().execute("SET random_page_cost = 1.1")
+    connection.commit()
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
