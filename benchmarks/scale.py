@@ -38,8 +38,8 @@ def measure(database: str, rows: int) -> Figures:
         if rows < HUGE:
             a, b = (path.rpartition("/")[2] for path in (run, cached_run(live, wanted)[1]))
             figures["Compare"] = statistics.median(timed(live.get, "/compare", a=a, b=b)[0] for _ in range(5))
-            figures["Export the rows as CSV"] = timed(download, live, f"/api/v1{run}/rows.csv")[0]
-            figures["Export the cache"] = timed(download, live, f"/api/v1{run}/cache.jsonl")[0]
+            for name, file in ("Export the rows as CSV", "rows.csv"), ("Export the cache", "cache.jsonl"):
+                figures[name] = statistics.median(timed(download, live, f"/api/v1{run}/{file}")[0] for _ in range(3))
         if rows == LARGE:
             figures |= peer(live, rows)
         return figures

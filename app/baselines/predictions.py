@@ -18,6 +18,7 @@ from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunArrays
 from app.kit.errors import Conflict
 from app.runs.columns import outcomes_of
+from app.runs.row_views import Guesser
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.baselines import Predictor
 from jevboard.evals.house_rule import Predictions, most_common
@@ -49,32 +50,37 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
     return dict(zip(ids, table, strict=True))
 
 
-def predictions_at(
-    session: Session, run: Run, baseline: Baseline | None, positions: Collection[int]
-) -> dict[int, dict[str, str]]:
-    """Label names by position and question id, for up to a page of rows. No `baseline` is the most common label.
+def guesser(outcomes: Outcomes, baseline: Baseline | None) -> Guesser:
+    """Answers for a page of rows at a time, at a cost that does not grow with the run.
 
-    A question that the baseline leaves unanswered is absent, and so is every one where rules have no text to read.
+    No `baseline` is the most common label. A question that the baseline leaves unanswered is absent, and so is every
+    one where rules have no text to read.
     """
-    found: dict[int, dict[str, str]] = {int(position): {} for position in positions}
-    if baseline is not None and baseline.rules is not None:
-        if run.dataset_version is None:
-            return found
-        fitting, predict = Fitting.of(baseline, run.questions), Predictor(rules_of(baseline))
-        rows = read_at(session, run.dataset_version, found)
-        return found | {position: fitting.names(predict(row.state)) for position, row in rows.items()}
-    outcomes = outcomes_of(session, run)
-    index = np.flatnonzero(np.isin(outcomes.position, list(found)))
-    if baseline is None:
-        predictions = {qid: predicted[index] for qid, predicted in most_common(outcomes).items()}
-    else:
-        ids = sorted(outcomes.columns)
-        predictions = dict(zip(ids, _predict(session, run, outcomes.take(index), baseline, ids), strict=True))
-    for qid, predicted in predictions.items():
-        for position, label in zip(outcomes.position[index].tolist(), predicted.tolist(), strict=True):
-            if label != NONE:
-                found[position][qid] = outcomes.columns[qid].names[label]
-    return found
+    common, ids = most_common(outcomes) if baseline is None else {}, sorted(outcomes.columns)
+
+    def guess(session: Session, run: Run, positions: Collection[int]) -> dict[int, dict[str, str]]:
+        found: dict[int, dict[str, str]] = {int(position): {} for position in positions}
+        if baseline is not None and baseline.rules is not None:
+            if run.dataset_version is None:
+                return found
+            fitting, predict = Fitting.of(baseline, run.questions), Predictor(rules_of(baseline))
+            rows = read_at(session, run.dataset_version, found)
+            return found | {position: fitting.names(predict(row.state)) for position, row in rows.items()}
+        wanted = np.array(list(found), outcomes.position.dtype)
+        # A run that is still going may have stored a row since `outcomes` was read.
+        index = np.searchsorted(outcomes.position, wanted)
+        index = index[index < np.searchsorted(outcomes.position, wanted, "right")]
+        if baseline is None:
+            predictions = {qid: predicted[index] for qid, predicted in common.items()}
+        else:
+            predictions = dict(zip(ids, _predict(session, run, outcomes.take(index), baseline, ids), strict=True))
+        for qid, predicted in predictions.items():
+            for position, label in zip(outcomes.position[index].tolist(), predicted.tolist(), strict=True):
+                if label != NONE:
+                    found[position][qid] = outcomes.columns[qid].names[label]
+        return found
+
+    return guess
 
 
 def default_baseline(session: Session, run: Run) -> Baseline | None:

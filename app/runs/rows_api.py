@@ -5,7 +5,7 @@ from fastapi import Depends, Path, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app.baselines.predictions import default_baseline, predictions_at
+from app.baselines.predictions import default_baseline, guesser
 from app.db.tables.baselines import Baseline
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.lookup import LARGEST_ID, Db, Id, find
@@ -33,15 +33,12 @@ class Selected:
     guess: Guesser
 
 
-def guesser(baseline: Baseline | None) -> Guesser:
-    return lambda session, run, positions: predictions_at(session, run, baseline, positions)
-
-
 def selected(session: Db, run: PathRun, query: Annotated[RowQuery, Query()]) -> Selected:
-    positions = select_rows(session, run, outcomes_of(session, run), query).tolist()
+    outcomes = outcomes_of(session, run)
+    positions = select_rows(session, run, outcomes, query).tolist()
     if query.baseline_id is None:
-        return Selected(positions, guesser(default_baseline(session, run)))
-    return Selected(positions, guesser(find(session, Baseline, query.baseline_id, run.project_id)))
+        return Selected(positions, guesser(outcomes, default_baseline(session, run)))
+    return Selected(positions, guesser(outcomes, find(session, Baseline, query.baseline_id, run.project_id)))
 
 
 Rows = Annotated[Selected, Depends(selected)]
@@ -70,7 +67,8 @@ def export_rows_as_csv(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse
 def read_row(_: Viewer, session: Db, run: PathRun, position: Position) -> AsciiJson:
     """Read one row of a run."""
     misses.find_row(session, run, position)
-    return verbatim(row_views(session, run, [position], guesser(default_baseline(session, run)))[0])
+    guess = guesser(outcomes_of(session, run), default_baseline(session, run))
+    return verbatim(row_views(session, run, [position], guess)[0])
 
 
 @router.put("/runs/{run_id}/rows/{position}/note", response_model=RowView)

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from app.baselines.predictions import default_baseline
+from app.baselines.predictions import default_baseline, guesser
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.kit.access import Editor, Viewer, page_router
@@ -14,7 +14,7 @@ from app.runs import misses, relabels
 from app.runs.columns import outcomes_of, slicing_of
 from app.runs.lookup import PathRun
 from app.runs.row_views import row_views
-from app.runs.rows_api import RowQuery, guesser
+from app.runs.rows_api import RowQuery
 from app.runs.selection import select_rows
 from jevboard.errors import InputError
 from jevboard.evals.slices import largest
@@ -51,10 +51,11 @@ def _rows(request: Request, session: Db, run: Run, error: InputError | None = No
     place = positions.index(view.row) if view.row in positions else None
     size = Window.limit
     window = Window(size, view.offset or 0 if place is None else place // size * size)
-    shown = row_views(session, run, positions[window.offset : window.offset + size], guesser(baseline))
+    guess = guesser(outcomes, baseline)
+    shown = row_views(session, run, positions[window.offset : window.offset + size], guess)
     opened = [one for one in shown if one.position == view.row]
     if view.row is not None and not opened:
-        opened = row_views(session, run, [view.row], guesser(baseline))
+        opened = row_views(session, run, [view.row], guess)
     slice_names = []
     if view.slice:
         slicing = slicing_of(session, run, outcomes, view.slice)

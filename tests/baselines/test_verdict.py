@@ -4,11 +4,12 @@ import re
 import pytest
 from sqlalchemy import update
 
-from app.baselines.predictions import default_baseline, predictions_at
+from app.baselines.predictions import default_baseline, guesser
 from app.db.engine import transaction
 from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Row
 from app.db.tables.runs import Run
+from app.runs.columns import outcomes_of
 from tests.baselines.cases import KEYWORDS, TEAM, THREE, billing_if, imported, run_three, write
 from tests.databases import sqlite_only
 from tests.jev_server import Response
@@ -141,7 +142,7 @@ def test_the_default_is_the_newest_baseline_that_answers_every_question_on_these
         assert default_baseline(session, session.get(Run, run["id"])).id == fitting["id"]
 
 
-def test_predictions_at_gives_label_names_for_each_kind_of_baseline(site):
+def test_a_guesser_gives_label_names_for_each_kind_of_baseline(site):
     run = run_three(site, 3)
     rules, uploaded = (
         write(site, billing_if("refund")),
@@ -150,11 +151,14 @@ def test_predictions_at_gives_label_names_for_each_kind_of_baseline(site):
     with transaction() as session:
         stored = session.get(Run, run["id"])
         kinds = session.get(Baseline, rules["id"]), session.get(Baseline, uploaded["id"]), None
-        assert [predictions_at(session, stored, baseline, [1, 2]) for baseline in kinds] == [
+        outcomes = outcomes_of(session, stored)
+        assert [guesser(outcomes, baseline)(session, stored, [2, 1]) for baseline in kinds] == [
             {1: {"team": "tech"}, 2: {"team": "tech"}},
             {1: {"team": "tech"}, 2: {}},
             {1: {"team": "billing"}, 2: {"team": "billing"}},
         ]
+        so_far = outcomes.take(outcomes.position == 1)
+        assert [row for row, said in guesser(so_far, None)(session, stored, [0, 1, 2]).items() if said] == [1]
 
 
 @sqlite_only

@@ -5,7 +5,9 @@ import json
 import re
 
 import pytest
+from sqlalchemy import event
 
+from app.db.engine import engine
 from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, tickets
@@ -82,6 +84,14 @@ def test_exports_follow_the_filters_and_hold_no_formula(site, run):
         ("3", "Straße outage", "billing"),
         ("2", "'=1+1 crash", "billing"),
     ]
+
+
+def test_an_export_reads_the_whole_runs_columns_once_however_many_pages_it_has(site, run, monkeypatch):
+    whole, statements = site.page(f"/api/v1{run}/rows.csv"), []
+    monkeypatch.setattr("app.runs.row_views.PAGE_ROWS", 2)
+    event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
+    assert site.page(f"/api/v1{run}/rows.csv") == whole
+    assert [sum(f"FROM {table}" in one for one in statements) for table in ("run_rows", "run_arrays")] == [3, 1]
 
 
 @sqlite_only
