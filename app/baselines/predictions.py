@@ -50,22 +50,32 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
     return dict(zip(ids, table, strict=True))
 
 
-def guesser(outcomes: Outcomes, baseline: Baseline | None) -> Guesser:
-    """Answers for a page of rows at a time, at a cost that does not grow with the run.
+def guesser(session: Session, run: Run, baseline: Baseline | None, outcomes: Outcomes | None = None) -> Guesser:
+    """Answers for a page of rows at a time, at a cost that does not grow with the run. Pass `outcomes` if at hand.
 
     No `baseline` is the most common label. A question that the baseline leaves unanswered is absent, and so is every
     one where rules have no text to read.
     """
-    common, ids = most_common(outcomes) if baseline is None else {}, sorted(outcomes.columns)
+    if baseline is not None and baseline.rules is not None:
+        return _from_text(Fitting.of(baseline, run.questions), Predictor(rules_of(baseline)))
+    return _from_columns(outcomes_of(session, run) if outcomes is None else outcomes, baseline)
+
+
+def _from_text(fitting: Fitting, predict: Predictor) -> Guesser:
+    def guess(session: Session, run: Run, positions: Collection[int]) -> dict[int, dict[str, str]]:
+        found: dict[int, dict[str, str]] = {int(position): {} for position in positions}
+        rows = read_at(session, run.dataset_version, found) if run.dataset_version else {}
+        return found | {position: fitting.names(predict(row.state)) for position, row in rows.items()}
+
+    return guess
+
+
+def _from_columns(outcomes: Outcomes, baseline: Baseline | None) -> Guesser:
+    common = most_common(outcomes) if baseline is None else {}
+    ids = sorted(outcomes.columns)
 
     def guess(session: Session, run: Run, positions: Collection[int]) -> dict[int, dict[str, str]]:
         found: dict[int, dict[str, str]] = {int(position): {} for position in positions}
-        if baseline is not None and baseline.rules is not None:
-            if run.dataset_version is None:
-                return found
-            fitting, predict = Fitting.of(baseline, run.questions), Predictor(rules_of(baseline))
-            rows = read_at(session, run.dataset_version, found)
-            return found | {position: fitting.names(predict(row.state)) for position, row in rows.items()}
         wanted = np.array(list(found), outcomes.position.dtype)
         # A run that is still going may have stored a row since `outcomes` was read.
         index = np.searchsorted(outcomes.position, wanted)

@@ -37,8 +37,10 @@ def selected(session: Db, run: PathRun, query: Annotated[RowQuery, Query()]) -> 
     outcomes = outcomes_of(session, run)
     positions = select_rows(session, run, outcomes, query).tolist()
     if query.baseline_id is None:
-        return Selected(positions, guesser(outcomes, default_baseline(session, run)))
-    return Selected(positions, guesser(outcomes, find(session, Baseline, query.baseline_id, run.project_id)))
+        baseline = default_baseline(session, run)
+    else:
+        baseline = find(session, Baseline, query.baseline_id, run.project_id)
+    return Selected(positions, guesser(session, run, baseline, outcomes))
 
 
 Rows = Annotated[Selected, Depends(selected)]
@@ -67,7 +69,7 @@ def export_rows_as_csv(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse
 def read_row(_: Viewer, session: Db, run: PathRun, position: Position) -> AsciiJson:
     """Read one row of a run."""
     misses.find_row(session, run, position)
-    guess = guesser(outcomes_of(session, run), default_baseline(session, run))
+    guess = guesser(session, run, default_baseline(session, run))
     return verbatim(row_views(session, run, [position], guess)[0])
 
 

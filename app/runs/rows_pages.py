@@ -51,7 +51,7 @@ def _rows(request: Request, session: Db, run: Run, error: InputError | None = No
     place = positions.index(view.row) if view.row in positions else None
     size = Window.limit
     window = Window(size, view.offset or 0 if place is None else place // size * size)
-    guess = guesser(outcomes, baseline)
+    guess = guesser(session, run, baseline, outcomes)
     shown = row_views(session, run, positions[window.offset : window.offset + size], guess)
     opened = [one for one in shown if one.position == view.row]
     if view.row is not None and not opened:

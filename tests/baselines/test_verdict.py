@@ -152,13 +152,14 @@ def test_a_guesser_gives_label_names_for_each_kind_of_baseline(site):
         stored = session.get(Run, run["id"])
         kinds = session.get(Baseline, rules["id"]), session.get(Baseline, uploaded["id"]), None
         outcomes = outcomes_of(session, stored)
-        assert [guesser(outcomes, baseline)(session, stored, [2, 1]) for baseline in kinds] == [
+        assert [guesser(session, stored, baseline)(session, stored, [2, 1]) for baseline in kinds] == [
             {1: {"team": "tech"}, 2: {"team": "tech"}},
             {1: {"team": "tech"}, 2: {}},
             {1: {"team": "billing"}, 2: {"team": "billing"}},
         ]
         so_far = outcomes.take(outcomes.position == 1)
-        assert [row for row, said in guesser(so_far, None)(session, stored, [0, 1, 2]).items() if said] == [1]
+        guess = guesser(session, stored, None, so_far)
+        assert [row for row, said in guess(session, stored, [0, 1, 2]).items() if said] == [1]
 
 
 @sqlite_only
