@@ -1,44 +1,37 @@
-"""The features, in the order in which their services may import one another."""
+"""The features, in the order in which their services may import one another, and what each adds to the service."""
 
 from importlib import import_module
-from importlib.util import find_spec
-from pkgutil import iter_modules
 
 from fastapi import APIRouter
 
-FEATURES = (
-    "accounts",
-    "projects",
-    "webhooks",
-    "questions",
-    "datasets",
-    "runs",
-    "baselines",
-    "thresholds",
-    "monitors",
-    "results",
-    "removal",
-    "sample",
-    "operations",
-    "reference",
-)
+# `tasks` registers work for the worker. Every other module named here has a `router`.
+FEATURES: dict[str, list[str]] = {
+    "accounts": ["audit_api", "team_api", "tokens_api", "admin_pages", "sign_in_pages"],
+    "projects": ["api", "pages"],
+    "webhooks": ["api", "pages", "tasks"],
+    "questions": ["api", "pages"],
+    "datasets": ["api", "pages", "upload_pages", "tasks"],
+    "runs": ["api", "pages", "tasks"],
+    "reports": ["api", "pages"],
+    "rows": ["api", "pages"],
+    "labeling": [],
+    "baselines": ["api", "verdict_api", "new_pages", "pages", "verdict_pages", "tasks"],
+    "thresholds": ["api", "gates_api", "gates_pages", "pages", "publish_pages"],
+    "monitors": ["api", "checks_api", "checks_pages", "pages", "tasks"],
+    "results": ["api", "compare_api", "compare_pages", "pages"],
+    "removal": ["api", "pages", "tasks"],
+    "sample": ["api", "pages"],
+    "operations": ["health_api", "server_api", "server_pages"],
+    "reference": ["pages"],
+}
 
 
 def routers() -> list[APIRouter]:
-    """The `router` of each module whose name ends in `api` or `pages`."""
-    return [import_module(name).router for name in _modules("api") + _modules("pages")]
+    listed = ((feature, module) for feature, modules in FEATURES.items() for module in modules if module != "tasks")
+    return [import_module(f"app.{feature}.{module}").router for feature, module in listed]
 
 
 def register_tasks() -> None:
-    for name in _modules("tasks"):
-        import_module(name)
-
-
-def _modules(ending: str) -> list[str]:
-    packages = [import_module(f"app.{feature}") for feature in FEATURES if find_spec(f"app.{feature}")]
-    return [
-        module.name
-        for package in packages
-        for module in iter_modules(package.__path__, f"{package.__name__}.")
-        if module.name.endswith((f".{ending}", f"_{ending}"))
-    ]
+    for feature, modules in FEATURES.items():
+        if "tasks" in modules:
+            import_module(f"app.{feature}.tasks")

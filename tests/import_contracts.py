@@ -1,8 +1,11 @@
-"""An import-linter contract. Its own cannot pick out modules by how their names end."""
+"""import-linter contracts that take the features from `app.features`."""
 
 from importlinter import Contract, ContractCheck, output
+from importlinter.contracts.layers import LayersContract
 
 from app.features import FEATURES
+
+ORDER = list(FEATURES)
 
 
 def feature_of(module):
@@ -11,7 +14,17 @@ def feature_of(module):
 
 
 def has_routes(module):
-    return module.endswith((".api", "_api", ".pages", "_pages"))
+    name = module.rpartition(".")[2]
+    return name != "tasks" and name in FEATURES[feature_of(module)]
+
+
+class ServiceLayers(LayersContract):
+    """Every package of `app` has its place, so a feature that is not listed breaks this."""
+
+    def __init__(self, name, session_options, contract_options):
+        above, below = ["__main__", "cli", "web", "startup"], ["kit | jobs", "db", "settings | assets | features"]
+        layers = {"containers": ["app"], "exhaustive": "true", "layers": [*above, " : ".join(FEATURES), *below]}
+        super().__init__(name, session_options, contract_options | layers)
 
 
 class FeatureOrder(Contract):
@@ -24,7 +37,7 @@ class FeatureOrder(Contract):
             if feature_of(importer) and not has_routes(importer)
             for imported in sorted(graph.find_modules_directly_imported_by(importer))
             if feature_of(imported)
-            and (has_routes(imported) or FEATURES.index(feature_of(imported)) > FEATURES.index(feature_of(importer)))
+            and (has_routes(imported) or ORDER.index(feature_of(imported)) > ORDER.index(feature_of(importer)))
         ]
         return ContractCheck(kept=not wrong, metadata={"wrong": wrong})
 

@@ -17,8 +17,8 @@ from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunArrays
 from app.kit.errors import Conflict
+from app.rows.views import Guesser
 from app.runs.columns import outcomes_of
-from app.runs.row_views import Guesser
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.baselines import Predictor
 from jevboard.evals.house_rule import Predictions, most_common

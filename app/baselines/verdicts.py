@@ -14,9 +14,9 @@ from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.kit.errors import Conflict, NotFound
 from app.kit.paging import Page, Window
+from app.reports.relabels import relabels_of
 from app.runs.columns import outcomes_of
 from app.runs.details import details_at
-from app.runs.relabels import relabels_of
 from jevboard.errors import InputError
 from jevboard.evals import house_rule
 from jevboard.evals.house_rule import Predictions, Verdict

@@ -10,8 +10,8 @@ from app.kit.lookup import Db, PathProject
 from app.projects.api import ProjectOut
 from app.removal import plans, service
 from app.removal.plans import Deletion
-from app.runs.api import RunOut
 from app.runs.lookup import PathRun
+from app.runs.schemas import RunOut
 
 router = api_router("Renaming and deleting")
 

@@ -1,1 +1,1 @@
-"""Runs: asking Jev about a dataset's rows, and reading the scored answers."""
+"""Runs: asking Jev about a dataset's rows, paying for it, and keeping the answers."""

@@ -19,10 +19,10 @@ from app.kit.lookup import Db, PathProject
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render, templates
 from app.runs import caches, lifecycle, models, service
-from app.runs.api import Resume
 from app.runs.estimate import estimate
 from app.runs.lookup import PathRun
-from app.runs.report import warnings_of
+from app.runs.schemas import Resume
+from app.runs.service import warnings_of
 from app.settings import settings
 from jevboard.errors import InputError
 

@@ -159,6 +159,17 @@ def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
     return query if superseded else query.where((Run.kind != "rescore") | ~rescored)
 
 
+def warnings_of(run: Run) -> list[str]:
+    if len(run.answered_by) > 1:
+        return [
+            f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "
+            "The run cannot be published as it is; ask it again under the current version."
+        ]
+    if run.kind != "import" and run.version and not run.answered_by and run.rows_done > run.rows_rejected:
+        return ["The server does not say which version answered, so a change of model cannot be seen."]
+    return []
+
+
 def rows_of(source: Run) -> DatasetVersion:
     if source.dataset_version is None:
         raise Conflict("An imported run has no text or dataset. Upload its labeled file, and start a run on that.")

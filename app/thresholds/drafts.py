@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
+from app.reports.relabels import Relabels, relabels_of
 from app.runs.columns import evidence_of
 from app.runs.models import is_demo
-from app.runs.relabels import Relabels, relabels_of
 from jevboard.evals.contract import Document, build_document
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import COMPOSITE

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.kit.inputs import Body
-from app.runs.categories import categories
+from app.reports.categories import categories
 from app.runs.columns import outcomes_of, slicing_of
 from app.thresholds.goals import better_gate, goal_for
 from jevboard.errors import InputError

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.kit.urls import url
-from app.runs.categories import slice_specs
+from app.reports.categories import slice_specs
 from app.thresholds import charts
 from app.thresholds.drafts import Draft, draft_of
 from app.thresholds.explorer import Explorer, Focus, Group, gate_named, leading_first, unmeasured_gates

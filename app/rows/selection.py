@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 from app.datasets.rows import PAGE_ROWS, read_at
 from app.db.tables.runs import Run
 from app.kit.errors import Refusal
+from app.reports.relabels import relabels_of
+from app.reports.service import Bins
 from app.runs.columns import slicing_of
-from app.runs.relabels import relabels_of
-from app.runs.report import Bins
 from jevboard.evals.arrays import Floats, Ints, Mask
 from jevboard.evals.baselines import texts_in
 from jevboard.evals.calibration import Basis, bin_of, claims

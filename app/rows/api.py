@@ -11,12 +11,13 @@ from app.kit.access import Editor, Viewer, api_router
 from app.kit.lookup import LARGEST_ID, Db, Id, find
 from app.kit.paging import Page, Paged
 from app.kit.responses import AsciiJson, download, verbatim
-from app.runs import misses, relabels
-from app.runs.api import RunOut
+from app.labeling.service import Relabel, relabel
+from app.rows import misses
+from app.rows.selection import RowFilter, select_rows
+from app.rows.views import Guesser, RowView, as_csv, as_jsonl, row_views
 from app.runs.columns import outcomes_of
 from app.runs.lookup import PathRun
-from app.runs.row_views import Guesser, RowView, as_csv, as_jsonl, row_views
-from app.runs.selection import RowFilter, select_rows
+from app.runs.schemas import RunOut
 
 router = api_router("Rows of a run")
 
@@ -82,6 +83,6 @@ def note_miss(actor: Editor, session: Db, run: PathRun, position: Position, read
 
 
 @router.post("/runs/{run_id}/rows/{position}/label", status_code=201)
-def correct_label(actor: Editor, session: Db, run: PathRun, position: Position, change: relabels.Relabel) -> RunOut:
+def correct_label(actor: Editor, session: Db, run: PathRun, position: Position, change: Relabel) -> RunOut:
     """Correct a row's label in a new dataset version, and get the run rescored on it with no call."""
-    return RunOut.of(relabels.relabel(session, actor, run, position, change))
+    return RunOut.of(relabel(session, actor, run, position, change))

@@ -1,4 +1,4 @@
-"""Correcting labels from a run, and counting those that were changed to agree with the model."""
+"""Counting the labels that were changed to agree with the model."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,31 +7,16 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.datasets.corrections import correct_label
 from app.datasets.rows import label_fit
 from app.db.tables.datasets import Correction
 from app.db.tables.runs import Run
-from app.kit.actors import Actor
-from app.kit.errors import Conflict, Refusal
-from app.kit.inputs import Body, Name
-from app.runs import service
 from app.runs.columns import outcomes_of
-from app.runs.misses import labeled_row
-from app.runs.tasks import work_to_the_end
 from jevboard.errors import InputError
 from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.scoring import Scorer
 from jevboard.formats.labels import Fit
 from jevboard.formats.spelling import Names
-
-_RESCORED_AT_ONCE = 10_000  # rows; a longer run is left to the worker
-
-
-class Relabel(Body):
-    question: str
-    label: str | bool | int | float | dict[str, Any] | list[Any]
-    reason: Name
 
 
 @dataclass(frozen=True)
@@ -51,26 +36,6 @@ class Relabels:
     positions: list[int]
     before: Outcomes
     effects: list[Effect]
-
-
-def relabel(session: Session, actor: Actor, run: Run, position: int, change: Relabel) -> Run:
-    """Make a new version of the run's dataset, and rescore the run on it. It commits."""
-    version = service.rows_of(run)
-    row = labeled_row(session, run, position, change.question)
-    gold = label_fit(version, run.questions).apply({change.question: change.label}).get(change.question)
-    if gold is None:
-        raise Refusal("Give the right label.")
-    if gold == row.labels[change.question]:
-        raise Conflict("The row has that label already.")
-    corrected = correct_label(
-        session, actor, version.dataset, position, change.question, gold, change.reason, run.questions
-    )
-    rescored = service.rescore(session, actor, run, corrected)
-    session.commit()
-    if run.rows <= _RESCORED_AT_ONCE:
-        work_to_the_end(rescored.id)
-        session.refresh(rescored)
-    return rescored
 
 
 def relabels_of(session: Session, run: Run, outcomes: Outcomes | None = None) -> Relabels | None:

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from app.datasets.rows import PAGE_ROWS
 from app.db.engine import transaction
 from app.db.tables.runs import MissNote, Run
+from app.rows.misses import notes_on
 from app.runs.details import RowDetail, details_at
-from app.runs.misses import notes_on
 from jevboard.evals.questions import label_name
 from jevboard.evals.scoring import Scorer
 from jevboard.formats.spreadsheet import csv_lines

@@ -10,12 +10,14 @@ from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, Id, find
 from app.kit.paging import Page, Window
 from app.kit.render import redirect, render
-from app.runs import misses, relabels
+from app.labeling.service import Relabel, relabel
+from app.reports.relabels import relabels_of
+from app.rows import misses
+from app.rows.api import RowQuery
+from app.rows.selection import select_rows
+from app.rows.views import row_views
 from app.runs.columns import outcomes_of, slicing_of
 from app.runs.lookup import PathRun
-from app.runs.row_views import row_views
-from app.runs.rows_api import RowQuery
-from app.runs.selection import select_rows
 from jevboard.errors import InputError
 from jevboard.evals.slices import largest
 
@@ -71,9 +73,9 @@ def _rows(request: Request, session: Db, run: Run, error: InputError | None = No
         "following": next(iter(positions[0 if place is None else place + 1 :][:1]), None),
         "baseline": baseline,
         "slice_names": slice_names,
-        "relabels": relabels.relabels_of(session, run, outcomes),
+        "relabels": relabels_of(session, run, outcomes),
     }
-    return render(request, "runs/rows.html", error, run=run, **context)
+    return render(request, "rows/rows.html", error, run=run, **context)
 
 
 @router.post("/runs/{run_id}/rows")
@@ -83,7 +85,7 @@ def change_row(
     """Both of the panel's forms post to the page's own URL, so that its filters are kept."""
     try:
         if "reason" in form:
-            run = relabels.relabel(session, actor, run, row, parse(relabels.Relabel, form))
+            run = relabel(session, actor, run, row, parse(Relabel, form))
             notice = "The label is corrected in a new dataset version. This is the rescored run; no call was made."
         else:
             reading = parse(misses.Reading, form, kind=text_of(form, "kind") or None)

@@ -7,8 +7,9 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
+from app.reports.relabels import Effect, relabels_of
 from app.runs.columns import outcomes_of, slicing_of, usage_of
-from app.runs.relabels import Effect, relabels_of
+from app.runs.service import warnings_of
 from jevboard.evals.calibration import Basis
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.report import QuestionReport, question_report
@@ -64,14 +65,3 @@ def report_of(session: Session, run: Run, bins: int, basis: Basis, slice_by: str
         relabel_effects=relabels.effects if relabels else [],
         warnings=warnings_of(run),
     )
-
-
-def warnings_of(run: Run) -> list[str]:
-    if len(run.answered_by) > 1:
-        return [
-            f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "
-            "The run cannot be published as it is; ask it again under the current version."
-        ]
-    if run.kind != "import" and run.version and not run.answered_by and run.rows_done > run.rows_rejected:
-        return ["The server does not say which version answered, so a change of model cannot be seen."]
-    return []

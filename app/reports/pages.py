@@ -6,20 +6,26 @@ from pydantic import BaseModel
 from app.kit.access import Viewer, page_router
 from app.kit.inputs import parse
 from app.kit.lookup import Db
+from app.kit.paging import Page, Paged
 from app.kit.render import render
 from app.kit.urls import url
-from app.runs import charts, confusion
-from app.runs.columns import outcomes_of, usage_of
+from app.reports import charts, confusion
+from app.reports.categories import categories
+from app.reports.relabels import relabels_of
+from app.reports.service import Bins
+from app.runs.columns import outcomes_of, slicing_of, usage_of
 from app.runs.lookup import PathRun
-from app.runs.relabels import relabels_of
-from app.runs.report import Bins
 from jevboard.evals.calibration import ECE_WARNING, Basis
+from jevboard.evals.intervals import Share
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.report import QuestionReport, question_report
+from jevboard.evals.slices import slice_question
 
 router = page_router()
 
 _EXAMPLE_TARGET = 0.95
+_CHARTED_SLICES = 15
+_JUDGED_ROWS = 10  # in a slice of one row, every miss would look like a finding
 
 
 class ReportView(BaseModel):
@@ -52,7 +58,7 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
     reaching = [point for point in report.curve if (point.accuracy or 0) >= _EXAMPLE_TARGET]
     return render(
         request,
-        "runs/report.html",
+        "reports/report.html",
         run=run,
         view=view,
         reports=reports,
@@ -76,3 +82,36 @@ def _axes(report: QuestionReport, basis: Basis) -> tuple[str, str]:
     if basis == "probability":
         return "Probability of the answer", "Right"
     return ("P(yes)", "Really yes") if report.type == "noul" else ("Confidence", "Right")
+
+
+@router.get("/runs/{run_id}/slices")
+def slices_page(
+    request: Request, _: Viewer, session: Db, run: PathRun, window: Paged, question: str = "", by: str = ""
+) -> Response:
+    outcomes = outcomes_of(session, run)
+    name = question if question in outcomes.gate_names else next(iter(outcomes.columns))
+    by = by or next((spec for spec, _ in categories(session, run, outcomes)), "length")
+    slices = slice_question(outcomes, name, slicing_of(session, run, outcomes, by))
+    overall = Share.of(sum(one.correct for one in slices), sum(one.n for one in slices))
+
+    def link(value: str, **more: Any) -> str:
+        return url(f"/runs/{run.id}/rows", question=name, slice=by, slice_value=value, **more)
+
+    judged = [one for one in slices if one.n >= _JUDGED_ROWS]
+    charted = judged[:_CHARTED_SLICES]
+    return render(
+        request,
+        "reports/slices.html",
+        run=run,
+        names=outcomes.gate_names,
+        name=name,
+        by=by,
+        overall=overall,
+        weak=sorted((one for one in judged if one.accuracy_range[1] < (overall.value or 0)), key=lambda s: s.accuracy),
+        page=Page(slices[window.offset : window.offset + window.limit], len(slices)),
+        window=window,
+        link=link,
+        charted=len(charted),
+        judged_rows=_JUDGED_ROWS,
+        figure=charts.slices(charted, overall.value or 0, lambda one: link(one.slice, outcome="scored")),
+    )

@@ -1,0 +1,1 @@
+"""Labeling: changing the labels that a run is scored against."""

@@ -1,0 +1,1 @@
+"""Reports: a run's accuracy, calibration, mix-ups and slices."""

@@ -1,0 +1,1 @@
+"""The rows behind a report: choosing them, showing them, and reading their misses."""

@@ -1,0 +1,54 @@
+"""What the API takes and gives for runs."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from app.db.tables.runs import Run
+from app.kit.inputs import Body, Shown
+from app.runs import service
+from app.runs.service import warnings_of
+
+
+class RunOut(Shown):
+    """`calls`, `input_tokens` and `cost` are what this run paid. `rows_done` includes the rejected rows."""
+
+    id: int
+    project_id: int
+    name: str
+    kind: Literal["ask", "import", "rescore", "retry"]
+    status: Literal["queued", "running", "paused", "done", "failed", "cancelled"]
+    error: str | None
+    dataset_id: int | None = None
+    dataset_version: int | None = Field(None, validation_alias="dataset_version_number")
+    question_set_id: int | None
+    source_id: int | None
+    model: str
+    answered_by: list[str]
+    fresh: bool
+    max_cost: float | None
+    rows: int
+    rows_done: int
+    rows_rejected: int
+    rows_unanswered: int
+    calls: int
+    input_tokens: int
+    cost: float
+    price_per_million: float = Field(validation_alias="price")
+    warnings: list[str] = Field(default_factory=list)
+    author: str
+    created_at: datetime
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, run: Run) -> "RunOut":
+        shown = cls.model_validate(run)
+        shown.warnings = warnings_of(run)
+        if version := run.dataset_version:
+            shown.dataset_id, shown.dataset_version = version.dataset_id, version.number
+        return shown
+
+
+class Resume(Body):
+    max_cost: service.Cap | None = Field(None, description="A new spending cap. null lifts it.")
