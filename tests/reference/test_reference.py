@@ -9,7 +9,6 @@ import jsonschema_rs
 from fastapi.routing import iter_route_contexts
 
 from app.kit.access import permission_of
-from app.reference import table
 from app.reference.schema import api_schema
 from app.webhooks.events import MEANINGS
 from tests.databases import sqlite_only
@@ -17,7 +16,6 @@ from tests.shared import missing
 from tests.team import QUESTIONS, jsonl, tickets
 
 DOCS = Path(__file__).parents[2] / "docs"
-ROW = re.compile(r"^\| `([A-Z]+) (/\S+)` \| (\w+\*?) \|", re.MULTILINE)
 
 
 def served(app):
@@ -34,17 +32,12 @@ def operations(schema):
     return [(method, path, spec) for path, methods in schema["paths"].items() for method, spec in methods.items()]
 
 
-def test_the_docs_list_every_route_with_its_role_and_no_other(app):
-    listed = set(ROW.findall((DOCS / "api.md").read_text("utf-8")))
-    assert listed == served(app), "run: python -m app.reference.table docs/api.md"
-
-
-def test_rewriting_the_table_keeps_the_text_before_it(app, tmp_path):
-    document = tmp_path / "api.md"
-    document.write_text("# The API\n\n## Routes\n\n| `GET /gone` | viewer | Nothing. |\n")
-    table.rewrite(document)
-    assert document.read_text("utf-8").startswith("# The API\n\n## Routes\n")
-    assert set(ROW.findall(document.read_text("utf-8"))) == served(app)
+def test_the_schema_lists_every_route_with_its_role_and_no_other(app):
+    listed = {
+        (method.upper(), path.removeprefix("/api/v1"), spec["x-role"] + "*" * spec["x-whole-server"])
+        for method, path, spec in operations(api_schema())
+    }
+    assert listed == served(app)
 
 
 def test_every_event_is_documented():
