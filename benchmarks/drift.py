@@ -16,7 +16,7 @@ from jevboard.evals.drift import check
 from jevboard.evals.goals import Goal
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.recommend import recommend
-from jevboard.evals.samples import Source
+from jevboard.evals.samples import RunSetup
 
 # Four questions, drawn independently, as if one run had asked them all.
 GATES = {
@@ -44,7 +44,7 @@ class Rows:
 def draw(populations: dict[str, Population], size: int, random: np.random.Generator) -> Rows:
     drawn = {qid: random.integers(len(population), size=size) for qid, population in populations.items()}
     columns = {qid: populations[qid].column.take(rows) for qid, rows in drawn.items()}
-    source = Source("jev-latest", [], {qid: column.question for qid, column in columns.items()})
+    source = RunSetup("jev-latest", [], {qid: column.question for qid, column in columns.items()})
     outcomes = Outcomes(source, np.arange(size), random.integers(2**63, size=size), np.zeros(size, int), columns)
     items = {qid: [populations[qid].items[row] for row in rows.tolist()] for qid, rows in drawn.items()}
     return Rows(outcomes, Scoring(items, {qid: column.kind for qid, column in columns.items()}, {}, source.model))

@@ -11,7 +11,7 @@ from app.cli.output import decimal, dollars, note, percent, say, say_json, span,
 
 if TYPE_CHECKING:
     from jevboard.evals.report import QuestionReport
-    from jevboard.evals.samples import Source
+    from jevboard.evals.samples import RunSetup
     from jevboard.evals.slices import Slice
     from jevboard.evals.usage import Usage
 
@@ -75,7 +75,7 @@ def _price() -> float:
     return read_settings(JevSettings).price_per_million
 
 
-def _heading(source: "Source", rows: int, usage: "Usage") -> list[str]:
+def _heading(source: "RunSetup", rows: int, usage: "Usage") -> list[str]:
     from jevboard.formats.problems import counted
 
     by = f", answered by {' and '.join(source.versions)}" if source.versions else ""

@@ -19,7 +19,7 @@ from app.db.engine import insert_many, transaction
 from app.db.tables.runs import Run, RunArrays, RunRow
 from app.runs.scores import record_type
 from jevboard.evals.outcomes import NONE, Column, Outcomes
-from jevboard.evals.samples import Evidence, Sample, Source
+from jevboard.evals.samples import Evidence, RunSetup, Sample
 from jevboard.evals.slices import UNKNOWN, Slicing, by_length, by_values, meta_field
 from jevboard.evals.usage import Usage, summarize_usage
 from jevboard.formats.hashes import pairing_hash
@@ -39,8 +39,8 @@ class Summary:
     usage: dict[str, Any]
 
 
-def source_of(run: Run) -> Source:
-    return Source(run.model, list(run.answered_by), run.questions, run.as_sent)
+def source_of(run: Run) -> RunSetup:
+    return RunSetup(run.model, list(run.answered_by), run.questions, run.as_sent)
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:

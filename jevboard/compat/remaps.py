@@ -10,7 +10,7 @@ from jevboard.compat.metrics import bin_by_confidence, claims_of, ece
 from jevboard.compat.scored import Scored
 from jevboard.evals import recalibration as fits
 from jevboard.evals.arrays import totals
-from jevboard.evals.samples import Source
+from jevboard.evals.samples import RunSetup
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def recalibration(
 
 def calibration_document(recs: Sequence[Recalibration], model: str, stamp: str) -> dict[str, Any]:
     """calibration.json, with `stamp` as its `generatedAt`."""
-    source = Source(model, [], {rec.qid: {"type": rec.kind} for rec in recs})
+    source = RunSetup(model, [], {rec.qid: {"type": rec.kind} for rec in recs})
     return fits.calibration_file(source, {rec.qid: _fit_of(rec) for rec in recs}, stamp)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.questions import Question, Questions, gated_ids, labels_of
-from jevboard.evals.samples import WRONG, Sample, Source
+from jevboard.evals.samples import WRONG, RunSetup, Sample
 from jevboard.evals.scoring import Scorer, Unusable
 from jevboard.formats.cache import Record
 from jevboard.formats.cache_outcomes import CachedRun, score_cache
@@ -49,8 +49,8 @@ class Scoring:
     as_sent: bool = False
 
     @property
-    def source(self) -> Source:
-        return Source(self.model, self.answered_by, self.definitions, self.as_sent)
+    def source(self) -> RunSetup:
+        return RunSetup(self.model, self.answered_by, self.definitions, self.as_sent)
 
 
 def score_answer(row: int, question: Question, answer: Any, gold: Any) -> Scored | None:

@@ -13,7 +13,7 @@ from jevboard.evals.curves import Curve, Point
 from jevboard.evals.intervals import Z95, Range, ratio, wilson
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.picks import TargetAccuracy
-from jevboard.evals.samples import Sample, Source
+from jevboard.evals.samples import RunSetup, Sample
 
 SIGNIFICANCE = 0.05
 
@@ -77,7 +77,7 @@ def difference_range(fixes: int, breaks: int, paired: int) -> Range:
     return max(centre - half, -1.0), min(centre + half, 1.0)
 
 
-def reworded(a: Source, b: Source, qid: str) -> bool:
+def reworded(a: RunSetup, b: RunSetup, qid: str) -> bool:
     """Whether the question differs, in its order of options too where both sides have kept that."""
     first, second = a.questions.get(qid), b.questions.get(qid)
     if first is None or first != second:

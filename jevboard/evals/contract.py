@@ -8,7 +8,7 @@ from typing import Any
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.recommend import Gate, yes_name
-from jevboard.evals.samples import Evidence, Source
+from jevboard.evals.samples import Evidence, RunSetup
 
 CONTRACT_VERSION = 1
 Document = dict[str, Any]
@@ -131,7 +131,7 @@ def answered_by(document: Document) -> list[str]:
     return list(document.get("provenance", {}).get("answeredBy", []))
 
 
-def source_of(document: Document) -> Source:
+def source_of(document: Document) -> RunSetup:
     """What the file was measured on. A file from jev-eval has lost the order of options."""
     as_sent = document.get("provenance", {}).get("definitionsAsSent", False)
-    return Source(document["model"], answered_by(document), document.get("definitions", {}), as_sent)
+    return RunSetup(document["model"], answered_by(document), document.get("definitions", {}), as_sent)

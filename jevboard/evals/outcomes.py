@@ -9,7 +9,7 @@ import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
 from jevboard.evals.questions import COMPOSITE, Question, gated_ids, label_name, labels_of
-from jevboard.evals.samples import WRONG, Evidence, Sample, Source
+from jevboard.evals.samples import WRONG, Evidence, RunSetup, Sample
 
 NONE = -1  # in `gold`, an unlabeled row; in `predicted`, an unanswered one
 
@@ -73,7 +73,7 @@ class Gated:
 class Outcomes:
     """`position` is each row's place in its dataset, `state` its pairing hash, `chars` its size or NONE."""
 
-    source: Source
+    source: RunSetup
     position: Ints
     state: Ints
     chars: Ints

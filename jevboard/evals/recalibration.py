@@ -12,7 +12,7 @@ from jevboard.evals.calibration import calibration, claims
 from jevboard.evals.contract import timestamp
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.recommend import MIN_ROWS
-from jevboard.evals.samples import Source
+from jevboard.evals.samples import RunSetup
 
 FOLDS = 5
 Step = tuple[float, float, float]
@@ -90,7 +90,7 @@ def recalibrations(outcomes: Outcomes, bins: int = 10, folds: int = FOLDS) -> di
     return found
 
 
-def calibration_file(source: Source, fits: Mapping[str, Recalibration], stamp: str | None = None) -> dict[str, Any]:
+def calibration_file(source: RunSetup, fits: Mapping[str, Recalibration], stamp: str | None = None) -> dict[str, Any]:
     """calibration.json."""
     questions = {
         qid: {

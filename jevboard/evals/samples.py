@@ -54,7 +54,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Source:
+class RunSetup:
     """What answered, and what was asked.
 
     `model` is the requested name and `versions` are the ones that answered, where known. `as_sent` is false for
@@ -75,7 +75,7 @@ class Evidence:
     `fingerprint` identifies the set of states.
     """
 
-    source: Source
+    source: RunSetup
     gates: dict[str, Sample]
     yes: dict[str, Sample]
     fingerprint: str

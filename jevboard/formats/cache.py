@@ -17,7 +17,7 @@ from pydantic_core import from_json
 from jevboard.errors import InputError
 from jevboard.evals.arrays import Ints
 from jevboard.evals.questions import Question
-from jevboard.evals.samples import Source
+from jevboard.evals.samples import RunSetup
 from jevboard.evals.scoring import Scorer
 from jevboard.formats.cache_ledger import (
     Ledger,
@@ -159,7 +159,7 @@ def cache_lines(file: BinaryIO, errors: str = "strict") -> Iterator[tuple[int, s
 class Survey:
     """A cache with no problems. `positions` has the place of each line's row."""
 
-    source: Source
+    source: RunSetup
     rows: int
     positions: Ints = field(repr=False, compare=False)
 

@@ -10,7 +10,7 @@ import numpy as np
 from jevboard.errors import InputError
 from jevboard.evals.arrays import Ints
 from jevboard.evals.questions import Question
-from jevboard.evals.samples import Source
+from jevboard.evals.samples import RunSetup
 from jevboard.evals.scoring import Scorer
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.limits import MAX_COLUMNS, MAX_ROWS
@@ -62,9 +62,9 @@ class Ledger:
             self._versions[version] = None
         return asked.scorer, gold
 
-    def source(self) -> Source:
+    def source(self) -> RunSetup:
         questions = {qid: asked.question for qid, asked in self.asked.items()}
-        return Source(self._model or "unknown", list(self._versions), questions, self._as_sent)
+        return RunSetup(self._model or "unknown", list(self._versions), questions, self._as_sent)
 
     def positions(self) -> Ints:
         """For each record, the place of its row, counted in order of appearance.
