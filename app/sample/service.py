@@ -26,7 +26,7 @@ from app.questions.service import create_question_set
 from app.runs.service import NewRun, Repeat, repeat, start_run
 from app.runs.tasks import work_to_the_end
 from app.sample.tickets import BASELINE, GOAL, QUESTIONS, REWORDED_QUESTIONS, tickets
-from app.thresholds.publishing import publish
+from app.thresholds.service import publish
 from jevboard.evals.goals import Goal
 from jevboard.formats.config import parse_config
 from jevboard.jev.demo import DEMO_VERSIONS

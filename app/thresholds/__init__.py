@@ -1,1 +1,1 @@
-"""Recommending, publishing and serving thresholds.json."""
+"""Revisions of thresholds.json, the channels that point at them, and serving them."""

@@ -3,15 +3,15 @@ from typing import Annotated, Any
 from fastapi import Form, Request, Response, UploadFile
 
 from app.db.tables.runs import Run
+from app.gates.service import draft_of, without_relabels
 from app.kit.access import Editor, Reader, Viewer, api_router
 from app.kit.inputs import Note
 from app.kit.lookup import Db, PathProject, find
 from app.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
-from app.thresholds import channels, moves, publishing, serving
+from app.thresholds import channels, moves, service, serving
 from app.thresholds.channels import PRODUCTION
-from app.thresholds.drafts import draft_of, without_relabels
-from app.thresholds.shapes import (
+from app.thresholds.schemas import (
     MAX_IMPORT_BYTES,
     ChannelOut,
     FetchOut,
@@ -49,7 +49,7 @@ async def fetch_revision(request: Request, actor: Reader, slug: str, revision: i
 def publish_thresholds(actor: Editor, session: Db, project: PathProject, new: Publication) -> RevisionOut:
     """Publish a run's gates for a goal as a new revision, and serve it on a channel."""
     run = find(session, Run, new.run_id, project)
-    revision = publishing.publish(session, actor, run, new, channel=new.channel, note=new.note, force=new.force)
+    revision = service.publish(session, actor, run, new, channel=new.channel, note=new.note, force=new.force)
     return RevisionOut.of(revision, channels.channels_of(session, project))
 
 
@@ -57,7 +57,7 @@ def publish_thresholds(actor: Editor, session: Db, project: PathProject, new: Pu
 def preview_thresholds(_: Viewer, session: Db, project: PathProject, new: Publication) -> PreviewOut:
     """See what publishing would change and whether it would be refused, without publishing."""
     draft = draft_of(session, find(session, Run, new.run_id, project), new)
-    preview = PreviewOut.model_validate(publishing.preview_draft(session, draft, new.channel))
+    preview = PreviewOut.model_validate(service.preview_draft(session, draft, new.channel))
     relabels, gates = without_relabels(session, draft)
     relabeled = {"relabeled": relabels.count if relabels else 0, "gates_without_relabels": gates}
     return preview.model_copy(update={"refusals": draft.refusals} | relabeled)
@@ -74,9 +74,7 @@ def import_thresholds(
     force: Annotated[bool, Form()] = False,
 ) -> RevisionOut:
     """Import an existing thresholds.json as a new revision, and serve it on a channel."""
-    revision = publishing.import_file(
-        session, actor, project, file.file.read(), channel=channel, note=note, force=force
-    )
+    revision = service.import_file(session, actor, project, file.file.read(), channel=channel, note=note, force=force)
     return RevisionOut.of(revision, channels.channels_of(session, project))
 
 
@@ -99,7 +97,7 @@ def preview_revision(
 ) -> PreviewOut:
     """See what serving this revision on a channel would change."""
     document = channels.find_revision(session, project, revision).document
-    return PreviewOut.model_validate(publishing.preview(session, project, document, channel))
+    return PreviewOut.model_validate(service.preview(session, project, document, channel))
 
 
 @router.get("/projects/{slug}/channels")

@@ -1,4 +1,4 @@
-"""Finding revisions, channels and their history. What changes them is in `publishing`."""
+"""Finding revisions, channels and their history. What changes them is in `service` and `moves`."""
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session

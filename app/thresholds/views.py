@@ -7,13 +7,13 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import Channel, Fetch, Revision
+from app.gates.goal_form import fields_of
 from app.kit.paging import Window, page_of
 from app.thresholds import channels
 from app.thresholds.channels import PRODUCTION, STAGING
-from app.thresholds.goal_form import fields_of
 from app.thresholds.moves import DONE
-from app.thresholds.publishing import preview
-from app.thresholds.shapes import RevisionOut
+from app.thresholds.schemas import RevisionOut
+from app.thresholds.service import preview
 from app.thresholds.snippets import leading_gate, snippets
 from jevboard.evals.contract import FileGate, answered_by
 from jevboard.evals.goals import Goal

@@ -1,6 +1,8 @@
 """Runs and thresholds files that these tests can work out by hand."""
 
+import html
 import json
+import re
 
 from tests.evals.runs import generated, team_records
 from tests.team import jsonl
@@ -41,3 +43,11 @@ def served(team, channel="production"):
     response = team.http.get(FILE, params={"channel": channel})
     assert response.status_code == 200, response.text
     return response.content
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+
+
+def link(page, text):
+    return html.unescape(re.search(rf'<a [^>]*?href="([^"]*)"[^>]*>{re.escape(text)}', page)[1])

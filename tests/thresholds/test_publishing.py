@@ -8,7 +8,7 @@ from sqlalchemy import select
 from app.db.engine import transaction
 from app.db.tables.accounts import AuditEntry
 from app.db.tables.webhooks import Event
-from app.thresholds import publishing
+from app.thresholds import service
 from tests.databases import sqlite_only
 from tests.evals.runs import team_records
 from tests.team import tickets
@@ -17,7 +17,7 @@ from tests.thresholds.files import FILE, P, file_of, import_file, imported, ladd
 
 def publish_together(site, monkeypatch, run, goals):
     """Every request has done its arithmetic before any takes the lock."""
-    barrier, draft_of = Barrier(len(goals)), publishing.draft_of
+    barrier, draft_of = Barrier(len(goals)), service.draft_of
 
     def draft_and_wait(*arguments):
         draft = draft_of(*arguments)
@@ -27,7 +27,7 @@ def publish_together(site, monkeypatch, run, goals):
     def publish(goal):
         return site.http.post(f"/api/v1{P}/thresholds", json={"run_id": run["id"], "guard": "none"} | goal)
 
-    monkeypatch.setattr(publishing, "draft_of", draft_and_wait)
+    monkeypatch.setattr(service, "draft_of", draft_and_wait)
     with ThreadPoolExecutor(len(goals)) as pool:
         return list(pool.map(publish, goals))
 

@@ -9,10 +9,10 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
+from app.gates.goals import better_gate, goal_for
 from app.kit.inputs import Body
 from app.reports.categories import categories
 from app.runs.columns import outcomes_of, slicing_of
-from app.thresholds.goals import better_gate, goal_for
 from jevboard.errors import InputError
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.explorer import Cost, Prices, breakdown, cheapest_gate, monthly_cost

@@ -9,22 +9,23 @@ from app.db.engine import lock
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import Revision
+from app.gates.service import Draft, draft_of, run_refusals
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.thresholds.channels import PRODUCTION, channel_named, next_number
-from app.thresholds.drafts import Draft, draft_of, run_refusals
 from app.thresholds.moves import move
 from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts
 from jevboard.formats.thresholds import read_thresholds, served_bytes, thresholds_bytes
 
+USUAL_GOAL = Goal(target_accuracy=0.95)
 _REFUSED = "This cannot be published."
 
 
 @dataclass(frozen=True)
-class Preview:
+class Impact:
     """What serving `document` on a channel would do. `serving` is the revision there now."""
 
     channel: str
@@ -35,14 +36,26 @@ class Preview:
     hazards: list[str]
 
 
-def preview(session: Session, project: Project, document: Document, channel: str) -> Preview:
+def starting_goal(session: Session, run: Run) -> tuple[Goal, int | None]:
+    """The goal of the revision in production, as far as it fits this run, with that revision's number."""
+    channel = channel_named(session, project_of(session, run), PRODUCTION)
+    if not channel or not channel.revision.goal:
+        return USUAL_GOAL, None
+    goal = Goal.model_validate(channel.revision.goal)
+    if not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
+        return USUAL_GOAL, None
+    targets = {qid: target for qid, target in goal.targets.items() if qid in run.questions}
+    return goal.model_copy(update={"targets": targets}), channel.revision.number
+
+
+def preview(session: Session, project: Project, document: Document, channel: str) -> Impact:
     current = channel_named(session, project, channel)
     before, serving = (current.revision.document, current.revision.number) if current else (None, None)
     readers = reader_verdicts(document)
-    return Preview(channel, serving, document, diff(before, document), readers, hazards(before, document))
+    return Impact(channel, serving, document, diff(before, document), readers, hazards(before, document))
 
 
-def preview_draft(session: Session, draft: Draft, channel: str) -> Preview:
+def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
     project = project_of(session, draft.run)
     return preview(session, project, draft.document(next_number(session, project)), channel)
 
@@ -103,7 +116,7 @@ def import_file(
     return revision
 
 
-def _stop_or_record(session: Session, actor: Actor, project: Project, planned: Preview, forced: bool) -> None:
+def _stop_or_record(session: Session, actor: Actor, project: Project, planned: Impact, forced: bool) -> None:
     if not planned.hazards:
         return
     if not forced:

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from app.gates.explorer import Costs, Explorer
+from app.gates.goal_form import as_typed
 from app.kit import charts, wording
 from app.kit.charts import Figure
-from app.thresholds.explorer import Costs, Explorer
-from app.thresholds.goal_form import as_typed
 from jevboard.evals.curves import Point
 from jevboard.evals.explorer import monthly_cost
 

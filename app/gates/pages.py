@@ -2,12 +2,7 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from app.kit.access import Viewer, page_router
-from app.kit.lookup import Db
-from app.kit.render import redirect, render
-from app.runs.lookup import PathRun
-from app.thresholds.gates_view import Place, details_of, overview_of
-from app.thresholds.goal_form import (
+from app.gates.goal_form import (
     AIMS,
     fields_of,
     focus_fields,
@@ -15,8 +10,13 @@ from app.thresholds.goal_form import (
     goal_from,
     has_goal,
     share,
-    starting_goal,
 )
+from app.gates.views import Place, details_of, overview_of
+from app.kit.access import Viewer, page_router
+from app.kit.lookup import Db
+from app.kit.render import redirect, render
+from app.runs.lookup import PathRun
+from app.thresholds.service import starting_goal
 from jevboard.errors import InputError
 
 router = page_router()

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.thresholds.goal_form import fields_of, focus_from, goal_from
+from app.gates.goal_form import fields_of, focus_from, goal_from
 from jevboard.errors import InputError
 from jevboard.evals.goals import Goal
 

@@ -1,44 +1,13 @@
-from typing import Any
-
-from pydantic import BaseModel
-
+from app.gates.explorer import Explorer, gate_named
+from app.gates.schemas import Exploration, ExplorationOut, RecommendationOut
+from app.gates.service import draft_of
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db, project_of
 from app.runs.lookup import PathRun
 from app.thresholds.channels import next_number
-from app.thresholds.drafts import draft_of
-from app.thresholds.explorer import Costs, Explorer, Focus, Group, gate_named
-from jevboard.evals.curves import Point
 from jevboard.evals.goals import Goal
-from jevboard.evals.recommend import Gate
 
 router = api_router("Thresholds")
-
-
-class RecommendationOut(BaseModel):
-    """`document` is the file that publishing would write, and `refusals` say why it could not be published."""
-
-    gates: list[Gate]
-    limiting_question: str | None
-    partial: bool
-    refusals: list[str]
-    document: dict[str, Any]
-
-
-class Exploration(Focus, Goal):
-    pass
-
-
-class ExplorationOut(BaseModel):
-    """All but `gate` is measured on all rows, with no guard. `goal` is one that would publish the chosen threshold."""
-
-    gate: Gate
-    chosen: Point
-    points: list[Point]
-    by_option: list[Group]
-    by_slice: list[Group]
-    costs: Costs | None
-    goal: dict[str, Any] | None
 
 
 @router.post("/runs/{run_id}/recommendations")

@@ -7,13 +7,13 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
+from app.gates import charts
+from app.gates.explorer import Explorer, Focus, Group, gate_named, leading_first, unmeasured_gates
+from app.gates.goal_form import fields_of, focus_fields
+from app.gates.goals import changed, counterpart, with_target
+from app.gates.service import Draft, draft_of
 from app.kit.urls import url
 from app.reports.categories import slice_specs
-from app.thresholds import charts
-from app.thresholds.drafts import Draft, draft_of
-from app.thresholds.explorer import Explorer, Focus, Group, gate_named, leading_first, unmeasured_gates
-from app.thresholds.goal_form import fields_of, focus_fields
-from app.thresholds.goals import changed, counterpart, with_target
 from jevboard.evals.goals import Goal
 from jevboard.evals.recommend import Gate, recommend, yes_name
 

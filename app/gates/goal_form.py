@@ -5,17 +5,12 @@ from decimal import Decimal
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy.orm import Session
 
-from app.db.tables.runs import Run
+from app.gates.explorer import Focus
 from app.kit.inputs import invalid, text_of, validate
-from app.kit.lookup import project_of
-from app.thresholds.channels import PRODUCTION, channel_named
-from app.thresholds.explorer import Focus
 from jevboard.errors import InputError
 from jevboard.evals.goals import Goal
 
-USUAL_GOAL = Goal(target_accuracy=0.95)
 OWN_TARGET = "target."
 AIMS = ("target_accuracy", "max_escalation", "yes_precision")
 
@@ -83,18 +78,6 @@ def fields_of(goal: Goal) -> dict[str, str]:
 
 def has_goal(fields: Mapping[str, Any]) -> bool:
     return any(name in fields for name in ("aim", *AIMS))
-
-
-def starting_goal(session: Session, run: Run) -> tuple[Goal, int | None]:
-    """The goal of the revision in production, as far as it fits this run, with that revision's number."""
-    channel = channel_named(session, project_of(session, run), PRODUCTION)
-    if not channel or not channel.revision.goal:
-        return USUAL_GOAL, None
-    goal = Goal.model_validate(channel.revision.goal)
-    if not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
-        return USUAL_GOAL, None
-    targets = {qid: target for qid, target in goal.targets.items() if qid in run.questions}
-    return goal.model_copy(update={"targets": targets}), channel.revision.number
 
 
 def focus_from(fields: Mapping[str, Any]) -> Focus:

@@ -1,0 +1,1 @@
+"""Goals, the gates that they pick from a run, and the explorer."""
