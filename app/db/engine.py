@@ -8,12 +8,26 @@ import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ARRAY, URL, ColumnElement, Engine, Table, any_, create_engine, event, literal, update
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    ColumnElement,
+    Engine,
+    Table,
+    TypeDecorator,
+    any_,
+    create_engine,
+    event,
+    literal,
+    update,
+)
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
 
+from app.db.bulk import insert_tuples
 from app.db.tables.base import Record
 from app.settings import settings
 
@@ -72,7 +86,12 @@ def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[
 
 
 def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:
-    """Insert plain rows in bulk, without making objects of them."""
-    if rows:
-        target: Table = table.__table__
+    """Insert plain rows in bulk, without making objects of them. All have the same keys."""
+    if not rows:
+        return
+    target: Table = table.__table__
+    names = list(rows[0])
+    if len(names) == len(target.columns) and not any(isinstance(one.type, TypeDecorator) for one in target.columns):
+        insert_tuples(session, table, names, list(map(itemgetter(*names), rows)))
+    else:
         session.execute(target.insert(), rows)

@@ -1,0 +1,47 @@
+"""Inserting many rows at the driver's speed: COPY on Postgres, and a hundred rows a statement on SQLite."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import psycopg
+from sqlalchemy import Connection, Table
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+_STATEMENT_ROWS = 100
+
+
+def insert_tuples(session: Session, table: Any, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Values go to the driver as they are: no default is filled in, and no `Words`, `JsonText` or `Moment` applied."""
+    if not rows:
+        return
+    target: Table = table.__table__
+    connection = session.connection()
+    names = ", ".join(map(connection.dialect.identifier_preparer.quote, columns))
+    if connection.dialect.name == "postgresql":
+        _copy(connection, f"COPY {target.name} ({names}) FROM STDIN", rows)
+        return
+    marks = f"({', '.join('?' * len(columns))})"
+    whole = len(rows) - len(rows) % _STATEMENT_ROWS
+    for size, part in ((_STATEMENT_ROWS, rows[:whole]), (1, rows[whole:])):
+        if values := [tuple(chain.from_iterable(part[at : at + size])) for at in range(0, len(part), size)]:
+            connection.exec_driver_sql(
+                f"INSERT INTO {target.name} ({names}) VALUES {', '.join([marks] * size)}", values
+            )
+
+
+def _copy(connection: Connection, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, psycopg.Connection)
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+    except psycopg.Error as error:
+        # Callers tell a missing parent, a full disk and a lost connection by SQLAlchemy's errors.
+        if driver.broken:
+            connection.invalidate(error)
+        raise DBAPIError.instance(
+            statement, None, error, psycopg.Error, connection_invalidated=driver.broken
+        ) from error
