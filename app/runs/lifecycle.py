@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import lock, transaction
 from app.db.tables.base import now
-from app.db.tables.runs import UNFINISHED, Run
+from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
 from app.jobs.registry import Job
 from app.kit.errors import Conflict
@@ -23,8 +23,8 @@ JEV_LANE = "jev"
 _DRAIN_SECONDS = 20.0  # to store the last calls, even if the database has to be waited for
 
 
-def lane_of(kind: str, model: str) -> str:
-    return "local" if kind == "rescore" or models.is_demo(model) else JEV_LANE
+def lane_of(kind: RunKind, model: str) -> str:
+    return "local" if kind == RunKind.RESCORE or models.is_demo(model) else JEV_LANE
 
 
 def job_for(run: Run) -> Job:
@@ -33,39 +33,39 @@ def job_for(run: Run) -> Job:
 
 def pause(session: Session, run: Run) -> Run:
     lock(session, run)
-    _require(run, "paused", *UNFINISHED, "paused")
-    run.status = "paused"
+    _require(run, "paused", *UNFINISHED, RunStatus.PAUSED)
+    run.status = RunStatus.PAUSED
     return run
 
 
 def cancel(session: Session, run: Run) -> Run:
     lock(session, run)
-    _require(run, "cancelled", *UNFINISHED, "paused", "failed", "cancelled")
-    run.status, run.finished_at = "cancelled", run.finished_at or now()
+    _require(run, "cancelled", *UNFINISHED, RunStatus.PAUSED, RunStatus.FAILED, RunStatus.CANCELLED)
+    run.status, run.finished_at = RunStatus.CANCELLED, run.finished_at or now()
     return run
 
 
 def resume(session: Session, run: Run, **cap: float | None) -> Run:
     """Go on from where it stopped. `max_cost`, if given, replaces the spending cap; None lifts it."""
     lock(session, run)
-    _require(run, "resumed", *UNFINISHED, "paused", "failed")
+    _require(run, "resumed", *UNFINISHED, RunStatus.PAUSED, RunStatus.FAILED)
     wanted = cap.get("max_cost", run.max_cost)
     if run.capped and wanted is not None and wanted <= (run.max_cost or 0):
         raise Conflict(f"The run has reached its cap of {dollars(run.max_cost)}. Resume it with a higher max_cost.")
     run.max_cost = wanted
     if run.status not in UNFINISHED:
-        run.status, run.error, run.health, run.failed_slices, run.rate = "queued", None, {}, 0, None
+        run.status, run.error, run.health, run.failed_slices, run.rate = RunStatus.QUEUED, None, {}, 0, None
         enqueue(session, job_for(run))
     return run
 
 
-def _require(run: Run, action: str, *statuses: str) -> None:
+def _require(run: Run, action: str, *statuses: RunStatus) -> None:
     if run.status not in statuses:
         raise Conflict(f"The run is {run.status}, so it cannot be {action}.")
 
 
 def fail(session: Session, run_id: int, reason: str) -> None:
-    run = _change(session, run_id, status="failed", error=f"{reason} Then resume the run.")
+    run = _change(session, run_id, status=RunStatus.FAILED, error=f"{reason} Then resume the run.")
     if run and not run.monitored:
         emit(
             session,
@@ -88,7 +88,7 @@ def end_turn(run_id: int, capped: bool) -> bool:
             finish(session, run)
         elif capped:
             reason = f"Paused at its spending cap of {dollars(run.max_cost)}. Raise the cap to go on."
-            _change(session, run_id, status="paused", error=reason)
+            _change(session, run_id, status=RunStatus.PAUSED, error=reason)
         else:
             _change(session, run_id, failed_slices=0)
             return False
@@ -98,9 +98,11 @@ def end_turn(run_id: int, capped: bool) -> bool:
 def finish(session: Session, run: Run) -> None:
     """The columns are put together before the first write, since that may take seconds."""
     summary = columns.summarize(session, run)
-    if _change(session, run.id, (run.status,), status="done", finished_at=now(), usage=summary.usage, health={}):
+    if _change(
+        session, run.id, (run.status,), status=RunStatus.DONE, finished_at=now(), usage=summary.usage, health={}
+    ):
         columns.keep(session, run, summary)
 
 
-def _change(session: Session, run_id: int, only: tuple[str, ...] = UNFINISHED, **values: Any) -> Run | None:
+def _change(session: Session, run_id: int, only: tuple[RunStatus, ...] = UNFINISHED, **values: Any) -> Run | None:
     return session.scalar(update(Run).where(Run.id == run_id, Run.status.in_(only)).values(values).returning(Run))

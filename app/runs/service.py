@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, aliased
 from app.datasets.rows import checked_fit, find_version
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
-from app.db.tables.runs import IMPORTING, Run
+from app.db.tables.runs import IMPORTING, Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
@@ -96,7 +96,7 @@ def create_run(
     run = Run(
         project_id=version.dataset.project_id,
         name=name or _name(version, None),
-        kind="ask",
+        kind=RunKind.ASK,
         author=author,
         dataset_version=version,
         question_set_id=question_set_id,
@@ -140,7 +140,7 @@ def retry(session: Session, actor: Actor, source: Run) -> Run:
     _require_done(source)
     if not source.rows_unanswered:
         raise Conflict("The run has no unanswered rows.")
-    return _queue(session, _derived(actor, source, "retry", version, max_cost=source.max_cost))
+    return _queue(session, _derived(actor, source, RunKind.RETRY, version, max_cost=source.max_cost))
 
 
 def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion | None = None) -> Run:
@@ -148,15 +148,15 @@ def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion
     version = version or find_version(session, rows_of(source).dataset)
     _require_done(source)
     checked_fit(version, source.questions)
-    return _queue(session, _derived(actor, source, "rescore", version, started_at=source.started_at))
+    return _queue(session, _derived(actor, source, RunKind.RESCORE, version, started_at=source.started_at))
 
 
 def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
     """Newest first. A rescored run that was itself rescored is left out, unless `superseded` asks for it."""
     query = select(Run).where(Run.project_id == project.id, Run.status != IMPORTING).order_by(Run.id.desc())
     later = aliased(Run)
-    rescored = exists().where(later.source_id == Run.id, later.kind == "rescore")
-    return query if superseded else query.where((Run.kind != "rescore") | ~rescored)
+    rescored = exists().where(later.source_id == Run.id, later.kind == RunKind.RESCORE)
+    return query if superseded else query.where((Run.kind != RunKind.RESCORE) | ~rescored)
 
 
 def warnings_of(run: Run) -> list[str]:
@@ -165,7 +165,7 @@ def warnings_of(run: Run) -> list[str]:
             f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "
             "The run cannot be published as it is; ask it again under the current version."
         ]
-    if run.kind != "import" and run.version and not run.answered_by and run.rows_done > run.rows_rejected:
+    if run.kind != RunKind.IMPORT and run.version and not run.answered_by and run.rows_done > run.rows_rejected:
         return ["The server does not say which version answered, so a change of model cannot be seen."]
     return []
 
@@ -177,18 +177,18 @@ def rows_of(source: Run) -> DatasetVersion:
 
 
 def _require_done(source: Run) -> None:
-    if source.status != "done":
+    if source.status != RunStatus.DONE:
         raise Conflict(f"The run is {source.status}. Let it finish first.")
 
 
-def _derived(actor: Actor, source: Run, kind: str, version: DatasetVersion, **own: Any) -> Run:
+def _derived(actor: Actor, source: Run, kind: RunKind, version: DatasetVersion, **own: Any) -> Run:
     same = "project_id name question_set_id questions model fresh price first_row rows meta_fields endpoint version"
     inherited = {name: getattr(source, name) for name in same.split()}
     return Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited, **own)
 
 
 def _queue(session: Session, run: Run) -> Run:
-    run.status, run.cursor = "queued", run.first_row
+    run.status, run.cursor = RunStatus.QUEUED, run.first_row
     session.add(run)
     session.flush()
     enqueue(session, job_for(run))

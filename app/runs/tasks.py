@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.runs import UNFINISHED, Pace, Run
+from app.db.tables.runs import UNFINISHED, Pace, Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
 from app.jobs.registry import Job, reconciler, task
 from app.jobs.status import stopping
@@ -58,7 +58,7 @@ def _take_turn(run_id: int) -> Run | None:
     with transaction() as session:
         # The count of failed turns goes up first and is cleared by progress, so that even a crash is counted.
         begin = update(Run).where(Run.id == run_id, Run.status.in_(UNFINISHED))
-        begun = {"status": "running", "started_at": func.coalesce(Run.started_at, now())}
+        begun = {"status": RunStatus.RUNNING, "started_at": func.coalesce(Run.started_at, now())}
         run = session.scalar(begin.values(failed_slices=Run.failed_slices + 1, **begun).returning(Run))
         if run is None:
             return None
@@ -88,7 +88,7 @@ class _Turn:
         with transaction() as session:
             project = session.get_one(Project, run.project_id)
             seen = models.last_seen(session, project, run.model)
-            if run.kind == "ask" and run.endpoint != models.endpoint_for(run.model):
+            if run.kind == RunKind.ASK and run.endpoint != models.endpoint_for(run.model):
                 run.version = seen.version if seen.pinned else None
                 run.endpoint = models.endpoint_for(run.model)
                 session.execute(update(Run).where(Run.id == run.id).values(version=run.version, endpoint=run.endpoint))

@@ -1,17 +1,37 @@
 """Runs, and the answers that they share."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, ProjectRecord
+from app.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, OneOf, ProjectRecord
 from app.db.tables.datasets import DatasetVersion
 from jevboard.evals.usage import cost_of
 
-UNFINISHED = ("queued", "running")
-IMPORTING = "importing"  # never shown: the run is not there until all of its file is stored
+
+class RunStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    PAUSED = "paused"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    IMPORTING = "importing"  # never shown: the run is not there until all of its file is stored
+
+
+class RunKind(StrEnum):
+    ASK = "ask"
+    IMPORT = "import"
+    RESCORE = "rescore"
+    RETRY = "retry"
+    DELETED = "deleted"  # never shown: its rows are being removed
+
+
+UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
+IMPORTING = RunStatus.IMPORTING
 
 
 class Run(ProjectRecord):
@@ -25,8 +45,8 @@ class Run(ProjectRecord):
     __tablename__ = "runs"
 
     name: Mapped[str]
-    kind: Mapped[str]
-    status: Mapped[str] = mapped_column(index=True)
+    kind: Mapped[RunKind] = mapped_column(OneOf(RunKind))
+    status: Mapped[RunStatus] = mapped_column(OneOf(RunStatus), index=True)
     error: Mapped[str | None]
     author: Mapped[str]
     dataset_version_id: Mapped[int | None] = mapped_column(
@@ -72,7 +92,7 @@ class Run(ProjectRecord):
     @property
     def capped(self) -> bool:
         """A run that a person paused has no reason recorded."""
-        return self.status == "paused" and self.error is not None
+        return self.status == RunStatus.PAUSED and self.error is not None
 
 
 class RunRow(Base):
