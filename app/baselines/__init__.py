@@ -1,1 +1,1 @@
-"""Baselines and the house rule."""
+"""What plain code would answer: rules, or uploaded predictions."""

@@ -10,8 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from app.baselines.fitting import Fitting, rules_of
-from app.baselines.service import answered_ids, listed_baselines, shared_ids
+from app.baselines.service import fitting_of, listed_baselines, rules_of, shared_ids
 from app.datasets.rows import PAGE_ROWS, label_fit, read_at, read_range
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import DatasetVersion
@@ -23,6 +22,7 @@ from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.baselines import Predictor
 from jevboard.evals.house_rule import Predictions, most_common
 from jevboard.evals.outcomes import NONE, Outcomes
+from jevboard.formats.fitting import Fitting
 
 NEEDS_TEXT = (
     "Rules read each row's text, and an imported run has none. Judge it against the most common label, or upload "
@@ -57,7 +57,7 @@ def guesser(session: Session, run: Run, baseline: Baseline | None, outcomes: Out
     one where rules have no text to read.
     """
     if baseline is not None and baseline.rules is not None:
-        return _from_text(Fitting.of(baseline, run.questions), Predictor(rules_of(baseline)))
+        return _from_text(fitting_of(baseline, run.questions), Predictor(rules_of(baseline)))
     return _from_columns(outcomes_of(session, run) if outcomes is None else outcomes, baseline)
 
 
@@ -97,7 +97,7 @@ def default_baseline(session: Session, run: Run) -> Baseline | None:
     """The newest that answers every question the run asked. One that skips a question would hand Jev the win."""
     asked = asked_ids(run)
     for baseline in session.scalars(listed_baselines(run.project_id).limit(_CANDIDATES)).all():
-        if shared_ids(answered_ids(baseline), asked) < len(asked) or not can_read(run, baseline):
+        if shared_ids(baseline.question_ids, asked) < len(asked) or not can_read(run, baseline):
             continue
         if baseline.rules is not None or _knows_the_rows(session, run, baseline):
             return baseline
@@ -129,7 +129,7 @@ def _predict(session: Session, run: Run, outcomes: Outcomes, baseline: Baseline,
         answers = _ruled(session, baseline, run.dataset_version, outcomes.position)
     else:
         answers = _uploaded(session, baseline, outcomes.state)
-    fitting = Fitting.of(baseline, run.questions)
+    fitting = fitting_of(baseline, run.questions)
     table = np.full((len(ids), len(outcomes)), NONE, np.int16)
     lines = dict(zip(ids, table, strict=True))
     for row, answer in answers:

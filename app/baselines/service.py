@@ -1,55 +1,24 @@
 """Writing and finding baselines."""
 
-import json
-import re
 from collections.abc import Collection, Iterable
-from typing import Any, Self
 
-from pydantic import model_validator
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from app.baselines.fitting import Fitting
+from app.baselines.schemas import NewBaseline
 from app.db.tables.baselines import Baseline
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run
 from app.kit.actors import Actor, audit
 from app.kit.errors import NotFound
-from app.kit.inputs import Name
-from app.kit.lookup import Id, find
+from app.kit.lookup import find
+from app.questions.service import recent_question_sets
 from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Rules
-from jevboard.formats.json_values import flaw
-from jevboard.formats.limits import MAX_COLUMNS
-from jevboard.formats.problems import quoted
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.fitting import Fitting
 from jevboard.formats.spelling import Names
-
-_RECENT_QUESTION_SETS = 50
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
-
-
-class NewBaseline(Rules):
-    """With a `question_set_id`, an answer that those questions do not have is refused; without, it is warned of."""
-
-    name: Name = "keywords"
-    question_set_id: Id | None = None
-
-    @model_validator(mode="after")
-    def _can_be_stored(self) -> Self:
-        if len(self.questions) > MAX_COLUMNS:
-            raise ValueError(f"a baseline answers at most {MAX_COLUMNS:,} questions")
-        for qid, own in self.questions.items():
-            if not own.answers():
-                raise ValueError(f"the rules for {quoted(qid)} give no answer; set then, default or levels")
-            if found := flaw([own.answers(), [rule.when for rule in own.rules]]):
-                raise ValueError(f"an answer for {quoted(qid)} {found}")
-            if _HALF_A_CHARACTER.search(json.dumps([qid, own.model_dump()], ensure_ascii=False)):
-                raise ValueError(f"the rules for {quoted(qid)} hold half of a surrogate pair; remove it")
-        return self
-
-    def written(self) -> dict[str, Any]:
-        """The rules by question id, without the parts that were left out."""
-        return {qid: own.model_dump(exclude_defaults=True) for qid, own in self.questions.items()}
 
 
 def create_baseline(session: Session, actor: Actor, project: Project, new: NewBaseline) -> Baseline:
@@ -90,11 +59,6 @@ def shared_ids(typed: Iterable[str], ids: Iterable[str]) -> int:
     return sum(names.find(qid) is not None for qid in typed)
 
 
-def recent_question_sets(session: Session, project: Project) -> list[QuestionSet]:
-    query = select(QuestionSet).where(QuestionSet.project_id == project.id).order_by(QuestionSet.id.desc())
-    return list(session.scalars(query.limit(_RECENT_QUESTION_SETS)))
-
-
 def listed_baselines(project_id: int) -> Select[Baseline]:
     """Newest first."""
     return select(Baseline).where(Baseline.project_id == project_id, Baseline.ready).order_by(Baseline.id.desc())
@@ -110,8 +74,14 @@ def stored(baseline: Baseline) -> Baseline:
     return baseline
 
 
-def answered_ids(baseline: Baseline) -> list[str]:
-    return list(baseline.census["labels"] if baseline.census else baseline.rules or ())
+def rules_of(baseline: Baseline) -> Rules:
+    return Rules.model_validate({"questions": baseline.rules})
+
+
+def fitting_of(baseline: Baseline, questions: Questions) -> Fitting:
+    if baseline.census is None:
+        return Fitting.of_rules(rules_of(baseline), questions)
+    return Fitting(Census.from_json(baseline.census), questions, baseline.first_level)
 
 
 def written_after(baseline: Baseline | None, run: Run) -> bool:

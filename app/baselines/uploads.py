@@ -7,16 +7,17 @@ from sqlalchemy import delete, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from app.baselines.fitting import Fitting
-from app.baselines.service import likeliest_questions, recent_question_sets
+from app.baselines.service import likeliest_questions
 from app.datasets.service import Incoming
 from app.db.tables.base import now
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.projects import Project, QuestionSet
 from app.kit.actors import Actor, audit
+from app.questions.service import recent_question_sets
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
+from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash, to_json
 from jevboard.formats.problems import listed, quoted
 from jevboard.formats.spelling import Names

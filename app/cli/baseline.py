@@ -32,20 +32,22 @@ def baseline(
     as_json: Json = False,
 ) -> None:
     """Hold a run against a baseline. Exit 1 unless Jev wins and the baseline misses a case."""
-    from app.cli.rules import predictions_of
-    from jevboard.evals.house_rule import judge, most_common
+    from jevboard.evals.house_rule import Ruling, judge, most_common
 
     if (rules is None) != (data is None):
         raise InputError("--rules and --data go together: a cache does not hold the text that rules are applied to.")
     outcomes = read_run(cache).outcomes
-    verdict = judge(
-        outcomes, predictions_of(rules, data, mapping, outcomes) if rules and data else most_common(outcomes)
-    )
+    if rules and data:
+        from app.cli.rules import predictions_of
+
+        verdict = judge(outcomes, predictions_of(rules, data, mapping, outcomes))
+    else:
+        verdict = judge(outcomes, most_common(outcomes))
     if as_json:
         say_json(verdict)
     else:
         say(*_lines(verdict, str(rules or "Most common label")))
-    if verdict.verdict != "pass":
+    if verdict.verdict != Ruling.PASS:
         raise typer.Exit(FAILED)
 
 

@@ -4,20 +4,19 @@ import os
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
+from app.kit.inputs import validate
 from jevboard.compat.files import reading
 from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Predictor, Rules
 from jevboard.evals.house_rule import Predictions
 from jevboard.evals.outcomes import NONE, Outcomes
-from jevboard.evals.questions import Questions, labels_of
-from jevboard.formats.census import Census
+from jevboard.evals.questions import Questions
 from jevboard.formats.config_syntax import load_document
+from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash
-from jevboard.formats.labeled import LabeledRow, parse_mapping, read_rows
-from jevboard.formats.labels import Fit
-from jevboard.formats.limits import MAX_CONFIG_BYTES, MAX_PROBLEMS
+from jevboard.formats.labeled import parse_mapping, read_rows
+from jevboard.formats.limits import MAX_CONFIG_BYTES
 from jevboard.formats.problems import counted, listed
 
 
@@ -25,17 +24,17 @@ def predictions_of(rules_file: Path, data: Path, mapping: str | None, outcomes: 
     """Rows are found by their state, so `data` may have more of them than the run, in any order."""
     questions, layout = outcomes.source.questions, parse_mapping(mapping)
     with reading(rules_file) as file:
-        rules = _rules(file.read(MAX_CONFIG_BYTES + 1))
-        fit = _fit(rules, questions)
-    predict, labels = Predictor(rules), {qid: labels_of(question) for qid, question in questions.items()}
+        rules = validate(Rules, load_document(file.read(MAX_CONFIG_BYTES + 1)))
+        fitting = _fitting(rules, questions)
+    predict = Predictor(rules)
     states, of_row = np.unique(outcomes.state, return_inverse=True)
     unseen = {state: place for place, state in enumerate(states.tolist())}
     predicted = {qid: np.full(len(states), NONE, np.int16) for qid in questions}
     with reading(data) as file:
         for row in read_rows(file, questions, layout, os.fspath(data)):
             if (place := unseen.pop(int(pairing_hash(row.state), 16), None)) is not None:
-                for qid, label in fit.apply(predict(row.state)).items():
-                    predicted[qid][place] = labels[qid].index(label)
+                for qid, label in fitting.indexes(predict(row.state)).items():
+                    predicted[qid][place] = label
         if unseen:
             raise InputError(
                 f"It lacks {counted(len(unseen), 'state')} of the cache's {len(states):,}. "
@@ -44,28 +43,12 @@ def predictions_of(rules_file: Path, data: Path, mapping: str | None, outcomes: 
     return {qid: column[of_row] for qid, column in predicted.items()}
 
 
-def _rules(content: bytes) -> Rules:
-    try:
-        return Rules.model_validate(load_document(content))
-    except ValidationError as error:
-        problems = [
-            Problem(
-                None, f"{'.'.join(map(str, found['loc'])) or 'The file'}: {found['msg'].removeprefix('Value error, ')}"
-            )
-            for found in error.errors()[:MAX_PROBLEMS]
-        ]
-        raise InputError("The rules cannot be used.", problems) from None
-
-
-def _fit(rules: Rules, questions: Questions) -> Fit:
+def _fitting(rules: Rules, questions: Questions) -> Fitting:
     """A slip in the rules would hand Jev a pass, so it is refused."""
-    answers = [{qid: answer} for qid, own in rules.questions.items() for answer in own.answers()]
-    fit = Fit(Census.of(LabeledRow("", answer) for answer in answers), questions)
-    problems = list(dict.fromkeys(message for answer in answers for message in fit.misfits(answer)))
-    if unanswered := [qid for qid in questions if qid not in fit.keys.values()]:
+    fitting = Fitting.of_rules(rules, questions)
+    problems = fitting.misfits()
+    if unanswered := [qid for qid in questions if qid not in fitting.answered]:
         problems.append(f"There are no rules for {listed(unanswered)}. Add some, or only a default.")
     if problems:
-        raise InputError(
-            "The rules do not fit the run.", [Problem(None, message) for message in problems[:MAX_PROBLEMS]]
-        )
-    return fit
+        raise InputError("The rules do not fit the run.", [Problem(None, message) for message in problems])
+    return fitting

@@ -1,8 +1,6 @@
-from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated
 
 from fastapi import Depends, Form, Request, Response, UploadFile
-from pydantic import BaseModel
 
 from app.db.tables.projects import QuestionSet
 from app.kit.access import Editor, Viewer, api_router
@@ -12,40 +10,9 @@ from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import attachment
 from app.questions import configs, service
 from app.questions.lookup import PathQuestionSet
+from app.questions.schemas import ConfigFile, NewQuestionSet, QuestionSetOut
 
 router = api_router("Questions")
-
-
-class ConfigFile(BaseModel):
-    """`questions` maps id to question, as `kind`, `options`, `levels` or as `type`, `criteria`."""
-
-    model: str | None = None
-    questions: dict[str, dict[str, Any]]
-
-
-class NewQuestionSet(BaseModel):
-    """A config. `questions` may also be a list in -q syntax, such as `["team:choice(billing,tech)"]`."""
-
-    name: Name | None = None
-    model: str | None = None
-    questions: dict[str, dict[str, Any]] | list[str]
-
-
-class QuestionSetOut(BaseModel):
-    """`questions` are in Jev's own shape, exactly as they are sent."""
-
-    id: int
-    name: str
-    model: str | None
-    questions: dict[str, dict[str, Any]]
-    warnings: list[str]
-    author: str
-    created_at: datetime
-
-    @classmethod
-    def of(cls, question_set: QuestionSet, warnings: list[str] | None = None) -> Self:
-        stored = {name: getattr(question_set, name) for name in cls.model_fields if name != "warnings"}
-        return cls(**stored, warnings=configs.warnings_of(question_set) if warnings is None else warnings)
 
 
 # The config's own reader takes the bytes: a JSON parser would silently drop a repeated question or option.
@@ -68,7 +35,7 @@ def create_question_set(
 ) -> QuestionSetOut:
     """Create a question set from a config, in jev-sort's shape or Jev's own."""
     config, name = configs.read_document(body)
-    return QuestionSetOut.of(service.create_question_set(session, actor, project, config, name), config.warnings)
+    return _shown(service.create_question_set(session, actor, project, config, name), config.warnings)
 
 
 @router.post("/projects/{slug}/question-sets/import", status_code=201)
@@ -78,19 +45,19 @@ def import_question_set(
     """Create a question set from a config file, JSON or YAML."""
     config, own_name = configs.read_file(file.file)
     question_set = service.create_question_set(session, actor, project, config, name or own_name)
-    return QuestionSetOut.of(question_set, config.warnings)
+    return _shown(question_set, config.warnings)
 
 
 @router.get("/projects/{slug}/question-sets")
 def list_question_sets(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[QuestionSetOut]:
     """List a project's question sets, newest first."""
-    return page_of(session, service.listed_question_sets(project), window).map(QuestionSetOut.of)
+    return page_of(session, service.listed_question_sets(project), window).map(_shown)
 
 
 @router.get("/question-sets/{question_set_id}")
 def read_question_set(_: Viewer, question_set: PathQuestionSet) -> QuestionSetOut:
     """Read a question set."""
-    return QuestionSetOut.of(question_set)
+    return _shown(question_set)
 
 
 @router.get("/question-sets/{question_set_id}/config.json", response_model=ConfigFile)
@@ -98,3 +65,8 @@ def export_question_set(_: Viewer, question_set: PathQuestionSet) -> Response:
     """Download a question set as a config that jev-sort and jev-eval read."""
     headers = attachment(f"questions-{question_set.id}.json")
     return Response(configs.exported(question_set), media_type="application/json", headers=headers)
+
+
+def _shown(question_set: QuestionSet, warnings: list[str] | None = None) -> QuestionSetOut:
+    stored = {name: getattr(question_set, name) for name in QuestionSetOut.model_fields if name != "warnings"}
+    return QuestionSetOut(**stored, warnings=configs.warnings_of(question_set) if warnings is None else warnings)

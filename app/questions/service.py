@@ -33,5 +33,9 @@ def listed_question_sets(project: Project) -> Select[QuestionSet]:
     return select(QuestionSet).where(QuestionSet.project_id == project.id).order_by(QuestionSet.id.desc())
 
 
+def recent_question_sets(session: Session, project: Project) -> list[QuestionSet]:
+    return list(session.scalars(listed_question_sets(project).limit(50)))
+
+
 def chosen_question_set(session: Session, project: Project, question_set_id: int | None) -> QuestionSet | None:
     return None if question_set_id is None else find(session, QuestionSet, question_set_id, project)

@@ -1,1 +1,1 @@
-"""Runs side by side: one against another, and every project in one table."""
+"""Every project's result in one table."""

@@ -1,6 +1,3 @@
-from typing import Annotated
-
-from fastapi import Depends
 from fastapi.responses import StreamingResponse
 
 from app.kit.access import Viewer, api_router
@@ -8,14 +5,13 @@ from app.kit.lookup import Db
 from app.kit.paging import Page, Paged
 from app.kit.responses import AsciiJson, download, verbatim
 from app.results.exports import as_csv, as_markdown
-from app.results.table import Result, Selection, all_results, page_of_results
+from app.results.schemas import RunResult, Selected
+from app.results.service import all_results, page_of_results
 
 router = api_router("Results")
 
-Selected = Annotated[Selection, Depends()]
 
-
-@router.get("/results", response_model=Page[Result])
+@router.get("/results", response_model=Page[RunResult])
 def list_results(actor: Viewer, session: Db, selection: Selected, window: Paged) -> AsciiJson:
     """List each project's latest finished run under the house rule, with its cost and its miss write-ups."""
     return verbatim(page_of_results(session, actor, selection, window))

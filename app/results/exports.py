@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from app.kit.wording import count, dollars, duration, number, p_value, text
-from app.results.table import Miss, Result
+from app.results.schemas import RunResult, WriteUp
 from jevboard.formats.spreadsheet import csv_lines
 
 DEMO_NOTE = "The demo model is a word matcher for trying Jevboard. Its results say nothing about Jev."
@@ -18,7 +18,7 @@ _MISS_COLUMNS = "row question kind note author gold predicted missed"
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-def as_markdown(results: Sequence[Result]) -> Iterator[str]:
+def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
     """The demo model's results get a table of their own, so that none can be quoted as Jev's."""
     yield "# Results\n\n"
     yield "A case is right only if every labeled question is. Only a win over a baseline short of full marks passes.\n"
@@ -43,7 +43,7 @@ def as_markdown(results: Sequence[Result]) -> Iterator[str]:
         yield from (_write_up(miss, "the demo model" if result.demo_model else "Jev") for miss in result.misses)
 
 
-def as_csv(results: Iterable[Result], *, with_text: bool) -> Iterator[str]:
+def as_csv(results: Iterable[RunResult], *, with_text: bool) -> Iterator[str]:
     """A `result` record for each run, followed by a `miss` record for each of its write-ups."""
     header = ["record", *_RESULT_COLUMNS.split(), *_MISS_COLUMNS.split(), *["state"] * with_text]
     records = (record for result in results for record in _records(result))
@@ -59,7 +59,7 @@ def _spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
-def _table(answerer: str, results: list[Result]) -> Iterator[str]:
+def _table(answerer: str, results: list[RunResult]) -> Iterator[str]:
     yield (
         f"\n| Project | Run | Cases | {answerer} correct | Baseline correct | Verdict | Baseline | Calls "
         "| Input tokens | Cost | Mean latency | Answered by |\n|---|---|--:|--:|--:|---|---|--:|--:|--:|--:|---|\n"
@@ -80,7 +80,7 @@ def _table(answerer: str, results: list[Result]) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |\n"
 
 
-def _write_up(miss: Miss, answerer: str) -> str:
+def _write_up(miss: WriteUp, answerer: str) -> str:
     said = "gave no answer" if miss.predicted is None else f"said {plain(miss.predicted)}"
     lines = [
         f"- Row {miss.position + 1}, {plain(miss.question)}: **{_spoken(miss.kind)}**. The label is "
@@ -91,7 +91,7 @@ def _write_up(miss: Miss, answerer: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _records(result: Result) -> Iterator[dict[str, Any]]:
+def _records(result: RunResult) -> Iterator[dict[str, Any]]:
     yield vars(result) | {
         "record": "result",
         "finished_at": result.finished_at and result.finished_at.isoformat(timespec="seconds"),

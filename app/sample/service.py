@@ -10,7 +10,8 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.baselines.service import NewBaseline, create_baseline
+from app.baselines.schemas import NewBaseline
+from app.baselines.service import create_baseline
 from app.datasets.service import Incoming, append_rows, create_dataset
 from app.db.engine import transaction
 from app.db.tables.base import ProjectRecord, now

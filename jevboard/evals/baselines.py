@@ -12,7 +12,7 @@ from jevboard.evals.questions import label_name
 Keywords = Annotated[list[Annotated[str, Field(min_length=1, max_length=500)]], Field(max_length=5000)]
 
 
-class Rule(BaseModel):
+class KeywordRule(BaseModel):
     """Answers `then` if the text has `any` of the keywords and the baseline's other answers are as in `when`."""
 
     model_config = ConfigDict(extra="forbid")
@@ -33,7 +33,7 @@ class QuestionRules(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    rules: list[Rule] = Field([], max_length=1000)
+    rules: list[KeywordRule] = Field([], max_length=1000)
     default: JsonValue = None
     count: Keywords = []
     levels: list[JsonValue] = []

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from enum import StrEnum, auto
 
 import numpy as np
 
@@ -18,22 +18,38 @@ from jevboard.evals.samples import RunSetup, Sample
 SIGNIFICANCE = 0.05
 
 
-@dataclass(frozen=True)
-class Pairing:
-    """The states that both runs scored on a question, each by its first row, in the first run's order."""
+class Finding(StrEnum):
+    """What a comparison says of run b."""
 
-    index: tuple[Ints, Ints]
-    samples: tuple[Sample, Sample]
-    agree: Mask
-    unpaired: int
+    BETTER = auto()
+    WORSE = auto()
+    NOISE = auto()
+    UNPAIRED = auto()
+
+
+class Change(StrEnum):
+    """The rows behind one of a comparison's counts."""
+
+    FIXED = auto()
+    BROKEN = auto()
+    FLIPPED = auto()
+    CROSSED = auto()
+    FLIPPED_ACROSS = auto()
+    FLIPPED_PAST_GATE = auto()
+    BOTH_RIGHT = auto()
+    BOTH_WRONG = auto()
+    COVERED_A = auto()
+    COVERED_B = auto()
+    PAIRED = auto()
+    UNPAIRED = auto()
 
 
 @dataclass(frozen=True)
 class QuestionComparison:
     """Pairs are (a, b). `gates` are each run's loosest at `target` on the paired rows, with no guard.
 
-    `flips` counts changed predictions. `crossings` counts rows that fall on different sides of a's gate, and
-    `flips_past_gate` the flips that it would have let through in either run.
+    `flips` counts changed predictions. `crossings` counts rows on different sides of `gate`, `flips_across` those that
+    did both, and `flips_past_gate` the flips that it lets through in either run. `relabeled` rows differ in their gold.
     """
 
     type: str
@@ -51,12 +67,15 @@ class QuestionComparison:
     p_value: float
     difference: float | None
     difference_range: Range
-    verdict: Literal["better", "worse", "noise", "unpaired"]
+    verdict: Finding
     target: float
     gates: tuple[Point | None, Point | None]
     flips: int
     crossings: int
     flips_past_gate: int
+    gate: float | None
+    flips_across: int
+    relabeled: int
 
 
 def mcnemar(fixes: int, breaks: int) -> float:
@@ -86,59 +105,94 @@ def reworded(a: RunSetup, b: RunSetup, qid: str) -> bool:
     return ordered and list(first["criteria"]) != list(b.questions[qid]["criteria"])
 
 
-def pair(a: Outcomes, b: Outcomes, qid: str) -> Pairing:
-    (index_a, sample_a), (index_b, sample_b) = _first_rows(a, qid), _first_rows(b, qid)
-    states_a, states_b = unsigned(a.state[index_a]), unsigned(b.state[index_b])
-    _, in_a, in_b = np.intersect1d(states_a, states_b, assume_unique=True, return_indices=True)
-    order = np.argsort(in_a)
-    in_a, in_b = in_a[order], in_b[order]
-    rows_a, rows_b = index_a[in_a], index_b[in_b]
-    agree = np.zeros(0, np.bool_)
-    if len(order):
-        column_a, column_b = a.columns[qid], b.columns[qid]
-        as_b = np.array([column_b.names.index(name) if name in column_b.names else -2 for name in column_a.names])
-        agree = as_b[column_a.predicted[rows_a]] == column_b.predicted[rows_b]
-    unpaired = len(index_a) + len(index_b) - 2 * len(order)
-    return Pairing((rows_a, rows_b), (sample_a.take(in_a), sample_b.take(in_b)), agree, unpaired)
+class Pairing:
+    """The states that both runs scored on a question, each by its first row, in the first run's order.
 
+    `index` has their rows in each run, and `alone` the rows that the other run lacks. `gate` is a's, unless given.
+    """
 
-def compare_question(a: Outcomes, b: Outcomes, qid: str, tolerance: int, target: float) -> QuestionComparison:
-    pairing = pair(a, b, qid)
-    sample_a, sample_b = pairing.samples
-    right_a, right_b = sample_a.correct(tolerance), sample_b.correct(tolerance)
-    paired, hits_a, hits_b = len(right_a), int(right_a.sum()), int(right_b.sum())
-    fixes, breaks = int((right_b & ~right_a).sum()), int((right_a & ~right_b).sum())
-    p_value = mcnemar(fixes, breaks)
-    gate_a, gate_b = _gate(sample_a, tolerance, target), _gate(sample_b, tolerance, target)
-    past_a, past_b = (sample.confidence >= (gate_a.cut if gate_a else math.inf) for sample in pairing.samples)
-    return QuestionComparison(
-        type=(a.source.questions | b.source.questions)[qid]["type"],
-        paired=paired,
-        unpaired=pairing.unpaired,
-        reworded=reworded(a.source, b.source, qid),
-        accuracy=(ratio(hits_a, paired), ratio(hits_b, paired)),
-        accuracy_range=(wilson(hits_a, paired), wilson(hits_b, paired)),
-        ece=(_ece(a, qid, pairing.index[0], right_a), _ece(b, qid, pairing.index[1], right_b)),
-        agreement=ratio(pairing.agree.sum(), paired),
-        both_right=hits_a - breaks,
-        both_wrong=paired - hits_a - fixes,
-        fixes=fixes,
-        breaks=breaks,
-        p_value=p_value,
-        difference=ratio(fixes - breaks, paired),
-        difference_range=difference_range(fixes, breaks, paired),
-        verdict=_verdict(paired, fixes, breaks, p_value),
-        target=target,
-        gates=(gate_a, gate_b),
-        flips=int((~pairing.agree).sum()),
-        crossings=int((past_a != past_b).sum()),
-        flips_past_gate=int((~pairing.agree & (past_a | past_b)).sum()),
-    )
+    def __init__(
+        self, a: Outcomes, b: Outcomes, qid: str, tolerance: int, target: float, gate: float | None = None
+    ) -> None:
+        self._runs, self._qid, self._target = (a, b), qid, target
+        (index_a, sample_a), (index_b, sample_b) = _first_rows(a, qid), _first_rows(b, qid)
+        states_a, states_b = unsigned(a.state[index_a]), unsigned(b.state[index_b])
+        _, in_a, in_b = np.intersect1d(states_a, states_b, assume_unique=True, return_indices=True)
+        in_a, in_b = np.sort(in_a), in_b[np.argsort(in_a)]
+        self.index = index_a[in_a], index_b[in_b]
+        self.alone = np.delete(index_a, in_a), np.delete(index_b, in_b)
+        self.samples = sample_a.take(in_a), sample_b.take(in_b)
+        self.gates = _gate(self.samples[0], tolerance, target), _gate(self.samples[1], tolerance, target)
+        own_a, own_b = (point.cut if point else None for point in self.gates)
+        self.gate = own_a if gate is None else gate
+        self._right = right_a, right_b = [sample.correct(tolerance) for sample in self.samples]
+        past_a, past_b = (_past(sample, self.gate) for sample in self.samples)
+        flipped = self._differ("predicted")
+        self.changes = {
+            Change.FIXED: right_b & ~right_a,
+            Change.BROKEN: right_a & ~right_b,
+            Change.FLIPPED: flipped,
+            Change.CROSSED: past_a != past_b,
+            Change.FLIPPED_ACROSS: flipped & (past_a != past_b),
+            Change.FLIPPED_PAST_GATE: flipped & (past_a | past_b),
+            Change.BOTH_RIGHT: right_a & right_b,
+            Change.BOTH_WRONG: ~right_a & ~right_b,
+            Change.COVERED_A: _past(self.samples[0], own_a),
+            Change.COVERED_B: _past(self.samples[1], own_b),
+            Change.PAIRED: np.ones(len(flipped), np.bool_),
+        }
+
+    def compared(self) -> QuestionComparison:
+        (a, b), qid = self._runs, self._qid
+        counts = {change: int(rows.sum()) for change, rows in self.changes.items()}
+        paired, fixes, breaks = counts[Change.PAIRED], counts[Change.FIXED], counts[Change.BROKEN]
+        hits_a, hits_b = counts[Change.BOTH_RIGHT] + breaks, counts[Change.BOTH_RIGHT] + fixes
+        p_value = mcnemar(fixes, breaks)
+        return QuestionComparison(
+            type=(a.source.questions | b.source.questions)[qid]["type"],
+            paired=paired,
+            unpaired=sum(map(len, self.alone)),
+            reworded=reworded(a.source, b.source, qid),
+            accuracy=(ratio(hits_a, paired), ratio(hits_b, paired)),
+            accuracy_range=(wilson(hits_a, paired), wilson(hits_b, paired)),
+            ece=(_ece(a, qid, self.index[0], self._right[0]), _ece(b, qid, self.index[1], self._right[1])),
+            agreement=ratio(paired - counts[Change.FLIPPED], paired),
+            both_right=counts[Change.BOTH_RIGHT],
+            both_wrong=counts[Change.BOTH_WRONG],
+            fixes=fixes,
+            breaks=breaks,
+            p_value=p_value,
+            difference=ratio(fixes - breaks, paired),
+            difference_range=difference_range(fixes, breaks, paired),
+            verdict=_finding(fixes, breaks, p_value) if paired else Finding.UNPAIRED,
+            target=self._target,
+            gates=self.gates,
+            flips=counts[Change.FLIPPED],
+            crossings=counts[Change.CROSSED],
+            flips_past_gate=counts[Change.FLIPPED_PAST_GATE],
+            gate=self.gate,
+            flips_across=counts[Change.FLIPPED_ACROSS],
+            relabeled=int(self._differ("gold").sum()),
+        )
+
+    def _differ(self, part: str) -> Mask:
+        """Labels go by name, since the runs may have other options, or have them in another order."""
+        if not len(self.index[0]):
+            return np.zeros(0, np.bool_)
+        a, b = (run.columns[self._qid] for run in self._runs)
+        as_b = np.array([b.names.index(name) if name in b.names else -2 for name in a.names])
+        differ: Mask = as_b[getattr(a, part)[self.index[0]]] != getattr(b, part)[self.index[1]]
+        return differ
 
 
 def compare_runs(a: Outcomes, b: Outcomes, tolerance: int = 0, target: float = 0.95) -> dict[str, QuestionComparison]:
     """Every question of either run. Rows that only one scored are counted as unpaired, never dropped."""
-    return {qid: compare_question(a, b, qid, tolerance, target) for qid in sorted(a.columns | b.columns)}
+    return {qid: Pairing(a, b, qid, tolerance, target).compared() for qid in sorted(a.columns | b.columns)}
+
+
+def _past(sample: Sample, gate: float | None) -> Mask:
+    """A plain `>=`, as the readers of thresholds.json apply it."""
+    return sample.confidence >= (math.inf if gate is None else gate)
 
 
 def _first_rows(outcomes: Outcomes, qid: str) -> tuple[Ints, Sample]:
@@ -163,9 +217,5 @@ def _gate(sample: Sample, tolerance: int, target: float) -> Point | None:
     return None if gate is None else curve.point(gate)
 
 
-def _verdict(paired: int, fixes: int, breaks: int, p_value: float) -> Literal["better", "worse", "noise", "unpaired"]:
-    if not paired:
-        return "unpaired"
-    if p_value >= SIGNIFICANCE:
-        return "noise"
-    return "better" if fixes > breaks else "worse"
+def _finding(fixes: int, breaks: int, p_value: float) -> Finding:
+    return Finding.NOISE if p_value >= SIGNIFICANCE else Finding.BETTER if fixes > breaks else Finding.WORSE

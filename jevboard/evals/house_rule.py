@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from enum import StrEnum
 
 import numpy as np
 
@@ -16,8 +16,15 @@ from jevboard.evals.outcomes import NONE, Outcomes
 Predictions = Mapping[str, Ints]
 
 
+class Ruling(StrEnum):
+    PASS = "pass"
+    TIE = "tie"
+    LOST = "lost"
+    TOO_EASY = "too_easy"
+
+
 @dataclass(frozen=True)
-class Tally:
+class CasesRight:
     cases: int
     jev_correct: int
     baseline_correct: int
@@ -30,13 +37,13 @@ class Verdict:
     cases: int
     jev_correct: int
     baseline_correct: int
-    verdict: Literal["pass", "tie", "lost", "too_easy"]
+    verdict: Ruling
     jev_range: Range
     baseline_range: Range
     jev_only: int
     baseline_only: int
     p_value: float
-    questions: dict[str, Tally]
+    questions: dict[str, CasesRight]
 
 
 def most_common(outcomes: Outcomes) -> Predictions:
@@ -70,7 +77,7 @@ def judge(outcomes: Outcomes, predictions: Predictions) -> Verdict:
     jev_correct, baseline_correct = int(jev.sum()), int(baseline.sum())
     jev_only, baseline_only = int((jev & ~baseline).sum()), int((baseline & ~jev).sum())
     questions = {
-        qid: Tally(
+        qid: CasesRight(
             int(column.labeled.sum()),
             int((column.labeled & (column.gold == column.predicted)).sum()),
             int((column.labeled & (column.gold == predictions.get(qid, NONE))).sum()),
@@ -81,7 +88,7 @@ def judge(outcomes: Outcomes, predictions: Predictions) -> Verdict:
         n,
         jev_correct,
         baseline_correct,
-        "too_easy" if baseline_correct == n else _contest(jev_correct, baseline_correct),
+        _ruling(n, jev_correct, baseline_correct),
         wilson(jev_correct, n),
         wilson(baseline_correct, n),
         jev_only,
@@ -91,5 +98,7 @@ def judge(outcomes: Outcomes, predictions: Predictions) -> Verdict:
     )
 
 
-def _contest(jev: int, baseline: int) -> Literal["pass", "tie", "lost"]:
-    return "pass" if jev > baseline else "tie" if jev == baseline else "lost"
+def _ruling(cases: int, jev: int, baseline: int) -> Ruling:
+    if baseline == cases:
+        return Ruling.TOO_EASY
+    return Ruling.PASS if jev > baseline else Ruling.TIE if jev == baseline else Ruling.LOST

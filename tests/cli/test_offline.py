@@ -224,7 +224,7 @@ def test_with_no_rules_the_baseline_is_the_most_common_label(shell):
         ({"questions": {"team": {"default": "teck"}}}, 'Did you mean "tech"'),
         ({"questions": {"teem": {"default": "tech"}}}, 'no rules for "team"'),
         ({"questions": {"team": {"rules": [{"then": "tech"}]}}}, "questions.team.rules.0: a rule needs"),
-        ([], "cannot be used"),
+        ([], "should be a valid dictionary"),
     ],
 )
 def test_rules_with_a_slip_are_refused_and_do_not_hand_jev_a_pass(shell, rules, message):

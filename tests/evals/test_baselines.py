@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from jevboard.errors import InputError
 from jevboard.evals.baselines import Predictor, Rules
-from jevboard.evals.house_rule import Tally, judge, most_common
+from jevboard.evals.house_rule import CasesRight, judge, most_common
 from tests.evals.runs import outcomes_of, record, team_run
 
 TECH, SALES = 1, 2
@@ -96,7 +96,7 @@ def test_a_case_needs_every_labeled_question_right_and_unanswered_is_wrong():
     records += [record(0, "urgent", {"noul": 0.1}, True), record(1, "urgent", None, False)]
     result = judge(outcomes_of(records), {"team": np.full(3, TECH)})
     assert (result.cases, result.jev_correct, result.baseline_correct) == (3, 1, 1)
-    assert result.questions == {"team": Tally(3, 3, 3), "urgent": Tally(2, 0, 0)}
+    assert result.questions == {"team": CasesRight(3, 3, 3), "urgent": CasesRight(2, 0, 0)}
 
 
 def test_no_cases_cannot_be_judged():

@@ -1,9 +1,15 @@
+from enum import StrEnum, auto
 from typing import Any
 
 from sqlalchemy import ForeignKey, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.db.tables.base import Base, JsonList, JsonText, ProjectRecord
+
+
+class BaselineKind(StrEnum):
+    RULES = auto()
+    PREDICTIONS = auto()
 
 
 class Baseline(ProjectRecord):
@@ -18,6 +24,18 @@ class Baseline(ProjectRecord):
     warnings: Mapped[JsonList]
     ready: Mapped[bool]  # false while its predictions are being stored
     author: Mapped[str]
+
+    @property
+    def kind(self) -> BaselineKind:
+        return BaselineKind.RULES if self.census is None else BaselineKind.PREDICTIONS
+
+    @property
+    def question_ids(self) -> list[str]:
+        return list(self.census["labels"] if self.census else self.rules or ())
+
+    @property
+    def rows(self) -> int | None:
+        return self.census["rows"] if self.census else None
 
 
 class Prediction(Base):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Literal
+from enum import StrEnum, auto
 
 from app.db.tables.runs import Run
 from app.kit.wording import text
@@ -14,12 +14,16 @@ from jevboard.evals.questions import Question, label_name
 # Matching is quadratic, so past this many pairs of words a change is shown as one replacement.
 _MOST_PAIRS = 250_000
 
-Kind = Literal["same", "removed", "added"]
+
+class Edit(StrEnum):
+    SAME = auto()
+    REMOVED = auto()
+    ADDED = auto()
 
 
 @dataclass(frozen=True)
 class Piece:
-    kind: Kind
+    kind: Edit
     text: str
 
 
@@ -49,7 +53,9 @@ def model_diff(a: Run, b: Run) -> list[Piece]:
     pieces = []
     versions = [f" (answered by {', '.join(run.answered_by)})" if run.answered_by else "" for run in (a, b)]
     for before, after in ((a.model, b.model), versions):
-        pieces += [Piece("same", before)] if before == after else [Piece("removed", before), Piece("added", after)]
+        pieces += (
+            [Piece(Edit.SAME, before)] if before == after else [Piece(Edit.REMOVED, before), Piece(Edit.ADDED, after)]
+        )
     return [piece for piece in pieces if piece.text]
 
 
@@ -73,13 +79,13 @@ def word_diff(before: str, after: str) -> list[Piece]:
     head = _alike(a, b)
     tail = _alike(a[head:][::-1], b[head:][::-1])
     old, new = a[head : len(a) - tail], b[head : len(b) - tail]
-    spans: list[tuple[Kind, list[str]]] = [("same", a[:head])]
+    spans: list[tuple[Edit, list[str]]] = [(Edit.SAME, a[:head])]
     if len(old) * len(new) > _MOST_PAIRS:
-        spans += [("removed", old), ("added", new)]
+        spans += [(Edit.REMOVED, old), (Edit.ADDED, new)]
     else:
         for tag, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            spans += [("same", old[i:j])] if tag == "equal" else [("removed", old[i:j]), ("added", new[k:m])]
-    spans.append(("same", a[len(a) - tail :]))
+            spans += [(Edit.SAME, old[i:j])] if tag == "equal" else [(Edit.REMOVED, old[i:j]), (Edit.ADDED, new[k:m])]
+    spans.append((Edit.SAME, a[len(a) - tail :]))
     return [Piece(kind, "".join(words)) for kind, words in spans if words]
 
 

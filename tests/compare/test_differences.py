@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.compare.differences import word_diff, wording_diff
 from app.db.tables.runs import Run
-from app.results.differences import word_diff, wording_diff
 
 sentences = st.text("ab ,\n", max_size=30)
 

@@ -1,15 +1,11 @@
-"""A finished run against a baseline, under the house rule."""
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
 
 import numpy as np
 from sqlalchemy.orm import Session
 
-from app.baselines.fitting import Fitting
 from app.baselines.predictions import predictions_of
-from app.baselines.service import written_after
+from app.baselines.service import fitting_of, written_after
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.kit.errors import Conflict, NotFound
@@ -17,6 +13,7 @@ from app.kit.paging import Page, Window
 from app.reports.relabels import relabels_of
 from app.runs.columns import outcomes_of
 from app.runs.details import details_at
+from app.verdicts.schemas import BeforeRelabels, Case, CaseAnswer, CaseFilter, Mark
 from jevboard.errors import InputError
 from jevboard.evals import house_rule
 from jevboard.evals.house_rule import Predictions, Verdict
@@ -24,18 +21,6 @@ from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.formats.problems import counted, listed, quoted
 
 MOST_COMMON = "most common label"
-
-Side = Literal["right", "wrong"]
-
-
-@dataclass(frozen=True)
-class BeforeRelabels:
-    """The same contest without the `relabels` labels that were changed to agree with the model."""
-
-    relabels: int
-    jev_correct: int
-    baseline_correct: int
-    verdict: str
 
 
 @dataclass(frozen=True)
@@ -56,24 +41,6 @@ class Judgement:
         return self.baseline.name if self.baseline else MOST_COMMON
 
 
-@dataclass(frozen=True)
-class CaseAnswer:
-    """Label names. None is no answer, which is wrong."""
-
-    gold: str
-    jev: str | None
-    baseline: str | None
-
-
-@dataclass(frozen=True)
-class Case:
-    position: int
-    state: Any
-    jev_correct: bool
-    baseline_correct: bool
-    answers: dict[str, CaseAnswer]
-
-
 def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgement:
     if run.status != "done":
         raise Conflict(f"The run is {run.status}. The house rule judges a run once it is done.")
@@ -90,23 +57,15 @@ def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgemen
     return Judgement(run, baseline, outcomes, predictions, result, written_after(baseline, run), before, warnings)
 
 
-def list_cases(
-    session: Session,
-    judgement: Judgement,
-    window: Window,
-    *,
-    jev: Side | None = None,
-    baseline: Side | None = None,
-    question: str | None = None,
-) -> Page[Case]:
-    """Cases in row order, by which side got them right: on the whole row, or on one `question`."""
+def list_cases(session: Session, judgement: Judgement, window: Window, which: CaseFilter) -> Page[Case]:
+    """In row order."""
     outcomes, predictions = judgement.outcomes, judgement.predictions
-    judged = outcomes if question is None else _only(outcomes, question)
+    judged = outcomes if which.question is None else _only(outcomes, which.question)
     jev_right, baseline_right = house_rule.cases_right(judged), house_rule.cases_right(judged, predictions)
     wanted = house_rule.cases(judged)
-    for side, right in ((jev, jev_right), (baseline, baseline_right)):
-        if side:
-            wanted &= right == (side == "right")
+    for mark, right in ((which.jev, jev_right), (which.baseline, baseline_right)):
+        if mark:
+            wanted &= right == (mark == Mark.RIGHT)
     index = np.flatnonzero(wanted)
     shown = {int(outcomes.position[row]): row for row in index[window.offset : window.offset + window.limit].tolist()}
     details = details_at(session, judgement.run, list(shown))
@@ -147,7 +106,7 @@ def _answers(columns: Mapping[str, Column], predictions: Predictions, row: int) 
 
 def _check_questions(baseline: Baseline, outcomes: Outcomes) -> list[str]:
     asked = {qid: column.question for qid, column in outcomes.columns.items() if column.labeled.any()}
-    fitting = Fitting.of(baseline, asked)
+    fitting = fitting_of(baseline, asked)
     if asked and not fitting.answered:
         raise InputError(f"The baseline answers none of this run's questions, which are {listed(asked)}.")
     return fitting.warnings(list(asked))

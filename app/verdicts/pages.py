@@ -1,11 +1,10 @@
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 from sqlalchemy.orm import Session
 
 from app.baselines.predictions import default_baseline
 from app.baselines.service import find_baseline, listed_baselines
-from app.baselines.verdicts import Side, judge_run, list_cases
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.kit.access import Viewer, page_router
@@ -14,6 +13,8 @@ from app.kit.paging import Paged
 from app.kit.render import render
 from app.runs.lookup import PathRun
 from app.runs.models import is_demo
+from app.verdicts.schemas import CaseFilter
+from app.verdicts.service import judge_run, list_cases
 from jevboard.errors import InputError
 from jevboard.evals.intervals import wilson
 
@@ -29,51 +30,39 @@ def verdict(
     session: Db,
     run: PathRun,
     window: Paged,
+    which: Annotated[CaseFilter, Depends()],
     baseline_id: Id | None = None,
     against: Literal["common"] | None = None,
-    jev: Side | None = None,
-    baseline: Side | None = None,
-    question: str | None = None,
 ) -> Response:
     chosen = None if against else _chosen(session, run, baseline_id)
     offered = list(session.scalars(listed_baselines(run.project_id).limit(_OFFERED)))
-    judged = cases = problem = None
-    if run.status == "done":
-        try:
-            judged = judge_run(session, run, chosen)
-        except InputError as error:
-            problem = error.detail
-        else:
-            cases = list_cases(session, judged, window, jev=jev, baseline=baseline, question=question)
+    shown = _shown(session, run, chosen)
     return render(
         request,
         "baselines/verdict.html",
-        run=run,
-        demo=is_demo(run.model),
-        chosen=chosen,
+        **shown,
         offered=offered if chosen is None or chosen in offered else [*offered, chosen],
-        judged=judged,
-        problem=problem,
-        cases=cases,
+        cases=shown["judged"] and list_cases(session, shown["judged"], window, which),
         wilson=wilson,
         window=window,
-        filters={"jev": jev, "baseline": baseline, "question": question},
+        filters=vars(which),
     )
 
 
 @router.get("/runs/{run_id}/verdict/summary")
 def summary(request: Request, _: Viewer, session: Db, run: PathRun, baseline_id: Id | None = None) -> Response:
-    judged = problem = None
-    if run.status == "done":
-        chosen = _chosen(session, run, baseline_id)
-        try:
-            judged = judge_run(session, run, chosen)
-        except InputError as error:
-            problem = error.detail
-    return render(request, "baselines/summary.html", run=run, demo=is_demo(run.model), judged=judged, problem=problem)
+    return render(request, "baselines/summary.html", **_shown(session, run, _chosen(session, run, baseline_id)))
 
 
 def _chosen(session: Session, run: Run, baseline_id: int | None) -> Baseline | None:
     if baseline_id is not None:
         return find_baseline(session, baseline_id, run.project_id)
     return default_baseline(session, run)
+
+
+def _shown(session: Session, run: Run, chosen: Baseline | None) -> dict[str, Any]:
+    shown = {"run": run, "demo": is_demo(run.model), "chosen": chosen, "judged": None, "problem": None}
+    try:
+        return shown | {"judged": judge_run(session, run, chosen) if run.status == "done" else None}
+    except InputError as error:
+        return shown | {"problem": error.detail}

@@ -1,101 +1,42 @@
 """The results table: each project's finished runs under the house rule, with what they cost and their misses."""
 
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from dataclasses import replace
 
 import numpy as np
-from fastapi import Query
 from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from app.baselines.predictions import default_baseline
-from app.baselines.verdicts import BeforeRelabels, Judgement, judge_run, label_at
 from app.datasets.rows import PAGE_ROWS
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run
 from app.kit.actors import Actor
 from app.kit.lookup import find_project, project_of
 from app.kit.paging import Page, Window, page_of
+from app.results.schemas import ResultFilter, RunResult, WriteUp
 from app.runs.columns import usage_of
 from app.runs.details import details_at
 from app.runs.models import is_demo
+from app.verdicts.service import Judgement, judge_run, label_at
 from jevboard.errors import InputError
 from jevboard.evals.arrays import unsigned
-from jevboard.evals.intervals import Range
 
 
-@dataclass(frozen=True)
-class Selection:
-    runs: Annotated[Literal["latest", "all"], Query(description="Each project's latest, or every one.")] = "latest"
-    project: Annotated[str | None, Query(description="A slug, for one project alone.")] = None
-    text: Annotated[bool, Query(description="Add each written-up case's text.")] = False
-
-
-@dataclass(frozen=True)
-class Miss:
-    """A write-up, with the first row that has its state. `missed` is false where this run gets that row right."""
-
-    position: int
-    question: str
-    kind: str
-    note: str
-    author: str
-    gold: str | None
-    predicted: str | None
-    missed: bool
-    state: Any = None
-
-
-@dataclass(frozen=True)
-class Result:
-    """Calls, tokens, cost and latency (in seconds) are those of all the run's answers, whoever paid for them.
-
-    Where `demo_model` is true, `jev_correct` is the demo model's count and says nothing about Jev.
-    """
-
-    project: str
-    project_name: str
-    run_id: int
-    run: str
-    finished_at: datetime | None
-    demo_model: bool
-    model: str
-    answered_by: list[str]
-    cases: int
-    jev_correct: int
-    jev_range: Range
-    baseline_correct: int
-    baseline_range: Range
-    verdict: str
-    p_value: float
-    baseline_id: int | None
-    baseline: str
-    written_after_run: bool
-    before_relabels: BeforeRelabels | None
-    calls: int
-    input_tokens: int
-    cost: float
-    mean_latency: float | None
-    misses: list[Miss]
-    warnings: list[str]
-
-
-def page_of_results(session: Session, actor: Actor, selection: Selection, window: Window) -> Page[Result]:
+def page_of_results(session: Session, actor: Actor, selection: ResultFilter, window: Window) -> Page[RunResult]:
     page = page_of(session, _runs(session, actor, selection), window)
     return page.map(lambda run: result_of(session, run, with_text=selection.text))
 
 
-def all_results(session: Session, actor: Actor, selection: Selection) -> list[Result]:
+def all_results(session: Session, actor: Actor, selection: ResultFilter) -> list[RunResult]:
     runs = session.scalars(_runs(session, actor, selection)).all()
     return [result_of(session, run, with_text=selection.text) for run in runs]
 
 
-def result_of(session: Session, run: Run, *, with_text: bool = False) -> Result:
+def result_of(session: Session, run: Run, *, with_text: bool = False) -> RunResult:
     """Against the newest baseline that fits the run, or else the most common label."""
     judged, project, usage = _judge(session, run), project_of(session, run), usage_of(session, run)
     verdict = judged.result
-    return Result(
+    return RunResult(
         project=project.slug,
         project_name=project.name,
         run_id=run.id,
@@ -124,7 +65,7 @@ def result_of(session: Session, run: Run, *, with_text: bool = False) -> Result:
     )
 
 
-def _runs(session: Session, actor: Actor, selection: Selection) -> Select[Run]:
+def _runs(session: Session, actor: Actor, selection: ResultFilter) -> Select[Run]:
     """Without monitors' runs, which often see the newest rows alone, and all but the last of a chain of rescores."""
     later = aliased(Run)
     rescored = exists().where(later.source_id == Run.id, later.kind == "rescore", later.status == "done")
@@ -145,7 +86,7 @@ def _judge(session: Session, run: Run) -> Judgement:
         return judge_run(session, run, None)
 
 
-def _misses(session: Session, judged: Judgement, with_text: bool) -> list[Miss]:
+def _misses(session: Session, judged: Judgement, with_text: bool) -> list[WriteUp]:
     outcomes = judged.outcomes
     notes = session.scalars(select(MissNote).where(MissNote.project_id == judged.run.project_id)).all()
     noted = np.array([int(note.state_hash, 16) for note in notes], np.uint64)
@@ -163,12 +104,12 @@ def _misses(session: Session, judged: Judgement, with_text: bool) -> list[Miss]:
         row = next((row for row in labeled if column.gold[row] != column.predicted[row]), labeled[0])
         gold, predicted = label_at(column, column.gold[row]), label_at(column, column.predicted[row])
         written = note.question, note.kind, note.note, note.author
-        misses.append(Miss(int(outcomes.position[row]), *written, gold, predicted, gold != predicted))
+        misses.append(WriteUp(int(outcomes.position[row]), *written, gold, predicted, gold != predicted))
     misses.sort(key=lambda miss: (miss.position, miss.question))
     return _with_text(session, judged.run, misses) if with_text else misses
 
 
-def _with_text(session: Session, run: Run, misses: list[Miss]) -> list[Miss]:
+def _with_text(session: Session, run: Run, misses: list[WriteUp]) -> list[WriteUp]:
     filled = []
     for start in range(0, len(misses), PAGE_ROWS):
         page = misses[start : start + PAGE_ROWS]

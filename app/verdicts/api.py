@@ -1,29 +1,17 @@
-from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Query
 
 from app.baselines.service import find_baseline
-from app.baselines.verdicts import BeforeRelabels, Case, Judgement, Side, judge_run, list_cases
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db, Id
 from app.kit.paging import Page, Paged
 from app.kit.responses import AsciiJson, verbatim
 from app.runs.lookup import PathRun
-from jevboard.evals.house_rule import Verdict
+from app.verdicts.schemas import Case, CaseFilter, VerdictOut
+from app.verdicts.service import Judgement, judge_run, list_cases
 
 router = api_router("Baselines")
-
-
-@dataclass(frozen=True)
-class VerdictOut(Verdict):
-    """Only `pass` passes. `p_value` is McNemar's, on `jev_only` against `baseline_only`."""
-
-    baseline_id: int | None
-    baseline: str
-    written_after_run: bool
-    before_relabels: BeforeRelabels | None
-    warnings: list[str]
 
 
 def _judged(
@@ -52,13 +40,7 @@ def read_verdict(_: Viewer, judged: Judged) -> VerdictOut:
 
 @router.get("/runs/{run_id}/verdict/cases", response_model=Page[Case])
 def read_cases(
-    _: Viewer,
-    session: Db,
-    judged: Judged,
-    window: Paged,
-    jev: Side | None = None,
-    baseline: Side | None = None,
-    question: str | None = None,
+    _: Viewer, session: Db, judged: Judged, window: Paged, which: Annotated[CaseFilter, Depends()]
 ) -> AsciiJson:
     """List the cases behind a verdict, by which side got the whole row, or one question, right."""
-    return verbatim(list_cases(session, judged, window, jev=jev, baseline=baseline, question=question))
+    return verbatim(list_cases(session, judged, window, which))

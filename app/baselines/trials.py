@@ -1,53 +1,25 @@
 """Trying rules on a dataset's first rows before they are saved."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from sqlalchemy.orm import Session
 
-from app.baselines.fitting import Fitting
-from app.baselines.service import NewBaseline, check_rules, questions_for
+from app.baselines.schemas import Trial, TrialResult, TriedRow
+from app.baselines.service import check_rules, questions_for
 from app.datasets.rows import find_version, read_range
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project
-from app.kit.lookup import Id, find
+from app.kit.lookup import find
 from jevboard.errors import InputError
 from jevboard.evals.baselines import Predictor
 from jevboard.evals.intervals import Share
 from jevboard.formats.census import Census
 from jevboard.formats.draft import draft_questions
+from jevboard.formats.fitting import Fitting
 
 TRIED_ROWS = 1000
 SHOWN_ROWS = 20
 
 
-class Trial(NewBaseline):
-    dataset_id: Id
-
-
-@dataclass(frozen=True)
-class TriedRow:
-    """`labels` and `answers` are label names by question id. `correct` is None for a row with no label."""
-
-    position: int
-    state: Any
-    labels: dict[str, str]
-    answers: dict[str, str]
-    correct: bool | None
-
-
-@dataclass(frozen=True)
-class Preview:
-    """Shares are of the first `rows_tried` rows: `cases` with every labeled question right, and each one alone."""
-
-    rows_tried: int
-    cases: Share
-    questions: dict[str, Share]
-    rows: list[TriedRow]
-    warnings: list[str]
-
-
-def preview_rules(session: Session, project: Project, trial: Trial) -> Preview:
+def preview_rules(session: Session, project: Project, trial: Trial) -> TrialResult:
     """In a project with no questions yet, they are drafted from the dataset's labels."""
     version = find_version(session, find(session, Dataset, trial.dataset_id, project))
     census, question_set = Census.from_json(version.census), questions_for(session, project, trial)
@@ -66,7 +38,7 @@ def preview_rules(session: Session, project: Project, trial: Trial) -> Preview:
         for qid in gold.answered
     }
     cases = _share([row.correct for row in rows if row.correct is not None])
-    return Preview(len(rows), cases, each, rows[:SHOWN_ROWS], warnings)
+    return TrialResult(len(rows), cases, each, rows[:SHOWN_ROWS], warnings)
 
 
 def _share(right: list[bool]) -> Share:

@@ -2,7 +2,10 @@ from fastapi import Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.baselines.service import recent_question_sets
+from app.compare.charts import curves
+from app.compare.differences import differences, model_diff, wording_diff
+from app.compare.schemas import QueryTerms
+from app.compare.service import RunPair
 from app.db.tables.projects import Project
 from app.db.tables.runs import IMPORTING, UNFINISHED, Run
 from app.db.tables.thresholds import Channel
@@ -11,13 +14,11 @@ from app.kit.lookup import Db, project_of
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import render
 from app.projects.service import visible_projects
-from app.results.compare_chart import curves
-from app.results.comparison import Change, Comparison
-from app.results.differences import differences, model_diff, wording_diff
-from app.results.terms import QueryTerms
+from app.questions.service import recent_question_sets
 from app.runs.lookup import PathRun
 from app.runs.models import is_demo
 from app.runs.service import listed_runs
+from jevboard.evals.compare import Change
 from jevboard.evals.intervals import wilson
 from jevboard.jev.demo import DEMO_VERSIONS
 
@@ -60,14 +61,14 @@ def compare(
     question: str | None = None,
     change: Change | None = None,
 ) -> Response:
-    comparison = Comparison(session, actor, terms)
+    comparison = RunPair(session, actor, terms)
     projects = [project_of(session, run) for run in comparison.runs]
     request.state.project = projects[0]
-    results = comparison.questions()
+    results = comparison.questions
     qid = question or max(results, key=lambda qid: (results[qid].paired > 0, results[qid].reworded, results[qid].flips))
-    result = comparison.question(qid)
-    change = change or ("unpaired" if not result.paired else "flipped" if comparison.is_repeat else None)
-    lists: dict[Change, Window] = {change: window} if change else {"fixed": _GLANCE, "broken": _GLANCE}
+    result = comparison.pairing(qid).compared()
+    change = change or (Change.UNPAIRED if not result.paired else Change.FLIPPED if comparison.is_repeat else None)
+    lists = {change: window} if change else {Change.FIXED: _GLANCE, Change.BROKEN: _GLANCE}
     return render(
         request,
         "results/compare.html",

@@ -1,8 +1,7 @@
 """How a baseline's answers, spelled as its author typed them, meet a set of questions."""
 
-from typing import Any
+from typing import Any, Self
 
-from app.db.tables.baselines import Baseline
 from jevboard.errors import InputError
 from jevboard.evals.baselines import Rules
 from jevboard.evals.outcomes import NONE
@@ -16,10 +15,6 @@ _MOST_MISFITS = 10
 _REMEMBERED = 10_000
 
 
-def rules_of(baseline: Baseline) -> Rules:
-    return Rules.model_validate({"questions": baseline.rules})
-
-
 class Fitting:
     """Answers are matched to labels by the rules for a dataset's labels. One that matches none is no answer."""
 
@@ -31,15 +26,9 @@ class Fitting:
         self.strays = self._fit.unmatched
 
     @classmethod
-    def of_rules(cls, rules: Rules, questions: Questions) -> "Fitting":
+    def of_rules(cls, rules: Rules, questions: Questions) -> Self:
         answers = (LabeledRow("", {qid: value}) for qid, own in rules.questions.items() for value in own.answers())
         return cls(Census.of(answers), questions)
-
-    @classmethod
-    def of(cls, baseline: Baseline, questions: Questions) -> "Fitting":
-        if baseline.census is None:
-            return cls.of_rules(rules_of(baseline), questions)
-        return cls(Census.from_json(baseline.census), questions, baseline.first_level)
 
     def indexes(self, answers: dict[str, Any]) -> dict[str, int]:
         """One row's answers as indexes into each question's labels."""

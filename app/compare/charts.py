@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from app.compare.service import RunPair
 from app.kit import charts
 from app.kit.wording import cut, target
-from app.results.comparison import Comparison
 from jevboard.evals.curves import Curve, Point
 
 _POINTS = 120
@@ -12,11 +12,11 @@ _STYLES = (("A", charts.ACCENT, "solid"), ("B", charts.SECOND, "dash"))
 _FEWEST_FOR_SCALE = 10  # a gate that covers fewer rows may be anywhere, and would flatten the rest
 
 
-def curves(comparison: Comparison, qid: str) -> charts.Figure:
+def curves(comparison: RunPair, qid: str) -> charts.Figure:
     """On the paired rows. A large marker is each run's gate at the common target."""
-    terms, gates = comparison.terms, comparison.question(qid).gates
+    terms, pairing = comparison.terms, comparison.pairing(qid)
     traces, accuracies = [], [terms.target]
-    for sample, gate, (name, colour, dash) in zip(comparison.pairing(qid).samples, gates, _STYLES, strict=True):
+    for sample, gate, (name, colour, dash) in zip(pairing.samples, pairing.gates, _STYLES, strict=True):
         curve = Curve(sample.merged(), terms.tolerance)
         points = [curve.point(index) for index in curve.spread(_POINTS)]
         steady = [point for point in points if point.covered >= _FEWEST_FOR_SCALE] or points

@@ -1,0 +1,33 @@
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from app.kit.inputs import Name
+
+
+class ConfigFile(BaseModel):
+    """`questions` maps id to question, as `kind`, `options`, `levels` or as `type`, `criteria`."""
+
+    model: str | None = None
+    questions: dict[str, dict[str, Any]]
+
+
+class NewQuestionSet(BaseModel):
+    """A config. `questions` may also be a list in -q syntax, such as `["team:choice(billing,tech)"]`."""
+
+    name: Name | None = None
+    model: str | None = None
+    questions: dict[str, dict[str, Any]] | list[str]
+
+
+class QuestionSetOut(BaseModel):
+    """`questions` are in Jev's own shape, exactly as they are sent."""
+
+    id: int
+    name: str
+    model: str | None
+    questions: dict[str, dict[str, Any]]
+    warnings: list[str]
+    author: str
+    created_at: datetime
