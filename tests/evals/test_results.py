@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict
+from enum import StrEnum
 
 import numpy as np
 import pytest
@@ -66,7 +67,7 @@ def test_every_result_is_plain_finite_data_that_survives_json(shape):
     adapters = {}
     for result in results(SHAPES[shape]):
         for leaf in leaves(asdict(result)):
-            assert type(leaf) in (bool, int, float, str, type(None)), result
+            assert type(leaf) in (bool, int, float, str, type(None)) or isinstance(leaf, StrEnum), result
             assert type(leaf) is not float or math.isfinite(leaf), result
         if type(result) not in adapters:
             adapters[type(result)] = TypeAdapter(type(result))
