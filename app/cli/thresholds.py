@@ -142,17 +142,17 @@ def _hazards(out: str, document: "Document") -> list[str]:
 
 
 def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]:
-    """The composite leads, since it is the gate that readers use."""
+    from jevboard.evals.applying import leading_first
     from jevboard.evals.questions import gated_ids
-    from jevboard.evals.recommend import limiting_question
+    from jevboard.evals.recommend import GateStatus, limiting_question
 
     lines = []
-    for gate in sorted(gates, key=lambda gate: gate.type != "composite"):
+    for gate in leading_first(gates):
         kind = {"composite": f"composite of {', '.join(gated_ids(evidence.source.questions))}", "yes": "yes cut-point"}
-        status = "" if gate.status == "ok" else f": {gate.status}"
+        status = "" if gate.status is GateStatus.OK else f": {gate.status}"
         lines.append(f"{gate.name} ({kind.get(gate.type, gate.type)}, n = {gate.n:,}){status}")
         lines += [f"  {sentence}" for sentence in _sentences(gate, goal)]
-        if gate.type == "composite" and gate.status != "refused":
+        if gate.type == "composite" and gate.status is not GateStatus.REFUSED:
             lines.append(
                 f"  Readers use this gate, not the questions' own. {limiting_question(evidence, goal)} limits it."
             )

@@ -14,6 +14,7 @@ from app.kit.inputs import Body
 from app.reports.categories import categories
 from app.runs.columns import outcomes_of, slicing_of
 from jevboard.errors import InputError
+from jevboard.evals.applying import leading_first
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.explorer import Cost, Prices, breakdown, cheapest_gate, monthly_cost
 from jevboard.evals.goals import Goal
@@ -21,7 +22,7 @@ from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.picks import pick_one
 from jevboard.evals.questions import COMPOSITE, gated_ids
-from jevboard.evals.recommend import Gate, yes_name
+from jevboard.evals.recommend import Gate, GateStatus, yes_name
 from jevboard.evals.slices import Slicing
 
 MOST_POINTS = 250
@@ -71,11 +72,6 @@ class Costs:
     points: list[Cost]
 
 
-def leading_first(gates: list[Gate]) -> list[Gate]:
-    """What production gates a row on comes first: the composite, or else the one Choice or Score question."""
-    return sorted(gates, key=lambda gate: {"composite": 0, "noul": 2, "yes": 3}.get(gate.type, 1))
-
-
 def gate_named(gates: list[Gate], name: str | None) -> Gate:
     if not gates:
         raise InputError("This goal has no gates: a yes precision is for Noul questions, and this run has none.")
@@ -93,7 +89,7 @@ def unmeasured_gates(run: Run, goal: Goal) -> list[Gate]:
     named = [(name, kind, name, goal.target_of(name)) for name, kind in kinds.items() if goal.gates_rows]
     precisions = sorted(goal.yes_precision, reverse=True)
     named += [(yes_name(qid, target), "yes", qid, target) for qid in nouls for target in precisions]
-    return [Gate(name, kind, question, 0, 0, target, "refused") for name, kind, question, target in named]
+    return [Gate(name, kind, question, 0, 0, target, GateStatus.REFUSED) for name, kind, question, target in named]
 
 
 @dataclass

@@ -11,7 +11,7 @@ from app.runs.models import is_demo
 from jevboard.evals.contract import Document, build_document
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import COMPOSITE
-from jevboard.evals.recommend import Gate, limiting_question, recommend
+from jevboard.evals.recommend import Gate, GateStatus, limiting_question, recommend
 from jevboard.evals.samples import Evidence
 from jevboard.jev.demo import DEMO_ALIAS
 
@@ -29,7 +29,7 @@ class Draft:
     @property
     def limiting_question(self) -> str | None:
         """The question that holds the composite back, once there are enough rows to say."""
-        judged = any(gate.name == COMPOSITE and gate.status != "refused" for gate in self.gates)
+        judged = any(gate.name == COMPOSITE and gate.status != GateStatus.REFUSED for gate in self.gates)
         return limiting_question(self.evidence, self.goal) if judged else None
 
     @property

@@ -8,12 +8,13 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.gates import charts
-from app.gates.explorer import Explorer, Focus, Group, gate_named, leading_first, unmeasured_gates
+from app.gates.explorer import Explorer, Focus, Group, gate_named, unmeasured_gates
 from app.gates.goal_form import fields_of, focus_fields
 from app.gates.goals import changed, counterpart, with_target
 from app.gates.service import Draft, draft_of
 from app.kit.urls import url
 from app.reports.categories import slice_specs
+from jevboard.evals.applying import leading_first
 from jevboard.evals.goals import Goal
 from jevboard.evals.recommend import Gate, recommend, yes_name
 

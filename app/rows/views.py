@@ -13,7 +13,7 @@ from app.db.tables.runs import MissNote, Run
 from app.rows.misses import notes_on
 from app.runs.details import RowDetail, details_at
 from jevboard.evals.questions import label_name
-from jevboard.evals.scoring import Scorer
+from jevboard.evals.scoring import Scorer, noul_confidence
 from jevboard.formats.spreadsheet import csv_lines
 
 # A baseline's answers for some rows of a run: label names by position and question id.
@@ -89,7 +89,7 @@ def _answer(row: RowDetail, qid: str, scorer: Scorer, baseline: str | None, note
         return AnswerView(gold, None, "unanswered", None, {}, *rest)
     reading = scorer.read(body)
     outcome = "right" if reading.predicted == scorer.gold_index(row.labels[qid]) else "wrong"
-    confidence = round(abs(reading.value - 0.5) * 2, 12) if scorer.kind == "noul" else reading.value
+    confidence = round(noul_confidence(reading.value), 12) if scorer.kind == "noul" else reading.value
     predicted = label_name(scorer.labels[reading.predicted])
     return AnswerView(gold, predicted, outcome, confidence, _probabilities(scorer, body, reading.value), *rest)
 

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from app.db.engine import lock
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.thresholds import Channel, ChannelMove, Revision
+from app.db.tables.thresholds import Channel, ChannelMove, MoveKind, Revision
 from app.kit import wording
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
@@ -13,7 +13,12 @@ from app.thresholds.channels import PRODUCTION, channel_named, find_channel, fin
 from app.webhooks.events import emit
 from jevboard.evals.readers import GateChange, diff, hazards
 
-DONE = {"publish": "published", "import": "imported", "promote": "promoted", "rollback": "rolled back"}
+DONE = {
+    MoveKind.PUBLISH: "published",
+    MoveKind.IMPORT: "imported",
+    MoveKind.PROMOTE: "promoted",
+    MoveKind.ROLLBACK: "rolled back",
+}
 _LINES_IN_AN_EVENT = 12
 
 
@@ -27,7 +32,7 @@ def point(session: Session, actor: Actor, project: Project, name: str, number: i
     if channel and channel.revision.number == number:
         return channel, []
     warnings = hazards(channel.revision.document if channel else None, revision.document)
-    action = "rollback" if channel and number < channel.revision.number else "promote"
+    action = MoveKind.ROLLBACK if channel and number < channel.revision.number else MoveKind.PROMOTE
     return move(session, actor, project, name, revision, action), warnings
 
 
@@ -48,7 +53,7 @@ def remove_channel(session: Session, actor: Actor, project: Project, name: str) 
     session.delete(channel)
 
 
-def move(session: Session, actor: Actor, project: Project, name: str, revision: Revision, action: str) -> Channel:
+def move(session: Session, actor: Actor, project: Project, name: str, revision: Revision, action: MoveKind) -> Channel:
     """Move a channel, or start it, and record that. The caller holds the project's lock."""
     channel = channel_named(session, project, name)
     before = channel.revision if channel else None

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from app.db.tables.thresholds import Channel, Revision
+from app.db.tables.thresholds import Channel, MoveKind, Revision
 from app.kit.inputs import Body, Note, Shown
 from app.kit.lookup import Id
 from app.projects.service import Slug
@@ -104,7 +104,7 @@ class MoveOut(Shown):
     channel: str
     revision: int
     previous: int | None
-    action: str
+    action: MoveKind
     author: str
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from app.db.engine import lock
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
-from app.db.tables.thresholds import Revision
+from app.db.tables.thresholds import MoveKind, Revision
 from app.gates.service import Draft, draft_of, run_refusals
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
@@ -87,7 +87,7 @@ def publish(
     planned = preview_draft(session, draft, channel)
     _stop_or_record(session, actor, project, planned, force or set(planned.hazards) <= set(accepted))
     revision = _add(session, actor, project, thresholds_bytes(planned.document), note, run.id, goal)
-    move(session, actor, project, channel, revision, "publish")
+    move(session, actor, project, channel, revision, MoveKind.PUBLISH)
     return revision
 
 
@@ -112,7 +112,7 @@ def import_file(
     if planned.serving is not None:
         _stop_or_record(session, actor, project, planned, force)
     revision = _add(session, actor, project, content, note)
-    move(session, actor, project, channel, revision, "import")
+    move(session, actor, project, channel, revision, MoveKind.IMPORT)
     return revision
 
 

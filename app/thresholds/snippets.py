@@ -1,11 +1,14 @@
 """Code to copy, that fetches a channel's file and acts on it."""
 
+import inspect
 import json
 import shlex
 
 from app.kit.urls import API, absolute_url
 from app.thresholds.channels import PRODUCTION
-from jevboard.evals.contract import Document, FileGate, gates_in
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.contract import Document
+from jevboard.evals.scoring import noul_confidence
 
 _PYTHON = """\
 import json
@@ -18,8 +21,7 @@ with urlopen(Request(url, headers=headers), timeout=10) as response:
     thresholds = json.load(response)
 
 
-def {function}(answers):
-    {body}
+{decision}
 """
 
 
@@ -30,32 +32,32 @@ def address_of(slug: str, channel: str) -> str:
 def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
     address = address_of(slug, channel)
     quoted = shlex.quote(address)
-    function, body = _decision(document)
     return {
         "curl": f'curl --fail --header "Authorization: Bearer $JEVBOARD_TOKEN" \\\n  --output thresholds.json {quoted}',
-        "Python": _PYTHON.format(address=_literal(address), function=function, body="\n    ".join(body)),
+        "Python": _PYTHON.format(address=_literal(address), decision=_decision(document)),
         "jev-sort": f"jevboard pull {quoted} --out thresholds.json\n"
         "jev-sort --thresholds thresholds.json  # with your usual arguments",
     }
 
 
-def leading_gate(gates: list[FileGate]) -> FileGate:
-    """The one that readers act on. None of them uses a Noul's own gate."""
-    return min(gates, key=lambda gate: {"composite": 0, "yes": 2, "noul": 3}.get(gate.type, 1))
+def _decision(document: Document) -> str:
+    """A function of Jev's answers that applies the file's leading gates, or failing those its first yes cut-point."""
+    gates, helper = leading_gates(document), ""
+    if not gates and document.get("yesAt"):
+        qid = _literal(next(iter(document["yesAt"])))
+        return f'def is_yes(answers):\n    return answers[{qid}]["noul"] >= thresholds["yesAt"][{qid}][0]["threshold"]'
+    if not gates:
+        return "def is_confident(answers):\n    return False  # the file has no gate for a whole row"
+    ids = _literal([qid for gate in gates for qid in gate.questions])
+    threshold = 'thresholds["composite"]' if gates[0].type == "composite" else 'thresholds["questions"][q]'
+    confidence = 'answers[q]["confidence"]'
+    if gates[0].type == "noul":
+        confidence = 'noul_confidence(answers[q]["noul"])'
+        helper = inspect.getsource(noul_confidence).replace("Values", "float") + "\n\n"
+    return (
+        f'{helper}def is_confident(answers):\n    return all({confidence} >= {threshold}["threshold"] for q in {ids})'
+    )
 
 
-def _decision(document: Document) -> tuple[str, list[str]]:
-    """A function of Jev's answers that applies the file's leading gate as its readers do."""
-    gate = leading_gate(gates_in(document))
-    qid = _literal(gate.questions[0])
-    if gate.type == "composite":
-        lowest = 'min(answers[q]["confidence"] for q in gate["questions"])'
-        return "is_confident", ['gate = thresholds["composite"]', f'return {lowest} >= gate["threshold"]']
-    if gate.type == "yes":
-        return "is_yes", [f'return answers[{qid}]["noul"] >= thresholds["yesAt"][{qid}][0]["threshold"]']
-    confidence = f'abs(answers[{qid}]["noul"] - 0.5) * 2' if gate.type == "noul" else f'answers[{qid}]["confidence"]'
-    return "is_confident", [f'return {confidence} >= thresholds["questions"][{qid}]["threshold"]']
-
-
-def _literal(text: str) -> str:
+def _literal(text: str | list[str]) -> str:
     return json.dumps(text, ensure_ascii=False)

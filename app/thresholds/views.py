@@ -14,7 +14,8 @@ from app.thresholds.channels import PRODUCTION, STAGING
 from app.thresholds.moves import DONE
 from app.thresholds.schemas import RevisionOut
 from app.thresholds.service import preview
-from app.thresholds.snippets import leading_gate, snippets
+from app.thresholds.snippets import snippets
+from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import FileGate, answered_by
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Range, wilson
@@ -45,7 +46,7 @@ def range_of(gate: FileGate) -> Range:
     return wilson(gate.accuracy * gate.covered, gate.covered)
 
 
-SHARED = {"range_of": range_of, "leading_gate": leading_gate, "section": "thresholds"}
+SHARED = {"range_of": range_of, "leading_gate": lambda gates: leading_first(gates)[0], "section": "thresholds"}
 
 
 def channel_names(existing: list[Channel], *others: str) -> list[str]:

@@ -13,7 +13,7 @@ from jevboard.compat.scored import Scored, Scoring, composite, outcomes_of, samp
 from jevboard.evals.contract import Document, build_document
 from jevboard.evals.goals import Goal, Guard
 from jevboard.evals.questions import COMPOSITE, gated_ids
-from jevboard.evals.recommend import Gate, recommend_one
+from jevboard.evals.recommend import Gate, GateStatus, recommend_one
 from jevboard.evals.samples import Evidence
 
 DEFAULT_GUARD: Guard = "bootstrap"
@@ -164,6 +164,6 @@ def _recommendation(gate: Gate, kind: str, goal: Goal) -> Recommendation:
         if gate.threshold_range and gate.accuracy_range:
             ranges = gate.threshold_range, gate.accuracy_range
             interval = Interval(*ranges, gate.accuracy, gate.coverage, goal.resamples, gate.misses)
-    status = "warn" if gate.status == "provisional" else gate.status
+    status = "warn" if gate.status is GateStatus.PROVISIONAL else gate.status.value
     in_sample = point_of(gate.in_sample) if gate.in_sample else None
     return Recommendation(gate.question, kind, gate.n, status, point, interval, in_sample, gate, goal)

@@ -12,18 +12,18 @@ from jevboard.compat.scored import Scored
 from jevboard.evals import curves
 from jevboard.evals.arrays import shuffled
 from jevboard.evals.goals import Goal
-from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS, Gate
+from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS, Gate, GateStatus
 from jevboard.evals.samples import Sample
 
 
 def guarded(name: str, items: Sequence[Scored], sample: Sample, pick: Picker, goal: Goal) -> Gate:
     """As `recommend_one`. Of `goal`, only the guard is read."""
-    gate = Gate(name, sample.kind, name, sample.rows, sample.states, None, "refused")
+    gate = Gate(name, sample.kind, name, sample.rows, sample.states, None, GateStatus.REFUSED)
     if gate.states < MIN_ROWS:
         return gate
     point = pick(items)
     if point is None:
-        return replace(gate, status="unreachable")
+        return replace(gate, status=GateStatus.UNREACHABLE)
     tested = list(range(len(items)))
     if goal.guard == "bootstrap":
         gate = _bootstrap(replace(gate, threshold=point.threshold), items, sample, pick, goal)
@@ -35,13 +35,13 @@ def guarded(name: str, items: Sequence[Scored], sample: Sample, pick: Picker, go
         if point and (unseen := applied([items[index] for index in tested], point.threshold)).covered:
             gate = replace(gate, threshold=point.threshold, accuracy=unseen.accuracy, coverage=unseen.coverage)
     if gate.threshold is None or gate.accuracy is None:
-        return replace(gate, status="unstable", threshold=None)
+        return replace(gate, status=GateStatus.UNSTABLE, threshold=None)
 
     covered = sample.confidence >= gate.threshold
     counts = int(covered.sum()), int(sample.correct()[covered].sum())
     return replace(
         gate,
-        status="ok" if gate.states >= SOLID_ROWS else "provisional",
+        status=GateStatus.OK if gate.states >= SOLID_ROWS else GateStatus.PROVISIONAL,
         in_sample=curves.Point.of(gate.threshold, gate.threshold, gate.n, *counts),
         scored_on=int(sample.first[tested].sum()),
         scored_covered=int((sample.first & covered)[tested].sum()),

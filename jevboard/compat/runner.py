@@ -9,7 +9,7 @@ from jevboard.compat.providers import Provider, caller_for
 from jevboard.evals.questions import Questions, json_chars
 from jevboard.evals.scoring import Scorer, Unusable
 from jevboard.formats.cache import Record, cache_record
-from jevboard.formats.cache_ledger import call_of, count_in, name_in, seconds_of
+from jevboard.formats.cache_records import call_of, count_in, name_in, seconds_of
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.problems import counted
 from jevboard.formats.rows import LabeledRow

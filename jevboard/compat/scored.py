@@ -10,7 +10,7 @@ import numpy as np
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.questions import Question, Questions, gated_ids, labels_of
 from jevboard.evals.samples import WRONG, RunSetup, Sample
-from jevboard.evals.scoring import Scorer, Unusable
+from jevboard.evals.scoring import Scorer, Unusable, noul_confidence
 from jevboard.formats.cache import Record
 from jevboard.formats.cache_outcomes import CachedRun, score_cache
 
@@ -148,7 +148,7 @@ def _states(rows: list[int], states: Mapping[int, int]) -> Any:
 def _scored(row: int, kind: str, labels: list[Any], predicted: int, gold: int, value: float, tolerance: int) -> Scored:
     said, expected = labels[predicted], labels[gold]
     if kind == "noul":
-        return Scored(row, kind, abs(value - 0.5) * 2, predicted == gold, value, expected, said, expected)
+        return Scored(row, kind, noul_confidence(value), predicted == gold, value, expected, said, expected)
     distance = abs(predicted - gold) if kind == "score" else None
     right = predicted == gold or (distance is not None and distance <= tolerance)
     return Scored(row, kind, value, right, value, right, said, expected, distance)

@@ -7,7 +7,7 @@ from typing import Any
 
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import COMPOSITE, gated_ids
-from jevboard.evals.recommend import Gate, yes_name
+from jevboard.evals.recommend import Gate, GateStatus, yes_name
 from jevboard.evals.samples import Evidence, RunSetup
 
 CONTRACT_VERSION = 1
@@ -55,7 +55,7 @@ def build_document(
                 rows=gate.scored_on,
                 covered=gate.scored_covered,
                 target=gate.target,
-                provisional=gate.status == "provisional",
+                provisional=gate.status == GateStatus.PROVISIONAL,
                 certified=gate.certified,
             )
             for gate in usable

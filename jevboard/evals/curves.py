@@ -9,6 +9,7 @@ import numpy as np
 from jevboard.evals.arrays import Floats, Ints, Mask, totals
 from jevboard.evals.intervals import Range, ratio, wilson
 from jevboard.evals.samples import Sample
+from jevboard.evals.scoring import noul_confidence
 
 # Confidences that agree to this many decimals are one tie, so that a Noul's p and 1 − p are never split.
 _TIE_DECIMALS = 12
@@ -95,7 +96,7 @@ class Curve:
         if self.sample.kind == "noul":
             # Later traffic has both sides of the tie, even where the sample has one.
             sides = (round(0.5 + sign * float(self.values[gate]) / 2, _TIE_DECIMALS + 1) for sign in (1, -1))
-            mirrored = min(lowest, *(abs(side - 0.5) * 2 for side in sides))
+            mirrored = min(lowest, *map(noul_confidence, sides))
             lowest = mirrored if mirrored > excluded else lowest
         for decimals in range(4, 16):
             cut = round(lowest, decimals)

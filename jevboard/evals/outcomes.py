@@ -10,6 +10,7 @@ import numpy as np
 from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
 from jevboard.evals.questions import COMPOSITE, Question, gated_ids, label_name, labels_of
 from jevboard.evals.samples import WRONG, Evidence, RunSetup, Sample
+from jevboard.evals.scoring import confidence_of
 
 NONE = -1  # in `gold`, an unlabeled row; in `predicted`, an unanswered one
 
@@ -46,7 +47,7 @@ class Column:
 
     @property
     def confidence(self) -> Floats:
-        return np.abs(self.value - 0.5) * 2 if self.kind == "noul" else self.value
+        return confidence_of(self.kind, self.value)
 
     @property
     def miss(self) -> Ints:

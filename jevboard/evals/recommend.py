@@ -1,7 +1,7 @@
 """From a run's evidence and a goal to gates, each with what it buys or the reason that there is none."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from enum import StrEnum
 
 from jevboard.errors import InputError
 from jevboard.evals import guards
@@ -16,7 +16,13 @@ from jevboard.evals.shortfall import Shortfall, shortfall
 MIN_ROWS = 50
 SOLID_ROWS = 200
 
-Status = Literal["ok", "provisional", "refused", "unreachable", "unstable"]
+
+class GateStatus(StrEnum):
+    OK = "ok"
+    PROVISIONAL = "provisional"
+    REFUSED = "refused"  # too few rows
+    UNREACHABLE = "unreachable"  # no threshold meets the goal
+    UNSTABLE = "unstable"  # one does on all rows, but the guard could score none
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Gate:
     n: int
     states: int
     target: float | None
-    status: Status
+    status: GateStatus
     reason: str | None = None
     threshold: float | None = None
     accuracy: float | None = None
@@ -51,7 +57,7 @@ class Gate:
 
     @property
     def usable(self) -> bool:
-        return self.status in ("ok", "provisional")
+        return self.status in (GateStatus.OK, GateStatus.PROVISIONAL)
 
 
 def yes_name(question: str, target: float) -> str:
@@ -75,7 +81,7 @@ def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
 def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None) -> Gate:
     yes = sample.kind == "yes"
     name = yes_name(question, target) if yes and target else question
-    gate = Gate(name, sample.kind, question, sample.rows, sample.states, target, "refused")
+    gate = Gate(name, sample.kind, question, sample.rows, sample.states, target, GateStatus.REFUSED)
     if gate.states < MIN_ROWS:
         return replace(gate, reason=f"Only {_rows(gate)}; a gate needs {MIN_ROWS}. Gather more labels.")
 
@@ -87,13 +93,13 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
     estimate = _guarded(curve, pick, picked, goal)
     if estimate is None:
         reason = "A gate meets the goal on all rows, but the guard could score none on unseen rows. Gather more labels."
-        return replace(gate, status="unstable", reason=reason)
+        return replace(gate, status=GateStatus.UNSTABLE, reason=reason)
 
     solid = gate.states >= SOLID_ROWS
     yes_rate = int(curve.cumulative[1][-1]) / gate.n
     return replace(
         gate,
-        status="ok" if solid else "provisional",
+        status=GateStatus.OK if solid else GateStatus.PROVISIONAL,
         reason=None if solid else f"Only {_rows(gate)}; under {SOLID_ROWS}, a gate is provisional.",
         threshold=curve.cut(estimate.gate),
         accuracy=estimate.accuracy,
@@ -140,7 +146,7 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
         # Rounded down, or 94.96% would read as the 95% that it misses.
         accuracy = (best.covered - best.wrong) * 1000 // best.covered / 1000
         reason = f"No threshold reaches {wanted}. The best is {accuracy:.1%}, on {best.covered:,} of the rows."
-        return replace(gate, status="unreachable", reason=reason)
+        return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
     short = shortfall(curve, pick)
     reason = f"No threshold can be certified at {wanted} with {pick.level * 100:g}% confidence on {_rows(gate)}."
     if short.best_target:
@@ -149,7 +155,7 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
         reason += f" About {short.more_labels:,} more labels like these would do it."
     else:
         reason += " No sizeable gate is clearly above the target, so more labels alone are unlikely to do it."
-    return replace(gate, status="unreachable", reason=reason, shortfall=short)
+    return replace(gate, status=GateStatus.UNREACHABLE, reason=reason, shortfall=short)
 
 
 def _rows(gate: Gate) -> str:

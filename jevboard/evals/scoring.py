@@ -1,9 +1,12 @@
 """Reading one raw answer: what was predicted, and how confidently."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from jevboard.evals.arrays import Floats
 from jevboard.evals.questions import Question, labels_of
+
+Values = TypeVar("Values", float, Floats)
 
 # Probabilities come with two decimals, so a mean level may overshoot the scale by this much a level.
 _ROUNDING = 0.01
@@ -22,6 +25,15 @@ class Reading(NamedTuple):
     predicted: int
     value: float
     probability: float
+
+
+def noul_confidence(yes: Values) -> Values:
+    return abs(yes - 0.5) * 2
+
+
+def confidence_of(kind: str, value: Values) -> Values:
+    """What a gate compares with its threshold, from a Reading's `value` or a column of them."""
+    return noul_confidence(value) if kind == "noul" else value
 
 
 class Scorer:

@@ -19,9 +19,9 @@ from jevboard.evals.arrays import Ints
 from jevboard.evals.questions import Question
 from jevboard.evals.samples import RunSetup
 from jevboard.evals.scoring import Scorer
-from jevboard.formats.cache_ledger import (
-    Ledger,
+from jevboard.formats.cache_records import (
     Record,
+    RecordIndex,
     call_of,
     count_in,
     meta_of,
@@ -190,17 +190,17 @@ class CacheRow:
 def survey_cache(file: BinaryIO) -> Survey:
     """Read a cache through. Raises one InputError with its problems."""
     findings = Findings()
-    ledger = Ledger(findings)
+    index = RecordIndex(findings)
     for line, record in read_records(file, findings):
-        if ledger.add(line, record):
+        if index.add(line, record):
             for key in ("meta", "answer", "raw_answer"):
                 if found := flaw(record.get(key)):
                     findings.add(line, f'"{key}" {found}.')
     findings.raise_problems("The cache")
-    positions = ledger.positions()
+    positions = index.positions()
     if not len(positions):
         raise InputError(NO_ANSWERS)
-    return Survey(ledger.source(), int(positions.max()) + 1, positions)
+    return Survey(index.source(), int(positions.max()) + 1, positions)
 
 
 def cache_rows(file: BinaryIO, survey: Survey) -> Iterator[CacheRow]:

@@ -16,7 +16,7 @@ from jevboard.evals.scoring import Reading, Unusable
 from jevboard.evals.slices import UNKNOWN, Slicing, by_length, meta_field
 from jevboard.evals.usage import Usage, summarize_usage
 from jevboard.formats.cache import NO_ANSWERS, read_records
-from jevboard.formats.cache_ledger import Ledger, call_of, count_in, meta_of, seconds_of
+from jevboard.formats.cache_records import RecordIndex, call_of, count_in, meta_of, seconds_of
 from jevboard.formats.problems import Findings
 
 _UNANSWERED = Reading(NONE, math.nan, math.nan)
@@ -52,14 +52,14 @@ def score_cache(records: Iterable[Any], slice_by: str | None = None) -> CachedRu
 
 def _score(records: Iterable[tuple[int, Any]], findings: Findings, slice_by: str | None) -> CachedRun:
     field = None if slice_by is None else meta_field(slice_by)
-    ledger = Ledger(findings)
+    index = RecordIndex(findings)
     golds, predictions, values, probabilities = array("h"), array("h"), array("d"), array("d")
     chars, slices, errors = array("i"), array("i"), array("b")
     slice_codes: dict[str, int] = {}
     calls: dict[str, tuple[int, float]] = {}
     last_call = None
     for line, record in records:
-        if not (checked := ledger.add(line, record)):
+        if not (checked := index.add(line, record)):
             continue
         scorer, gold = checked
         answer = record.get("answer")
@@ -82,7 +82,7 @@ def _score(records: Iterable[tuple[int, Any]], findings: Findings, slice_by: str
             calls[call_of(record)] = (_known(tokens, NONE), _known(seconds, math.nan))
     findings.raise_problems("The cache")
 
-    positions = ledger.positions()
+    positions = index.positions()
     rows = int(positions.max(initial=-1)) + 1
 
     def by_row(entries: "array[Any]", fill: float = 0, which: Any = slice(None)) -> NDArray[Any]:
@@ -92,8 +92,8 @@ def _score(records: Iterable[tuple[int, Any]], findings: Findings, slice_by: str
         return column
 
     columns = {}
-    for qid, asked in ledger.asked.items():
-        own = np.flatnonzero(np.asarray(ledger.questions) == asked.number)
+    for qid, asked in index.asked.items():
+        own = np.flatnonzero(np.asarray(index.questions) == asked.number)
         columns[qid] = Column(
             asked.question,
             by_row(golds, NONE, own),
@@ -101,7 +101,7 @@ def _score(records: Iterable[tuple[int, Any]], findings: Findings, slice_by: str
             by_row(values, math.nan, own),
             by_row(probabilities, math.nan, own),
         )
-    outcomes = Outcomes(ledger.source(), by_row(ledger.rows), by_row(ledger.states), by_row(chars), columns)
+    outcomes = Outcomes(index.source(), by_row(index.rows), by_row(index.states), by_row(chars), columns)
     slicing = None
     if slice_by is not None:
         slicing = by_length(outcomes) if field is None else Slicing(list(slice_codes), by_row(slices))

@@ -73,6 +73,12 @@ class _Provenance(TypedDict, total=False):
     gates: dict[str, _Counts]
 
 
+class _Policy(TypedDict, total=False):
+    escalate: dict[str, list[Any]]
+    questions: dict[str, _QuestionGate]
+    composite: _Composite
+
+
 class _File(TypedDict):
     model: str
     generatedAt: NotRequired[str]
@@ -83,6 +89,7 @@ class _File(TypedDict):
     yesAt: NotRequired[dict[str, list[_YesCut]]]
     definitions: NotRequired[dict[str, Any]]
     provenance: NotRequired[_Provenance]
+    policy: NotRequired[_Policy]
 
 
 @cache

@@ -2,13 +2,14 @@
 
 import json
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, Base, JsonText, ProjectRecord
+from app.db.tables.base import NEW_IDS, Base, JsonText, OneOf, ProjectRecord
 
 
 class Revision(ProjectRecord):
@@ -40,15 +41,22 @@ class Channel(ProjectRecord):
     revision: Mapped[Revision] = relationship(lazy="joined")
 
 
+class MoveKind(StrEnum):
+    PUBLISH = "publish"
+    IMPORT = "import"
+    PROMOTE = "promote"
+    ROLLBACK = "rollback"
+
+
 class ChannelMove(ProjectRecord):
-    """Append-only. `action` is `publish`, `import`, `promote` or `rollback`."""
+    """Append-only."""
 
     __tablename__ = "channel_moves"
 
     channel: Mapped[str]
     revision: Mapped[int]
     previous: Mapped[int | None]
-    action: Mapped[str]
+    action: Mapped[MoveKind] = mapped_column(OneOf(MoveKind))
     author: Mapped[str]
 
 

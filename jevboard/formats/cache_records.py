@@ -36,7 +36,7 @@ class _Flawed(Exception):
     pass
 
 
-class Ledger:
+class RecordIndex:
     """Takes records one by one, and keeps only their row number, state and question: 18 bytes each."""
 
     def __init__(self, findings: Findings) -> None:
