@@ -11,6 +11,7 @@ from app.kit.actors import COMMAND_LINE
 from app.kit.lookup import find_project
 from app.settings import Settings, configure, settings
 from app.web.factory import create_app
+from tests.markup import tight
 from tests.team import Team, plausible
 
 
@@ -32,7 +33,7 @@ class Site(Team):
     def page(self, path, expect=200, **params):
         response = self.http.get(path, params=params or None)
         assert response.status_code == expect, response.text
-        return response.text
+        return tight(response.text) if "html" in response.headers["content-type"] else response.text
 
     def set(self, **changes):
         configure(settings().model_copy(update=changes))

@@ -1,7 +1,8 @@
 """Pages."""
 
 import hashlib
-from functools import cache
+import json
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote, unquote
@@ -45,10 +46,10 @@ def _typed(context: Context, name: str, default: Any = "") -> Any:
     return request.query_params.get(name, "" if default is None else default)
 
 
-templates = Environment(
-    loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
-templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+# Blocks are not trimmed: the formatter takes a line break beside a tag for a space, as HTML does.
+templates = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined)
+# Jinja's own marks its result as safe, which it is not between the double quotes of an attribute.
+templates.filters["tojson"] = partial(json.dumps, separators=(",", ":"))
 templates.filters.update({function.__name__: function for function in wording.FILTERS})
 templates.globals.update(
     url=url,

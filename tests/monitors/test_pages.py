@@ -6,13 +6,14 @@ from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
 from tests.databases import sqlite_only
+from tests.markup import tight
 from tests.monitors.watching import P, alerts, append, check, monitor, published, tick, worsen
 from tests.signing_in import sign_in
 from tests.team import QUESTIONS, tickets
 
 
 def figures(page):
-    return [json.loads(html.unescape(found)) for found in re.findall(r"data-figure='(.*?)'", page)]
+    return [json.loads(html.unescape(found)) for found in re.findall(r'data-figure="(.*?)"', page)]
 
 
 @sqlite_only
@@ -76,7 +77,7 @@ def test_a_refused_form_keeps_what_was_typed_and_a_blank_cap_is_lifted(site):
     }
     refused = site.http.post(f"{P}/monitors/new", data=form)
     assert refused.status_code == 422
-    assert all(kept in refused.text for kept in ('value="0 25 * * *"', 'value="Nightly"', 'value="new" checked'))
+    assert all(kept in tight(refused.text) for kept in ('value="0 25 * * *"', 'value="Nightly"', 'value="new" checked'))
     own = site.http.post(f"{P}/monitors/new", data=form | {"preset": "0 * * * *"}).headers["location"]
     assert (site.get(own)["cron"], site.get(own)["max_cost"]) == ("0 * * * *", 2)
     assert site.http.post(f"{own}/edit", data=form | {"cron": "0 23 * * *", "max_cost": ""}).status_code == 303
