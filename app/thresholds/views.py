@@ -16,9 +16,8 @@ from app.thresholds.schemas import RevisionOut
 from app.thresholds.service import preview
 from app.thresholds.snippets import snippets
 from jevboard.evals.applying import leading_first
-from jevboard.evals.contract import FileGate, answered_by
+from jevboard.evals.contract import answered_by
 from jevboard.evals.goals import Goal
-from jevboard.evals.intervals import Range, wilson
 from jevboard.evals.readers import hazards
 
 History = Literal["revisions", "moves"]
@@ -42,11 +41,11 @@ class Served:
     promotion: Step | None
 
 
-def range_of(gate: FileGate) -> Range:
-    return wilson(gate.accuracy * gate.covered, gate.covered)
-
-
-SHARED = {"range_of": range_of, "leading_gate": lambda gates: leading_first(gates)[0], "section": "thresholds"}
+SHARED = {
+    "range_of": lambda gate: gate.accuracy_range,
+    "leading_gate": lambda gates: leading_first(gates)[0],
+    "section": "thresholds",
+}
 
 
 def channel_names(existing: list[Channel], *others: str) -> list[str]:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jevboard.evals.goals import Goal
+from jevboard.evals.intervals import Range, wilson
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.recommend import Gate, GateStatus, yes_name
 from jevboard.evals.samples import Evidence, RunSetup
@@ -89,6 +90,15 @@ class FileGate:
     counted: bool
     provisional: bool
     certified: float | None
+
+    @property
+    def accuracy_range(self) -> Range:
+        return wilson(self.accuracy * self.covered, self.covered)
+
+    @property
+    def coverage_range(self) -> Range:
+        """Around `coverage`, the published figure. `covered` over `rows` is what the threshold took of its own rows."""
+        return wilson(self.coverage * self.rows, self.rows)
 
 
 def gates_in(document: Document) -> list[FileGate]:
