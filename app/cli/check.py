@@ -24,8 +24,8 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Apply a thresholds.json to newly labeled rows. Exit 1 if it no longer holds."""
-    from jevboard.compat.files import reading
     from jevboard.evals import drift
+    from jevboard.formats.files import reading
     from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
 
     with reading(thresholds) as file:

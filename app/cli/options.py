@@ -25,8 +25,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def read_run(cache: Path, slice_by: str | None = None) -> "CachedRun":
-    from jevboard.compat.files import reading
     from jevboard.formats.cache_outcomes import read_cache
+    from jevboard.formats.files import reading
 
     unfinished = Path(f"{cache}.partial").exists()
     if not cache.exists():

@@ -30,7 +30,7 @@ def say_json(value: Any) -> None:
 
 def write_out(out: str, content: bytes) -> None:
     """To a file, replaced in one step, or to standard output for `-`."""
-    from jevboard.compat.files import replacing
+    from jevboard.formats.files import replacing
 
     if out == STANDARD_OUTPUT:
         sys.stdout.flush()

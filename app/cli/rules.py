@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from app.kit.inputs import validate
-from jevboard.compat.files import reading
 from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Predictor, Rules
 from jevboard.evals.house_rule import Predictions
 from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.questions import Questions
 from jevboard.formats.config_syntax import load_document
+from jevboard.formats.files import reading
 from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.labeled import parse_mapping, read_rows

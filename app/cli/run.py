@@ -30,11 +30,11 @@ def run(
 ) -> None:
     """Ask Jev about labeled rows, and cache the answers."""
     from jevboard.compat.answers import answers_beside
-    from jevboard.compat.files import naming, seekable
     from jevboard.compat.providers import provider_from_env
     from jevboard.compat.runner import Runner
     from jevboard.evals.usage import cost_of
     from jevboard.formats.checked import check_file
+    from jevboard.formats.files import naming, seekable
     from jevboard.formats.labeled import parse_mapping
     from jevboard.jev.settings import JevSettings, read_settings
 
@@ -63,9 +63,9 @@ def run(
 
 
 def _config(path: Path | None, inline: list[str], model: str | None) -> "Config":
-    from jevboard.compat.files import reading
     from jevboard.evals.questions import DEFAULT_MODEL
     from jevboard.formats.config import Config, parse_inline, read_config
+    from jevboard.formats.files import reading
     from jevboard.formats.limits import MAX_CONFIG_BYTES
     from jevboard.formats.problems import quoted
     from jevboard.formats.recorded import is_name

@@ -17,11 +17,11 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
-from jevboard.compat.files import FilePath, reading, replacing
 from jevboard.errors import InputError
 from jevboard.evals.scoring import Scorer, Unusable
 from jevboard.formats.cache import Record, cache_line, cache_lines, parse_line
 from jevboard.formats.cache_records import name_in
+from jevboard.formats.files import FilePath, reading, replacing
 from jevboard.formats.hashes import exact_hash, pairing_hash, to_json
 from jevboard.formats.problems import counted
 from jevboard.formats.recorded import is_name, question_problem

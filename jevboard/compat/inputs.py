@@ -5,11 +5,11 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from jevboard.compat.files import FilePath, reading
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
 from jevboard.formats.cache import Record, read_records
 from jevboard.formats.config import read_config
+from jevboard.formats.files import FilePath, reading
 from jevboard.formats.hashes import to_json
 from jevboard.formats.labeled import DataFile, LabeledRow, parse_mapping
 from jevboard.formats.limits import MAX_CONFIG_BYTES

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 
 from jevboard.compat.answers import answers_beside
-from jevboard.compat.files import FilePath
 from jevboard.compat.inputs import warn
 from jevboard.compat.providers import Provider
 from jevboard.compat.runner import Runner
@@ -13,6 +12,7 @@ from jevboard.evals.questions import Questions
 from jevboard.formats.cache import Record
 from jevboard.formats.census import Census
 from jevboard.formats.config import parse_config
+from jevboard.formats.files import FilePath
 from jevboard.formats.labels import Fit
 from jevboard.formats.problems import quoted
 from jevboard.formats.recorded import id_problem, is_name, question_problem
