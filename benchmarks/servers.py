@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sysconfig
 import tempfile
@@ -13,7 +14,7 @@ from typing import Any
 
 from tests.databases import POSTGRES, postgres_database
 from tests.jev_server import JevServer
-from tests.live import Live
+from tests.live import Live, family
 from tests.team import QUESTIONS, jsonl, plausible
 
 
@@ -36,6 +37,13 @@ def new_server(database: str, **settings: object) -> Iterator[Live]:
         live = Live(environment | {"TYPESAFE_AI_BASE_URL": jev.url, "JEV_API_KEY": "key-for-benchmarks"}, folder, jev)
         stack.callback(live.close)
         yield live
+
+
+def peak_megabytes(live: Live) -> float:
+    """The peaks of all of its living processes, added up: at least what they ever held together. For Linux."""
+    processes = [one for started in live.processes if started.poll() is None for one in family(started)]
+    statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in processes)
+    return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:

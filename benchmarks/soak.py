@@ -1,4 +1,7 @@
-"""A long run with faults and kills, against the same run with none. Exits 1 if a target is missed."""
+"""A long run with faults and kills, against the same run with none. Exits 1 if a target is missed.
+
+The kills take turns between the worker alone and the whole server.
+"""
 
 import random
 from itertools import pairwise
@@ -55,8 +58,11 @@ def soak(database: str) -> Soaked:
         for kill in range(1, KILLS + 1):
             due = ROWS * kill // (KILLS + 1)
             eventually(lambda due=due: len(live.jev.calls) >= due, 600)
-            live.kill(server)
-            server = live.serve()
+            if kill % 2:
+                live.kill_worker(server)
+            else:
+                live.kill(server)
+                server = live.serve()
         same = figures(live, run_id) == clean
         calls, paid = len(live.jev.calls), len(live.jev.paid)
     return Soaked(same, calls - paid, paid - ROWS, max(b.at - a.at for a, b in pairwise(live.jev.calls)))

@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack, suppress
 
 import httpx
+import psutil
 import pytest
 
 from tests.proxy import nginx
@@ -18,6 +19,18 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def family(process):
+    """A process and all that it has started."""
+    head = psutil.Process(process.pid)
+    return [head, *head.children(recursive=True)]
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 class Live(Team):
@@ -56,12 +69,27 @@ class Live(Team):
         return server
 
     def kill(self, process):
+        """As kill -9 does. A server's worker is left to end by itself."""
         process.kill()
         process.wait()
 
+    def worker_of(self, server):
+        """The server's child, as a psutil.Process, once it has one."""
+        return eventually(lambda: [child for child in psutil.Process(server.pid).children() if alive(child)])[0]
+
+    def kill_worker(self, server):
+        """Kill only the server's worker. The server starts another."""
+        worker = self.worker_of(server)
+        worker.kill()
+        eventually(lambda: not alive(worker))
+
     def close(self):
+        children = [child for each in self.processes if each.poll() is None for child in family(each)[1:]]
         for process in self.processes:
             self.kill(process)
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
         if self.http:
             self.http.close()
 

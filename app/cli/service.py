@@ -15,21 +15,25 @@ def serve(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="The port.  [default: 8000]")] = None,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave background work to `jevboard worker`.")] = False,
 ) -> None:
-    """Migrate the database, then serve, with the worker inside."""
+    """Migrate the database, then serve, with a worker as a child process."""
+    from app.jobs.child import ChildWorker
     from app.settings import configure, settings
-    from app.web import processes
 
     start()
     configure(settings().model_copy(update={"host": host or settings().host, "port": port or settings().port}))
-    processes.serve(with_worker=not no_worker)
+    child = None if no_worker else ChildWorker()
+    # Imported last, so that the two processes load their code side by side.
+    from app.web import processes
+
+    processes.serve(child)
 
 
-def worker() -> None:
+def worker(of_server: Annotated[bool, typer.Option("--of-server", hidden=True)] = False) -> None:
     """Do the background work for `serve --no-worker`."""
     from app.web import processes
 
     start()
-    processes.work()
+    processes.work(of_server=of_server)
 
 
 def demo() -> None:

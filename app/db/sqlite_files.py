@@ -54,11 +54,11 @@ def lock(file: Path, purpose: str) -> FileLock:
 
 @contextmanager
 def claimed(file: Path, *purposes: str, otherwise: str) -> Iterator[None]:
-    """Be the file's only `server`, or `worker`, or both."""
+    """Be the file's only `server`, or `worker`, or both. A worker outlives its killed server by a moment."""
     with ExitStack() as held:
         try:
             for purpose in purposes:
-                held.enter_context(lock(file, purpose).acquire(timeout=0))
+                held.enter_context(lock(file, purpose).acquire(timeout=3 if purpose == "worker" else 0))
         except Timeout:
             raise InputError(otherwise) from None
         yield

@@ -1,9 +1,10 @@
 """Enqueueing, from any process."""
 
+from collections.abc import Callable
 from functools import cache
 from uuid import uuid4
 
-from dbos import DBOS, DBOSClient, EnqueueOptions, run_dbos_database_migrations
+from dbos import DBOSClient, EnqueueOptions, run_dbos_database_migrations
 from sqlalchemy import Engine, event
 from sqlalchemy.orm import Session
 
@@ -17,7 +18,8 @@ APPLICATION_VERSION = "1"
 QUEUE = "jobs"
 WORKFLOW = "perform"
 
-local_worker = False
+# Tells this process's own worker, or its child, to look at the queue now and not at its next poll.
+waker: Callable[[], None] | None = None
 
 
 def database_url() -> str:
@@ -54,8 +56,8 @@ def enqueue(session: Session, job: Job, *, deduplicate: bool = False) -> None:
 
 
 def wake() -> None:
-    if local_worker:
-        DBOS.wake_queue(QUEUE)
+    if wake_worker := waker:
+        wake_worker()
 
 
 @cache

@@ -10,15 +10,14 @@ from uuid import uuid4
 
 from dbos import DBOS, DBOSConfig, ScheduleInput
 from dbos import error as dbos_error
-from filelock import FileLock, Timeout
 from sqlalchemy.exc import IntegrityError
 
+from app.db import sqlite_files
 from app.db.engine import transaction
 from app.db.tables.base import now
 from app.jobs import queue, status
 from app.jobs.registry import RECONCILERS, TASKS, Job
 from app.settings import settings
-from jevboard.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -95,10 +94,8 @@ def running() -> Iterator[None]:
     with ExitStack() as stack:
         if file := settings().sqlite_file:
             # With one fixed id, a restart picks up its own interrupted work at once; so there must be only one.
-            try:
-                stack.enter_context(FileLock(f"{file}.worker.lock", timeout=0, thread_local=False))
-            except Timeout:
-                raise InputError(f"Another worker is using {file}. SQLite allows one; Postgres allows more.") from None
+            taken = f"Another worker is using {file}. SQLite allows one; Postgres allows more."
+            stack.enter_context(sqlite_files.claimed(file, "worker", otherwise=taken))
         DBOS(config=_config("sqlite" if file else uuid4().hex))
         stack.callback(_stop)
         status.stopping.clear()
@@ -107,7 +104,7 @@ def running() -> Iterator[None]:
         DBOS.apply_schedules(
             [ScheduleInput(schedule_name="reconcile", workflow_fn=_reconcile, schedule="*/2 * * * * *")]
         )
-        queue.local_worker = True
+        queue.waker = _wake
         _beat()
         yield
 
@@ -125,7 +122,12 @@ def _config(executor: str) -> DBOSConfig:
     )
 
 
+def _wake() -> None:
+    with suppress(dbos_error.DBOSException):  # it has just been stopped
+        DBOS.wake_queue(queue.QUEUE)
+
+
 def _stop() -> None:
-    queue.local_worker = False
+    queue.waker = None
     status.stopping.set()
     DBOS.destroy(workflow_completion_timeout_sec=int(settings().timeout) + 5)

@@ -19,7 +19,8 @@ from app import features
 from app.accounts.links import first_admin_link
 from app.db import sqlite_files
 from app.db.engine import engine, transaction
-from app.jobs import worker
+from app.jobs import queue, worker
+from app.jobs.child import ChildWorker, follow_server, report_to_server
 from app.settings import settings
 from app.startup import prepare_storage
 from app.web.factory import create_app
@@ -29,7 +30,7 @@ from jevboard.version import __version__
 log = logging.getLogger("app")
 
 _REQUEST_GRACE_SECONDS = 10
-# While an import or a run keeps a thread busy, the event loop waits this long for the GIL after every system call.
+# While a report keeps a thread busy, the event loop waits this long for the GIL after every system call.
 # At Python's default of 5 ms, some requests wait for seconds.
 _SWITCH_SECONDS = 0.0005
 
@@ -37,23 +38,26 @@ _SWITCH_SECONDS = 0.0005
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn would raise the signal again once it has stopped, and kill the worker with its calls in flight."""
+        """uvicorn would raise the signal again once it has stopped, and end the worker with its calls in flight."""
         yield
 
 
-def serve(*, with_worker: bool) -> None:
+def serve(child: ChildWorker | None) -> None:
     chosen = settings()
     with ExitStack() as stack:
         with _explaining_address():
             listener = stack.enter_context(_bound(chosen.host, chosen.port))
+        features.register_tasks()
         _prepare(stack)
         if file := chosen.sqlite_file:
             taken = f"Another Jevboard server is using {file}. SQLite allows one; Postgres allows more."
             stack.enter_context(sqlite_files.claimed(file, "server", otherwise=taken))
         server = _Server(_uvicorn_config())
         _on_stop_signal(lambda: setattr(server, "should_exit", True))
-        if with_worker:
-            _start_worker(stack)
+        if child:
+            stack.callback(child.stop)
+            child.start()
+            queue.waker = child.wake
         with transaction() as session:
             link = first_admin_link(session)
         with _explaining_address():
@@ -73,33 +77,33 @@ def _warm_up() -> None:
         import_module(name)
 
 
-def work() -> None:
+def work(*, of_server: bool) -> None:
+    features.register_tasks()
     with ExitStack() as stack:
-        _prepare(stack)
+        if of_server:
+            follow_server(queue.wake)
+            prepare_storage()
+        else:
+            _prepare(stack)
         # Not an Event: its lock may be held by the very thread that the signal interrupts.
         stop: list[bool] = []
         _on_stop_signal(lambda: stop.append(True))
-        _start_worker(stack)
-        while not stop:
-            time.sleep(0.2)
+        with worker.running():
+            log.info("The worker has started, as process %d", os.getpid())
+            if of_server:
+                report_to_server()
+            while not stop:
+                time.sleep(0.1)
+            log.info("Waiting for calls in flight. Press Ctrl+C again to stop without their answers.")
+        log.info("The worker has stopped")
 
 
 def _prepare(stack: ExitStack) -> None:
     chosen = settings()
     prepare_storage()
     stack.callback(engine().dispose)
-    features.register_tasks()
     key = "a key is set" if chosen.api_key else "no key is set"
     log.info("Jevboard %s on %s. Jev is at %s, and %s.", __version__, chosen.database_name, chosen.endpoint, key)
-
-
-def _start_worker(stack: ExitStack) -> None:
-    started = ExitStack()
-    started.enter_context(worker.running())
-    log.info("The worker has started")
-    stack.callback(log.info, "The worker has stopped")
-    stack.push(started)
-    stack.callback(log.info, "Waiting for calls in flight. Press Ctrl+C again to stop without their answers.")
 
 
 def _on_stop_signal(stop: Callable[[], None]) -> None:

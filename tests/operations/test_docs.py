@@ -52,7 +52,8 @@ def test_every_service_command_is_documented_with_its_options():
     assert len(usages) == len(commands)
     for path, command in commands.items():
         (usage,) = [usage for usage in usages if f"{usage} ".startswith(f"{path} ")]
-        options = {name for parameter in command.params for name in parameter.opts if name.startswith("--")}
+        shown = [parameter for parameter in command.params if not getattr(parameter, "hidden", False)]
+        options = {name for parameter in shown for name in parameter.opts if name.startswith("--")}
         assert set(re.findall(r"--[a-z-]+", usage)) == options, path
 
 

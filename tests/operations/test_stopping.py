@@ -1,7 +1,10 @@
 import signal
+import sys
 
 import pytest
 
+from tests.databases import sqlite_only
+from tests.live import alive
 from tests.team import eventually, tickets
 
 
@@ -34,3 +37,20 @@ def test_a_stop_signal_waits_for_calls_in_flight_so_none_is_paid_twice(live, sep
     working.send_signal(signal.SIGINT)
     assert working.wait(120) == 0
     assert "Traceback" not in live.log.read_text()
+
+
+@sqlite_only
+def test_the_servers_worker_is_replaced_when_it_dies_and_ends_with_the_server(live):
+    (live.folder / "app.py").write_text("raise SystemExit('a package of the user, beside the server')")
+    live.program = (sys.executable, "-P", "-m", "app")
+    server = live.serve()
+    live.jev.latency = 0.02
+    run_id = live.start(tickets(600))
+    eventually(lambda: live.jev.calls)
+    live.kill_worker(server)
+    assert live.finish(run_id)["rows_done"] == 600
+    assert "The worker ended with status -9" in live.log.read_text()
+
+    worker = live.worker_of(server)
+    live.kill(server)
+    eventually(lambda: not alive(worker), 10)
