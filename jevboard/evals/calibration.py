@@ -68,17 +68,22 @@ def bin_of(stated: Floats, bins: int, basis: Basis = "confidence") -> Ints:
     return index
 
 
-def calibration(stated: Floats, outcome: Mask, bins: int = 10, basis: Basis = "confidence") -> Calibration | None:
-    """None for no rows. Empty bins are kept. The range of ECE is a normal approximation with each bin's sign fixed."""
-    n = len(stated)
-    if n == 0:
+def calibration(
+    stated: Floats, outcome: Mask, bins: int = 10, basis: Basis = "confidence", rows: Ints | None = None
+) -> Calibration | None:
+    """Each entry stands for `rows` rows, by default one. None for no rows. Empty bins are kept.
+
+    The range of ECE is a normal approximation with each bin's sign fixed.
+    """
+    rows = np.ones(len(stated), np.int64) if rows is None else rows
+    if (n := int(rows.sum())) == 0:
         return None
     index = bin_of(stated, bins, basis)
-    counts, hits = np.bincount(index, minlength=bins), totals(index, outcome, bins)
-    sums = np.bincount(index, stated, bins)
+    counts, hits = totals(index, rows, bins), totals(index, rows * outcome, bins)
+    sums = np.bincount(index, rows * stated, bins)
     gaps = hits - sums
     ece = float(np.abs(gaps).sum() / n)
-    margin = Z95 * math.sqrt(max(float(np.mean((outcome - stated) ** 2)) - ece**2, 0) / n)
+    margin = Z95 * math.sqrt(max(float(np.average((outcome - stated) ** 2, weights=rows)) - ece**2, 0) / n)
     reliability = [
         Bin(i / bins, (i + 1) / bins, count, ratio(total, count), ratio(hit, count), wilson(hit, count))
         for i, (count, hit, total) in enumerate(zip(counts.tolist(), hits.tolist(), sums.tolist(), strict=True))

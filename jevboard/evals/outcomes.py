@@ -94,6 +94,16 @@ class Outcomes:
             self, position=self.position[which], state=self.state[which], chars=self.chars[which], columns=columns
         )
 
+    def relabeled(self, gold: Ints) -> "Outcomes":
+        """The same answers against other labels: a line of `gold` for each question, in the order of `columns`."""
+        lines = zip(self.columns.items(), gold, strict=True)
+        return replace(self, columns={qid: replace(column, gold=line) for (qid, column), line in lines})
+
+    @property
+    def gold(self) -> Ints:
+        """A copy of the labels, in the form that `relabeled` takes."""
+        return np.stack([column.gold for column in self.columns.values()])
+
     def gated(self, name: str) -> Gated:
         """The rows of a question's gate, or of the composite."""
         if name == COMPOSITE:
@@ -110,6 +120,13 @@ class Outcomes:
             np.minimum.reduce([column.confidence for column in columns]),
             np.maximum.reduce([column.miss for column in columns]),
         )
+
+    def unanswered(self, name: str) -> Mask:
+        """Rows labeled for a question, or for all of the composite's, that its gate could not score."""
+        columns = [self.columns[qid] for qid in (gated_ids(self.source.questions) if name == COMPOSITE else [name])]
+        labeled: Mask = np.logical_and.reduce([column.labeled for column in columns])
+        missing: Mask = np.logical_or.reduce([column.unanswered for column in columns])
+        return labeled & missing
 
     def yes(self, qid: str) -> Gated:
         """A Noul read as a flag: the confidence is P(yes), and a row is right when its gold is yes."""

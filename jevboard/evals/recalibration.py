@@ -52,30 +52,42 @@ def remap(steps: Floats, raw: Floats) -> Floats:
     return np.take(steps[:, 2], np.searchsorted(steps[:, 1], raw), mode="clip")
 
 
+def folds_of(rows: int, folds: int = FOLDS) -> Ints:
+    """The cross-validation fold of each row."""
+    if folds < 2:
+        raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
+    fold = np.empty(rows, np.int32)
+    fold[shuffled(rows, 0)] = np.arange(rows) % min(folds, max(rows, 1))
+    return fold
+
+
 def recalibrate(
     stated: Floats, outcome: Mask, *, noul: bool, bins: int = 10, folds: int = FOLDS
 ) -> Recalibration | None:
-    """None for fewer than two rows, which leave nothing to fit on."""
-    if folds < 2:
-        raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
-    n = len(stated)
-    raw = calibration(stated, outcome, bins)
-    if raw is None or n < 2:
+    """From one entry for each row, in row order."""
+    rows = np.ones(len(stated), np.int64)
+    return recalibrate_cells(stated, outcome, rows, folds_of(len(stated), folds), noul=noul, bins=bins)
+
+
+def recalibrate_cells(
+    stated: Floats, outcome: Mask, rows: Ints, fold: Ints, *, noul: bool, bins: int
+) -> Recalibration | None:
+    """Each entry stands for `rows` rows of one fold. None for fewer than two rows, which leave nothing to fit on."""
+    raw = calibration(stated, outcome, bins, rows=rows)
+    if raw is None or raw.n < 2:
         return None
     values, code = np.unique(stated, return_inverse=True)
-    rows, hits = np.bincount(code), totals(code, outcome, len(values))
-    order, remapped = shuffled(n, 0), np.empty(n)
-    for fold in range(min(folds, n)):
-        test = order[fold::folds]
-        test_rows, test_hits = (
-            np.bincount(code[test], minlength=len(values)),
-            totals(code[test], outcome[test], len(values)),
-        )
-        remapped[test] = remap(fit_steps(values, rows - test_rows, hits - test_hits), values)[code[test]]
-    after = calibration(remapped, outcome, bins) or raw
-    steps = [(low, high, value) for low, high, value in fit_steps(values, rows, hits).tolist()]
+
+    def fit(counted: Ints) -> Floats:
+        return fit_steps(values, totals(code, counted, len(values)), totals(code, counted * outcome, len(values)))
+
+    remapped = np.empty(len(stated))
+    for test in (fold == one for one in np.unique(fold)):
+        remapped[test] = remap(fit(rows * ~test), stated[test])
+    after = calibration(remapped, outcome, bins, rows=rows) or raw
+    steps = [(low, high, value) for low, high, value in fit(rows).tolist()]
     midpoint = next((low for low, _, value in steps if value >= 0.5), None) if noul else None
-    return Recalibration(n, raw.ece, after.ece, steps, midpoint)
+    return Recalibration(raw.n, raw.ece, after.ece, steps, midpoint)
 
 
 def recalibrations(outcomes: Outcomes, bins: int = 10, folds: int = FOLDS) -> dict[str, Recalibration]:

@@ -1,16 +1,15 @@
 """The report on one question or on the composite."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from jevboard.evals.calibration import ECE_WARNING, Basis, Bin, Calibration, calibration, claims
+from jevboard.evals.calibration import ECE_WARNING, Basis, Bin, Calibration, calibration
+from jevboard.evals.counts import Counts, Table, places_of, share_of
 from jevboard.evals.curves import Curve, Point
-from jevboard.evals.intervals import Range, Share, ratio, wilson
-from jevboard.evals.outcomes import Column, Outcomes
-from jevboard.evals.questions import gated_ids
-from jevboard.evals.recalibration import Recalibration, recalibrate
+from jevboard.evals.intervals import Range, Share, ratio
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.questions import Question, gated_ids, label_name, labels_of
+from jevboard.evals.recalibration import Recalibration, recalibrate_cells
 from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
 
 GRID = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)
@@ -61,30 +60,36 @@ class QuestionReport:
 
 
 def question_report(outcomes: Outcomes, name: str, bins: int = 10, basis: Basis = "confidence") -> QuestionReport:
-    gated = outcomes.gated(name)
-    sample, column = gated.sample, outcomes.columns.get(name)
-    n, correct = sample.rows, int(sample.correct().sum())
-    curve = Curve(sample.merged())
-    made, by_probability = claims(outcomes, name, gated), claims(outcomes, name, gated, "probability")
+    return counted_report(Counts.of(outcomes, {name: places_of(outcomes, name)}), name, bins, basis)
+
+
+def counted_report(counts: Counts, name: str, bins: int = 10, basis: Basis = "confidence") -> QuestionReport:
+    answers, probabilities, pairs = counts.of_gate(name)
+    sample, accuracy, question = counts.sample(name), counts.accuracy(name), counts.source.questions.get(name)
+    curve, noul, score = Curve(sample), sample.kind == "noul", sample.kind == "score"
+    stated, outcome, rows = answers["stated"], answers["outcome"], answers["count"]
     both = {
-        "confidence": calibration(made.stated, made.outcome, bins),
-        "probability": calibration(by_probability.stated, by_probability.outcome, bins, "probability"),
+        "confidence": calibration(stated, outcome, bins, "confidence", rows),
+        "probability": calibration(
+            probabilities["stated"], probabilities["outcome"], bins, "probability", probabilities["count"]
+        ),
     }
     chosen = both[basis]
-    scored = column.take(gated.index) if column else None
-    table = [_table_row(curve.at(threshold), scored) for threshold in GRID]
-    shares = _shares(scored) if scored else {}
+    table = [_table_row(curve.at(threshold), answers, noul) for threshold in GRID]
+    shares = (
+        _yes_shares(answers, 0.0) if noul else {"within_1": share_of(answers, answers["miss"] <= 1)} if score else {}
+    )
     fit = None
-    if column and n >= MIN_ROWS:
-        fit = recalibrate(made.stated, made.outcome, noul=column.kind == "noul", bins=bins)
+    if question and accuracy.n >= MIN_ROWS:
+        fit = recalibrate_cells(stated, outcome, rows, answers["fold"], noul=noul, bins=bins)
     return QuestionReport(
         type=sample.kind,
-        n=n,
+        n=accuracy.n,
         states=sample.states,
-        unanswered=int(column.unanswered.sum()) if column else _unanswered_rows(outcomes),
-        correct=correct,
-        accuracy=ratio(correct, n),
-        accuracy_range=wilson(correct, n),
+        unanswered=counts.unanswered[name],
+        correct=accuracy.hits,
+        accuracy=accuracy.value,
+        accuracy_range=accuracy.range,
         ece=chosen.ece if chosen else None,
         mce=chosen.mce if chosen else None,
         reliability=chosen.reliability if chosen else None,
@@ -92,51 +97,36 @@ def question_report(outcomes: Outcomes, name: str, bins: int = 10, basis: Basis 
         risk_coverage=table,
         curve=[curve.point(gate) for gate in curve.spread(CURVE_POINTS)],
         warnings=_warnings(sample.states, chosen),
-        within_1=shares["within_1"].value if "within_1" in shares else None,
-        mean_distance=ratio(int(sample.miss.sum()), n) if sample.kind == "score" else None,
+        within_1=shares["within_1"].value if score else None,
+        mean_distance=ratio(int((answers["miss"] * rows).sum()), accuracy.n) if score else None,
         yes_precision=table[0].yes_precision,
         yes_recall=table[0].yes_recall,
         shares=shares,
-        confusion=_confusion(scored) if scored else None,
+        confusion=_confusion(pairs, question) if question else None,
         recalibration=fit,
-        questions=None if column else gated_ids(outcomes.source.questions),
+        questions=None if question else gated_ids(counts.source.questions),
     )
 
 
-def _unanswered_rows(outcomes: Outcomes) -> int:
-    """Rows labeled for every gated question that the composite could not score."""
-    columns = [outcomes.columns[qid] for qid in gated_ids(outcomes.source.questions)]
-    labeled = np.logical_and.reduce([column.labeled for column in columns])
-    return int((labeled & np.logical_or.reduce([column.unanswered for column in columns])).sum())
+def _yes_shares(answers: Table, cut: float) -> dict[str, Share]:
+    covered, yes, right = answers["confidence"] >= cut, answers["outcome"], answers["miss"] == 0
+    said = yes == right
+    return {
+        "yes_precision": share_of(answers, yes, covered & said),
+        "yes_recall": share_of(answers, said, covered & yes),
+    }
 
 
-def _yes_shares(scored: Column, cut: float) -> dict[str, Share]:
-    covered = scored.confidence >= cut
-    said, were = covered & (scored.predicted == 1), covered & (scored.gold == 1)
-    hits = int((said & were).sum())
-    return {"yes_precision": Share.of(hits, said.sum()), "yes_recall": Share.of(hits, were.sum())}
-
-
-def _shares(scored: Column) -> dict[str, Share]:
-    if scored.kind == "score":
-        return {"within_1": Share.of((scored.miss <= 1).sum(), len(scored.gold))}
-    return _yes_shares(scored, 0.0) if scored.kind == "noul" else {}
-
-
-def _table_row(point: Point, scored: Column | None) -> TableRow:
-    shares = _yes_shares(scored, point.cut) if scored and scored.kind == "noul" else {}
+def _table_row(point: Point, answers: Table, noul: bool) -> TableRow:
+    shares = _yes_shares(answers, point.cut) if noul else {}
     extras: dict[str, Any] = {name: share.value for name, share in shares.items()}
-    return TableRow(**asdict(point), **extras)
+    return TableRow(**vars(point), **extras)
 
 
-def _confusion(scored: Column) -> list[Confusion]:
+def _confusion(pairs: Table, question: Question) -> list[Confusion]:
     """The cells that have rows, in the order of the question's labels."""
-    size = len(scored.names)
-    counts = np.bincount(scored.gold.astype(int) * size + scored.predicted)
-    return [
-        Confusion(scored.names[cell // size], scored.names[cell % size], int(counts[cell]))
-        for cell in np.flatnonzero(counts)
-    ]
+    names = [label_name(label) for label in labels_of(question)]
+    return [Confusion(names[gold], names[predicted], count) for _, gold, predicted, count in pairs.tolist()]
 
 
 def _warnings(states: int, chosen: Calibration | None) -> list[str]:
