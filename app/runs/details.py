@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -14,6 +14,10 @@ from app.db.tables.runs import Run, RunRow
 from app.runs import answers
 from app.runs.scores import StoredAnswer
 from jevboard.formats.labels import Fit
+
+NOT_ASKED = "not asked: it had no label when the run was made"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,19 @@ def fit_of(run: Run) -> Fit | None:
     return label_fit(run.dataset_version, run.questions) if run.dataset_version else None
 
 
+def as_labeled(
+    labels: Collection[str], answers: dict[str, T], errors: dict[str, str]
+) -> tuple[dict[str, T], dict[str, str]]:
+    """A stored row's answers and errors as they count under a run's labels, which may be later than the row."""
+    own = {qid: answer for qid, answer in answers.items() if qid in labels}
+    return own, {qid: errors.get(qid, NOT_ASKED) for qid in labels if qid in errors or qid not in own}
+
+
 def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit | None = None) -> dict[int, RowDetail]:
     """Up to a thousand rows, in order of position. A caller that asks again and again can pass `fit_of(run)`."""
     wanted = [int(position) for position in positions]
     query = select(RunRow.position, RunRow.answers, RunRow.errors, RunRow.imported).order_by(RunRow.position)
-    stored = session.execute(query.where(RunRow.run_id == run.id, among(RunRow.position.expression, wanted))).all()
+    stored = session.execute(query.where(RunRow.run_id == run.rows_id, among(RunRow.position.expression, wanted))).all()
     ids = {row.position: json.loads(row.answers) for row in stored}
     loaded = answers.load(session, [id_ for own in ids.values() for id_ in own.values()])
     fit = fit or fit_of(run)
@@ -60,7 +72,7 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
             kept = json.loads(imported or "")
             about = None, kept["state_hash"], kept["chars"], kept["labels"], kept["meta"]
         own = {qid: loaded[id_] for qid, id_ in ids[position].items()}
-        details[position] = RowDetail(position, *about, own, json.loads(errors or "{}"))
+        details[position] = RowDetail(position, *about, *as_labeled(about[3], own, json.loads(errors or "{}")))
     return details
 
 

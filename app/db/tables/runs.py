@@ -54,6 +54,10 @@ class Run(ProjectRecord):
     )
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="CASCADE"))
     source_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
+    # A rescored run shares the rows of `holder_id`, which are kept for it even once that run is deleted.
+    holder_id: Mapped[int | None] = mapped_column(index=True)
+    # The first run of the line of corrections that led to a rescored one. It may have been deleted.
+    origin_id: Mapped[int | None] = mapped_column(index=True)
     questions: Mapped[JsonObject]
     as_sent: Mapped[bool] = mapped_column(default=True)
     model: Mapped[str]
@@ -83,6 +87,11 @@ class Run(ProjectRecord):
     finished_at: Mapped[datetime | None]
 
     dataset_version: Mapped[DatasetVersion | None] = relationship()
+
+    @property
+    def rows_id(self) -> int:
+        """The `run_id` of its RunRows, and of the RunArrays that do not depend on its labels."""
+        return self.holder_id or self.id
 
     @property
     def cost(self) -> float:
