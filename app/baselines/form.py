@@ -10,7 +10,7 @@ from app.kit.inputs import text_of
 from jevboard.errors import InputError
 from jevboard.evals.questions import Question, Questions, label_name, labels_of
 from jevboard.formats.config_syntax import load_document
-from jevboard.formats.problems import quoted
+from jevboard.formats.problems import Findings, quoted
 
 FIRST_RULES = 6
 MOST_FIELDS = 950  # the form parser takes 1,000
@@ -116,10 +116,10 @@ def split(text: str) -> list[str]:
     return words
 
 
-def read_json(text: str) -> dict[str, Any]:
+def read_json(text: str, findings: Findings) -> dict[str, Any]:
     """A whole baseline, or its `questions` alone."""
     try:
-        document = load_document(text.encode(errors="replace"))
+        document = load_document(text.encode(errors="replace"), findings)
     except InputError as error:
         raise InputError("The rules cannot be read.", error.problems) from None
     if not isinstance(document, dict):

@@ -25,6 +25,7 @@ from app.runs.service import listed_runs
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
 from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.problems import Findings
 
 router = page_router()
 
@@ -142,7 +143,7 @@ def _basis(session: Session, project: Project, question_set_id: int | None) -> Q
 
 
 def _document(typed: FormData, form: RulesForm | None, basis: QuestionSet | None) -> dict[str, Any]:
-    document = {"questions": form.written()} if form else read_json(text_of(typed, "rules"))
+    document = {"questions": form.written()} if form else read_json(text_of(typed, "rules"), Findings())
     if form and not document["questions"]:
         raise InputError(
             "There are no rules yet. Give a question some keywords, or an answer for when nothing matches."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from app.cli.output import warn
 from app.kit.inputs import validate
 from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Predictor, Rules
@@ -17,14 +18,16 @@ from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.labeled import parse_mapping, read_rows
 from jevboard.formats.limits import MAX_CONFIG_BYTES
-from jevboard.formats.problems import counted, listed
+from jevboard.formats.problems import Findings, counted, listed
 
 
 def predictions_of(rules_file: Path, data: Path, mapping: str | None, outcomes: Outcomes) -> Predictions:
     """Rows are found by their state, so `data` may have more of them than the run, in any order."""
     questions, layout = outcomes.source.questions, parse_mapping(mapping)
     with reading(rules_file) as file:
-        rules = validate(Rules, load_document(file.read(MAX_CONFIG_BYTES + 1)))
+        findings = Findings()
+        rules = validate(Rules, load_document(file.read(MAX_CONFIG_BYTES + 1), findings))
+        warn(*findings.warnings)
         fitting = _fitting(rules, questions)
     predict = Predictor(rules)
     states, of_row = np.unique(outcomes.state, return_inverse=True)

@@ -11,6 +11,7 @@ from app.kit.responses import attachment
 from app.questions import configs, service
 from app.questions.lookup import PathQuestionSet
 from app.questions.schemas import ConfigFile, NewQuestionSet, QuestionSetOut
+from jevboard.formats.config import question_warnings
 
 router = api_router("Questions")
 
@@ -69,4 +70,6 @@ def export_question_set(_: Viewer, question_set: PathQuestionSet) -> Response:
 
 def _shown(question_set: QuestionSet, warnings: list[str] | None = None) -> QuestionSetOut:
     stored = {name: getattr(question_set, name) for name in QuestionSetOut.model_fields if name != "warnings"}
-    return QuestionSetOut(**stored, warnings=configs.warnings_of(question_set) if warnings is None else warnings)
+    return QuestionSetOut(
+        **stored, warnings=question_warnings(question_set.questions) if warnings is None else warnings
+    )

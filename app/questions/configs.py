@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 from app.db.tables.projects import QuestionSet
 from app.kit.inputs import Body, Name, validate
 from jevboard.errors import InputError
-from jevboard.formats.config import Config, parse_config, parse_inline, sort_config
+from jevboard.formats.config import Config, check_count, parse_config, parse_inline, sort_config
 from jevboard.formats.config_syntax import load_document
 from jevboard.formats.limits import MAX_CONFIG_BYTES
-from jevboard.formats.problems import quoted
+from jevboard.formats.problems import Findings, quoted
 
 _FLAG = re.compile(r"(?:^|\s)(?:-q|--question)[\s=]")
 
@@ -23,13 +23,14 @@ class Naming(Body):
 
 def read_document(data: bytes) -> tuple[Config, str | None]:
     """A config and its `name`. Its `questions` may also be a list in -q syntax."""
-    document = load_document(data)
+    findings = Findings()
+    document = load_document(data, findings)
     if not isinstance(document, dict):
         return parse_config(document), None
     specs = document.get("questions")
     if isinstance(specs, list) and all(isinstance(spec, str) for spec in specs):
         document["questions"] = _inline(specs)
-    return parse_config(document), validate(Naming, {"name": document.get("name")}).name
+    return parse_config(document, findings), validate(Naming, {"name": document.get("name")}).name
 
 
 def read_file(file: BinaryIO) -> tuple[Config, str | None]:
@@ -55,11 +56,8 @@ def exported(config: Config | QuestionSet) -> str:
     return json.dumps(sort_config(config.questions, config.model), indent=2, ensure_ascii=False) + "\n"
 
 
-def warnings_of(question_set: QuestionSet) -> list[str]:
-    return parse_config({"questions": question_set.questions}).warnings
-
-
 def _inline(specs: list[str]) -> dict[str, Any]:
+    check_count(specs)
     questions = {}
     for qid, question in map(parse_inline, specs):
         if qid in questions:

@@ -16,7 +16,7 @@ from app.questions import configs, form, service
 from app.questions.lookup import PathQuestionSet
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
-from jevboard.formats.config import Config
+from jevboard.formats.config import Config, question_warnings
 from jevboard.formats.draft import draft_questions
 
 router = page_router()
@@ -83,7 +83,9 @@ def save_question_set(
         )
     except InputError as error:
         return _editor(request, start, questions, error=error)
-    notice = " ".join(["The questions are saved.", *(w for w in config.warnings if w not in configs.warnings_of(made))])
+    notice = " ".join(
+        ["The questions are saved.", *(w for w in config.warnings if w not in question_warnings(made.questions))]
+    )
     if start.dataset:
         return redirect(f"/datasets/{start.dataset.id}", notice, question_set_id=made.id)
     return redirect(f"/question-sets/{made.id}", notice)
@@ -96,7 +98,7 @@ def question_set_page(request: Request, _: Viewer, question_set: PathQuestionSet
         "questions/set.html",
         question_set=question_set,
         kinds=KINDS,
-        warnings=configs.warnings_of(question_set),
+        warnings=question_warnings(question_set.questions),
         exported=configs.exported(question_set),
     )
 

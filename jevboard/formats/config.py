@@ -3,14 +3,15 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from typing import Any
 
 from jevboard.errors import InputError
-from jevboard.evals.questions import CHARS_PER_TOKEN, COMPOSITE, Question, Questions, near_budget_chars
+from jevboard.evals.questions import CHARS_PER_TOKEN, COMPOSITE, Question, Questions, labels_of, near_budget_chars
 from jevboard.formats.config_syntax import load_document
 from jevboard.formats.json_values import flaw
-from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS
+from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS, MAX_PROBLEMS, MAX_QUESTIONS
 from jevboard.formats.problems import Findings, closest, listed, quoted, suggestion
 from jevboard.formats.spelling import fold, text_of, yes_no_word
 
@@ -35,14 +36,16 @@ class _QuestionError(Exception):
 
 def read_config(data: bytes) -> Config:
     """A config file, JSON or YAML 1.2."""
-    return parse_config(load_document(data))
+    findings = Findings()
+    return parse_config(load_document(data, findings), findings)
 
 
-def parse_config(document: Any) -> Config:
+def parse_config(document: Any, findings: Findings | None = None) -> Config:
     """The questions of a parsed config in the wire shape, order kept. Raises InputError with every problem."""
     if not isinstance(document, dict) or not isinstance(document.get("questions"), dict) or not document["questions"]:
         raise InputError(_no_questions(document))
-    findings = Findings()
+    check_count(document["questions"])
+    findings = findings or Findings()
     model = document.get("model")
     if model is not None and (problem := _name_problem(model)):
         findings.add(None, f"The model {quoted(model)} {problem}.")
@@ -61,13 +64,26 @@ def parse_config(document: Any) -> Config:
         except _QuestionError as error:
             findings.add(None, f"{subject}: {error}")
     findings.raise_problems("The config")
+    return Config(questions, model, findings.warnings + question_warnings(questions))
 
+
+def check_count(questions: Sized) -> None:
+    if len(questions) > MAX_QUESTIONS:
+        raise InputError(f"The config has {len(questions):,} questions, and may have {MAX_QUESTIONS:,}. Split it.")
+
+
+def question_warnings(questions: Questions) -> list[str]:
+    warnings = [
+        f"Question {quoted(qid)} has one possible answer, so there is nothing to measure."
+        for qid, question in questions.items()
+        if len(labels_of(question)) == 1
+    ][:MAX_PROBLEMS]
     if (room := near_budget_chars(questions.values())) < 1_000 * CHARS_PER_TOKEN:
-        findings.warn(
+        warnings.append(
             f"The questions leave about {max(room, 0):,} characters of Jev's context budget for a state, "
             "so Jev may reject most rows. Shorten them."
         )
-    return Config(questions, model, findings.warnings)
+    return warnings
 
 
 def parse_inline(spec: str) -> tuple[str, Question]:
@@ -140,8 +156,6 @@ def _question(qid: str, written: Any, findings: Findings) -> Question:
     criteria = written[given[0]] if given else None
     if kind != "noul":
         question["criteria"] = _options(criteria) if kind == "choice" else _levels(criteria)
-        if len(question["criteria"]) == 1:
-            findings.warn(f"{subject} has one possible answer, so there is nothing to measure.")
     elif criteria is not None:
         question["criteria"] = _outcomes(criteria)
     return question

@@ -7,16 +7,20 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.scanner import Scanner
 
 from jevboard.errors import InputError, Problem
 from jevboard.formats.json_values import DECODER, TOO_DEEP, explain
-from jevboard.formats.limits import MAX_CONFIG_BYTES, MAX_CONFIG_VALUES, MAX_NESTING
-from jevboard.formats.problems import quoted
+from jevboard.formats.limits import MAX_CONFIG_BYTES, MAX_CONFIG_VALUES, MAX_NESTING, MAX_YAML_TOKENS
+from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.text import encoding_of, open_text
 
 _TAG = "tag:yaml.org,2002:"
 # Directly under these keys a scalar is a name or a sentence, so `01` and `1.10` stay as typed.
 _WORDED = ("options", "levels", "criteria", "instructions", "model")
+_COMMENT = re.compile(r"(?: *:)?[ \t]+(#[^\r\n]*)")
+# No sentence goes under these keys, so a comment after one was meant as a comment.
+_CODED = ("kind", "type")
 _YAML_SLIPS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r":\xa0|^ *\xa0": "Replace the no-break spaces with ordinary ones.",
@@ -24,13 +28,14 @@ _YAML_SLIPS = {
 }
 
 
-def load_document(data: bytes) -> Any:
+def load_document(data: bytes, findings: Findings) -> Any:
+    """`findings` is warned of text that a comment may have cut short."""
     if len(data) > MAX_CONFIG_BYTES:
         raise InputError(f"The config is larger than {MAX_CONFIG_BYTES // 2**20} MiB. Is it the data file?")
     file = io.BytesIO(data)
     with open_text(file, encoding_of(file)) as stream:
         text = stream.read()
-    return _load_json(text) if re.match(r'\s*\{\s*["/]', text) else _load_yaml(text)
+    return _load_json(text) if re.match(r'\s*\{\s*["/]', text) else _load_yaml(text, findings)
 
 
 def _unreadable(line: int | None, message: str) -> InputError:
@@ -44,11 +49,12 @@ def _load_json(text: str) -> Any:
         raise _unreadable(getattr(error, "lineno", None), explain(error)) from None
 
 
-def _load_yaml(text: str) -> Any:
+def _load_yaml(text: str, findings: Findings) -> Any:
     yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = _LimitedScanner
     try:
         root = yaml.compose(text)
-        return None if root is None else _Expander(yaml).value(root, 0)
+        return None if root is None else _Expander(yaml, text, findings).value(root, 0)
     except InputError:
         raise
     except RecursionError:
@@ -60,15 +66,29 @@ def _load_yaml(text: str) -> Any:
         raise _unreadable(mark.line + 1 if mark else None, f"Not valid JSON or YAML: {reason}.{hints}") from None
 
 
+class _LimitedScanner(Scanner):
+    """Scanning is slow, and slower with each open bracket, so the limits cannot wait until it is done."""
+
+    _fetched = 0
+
+    def fetch_more_tokens(self) -> Any:
+        self._fetched += 1
+        if self.flow_level > MAX_NESTING:
+            raise _unreadable(self.reader.line + 1, f"The YAML {TOO_DEEP}.")
+        if self._fetched > MAX_YAML_TOKENS:
+            raise _unreadable(None, f"YAML may have {MAX_YAML_TOKENS:,} keys, values and signs. Write this as JSON.")
+        return super().fetch_more_tokens()
+
+
 class _Expander:
     """Builds values from YAML nodes. Keys stay as typed, and aliases count for all that they repeat."""
 
-    def __init__(self, yaml: YAML) -> None:
-        self._yaml = yaml
+    def __init__(self, yaml: YAML, text: str, findings: Findings) -> None:
+        self._yaml, self._text, self._findings = yaml, text, findings
         self._values = 0
         self._chars = 0
 
-    def value(self, node: Node, depth: int, worded: bool = False) -> Any:
+    def value(self, node: Node, depth: int, worded: bool = False, key: Node | None = None) -> Any:
         line = node.start_mark.line + 1
         self._values += 1
         self._chars += len(node.value)
@@ -81,11 +101,20 @@ class _Expander:
         if isinstance(node, SequenceNode):
             return [self.value(item, depth + 1, worded and isinstance(item, ScalarNode)) for item in node.value]
         tag = str(node.tag).removeprefix(_TAG)
+        if not node.style and (worded or tag in ("str", "null")) and not (key and key.value in _CODED):
+            self._warn_if_cut(node.value, (node if node.value else key or node).end_mark)
         if tag == "null" or (tag in ("bool", "int", "float") and not worded):
             return self._yaml.constructor.construct_object(node)
         if tag == "float" and node.value.lower().endswith((".nan", ".inf")):
             raise _unreadable(line, f"{node.value} is NaN or Infinity, which JSON does not allow.")
         return str(node.value)
+
+    def _warn_if_cut(self, kept: str, end: Any) -> None:
+        if comment := _COMMENT.match(self._text, end.index):
+            self._findings.warn(
+                f"On line {end.line + 1}, YAML takes {quoted(comment[1])} for a comment, which leaves "
+                f"{quoted(kept) if kept else 'nothing'}. To keep it, put the whole text in quotes."
+            )
 
     def _mapping(self, node: MappingNode, depth: int, worded: bool) -> dict[str, Any]:
         result: dict[str, Any] = {}
@@ -100,7 +129,7 @@ class _Expander:
             self._chars += len(key.value)
             if str(key.tag) != _TAG + "merge":
                 is_worded = (worded and isinstance(item, ScalarNode)) or (key.value in _WORDED and depth <= 2)
-                result[str(key.value)] = self.value(item, depth + 1, is_worded)
+                result[str(key.value)] = self.value(item, depth + 1, is_worded, key)
                 continue
             for source in item.value if isinstance(item, SequenceNode) else [item]:
                 if not isinstance(source, MappingNode):

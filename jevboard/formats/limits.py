@@ -12,5 +12,7 @@ MAX_PROBLEMS = 100
 
 MAX_CONFIG_BYTES = 2**20
 MAX_CONFIG_VALUES = 200_000  # counted with YAML aliases expanded
+MAX_YAML_TOKENS = 30_000  # keys, values and the signs between them; JSON is read a hundred times faster
+MAX_QUESTIONS = MAX_COLUMNS  # a dataset cannot label more
 MAX_OPTIONS = 255
 MAX_LEVELS = 10

@@ -138,3 +138,44 @@ def test_inline_questions_are_jev_evals(spec):
 def test_a_bad_inline_question_is_refused(spec):
     with pytest.raises(InputError):
         parse_inline(spec)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_text_that_a_yaml_comment_cuts_short_is_warned_of(end):
+    lines = [
+        "# A whole line.",
+        "concurrency: 4 # jev-sort's",
+        "questions: # by id",
+        "  team:",
+        "    kind: choice # or score",
+        "    instructions: Is it about order #12 or later?",
+        "    options:",
+        "      first: #1 in line",
+        '      quoted: "issue #7" # meant as a comment',
+        "      joined: C# code",
+        "  stars:",
+        "    kind: score",
+        "    levels:",
+        "      - 1 # poor",
+        "      - 2",
+    ]
+    warnings = read_config(end.join(lines).encode()).warnings
+    assert [warning.removesuffix(". To keep it, put the whole text in quotes.") for warning in warnings] == [
+        'On line 6, YAML takes "#12 or later?" for a comment, which leaves "Is it about order"',
+        'On line 8, YAML takes "#1 in line" for a comment, which leaves nothing',
+        'On line 14, YAML takes "# poor" for a comment, which leaves "1"',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("a: [" + ("[" * 300 + "]" * 300 + ",") * 300 + "]", "more than 60 levels"),
+        ("a: [" + "1," * 100_000 + "]", "30,000 keys"),
+        (json.dumps({"questions": {f"q{n}": {"kind": "noul"} for n in range(1001)}}), "may have 1,000"),
+    ],
+    ids=["deep", "long", "questions"],
+)
+def test_a_config_past_a_limit_is_refused_with_that_limit(text, limit):
+    with pytest.raises(InputError, match=limit):
+        read_config(text.encode())
