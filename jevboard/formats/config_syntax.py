@@ -100,8 +100,8 @@ class _Expander:
             return self._mapping(node, depth, worded)
         if isinstance(node, SequenceNode):
             return [self.value(item, depth + 1, worded and isinstance(item, ScalarNode)) for item in node.value]
-        tag = str(node.tag).removeprefix(_TAG)
-        if not node.style and (worded or tag in ("str", "null")) and not (key and key.value in _CODED):
+        tag, is_plain = str(node.tag).removeprefix(_TAG), isinstance(node, ScalarNode) and not node.style
+        if is_plain and (worded or tag in ("str", "null")) and not (key and key.value in _CODED):
             self._warn_if_cut(node.value, (node if node.value else key or node).end_mark)
         if tag == "null" or (tag in ("bool", "int", "float") and not worded):
             return self._yaml.constructor.construct_object(node)
