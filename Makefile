@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# Tests start Python hundreds of times, and would compile the source each time.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: run test lint format constraints
+.PHONY: run test test-all lint format constraints
 
 # Options go in ARGS: make run ARGS="--port 9000", make test ARGS=tests/accounts
 run: .venv/installed
 	@exec $(BIN)/jevboard serve $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(PYTEST) --quick $(ARGS)
+
+test-all: .venv/installed-dev
+	$(PYTEST) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

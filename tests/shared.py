@@ -7,6 +7,7 @@ import pytest
 
 SHARED = Path(os.environ.get("JEVBOARD_TEST_SHARED", Path(__file__).parents[2] / "shared"))
 RECORDED_SETS = ["banking77", "clinc150", "sms-spam", "support-tickets"]
+wanted = True
 
 
 def missing(reason):
@@ -17,6 +18,8 @@ def missing(reason):
 
 
 def shared(*parts):
+    if not wanted:
+        pytest.skip("the quick suite does not read the shared folder")
     path = SHARED.joinpath(*parts)
     if not path.exists():
         missing(f"{'/'.join(parts)} is not in a shared folder beside the checkout")
