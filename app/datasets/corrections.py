@@ -54,7 +54,7 @@ def correct_label(
     corrected = {name: value for name, value in (labels | {key: gold}).items() if name not in gone}
     census.relabel(labels, corrected)
     change = f"Changed {qid} in row {position + 1:,} from {_named(before)} to {_named(gold)}"
-    version = add_version(session, actor, dataset, census, change, [])
+    version = add_version(session, actor, dataset, latest.rows, _census_changes(latest, census), change, [])
     session.add(
         Correction(
             project_id=dataset.project_id,
@@ -96,6 +96,16 @@ def correct_as_typed(
 def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[Correction]:
     query = select(Correction).where(Correction.dataset_id == dataset.id).order_by(Correction.id.desc())
     return query if position is None else query.where(Correction.position == position)
+
+
+def _census_changes(latest: DatasetVersion, corrected: Census) -> dict[str, Any]:
+    """What the next version stores of its census: the label keys that have changed since rows were last added."""
+    before, after = latest.census["labels"], corrected.to_json()["labels"]
+    changed = {key: after.get(key) for key in before | after if repr(before.get(key)) != repr(after.get(key))}
+    so_far = latest.stored_census
+    if "since" not in so_far:
+        so_far = {"since": latest.number, "labels": {}}
+    return so_far | {"unlabeled": corrected.unlabeled, "labels": so_far["labels"] | changed}
 
 
 def _named(gold: Any) -> str:

@@ -15,7 +15,7 @@ from jevboard.formats.columns import META_PREFIX, column_key, is_bookkeeping
 from jevboard.formats.config import Config
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.hashes import pairing_hash
-from jevboard.formats.labeled import DataFile, LabeledRow, Mapping, Preview, parse_mapping
+from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping, parse_mapping
 from jevboard.formats.labels import Fit
 from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.spelling import Names
@@ -37,7 +37,7 @@ class Plan:
     While there are `asks` the file cannot be imported. `problems` and `draft` are from the first rows only.
     """
 
-    preview: Preview
+    preview: FilePreview
     mapping: Mapping
     layout: str
     roles: list[str]
@@ -85,7 +85,7 @@ def _layout_mapping(choices: Choices) -> Mapping:
     return parse_mapping(json.dumps(said))
 
 
-def _likely_roles(data: DataFile, found: Preview, questions: Questions | None) -> list[str]:
+def _likely_roles(data: DataFile, found: FilePreview, questions: Questions | None) -> list[str]:
     """The reader's own choices; and where it would ask, a guess, since the page shows it."""
     mapping = found.mapping
     roles = dict.fromkeys(found.columns, SKIP) | dict.fromkeys(mapping.meta or (), META)

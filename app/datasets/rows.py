@@ -98,7 +98,9 @@ def _read(session: Session, version: DatasetVersion, positions: range | list[int
         rows += map(StoredRow._make, session.connection().execute(query).all())
     corrections = select(Correction.position, Correction.labels).where(
         Correction.dataset_id == version.dataset_id,
-        Correction.position.between(low, high),
+        among(Correction.position.expression, positions)
+        if isinstance(positions, list)
+        else Correction.position.between(low, high),
         Correction.version <= version.number,
     )
     corrected = {

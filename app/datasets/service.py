@@ -6,7 +6,7 @@ An import commits the caller's session between batches. The step that makes its 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import PureWindowsPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from sqlalchemy import Select, select
 from sqlalchemy.exc import InvalidRequestError
@@ -106,16 +106,22 @@ def lock_dataset(session: Session, dataset: Dataset) -> None:
 
 
 def add_version(
-    session: Session, actor: Actor, dataset: Dataset, census: Census, change: str, warnings: list[str]
+    session: Session,
+    actor: Actor,
+    dataset: Dataset,
+    rows: int,
+    census: dict[str, Any],
+    change: str,
+    warnings: list[str],
 ) -> DatasetVersion:
     """The dataset's next version. The dataset must be locked."""
     dataset.version += 1
     version = DatasetVersion(
         dataset=dataset,
         number=dataset.version,
-        rows=census.rows,
+        rows=rows,
         change=change,
-        census=census.to_json(),
+        stored_census=census,
         warnings=warnings,
         author=actor.name,
     )
@@ -146,7 +152,7 @@ def _checked(session: Session, incoming: Incoming, mapping: Mapping) -> CheckedF
 
 
 def _store(session: Session, upload: Upload, incoming: Incoming, checked: CheckedFile) -> None:
-    uploads.store(session, upload, checked.rows(), lambda done: incoming.progress(done, checked.census.rows))
+    uploads.store(session, upload, checked, lambda done: incoming.progress(done, checked.census.rows))
 
 
 def _keep_first_level(dataset: Dataset, first_level: int) -> None:
@@ -172,4 +178,4 @@ def _attach(
     if incoming.question_set:
         dataset.question_set_id = incoming.question_set.id
     change = f"Added {count(upload.rows, 'row')}" + (f" from {upload.filename}" if upload.filename else "")
-    return add_version(session, actor, dataset, census, change, warnings)
+    return add_version(session, actor, dataset, census.rows, census.to_json(), change, warnings)

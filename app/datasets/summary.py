@@ -135,6 +135,6 @@ def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
     names = Names(census.labels)
     first = {key: names.alike(key)[0] for key in census.labels}
     for page in scan(version):
-        for row in page:
-            counter.add(row.state_json, {first[key]: label for key, label in row.labels.items()})
+        labels = [{first[key]: label for key, label in row.labels.items()} for row in page]
+        counter.extend([row.state_json for row in page], labels)
     return counter, [first[key] for key in label_like(census)]

@@ -1,26 +1,29 @@
 """Storing a file's rows in short writes, and deleting those of a file that never became part of a dataset."""
 
+import marshal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import psycopg
 from numpy.typing import NDArray
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from app.db.engine import insert_many, transaction
+from app.db.bulk import insert_tuples
+from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset, Row, Upload
 from app.db.tables.projects import Project
 from app.kit.errors import Conflict
 from jevboard.evals.questions import json_chars
+from jevboard.formats.checked import CheckedFile
 from jevboard.formats.hashes import pairing_hash, to_json
-from jevboard.formats.rows import LabeledRow
 
-BATCH_ROWS = 2_000
-BATCH_CHARS = 4_000_000
+BATCH_ROWS = 5_000
+_BATCH_CHARS = 4_000_000
+_COLUMNS = "upload_id", "number", "line", "state_hash", "chars", "labels", "meta", "state"
+_REMEMBERED = 10_000
 _HASH_ROWS = 50_000
 
 
@@ -39,10 +42,10 @@ def uploading(session: Session, project: Project, filename: str) -> Iterator[Upl
         raise
 
 
-def store(session: Session, upload: Upload, rows: Iterable[LabeledRow], progress: Callable[[int], None]) -> None:
-    for batch in _batches(upload.id, rows):
+def store(session: Session, upload: Upload, checked: CheckedFile, progress: Callable[[int], None]) -> None:
+    for batch in _batches(upload.id, checked):
         touch(session, upload, rows=upload.rows + len(batch))
-        _insert(session, batch)
+        insert_tuples(session, Row, _COLUMNS, batch)
         session.commit()
         progress(upload.rows)
 
@@ -73,17 +76,6 @@ def discard(upload_id: int) -> None:
         session.execute(delete(Upload).where(Upload.id == upload_id))
 
 
-def _insert(session: Session, batch: list[dict[str, Any]]) -> None:
-    driver = session.connection().connection.driver_connection
-    if not isinstance(driver, psycopg.Connection):
-        insert_many(session, Row, batch)
-        return
-    # psycopg sends an INSERT for each row, which takes several times as long.
-    with driver.cursor() as cursor, cursor.copy(f"COPY {Row.__tablename__} ({', '.join(batch[0])}) FROM STDIN") as copy:
-        for row in batch:
-            copy.write_row(tuple(row.values()))
-
-
 def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:
     packed = bytearray()
     for upload in uploads:
@@ -93,26 +85,31 @@ def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uin
     return np.frombuffer(packed, np.uint64)
 
 
-def _batches(upload_id: int, rows: Iterable[LabeledRow]) -> Iterator[list[dict[str, Any]]]:
-    batch: list[dict[str, Any]] = []
+def _batches(upload_id: int, checked: CheckedFile) -> Iterator[list[tuple[Any, ...]]]:
+    labels_json, meta_json = _remembering(checked.fit.respell if checked.fit else dict), _remembering(dict)
+    batch: list[tuple[Any, ...]] = []
     chars = 0
-    for number, row in enumerate(rows):
-        state, labels, meta = to_json(row.state), to_json(row.labels), to_json(row.meta)
-        batch.append(
-            {
-                "upload_id": upload_id,
-                "number": number,
-                "line": row.line,
-                "state_hash": pairing_hash(row.state),
-                "chars": json_chars(row.state),
-                "labels": labels,
-                "meta": meta,
-                "state": state,
-            }
-        )
+    for number, row in enumerate(checked.typed_rows()):
+        state, labels, meta = to_json(row.state), labels_json(row.labels), meta_json(row.meta)
+        batch.append((upload_id, number, row.line, pairing_hash(row.state), json_chars(row.state), labels, meta, state))
         chars += len(state) + len(labels) + len(meta)
-        if len(batch) == BATCH_ROWS or chars >= BATCH_CHARS:
+        if len(batch) == BATCH_ROWS or chars >= _BATCH_CHARS:
             yield batch
             batch, chars = [], 0
     if batch:
         yield batch
+
+
+def _remembering(convert: Callable[[dict[str, Any]], dict[str, Any]]) -> Callable[[dict[str, Any]], str]:
+    """The JSON of a converted record. Most rows have the labels and the meta of many others."""
+    known: dict[bytes, str] = {}
+
+    def encode(record: dict[str, Any]) -> str:
+        key = marshal.dumps(record, 2)  # unlike ==, it tells true from 1; later versions depend on what is shared
+        if (text := known.get(key)) is None:
+            text = to_json(convert(record))
+            if len(known) < _REMEMBERED and len(key) < 1_000:
+                known[key] = text
+        return text
+
+    return encode

@@ -5,12 +5,13 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Self
 
 from jevboard.evals.questions import json_chars
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.problems import refusal
-from jevboard.formats.rows import LabeledRow
+from jevboard.formats.rows import LabeledRow, batches
 from jevboard.formats.spelling import number_of
 
 LABEL_VALUES = 1_000  # room for 255 options in a few spellings each
@@ -25,11 +26,22 @@ def token(value: Any) -> Token:
     """A typed value as a dict key. Python alone would take true, 1 and 1.0 for the same."""
     if type(value) is str:
         return value
-    return ("true",) if value is True else ("false",) if value is False else (json.dumps(value),)
+    if type(value) is bool:
+        return ("true",) if value else ("false",)
+    return (str(value) if type(value) is int else json.dumps(value),)
+
+
+def tokens(records: Iterable[dict[str, Any]]) -> Iterator[Token]:
+    """A token for each value of each record."""
+    return map(token, chain.from_iterable(map(dict.values, records)))
+
+
+def _value_of(key: Token) -> Any:
+    return key if isinstance(key, str) else json.loads(key[0])
 
 
 @dataclass
-class Tally:
+class ValueCounts:
     """Rows for each distinct value, in the order first seen. Values that did not fit are counted in `other`."""
 
     most: int
@@ -41,15 +53,17 @@ class Tally:
         return self.counts.total() + self.other
 
     def items(self) -> Iterator[tuple[Any, int]]:
-        return ((key if isinstance(key, str) else json.loads(key[0]), count) for key, count in self.counts.items())
+        return ((_value_of(key), count) for key, count in self.counts.items())
 
     def add(self, value: Any, count: int = 1) -> None:
-        key = token(value)
+        self.add_token(token(value), count)
+
+    def add_token(self, key: Token, count: int) -> None:
         if key in self.counts:
             self.counts[key] += count
             if self.counts[key] <= 0:
                 del self.counts[key]
-        elif count > 0 and len(self.counts) < self.most and json_chars(value) <= _VALUE_CHARS:
+        elif count > 0 and len(self.counts) < self.most and json_chars(_value_of(key)) <= _VALUE_CHARS:
             self.counts[key] = count
         else:
             self.other += count
@@ -61,29 +75,29 @@ class Census:
     unlabeled: int = 0
     empty_states: int = 0
     state_chars: int = 0
-    labels: dict[str, Tally] = field(default_factory=dict)
-    meta: dict[str, Tally] = field(default_factory=dict)
+    labels: dict[str, ValueCounts] = field(default_factory=dict)
+    meta: dict[str, ValueCounts] = field(default_factory=dict)
     # A heap of (characters, row number from 1) for the longest states.
     _longest: list[tuple[int, int]] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def of(cls, rows: Iterable[LabeledRow]) -> Self:
         census = cls()
-        for row in rows:
-            census.add(row)
+        for batch in batches(rows):
+            census.extend(batch)
         return census
 
-    def add(self, row: LabeledRow) -> None:
-        chars = json_chars(row.state)
-        self.rows += 1
-        self.unlabeled += not row.labels
-        self.empty_states += not chars
-        self.state_chars += chars
-        self._note_length(chars, self.rows)
-        for key, value in row.labels.items():
-            (self.labels.get(key) or _start(self.labels, key, LABEL_VALUES)).add(value)
-        for key, value in row.meta.items():
-            (self.meta.get(key) or _start(self.meta, key, META_VALUES)).add(value)
+    def extend(self, rows: list[LabeledRow]) -> None:
+        lengths, labels = [json_chars(row.state) for row in rows], [row.labels for row in rows]
+        self._note_lengths((chars, number) for number, chars in enumerate(lengths, self.rows + 1))
+        self.rows += len(rows)
+        self.unlabeled += labels.count({})
+        self.empty_states += lengths.count(0)
+        self.state_chars += sum(lengths)
+        meta = [row.meta for row in rows]
+        for columns, most, records in ((self.labels, LABEL_VALUES, labels), (self.meta, META_VALUES, meta)):
+            for (key, typed), times in Counter(zip(chain(*records), tokens(records), strict=True)).items():
+                (columns.get(key) or _start(columns, key, most)).add_token(typed, times)
 
     def relabel(self, before: dict[str, Any], after: dict[str, Any]) -> None:
         """Account for a correction of one row's labels."""
@@ -100,8 +114,7 @@ class Census:
 
     def merge(self, later: "Census") -> None:
         """Take in the census of rows that are appended to these."""
-        for chars, number in later._longest:
-            self._note_length(chars, self.rows + number)
+        self._note_lengths((chars, self.rows + number) for chars, number in later._longest)
         self.rows += later.rows
         self.unlabeled += later.unlabeled
         self.empty_states += later.empty_states
@@ -141,25 +154,26 @@ class Census:
             sorted((chars, number) for chars, number in stored["longest"]),
         )
 
-    def _note_length(self, chars: int, number: int) -> None:
-        if len(self._longest) < LONGEST_STATES:
-            heapq.heappush(self._longest, (chars, number))
-        elif chars > self._longest[0][0]:
-            heapq.heapreplace(self._longest, (chars, number))
+    def _note_lengths(self, states: Iterable[tuple[int, int]]) -> None:
+        for state in states:
+            if len(self._longest) < LONGEST_STATES:
+                heapq.heappush(self._longest, state)
+            elif state[0] > self._longest[0][0]:
+                heapq.heapreplace(self._longest, state)
 
 
-def _start(tallies: dict[str, Tally], key: str, most: int) -> Tally:
+def _start(tallies: dict[str, ValueCounts], key: str, most: int) -> ValueCounts:
     if key not in tallies and len(tallies) >= MAX_COLUMNS:
         raise refusal(f"The rows have more than {MAX_COLUMNS:,} different label or meta keys. Use the same in each.")
-    return tallies.setdefault(key, Tally(most))
+    return tallies.setdefault(key, ValueCounts(most))
 
 
-def _dump(tallies: dict[str, Tally]) -> dict[str, Any]:
+def _dump(tallies: dict[str, ValueCounts]) -> dict[str, Any]:
     return {key: {"values": list(map(list, tally.items())), "other": tally.other} for key, tally in tallies.items()}
 
 
-def _load(stored: dict[str, Any], most: int) -> dict[str, Tally]:
+def _load(stored: dict[str, Any], most: int) -> dict[str, ValueCounts]:
     return {
-        key: Tally(most, Counter({token(value): count for value, count in tally["values"]}), tally["other"])
+        key: ValueCounts(most, Counter({token(value): count for value, count in tally["values"]}), tally["other"])
         for key, tally in stored.items()
     }

@@ -11,6 +11,7 @@ from jevboard.formats.labeled import DataFile, LabeledRow, Mapping
 from jevboard.formats.labels import Fit
 from jevboard.formats.problems import Findings, counted
 from jevboard.formats.repeats import RepeatCounter, Repeats
+from jevboard.formats.rows import batches
 
 _PROGRESS_ROWS = 10_000
 
@@ -26,9 +27,12 @@ class CheckedFile:
     fit: Fit | None
     _data: DataFile = field(repr=False)
 
+    def typed_rows(self) -> Iterator[LabeledRow]:
+        return self._data.rows(Findings())
+
     def rows(self) -> Iterator[LabeledRow]:
         """Labels are in the questions' own spelling, or as typed if there were no questions."""
-        rows, fit = self._data.rows(Findings()), self.fit
+        rows, fit = self.typed_rows(), self.fit
         if fit is None:
             return rows
         return (LabeledRow(row.state, fit.respell(row.labels), row.meta, row.line) for row in rows)
@@ -49,21 +53,25 @@ def check_file(
     """
     data = DataFile(file, questions, mapping, name)
     findings, census, counter = Findings(), Census(), RepeatCounter()
-    failure = None
-    try:
-        for row in data.rows(findings):
-            census.add(row)
-            counter.add(row.state, row.labels)
-            if progress and census.rows % _PROGRESS_ROWS == 0:
-                progress(census.rows)
-    except InputError as error:
-        failure = error
+    failures: list[InputError] = []
+
+    def good_rows() -> Iterator[LabeledRow]:
+        try:
+            yield from data.rows(findings)
+        except InputError as error:
+            failures.append(error)
+
+    for batch in batches(good_rows()):
+        census.extend(batch)
+        counter.extend([row.state for row in batch], [row.labels for row in batch])
+        if progress and census.rows % _PROGRESS_ROWS < len(batch):
+            progress(census.rows)
 
     fit = Fit(census, questions, mapping.first_level if mapping else None) if questions else None
     if fit and fit.needs_scan:
         _raise_misfits(data, fit)
-    if failure:
-        raise failure
+    if failures:
+        raise failures[0]
     if fit and require_labels:
         fit.require_labels()
 

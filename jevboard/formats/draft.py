@@ -5,7 +5,7 @@ from typing import Any
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import Question, Questions
-from jevboard.formats.census import Census, Tally
+from jevboard.formats.census import Census, ValueCounts
 from jevboard.formats.config import Config, parse_config
 from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS
 from jevboard.formats.problems import quoted
@@ -30,7 +30,7 @@ def draft_questions(census: Census) -> Config:
     """A question for each label key that can have one, with a warning for each that cannot. There may be none."""
     questions: Questions = {}
     warnings = []
-    tallies: dict[str, list[Tally]] = {}
+    tallies: dict[str, list[ValueCounts]] = {}
     ids: dict[str, str] = {}
     for key, tally in census.labels.items():
         tallies.setdefault(ids.setdefault(fold(key), trim(key)), []).append(tally)
@@ -43,7 +43,7 @@ def draft_questions(census: Census) -> Config:
     return Config(questions, None, warnings)
 
 
-def _draft(qid: str, column: list[Tally]) -> Question:
+def _draft(qid: str, column: list[ValueCounts]) -> Question:
     counts: Counter[str] = Counter()
     for tally in column:
         for value, count in tally.items():

@@ -10,23 +10,23 @@ from typing import Any, BinaryIO
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
 from jevboard.formats.columns import Roles, column_names, expected_names, settle
-from jevboard.formats.header import GridRow
-from jevboard.formats.json_records import Records
 from jevboard.formats.limits import MAX_ROWS
 from jevboard.formats.mapping import Mapping, parse_mapping
 from jevboard.formats.problems import Findings, listed, quoted, refusal
+from jevboard.formats.readers.header import GridRow
+from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Records
+from jevboard.formats.readers.opening import open_layout
 from jevboard.formats.rows import LabeledRow, checked_row, is_empty, row_line
-from jevboard.formats.sources import NO_ROWS, ROW_KEYS, open_source
 from jevboard.formats.spelling import text_of
 
-__all__ = ["DataFile", "LabeledRow", "Mapping", "Preview", "parse_mapping", "preview", "read_rows", "row_line"]
+__all__ = ["DataFile", "FilePreview", "LabeledRow", "Mapping", "parse_mapping", "preview", "read_rows", "row_line"]
 
 PREVIEW_ROWS = 10
 _PREVIEW_CHARS = 500
 
 
 @dataclass(frozen=True)
-class Preview:
+class FilePreview:
     """What an upload page shows. Cells are text, cut short where long."""
 
     format: str  # jsonl, json, csv, tsv or xlsx
@@ -40,7 +40,7 @@ class Preview:
     cells: list[GridRow]  # the first rows below the header
     rows: list[LabeledRow]  # the same as they would be read; none while there are asks
     mapping: Mapping  # the mapping in force; sent back as it is, it gives the same rows
-    needs_columns: bool  # False for rows in the specification's shape, whose mapping names no columns
+    needs_columns: bool  # False for rows in jev-eval's shape, whose mapping names no columns
     likely_state: str | None  # the column with the longest text, to offer when the state is asked for
     asks: list[str]
     problems: list[Problem]  # in the first rows only
@@ -59,7 +59,7 @@ def read_rows(
 
 def preview(
     file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
-) -> Preview:
+) -> FilePreview:
     """The file's layout and first rows. Raises InputError only if it cannot be opened at all."""
     return DataFile(file, questions, mapping, name).preview()
 
@@ -71,12 +71,12 @@ class DataFile:
         self, file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
     ) -> None:
         self._given = mapping or Mapping()
-        self._source = source = open_source(file, self._given, name, expected_names(questions, self._given))
-        self._names = column_names(source.header)
-        self._roles = Roles() if source.records else settle(source.header, questions, self._given)
-        self.asks = source.asks + self._roles.asks
+        self._layout = layout = open_layout(file, self._given, name, expected_names(questions, self._given))
+        self._names = column_names(layout.header)
+        self._roles = Roles() if layout.records else settle(layout.header, questions, self._given)
+        self.asks = layout.asks + self._roles.asks
         self.warnings = list(self._roles.warnings)
-        if source.encoding == "cp1252" and not self._given.encoding:
+        if layout.encoding == "cp1252" and not self._given.encoding:
             self.warnings.append(
                 "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, name its encoding."
             )
@@ -84,8 +84,8 @@ class DataFile:
     def remapped(self, questions: Questions | None, mapping: Mapping) -> "DataFile":
         """The same layout, taken as settled, with other roles for its columns. The file is not opened again."""
         other = copy(self)
-        if not self._source.records:
-            other._roles = settle(self._source.header, questions, mapping)
+        if not self._layout.records:
+            other._roles = settle(self._layout.header, questions, mapping)
         other._given, other.asks = mapping, other._roles.asks
         other.warnings = [warning for warning in self.warnings if warning not in self._roles.warnings]
         return other
@@ -114,15 +114,15 @@ class DataFile:
             raise refusal(NO_ROWS)
 
     def _read(self, findings: Findings) -> Iterator[LabeledRow | None]:
-        if self._source.records:
-            return _specified_rows(self._source.records(findings), findings)
+        if self._layout.records:
+            return _specified_rows(self._layout.records(findings), findings)
         return self._mapped_rows(findings)
 
     def _mapped_rows(self, findings: Findings) -> Iterator[LabeledRow | None]:
         roles = self._roles
         used = {*roles.state, *roles.labels.values(), *roles.meta.values()}
-        unnamed = [i for i, heading in enumerate(self._source.header) if not heading.strip() and i not in used]
-        for line, cells in self._source.cells(findings):
+        unnamed = [i for i, heading in enumerate(self._layout.header) if not heading.strip() and i not in used]
+        for line, cells in self._layout.cells(findings):
             if len(roles.state) == 1:
                 state = cells[roles.state[0]]
             else:
@@ -136,22 +136,22 @@ class DataFile:
 
     def mapping(self) -> Mapping:
         """The given mapping, with all that was worked out filled in."""
-        source, roles, names = self._source, self._roles, self._names
-        parts: dict[str, Any] = {"sheet": source.sheet, "encoding": source.encoding}
-        if source.top:
-            parts["header"] = source.header_line
-        if not source.records:
+        layout, roles, names = self._layout, self._roles, self._names
+        parts: dict[str, Any] = {"sheet": layout.sheet, "encoding": layout.encoding}
+        if layout.top:
+            parts["header"] = layout.header_line
+        if not layout.records:
             parts["state"] = [names[index] for index in roles.state]
             parts["labels"] = {key: names[index] for key, index in roles.labels.items()}
             parts["meta"] = [names[index] for index in roles.meta.values()]
         return Mapping(**parts, first_level=self._given.first_level)
 
-    def preview(self) -> Preview:
-        source, findings = self._source, Findings()
+    def preview(self) -> FilePreview:
+        layout, findings = self._layout, Findings()
         cells: list[GridRow] = []
         rows: list[LabeledRow] = []
         with suppress(InputError):
-            cells.extend(_shown(row) for row in islice(source.cells(Findings()), PREVIEW_ROWS))
+            cells.extend(_shown(row) for row in islice(layout.cells(Findings()), PREVIEW_ROWS))
         problems = findings.problems
         if not self.asks:
             try:
@@ -159,19 +159,19 @@ class DataFile:
             except InputError as error:
                 problems = error.problems or [Problem(None, error.detail)]
         lengths = {name: sum(len(row[index]) for _, row in cells) for index, name in enumerate(self._names)}
-        return Preview(
-            format=source.format,
-            sheets=source.sheets,
-            sheet=source.sheet,
-            encoding=source.encoding,
-            separator=source.separator,
-            header=source.header_line,
-            top=[_shown(row) for row in source.top[:PREVIEW_ROWS]],
+        return FilePreview(
+            format=layout.format,
+            sheets=layout.sheets,
+            sheet=layout.sheet,
+            encoding=layout.encoding,
+            separator=layout.separator,
+            header=layout.header_line,
+            top=[_shown(row) for row in layout.top[:PREVIEW_ROWS]],
             columns=self._names,
             cells=[(line, row[: len(self._names)]) for line, row in cells],
             rows=rows,
             mapping=self.mapping(),
-            needs_columns=source.records is None,
+            needs_columns=layout.records is None,
             likely_state=max(lengths, key=lengths.__getitem__, default=None),
             asks=self.asks,
             problems=problems,

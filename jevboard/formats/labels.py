@@ -9,7 +9,7 @@ from typing import Any
 
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Question, Questions, labels_of
-from jevboard.formats.census import Census, Tally, Token, token
+from jevboard.formats.census import Census, Token, ValueCounts, token
 from jevboard.formats.problems import Findings, listed, quoted, suggestion
 from jevboard.formats.rows import is_empty
 from jevboard.formats.spelling import Names, number_of, text_of, yes_no, yes_no_word
@@ -115,9 +115,9 @@ class Fit:
 
     def respelled(self, census: Census) -> Census:
         """The census of the same rows after `respell`."""
-        labels: dict[str, Tally] = {}
+        labels: dict[str, ValueCounts] = {}
         for key, tally in census.labels.items():
-            merged = labels.setdefault(self.keys.get(key, key), Tally(tally.most))
+            merged = labels.setdefault(self.keys.get(key, key), ValueCounts(tally.most))
             merged.other += tally.other
             for value, count in tally.items():
                 for gold in self.respell({key: value}).values():

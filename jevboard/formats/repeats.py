@@ -1,15 +1,17 @@
 """Counting repeated states and conflicting labels, in a few bytes a row."""
 
 from array import array
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jevboard.formats.census import Token, token
+from jevboard.formats.census import Token, tokens
 from jevboard.formats.hashes import to_json
 from jevboard.formats.problems import counted, listed
 from jevboard.formats.spelling import fold, number_of, yes_no
@@ -45,23 +47,23 @@ class Repeats:
 
 
 class RepeatCounter:
-    """Holds 8 bytes a row and 12 a label. Its hashes are the process's own, so store only the result."""
+    """Holds 8 bytes a row and 10 a label. Its hashes are the process's own, so store only the result.
 
-    def __init__(self, *, as_typed: bool = True) -> None:
-        """With `as_typed`, labels such as "Yes" and true, or "Tech " and "tech", agree."""
-        self._hash = _meaning if as_typed else hash
+    Labels such as "Yes" and true, or "Tech " and "tech", agree.
+    """
+
+    def __init__(self) -> None:
         self._states = array("q")
-        self._labels: dict[str, tuple[array[int], array[int]]] = {}
+        self._key_numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        # For each label: its row, its key's number and its meaning.
+        self._rows, self._keys, self._meanings = array("I"), array("H"), array("I")
 
-    def add(self, state: Any, labels: dict[str, Any]) -> None:
-        row = len(self._states)
-        self._states.append(hash(state if type(state) is str else (to_json(state),)))
-        for key, value in labels.items():
-            if key not in self._labels:
-                self._labels[key] = array("I"), array("q")
-            rows, values = self._labels[key]
-            rows.append(row)
-            values.append(self._hash(token(value)))
+    def extend(self, states: Sequence[Any], labels: Sequence[dict[str, Any]]) -> None:
+        rows = np.arange(len(self._states), len(self._states) + len(states), dtype=np.uint32)
+        self._states.extend([hash(state if type(state) is str else (to_json(state),)) for state in states])
+        self._rows.frombytes(rows.repeat(list(map(len, labels))).tobytes())
+        self._keys.extend(map(self._key_numbers.__getitem__, chain(*labels)))
+        self._meanings.extend(map(_meaning, tokens(labels)))
 
     def repeated(self) -> NDArray[np.intp]:
         """The positions, from 0, of the rows whose state an earlier row has."""
@@ -78,17 +80,23 @@ class RepeatCounter:
     def result(self, keys: Collection[str] | None = None) -> Repeats:
         """Conflicts are looked for under `keys`, or under all."""
         torn, conflicts = self._torn(keys)
-        ordered = np.sort(np.asarray(self._states))
-        return Repeats(int((ordered[1:] == ordered[:-1]).sum()), len(torn), conflicts[:_EXAMPLES])
+        return Repeats(len(self._seen_again()), len(torn), conflicts[:_EXAMPLES])
+
+    def _seen_again(self) -> NDArray[np.int64]:
+        """The hash of each row whose state an earlier row has."""
+        ordered: NDArray[np.int64] = np.sort(np.asarray(self._states))
+        return ordered[1:].compress(ordered[1:] == ordered[:-1])
 
     def _torn(self, keys: Collection[str] | None) -> tuple[NDArray[np.int64], list[Conflict]]:
         states = np.asarray(self._states, dtype=np.int64)
         torn: NDArray[np.int64] = np.empty(0, dtype=np.int64)
         conflicts = []
-        for key, (row_array, value_array) in self._labels.items():
+        contested = np.isin(states, self._seen_again())[np.asarray(self._rows)]
+        for key, number in self._key_numbers.items():
             if keys is not None and key not in keys:
                 continue
-            rows, values = np.asarray(row_array), np.asarray(value_array)
+            wanted = contested & (np.asarray(self._keys) == number)
+            rows, values = np.asarray(self._rows)[wanted], np.asarray(self._meanings)[wanted]
             order = np.argsort(states[rows], kind="stable")
             rows, values = rows[order], values[order]
             hashes = states[rows]
@@ -104,4 +112,5 @@ class RepeatCounter:
 def _meaning(typed: Token) -> int:
     text = typed if isinstance(typed, str) else typed[0]
     answer, number = yes_no(text), number_of(text)
-    return hash(str(answer) if answer is not None else fold(text) if number is None else str(number.normalize()))
+    meant = str(answer) if answer is not None else fold(text) if number is None else str(number.normalize())
+    return hash(meant) % 2**32

@@ -1,13 +1,18 @@
 """A labeled row, and the rules that it meets whatever file it came from."""
 
 import json
+import marshal
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from jevboard.formats.json_values import flaw
 from jevboard.formats.limits import MAX_CELL_CHARS
 from jevboard.formats.problems import Findings, quoted
+
+_BATCH_ROWS = 250  # rows that are kept for longer set off the garbage collector's full passes
+_BATCH_BYTES = 2**21
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 # UTF-8 cannot hold a lone surrogate, and str.splitlines() breaks a line at the others.
@@ -31,6 +36,21 @@ def row_line(row: LabeledRow) -> str:
         record["meta"] = row.meta
     line = _ENCODER.encode(record)
     return line if line.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def batches(rows: Iterable[LabeledRow]) -> Iterator[list[LabeledRow]]:
+    """Rows in lists that are small in memory, however long or wide each row is."""
+    batch: list[LabeledRow] = []
+    room = _BATCH_BYTES
+    for row in rows:
+        batch.append(row)
+        # Marshalling is the quickest way to weigh a nested value.
+        room -= len(marshal.dumps((row.state, row.labels, row.meta)))
+        if len(batch) == _BATCH_ROWS or room < 0:
+            yield batch
+            batch, room = [], _BATCH_BYTES
+    if batch:
+        yield batch
 
 
 def is_empty(value: Any) -> bool:

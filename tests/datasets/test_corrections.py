@@ -79,3 +79,13 @@ def test_a_correction_that_cannot_be_made_says_why_and_makes_no_version(site):
     assert "0 to 0" in correct(site, made, 1, "team", "billing", 404)["detail"]
     assert "already" in correct(site, made, 0, "team", "TECH", 409, **asked)["detail"]
     assert site.get(f"/datasets/{made}")["version"] == 1
+
+
+def test_a_correction_stores_only_the_counts_that_changed(site):
+    made = site.dataset([*tickets(300), {"state": "odd", "labels": {"rare": 1}}])
+    for position, question, label in [(0, "team", "other"), (300, "rare", True), (300, "rare", None), (1, "team", "x")]:
+        correct(site, made, position, question, label)
+        assert_census_is_of_the_rows(site, made)
+    with transaction() as session:
+        stored = find_version(session, session.get(Dataset, made)).stored_census
+    assert (list(stored), list(stored["labels"])) == (["since", "labels", "unlabeled"], ["team", "rare"])

@@ -46,11 +46,11 @@ def test_a_table_with_too_many_columns_is_refused():
 @pytest.mark.parametrize(
     ("limit", "data", "says"),
     [
-        ("sources.MAX_FILE_BYTES", as_jsonl(RECORDS), "larger than"),
-        ("workbook.MAX_UNPACKED_BYTES", WORKBOOK, "unpacks"),
+        ("readers.opening.MAX_FILE_BYTES", as_jsonl(RECORDS), "larger than"),
+        ("readers.workbook.MAX_UNPACKED_BYTES", WORKBOOK, "unpacks"),
         ("labeled.MAX_ROWS", as_jsonl(RECORDS), "more than 2 rows"),
         ("text.MAX_ROW_CHARS", as_jsonl(RECORDS), "line is longer"),
-        ("json_records.MAX_ROW_CHARS", b'[{"state": "' + b"x" * 99_000, "row is longer"),
+        ("readers.json_records.MAX_ROW_CHARS", b'[{"state": "' + b"x" * 99_000, "row is longer"),
     ],
     ids=range(5),
 )

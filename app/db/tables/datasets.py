@@ -1,10 +1,11 @@
 """Labeled rows. They are stored once, by upload; a version is a number of rows and the corrections so far."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, select
+from sqlalchemy.orm import Mapped, mapped_column, object_session, relationship
 
 from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, ProjectRecord, Record, now
 
@@ -28,12 +29,26 @@ class DatasetVersion(Record):
     number: Mapped[int]
     rows: Mapped[int]
     change: Mapped[str]
-    census: Mapped[JsonObject] = mapped_column(deferred=True)
+    # A correction's version keeps only what differs from the whole census of the version that `since` numbers.
+    stored_census: Mapped[JsonObject] = mapped_column("census", deferred=True)
     repeats: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)  # counted when first asked for
     warnings: Mapped[JsonList]
     author: Mapped[str]
 
     dataset: Mapped[Dataset] = relationship()
+
+    @cached_property
+    def census(self) -> dict[str, Any]:
+        """As `Census.to_json` gave it. The first use must be in a session."""
+        stored = self.stored_census
+        if "since" not in stored:
+            return stored
+        session = object_session(self)
+        assert session
+        earlier = DatasetVersion.dataset_id == self.dataset_id, DatasetVersion.number == stored["since"]
+        whole: dict[str, Any] = session.scalars(select(DatasetVersion.stored_census).where(*earlier)).one()
+        labels = {key: counts for key, counts in (whole["labels"] | stored["labels"]).items() if counts}
+        return whole | {"unlabeled": stored["unlabeled"], "labels": labels}
 
 
 class Upload(ProjectRecord):

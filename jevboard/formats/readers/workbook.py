@@ -8,12 +8,36 @@ from typing import IO, Any, BinaryIO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from jevboard.formats.header import Grid, is_blank
 from jevboard.formats.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
-from jevboard.formats.problems import refusal
+from jevboard.formats.mapping import Mapping
+from jevboard.formats.problems import listed, quoted, refusal
+from jevboard.formats.readers.header import Grid, find_header, is_blank, recognised, top_rows
+from jevboard.formats.readers.layout import NO_ROWS, Layout, table_layout
+from jevboard.formats.spelling import Names
 
 _DAMAGED = "The file is not an xlsx workbook, or is damaged. Save it again as .xlsx or as CSV."
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^>/]{0,200}>""")
+
+
+def open_workbook(file: BinaryIO, mapping: Mapping, expected: set[str]) -> Layout:
+    book = Workbook(file)
+    if mapping.sheet is None:
+        tops = {sheet: top for sheet in book.visible if (top := top_rows(book.rows(sheet)))}
+        merits = {sheet: recognised(find_header(top, expected)[1], expected) for sheet, top in tops.items()}
+        candidates = [sheet for sheet, merit in merits.items() if merit == max(merits.values())]
+        if not candidates:
+            raise refusal(NO_ROWS)
+    else:
+        numbered = {str(number): sheet for number, sheet in enumerate(book.sheets, 1)}
+        named = Names(book.sheets).find(mapping.sheet) if isinstance(mapping.sheet, str) else None
+        if not (sheet := named or numbered.get(str(mapping.sheet), "")):
+            raise refusal(f"There is no sheet {quoted(mapping.sheet)}. The sheets are {listed(book.sheets)}.")
+        candidates = [sheet]
+    layout = table_layout("xlsx", lambda _: book.rows(candidates[0]), mapping, expected)
+    layout.sheets, layout.sheet = book.sheets, candidates[0]
+    if len(candidates) > 1:
+        layout.asks.append(f'Which sheet holds the rows: {listed(candidates)}? Name it under "sheet" in the mapping.')
+    return layout
 
 
 class Workbook:

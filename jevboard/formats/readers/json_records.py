@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, TextIO
 
 from jevboard.formats.json_values import DECODER, explain
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import Findings, quoted, refusal
+from jevboard.formats.readers.layout import Records
 from jevboard.formats.text import lines_of
-
-Records = Iterator[tuple[int, dict[str, Any]]]
 
 _BLOCK = 2**16
 _CONTENT = re.compile(r"[^ \t\r\n,]")

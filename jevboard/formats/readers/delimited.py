@@ -5,9 +5,11 @@ import io
 from dataclasses import dataclass, replace
 from typing import BinaryIO, TextIO
 
-from jevboard.formats.header import Grid, GridRow, find_header, is_blank, recognised, top_rows
 from jevboard.formats.limits import MAX_CELL_CHARS
+from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, refusal
+from jevboard.formats.readers.header import Grid, GridRow, find_header, is_blank, recognised, top_rows
+from jevboard.formats.readers.layout import Layout, table_layout
 from jevboard.formats.text import lines_of, open_text
 
 _SEPARATORS = "\t;,|"
@@ -22,7 +24,18 @@ class Dialect:
     padded: bool = False
 
 
-def find_dialect(file: BinaryIO, encoding: str, expected: set[str]) -> Dialect:
+def open_delimited(file: BinaryIO, encoding: str, mapping: Mapping, expected: set[str]) -> Layout:
+    dialect = _find_dialect(file, encoding, expected)
+
+    def grid(findings: Findings) -> Grid:
+        with open_text(file, encoding) as text:
+            yield from _rows(text, dialect, findings)
+
+    layout = table_layout("tsv" if dialect.separator == "\t" else "csv", grid, mapping, expected)
+    return replace(layout, encoding=encoding, separator=dialect.separator)
+
+
+def _find_dialect(file: BinaryIO, encoding: str, expected: set[str]) -> Dialect:
     """The separator that gives the best header and the most even rows. csv.Sniffer is misled by titles and prose."""
     # The limit is the whole process's, and its default is below the length of a long state.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
@@ -60,11 +73,6 @@ def _is_unquoted(file: BinaryIO, encoding: str) -> bool:
             return False
     with open_text(file, encoding) as text:
         return len({line.count("\t") for line in lines_of(text) if line.strip()}) == 1
-
-
-def delimited_rows(file: BinaryIO, encoding: str, dialect: Dialect, findings: Findings) -> Grid:
-    with open_text(file, encoding) as text:
-        yield from _rows(text, dialect, findings)
 
 
 def _rows(text: TextIO, dialect: Dialect, findings: Findings) -> Grid:
