@@ -13,7 +13,7 @@ from app.baselines.uploads import import_predictions
 from app.datasets.service import Incoming, listed_datasets, plain_filename
 from app.db.tables.baselines import Baseline
 from app.db.tables.projects import Project, QuestionSet
-from app.db.tables.runs import Run
+from app.db.tables.runs import Run, RunStatus
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.actors import Actor
 from app.kit.inputs import MAX_UPLOAD_BYTES, Body, Name, Typed, parse, text_of, validate
@@ -43,20 +43,13 @@ class _Choices(Body):
 @router.get("/projects/{slug}/baselines")
 def baselines(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_baselines(project.id), window)
-    latest = session.scalar(listed_runs(project).where(Run.status == "done").limit(1))
-    return render(
-        request,
-        "baselines/list.html",
-        page=page,
-        window=window,
-        latest=latest,
-        answered_ids=lambda each: each.question_ids,
-    )
+    latest = session.scalar(listed_runs(project).where(Run.status == RunStatus.DONE).limit(1))
+    return render(request, "baselines/list.html", page=page, window=window, latest=latest)
 
 
 @router.get("/baselines/{baseline_id}")
 def baseline(request: Request, _: Viewer, session: Db, baseline: PathBaseline, window: Paged) -> Response:
-    runs = page_of(session, listed_runs(project_of(session, baseline)).where(Run.status == "done"), window)
+    runs = page_of(session, listed_runs(project_of(session, baseline)).where(Run.status == RunStatus.DONE), window)
     return render(
         request,
         "baselines/baseline.html",

@@ -14,7 +14,7 @@ from app.baselines.service import fitting_of, listed_baselines, rules_of, shared
 from app.datasets.rows import PAGE_ROWS, label_fit, read_at, read_range
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import DatasetVersion
-from app.db.tables.runs import Run, RunArrays
+from app.db.tables.runs import Run, RunArrays, RunStatus
 from app.kit.errors import Conflict
 from app.rows.views import Guesser
 from app.runs.columns import outcomes_of
@@ -40,7 +40,7 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
     if not can_read(run, baseline):
         raise Conflict(NEEDS_TEXT)
     name, ids = f"baseline-{baseline.id}", sorted(outcomes.columns)
-    if run.status != "done":
+    if run.status != RunStatus.DONE:
         return dict(zip(ids, _predict(session, run, outcomes, baseline, ids), strict=True))
     if (table := _kept(session, run.id, name)) is None:
         # A rescore or a retry has its source's rows and questions, and so the same predictions.

@@ -40,7 +40,7 @@ def pick_rival(request: Request, actor: Viewer, session: Db, run: PathRun, windo
     )
     return render(
         request,
-        "results/pick.html",
+        "compare/pick.html",
         run=run,
         others=page_of(session, others, window),
         window=window,
@@ -71,7 +71,7 @@ def compare(
     lists = {change: window} if change else {Change.FIXED: _GLANCE, Change.BROKEN: _GLANCE}
     return render(
         request,
-        "results/compare.html",
+        "compare/compare.html",
         comparison=comparison,
         projects=projects,
         going=any(run.status in UNFINISHED for run in comparison.runs),

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.compare.differences import differences
 from app.compare.schemas import Given, PairedRow, Terms
-from app.db.tables.runs import IMPORTING, Run
+from app.db.tables.runs import IMPORTING, Run, RunKind, RunStatus
 from app.kit.actors import Actor
 from app.kit.errors import NotFound
 from app.kit.lookup import find
@@ -53,7 +53,7 @@ class RunPair:
         warnings = [
             f"Run {run.id} is {run.status}, so only its {counted(len(outcomes), 'row')} so far can be compared."
             for run, outcomes in zip(self.runs, self.outcomes, strict=True)
-            if run.status != "done"
+            if run.status != RunStatus.DONE
         ]
         warnings += [
             f"The label for {quoted(qid)} differs between the runs on {counted(result.relabeled, 'paired row')}. Each "
@@ -64,7 +64,7 @@ class RunPair:
         later = max(self.runs, key=lambda run: run.id)
         if a is b:
             warnings.append("Both sides are the same run.")
-        elif self.is_repeat and later.kind == "ask" and not later.fresh and a.endpoint == b.endpoint:
+        elif self.is_repeat and later.kind == RunKind.ASK and not later.fresh and a.endpoint == b.endpoint:
             warnings.append(
                 f"Run {later.id} reused stored answers where it could. To see what flips, start a fresh repeat."
             )

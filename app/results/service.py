@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, aliased
 from app.baselines.predictions import default_baseline
 from app.datasets.rows import PAGE_ROWS
 from app.db.tables.projects import Project
-from app.db.tables.runs import MissNote, Run
+from app.db.tables.runs import MissNote, Run, RunKind, RunStatus
 from app.kit.actors import Actor
 from app.kit.lookup import find_project, project_of
 from app.kit.paging import Page, Window, page_of
@@ -68,8 +68,8 @@ def result_of(session: Session, run: Run, *, with_text: bool = False) -> RunResu
 def _runs(session: Session, actor: Actor, selection: ResultFilter) -> Select[Run]:
     """Without monitors' runs, which often see the newest rows alone, and all but the last of a chain of rescores."""
     later = aliased(Run)
-    rescored = exists().where(later.source_id == Run.id, later.kind == "rescore", later.status == "done")
-    judged = [Run.status == "done", ~Run.monitored, Run.rows > 0, (Run.kind != "rescore") | ~rescored]
+    rescored = exists().where(later.source_id == Run.id, later.kind == RunKind.RESCORE, later.status == RunStatus.DONE)
+    judged = [Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0, (Run.kind != RunKind.RESCORE) | ~rescored]
     if selection.project is not None:
         judged.append(Run.project_id == find_project(session, selection.project, actor).id)
     if actor.project_id is not None:

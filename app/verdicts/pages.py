@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from app.baselines.predictions import default_baseline
 from app.baselines.service import find_baseline, listed_baselines
 from app.db.tables.baselines import Baseline
-from app.db.tables.runs import Run
+from app.db.tables.runs import Run, RunStatus
 from app.kit.access import Viewer, page_router
 from app.kit.lookup import Db, Id
 from app.kit.paging import Paged
@@ -39,7 +39,7 @@ def verdict(
     shown = _shown(session, run, chosen)
     return render(
         request,
-        "baselines/verdict.html",
+        "verdicts/verdict.html",
         **shown,
         offered=offered if chosen is None or chosen in offered else [*offered, chosen],
         cases=shown["judged"] and list_cases(session, shown["judged"], window, which),
@@ -51,7 +51,7 @@ def verdict(
 
 @router.get("/runs/{run_id}/verdict/summary")
 def summary(request: Request, _: Viewer, session: Db, run: PathRun, baseline_id: Id | None = None) -> Response:
-    return render(request, "baselines/summary.html", **_shown(session, run, _chosen(session, run, baseline_id)))
+    return render(request, "verdicts/summary.html", **_shown(session, run, _chosen(session, run, baseline_id)))
 
 
 def _chosen(session: Session, run: Run, baseline_id: int | None) -> Baseline | None:
@@ -63,6 +63,6 @@ def _chosen(session: Session, run: Run, baseline_id: int | None) -> Baseline | N
 def _shown(session: Session, run: Run, chosen: Baseline | None) -> dict[str, Any]:
     shown = {"run": run, "demo": is_demo(run.model), "chosen": chosen, "judged": None, "problem": None}
     try:
-        return shown | {"judged": judge_run(session, run, chosen) if run.status == "done" else None}
+        return shown | {"judged": judge_run(session, run, chosen) if run.status == RunStatus.DONE else None}
     except InputError as error:
         return shown | {"problem": error.detail}

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from app.baselines.predictions import predictions_of
 from app.baselines.service import fitting_of, written_after
 from app.db.tables.baselines import Baseline
-from app.db.tables.runs import Run
+from app.db.tables.runs import Run, RunStatus
 from app.kit.errors import Conflict, NotFound
 from app.kit.paging import Page, Window
 from app.reports.relabels import relabels_of
@@ -42,7 +42,7 @@ class Judgement:
 
 
 def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgement:
-    if run.status != "done":
+    if run.status != RunStatus.DONE:
         raise Conflict(f"The run is {run.status}. The house rule judges a run once it is done.")
     outcomes = outcomes_of(session, run)
     warnings = _check_questions(baseline, outcomes) if baseline else []
