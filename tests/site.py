@@ -1,4 +1,7 @@
-"""The app in this process, on a real database, with its background work done on request instead of by DBOS."""
+"""The app in this process, on a real database, with its background work done on request instead of by DBOS.
+
+No worker is alive here, so a route that waits for a job does it. `site.work()` does those that nobody waits for.
+"""
 
 import pytest
 from fastapi.testclient import TestClient
@@ -7,6 +10,7 @@ from app import features
 from app.accounts.tokens import create_token
 from app.db.engine import engine, transaction
 from app.jobs.registry import RECONCILERS, TASKS
+from app.jobs.turns import Interrupted, Work
 from app.kit.actors import COMMAND_LINE
 from app.kit.lookup import find_project
 from app.settings import Settings, configure, settings
@@ -66,3 +70,18 @@ def site(app, database, jev, names, monkeypatch):
     with site.http:
         yield site
     engine().dispose()
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """Ends a job's turn whenever it has stored a cursor, so that it must resume from each. Holds those cursors."""
+    save, cursors = Work.save, []
+
+    def save_and_stop(work, cursor=None, **progress):
+        save(work, cursor, **progress)
+        if cursor:
+            cursors.append(work.job.cursor)
+            raise Interrupted
+
+    monkeypatch.setattr(Work, "save", save_and_stop)
+    return cursors

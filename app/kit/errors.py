@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jevboard.errors import InputError
+from jevboard.errors import InputError, Problem
 
 
 class Refusal(InputError):
@@ -34,6 +34,12 @@ class Conflict(Refusal):
 
 class TooMany(Refusal):
     status = 429
+
+
+def refusal(status: int, detail: str, problems: Sequence[Problem] = ()) -> Refusal:
+    made = (NotFound if status == NotFound.status else Refusal)(detail, problems)
+    made.status = status
+    return made
 
 
 def status_of(error: InputError) -> int:

@@ -19,7 +19,7 @@ from app import features
 from app.accounts.links import first_admin_link
 from app.db import sqlite_files
 from app.db.engine import engine, transaction
-from app.jobs import queue, worker
+from app.jobs import queue, waiting, worker
 from app.jobs.child import ChildWorker, follow_server, report_to_server
 from app.settings import settings
 from app.startup import prepare_storage
@@ -58,6 +58,7 @@ def serve(child: ChildWorker | None) -> None:
             stack.callback(child.stop)
             child.start()
             queue.waker = child.wake
+        stack.enter_context(waiting.standing_by())
         with transaction() as session:
             link = first_admin_link(session)
         with _explaining_address():
