@@ -39,12 +39,12 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
         form = fields_of(goal)
         aim = next(aim for aim in AIMS if aim in form)
         shown = overview_of(session, place) | {"inherited": inherited, "kept": kept}
-        return render(request, "thresholds/gates.html", None, run=run, aim=aim, form=form, **shown)
+        return render(request, "gates/gates.html", None, run=run, aim=aim, form=form, **shown)
     except InputError as error:
         aim = next((aim for aim in AIMS if aim in asked), AIMS[0])
         form = {} if has_goal(asked) else fields_of(starting_goal(session, run)[0])
         kept.pop("slice", None)  # it may be the mistake, and this page has no control to change it
-        return render(request, "thresholds/gates.html", error, run=run, aim=aim, form=form, inherited=None, kept=kept)
+        return render(request, "gates/gates.html", error, run=run, aim=aim, form=form, inherited=None, kept=kept)
 
 
 @router.get("/runs/{run_id}/gates/details")
@@ -58,6 +58,6 @@ def gate_details(
     """The parts of the page that follow the gate's slider."""
     place = Place(run, goal_from(request.query_params), focus_from(request.query_params))
     context = details_of(session, place, [] if recommended is None else [recommended])
-    response = render(request, "thresholds/moved.html", run=run, recommended=recommended, **context)
+    response = render(request, "gates/moved.html", run=run, recommended=recommended, **context)
     response.headers["HX-Replace-Url"] = place.link()
     return response

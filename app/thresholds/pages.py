@@ -20,6 +20,7 @@ from app.thresholds.channels import PRODUCTION, channels_of, find_revision
 from app.thresholds.schemas import MAX_IMPORT_BYTES, Destination, Pointer
 from app.thresholds.service import import_file, preview_draft, publish, starting_goal
 from jevboard.errors import InputError
+from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import gates_in
 from jevboard.evals.goals import Goal
 from jevboard.formats.thresholds import thresholds_bytes
@@ -110,6 +111,7 @@ def _page(
         "goal_fields": fields_of(draft.goal),
         "preview": preview,
         "file_gates": gates_in(preview.document),
+        "leading": [gate.name for gate in leading_gates(preview.document)],
         "text": thresholds_bytes(preview.document).decode(),
         "names": views.channel_names(channels_of(session, project_of(session, run)), channel),
         "relabels": relabels,

@@ -12,6 +12,7 @@ from app.kit.lookup import Id
 from app.projects.service import Slug
 from app.thresholds.channels import PRODUCTION, listed_fetches, rollback_target
 from app.thresholds.serving import etag_of
+from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import FileGate, gates_in
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, hazards, reader_verdicts
@@ -48,6 +49,7 @@ class RevisionOut(BaseModel):
     etag: str
     channels: list[str]
     gates: list[FileGate]
+    leading: list[str] = Field(description="The gates that a row must pass to be acted on.")
     readers: list[Verdict]
     warnings: list[str]
 
@@ -64,6 +66,7 @@ class RevisionOut(BaseModel):
             etag=etag_of(revision.content),
             channels=[channel.name for channel in channels if channel.revision_id == revision.id],
             gates=gates_in(revision.document),
+            leading=[gate.name for gate in leading_gates(revision.document)],
             readers=reader_verdicts(revision.document),
             warnings=hazards(None, revision.document),
         )

@@ -41,11 +41,7 @@ class Served:
     promotion: Step | None
 
 
-SHARED = {
-    "range_of": lambda gate: gate.accuracy_range,
-    "leading_gate": lambda gates: leading_first(gates)[0],
-    "section": "thresholds",
-}
+SHARED = {"leading_first": leading_first, "section": "thresholds"}
 
 
 def channel_names(existing: list[Channel], *others: str) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from jevboard.evals.applying import leading_first
 from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, gates_in, source_of
 from jevboard.evals.questions import COMPOSITE, gated_ids
@@ -52,7 +53,8 @@ def reader_verdicts(document: Document) -> list[Verdict]:
 def diff(before: Document | None, after: Document) -> Diff:
     old = {gate.name: gate for gate in gates_in(before)} if before else {}
     new = {gate.name: gate for gate in gates_in(after)}
-    changes = [_change(name, old.get(name), new.get(name)) for name in new | old]
+    ordered = (gate.name for gate in leading_first((new | old).values()))
+    changes = [_change(name, old.get(name), new.get(name)) for name in ordered]
     return Diff(changes, _notes(before, after) if before else [])
 
 
