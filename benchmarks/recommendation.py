@@ -1,5 +1,7 @@
 """How long a recommendation with 1,000 resamples takes on 10,000 rows and three questions."""
 
+import argparse
+import compileall
 import json
 import random
 import statistics
@@ -26,13 +28,13 @@ REPEATS = 5
 LEAST_SPEEDUP = 100
 
 
-def enlarged(records: list[Record]) -> list[Record]:
+def enlarged(records: list[Record], rows: int) -> list[Record]:
     """Rows drawn from the recorded ones, each as a state of its own."""
     by_row: dict[int, list[Record]] = {}
     for record in records:
         by_row.setdefault(record["row"], []).append(record)
-    drawn = random.Random(0).choices(list(by_row.values()), k=ROWS)
-    own = ({"row": row, "state_hash": f"{row:016x}", "call": f"{row:016x}"} for row in range(ROWS))
+    drawn = random.Random(0).choices(list(by_row.values()), k=rows)
+    own = ({"row": row, "state_hash": f"{row:016x}", "call": f"{row:016x}"} for row in range(rows))
     return [record | fields for fields, row in zip(own, drawn, strict=True) for record in row]
 
 
@@ -68,7 +70,11 @@ def timed(work: Callable[[], Document], repeats: int) -> tuple[float, Document]:
 
 
 def main() -> None:
-    records = enlarged(recorded("support-tickets"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=ROWS)
+    records = enlarged(recorded("support-tickets"), parser.parse_args().rows)
+    for package in ("app", "jevboard"):  # pip has compiled jev-eval, as it would a wheel of ours
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         cache = Path(folder, "run.jsonl")
         cache.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")

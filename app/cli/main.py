@@ -1,6 +1,9 @@
 """The `jevboard` command. Each command imports what it needs when it runs, since start-up is most of a short one."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -51,6 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit 0 on success, 1 when a check fails, and 2 when the command could not do its work."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may be outside the terminal's encoding
+    _start_and_stop_quickly()
     try:
         app(arguments, prog_name="jevboard")
     except InputError as error:
@@ -63,6 +67,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if not isinstance(error, RunFault):
             raise
         _refuse(str(error))
+
+
+def _start_and_stop_quickly() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads for linear algebra, which we lack
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them opens every installed package
+    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # or every module is searched for cycles as the process ends
 
 
 def _refuse(message: str) -> NoReturn:

@@ -130,5 +130,6 @@ def _resample(
 
 
 def _central_95(values: Floats | Ints) -> Range:
-    low, high = np.quantile(values, [0.025, 0.975], method="nearest")
+    # The nearest ranks. `np.quantile` gives the same, after an import that a short command would notice.
+    low, high = np.sort(values)[np.rint(np.array([0.025, 0.975]) * (len(values) - 1)).astype(int)]
     return float(low), float(high)

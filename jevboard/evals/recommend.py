@@ -1,5 +1,6 @@
 """From a run's evidence and a goal to gates, each with what it buys or the reason that there is none."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -15,6 +16,7 @@ from jevboard.evals.shortfall import Shortfall, shortfall
 
 MIN_ROWS = 50
 SOLID_ROWS = 200
+_THREADS = 4
 
 
 class GateStatus(StrEnum):
@@ -69,13 +71,12 @@ def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
     if unknown := sorted(set(goal.targets) - set(evidence.source.questions)):
         known = ", ".join(evidence.source.questions)
         raise InputError(f"targets names {', '.join(map(repr, unknown))}, but the run's questions are {known}.")
-    gates = []
-    if goal.gates_rows:
-        gates += [recommend_one(name, sample, goal, goal.target_of(name)) for name, sample in evidence.gates.items()]
-    for question, sample in evidence.yes.items():
-        targets = sorted(set(goal.yes_precision), reverse=True)
-        gates += [recommend_one(question, sample, goal, target) for target in targets]
-    return gates
+    wanted = [(name, sample, goal.target_of(name)) for name, sample in evidence.gates.items() if goal.gates_rows]
+    precisions = sorted(set(goal.yes_precision), reverse=True)
+    wanted += [(question, sample, target) for question, sample in evidence.yes.items() for target in precisions]
+    # Most of the time goes to drawing resamples, which frees the interpreter. Each gate has its own generator.
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(lambda each: recommend_one(each[0], each[1], goal, each[2]), wanted))
 
 
 def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None) -> Gate:

@@ -20,7 +20,7 @@ from jevboard.formats.recorded import id_problem, is_name, question_problem
 Record = dict[str, Any]
 
 _NEEDED = ("model", "row", "state_hash", "id", "question", "gold")
-_HASH = re.compile("[0-9a-f]{16}")
+HASH = re.compile("[0-9a-f]{16}")
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,24 @@ class RecordIndex:
         self._versions: dict[str, None] = {}
         self._as_sent = True
 
-    def add(self, line: int, record: Any) -> tuple[Scorer, int] | None:
-        """The record's scorer and the index of its gold, or None once its problem is noted."""
+    def add(self, line: int, record: Any) -> tuple[Asked, int] | None:
+        """The record's question and the index of its gold, or None once its problem is noted."""
         try:
             asked, gold = self._check(record)
         except _Flawed as flawed:
             self.findings.add(line, str(flawed))
             return None
-        self.rows.append(int(record["row"]))
-        self.states.append(int(state_hash_of(record), 16))
-        self.questions.append(asked.number)
+        self.place(int(record["row"]), state_hash_of(record), asked)
         self._as_sent &= record.get("as_sent") is True
         if record.get("answer") is not None and (version := name_in(record, "answered_by")):
             self._versions[version] = None
-        return asked.scorer, gold
+        return asked, gold
+
+    def place(self, row: int, state_hash: str, asked: Asked) -> None:
+        """Take a record that, but for its row and state, is like one that `add` has taken."""
+        self.rows.append(row)
+        self.states.append(int(state_hash, 16))
+        self.questions.append(asked.number)
 
     def source(self) -> RunSetup:
         questions = {qid: asked.question for qid, asked in self.asked.items()}
@@ -145,7 +149,7 @@ def _changes(values: Ints) -> Any:
 def state_hash_of(record: Record) -> str:
     """16 hex digits. A made-up cache may name its states in any way."""
     written: str = record["state_hash"]
-    return written if _HASH.fullmatch(written) else pairing_hash(written)
+    return written if HASH.fullmatch(written) else pairing_hash(written)
 
 
 def name_in(record: Record, key: str) -> str | None:

@@ -171,3 +171,34 @@ def test_any_value_under_any_key_is_read_or_refused_by_both_readers_alike(key, v
         except InputError:
             counts.append(None)
     assert counts in ([2, 2], [None, None])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"gold": "billing"},
+        {"gold": "nobody"},
+        {"model": "other"},
+        {"question": TEAM | {"instructions": "Who?"}},
+        {"answered_by": "jev-2"},
+        {"as_sent": False},
+        {"error": "refused"},
+        {"call": ""},
+        {"state_hash": "mine"},
+        {"state_hash": "0" * 16 + "\n"},
+        {"state_chars": -1, "input_tokens": 2.0, "seconds": 3},
+        {"seconds": 0.25, "input_tokens": 7},
+    ],
+    ids=str,
+)
+def test_a_line_that_repeats_an_answer_is_read_as_if_it_were_the_first(change):
+    records = [made(), made(row=1, call="d") | change, made(row=2, call="e")]
+
+    def outcome(read, given):
+        try:
+            return repr(read(given))
+        except InputError as error:
+            return str(error)
+
+    assert outcome(read_cache, file_of(records)) == outcome(score_cache, records)
