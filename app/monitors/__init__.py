@@ -1,1 +1,1 @@
-"""Checks, monitors and alerts."""
+"""Monitors: runs and checks on a schedule."""

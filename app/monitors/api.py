@@ -1,54 +1,25 @@
-from datetime import datetime
-
 from sqlalchemy.orm import Session
 
 from app.db.tables.monitors import Monitor
 from app.kit.access import Editor, Viewer, api_router
-from app.kit.inputs import Shown
 from app.kit.lookup import Db, PathProject
 from app.kit.paging import Page, Paged, page_of
-from app.monitors import plans, service, ticks
+from app.monitors import service, ticks
 from app.monitors.lookup import PathMonitor
-from jevboard.evals.drift import Rule
+from app.monitors.planning import standing_of
+from app.monitors.schemas import MonitorChanges, MonitorOut, MonitorSettings, NewMonitor, Started
 
 router = api_router("Monitors")
 
 
-class _Settings(Shown):
-    id: int
-    name: str
-    dataset_id: int | None
-    channel: str
-    cron: str
-    timezone: str
-    rows: service.Rows
-    rule: Rule
-    max_cost: float | None
-    paused: bool
-    next_tick_at: datetime | None
-    run_id: int | None
-    author: str
-    created_at: datetime
-
-
-class MonitorOut(_Settings):
-    """`run_id` is that of the tick under way. `note` says what the monitor is waiting for, or what stops it."""
-
-    status: plans.Status
-    note: str | None
-
-
-class Started(Shown):
-    run_id: int
-
-
 def _out(session: Session, monitor: Monitor) -> MonitorOut:
-    standing = plans.standing_of(session, monitor)
-    return MonitorOut(**_Settings.model_validate(monitor).model_dump(), status=standing.status, note=standing.note)
+    standing = standing_of(session, monitor)
+    doing = {"status": standing.status, "note": standing.note, "run_id": standing.run.id if standing.run else None}
+    return MonitorOut.model_validate(MonitorSettings.model_validate(monitor).model_dump() | doing)
 
 
 @router.post("/projects/{slug}/monitors", status_code=201)
-def create_monitor(actor: Editor, session: Db, project: PathProject, new: service.NewMonitor) -> MonitorOut:
+def create_monitor(actor: Editor, session: Db, project: PathProject, new: NewMonitor) -> MonitorOut:
     """Create a monitor, which asks Jev afresh on a schedule and checks what a channel serves."""
     return _out(session, service.create_monitor(session, actor, project, new))
 
@@ -66,7 +37,7 @@ def read_monitor(_: Viewer, session: Db, monitor: PathMonitor) -> MonitorOut:
 
 
 @router.patch("/monitors/{monitor_id}")
-def change_monitor(actor: Editor, session: Db, monitor: PathMonitor, changes: service.MonitorChanges) -> MonitorOut:
+def change_monitor(actor: Editor, session: Db, monitor: PathMonitor, changes: MonitorChanges) -> MonitorOut:
     """Change some of a monitor's settings."""
     return _out(session, service.change_monitor(session, actor, monitor, changes))
 

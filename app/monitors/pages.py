@@ -5,10 +5,13 @@ from fastapi import Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.checks import charts
+from app.checks.service import listed_checks
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.monitors import Monitor
 from app.db.tables.projects import Project
-from app.db.tables.webhooks import Webhook
+from app.db.tables.thresholds import PRODUCTION
+from app.db.tables.webhooks import ACTIVE, Webhook
 from app.jobs.status import worker_alive
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.errors import Conflict
@@ -17,11 +20,12 @@ from app.kit.lookup import Db, PathProject, project_of
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
 from app.kit.wording import count
-from app.monitors import charts, checks, schedules, service, ticks
+from app.monitors import schedules, service, ticks
 from app.monitors.lookup import PathMonitor
-from app.monitors.plans import standing_of
+from app.monitors.planning import standing_of
+from app.monitors.schemas import MonitorChanges, NewMonitor
 from app.monitors.summaries import spent_lately, summaries_of
-from app.thresholds.channels import PRODUCTION, channels_of
+from app.thresholds.channels import channels_of
 from jevboard.errors import InputError
 
 router = page_router()
@@ -35,7 +39,7 @@ class _Schedule(Body):
 @router.get("/projects/{slug}/monitors")
 def monitors_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_monitors(project), window)
-    hooked = select(Webhook.id).where(Webhook.project_id == project.id, Webhook.status == "active").limit(1)
+    hooked = select(Webhook.id).where(Webhook.project_id == project.id, ACTIVE).limit(1)
     return render(
         request,
         "monitors/list.html",
@@ -55,7 +59,7 @@ def new_form(request: Request, _: Editor, session: Db, project: PathProject) -> 
 @router.post("/projects/{slug}/monitors/new")
 def create(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
     try:
-        monitor = service.create_monitor(session, actor, project, parse(service.NewMonitor, form, cron=_cron(form)))
+        monitor = service.create_monitor(session, actor, project, parse(NewMonitor, form, cron=_cron(form)))
     except InputError as error:
         return _form(request, session, project, None, error)
     return redirect(f"/monitors/{monitor.id}", "The monitor is on its schedule.")
@@ -84,7 +88,7 @@ def edit_form(request: Request, _: Editor, session: Db, monitor: PathMonitor) ->
 def edit(request: Request, actor: Editor, session: Db, monitor: PathMonitor, form: Typed) -> Response:
     try:
         cap = text_of(form, "max_cost").strip() or None
-        changes = parse(service.MonitorChanges, form, cron=_cron(form), max_cost=cap)
+        changes = parse(MonitorChanges, form, cron=_cron(form), max_cost=cap)
         service.change_monitor(session, actor, monitor, changes)
     except InputError as error:
         return _form(request, session, project_of(session, monitor), monitor, error)
@@ -127,7 +131,7 @@ def _page(
     request: Request, session: Session, monitor: Monitor, window: Window, error: InputError | None = None
 ) -> Response:
     project, gate = project_of(session, monitor), request.query_params.get("gate")
-    listed = checks.listed_checks(project, monitor_id=monitor.id)
+    listed = listed_checks(project, monitor_id=monitor.id)
     return render(
         request,
         "monitors/monitor.html",

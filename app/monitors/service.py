@@ -1,52 +1,19 @@
 """Creating and changing monitors."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field
-from sqlalchemy import Select, select
+from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session, joinedload
 
+from app.alerts import service as alerts
 from app.db.engine import lock
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset
-from app.db.tables.monitors import Monitor
+from app.db.tables.monitors import Monitor, Tick, TickStatus
 from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
-from app.kit.inputs import Body, Name
-from app.kit.lookup import Id, find, project_of
-from app.monitors import alerts
-from app.monitors.schedules import Cron, Timezone, next_tick
-from app.projects.service import Slug
-from app.thresholds.channels import PRODUCTION
+from app.kit.lookup import find, project_of
+from app.monitors.schedules import next_tick
+from app.monitors.schemas import MonitorChanges, NewMonitor
 from jevboard.errors import InputError
-from jevboard.evals.drift import Rule
-
-Rows = Literal["all", "new"]
-Cap = Annotated[float, Field(gt=0, le=1_000_000, description="The most that one tick may spend, in dollars.")]
-
-
-class NewMonitor(Body):
-    dataset_id: Id
-    cron: Cron
-    timezone: Timezone = "UTC"
-    channel: Slug = PRODUCTION
-    rows: Rows = "all"
-    rule: Rule = "exact"
-    max_cost: Cap | None = None
-    name: Name | None = None
-
-
-class MonitorChanges(Body):
-    """Fields that are left out stay as they are. A null `max_cost` lifts the cap."""
-
-    dataset_id: Id | None = None
-    cron: Cron | None = None
-    timezone: Timezone | None = None
-    channel: Slug | None = None
-    rows: Rows | None = None
-    rule: Rule | None = None
-    max_cost: Cap | None = None
-    name: Name | None = None
 
 
 def create_monitor(session: Session, actor: Actor, project: Project, new: NewMonitor) -> Monitor:
@@ -73,13 +40,8 @@ def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: Mo
     changed = {name: value for name, value in given.items() if getattr(monitor, name) != value}
     if "dataset_id" in changed:
         monitor.dataset = find(session, Dataset, changed["dataset_id"], monitor.project_id)
-        monitor.judged_rows = 0
     for name, value in changed.items():
         setattr(monitor, name, value)
-    if changed.keys() & {"dataset_id", "channel", "rows"}:
-        monitor.unjudged_rows = 0
-    if changed.keys() & {"dataset_id", "channel", "max_cost"}:
-        monitor.capped_rows = None
     if changed.keys() & {"cron", "timezone"} and not monitor.paused:
         monitor.next_tick_at = next_tick(monitor.cron, monitor.timezone, now())
     if changed:
@@ -89,12 +51,15 @@ def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: Mo
 
 def set_paused(session: Session, actor: Actor, monitor: Monitor, paused: bool) -> Monitor:
     """A tick that is under way is still judged. Ticks that a pause skipped are not made up for."""
+    project = project_of(session, monitor)
+    lock(session, project)
     lock(session, monitor)
     if monitor.paused != paused:
-        monitor.paused, monitor.claimed_at = paused, None
+        session.execute(delete(Tick).filter_by(monitor_id=monitor.id, status=TickStatus.DUE))
+        monitor.paused = paused
         monitor.next_tick_at = None if paused else next_tick(monitor.cron, monitor.timezone, now())
         action = "monitor.paused" if paused else "monitor.resumed"
-        audit(session, actor, action, _described(monitor), project_of(session, monitor))
+        audit(session, actor, action, _described(monitor), project)
     return monitor
 
 
@@ -110,7 +75,7 @@ def delete_monitor(session: Session, actor: Actor, monitor: Monitor) -> None:
 
 def listed_monitors(project: Project) -> Select[Monitor]:
     query = select(Monitor).where(Monitor.project_id == project.id).order_by(Monitor.id)
-    return query.options(joinedload(Monitor.dataset), joinedload(Monitor.run))
+    return query.options(joinedload(Monitor.dataset))
 
 
 def _described(monitor: Monitor) -> str:

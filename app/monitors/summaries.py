@@ -7,16 +7,12 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.alerts.model_changes import Moved
 from app.db.tables.base import now
 from app.db.tables.monitors import Check, Monitor
-from app.db.tables.runs import UNFINISHED, Run
-from app.db.tables.thresholds import Revision
-from app.monitors.model_changes import Moved
-from app.monitors.plans import Standing, standing_of
+from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
+from app.monitors.planning import Standing, standing_of
 from app.monitors.schedules import in_words
-from jevboard.evals.contract import FileGate, gates_in
-from jevboard.evals.intervals import Range, wilson
-from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.usage import cost_of
 
 
@@ -43,19 +39,6 @@ def spent_lately(session: Session, monitor: Monitor) -> float:
 
 
 @dataclass(frozen=True)
-class Published:
-    gate: FileGate
-    accuracy_range: Range
-    coverage_range: Range
-
-
-def published_gates(revision: Revision) -> list[Published]:
-    """The gate that readers act on comes first: the composite, or else a Choice's or a Score's."""
-    gates = sorted(gates_in(revision.document), key=lambda gate: (gate.name != COMPOSITE, gate.type in ("noul", "yes")))
-    return [Published(g, wilson(g.accuracy * g.covered, g.covered), wilson(g.coverage * g.rows, g.rows)) for g in gates]
-
-
-@dataclass(frozen=True)
 class Remedy:
     """`rerun` is the publishing run's rows on the new version, once someone has asked for it."""
 
@@ -68,10 +51,10 @@ def remedy_of(session: Session, moved: Moved) -> Remedy:
     source = session.get(Run, moved.run_id) if moved.run_id else None
     if source is None or source.dataset_version_id is None:
         return Remedy(moved, False, None)
-    repeats = select(Run).filter_by(source_id=source.id, kind="ask", model=source.model).order_by(Run.id.desc())
+    repeats = select(Run).filter_by(source_id=source.id, kind=RunKind.ASK, model=source.model).order_by(Run.id.desc())
     on_new_version = (
         run
         for run in session.scalars(repeats.filter_by(question_set_id=source.question_set_id).limit(20)).all()
-        if run.status in UNFINISHED or (run.status == "done" and run.answered_by == [moved.after])
+        if run.status in UNFINISHED or (run.status == RunStatus.DONE and run.answered_by == [moved.after])
     )
     return Remedy(moved, True, next(on_new_version, None))

@@ -7,9 +7,9 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from app.db.engine import transaction
-from app.db.tables.monitors import Monitor
+from app.db.tables.monitors import UNDER_WAY, Monitor
 from app.jobs.registry import Job, reconciler, task
-from app.monitors import model_changes, ticks
+from app.monitors import ticks
 
 log = logging.getLogger(__name__)
 
@@ -21,16 +21,8 @@ _TIMEOUT = 120
 def due_ticks() -> list[Job]:
     with transaction() as session:
         ticks.claim_due(session)
-        session.commit()
         due = {_START: ticks.to_start(session), _JUDGE: ticks.to_judge(session)}
     return [Job(name, each, f"monitor:{each}", _TIMEOUT) for name, ids in due.items() for each in ids]
-
-
-@reconciler
-def changed_models() -> list[Job]:
-    with transaction() as session:
-        model_changes.announce(session)
-    return []
 
 
 @task(_START)
@@ -57,5 +49,5 @@ def _take(step: Callable[[Session, Monitor], object], monitor_id: int) -> None:
             log.exception("Monitor %s failed", monitor_id)
             session.rollback()
             monitor = session.get(Monitor, monitor_id)
-            if monitor and (monitor.run_id or monitor.claimed_at):
-                ticks.give_up(session, monitor, "Something went wrong on the server. Its log has the details.")
+            if monitor and (tick := ticks.newest_tick(session, monitor, UNDER_WAY)):
+                ticks.give_up(session, monitor, tick, "Something went wrong on the server. Its log has the details.")

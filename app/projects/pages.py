@@ -7,10 +7,13 @@ from fastapi import Request, Response
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from app.alerts.health import health_of
+from app.checks.charts import history_of
+from app.checks.let_through import rows_links
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project, QuestionSet
-from app.db.tables.runs import Run
-from app.db.tables.webhooks import Webhook
+from app.db.tables.runs import Run, RunStatus
+from app.db.tables.webhooks import ACTIVE, Webhook
 from app.jobs.status import worker_alive
 from app.kit.access import ServerEditor, Viewer, page_router
 from app.kit.actors import Actor
@@ -18,14 +21,13 @@ from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, PathProject
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
-from app.monitors.charts import composite_first, history_of
-from app.monitors.health import health_of
-from app.monitors.let_through import rows_links
-from app.monitors.summaries import published_gates, remedy_of, summaries_of
+from app.monitors.summaries import remedy_of, summaries_of
 from app.projects import service
 from app.runs.service import listed_runs
 from app.settings import settings
 from jevboard.errors import InputError
+from jevboard.evals.applying import leading_first
+from jevboard.evals.contract import gates_in
 
 router = page_router()
 
@@ -61,14 +63,14 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         "projects/home.html",
         health=health,
         live=live,
-        published=published_gates(live.channel.revision) if live else [],
-        gates=composite_first(last.gates) if last else [],
+        published=leading_first(gates_in(live.channel.revision.document)) if live else [],
+        gates=last.gates_in_order if last else [],
         links=rows_links(checked, live.channel.revision.document) if live and checked else {},
         history=history_of(session, project.id, live.channel.name, gate) if live else None,
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
         runs=page_of(session, by_people, Window(_RECENT_RUNS)),
-        finished=session.scalar(by_people.where(Run.status == "done").limit(1)),
+        finished=session.scalar(by_people.where(Run.status == RunStatus.DONE).limit(1)),
         has=_what_exists(session, project),
         worker=worker_alive(session),
         can_call=settings().can_call or project.demo_version is not None,
@@ -100,6 +102,6 @@ def _what_exists(session: Session, project: Project) -> dict[str, bool]:
     found = select(
         exists().where(QuestionSet.project_id == project.id).label("questions"),
         exists().where(Dataset.project_id == project.id).label("dataset"),
-        exists().where(Webhook.project_id == project.id, Webhook.status == "active").label("webhook"),
+        exists().where(Webhook.project_id == project.id, ACTIVE).label("webhook"),
     )
     return session.execute(found).one()._asdict()

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.db.tables.accounts import Token
 from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, StagedFile, Upload
-from app.db.tables.monitors import Alert, Check, Monitor
+from app.db.tables.monitors import UNDER_WAY, Alert, Check, Monitor, Tick
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import IMPORTING, UNFINISHED, MissNote, Run
 from app.db.tables.thresholds import Channel, Revision
@@ -109,7 +109,7 @@ def _resting_on(session: Session, runs: Select[int]) -> list[str]:
 
 def _after_runs(session: Session, runs: Select[int]) -> list[str]:
     lines = _stopped(session, runs)
-    for name in session.scalars(select(Monitor.name).where(Monitor.run_id.in_(runs))):
+    for name in session.scalars(select(Monitor.name).join(Tick).where(UNDER_WAY, Tick.run_id.in_(runs))):
         lines.append(f"The tick that the monitor “{name}” has under way is dropped without a check.")
     if checks := _count(session, Check.run_id.in_(runs)):
         lines.append(f"The figures of {count(checks, 'check')} stay, but the rows behind them can no longer be opened.")

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from app.db.engine import engine, transaction
 from app.db.tables.base import now
 from app.db.tables.datasets import Row, Upload
-from app.db.tables.monitors import Check, Monitor
+from app.db.tables.monitors import Check, Tick
 from app.db.tables.runs import IMPORTING, Run, RunRow
 from app.db.tables.thresholds import Revision
 from app.settings import settings
@@ -32,7 +32,7 @@ REWRITTEN_BYTES = 50 * 2**20
 
 def set_runs_aside(session: Session, runs: Select[int]) -> list[int]:
     """A worker stops at its next look at the status, and still stores the answers that it has paid for."""
-    for reference in (Monitor.run_id, Check.run_id, Run.source_id):
+    for reference in (Tick.run_id, Check.run_id, Run.source_id):
         session.execute(update(reference.class_).where(reference.in_(runs)).values({reference: None}))
     aside = {"status": IMPORTING, "kind": _DELETED_KIND, "created_at": now()}
     loose = {"dataset_version_id": None, "question_set_id": None, "source_id": None}

@@ -21,7 +21,8 @@ from app.db.tables.runs import UNFINISHED, Run
 from app.jobs.status import worker_alive
 from app.kit.actors import Actor
 from app.monitors import ticks
-from app.monitors.service import NewMonitor, create_monitor
+from app.monitors.schemas import NewMonitor
+from app.monitors.service import create_monitor
 from app.projects.service import NewProject, create_project
 from app.questions.service import create_question_set
 from app.runs.service import NewRun, Repeat, repeat, start_run

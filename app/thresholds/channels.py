@@ -4,11 +4,12 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.db.tables.projects import Project
+from app.db.tables.thresholds import PRODUCTION as PRODUCTION
 from app.db.tables.thresholds import Channel, ChannelMove, Fetch, Revision
 from app.kit.errors import NotFound
 from app.kit.lookup import LARGEST_ID
 
-PRODUCTION, STAGING = "production", "staging"
+STAGING = "staging"
 
 
 def no_channel(name: str) -> NotFound:

@@ -1,64 +1,15 @@
-from datetime import datetime
-from typing import Any, Literal
-
-from pydantic import Field
-
 from app.db.tables.projects import Project
-from app.db.tables.webhooks import Event
+from app.db.tables.webhooks import DeliveryStatus, Event
 from app.kit.access import Admin, Viewer, api_router
-from app.kit.inputs import Shown
 from app.kit.lookup import Db, PathProject, project_of
 from app.kit.paging import Page, Paged, page_of
 from app.webhooks import service
 from app.webhooks.events import EventType
 from app.webhooks.lookup import PathDelivery, PathEvent, PathWebhook
-from app.webhooks.messages import Format, data_of
+from app.webhooks.messages import data_of
+from app.webhooks.schemas import DeliveryOut, EventOut, NewWebhook, WebhookChanges, WebhookOut, WebhookWithSecret
 
 router = api_router("Webhooks")
-
-
-class WebhookOut(Shown):
-    id: int
-    name: str
-    host: str = Field(description="All that is shown of the URL.")
-    format: Format
-    events: list[EventType] | None = Field(description="Null for every event.")
-    status: Literal["active", "paused", "disabled"] = Field(description="A reply of 410 disables it.")
-    author: str
-    created_at: datetime
-
-
-class WebhookWithSecret(WebhookOut):
-    secret: str = Field(description="Verifies signatures. It is never shown again.")
-
-
-class AttemptOut(Shown):
-    created_at: datetime
-    status_code: int | None
-    error: str | None = Field(description="Null if it succeeded.")
-    reply: str = Field(description="The start of the receiver's reply.")
-    seconds: float
-
-
-class DeliveryOut(Shown):
-    id: int
-    webhook_id: int
-    event_id: int
-    type: str
-    message_id: str = Field(description="The `webhook-id` header.")
-    kind: Literal["event", "replay", "test"]
-    status: service.DeliveryStatus
-    attempts: list[AttemptOut]
-    next_attempt_at: datetime | None
-    created_at: datetime
-
-
-class EventOut(Shown):
-    id: int
-    type: str
-    message_id: str = Field(description="The `webhook-id` header.")
-    data: dict[str, Any] = Field(description="As a webhook in the standard format receives it.")
-    created_at: datetime
 
 
 def _event_out(event: Event, project: Project) -> EventOut:
@@ -66,7 +17,7 @@ def _event_out(event: Event, project: Project) -> EventOut:
 
 
 @router.post("/projects/{slug}/webhooks", status_code=201)
-def create_webhook(actor: Admin, session: Db, project: PathProject, new: service.NewWebhook) -> WebhookWithSecret:
+def create_webhook(actor: Admin, session: Db, project: PathProject, new: NewWebhook) -> WebhookWithSecret:
     """Add a webhook, and get its secret this once."""
     return WebhookWithSecret.model_validate(service.create_webhook(session, actor, project, new))
 
@@ -84,7 +35,7 @@ def read_webhook(_: Admin, webhook: PathWebhook) -> WebhookOut:
 
 
 @router.patch("/webhooks/{webhook_id}")
-def change_webhook(actor: Admin, session: Db, webhook: PathWebhook, changes: service.WebhookChanges) -> WebhookOut:
+def change_webhook(actor: Admin, session: Db, webhook: PathWebhook, changes: WebhookChanges) -> WebhookOut:
     """Change a webhook's name, URL, format or events."""
     return WebhookOut.model_validate(service.change_webhook(session, actor, webhook, changes))
 
@@ -121,7 +72,7 @@ def test_webhook(actor: Admin, session: Db, webhook: PathWebhook) -> DeliveryOut
 
 @router.get("/webhooks/{webhook_id}/deliveries")
 def list_deliveries(
-    _: Admin, session: Db, webhook: PathWebhook, window: Paged, status: service.DeliveryStatus | None = None
+    _: Admin, session: Db, webhook: PathWebhook, window: Paged, status: DeliveryStatus | None = None
 ) -> Page[DeliveryOut]:
     """List a webhook's deliveries with their attempts, newest first."""
     return page_of(session, service.deliveries_of(webhook, status), window).map(DeliveryOut.model_validate)

@@ -1,27 +1,34 @@
 """Recording what happened, so that it is sent."""
 
-from typing import Any, Literal
+from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.webhooks import Delivery, Event, Webhook
+from app.db.tables.webhooks import ACTIVE, Delivery, DeliveryKind, Event, Webhook
 from app.jobs.queue import enqueue
 from app.jobs.registry import Job
 
-EventType = Literal[
-    "check.failed", "check.recovered", "check.inconclusive", "model.changed", "run.failed", "thresholds.published"
-]
-MEANINGS: dict[str, str] = {
-    "check.failed": "A gate no longer holds, or a monitor could not run.",
-    "check.recovered": "A check passed again, and its alert resolved.",
-    "check.inconclusive": "A check had too few rows to judge any gate.",
-    "model.changed": "A live revision's model now answers as another version.",
-    "run.failed": "A run stopped with an error, or a monitor could not run.",
-    "thresholds.published": "A channel serves another revision.",
+
+class EventType(StrEnum):
+    CHECK_FAILED = "check.failed"
+    CHECK_RECOVERED = "check.recovered"
+    CHECK_INCONCLUSIVE = "check.inconclusive"
+    MODEL_CHANGED = "model.changed"
+    RUN_FAILED = "run.failed"
+    THRESHOLDS_PUBLISHED = "thresholds.published"
+
+
+MEANINGS = {
+    EventType.CHECK_FAILED: "A gate no longer holds, or a monitor could not run.",
+    EventType.CHECK_RECOVERED: "A check passed again, and its alert resolved.",
+    EventType.CHECK_INCONCLUSIVE: "A check had too few rows to judge any gate.",
+    EventType.MODEL_CHANGED: "A live revision's model now answers as another version.",
+    EventType.RUN_FAILED: "A run stopped with an error, or a monitor could not run.",
+    EventType.THRESHOLDS_PUBLISHED: "A channel serves another revision.",
 }
 DELIVER = "webhooks.deliver"
 
@@ -35,33 +42,23 @@ def emit(
     lines: list[str],
     path: str,
     data: dict[str, Any],
-    once: str | None = None,
-) -> Event | None:
+) -> Event:
     """Store an event and its deliveries in the caller's transaction.
 
     `title` and `lines` are plain text for people, `data` is JSON for programs, and `path` is the page to link to.
     None of them may hold a row's text, which would outlive its dataset.
-    With `once`, a second emit of the same key in the project does nothing and gives None.
     """
-    if type not in MEANINGS:
-        raise ValueError(f"{type} is not a kind of event")
-    session.flush()
-    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
-    fields = {"type": type, "title": title, "lines": lines, "path": path, "data": data, "once": once}
-    event: Event | None = session.scalar(
-        insert(Event).values(project_id=project.id, **fields).on_conflict_do_nothing().returning(Event)
-    )
-    if event is None:
-        return None
+    event = Event(project_id=project.id, type=EventType(type).value, title=title, lines=lines, path=path, data=data)
+    session.add(event)
     # The lock keeps a webhook that is being deleted from failing the caller's whole transaction.
-    active = select(Webhook).where(Webhook.project_id == project.id, Webhook.status == "active")
+    active = select(Webhook).where(Webhook.project_id == project.id, ACTIVE)
     for webhook in session.scalars(active.with_for_update(read=True, key_share=True)).all():
         if webhook.events is None or type in webhook.events:
-            dispatch(session, webhook, event, "event")
+            dispatch(session, webhook, event, DeliveryKind.EVENT)
     return event
 
 
-def dispatch(session: Session, webhook: Webhook, event: Event, kind: str) -> Delivery:
+def dispatch(session: Session, webhook: Webhook, event: Event, kind: DeliveryKind) -> Delivery:
     delivery = Delivery(project_id=webhook.project_id, webhook=webhook, event=event, kind=kind, next_attempt_at=now())
     session.add(delivery)
     session.flush()

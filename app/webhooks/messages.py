@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
 from html import escape
-from typing import Any, Literal
+from typing import Any
 
 from app.db.tables.projects import Project
-from app.db.tables.webhooks import Event
+from app.db.tables.webhooks import Event, WebhookFormat
 from app.kit.urls import absolute_url
 
-Format = Literal["standard", "slack", "discord", "teams"]
 FORMAT_NAMES = {"standard": "Signed JSON", "slack": "Slack", "discord": "Discord", "teams": "Microsoft Teams"}
 
 _DISCORD_CHARACTERS = 2000
@@ -18,7 +16,7 @@ _CHAT_CHARACTERS = 3000  # under Slack's 4,000 characters and, however it is esc
 _MOST_LINES = 30
 
 
-def body_of(event: Event, project: Project, format: str) -> bytes:
+def body_of(event: Event, project: Project, format: WebhookFormat) -> bytes:
     return json.dumps(_WRITERS[format](event, project), separators=(",", ":")).encode()
 
 
@@ -57,11 +55,11 @@ def _teams(event: Event, project: Project) -> dict[str, Any]:
     return {"type": "message", "attachments": [attachment]}
 
 
-_WRITERS: dict[str, Callable[[Event, Project], dict[str, Any]]] = {
-    "standard": _standard,
-    "slack": _slack,
-    "discord": _discord,
-    "teams": _teams,
+_WRITERS = {
+    WebhookFormat.STANDARD: _standard,
+    WebhookFormat.SLACK: _slack,
+    WebhookFormat.DISCORD: _discord,
+    WebhookFormat.TEAMS: _teams,
 }
 
 

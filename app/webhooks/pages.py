@@ -7,7 +7,7 @@ from starlette.datastructures import FormData
 
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.webhooks import Webhook
+from app.db.tables.webhooks import DeliveryStatus, Webhook
 from app.jobs.status import worker_alive
 from app.kit.access import Admin, Viewer, page_router
 from app.kit.inputs import Typed, parse, text_of
@@ -18,6 +18,7 @@ from app.webhooks import service
 from app.webhooks.events import MEANINGS, EventType
 from app.webhooks.lookup import PathDelivery, PathWebhook
 from app.webhooks.messages import FORMAT_NAMES, body_of
+from app.webhooks.schemas import NewWebhook, WebhookChanges
 from jevboard.errors import InputError
 
 router = page_router()
@@ -33,7 +34,7 @@ def webhooks_page(request: Request, _: Admin, session: Db, project: PathProject)
 @router.post("/projects/{slug}/webhooks")
 def create_webhook(request: Request, actor: Admin, session: Db, project: PathProject, form: Typed) -> Response:
     try:
-        webhook = service.create_webhook(session, actor, project, parse(service.NewWebhook, form, events=_events(form)))
+        webhook = service.create_webhook(session, actor, project, parse(NewWebhook, form, events=_events(form)))
     except InputError as error:
         return _webhooks(request, session, project, error)
     return _secret(request, webhook, "Webhook added")
@@ -46,7 +47,7 @@ def webhook_page(
     session: Db,
     webhook: PathWebhook,
     window: Paged,
-    status: service.DeliveryStatus | None = None,
+    status: DeliveryStatus | None = None,
 ) -> Response:
     return _webhook(request, session, webhook, window, status)
 
@@ -54,7 +55,7 @@ def webhook_page(
 @router.post("/webhooks/{webhook_id}")
 def change_webhook(request: Request, actor: Admin, session: Db, webhook: PathWebhook, form: Typed) -> Response:
     try:
-        service.change_webhook(session, actor, webhook, parse(service.WebhookChanges, form, events=_events(form)))
+        service.change_webhook(session, actor, webhook, parse(WebhookChanges, form, events=_events(form)))
     except InputError as error:
         return _webhook(request, session, webhook, Window(), None, error)
     return redirect(f"/webhooks/{webhook.id}", "Saved.")
@@ -116,7 +117,7 @@ def events_page(
     return render(request, "webhooks/events.html", events=events, window=window, type=type, **_CHOICES)
 
 
-def _events(form: FormData) -> list[str] | None:
+def _events(form: FormData) -> list[EventType] | None:
     chosen = [type for type in MEANINGS if text_of(form, type)]
     if not chosen:
         raise InputError("Choose at least one event.")
@@ -139,7 +140,7 @@ def _webhook(
     session: Session,
     webhook: Webhook,
     window: Window,
-    status: service.DeliveryStatus | None,
+    status: DeliveryStatus | None,
     error: InputError | None = None,
 ) -> Response:
     log = {"deliveries": page_of(session, service.deliveries_of(webhook, status), window), "status": status}

@@ -2,42 +2,21 @@
 
 import secrets
 from base64 import b64encode
-from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
 from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from app.db.engine import lock
 from app.db.tables.projects import Project
-from app.db.tables.webhooks import Delivery, Event, Webhook
+from app.db.tables.webhooks import Delivery, DeliveryKind, DeliveryStatus, Event, Webhook, WebhookStatus
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
-from app.kit.inputs import Body, Name
 from app.kit.lookup import project_of
 from app.webhooks.addresses import parse_url, permitted_addresses
 from app.webhooks.events import MEANINGS, EventType, dispatch
-from app.webhooks.messages import Format
-
-DeliveryStatus = Literal["pending", "delivered", "failed"]
-Url = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
-Events = Annotated[list[EventType], Field(min_length=1, max_length=50)]
+from app.webhooks.schemas import NewWebhook, WebhookChanges
 
 TEST = "webhook.test"
-
-
-class NewWebhook(Body):
-    url: Url = Field(description="Where to send. It is never shown again.", examples=["https://example.com/hooks/jev"])
-    format: Format = "standard"
-    events: Events | None = Field(None, description="Leave it out for every event, kinds added later included.")
-    name: Name | None = Field(None, description="The URL's host by default.")
-
-
-class WebhookChanges(Body):
-    url: Url | None = None
-    format: Format | None = None
-    events: Events | None = Field(None, description="Null means every event. Leave it out to keep the choice.")
-    name: Name | None = None
 
 
 def create_webhook(session: Session, actor: Actor, project: Project, new: NewWebhook) -> Webhook:
@@ -77,15 +56,15 @@ def rotate_secret(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
 
 
 def pause(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
-    if webhook.status == "active":
-        webhook.status = "paused"
+    if webhook.status == WebhookStatus.ACTIVE:
+        webhook.status = WebhookStatus.PAUSED
         _audit(session, actor, "paused", webhook)
     return webhook
 
 
 def resume(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
-    if webhook.status != "active":
-        webhook.status, webhook.hold_until = "active", None
+    if webhook.status != WebhookStatus.ACTIVE:
+        webhook.status, webhook.hold_until = WebhookStatus.ACTIVE, None
         _audit(session, actor, "resumed", webhook)
     return webhook
 
@@ -106,26 +85,26 @@ def send_test(session: Session, actor: Actor, webhook: Webhook) -> Delivery:
         data={"webhook_id": webhook.id},
     )
     session.add(event)
-    return dispatch(session, webhook, event, "test")
+    return dispatch(session, webhook, event, DeliveryKind.TEST)
 
 
 def replay(session: Session, delivery: Delivery) -> Delivery:
     """Send a finished delivery's event again, under the same message id."""
     webhook = delivery.webhook
     lock(session, webhook)
-    if delivery.kind == "test":
-        return dispatch(session, webhook, delivery.event, "test")
-    if delivery.status == "pending":
+    if delivery.kind == DeliveryKind.TEST:
+        return dispatch(session, webhook, delivery.event, DeliveryKind.TEST)
+    if delivery.status == DeliveryStatus.PENDING:
         raise Conflict("This delivery is still being tried. Use retry to make its next attempt now.")
     _require_active(webhook)
-    return dispatch(session, webhook, delivery.event, "replay")
+    return dispatch(session, webhook, delivery.event, DeliveryKind.REPLAY)
 
 
 def retry_now(session: Session, delivery: Delivery) -> Delivery:
     """Bring a pending delivery's next attempt forward, whatever wait the receiver asked for."""
     lock(session, delivery.webhook)
     session.refresh(delivery)
-    if delivery.status != "pending":
+    if delivery.status != DeliveryStatus.PENDING:
         raise Conflict(f"This delivery has finished: its status is {delivery.status}. Replay it to send it again.")
     _require_active(delivery.webhook)
     delivery.next_attempt_at, delivery.webhook.hold_until = delivery.created_at, None
@@ -158,7 +137,7 @@ def _deliveries() -> Select[Delivery]:
 
 
 def _require_active(webhook: Webhook) -> None:
-    if webhook.status != "active":
+    if webhook.status != WebhookStatus.ACTIVE:
         raise Conflict(f"The webhook is {webhook.status}. Resume it first.")
 
 
@@ -169,7 +148,7 @@ def _checked_host(address: str) -> str:
     return url.netloc.decode()
 
 
-def _in_order(events: list[EventType] | None) -> list[str] | None:
+def _in_order(events: list[EventType] | None) -> list[EventType] | None:
     return None if events is None else [type for type in MEANINGS if type in events]
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Select, or_, select, update
 
 from app.db.engine import transaction
 from app.db.tables.base import now
-from app.db.tables.webhooks import Attempt, Delivery, Webhook
+from app.db.tables.webhooks import ACTIVE, Attempt, Delivery, DeliveryKind, DeliveryStatus, Webhook, WebhookStatus
 from app.jobs.registry import Job, reconciler, task
 from app.kit.lookup import project_of
 from app.webhooks.events import DELIVER, delivery_job
@@ -47,8 +47,8 @@ def deliver(delivery_id: int) -> None:
 
 def _due() -> Select[Delivery]:
     """A test is sent whatever the state of its webhook, so that one can be tried before it is resumed."""
-    ready = (Webhook.status == "active") & or_(Webhook.hold_until.is_(None), Webhook.hold_until <= now())
-    due = Delivery.next_attempt_at <= now(), or_(ready, Delivery.kind == "test")
+    ready = ACTIVE & or_(Webhook.hold_until.is_(None), Webhook.hold_until <= now())
+    due = Delivery.next_attempt_at <= now(), or_(ready, Delivery.kind == DeliveryKind.TEST)
     return select(Delivery).join(Webhook).where(*due).order_by(Delivery.next_attempt_at, Delivery.id)
 
 
@@ -68,10 +68,11 @@ def _record(delivery_id: int, sent_to: Webhook, outcome: Outcome, seconds: float
         gone = binding and outcome.status_code == 410
         asked = outcome.retry_after if binding else 0
         if gone:
-            webhook.status = "disabled"
+            webhook.status = WebhookStatus.DISABLED
         if asked:
             webhook.hold_until = now() + timedelta(seconds=asked)
-        if outcome.error is None or gone or delivery.kind == "test" or earlier >= len(RETRY_SECONDS):
-            delivery.status, delivery.next_attempt_at = "failed" if outcome.error else "delivered", None
+        if outcome.error is None or gone or delivery.kind == DeliveryKind.TEST or earlier >= len(RETRY_SECONDS):
+            delivery.status = DeliveryStatus.FAILED if outcome.error else DeliveryStatus.DELIVERED
+            delivery.next_attempt_at = None
         else:
             delivery.next_attempt_at = now() + timedelta(seconds=max(RETRY_SECONDS[earlier], asked))

@@ -79,6 +79,6 @@ def check(doc: Document, scoring: Scoring, *, rule: drift.Rule = "classic") -> l
         raise InputError(f"The rule is classic or exact, not {rule!r}.")
     document = read_thresholds(json.dumps(doc).encode()) | {"tolerance": max(scoring.tolerance, 0)}
     return [
-        GateCheck(g.name, g.threshold, g.recorded, g.accuracy or 0.0, g.coverage or 0.0, g.covered, g.status)
+        GateCheck(g.name, g.threshold, g.recorded, g.accuracy or 0.0, g.coverage or 0.0, g.covered, g.status.value)
         for g in drift.check(document, outcomes_of(scoring), rule).gates
     ]

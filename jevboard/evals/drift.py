@@ -1,11 +1,13 @@
 """Whether a published thresholds.json still holds on other rows. Every gate is applied as it is."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 import numpy as np
 
 from jevboard.evals import significance
+from jevboard.evals.applying import leading_first
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, gates_in, source_of
@@ -14,7 +16,25 @@ from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.questions import COMPOSITE
 
 Rule = Literal["exact", "classic"]
-GateStatus = Literal["holds", "watch", "drifted", "coverage dropped", "too few rows", "no data"]
+
+
+class CheckStatus(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    INCONCLUSIVE = "inconclusive"
+
+
+class GateStatus(StrEnum):
+    HOLDS = "holds"
+    WATCH = "watch"
+    DRIFTED = "drifted"
+    COVERAGE_DROPPED = "coverage dropped"
+    TOO_FEW_ROWS = "too few rows"
+    NO_DATA = "no data"
+
+
+STANDING = (GateStatus.HOLDS, GateStatus.WATCH)
+FALLEN = (GateStatus.DRIFTED, GateStatus.COVERAGE_DROPPED)
 
 MIN_COVERED = 30
 # The two share a 5% chance of a false alarm for the whole file.
@@ -71,7 +91,7 @@ class GateCheck:
 
 @dataclass(frozen=True)
 class Check:
-    status: Literal["ok", "failed", "inconclusive"]
+    status: CheckStatus
     rule: Rule
     reasons: list[str]
     warnings: list[str]
@@ -108,7 +128,8 @@ def check(document: Document, outcomes: Outcomes, rule: Rule = "exact", picked_o
     drifted = significance.holm(p_values, ACCURACY_LEVEL)
     gates = [_judge(count, rule, p_values, drifted, len(counts)) for count in counts]
 
-    reasons = [describe(gate) for gate in gates if gate.status in ("drifted", "coverage dropped")]
+    # Wherever one reason is quoted, it is that of the gate which rows follow.
+    reasons = [_describe(gate) for gate in leading_first(gates) if gate.status in FALLEN]
     reasons += _unanswered(outcomes, {qid for gate in gates for qid in gate.questions})
     warnings = _warnings(document, outcomes, picked_on)
     if rule == "exact" and not all(count.gate.counted for count in counts):
@@ -117,17 +138,17 @@ def check(document: Document, outcomes: Outcomes, rule: Rule = "exact", picked_o
             "False alarms may be more common than 5%."
         )
     if reasons:
-        return Check("failed", rule, reasons, warnings, gates)
-    if any(gate.status in ("holds", "watch") for gate in gates):
-        return Check("ok", rule, [], warnings, gates)
+        return Check(CheckStatus.FAILED, rule, reasons, warnings, gates)
+    if any(gate.status in STANDING for gate in gates):
+        return Check(CheckStatus.OK, rule, [], warnings, gates)
     reason = f"No gate could be judged: each needs {MIN_COVERED} labeled rows at or above its threshold."
-    return Check("inconclusive", rule, [reason], warnings, gates)
+    return Check(CheckStatus.INCONCLUSIVE, rule, [reason], warnings, gates)
 
 
-def describe(gate: GateCheck) -> str:
+def _describe(gate: GateCheck) -> str:
     """Which gate fell, how far, and on how many rows."""
     name = "The composite gate" if gate.name == COMPOSITE else f"The gate {gate.name}"
-    if gate.status == "coverage dropped":
+    if gate.status == GateStatus.COVERAGE_DROPPED:
         return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
     measure = "precision" if gate.type == "yes" else "accuracy"
     points = (gate.recorded - (gate.accuracy or 0)) * 100
@@ -159,15 +180,14 @@ def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[
 
     judged = covered >= MIN_COVERED
     flagged = judged and significance.classic_drift(gate.accuracy, now.wrong, now.covered)
-    status: GateStatus
     if flagged if rule == "classic" else gate.name in drifted:
-        status = "drifted"
+        status = GateStatus.DRIFTED
     elif _lost_coverage(count.then, count.states, COVERAGE_LEVEL / gates):
-        status = "coverage dropped"
+        status = GateStatus.COVERAGE_DROPPED
     elif not judged:
-        status = "too few rows" if covered else "no data"
+        status = GateStatus.TOO_FEW_ROWS if covered else GateStatus.NO_DATA
     else:
-        status = "watch" if flagged else "holds"
+        status = GateStatus.WATCH if flagged else GateStatus.HOLDS
     return GateCheck(
         gate.name,
         gate.type,

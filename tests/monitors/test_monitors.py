@@ -6,11 +6,12 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import delete
 
+from app.alerts import service as alerting
+from app.alerts.tasks import changed_models
 from app.db.engine import transaction
 from app.db.tables.datasets import Dataset
 from app.db.tables.monitors import Check
 from app.db.tables.projects import Project
-from app.monitors import alerts as alerting
 from app.monitors import tasks
 from app.runs.tasks import work_to_the_end
 from tests.databases import sqlite_only
@@ -114,7 +115,7 @@ def test_workers_that_race_start_one_run_and_store_one_check(site):
     at_once(lambda: (tasks.due_ticks(), tasks.start(watcher)))
     assert site.get(f"{P}/runs")["total"] == 2
     work_to_the_end(site.get(f"/monitors/{watcher}")["run_id"])
-    at_once(lambda: (tasks.judge(watcher), tasks.changed_models()))
+    at_once(lambda: (tasks.judge(watcher), changed_models()))
     assert len(checks(site, watcher)) == len(alerts(site)) == 1
     assert sorted(sent()) == ["check.failed", "model.changed"]
 
@@ -169,6 +170,18 @@ def test_repeated_and_unlabeled_rows_do_not_end_the_wait(site):
 def test_every_row_of_another_dataset_is_new(site):
     published(site)
     assert tick(site, monitor(site, site.dataset(tickets(70, start=1000)), rows="new"))["rows"] == 70
+
+
+@sqlite_only
+def test_a_monitor_remembers_how_far_it_got_in_each_dataset(site):
+    published(site)
+    first, second = site.dataset(tickets(60, start=1000)), site.dataset(tickets(50, start=2000))
+    watcher = monitor(site, first, rows="new")
+    site.jev.calls.clear()
+    for dataset in (first, second, first, second):
+        site.call("PATCH", f"/monitors/{watcher}", 200, json={"dataset_id": dataset})
+        tick(site, watcher)
+    assert (len(checks(site, watcher)), len(site.jev.calls)) == (2, 110)
 
 
 @sqlite_only

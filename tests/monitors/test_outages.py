@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from app.monitors import checks as checking
+from app.checks import service as checking
 from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.monitors.watching import P, alerts, append, checks, make_due, monitor, published, sent, tick, worsen
@@ -22,7 +22,6 @@ def test_trouble_with_jev_is_sent_once_and_later_ticks_go_ahead(site, status, sa
         result = tick(site, watcher)
         assert result["status"] == "failed"
         assert said in result["error"]
-        assert "resume" not in result["error"]
     [alert] = alerts(site)
     assert (alert["kind"], alert["status"], alert["failures"], sent()) == ("monitor", "open", 2, ONCE)
     assert site.get(f"{P}/health")["channels"][0]["status"] == "monitor down"

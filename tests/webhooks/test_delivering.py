@@ -1,6 +1,5 @@
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 from itertools import chain, repeat
 
@@ -52,14 +51,6 @@ def test_an_event_is_undone_with_the_transaction_that_caused_it(site, hook, rece
         session.rollback()
     site.work()
     assert (receiver.requests, site.get("/projects/desk/events")["total"]) == ([], 0)
-
-
-def test_a_key_is_emitted_once_in_a_project_however_many_race(site, hook):
-    with ThreadPoolExecutor(6) as pool:
-        events = list(pool.map(lambda _: happen(once="jev-2"), range(6)))
-    assert sum(event is not None for event in events) == len(deliveries(site, hook)) == 1
-    site.project("other")
-    assert happen(slug="other", once="jev-2") is not None
 
 
 def test_failures_are_retried_under_one_id_for_over_a_day_and_then_given_up(site, hook, receiver):

@@ -1,17 +1,42 @@
 """Checks, monitors and alerts. History outlives the runs, datasets and monitors that it came from."""
 
 from datetime import datetime
+from enum import StrEnum
+from operator import itemgetter
+from typing import Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, JsonList, ProjectRecord
+from app.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord
 from app.db.tables.datasets import Dataset
 from app.db.tables.runs import Run
+from jevboard.evals.applying import leading_first
+from jevboard.evals.drift import CheckStatus
+
+
+class TickStatus(StrEnum):
+    DUE = "due"
+    ASKING = "asking"
+    JUDGED = "judged"
+    INCONCLUSIVE = "inconclusive"
+    CAPPED = "capped"
+    FAILED = "failed"
+
+
+class AlertKind(StrEnum):
+    DRIFT = "drift"  # belongs to a channel
+    MONITOR = "monitor"  # for one that could not run
+
+
+class AlertStatus(StrEnum):
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    RESOLVED = "resolved"
 
 
 class Monitor(ProjectRecord):
-    """A tick is claimed, then has a run, then is judged. A monitor without its dataset alerts at its next tick."""
+    """One without its dataset alerts at its next tick."""
 
     __tablename__ = "monitors"
 
@@ -25,18 +50,35 @@ class Monitor(ProjectRecord):
     max_cost: Mapped[float | None]  # for each tick
     paused: Mapped[bool] = mapped_column(default=False)
     author: Mapped[str]
-
     next_tick_at: Mapped[datetime | None]
-    claimed_at: Mapped[datetime | None]
-    ticks: Mapped[int] = mapped_column(default=0)  # taken so far; two who plan the same tick cannot both add to it
-    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"), index=True)
-    revision: Mapped[int | None]  # the number of the one that `run_id` was started for
-    judged_rows: Mapped[int] = mapped_column(default=0)  # the dataset's rows before this position have had a verdict
-    unjudged_rows: Mapped[int] = mapped_column(default=0)  # how many after them were asked and proved too few
-    capped_rows: Mapped[int | None]  # the size of the last tick, if `max_cost` stopped it
 
     dataset: Mapped[Dataset | None] = relationship()
+
+
+class Tick(ProjectRecord):
+    """One turn of a monitor. It is `due`, then `asking`, and then says how it ended. Only the newest can be under way.
+
+    What it asked is kept here as well as on its run, which may be deleted: `rows` rows from `first_row` of a dataset's
+    `version`, for the revision of that number.
+    """
+
+    __tablename__ = "ticks"
+
+    monitor_id: Mapped[int] = mapped_column(ForeignKey("monitors.id", ondelete="CASCADE"), index=True)
+    status: Mapped[TickStatus] = mapped_column(OneOf(TickStatus), index=True)
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"), index=True)
+    revision: Mapped[int | None]
+    dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"))
+    version: Mapped[int | None]
+    first_row: Mapped[int] = mapped_column(default=0)
+    rows: Mapped[int] = mapped_column(default=0)
+    max_cost: Mapped[float | None]
+
     run: Mapped[Run | None] = relationship()
+
+
+# A tick whose run was deleted is dropped.
+UNDER_WAY = (Tick.status == TickStatus.DUE) | ((Tick.status == TickStatus.ASKING) & Tick.run_id.is_not(None))
 
 
 class Check(ProjectRecord):
@@ -52,20 +94,22 @@ class Check(ProjectRecord):
     rows: Mapped[int]
     answered_by: Mapped[JsonList]
     rule: Mapped[str]
-    status: Mapped[str]
+    status: Mapped[CheckStatus] = mapped_column(OneOf(CheckStatus))
     error: Mapped[str | None]
     reasons: Mapped[JsonList]
     warnings: Mapped[JsonList]
     gates: Mapped[JsonList]
     author: Mapped[str]
 
+    @property
+    def gates_in_order(self) -> list[dict[str, Any]]:
+        return leading_first(self.gates, itemgetter("type"))
+
 
 class Alert(ProjectRecord):
-    """`kind` is `drift`, which belongs to a channel, or `monitor`, for one that could not run."""
-
     __tablename__ = "alerts"
 
-    kind: Mapped[str]
+    kind: Mapped[AlertKind] = mapped_column(OneOf(AlertKind))
     channel: Mapped[str]
     revision: Mapped[int | None]
     monitor_id: Mapped[int | None] = mapped_column(ForeignKey("monitors.id", ondelete="SET NULL"), index=True)
@@ -79,12 +123,17 @@ class Alert(ProjectRecord):
     check: Mapped[Check] = relationship(lazy="joined")
 
     @property
-    def status(self) -> str:
-        return "resolved" if self.resolved_at else "acknowledged" if self.acknowledged_at else "open"
+    def status(self) -> AlertStatus:
+        if self.resolved_at:
+            return AlertStatus.RESOLVED
+        return AlertStatus.ACKNOWLEDGED if self.acknowledged_at else AlertStatus.OPEN
 
     @property
     def reasons(self) -> list[str]:
         return list(self.check.reasons)
+
+
+UNRESOLVED = Alert.resolved_at.is_(None)
 
 
 class ModelChange(ProjectRecord):

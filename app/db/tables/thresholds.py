@@ -11,6 +11,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.tables.base import NEW_IDS, Base, JsonText, OneOf, ProjectRecord
 
+PRODUCTION = "production"
+
 
 class Revision(ProjectRecord):
     """Immutable. `content` is the exact bytes of the file. An imported one has no run or goal."""

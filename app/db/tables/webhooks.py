@@ -1,20 +1,43 @@
 """Events and their deliveries."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, JsonList, JsonObject, JsonText, ProjectRecord, Record
+from app.db.tables.base import JsonList, JsonObject, JsonText, OneOf, ProjectRecord, Record
+
+
+class WebhookFormat(StrEnum):
+    STANDARD = "standard"
+    SLACK = "slack"
+    DISCORD = "discord"
+    TEAMS = "teams"
+
+
+class WebhookStatus(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"  # by an admin
+    DISABLED = "disabled"  # by a receiver that says it is gone
+
+
+class DeliveryKind(StrEnum):
+    EVENT = "event"
+    REPLAY = "replay"
+    TEST = "test"
+
+
+class DeliveryStatus(StrEnum):
+    PENDING = "pending"  # for as long as there is a next attempt
+    DELIVERED = "delivered"
+    FAILED = "failed"
 
 
 class Webhook(ProjectRecord):
-    """`url` and `secret` are credentials: only `host` may be shown. `events` is None for all, future kinds included.
-
-    `status` is `active`, `paused` by an admin, or `disabled` by a reply of 410.
-    """
+    """`url` and `secret` are credentials: only `host` may be shown. `events` is None for all, future kinds included."""
 
     __tablename__ = "webhooks"
 
@@ -22,18 +45,20 @@ class Webhook(ProjectRecord):
     url: Mapped[str]
     host: Mapped[str]
     secret: Mapped[str]
-    format: Mapped[str]
+    format: Mapped[WebhookFormat] = mapped_column(OneOf(WebhookFormat))
     events: Mapped[list[Any] | None] = mapped_column(JsonText)
-    status: Mapped[str] = mapped_column(default="active")
+    status: Mapped[WebhookStatus] = mapped_column(OneOf(WebhookStatus), default=WebhookStatus.ACTIVE)
     hold_until: Mapped[datetime | None]  # from the receiver's last Retry-After
     author: Mapped[str]
+
+
+ACTIVE = Webhook.status == WebhookStatus.ACTIVE
 
 
 class Event(ProjectRecord):
     """Append-only. `message_id` is the webhook-id of every attempt to send it, and `path` the page it is about."""
 
     __tablename__ = "events"
-    __table_args__ = (UniqueConstraint("project_id", "once"), NEW_IDS)
 
     type: Mapped[str]
     message_id: Mapped[str] = mapped_column(default=lambda: f"msg_{uuid4().hex}")
@@ -41,7 +66,6 @@ class Event(ProjectRecord):
     lines: Mapped[JsonList]
     path: Mapped[str]
     data: Mapped[JsonObject]
-    once: Mapped[str | None]
 
 
 class Attempt(Record):
@@ -57,17 +81,14 @@ class Attempt(Record):
 
 
 class Delivery(ProjectRecord):
-    """One event on its way to one webhook. `kind` is `event`, `replay` or `test`.
-
-    `status` is `pending` for as long as there is a `next_attempt_at`, and then `delivered` or `failed`.
-    """
+    """One event on its way to one webhook."""
 
     __tablename__ = "deliveries"
 
     webhook_id: Mapped[int] = mapped_column(ForeignKey("webhooks.id", ondelete="CASCADE"), index=True)
     event_id: Mapped[int] = mapped_column(ForeignKey("events.id", ondelete="CASCADE"), index=True)
-    kind: Mapped[str]
-    status: Mapped[str] = mapped_column(default="pending")
+    kind: Mapped[DeliveryKind] = mapped_column(OneOf(DeliveryKind))
+    status: Mapped[DeliveryStatus] = mapped_column(OneOf(DeliveryStatus), default=DeliveryStatus.PENDING)
     next_attempt_at: Mapped[datetime | None] = mapped_column(index=True)
 
     webhook: Mapped[Webhook] = relationship()

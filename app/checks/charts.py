@@ -14,10 +14,10 @@ from app.kit import charts
 from app.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure
 from app.kit.urls import url
 from app.kit.wording import count, gate_name, percent, span
-from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.drift import GateStatus
 
 MOST_CHECKS = 200
-_FAILING = ("drifted", "coverage dropped")
+_FAILING = {"accuracy": GateStatus.DRIFTED, "coverage": GateStatus.COVERAGE_DROPPED}
 _DASHES = ["solid", "dash", "dot", "dashdot"]
 _ROWS_BEHIND = {"accuracy": "covered", "coverage": "n"}
 
@@ -42,11 +42,6 @@ class _Mark:
     of_model: bool = False
 
 
-def composite_first(gates: Sequence[Gate]) -> list[Gate]:
-    """It is the gate that runs in production."""
-    return sorted(gates, key=lambda gate: gate["name"] != COMPOSITE)
-
-
 def history_of(
     session: Session, project_id: int, channel: str, gate: str | None, monitor_id: int | None = None
 ) -> History | None:
@@ -68,7 +63,7 @@ def history_of(
     changes = select(ModelChange).where(ModelChange.project_id == project_id, ModelChange.created_at >= since)
     marks = [_Mark(move.created_at, f"revision {move.revision}") for move in session.scalars(moves)]
     marks += [_Mark(change.created_at, change.after, of_model=True) for change in session.scalars(changes)]
-    names = list(dict.fromkeys(each["name"] for check in reversed(checks) for each in composite_first(check.gates)))
+    names = list(dict.fromkeys(each["name"] for check in reversed(checks) for each in check.gates_in_order))
     gate = gate if gate in names else names[0] if len(names) == 1 else None
     figures = (_over_time(checks, names, gate, measure, marks) for measure in ("accuracy", "coverage"))
     return History(len(checks), names, gate, *figures)
@@ -123,7 +118,7 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
         (check, gate)
         for check in checks
         for gate in check.gates
-        if only in (None, gate["name"]) and gate["status"] == _FAILING[measure == "coverage"]
+        if only in (None, gate["name"]) and gate["status"] == _FAILING[measure]
     ]
     ring = {"color": BAD, "size": 13, "symbol": "circle-open", "line": {"width": 2}}
     if failed:

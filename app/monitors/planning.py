@@ -3,26 +3,25 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from enum import StrEnum
 
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from app.alerts.service import outage_of
 from app.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
 from app.db.tables.datasets import DatasetVersion
-from app.db.tables.monitors import Monitor
+from app.db.tables.monitors import UNDER_WAY, Monitor, Tick, TickStatus
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import Revision
 from app.kit.errors import Conflict, NotFound
 from app.kit.lookup import project_of
 from app.kit.wording import count
-from app.monitors.alerts import outage_of
 from app.thresholds.channels import find_channel
 from jevboard.errors import InputError, Problem
 from jevboard.evals.contract import gates_in
 from jevboard.evals.drift import MIN_COVERED
 from jevboard.evals.questions import Questions
-
-Status = Literal["active", "running", "waiting", "paused", "cannot run", "could not run"]
 
 # Rows that proved too few are asked again only with half as many more, so none is paid for more than a few times.
 _GROWTH = 1.5
@@ -30,8 +29,17 @@ _GROWTH = 1.5
 _PLENTY = 10 * PAGE_ROWS
 
 
+class MonitorStatus(StrEnum):
+    ACTIVE = "active"
+    RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    CANNOT_RUN = "cannot run"
+    COULD_NOT_RUN = "could not run"
+
+
 @dataclass(frozen=True)
-class Plan:
+class NextTick:
     """`span` holds the positions of the rows. `waiting` says why a scheduled tick would not ask them yet."""
 
     revision: Revision
@@ -44,14 +52,15 @@ class Plan:
 
 @dataclass(frozen=True)
 class Standing:
-    """How a monitor is doing. `note` says what it is waiting for, or what stops it."""
+    """How a monitor is doing. `note` says what it is waiting for, or what stops it. `run` is the one under way."""
 
-    status: Status
+    status: MonitorStatus
     note: str | None = None
-    plan: Plan | None = None
+    plan: NextTick | None = None
+    run: Run | None = None
 
 
-def plan_of(session: Session, monitor: Monitor) -> Plan:
+def plan_of(session: Session, monitor: Monitor) -> NextTick:
     """Raises InputError, which says what to do, where the monitor cannot run."""
     if monitor.dataset is None:
         raise Conflict("The monitor's dataset was deleted. Edit the monitor and choose another.")
@@ -69,23 +78,30 @@ def plan_of(session: Session, monitor: Monitor) -> Plan:
     version = find_version(session, monitor.dataset)
     span, waiting = range(version.rows), None
     if monitor.rows == "new":
-        span = range(max(monitor.judged_rows, _picked_up_to(source, version)), version.rows)
+        judged = ticks_on_its_dataset(monitor).filter_by(status=TickStatus.JUDGED).order_by(None)
+        judged_up_to = session.scalar(judged.with_only_columns(func.max(Tick.first_row + Tick.rows))) or 0
+        span = range(max(judged_up_to, _picked_up_to(source, version)), version.rows)
         waiting = _waiting(session, monitor, revision, questions, version, span)
-    return Plan(revision, questions, source.question_set_id if source else None, version, span, waiting)
+    return NextTick(revision, questions, source.question_set_id if source else None, version, span, waiting)
 
 
 def standing_of(session: Session, monitor: Monitor) -> Standing:
-    if monitor.run_id is not None or monitor.claimed_at is not None:
-        return Standing("running")
+    if tick := session.scalar(select(Tick).where(Tick.monitor_id == monitor.id, UNDER_WAY)):
+        return Standing(MonitorStatus.RUNNING, run=tick.run)
     try:
         plan = plan_of(session, monitor)
     except InputError as error:
-        return Standing("paused" if monitor.paused else "cannot run", in_one_line(error))
+        return Standing(MonitorStatus.PAUSED if monitor.paused else MonitorStatus.CANNOT_RUN, in_one_line(error))
     if monitor.paused:
-        return Standing("paused", None, plan)
+        return Standing(MonitorStatus.PAUSED, None, plan)
     if outage := outage_of(session, monitor.id):
-        return Standing("could not run", outage.check.error, plan)
-    return Standing("waiting" if plan.waiting else "active", plan.waiting, plan)
+        return Standing(MonitorStatus.COULD_NOT_RUN, outage.check.error, plan)
+    return Standing(MonitorStatus.WAITING if plan.waiting else MonitorStatus.ACTIVE, plan.waiting, plan)
+
+
+def ticks_on_its_dataset(monitor: Monitor) -> Select[Tick]:
+    """Those that had a run, newest first."""
+    return select(Tick).filter_by(monitor_id=monitor.id, dataset_id=monitor.dataset_id).order_by(Tick.id.desc())
 
 
 def in_one_line(error: InputError) -> str:
@@ -114,7 +130,8 @@ def _waiting(
             f"Waiting for {more}: of {count(len(span), 'new row')}, a gate would cover about {int(expected)}, "
             f"and it takes {MIN_COVERED} to judge one."
         )
-    tried = monitor.unjudged_rows if monitor.revision == revision.number else 0
+    last = session.scalar(ticks_on_its_dataset(monitor).limit(1))
+    tried = last.rows if last and (last.status, last.revision) == (TickStatus.INCONCLUSIVE, revision.number) else 0
     if (missing := math.ceil(tried * _GROWTH) - len(span)) > 0:
         return f"Waiting for {count(missing, 'more row')}: the last check could judge no gate on {count(tried, 'row')}."
     return None

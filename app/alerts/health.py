@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import StrEnum
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.db.tables.monitors import Alert, Check, Monitor
+from app.alerts.model_changes import Moved, moved_models
+from app.db.tables.monitors import UNRESOLVED, Alert, AlertKind, Check, Monitor
 from app.db.tables.projects import Project
-from app.db.tables.thresholds import Channel
-from app.monitors.alerts import UNRESOLVED
-from app.monitors.model_changes import Moved, moved_models
-from app.thresholds.channels import PRODUCTION
+from app.db.tables.thresholds import PRODUCTION, Channel
+from jevboard.evals.drift import CheckStatus
 
-Status = Literal["failing", "monitor down", "model changed", "inconclusive", "not checked", "holds"]
+
+class HealthStatus(StrEnum):
+    """The worst comes first."""
+
+    FAILING = "failing"
+    MONITOR_DOWN = "monitor down"
+    MODEL_CHANGED = "model changed"
+    INCONCLUSIVE = "inconclusive"
+    NOT_CHECKED = "not checked"
+    HOLDS = "holds"
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class ChannelHealth:
     """`last_check` is the latest that measured the revision which the channel serves."""
 
     channel: Channel
-    status: Status
+    status: HealthStatus
     last_check: Check | None
 
 
@@ -38,7 +46,9 @@ class Health:
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.alerts) or any(each.status in ("failing", "model changed") for each in self.channels)
+        return bool(self.alerts) or any(
+            each.status in (HealthStatus.FAILING, HealthStatus.MODEL_CHANGED) for each in self.channels
+        )
 
 
 def health_of(session: Session, projects: Sequence[Project]) -> list[Health]:
@@ -67,16 +77,16 @@ def _last_checks(session: Session, channels: Sequence[Channel]) -> dict[tuple[in
     return {(c.project_id, c.revision): c for c in session.scalars(select(Check).where(Check.id.in_(latest)))}
 
 
-def _status(health: Health, channel: Channel, last: Check | None) -> Status:
+def _status(health: Health, channel: Channel, last: Check | None) -> HealthStatus:
     alerts = [alert for alert in health.alerts if alert.channel == channel.name]
-    drifting = any(alert.kind == "drift" and alert.revision == channel.revision.number for alert in alerts)
-    if drifting or (last and last.status == "failed"):
-        return "failing"
-    if any(alert.kind == "monitor" for alert in alerts):
-        return "monitor down"
-    passed_on = last.answered_by if last and last.status == "ok" else []
+    drifting = any(alert.kind == AlertKind.DRIFT and alert.revision == channel.revision.number for alert in alerts)
+    if drifting or (last and last.status == CheckStatus.FAILED):
+        return HealthStatus.FAILING
+    if any(alert.kind == AlertKind.MONITOR for alert in alerts):
+        return HealthStatus.MONITOR_DOWN
+    passed_on = last.answered_by if last and last.status == CheckStatus.OK else []
     if any(moved.channel == channel.name and moved.after not in passed_on for moved in health.moved):
-        return "model changed"
+        return HealthStatus.MODEL_CHANGED
     if last is None:
-        return "not checked"
-    return "holds" if last.status == "ok" else "inconclusive"
+        return HealthStatus.NOT_CHECKED
+    return HealthStatus.HOLDS if last.status == CheckStatus.OK else HealthStatus.INCONCLUSIVE

@@ -1,31 +1,22 @@
 """Applying a revision, as it is, to a run."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from app.alerts import service as alerts
+from app.checks.schemas import NewCheck
 from app.db.engine import lock
 from app.db.tables.monitors import Check, Monitor
 from app.db.tables.projects import Project
-from app.db.tables.runs import Run
-from app.db.tables.thresholds import Channel, Revision
+from app.db.tables.runs import Run, RunStatus
+from app.db.tables.thresholds import PRODUCTION, Channel, Revision
 from app.kit.errors import Conflict
-from app.kit.inputs import Body
-from app.kit.lookup import Id, find
-from app.monitors import alerts
+from app.kit.lookup import find
 from app.runs.columns import outcomes_of
-from app.thresholds.channels import PRODUCTION, find_channel, find_revision
+from app.thresholds.channels import find_channel, find_revision
 from jevboard.evals import drift
-from jevboard.evals.questions import COMPOSITE
-
-
-class NewCheck(Body):
-    """Without a `revision`, the one that production serves is checked."""
-
-    run_id: Id
-    revision: Id | None = None
-    rule: drift.Rule = "exact"
 
 
 def create_check(session: Session, author: str, project: Project, new: NewCheck) -> Check:
@@ -34,7 +25,7 @@ def create_check(session: Session, author: str, project: Project, new: NewCheck)
         revision = find_channel(session, project, PRODUCTION).revision
     else:
         revision = find_revision(session, project, new.revision)
-    if run.status != "done":
+    if run.status != RunStatus.DONE:
         raise Conflict(f"Run {run.id} is {run.status}. Only a finished run can be checked.")
     result = measure(session, revision, run, new.rule)
     lock(session, project)
@@ -45,11 +36,7 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule) ->
     """The arithmetic alone. It can be slow, so it comes before any lock."""
     source = session.get(Run, revision.run_id) if revision.run_id else None
     picked_on = outcomes_of(session, source).state if source else None
-    result = drift.check(revision.document, outcomes_of(session, run), rule, picked_on)
-    # The composite is the gate that runs in production, so wherever one reason is quoted it is that.
-    failed = [gate for gate in result.gates if gate.status in ("drifted", "coverage dropped")]
-    leading = [drift.describe(gate) for gate in failed if gate.name == COMPOSITE]
-    return replace(result, reasons=sorted(result.reasons, key=lambda reason: reason not in leading))
+    return drift.check(revision.document, outcomes_of(session, run), rule, picked_on)
 
 
 def record(

@@ -1,31 +1,29 @@
 """Alerts, and the messages that go out when one opens or resolves. Callers hold the project's lock."""
 
-from typing import Any, Literal
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.db.engine import lock
 from app.db.tables.base import now
-from app.db.tables.monitors import Alert, Check, Monitor
+from app.db.tables.monitors import UNRESOLVED, Alert, AlertKind, AlertStatus, Check, Monitor
 from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.wording import count
 from app.webhooks.events import emit
+from jevboard.evals.drift import CheckStatus
 
-Status = Literal["open", "acknowledged", "resolved"]
-
-UNRESOLVED = Alert.resolved_at.is_(None)
-_BY_STATUS: dict[Status, ColumnElement[bool]] = {
-    "open": UNRESOLVED & Alert.acknowledged_at.is_(None),
-    "acknowledged": UNRESOLVED & Alert.acknowledged_at.is_not(None),
-    "resolved": ~UNRESOLVED,
+_BY_STATUS = {
+    AlertStatus.OPEN: UNRESOLVED & Alert.acknowledged_at.is_(None),
+    AlertStatus.ACKNOWLEDGED: UNRESOLVED & Alert.acknowledged_at.is_not(None),
+    AlertStatus.RESOLVED: ~UNRESOLVED,
 }
 
 
-def listed_alerts(project: Project, status: Status | None = None) -> Select[Alert]:
+def listed_alerts(project: Project, status: AlertStatus | None = None) -> Select[Alert]:
     query = select(Alert).where(Alert.project_id == project.id).order_by(Alert.id.desc())
     return query.where(_BY_STATUS[status]) if status else query
 
@@ -46,20 +44,20 @@ def after_check(session: Session, project: Project, check: Check) -> None:
     if not check.channels:
         return
     subject = f"revision {check.revision} on {', '.join(check.channels)}"
-    of_channels = Alert.project_id == project.id, Alert.kind == "drift", Alert.channel.in_(check.channels)
+    of_channels = Alert.project_id == project.id, Alert.kind == AlertKind.DRIFT, Alert.channel.in_(check.channels)
     standing = {alert.channel: alert for alert in session.scalars(select(Alert).where(*of_channels, UNRESOLVED))}
-    if check.status == "failed":
+    if check.status == CheckStatus.FAILED:
         opened = [channel for channel in check.channels if _fail(session, check, channel, standing.get(channel))]
         if opened:
             _send(session, project, check, "check.failed", f"Check failed for {subject}", check.reasons)
-    elif check.status == "ok":
+    elif check.status == CheckStatus.OK:
         for alert in standing.values():
             if not _fails_elsewhere(session, check, alert.channel):
                 _resolve(alert, f"Revision {check.revision} passed a check.")
         if (recovered or standing) and all(alert.resolved_at for alert in standing.values()):
             lines = [f"No gate has fallen beyond chance, on {count(check.rows, 'row')}."]
             _send(session, project, check, "check.recovered", f"Check passed again for {subject}", lines)
-    elif _status_before(session, check) != "inconclusive":
+    elif _status_before(session, check) != CheckStatus.INCONCLUSIVE:
         _send(session, project, check, "check.inconclusive", f"Check inconclusive for {subject}", check.reasons)
 
 
@@ -69,7 +67,7 @@ def after_outage(session: Session, project: Project, monitor: Monitor, check: Ch
         alert.check, alert.channel, alert.revision = check, monitor.channel, check.revision
         alert.failures += 1
         return
-    _open(session, check, "monitor", monitor.channel)
+    _open(session, check, AlertKind.MONITOR, monitor.channel)
     title = f"The monitor {monitor.name} could not run"
     lines = [*check.reasons, f"It checks nothing on {monitor.channel} until this is put right."]
     for event in ("check.failed", "run.failed"):
@@ -77,7 +75,9 @@ def after_outage(session: Session, project: Project, monitor: Monitor, check: Ch
 
 
 def outage_of(session: Session, monitor_id: int) -> Alert | None:
-    return session.scalar(select(Alert).where(Alert.monitor_id == monitor_id, Alert.kind == "monitor", UNRESOLVED))
+    return session.scalar(
+        select(Alert).where(Alert.monitor_id == monitor_id, Alert.kind == AlertKind.MONITOR, UNRESOLVED)
+    )
 
 
 def end_outage(session: Session, monitor_id: int, resolution: str) -> bool:
@@ -94,7 +94,7 @@ def _fail(session: Session, check: Check, channel: str, alert: Alert | None) -> 
         return False
     if alert:
         _resolve(alert, f"Revision {check.revision} took its place, and has an alert of its own.")
-    _open(session, check, "drift", channel)
+    _open(session, check, AlertKind.DRIFT, channel)
     return True
 
 
@@ -106,13 +106,13 @@ def _fails_elsewhere(session: Session, passed: Check, channel: str) -> bool:
         Check.monitor_id == Monitor.id,
         Check.revision == passed.revision,
         Check.error.is_(None),
-        Check.status != "inconclusive",
+        Check.status != CheckStatus.INCONCLUSIVE,
     )
     others = select(Monitor.id).where(
         Monitor.project_id == passed.project_id,
         Monitor.channel == channel,
         ~Monitor.paused,
-        verdict.order_by(Check.id.desc()).limit(1).scalar_subquery() == "failed",
+        verdict.order_by(Check.id.desc()).limit(1).scalar_subquery() == CheckStatus.FAILED,
     )
     return session.scalar(others.limit(1)) is not None
 
@@ -122,7 +122,7 @@ def _status_before(session: Session, check: Check) -> str | None:
     return session.scalar(select(Check.status).where(*same, Check.id < check.id).order_by(Check.id.desc()).limit(1))
 
 
-def _open(session: Session, check: Check, kind: str, channel: str) -> None:
+def _open(session: Session, check: Check, kind: AlertKind, channel: str) -> None:
     of_check = {"project_id": check.project_id, "revision": check.revision, "monitor_id": check.monitor_id}
     session.add(Alert(kind=kind, channel=channel, check=check, **of_check))
 

@@ -1,0 +1,1 @@
+"""Alerts, changes of model, and the health of a project."""

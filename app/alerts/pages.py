@@ -1,0 +1,25 @@
+from fastapi import Request, Response
+
+from app.alerts import service
+from app.alerts.lookup import PathAlert
+from app.kit.access import Editor, Viewer, page_router
+from app.kit.inputs import Typed, text_of
+from app.kit.lookup import Db, PathProject, project_of
+from app.kit.paging import Paged, page_of
+from app.kit.render import redirect, render
+
+router = page_router()
+
+
+@router.get("/projects/{slug}/alerts")
+def alerts_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
+    page = page_of(session, service.listed_alerts(project), window)
+    return render(request, "alerts/list.html", page=page, window=window)
+
+
+@router.post("/alerts/{alert_id}/acknowledge")
+def acknowledge(actor: Editor, session: Db, alert: PathAlert, form: Typed) -> Response:
+    service.acknowledge(session, actor, alert)
+    home = f"/projects/{project_of(session, alert).slug}"
+    pages = {"check": f"/checks/{alert.check_id}", "alerts": f"{home}/alerts"}
+    return redirect(pages.get(text_of(form, "back"), home), "Acknowledged. The alert stays until a check passes.")

@@ -1,0 +1,1 @@
+"""Checks: a published revision applied to a run."""

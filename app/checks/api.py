@@ -1,0 +1,47 @@
+from app.alerts.health import health_of
+from app.checks import service
+from app.checks.lookup import PathCheck
+from app.checks.schemas import CheckOut, HealthOut, NewCheck
+from app.kit.access import Editor, Viewer, api_router
+from app.kit.lookup import Db, Id, PathProject
+from app.kit.paging import Page, Paged, page_of
+
+router = api_router("Checks")
+
+
+@router.post("/projects/{slug}/checks", status_code=201)
+def create_check(actor: Editor, session: Db, project: PathProject, new: NewCheck) -> CheckOut:
+    """Apply a revision, as it is, to a finished run."""
+    return CheckOut.model_validate(service.create_check(session, actor.name, project, new))
+
+
+@router.get("/projects/{slug}/checks")
+def list_checks(
+    _: Viewer,
+    session: Db,
+    project: PathProject,
+    window: Paged,
+    run_id: Id | None = None,
+    monitor_id: Id | None = None,
+    revision: Id | None = None,
+) -> Page[CheckOut]:
+    """List a project's checks, newest first."""
+    listed = service.listed_checks(project, run_id=run_id, monitor_id=monitor_id, revision=revision)
+    return page_of(session, listed, window).map(CheckOut.model_validate)
+
+
+@router.get("/checks/{check_id}")
+def read_check(_: Viewer, check: PathCheck) -> CheckOut:
+    """Read a check."""
+    return CheckOut.model_validate(check)
+
+
+@router.get("/projects/{slug}/health")
+def read_health(_: Viewer, session: Db, project: PathProject) -> HealthOut:
+    """Read what each channel serves, whether it still holds, and what needs attention."""
+    found = health_of(session, [project])[0]
+    channels = [
+        {"name": c.channel.name, "revision": c.channel.revision.number, "status": c.status, "last_check": c.last_check}
+        for c in found.channels
+    ]
+    return HealthOut.model_validate({"channels": channels, "alerts": found.alerts, "model_changes": found.moved})

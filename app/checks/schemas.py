@@ -1,0 +1,51 @@
+from datetime import datetime
+
+from app.alerts.health import HealthStatus
+from app.alerts.model_changes import Moved
+from app.alerts.schemas import AlertOut
+from app.kit.inputs import Body, Shown
+from app.kit.lookup import Id
+from jevboard.evals.drift import CheckStatus, GateCheck, Rule
+
+
+class NewCheck(Body):
+    """Without a `revision`, the one that production serves is checked."""
+
+    run_id: Id
+    revision: Id | None = None
+    rule: Rule = "exact"
+
+
+class CheckOut(Shown):
+    """`channels` served the revision at the time. `error` is set where a monitor could not run."""
+
+    id: int
+    status: CheckStatus
+    rule: Rule
+    revision: int | None
+    channels: list[str]
+    run_id: int | None
+    monitor_id: int | None
+    rows: int
+    answered_by: list[str]
+    error: str | None
+    reasons: list[str]
+    warnings: list[str]
+    gates: list[GateCheck]
+    author: str
+    created_at: datetime
+
+
+class ChannelHealthOut(Shown):
+    name: str
+    revision: int
+    status: HealthStatus
+    last_check: CheckOut | None
+
+
+class HealthOut(Shown):
+    """`alerts` are those not resolved, and `model_changes` those that still bear on a live revision."""
+
+    channels: list[ChannelHealthOut]
+    alerts: list[AlertOut]
+    model_changes: list[Moved]
