@@ -6,6 +6,7 @@ from fastapi import APIRouter
 
 # `tasks` registers work for the worker. Every other module named here has a `router`.
 FEATURES: dict[str, list[str]] = {
+    "serving": ["api"],  # first, since routes are tried in this order
     "accounts": ["audit_api", "team_api", "tokens_api", "admin_pages", "sign_in_pages"],
     "projects": ["api", "pages"],
     "webhooks": ["api", "pages", "tasks"],

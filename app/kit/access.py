@@ -7,13 +7,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
 
-from app.kit.actors import LOGIN_COOKIE, Actor, Role, login_actor, token_actor
-from app.kit.coalesce import Coalesced
+from app.kit.actors import LOGIN_COOKIE, Actor, Role, bearers, digest, login_actor, token_actor
 from app.kit.errors import Forbidden, Unauthenticated
+from app.kit.mirror import Mirror, Promptly
 from app.kit.urls import API
 
-_by_token, _by_login = Coalesced(token_actor), Coalesced(login_actor)
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_tokens = Mirror("tokens", lambda _: bearers())
+_promptly = Promptly(8)
 
 
 @dataclass(frozen=True)
@@ -62,22 +66,29 @@ def _permissions(dependant: Dependant) -> Iterator[Permission]:
         yield from _permissions(dependency)
 
 
-async def authenticate(request: Request) -> Actor | None:
+async def authenticate(request: Request, permission: Permission) -> Actor | None:
+    """What a reader may fetch is served without the database, so for that a token is looked for in memory first."""
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return await _by_token(secret.strip())
-    cookie = request.cookies.get(LOGIN_COOKIE)
-    return await _by_login(cookie) if cookie else None
+    if scheme.lower() != "bearer":
+        cookie = request.cookies.get(LOGIN_COOKIE)
+        return await run_in_threadpool(login_actor, cookie) if cookie else None
+    if permission.role != "reader":
+        return await run_in_threadpool(token_actor, secret.strip())
+    known = (await _tokens.get()).get(digest(secret.strip()))
+    return known.current() if known else await _promptly(token_actor, secret.strip())
 
 
 class GuardedRoute(APIRoute):
     """Checks the permission before the body is read, so that a stranger cannot make the server take in a file."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, permission = super().get_route_handler(), permission_of(self)
+    def permitted_handler(self) -> Handler:
+        return super().get_route_handler()
+
+    def get_route_handler(self) -> Handler:
+        handle, permission = self.permitted_handler(), permission_of(self)
 
         async def guarded(request: Request) -> Response:
-            request.state.actor = await authenticate(request)
+            request.state.actor = await authenticate(request, permission)
             permission.enforce(request.state.actor)
             return await handle(request)
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal, get_args
 
-from sqlalchemy import or_, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from app.db.engine import transaction
+from app.db.engine import engine, transaction
 from app.db.tables.accounts import AuditEntry, Login, Token, User
 from app.db.tables.base import now
 from app.db.tables.projects import Project
@@ -15,6 +16,7 @@ from app.db.tables.projects import Project
 Role = Literal["reader", "viewer", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 LOGIN_COOKIE = "jevboard_login"
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,31 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+@dataclass(frozen=True)
+class Bearer:
+    """Who a token acts as, and until when."""
+
+    actor: Actor
+    ends_at: datetime | None
+
+    def current(self) -> Actor | None:
+        return self.actor if self.ends_at is None or self.ends_at > now() else None
+
+
+def bearers(*conditions: ColumnElement[bool]) -> dict[str, Bearer]:
+    """Tokens, by their digests."""
+    with engine().connect() as connection:
+        return {
+            token.digest: Bearer(
+                Actor(f"{token.name} (token)", token.role, project_id=token.project_id),
+                _LONG_AGO if token.revoked_at else token.expires_at,
+            )
+            for token in connection.execute(select(Token.__table__).where(*conditions))
+        }
+
+
 def token_actor(secret: str) -> Actor | None:
-    live = Token.revoked_at.is_(None), or_(Token.expires_at.is_(None), Token.expires_at > now())
-    with transaction() as session:
-        token = session.scalar(select(Token).where(Token.digest == digest(secret), *live))
-    return Actor(f"{token.name} (token)", token.role, project_id=token.project_id) if token else None
+    return next((bearer.current() for bearer in bearers(Token.digest == digest(secret)).values()), None)
 
 
 def login_actor(secret: str) -> Actor | None:

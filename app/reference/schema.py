@@ -54,7 +54,7 @@ _REFUSAL = {
 }
 _REFUSED = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
 # The sections follow the features, but start with the main job.
-_LAST = ("app.webhooks", "app.removal", "app.accounts", "app.operations")
+_LAST = ("app.serving", "app.webhooks", "app.removal", "app.accounts", "app.operations")
 
 
 @cache

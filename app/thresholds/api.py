@@ -1,15 +1,15 @@
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Form, Request, Response, UploadFile
+from fastapi import Form, UploadFile
 
 from app.db.tables.runs import Run
 from app.gates.service import draft_of, without_relabels
-from app.kit.access import Editor, Reader, Viewer, api_router
+from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import Note
 from app.kit.lookup import Db, PathProject, find
 from app.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
-from app.thresholds import channels, moves, service, serving
+from app.thresholds import channels, moves, service
 from app.thresholds.channels import PRODUCTION
 from app.thresholds.schemas import (
     MAX_IMPORT_BYTES,
@@ -23,26 +23,6 @@ from app.thresholds.schemas import (
 )
 
 router = api_router("Thresholds")
-
-_FILE: dict[str, Any] = {
-    "response_model": dict[str, Any],
-    "responses": {304: {"description": "The file is the one that If-None-Match names."}},
-}
-
-
-@router.head("/projects/{slug}/thresholds.json", include_in_schema=False)
-@router.get("/projects/{slug}/thresholds.json", **_FILE)
-async def fetch_channel(request: Request, actor: Reader, slug: str, channel: str = PRODUCTION) -> Response:
-    """Fetch the file that a channel serves."""
-    return await serving.serve_channel(request, actor, slug, channel)
-
-
-# Before `read_revision`, whose path would match these too.
-@router.head("/projects/{slug}/thresholds/{revision}.json", include_in_schema=False)
-@router.get("/projects/{slug}/thresholds/{revision}.json", **_FILE)
-async def fetch_revision(request: Request, actor: Reader, slug: str, revision: int) -> Response:
-    """Fetch one revision's file, which never changes."""
-    return await serving.serve_revision(request, actor, slug, revision)
 
 
 @router.post("/projects/{slug}/thresholds", status_code=201)

@@ -10,8 +10,8 @@ from app.db.tables.thresholds import Channel, MoveKind, Revision
 from app.kit.inputs import Body, Note, Shown
 from app.kit.lookup import Id
 from app.projects.service import Slug
+from app.serving.service import etag_of
 from app.thresholds.channels import PRODUCTION, listed_fetches, rollback_target
-from app.thresholds.serving import etag_of
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import FileGate, gates_in
 from jevboard.evals.goals import Goal

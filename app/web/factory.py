@@ -4,6 +4,7 @@ from fastapi import FastAPI
 
 from app import features
 from app.assets import STATIC
+from app.kit import mirror
 from app.kit.inputs import MAX_BODY_BYTES
 from app.kit.responses import AsciiJson
 from app.web import refusals, static
@@ -19,6 +20,7 @@ def create_app() -> FastAPI:
         max_body_size=MAX_BODY_BYTES,
         # FastAPI's own reference is open to anyone and loads its scripts from another origin.
         openapi_url=None,
+        lifespan=mirror.following,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

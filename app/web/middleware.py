@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.kit import mirror
 from app.kit.responses import AsciiJson
 from app.operations.metrics import count_request
 from app.settings import settings
@@ -39,6 +40,8 @@ class SiteMiddleware:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, own = message["status"], message.get("headers", [])
+                if scope["method"] not in _READS and status < 400:
+                    await mirror.catch_up()
                 named = {name for name, _ in own}
                 message["headers"] = [*own, *(header for header in _HEADERS.items() if header[0] not in named)]
             await send(message)

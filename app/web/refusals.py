@@ -24,7 +24,7 @@ _PLAINER = {404: "There is nothing at this address.", 413: "The request is large
 
 
 def install(app: FastAPI) -> None:
-    for kind in (InputError, RequestValidationError, HTTPException, OperationalError, Exception):
+    for kind in (InputError, RequestValidationError, HTTPException, OperationalError, TimeoutError, Exception):
         app.add_exception_handler(kind, _answer)
 
 
@@ -47,8 +47,8 @@ def _as_refusal(raised: Exception) -> InputError:
         return invalid(raised.errors())
     if isinstance(raised, HTTPException):
         status, detail = raised.status_code, _PLAINER.get(raised.status_code, str(raised.detail))
-    elif isinstance(raised, OperationalError):
-        log.error("The database failed: %s", str(raised.orig).partition("\n")[0])
+    elif isinstance(raised, OperationalError | TimeoutError):
+        log.error("The database failed: %s", str(getattr(raised, "orig", "no answer")).partition("\n")[0])
         status, detail = 503, "The database cannot be reached or is busy. Try again in a moment."
     else:
         status, detail = 500, "Something went wrong on the server. Its log has the details."

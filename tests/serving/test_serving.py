@@ -2,13 +2,18 @@ import hashlib
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import event, select, update
+from sqlalchemy import make_url, select, update
 
+from app.accounts import tokens
 from app.db.engine import engine, transaction
+from app.db.tables.accounts import Token
 from app.db.tables.base import now
-from app.db.tables.thresholds import Fetch
-from app.thresholds import serving
-from tests.databases import sqlite_only
+from app.db.tables.thresholds import Channel, Fetch
+from app.kit import actors, mirror
+from app.serving import service
+from tests.databases import postgres_only, sqlite_only
+from tests.relay import Relay
+from tests.team import eventually
 from tests.thresholds.files import FILE, P, file_of, import_file
 
 ETAG = f'"{hashlib.sha256(file_of("team")).hexdigest()}"'
@@ -89,7 +94,7 @@ def test_a_fetch_is_recorded_once_a_minute_for_each_token_and_at_once_after_a_mo
     assert [fetch_again(), fetch_again()] == [1, None]
     import_file(site, file_of("team"))
     assert [fetch_again(), fetch_again()] == [2, None]
-    monkeypatch.setattr(serving, "RECORD_EVERY", 0)
+    monkeypatch.setattr(service, "RECORD_EVERY", 0)
     assert fetch_again(**{"If-None-Match": ETAG}) == 2
 
     site.http.get(FILE)
@@ -98,14 +103,53 @@ def test_a_fetch_is_recorded_once_a_minute_for_each_token_and_at_once_after_a_mo
     assert site.get(f"{P}/channels/production")["last_fetch"] == fetches[0]
 
 
-@sqlite_only
-@pytest.mark.parametrize("path", [FILE, FIRST])
-def test_a_repeated_fetch_takes_two_reads_and_no_write(site, path):
+def change_elsewhere(statement):
+    with transaction() as session:
+        session.execute(statement)
+
+
+def test_a_change_shows_at_once_in_the_process_that_made_it_and_soon_in_the_others(site):
     import_file(site, file_of("team"))
-    site.http.get(path)
-    statements = []
-    event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2].split()[0]))
+    import_file(site, file_of("team", threshold=0.9))
+    one, other = site.client("reader"), site.client("viewer")
+    assert [client.get(FILE).content for client in (one, other)] == [file_of("team", threshold=0.9)] * 2
 
-    site.http.get(path)
+    site.post("/tokens/2/revoke", expect=200)
+    assert one.get(FILE).status_code == 401
 
-    assert statements == ["SELECT", "SELECT"]
+    change_elsewhere(update(Channel).values(revision_id=1))
+    eventually(lambda: other.get(FILE).content == file_of("team"))
+    change_elsewhere(update(Token).filter_by(name="viewer").values(revoked_at=now()))
+    eventually(lambda: other.get(FILE).status_code == 401)
+
+
+@postgres_only
+@pytest.mark.parametrize("outage", ["refuse", "hang"])
+def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, outage):
+    monkeypatch.setattr(mirror, "_PATIENCE_SECONDS", 1.5)
+    for threshold in (0.8, 0.9):
+        import_file(site, file_of("team", threshold=threshold))
+    with transaction() as session:
+        _, secret = tokens.create_token(session, actors.COMMAND_LINE, "brief", "reader", None, tokens.in_days(1))
+    brief, stranger = ({"Authorization": f"Bearer {token}"} for token in (secret, "jvb_unknown"))
+
+    def statuses(*requests):
+        return [site.http.get(path, headers=headers).status_code for path, headers in requests]
+
+    address = make_url(database["JEVBOARD_DATABASE_URL"])
+    with Relay(address.host, address.port) as relay:
+        site.set(database_url=address.set(host="127.0.0.1", port=relay.port).render_as_string(hide_password=False))
+        assert statuses((FILE, {}), (FIRST, {})) == [200, 200]
+        with getattr(relay, outage)():
+            eventually(lambda: service._served.failing)
+            assert statuses((FILE, {}), (FIRST, {}), (FILE, brief), (FILE, stranger)) == [200, 200, 200, 503]
+            with monkeypatch.context() as later:
+                later.setattr(actors, "now", lambda: now() + timedelta(days=2))
+                assert statuses((FILE, {}), (FILE, brief)) == [200, 401]
+                later.setattr(mirror, "KEPT_SECONDS", 0)
+                assert statuses((FILE, {})) == [503]
+        eventually(lambda: not service._served.failing)
+        assert statuses((FILE, {}), (FILE, stranger)) == [200, 401]
+        fetches = site.get(f"{P}/channels/production/fetches")["items"]
+        assert {fetch["fetcher"] for fetch in fetches} == {"admin (token)", "brief (token)"}
+        engine().dispose()

@@ -1,0 +1,1 @@
+"""thresholds.json, as every SDK polls it."""
