@@ -158,8 +158,9 @@ def _attempt(job: Job, handle: Handler) -> None:
 
 
 def _end(work: Work, state: JobState, **changes: Any) -> None:
-    work.commit(state=state, finished_at=now(), holder=None, **changes)
-    files.remove(work.job.file)
+    work.commit(state=state, finished_at=now(), holder=None, cursor={}, **changes)
+    if (work.job.kind, state) != (JobKind.EXPORT, JobState.DONE):
+        files.remove(work.job.file)
 
 
 def _change(session: Session, job: Job, *conditions: ColumnElement[bool], **changes: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Thread
@@ -66,21 +66,30 @@ class WhenDone(Response):
 
 async def ended(job_id: int, *, small: bool = False) -> Job:
     """The job, once it is done, or has failed and been cleared up after."""
-    pause = 0.02
+    async for job in watching(job_id, small=small):
+        last = job
+    return last
+
+
+async def watching(job_id: int, *, small: bool = False) -> AsyncIterator[Job]:
+    """The job as it stands, again and again until it has ended."""
+    pause, turn = 0.02, None
     while True:
-        job, turn = await run_in_threadpool(_look, job_id, small)
+        job, turn = await run_in_threadpool(_look, job_id, small, turn)
+        yield job
         # One whose clearing up keeps failing is not waited for.
         if job.state not in UNENDED or (job.state == JobState.STOPPING and job.lost_turns > 2):
-            return job
-        await (asyncio.wrap_future(turn) if turn else asyncio.sleep(pause))
-        pause = min(pause * 1.1, 0.25)
+            return
+        await (asyncio.wait([asyncio.wrap_future(turn)], timeout=0.25) if turn else asyncio.sleep(pause))
+        pause = min(pause * 1.05, 0.1)
 
 
-def _look(job_id: int, small: bool) -> tuple[Job, Future[None] | None]:
+def _look(job_id: int, small: bool, turn: Future[None] | None) -> tuple[Job, Future[None] | None]:
+    under_way = turn is not None and not turn.done()
     with transaction() as session:
         if (job := session.get(Job, job_id)) is None:
-            raise NotFound("The project has been deleted.")
-        return job, _stand_in(session, job, small)
+            raise NotFound("What this was for has been deleted.")
+        return job, turn if under_way else _stand_in(session, job, small)
 
 
 def _stand_in(session: Session, job: Job, small: bool = False) -> Future[None] | None:

@@ -6,6 +6,7 @@ from app.datasets.lookup import PathDataset
 from app.datasets.rows import find_version
 from app.datasets.schemas import DatasetOut
 from app.jobs import api as jobs_api
+from app.jobs import pages as jobs_pages
 from app.kit.access import Admin, Editor, api_router
 from app.kit.lookup import Db, PathProject
 from app.projects.api import ProjectOut
@@ -82,3 +83,4 @@ def delete_run(actor: Editor, session: Db, run: PathRun) -> None:
 _own, router = router, APIRouter()
 router.include_router(_own)
 router.include_router(jobs_api.router)
+router.include_router(jobs_pages.router)

@@ -31,7 +31,7 @@ class Copying:
 
     def start(self, **options):
         with transaction() as session:
-            self.id = service.start(session, JobKind.EXPORT, COMMAND_LINE, 1, "Copying", **options).id
+            self.id = service.start(session, JobKind.SAMPLE, COMMAND_LINE, 1, "Copying", **options).id
 
     def handle(self, session, work):
         for at in range(work.job.cursor.get("at", 0), 3):
@@ -66,7 +66,7 @@ def raising(error):
 @pytest.fixture
 def copying(site, monkeypatch):
     copying = Copying(site)
-    monkeypatch.setitem(turns._HANDLERS, JobKind.EXPORT, (copying.handle, copying.clear_up))
+    monkeypatch.setitem(turns._HANDLERS, JobKind.SAMPLE, (copying.handle, copying.clear_up))
     return copying
 
 
@@ -79,6 +79,8 @@ def test_a_job_resumes_from_each_cursor_and_is_forgotten_after_a_week(site, copy
     assert copying.shown("state", "done", "total", "result") == ("done", 3, 3, {"copied": 3})
     assert not file.exists()
     assert site.get("/projects/desk/jobs")["total"] == 1
+    assert "Copying" in site.page("/projects/desk/jobs")
+    assert "Done, in" in site.page(f"/jobs/{copying.id}")
     copying.set(finished_at=now() - timedelta(days=7, minutes=1))
     site.work()
     site.get(f"/jobs/{copying.id}", 404)
@@ -94,6 +96,7 @@ def test_a_refusal_reaches_the_waiter_whole_and_nothing_is_left(copying, error):
     got = service.failure_of(asyncio.run(waiting.ended(copying.id)))
     assert isinstance(got, type(error))
     assert vars(error).items() <= vars(got).items()
+    assert error.detail in copying.site.page(f"/jobs/{copying.id}")
     assert (copying.names(), copying.shown("state")) == ("", ("failed",))
 
 
@@ -108,6 +111,7 @@ def test_a_bug_fails_the_job_without_showing_its_text(site, copying):
 
 def test_a_cancelled_job_stops_at_its_next_save(site, copying):
     def cancel():
+        assert "Copying: 1 of 3 rows." in site.page(f"/jobs/{copying.id}")
         with transaction() as session:
             assert service.cancel(session, Job.id == copying.id)
 

@@ -64,6 +64,12 @@ class Job(Record):
     free_at: Mapped[datetime] = mapped_column(default=now)
     lost_turns: Mapped[int] = mapped_column(default=0)  # the one under way counts until it ends
 
+    @property
+    def rate(self) -> float | None:
+        """Rows a second in this stage, once there is enough to go on."""
+        seconds = (now() - self.stage_at).total_seconds()
+        return self.done / seconds if self.state == JobState.RUNNING and self.done and seconds > 1 else None
+
 
 class Heartbeat(Base):
     """One row: when any worker last reconciled."""
