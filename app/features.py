@@ -15,7 +15,7 @@ FEATURES: dict[str, list[str]] = {
     "runs": ["api", "pages", "tasks"],
     "reports": ["api", "pages"],
     "rows": ["api", "pages"],
-    "labeling": [],
+    "labeling": ["api", "pages", "tasks"],
     "baselines": ["api", "pages", "tasks"],
     "verdicts": ["api", "pages"],
     "compare": ["api", "pages"],

@@ -1,7 +1,5 @@
 """Correcting a label from a run."""
 
-from typing import Any
-
 from sqlalchemy.orm import Session
 
 from app.datasets.corrections import correct_label
@@ -9,23 +7,15 @@ from app.datasets.rows import label_fit
 from app.db.tables.runs import Run
 from app.kit.actors import Actor
 from app.kit.errors import Conflict, Refusal
-from app.kit.inputs import Body, Name
+from app.labeling.rescoring import rescore
+from app.labeling.schemas import Relabel
 from app.rows.misses import labeled_row
-from app.runs import service
-from app.runs.tasks import work_to_the_end
-
-_RESCORED_AT_ONCE = 10_000  # rows; a longer run is left to the worker
-
-
-class Relabel(Body):
-    question: str
-    label: str | bool | int | float | dict[str, Any] | list[Any]
-    reason: Name
+from app.runs.service import rows_of
 
 
 def relabel(session: Session, actor: Actor, run: Run, position: int, change: Relabel) -> Run:
-    """Make a new version of the run's dataset, and rescore the run on it. It commits."""
-    version = service.rows_of(run)
+    """Make a new version of the run's dataset, and rescore the run on it."""
+    version = rows_of(run)
     row = labeled_row(session, run, position, change.question)
     gold = label_fit(version, run.questions).apply({change.question: change.label}).get(change.question)
     if gold is None:
@@ -35,9 +25,4 @@ def relabel(session: Session, actor: Actor, run: Run, position: int, change: Rel
     corrected = correct_label(
         session, actor, version.dataset, position, change.question, gold, change.reason, run.questions
     )
-    rescored = service.rescore(session, actor, run, corrected)
-    session.commit()
-    if run.rows <= _RESCORED_AT_ONCE:
-        work_to_the_end(rescored.id)
-        session.refresh(rescored)
-    return rescored
+    return rescore(session, actor, run, corrected)

@@ -46,7 +46,7 @@ def set_uploads_aside(session: Session, *which: ColumnElement[bool]) -> list[int
 
 def left_aside(session: Session, before: datetime) -> tuple[list[int], list[int]]:
     """The runs and uploads that were set aside before then, and are still there."""
-    runs = select(Run.id).where(Run.status == IMPORTING, Run.kind == _DELETED_KIND, Run.created_at < before)
+    runs = _aside().where(Run.created_at < before)
     uploads = select(Upload.id).where(Upload.dataset_id.is_(None), Upload.start == _DELETED_START)
     return list(session.scalars(runs)), list(session.scalars(uploads.where(Upload.touched_at < before)))
 
@@ -61,11 +61,23 @@ def purge(runs: Sequence[int], uploads: Sequence[int] = ()) -> None:
     for upload_id in uploads:
         delete_in_batches(Row.number, Row.upload_id == upload_id)
         _commit(delete(Upload).where(Upload.id == upload_id))
-    for run_id in runs:
+    for run_id in _unshared(runs):
         delete_in_batches(RunRow.position, RunRow.run_id == run_id)
         # A publication that began before the run was set aside may have landed since. Its file stays as it is.
         late = update(Revision).where(Revision.run_id == run_id).values(run_id=None)
         _commit(late, delete(Run).where(Run.id == run_id))
+
+
+def _unshared(runs: Sequence[int]) -> list[int]:
+    """A run whose rows a rescored one shares stays aside, and goes with the last of those."""
+    holders = select(Run.holder_id).where(Run.id.in_(runs)).correlate(None)
+    with transaction() as session:
+        return list(session.scalars(_aside().where(Run.id.in_(runs) | Run.id.in_(holders))))
+
+
+def _aside() -> Select[int]:
+    shared = select(Run.holder_id).where(Run.holder_id.is_not(None), Run.kind != _DELETED_KIND).correlate(None)
+    return select(Run.id).where(Run.kind == _DELETED_KIND, Run.id.not_in(shared))
 
 
 def delete_in_batches(key: Any, owned: ColumnElement[bool]) -> None:

@@ -4,7 +4,8 @@ from fastapi import Query
 
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db
-from app.reports.service import Bins, Report, report_of
+from app.reports.schemas import Bins, Report
+from app.reports.service import report_of
 from app.runs.columns import outcomes_of
 from app.runs.lookup import PathRun
 from jevboard.evals.calibration import Basis

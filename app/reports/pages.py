@@ -12,13 +12,13 @@ from app.kit.urls import url
 from app.reports import charts, confusion
 from app.reports.categories import categories
 from app.reports.relabels import relabels_of
-from app.reports.service import Bins
-from app.runs.columns import outcomes_of, slicing_of, usage_of
+from app.reports.schemas import Bins
+from app.runs.columns import counts_of, outcomes_of, slicing_of, usage_of
 from app.runs.lookup import PathRun
 from jevboard.evals.calibration import ECE_WARNING, Basis
 from jevboard.evals.intervals import Share
-from jevboard.evals.questions import COMPOSITE
-from jevboard.evals.report import QuestionReport, question_report
+from jevboard.evals.questions import COMPOSITE, label_names
+from jevboard.evals.report import QuestionReport, counted_report
 from jevboard.evals.slices import slice_question
 
 router = page_router()
@@ -36,12 +36,12 @@ class ReportView(BaseModel):
 
 @router.get("/runs/{run_id}")
 def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
-    view, outcomes = parse(ReportView, request.query_params), outcomes_of(session, run)
-    names = [COMPOSITE] * (COMPOSITE in outcomes.gate_names) + list(outcomes.columns)
-    reports = {name: question_report(outcomes, name, view.bins, view.basis) for name in names}
+    view, counts = parse(ReportView, request.query_params), counts_of(session, run)
+    names = [COMPOSITE] * (COMPOSITE in counts.gate_names) + list(run.questions)
+    reports = {name: counted_report(counts, name, view.bins, view.basis) for name in names}
     scored = [name for name in names if reports[name].n]
     name = view.question if view.question in reports else next((n for n in scored if n != COMPOSITE), names[0])
-    report, column = reports[name], outcomes.columns.get(name)
+    report, question = reports[name], run.questions.get(name)
 
     def rows(**filters: Any) -> str:
         return url(f"/runs/{run.id}/rows", **({"question": name} | filters))
@@ -71,9 +71,9 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
         rows=rows,
         bin_rows=bin_rows,
         ece_warning=ECE_WARNING,
-        confusion=confusion.arrange(column.names, report.confusion or []) if column else None,
+        confusion=confusion.arrange(label_names(question), report.confusion or []) if question else None,
         usage=usage_of(session, run),
-        relabels=relabels_of(session, run, outcomes),
+        relabels=relabels_of(session, run, counts=counts),
     )
 
 

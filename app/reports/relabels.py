@@ -1,6 +1,8 @@
 """Counting the labels that were changed to agree with the model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,10 @@ from sqlalchemy.orm import Session
 
 from app.datasets.rows import label_fit
 from app.db.tables.datasets import Correction
-from app.db.tables.runs import Run
-from app.runs.columns import outcomes_of
+from app.db.tables.runs import Run, RunStatus
+from app.runs.columns import counts_of, outcomes_at, outcomes_of
 from jevboard.errors import InputError
+from jevboard.evals.counts import Counts
 from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.scoring import Scorer
@@ -30,41 +33,57 @@ class Effect:
 
 @dataclass(frozen=True)
 class Relabels:
-    """`count` labels were changed to agree with the model. `before` has their first values back."""
+    """`count` labels were changed to agree with the model. `firsts` are their rows, with their first values back."""
 
     count: int
-    positions: list[int]
-    before: Outcomes
+    firsts: Outcomes
     effects: list[Effect]
+    _whole: Callable[[], Outcomes]
+
+    @cached_property
+    def before(self) -> Outcomes:
+        """The whole run with the first values back."""
+        outcomes = self._whole()
+        gold, ours, theirs = outcomes.gold, outcomes.position, self.firsts.position
+        gold[:, np.isin(ours, theirs)] = self.firsts.gold[:, np.isin(theirs, ours)]
+        return outcomes.relabeled(gold)
 
 
-def relabels_of(session: Session, run: Run, outcomes: Outcomes | None = None) -> Relabels | None:
-    """None where no label was changed to agree. A label counts by its first value and its present one."""
-    if (version := run.dataset_version) is None:
+def relabels_of(
+    session: Session, run: Run, outcomes: Outcomes | None = None, counts: Counts | None = None
+) -> Relabels | None:
+    """None where no label was changed to agree. A label counts by its first value and its present one.
+
+    Only the corrected rows are read. Pass the run's `outcomes` or `counts` if they are at hand.
+    """
+    if (version := run.dataset_version) is None or not run.rows_done:
         return None
     made = select(Correction.position, Correction.question, Correction.before).where(
         Correction.dataset_id == version.dataset_id, Correction.version <= version.number
     )
-    if not (corrections := session.execute(made.order_by(Correction.id.desc())).all()):
-        return None
-    outcomes = outcomes or outcomes_of(session, run)
-    fit, ids = label_fit(version, run.questions), Names(run.questions)
+    ids, corrections = Names(run.questions), session.execute(made.order_by(Correction.id.desc()))
     firsts = {(position, qid): before for position, key, before in corrections if (qid := ids.find(key))}
-    golds = {qid: column.gold.copy() for qid, column in outcomes.columns.items()}
-    positions = []
-    for (position, qid), typed in firsts.items():
-        row, column = int(np.searchsorted(outcomes.position, position)), outcomes.columns[qid]
-        if row == len(outcomes) or outcomes.position[row] != position:
-            continue
-        first, predicted = _gold_index(fit, run, qid, typed), column.predicted[row]
-        if NONE not in (first, predicted) and first != predicted and column.gold[row] == predicted:
-            golds[qid][row] = first
-            positions.append(position)
-    if not positions:
+    if not (firsts := {cell: typed for cell, typed in firsts.items() if typed is not None}):
         return None
-    before = replace(outcomes, columns={qid: replace(c, gold=golds[qid]) for qid, c in outcomes.columns.items()})
-    effects = [Effect(name, _accuracy(outcomes, name), _accuracy(before, name)) for name in outcomes.gate_names]
-    return Relabels(len(positions), sorted(set(positions)), before, [e for e in effects if e.now != e.before])
+    now = outcomes_at(session, run, sorted({position for position, _ in firsts}))
+    fit, gold = label_fit(version, run.questions), now.gold
+    rows = {position: row for row, position in enumerate(now.position.tolist())}
+    lines = dict(zip(now.columns, gold, strict=True))
+    for (position, qid), typed in firsts.items():
+        if (row := rows.get(position)) is not None and lines[qid][row] == now.columns[qid].predicted[row] != NONE:
+            first = _gold_index(fit, run, qid, typed)
+            lines[qid][row] = lines[qid][row] if first == NONE else first
+    if not (changed := gold != now.gold).any():
+        return None
+    if counts is None or run.status != RunStatus.DONE:  # they must include every row that was just read
+        counts = counts_of(session, run)
+    before, effects = now.relabeled(gold), []
+    for name in now.gate_names:
+        if gained := _right(now, name) - _right(before, name):
+            accuracy = counts.accuracy(name)
+            effects.append(Effect(name, accuracy, Share.of(accuracy.hits - gained, accuracy.n)))
+    firsts_back = before.take(changed.any(axis=0))
+    return Relabels(int(changed.sum()), firsts_back, effects, lambda: outcomes or outcomes_of(session, run))
 
 
 def _gold_index(fit: Fit, run: Run, qid: str, typed: Any) -> int:
@@ -74,6 +93,5 @@ def _gold_index(fit: Fit, run: Run, qid: str, typed: Any) -> int:
         return NONE
 
 
-def _accuracy(outcomes: Outcomes, name: str) -> Share:
-    sample = outcomes.gated(name).sample
-    return Share.of(sample.correct().sum(), sample.rows)
+def _right(outcomes: Outcomes, name: str) -> int:
+    return int(outcomes.gated(name).sample.correct().sum())

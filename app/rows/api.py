@@ -1,31 +1,23 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Path, Query
+from fastapi import Depends, Query
 from fastapi.responses import StreamingResponse
-from pydantic import Field
 
 from app.baselines.predictions import default_baseline, guesser
 from app.db.tables.baselines import Baseline
 from app.kit.access import Editor, Viewer, api_router
-from app.kit.lookup import LARGEST_ID, Db, Id, find
+from app.kit.lookup import Db, find
 from app.kit.paging import Page, Paged
 from app.kit.responses import AsciiJson, download, verbatim
-from app.labeling.service import Relabel, relabel
 from app.rows import misses
-from app.rows.selection import RowFilter, select_rows
-from app.rows.views import Guesser, RowView, as_csv, as_jsonl, row_views
+from app.rows.schemas import MissReading, Position, RowQuery, RowView
+from app.rows.selection import select_rows
+from app.rows.views import Guesser, as_csv, as_jsonl, row_views
 from app.runs.columns import outcomes_of
 from app.runs.lookup import PathRun
-from app.runs.schemas import RunOut
 
 router = api_router("Rows of a run")
-
-Position = Annotated[int, Path(ge=0, le=LARGEST_ID, description="The row's place in its dataset, from 0.")]
-
-
-class RowQuery(RowFilter):
-    baseline_id: Id | None = Field(None, description="Whose answers to show; by default the newest that fits.")
 
 
 @dataclass(frozen=True)
@@ -75,14 +67,8 @@ def read_row(_: Viewer, session: Db, run: PathRun, position: Position) -> AsciiJ
 
 
 @router.put("/runs/{run_id}/rows/{position}/note", response_model=RowView)
-def note_miss(actor: Editor, session: Db, run: PathRun, position: Position, reading: misses.Reading) -> AsciiJson:
+def note_miss(actor: Editor, session: Db, run: PathRun, position: Position, reading: MissReading) -> AsciiJson:
     """Say why an answer missed. The note stays with the row across runs; a null `kind` removes it."""
     misses.note_miss(session, actor, run, position, reading)
     session.commit()
     return read_row(actor, session, run, position)
-
-
-@router.post("/runs/{run_id}/rows/{position}/label", status_code=201)
-def correct_label(actor: Editor, session: Db, run: PathRun, position: Position, change: Relabel) -> RunOut:
-    """Correct a row's label in a new dataset version, and get the run rescored on it with no call."""
-    return RunOut.of(relabel(session, actor, run, position, change))

@@ -1,7 +1,6 @@
 """Why an answer missed. A note belongs to a state and a question, so it stays with the row across runs."""
 
 from collections.abc import Collection
-from typing import Literal
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -10,17 +9,9 @@ from app.db.engine import among, lock
 from app.db.tables.runs import MissNote, Run
 from app.kit.actors import Actor
 from app.kit.errors import NotFound, Refusal
-from app.kit.inputs import Body, Note
 from app.kit.lookup import project_of
+from app.rows.schemas import MissReading
 from app.runs.details import RowDetail, details_at
-
-Kind = Literal["label_noise", "model_error", "boundary_flip"]
-
-
-class Reading(Body):
-    question: str
-    kind: Kind | None
-    note: Note = ""
 
 
 def labeled_row(session: Session, run: Run, position: int, qid: str) -> RowDetail:
@@ -36,7 +27,7 @@ def find_row(session: Session, run: Run, position: int) -> RowDetail:
     return row
 
 
-def note_miss(session: Session, actor: Actor, run: Run, position: int, reading: Reading) -> None:
+def note_miss(session: Session, actor: Actor, run: Run, position: int, reading: MissReading) -> None:
     """Replace the row's note on a question. No `kind` removes it."""
     row = labeled_row(session, run, position, reading.question)
     if reading.note and reading.kind is None:

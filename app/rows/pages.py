@@ -10,10 +10,11 @@ from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, Id, find
 from app.kit.paging import Page, Window
 from app.kit.render import redirect, render
-from app.labeling.service import Relabel, relabel
+from app.labeling.schemas import Relabel
+from app.labeling.service import relabel
 from app.reports.relabels import relabels_of
 from app.rows import misses
-from app.rows.api import RowQuery
+from app.rows.schemas import MissReading, RowQuery
 from app.rows.selection import select_rows
 from app.rows.views import row_views
 from app.runs.columns import outcomes_of, slicing_of
@@ -88,7 +89,7 @@ def change_row(
             run = relabel(session, actor, run, row, parse(Relabel, form))
             notice = "The label is corrected in a new dataset version. This is the rescored run; no call was made."
         else:
-            reading = parse(misses.Reading, form, kind=text_of(form, "kind") or None)
+            reading = parse(MissReading, form, kind=text_of(form, "kind") or None)
             misses.note_miss(session, actor, run, row, reading)
             notice = (
                 "The note is saved. It stays with this row in every run." if reading.kind else "The note is removed."

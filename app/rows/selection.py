@@ -1,51 +1,22 @@
 """Choosing rows of a run: what every count, bin and cell links to."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS, read_at
 from app.db.tables.runs import Run
 from app.kit.errors import Refusal
 from app.reports.relabels import relabels_of
-from app.reports.service import Bins
+from app.rows.schemas import RowFilter
 from app.runs.columns import slicing_of
 from jevboard.evals.arrays import Floats, Ints, Mask
 from jevboard.evals.baselines import texts_in
-from jevboard.evals.calibration import Basis, bin_of, claims
+from jevboard.evals.calibration import bin_of, claims
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.usage import near_budget
-
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class RowFilter(BaseModel):
-    """With no `question`, a row is wrong if any answer is, and as confident as its least confident one."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    question: str | None = Field(None, description="A question id, or `_row` for the composite.")
-    outcome: Literal["right", "wrong", "unanswered", "scored"] | None = None
-    case: Literal["right", "wrong"] | None = Field(None, description="The whole row, with no partial credit.")
-    min_confidence: Share | None = None
-    max_confidence: Share | None = None
-    min_yes: Share | None = Field(None, description="The least P(yes) of a Noul.")
-    gold: str | None = None
-    predicted: str | None = None
-    slice: str | None = Field(None, description="`length` or `meta.<field>`, with `slice_value`.")
-    slice_value: str | None = None
-    text: str | None = Field(None, description="Words in the state, in any letter case.")
-    bin: int | None = Field(None, ge=0, lt=1000, description="A reliability bin, from 0, of `bins` on `basis`.")
-    bins: Bins = 10
-    basis: Basis = "confidence"
-    tolerance: int = Field(0, ge=0, le=100, description="A Score this many levels off counts as right.")
-    near_budget: bool = False
-    relabeled: bool = Field(False, description="Rows with a label that was changed to agree with the model.")
-    order: Literal["misses", "position"] = Field("misses", description="The most confident misses first, or as filed.")
 
 
 @dataclass(frozen=True)
@@ -80,7 +51,7 @@ def select_rows(session: Session, run: Run, outcomes: Outcomes, wanted: RowFilte
         keep &= near_budget(outcomes)
     if wanted.relabeled:
         relabels = relabels_of(session, run, outcomes)
-        keep &= np.isin(outcomes.position, relabels.positions if relabels else [])
+        keep &= np.isin(outcomes.position, relabels.firsts.position if relabels else [])
     if wanted.slice and wanted.slice_value is not None:
         slicing = slicing_of(session, run, outcomes, wanted.slice)
         keep &= _named(slicing.codes, slicing.names, wanted.slice_value)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -11,6 +10,7 @@ from app.datasets.rows import PAGE_ROWS
 from app.db.engine import transaction
 from app.db.tables.runs import MissNote, Run
 from app.rows.misses import notes_on
+from app.rows.schemas import AnswerView, Outcome, RowView
 from app.runs.details import RowDetail, details_at
 from jevboard.evals.questions import label_name
 from jevboard.evals.scoring import Scorer, noul_confidence
@@ -18,37 +18,6 @@ from jevboard.formats.spreadsheet import csv_lines
 
 # A baseline's answers for some rows of a run: label names by position and question id.
 Guesser = Callable[[Session, Run, Collection[int]], dict[int, dict[str, str]]]
-
-
-@dataclass(frozen=True)
-class AnswerView:
-    """`gold`, `predicted` and `baseline` are label names. `answer` is raw; `confidence` is the one that gates read."""
-
-    gold: str
-    predicted: str | None
-    outcome: str
-    confidence: float | None
-    probabilities: dict[str, float]
-    answer: Any
-    error: str | None
-    baseline: str | None
-    miss: str | None
-    note: str | None
-
-
-@dataclass(frozen=True)
-class RowView:
-    """`state` is null in an imported run. Tokens and seconds are summed over the calls that answered the row."""
-
-    position: int
-    state: Any
-    state_hash: str
-    meta: dict[str, Any]
-    questions: dict[str, AnswerView]
-    input_tokens: int | None
-    seconds: float | None
-    answered_by: list[str]
-    request_ids: list[str]
 
 
 def row_views(session: Session, run: Run, positions: Sequence[int], guess: Guesser) -> list[RowView]:
@@ -86,9 +55,9 @@ def _answer(row: RowDetail, qid: str, scorer: Scorer, baseline: str | None, note
     gold, body = label_name(row.labels[qid]), row.answers[qid].body if qid in row.answers else None
     rest = body, row.errors.get(qid), baseline, note.kind if note else None, note.note if note else None
     if qid in row.errors:
-        return AnswerView(gold, None, "unanswered", None, {}, *rest)
+        return AnswerView(gold, None, Outcome.UNANSWERED, None, {}, *rest)
     reading = scorer.read(body)
-    outcome = "right" if reading.predicted == scorer.gold_index(row.labels[qid]) else "wrong"
+    outcome = Outcome.RIGHT if reading.predicted == scorer.gold_index(row.labels[qid]) else Outcome.WRONG
     confidence = round(noul_confidence(reading.value), 12) if scorer.kind == "noul" else reading.value
     predicted = label_name(scorer.labels[reading.predicted])
     return AnswerView(gold, predicted, outcome, confidence, _probabilities(scorer, body, reading.value), *rest)

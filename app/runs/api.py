@@ -78,12 +78,6 @@ def retry_run(actor: Editor, session: Db, run: PathRun) -> RunOut:
     return RunOut.of(service.retry(session, actor, run))
 
 
-@router.post("/runs/{run_id}/rescore", status_code=201)
-def rescore_run(actor: Editor, session: Db, run: PathRun) -> RunOut:
-    """Start a run that scores this one's answers against the dataset's latest labels, with no call."""
-    return RunOut.of(service.rescore(session, actor, run))
-
-
 @router.get("/runs/{run_id}/cache.jsonl", response_class=StreamingResponse)
 def export_cache(_: Viewer, run: PathRun) -> StreamingResponse:
     """Export the run as a jev-eval cache."""

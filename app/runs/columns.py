@@ -1,6 +1,5 @@
 """A run's scored answers as columns. A finished run keeps them; for any other they are put together from its rows."""
 
-import io
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,21 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, read_range
-from app.db.engine import insert_many, transaction
-from app.db.tables.runs import Run, RunArrays, RunRow
+from app.datasets.rows import PAGE_ROWS, label_fit, read_at, read_range
+from app.db.engine import among, transaction
+from app.db.tables.runs import Run, RunRow, RunStatus
+from app.runs.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
+from app.runs.checkpoints import OWN, checkpoint, kept_counts, kept_gold
 from app.runs.scores import record_type
+from jevboard.evals.arrays import Ints
+from jevboard.evals.counts import Counts
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.samples import Evidence, RunSetup, Sample
+from jevboard.evals.scoring import Scorer
 from jevboard.evals.slices import UNKNOWN, Slicing, by_length, by_values, meta_field
 from jevboard.evals.usage import Usage, summarize_usage
 from jevboard.formats.hashes import pairing_hash
 
-Arrays = dict[str, NDArray[Any]]
+Records = tuple[NDArray[np.int32], NDArray[np.void]]  # rows' positions, and their packed scores
 _COLUMN_FIELDS = ("gold", "predicted", "value", "probability")
 _SAMPLE_FIELDS = ("confidence", "miss", "first", "count")
 _AT_ONCE = 20_000
@@ -35,7 +39,7 @@ _USAGE = TypeAdapter(Usage)
 class Summary:
     """What a finished run keeps: .npz files by name, and its usage as JSON."""
 
-    files: dict[str, bytes]
+    files: Files
     usage: dict[str, Any]
 
 
@@ -45,16 +49,47 @@ def source_of(run: Run) -> RunSetup:
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:
     """For an unfinished run, the rows so far."""
-    return _outcomes(run, _kept(session, run, "outcomes") or _columns(*_records(session, run)))
+    if run.status != RunStatus.DONE:
+        return _outcomes(run, _columns(*_records(session, run, run.id)))
+    arrays = kept(session, run.rows_id, "outcomes") or _columns(*_records(session, run, run.rows_id))
+    return _outcomes(run, _relabeled(arrays, kept_gold(session, run, arrays["gold"])) if run.holder_id else arrays)
+
+
+def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
+    """Those of some ascending positions that a run on a dataset has stored, at a cost that does not grow with it."""
+    pages = (among(RunRow.position.expression, page) for page in _pages(positions))
+    arrays = _columns(*_read(session, run, run.rows_id, pages))
+    return _outcomes(run, arrays | {"gold": gold_at(session, run, arrays["position"].tolist())})
+
+
+def gold_at(session: Session, run: Run, positions: list[int]) -> Ints:
+    """The labels in the run's dataset version at some ascending positions, as a line for each question."""
+    assert run.dataset_version
+    fit = label_fit(run.dataset_version, run.questions)
+    gold = np.full((len(run.questions), len(positions)), NONE, np.int16)
+    lines = {qid: (line, Scorer(question)) for line, (qid, question) in zip(gold, run.questions.items(), strict=True)}
+    rows = (row for page in _pages(positions) for row in read_at(session, run.dataset_version, page).values())
+    for index, row in enumerate(rows):
+        for qid, label in fit.apply(row.labels).items():
+            line, scorer = lines[qid]
+            line[index] = scorer.gold_index(label)
+    return gold
+
+
+def counts_of(session: Session, run: Run) -> Counts:
+    """What a report reads. A finished run keeps them, so their cost does not grow with it."""
+    return _kept_counts(session, run) or Counts.of(outcomes_of(session, run))
 
 
 def evidence_of(session: Session, run: Run, *, merged: bool = True) -> Evidence:
     """Merged evidence is a few hundred entries however long the run. The holdout guard needs it unmerged."""
-    if merged and (kept := _kept(session, run, "evidence")):
-        listed = _from_json(kept["listing"])
+    if merged and (counts := _kept_counts(session, run)):
+        return counts.evidence()
+    if merged and (older := kept(session, run.id, "evidence")):  # of a run that finished before counts were kept
+        listed = from_json(older["listing"])
         samples: dict[str, dict[str, Sample]] = {"gates": {}, "yes": {}}
         for index, (group, name, kind) in enumerate(listed["samples"]):
-            samples[group][name] = Sample(kind, *(kept[f"{field}{index}"] for field in _SAMPLE_FIELDS))
+            samples[group][name] = Sample(kind, *(older[f"{field}{index}"] for field in _SAMPLE_FIELDS))
         return Evidence(source_of(run), samples["gates"], samples["yes"], listed["fingerprint"])
     evidence = outcomes_of(session, run).evidence()
     return evidence.merged() if merged else evidence
@@ -64,8 +99,18 @@ def usage_of(session: Session, run: Run) -> Usage:
     """Of all the run's answers, whoever paid for them."""
     if run.usage is not None:
         return _USAGE.validate_python(run.usage)
-    positions, records = _records(session, run)
+    positions, records = _records(session, run, run.id)
     return _usage(run, _outcomes(run, _columns(positions, records)), records)
+
+
+def scored_against(session: Session, run: Run, gold: Ints) -> tuple[Outcomes, Usage]:
+    """All the rows that a rescored run shares, under these labels. An answer counts only while its row has a label."""
+    positions, records = _records(session, run, run.rows_id)
+    calls, labeled = records["cells"]["call"], gold.T != NONE
+    records["rejected"] = (labeled & (calls == NONE)).any(axis=1)
+    calls[~labeled] = NONE
+    outcomes = _outcomes(run, _relabeled(_columns(positions, records), gold))
+    return outcomes, _usage(run, outcomes, records)
 
 
 def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Slicing:
@@ -75,38 +120,46 @@ def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Sli
     if field not in run.meta_fields:
         return Slicing([UNKNOWN], np.zeros(len(outcomes), np.int32))
     name = f"slices {pairing_hash(field)}"
-    if not (kept := _kept(session, run, name)):
+    if not (arrays := kept(session, run.rows_id, name)):
         slicing = by_values(json.loads(meta).get(field) for meta in _metas(session, run))
-        kept = {"names": _as_json(slicing.names), "codes": slicing.codes}
+        arrays = {"names": as_json(slicing.names), "codes": slicing.codes}
         with suppress(IntegrityError), transaction() as own:
-            own.add(RunArrays(run_id=run.id, name=name, data=_npz(kept)))
-    return Slicing(_from_json(kept["names"]), kept["codes"][outcomes.position - run.first_row])
+            keep_files(own, run.rows_id, {name: npz(arrays)})
+    return Slicing(from_json(arrays["names"]), arrays["codes"][outcomes.position - run.first_row])
 
 
 def summarize(session: Session, run: Run) -> Summary:
-    positions, records = _records(session, run)
+    positions, records = _records(session, run, run.id)
     arrays = _columns(positions, records)
     outcomes = _outcomes(run, arrays)
     usage = _usage(run, outcomes, records)
     del records
-    evidence = outcomes.evidence().merged()
-    samples = [(group, name, s) for group in ("gates", "yes") for name, s in getattr(evidence, group).items()]
-    listing = {"fingerprint": evidence.fingerprint, "samples": [(group, name, s.kind) for group, name, s in samples]}
-    merged = {f"{field}{i}": getattr(entry[2], field) for i, entry in enumerate(samples) for field in _SAMPLE_FIELDS}
-    return Summary({"outcomes": _npz(arrays), "evidence": _npz(merged | {"listing": _as_json(listing)})}, asdict(usage))
+    return Summary({"outcomes": npz(arrays)} | checkpoint(outcomes, OWN), asdict(usage))
 
 
 def keep(session: Session, run: Run, summary: Summary) -> None:
-    for name, data in summary.files.items():
-        insert_many(session, RunArrays, [{"run_id": run.id, "name": name, "data": data}])
+    keep_files(session, run.id, summary.files)
 
 
-def _records(session: Session, run: Run) -> tuple[NDArray[np.int32], NDArray[np.void]]:
+def _kept_counts(session: Session, run: Run) -> Counts | None:
+    return kept_counts(session, run, source_of(run)) if run.status == RunStatus.DONE else None
+
+
+def _pages(positions: list[int]) -> Iterator[list[int]]:
+    return (positions[start : start + PAGE_ROWS] for start in range(0, len(positions), PAGE_ROWS))
+
+
+def _records(session: Session, run: Run, rows_id: int) -> Records:
+    starts = range(run.first_row, run.first_row + run.rows, _AT_ONCE)
+    return _read(session, run, rows_id, (RunRow.position.between(start, start + _AT_ONCE - 1) for start in starts))
+
+
+def _read(session: Session, run: Run, rows_id: int, pages: Iterator[ColumnElement[bool]]) -> Records:
     positions: list[int] = []
     packed = bytearray()
-    query = select(RunRow.position, RunRow.scores).where(RunRow.run_id == run.id).order_by(RunRow.position)
-    for start in range(run.first_row, run.first_row + run.rows, _AT_ONCE):
-        page = session.connection().execute(query.where(RunRow.position.between(start, start + _AT_ONCE - 1))).all()
+    query = select(RunRow.position, RunRow.scores).where(RunRow.run_id == rows_id).order_by(RunRow.position)
+    for wanted in pages:
+        page = session.connection().execute(query.where(wanted)).all()
         positions += [row[0] for row in page]
         packed += b"".join([row[1] for row in page])
     return np.array(positions, np.int32), np.frombuffer(packed, record_type(run.questions))
@@ -116,6 +169,12 @@ def _columns(positions: NDArray[np.int32], records: NDArray[np.void]) -> Arrays:
     """A cell's fields have one line for each question."""
     cells = {field: np.ascontiguousarray(records["cells"][field].T) for field in _COLUMN_FIELDS}
     return {"position": positions, "state": records["state"].copy(), "chars": records["chars"].copy()} | cells
+
+
+def _relabeled(arrays: Arrays, gold: Ints) -> Arrays:
+    for field, nothing in (("predicted", NONE), ("value", np.nan), ("probability", np.nan)):
+        arrays[field][gold == NONE] = nothing
+    return arrays | {"gold": gold}
 
 
 def _outcomes(run: Run, arrays: Arrays) -> Outcomes:
@@ -148,22 +207,3 @@ def _metas(session: Session, run: Run) -> Iterator[str]:
             page = RunRow.run_id == run.id, RunRow.position.between(start, start + PAGE_ROWS - 1)
             for imported in session.scalars(select(RunRow.imported).where(*page).order_by(RunRow.position)):
                 yield json.dumps(json.loads(imported or "")["meta"])
-
-
-def _kept(session: Session, run: Run, name: str) -> Arrays:
-    data = session.scalar(select(RunArrays.data).where(RunArrays.run_id == run.id, RunArrays.name == name))
-    return {} if data is None else dict(np.load(io.BytesIO(data)))
-
-
-def _npz(arrays: Arrays) -> bytes:
-    file = io.BytesIO()
-    np.savez_compressed(file, allow_pickle=False, **arrays)
-    return file.getvalue()
-
-
-def _as_json(value: Any) -> NDArray[np.uint8]:
-    return np.frombuffer(json.dumps(value).encode(), np.uint8)
-
-
-def _from_json(array: NDArray[Any]) -> Any:
-    return json.loads(array.tobytes())

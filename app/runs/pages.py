@@ -20,6 +20,7 @@ from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render, templates
 from app.runs import caches, lifecycle, models, service
 from app.runs.estimate import estimate
+from app.runs.history import history_of
 from app.runs.lookup import PathRun
 from app.runs.schemas import Resume
 from app.runs.service import warnings_of
@@ -27,7 +28,7 @@ from app.settings import settings
 from jevboard.errors import InputError
 
 router = page_router()
-templates.globals.update(run_warnings=warnings_of, is_demo=models.is_demo)
+templates.globals.update(run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo)
 
 _CHOICES = 500
 
@@ -132,8 +133,3 @@ def repeat(actor: Editor, session: Db, run: PathRun, form: Typed) -> Response:
 @router.post("/runs/{run_id}/retry")
 def retry(actor: Editor, session: Db, run: PathRun) -> Response:
     return redirect(f"/runs/{service.retry(session, actor, run).id}")
-
-
-@router.post("/runs/{run_id}/rescore")
-def rescore(actor: Editor, session: Db, run: PathRun) -> Response:
-    return redirect(f"/runs/{service.rescore(session, actor, run).id}")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
-from sqlalchemy import Select, exists, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
 
 from app.datasets.rows import checked_fit, find_version
 from app.db.tables.datasets import Dataset, DatasetVersion
@@ -17,6 +17,7 @@ from app.kit.errors import Conflict
 from app.kit.inputs import Body, Name
 from app.kit.lookup import Id, find
 from app.runs import models
+from app.runs.history import latest_of_each_line
 from app.runs.lifecycle import job_for
 from jevboard.evals.questions import DEFAULT_MODEL, Questions
 from jevboard.jev.demo import DEMO_ALIAS
@@ -137,26 +138,16 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
 def retry(session: Session, actor: Actor, source: Run) -> Run:
     """A new run with the source's answers, which asks only what it left unanswered."""
     version = rows_of(source)
-    _require_done(source)
+    require_done(source)
     if not source.rows_unanswered:
         raise Conflict("The run has no unanswered rows.")
-    return _queue(session, _derived(actor, source, RunKind.RETRY, version, max_cost=source.max_cost))
-
-
-def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion | None = None) -> Run:
-    """A new run that scores the source's answers against later labels, by default the latest. It never calls."""
-    version = version or find_version(session, rows_of(source).dataset)
-    _require_done(source)
-    checked_fit(version, source.questions)
-    return _queue(session, _derived(actor, source, RunKind.RESCORE, version, started_at=source.started_at))
+    return _queue(session, derived_run(actor, source, RunKind.RETRY, version, max_cost=source.max_cost))
 
 
 def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
-    """Newest first. A rescored run that was itself rescored is left out, unless `superseded` asks for it."""
+    """Newest first. A run that has been rescored is left out, unless `superseded` asks for it."""
     query = select(Run).where(Run.project_id == project.id, Run.status != IMPORTING).order_by(Run.id.desc())
-    later = aliased(Run)
-    rescored = exists().where(later.source_id == Run.id, later.kind == RunKind.RESCORE)
-    return query if superseded else query.where((Run.kind != RunKind.RESCORE) | ~rescored)
+    return query if superseded else query.where(latest_of_each_line())
 
 
 def warnings_of(run: Run) -> list[str]:
@@ -176,12 +167,12 @@ def rows_of(source: Run) -> DatasetVersion:
     return source.dataset_version
 
 
-def _require_done(source: Run) -> None:
+def require_done(source: Run) -> None:
     if source.status != RunStatus.DONE:
         raise Conflict(f"The run is {source.status}. Let it finish first.")
 
 
-def _derived(actor: Actor, source: Run, kind: RunKind, version: DatasetVersion, **own: Any) -> Run:
+def derived_run(actor: Actor, source: Run, kind: RunKind, version: DatasetVersion, **own: Any) -> Run:
     same = "project_id name question_set_id questions model fresh price first_row rows meta_fields endpoint version"
     inherited = {name: getattr(source, name) for name in same.split()}
     return Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited, **own)

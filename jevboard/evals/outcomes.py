@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
-from jevboard.evals.questions import COMPOSITE, Question, gated_ids, label_name, labels_of
+from jevboard.evals.questions import COMPOSITE, Question, gated_ids, label_names
 from jevboard.evals.samples import WRONG, Evidence, RunSetup, Sample
 from jevboard.evals.scoring import confidence_of
 
@@ -31,7 +31,7 @@ class Column:
 
     @cached_property
     def names(self) -> list[str]:
-        return [label_name(label) for label in labels_of(self.question)]
+        return label_names(self.question)
 
     @property
     def labeled(self) -> Mask:

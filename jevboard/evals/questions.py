@@ -29,6 +29,10 @@ def label_name(label: Any) -> str:
     return label if isinstance(label, str) else json.dumps(label, ensure_ascii=False)
 
 
+def label_names(question: Question) -> list[str]:
+    return [label_name(label) for label in labels_of(question)]
+
+
 def gated_ids(questions: Questions) -> list[str]:
     """The Choice and Score questions, which readers gate a row on."""
     return sorted(qid for qid, question in questions.items() if question["type"] != "noul")

@@ -12,6 +12,17 @@ def upgrade() -> None:
         op.add_column("runs", sa.Column(column, sa.Integer(), nullable=True))
         op.create_index(op.f(f"ix_runs_{column}"), "runs", [column])
 
+    # One that was left half copied drops its copies, and is finished like any other that shares its rows.
+    unfinished = "kind = 'rescore' AND status != 'done'"
+    op.execute(f"DELETE FROM run_rows WHERE run_id IN (SELECT id FROM runs WHERE {unfinished})")
+    op.execute(f"DELETE FROM run_arrays WHERE run_id IN (SELECT id FROM runs WHERE {unfinished})")
+    no_rows = "rows_done = 0, rows_rejected = 0, rows_unanswered = 0"
+    op.execute(f"UPDATE runs SET holder_id = source_id, {no_rows} WHERE {unfinished}")
+    answered_by = "(SELECT source.answered_by FROM runs AS source WHERE source.id = runs.source_id)"
+    op.execute(f"UPDATE runs SET answered_by = {answered_by} WHERE holder_id IS NOT NULL")
+    orphaned = "error = 'The run that it was rescoring has been deleted.', status = 'cancelled'"
+    op.execute(f"UPDATE runs SET {orphaned} WHERE {unfinished} AND source_id IS NULL")
+
     database = op.get_bind()
     origins: dict[int, int] = {}
     rescored = "SELECT id, source_id FROM runs WHERE kind = 'rescore' AND source_id IS NOT NULL ORDER BY id"

@@ -39,7 +39,7 @@ def note_and_stage(dataset_id, notes):
         staging.stage(session, project_of(session, dataset), io.BytesIO(jsonl(private(2))), "more.jsonl", dataset)
         for state, note in notes.items():
             about = {"project_id": dataset.project_id, "state_hash": pairing_hash(state), "question": "team"}
-            session.add(MissNote(kind="other", note=note, author="me", **about))
+            session.add(MissNote(kind="model_error", note=note, author="me", **about))
 
 
 def audited(action):

@@ -160,7 +160,7 @@ def test_a_change_away_from_the_model_or_one_that_is_undone_is_not_counted(site,
     for position, label in [(0, "tech"), (1, "billing"), (1, "tech"), (0, "billing")]:
         run = f"/runs/{relabel(site, run, position, label)['id']}"
         assert site.get(run + "/report")["relabeled"] == ((position, label) == (1, "billing"))
-    assert site.page("/projects/desk/runs").count(">rescored<") == 1
+    assert site.page("/projects/desk/runs").count("rescored 4 times") == 1
 
 
 def test_a_correction_that_cannot_be_made_changes_nothing(site, run):

@@ -123,7 +123,7 @@ class RunRow(Base):
 
 
 class RunArrays(Base):
-    """A finished run's columns in NumPy's .npz format. They are derived, and made again if missing."""
+    """What is derived from a finished run's rows, in NumPy's .npz format: columns, counts and changed labels."""
 
     __tablename__ = "run_arrays"
 
@@ -178,6 +178,12 @@ class Pace(Base):
     hold_until: Mapped[float]
 
 
+class MissKind(StrEnum):
+    LABEL_NOISE = "label_noise"
+    MODEL_ERROR = "model_error"
+    BOUNDARY_FLIP = "boundary_flip"
+
+
 class MissNote(ProjectRecord):
     """Why an answer missed. It is keyed by the state, so it stays with the row across runs."""
 
@@ -186,6 +192,6 @@ class MissNote(ProjectRecord):
 
     state_hash: Mapped[str]
     question: Mapped[str]
-    kind: Mapped[str]
+    kind: Mapped[MissKind] = mapped_column(OneOf(MissKind))
     note: Mapped[str]
     author: Mapped[str]

@@ -1,0 +1,25 @@
+from app.kit.access import Editor, api_router
+from app.kit.lookup import Db
+from app.labeling.rescoring import rescore
+from app.labeling.schemas import Relabel
+from app.labeling.service import relabel
+from app.rows.schemas import Position
+from app.runs.lookup import PathRun
+from app.runs.schemas import RunOut
+
+router = api_router("Labeling")
+
+
+@router.post("/runs/{run_id}/rows/{position}/label", status_code=201)
+def correct_label(actor: Editor, session: Db, run: PathRun, position: Position, change: Relabel) -> RunOut:
+    """Correct a row's label in a new dataset version, and get the run rescored on it with no call."""
+    return RunOut.of(relabel(session, actor, run, position, change))
+
+
+@router.post("/runs/{run_id}/rescore", status_code=201)
+def rescore_run(actor: Editor, session: Db, run: PathRun) -> RunOut:
+    """Get a run that scores this one's answers against the dataset's latest labels, with no call.
+
+    It is done at once, unless the run has over 10,000 rows and they must all be counted again.
+    """
+    return RunOut.of(rescore(session, actor, run))
