@@ -37,6 +37,24 @@ document.addEventListener("htmx:after:swap", () => {
   if (innerWidth > 960) document.querySelector("[data-follow] [aria-current]")?.scrollIntoView({ block: "nearest" });
 });
 
+// A complaint calls its field by the label that the nearest form gives it, and marks the field.
+function nameFields() {
+  for (const name of document.querySelectorAll("[data-field]")) {
+    const selector = `[name="${CSS.escape(name.dataset.field)}"]:not([type="hidden"])`;
+    let around = name;
+    while (around && !around.querySelector(selector)) around = around.parentElement;
+    const field = around?.querySelector(selector);
+    if (!field) continue;
+    const legend = field.matches("[type=checkbox], [type=radio]") && field.closest("fieldset")?.querySelector("legend");
+    const label = (legend || field.labels?.[0])?.textContent ?? field.ariaLabel;
+    if (label) name.textContent = label.replace("(optional)", "").trim();
+    field.ariaInvalid = "true";
+    field.closest("details")?.setAttribute("open", "");
+  }
+}
+nameFields();
+document.addEventListener("htmx:after:swap", nameFields);
+
 // A second click on a slow form must not start a second run or publish twice.
 document.addEventListener("submit", (event) => {
   const form = event.target;

@@ -2,12 +2,14 @@
 
 import csv
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from app.kit.inputs import text_of
 from jevboard.errors import InputError
+from jevboard.evals.baselines import QuestionRules
 from jevboard.evals.questions import Question, Questions, label_name, labels_of
 from jevboard.formats.config_syntax import load_document
 from jevboard.formats.problems import Findings, quoted
@@ -47,6 +49,9 @@ class QuestionFields:
     def options(self) -> list[tuple[int, str]]:
         return list(enumerate(map(label_name, self.labels)))
 
+    def number_of(self, label: Any) -> str:
+        return str(self.labels.index(label))
+
     def label(self, number: str) -> Any:
         return dict(zip(map(str, range(len(self.labels))), self.labels, strict=True)).get(number)
 
@@ -57,6 +62,23 @@ class RulesForm:
             _blank(number, qid, question) if typed is None else _typed(number, qid, question, typed)
             for number, (qid, question) in enumerate(questions.items())
         ]
+
+    @classmethod
+    def of(cls, questions: Questions, written: dict[str, Any]) -> Self:
+        """The form that spells these rules. Raises InputError if none does."""
+        form = cls(questions)
+        by_id = {fields.qid: fields for fields in form.questions}
+        with suppress(KeyError, ValueError):
+            for qid, own in _in_full(written).items():
+                _fill(by_id[qid], own, by_id)
+            for qid in by_id.keys() - written.keys():
+                by_id[qid].default = ""
+            if form.has_room and _in_full(form.written()) == _in_full(written):
+                return form
+        raise InputError(
+            "The form cannot hold these rules. It takes finished rules for these questions, with answers spelled as "
+            f"the questions spell them, one condition in a rule, and about {MOST_FIELDS // 300 * 100} rules."
+        )
 
     @property
     def has_room(self) -> bool:
@@ -122,7 +144,7 @@ def read_json(text: str, findings: Findings) -> dict[str, Any]:
         document = load_document(text.encode(errors="replace"), findings)
     except InputError as error:
         raise InputError("The rules cannot be read.", error.problems) from None
-    if not isinstance(document, dict):
+    if not isinstance(document, dict) or not isinstance(document.get("questions", {}), dict):
         raise InputError('The rules must be an object, such as {"questions": {"team": {"default": "billing"}}}.')
     return document if document.keys() & {"name", "questions"} else {"questions": document}
 
@@ -149,11 +171,37 @@ def _count(fields: QuestionFields) -> dict[str, Any]:
     return {"count": count, "levels": [spelled.get(name, name) for name in split(fields.levels)]}
 
 
+def _fill(fields: QuestionFields, own: QuestionRules, by_id: dict[str, QuestionFields]) -> None:
+    fields.method, fields.whole_words = "count" if own.count else "rules", own.whole_words
+    if own.count:
+        fields.count, fields.levels = _joined(own.count), _joined(map(label_name, own.levels))
+        return
+    fields.default = "" if own.default is None else fields.number_of(own.default)
+    conditions = (
+        "".join(f"{by_id[qid].number}:{by_id[qid].number_of(value)}" for qid, value in rule.when.items())
+        for rule in own.rules
+    )
+    fields.rules = [
+        RuleFields(_joined(rule.any), when, fields.number_of(rule.then))
+        for rule, when in zip(own.rules, conditions, strict=True)
+    ] or fields.rules
+
+
+def _in_full(written: dict[str, Any]) -> dict[str, QuestionRules]:
+    return {qid: QuestionRules.model_validate(own) for qid, own in written.items()}
+
+
+def _joined(words: Iterable[str]) -> str:
+    return ", ".join(
+        word if split(word) == [word] and '"' not in word else '"{}"'.format(word.replace('"', '""')) for word in words
+    )
+
+
 def _blank(number: int, qid: str, question: Question) -> QuestionFields:
     """A Choice starts as a look-up with a line for each option, a Noul as one rule, and a Score as a count."""
     kind, names = question["type"], [label_name(label) for label in labels_of(question)]
     thens = [1] if kind == "noul" else range(min(len(names), FIRST_RULES))
-    levels = ", ".join('"{}"'.format(name.replace('"', '""')) if "," in name or '"' in name else name for name in names)
+    levels = _joined(names)
     rules = [RuleFields(then=str(then)) for then in thens]
     return QuestionFields(
         number, qid, question, "count" if kind == "score" else "rules", False, rules, "0" * (kind == "noul"), "", levels

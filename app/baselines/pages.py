@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any, Literal
 
 from fastapi import Request, Response
@@ -38,6 +39,8 @@ _EXAMPLE = {"team": {"rules": [{"any": ["refund", "charged"], "then": "billing"}
 class _Choices(Body):
     name: Name | None = None
     dataset_id: Id | None = None
+    question_set_id: Id | None = None
+    to: Literal["form", "json"] | None = None
 
 
 @router.get("/projects/{slug}/baselines")
@@ -71,9 +74,11 @@ def new_baseline(
     question_set_id: Id | None = None,
     like: Id | None = None,
 ) -> Response:
-    if like is not None and (rules := service.find_baseline(session, like, project).rules):
-        return _page(request, session, project, "json", _basis(session, project, question_set_id), text=as_json(rules))
-    return _page(request, session, project, mode, _basis(session, project, question_set_id))
+    basis = _basis(session, project, question_set_id)
+    if mode == "upload":
+        return _upload_page(request, session, project, basis)
+    rules = None if like is None else service.find_baseline(session, like, project).rules
+    return _editor(request, session, project, basis, _opened(mode, basis, rules or {}))
 
 
 @router.post("/projects/{slug}/baselines/new")
@@ -86,27 +91,38 @@ def write_baseline(
     mode: Literal["form", "json"] = "form",
     question_set_id: Id | None = None,
 ) -> Response:
-    """The button `do` previews, saves, adds a rule, or turns the form into JSON."""
-    basis = _basis(session, project, question_set_id)
-    form = RulesForm(basis.questions, typed) if mode == "form" and basis else None
+    """The button `do` previews, saves, adds a rule or takes other questions. `to` turns a form into JSON or back."""
+    basis, findings, preview = _basis(session, project, question_set_id), Findings(), None
+    rules = RulesForm(basis.questions, typed) if mode == "form" and basis else text_of(typed, "rules")
     do, _, subject = text_of(typed, "do").partition(":")
-    shown: dict[str, Any] = {"form": form, "text": text_of(typed, "rules")}
     try:
-        if form and do == "add":
-            form.add_rule(subject)
-        elif form and do == "json":
-            return _page(request, session, project, "json", basis, text=as_json(form.written()))
+        choices = parse(_Choices, typed)
+        if isinstance(rules, RulesForm) and do == "add":
+            rules.add_rule(subject)
+        elif do in ("json", "switch") or choices.to not in (None, mode):
+            document = _document(rules, findings)
+            if do == "switch":
+                basis = _basis(session, project, choices.question_set_id)
+            if choices.to == "form" and basis and document["questions"]:
+                rules = RulesForm.of(basis.questions, document["questions"])
+            else:
+                rules = _opened("json" if do == "json" else choices.to or mode, basis, document["questions"])
+            request.state.form = None
+            typed_name = choices.name or document.get("name")
+            shown = {"name": typed_name, "dataset_id": choices.dataset_id, "warnings": findings.warnings}
+            return _editor(request, session, project, basis, rules, None, **shown)
         elif do == "save":
-            new = validate(NewBaseline, _document(typed, form, basis))
-            return _saved(service.create_baseline(session, actor, project, new))
-        else:
-            trial = _document(typed, form, basis) | {"dataset_id": parse(_Choices, typed).dataset_id}
-            if trial["dataset_id"] is None:
+            new = validate(NewBaseline, _finished(rules, findings, basis, choices))
+            made = service.just_saved(session, project, new)
+            return _saved(made or service.create_baseline(session, actor, project, new, findings.warnings))
+        elif choices.to is None:
+            if choices.dataset_id is None:
                 raise InputError("There is no dataset to preview the rules on. Upload one, or save them as they are.")
-            shown["preview"] = preview_rules(session, project, validate(Trial, trial))
+            trial = _finished(rules, findings, basis, choices) | {"dataset_id": choices.dataset_id}
+            preview = preview_rules(session, project, validate(Trial, trial))
     except InputError as error:
-        return _page(request, session, project, mode, basis, error, **shown)
-    return _page(request, session, project, mode, basis, **shown)
+        return _editor(request, session, project, basis, rules, error)
+    return _editor(request, session, project, basis, rules, preview=preview, warnings=findings.warnings)
 
 
 @router.post("/projects/{slug}/baselines/import", max_body_size=MAX_UPLOAD_BYTES)
@@ -117,7 +133,7 @@ def upload_baseline(
     try:
         return _saved(_imported(session, actor, project, typed, basis))
     except InputError as error:
-        return _page(request, session, project, "upload", basis, error)
+        return _upload_page(request, session, project, basis, error)
 
 
 def _imported(session: Session, actor: Actor, project: Project, typed: FormData, basis: QuestionSet | None) -> Baseline:
@@ -135,40 +151,56 @@ def _basis(session: Session, project: Project, question_set_id: int | None) -> Q
     return next(iter(recent_question_sets(session, project)), None)
 
 
-def _document(typed: FormData, form: RulesForm | None, basis: QuestionSet | None) -> dict[str, Any]:
-    document = {"questions": form.written()} if form else read_json(text_of(typed, "rules"), Findings())
-    if form and not document["questions"]:
-        raise InputError(
-            "There are no rules yet. Give a question some keywords, or an answer for when nothing matches."
-        )
-    name = parse(_Choices, typed).name
+def _opened(mode: str, basis: QuestionSet | None, written: dict[str, Any]) -> RulesForm | str:
+    """The rules in a form, if that is wanted and can hold them, and otherwise as JSON."""
+    if mode == "form" and basis and len(basis.questions) <= MOST_QUESTIONS:
+        with suppress(InputError):
+            return RulesForm.of(basis.questions, written) if written else RulesForm(basis.questions)
+    return as_json(written) if written else ""
+
+
+def _document(rules: RulesForm | str, findings: Findings) -> dict[str, Any]:
+    if isinstance(rules, RulesForm):
+        return {"questions": rules.written()}
+    return {"questions": {}} | (read_json(rules, findings) if rules.strip() else {})
+
+
+def _finished(rules: RulesForm | str, findings: Findings, basis: QuestionSet | None, choices: _Choices) -> Any:
+    document = _document(rules, findings) | ({"name": choices.name} if choices.name else {})
+    if not document["questions"]:
+        raise InputError("There are no rules yet. Give a question keywords, or an answer for when nothing matches.")
     # JSON may well be written for other questions than the newest, so it is only warned about.
-    return document | ({"name": name} if name else {}) | ({"question_set_id": basis.id} if form and basis else {})
+    return document | ({"question_set_id": basis.id} if basis and isinstance(rules, RulesForm) else {})
 
 
 def _saved(baseline: Baseline) -> Response:
     return redirect(f"/baselines/{baseline.id}", "The baseline is saved.")
 
 
-def _page(
+def _editor(
     request: Request,
     session: Session,
     project: Project,
-    mode: Mode,
     basis: QuestionSet | None,
+    rules: RulesForm | str,
     error: InputError | None = None,
     **shown: Any,
 ) -> Response:
-    fits = basis is not None and len(basis.questions) <= MOST_QUESTIONS
     datasets = session.scalars(listed_datasets(project).limit(_DATASETS))
     context = {
-        "mode": mode,
+        "mode": "json" if isinstance(rules, str) else "form",
+        "rules": rules,
         "basis": basis,
+        "has_form": basis and len(basis.questions) <= MOST_QUESTIONS,
         "question_sets": recent_question_sets(session, project),
         "datasets": [(version.dataset_id, version.dataset.name) for version in datasets],
-        "form": RulesForm(basis.questions) if basis and fits and mode == "form" else None,
-        "text": "",
         "example": as_json(_EXAMPLE),
-        "preview": None,
     }
-    return render(request, "baselines/new.html", error, **(context | shown))
+    blank = dict.fromkeys(["preview", "warnings", "name", "dataset_id"])
+    return render(request, "baselines/new.html", error, **(context | blank | shown))
+
+
+def _upload_page(
+    request: Request, session: Session, project: Project, basis: QuestionSet | None, error: InputError | None = None
+) -> Response:
+    return render(request, "baselines/upload.html", error, basis=basis)

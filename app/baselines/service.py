@@ -17,12 +17,15 @@ from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Rules
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
-from jevboard.formats.fitting import Fitting
+from jevboard.formats.fitting import Fitting, dead_rules
 from jevboard.formats.spelling import Names
 
 
-def create_baseline(session: Session, actor: Actor, project: Project, new: NewBaseline) -> Baseline:
-    warnings = check_rules(new, questions_for(session, project, new))
+def create_baseline(
+    session: Session, actor: Actor, project: Project, new: NewBaseline, noticed: Iterable[str] = ()
+) -> Baseline:
+    """`noticed` are warnings from reading the rules."""
+    warnings = list(noticed) + check_rules(new, questions_for(session, project, new))
     baseline = Baseline(
         project_id=project.id, name=new.name, rules=new.written(), warnings=warnings, ready=True, author=actor.name
     )
@@ -32,14 +35,21 @@ def create_baseline(session: Session, actor: Actor, project: Project, new: NewBa
     return baseline
 
 
+def just_saved(session: Session, project: Project, new: NewBaseline) -> Baseline | None:
+    """The newest baseline, if saving this would only make it again, as after the browser's Back."""
+    newest = session.scalar(listed_baselines(project.id).limit(1))
+    return newest if newest and (newest.name, newest.rules) == (new.name, new.written()) else None
+
+
 def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]:
     """Warnings about the rules. Raises InputError where they do not fit a question set that they name."""
     if question_set is None:
-        return []
+        return dead_rules(new)
     fitting = Fitting.of_rules(new, question_set.questions)
-    if new.question_set_id is not None and (problems := fitting.stray_warnings() + fitting.misfits()):
+    slips = fitting.stray_warnings() + dead_rules(new)
+    if new.question_set_id is not None and (problems := slips + fitting.misfits()):
         raise InputError("The rules do not fit the questions.", [Problem(None, problem) for problem in problems])
-    return fitting.stray_warnings() + fitting.warnings(list(question_set.questions))
+    return slips + fitting.warnings(list(question_set.questions))
 
 
 def questions_for(session: Session, project: Project, new: NewBaseline) -> QuestionSet | None:

@@ -3,12 +3,14 @@
 import json
 import re
 import shlex
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, BinaryIO
 
 from app.db.tables.projects import QuestionSet
 from app.kit.inputs import Body, Name, validate
 from jevboard.errors import InputError
+from jevboard.evals.questions import Questions
 from jevboard.formats.config import Config, check_count, parse_config, parse_inline, sort_config
 from jevboard.formats.config_syntax import load_document
 from jevboard.formats.limits import MAX_CONFIG_BYTES
@@ -51,9 +53,24 @@ def read_flags(text: str, model: str | None = None) -> Config:
     return parse_config({"model": model, "questions": _inline(specs)})
 
 
+def as_flags(questions: Questions) -> str:
+    specs = [
+        f"{qid}:{one['type']}" + (f"({','.join(map(str, one['criteria']))})" if "criteria" in one else "")
+        for qid, one in questions.items()
+    ]
+    with suppress(InputError):
+        if not specs or read_flags("\n".join(specs)).questions == questions:
+            return "\n".join(specs)
+    raise InputError("-q flags hold names only, so the wording of these questions would be lost.")
+
+
+def as_text(document: dict[str, Any]) -> str:
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
 def exported(config: Config | QuestionSet) -> str:
     """The set as a file that jev-sort and jev-eval both read."""
-    return json.dumps(sort_config(config.questions, config.model), indent=2, ensure_ascii=False) + "\n"
+    return as_text(sort_config(config.questions, config.model))
 
 
 def _inline(specs: list[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import astuple, dataclass, fields
 from itertools import zip_longest
 from typing import Any
@@ -18,6 +19,7 @@ from jevboard.formats.problems import quoted
 MAX_QUESTIONS = 100  # a posted form may have 1,000 fields
 
 _DESCRIBED = re.compile(r":(?:\s+|$)")
+_QUOTED = r'"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'  # as in JSON
 _CHANGED_BY_BROWSERS = re.compile("[\x00\r]")
 
 
@@ -51,8 +53,8 @@ def fields_of(questions: Questions) -> list[Fields]:
     return [_fields(qid, question) for qid, question in questions.items()]
 
 
-def config_of(typed: list[Fields], model: str | None, kept_ids: frozenset[str] = frozenset()) -> Config:
-    """`kept_ids` are those of the set being edited, which keep any outer spaces."""
+def written(typed: list[Fields], kept_ids: Collection[str] = ()) -> dict[str, Any]:
+    """The questions of a config, finished or not. `kept_ids` are those being edited, which keep any outer spaces."""
     questions = {}
     for one in typed:
         if one.blank:
@@ -63,15 +65,23 @@ def config_of(typed: list[Fields], model: str | None, kept_ids: frozenset[str] =
         if qid in questions:
             raise InputError(f"Two questions have the id {quoted(qid)}. Rename one.")
         questions[qid] = _written(one)
-    if not questions:
+    return questions
+
+
+def config_of(typed: list[Fields], model: str | None, kept_ids: Collection[str] = ()) -> Config:
+    if not (questions := written(typed, kept_ids)):
         raise InputError("Write at least one question.")
+    for qid, question in questions.items():
+        if isinstance(question, dict) and (question.get("options") == {} or question.get("levels") == []):
+            needed = "options, one on each line" if "options" in question else "levels, one on each line, lowest first"
+            raise InputError(f"Question {quoted(qid)} needs its {needed}.")
     return parse_config({"model": model, "questions": questions})
 
 
 def _fields(qid: str, question: Question) -> Fields:
     plain = _plain(qid, question)
     try:
-        same = to_json(config_of([plain], None, frozenset([qid])).questions[qid]) == to_json(question)
+        same = to_json(config_of([plain], None, [qid]).questions[qid]) == to_json(question)
     except InputError:
         same = False
     if same and not _CHANGED_BY_BROWSERS.search("".join(astuple(plain))):
@@ -82,13 +92,23 @@ def _fields(qid: str, question: Question) -> Fields:
 def _plain(qid: str, question: Question) -> Fields:
     kind, criteria = question["type"], question.get("criteria", {})
     if kind == "choice":
-        lines = [name if about == name else f"{name}: {about or ''}".strip() for name, about in criteria.items()]
-        parts = {"options": "\n".join(lines)}
+        parts = {"options": "\n".join(_option_line(name, about) for name, about in criteria.items())}
     elif kind == "score":
-        parts = {"levels": "\n".join(map(str, criteria))}
+        parts = {"levels": "\n".join(map(_spelled, criteria))}
     else:
         parts = {"yes": str(criteria.get("true", "")), "no": str(criteria.get("false", ""))}
     return Fields(qid, kind, str(question["instructions"]), **parts)
+
+
+def _option_line(name: str, about: Any) -> str:
+    head = json.dumps(name, ensure_ascii=False) if _DESCRIBED.search(name) else _spelled(name)
+    return head if about == name else f"{head}:" if about is None else f"{head}: {_spelled(about)}"
+
+
+def _spelled(value: Any) -> str:
+    """In quotes, if a line would not give it back as it is."""
+    text = str(value)
+    return text if _lines(text) == [text] and not re.match(_QUOTED, text) else json.dumps(text, ensure_ascii=False)
 
 
 def _written(one: Fields) -> Any:
@@ -97,27 +117,38 @@ def _written(one: Fields) -> Any:
             return DECODER.decode(one.source)
         except (ValueError, RecursionError) as error:
             raise InputError(f"Question {quoted(one.qid)}: {explain(error)}") from None
-    written: Question = {"kind": one.kind, "instructions": one.instructions.strip()}
+    written: Question = {"kind": one.kind, "instructions": _prose(one.instructions)}
     if one.kind == "choice":
         return written | {"options": _options(one)}
     if one.kind == "score":
-        if not (levels := _lines(one.levels)):
-            raise InputError(f"Question {quoted(one.qid)} needs its levels, one on each line, lowest first.")
-        return written | {"levels": levels}
-    outcomes = {key: text.strip() for key, text in (("true", one.yes), ("false", one.no)) if text.strip()}
-    return written | {"criteria": outcomes or None}
+        return written | {"levels": [_unquoted(line) for line in _lines(one.levels)]}
+    outcomes = {key: _prose(text) for key, text in (("true", one.yes), ("false", one.no)) if text.strip()}
+    return written | ({"criteria": outcomes} if outcomes else {})
 
 
 def _options(one: Fields) -> dict[str, str | None]:
     options: dict[str, str | None] = {}
     for line in _lines(one.options):
-        name, *about = (part.strip() for part in _DESCRIBED.split(line, maxsplit=1))
+        head = re.match(_QUOTED + r"(?=\s*(:|$))", line)
+        colon = _DESCRIBED.search(line, head.end() if head else 0)
+        name = _unquoted(line[: colon.start()].strip() if colon else line)
         if name in options:
-            raise InputError(f"Question {quoted(one.qid)} has the option {quoted(name)} twice. Keep one.")
-        options[name] = (about[0] or None) if about else name
-    if not options:
-        raise InputError(f"Question {quoted(one.qid)} needs its options, one on each line.")
+            raise InputError(
+                f"Question {quoted(one.qid)} has the option {quoted(name)} twice. Keep one"
+                + (", or put quotes around a name that holds a colon." if colon else ".")
+            )
+        about = line[colon.end() :] if colon else line
+        options[name] = _unquoted(about) if about else None
     return options
+
+
+def _unquoted(text: str) -> str:
+    return str(json.loads(text, strict=False)) if re.fullmatch(_QUOTED, text) else text
+
+
+def _prose(text: str) -> str:
+    """A last line end stays, since a YAML block has one, and any change to a question is paid for again."""
+    return text.strip() and text.strip() + "\n" * text.endswith("\n")
 
 
 def _lines(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request, Response
@@ -8,7 +8,7 @@ from app.datasets.rows import find_version
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import QuestionSet
 from app.kit.access import Editor, Viewer, page_router
-from app.kit.inputs import Typed, parse, text_of
+from app.kit.inputs import Body, Typed, parse, text_of
 from app.kit.lookup import Db, Id, PathProject, find
 from app.kit.paging import Paged, page_of
 from app.kit.render import redirect, render
@@ -23,6 +23,10 @@ router = page_router()
 
 KINDS = {"choice": "one of several options", "score": "a level on a scale", "noul": "yes or no"}
 Way = Literal["form", "config", "flags"]
+
+
+class _Switch(Body):
+    to: Way
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,12 @@ def save_question_set(
     if "remove" in typed:
         return _editor(request, start, [one for index, one in enumerate(questions) if str(index) != typed["remove"]])
     try:
+        if "to" in typed:
+            return _switched(request, start, typed, parse(_Switch, typed).to)
         config, own_name = _config(start, typed)
-        made = service.create_question_set(
-            session, actor, project, config, parse(configs.Naming, typed).name or own_name
+        name = parse(configs.Naming, typed).name or own_name
+        made = service.just_saved(session, project, config, name) or service.create_question_set(
+            session, actor, project, config, name
         )
     except InputError as error:
         return _editor(request, start, questions, error=error)
@@ -106,12 +113,33 @@ def question_set_page(request: Request, _: Viewer, question_set: PathQuestionSet
 def _config(start: Start, typed: FormData) -> tuple[Config, str | None]:
     model = text_of(typed, "model").strip() or None
     if start.way == "form":
-        return form.config_of(form.posted(typed), model, frozenset(start.config.questions)), None
+        return form.config_of(form.posted(typed), model, start.config.questions), None
     if start.way == "flags":
         return configs.read_flags(text_of(typed, "flags"), model), None
     if isinstance(file := typed.get("file"), UploadFile) and file.filename:
         return configs.read_file(file.file)
     return configs.read_document(text_of(typed, "config").encode(errors="replace"))
+
+
+def _switched(request: Request, start: Start, typed: FormData, to: Way) -> Response:
+    """The editor with what was typed, written another way. It stays as it is where that would lose something."""
+    questions, model, name = form.posted(typed), text_of(typed, "model").strip(), text_of(typed, "name")
+    if to == start.way:
+        return _editor(request, start, questions)
+    written = form.written(questions, start.config.questions)
+    file = typed.get("file")
+    config, own_name = Config({}, model or None), None
+    shown: dict[str, Any] = {"config": ""}
+    if written and to == "config":  # which holds an unfinished question too
+        shown["config"] = configs.as_text(({"model": model} if model else {}) | {"questions": written})
+    elif written or (text_of(typed, "config") + text_of(typed, "flags")).strip() or getattr(file, "filename", ""):
+        config, own_name = _config(start, typed)
+        shown["config"] = configs.exported(config)
+    if to == "form" and len(config.questions) > form.MAX_QUESTIONS:
+        raise InputError(f"The form takes {form.MAX_QUESTIONS} questions, and these are {len(config.questions):,}.")
+    shown["flags"] = configs.as_flags(config.questions) if to == "flags" else ""
+    request.state.form = FormData(shown | {"name": name or own_name or "", "model": config.model or ""})
+    return _editor(request, replace(start, way=to), form.fields_of(config.questions), warnings=config.warnings)
 
 
 def _editor(request: Request, start: Start, questions: list[form.Fields], **more: Any) -> Response:

@@ -7,6 +7,7 @@ from app.kit.lookup import find
 from app.kit.wording import gist
 from jevboard.evals.questions import Questions
 from jevboard.formats.config import Config
+from jevboard.formats.hashes import to_json
 
 
 def create_question_set(
@@ -23,6 +24,13 @@ def create_question_set(
     session.flush()
     audit(session, actor, "questions.created", f"Question set {question_set.id}, {question_set.name}", project)
     return question_set
+
+
+def just_saved(session: Session, project: Project, config: Config, name: str | None) -> QuestionSet | None:
+    """The newest set, if saving this would only make it again, as after the browser's Back."""
+    newest = session.scalar(listed_question_sets(project).limit(1))
+    wanted = to_json([name or default_name(config.questions), config.model, config.questions])
+    return newest if newest and to_json([newest.name, newest.model, newest.questions]) == wanted else None
 
 
 def default_name(questions: Questions) -> str:

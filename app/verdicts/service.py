@@ -5,7 +5,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from app.baselines.predictions import predictions_of
-from app.baselines.service import fitting_of, written_after
+from app.baselines.service import fitting_of, rules_of, written_after
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run, RunStatus
 from app.kit.errors import Conflict, NotFound
@@ -18,6 +18,7 @@ from jevboard.errors import InputError
 from jevboard.evals import house_rule
 from jevboard.evals.house_rule import Predictions, Verdict
 from jevboard.evals.outcomes import NONE, Column, Outcomes
+from jevboard.formats.fitting import dead_rules
 from jevboard.formats.problems import counted, listed, quoted
 
 MOST_COMMON = "most common label"
@@ -109,7 +110,7 @@ def _check_questions(baseline: Baseline, outcomes: Outcomes) -> list[str]:
     fitting = fitting_of(baseline, asked)
     if asked and not fitting.answered:
         raise InputError(f"The baseline answers none of this run's questions, which are {listed(asked)}.")
-    return fitting.warnings(list(asked))
+    return fitting.warnings(list(asked)) + (dead_rules(rules_of(baseline)) if baseline.rules else [])
 
 
 def _check_rows(baseline: Baseline, outcomes: Outcomes, predictions: Predictions, cases: int) -> list[str]:

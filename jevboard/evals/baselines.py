@@ -68,6 +68,19 @@ class Rules(BaseModel):
             raise ValueError(f"when names {unknown[0]!r}, which this baseline does not answer")
         return self
 
+    def unmet(self) -> Iterator[tuple[str, int, str, Any]]:
+        """Each `when` that waits for an answer that is never given: its question, rule number, key and value."""
+        given = {
+            qid: {_spelled(value) for value in [*own.answers(), own.default]} for qid, own in self.questions.items()
+        }
+        for qid, own in self.questions.items():
+            for number, rule in enumerate(own.rules, 1):
+                yield from (
+                    (qid, number, other, value)
+                    for other, value in rule.when.items()
+                    if _spelled(value) not in given[other]
+                )
+
     def order(self) -> list[str]:
         """Question ids, each after those that its rules depend on."""
         needs = {qid: {other for rule in own.rules for other in rule.when} for qid, own in self.questions.items()}

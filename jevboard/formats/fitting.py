@@ -1,5 +1,6 @@
 """How a baseline's answers, spelled as its author typed them, meet a set of questions."""
 
+from itertools import islice
 from typing import Any, Self
 
 from jevboard.errors import InputError
@@ -13,6 +14,15 @@ from jevboard.formats.problems import listed, quoted
 
 _MOST_MISFITS = 10
 _REMEMBERED = 10_000
+
+
+def dead_rules(rules: Rules) -> list[str]:
+    """A message for each rule whose `when` cannot hold."""
+    return [
+        f"Rule {number} of {quoted(qid)} can never apply: it waits for {quoted(other)} to be {quoted(value)}, and the "
+        f"rules for that only answer {listed(dict.fromkeys(map(label_name, rules.questions[other].answers())))}."
+        for qid, number, other, value in islice(rules.unmet(), _MOST_MISFITS)
+    ]
 
 
 class Fitting:

@@ -7,6 +7,7 @@ import pytest
 from app.baselines.form import as_json, split
 from tests.baselines.cases import KEYWORDS, TEAM, THREE, billing_if, run_three, write
 from tests.databases import sqlite_only
+from tests.datasets.steps import form_fields
 from tests.team import tickets
 
 NEW = "/projects/desk/baselines/new"
@@ -133,3 +134,48 @@ def test_keywords_are_split_at_commas_outside_quotes(typed, words):
 
 def test_rules_shown_as_json_parse_back_to_themselves():
     assert json.loads(as_json(KEYWORDS)) == {"questions": KEYWORDS}
+
+
+def fields_of(response):
+    return {name: value for name, value in form_fields(response.text) if not name.endswith("-whole")}
+
+
+@sqlite_only
+def test_rules_come_along_between_json_the_form_and_other_questions(site):
+    older, newer = site.questions(TEAM), site.questions()
+    rules = KEYWORDS | {"urgent": {"rules": [{"any": ["a, b", " c"], "when": {"team": "tech"}, "then": True}]}}
+    form = fields_of(site.http.post(NEW + "?mode=json", data={"rules": json.dumps(rules), "to": "form"}))
+    assert form["q1-any0"] == '"a, b", " c"'
+    refused = site.http.post(NEW, data=form | {"q0-then0": "", "do": "save"})
+    assert (refused.status_code, fields_of(refused)) == (422, form | {"q0-then0": ""})
+    switched = site.http.post(f"{NEW}?question_set_id={newer}", data=form | {"do": "switch", "question_set_id": older})
+    assert json.loads(fields_of(switched)["rules"])["questions"] == rules
+    first, again = (site.http.post(NEW, data=form | {"do": "save"}).headers["location"] for _ in range(2))
+    assert (site.get(first)["questions"], again) == (rules, first)
+
+
+@sqlite_only
+def test_json_that_the_form_cannot_hold_stays_as_it_was_typed(site):
+    site.questions()
+    for typed in ('{"other": {"default": "x"}}', '{"team": 3}', '{"questions": [1]}', "{"):
+        refused = site.http.post(NEW + "?mode=json", data={"rules": typed, "to": "form"})
+        assert (refused.status_code, fields_of(refused)["rules"]) == (422, typed)
+
+
+@sqlite_only
+def test_a_when_that_can_never_hold_is_refused_or_warned_of(site):
+    rules = KEYWORDS | {"urgent": {"rules": [{"when": {"team": "teck"}, "then": True}], "default": False}}
+    said = 'Rule 1 of "urgent" can never apply: it waits for "team" to be "teck"'
+    baseline = write(site, rules)
+    assert baseline["warnings"][0].startswith(said)
+    assert write(site, rules, expect=422, question_set_id=site.questions())["problems"][0]["message"].startswith(said)
+    verdict = site.get(f"/runs/{site.run(tickets(3))['id']}/verdict", baseline_id=baseline["id"])
+    assert verdict["warnings"][0].startswith(said)
+
+
+@sqlite_only
+def test_a_keyword_that_a_yaml_comment_cuts_is_warned_of(site):
+    site.project()
+    typed = "team:\n  rules:\n    - then: tech\n      any:\n        - bug #12\n"
+    saved = site.http.post(NEW + "?mode=json", data={"rules": typed, "do": "save"})
+    assert 'takes "#12" for a comment' in site.get(saved.headers["location"])["warnings"][0]

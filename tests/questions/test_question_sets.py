@@ -3,8 +3,11 @@ from urllib.parse import urlencode
 
 import pytest
 
+from app.db.engine import transaction
+from app.db.tables.projects import QuestionSet
 from tests.databases import sqlite_only
 from tests.datasets.steps import form_fields
+from tests.markup import tight
 from tests.team import QUESTIONS, tickets
 
 SETS, NEW = "/projects/desk/question-sets", "/projects/desk/questions/new"
@@ -98,7 +101,7 @@ def test_an_edit_makes_a_new_set_and_loses_nothing(site, way):
 def test_only_what_the_plain_fields_cannot_hold_is_edited_as_json(site):
     fields = form_fields(site.page(NEW, question_set_id=site.questions(AWKWARD | QUESTIONS)))
     as_json = [bool(value) for name, value in fields if name == "source"]
-    assert as_json == [False, True, True, True, False, True, True, False, False, False]
+    assert as_json == [False, True, False, True, False, True, True, False, False, False]
 
 
 @sqlite_only
@@ -127,3 +130,64 @@ def test_the_form_opens_with_a_draft_from_a_dataset_and_leads_back_to_it(site):
     assert address in site.page(f"/datasets/{made}")
     response = post_form(site, form_fields(site.page(address)), address)
     assert "Ready to run" in site.page(response.headers["location"])
+
+
+@sqlite_only
+def test_a_colon_in_an_option_and_a_yaml_block_stay_in_the_plain_fields(site):
+    options = {"Billing: refunds": "money\nback", "a:": "a:", '"quoted"': None, "tech": '"so" called'}
+    questions = {"team": {"type": "choice", "instructions": "One.\nTwo.\n", "criteria": options}}
+    address = f"{NEW}?question_set_id={site.questions(questions)}"
+    fields = dict(form_fields(site.http.get(address).text))
+    assert (fields["source"], fields["options"].splitlines()[0]) == ("", '"Billing: refunds": "money\\nback"')
+    assert saved(site, post_form(site, fields | {"name": "again"}, address))["questions"] == questions
+
+
+def switch(site, fields, way, to, expect=200):
+    response = post_form(site, [*fields, ("to", to)], f"{NEW}?way={way}")
+    assert response.status_code == expect, response.text
+    return form_fields(response.text)
+
+
+@sqlite_only
+def test_an_edit_comes_along_from_one_way_of_writing_to_another(site):
+    fields = switch(site, [("flags", "team:choice(a,b)"), ("name", "Mine"), ("model", "jev-1.14.0")], "flags", "form")
+    assert ("flags", "team:choice(a,b)") in switch(site, fields, "form", "flags")
+    fields = [(name, "Who?" if name == "instructions" else value) for name, value in fields]
+    assert set(switch(site, fields, "form", "flags", 422)) == set(fields)
+    fields = [(name, value.replace('"b"', '"c"')) for name, value in switch(site, fields, "form", "config")]
+    made = saved(site, post_form(site, switch(site, fields, "config", "form")))
+    assert (made["name"], made["model"]) == ("Mine", "jev-1.14.0")
+    assert made["questions"] == {"team": {"type": "choice", "instructions": "Who?", "criteria": {"a": "a", "c": "c"}}}
+
+
+@sqlite_only
+def test_an_unfinished_question_is_never_lost_by_switching(site):
+    fields = switch(site, [("qid", "team"), ("kind", "choice"), ("instructions", "Who?")], "form", "config")
+    assert json.loads(dict(fields)["config"])["questions"]["team"]["instructions"] == "Who?"
+    assert dict(switch(site, fields, "config", "form", 422))["config"].split() == dict(fields)["config"].split()
+
+
+@sqlite_only
+def test_saving_again_after_back_makes_no_second_set(site):
+    first, again = (saved(site, post_form(site, {"flags": "a:noul"}, NEW + "?way=flags")) for _ in range(2))
+    assert first == again
+
+
+@sqlite_only
+def test_a_stored_set_that_is_past_the_limit_still_opens(site):
+    assert "may have 1,000" in site.post(SETS, {"questions": [f"q{n}:noul" for n in range(1001)]}, 422)["detail"]
+    made = site.questions()
+    with transaction() as session:
+        many = {f"q{n}": {"type": "noul", "instructions": "?"} for n in range(1001)}
+        session.get_one(QuestionSet, made).questions = many
+    assert site.get(SETS)["items"][0]["questions"] == many
+    assert "q1000" in site.page(f"/question-sets/{made}")
+    assert "q1000" in site.page(NEW, question_set_id=made)
+
+
+@sqlite_only
+def test_a_page_names_a_field_in_words_and_the_api_by_its_id(site):
+    wrong = {"dataset_id": site.dataset(tickets(3)), "question_set_id": site.questions(), "max_cost": -1}
+    assert site.post("/projects/desk/runs", wrong, 422)["detail"].startswith("max_cost: input should be")
+    page = site.http.post("/projects/desk/runs/new", data=wrong).text
+    assert '<b data-field="max_cost">Max cost</b>: it must be at least 0.' in tight(page)
