@@ -7,7 +7,7 @@ from app.baselines.lookup import PathBaseline
 from app.baselines.schemas import BaselineOut, NewBaseline, Trial, TrialResult
 from app.baselines.trials import preview_rules
 from app.baselines.uploads import import_predictions
-from app.datasets.schemas import SentFile
+from app.imports.schemas import SentFile
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.kit.lookup import Db, PathProject

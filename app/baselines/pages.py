@@ -11,10 +11,11 @@ from app.baselines.lookup import PathBaseline
 from app.baselines.schemas import NewBaseline, Trial
 from app.baselines.trials import preview_rules
 from app.baselines.uploads import import_predictions
-from app.datasets.service import Incoming, listed_datasets, plain_filename
+from app.datasets.service import listed_datasets
 from app.db.tables.baselines import Baseline
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
+from app.imports.service import Incoming, plain_filename
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.actors import Actor
 from app.kit.inputs import MAX_UPLOAD_BYTES, Body, Name, Typed, parse, text_of, validate

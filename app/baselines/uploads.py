@@ -8,10 +8,10 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from app.baselines.service import likeliest_questions
-from app.datasets.service import Incoming
 from app.db.tables.base import now
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.projects import Project, QuestionSet
+from app.imports.service import Incoming
 from app.kit.actors import Actor, audit
 from app.questions.service import recent_question_sets
 from jevboard.errors import InputError

@@ -1,6 +1,3 @@
-from typing import Annotated
-
-from fastapi import Form
 from fastapi.responses import StreamingResponse
 
 from app.datasets import corrections, exports, service, summary
@@ -12,21 +9,17 @@ from app.datasets.schemas import (
     DatasetOut,
     DraftOut,
     NewCorrection,
-    PreviewOut,
     RowOut,
-    SentFile,
     SummaryOut,
     VersionOut,
 )
 from app.kit.access import Editor, Viewer, api_router
-from app.kit.inputs import MAX_UPLOAD_BYTES, Name
-from app.kit.lookup import Db, Id, PathProject, project_of
+from app.kit.lookup import Db, Id, PathProject
 from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import AsciiJson, download, verbatim
 from jevboard.formats.census import Census
 from jevboard.formats.config import sort_config
 from jevboard.formats.draft import draft_questions
-from jevboard.formats.labeled import preview
 
 router = api_router("Datasets")
 
@@ -37,23 +30,6 @@ class JsonLines(StreamingResponse):
 
 class Csv(StreamingResponse):
     media_type = "text/csv"
-
-
-@router.post("/projects/{slug}/datasets", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
-def create_dataset(
-    actor: Editor, session: Db, project: PathProject, sent: SentFile, name: Annotated[Name | None, Form()] = None
-) -> DatasetOut:
-    """Create a dataset from JSONL, a JSON array, CSV, TSV or xlsx. All of the rows are stored, or none."""
-    return DatasetOut.of(service.create_dataset(session, actor, project, sent.within(project), name))
-
-
-@router.post("/projects/{slug}/datasets/preview", max_body_size=MAX_UPLOAD_BYTES, response_model=PreviewOut)
-def preview_dataset(_: Editor, project: PathProject, sent: SentFile) -> AsciiJson:
-    """See how a file would be read: its layout, its mapping and its first rows. Nothing is stored."""
-    incoming = sent.within(project)
-    return verbatim(
-        PreviewOut.model_validate(preview(incoming.file, incoming.questions, incoming.mapping, incoming.filename))
-    )
 
 
 @router.get("/projects/{slug}/datasets")
@@ -85,12 +61,6 @@ def draft_from_labels(_: Viewer, version: ChosenVersion) -> DraftOut:
     """Draft questions from a dataset's labels. Nothing is stored."""
     draft = draft_questions(Census.from_json(version.census))
     return DraftOut(**sort_config(draft.questions), warnings=draft.warnings)
-
-
-@router.post("/datasets/{dataset_id}/rows", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
-def append_rows(actor: Editor, session: Db, dataset: PathDataset, sent: SentFile) -> DatasetOut:
-    """Add a file's rows to a dataset, as a new version."""
-    return DatasetOut.of(service.append_rows(session, actor, dataset, sent.within(project_of(session, dataset))))
 
 
 @router.get("/datasets/{dataset_id}/rows", response_model=Page[RowOut])

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 from sqlalchemy.orm import Session
 
-from app.datasets import corrections, service, staging, summary
+from app.datasets import corrections, service, summary
 from app.datasets.browsing import Filter, Filtered, find_rows
 from app.datasets.lookup import ChosenVersion, PathDataset
 from app.datasets.rows import read_at, read_range
+from app.imports import staging
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.errors import NotFound
 from app.kit.inputs import Body, Note, Typed, parse, text_of

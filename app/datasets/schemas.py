@@ -1,43 +1,15 @@
 """What the API takes and gives for datasets."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from fastapi import Depends, Form, UploadFile
-from pydantic import BaseModel, BeforeValidator, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
-from app.datasets.service import Incoming, plain_filename
 from app.datasets.summary import Balance, Labeling
 from app.db.tables.datasets import DatasetVersion
-from app.db.tables.projects import Project
 from app.kit.inputs import Body, Name, Note, Shown
-from app.kit.lookup import Db, Id
-from app.questions.service import chosen_question_set
-from jevboard.errors import Problem
-from jevboard.formats.mapping import parse_mapping
+from app.kit.lookup import Id
 from jevboard.formats.repeats import Repeats
-
-
-class FileFields:
-    """The multipart fields that come with any file of rows."""
-
-    def __init__(
-        self,
-        session: Db,
-        file: UploadFile,
-        question_set_id: Annotated[Id | None, Form(description="Labels are checked against these questions.")] = None,
-        mapping: Annotated[str | None, Form(description="JSON that says how to read the file.")] = None,
-    ) -> None:
-        self._session, self._file, self._question_set_id, self._mapping = session, file, question_set_id, mapping
-
-    def within(self, project: Project) -> Incoming:
-        question_set = chosen_question_set(self._session, project, self._question_set_id)
-        return Incoming(
-            self._file.file, plain_filename(self._file.filename), question_set, parse_mapping(self._mapping)
-        )
-
-
-SentFile = Annotated[FileFields, Depends()]
 
 
 class DatasetOut(BaseModel):
@@ -131,31 +103,6 @@ class DraftOut(BaseModel):
     """A config to reword and post as a question set. `warnings` name the labels that got no question."""
 
     questions: dict[str, dict[str, Any]]
-    warnings: list[str]
-
-
-class PreviewRow(Shown):
-    line: int | None
-    state: Any
-    labels: dict[str, Any]
-    meta: dict[str, Any]
-
-
-class PreviewOut(Shown):
-    """`mapping` is the one in force. `asks` must be answered in it before there are `rows`, which are the first ten."""
-
-    format: str
-    sheets: list[str]
-    sheet: str | None
-    encoding: str | None
-    separator: str | None
-    header: int | None
-    columns: list[str]
-    cells: Annotated[list[list[str]], BeforeValidator(lambda rows: [cells for _, cells in rows])]
-    rows: list[PreviewRow]
-    mapping: Annotated[dict[str, Any], BeforeValidator(lambda mapping: mapping.model_dump())]
-    asks: list[str]
-    problems: list[Problem]
     warnings: list[str]
 
 

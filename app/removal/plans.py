@@ -18,8 +18,6 @@ from app.db.tables.webhooks import Event, Webhook
 from app.kit.wording import count
 from app.webhooks.service import TEST
 
-_WAITING = StagedFile.status != "done"
-
 
 @dataclass(frozen=True)
 class Deletion:
@@ -45,7 +43,7 @@ def of_dataset(session: Session, dataset: Dataset, notes: list[int] | None = Non
         "versions": _count(session, DatasetVersion.dataset_id == dataset.id),
         "label_corrections": _count(session, Correction.dataset_id == dataset.id),
         "miss_notes": len(notes_only_in(session, dataset) if notes is None else notes),
-        "waiting_files": _count(session, StagedFile.dataset_id == dataset.id, _WAITING),
+        "waiting_files": _count(session, StagedFile.dataset_id == dataset.id),
         "runs": _count(session, Run.id.in_(runs)),
     }
     monitors = session.scalars(select(Monitor.name).where(Monitor.dataset_id == dataset.id).order_by(Monitor.id))
@@ -62,7 +60,7 @@ def of_project(session: Session, project: Project) -> Deletion:
         "rows": _rows(session, Upload.project_id == project.id, Upload.dataset_id.is_not(None)),
         "label_corrections": within(Correction),
         "miss_notes": within(MissNote),
-        "waiting_files": within(StagedFile, _WAITING),
+        "waiting_files": within(StagedFile),
         "question_sets": within(QuestionSet),
         "runs": within(Run, Run.status != IMPORTING),
         "baselines": within(Baseline, Baseline.ready.is_(True)),

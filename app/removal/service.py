@@ -1,10 +1,9 @@
 """Renaming and deleting. A deletion commits the caller's session, and returns when the last row is gone."""
 
-from sqlalchemy import ColumnElement, Select, delete, select, update
+from sqlalchemy import Select, delete, select, update
 from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
-from app.datasets import staging
 from app.db.engine import lock
 from app.db.tables.base import ProjectRecord, now
 from app.db.tables.baselines import Baseline, Prediction
@@ -14,6 +13,7 @@ from app.db.tables.projects import Project
 from app.db.tables.runs import IMPORTING, MissNote, Run
 from app.db.tables.thresholds import Revision
 from app.db.tables.webhooks import Event, Webhook
+from app.imports import staging
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, NotFound
 from app.kit.inputs import Body, Name
@@ -53,7 +53,7 @@ def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> None:
     _forget_errors(session, project, plans.runs_on(dataset))
     runs = purging.set_runs_aside(session, plans.runs_on(dataset))
     uploads = purging.set_uploads_aside(session, Upload.dataset_id == dataset.id)
-    _remove_staged(session, StagedFile.dataset_id == dataset.id)
+    staging.forget(session, StagedFile.dataset_id == dataset.id)
     session.execute(delete(Dataset).where(Dataset.id == dataset.id))
     session.commit()
     purging.purge(runs, uploads)
@@ -68,7 +68,7 @@ def delete_project(session: Session, actor: Actor, project: Project, *, force: b
     uploads = purging.set_uploads_aside(session, Upload.project_id == project.id)
     unready = update(Baseline).where(Baseline.project_id == project.id).values(ready=False, created_at=now())
     baselines = session.scalars(unready.returning(Baseline.id)).all()
-    _remove_staged(session, StagedFile.project_id == project.id)
+    staging.forget(session, StagedFile.project_id == project.id)
     small: list[type[ProjectRecord]] = [Webhook, Monitor, Revision, Dataset]
     for table in small:
         session.execute(delete(table).where(table.project_id == project.id))
@@ -116,11 +116,6 @@ def _go_ahead(
 
 def _title(record: Removable) -> str:
     return f"{type(record).__name__} {record.id}, {record.name}"
-
-
-def _remove_staged(session: Session, which: ColumnElement[bool]) -> None:
-    for key in session.scalars(delete(StagedFile).where(which).returning(StagedFile.key)).all():
-        staging.remove_file(key)
 
 
 def _forget_errors(session: Session, project: Project, runs: Select[int]) -> None:

@@ -12,12 +12,12 @@ from sqlalchemy.orm import Session
 
 from app.baselines.schemas import NewBaseline
 from app.baselines.service import create_baseline
-from app.datasets.service import Incoming, append_rows, create_dataset
 from app.db.engine import transaction
 from app.db.tables.base import ProjectRecord, now
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import UNFINISHED, Run
+from app.imports.service import Incoming, import_rows
 from app.jobs.status import worker_alive
 from app.kit.actors import Actor
 from app.monitors import ticks
@@ -57,7 +57,7 @@ def _measure_and_publish(session: Session, actor: Actor, project: Project) -> Qu
     second = create_question_set(session, actor, project, parse_config(REWORDED_QUESTIONS), "Second wording")
     create_baseline(session, actor, project, NewBaseline(**BASELINE, question_set_id=first.id))
     session.commit()
-    rows = create_dataset(session, actor, project, _file(tickets(_LABELED_ROWS, 0), first), "Synthetic tickets")
+    rows = import_rows(session, actor, project, _file(tickets(_LABELED_ROWS, 0), first), "Synthetic tickets")
     run = _finish(
         session, start_run(session, actor, project, NewRun(dataset_id=rows.dataset_id, question_set_id=first.id))
     )
@@ -70,13 +70,13 @@ def _measure_and_publish(session: Session, actor: Actor, project: Project) -> Qu
 def _watch(session: Session, actor: Actor, project: Project, questions: QuestionSet) -> None:
     """Each week brings new tickets and a check. Before the last, the alias moves to the worse version."""
     name = "Synthetic weekly tickets"
-    dataset = create_dataset(session, actor, project, _file(tickets(_WEEKLY_ROWS, 1), questions), name).dataset
+    dataset = import_rows(session, actor, project, _file(tickets(_WEEKLY_ROWS, 1), questions), name).dataset
     weekly = NewMonitor(dataset_id=dataset.id, cron="0 6 * * 1", rows="new", name="Weekly check")
     monitor = create_monitor(session, actor, project, weekly)
     for week in range(1, _WEEKS + 1):
         _let_a_week_pass(session, project)
         if week > 1:
-            append_rows(session, actor, dataset, _file(tickets(_WEEKLY_ROWS, week), questions))
+            import_rows(session, actor, project, _file(tickets(_WEEKLY_ROWS, week), questions), dataset=dataset)
         if week == _WEEKS:
             project.demo_version = DEMO_VERSIONS[1]
         session.commit()

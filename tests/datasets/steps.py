@@ -4,6 +4,11 @@ import json
 import re
 from html.parser import HTMLParser
 
+from sqlalchemy import func, select
+
+from app.db.engine import transaction
+from app.db.tables.datasets import Row
+
 
 def exported(site, dataset_id, suffix="jsonl", **params):
     response = site.http.get(f"/api/v1/datasets/{dataset_id}/rows.{suffix}", params=params)
@@ -13,6 +18,11 @@ def exported(site, dataset_id, suffix="jsonl", **params):
 
 def rows_of(site, dataset_id, **params):
     return [json.loads(line) for line in exported(site, dataset_id, **params).splitlines()]
+
+
+def stored_rows():
+    with transaction() as session:
+        return session.scalar(select(func.count()).select_from(Row))
 
 
 def stage(site, content, filename="rows.csv", path=None):

@@ -1,43 +1,8 @@
-"""Adding rows, and what a failed import leaves."""
+"""Adding rows."""
 
-import io
-from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
-from threading import Barrier
-
-import pytest
-from sqlalchemy import func, select, update
-
-from app.datasets import service, uploads
-from app.db.engine import transaction
-from app.db.tables.base import now
-from app.db.tables.datasets import Dataset, Row, Upload
-from app.kit.actors import COMMAND_LINE
-from app.kit.errors import Conflict
 from tests.databases import sqlite_only
-from tests.datasets.steps import rows_of
+from tests.datasets.steps import rows_of, stored_rows
 from tests.team import jsonl, tickets
-
-
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
-    monkeypatch.setattr(uploads, "BATCH_ROWS", 4)
-
-
-def append(dataset_id, rows, progress):
-    with transaction() as session:
-        incoming = service.Incoming(io.BytesIO(jsonl(rows)), progress=progress)
-        return service.append_rows(session, COMMAND_LINE, session.get(Dataset, dataset_id), incoming).number
-
-
-def stored_rows():
-    with transaction() as session:
-        return session.scalar(select(func.count()).select_from(Row))
-
-
-def silence_uploads():
-    with transaction() as session:
-        session.execute(update(Upload).values(touched_at=now() - timedelta(hours=1)))
 
 
 def test_added_rows_make_a_new_version_and_leave_the_old_one(site):
@@ -56,62 +21,6 @@ def test_added_rows_make_a_new_version_and_leave_the_old_one(site):
     assert site.get("/projects/desk/datasets") == {"items": [added], "total": 1}
     assert site.get(f"/datasets/{made}", version=1)["rows"] == 5
     assert "its latest is 2" in site.get(f"/datasets/{made}/rows.jsonl", 404, version=3)["detail"]
-
-
-def test_two_files_added_at_once_both_arrive_whole(site):
-    made, together = site.dataset(tickets(2)), Barrier(2, timeout=60)
-    files = [tickets(10, 100), tickets(10, 200)]
-    with ThreadPoolExecutor(2) as pool:
-        numbers = list(pool.map(lambda rows: append(made, rows, lambda *_: together.wait()), files))
-    assert sorted(numbers) == [2, 3]
-    assert rows_of(site, made) == tickets(2) + files[numbers.index(2)] + files[numbers.index(3)]
-    assert {one["labeled"] for one in site.get(f"/datasets/{made}/summary")["questions"]} == {22}
-
-
-def test_between_batches_others_can_write_and_see_none_of_the_rows(site):
-    made, seen = site.dataset(tickets(2)), []
-
-    def meanwhile(done, total):
-        site.post("/projects", {"slug": f"after-{done}"})
-        seen.append(len(rows_of(site, made)))
-
-    append(made, tickets(10, 2), meanwhile)
-    assert seen == [2, 2, 2]
-
-
-def test_an_import_that_fails_half_way_leaves_no_row(site):
-    made = site.dataset(tickets(2))
-    with pytest.raises(ZeroDivisionError):
-        append(made, tickets(20), lambda done, total: 1 / (12 - done))
-    assert (stored_rows(), site.get(f"/datasets/{made}")["version"]) == (2, 1)
-
-
-def test_the_worker_clears_away_what_a_dead_process_left_and_nothing_else(site):
-    def die(done, total):
-        if done == 12:
-            raise SystemExit
-
-    made = site.dataset(tickets(2))
-    with pytest.raises(SystemExit):
-        append(made, tickets(20), die)
-    site.work()
-    assert stored_rows() == 14
-    silence_uploads()
-    site.work()
-    assert (stored_rows(), rows_of(site, made)) == (2, tickets(2))
-
-
-@pytest.mark.parametrize("after", [4, 10])
-def test_an_import_that_was_given_up_for_dead_cannot_finish_with_rows_missing(site, after):
-    def stall(done, total):
-        if done == after:
-            silence_uploads()
-            site.work()
-
-    made = site.dataset(tickets(2))
-    with pytest.raises(Conflict):
-        append(made, tickets(10), stall)
-    assert (stored_rows(), site.get(f"/datasets/{made}")["version"]) == (2, 1)
 
 
 @sqlite_only

@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import event, select
 
-from app.datasets import staging
 from app.db.engine import engine, transaction
 from app.db.tables.accounts import AuditEntry
 from app.db.tables.datasets import Dataset
 from app.db.tables.runs import MissNote
+from app.imports import staging
 from app.kit.lookup import project_of
 from app.removal import purging, tasks
 from jevboard.formats.hashes import pairing_hash

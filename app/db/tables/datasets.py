@@ -65,11 +65,7 @@ class Upload(ProjectRecord):
 
 
 class StagedFile(ProjectRecord):
-    """A file kept in the data folder under `key` while someone previews it, and the progress of its import.
-
-    `status` is `waiting`, `checking`, `storing`, `done` or `failed`. `dataset_id` is the dataset that the rows are
-    for, or that they became.
-    """
+    """A file kept in the data folder under `key` until it is imported. `dataset_id` is the one that it adds rows to."""
 
     __tablename__ = "staged_files"
 
@@ -77,11 +73,6 @@ class StagedFile(ProjectRecord):
     filename: Mapped[str]
     size: Mapped[int] = mapped_column(BigInteger)
     dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"))
-    status: Mapped[str] = mapped_column(default="waiting")
-    rows_done: Mapped[int] = mapped_column(default=0)
-    rows: Mapped[int | None]
-    error: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
-    status_at: Mapped[datetime] = mapped_column(default=now)
     touched_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -1,17 +1,16 @@
 import os
 from datetime import timedelta
 
-import pytest
 from sqlalchemy import update
 
-from app.datasets import importing, upload_pages, uploads
-from app.datasets.plan import SAMPLE_ROWS
 from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.datasets import StagedFile
+from app.imports import pages
+from app.imports.outline import SAMPLE_ROWS
 from app.settings import settings
 from tests.databases import sqlite_only
-from tests.datasets.steps import dataset_in, form_fields, rows_of, stage, submit
+from tests.datasets.steps import dataset_in, form_fields, rows_of, stage, stored_rows, submit
 from tests.formats.samples import HEADER, QUESTIONS, RECORDS, as_csv, as_xlsx, table
 from tests.shared import shared
 from tests.team import jsonl, tickets
@@ -26,22 +25,6 @@ def staged_files():
 def age(**changes):
     with transaction() as session:
         session.execute(update(StagedFile).values(**changes))
-
-
-@pytest.fixture
-def between_batches(monkeypatch):
-    """Functions to call once an import in the background has stored its first two rows."""
-    calls, report = [], importing._Reporter.__call__
-
-    def reporting(self, done, total):
-        report(self, done, total)
-        while calls:
-            calls.pop(0)()
-
-    monkeypatch.setattr(importing._Reporter, "__call__", reporting)
-    monkeypatch.setattr(upload_pages, "QUICK_BYTES", 0)
-    monkeypatch.setattr(uploads, "BATCH_ROWS", 2)
-    return calls
 
 
 def test_a_spreadsheet_alone_gives_a_dataset_and_questions_to_run(site):
@@ -120,28 +103,27 @@ def test_rows_are_added_under_the_datasets_own_questions(site):
     assert rows_of(site, made)[2] == {"state": "a", "labels": {"urgent": True}}
 
 
-def test_a_long_import_shows_progress_and_pressing_import_again_stores_it_once(site, between_batches):
+def test_a_long_import_shows_progress_and_pressing_import_again_stores_it_once(site, between_batches, monkeypatch):
+    monkeypatch.setattr(pages, "SMALL_BYTES", 0)
     address, seen = stage(site, SHEET), []
     fields = dict(form_fields(site.page(address)))
-    between_batches += [lambda: seen.append(site.page(address)), lambda: site.http.post(address, data=fields)]
-    dataset_in(submit(site, address))
-    site.http.post(address, data=fields)
-    assert "2 of 3 rows stored" in seen[0]
+    between_batches += [lambda _: seen.append(site.page(address)), lambda _: site.http.post(address, data=fields)]
+    assert "Importing rows.csv" in submit(site, address).text
+    assert "is being imported" in site.page("/projects/desk/datasets")
+    site.work()
+    dataset_in(site.http.post(address, data=fields, follow_redirects=True))
+    assert "2 of 3 rows" in seen[0]
     assert site.get("/projects/desk/datasets")["total"] == 1
+    site.project("other")
+    assert site.client("editor", "other").get(address).status_code == 404
+    assert site.http.post(address + "/cancel").status_code == 409
 
 
 def test_a_cancelled_import_stores_nothing(site, between_batches):
     address = stage(site, SHEET)
-    between_batches.append(lambda: site.http.post(address + "/cancel"))
+    between_batches.append(lambda _: site.http.post(address + "/cancel"))
     assert submit(site, address).status_code == 404
-    assert (site.get("/projects/desk/datasets")["total"], staged_files()) == (0, [])
-
-
-def test_an_import_whose_process_died_can_be_started_again(site):
-    address = stage(site, SHEET)
-    age(status="storing", touched_at=now() - timedelta(minutes=5))
-    assert "was interrupted" in site.page(address)
-    assert len(rows_of(site, dataset_in(submit(site, address)))) == 3
+    assert (site.get("/projects/desk/datasets")["total"], staged_files(), stored_rows()) == (0, [], 0)
 
 
 def test_a_file_that_nobody_came_back_to_is_removed(site):

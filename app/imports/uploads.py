@@ -1,21 +1,17 @@
-"""Storing a file's rows in short writes, and deleting those of a file that never became part of a dataset."""
+"""Storing a file's rows in short writes."""
 
 import marshal
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.bulk import insert_tuples
-from app.db.engine import transaction
-from app.db.tables.base import now
 from app.db.tables.datasets import Dataset, Row, Upload
-from app.db.tables.projects import Project
-from app.kit.errors import Conflict
 from jevboard.evals.questions import json_chars
 from jevboard.formats.checked import CheckedFile
 from jevboard.formats.hashes import pairing_hash, to_json
@@ -27,53 +23,18 @@ _REMEMBERED = 10_000
 _HASH_ROWS = 50_000
 
 
-@contextmanager
-def uploading(session: Session, project: Project, filename: str) -> Iterator[Upload]:
-    """An upload to fill and attach. It commits the session. If the block fails, nothing of the upload is left."""
-    upload = Upload(project_id=project.id, filename=filename)
-    session.add(upload)
-    session.commit()
-    upload_id = upload.id
-    try:
-        yield upload
-    except Exception:
-        session.rollback()
-        discard(upload_id)
-        raise
-
-
-def store(session: Session, upload: Upload, checked: CheckedFile, progress: Callable[[int], None]) -> None:
-    for batch in _batches(upload.id, checked):
-        touch(session, upload, rows=upload.rows + len(batch))
+def store(session: Session, upload: Upload, checked: CheckedFile) -> Iterator[None]:
+    """Insert the rows that the upload lacks, pausing after each batch so that the caller can commit."""
+    for batch in _batches(upload.id, upload.rows, checked):
         insert_tuples(session, Row, _COLUMNS, batch)
-        session.commit()
-        progress(upload.rows)
-
-
-def touch(session: Session, upload: Upload, **changes: Any) -> None:
-    """Change an upload, unless it has been given up: some of its rows may be gone by then."""
-    alive = update(Upload).where(Upload.id == upload.id, Upload.touched_at.is_not(None))
-    if session.scalar(alive.values(touched_at=now(), **changes).returning(Upload.id)) is None:
-        raise Conflict("The import stalled or its project was deleted, so nothing was stored. Try again.")
+        upload.rows += len(batch)
+        yield
 
 
 def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
     """How many of the upload's rows have a state that is in the dataset already."""
     earlier = session.scalars(select(Upload).where(Upload.dataset_id == dataset.id)).all()
     return int(np.isin(_state_hashes(session, [upload]), _state_hashes(session, earlier)).sum())
-
-
-def discard(upload_id: int) -> None:
-    """Delete an upload that belongs to no dataset, a batch at a time."""
-    with transaction() as session:
-        loose = update(Upload).where(Upload.id == upload_id, Upload.dataset_id.is_(None))
-        if session.scalar(loose.values(touched_at=None).returning(Upload.id)) is None:
-            return
-        session.commit()
-        while (last := session.scalar(select(func.max(Row.number)).where(Row.upload_id == upload_id))) is not None:
-            session.execute(delete(Row).where(Row.upload_id == upload_id, Row.number > last - BATCH_ROWS))
-            session.commit()
-        session.execute(delete(Upload).where(Upload.id == upload_id))
 
 
 def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:
@@ -85,11 +46,11 @@ def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uin
     return np.frombuffer(packed, np.uint64)
 
 
-def _batches(upload_id: int, checked: CheckedFile) -> Iterator[list[tuple[Any, ...]]]:
+def _batches(upload_id: int, start: int, checked: CheckedFile) -> Iterator[list[tuple[Any, ...]]]:
     labels_json, meta_json = _remembering(checked.fit.respell if checked.fit else dict), _remembering(dict)
     batch: list[tuple[Any, ...]] = []
     chars = 0
-    for number, row in enumerate(checked.typed_rows()):
+    for number, row in islice(enumerate(checked.typed_rows()), start, None):
         state, labels, meta = to_json(row.state), labels_json(row.labels), meta_json(row.meta)
         batch.append((upload_id, number, row.line, pairing_hash(row.state), json_chars(row.state), labels, meta, state))
         chars += len(state) + len(labels) + len(meta)

@@ -30,7 +30,7 @@ FOR = "for:"  # the role of a column that labels a question is this and the ques
 
 
 @dataclass(frozen=True)
-class Plan:
+class ImportOutline:
     """`roles` and `keys` have an item for each column; a key is the name under which a label column is stored.
 
     `layout` changes with the columns and the questions, so that roles chosen for others are not applied to these.
@@ -48,7 +48,7 @@ class Plan:
     draft: Config = field(default_factory=lambda: Config({}))
 
 
-def plan_import(file: BinaryIO, filename: str, questions: Questions | None, choices: Choices) -> Plan:
+def outline_import(file: BinaryIO, filename: str, questions: Questions | None, choices: Choices) -> ImportOutline:
     given = _layout_mapping(choices)
     data = DataFile(file, questions, given, filename)
     found = data.preview()
@@ -64,7 +64,7 @@ def plan_import(file: BinaryIO, filename: str, questions: Questions | None, choi
             roles = _likely_roles(data, found, questions)
         settled = settled.model_copy(update=_columns(roles, keys))
         if asks := _asks(roles, keys):
-            return Plan(data.remapped(questions, settled).preview(), settled, layout, roles, keys, asks)
+            return ImportOutline(data.remapped(questions, settled).preview(), settled, layout, roles, keys, asks)
     data = data.remapped(questions, settled)
     rows, problems = _sample(data)
     census = Census.of(rows)
@@ -73,7 +73,9 @@ def plan_import(file: BinaryIO, filename: str, questions: Questions | None, choi
         misfits = (Problem(row.line, message) for row in rows for message in fit.misfits(row.labels))
         problems += islice(misfits, _SHOWN_PROBLEMS)
     problems = sorted(problems, key=lambda problem: problem.line or 0)[:_SHOWN_PROBLEMS]
-    return Plan(data.preview(), settled, layout, roles, keys, data.asks, len(rows), problems, draft_questions(census))
+    return ImportOutline(
+        data.preview(), settled, layout, roles, keys, data.asks, len(rows), problems, draft_questions(census)
+    )
 
 
 def _layout_mapping(choices: Choices) -> Mapping:

@@ -5,13 +5,13 @@ from typing import Any, BinaryIO
 
 from sqlalchemy.orm import Session
 
-from app.datasets import staging, summary
-from app.datasets.importing import Order
-from app.datasets.plan import FOR, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices, Plan, plan_import
+from app.datasets import summary
 from app.datasets.rows import find_version
-from app.datasets.service import default_name
 from app.db.tables.datasets import Dataset, StagedFile
 from app.db.tables.projects import QuestionSet
+from app.imports import staging
+from app.imports.outline import FOR, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices, ImportOutline, outline_import
+from app.imports.service import ImportOrder, default_name
 from app.kit.inputs import Body, Name, parse, text_of, validate
 from app.kit.lookup import Id, find, project_of
 from app.kit.wording import gist
@@ -55,7 +55,7 @@ class _Chosen(Body):
 
 @dataclass(frozen=True)
 class ImportForm:
-    """`plan` is None, and `error` says why, if the file cannot be opened as the choices say."""
+    """`outline` is None, and `error` says why, if the file cannot be opened as the choices say."""
 
     staged: StagedFile
     dataset: Dataset | None
@@ -63,30 +63,32 @@ class ImportForm:
     question_sets: list[QuestionSet]
     question_set: QuestionSet | None
     drafting: bool
-    plan: Plan | None
+    outline: ImportOutline | None
     error: InputError | None
 
-    def order(self) -> Order:
-        if self.plan is None or self.plan.asks:
+    def order(self) -> ImportOrder:
+        if self.outline is None or self.outline.asks:
             raise self.error or InputError("The file cannot be imported yet.")
-        wording = {qid: text_of(self.choices, field).strip() for qid, _, field, _ in self._drafts(self.plan)}
-        return Order(
-            self.plan.mapping,
-            parse(_Named, self.choices).name,
-            self.question_set.id if self.question_set else None,
-            wording if self.drafting else None,
+        wording = {qid: text_of(self.choices, field).strip() for qid, _, field, _ in self._drafts(self.outline)}
+        return ImportOrder(
+            filename=self.staged.filename,
+            mapping=self.outline.mapping,
+            question_set_id=self.question_set.id if self.question_set else None,
+            dataset_id=self.staged.dataset_id,
+            name=parse(_Named, self.choices).name,
+            wording=wording if self.drafting else None,
         )
 
     def context(self) -> dict[str, Any]:
         questions = self.question_set.questions if self.question_set else {}
-        found = self.plan.preview if self.plan else None
+        found = self.outline.preview if self.outline else None
         sets = [(one.id, f"{gist(one.name, 50)} (#{one.id})") for one in self.question_sets]
         drafting = [] if self.dataset else [(DRAFT, "Draft them from the labels")]
         detected = found and not text_of(self.choices, "encoding") and _ENCODINGS.get(found.encoding or "")
         return {
             "staged": self.staged,
             "dataset": self.dataset,
-            "plan": self.plan,
+            "outline": self.outline,
             "chosen": self.question_set.id if self.question_set else DRAFT if self.drafting else AS_TYPED,
             "question_options": [*drafting, *sets, (AS_TYPED, "None: keep the labels as typed")],
             "sheet_options": [(sheet, sheet) for sheet in found.sheets] if found else [],
@@ -100,28 +102,28 @@ class ImportForm:
                 (SKIP, "Leave out"),
             ],
             "has_score": any(one["type"] == "score" for one in questions.values()) or not (questions or self.drafting),
-            "drafts": self._drafts(self.plan) if self.plan else [],
+            "drafts": self._drafts(self.outline) if self.outline else [],
             "default_name": default_name(self.staged.filename),
             "sample_rows": SAMPLE_ROWS,
         }
 
     def _header_options(self) -> list[tuple[str | int, str]]:
         said = text_of(self.choices, "header")
-        if self.plan is None:
+        if self.outline is None:
             return [("", "Find it"), (said, f"Row {said}")] if said else []
-        found = self.plan.preview
+        found = self.outline.preview
         if not found.top:
             return []
         finding = "Find it" if said else f"Found: row {found.header}" if found.header else "Found: no header"
         rows = [(line, f"Row {line}: {gist(', '.join(filter(None, cells)), 40)}") for line, cells in found.top]
         return [("", finding), ("none", "No header"), *rows]
 
-    def _drafts(self, plan: Plan) -> list[tuple[str, int | None, str, Question | None]]:
+    def _drafts(self, outline: ImportOutline) -> list[tuple[str, int | None, str, Question | None]]:
         """For each label: its id, its column if it has one, the field with its wording, and its draft so far."""
-        drafted = plan.draft.questions
-        if not plan.roles:
+        drafted = outline.draft.questions
+        if not outline.roles:
             return [(qid, None, f"ask{index}", question) for index, (qid, question) in enumerate(drafted.items())]
-        columns = [(index, trim(plan.keys[index])) for index, role in enumerate(plan.roles) if role == LABEL]
+        columns = [(index, trim(outline.keys[index])) for index, role in enumerate(outline.roles) if role == LABEL]
         return [(qid, index, f"ask{index}", drafted.get(qid)) for index, qid in columns]
 
 
@@ -129,8 +131,8 @@ def import_form(session: Session, staged: StagedFile, choices: Choices) -> Impor
     project = project_of(session, staged)
     dataset = None if staged.dataset_id is None else find(session, Dataset, staged.dataset_id, project)
     question_sets = list(session.scalars(listed_question_sets(project).limit(50)))
-    chosen, question_set, plan, error = text_of(choices, "questions"), None, None, None
-    with staging.open_staged(staged) as file:
+    chosen, question_set, outline, error = text_of(choices, "questions"), None, None, None
+    with staging.open_file(staging.path_of(staged)) as file:
         if chosen and chosen not in (DRAFT, AS_TYPED):
             question_set = find(session, QuestionSet, validate(_Chosen, {"questions": chosen}).questions, project)
         elif not chosen and dataset:
@@ -138,13 +140,13 @@ def import_form(session: Session, staged: StagedFile, choices: Choices) -> Impor
         elif not chosen and question_sets:
             question_set = summary.best_match(question_sets, _headings(file, staged.filename))
         try:
-            plan = plan_import(file, staged.filename, question_set.questions if question_set else None, choices)
+            outline = outline_import(file, staged.filename, question_set.questions if question_set else None, choices)
         except InputError as refusal:
             error = refusal
     if question_set and question_set not in question_sets:
         question_sets.append(question_set)
     drafting = not (dataset or question_set or chosen == AS_TYPED)
-    return ImportForm(staged, dataset, choices, question_sets, question_set, drafting, plan, error)
+    return ImportForm(staged, dataset, choices, question_sets, question_set, drafting, outline, error)
 
 
 def _headings(file: BinaryIO, filename: str) -> list[str]:

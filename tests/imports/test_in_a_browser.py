@@ -1,17 +1,15 @@
 from playwright.sync_api import expect
 
-from app.datasets.upload_pages import QUICK_BYTES
+from app.jobs.waiting import SMALL_BYTES
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
 from tests.formats.samples import as_csv
 from tests.team import tickets
 
 
-@sqlite_only
 def test_a_csv_becomes_drafted_questions_and_a_dataset_that_is_ready_to_run(live, page):
-    rows = [[n, row["state"], row["labels"]["team"], row["labels"]["mood"]] for n, row in enumerate(tickets(16_000))]
+    rows = [[n, row["state"], row["labels"]["team"], row["labels"]["mood"]] for n, row in enumerate(tickets(8_000))]
     content = as_csv([["Support tickets"], ["ref", "message", "desk", "mood"], *rows], delimiter=";")
-    assert len(content) > QUICK_BYTES
+    assert len(content) > SMALL_BYTES
     live.serve()
     page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
 
@@ -35,7 +33,7 @@ def test_a_csv_becomes_drafted_questions_and_a_dataset_that_is_ready_to_run(live
     assert_accessible(page)
     page.get_by_role("button", name="Import").click()
 
-    expect(page.get_by_text("Imported 16,000 rows.")).to_be_visible()
+    expect(page.get_by_text("Imported 8,000 rows.")).to_be_visible()
     expect(page.get_by_text("Which desk takes this?")).to_be_visible()
     assert_accessible(page)
 

@@ -1,0 +1,31 @@
+from typing import Annotated, NamedTuple
+
+from fastapi import Depends, Request
+
+from app.db.tables.datasets import StagedFile
+from app.db.tables.jobs import Job, JobState
+from app.imports.staging import latest_import
+from app.kit.errors import NotFound
+from app.kit.lookup import Db, Id, find, project_of
+
+
+class StagedImport(NamedTuple):
+    """There is no job until Import is pressed, and no staged file once the job is done."""
+
+    staged: StagedFile | None
+    job: Job | None
+
+
+def _staged_import(request: Request, session: Db, upload_id: Id) -> StagedImport:
+    try:
+        staged = find(session, StagedFile, upload_id, request.state.actor)
+    except NotFound:
+        job = latest_import(session, upload_id)
+        if job and job.state == JobState.DONE and request.state.actor.sees(job.project_id):
+            return StagedImport(None, job)
+        raise
+    request.state.project = project_of(session, staged)
+    return StagedImport(staged, latest_import(session, upload_id))
+
+
+PathImport = Annotated[StagedImport, Depends(_staged_import)]

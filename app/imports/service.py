@@ -1,0 +1,163 @@
+"""Importing a file: all of its rows become a dataset's next version, or none do."""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from pathlib import Path, PureWindowsPath
+from typing import BinaryIO
+
+from pydantic import BaseModel
+from sqlalchemy import update
+from sqlalchemy.orm import Session
+
+from app.datasets.service import add_upload, lock_dataset
+from app.db.tables.base import now
+from app.db.tables.datasets import Dataset, DatasetVersion, StagedFile, Upload
+from app.db.tables.jobs import WORKING, Job, JobKind
+from app.db.tables.projects import Project, QuestionSet
+from app.imports import staging, uploads
+from app.jobs import service as jobs
+from app.jobs.turns import Work
+from app.kit.actors import Actor
+from app.kit.errors import Conflict
+from app.kit.wording import count
+from app.questions.service import create_question_set
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.checked import check_file
+from jevboard.formats.config import parse_config
+from jevboard.formats.draft import draft_questions
+from jevboard.formats.mapping import Mapping
+
+
+class ImportStage(StrEnum):
+    CHECKING = "checking"
+    STORING = "storing"
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A seekable file of labeled rows, and how to read it."""
+
+    file: BinaryIO
+    filename: str = ""
+    question_set: QuestionSet | None = None
+    mapping: Mapping = field(default_factory=Mapping)
+
+    @property
+    def questions(self) -> Questions | None:
+        return self.question_set.questions if self.question_set else None
+
+
+class ImportOrder(BaseModel):
+    """An import job's `params`. With `wording`, questions are drafted, and it holds instructions for some of them."""
+
+    filename: str
+    mapping: Mapping
+    question_set_id: int | None = None
+    dataset_id: int | None = None  # the one that the rows are added to
+    name: str | None = None
+    wording: dict[str, str] | None = None
+
+
+def plain_filename(sent: str | None) -> str:
+    """The name without the folders that some browsers send."""
+    return PureWindowsPath(sent or "").name[-200:]
+
+
+def default_name(filename: str) -> str:
+    return PureWindowsPath(filename).stem.strip() or "Dataset"
+
+
+def start_import(
+    session: Session, actor: Actor, project_id: int, file: Path, order: ImportOrder, staged_id: int | None = None
+) -> Job:
+    title, params = f"Importing {order.filename or 'rows'}", order.model_dump()
+    return jobs.start(
+        session, JobKind.DATASET_IMPORT, actor, project_id, title, params, subject_id=staged_id, file=file
+    )
+
+
+def import_staged(session: Session, actor: Actor, staged: StagedFile, order: ImportOrder) -> Job | None:
+    """None if the file is being imported already, or has gone, so that pressing twice stores it once."""
+    kept = update(StagedFile).where(StagedFile.id == staged.id).values(touched_at=now())
+    if session.scalar(kept.returning(StagedFile.id)) is None:
+        return None
+    if (earlier := staging.latest_import(session, staged.id)) and earlier.state in WORKING:
+        return None
+    return start_import(session, actor, staged.project_id, staging.path_of(staged), order, staged.id)
+
+
+def import_rows(
+    session: Session,
+    actor: Actor,
+    project: Project,
+    incoming: Incoming,
+    name: str | None = None,
+    dataset: Dataset | None = None,
+    work: Work | None = None,
+) -> DatasetVersion:
+    """Make a dataset, or add to one. The step that makes the rows visible is left uncommitted.
+
+    With `work` the rows are saved a batch at a time, after those that it has saved already. Without, nothing is.
+    """
+    save = work.save if work else lambda *_, **__: None
+    mapping = incoming.mapping
+    if dataset and mapping.first_level is None:
+        mapping = mapping.model_copy(update={"first_level": dataset.first_level})
+    save(stage=ImportStage.CHECKING, total=None)
+    checked = check_file(
+        incoming.file, incoming.questions, mapping, incoming.filename, progress=lambda rows: save(done=rows)
+    )
+    if work and "upload" in work.job.cursor:
+        upload = session.get_one(Upload, work.job.cursor["upload"])
+    else:
+        upload = Upload(project_id=project.id, filename=incoming.filename, rows=0)
+        session.add(upload)
+        session.flush()
+        save({"upload": upload.id})
+    save(stage=ImportStage.STORING, done=upload.rows, total=checked.census.rows)
+    for _ in uploads.store(session, upload, checked):
+        save({"rows": upload.rows}, done=upload.rows)
+
+    warnings = checked.warnings
+    if dataset is None:
+        name = name or default_name(incoming.filename)
+        dataset = Dataset(project_id=project.id, name=name, version=0, first_level=mapping.first_level)
+        session.add(dataset)
+        session.flush()
+    else:
+        if known := uploads.known_states(session, upload, dataset):
+            warnings = [*warnings, f"The dataset already had the state of {count(known, 'row')}. Each row counts."]
+        lock_dataset(session, dataset)
+        if incoming.question_set is None and mapping.first_level is not None:
+            _keep_first_level(dataset, mapping.first_level)
+    if incoming.question_set:
+        dataset.question_set_id = incoming.question_set.id
+    version = add_upload(session, actor, dataset, upload, checked.census, warnings)
+    # The check passes over conflicts in labels that no question asks about.
+    if version.number == 1 and not (checked.fit and checked.fit.unmatched):
+        version.repeats = asdict(checked.repeats)
+    return version
+
+
+def draft(session: Session, actor: Actor, project: Project, version: DatasetVersion, wording: dict[str, str]) -> None:
+    """Give a new dataset questions that are drafted from its labels."""
+    drafted = draft_questions(Census.from_json(version.census))
+    version.warnings = version.warnings + drafted.warnings
+    if drafted.questions:
+        worded = {
+            qid: question | {"instructions": wording.get(qid) or question["instructions"]}
+            for qid, question in drafted.questions.items()
+        }
+        config = parse_config({"questions": worded})
+        version.dataset.question_set_id = create_question_set(session, actor, project, config).id
+
+
+def _keep_first_level(dataset: Dataset, first_level: int) -> None:
+    """Labels that are kept as typed are all read by one rule when a run starts."""
+    if dataset.first_level not in (None, first_level):
+        raise Conflict(
+            f"This dataset's levels count from {dataset.first_level}. To add rows that count from {first_level}, "
+            "give a question set too, so that their levels are stored by name."
+        )
+    dataset.first_level = first_level
