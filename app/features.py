@@ -7,7 +7,10 @@ from fastapi import APIRouter
 # `tasks` registers work for the worker. Every other module named here has a `router`.
 FEATURES: dict[str, list[str]] = {
     "serving": ["api"],  # first, since routes are tried in this order
-    "accounts": ["audit_api", "team_api", "tokens_api", "admin_pages", "sign_in_pages"],
+    "accounts": ["api", "pages"],
+    "tokens": ["api", "pages"],
+    "team": ["api", "pages"],
+    "audit": ["api", "pages"],
     "projects": ["api", "pages"],
     "webhooks": ["api", "pages", "tasks"],
     "questions": ["api", "pages"],
@@ -28,7 +31,8 @@ FEATURES: dict[str, list[str]] = {
     "results": ["api", "pages"],
     "removal": ["api", "pages", "tasks"],
     "sample": ["api", "pages"],
-    "operations": ["health_api", "server_api", "server_pages"],
+    "probes": ["api"],
+    "operations": ["api", "pages"],
     "reference": ["pages"],
 }
 

@@ -19,8 +19,8 @@ def chromium_path():
 
 
 def violations(page):
-    """What axe-core finds serious or critical."""
-    found = Axe().run(page).response["violations"]
+    """What axe-core finds serious or critical, outside Swagger UI, whose markup is not ours."""
+    found = Axe().run(page, context={"exclude": ["#reference"]}).response["violations"]
     return [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
 
 

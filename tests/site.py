@@ -7,13 +7,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 from app import features
-from app.accounts.tokens import create_token
 from app.db.engine import engine, transaction
 from app.jobs.registry import RECONCILERS, TASKS
 from app.jobs.turns import Interrupted, Work
 from app.kit.actors import COMMAND_LINE
 from app.kit.lookup import find_project
 from app.settings import Settings, configure, settings
+from app.tokens.service import create_token
 from app.web.factory import create_app
 from tests.markup import tight
 from tests.team import Team, plausible

@@ -1,1 +1,1 @@
-"""Users, sign-in, tokens and the audit log."""
+"""Users, their passwords and one-time links, and signing in."""

@@ -12,8 +12,8 @@ MARK_COOKIE = "jevboard_browser"
 _YEAR = 365 * 86400
 
 
-def source_of(request: Request) -> throttle.Source:
-    return throttle.Source(request.client.host if request.client else "", request.cookies.get(MARK_COOKIE, ""))
+def visitor_of(request: Request) -> throttle.Visitor:
+    return throttle.Visitor(request.client.host if request.client else "", request.cookies.get(MARK_COOKIE, ""))
 
 
 def let_in(request: Request, session: Session, user: User, response: Response) -> Response:

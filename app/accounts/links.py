@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.accounts import passwords, users
 from app.accounts.records import by_id
-from app.db.tables.accounts import Link, User
+from app.db.tables.accounts import Link, LinkPurpose, Role, User
 from app.db.tables.base import now
 from app.kit.actors import COMMAND_LINE, Actor, audit, digest
 from app.kit.errors import Conflict, NotFound
@@ -16,20 +16,24 @@ from app.kit.inputs import validate
 from app.kit.urls import absolute_url
 
 PATH = "/welcome"
-LIFETIMES = {"setup": timedelta(days=7), "invitation": timedelta(days=7), "reset": timedelta(days=1)}
+LIFETIMES = {
+    LinkPurpose.SETUP: timedelta(days=7),
+    LinkPurpose.INVITATION: timedelta(days=7),
+    LinkPurpose.RESET: timedelta(days=1),
+}
 
 
 def first_admin_link(session: Session) -> str | None:
     """A new link, while no user exists. Those that other processes printed work too, until one is used."""
     users.lock_team(session)
-    return None if users.any_user(session) else _issue(session, COMMAND_LINE, "setup", None, "admin")[1]
+    return None if users.any_user(session) else _issue(session, COMMAND_LINE, LinkPurpose.SETUP, None, Role.ADMIN)[1]
 
 
 def invite(session: Session, actor: Actor, new: users.NewUser) -> tuple[Link, str]:
     users.lock_team(session)
     users.refuse_member(session, new.email)
     audit(session, actor, "user.invited", f"{new.email}, with the {new.role} role")
-    return _issue(session, actor, "invitation", new.email, new.role)
+    return _issue(session, actor, LinkPurpose.INVITATION, new.email, Role(new.role))
 
 
 def reset_link(session: Session, actor: Actor, user: User) -> tuple[Link, str]:
@@ -38,10 +42,10 @@ def reset_link(session: Session, actor: Actor, user: User) -> tuple[Link, str]:
     if user.disabled:
         raise Conflict(f"{user.email} is disabled. Enable the account first.")
     audit(session, actor, "user.reset_link_made", user.email)
-    return _issue(session, actor, "reset", user.email, user.role)
+    return _issue(session, actor, LinkPurpose.RESET, user.email, user.role)
 
 
-def _issue(session: Session, actor: Actor, purpose: str, email: str | None, role: str) -> tuple[Link, str]:
+def _issue(session: Session, actor: Actor, purpose: LinkPurpose, email: str | None, role: Role) -> tuple[Link, str]:
     session.execute(delete(Link).where(Link.expires_at <= now()))
     if email:
         session.execute(delete(Link).where(Link.email == email))
@@ -54,18 +58,18 @@ def _issue(session: Session, actor: Actor, purpose: str, email: str | None, role
     return link, absolute_url(PATH, key=key)
 
 
-def waiting(purpose: str) -> Select[Link]:
-    return select(Link).where(Link.purpose == purpose, Link.expires_at > now()).order_by(Link.id.desc())
+def waiting(*purposes: LinkPurpose) -> Select[Link]:
+    return select(Link).where(Link.purpose.in_(purposes), Link.expires_at > now()).order_by(Link.id.desc())
 
 
-def find_waiting(session: Session, purpose: str, link_id: int) -> Link:
+def find_waiting(session: Session, purpose: LinkPurpose, link_id: int) -> Link:
     link = by_id(session, Link, link_id, purpose)
-    if link.purpose != purpose or link.expires_at <= now():
+    if link.purpose != purpose or link.email is None or link.expires_at <= now():
         raise NotFound(f"There is no {purpose} {link_id}.")
     return link
 
 
-def withdraw(session: Session, actor: Actor, purpose: str, link_id: int) -> Link:
+def withdraw(session: Session, actor: Actor, purpose: LinkPurpose, link_id: int) -> Link:
     users.lock_team(session)
     link = find_waiting(session, purpose, link_id)
     audit(session, actor, f"user.{purpose}_withdrawn", link.email or "")
@@ -87,8 +91,8 @@ def use_link(session: Session, key: str, email: str, password: str) -> User:
     password_hash = passwords.hash_new(password)
     users.lock_team(session)
     # Someone else may have used it during the hashing, which is too slow to do under the lock.
-    if open_link(session, key).purpose != "reset":
-        return users.create_user(session, Actor(new.email, new.role), new, password_hash)
+    if open_link(session, key).purpose != LinkPurpose.RESET:
+        return users.create_user(session, Actor(new.email, Role(new.role)), new, password_hash)
     user = users.find_by_email(session, new.email)
     users.set_password(session, user, password_hash)
     audit(session, users.acting(user), "user.password_reset", user.email)

@@ -7,23 +7,18 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from app.accounts import passwords, throttle, users
+from app.accounts.schemas import PasswordChange
 from app.db.tables.accounts import Login, User
 from app.db.tables.base import now
 from app.kit.actors import Actor, audit, digest
 from app.kit.errors import Forbidden, Unauthenticated
-from app.kit.inputs import Body
 from jevboard.errors import InputError
 
 LIFETIME = timedelta(days=30)
 
 
-class PasswordChange(Body):
-    current_password: str
-    new_password: str
-
-
-def authenticate(session: Session, email: str, password: str, source: throttle.Source) -> User:
-    user = _owner(session, email, password, source)
+def authenticate(session: Session, email: str, password: str, visitor: throttle.Visitor) -> User:
+    user = _owner(session, email, password, visitor)
     if user is None:
         raise Unauthenticated("The email or the password is wrong.")
     if user.disabled:
@@ -31,11 +26,11 @@ def authenticate(session: Session, email: str, password: str, source: throttle.S
     return user
 
 
-def change_password(session: Session, actor: Actor, change: PasswordChange, source: throttle.Source) -> User:
+def change_password(session: Session, actor: Actor, change: PasswordChange, visitor: throttle.Visitor) -> User:
     """Ends every login of the user."""
     if actor.user_id is None:
         raise Forbidden("A token has no password. Sign in as a user.")
-    user = _owner(session, actor.name, change.current_password, source, change.new_password)
+    user = _owner(session, actor.name, change.current_password, visitor, change.new_password)
     if user is None:
         raise InputError("The current password is wrong.")
     audit(session, actor, "user.password_changed", user.email)
@@ -43,13 +38,13 @@ def change_password(session: Session, actor: Actor, change: PasswordChange, sour
 
 
 def _owner(
-    session: Session, email: str, password: str, source: throttle.Source, replacement: str | None = None
+    session: Session, email: str, password: str, visitor: throttle.Visitor, replacement: str | None = None
 ) -> User | None:
     """The user, if this is their password; the team is then locked, so that it still is at the commit."""
     email = users.normal_email(email)
     user = users.user_with(session, email)
     stored = user.password_hash if user else None
-    attempts = throttle.charge(session, throttle.allowances(email, user, source))
+    attempts = throttle.charge(session, throttle.allowances(email, user, visitor))
     if not passwords.matches(stored, password) or user is None:
         return None
     throttle.refund(session, attempts)

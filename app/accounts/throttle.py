@@ -23,13 +23,13 @@ from app.kit.errors import TooMany
 from app.kit.wording import count
 
 WINDOW = timedelta(minutes=10)
-PER_SOURCE = 5  # one account, from one address or one known browser
+PER_VISITOR = 5  # one account, from one address or one known browser
 PER_ACCOUNT = 30
 PER_ADDRESS = 50
 
 
 @dataclass(frozen=True)
-class Source:
+class Visitor:
     """Where a password comes from. `mark` is what the browser was given when it last signed in."""
 
     address: str
@@ -46,13 +46,13 @@ def _signature(user: User, nonce: str) -> str:
     return hmac.new(user.password_hash.encode(), nonce.encode(errors="replace"), hashlib.sha256).hexdigest()
 
 
-def allowances(email: str, user: User | None, source: Source) -> dict[str, int]:
+def allowances(email: str, user: User | None, visitor: Visitor) -> dict[str, int]:
     """What an attempt counts against, narrowest first."""
-    nonce, _, signature = source.mark.partition(".")
+    nonce, _, signature = visitor.mark.partition(".")
     if user and hmac.compare_digest(_signature(user, nonce).encode(), signature.encode(errors="replace")):
-        return {f"browser {nonce}": PER_SOURCE}
-    network = _network(source.address)
-    return {f"pair {network} {email}": PER_SOURCE, f"account {email}": PER_ACCOUNT, f"address {network}": PER_ADDRESS}
+        return {f"browser {nonce}": PER_VISITOR}
+    network = _network(visitor.address)
+    return {f"pair {network} {email}": PER_VISITOR, f"account {email}": PER_ACCOUNT, f"address {network}": PER_ADDRESS}
 
 
 def _network(address: str) -> str:
@@ -86,7 +86,7 @@ def charge(session: Session, limits: dict[str, int]) -> list[PasswordAttempt]:
 
 
 def refund(session: Session, attempts: list[PasswordAttempt]) -> None:
-    """The password was right: this attempt is not counted, nor are the slips that came before it from this source."""
+    """The password was right: this attempt is not counted, nor are the slips that came before it from this visitor."""
     mine = PasswordAttempt.id.in_([attempt.id for attempt in attempts])
     slips = PasswordAttempt.allowance == attempts[0].allowance
     take_turn(session, "password attempts")

@@ -8,7 +8,7 @@ from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
 from app.accounts.records import by_id, take_turn
-from app.db.tables.accounts import Link, Login, User
+from app.db.tables.accounts import Link, LinkPurpose, Login, Role, User
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, NotFound
 from app.kit.inputs import Body
@@ -76,9 +76,9 @@ def refuse_member(session: Session, email: str) -> None:
 def create_user(session: Session, actor: Actor, new: NewUser, password_hash: str) -> User:
     lock_team(session)
     refuse_member(session, new.email)
-    user = User(email=new.email, role=new.role, password_hash=password_hash)
+    user = User(email=new.email, role=Role(new.role), password_hash=password_hash)
     session.add(user)
-    session.execute(delete(Link).where((Link.purpose == "setup") | (Link.email == new.email)))
+    session.execute(delete(Link).where((Link.purpose == LinkPurpose.SETUP) | (Link.email == new.email)))
     session.flush()
     audit(session, actor, "user.created", f"{user.email}, with the {user.role} role")
     return user
@@ -86,10 +86,11 @@ def create_user(session: Session, actor: Actor, new: NewUser, password_hash: str
 
 def change_user(session: Session, actor: Actor, user: User, change: UserChange) -> User:
     lock_team(session)
-    role = change.role or user.role
+    role = Role(change.role or user.role)
     disabled = user.disabled if change.disabled is None else change.disabled
-    if user.role == "admin" and not user.disabled and (role != "admin" or disabled):
-        if not session.scalar(select(User.id).where(User.role == "admin", ~User.disabled, User.id != user.id).limit(1)):
+    if user.role == Role.ADMIN and not user.disabled and (role != Role.ADMIN or disabled):
+        others = select(User.id).where(User.role == Role.ADMIN, ~User.disabled, User.id != user.id)
+        if not session.scalar(others.limit(1)):
             raise Conflict(f"{user.email} is the last admin. Make someone else an admin first.")
         end_links_made_by(session, user.email)
     if role != user.role:

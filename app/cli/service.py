@@ -56,7 +56,7 @@ def demo() -> None:
 def status() -> None:
     """Check the database and the worker. Exits with 1 if no worker is alive."""
     from app.db.engine import transaction
-    from app.operations.server import server_status
+    from app.operations.service import server_status
     from app.startup import existing_storage
 
     start()

@@ -20,24 +20,25 @@ def create(
     days: Annotated[int | None, typer.Option(min=1, max=36500, help="Let it expire after this many days.")] = None,
 ) -> None:
     """Print a new token, alone, on standard output. It is not shown again."""
-    from app.accounts import tokens
     from app.kit.actors import COMMAND_LINE
     from app.kit.inputs import validate
+    from app.tokens import service as tokens
+    from app.tokens.schemas import NewToken
 
     with database() as session:
         fields = {"name": name, "role": role, "project": project, "expires_at": tokens.in_days(days)}
-        _, secret = tokens.issue_token(session, COMMAND_LINE, validate(tokens.NewToken, fields))
+        _, secret = tokens.issue_token(session, COMMAND_LINE, validate(NewToken, fields))
     say(secret)
 
 
 @commands.command("list")
 def list_tokens() -> None:
     """List the tokens, without their secrets."""
-    from app.accounts.tokens import listed_tokens, status_of
+    from app.tokens.service import listed_tokens
 
     with database() as session:
         rows = [
-            (t.id, t.name, t.prefix, t.role, t.project and t.project.slug, status_of(t), t.expires_at)
+            (t.id, t.name, t.prefix, t.role, t.project_slug, t.status, t.expires_at)
             for t in session.scalars(listed_tokens())
         ]
     say_table(("ID", "NAME", "STARTS", "ROLE", "PROJECT", "STATUS", "EXPIRES"), rows)
@@ -46,8 +47,8 @@ def list_tokens() -> None:
 @commands.command("revoke")
 def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", help="From `jevboard token list`.")]) -> None:
     """Revoke a token for good."""
-    from app.accounts import tokens
     from app.kit.actors import COMMAND_LINE
+    from app.tokens import service as tokens
 
     with database() as session:
         token = tokens.revoke_token(session, COMMAND_LINE, tokens.find_token(session, token_id))

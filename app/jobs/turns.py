@@ -15,6 +15,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 from app.db.engine import transaction
+from app.db.tables.accounts import Role
 from app.db.tables.base import now
 from app.db.tables.jobs import UNENDED, Job, JobKind, JobState
 from app.jobs import files, status
@@ -46,7 +47,7 @@ class Work:
     @property
     def actor(self) -> Actor:
         """Whoever started it. Their permission was checked then."""
-        return Actor(self.job.author, "editor", project_id=self.job.project_id)
+        return Actor(self.job.author, Role.EDITOR, project_id=self.job.project_id)
 
     @property
     def file(self) -> Path:

@@ -9,7 +9,8 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from app.kit.actors import LOGIN_COOKIE, Actor, Role, bearers, digest, login_actor, token_actor
+from app.db.tables.accounts import Role
+from app.kit.actors import LOGIN_COOKIE, Actor, bearers, digest, login_actor, token_actor
 from app.kit.errors import Forbidden, Unauthenticated
 from app.kit.mirror import Mirror, Promptly
 from app.kit.urls import API
@@ -43,13 +44,13 @@ class Permission:
 
 
 Anyone = Annotated[Actor | None, Depends(Permission(None))]
-Reader = Annotated[Actor, Depends(Permission("reader"))]
-Viewer = Annotated[Actor, Depends(Permission("viewer"))]
-Editor = Annotated[Actor, Depends(Permission("editor"))]
-Admin = Annotated[Actor, Depends(Permission("admin"))]
-ServerViewer = Annotated[Actor, Depends(Permission("viewer", whole_server=True))]
-ServerEditor = Annotated[Actor, Depends(Permission("editor", whole_server=True))]
-ServerAdmin = Annotated[Actor, Depends(Permission("admin", whole_server=True))]
+Reader = Annotated[Actor, Depends(Permission(Role.READER))]
+Viewer = Annotated[Actor, Depends(Permission(Role.VIEWER))]
+Editor = Annotated[Actor, Depends(Permission(Role.EDITOR))]
+Admin = Annotated[Actor, Depends(Permission(Role.ADMIN))]
+ServerViewer = Annotated[Actor, Depends(Permission(Role.VIEWER, whole_server=True))]
+ServerEditor = Annotated[Actor, Depends(Permission(Role.EDITOR, whole_server=True))]
+ServerAdmin = Annotated[Actor, Depends(Permission(Role.ADMIN, whole_server=True))]
 
 
 def permission_of(route: APIRoute) -> Permission:
@@ -72,7 +73,7 @@ async def authenticate(request: Request, permission: Permission) -> Actor | None
     if scheme.lower() != "bearer":
         cookie = request.cookies.get(LOGIN_COOKIE)
         return await run_in_threadpool(login_actor, cookie) if cookie else None
-    if permission.role != "reader":
+    if permission.role != Role.READER:
         return await run_in_threadpool(token_actor, secret.strip())
     known = (await _tokens.get()).get(digest(secret.strip()))
     return known.current() if known else await _promptly(token_actor, secret.strip())

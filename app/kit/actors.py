@@ -3,18 +3,16 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from app.db.engine import engine, transaction
-from app.db.tables.accounts import AuditEntry, Login, Token, User
+from app.db.tables.accounts import AuditEntry, Login, Role, Token, User
 from app.db.tables.base import now
 from app.db.tables.projects import Project
 
-Role = Literal["reader", "viewer", "editor", "admin"]
-ROLES: tuple[Role, ...] = get_args(Role)
+ROLES: tuple[str, ...] = tuple(Role)
 LOGIN_COOKIE = "jevboard_login"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -24,18 +22,18 @@ class Actor:
     """`name` is what authors and the audit log show. `project_id` is set for a token limited to one project."""
 
     name: str
-    role: str
+    role: Role
     user_id: int | None = None
     project_id: int | None = None
 
-    def can(self, role: Role) -> bool:
+    def can(self, role: str) -> bool:
         return self.role in ROLES[ROLES.index(role) :]
 
     def sees(self, project_id: int) -> bool:
         return self.project_id in (None, project_id)
 
 
-COMMAND_LINE = Actor("command line", "admin")
+COMMAND_LINE = Actor("command line", Role.ADMIN)
 
 
 def digest(secret: str) -> str:

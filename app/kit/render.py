@@ -4,6 +4,7 @@ import hashlib
 import json
 from functools import cache, partial
 from importlib.metadata import version
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -20,14 +21,23 @@ from app.settings import settings
 from jevboard.errors import InputError
 from jevboard.version import __version__
 
-PLOTLY_PATH = f"/static/plotly-{version('plotly')}.min.js"
+# Files that installed packages bring, by the paths at which they are served.
+PACKAGED = {
+    f"/static/{package}-{version(package)}/{PurePath(file).name}": (package, file)
+    for package, file in [
+        ("plotly", "package_data/plotly.min.js"),
+        ("fastapi_offline", "static/swagger-ui-bundle.js"),
+        ("fastapi_offline", "static/swagger-ui.css"),
+    ]
+}
 _NOTICE_COOKIE = "jevboard_notice"
 
 
 @cache
 def _static(name: str) -> str:
     """The path of a static file, which changes whenever its content does."""
-    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
+    packaged = next((path for path in PACKAGED if path.endswith(f"/{name}")), None)
+    return packaged or f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
 
 
 @pass_context
@@ -58,7 +68,6 @@ templates.globals.update(
     static=lambda name: url(_static(name)),
     here=_here,
     typed=_typed,
-    plotly_path=PLOTLY_PATH,
     release=__version__,
 )
 

@@ -1,1 +1,1 @@
-"""Health, metrics, backups and the server's settings page."""
+"""Running a server: its settings page, its log and its backups."""

@@ -3,8 +3,7 @@ from fastapi import Request, Response
 from app.kit.access import Viewer, page_router
 from app.kit.render import render
 from app.kit.responses import AsciiJson
-from app.reference import outline
-from app.reference.schema import REFUSALS, api_schema
+from app.reference.schema import api_schema
 from app.settings import settings
 
 router = page_router()
@@ -18,12 +17,4 @@ def openapi_schema(_: Viewer) -> Response:
 
 @router.get("/api-reference")
 def reference_page(request: Request, _: Viewer) -> Response:
-    return render(
-        request,
-        "reference/reference.html",
-        sections=outline.sections(),
-        shapes=outline.inner_shapes(),
-        refusal=outline.shape_of(api_schema()["components"]["schemas"]["Refusal"]),
-        refusals=REFUSALS,
-        prose=outline.prose,
-    )
+    return render(request, "reference/reference.html")

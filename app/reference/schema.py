@@ -18,9 +18,10 @@ Json = dict[str, Any]
 _ABOUT = (
     "Send a token as `Authorization: Bearer TOKEN`. Each operation's `x-role` is the least role that may call it, of "
     "reader, viewer, editor and admin; `x-whole-server` marks those that a token limited to a project may not call. "
+    "A list is `{items, total}`, a page at a time with `limit` and `offset`. "
     "Ids are integers, shares are fractions from 0 to 1, and times are ISO 8601 in UTC."
 )
-REFUSALS = {
+_REFUSALS = {
     "400": "The request cannot be parsed.",
     "401": "There is no token, or it is unknown, expired or revoked.",
     "403": "The token's role is too low, or it is limited to a project.",
@@ -54,7 +55,7 @@ _REFUSAL = {
 }
 _REFUSED = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
 # The sections follow the features, but start with the main job.
-_LAST = ("app.serving", "app.webhooks", "app.removal", "app.accounts", "app.operations")
+_LAST = ("serving", "webhooks", "removal", "accounts", "team", "tokens", "audit", "operations")
 
 
 @cache
@@ -83,7 +84,7 @@ def api_schema() -> Json:
 
 
 def _lateness(route: APIRoute) -> int:
-    feature = route.endpoint.__module__.rpartition(".")[0]
+    feature = route.endpoint.__module__.split(".")[1]
     return _LAST.index(feature) if feature in _LAST else -1
 
 
@@ -100,7 +101,7 @@ def _describe(operation: Json, method: str, permission: Permission) -> None:
     possible = {"400": body, "404": given, "409": given or method != "GET", "413": body, "422": given}
     responses = operation["responses"]
     responses.pop("422", None)
-    for status, meaning in REFUSALS.items():
+    for status, meaning in _REFUSALS.items():
         if possible.get(status, True):
             responses.setdefault(status, {"description": meaning})["content"] = _REFUSED
     responses["default"] = {"description": "Any other refusal.", "content": _REFUSED}

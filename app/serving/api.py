@@ -51,7 +51,7 @@ async def fetch_revision(request: Request, actor: Reader, slug: str, revision: i
 
 
 def _respond(request: Request, file: service.ServedFile, caching: str) -> Response:
-    headers = {"ETag": file.etag, "Cache-Control": caching}
+    headers = {"ETag": file.etag, "Cache-Control": caching, "Jevboard-Revision": str(file.number)}
     # nginx makes an ETag weak when it compresses, and a client may hold several.
     held = {tag.strip().removeprefix("W/") for tag in ",".join(request.headers.getlist("if-none-match")).split(",")}
     if held & {"*", file.etag}:

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.kit import mirror
 from app.kit.responses import AsciiJson
-from app.operations.metrics import count_request
+from app.probes.metrics import count_request
 from app.settings import settings
 
 log = logging.getLogger("app.requests")

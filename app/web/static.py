@@ -3,13 +3,14 @@
 import gzip
 from functools import cache
 from importlib.resources import files
+from mimetypes import guess_type
 
 from fastapi import Request, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from app.kit.access import Anyone, page_router
-from app.kit.render import PLOTLY_PATH
+from app.kit.render import PACKAGED
 
 _FOR_GOOD = "public, max-age=31536000, immutable"
 
@@ -23,18 +24,18 @@ class LastingFiles(StaticFiles):
         return response
 
 
-@router.get(PLOTLY_PATH)
-def plotly_script(request: Request, _: Anyone) -> Response:
-    headers = {"Cache-Control": _FOR_GOOD, "Vary": "Accept-Encoding"}
+def packaged_file(request: Request, _: Anyone) -> Response:
+    path, headers = request.scope["path"], {"Cache-Control": _FOR_GOOD, "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("accept-encoding", ""):
-        return Response(_compressed(), headers=headers | {"Content-Encoding": "gzip"}, media_type="text/javascript")
-    return Response(_plotly(), headers=headers, media_type="text/javascript")
+        return Response(_compressed(path), 200, headers | {"Content-Encoding": "gzip"}, guess_type(path)[0])
+    return Response(gzip.decompress(_compressed(path)), 200, headers, guess_type(path)[0])
 
 
-def _plotly() -> bytes:
-    return files("plotly").joinpath("package_data", "plotly.min.js").read_bytes()
+for packaged in PACKAGED:
+    router.add_api_route(packaged, packaged_file)
 
 
 @cache
-def _compressed() -> bytes:
-    return gzip.compress(_plotly(), 6)
+def _compressed(path: str) -> bytes:
+    package, file = PACKAGED[path]
+    return gzip.compress(files(package).joinpath(file).read_bytes(), 6)

@@ -1,7 +1,7 @@
 from sqlalchemy import update
 
 from app.accounts.cookies import MARK_COOKIE
-from app.accounts.throttle import PER_ACCOUNT, PER_ADDRESS, PER_SOURCE, WINDOW
+from app.accounts.throttle import PER_ACCOUNT, PER_ADDRESS, PER_VISITOR, WINDOW
 from app.db.engine import transaction
 from app.db.tables.accounts import PasswordAttempt
 from app.db.tables.base import now
@@ -10,13 +10,13 @@ from tests.databases import sqlite_only
 from tests.signing_in import PASSWORD, add_user, signed_in
 
 
-def guess(client, email, times=PER_SOURCE):
+def guess(client, email, times=PER_VISITOR):
     return [attempt(client, email, f"guess {number}") for number in range(times)]
 
 
 def test_guessing_is_stopped_for_a_while_even_at_the_right_password(site):
     email, stranger = add_user(site), browser_at(site, "203.0.113.9")
-    assert guess(stranger, email) == [401] * PER_SOURCE
+    assert guess(stranger, email) == [401] * PER_VISITOR
     refused = stranger.post("/sign-in", data={"email": email.upper(), "password": PASSWORD})
     assert refused.status_code == 429
     assert "Try again in 10 minutes" in refused.text
@@ -28,12 +28,12 @@ def test_guessing_is_stopped_for_a_while_even_at_the_right_password(site):
 def test_guesses_sent_at_once_get_no_more_tries(site):
     email = add_user(site)
     statuses = at_once(attempt, [(browser_at(site, "203.0.113.9"), email, "a guess") for _ in range(12)])
-    assert sorted(statuses) == [401] * PER_SOURCE + [429] * (12 - PER_SOURCE)
+    assert sorted(statuses) == [401] * PER_VISITOR + [429] * (12 - PER_VISITOR)
 
 
 @sqlite_only
 def test_an_unknown_email_is_throttled_like_a_known_one(site):
-    assert guess(site.client(), "nobody@example.com", PER_SOURCE + 1)[-2:] == [401, 429]
+    assert guess(site.client(), "nobody@example.com", PER_VISITOR + 1)[-2:] == [401, 429]
 
 
 @sqlite_only
@@ -52,7 +52,7 @@ def test_many_addresses_are_stopped_too_but_not_a_browser_that_has_signed_in_bef
     assert MARK_COOKIE in colleague.cookies
     assert attempt(colleague, "admin@example.com", PASSWORD) == 429
     assert attempt(own, "admin@example.com", PASSWORD) == 303
-    assert guess(own, "admin@example.com", PER_SOURCE + 1)[-2:] == [401, 429]
+    assert guess(own, "admin@example.com", PER_VISITOR + 1)[-2:] == [401, 429]
 
 
 @sqlite_only
@@ -66,7 +66,7 @@ def test_one_address_cannot_try_every_account_nor_clear_its_count_by_signing_in(
 
 @sqlite_only
 def test_an_ipv6_network_counts_as_one_address(site):
-    statuses = [attempt(browser_at(site, f"2001:db8::{n}"), "ana@example.com", "x") for n in range(PER_SOURCE + 1)]
+    statuses = [attempt(browser_at(site, f"2001:db8::{n}"), "ana@example.com", "x") for n in range(PER_VISITOR + 1)]
     assert statuses[-2:] == [401, 429]
     assert attempt(browser_at(site, "2001:db8:1::1"), "ana@example.com", "x") == 401
 
@@ -76,12 +76,12 @@ def test_the_right_password_forgives_earlier_slips(site):
     email = add_user(site)
     for _ in range(2):
         browser = site.client()
-        assert guess(browser, email, PER_SOURCE - 1) == [401] * (PER_SOURCE - 1)
+        assert guess(browser, email, PER_VISITOR - 1) == [401] * (PER_VISITOR - 1)
         assert attempt(browser, email, PASSWORD) == 303
 
 
 @sqlite_only
 def test_a_login_cannot_be_used_to_guess_its_password(site):
     browser, form = signed_in(site), {"current_password": "a guess", "new_password": PASSWORD}
-    statuses = [browser.post("/account/password", data=form).status_code for _ in range(PER_SOURCE + 1)]
+    statuses = [browser.post("/account/password", data=form).status_code for _ in range(PER_VISITOR + 1)]
     assert statuses[-2:] == [422, 429]

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import jsonschema_rs
 from fastapi.routing import iter_route_contexts
+from playwright.sync_api import expect
 
 from app.kit.access import permission_of
 from app.reference.schema import api_schema
 from app.webhooks.events import MEANINGS
 from tests.databases import sqlite_only
 from tests.shared import missing
+from tests.signing_in import sign_in
 from tests.team import QUESTIONS, jsonl, tickets
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -90,15 +92,19 @@ def test_real_refusals_are_as_the_schema_describes_them(site):
 
 
 @sqlite_only
-def test_the_page_shows_every_operation_and_links_only_within_the_site(site):
-    site.set(base_url="https://jevboard.test/jev")
-    page, schema = site.page("/jev/api-reference"), site.http.get("/jev/openapi.json").json()
-    ids, links = re.findall(r' id="([^"]+)"', page), re.findall(r' (?:href|src)="([^"]+)"', page)
-    assert len(ids) == len(set(ids))
-    assert {spec["operationId"] for _, _, spec in operations(schema)} <= set(ids)
-    assert [link for link in links if not link.startswith("/jev/") and link[1:] not in ids] == []
-    assert schema["servers"] == [{"url": "/jev"}]
-    assert "https://jevboard.test/jev/api/v1/projects/${SLUG}/runs" in page
+def test_the_page_lists_every_operation_and_tries_one_out_under_a_path_prefix(live, page):
+    live.serve("--no-worker")
+    sign_in(page, live, "editor")
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{live.url}/api-reference")
+    expect(page.locator(".opblock")).to_have_count(len(operations(api_schema())))
+    create = page.locator("#operations-Projects-create_project")
+    create.get_by_text("Create project").click()
+    create.get_by_role("button", name="Try it out").click()
+    create.locator("textarea").fill('{"slug": "tried"}')
+    create.get_by_role("button", name="Execute").click()
+    expect(create.locator(".live-responses-table .response .response-col_status")).to_contain_text("201")
+    assert live.get("/projects/tried")["slug"] == "tried"
 
 
 @sqlite_only

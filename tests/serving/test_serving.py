@@ -4,13 +4,13 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import make_url, select, update
 
-from app.accounts import tokens
 from app.db.engine import engine, transaction
 from app.db.tables.accounts import Token
 from app.db.tables.base import now
 from app.db.tables.thresholds import Channel, Fetch
 from app.kit import actors, mirror
 from app.serving import service
+from app.tokens import service as tokens
 from tests.databases import postgres_only, sqlite_only
 from tests.relay import Relay
 from tests.team import eventually
@@ -29,7 +29,7 @@ def test_a_reader_gets_the_bare_file_with_its_hash_and_how_long_it_keeps(site):
         assert (got.content, head.content, head.status_code) == (file_of("team"), b"", 200)
         assert got.headers == head.headers
         assert (got.headers["etag"], got.headers["cache-control"]) == (ETAG, caching)
-        assert got.headers["content-type"] == "application/json"
+        assert (got.headers["content-type"], got.headers["jevboard-revision"]) == ("application/json", "1")
 
 
 @sqlite_only

@@ -1,12 +1,34 @@
 """Who may do what, and what they did. Secrets are stored as digests alone."""
 
 from datetime import datetime
+from enum import StrEnum
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import Record
+from app.db.tables.base import OneOf, Record, now
 from app.db.tables.projects import Project
+
+
+class Role(StrEnum):
+    """Each may do all that those before it may."""
+
+    READER = "reader"
+    VIEWER = "viewer"
+    EDITOR = "editor"
+    ADMIN = "admin"
+
+
+class LinkPurpose(StrEnum):
+    SETUP = "setup"
+    INVITATION = "invitation"
+    RESET = "reset"
+
+
+class TokenStatus(StrEnum):
+    ACTIVE = "active"
+    EXPIRED = "expired"
+    REVOKED = "revoked"
 
 
 class User(Record):
@@ -14,7 +36,7 @@ class User(Record):
 
     email: Mapped[str] = mapped_column(unique=True)
     password_hash: Mapped[str]
-    role: Mapped[str]
+    role: Mapped[Role] = mapped_column(OneOf(Role))
     disabled: Mapped[bool] = mapped_column(default=False)
     signed_in_at: Mapped[datetime | None]
 
@@ -28,14 +50,14 @@ class Login(Record):
 
 
 class Link(Record):
-    """A one-time link that sets a password. It is deleted when used. `purpose` is `setup`, `invitation` or `reset`."""
+    """A one-time link that sets a password. It is deleted when used."""
 
     __tablename__ = "links"
 
-    purpose: Mapped[str]
+    purpose: Mapped[LinkPurpose] = mapped_column(OneOf(LinkPurpose))
     digest: Mapped[str] = mapped_column(unique=True)
     email: Mapped[str | None]
-    role: Mapped[str]
+    role: Mapped[Role] = mapped_column(OneOf(Role))
     author: Mapped[str]
     expires_at: Mapped[datetime]
 
@@ -52,7 +74,7 @@ class Token(Record):
     __tablename__ = "tokens"
 
     name: Mapped[str]
-    role: Mapped[str]
+    role: Mapped[Role] = mapped_column(OneOf(Role))
     project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id", ondelete="CASCADE"))
     digest: Mapped[str] = mapped_column(unique=True)
     prefix: Mapped[str]
@@ -61,6 +83,16 @@ class Token(Record):
     revoked_at: Mapped[datetime | None]
 
     project: Mapped[Project | None] = relationship(lazy="joined")
+
+    @property
+    def project_slug(self) -> str | None:
+        return self.project.slug if self.project else None
+
+    @property
+    def status(self) -> TokenStatus:
+        if self.revoked_at:
+            return TokenStatus.REVOKED
+        return TokenStatus.EXPIRED if self.expires_at and self.expires_at <= now() else TokenStatus.ACTIVE
 
 
 class AuditEntry(Record):

@@ -1,40 +1,21 @@
 """API tokens. A token is shown once, when it is made."""
 
 import secrets
-from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal
+from datetime import datetime, timedelta
 
-from pydantic import AfterValidator, Field
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.accounts.records import by_id
 from app.accounts.users import end_links_made_by, lock_team
-from app.db.tables.accounts import Token
+from app.db.tables.accounts import Role, Token
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.kit.actors import Actor, Role, audit, digest
-from app.kit.inputs import Body, Name
+from app.kit.actors import Actor, audit, digest
 from app.kit.lookup import find_project
+from app.tokens.schemas import NewToken
 
 PREFIX = "jvb_"
-MOST_DAYS = 36500
-
-Status = Literal["active", "expired", "revoked"]
-
-
-def _in_future(moment: datetime) -> datetime:
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    if not now() < moment <= now() + timedelta(days=MOST_DAYS):
-        raise ValueError("use a time in the next 100 years, or leave it out for a token that never expires")
-    return moment.astimezone(UTC)
-
-
-class NewToken(Body):
-    name: Name
-    role: Role
-    project: Name | None = Field(None, description="The slug of the one project that it may reach.")
-    expires_at: Annotated[datetime, AfterValidator(_in_future)] | None = Field(None, description="UTC, if no zone.")
 
 
 def in_days(days: int | None) -> datetime | None:
@@ -82,13 +63,7 @@ def revoke_token(session: Session, actor: Actor, token: Token) -> Token:
     lock_team(session)
     if token.revoked_at is None:
         token.revoked_at = now()
-        if token.role == "admin":
+        if token.role == Role.ADMIN:
             end_links_made_by(session, f"{token.name} (token)")
         audit(session, actor, "token.revoked", f"{token.name} ({token.prefix}…)", token.project)
     return token
-
-
-def status_of(token: Token) -> Status:
-    if token.revoked_at:
-        return "revoked"
-    return "expired" if token.expires_at and token.expires_at <= now() else "active"

@@ -1,29 +1,18 @@
-from datetime import datetime
-
-from app.accounts import audit_log
 from app.accounts.records import by_id
+from app.audit import service
+from app.audit.schemas import AuditEntryOut
 from app.db.tables.accounts import AuditEntry
 from app.kit.access import ServerAdmin, api_router
-from app.kit.inputs import Shown
 from app.kit.lookup import Db
 from app.kit.paging import Page, Paged, page_of
 
 router = api_router("Audit log")
 
 
-class AuditEntryOut(Shown):
-    id: int
-    created_at: datetime
-    actor: str
-    action: str
-    project: str | None
-    detail: str
-
-
 @router.get("/audit")
-def list_audit_entries(_: ServerAdmin, session: Db, wanted: audit_log.Filtered, window: Paged) -> Page[AuditEntryOut]:
+def list_audit_entries(_: ServerAdmin, session: Db, wanted: service.Filtered, window: Paged) -> Page[AuditEntryOut]:
     """List the audit log, newest first."""
-    return page_of(session, audit_log.listed_entries(wanted), window).map(AuditEntryOut.model_validate)
+    return page_of(session, service.listed_entries(wanted), window).map(AuditEntryOut.model_validate)
 
 
 @router.get("/audit/{entry_id}")

@@ -1,69 +1,15 @@
-from datetime import datetime
-
-from fastapi import Request, Response
-
-from app.accounts import cookies, links, logins, users
-from app.db.tables.accounts import Link
-from app.db.tables.projects import Project
-from app.kit.access import ServerAdmin, Viewer, api_router
-from app.kit.inputs import Body, Shown
-from app.kit.lookup import Db, Id
+from app.accounts import links, users
+from app.db.tables.accounts import Link, LinkPurpose
+from app.kit.access import ServerAdmin, api_router
+from app.kit.lookup import Db
 from app.kit.paging import Page, Paged, page_of
+from app.team.schemas import LinkOut, NewLinkOut, ResetIn, UserOut
 
 router = api_router("Team")
 
 
-class CallerOut(Shown):
-    name: str
-    role: str
-    user_id: int | None
-    project: str | None
-
-
-class UserOut(Shown):
-    id: int
-    email: str
-    role: str
-    disabled: bool
-    created_at: datetime
-    signed_in_at: datetime | None
-
-
-class LinkOut(Shown):
-    id: int
-    email: str
-    role: str
-    author: str
-    created_at: datetime
-    expires_at: datetime
-
-
-class NewLinkOut(LinkOut):
-    url: str
-
-
-class ResetIn(Body):
-    user_id: Id
-
-
 def _issued(link: Link, url: str) -> NewLinkOut:
     return NewLinkOut(**dict(LinkOut.model_validate(link)), url=url)
-
-
-@router.get("/account")
-def read_account(actor: Viewer, session: Db) -> CallerOut:
-    """Say who is calling, with what role, and which project they are limited to."""
-    project = session.get(Project, actor.project_id) if actor.project_id else None
-    return CallerOut(name=actor.name, role=actor.role, user_id=actor.user_id, project=project.slug if project else None)
-
-
-@router.post("/account/password", status_code=204)
-def change_own_password(
-    request: Request, response: Response, actor: Viewer, session: Db, change: logins.PasswordChange
-) -> None:
-    """Change the signed-in user's password, and end their other logins."""
-    user = logins.change_password(session, actor, change, cookies.source_of(request))
-    cookies.let_in(request, session, user, response)
 
 
 @router.get("/users")
@@ -93,19 +39,19 @@ def invite(actor: ServerAdmin, session: Db, new: users.NewUser) -> NewLinkOut:
 @router.get("/invitations")
 def list_invitations(_: ServerAdmin, session: Db, window: Paged) -> Page[LinkOut]:
     """List the invitations that can still be used."""
-    return page_of(session, links.waiting("invitation"), window).map(LinkOut.model_validate)
+    return page_of(session, links.waiting(LinkPurpose.INVITATION), window).map(LinkOut.model_validate)
 
 
 @router.get("/invitations/{link_id}")
 def read_invitation(_: ServerAdmin, session: Db, link_id: int) -> LinkOut:
     """Read an invitation that can still be used."""
-    return LinkOut.model_validate(links.find_waiting(session, "invitation", link_id))
+    return LinkOut.model_validate(links.find_waiting(session, LinkPurpose.INVITATION, link_id))
 
 
 @router.delete("/invitations/{link_id}", status_code=204)
 def withdraw_invitation(actor: ServerAdmin, session: Db, link_id: int) -> None:
     """Withdraw an invitation."""
-    links.withdraw(session, actor, "invitation", link_id)
+    links.withdraw(session, actor, LinkPurpose.INVITATION, link_id)
 
 
 @router.post("/password-resets", status_code=201)
@@ -117,16 +63,16 @@ def reset_password(actor: ServerAdmin, session: Db, reset: ResetIn) -> NewLinkOu
 @router.get("/password-resets")
 def list_password_resets(_: ServerAdmin, session: Db, window: Paged) -> Page[LinkOut]:
     """List the password resets that can still be used."""
-    return page_of(session, links.waiting("reset"), window).map(LinkOut.model_validate)
+    return page_of(session, links.waiting(LinkPurpose.RESET), window).map(LinkOut.model_validate)
 
 
 @router.get("/password-resets/{link_id}")
 def read_password_reset(_: ServerAdmin, session: Db, link_id: int) -> LinkOut:
     """Read a password reset that can still be used."""
-    return LinkOut.model_validate(links.find_waiting(session, "reset", link_id))
+    return LinkOut.model_validate(links.find_waiting(session, LinkPurpose.RESET, link_id))
 
 
 @router.delete("/password-resets/{link_id}", status_code=204)
 def withdraw_password_reset(actor: ServerAdmin, session: Db, link_id: int) -> None:
     """Withdraw a password reset."""
-    links.withdraw(session, actor, "reset", link_id)
+    links.withdraw(session, actor, LinkPurpose.RESET, link_id)

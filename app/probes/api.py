@@ -5,7 +5,7 @@ from app.db.engine import transaction
 from app.jobs.status import worker_alive
 from app.kit.access import Anyone, ServerViewer, page_router
 from app.kit.lookup import Db
-from app.operations.metrics import exposition
+from app.probes.metrics import exposition
 
 router = page_router()
 

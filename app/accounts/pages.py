@@ -6,6 +6,7 @@ from fastapi import Request, Response
 from sqlalchemy.orm import Session
 
 from app.accounts import cookies, links, logins, passwords, users
+from app.accounts.schemas import PasswordChange
 from app.kit.access import Anyone, Viewer, page_router
 from app.kit.errors import NotFound
 from app.kit.inputs import Typed, text_of
@@ -34,7 +35,7 @@ def sign_in_page(request: Request, actor: Anyone, session: Db, next: str = "/") 
 def sign_in(request: Request, _: Anyone, form: Typed, session: Db) -> Response:
     try:
         user = logins.authenticate(
-            session, text_of(form, "email"), text_of(form, "password"), cookies.source_of(request)
+            session, text_of(form, "email"), text_of(form, "password"), cookies.visitor_of(request)
         )
     except InputError as error:
         return render(request, "accounts/sign_in.html", error, no_users=not users.any_user(session))
@@ -76,11 +77,11 @@ def account_page(request: Request, _: Viewer) -> Response:
 
 @router.post("/account/password")
 def change_password(request: Request, actor: Viewer, form: Typed, session: Db) -> Response:
-    change = logins.PasswordChange(
+    change = PasswordChange(
         current_password=text_of(form, "current_password"), new_password=text_of(form, "new_password")
     )
     try:
-        user = logins.change_password(session, actor, change, cookies.source_of(request))
+        user = logins.change_password(session, actor, change, cookies.visitor_of(request))
     except InputError as error:
         return render(request, "accounts/account.html", error, shortest=passwords.SHORTEST)
     return cookies.let_in(request, session, user, redirect("/account", "Your password is changed."))

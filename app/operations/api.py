@@ -1,17 +1,17 @@
 from app.kit.access import ServerAdmin, api_router
 from app.kit.lookup import Db
-from app.operations import server
+from app.operations import service
 
 router = api_router("Server")
 
 
 @router.get("/server")
-def read_server(_: ServerAdmin, session: Db) -> server.ServerStatus:
+def read_server(_: ServerAdmin, session: Db) -> service.ServerStatus:
     """Read the server's settings, and whether a worker is alive. No secret is included."""
-    return server.server_status(session)
+    return service.server_status(session)
 
 
 @router.post("/server/connection-test")
-def try_connection(_: ServerAdmin) -> server.ConnectionTest:
+def try_connection(_: ServerAdmin) -> service.ConnectionTest:
     """Ask Jev one short question, as one paid call, and say what happened."""
-    return server.try_connection()
+    return service.try_connection()

@@ -1,0 +1,14 @@
+from app.db.tables.accounts import Role
+from app.kit.inputs import Body, Shown
+
+
+class CallerOut(Shown):
+    name: str
+    role: Role
+    user_id: int | None
+    project: str | None
+
+
+class PasswordChange(Body):
+    current_password: str
+    new_password: str

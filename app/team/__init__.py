@@ -1,0 +1,1 @@
+"""What admins do about users: inviting, roles, resets and disabling."""

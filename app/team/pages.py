@@ -1,0 +1,68 @@
+from fastapi import Request, Response
+from sqlalchemy.orm import Session
+
+from app.accounts import links, users
+from app.db.tables.accounts import Link, LinkPurpose, Role
+from app.kit.access import ServerAdmin, page_router
+from app.kit.inputs import Typed, parse
+from app.kit.lookup import Db
+from app.kit.render import redirect, render
+from app.settings import settings
+from jevboard.errors import InputError
+
+router = page_router()
+
+
+@router.get("/admin")
+def admin_home(_: ServerAdmin) -> Response:
+    return redirect("/admin/team")
+
+
+@router.get("/admin/team")
+def team_page(request: Request, _: ServerAdmin, session: Db) -> Response:
+    return _team(request, session)
+
+
+@router.post("/admin/team")
+def invite(request: Request, actor: ServerAdmin, form: Typed, session: Db) -> Response:
+    try:
+        issued = links.invite(session, actor, parse(users.NewUser, form))
+    except InputError as error:
+        return _team(request, session, error)
+    request.state.form = None
+    return _team(request, session, issued=issued)
+
+
+@router.post("/admin/users/{user_id}")
+def change_user(request: Request, actor: ServerAdmin, form: Typed, session: Db, user_id: int) -> Response:
+    user = users.find_user(session, user_id)
+    request.state.form = None  # or the invitation form would show this form's role
+    try:
+        users.change_user(session, actor, user, parse(users.UserChange, form))
+    except InputError as error:
+        return _team(request, session, error)
+    notice = f"{user.email} is disabled." if user.disabled else f"{user.email} has the {user.role} role."
+    stepped_down = user.id == actor.user_id and user.role != Role.ADMIN
+    return redirect("/account" if stepped_down else "/admin/team", notice)
+
+
+@router.post("/admin/users/{user_id}/reset")
+def reset_password(request: Request, actor: ServerAdmin, session: Db, user_id: int) -> Response:
+    return _team(request, session, issued=links.reset_link(session, actor, users.find_user(session, user_id)))
+
+
+@router.post("/admin/links/{purpose}/{link_id}/withdraw")
+def withdraw_link(actor: ServerAdmin, session: Db, purpose: LinkPurpose, link_id: int) -> Response:
+    link = links.withdraw(session, actor, purpose, link_id)
+    return redirect("/admin/team", f"The link for {link.email} no longer works.")
+
+
+def _team(
+    request: Request, session: Session, error: InputError | None = None, issued: tuple[Link, str] | None = None
+) -> Response:
+    members = list(session.scalars(users.listed_users()))
+    admins = [user for user in members if user.role == Role.ADMIN and not user.disabled]
+    waiting = list(session.scalars(links.waiting(LinkPurpose.INVITATION, LinkPurpose.RESET)))
+    misaddressed = not settings().base_url and settings().public_url != f"http://{request.headers.get('host')}"
+    shown = {"users": members, "admins": admins, "waiting": waiting, "issued": issued, "misaddressed": misaddressed}
+    return render(request, "team/team.html", error, **shown)
