@@ -1,22 +1,21 @@
 """What a baseline answers on a run's rows."""
 
-import io
 import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from app.baselines.service import fitting_of, listed_baselines, rules_of, shared_ids
 from app.datasets.rows import PAGE_ROWS, label_fit, read_at, read_range
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import DatasetVersion
-from app.db.tables.runs import Run, RunArrays, RunStatus
+from app.db.tables.runs import Run, RunStatus
 from app.kit.errors import Conflict
 from app.rows.views import Guesser
+from app.runs.arrays import keep_files, kept, npz
 from app.runs.columns import outcomes_of
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.baselines import Predictor
@@ -42,11 +41,10 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
     name, ids = f"baseline-{baseline.id}", sorted(outcomes.columns)
     if run.status != RunStatus.DONE:
         return dict(zip(ids, _predict(session, run, outcomes, baseline, ids), strict=True))
-    if (table := _kept(session, run.id, name)) is None:
-        # A rescore or a retry has its source's rows and questions, and so the same predictions.
-        table = _kept(session, run.source_id, name) if run.kind in ("rescore", "retry") else None
-        table = _predict(session, run, outcomes, baseline, ids) if table is None else table
-        _keep(session, run, name, table)
+    if (table := kept(session, run.rows_id, name).get("predicted")) is None:
+        table = _predict(session, run, outcomes, baseline, ids)
+        keep_files(session, run.rows_id, {name: npz({"predicted": table})})
+        session.commit()  # SQLite's write lock must not be held while the next run's text is read
     return dict(zip(ids, table, strict=True))
 
 
@@ -156,17 +154,3 @@ def _uploaded(session: Session, baseline: Baseline, states: Ints) -> Answers:
         for row, state_hash in enumerate(hashes, start):
             if state_hash in labels:
                 yield row, json.loads(labels[state_hash])
-
-
-def _kept(session: Session, run_id: int | None, name: str) -> Ints | None:
-    data = session.scalar(select(RunArrays.data).where(RunArrays.run_id == run_id, RunArrays.name == name))
-    return None if data is None else np.load(io.BytesIO(data))["predicted"]
-
-
-def _keep(session: Session, run: Run, name: str, table: Ints) -> None:
-    file = io.BytesIO()
-    np.savez_compressed(file, predicted=table)
-    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
-    session.execute(insert(RunArrays).values(run_id=run.id, name=name, data=file.getvalue()).on_conflict_do_nothing())
-    # SQLite's write lock must not be held while the next run's text is read.
-    session.commit()
