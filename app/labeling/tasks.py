@@ -2,6 +2,7 @@ from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from app.db.engine import transaction
+from app.db.tables.accounts import Role
 from app.db.tables.jobs import UNENDED, Job, JobKind
 from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.jobs import registry
@@ -33,5 +34,5 @@ def rescores_without_a_job() -> list[registry.Job]:
     waiting = select(Run).where(Run.kind == RunKind.RESCORE, Run.status.in_(UNFINISHED), ~has_one)
     with transaction() as session:
         for run in session.scalars(waiting).all():
-            rescoring.start_job(session, Actor(run.author, "editor"), run)
+            rescoring.start_job(session, Actor(run.author, Role.EDITOR), run)
     return []
