@@ -12,8 +12,9 @@ from app.cli.output import dollars, note, say_json, warn
 from jevboard.errors import InputError
 
 if TYPE_CHECKING:
-    from jevboard.compat.runner import Runner, Tally
     from jevboard.formats.config import Config
+    from jevboard.jev.cache_store import CacheStore, RecordCounts
+    from jevboard.jev.engine import Engine, Spending
 
 
 def run(
@@ -29,14 +30,14 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Ask Jev about labeled rows, and cache the answers."""
-    from jevboard.compat.answers import answers_beside
-    from jevboard.compat.providers import provider_from_env
-    from jevboard.compat.runner import Runner
+    from jevboard.compat.providers import caller_for, endpoint_of, provider_from_env
     from jevboard.evals.usage import cost_of
     from jevboard.formats.checked import check_file
     from jevboard.formats.files import naming, seekable
     from jevboard.formats.labeled import parse_mapping
+    from jevboard.jev.cache_store import CacheStore
     from jevboard.jev.settings import JevSettings, read_settings
+    from jevboard.jev.shelf import shelf_beside
 
     keep_apart(cache, data, config)
     asked, layout = _config(config, question or [], model), parse_mapping(mapping)
@@ -46,20 +47,23 @@ def run(
             checked = check_file(file, asked.questions, layout, os.fspath(data))
         warn(*asked.warnings, *checked.warnings)
         provider = provider_from_env(asked.model)
-        with answers_beside(cache) as answers:
-            runner = Runner(checked.rows, asked.questions, provider, asked.model, answers)
-            _ask(runner, cache)
-            answers.finish(runner.records())
+        with shelf_beside(cache) as shelf:
+            store = CacheStore(checked.rows, asked.questions, asked.model, endpoint_of(provider), shelf)
+            warn(*store.notices)
+            engine = store.engine(caller_for(provider))
+            _ask(engine, store, cache)
+            shelf.finish(store.records())
 
-    tally = runner.tally
-    cost = cost_of(tally.input_tokens, read_settings(JevSettings).price_per_million)
-    warnings = runner.warnings + _shortcomings(tally)
+    counts, spent = store.counts, engine.spending
+    cost = cost_of(spent.input_tokens, read_settings(JevSettings).price_per_million)
+    warnings = store.warnings + _shortcomings(counts)
     warn(*warnings)
-    note(*_summary(tally, cost, cache))
+    note(*_summary(counts, spent, cost, cache))
     if as_json:
-        counts = {key: value for key, value in asdict(tally).items() if key not in ("unversioned", "first_error")}
-        every = [*asked.warnings, *checked.warnings, *warnings]
-        say_json({"cache": os.fspath(cache), "model": asked.model, **counts, "cost": cost, "warnings": every})
+        shown = {key: value for key, value in asdict(counts).items() if key not in ("unversioned", "first_error")}
+        paid = {"calls": spent.calls, "input_tokens": spent.input_tokens, "cost": cost}
+        every = [*asked.warnings, *checked.warnings, *store.notices, *warnings]
+        say_json({"cache": os.fspath(cache), "model": asked.model, **shown, **paid, "warnings": every})
 
 
 def _config(path: Path | None, inline: list[str], model: str | None) -> "Config":
@@ -82,7 +86,7 @@ def _config(path: Path | None, inline: list[str], model: str | None) -> "Config"
     return Config(questions, model or given.model or DEFAULT_MODEL, given.warnings)
 
 
-def _ask(runner: "Runner", cache: Path) -> None:
+def _ask(engine: "Engine", store: "CacheStore", cache: Path) -> None:
     from app.cli.progress import Stop, calls_bar
     from jevboard.formats.problems import counted
 
@@ -90,34 +94,36 @@ def _ask(runner: "Runner", cache: Path) -> None:
     with Stop() as stop:
         try:
             with calls_bar() as (planned, advance):
-                finished = runner.ask(lambda: not stop.signal, planned, advance)
+                engine.run(lambda: not stop.signal and store.version is None)
+                planned(store.calls_needed())
+                finished = engine.run(lambda: not stop.signal, advance)
         finally:
-            if not finished and runner.tally.calls:
-                kept = f"The answers of {counted(runner.tally.calls, 'call')} are kept in {cache}.partial."
+            if not finished and engine.spending.calls:
+                kept = f"The answers of {counted(engine.spending.calls, 'call')} are kept in {cache}.partial."
                 note(f"{kept} The same command carries on from there.")
     if not finished:
         raise typer.Exit(128 + stop.signal)
 
 
-def _shortcomings(tally: "Tally") -> list[str]:
+def _shortcomings(counts: "RecordCounts") -> list[str]:
     found = []
-    if tally.unanswered:
+    if counts.unanswered:
         found.append(
-            f"{tally.unanswered:,} of the {tally.records:,} answers cannot be scored, and a rerun asks for them again. "
-            f"The first is on {tally.first_error}"
+            f"{counts.unanswered:,} of the {counts.records:,} answers cannot be scored, and a rerun asks for them "
+            f"again. The first is on {counts.first_error}"
         )
-    if not tally.answered_by and not tally.unversioned and tally.unanswered < tally.records:
+    if not counts.answered_by and not counts.unversioned and counts.unanswered < counts.records:
         found.append("The server names no answering version, so a change of model cannot be seen.")
     return found
 
 
-def _summary(tally: "Tally", cost: float, cache: Path) -> list[str]:
+def _summary(counts: "RecordCounts", spent: "Spending", cost: float, cache: Path) -> list[str]:
     from jevboard.formats.problems import counted
 
-    by = f" by {' and '.join(tally.answered_by)}" if tally.answered_by else ""
-    usable = counted(tally.records - tally.unanswered, "answer")
-    rejected = f" Jev rejected {counted(tally.rows_rejected, 'row')}." if tally.rows_rejected else ""
+    by = f" by {' and '.join(counts.answered_by)}" if counts.answered_by else ""
+    usable = counted(counts.records - counts.unanswered, "answer")
+    rejected = f" Jev rejected {counted(counts.rows_rejected, 'row')}." if counts.rows_rejected else ""
     return [
-        f"Wrote {cache}: {counted(tally.rows, 'row')}, {usable}{by}, {tally.reused:,} of them reused.{rejected}",
-        f"Paid for {counted(tally.calls, 'call')} and {tally.input_tokens:,} input tokens, about {dollars(cost)}.",
+        f"Wrote {cache}: {counted(counts.rows, 'row')}, {usable}{by}, {counts.reused:,} of them reused.{rejected}",
+        f"Paid for {counted(spent.calls, 'call')} and {spent.input_tokens:,} input tokens, about {dollars(cost)}.",
     ]

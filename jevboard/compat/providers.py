@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import DEFAULT_MODEL
-from jevboard.jev.caller import Ask, Caller, Result
+from jevboard.jev.caller import Ask, Caller, Calls, Result
 from jevboard.jev.client import DEFAULT_BASE_URL, Reply
 from jevboard.jev.faults import RequestRejected
 from jevboard.jev.health import Health
@@ -68,10 +68,7 @@ class InTurn:
         self.health = Health()
 
     def run(
-        self,
-        asks: Iterator[Ask | None],
-        store: Callable[[list[Result]], None],
-        may_send: Callable[[int], bool] = lambda in_flight: True,
+        self, asks: Iterator[Ask | None], store: Callable[[list[Result]], None], may_send: Callable[[int], bool]
     ) -> bool:
         for ask in filter(None, asks):
             if not may_send(0):
@@ -90,11 +87,16 @@ class InTurn:
         return Result(ask, Reply.of(body, time.monotonic() - started))
 
 
-def caller_for(provider: Provider) -> Caller | InTurn:
+def caller_for(provider: Provider) -> Calls:
     """A subclass or a test may have put its own `evaluate` on a TypeSafeProvider, and then that is what is called."""
     if isinstance(provider, TypeSafeProvider) and getattr(provider.evaluate, "__func__", None) is _OWN_EVALUATE:
         return provider._caller()
     return InTurn(provider)
+
+
+def endpoint_of(provider: Provider) -> str | None:
+    """None for an object of the caller's, which may get its answers anywhere."""
+    return provider._settings.endpoint if isinstance(provider, TypeSafeProvider) else None
 
 
 _OWN_EVALUATE = TypeSafeProvider.evaluate

@@ -3,10 +3,8 @@
 import json
 from collections.abc import Iterable
 
-from jevboard.compat.answers import answers_beside
 from jevboard.compat.inputs import warn
-from jevboard.compat.providers import Provider
-from jevboard.compat.runner import Runner
+from jevboard.compat.providers import Provider, caller_for, endpoint_of
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
 from jevboard.formats.cache import Record
@@ -17,6 +15,8 @@ from jevboard.formats.labels import Fit
 from jevboard.formats.problems import quoted
 from jevboard.formats.recorded import id_problem, is_name, question_problem
 from jevboard.formats.rows import LabeledRow
+from jevboard.jev.cache_store import CacheStore
+from jevboard.jev.shelf import shelf_beside
 
 
 def run(
@@ -40,12 +40,12 @@ def run(
     if not any(row.labels for row in fitted):
         warn(["No row has a label for any of the questions, so nothing was asked or written."])
         return []
-    with answers_beside(cache_path) as answers:
-        runner = Runner(lambda: fitted, questions, provider, name, answers)
-        runner.ask()
-        records = list(runner.records())
-        answers.finish(records)
-    warn(runner.warnings)
+    with shelf_beside(cache_path) as shelf:
+        store = CacheStore(lambda: fitted, questions, name, endpoint_of(provider), shelf)
+        store.engine(caller_for(provider)).run()
+        records = list(store.records())
+        shelf.finish(records)
+    warn([*store.notices, *store.warnings])
     return records
 
 

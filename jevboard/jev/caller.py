@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Protocol
 
 from jevboard.evals.questions import Questions
 from jevboard.jev.client import Model, Reply
@@ -34,6 +34,16 @@ class Result:
     ask: Ask
     reply: Reply | None
     error: str | None = None
+
+
+class Calls(Protocol):
+    """Something that makes calls, as `Caller` does."""
+
+    health: Health
+
+    def run(
+        self, asks: Iterator[Ask | None], store: Callable[[list[Result]], None], may_send: Callable[[int], bool]
+    ) -> bool: ...
 
 
 class Caller:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from jevboard.compat.answers import answers_beside
+from jevboard.jev.shelf import shelf_beside
 from tests.cli.shell import SCRIPT, read_lines, write_json, write_lines
-from tests.jev_server import Response, made_up_answer
+from tests.jev_server import JevServer, Response, made_up_answer
 
 QUESTIONS = "-q 'team:choice(billing,tech)' -q urgent:noul"
 RUN = f"run --data rows.jsonl --cache run.jsonl {QUESTIONS}"
@@ -138,6 +138,28 @@ def test_where_the_server_names_no_version_the_requested_name_decides_reuse(shel
     assert asked(jev) == []
     shell(f"{RUN} --model another")
     assert len(asked(jev)) == 10
+
+
+def test_another_servers_answers_are_set_aside_with_a_word_and_come_back_with_it(shell, jev, monkeypatch):
+    shell(PINNED)
+    first, _ = Path("run.jsonl").read_bytes(), asked(jev)
+    with JevServer() as other, monkeypatch.context() as moved:
+        moved.setenv("TYPESAFE_AI_BASE_URL", other.url.replace("//", "//user:secret@"))
+        ran = shell(f"{PINNED} --json")
+        assert (len(other.calls), ran.json["reused"]) == (10, 0)
+        assert ran.err.index(f"made against {jev.url}/v1, not {other.url}/v1") < ran.err.index("Asking Jev")
+        assert "secret" not in ran.err + Path("run.jsonl").read_text()
+        assert shell(f"{PINNED} --json").json["warnings"] == []
+    shell(PINNED)
+    assert (asked(jev), Path("run.jsonl").read_bytes()) == ([], first)
+
+
+def test_a_cache_that_records_no_server_is_reused_and_is_not_put_down_to_this_one(shell, jev):
+    shell(PINNED)
+    old = [{key: value for key, value in line.items() if key != "endpoint"} for line in read_lines("run.jsonl")]
+    write_lines("run.jsonl", old)
+    assert shell(f"{PINNED} --json").json["calls"] == 0
+    assert read_lines("run.jsonl") == old
 
 
 def test_answers_to_other_rows_and_wordings_come_back_into_use(shell, jev):
@@ -311,7 +333,7 @@ def test_a_run_that_cannot_work_is_refused_before_any_call(shell, jev, line, mes
 
 
 def test_a_second_run_into_the_same_cache_is_refused_while_the_first_lasts(shell, jev):
-    with answers_beside("run.jsonl"):
+    with shelf_beside("run.jsonl"):
         assert "Another run" in shell(RUN, 2).err
     assert jev.calls == []
     shell(RUN)

@@ -30,10 +30,11 @@ Key = tuple[str, str]  # the hashes of a state and a question, blind to the orde
 
 
 @dataclass(slots=True, eq=False)
-class Answer:
+class Shelved:
     """Where a line lies on the shelf, and what decides whether its answer may be reused.
 
     `state_order` and `question_order` are hashes with the order of keys kept, where the line tells it.
+    `endpoint` is the server that answered, which jev-eval's lines and our first ones do not tell.
     """
 
     offset: int
@@ -41,6 +42,7 @@ class Answer:
     usable: bool
     model: str
     version: str | None
+    endpoint: str | None
     state_order: str | None
     question_order: str | None
     used: bool = False
@@ -50,13 +52,13 @@ def order_hash(value: Any) -> str:
     return exact_hash(to_json(value)).hex()[:16]
 
 
-class Answers:
-    """Lines wait on a shelf, a temporary file, since each repeats its question and all may not fit in memory."""
+class Shelf:
+    """Lines wait in a temporary file, since each repeats its question and all may not fit in memory."""
 
-    def __init__(self, shelf: BinaryIO, cache: Path | None = None) -> None:
+    def __init__(self, file: BinaryIO, cache: Path | None = None) -> None:
         self.warnings: list[str] = []
-        self.by_key: dict[Key, list[Answer]] = {}
-        self._shelf, self._cache = shelf, cache
+        self.by_key: dict[Key, list[Shelved]] = {}
+        self._file, self._cache = file, cache
         self._from_spare = range(0)
         self._questions: dict[str, tuple[str, str, Scorer] | None] = {}
         if cache:
@@ -66,7 +68,7 @@ class Answers:
                 if path.exists():
                     self._load(path)
 
-    def add(self, records: Iterable[Record]) -> list[Answer]:
+    def add(self, records: Iterable[Record]) -> list[Shelved]:
         """Keep new answers. They are in `.partial` by the time that this returns."""
         lines = [cache_line(record) for record in records]
         if self._cache:
@@ -76,7 +78,7 @@ class Answers:
                 partial.write(b"\n" * torn + "".join(lines).encode())
         return [answer for line in lines if (answer := self._shelve(line))]
 
-    def record(self, answer: Answer) -> Record:
+    def record(self, answer: Shelved) -> Record:
         record: Record = parse_line(self._line(answer).decode())
         return record
 
@@ -106,7 +108,7 @@ class Answers:
             file.writelines(map(self._line, spare))
 
     def _load(self, path: Path) -> None:
-        start, unreadable = self._shelf.seek(0, os.SEEK_END), []
+        start, unreadable = self._file.seek(0, os.SEEK_END), []
         # A crash can tear a line of `.partial` in the middle of a character.
         with reading(path) as file:
             for number, line in cache_lines(file, "strict" if path == self._cache else "replace"):
@@ -120,9 +122,9 @@ class Answers:
         if unreadable:
             self.warnings.append(f"Skipped {counted(len(unreadable), 'incomplete line')} in {path}.")
         if path == self._spare:
-            self._from_spare = range(start, self._shelf.seek(0, os.SEEK_END))
+            self._from_spare = range(start, self._file.seek(0, os.SEEK_END))
 
-    def _shelve(self, line: str) -> Answer | None:
+    def _shelve(self, line: str) -> Shelved | None:
         """None for a line that is no record. One that repeats an answer on the shelf gives that answer."""
         try:
             record = parse_line(line)
@@ -132,20 +134,21 @@ class Answers:
         if asked is None or not is_name(model) or not isinstance(state, str):
             return None
         question, order, scorer = asked
-        version = name_in(record, "answered_by")
-        answer = Answer(
-            self._shelf.seek(0, os.SEEK_END),
+        version, endpoint = name_in(record, "answered_by"), record.get("endpoint")
+        answer = Shelved(
+            self._file.seek(0, os.SEEK_END),
             hash(json.dumps([record.get(key) for key in ("call", "answer", "error")] + [model], sort_keys=True)),
             _is_usable(scorer, record.get("answer")),
             intern(model),
             version and intern(version),
+            intern(endpoint) if isinstance(endpoint, str) else None,
             name_in(record, "state_order"),
             order if record.get("as_sent") is True else None,
         )
         known = self.by_key.setdefault((state, question), [])
         if answer.usable and (same := next((other for other in known if _same(other, answer)), None)):
             return same
-        self._shelf.write(line.rstrip("\r\n").encode() + b"\n")
+        self._file.write(line.rstrip("\r\n").encode() + b"\n")
         known.append(answer)
         return answer
 
@@ -156,18 +159,18 @@ class Answers:
             self._questions[text] = (pairing_hash(question), order_hash(question), Scorer(question)) if fits else None
         return self._questions[text]
 
-    def _line(self, answer: Answer) -> bytes:
-        self._shelf.seek(answer.offset)
-        return self._shelf.readline()
+    def _line(self, answer: Shelved) -> bytes:
+        self._file.seek(answer.offset)
+        return self._file.readline()
 
 
 @contextmanager
-def answers_beside(cache: FilePath | None) -> Iterator[Answers]:
+def shelf_beside(cache: FilePath | None) -> Iterator[Shelf]:
     """The answers kept beside a cache, or none. Only one run at a time may hold them."""
     with ExitStack() as stack:
         if cache is not None:
             stack.enter_context(_locked(Path(cache)))
-        yield Answers(stack.enter_context(TemporaryFile()), None if cache is None else Path(cache))
+        yield Shelf(stack.enter_context(TemporaryFile()), None if cache is None else Path(cache))
 
 
 @contextmanager
@@ -187,8 +190,8 @@ def _locked(cache: Path) -> Iterator[None]:
         lock.release()
 
 
-def _same(a: Answer, b: Answer) -> bool:
-    fields = ("identity", "version", "state_order", "question_order")
+def _same(a: Shelved, b: Shelved) -> bool:
+    fields = ("identity", "version", "endpoint", "state_order", "question_order")
     return all(getattr(a, name) == getattr(b, name) for name in fields)
 
 
