@@ -53,12 +53,19 @@ def _insert(session: Session, table: Any, rows: list[dict[str, Any]]) -> list[in
     return sorted(session.scalars(table.__table__.insert().returning(table.id), rows)) if rows else []
 
 
-def oldest(session: Session, keys: Collection[bytes], paid_by: int | None = None) -> dict[bytes, int]:
-    """The id of the oldest answer under each key; with `paid_by`, of the oldest that this run paid for."""
+def cached(session: Session, keys: Collection[bytes]) -> set[bytes]:
+    """The keys that have an answer."""
+    return {key for (key,) in _matching(session, select(Answer.key).distinct(), Answer.key.expression, keys)}
+
+
+def oldest_answers(session: Session, keys: Collection[bytes], paid_by: list[int] | None) -> dict[bytes, StoredAnswer]:
+    """The oldest answer under each key; with `paid_by`, the oldest that one of those runs paid for."""
     query = select(Answer.key, func.min(Answer.id)).group_by(Answer.key)
     if paid_by is not None:
-        query = query.where(select(Call.run_id).where(Call.id == Answer.call_id).scalar_subquery() == paid_by)
-    return dict(_matching(session, query, Answer.key.expression, keys))
+        query = query.where(select(Call.run_id).where(Call.id == Answer.call_id).scalar_subquery().in_(paid_by))
+    ids = dict(_matching(session, query, Answer.key.expression, keys))
+    loaded = load(session, ids.values())
+    return {key: loaded[id_] for key, id_ in ids.items()}
 
 
 def load(session: Session, ids: Collection[int]) -> dict[int, StoredAnswer]:

@@ -14,7 +14,7 @@ from app.db.tables.base import now
 from app.db.tables.projects import Project
 from app.db.tables.runs import IMPORTING, Run
 from app.kit.actors import Actor
-from app.runs import answers, ledger, lifecycle, models
+from app.runs import answers, lifecycle, models, progress
 from app.runs.answers import NewCall
 from app.runs.details import scan_details
 from app.runs.scores import Answered, Packer, StoredAnswer
@@ -49,7 +49,7 @@ def import_cache(session: Session, actor: Actor, project: Project, file: BinaryI
     calls: dict[str, int] = {}
     fields: dict[str, None] = {}
     while page := list(islice(rows, PAGE_ROWS // 2)):
-        ledger.record(session, run, packer, _save_answers(session, run, page, calls))
+        progress.record(session, run, packer, _save_answers(session, run, page, calls))
         session.commit()
         session.refresh(run)
         if len(fields) < _META_FIELDS:

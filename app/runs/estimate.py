@@ -56,7 +56,7 @@ def estimate(session: Session, project: Project, plan: Plan, fresh: bool) -> Est
     for start in range(0, version.rows, stride):
         rows = read_range(session, version, start, start + PAGE_ROWS)
         wanted = [{keys.of(seen.version, row.state_json, qid): qid for qid in fit.apply(row.labels)} for row in rows]
-        cached = {} if fresh else answers.oldest(session, {key for own in wanted for key in own})
+        cached = set() if fresh else answers.cached(session, {key for own in wanted for key in own})
         for row, own in zip(rows, wanted, strict=True):
             uncached = {key for key in own if key not in cached}
             new = uncached - asked

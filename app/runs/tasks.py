@@ -17,12 +17,13 @@ from app.jobs.queue import enqueue
 from app.jobs.registry import Job, reconciler, task
 from app.jobs.status import stopping
 from app.runs import lifecycle, models
-from app.runs.asking import Asking
 from app.runs.caches import forget_abandoned_imports
 from app.runs.lifecycle import TURN_SECONDS, job_for
+from app.runs.store import RunStore
 from app.settings import settings
 from jevboard.errors import InputError
 from jevboard.jev.caller import Caller
+from jevboard.jev.engine import Engine, Spending
 from jevboard.jev.faults import RunFault
 from jevboard.jev.health import Health
 from jevboard.jev.pacing import Pacer
@@ -81,6 +82,8 @@ class _Turn:
         self._began = self._polled = time.monotonic()
         self._measured = self._began, run.rows_done
         self._seconds = TURN_SECONDS
+        self._health = Health(**run.health)
+        self._spending = Spending(run.calls, run.input_tokens, run.price, run.max_cost)
 
     def take(self) -> bool:
         """Returns whether the run stopped at its spending cap."""
@@ -92,16 +95,17 @@ class _Turn:
                 run.version = seen.version if seen.pinned else None
                 run.endpoint = models.endpoint_for(run.model)
                 session.execute(update(Run).where(Run.id == run.id).values(version=run.version, endpoint=run.endpoint))
-            asking = Asking(session, run, seen.version)
+            store = RunStore(session, run, seen.version, self._health)
             pacer = self._pacer(session)
         concurrency = chosen.concurrency if self.lane == lifecycle.JEV_LANE else _LOCAL_BATCH
         with models.connect(project, run.model) as model:
-            self._caller = Caller(model, pacer, concurrency, Health(**run.health), chosen.outage_seconds)
+            caller = Caller(model, pacer, concurrency, self._health, chosen.outage_seconds)
+            engine = Engine(store, caller, run.model, self._spending)
             try:
-                asking.advance(self._caller, self._may_send)
+                engine.run(self._may_send)
             finally:
                 self._remember(pacer)
-        return asking.capped
+        return engine.capped
 
     def _pacer(self, session: Session) -> Pacer:
         if self.lane != lifecycle.JEV_LANE:
@@ -111,7 +115,7 @@ class _Turn:
 
     def _remember(self, pacer: Pacer) -> None:
         with transaction() as session:
-            session.execute(update(Run).where(Run.id == self.run.id).values(health=asdict(self._caller.health)))
+            session.execute(update(Run).where(Run.id == self.run.id).values(health=asdict(self._health)))
             if self.lane == lifecycle.JEV_LANE:
                 rate = pacer.rate if pacer.rate < pacer.limit else None
                 session.merge(Pace(endpoint=settings().endpoint, rate=rate, hold_until=pacer.ready_at))
@@ -131,11 +135,11 @@ class _Turn:
         if (own := rivals.pop(self.run.id, None)) is None:
             self._seconds = 0.0
             return
-        self.run.max_cost = own.max_cost
+        self._spending.cap = own.max_cost
         if rivals:
             self._seconds = min(self._seconds, _SHARED_TURN_SECONDS)
         since, rows = self._measured
         if moment - since >= 2:
             self._measured = moment, self.run.rows_done
-            lately = {"rate": (self.run.rows_done - rows) / (moment - since), "health": asdict(self._caller.health)}
+            lately = {"rate": (self.run.rows_done - rows) / (moment - since), "health": asdict(self._health)}
             session.execute(update(Run).where(Run.id == self.run.id).values(lately))

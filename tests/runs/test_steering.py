@@ -2,7 +2,8 @@
 
 import pytest
 
-from app.runs import asking, columns, tasks
+from app.runs import columns, tasks
+from app.runs.store import RunStore
 from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import tickets
@@ -93,7 +94,7 @@ def test_a_run_that_keeps_breaking_the_worker_is_failed_with_its_answers_kept(si
 
 def test_a_worker_that_was_taken_for_dead_stores_no_row_twice(site, monkeypatch):
     run_id = site.start(tickets(30), model="jev-1.14.0")
-    commit, overtaken = asking.Asking._commit, []
+    commit, overtaken = RunStore._commit, []
 
     def overtake_once(self, rows, replies):
         if len(site.jev.calls) > 5 and not overtaken:
@@ -101,7 +102,7 @@ def test_a_worker_that_was_taken_for_dead_stores_no_row_twice(site, monkeypatch)
             tasks.work(run_id)
         commit(self, rows, replies)
 
-    monkeypatch.setattr(asking.Asking, "_commit", overtake_once)
+    monkeypatch.setattr(RunStore, "_commit", overtake_once)
     run = site.finish(run_id)
     assert (run["rows_done"], run["calls"]) == (30, len(site.jev.calls))
     assert site.get(f"/runs/{run_id}/report")["questions"]["team"]["n"] == 30

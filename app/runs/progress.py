@@ -21,7 +21,7 @@ def record(
     this = update(Run).where(Run.id == run.id).execution_options(synchronize_session=False)
     before = session.execute(this.values(failed_slices=0).returning(*totals)).one_or_none()
     if before is None:  # deleted meanwhile; the answers are still worth keeping
-        return {"status": "cancelled"}
+        return {}
     if before.rows_done != run.rows_done:
         # A worker that was taken for dead has written too, or a commit landed whose reply was lost.
         there = select(RunRow.position).where(RunRow.run_id == run.id, RunRow.position.in_([r.position for r in rows]))

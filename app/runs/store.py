@@ -1,0 +1,195 @@
+"""The engine's store for a run of the service: a dataset's rows, the shared answer cache, and the run's own rows."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import PAGE_ROWS, label_fit, read_range
+from app.db.engine import transaction
+from app.db.tables.datasets import DatasetVersion
+from app.db.tables.runs import Run, RunKind, RunRow
+from app.runs import answers, models, progress
+from app.runs.answers import NewCall
+from app.runs.scores import Answered, Packer, StoredAnswer
+from jevboard.jev.caller import Ask, Result
+from jevboard.jev.client import Reply
+from jevboard.jev.health import Health
+
+log = logging.getLogger(__name__)
+
+_DATABASE_PATIENCE = 15.0  # seconds for which paid answers are held while the database is away
+
+
+class _Entry(NamedTuple):
+    """`version` is the one whose cached answers the row was given."""
+
+    row: Answered
+    state_json: str
+    version: str | None
+
+
+class RunStore:
+    """For one turn of work. `run` is the turn's own copy, kept up to date as rows are stored."""
+
+    def __init__(self, session: Session, run: Run, likely_version: str, health: Health) -> None:
+        self.version = run.version
+        self._run, self._likely_version, self._health = run, likely_version, health
+        self._dataset = session.get_one(DatasetVersion, run.dataset_version_id)
+        fit = label_fit(self._dataset, run.questions)
+        self._gold = lru_cache(10_000)(lambda labels: fit.apply(json.loads(labels)))
+        self._keys = answers.Keys(models.endpoint_for(run.model), run.questions)
+        self._paid_by = [run.id] if run.fresh else None
+        self._source = session.get(Run, run.source_id) if run.kind != RunKind.ASK and run.source_id else None
+        self._packer = Packer(run.questions)
+        self._noted: list[str | None] = []  # the version last recorded as being behind the name
+        # What cannot be cached is remembered for the turn, so that a repeated state is still asked only once.
+        self._failed: dict[tuple[str, str], StoredAnswer | str] = {}
+        self._unstored: set[int] = set()
+        self._scanned = run.cursor
+
+    def likely_gaps(self) -> Iterator[Ask]:
+        """Only the ends are looked at: new rows come last, and a new question lacks its answers everywhere."""
+        pages = self._pages()
+        for page in dict.fromkeys(pages[:1] + pages[-1:]):
+            for entry in self._read(page, self._likely_version):
+                if missing := entry.row.missing:
+                    yield self._ask(entry, missing, guessed=True)
+
+    def gaps(self) -> Iterator[list[Ask]]:
+        """Rows that lack nothing are stored on the way."""
+        self._unstored, self._scanned = set(), self._run.cursor
+        for page in self._pages():
+            asks, complete = [], []
+            for entry in self._read(page, self.version):
+                if missing := entry.row.missing:
+                    asks.append(self._ask(entry, missing))
+                else:
+                    complete.append(entry.row)
+            self._unstored.update(ask.row for ask in asks)
+            self._scanned = page.stop
+            if complete:
+                self._commit(complete, [])
+            yield asks
+
+    def keep(self, results: list[Result]) -> None:
+        rows = []
+        for result in results:
+            entry, guessed = result.ask.context
+            if result.error is not None:
+                entry.row.errors |= dict.fromkeys(result.ask.questions, result.error)
+                self._failed |= {(entry.state_json, qid): result.error for qid in result.ask.questions}
+            # A row that served to learn the version is read again, and gets the oldest answers like any other.
+            if not guessed and (entry.version or not self.version):
+                rows.append(entry.row)
+        self._commit(rows, [(result.ask, result.reply) for result in results if result.reply])
+
+    def _pages(self) -> list[range]:
+        stop = self._run.first_row + self._run.rows
+        return [range(first, min(first + PAGE_ROWS, stop)) for first in range(self._run.cursor, stop, PAGE_ROWS)]
+
+    def _ask(self, entry: _Entry, qids: list[str], *, guessed: bool = False) -> Ask:
+        questions = {qid: question for qid, question in self._run.questions.items() if qid in qids}
+        return Ask(entry.row.position, json.loads(entry.state_json), questions, (entry, guessed))
+
+    def _read(self, page: range, version: str | None) -> list[_Entry]:
+        """The rows that are not stored yet, with every answer that exists for them."""
+        with transaction() as session:
+            within = RunRow.position.between(page[0], page[-1])
+            stored = set(session.scalars(select(RunRow.position).where(RunRow.run_id == self._run.id, within)))
+            if len(stored) == len(page):
+                return []
+            entries = [
+                _Entry(
+                    Answered(row.position, row.state_hash, row.chars, self._gold(row.labels_json)),
+                    row.state_json,
+                    version,
+                )
+                for row in read_range(session, self._dataset, page.start, page.stop)
+                if row.position not in stored
+            ]
+            if self._source:
+                self._take_over(session, self._source, page, [entry.row for entry in entries])
+            if version is not None:
+                self._reuse(session, entries, version)
+        for row, state, _ in entries if self._failed else ():
+            for qid in row.missing:
+                if isinstance(failure := self._failed.get((state, qid)), str):
+                    row.errors[qid] = failure
+                elif failure:
+                    row.answers[qid] = failure
+        return entries
+
+    def _take_over(self, session: Session, source: Run, page: range, rows: list[Answered]) -> None:
+        """A retry keeps its source's usable answers."""
+        query = select(RunRow.position, RunRow.answers, RunRow.errors).where(
+            RunRow.run_id == source.rows_id, RunRow.position.between(page[0], page[-1])
+        )
+        usable = {
+            (position, qid): id_
+            for position, ids, errors in session.execute(query)
+            for qid, id_ in json.loads(ids).items()
+            if not errors or qid not in json.loads(errors)
+        }
+        loaded = answers.load(session, usable.values())
+        for row in rows:
+            row.answers = {qid: loaded[id_] for qid in row.missing if (id_ := usable.get((row.position, qid)))}
+
+    def _reuse(self, session: Session, entries: list[_Entry], version: str) -> None:
+        key_of = self._keys.of
+        wanted = [(row.answers, qid, key_of(version, state, qid)) for row, state, _ in entries for qid in row.missing]
+        found = answers.oldest_answers(session, {key for _, _, key in wanted}, self._paid_by)
+        for own, qid, key in wanted:
+            if answer := found.get(key):
+                own[qid] = answer
+
+    def _commit(self, rows: list[Answered], replies: list[tuple[Ask, Reply]]) -> None:
+        unstored = self._unstored.difference(row.position for row in rows)
+        state = {"cursor": min(unstored, default=self._scanned), "health": asdict(self._health)}
+        heard = [reply.version for _, reply in replies if reply.answers][-1:] or self._noted
+        give_up = time.monotonic() + _DATABASE_PATIENCE
+        while True:
+            try:
+                with transaction() as session:
+                    paid = self._save(session, replies)
+                    if heard != self._noted:
+                        models.note_version(session, self._run.model, heard[0])
+                    totals = progress.record(
+                        session, self._run, self._packer, rows, paid, version=self.version, **state
+                    )
+                break
+            except OperationalError:
+                if time.monotonic() > give_up:
+                    raise
+                log.warning("The database cannot be reached; run %s is holding its answers.", self._run.id)
+                time.sleep(0.5)
+        self._unstored, self._noted = unstored, heard
+        for name, value in totals.items():
+            setattr(self._run, name, value)
+
+    def _save(self, session: Session, replies: list[tuple[Ask, Reply]]) -> list[NewCall]:
+        """Put the replies in the cache, and their answers on their rows."""
+        calls = [NewCall(reply.version, reply.input_tokens, reply.seconds, reply.request_id) for _, reply in replies]
+        cells: list[tuple[_Entry, str, NewCall]] = []
+        new: list[tuple[int, bytes | None, Any]] = []
+        for (ask, reply), call, call_id in zip(
+            replies, calls, answers.save_calls(session, self._run.id, calls), strict=True
+        ):
+            for qid in ask.questions:
+                entry, body = ask.context[0], reply.answers.get(qid)
+                key = self._keys.of(reply.version or self._run.model, entry.state_json, qid)
+                cells.append((entry, qid, call))
+                new.append((call_id, key if self._packer.usable(qid, body) else None, body))
+        ids = answers.save_answers(session, new)
+        for ((row, state, _), qid, call), (call_id, reusable, body), id_ in zip(cells, new, ids, strict=True):
+            row.answers[qid] = StoredAnswer(id_, body, call_id, *call)
+            if not reusable:
+                self._failed[state, qid] = row.answers[qid]
+        return calls
