@@ -6,7 +6,7 @@ from app.db.tables.runs import Run, RunStatus
 from app.reports.relabels import relabels_of
 from app.reports.schemas import Report
 from app.runs.columns import counts_of, outcomes_of, slicing_of, usage_of
-from app.runs.service import warnings_of
+from app.runs.notices import warnings_of
 from jevboard.evals.calibration import Basis
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.report import counted_report

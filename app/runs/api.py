@@ -11,21 +11,21 @@ from app.kit.responses import download
 from app.runs import caches, lifecycle, service
 from app.runs.estimate import Estimate, estimate
 from app.runs.lookup import PathRun
-from app.runs.schemas import Resume, RunOut
+from app.runs.schemas import NewRun, Repeat, Resume, RunOut
 
 router = api_router("Runs")
 
 
 @router.post("/projects/{slug}/runs", status_code=201)
-def start_run(actor: Editor, session: Db, project: PathProject, new: service.NewRun) -> RunOut:
+def start_run(actor: Editor, session: Db, project: PathProject, new: NewRun) -> RunOut:
     """Start a run. A label that does not fit refuses it before any call."""
     return RunOut.of(service.start_run(session, actor, project, new))
 
 
 @router.post("/projects/{slug}/runs/estimate")
-def estimate_run(_: Viewer, session: Db, project: PathProject, new: service.NewRun) -> Estimate:
+def estimate_run(_: Viewer, session: Db, project: PathProject, new: NewRun) -> Estimate:
     """Count the calls that a run would make and estimate their cost, without starting it."""
-    return estimate(session, project, service.plan_of(session, project, new), new.fresh)
+    return estimate(session, project, service.inputs_of(session, project, new), new.fresh)
 
 
 @router.post("/projects/{slug}/runs/import", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
@@ -67,9 +67,9 @@ def cancel_run(_: Editor, session: Db, run: PathRun) -> RunOut:
 
 
 @router.post("/runs/{run_id}/repeat", status_code=201)
-def repeat_run(actor: Editor, session: Db, run: PathRun, changes: service.Repeat | None = None) -> RunOut:
+def repeat_run(actor: Editor, session: Db, run: PathRun, changes: Repeat | None = None) -> RunOut:
     """Start a run on the same rows, with other questions, another model or afresh."""
-    return RunOut.of(service.repeat(session, actor, run, changes or service.Repeat()))
+    return RunOut.of(service.repeat(session, actor, run, changes or Repeat()))
 
 
 @router.post("/runs/{run_id}/retry", status_code=201)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from app.datasets.rows import PAGE_ROWS, checked_fit, read_range
 from app.db.tables.projects import Project
 from app.runs import answers, models
-from app.runs.service import Plan
+from app.runs.service import RunInputs
 from app.settings import settings
 from jevboard.evals.questions import CHARS_PER_TOKEN, json_chars, near_budget_chars
 from jevboard.evals.usage import cost_of
@@ -42,12 +42,12 @@ class Estimate:
     warnings: list[str]
 
 
-def estimate(session: Session, project: Project, plan: Plan, fresh: bool) -> Estimate:
+def estimate(session: Session, project: Project, inputs: RunInputs, fresh: bool) -> Estimate:
     """Raises InputError if a label does not fit."""
-    version, questions = plan.version, plan.question_set.questions
+    version, questions = inputs.version, inputs.question_set.questions
     fit = checked_fit(version, questions)
-    seen = models.last_seen(session, project, plan.model)
-    keys = answers.Keys(models.endpoint_for(plan.model), questions)
+    seen = models.last_seen(session, project, inputs.model)
+    keys = answers.Keys(models.endpoint_for(inputs.model), questions)
     sizes = {qid: json_chars(question) for qid, question in questions.items()}
     stride = PAGE_ROWS * math.ceil(version.rows / (PAGE_ROWS * _COUNTED_PAGES) or 1)
     counts = dict.fromkeys(("calls", "cached", "repeated", "unlabeled"), 0)
@@ -68,15 +68,15 @@ def estimate(session: Session, project: Project, plan: Plan, fresh: bool) -> Est
     counts = {name: round(count * scale) for name, count in counts.items()}
     near = Census.from_json(version.census).longest(near_budget_chars(questions[qid] for qid in fit.keys.values()))
     return Estimate(
-        model=plan.model,
-        version=seen.version if seen.pinned or seen.version != plan.model else None,
+        model=inputs.model,
+        version=seen.version if seen.pinned or seen.version != inputs.model else None,
         rows=version.rows,
         **counts,
         probe=not counts["calls"] and not seen.pinned,
         exact=stride == PAGE_ROWS,
         input_tokens=round(tokens * scale),
-        cost=cost_of(tokens * scale, models.price_for(plan.model)),
-        seconds=0.0 if models.is_demo(plan.model) else counts["calls"] / settings().rate_limit,
+        cost=cost_of(tokens * scale, models.price_for(inputs.model)),
+        seconds=0.0 if models.is_demo(inputs.model) else counts["calls"] / settings().rate_limit,
         near_budget=len(near),
         near_budget_rows=sorted(number - 1 for _, number in near)[:20],
         warnings=fit.warnings,

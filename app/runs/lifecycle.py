@@ -22,13 +22,16 @@ TURN_SECONDS = 15.0
 JEV_LANE = "jev"
 _DRAIN_SECONDS = 20.0  # to store the last calls, even if the database has to be waited for
 
+# A rescored run asks nothing, and is finished by a job of its own.
+ASKING = Run.status.in_(UNFINISHED) & (Run.kind != RunKind.RESCORE)
 
-def lane_of(kind: RunKind, model: str) -> str:
-    return "local" if kind == RunKind.RESCORE or models.is_demo(model) else JEV_LANE
+
+def lane_of(model: str) -> str:
+    return "local" if models.is_demo(model) else JEV_LANE
 
 
 def job_for(run: Run) -> Job:
-    return Job(TASK, run.id, lane_of(run.kind, run.model), TURN_SECONDS + settings().timeout + _DRAIN_SECONDS)
+    return Job(TASK, run.id, lane_of(run.model), TURN_SECONDS + settings().timeout + _DRAIN_SECONDS)
 
 
 def pause(session: Session, run: Run) -> Run:
@@ -55,7 +58,8 @@ def resume(session: Session, run: Run, **cap: float | None) -> Run:
     run.max_cost = wanted
     if run.status not in UNFINISHED:
         run.status, run.error, run.health, run.failed_slices, run.rate = RunStatus.QUEUED, None, {}, 0, None
-        enqueue(session, job_for(run))
+        if run.kind != RunKind.RESCORE:
+            enqueue(session, job_for(run))
     return run
 
 
@@ -98,9 +102,8 @@ def end_turn(run_id: int, capped: bool) -> bool:
 def finish(session: Session, run: Run) -> None:
     """The columns are put together before the first write, since that may take seconds."""
     summary = columns.summarize(session, run)
-    if _change(
-        session, run.id, (run.status,), status=RunStatus.DONE, finished_at=now(), usage=summary.usage, health={}
-    ):
+    done = RunStatus.DONE
+    if _change(session, run.id, (run.status,), status=done, finished_at=now(), usage=summary.usage, health={}):
         columns.keep(session, run, summary)
 
 

@@ -22,8 +22,8 @@ from app.runs import caches, lifecycle, models, service
 from app.runs.estimate import estimate
 from app.runs.history import history_of
 from app.runs.lookup import PathRun
-from app.runs.schemas import Resume
-from app.runs.service import warnings_of
+from app.runs.notices import warnings_of
+from app.runs.schemas import NewRun, Repeat, Resume
 from app.settings import settings
 from jevboard.errors import InputError
 
@@ -62,16 +62,21 @@ def new_run_page(request: Request, _: Editor, session: Db, project: PathProject)
 
 def _new_run(request: Request, session: Db, project: Project, typed: Any, error: InputError | None = None) -> Response:
     datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
-    plan = counted = None
+    inputs = counted = None
     if datasets and question_sets:
         newest = {"dataset_id": str(datasets[0].id), "question_set_id": str(question_sets[0].id)}
         try:
-            new = parse(service.NewRun, newest | {name: value for name, value in typed.items() if value})
-            plan = service.plan_of(session, project, new)
-            counted = estimate(session, project, plan, new.fresh)
+            new = parse(NewRun, newest | {name: value for name, value in typed.items() if value})
+            inputs = service.inputs_of(session, project, new)
+            counted = estimate(session, project, inputs, new.fresh)
         except InputError as refused:
             error = error or refused
-    context: dict[str, Any] = {"datasets": datasets, "question_sets": question_sets, "plan": plan, "estimate": counted}
+    context: dict[str, Any] = {
+        "datasets": datasets,
+        "question_sets": question_sets,
+        "inputs": inputs,
+        "estimate": counted,
+    }
     # A refused estimate is part of a page that was found, and is no failed request.
     return render(
         request,
@@ -93,7 +98,7 @@ def _newest(session: Db, kind: type[ProjectRecord], project: Project) -> list[Pr
 @router.post("/projects/{slug}/runs/new")
 def start_run(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
     try:
-        run = service.start_run(session, actor, project, parse(service.NewRun, form))
+        run = service.start_run(session, actor, project, parse(NewRun, form))
     except InputError as error:
         return _new_run(request, session, project, form, error)
     return redirect(f"/runs/{run.id}")
@@ -127,7 +132,7 @@ def cancel(_: Editor, session: Db, run: PathRun) -> Response:
 
 @router.post("/runs/{run_id}/repeat")
 def repeat(actor: Editor, session: Db, run: PathRun, form: Typed) -> Response:
-    return redirect(f"/runs/{service.repeat(session, actor, run, parse(service.Repeat, form)).id}")
+    return redirect(f"/runs/{service.repeat(session, actor, run, parse(Repeat, form)).id}")
 
 
 @router.post("/runs/{run_id}/retry")

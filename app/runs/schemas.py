@@ -1,14 +1,35 @@
 """What the API takes and gives for runs."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from app.db.tables.runs import Run
-from app.kit.inputs import Body, Shown
-from app.runs import service
-from app.runs.service import warnings_of
+from app.kit.inputs import Body, Name, Shown
+from app.kit.lookup import Id
+from app.runs.notices import warnings_of
+
+ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
+Cap = Annotated[float, Field(ge=0, le=1e9, description="Dollars. The run pauses before it would spend more.")]
+
+
+class NewRun(Body):
+    dataset_id: Id
+    version: Id | None = Field(None, description="The dataset's version; the latest by default.")
+    question_set_id: Id
+    model: ModelChoice | None = Field(None, description="The question set's model by default, or else jev-latest.")
+    fresh: bool = Field(False, description="Ask everything again, reusing no other run's answers.")
+    max_cost: Cap | None = None
+    name: Name | None = None
+    rival_of: Id | None = Field(None, description="A run that this one is meant to be compared with.")
+
+
+class Repeat(Body):
+    question_set_id: Id | None = None
+    model: ModelChoice | None = None
+    fresh: bool = False
+    max_cost: Cap | None = None
 
 
 class RunOut(Shown):
@@ -51,4 +72,4 @@ class RunOut(Shown):
 
 
 class Resume(Body):
-    max_cost: service.Cap | None = Field(None, description="A new spending cap. null lifts it.")
+    max_cost: Cap | None = Field(None, description="A new spending cap. null lifts it.")

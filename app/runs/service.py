@@ -1,9 +1,8 @@
 """Starting runs."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, StringConstraints
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
@@ -14,66 +13,47 @@ from app.db.tables.runs import IMPORTING, Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
-from app.kit.inputs import Body, Name
-from app.kit.lookup import Id, find
+from app.kit.lookup import find
 from app.runs import models
 from app.runs.history import latest_of_each_line
 from app.runs.lifecycle import job_for
+from app.runs.schemas import NewRun, Repeat
 from jevboard.evals.questions import DEFAULT_MODEL, Questions
 from jevboard.jev.demo import DEMO_ALIAS
 
-ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
-Cap = Annotated[float, Field(ge=0, le=1e9, description="Dollars. The run pauses before it would spend more.")]
-
-
-class NewRun(Body):
-    dataset_id: Id
-    version: Id | None = Field(None, description="The dataset's version; the latest by default.")
-    question_set_id: Id
-    model: ModelChoice | None = Field(None, description="The question set's model by default, or else jev-latest.")
-    fresh: bool = Field(False, description="Ask everything again, reusing no other run's answers.")
-    max_cost: Cap | None = None
-    name: Name | None = None
-    rival_of: Id | None = Field(None, description="A run that this one is meant to be compared with.")
-
-
-class Repeat(Body):
-    question_set_id: Id | None = None
-    model: ModelChoice | None = None
-    fresh: bool = False
-    max_cost: Cap | None = None
-
 
 @dataclass(frozen=True)
-class Plan:
+class RunInputs:
+    """A NewRun with its records looked up and its defaults filled in."""
+
     version: DatasetVersion
     question_set: QuestionSet
     model: str
     rival_id: int | None
 
 
-def plan_of(session: Session, project: Project, new: NewRun) -> Plan:
+def inputs_of(session: Session, project: Project, new: NewRun) -> RunInputs:
     version = find_version(session, find(session, Dataset, new.dataset_id, project), new.version)
     question_set = find(session, QuestionSet, new.question_set_id, project)
     usual = DEMO_ALIAS if project.demo_version else DEFAULT_MODEL
     rival_id = None if new.rival_of is None else find(session, Run, new.rival_of, project).id
-    return Plan(version, question_set, new.model or question_set.model or usual, rival_id)
+    return RunInputs(version, question_set, new.model or question_set.model or usual, rival_id)
 
 
 def start_run(session: Session, actor: Actor, project: Project, new: NewRun) -> Run:
-    plan = plan_of(session, project, new)
+    inputs = inputs_of(session, project, new)
     run = create_run(
         session,
         actor.name,
-        plan.version,
-        plan.question_set.questions,
-        plan.model,
-        name=new.name or _name(plan.version, plan.question_set),
-        question_set_id=plan.question_set.id,
+        inputs.version,
+        inputs.question_set.questions,
+        inputs.model,
+        name=new.name or _name(inputs.version, inputs.question_set),
+        question_set_id=inputs.question_set.id,
         fresh=new.fresh,
         max_cost=new.max_cost,
     )
-    run.source_id = plan.rival_id
+    run.source_id = inputs.rival_id
     return run
 
 
@@ -148,17 +128,6 @@ def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
     """Newest first. A run that has been rescored is left out, unless `superseded` asks for it."""
     query = select(Run).where(Run.project_id == project.id, Run.status != IMPORTING).order_by(Run.id.desc())
     return query if superseded else query.where(latest_of_each_line())
-
-
-def warnings_of(run: Run) -> list[str]:
-    if len(run.answered_by) > 1:
-        return [
-            f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "
-            "The run cannot be published as it is; ask it again under the current version."
-        ]
-    if run.kind != RunKind.IMPORT and run.version and not run.answered_by and run.rows_done > run.rows_rejected:
-        return ["The server does not say which version answered, so a change of model cannot be seen."]
-    return []
 
 
 def rows_of(source: Run) -> DatasetVersion:

@@ -47,7 +47,7 @@ class RunStore:
         self._gold = lru_cache(10_000)(lambda labels: fit.apply(json.loads(labels)))
         self._keys = answers.Keys(models.endpoint_for(run.model), run.questions)
         self._paid_by = [run.id] if run.fresh else None
-        self._source = session.get(Run, run.source_id) if run.kind != RunKind.ASK and run.source_id else None
+        self._source = session.get(Run, run.source_id) if run.kind == RunKind.RETRY and run.source_id else None
         self._packer = Packer(run.questions)
         self._noted: list[str | None] = []  # the version last recorded as being behind the name
         # What cannot be cached is remembered for the turn, so that a repeated state is still asked only once.

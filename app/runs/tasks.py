@@ -12,13 +12,13 @@ from sqlalchemy.orm import Session
 from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.runs import UNFINISHED, Pace, Run, RunKind, RunStatus
+from app.db.tables.runs import Pace, Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
 from app.jobs.registry import Job, reconciler, task
 from app.jobs.status import stopping
 from app.runs import lifecycle, models
 from app.runs.caches import forget_abandoned_imports
-from app.runs.lifecycle import TURN_SECONDS, job_for
+from app.runs.lifecycle import ASKING, TURN_SECONDS, job_for
 from app.runs.store import RunStore
 from app.settings import settings
 from jevboard.errors import InputError
@@ -38,7 +38,7 @@ _LOCAL_BATCH = 32
 def unfinished_runs() -> list[Job]:
     forget_abandoned_imports()
     with transaction() as session:
-        return [job_for(run) for run in session.scalars(select(Run).where(Run.status.in_(UNFINISHED)))]
+        return [job_for(run) for run in session.scalars(select(Run).where(ASKING))]
 
 
 @task(lifecycle.TASK)
@@ -58,7 +58,7 @@ def _take_turn(run_id: int) -> Run | None:
     """Returns the run if it wants another."""
     with transaction() as session:
         # The count of failed turns goes up first and is cleared by progress, so that even a crash is counted.
-        begin = update(Run).where(Run.id == run_id, Run.status.in_(UNFINISHED))
+        begin = update(Run).where(Run.id == run_id, ASKING)
         begun = {"status": RunStatus.RUNNING, "started_at": func.coalesce(Run.started_at, now())}
         run = session.scalar(begin.values(failed_slices=Run.failed_slices + 1, **begun).returning(Run))
         if run is None:
@@ -130,8 +130,8 @@ class _Turn:
         return moment - self._began < self._seconds and not stopping.is_set()
 
     def _poll(self, session: Session, moment: float) -> None:
-        active = select(Run.id, Run.kind, Run.model, Run.max_cost).where(Run.status.in_(UNFINISHED))
-        rivals = {row.id: row for row in session.execute(active) if lifecycle.lane_of(row.kind, row.model) == self.lane}
+        active = select(Run.id, Run.model, Run.max_cost).where(ASKING)
+        rivals = {row.id: row for row in session.execute(active) if lifecycle.lane_of(row.model) == self.lane}
         if (own := rivals.pop(self.run.id, None)) is None:
             self._seconds = 0.0
             return

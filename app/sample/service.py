@@ -25,7 +25,8 @@ from app.monitors.schemas import NewMonitor
 from app.monitors.service import create_monitor
 from app.projects.service import NewProject, create_project
 from app.questions.service import create_question_set
-from app.runs.service import NewRun, Repeat, repeat, start_run
+from app.runs.schemas import NewRun, Repeat
+from app.runs.service import repeat, start_run
 from app.runs.tasks import work_to_the_end
 from app.sample.tickets import BASELINE, GOAL, QUESTIONS, REWORDED_QUESTIONS, tickets
 from app.thresholds.service import publish
