@@ -7,6 +7,7 @@ from fastapi import APIRouter
 # `tasks` registers work for the worker. Every other module named here has a `router`.
 FEATURES: dict[str, list[str]] = {
     "serving": ["api"],  # first, since routes are tried in this order
+    "jobs": ["api", "pages", "tasks"],
     "accounts": ["api", "pages"],
     "tokens": ["api", "pages"],
     "team": ["api", "pages"],
@@ -29,6 +30,7 @@ FEATURES: dict[str, list[str]] = {
     "checks": ["api", "pages"],
     "monitors": ["api", "pages", "tasks"],
     "results": ["api", "pages"],
+    "exports": ["tasks"],
     "removal": ["api", "pages", "tasks"],
     "sample": ["api", "pages"],
     "probes": ["api"],

@@ -93,5 +93,6 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     ids["token_id"] = team.post("/tokens", {"name": f"SDK {mark}", "role": "reader", "project": slug})["id"]
     ids["link_id"] = team.post("/invitations", {"email": f"invited-to-{slug}@example.com", "role": "viewer"})["id"]
     ids["entry_id"] = team.get("/audit")["items"][0]["id"]
+    ids["job_id"] = team.get(path + "/jobs")["items"][-1]["id"]
     assert json.loads(served)["composite"]
     return ids

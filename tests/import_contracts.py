@@ -22,7 +22,7 @@ class ServiceLayers(LayersContract):
     """Every package of `app` has its place, so a feature that is not listed breaks this."""
 
     def __init__(self, name, session_options, contract_options):
-        above, below = ["__main__", "cli", "web", "startup"], ["jobs", "kit", "db", "settings | assets | features"]
+        above, below = ["__main__", "cli", "web", "startup"], ["kit", "db", "settings | assets | features"]
         layers = {"containers": ["app"], "exhaustive": "true", "layers": [*above, " : ".join(FEATURES), *below]}
         super().__init__(name, session_options, contract_options | layers)
 

@@ -1,4 +1,5 @@
 from fastapi.responses import StreamingResponse
+from sqlalchemy.orm import Session
 
 from app.datasets import corrections, exports, service, summary
 from app.datasets.browsing import Filtered, find_rows
@@ -13,10 +14,13 @@ from app.datasets.schemas import (
     SummaryOut,
     VersionOut,
 )
+from app.db.tables.datasets import DatasetVersion
+from app.jobs.exports import download
 from app.kit.access import Editor, Viewer, api_router
+from app.kit.actors import Actor
 from app.kit.lookup import Db, Id, PathProject
 from app.kit.paging import Page, Paged, page_of
-from app.kit.responses import AsciiJson, download, verbatim
+from app.kit.responses import AsciiJson, verbatim
 from jevboard.formats.census import Census
 from jevboard.formats.config import sort_config
 from jevboard.formats.draft import draft_questions
@@ -73,15 +77,22 @@ def list_rows(
 
 
 @router.get("/datasets/{dataset_id}/rows.jsonl", response_class=JsonLines)
-def export_jsonl(_: Viewer, version: ChosenVersion) -> StreamingResponse:
+def export_jsonl(actor: Viewer, session: Db, version: ChosenVersion) -> StreamingResponse:
     """Download a dataset's rows as JSONL, exactly as they are stored."""
-    return download(exports.jsonl_lines(version), exports.filename_of(version, "jsonl"), JsonLines.media_type)
+    return _export(session, actor, version, "jsonl")
 
 
 @router.get("/datasets/{dataset_id}/rows.csv", response_class=Csv)
-def export_csv(_: Viewer, version: ChosenVersion) -> StreamingResponse:
+def export_csv(actor: Viewer, session: Db, version: ChosenVersion) -> StreamingResponse:
     """Download a dataset's rows for a spreadsheet."""
-    return download(exports.table_lines(version), exports.filename_of(version, "csv"), Csv.media_type)
+    return _export(session, actor, version, "csv")
+
+
+def _export(session: Session, actor: Actor, version: DatasetVersion, suffix: str) -> StreamingResponse:
+    about = {"dataset_id": version.dataset_id, "version": version.number}
+    return download(
+        session, actor, "dataset", version.dataset, exports.filename_of(version, suffix), version.rows, **about
+    )
 
 
 @router.post("/datasets/{dataset_id}/corrections", status_code=201, response_model=CorrectionOut)

@@ -24,6 +24,7 @@ from app.kit.responses import attachment
 
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 _SAVE_SECONDS = 0.25
+_AT_ONCE = 500
 
 
 class Export(NamedTuple):
@@ -33,7 +34,7 @@ class Export(NamedTuple):
     rows: int
 
 
-Exporter = Callable[[Session, Job], Export]
+Exporter = Callable[[Session, Work], Export]
 _EXPORTERS: dict[str, Exporter] = {}
 
 
@@ -59,12 +60,12 @@ def download(
 
 @handler(JobKind.EXPORT)
 def _write(session: Session, work: Work) -> dict[str, int]:
-    export = _EXPORTERS[work.job.params["export"]](session, work.job)
+    export = _EXPORTERS[work.job.params["export"]](session, work)
     done, saved = work.job.cursor.get("texts", 0), time.monotonic()
     texts = islice(export.texts, done, None)
     with work.file.open("r+b") as file:
         file.seek(file.truncate(work.job.cursor.get("bytes", 0)))
-        while batch := list(islice(texts, 500)):
+        while batch := list(islice(texts, _AT_ONCE)):
             file.write("".join(batch).encode(errors="replace"))
             done += len(batch)
             if time.monotonic() - saved > _SAVE_SECONDS:

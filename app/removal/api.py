@@ -1,12 +1,10 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from app.datasets.lookup import PathDataset
 from app.datasets.rows import find_version
 from app.datasets.schemas import DatasetOut
-from app.jobs import api as jobs_api
-from app.jobs import pages as jobs_pages
 from app.kit.access import Admin, Editor, api_router
 from app.kit.lookup import Db, PathProject
 from app.projects.api import ProjectOut
@@ -78,9 +76,3 @@ def preview_run_deletion(_: Editor, session: Db, run: PathRun) -> Deletion:
 def delete_run(actor: Editor, session: Db, run: PathRun) -> None:
     """Stop and delete a run, unless a revision was published from it; its answers stay in the cache."""
     service.delete_run(session, actor, run)
-
-
-_own, router = router, APIRouter()
-router.include_router(_own)
-router.include_router(jobs_api.router)
-router.include_router(jobs_pages.router)

@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from app.db.engine import transaction
 from app.db.tables.base import now
-from app.jobs import tasks as _jobs  # noqa: F401
 from app.jobs.registry import Job, reconciler, task
 from app.removal import purging
 

@@ -3,17 +3,21 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 from fastapi.responses import StreamingResponse
+from sqlalchemy.orm import Session
 
 from app.baselines.predictions import default_baseline, guesser
 from app.db.tables.baselines import Baseline
+from app.db.tables.runs import Run
+from app.jobs.exports import download
 from app.kit.access import Editor, Viewer, api_router
+from app.kit.actors import Actor
 from app.kit.lookup import Db, find
 from app.kit.paging import Page, Paged
-from app.kit.responses import AsciiJson, download, verbatim
+from app.kit.responses import AsciiJson, verbatim
 from app.rows import misses
 from app.rows.schemas import MissReading, Position, RowQuery, RowView
 from app.rows.selection import select_rows
-from app.rows.views import Guesser, as_csv, as_jsonl, row_views
+from app.rows.views import Guesser, row_views
 from app.runs.columns import outcomes_of
 from app.runs.lookup import PathRun
 
@@ -47,15 +51,24 @@ def list_rows(_: Viewer, session: Db, run: PathRun, rows: Rows, window: Paged) -
 
 
 @router.get("/runs/{run_id}/rows.jsonl", response_class=StreamingResponse)
-def export_rows_as_jsonl(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse:
+def export_rows_as_jsonl(
+    actor: Viewer, session: Db, run: PathRun, query: Annotated[RowQuery, Query()]
+) -> StreamingResponse:
     """Export the rows that pass the filters, one JSON object a line."""
-    return download(as_jsonl(run, rows.positions, rows.guess), f"run-{run.id}-rows.jsonl", "application/x-ndjson")
+    return _export(session, actor, run, query, "jsonl")
 
 
 @router.get("/runs/{run_id}/rows.csv", response_class=StreamingResponse)
-def export_rows_as_csv(_: Viewer, run: PathRun, rows: Rows) -> StreamingResponse:
+def export_rows_as_csv(
+    actor: Viewer, session: Db, run: PathRun, query: Annotated[RowQuery, Query()]
+) -> StreamingResponse:
     """Export the rows that pass the filters, for a spreadsheet."""
-    return download(as_csv(run, rows.positions, rows.guess), f"run-{run.id}-rows.csv", "text/csv")
+    return _export(session, actor, run, query, "csv")
+
+
+def _export(session: Session, actor: Actor, run: Run, query: RowQuery, suffix: str) -> StreamingResponse:
+    about = {"dataset_id": run.dataset_id, "query": query.model_dump(exclude_defaults=True)}
+    return download(session, actor, "rows", run, f"run-{run.id}-rows.{suffix}", run.rows, **about)
 
 
 @router.get("/runs/{run_id}/rows/{position}", response_model=RowView)

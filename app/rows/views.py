@@ -1,20 +1,16 @@
 """A run's rows as pages, the API and exports show them."""
 
-import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS
-from app.db.engine import transaction
 from app.db.tables.runs import MissNote, Run
 from app.rows.misses import notes_on
 from app.rows.schemas import AnswerView, Outcome, RowView
 from app.runs.details import RowDetail, details_at
 from jevboard.evals.questions import label_name
 from jevboard.evals.scoring import Scorer, noul_confidence
-from jevboard.formats.spreadsheet import csv_lines
 
 # A baseline's answers for some rows of a run: label names by position and question id.
 Guesser = Callable[[Session, Run, Collection[int]], dict[int, dict[str, str]]]
@@ -57,10 +53,16 @@ def _answer(row: RowDetail, qid: str, scorer: Scorer, baseline: str | None, note
     if qid in row.errors:
         return AnswerView(gold, None, Outcome.UNANSWERED, None, {}, *rest)
     reading = scorer.read(body)
-    outcome = Outcome.RIGHT if reading.predicted == scorer.gold_index(row.labels[qid]) else Outcome.WRONG
-    confidence = round(noul_confidence(reading.value), 12) if scorer.kind == "noul" else reading.value
-    predicted = label_name(scorer.labels[reading.predicted])
+    predicted, outcome, confidence = judged(
+        scorer, scorer.gold_index(row.labels[qid]), reading.predicted, reading.value
+    )
     return AnswerView(gold, predicted, outcome, confidence, _probabilities(scorer, body, reading.value), *rest)
+
+
+def judged(scorer: Scorer, gold: int, predicted: int, value: float) -> tuple[str, Outcome, float]:
+    """A reading's label, outcome and confidence as they are shown."""
+    confidence = round(noul_confidence(value), 12) if scorer.kind == "noul" else value
+    return label_name(scorer.labels[predicted]), Outcome.RIGHT if predicted == gold else Outcome.WRONG, confidence
 
 
 def _probabilities(scorer: Scorer, body: Any, value: float) -> dict[str, float]:
@@ -70,28 +72,3 @@ def _probabilities(scorer: Scorer, body: Any, value: float) -> dict[str, float]:
     given = body.get("probabilities") if isinstance(body.get("probabilities"), dict) else {}
     keys = scorer.labels if scorer.kind == "choice" else map(str, range(len(scorer.labels)))
     return {label_name(label): given[key] for label, key in zip(scorer.labels, keys, strict=True) if key in given}
-
-
-def _scan(run_id: int, positions: Sequence[int], guess: Guesser) -> Iterator[RowView]:
-    for start in range(0, len(positions), PAGE_ROWS):
-        with transaction() as session:
-            page = row_views(session, session.get_one(Run, run_id), positions[start : start + PAGE_ROWS], guess)
-        yield from page
-
-
-def as_jsonl(run: Run, positions: Sequence[int], guess: Guesser) -> Iterator[str]:
-    for view in _scan(run.id, positions, guess):
-        yield json.dumps(vars(view) | {"questions": {qid: vars(one) for qid, one in view.questions.items()}}) + "\n"
-
-
-def as_csv(run: Run, positions: Sequence[int], guess: Guesser) -> Iterator[str]:
-    fields = ("gold", "predicted", "outcome", "confidence", "baseline", "error", "miss", "note")
-    header = [f"{qid}.{field}" for qid in run.questions for field in fields] + [f"meta.{f}" for f in run.meta_fields]
-
-    def cells(view: RowView) -> list[Any]:
-        answers = [getattr(view.questions.get(qid), field, None) for qid in run.questions for field in fields]
-        meta = [view.meta.get(field) for field in run.meta_fields]
-        return [view.position + 1, view.state, *answers, *meta, view.input_tokens, view.seconds]
-
-    rows = map(cells, _scan(run.id, positions, guess))
-    return csv_lines(["row", "state", *header, "input_tokens", "seconds"], rows)

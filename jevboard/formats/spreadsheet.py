@@ -1,7 +1,5 @@
 """Writing CSV in which users' text is never a formula."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -23,11 +21,14 @@ def safe_cell(value: Any) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
 
 
+def csv_cell(value: Any) -> str:
+    """Every cell is quoted, so none splits where Excel takes ; as the separator."""
+    return '"' + safe_cell(value).replace('"', '""') + '"'
+
+
 def csv_line(cells: Iterable[Any]) -> str:
-    """One row, with its line end. Every cell is quoted, so none splits where Excel takes ; as the separator."""
-    line = io.StringIO()
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(safe_cell, cells))
-    return line.getvalue()
+    """One row, with its line end."""
+    return ",".join(map(csv_cell, cells)) + "\r\n"
 
 
 def csv_lines(header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> Iterator[str]:

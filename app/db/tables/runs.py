@@ -89,6 +89,10 @@ class Run(ProjectRecord):
     dataset_version: Mapped[DatasetVersion | None] = relationship()
 
     @property
+    def dataset_id(self) -> int | None:
+        return self.dataset_version.dataset_id if self.dataset_version else None
+
+    @property
     def rows_id(self) -> int:
         """The `run_id` of its RunRows, and of the RunArrays that do not depend on its labels."""
         return self.holder_id or self.id

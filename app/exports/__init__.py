@@ -1,0 +1,1 @@
+"""What each download holds. The routes are with the records that they export."""

@@ -1,0 +1,45 @@
+from sqlalchemy.orm import Session
+
+from app.baselines.predictions import default_baseline, guesser
+from app.datasets.exports import jsonl_lines, table_lines
+from app.datasets.rows import find_version
+from app.db.tables.baselines import Baseline
+from app.db.tables.datasets import Dataset
+from app.db.tables.runs import Run
+from app.exports import caches, rows
+from app.jobs.exports import Export, exporter
+from app.jobs.turns import Work
+from app.kit.lookup import find
+from app.rows.schemas import RowQuery
+from app.rows.selection import select_rows
+from app.runs.columns import outcomes_of
+
+
+@exporter("dataset")
+def dataset_rows(session: Session, work: Work) -> Export:
+    params = work.job.params
+    version = find_version(session, find(session, Dataset, params["dataset_id"], work.actor), params["version"])
+    return Export((table_lines if params["format"] == "csv" else jsonl_lines)(version), version.rows)
+
+
+@exporter("rows")
+def run_rows(session: Session, work: Work) -> Export:
+    run, query = _run(session, work), RowQuery.model_validate(work.job.params["query"])
+    outcomes = outcomes_of(session, run)
+    positions = select_rows(session, run, outcomes, query)
+    chosen = query.baseline_id
+    baseline = default_baseline(session, run) if chosen is None else find(session, Baseline, chosen, run.project_id)
+    guess = guesser(session, run, baseline, outcomes)
+    if work.job.params["format"] == "csv":
+        return Export(rows.as_csv(session, run, outcomes, positions, guess), len(positions))
+    return Export(rows.as_jsonl(session, run, positions, guess), len(positions))
+
+
+@exporter("cache")
+def run_cache(session: Session, work: Work) -> Export:
+    run = _run(session, work)
+    return Export(caches.as_cache(session, run), run.rows_done)
+
+
+def _run(session: Session, work: Work) -> Run:
+    return find(session, Run, work.job.subject_id or 0, work.actor)
