@@ -56,7 +56,7 @@ def correction_times(live: Live, run: Run) -> list[float]:
 def stored_bytes(live: Live) -> int:
     """The pages in use by every table and index, and on Postgres by none of the server's own."""
     folder, url = (live.environment[f"JEVBOARD_{name}"] for name in ("DATA_DIR", "DATABASE_URL"))
-    engine = create_engine(Settings(data_dir=folder, database_url=url).database, isolation_level="AUTOCOMMIT")
+    engine = create_engine(Settings(data_dir=folder, database_url=url or None).database, isolation_level="AUTOCOMMIT")
     pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
     size = f"SELECT (page_count - freelist_count) * page_size FROM {pragmas}"
     with engine.connect() as connection:

@@ -6,7 +6,7 @@ from app.baselines.predictions import default_baseline, guesser
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.kit.access import Editor, Viewer, page_router
-from app.kit.inputs import Typed, parse, text_of
+from app.kit.inputs import Typed, parse
 from app.kit.lookup import Db, Id, find
 from app.kit.paging import Page, Window
 from app.kit.render import redirect, render
@@ -89,7 +89,8 @@ def change_row(
             run = relabel(session, actor, run, row, parse(Relabel, form))
             notice = "The label is corrected in a new dataset version. This is the rescored run; no call was made."
         else:
-            reading = parse(MissReading, form, kind=text_of(form, "kind") or None)
+            removed: dict[str, Any] = {"kind": None, "note": ""} if "remove" in form or not form.get("kind") else {}
+            reading = parse(MissReading, form, **removed)
             misses.note_miss(session, actor, run, row, reading)
             notice = (
                 "The note is saved. It stays with this row in every run." if reading.kind else "The note is removed."

@@ -35,7 +35,7 @@ class RowFilter(BaseModel):
     gold: str | None = None
     predicted: str | None = None
     slice: str | None = Field(None, description="`length` or `meta.<field>`, with `slice_value`.")
-    slice_value: str | None = None
+    slice_value: str | None = Field(None, description="As the report names it: also `(no value)` and `(empty)`.")
     text: str | None = Field(None, description="Words in the state, in any letter case.")
     bin: int | None = Field(None, ge=0, lt=1000, description="A reliability bin, from 0, of `bins` on `basis`.")
     bins: Bins = 10

@@ -53,8 +53,7 @@ def select_rows(session: Session, run: Run, outcomes: Outcomes, wanted: RowFilte
         relabels = relabels_of(session, run, outcomes)
         keep &= np.isin(outcomes.position, relabels.firsts.position if relabels else [])
     if wanted.slice and wanted.slice_value is not None:
-        slicing = slicing_of(session, run, outcomes, wanted.slice)
-        keep &= _named(slicing.codes, slicing.names, wanted.slice_value)
+        keep &= slicing_of(session, run, outcomes, wanted.slice).named(wanted.slice_value)
     index = np.flatnonzero(keep & _by_question(outcomes, wanted))
     if wanted.text:
         index = index[_containing(session, run, outcomes.position[index], wanted.text)]

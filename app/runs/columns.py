@@ -24,7 +24,7 @@ from jevboard.evals.counts import Counts
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.samples import Evidence, RunSetup, Sample
 from jevboard.evals.scoring import Scorer
-from jevboard.evals.slices import UNKNOWN, Slicing, by_length, by_values, meta_field
+from jevboard.evals.slices import NO_VALUE, Slicing, by_length, by_values, meta_field
 from jevboard.evals.usage import Usage, summarize_usage
 from jevboard.formats.hashes import pairing_hash
 
@@ -118,7 +118,7 @@ def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Sli
     if (field := meta_field(spec)) is None:
         return by_length(outcomes)
     if field not in run.meta_fields:
-        return Slicing([UNKNOWN], np.zeros(len(outcomes), np.int32))
+        return Slicing([NO_VALUE], np.zeros(len(outcomes), np.int32))
     name = f"slices {pairing_hash(field)}"
     if not (arrays := kept(session, run.rows_id, name)):
         slicing = by_values(json.loads(meta).get(field) for meta in _metas(session, run))

@@ -11,6 +11,7 @@ from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.questions import Question, Questions, gated_ids, labels_of
 from jevboard.evals.samples import WRONG, RunSetup, Sample
 from jevboard.evals.scoring import Scorer, Unusable, noul_confidence
+from jevboard.evals.slices import UNKNOWN
 from jevboard.formats.cache import Record
 from jevboard.formats.cache_outcomes import CachedRun, score_cache
 
@@ -98,14 +99,17 @@ def composite(scoring: Scoring) -> list[Scored]:
 
 
 def cached_run(records: Iterable[Record], slice_by: str | None = None) -> CachedRun:
-    """Records that a program made itself may have no state hash. Each of their rows is then its own state."""
+    """Records that a program made itself may have no state hash. Each of their rows is then its own state.
+
+    Slices are named as jev-eval names them.
+    """
     hashed = (
         record | {"state_hash": f"row {record.get('row')}"}
         if isinstance(record, dict) and "state_hash" not in record
         else record
         for record in records
     )
-    return score_cache(hashed, slice_by)
+    return score_cache(hashed, slice_by, lambda value: UNKNOWN if value is None else str(value))
 
 
 def sample_of(items: Sequence[Scored], states: Mapping[int, int] | None = None) -> Sample:

@@ -1,5 +1,6 @@
 """Accuracy and ECE by the length of the state or by a meta field."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from jevboard.errors import InputError
-from jevboard.evals.arrays import Ints, totals
+from jevboard.evals.arrays import Ints, Mask, totals
 from jevboard.evals.calibration import bin_of, claims
 from jevboard.evals.intervals import Range, wilson
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.recommend import SOLID_ROWS
 
 UNKNOWN = "unknown"
+NO_VALUE, EMPTY = "(no value)", "(empty)"
 _LENGTHS = (0, 500, 2000, 8000)
 _LENGTH_NAMES = [UNKNOWN, "<500 chars", "500-2k chars", "2k-8k chars", "8k+ chars"]
 
@@ -24,6 +26,12 @@ class Slicing:
 
     names: list[str]
     codes: Ints
+
+    def named(self, name: str) -> Mask:
+        """The rows of one slice. Where none has the name, it is read as jev-eval spells a value."""
+        if name not in self.names:
+            name = {UNKNOWN: NO_VALUE, "True": "true", "False": "false"}.get(name) or slice_name(name)
+        return self.codes == (self.names.index(name) if name in self.names else -1)
 
 
 @dataclass(frozen=True)
@@ -51,11 +59,22 @@ def by_length(outcomes: Outcomes) -> Slicing:
     return Slicing(_LENGTH_NAMES, np.searchsorted(_LENGTHS, outcomes.chars, side="right"))
 
 
+def slice_name(value: Any) -> str:
+    """A meta value as its slice's name: text as it is, unless that would hide it, and anything else as JSON.
+
+    >>> [slice_name(value) for value in (None, "", " ", "unknown", "(empty)", True, ["é"])]
+    ['(no value)', '(empty)', '" "', 'unknown', '"(empty)"', 'true', '["é"]']
+    """
+    if value is None or value == "":
+        return NO_VALUE if value is None else EMPTY
+    plain = isinstance(value, str) and value.strip() and value not in (NO_VALUE, EMPTY)
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)
+
+
 def by_values(values: Iterable[Any]) -> Slicing:
     """One slice for each different value, given a value for each row."""
     index: dict[str, int] = {}
-    names = (UNKNOWN if value is None else str(value) for value in values)
-    codes = np.fromiter((index.setdefault(name, len(index)) for name in names), np.int32)
+    codes = np.fromiter((index.setdefault(slice_name(value), len(index)) for value in values), np.int32)
     return Slicing(list(index), codes)
 
 

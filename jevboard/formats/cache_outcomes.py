@@ -3,7 +3,7 @@
 import math
 import struct
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, BinaryIO
 
@@ -15,7 +15,7 @@ from jevboard.errors import InputError
 from jevboard.evals.arrays import Floats, Ints
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.scoring import Reading, Unusable
-from jevboard.evals.slices import UNKNOWN, Slicing, by_length, meta_field
+from jevboard.evals.slices import Slicing, by_length, meta_field, slice_name
 from jevboard.evals.usage import Usage, summarize_usage
 from jevboard.formats.cache import NO_ANSWERS, cache_lines, parse_line
 from jevboard.formats.cache_records import HASH, Asked, RecordIndex, call_of, count_in, meta_of, seconds_of
@@ -29,6 +29,7 @@ _SCORE = struct.Struct("=hhdd?")
 _SCORES = np.dtype([("gold", "i2"), ("predicted", "i2"), ("value", "f8"), ("probability", "f8"), ("error", "?")])
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Naming = Callable[[Any], str]  # of the slice that a meta value is in
 _Scored = tuple[Asked, bytes]
 
 
@@ -95,9 +96,9 @@ def read_cache(file: BinaryIO, slice_by: str | None = None) -> CachedRun:
     return run
 
 
-def score_cache(records: Iterable[Any], slice_by: str | None = None) -> CachedRun:
+def score_cache(records: Iterable[Any], slice_by: str | None = None, name: Naming = slice_name) -> CachedRun:
     """Score records in memory. A problem's line is its record's place, counted from 1."""
-    columns = _Columns(slice_by)
+    columns = _Columns(slice_by, name)
     for number, record in enumerate(records, 1):
         columns.add(number, record)
     return columns.finish()
@@ -106,7 +107,8 @@ def score_cache(records: Iterable[Any], slice_by: str | None = None) -> CachedRu
 class _Columns:
     """One entry for each record, until `finish` sorts them into rows."""
 
-    def __init__(self, slice_by: str | None) -> None:
+    def __init__(self, slice_by: str | None, name: Naming = slice_name) -> None:
+        self.name = name
         self.slice_by, self.field = slice_by, None if slice_by is None else meta_field(slice_by)
         self.index = RecordIndex(Findings())
         self.scores, self.chars, self.slices = bytearray(), array("i"), array("i")
@@ -135,8 +137,7 @@ class _Columns:
         self.scores += score
         self.chars.append(_known(count_in(record, "state_chars"), NONE))
         if self.field is not None:
-            value = meta_of(record).get(self.field)
-            name = UNKNOWN if value is None else str(value)
+            name = self.name(meta_of(record).get(self.field))
             self.slices.append(self.slice_codes.setdefault(name, len(self.slice_codes)))
         if answer is None:
             return None

@@ -23,6 +23,9 @@ def upgrade() -> None:
     orphaned = "error = 'The run that it was rescoring has been deleted.', status = 'cancelled'"
     op.execute(f"UPDATE runs SET {orphaned} WHERE {unfinished} AND source_id IS NULL")
 
+    # These took a missing value for the text "unknown". They are made again when they are asked for.
+    op.execute("DELETE FROM run_arrays WHERE name LIKE 'slices %'")
+
     database = op.get_bind()
     origins: dict[int, int] = {}
     rescored = "SELECT id, source_id FROM runs WHERE kind = 'rescore' AND source_id IS NOT NULL ORDER BY id"

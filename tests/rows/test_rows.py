@@ -181,3 +181,17 @@ def test_slices_open_on_a_category_and_single_rows_are_no_finding(site):
     by_id = site.page(path, by="meta.id")
     assert "None of the 200 slices has the 10 rows" in by_id
     assert "lower" not in by_id
+
+
+@sqlite_only
+def test_every_slice_has_a_name_of_its_own_that_opens_its_rows(site):
+    values = [None, "unknown", "unknown", *[""] * 3, *[True] * 4, *[["a"]] * 5, *[" "] * 6]
+    run = site.run([row | {"meta": {"from": value}} for row, value in zip(tickets(21), values, strict=True)])
+    path = f"/runs/{run['id']}"
+    slices = site.get(path + "/report", slice="meta.from")["slices"]
+    sizes = {one["slice"]: one["n"] for one in slices if one["question"] == "team"}
+    assert sizes == {"(no value)": 1, "unknown": 2, "(empty)": 3, "true": 4, '["a"]': 5, '" "': 6}
+    for name, size in sizes.items():
+        assert f"<b>{size} row" in site.page(path + "/rows", slice="meta.from", slice_value=name), name
+    for spelled, size in (sizes | {"": 3, "True": 4, "nobody": 0}).items():
+        assert site.get(path + "/rows", slice="meta.from", slice_value=spelled)["total"] == size, spelled
