@@ -25,6 +25,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def read_run(cache: Path, slice_by: str | None = None) -> "CachedRun":
+    from jevboard.evals.scoring import substitute_warnings
     from jevboard.formats.cache_outcomes import read_cache
     from jevboard.formats.files import reading
 
@@ -35,7 +36,10 @@ def read_run(cache: Path, slice_by: str | None = None) -> "CachedRun":
     if unfinished:
         warn(f"A later run into {cache} is unfinished. These are the answers of the run before it.")
     with reading(cache) as file:
-        return read_cache(file, slice_by)
+        run = read_cache(file, slice_by)
+    for warning in substitute_warnings(run.outcomes.source.substituted):
+        warn(f"{cache}: {warning}")
+    return run
 
 
 def keep_apart(output: str | Path | None, *inputs: Path | None) -> None:

@@ -59,7 +59,7 @@ def _adjust(session: Session, run: Run) -> bool:
     One that has moves every later row to another cross-validation fold.
     """
     earlier, positions = _changed(session, run)
-    if earlier is None:
+    if earlier is None or earlier.usage is None:
         return False
     changes, index = changes_of(session, earlier), positions - run.first_row
     if len(np.union1d(changes.index, index)) > MOST_CHANGES:

@@ -186,13 +186,13 @@ def _outcomes(run: Run, arrays: Arrays) -> Outcomes:
 
 
 def _usage(run: Run, outcomes: Outcomes, records: NDArray[np.void]) -> Usage:
+    """One call for each row. Where its answers came from several, each of those was charged for the whole state."""
     cells = records["cells"]
-    calls = cells["call"]
-    # A row's answers mostly share one call; dropping those repeats first leaves less to sort.
-    wanted = calls != NONE
-    wanted[:, 1:] &= calls[:, 1:] != calls[:, :-1]
-    first = np.unique(calls[wanted], return_index=True)[1]
-    tokens, seconds = cells["tokens"][wanted][first], cells["seconds"][wanted][first].astype(np.float64)
+    largest = np.where(cells["call"] == NONE, NONE - 1, cells["tokens"]).argmax(axis=1)
+    calls = cells[np.arange(len(cells)), largest]
+    calls = calls[np.unique(calls["call"], return_index=True)[1]]
+    calls = calls[calls["call"] != NONE]
+    tokens, seconds = calls["tokens"], calls["seconds"].astype(np.float64)
     return summarize_usage(outcomes, tokens, seconds, int(records["rejected"].sum()), run.price)
 
 

@@ -58,13 +58,15 @@ class RunSetup:
     """What answered, and what was asked.
 
     `model` is the requested name and `versions` are the ones that answered, where known. `as_sent` is false for
-    questions read from a jev-eval cache, which loses the order of options.
+    questions read from a jev-eval cache, which loses the order of options. `substituted` are the questions with an
+    answer that was scored without a confidence of its own.
     """
 
     model: str
     versions: list[str]
     questions: Questions
     as_sent: bool = True
+    substituted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Reading one raw answer: what was predicted, and how confidently."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from jevboard.evals.arrays import Floats
@@ -36,12 +37,23 @@ def confidence_of(kind: str, value: Values) -> Values:
     return noul_confidence(value) if kind == "noul" else value
 
 
+def substitute_warnings(qids: Sequence[str]) -> list[str]:
+    """For the questions that have an answer with no confidence, if any."""
+    if not qids:
+        return []
+    return [
+        f"Some answers to {', '.join(qids)} have no confidence, so their top probability stands in for it. A reader of "
+        "thresholds.json that reads only `confidence` cannot do the same, so it will not act as these figures say."
+    ]
+
+
 class Scorer:
-    """Reads answers to one question."""
+    """Reads answers to one question. `substituted` says whether it has had to score one without its confidence."""
 
     def __init__(self, question: Question) -> None:
         self.kind: str = question["type"]
         self.labels = labels_of(question)
+        self.substituted = False
         self._options = {label: index for index, label in enumerate(self.labels) if isinstance(label, str)}
 
     def gold_index(self, gold: Any) -> int:
@@ -66,7 +78,7 @@ class Scorer:
             key = str(predicted)
         confidence = answer.get("confidence")
         if confidence is None and probabilities:
-            confidence = max(probabilities.values())
+            confidence, self.substituted = max(probabilities.values()), True
         return Reading(predicted, _fraction(confidence, "confidence"), probabilities.get(key, math.nan))
 
     def _choice(self, answer: dict[str, Any], probabilities: dict[str, float]) -> int:

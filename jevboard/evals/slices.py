@@ -31,7 +31,7 @@ class Slicing:
         """The rows of one slice. Where none has the name, it is read as jev-eval spells a value."""
         if name not in self.names:
             name = {UNKNOWN: NO_VALUE, "True": "true", "False": "false"}.get(name) or slice_name(name)
-        return self.codes == (self.names.index(name) if name in self.names else -1)
+        return np.isin(self.codes, [code for code, known in enumerate(self.names) if known == name])
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,8 @@ class RecordIndex:
 
     def source(self) -> RunSetup:
         questions = {qid: asked.question for qid, asked in self.asked.items()}
-        return RunSetup(self._model or "unknown", list(self._versions), questions, self._as_sent)
+        substituted = tuple(qid for qid, asked in self.asked.items() if asked.scorer.substituted)
+        return RunSetup(self._model or "unknown", list(self._versions), questions, self._as_sent, substituted)
 
     def positions(self) -> Ints:
         """For each record, the place of its row, counted in order of appearance.

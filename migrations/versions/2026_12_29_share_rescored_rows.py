@@ -1,5 +1,7 @@
 """Let a rescored run share the rows of an earlier one, and note the line of corrections that it belongs to."""
 
+import json
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -27,6 +29,12 @@ def upgrade() -> None:
     op.execute("DELETE FROM run_arrays WHERE name LIKE 'slices %'")
 
     database = op.get_bind()
+    # These counted a state once for each call that answered part of its row. They are worked out again when read.
+    used = database.execute(sa.text("SELECT id, runs.rows, calls, usage FROM runs WHERE usage IS NOT NULL")).all()
+    for run, rows, paid, usage in used:
+        if (calls := json.loads(usage)["calls"]) > rows or 0 < paid < calls:
+            database.execute(sa.text("UPDATE runs SET usage = NULL WHERE id = :id"), {"id": run})
+
     origins: dict[int, int] = {}
     rescored = "SELECT id, source_id FROM runs WHERE kind = 'rescore' AND source_id IS NOT NULL ORDER BY id"
     for run, source in database.execute(sa.text(rescored)).all():

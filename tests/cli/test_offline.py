@@ -45,7 +45,7 @@ def test_the_report_prints_the_figures_of_its_json(shell):
     for found in [*report["questions"].values(), report["composite"]]:
         assert f"Accuracy {found['accuracy']:.1%}" in text
         assert f"ECE {found['ece']:.3f}" in text
-    assert {part["slice"] for part in report["slices"]} == {"email", "chat", "7", "unknown"}
+    assert {part["slice"] for part in report["slices"]} == {"email", "chat", "7", "(no value)"}
     assert f"{report['slices'][0]['ece']:.3f}" in text.partition("By meta.source")[2]
 
 
@@ -238,3 +238,11 @@ def test_the_baseline_check_refuses_data_that_lacks_the_runs_rows(shell):
     write_json("rules.json", RULES)
     write_lines("rows.jsonl", [{"state": "a", "labels": {"team": "tech"}}])
     assert "lacks 1 state" in shell(BASELINE, 2).err
+
+
+def test_an_answer_with_no_confidence_is_warned_of(shell):
+    assert "no confidence" not in shell("report --cache run.jsonl").err
+    bare = {"choice": "tech", "probabilities": {"tech": 0.8, "sales": 0.2}}
+    write_lines("run.jsonl", [*team_records((0.9, 60, 0)), record(60, "team", bare, "tech")])
+    for command in ("report", "thresholds --target-accuracy 0.9"):
+        assert "Some answers to team have no confidence" in shell(f"{command} --cache run.jsonl").err

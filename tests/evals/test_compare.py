@@ -98,7 +98,8 @@ def test_slices_equal_jev_evals(name, spec):
     records = records_of(name)
     run, field = outcomes_of(records), meta_field(spec)
     meta = {line["row"]: line["meta"] for line in records}
-    slicing = by_values(meta[row].get(field, "unknown") for row in run.position) if field else by_length(run)
+    values = (meta[row].get(field) for row in run.position)
+    slicing = by_values("unknown" if value is None else value for value in values) if field else by_length(run)
     ours = {(qid, part.slice): part for qid in run.columns for part in slice_question(run, qid, slicing)}
     theirs = jev_eval.slice_report(records, spec)
     assert sorted(ours) == [(other.qid, other.slice) for other in theirs]
