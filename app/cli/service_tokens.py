@@ -52,4 +52,4 @@ def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", help="From `jev
 
     with database() as session:
         token = tokens.revoke_token(session, COMMAND_LINE, tokens.find_token(session, token_id))
-    note(f"The token {token.name!r} is revoked.")
+    note(f"The token {token.label} is revoked.")

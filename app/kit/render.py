@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -31,6 +32,7 @@ PACKAGED = {
     ]
 }
 _NOTICE_COOKIE = "jevboard_notice"
+_ONCE_COOKIE = "jevboard_once"
 
 
 @cache
@@ -77,18 +79,27 @@ def render(request: Request, template: str, /, error: InputError | None = None, 
     if error and (session := getattr(request.state, "session", None)):
         session.rollback()
     notice = None if "hx-request" in request.headers else request.cookies.get(_NOTICE_COOKIE)
+    once = _left_for(request)
     shared = {
         "request": request,
         "actor": getattr(request.state, "actor", None),
         "project": getattr(request.state, "project", None),
         "notice": notice and unquote(notice),
+        "once": once,
         "error": error,
     }
     html = templates.get_template(template).render(shared | context).replace("\x00", "␀")
     response = HTMLResponse(html.encode(errors="replace"), status_of(error) if error else 200)
     if notice:
         response.delete_cookie(_NOTICE_COOKIE, url("/"))
+    if once:
+        response.delete_cookie(_ONCE_COOKIE, url(request.scope["path"]))
     return response
+
+
+def _left_for(request: Request) -> dict[str, str]:
+    left = defaultdict(str, parse_qsl(request.cookies.get(_ONCE_COOKIE, "")))
+    return left if left.pop("page", None) == request.scope["path"] and "hx-request" not in request.headers else {}
 
 
 def redirect(path: str, /, notice: str | None = None, **query: Any) -> RedirectResponse:
@@ -99,6 +110,16 @@ def redirect(path: str, /, notice: str | None = None, **query: Any) -> RedirectR
     return response
 
 
-def set_cookie(response: Response, name: str, value: str, seconds: int) -> None:
+def show_once(path: str, /, **values: object) -> RedirectResponse:
+    """Go to a page whose template gets `values` as `once`, as text, that one time: a new secret, or a result.
+
+    They wait for at most a minute, in a cookie for that page that no script can read, and so are in no URL or table.
+    """
+    response = redirect(path)
+    set_cookie(response, _ONCE_COOKIE, urlencode({"page": path, **values}, errors="replace"), 60, path)
+    return response
+
+
+def set_cookie(response: Response, name: str, value: str, seconds: int, path: str = "/") -> None:
     secure = settings().public_url.startswith("https:")
-    response.set_cookie(name, value, seconds, path=url("/"), secure=secure, httponly=True, samesite="lax")
+    response.set_cookie(name, value, seconds, path=url(path), secure=secure, httponly=True, samesite="lax")

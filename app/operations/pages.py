@@ -2,7 +2,8 @@ from fastapi import Request, Response
 
 from app.kit.access import ServerAdmin, page_router
 from app.kit.lookup import Db
-from app.kit.render import render
+from app.kit.render import render, show_once
+from app.kit.wording import duration
 from app.operations import service
 
 router = page_router()
@@ -10,10 +11,11 @@ router = page_router()
 
 @router.get("/admin/server")
 def server_page(request: Request, _: ServerAdmin, session: Db) -> Response:
-    return render(request, "operations/server.html", server=service.server_status(session), test=None)
+    return render(request, "operations/server.html", server=service.server_status(session))
 
 
 @router.post("/admin/server")
-def try_connection(request: Request, _: ServerAdmin, session: Db) -> Response:
+def try_connection(_: ServerAdmin) -> Response:
     test = service.try_connection()
-    return render(request, "operations/server.html", server=service.server_status(session), test=test)
+    took = f" It took {duration(test.seconds)}." if test.ok and test.seconds is not None else ""
+    return show_once("/admin/server", worked="yes" if test.ok else "", detail=test.detail[:600] + took)

@@ -6,7 +6,7 @@ from app.db.tables.accounts import Link, LinkPurpose, Role
 from app.kit.access import ServerAdmin, page_router
 from app.kit.inputs import Typed, parse
 from app.kit.lookup import Db
-from app.kit.render import redirect, render
+from app.kit.render import redirect, render, show_once
 from app.settings import settings
 from jevboard.errors import InputError
 
@@ -29,8 +29,7 @@ def invite(request: Request, actor: ServerAdmin, form: Typed, session: Db) -> Re
         issued = links.invite(session, actor, parse(users.NewUser, form))
     except InputError as error:
         return _team(request, session, error)
-    request.state.form = None
-    return _team(request, session, issued=issued)
+    return _show_link(*issued)
 
 
 @router.post("/admin/users/{user_id}")
@@ -47,8 +46,8 @@ def change_user(request: Request, actor: ServerAdmin, form: Typed, session: Db, 
 
 
 @router.post("/admin/users/{user_id}/reset")
-def reset_password(request: Request, actor: ServerAdmin, session: Db, user_id: int) -> Response:
-    return _team(request, session, issued=links.reset_link(session, actor, users.find_user(session, user_id)))
+def reset_password(actor: ServerAdmin, session: Db, user_id: int) -> Response:
+    return _show_link(*links.reset_link(session, actor, users.find_user(session, user_id)))
 
 
 @router.post("/admin/links/{purpose}/{link_id}/withdraw")
@@ -57,12 +56,14 @@ def withdraw_link(actor: ServerAdmin, session: Db, purpose: LinkPurpose, link_id
     return redirect("/admin/team", f"The link for {link.email} no longer works.")
 
 
-def _team(
-    request: Request, session: Session, error: InputError | None = None, issued: tuple[Link, str] | None = None
-) -> Response:
+def _show_link(link: Link, address: str) -> Response:
+    return show_once("/admin/team", link=link.id, address=address)
+
+
+def _team(request: Request, session: Session, error: InputError | None = None) -> Response:
     members = list(session.scalars(users.listed_users()))
     admins = [user for user in members if user.role == Role.ADMIN and not user.disabled]
     waiting = list(session.scalars(links.waiting(LinkPurpose.INVITATION, LinkPurpose.RESET)))
     misaddressed = not settings().base_url and settings().public_url != f"http://{request.headers.get('host')}"
-    shown = {"users": members, "admins": admins, "waiting": waiting, "issued": issued, "misaddressed": misaddressed}
+    shown = {"users": members, "admins": admins, "waiting": waiting, "misaddressed": misaddressed}
     return render(request, "team/team.html", error, **shown)

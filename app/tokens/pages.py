@@ -2,13 +2,12 @@ from fastapi import Request, Response
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from app.db.tables.accounts import Token
 from app.kit.access import ServerAdmin, page_router
 from app.kit.actors import Actor
 from app.kit.inputs import Body, Typed, parse
 from app.kit.lookup import Db
 from app.kit.paging import Paged, Window, page_of
-from app.kit.render import redirect, render
+from app.kit.render import redirect, render, show_once
 from app.projects.service import visible_projects
 from app.tokens import service
 from app.tokens.schemas import MOST_DAYS, NewToken
@@ -30,26 +29,20 @@ def tokens_page(request: Request, actor: ServerAdmin, session: Db, window: Paged
 def create_token(request: Request, actor: ServerAdmin, form: Typed, session: Db) -> Response:
     try:
         new = parse(NewToken, form, expires_at=service.in_days(parse(_Lifetime, form).days))
-        issued = service.issue_token(session, actor, new)
+        token, secret = service.issue_token(session, actor, new)
     except InputError as error:
         return _tokens(request, session, actor, Window(), error)
-    request.state.form = None
-    return _tokens(request, session, actor, Window(), issued=issued)
+    return show_once("/admin/tokens", token=token.label, secret=secret)
 
 
 @router.post("/admin/tokens/{token_id}/revoke")
 def revoke_token(actor: ServerAdmin, session: Db, token_id: int) -> Response:
     token = service.revoke_token(session, actor, service.find_token(session, token_id))
-    return redirect("/admin/tokens", f"The token {token.name} is revoked.")
+    return redirect("/admin/tokens", f"The token {token.label} is revoked.")
 
 
 def _tokens(
-    request: Request,
-    session: Session,
-    actor: Actor,
-    window: Window,
-    error: InputError | None = None,
-    issued: tuple[Token, str] | None = None,
+    request: Request, session: Session, actor: Actor, window: Window, error: InputError | None = None
 ) -> Response:
     return render(
         request,
@@ -58,5 +51,4 @@ def _tokens(
         page=page_of(session, service.listed_tokens(), window),
         window=window,
         slugs=[(project.slug, project.slug) for project in session.scalars(visible_projects(actor))],
-        issued=issued,
     )

@@ -47,7 +47,7 @@ def create_token(
     )
     session.add(token)
     session.flush()
-    audit(session, actor, "token.created", f"{name} ({token.prefix}…), with the {role} role", project)
+    audit(session, actor, "token.created", f"{token.label}, with the {role} role", project)
     return token, secret
 
 
@@ -65,5 +65,5 @@ def revoke_token(session: Session, actor: Actor, token: Token) -> Token:
         token.revoked_at = now()
         if token.role == Role.ADMIN:
             end_links_made_by(session, f"{token.name} (token)")
-        audit(session, actor, "token.revoked", f"{token.name} ({token.prefix}…)", token.project)
+        audit(session, actor, "token.revoked", token.label, token.project)
     return token

@@ -29,9 +29,11 @@ def test_from_the_first_link_to_a_teammate_a_token_and_a_connection_test(live, p
     page.get_by_label("Expires").select_option("30")
     page.get_by_role("button", name="Create token").click()
     bearer = {"Authorization": f"Bearer {page.locator('.snippet pre').inner_text()}"}
+    assert_accessible(page)
+    page.reload()
+    expect(page.locator(".snippet")).to_have_count(0)
     row = page.get_by_role("row", name="reports")
     expect(row).to_contain_text("in 30 days")
-    assert_accessible(page)
     assert live.http.get("/api/v1/projects", headers=bearer).status_code == 200
     row.get_by_role("button", name="Revoke").click()
     expect(row).to_contain_text("revoked")

@@ -118,7 +118,8 @@ def test_revoking_a_token_ends_the_links_that_it_made(site):
 @sqlite_only
 def test_the_team_page_warns_when_a_link_has_the_bound_address_and_the_admin_came_by_another(site):
     def warned(host):
-        return "JEVBOARD_BASE_URL" in site.http.post("/admin/team", data={"email": "a@b"}, headers={"Host": host}).text
+        page = site.http.post("/admin/team", data={"email": "a@b"}, headers={"Host": host}, follow_redirects=True)
+        return "JEVBOARD_BASE_URL" in page.text
 
     assert warned("board.example:8000")
     assert not warned("127.0.0.1:8000")

@@ -132,6 +132,6 @@ def test_a_write_from_another_site_changes_nothing(site, headers, allowed):
         browser.patch("/api/v1/users/1", json={}).status_code,
         attempt(browser, "admin@example.com", PASSWORD),
     ]
-    assert statuses == ([200, 201, 200, 303] if allowed else [403] * 4)
+    assert statuses == ([303, 201, 200, 303] if allowed else [403] * 4)
     assert site.get("/invitations")["total"] == site.get("/projects")["total"] == allowed
     assert browser.get("/account").status_code == 200

@@ -85,6 +85,11 @@ class Token(Record):
     project: Mapped[Project | None] = relationship(lazy="joined")
 
     @property
+    def label(self) -> str:
+        """Tokens may share a name, so one is named with the start of its secret too."""
+        return f"{self.name} ({self.prefix}…)"
+
+    @property
     def project_slug(self) -> str | None:
         return self.project.slug if self.project else None
 
