@@ -1,13 +1,17 @@
 from typing import Annotated
 
-from fastapi import Form
+from fastapi import Form, Response
+from sqlalchemy.orm import Session
 
 from app.baselines import service
 from app.baselines.lookup import PathBaseline
 from app.baselines.schemas import BaselineOut, NewBaseline, Trial, TrialResult
 from app.baselines.trials import preview_rules
-from app.baselines.uploads import import_predictions
+from app.baselines.uploads import PredictionsOrder, start_upload
+from app.db.tables.jobs import Job
 from app.imports.schemas import SentFile
+from app.jobs import files
+from app.jobs.waiting import SMALL_BYTES, WhenDone
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.kit.lookup import Db, PathProject
@@ -29,12 +33,26 @@ def preview_baseline(_: Viewer, session: Db, project: PathProject, trial: Trial)
     return verbatim(preview_rules(session, project, trial))
 
 
-@router.post("/projects/{slug}/baselines/import", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
+@router.post(
+    "/projects/{slug}/baselines/import", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=BaselineOut
+)
 def import_baseline(
     actor: Editor, session: Db, project: PathProject, sent: SentFile, name: Annotated[Name | None, Form()] = None
-) -> BaselineOut:
+) -> Response:
     """Make a baseline of your own code's predictions: a file shaped like a dataset, with them as its labels."""
-    return BaselineOut.model_validate(import_predictions(session, actor, project, sent.within(project), name))
+    incoming = sent.within(project)
+    file, question_set_id = files.keep(incoming.file), incoming.question_set.id if incoming.question_set else None
+    order = PredictionsOrder(
+        filename=incoming.filename, mapping=incoming.mapping, question_set_id=question_set_id, name=name
+    )
+
+    def answer(session: Session, job: Job) -> Response:
+        return verbatim(
+            BaselineOut.model_validate(service.find_baseline(session, job.result["baseline_id"], actor)), 201
+        )
+
+    small = file.stat().st_size <= SMALL_BYTES
+    return WhenDone(start_upload(session, actor, project.id, file, order), answer, small=small)
 
 
 @router.get("/projects/{slug}/baselines")

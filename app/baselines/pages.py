@@ -3,21 +3,22 @@ from typing import Any, Literal
 
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import UploadFile
 
 from app.baselines import service
 from app.baselines.form import MOST_QUESTIONS, RulesForm, as_json, read_json
 from app.baselines.lookup import PathBaseline
 from app.baselines.schemas import NewBaseline, Trial
 from app.baselines.trials import preview_rules
-from app.baselines.uploads import import_predictions
+from app.baselines.uploads import PredictionsOrder, start_upload
 from app.datasets.service import listed_datasets
 from app.db.tables.baselines import Baseline
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
-from app.imports.service import Incoming, plain_filename
+from app.imports.service import plain_filename
+from app.jobs import files
+from app.jobs.waiting import WhenDone
 from app.kit.access import Editor, Viewer, page_router
-from app.kit.actors import Actor
 from app.kit.inputs import MAX_UPLOAD_BYTES, Body, Name, Typed, parse, text_of, validate
 from app.kit.lookup import Db, Id, PathProject, find, project_of
 from app.kit.paging import Paged, page_of
@@ -132,17 +133,20 @@ def upload_baseline(
 ) -> Response:
     basis = _basis(session, project, question_set_id)
     try:
-        return _saved(_imported(session, actor, project, typed, basis))
+        if not isinstance(file := typed.get("file"), UploadFile) or not file.filename:
+            raise InputError("Choose a file of predictions.")
+        mapping, name = parse_mapping(text_of(typed, "mapping")), parse(_Choices, typed).name
     except InputError as error:
         return _upload_page(request, session, project, basis, error)
-
-
-def _imported(session: Session, actor: Actor, project: Project, typed: FormData, basis: QuestionSet | None) -> Baseline:
-    file = typed.get("file")
-    if not isinstance(file, UploadFile) or not file.filename:
-        raise InputError("Choose a file of predictions.")
-    incoming = Incoming(file.file, plain_filename(file.filename), basis, parse_mapping(text_of(typed, "mapping")))
-    return import_predictions(session, actor, project, incoming, parse(_Choices, typed).name)
+    order = PredictionsOrder(
+        filename=plain_filename(file.filename), mapping=mapping, question_set_id=basis.id if basis else None, name=name
+    )
+    job = start_upload(session, actor, project.id, files.keep(file.file), order)
+    return WhenDone(
+        job,
+        lambda _, job: redirect(f"/baselines/{job.result['baseline_id']}", "The baseline is saved."),
+        lambda session, error: _upload_page(request, session, project, basis, error),
+    )
 
 
 def _basis(session: Session, project: Project, question_set_id: int | None) -> QuestionSet | None:

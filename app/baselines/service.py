@@ -26,9 +26,7 @@ def create_baseline(
 ) -> Baseline:
     """`noticed` are warnings from reading the rules."""
     warnings = list(noticed) + check_rules(new, questions_for(session, project, new))
-    baseline = Baseline(
-        project_id=project.id, name=new.name, rules=new.written(), warnings=warnings, ready=True, author=actor.name
-    )
+    baseline = Baseline(project_id=project.id, name=new.name, rules=new.written(), warnings=warnings, author=actor.name)
     session.add(baseline)
     session.flush()
     audit(session, actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
@@ -71,7 +69,7 @@ def shared_ids(typed: Iterable[str], ids: Iterable[str]) -> int:
 
 def listed_baselines(project_id: int) -> Select[Baseline]:
     """Newest first."""
-    return select(Baseline).where(Baseline.project_id == project_id, Baseline.ready).order_by(Baseline.id.desc())
+    return select(Baseline).where(Baseline.project_id == project_id, ~Baseline.storing).order_by(Baseline.id.desc())
 
 
 def find_baseline(session: Session, baseline_id: int, within: Project | Actor | int) -> Baseline:
@@ -79,7 +77,7 @@ def find_baseline(session: Session, baseline_id: int, within: Project | Actor | 
 
 
 def stored(baseline: Baseline) -> Baseline:
-    if not baseline.ready:
+    if baseline.storing:
         raise NotFound(f"There is no baseline {baseline.id}.")
     return baseline
 

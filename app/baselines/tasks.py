@@ -1,10 +1,22 @@
-from app.baselines.uploads import discard_abandoned
-from app.db.engine import transaction
-from app.jobs.registry import Job, reconciler
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from app.baselines.uploads import baseline_of, import_predictions
+from app.db.tables.baselines import Prediction
+from app.db.tables.jobs import JobKind
+from app.imports import staging
+from app.jobs.batches import delete_in_batches
+from app.jobs.turns import Work, handler
 
 
-@reconciler
-def sweep_baselines() -> list[Job]:
-    with transaction() as session:
-        discard_abandoned(session)
-    return []
+def _discard(session: Session, work: Work) -> None:
+    if baseline := baseline_of(session, work):
+        delete_in_batches(work, Prediction.state_hash, Prediction.baseline_id == baseline.id)
+        session.delete(baseline)
+
+
+@handler(JobKind.BASELINE_IMPORT, _discard)
+def import_file(session: Session, work: Work) -> dict[str, Any]:
+    with staging.open_file(work.file) as file:
+        return {"baseline_id": import_predictions(session, work, file).id}

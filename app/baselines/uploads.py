@@ -1,77 +1,111 @@
 """Baselines made of what the user's own code predicted. Only each state's hash is kept, never its text."""
 
-from datetime import timedelta
 from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
 
-from sqlalchemy import delete, select
+from pydantic import BaseModel
+from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from app.baselines.service import likeliest_questions
-from app.db.tables.base import now
 from app.db.tables.baselines import Baseline, Prediction
+from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import Project, QuestionSet
-from app.imports.service import Incoming
+from app.imports.service import ImportStage
+from app.jobs import service as jobs
+from app.jobs.turns import Work
 from app.kit.actors import Actor, audit
-from app.questions.service import recent_question_sets
+from app.questions.service import chosen_question_set, recent_question_sets
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash, to_json
+from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import listed, quoted
 from jevboard.formats.spelling import Names
 
 BATCH_ROWS = 2000
-ABANDONED_AFTER = timedelta(days=1)
 
 
-def import_predictions(
-    session: Session, actor: Actor, project: Project, incoming: Incoming, name: str | None = None
-) -> Baseline:
-    """Read a file shaped like labeled data, whose labels are the predictions. It commits as it goes."""
-    question_set = incoming.question_set
+class PredictionsOrder(BaseModel):
+    """The `params` of the job."""
+
+    filename: str
+    mapping: Mapping
+    question_set_id: int | None
+    name: str | None
+
+
+def start_upload(
+    session: Session, actor: Actor, project_id: int, file: Path, order: PredictionsOrder, staged_id: int | None = None
+) -> Job:
+    title, params = f"Importing {order.filename or 'predictions'}", order.model_dump()
+    return jobs.start(
+        session, JobKind.BASELINE_IMPORT, actor, project_id, title, params, subject_id=staged_id, file=file
+    )
+
+
+def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline:
+    """Read a file shaped like labeled data, whose labels are the predictions."""
+    order, project = PredictionsOrder.model_validate(work.job.params), session.get_one(Project, work.job.project_id)
+    question_set = chosen_question_set(session, project, order.question_set_id)
     questions = question_set.questions if question_set else None
-    session.commit()  # reading the file is slow, and the caller may have written
-    checked = check_file(incoming.file, questions, incoming.mapping, incoming.filename)
-    keys = _predicted_keys(session, project, checked.census, question_set)
-    if not keys:
+    work.save(stage=ImportStage.CHECKING, total=None)
+    checked = check_file(file, questions, order.mapping, order.filename, progress=lambda rows: work.save(done=rows))
+    baseline = baseline_of(session, work) or _begin(session, work, project, order, checked, question_set)
+    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
+    done, keys = work.job.cursor.get("rows", 0), baseline.question_ids
+    work.save(stage=ImportStage.STORING, done=done, total=checked.census.rows)
+    rows = islice(checked.rows(), done, None)
+    while batch := list(islice(rows, BATCH_ROWS)):
+        predictions = [
+            {"baseline_id": baseline.id, "state_hash": pairing_hash(row.state), "labels": to_json(answers)}
+            for row in batch
+            if (answers := {key: row.labels[key] for key in keys if key in row.labels})
+        ]
+        if predictions:
+            session.connection().execute(insert(Prediction).on_conflict_do_nothing(), predictions)
+        done += len(batch)
+        work.save({"rows": done}, done=done)
+    audit(session, work.actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
+    return baseline
+
+
+def baseline_of(session: Session, work: Work) -> Baseline | None:
+    return session.scalar(select(Baseline).where(Baseline.job_id == work.job.id))
+
+
+def _begin(
+    session: Session,
+    work: Work,
+    project: Project,
+    order: PredictionsOrder,
+    checked: CheckedFile,
+    question_set: QuestionSet | None,
+) -> Baseline:
+    if not (keys := _predicted_keys(session, project, checked.census, question_set)):
         raise InputError(
             'The file has no predictions. Put them under "labels" in each row, or in a column named after the question.'
         )
     census = Census(checked.census.rows, labels={key: checked.census.labels[key] for key in keys})
-    fit_warnings = []
+    warnings = _warnings(checked, keys)
     if likely := question_set or likeliest_questions(session, project, keys):
-        fit_warnings = Fitting(census, likely.questions, incoming.mapping.first_level).warnings(list(likely.questions))
+        warnings += Fitting(census, likely.questions, order.mapping.first_level).warnings(list(likely.questions))
     baseline = Baseline(
         project_id=project.id,
-        name=name or incoming.filename.strip() or "predictions",
+        name=order.name or order.filename.strip() or "predictions",
         census=census.to_json(),
-        first_level=incoming.mapping.first_level,
-        warnings=_warnings(checked, keys) + fit_warnings,
-        ready=False,
-        author=actor.name,
+        first_level=order.mapping.first_level,
+        warnings=warnings,
+        author=work.job.author,
+        job_id=work.job.id,
     )
     session.add(baseline)
-    session.commit()
-    try:
-        _store(session, baseline.id, checked, keys)
-    except Exception:
-        session.rollback()
-        session.delete(baseline)
-        session.commit()
-        raise
-    baseline.ready = True
-    audit(session, actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
     session.flush()
     return baseline
-
-
-def discard_abandoned(session: Session) -> None:
-    """Remove uploads whose server died while it stored them."""
-    abandoned = select(Baseline.id).where(~Baseline.ready, Baseline.created_at < now() - ABANDONED_AFTER)
-    for baseline_id in session.scalars(abandoned).all():
-        session.execute(delete(Baseline).where(Baseline.id == baseline_id))
 
 
 def _predicted_keys(session: Session, project: Project, census: Census, question_set: QuestionSet | None) -> list[str]:
@@ -80,18 +114,6 @@ def _predicted_keys(session: Session, project: Project, census: Census, question
         return [key for key in census.labels if key in question_set.questions]
     known = Names({qid for each in recent_question_sets(session, project) for qid in each.questions})
     return [key for key in census.labels if key not in census.meta or known.alike(key)] or list(census.labels)
-
-
-def _store(session: Session, baseline_id: int, checked: CheckedFile, keys: list[str]) -> None:
-    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
-    rows = (
-        {"baseline_id": baseline_id, "state_hash": pairing_hash(row.state), "labels": to_json(answers)}
-        for row in checked.rows()
-        if (answers := {key: row.labels[key] for key in keys if key in row.labels})
-    )
-    while batch := list(islice(rows, BATCH_ROWS)):
-        session.connection().execute(insert(Prediction).on_conflict_do_nothing(), batch)
-        session.commit()
 
 
 def _warnings(checked: CheckedFile, keys: list[str]) -> list[str]:

@@ -63,7 +63,7 @@ def of_project(session: Session, project: Project) -> Deletion:
         "waiting_files": within(StagedFile),
         "question_sets": within(QuestionSet),
         "runs": within(Run, Run.status != IMPORTING),
-        "baselines": within(Baseline, Baseline.ready.is_(True)),
+        "baselines": within(Baseline, ~Baseline.storing),
         "revisions": within(Revision),
         "channels": within(Channel),
         "monitors": within(Monitor),

@@ -5,7 +5,7 @@ from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
 from app.db.engine import lock
-from app.db.tables.base import ProjectRecord, now
+from app.db.tables.base import ProjectRecord
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import Dataset, StagedFile, Upload
 from app.db.tables.monitors import Check, Monitor
@@ -66,8 +66,7 @@ def delete_project(session: Session, actor: Actor, project: Project, *, force: b
     _go_ahead(session, actor, project, project, plans.of_project(session, project), force)
     runs = purging.set_runs_aside(session, select(Run.id).where(Run.project_id == project.id))
     uploads = purging.set_uploads_aside(session, Upload.project_id == project.id)
-    unready = update(Baseline).where(Baseline.project_id == project.id).values(ready=False, created_at=now())
-    baselines = session.scalars(unready.returning(Baseline.id)).all()
+    baselines = session.scalars(select(Baseline.id).where(Baseline.project_id == project.id)).all()
     staging.forget(session, StagedFile.project_id == project.id)
     small: list[type[ProjectRecord]] = [Webhook, Monitor, Revision, Dataset]
     for table in small:

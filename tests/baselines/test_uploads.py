@@ -1,12 +1,9 @@
 import json
-from datetime import timedelta
 
-import pytest
 from sqlalchemy import func, select
 
 from app.baselines import uploads
 from app.db.engine import transaction
-from app.db.tables.base import now
 from app.db.tables.baselines import Baseline, Prediction
 from tests.baselines.cases import TEAM, THREE, run_three
 from tests.databases import sqlite_only
@@ -24,7 +21,7 @@ def verdict(site, run, baseline, expect=200):
     return site.get(f"/runs/{run['id']}/verdict", expect, baseline_id=baseline["id"])
 
 
-def test_predictions_are_matched_by_state_in_any_order_and_spelling(site, monkeypatch):
+def test_predictions_are_matched_by_state_in_any_order_and_spelling(site, monkeypatch, interrupted):
     monkeypatch.setattr(uploads, "BATCH_ROWS", 7)
     rows = tickets(30)
     run = site.run(rows)
@@ -35,6 +32,7 @@ def test_predictions_are_matched_by_state_in_any_order_and_spelling(site, monkey
     baseline = site.upload(IMPORT, "\r\n".join(["text;Team;urgent;mood;note", *lines]).encode(), "mine.csv")
     assert (baseline["name"], baseline["kind"], baseline["rows"]) == ("mine.csv", "predictions", 25)
     assert baseline["question_ids"] == ["Team", "urgent", "mood"]
+    assert interrupted[-4:] == [{"rows": done} for done in (7, 14, 21, 25)]
     got = verdict(site, run, baseline)
     assert got["baseline_correct"] == sum(row["labels"]["mood"] == "low" for row in rows[5:])
     assert got["warnings"][0].startswith("The baseline gives no answer on 5 cases")
@@ -84,28 +82,17 @@ def test_a_file_with_a_bad_line_stores_nothing(site):
 def test_a_failure_between_batches_leaves_nothing_and_shows_nothing_meanwhile(site, monkeypatch):
     def failing(state, hashing=uploads.pairing_hash):
         if state == THREE[2]["state"]:
-            assert stored() == [1, 2]
-            assert site.get("/projects/desk/baselines")["total"] == 0
-            site.get("/baselines/1", 404)
-            raise OSError("the disk is full")
+            meanwhile.extend([stored(), site.get("/projects/desk/baselines")["total"], site.get("/baselines/1", 404)])
+            raise RuntimeError
         return hashing(state)
 
     site.project()
+    meanwhile = []
     monkeypatch.setattr(uploads, "BATCH_ROWS", 1)
     monkeypatch.setattr(uploads, "pairing_hash", failing)
-    with pytest.raises(OSError, match="the disk is full"):
-        site.upload(IMPORT, jsonl(THREE))
+    site.upload(IMPORT, jsonl(THREE), expect=500)
+    assert meanwhile == [[1, 2], 0, {"detail": "There is no baseline 1."}]
     assert stored() == [0, 0]
-
-
-def test_an_upload_that_a_dead_server_left_is_swept_and_one_under_way_is_not(site):
-    site.project()
-    with transaction() as session:
-        for age in (timedelta(days=2), timedelta(minutes=5)):
-            fields = {"name": "half", "warnings": [], "author": "a", "created_at": now() - age}
-            session.add(Baseline(project_id=1, ready=False, **fields))
-    site.work()
-    assert stored() == [1, 0]
 
 
 @sqlite_only

@@ -1,10 +1,12 @@
+from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any
 
-from sqlalchemy import ForeignKey, Text
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import ForeignKey, Text, exists
+from sqlalchemy.orm import Mapped, column_property, mapped_column
 
 from app.db.tables.base import Base, JsonList, JsonText, ProjectRecord
+from app.db.tables.jobs import UNENDED, Job
 
 
 class BaselineKind(StrEnum):
@@ -22,8 +24,11 @@ class Baseline(ProjectRecord):
     census: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
     first_level: Mapped[int | None]  # as a dataset's
     warnings: Mapped[JsonList]
-    ready: Mapped[bool]  # false while its predictions are being stored
     author: Mapped[str]
+    job_id: Mapped[int | None] = mapped_column()  # the one that stored its predictions
+    retired_at: Mapped[datetime | None]
+    # It is not there for anyone until that job has ended.
+    storing: Mapped[bool] = column_property(exists().where(Job.id == job_id, Job.state.in_(UNENDED)))
 
     @property
     def kind(self) -> BaselineKind:

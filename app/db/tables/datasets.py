@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, select
+from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, false, select
 from sqlalchemy.orm import Mapped, mapped_column, object_session, relationship
 
 from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, ProjectRecord, Record, now
@@ -73,6 +73,7 @@ class StagedFile(ProjectRecord):
     filename: Mapped[str]
     size: Mapped[int] = mapped_column(BigInteger)
     dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"))
+    predictions: Mapped[bool] = mapped_column(server_default=false())  # for a baseline, not a dataset
     touched_at: Mapped[datetime] = mapped_column(default=now)
 
 
