@@ -2,13 +2,10 @@
 
 import json
 from collections.abc import Collection, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from app.db.engine import among
 from app.db.tables.base import now
 from app.db.tables.runs import Answer, Call
 from app.runs.scores import StoredAnswer
@@ -16,6 +13,11 @@ from jevboard.evals.questions import Questions
 from jevboard.formats.hashes import exact_hash, to_json
 
 _AT_ONCE = 3000  # SQLite limits a statement's parameters
+_OLDEST = {
+    # SQLite takes the other columns from the row that has the minimum.
+    "sqlite": "SELECT key, min(id), body, call_id FROM answers WHERE key {among} {only} GROUP BY key",
+    "postgresql": "SELECT DISTINCT ON (key) key, id, body, call_id FROM answers WHERE key {among} {only} ORDER BY 1, 2",
+}
 # An answer may hold NaN. As text it is still no number, and it can be shown and exported.
 _DECODER = json.JSONDecoder(parse_constant=str)
 
@@ -55,30 +57,40 @@ def _insert(session: Session, table: Any, rows: list[dict[str, Any]]) -> list[in
 
 def cached(session: Session, keys: Collection[bytes]) -> set[bytes]:
     """The keys that have an answer."""
-    return {key for (key,) in _matching(session, select(Answer.key).distinct(), Answer.key.expression, keys)}
+    return {key for (key,) in _fetch(session, "SELECT DISTINCT key FROM answers WHERE key {among}", keys)}
 
 
-def oldest_answers(session: Session, keys: Collection[bytes], paid_by: list[int] | None) -> dict[bytes, StoredAnswer]:
+def oldest(session: Session, keys: Collection[bytes], paid_by: list[int] | None) -> dict[bytes, StoredAnswer]:
     """The oldest answer under each key; with `paid_by`, the oldest that one of those runs paid for."""
-    query = select(Answer.key, func.min(Answer.id)).group_by(Answer.key)
-    if paid_by is not None:
-        query = query.where(select(Call.run_id).where(Call.id == Answer.call_id).scalar_subquery().in_(paid_by))
-    ids = dict(_matching(session, query, Answer.key.expression, keys))
-    loaded = load(session, ids.values())
-    return {key: loaded[id_] for key, id_ in ids.items()}
+    payers = ", ".join(f"{run_id:d}" for run_id in paid_by or ())
+    only = f"AND (SELECT run_id FROM calls WHERE calls.id = call_id) IN ({payers})" if paid_by else ""
+    query = _OLDEST[session.get_bind().dialect.name].replace("{only}", only)
+    return _stored(session, _fetch(session, query, keys))
 
 
 def load(session: Session, ids: Collection[int]) -> dict[int, StoredAnswer]:
-    # Two look-ups by key, not a join, which Postgres plans as a full scan while a new table has no statistics.
-    answers = _matching(session, select(Answer.id, Answer.body, Answer.call_id), Answer.id.expression, set(ids))
-    columns = select(Call.id, Call.version, Call.input_tokens, Call.seconds, Call.request_id)
-    calls = {call[0]: call for call in _matching(session, columns, Call.id.expression, {row[2] for row in answers})}
-    return {id_: StoredAnswer(id_, _DECODER.decode(body), *calls[call_id]) for id_, body, call_id in answers}
+    return _stored(session, _fetch(session, "SELECT id, id, body, call_id FROM answers WHERE id {among}", set(ids)))
 
 
-def _matching(session: Session, query: Any, column: ColumnElement[Any], values: Collection[Any]) -> list[Any]:
+def _stored(session: Session, rows: list[Any]) -> dict[Any, StoredAnswer]:
+    """Each row is a name to give it under, and an answer's id, body and call."""
+    # A second look-up by key, not a join, which Postgres plans as a full scan while a new table has no statistics.
+    query = "SELECT id, version, input_tokens, seconds, request_id FROM calls WHERE id {among}"
+    calls = {call[0]: call for call in _fetch(session, query, {row[3] for row in rows})}
+    bodies = _DECODER.decode(f"[{','.join([row[2] for row in rows])}]")
+    make = StoredAnswer._make
+    return {row[0]: make((row[1], body, *calls[row[3]])) for row, body in zip(rows, bodies, strict=True)}
+
+
+def _fetch(session: Session, query: str, values: Collection[Any]) -> list[Any]:
+    """The values go straight to the driver: SQLAlchemy takes longer to bind thousands than the query takes to run."""
+    connection, ordered = session.connection(), sorted(values)
     found: list[Any] = []
-    remaining = iter(values)
-    while batch := list(islice(remaining, _AT_ONCE)):
-        found += session.connection().execute(query.where(among(column, batch))).all()
+    for start in range(0, len(ordered), _AT_ONCE):
+        batch = ordered[start : start + _AT_ONCE]
+        if connection.dialect.name == "sqlite":
+            among, bound = f"IN ({','.join('?' * len(batch))})", tuple(batch)
+        else:
+            among, bound = "= ANY(%b)", (batch,)
+        found += connection.exec_driver_sql(query.format(among=among), bound).all()
     return found

@@ -56,6 +56,7 @@ def record_type(questions: Questions) -> np.dtype[np.void]:
 class Packer:
     def __init__(self, questions: Questions) -> None:
         self._scorers = {qid: Scorer(question) for qid, question in questions.items()}
+        self._names = {qid: to_json(qid) for qid in questions}
         self._layout = struct.Struct("<" + "".join(_ROW.values()) + "".join(_CELL.values()) * len(questions))
 
     def usable(self, qid: str, body: Any) -> bool:
@@ -88,7 +89,7 @@ class Packer:
             "run_id": run_id,
             "position": row.position,
             "scores": self._layout.pack(int(row.state_hash, 16), chars, bool(row.errors), *cells),
-            "answers": to_json({qid: answer.id for qid, answer in row.answers.items()}),
+            "answers": "{" + ",".join([f"{self._names[qid]}:{answer.id}" for qid, answer in row.answers.items()]) + "}",
             "errors": to_json(errors) if errors else None,
             "rejected": bool(row.errors),
             "imported": row.imported,

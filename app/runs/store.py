@@ -144,11 +144,12 @@ class RunStore:
 
     def _reuse(self, session: Session, entries: list[_Entry], version: str) -> None:
         key_of = self._keys.of
-        wanted = [(row.answers, qid, key_of(version, state, qid)) for row, state, _ in entries for qid in row.missing]
-        found = answers.oldest_answers(session, {key for _, _, key in wanted}, self._paid_by)
-        for own, qid, key in wanted:
-            if answer := found.get(key):
-                own[qid] = answer
+        keys = [key_of(version, state, qid) for row, state, _ in entries for qid in row.gold]
+        oldest = map(answers.oldest(session, set(keys), self._paid_by).get, keys)
+        for row, _, _ in entries:
+            for qid in row.gold:
+                if answer := next(oldest):
+                    row.answers.setdefault(qid, answer)
 
     def _commit(self, rows: list[Answered], replies: list[tuple[Ask, Reply]]) -> None:
         unstored = self._unstored.difference(row.position for row in rows)

@@ -138,6 +138,8 @@ def _number(value: Any, name: str) -> float:
 
 
 def _fraction(value: Any, name: str) -> float:
+    if type(value) is float and 0 <= value <= 1:
+        return value
     number = _number(value, name)
     if not 0 <= number <= 1:
         raise Unusable(f"the answer's {name}, {number}, is outside 0 to 1")
