@@ -1,38 +1,51 @@
 """Fills the answer cache as a run would have, since asking a million rows over HTTP takes the best part of an hour."""
 
+import json
 import sys
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
 
 from app.db.engine import transaction
 from app.db.tables.runs import Run
 from app.runs import answers, models
 from app.settings import settings
 from jevboard.formats.hashes import to_json
-from tests.team import plausible, tickets
+from tests.team import plausible
 
 _AT_ONCE = 5000
 
 
-def fill(run_id: int, rows: int) -> None:
-    """Answers for `tickets(rows)`, under the questions and the version of a finished run."""
-    answer = plausible()
-    with transaction() as session:
+def fill(run_id: int, tickets: Path) -> None:
+    """Answers for a file of tickets, under the questions and the version of a finished run."""
+
+    @cache
+    def answered(number: int, gold: str) -> dict[str, Any]:
+        return dict(plausible()(f"ticket {number} {gold}", run.questions)["answers"])
+
+    def answer(state: str) -> dict[str, Any]:
+        """Drawing each anew would take longer than all that is measured."""
+        _, number, gold = state.split(" ", 2)
+        return answered(int(number) % 1000, gold)
+
+    with transaction() as session, tickets.open() as lines:
         run = session.get_one(Run, run_id)
         version = run.answered_by[0]
         keys = answers.Keys(settings().endpoint, run.questions)
         models.note_version(session, version, version)
-        for start in range(0, rows, _AT_ONCE):
-            states = [row["state"] for row in tickets(min(_AT_ONCE, rows - start), start)]
+        while states := [json.loads(line)["state"] for line in islice(lines, _AT_ONCE)]:
             calls = answers.save_calls(session, run_id, [answers.NewCall(version, 100, 0.2, None)] * len(states))
             answers.save_answers(
                 session,
                 [
                     (call, keys.of(version, to_json(state), qid), body)
                     for call, state in zip(calls, states, strict=True)
-                    for qid, body in answer(state, run.questions)["answers"].items()
+                    for qid, body in answer(state).items()
                 ],
             )
             session.commit()
 
 
 if __name__ == "__main__":
-    fill(*map(int, sys.argv[1:]))
+    fill(int(sys.argv[1]), Path(sys.argv[2]))

@@ -1,58 +1,70 @@
-"""How the service's time and memory grow from 10,000 rows to a million, with three questions. Needs Linux."""
+"""How the service's time and memory grow with the rows, beside the floors and jev-eval. Three questions; needs Linux."""
 
-import re
+import argparse
 import statistics
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from benchmarks.servers import databases, jev_eval, jev_eval_run, new_server, timed
+from benchmarks.floors import cached_run as running
+from benchmarks.floors import exporting, importing
+from benchmarks.servers import databases, jev_eval, jev_eval_run, new_server, peak_megabytes, timed
 from benchmarks.tables import print_table, print_targets
 from tests.live import Live
 from tests.team import eventually, jsonl, tickets
 
-SMALL, LARGE, HUGE = 10_000, 100_000, 1_000_000
-GROWING = ("Import", "Cached run", "Compare", "Export the cache", "Export the rows as CSV")
+FLOORED = ("Import", "Cached run", "Export the rows as CSV", "Export the cache")
+MEMORY = "Peak memory of all processes, MB"
 Figures = dict[str, float]
+Target = tuple[str, str, bool]
 
 
-def measure(database: str, rows: int) -> Figures:
-    """On a new server, so that nothing is warm from another size."""
+def measure(database: str, file: Path, rows: int, *, huge: bool, with_floors: bool, with_peer: bool) -> Figures:
+    """On a new server, so that nothing is warm from another size. A `huge` size is exported once, and not compared."""
     with new_server(database) as live:
-        server = live.serve()
+        live.serve()
         first = live.run(tickets(1))
-        filling = [sys.executable, "-m", "benchmarks.cached_answers", str(first["id"]), str(rows)]
+        filling = [sys.executable, "-m", "benchmarks.cached_answers", str(first["id"]), str(file)]
         subprocess.run(filling, env=live.environment, check=True)
 
         figures: Figures = {}
-        figures["Import"], dataset = timed(live.upload, "/projects/desk/datasets", jsonl(tickets(rows)))
+        with file.open("rb") as content:
+            figures["Import"], dataset = timed(live.upload, "/projects/desk/datasets", content)
         wanted = {"dataset_id": dataset["id"], "question_set_id": first["question_set_id"], "model": live.jev.version}
-        figures["Cached run"], run = cached_run(live, wanted)
+        figures["Cached run"], run_id = cached_run(live, wanted)
+        run = f"/runs/{run_id}"
         figures["First report"], report = timed(live.get, f"{run}/report")
         assert report["questions"]["team"]["n"] == rows
         figures["Report page"] = timed(download, live, run)[0]
-        figures["Recommendation"] = statistics.median(recommendation(live, run, seed) for seed in range(9))
-        status = Path(f"/proc/{server.pid}/status").read_text()
-        figures["Peak memory, MB"] = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
-        if rows < HUGE:
-            a, b = (path.rpartition("/")[2] for path in (run, cached_run(live, wanted)[1]))
-            figures["Compare"] = statistics.median(timed(live.get, "/compare", a=a, b=b)[0] for _ in range(5))
-            for name, file in ("Export the rows as CSV", "rows.csv"), ("Export the cache", "cache.jsonl"):
-                figures[name] = statistics.median(timed(download, live, f"/api/v1{run}/{file}")[0] for _ in range(3))
-        if rows == LARGE:
+        figures["Recommendation"] = statistics.median(recommendation(live, run, seed) for seed in range(5))
+        for name, export in ("Export the rows as CSV", "rows.csv"), ("Export the cache", "cache.jsonl"):
+            figures[name] = median_of(1 if huge else 3, download, live, f"/api/v1{run}/{export}")
+        figures[MEMORY] = peak_megabytes(live)
+        if with_floors:
+            figures |= floors(live, file, run_id)
+        if not huge:
+            figures["Compare"] = median_of(3, live.get, "/compare", a=run_id, b=cached_run(live, wanted)[1])
+        if with_peer:
             figures |= peer(live, rows)
         return figures
 
 
-def cached_run(live: Live, wanted: dict[str, object]) -> tuple[float, str]:
-    """The seconds by the server's own clock, and the run's path."""
+def median_of(times: int, work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    return statistics.median(timed(work, *arguments, **options)[0] for _ in range(times))
+
+
+def cached_run(live: Live, wanted: dict[str, object]) -> tuple[float, int]:
+    """The seconds by the server's own clock, and the run's id."""
     path = f"/runs/{live.post('/projects/desk/runs', wanted)['id']}"
     eventually(lambda: live.get(path)["status"] not in ("queued", "running"), 3600, every=0.5)
     run = live.get(path)
     assert (run["status"], run["calls"]) == ("done", 0), run
     began, ended = (datetime.fromisoformat(run[field]) for field in ("created_at", "finished_at"))
-    return (ended - began).total_seconds(), path
+    return (ended - began).total_seconds(), run["id"]
 
 
 def recommendation(live: Live, run: str, seed: int) -> float:
@@ -66,6 +78,18 @@ def download(live: Live, path: str) -> None:
         file.writelines(response.raise_for_status().iter_bytes())
 
 
+def floors(live: Live, file: Path, run_id: int) -> Figures:
+    """On the server's own database, while it is idle."""
+    database = live.environment["JEVBOARD_DATABASE_URL"] or live.folder / "data" / "jevboard.sqlite3"
+    seconds = (
+        timed(importing.import_rows, file, database)[0],
+        timed(running.cached_run, database, run_id)[0],
+        median_of(3, exporting.export_csv, database, run_id, live.folder / "floor"),
+        median_of(3, exporting.export_cache, database, run_id, live.folder / "floor"),
+    )
+    return {f"{name}: the floor": took for name, took in zip(FLOORED, seconds, strict=True)}
+
+
 def peer(live: Live, rows: int) -> Figures:
     """jev-eval on the cache that was just exported. Its run finds every answer there."""
     cache, calls = (live.folder / "download").rename(live.folder / "peer.jsonl").name, len(live.jev.calls)
@@ -77,30 +101,65 @@ def peer(live: Live, rows: int) -> Figures:
     return figures
 
 
-def targets(by_rows: dict[int, Figures]) -> list[tuple[str, str, bool]]:
-    small, large, huge = by_rows.values()
-    faster = large["jev-eval report"] / large["First report"]
-    slower = huge["Recommendation"] / small["Recommendation"]
-    growth = {name: large[name] / small[name] for name in GROWING}
-    return [
-        (f"The first report of {LARGE:,} rows is 50 times faster than jev-eval's", f"{faster:.0f} times", faster >= 50),
-        (f"A recommendation at {HUGE:,} rows takes at most 5 times that at {SMALL:,}", f"{slower:.1f}", slower <= 5),
-        *((f"{name} at {LARGE:,} rows: at most 12 times", f"{x:.1f}", x <= 12) for name, x in growth.items()),
-        (f"Under 1 GB at {HUGE:,} rows", f"{huge['Peak memory, MB']:.0f} MB", huge["Peak memory, MB"] < 1000),
+def targets(by_rows: dict[int, Figures]) -> list[Target]:
+    """Ten times the rows may take 12 times as long from the first size to the second, and 11 times to the third."""
+
+    def at_most(what: str, limit: float, ratio: float) -> Target:
+        return f"{what}: at most {limit:.3g} times", f"{ratio:.1f}", ratio <= limit
+
+    def growth(name: str, fewer: int, more: int, slack: float) -> Target:
+        ratio = by_rows[more][name] / by_rows[fewer][name]
+        return at_most(f"{name}, {more:,} rows beside {fewer:,}", slack * more / fewer, ratio)
+
+    small, large, *others = by_rows
+    figures = by_rows[large]
+    found = [
+        at_most(f"{name}, {large:,} rows beside the floor", 3, figures[name] / figures[f"{name}: the floor"])
+        for name in FLOORED
     ]
+    found += [growth(name, small, large, 1.2) for name in (*FLOORED, "Compare")]
+    if "jev-eval report" in figures:
+        faster = figures["jev-eval report"] / figures["First report"]
+        found += [(f"The first report of {large:,} rows: 50 times jev-eval's speed", f"{faster:.0f}", faster >= 50)]
+    for huge in others:
+        slower, memory = by_rows[huge]["Recommendation"] / by_rows[small]["Recommendation"], by_rows[huge][MEMORY]
+        found += [growth(name, large, huge, 1.1) for name in FLOORED]
+        found += [at_most(f"Recommendation, {huge:,} rows beside {small:,}", 5, slower)]
+        found += [(f"All processes together at {huge:,} rows: under 1 GB", f"{memory:.0f} MB", memory < 1000)]
+    return found
 
 
 def main() -> None:
-    for database in sys.argv[1:] or databases():
-        by_rows = {rows: measure(database, rows) for rows in (SMALL, LARGE, HUGE)}
-        print_table(
-            [f"{database}, seconds", *(f"{rows:,} rows" for rows in by_rows)],
-            (
-                [name, *(f"{one[name]:.3g}" if name in one else "" for one in by_rows.values())]
-                for name in by_rows[LARGE]
-            ),
-        )
-        print_targets(targets(by_rows))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("databases", nargs="*", metavar="DATABASE", help="SQLite or Postgres; by default both")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="two or three")
+    parser.add_argument("--no-jev-eval", action="store_true", help="leave out jev-eval, which takes minutes")
+    options = parser.parse_args()
+    sizes = sorted(set(options.sizes))
+    if len(sizes) < 2 or not set(options.databases) <= {"SQLite", "Postgres"}:
+        parser.error("give at least two sizes, and SQLite or Postgres")
+    large, of_peer = sizes[1], {}
+    with tempfile.TemporaryDirectory() as folder:
+        files = {rows: Path(folder, f"{rows}.jsonl") for rows in sizes}
+        for rows, file in files.items():
+            with file.open("wb") as out:
+                out.writelines(jsonl(tickets(min(10_000, rows - at), at)) for at in range(0, rows, 10_000))
+        for database in options.databases or databases():
+            # jev-eval uses no database, so it is timed once.
+            peer_at = None if options.no_jev_eval or of_peer else large
+            by_rows = {
+                n: measure(database, file, n, huge=n > large, with_floors=n == large, with_peer=n == peer_at)
+                for n, file in files.items()
+            }
+            of_peer |= {name: figure for name, figure in by_rows[large].items() if name.startswith("jev-eval")}
+            by_rows[large] |= of_peer
+            lines = (
+                [name, *(f"{one[name]:.4g}" if name in one else "" for one in by_rows.values())]
+                for name in by_rows[large]
+            )
+            print_table([f"{database}, seconds", *(f"{rows:,} rows" for rows in by_rows)], lines)
+            print_targets(targets(by_rows))
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":
