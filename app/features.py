@@ -32,7 +32,7 @@ FEATURES: dict[str, list[str]] = {
     "results": ["api", "pages"],
     "exports": ["tasks"],
     "removal": ["api", "pages", "tasks"],
-    "sample": ["api", "pages"],
+    "sample": ["api", "pages", "tasks"],
     "probes": ["api"],
     "operations": ["api", "pages"],
     "reference": ["pages"],

@@ -1,4 +1,4 @@
-"""How the service's time and memory grow with the rows, beside the floors and jev-eval. Three questions; needs Linux."""
+"""How time and memory grow with the rows, beside the floors and jev-eval. Three questions; needs Linux."""
 
 import argparse
 import statistics

@@ -38,19 +38,29 @@ def worker(of_server: Annotated[bool, typer.Option("--of-server", hidden=True)] 
 
 def demo() -> None:
     """Add the sample project. Its tickets are synthetic and the demo model answers them, so it needs no key."""
+    import asyncio
+
+    from app import features
     from app.db.engine import transaction
+    from app.jobs.service import failure_of
     from app.jobs.status import worker_alive
+    from app.jobs.waiting import ended
     from app.kit.actors import COMMAND_LINE
     from app.kit.urls import absolute_url
-    from app.sample.service import add_sample
+    from app.sample.service import start_sample
     from app.startup import prepare_storage
 
     start()
     prepare_storage()
-    project = add_sample(COMMAND_LINE)
+    features.register_tasks()
+    with transaction() as session:
+        job = start_sample(session, COMMAND_LINE)
+    job = asyncio.run(ended(job.id))
+    if failure := failure_of(job):
+        raise failure
     with transaction() as session:
         step = "Open" if worker_alive(session) else "Start the server with `jevboard serve`, then open"
-    say(f"The sample project is there. {step} {absolute_url(f'/projects/{project.slug}')}")
+    say(f"The sample project is there. {step} {absolute_url('/projects/' + job.result['slug'])}")
 
 
 def status() -> None:

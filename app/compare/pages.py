@@ -7,7 +7,7 @@ from app.compare.differences import differences, model_diff, wording_diff
 from app.compare.schemas import QueryTerms
 from app.compare.service import RunPair
 from app.db.tables.projects import Project
-from app.db.tables.runs import IMPORTING, UNFINISHED, Run
+from app.db.tables.runs import UNFINISHED, Run
 from app.db.tables.thresholds import Channel
 from app.kit.access import Viewer, page_router
 from app.kit.lookup import Db, project_of
@@ -36,7 +36,7 @@ def pick_rival(request: Request, actor: Viewer, session: Db, run: PathRun, windo
     elsewhere = (
         select(Run.id, Run.name, Project.name.label("project"))
         .join(Project)
-        .where(Project.id.in_(visible), Project.id != project.id, Run.status != IMPORTING)
+        .where(Project.id.in_(visible), Project.id != project.id, ~Run.hidden)
     )
     return render(
         request,

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.compare.differences import differences
 from app.compare.schemas import Given, PairedRow, Terms
-from app.db.tables.runs import IMPORTING, Run, RunKind, RunStatus
+from app.db.tables.runs import Run, RunKind, RunStatus
 from app.kit.actors import Actor
 from app.kit.errors import NotFound
 from app.kit.lookup import find
@@ -27,7 +27,7 @@ class RunPair:
 
     def __init__(self, session: Session, actor: Actor, terms: Terms) -> None:
         self.terms, self._session = terms, session
-        self.runs = _find_run(session, actor, terms.a), _find_run(session, actor, terms.b)
+        self.runs = find(session, Run, terms.a, actor), find(session, Run, terms.b, actor)
         self.outcomes = outcomes_of(session, self.runs[0]), outcomes_of(session, self.runs[1])
         self._pairings = {
             qid: Pairing(*self.outcomes, qid, terms.tolerance, terms.target, terms.gate)
@@ -109,10 +109,3 @@ def _given(outcomes: Outcomes, qid: str, row: int, tolerance: int) -> Given:
         round(float(cell.confidence[0]), 12),
         bool(cell.miss[0] <= tolerance),
     )
-
-
-def _find_run(session: Session, actor: Actor, run_id: int) -> Run:
-    run = find(session, Run, run_id, actor)
-    if run.status == IMPORTING:
-        raise NotFound(f"There is no run {run_id}.")
-    return run

@@ -42,4 +42,4 @@ def run_cache(session: Session, work: Work) -> Export:
 
 
 def _run(session: Session, work: Work) -> Run:
-    return find(session, Run, work.job.subject_id or 0, work.actor)
+    return find(session, Run, work.job.params["run_id"], work.actor)

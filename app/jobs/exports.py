@@ -39,7 +39,7 @@ _EXPORTERS: dict[str, Exporter] = {}
 
 
 def exporter(name: str) -> Callable[[Exporter], Exporter]:
-    """Register what an export holds. The job's subject is the record exported, and its `format` the file's suffix."""
+    """Register what an export holds. The job's `format` is the file's suffix."""
 
     def register(function: Exporter) -> Exporter:
         _EXPORTERS[name] = function
@@ -54,7 +54,7 @@ def download(
     """`rows` is how many the exporter of this `name` will have to read."""
     params |= {"export": name, "format": filename.rpartition(".")[2]}
     about = record.project_id, f"Exporting {filename}", params
-    job = service.start(session, JobKind.EXPORT, actor, *about, subject_id=record.id, file=files.keep())
+    job = service.start(session, JobKind.EXPORT, actor, *about, file=files.keep())
     return _Download(job, filename, small=rows < SMALL_ROWS)
 
 

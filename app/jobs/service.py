@@ -1,17 +1,18 @@
 """Starting a job, and asking after it. A feature says how to do one with `turns.handler`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select, update
+from sqlalchemy import ColumnElement, Select, delete, select, update
 from sqlalchemy.orm import Session
 
-from app.db.tables.jobs import WORKING, Job, JobKind, JobState
+from app.db.tables.jobs import UNENDED, WORKING, Job, JobKind, JobState
 from app.jobs import files, registry
 from app.jobs.queue import enqueue
 from app.kit.actors import Actor
-from app.kit.errors import Conflict, Refusal, refusal, status_of
+from app.kit.errors import Conflict, NotFound, Refusal, refusal, status_of
 from jevboard.errors import InputError, Problem
 
 TASK = "job"
@@ -46,6 +47,17 @@ def cancel(session: Session, *which: ColumnElement[bool]) -> bool:
     """Whether any of these jobs was still working. Each stops at its next `save`, and is cleared up after."""
     stop = update(Job).where(Job.state.in_(WORKING), *which).values(state=JobState.STOPPING)
     return bool(session.scalars(stop.returning(Job.id)).all())
+
+
+def erase(session: Session, among: ColumnElement[bool], concerned: Callable[[Job], bool]) -> None:
+    """For the jobs on something that is being deleted: their errors and files may hold its text."""
+    going = list(filter(concerned, session.scalars(select(Job).where(among))))
+    session.execute(delete(Job).where(Job.id.in_([job.id for job in going]), Job.state.not_in(UNENDED)))
+    gone = stored_error(NotFound("What this was for has been deleted."))
+    stop = update(Job).where(Job.id.in_([job.id for job in going]), Job.state.in_(UNENDED))
+    session.execute(stop.values(state=JobState.STOPPING, error=gone))
+    for job in going:
+        files.remove(job.file)
 
 
 def latest(session: Session, kind: JobKind, subject_id: int) -> Job | None:

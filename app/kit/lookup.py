@@ -34,7 +34,7 @@ Db = Annotated[Session, Depends(_session, scope="function", max_concurrency=REQU
 def find(session: Session, kind: type[R], record_id: int, within: Project | Actor | int) -> R:
     """The record, if it is in the project (or project id) or visible to the actor."""
     record = session.get(kind, record_id) if 0 <= record_id <= LARGEST_ID else None
-    if record is not None:
+    if record is not None and not getattr(record, "hidden", False) and not project_of(session, record).hidden:
         if isinstance(within, Actor):
             if within.sees(record.project_id):
                 return record
@@ -45,7 +45,7 @@ def find(session: Session, kind: type[R], record_id: int, within: Project | Acto
 
 
 def find_project(session: Session, slug: str, actor: Actor) -> Project:
-    project = session.scalar(select(Project).where(Project.slug == slug))
+    project = session.scalar(select(Project).where(Project.slug == slug, ~Project.hidden))
     if project is None or not actor.sees(project.id):
         raise NotFound(f"There is no project {slug!r}.")
     return project

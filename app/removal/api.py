@@ -1,10 +1,12 @@
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Response
 
 from app.datasets.lookup import PathDataset
 from app.datasets.rows import find_version
 from app.datasets.schemas import DatasetOut
+from app.db.tables.jobs import Job
+from app.jobs.waiting import WhenDone
 from app.kit.access import Admin, Editor, api_router
 from app.kit.lookup import Db, PathProject
 from app.projects.api import ProjectOut
@@ -35,9 +37,9 @@ def delete_project(
     session: Db,
     project: PathProject,
     force: Annotated[bool, Query(description="Delete it even though a channel serves a revision.")] = False,
-) -> None:
+) -> WhenDone:
     """Delete a project and everything in it."""
-    service.delete_project(session, actor, project, force=force)
+    return _when_gone(service.delete_project(session, actor, project, force=force))
 
 
 @router.patch("/datasets/{dataset_id}")
@@ -54,9 +56,9 @@ def preview_dataset_deletion(_: Editor, session: Db, dataset: PathDataset) -> De
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)
-def delete_dataset(actor: Editor, session: Db, dataset: PathDataset) -> None:
+def delete_dataset(actor: Editor, session: Db, dataset: PathDataset) -> WhenDone:
     """Delete a dataset, its text and its runs, unless a revision was published from one."""
-    service.delete_dataset(session, actor, dataset)
+    return _when_gone(service.delete_dataset(session, actor, dataset))
 
 
 @router.patch("/runs/{run_id}")
@@ -73,6 +75,10 @@ def preview_run_deletion(_: Editor, session: Db, run: PathRun) -> Deletion:
 
 
 @router.delete("/runs/{run_id}", status_code=204)
-def delete_run(actor: Editor, session: Db, run: PathRun) -> None:
+def delete_run(actor: Editor, session: Db, run: PathRun) -> WhenDone:
     """Stop and delete a run, unless a revision was published from it; its answers stay in the cache."""
-    service.delete_run(session, actor, run)
+    return _when_gone(service.delete_run(session, actor, run))
+
+
+def _when_gone(job: Job) -> WhenDone:
+    return WhenDone(job, lambda *_: Response(status_code=204), small=service.is_small(job))

@@ -6,7 +6,9 @@ from starlette.datastructures import FormData
 
 from app.datasets.lookup import PathDataset
 from app.db.tables.datasets import Dataset
+from app.db.tables.jobs import Job
 from app.db.tables.projects import Project
+from app.jobs.waiting import WhenDone
 from app.kit.access import Admin, Editor, Viewer, page_router
 from app.kit.actors import Actor
 from app.kit.errors import NotFound
@@ -33,10 +35,10 @@ def rename_project(request: Request, actor: Editor, session: Db, project: PathPr
 
 @router.post("/projects/{slug}/delete")
 def delete_project(request: Request, actor: Admin, session: Db, project: PathProject, form: Typed) -> Response:
-    def delete() -> None:
+    def delete() -> Job:
         if text_of(form, "slug").strip() != project.slug:
             raise InputError(f"Nothing was deleted. Type {project.slug} to confirm.")
-        service.delete_project(session, actor, project, force=True)
+        return service.delete_project(session, actor, project, force=True)
 
     return _delete(request, session, project, delete, "/")
 
@@ -98,11 +100,13 @@ def _rename(request: Request, session: Session, actor: Actor, record: Removable,
     return redirect(_path(record) + "/settings", "Renamed.")
 
 
-def _delete(request: Request, session: Session, record: Removable, delete: Callable[[], None], then: str) -> Response:
+def _delete(request: Request, session: Session, record: Removable, delete: Callable[[], Job], then: str) -> Response:
     notice = f"Deleted the {noun_of(record)} {record.name}."
     try:
-        delete()
+        job = delete()
     except InputError as error:
         request.state.form = None  # it has no name, and the page's other form would show an empty one
         return _settings(request, session, record, error)
-    return redirect(then, notice)
+    if service.is_small(job):
+        return WhenDone(job, lambda *_: redirect(then, notice), small=True)
+    return redirect(f"/jobs/{job.id}", notice)

@@ -12,7 +12,7 @@ from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, StagedFile, Upload
 from app.db.tables.monitors import UNDER_WAY, Alert, Check, Monitor, Tick
 from app.db.tables.projects import Project, QuestionSet
-from app.db.tables.runs import IMPORTING, UNFINISHED, MissNote, Run
+from app.db.tables.runs import UNFINISHED, MissNote, Run
 from app.db.tables.thresholds import Channel, Revision
 from app.db.tables.webhooks import Event, Webhook
 from app.kit.wording import count
@@ -31,7 +31,8 @@ class Deletion:
 
 def of_run(session: Session, run: Run) -> Deletion:
     this = select(Run.id).where(Run.id == run.id)
-    goes = {"runs": 1, "scored_rows": run.rows_done}
+    sharing = (Run.id == run.rows_id) | (Run.holder_id == run.rows_id)
+    goes = {"runs": 1, "scored_rows": 0 if _count(session, sharing, Run.id != run.id, ~Run.hidden) else run.rows_done}
     return Deletion(goes, _after_runs(session, this), _resting_on(session, this))
 
 
@@ -62,7 +63,7 @@ def of_project(session: Session, project: Project) -> Deletion:
         "miss_notes": within(MissNote),
         "waiting_files": within(StagedFile),
         "question_sets": within(QuestionSet),
-        "runs": within(Run, Run.status != IMPORTING),
+        "runs": within(Run, ~Run.hidden),
         "baselines": within(Baseline, ~Baseline.storing),
         "revisions": within(Revision),
         "channels": within(Channel),

@@ -1,19 +1,23 @@
-"""Renaming and deleting. A deletion commits the caller's session, and returns when the last row is gone."""
+"""Renaming and deleting. What is deleted vanishes when the caller commits, and a job then removes its rows."""
 
-from sqlalchemy import Select, delete, select, update
+from typing import Any
+
+from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
 from app.db.engine import lock
 from app.db.tables.base import ProjectRecord
-from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import Dataset, StagedFile, Upload
+from app.db.tables.jobs import Job, JobKind
 from app.db.tables.monitors import Check, Monitor
 from app.db.tables.projects import Project
-from app.db.tables.runs import IMPORTING, MissNote, Run
+from app.db.tables.runs import MissNote, Run
 from app.db.tables.thresholds import Revision
 from app.db.tables.webhooks import Event, Webhook
 from app.imports import staging
+from app.jobs import service as jobs
+from app.jobs.waiting import SMALL_ROWS
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, NotFound
 from app.kit.inputs import Body, Name
@@ -36,52 +40,56 @@ def rename(session: Session, actor: Actor, record: Removable, new: Rename) -> No
         record.name = new.name
 
 
-def delete_run(session: Session, actor: Actor, run: Run) -> None:
+def delete_run(session: Session, actor: Actor, run: Run) -> Job:
     project = _hold(session, run)
     _go_ahead(session, actor, project, run, plans.of_run(session, run))
+    jobs.erase(session, Job.project_id == project.id, lambda job: job.params.get("run_id") == run.id)
     runs = purging.set_runs_aside(session, select(Run.id).where(Run.id == run.id))
-    session.commit()
-    purging.purge(runs)
+    return _start(session, actor, run, run.rows_done, runs=runs, uploads=[])
 
 
-def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> None:
+def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
     notes = plans.notes_only_in(session, dataset)  # slow, so it comes before the lock
     project = _hold(session, dataset)
-    _go_ahead(session, actor, project, dataset, plans.of_dataset(session, dataset, notes))
+    plan = plans.of_dataset(session, dataset, notes)
+    _go_ahead(session, actor, project, dataset, plan)
     for start in range(0, len(notes), 1000):
         session.execute(delete(MissNote).where(MissNote.id.in_(notes[start : start + 1000])))
     _forget_errors(session, project, plans.runs_on(dataset))
+    jobs.erase(session, Job.project_id == project.id, lambda job: job.params.get("dataset_id") == dataset.id)
     runs = purging.set_runs_aside(session, plans.runs_on(dataset))
     uploads = purging.set_uploads_aside(session, Upload.dataset_id == dataset.id)
     staging.forget(session, StagedFile.dataset_id == dataset.id)
     session.execute(delete(Dataset).where(Dataset.id == dataset.id))
-    session.commit()
-    purging.purge(runs, uploads)
-    purging.leave_no_trace()
+    return _start(session, actor, dataset, plan.goes["rows"] * (1 + len(runs)), runs=runs, uploads=uploads)
 
 
-def delete_project(session: Session, actor: Actor, project: Project, *, force: bool = False) -> None:
-    """The project is emptied at once, and goes last. If the process dies in between, it can be deleted again."""
+def delete_project(session: Session, actor: Actor, project: Project, *, force: bool = False) -> Job:
+    """What would go on working by itself, or being served, goes at once."""
     _hold(session, project)
-    _go_ahead(session, actor, project, project, plans.of_project(session, project), force)
-    runs = purging.set_runs_aside(session, select(Run.id).where(Run.project_id == project.id))
-    uploads = purging.set_uploads_aside(session, Upload.project_id == project.id)
-    baselines = session.scalars(select(Baseline.id).where(Baseline.project_id == project.id)).all()
+    _go_ahead(session, actor, project, project, plan := plans.of_project(session, project), force)
+    project.hidden = True
+    jobs.erase(session, Job.project_id == project.id, lambda job: job.kind != JobKind.DELETION)
+    rows = session.scalar(select(func.sum(Run.rows_done)).where(Run.project_id == project.id)) or 0
+    purging.set_runs_aside(session, select(Run.id).where(Run.project_id == project.id))
+    purging.set_uploads_aside(session, Upload.project_id == project.id)
     staging.forget(session, StagedFile.project_id == project.id)
     small: list[type[ProjectRecord]] = [Webhook, Monitor, Revision, Dataset]
     for table in small:
         session.execute(delete(table).where(table.project_id == project.id))
-    session.commit()
+    return _start(session, actor, project, rows + plan.goes["rows"], project=project.id)
 
-    purging.purge(runs, uploads)
-    for baseline_id in baselines:
-        purging.delete_in_batches(Prediction.state_hash, Prediction.baseline_id == baseline_id)
-    large: list[type[ProjectRecord]] = [MissNote, Event, Check]
-    for table in large:
-        purging.delete_in_batches(table.id, table.project_id == project.id)
-    session.execute(delete(Project).where(Project.id == project.id))
-    session.commit()
-    purging.leave_no_trace()
+
+def is_small(deletion: Job) -> bool:
+    return (deletion.total or 0) < SMALL_ROWS
+
+
+def _start(session: Session, actor: Actor, record: Removable, rows: int, **params: Any) -> Job:
+    """A project's job belongs to none, since it outlives it."""
+    within = None if isinstance(record, Project) else record.project_id
+    job = jobs.start(session, JobKind.DELETION, actor, within, f"Deleting the {noun_of(record)} {record.name}", params)
+    job.total = rows
+    return job
 
 
 def noun_of(record: Removable) -> str:
@@ -97,7 +105,7 @@ def _hold(session: Session, record: Removable) -> Project:
         lock(session, record)
     except InvalidRequestError:
         raise gone from None
-    if isinstance(record, Run) and record.status == IMPORTING:
+    if project.hidden or (isinstance(record, Run) and record.hidden):
         raise gone
     return project
 

@@ -1,27 +1,20 @@
-"""Finishing a deletion whose process died."""
+from sqlalchemy.orm import Session
 
-from datetime import timedelta
-
-from app.db.engine import transaction
-from app.db.tables.base import now
-from app.jobs.registry import Job, reconciler, task
+from app.db.tables.jobs import JobKind
+from app.jobs.turns import Work, handler
 from app.removal import purging
 
-FINISH = "removal.finish"
-INTERRUPTED_AFTER = timedelta(minutes=3)
+
+def remove(_: Session, work: Work) -> None:
+    params = work.job.params
+    if "project" in params:
+        purging.purge_project(work, params["project"])
+    else:
+        purging.purge(work, params["runs"], params["uploads"])
+    if "project" in params or params["uploads"]:
+        work.save()
+        purging.leave_no_trace()
 
 
-@reconciler
-def interrupted_deletions() -> list[Job]:
-    return [Job(FINISH, 0, lane=FINISH, timeout=3600)] if any(_left()) else []
-
-
-@task(FINISH)
-def finish(_: int) -> None:
-    purging.purge(*_left())
-    purging.leave_no_trace()
-
-
-def _left() -> tuple[list[int], list[int]]:
-    with transaction() as session:
-        return purging.left_aside(session, now() - INTERRUPTED_AFTER)
+# What is set aside cannot be brought back, so the way to clear up after a deletion is to finish it.
+handler(JobKind.DELETION, clear_up=remove)(remove)

@@ -67,7 +67,7 @@ def export_rows_as_csv(
 
 
 def _export(session: Session, actor: Actor, run: Run, query: RowQuery, suffix: str) -> StreamingResponse:
-    about = {"dataset_id": run.dataset_id, "query": query.model_dump(exclude_defaults=True)}
+    about = {"run_id": run.id, "dataset_id": run.dataset_id, "query": query.model_dump(exclude_defaults=True)}
     return download(session, actor, "rows", run, f"run-{run.id}-rows.{suffix}", run.rows, **about)
 
 

@@ -3,11 +3,14 @@ from typing import Annotated
 from fastapi import Form, UploadFile
 from fastapi.responses import StreamingResponse
 
+from app.db.tables.runs import Run
+from app.jobs.exports import download
+from app.jobs.waiting import SMALL_BYTES, WhenDone
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.kit.lookup import Db, PathProject
 from app.kit.paging import Page, Paged, page_of
-from app.kit.responses import download
+from app.kit.responses import verbatim
 from app.runs import caches, lifecycle, service
 from app.runs.estimate import Estimate, estimate
 from app.runs.lookup import PathRun
@@ -28,12 +31,17 @@ def estimate_run(_: Viewer, session: Db, project: PathProject, new: NewRun) -> E
     return estimate(session, project, service.inputs_of(session, project, new), new.fresh)
 
 
-@router.post("/projects/{slug}/runs/import", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
+@router.post("/projects/{slug}/runs/import", status_code=201, response_model=RunOut, max_body_size=MAX_UPLOAD_BYTES)
 def import_run(
     actor: Editor, session: Db, project: PathProject, file: UploadFile, name: Annotated[Name | None, Form()] = None
-) -> RunOut:
+) -> WhenDone:
     """Import a jev-eval cache, plain or gzip, as a finished run."""
-    return RunOut.of(caches.import_cache(session, actor, project, file.file, name or file.filename))
+    job = caches.start_import(session, actor, project, file.file, name or file.filename)
+    return WhenDone(
+        job,
+        lambda session, job: verbatim(RunOut.of(session.get_one(Run, job.result["run_id"])), 201),
+        small=(file.size or 0) < SMALL_BYTES,
+    )
 
 
 @router.get("/projects/{slug}/runs")
@@ -79,6 +87,8 @@ def retry_run(actor: Editor, session: Db, run: PathRun) -> RunOut:
 
 
 @router.get("/runs/{run_id}/cache.jsonl", response_class=StreamingResponse)
-def export_cache(_: Viewer, run: PathRun) -> StreamingResponse:
+def export_cache(actor: Viewer, session: Db, run: PathRun) -> StreamingResponse:
     """Export the run as a jev-eval cache."""
-    return download(caches.cache_lines(run), f"run-{run.id}.jsonl", "application/x-ndjson")
+    return download(
+        session, actor, "cache", run, f"run-{run.id}.jsonl", run.rows_done, run_id=run.id, dataset_id=run.dataset_id
+    )

@@ -1,7 +1,6 @@
-"""jev-eval's cache files, in as runs and out of them."""
+"""Importing a jev-eval cache as a finished run."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from itertools import islice
 from typing import BinaryIO
 
@@ -9,33 +8,66 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS
-from app.db.engine import transaction
 from app.db.tables.base import now
+from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import Project
-from app.db.tables.runs import IMPORTING, Run
+from app.db.tables.runs import Call, Run, RunKind, RunRow, RunStatus
+from app.jobs import files
+from app.jobs import service as jobs
+from app.jobs.batches import delete_in_batches
+from app.jobs.turns import Work
 from app.kit.actors import Actor
 from app.runs import answers, lifecycle, models, progress
 from app.runs.answers import NewCall
-from app.runs.details import scan_details
 from app.runs.scores import Answered, Packer, StoredAnswer
-from jevboard.formats.cache import CacheCell, CacheRow, cache_line, cache_record, cache_rows, survey_cache
+from jevboard.formats.cache import CacheCell, CacheRow, Survey, cache_rows, survey_cache
 from jevboard.formats.hashes import to_json
 
-_ABANDONED = timedelta(hours=6)
+_PAGE_ROWS = PAGE_ROWS // 2
 _META_FIELDS = 1000
 _MOST_TOKENS = 2**31 - 1
 
 
-def import_cache(session: Session, actor: Actor, project: Project, file: BinaryIO, name: str | None) -> Run:
-    """The file is checked whole, then stored in short transactions, unseen until the last."""
-    survey = survey_cache(file)
+def start_import(session: Session, actor: Actor, project: Project, file: BinaryIO, name: str | None) -> Job:
+    name = (name or "Imported cache")[:200]
+    about = project.id, f"Importing {name}", {"name": name}
+    return jobs.start(session, JobKind.CACHE_IMPORT, actor, *about, file=files.keep(file))
+
+
+def import_cache(session: Session, work: Work) -> dict[str, int]:
+    """The file is checked whole, then stored a page at a time. The run is hidden until the last."""
+    with work.file.open("rb") as file:
+        work.save(stage="checking the file")
+        survey = survey_cache(file)
+        run = session.get_one(Run, work.job.cursor["run"]) if work.job.cursor else _new_run(session, work, survey)
+        packer, rows = Packer(run.questions), cache_rows(file, survey)
+        calls = _calls_so_far(session, run, islice(rows, run.rows_done)) if run.rows_done else {}
+        while page := list(islice(rows, _PAGE_ROWS)):
+            progress.record(session, run, packer, _save_answers(session, run, page, calls))
+            session.refresh(run)
+            fields = dict.fromkeys([*run.meta_fields, *(field for row in page for field in row.meta)])
+            run.meta_fields = list(fields)[:_META_FIELDS]
+            work.save({"run": run.id}, stage="storing", done=run.rows_done, total=run.rows)
+    lifecycle.finish(session, run)
+    run.hidden = False
+    return {"run_id": run.id}
+
+
+def discard_import(session: Session, work: Work) -> None:
+    if run_id := work.job.cursor.get("run"):
+        delete_in_batches(work, RunRow.position, RunRow.run_id == run_id)
+        session.execute(delete(Run).where(Run.id == run_id))
+
+
+def _new_run(session: Session, work: Work, survey: Survey) -> Run:
     source = survey.source
     run = Run(
-        project_id=project.id,
-        name=(name or "Imported cache")[:200],
-        kind="import",
-        status=IMPORTING,
-        author=actor.name,
+        project_id=work.job.project_id,
+        name=work.job.params["name"],
+        kind=RunKind.IMPORT,
+        status=RunStatus.CANCELLED,
+        hidden=True,
+        author=work.job.author,
         questions=source.questions,
         as_sent=source.as_sent,
         model=source.model,
@@ -44,26 +76,16 @@ def import_cache(session: Session, actor: Actor, project: Project, file: BinaryI
         started_at=now(),
     )
     session.add(run)
-    session.commit()
-    packer, rows = Packer(source.questions), cache_rows(file, survey)
-    calls: dict[str, int] = {}
-    fields: dict[str, None] = {}
-    while page := list(islice(rows, PAGE_ROWS // 2)):
-        progress.record(session, run, packer, _save_answers(session, run, page, calls))
-        session.commit()
-        session.refresh(run)
-        if len(fields) < _META_FIELDS:
-            fields |= {field: None for row in page for field in row.meta}
-    lifecycle.finish(session, run)
-    run.meta_fields = list(fields)[:_META_FIELDS]
+    session.flush()
     return run
 
 
-def forget_abandoned_imports() -> None:
-    with transaction() as session:
-        abandoned = select(Run.id).where(Run.status == IMPORTING, Run.created_at < now() - _ABANDONED)
-        for run_id in session.scalars(abandoned).all():
-            session.execute(delete(Run).where(Run.id == run_id))
+def _calls_so_far(session: Session, run: Run, stored: Iterator[CacheRow]) -> dict[str, int]:
+    """Calls were saved in the order in which the file first names them."""
+    names = dict.fromkeys(cell.call or "" for row in stored for cell in row.cells.values() if cell.answer is not None)
+    return dict(
+        zip(names, session.scalars(select(Call.id).where(Call.run_id == run.id).order_by(Call.id)), strict=True)
+    )
 
 
 def _save_answers(session: Session, run: Run, page: list[CacheRow], calls: dict[str, int]) -> list[Answered]:
@@ -88,31 +110,3 @@ def _unanswered(row: CacheRow) -> Answered:
     errors = {qid: cell.error or "the cache has no answer" for qid, cell in row.cells.items() if cell.answer is None}
     kept = to_json({"state_hash": row.state_hash, "chars": row.chars, "labels": gold, "meta": row.meta})
     return Answered(row.position, row.state_hash, row.chars, gold, errors=errors, imported=kept)
-
-
-def cache_lines(run: Run) -> Iterator[str]:
-    for row in scan_details(run.id, range(run.first_row, run.first_row + run.rows)):
-        for qid, question in run.questions.items():
-            if qid not in row.labels:
-                continue
-            answer = row.answers.get(qid)
-            record = cache_record(
-                model=run.model,
-                row=row.position,
-                state_hash=row.state_hash,
-                qid=qid,
-                question=question,
-                answer=answer and answer.body,
-                gold=row.labels[qid],
-                meta=row.meta,
-                state_chars=row.chars,
-                call=answer and f"{answer.call_id:012x}",
-                input_tokens=answer and answer.input_tokens,
-                error=None if answer else row.errors.get(qid),
-                unusable=row.errors.get(qid) if answer else None,
-                answered_by=answer and answer.version,
-                seconds=answer and answer.seconds,
-                request_id=answer and answer.request_id,
-                as_sent=run.as_sent,
-            )
-            yield cache_line(record)

@@ -1,15 +1,15 @@
 """Everything about a few rows of a run: the state, the gold and the raw answers."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, label_fit, read_at
-from app.db.engine import among, transaction
+from app.datasets.rows import label_fit, read_at
+from app.db.engine import among
 from app.db.tables.runs import Run, RunRow
 from app.runs import answers
 from app.runs.scores import StoredAnswer
@@ -74,15 +74,3 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
         own = {qid: loaded[id_] for qid, id_ in ids[position].items()}
         details[position] = RowDetail(position, *about, *as_labeled(about[3], own, json.loads(errors or "{}")))
     return details
-
-
-def scan_details(run_id: int, positions: range | list[int]) -> Iterator[RowDetail]:
-    """Rows in the order given. No connection is held between pages."""
-    fit = None
-    for start in range(0, len(positions), PAGE_ROWS):
-        page = positions[start : start + PAGE_ROWS]
-        with transaction() as session:
-            run = session.get_one(Run, run_id)
-            fit = fit or fit_of(run)
-            details = details_at(session, run, page, fit)
-        yield from (details[position] for position in page if position in details)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, aliased, object_session, selectinload
 
-from app.db.tables.runs import IMPORTING, Run, RunStatus
+from app.db.tables.runs import Run, RunStatus
 
 _SHOWN = 20
 
@@ -32,7 +32,7 @@ def latest_of_each_line() -> ColumnElement[bool]:
 
 def line_of(run: Run) -> ColumnElement[bool]:
     first = run.origin_id or run.id
-    return ((Run.id == first) | (Run.origin_id == first)) & (Run.status != IMPORTING)
+    return ((Run.id == first) | (Run.origin_id == first)) & ~Run.hidden
 
 
 def history_of(run: Run) -> History | None:

@@ -12,6 +12,7 @@ from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import UNFINISHED, Run
 from app.jobs.status import worker_alive
+from app.jobs.waiting import SMALL_BYTES, WhenDone
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.errors import Refusal
 from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse
@@ -46,13 +47,18 @@ def _runs(request: Request, session: Db, project: Project, window: Window, error
 
 @router.post("/projects/{slug}/runs", max_body_size=MAX_UPLOAD_BYTES)
 def import_cache(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
-    try:
-        if not isinstance(file := form.get("file"), UploadFile) or not file.filename:
-            raise Refusal("Choose a cache file.")
-        run = caches.import_cache(session, actor, project, file.file, file.filename)
-    except InputError as error:
-        return _runs(request, session, project, Window(), error)
-    return redirect(f"/runs/{run.id}", "The cache is imported.")
+    def refused(session: Db, error: InputError) -> Response:
+        request.state.project = shown = session.get_one(Project, project.id)
+        return _runs(request, session, shown, Window(), error)
+
+    if not isinstance(file := form.get("file"), UploadFile) or not file.filename:
+        return refused(session, Refusal("Choose a cache file."))
+    job = caches.start_import(session, actor, project, file.file, file.filename)
+    if (file.size or 0) >= SMALL_BYTES:
+        return redirect(f"/jobs/{job.id}")
+    return WhenDone(
+        job, lambda _, job: redirect(f"/runs/{job.result['run_id']}", "The cache is imported."), refused, small=True
+    )
 
 
 @router.get("/projects/{slug}/runs/new")

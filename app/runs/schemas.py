@@ -1,11 +1,11 @@
 """What the API takes and gives for runs."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from app.db.tables.runs import Run
+from app.db.tables.runs import Run, RunKind, RunStatus
 from app.kit.inputs import Body, Name, Shown
 from app.kit.lookup import Id
 from app.runs.notices import warnings_of
@@ -38,8 +38,8 @@ class RunOut(Shown):
     id: int
     project_id: int
     name: str
-    kind: Literal["ask", "import", "rescore", "retry"]
-    status: Literal["queued", "running", "paused", "done", "failed", "cancelled"]
+    kind: RunKind
+    status: RunStatus
     error: str | None
     dataset_id: int | None = None
     dataset_version: int | None = Field(None, validation_alias="dataset_version_number")

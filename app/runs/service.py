@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.datasets.rows import checked_fit, find_version
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
-from app.db.tables.runs import IMPORTING, Run, RunKind, RunStatus
+from app.db.tables.runs import Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
@@ -126,7 +126,7 @@ def retry(session: Session, actor: Actor, source: Run) -> Run:
 
 def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
     """Newest first. A run that has been rescored is left out, unless `superseded` asks for it."""
-    query = select(Run).where(Run.project_id == project.id, Run.status != IMPORTING).order_by(Run.id.desc())
+    query = select(Run).where(Run.project_id == project.id, ~Run.hidden).order_by(Run.id.desc())
     return query if superseded else query.where(latest_of_each_line())
 
 

@@ -11,13 +11,14 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import transaction
 from app.db.tables.base import now
+from app.db.tables.jobs import JobKind
 from app.db.tables.projects import Project
 from app.db.tables.runs import Pace, Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
 from app.jobs.registry import Job, reconciler, task
 from app.jobs.status import stopping
-from app.runs import lifecycle, models
-from app.runs.caches import forget_abandoned_imports
+from app.jobs.turns import handler
+from app.runs import caches, lifecycle, models
 from app.runs.lifecycle import ASKING, TURN_SECONDS, job_for
 from app.runs.store import RunStore
 from app.settings import settings
@@ -33,10 +34,11 @@ _POLL_SECONDS = 0.25
 _FAILED_TURNS = 6
 _LOCAL_BATCH = 32
 
+handler(JobKind.CACHE_IMPORT, caches.discard_import)(caches.import_cache)
+
 
 @reconciler
 def unfinished_runs() -> list[Job]:
-    forget_abandoned_imports()
     with transaction() as session:
         return [job_for(run) for run in session.scalars(select(Run).where(ASKING))]
 

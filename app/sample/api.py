@@ -1,11 +1,21 @@
+from sqlalchemy.orm import Session
+
+from app.db.tables.jobs import Job
+from app.jobs.waiting import WhenDone
 from app.kit.access import ServerEditor, api_router
+from app.kit.lookup import Db, find_project
+from app.kit.responses import AsciiJson, verbatim
 from app.projects.api import ProjectOut
-from app.sample.service import add_sample
+from app.sample.service import start_sample
 
 router = api_router("Projects")
 
 
-@router.post("/sample", status_code=201)
-def add_sample_project(actor: ServerEditor) -> ProjectOut:
+@router.post("/sample", status_code=201, response_model=ProjectOut)
+def add_sample_project(actor: ServerEditor, session: Db) -> WhenDone:
     """Add the sample project, unless it is there already: synthetic tickets, answered by the demo model."""
-    return ProjectOut.model_validate(add_sample(actor))
+
+    def added(session: Session, job: Job) -> AsciiJson:
+        return verbatim(ProjectOut.model_validate(find_project(session, job.result["slug"], actor)), 201)
+
+    return WhenDone(start_sample(session, actor), added)

@@ -7,18 +7,20 @@ from datetime import datetime, timedelta
 from itertools import count
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.baselines.schemas import NewBaseline
 from app.baselines.service import create_baseline
-from app.db.engine import transaction
 from app.db.tables.base import ProjectRecord, now
 from app.db.tables.datasets import Dataset, DatasetVersion
+from app.db.tables.jobs import WORKING, Job, JobKind
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import UNFINISHED, Run
 from app.imports.service import Incoming, import_rows
+from app.jobs import service as jobs
 from app.jobs.status import worker_alive
+from app.jobs.turns import Work
 from app.kit.actors import Actor
 from app.monitors import ticks
 from app.monitors.schemas import NewMonitor
@@ -39,37 +41,50 @@ _WEEKLY_ROWS = 300
 _WEEKS = 5
 
 
-def add_sample(actor: Actor) -> Project:
-    """Build it, committing as it goes. If there is one already, that is returned."""
-    with transaction() as session:
-        if existing := session.scalar(select(Project).where(Project.demo_version.is_not(None))):
-            return existing
+def start_sample(session: Session, actor: Actor) -> Job:
+    """Its result's `slug` is the sample project's, be it new or there already."""
+    under_way = session.scalar(select(Job).where(Job.kind == JobKind.SAMPLE, Job.state.in_(WORKING)))
+    return under_way or jobs.start(session, JobKind.SAMPLE, actor, None, "Adding the sample project")
+
+
+def add_sample(session: Session, work: Work) -> dict[str, str]:
+    """It takes seconds, so after an interruption it starts again."""
+    discard_sample(session, work)
+    project = session.scalar(select(Project).where(Project.demo_version.is_not(None), ~Project.hidden))
+    if project is None:
         taken = set(session.scalars(select(Project.slug)))
         slug = next(slug for n in count(1) if (slug := "sample" if n == 1 else f"sample-{n}") not in taken)
         project = create_project(session, NewProject(slug=slug, name="Sample: ticket routing"))
         project.demo_version = DEMO_VERSIONS[0]
-        questions = _measure_and_publish(session, actor, project)
-        _watch(session, actor, project, questions)
-    return project
+        work.save({"project": project.id})
+        _watch(work, project, _measure_and_publish(work, project))
+    return {"slug": project.slug}
 
 
-def _measure_and_publish(session: Session, actor: Actor, project: Project) -> QuestionSet:
+def discard_sample(session: Session, work: Work) -> None:
+    if project_id := work.job.cursor.get("project"):
+        session.execute(delete(Project).where(Project.id == project_id))
+
+
+def _measure_and_publish(work: Work, project: Project) -> QuestionSet:
+    session, actor = work.session, work.actor
     first = create_question_set(session, actor, project, parse_config(QUESTIONS), "First wording")
     second = create_question_set(session, actor, project, parse_config(REWORDED_QUESTIONS), "Second wording")
     create_baseline(session, actor, project, NewBaseline(**BASELINE, question_set_id=first.id))
-    session.commit()
+    work.save()
     rows = import_rows(session, actor, project, _file(tickets(_LABELED_ROWS, 0), first), "Synthetic tickets")
     run = _finish(
-        session, start_run(session, actor, project, NewRun(dataset_id=rows.dataset_id, question_set_id=first.id))
+        work, start_run(session, actor, project, NewRun(dataset_id=rows.dataset_id, question_set_id=first.id))
     )
-    _finish(session, repeat(session, actor, run, Repeat(question_set_id=second.id)))
+    _finish(work, repeat(session, actor, run, Repeat(question_set_id=second.id)))
     publish(session, actor, run, Goal(**GOAL), note="The first gates, from the demo model on synthetic tickets.")
-    session.commit()
+    work.save()
     return first
 
 
-def _watch(session: Session, actor: Actor, project: Project, questions: QuestionSet) -> None:
+def _watch(work: Work, project: Project, questions: QuestionSet) -> None:
     """Each week brings new tickets and a check. Before the last, the alias moves to the worse version."""
+    session, actor = work.session, work.actor
     name = "Synthetic weekly tickets"
     dataset = import_rows(session, actor, project, _file(tickets(_WEEKLY_ROWS, 1), questions), name).dataset
     weekly = NewMonitor(dataset_id=dataset.id, cron="0 6 * * 1", rows="new", name="Weekly check")
@@ -80,10 +95,10 @@ def _watch(session: Session, actor: Actor, project: Project, questions: Question
             import_rows(session, actor, project, _file(tickets(_WEEKLY_ROWS, week), questions), dataset=dataset)
         if week == _WEEKS:
             project.demo_version = DEMO_VERSIONS[1]
-        session.commit()
-        _finish(session, ticks.run_now(session, actor.name, monitor))
+        work.save()
+        _finish(work, ticks.run_now(session, actor.name, monitor))
         ticks.judge(session, monitor)
-        session.commit()
+        work.save()
         session.expire_all()
     session.refresh(project)
 
@@ -92,15 +107,15 @@ def _file(rows: list[dict[str, Any]], questions: QuestionSet) -> Incoming:
     return Incoming(io.BytesIO("\n".join(map(json.dumps, rows)).encode()), "synthetic-tickets.jsonl", questions)
 
 
-def _finish(session: Session, run: Run) -> Run:
+def _finish(work: Work, run: Run) -> Run:
     """Wait for the worker where there is one, and otherwise do its work."""
     while run.status in UNFINISHED:
-        session.commit()
-        if worker_alive(session):
-            time.sleep(0.05)
+        work.save()
+        if worker_alive(work.session):
+            time.sleep(0.02)
         else:
             work_to_the_end(run.id)
-        session.expire_all()
+        work.session.expire_all()
     return run
 
 
@@ -116,4 +131,3 @@ def _let_a_week_pass(session: Session, project: Project) -> None:
         for name, value in list(vars(record).items()):
             if isinstance(value, datetime) and value <= now():
                 setattr(record, name, value - timedelta(weeks=1))
-    session.commit()

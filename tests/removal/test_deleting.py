@@ -1,5 +1,4 @@
 import io
-from datetime import timedelta
 
 import pytest
 from sqlalchemy import event, select
@@ -9,8 +8,9 @@ from app.db.tables.accounts import AuditEntry
 from app.db.tables.datasets import Dataset
 from app.db.tables.runs import MissNote
 from app.imports import staging
+from app.jobs import batches
 from app.kit.lookup import project_of
-from app.removal import purging, tasks
+from app.removal import purging, service
 from jevboard.formats.hashes import pairing_hash
 from tests.databases import sqlite_only
 from tests.jev_server import Response
@@ -154,6 +154,7 @@ def test_a_deleted_project_leaves_only_the_audit_log_and_the_cache(site):
         "audit_entries",
         "calls",
         "answers",
+        "jobs",
     }
     assert before.keys() <= row_counts().keys()
     assert holders_of(SECRET) == set()
@@ -161,24 +162,40 @@ def test_a_deleted_project_leaves_only_the_audit_log_and_the_cache(site):
     assert "1 dataset, 300 rows" in audited("project.deleted")[0]
 
 
-def test_a_deletion_cut_short_shows_nothing_and_is_finished_by_the_worker(site, monkeypatch):
+@pytest.mark.parametrize("kind", ["dataset", "project"])
+def test_a_large_deletion_shows_nothing_but_its_job_until_that_is_done(site, monkeypatch, kind):
     run = site.run(private(30))
-    with monkeypatch.context() as crash:
-        crash.setattr(purging, "purge", lambda *_: None)
-        delete(site, f"/datasets/{run['dataset_id']}")
-    assert [site.get(f"/projects/desk/{kind}")["total"] for kind in ("datasets", "runs")] == [0, 0]
-    site.get(f"/runs/{run['id']}", 404)
+    monkeypatch.setattr(service, "SMALL_ROWS", 0)
+    path = f"/datasets/{run['dataset_id']}" if kind == "dataset" else "/projects/desk"
+    job = site.http.post(path + "/delete", data={"slug": "desk"}).headers["location"]
+    assert "Waiting to start" in site.page(job)
+    for gone in (path, f"/runs/{run['id']}"):
+        site.get(gone, 404)
+    if kind == "dataset":
+        assert [site.get(f"/projects/desk/{kind}")["total"] for kind in ("datasets", "runs")] == [0, 0]
+    else:
+        site.get(f"/question-sets/{run['question_set_id']}", 404)
     assert holders_of(SECRET)
-    monkeypatch.setattr(tasks, "INTERRUPTED_AFTER", timedelta(0))
     site.work()
-    assert holders_of(SECRET) == set()
+    assert (site.get(job)["state"], holders_of(SECRET)) == ("done", set())
     assert not {"runs", "run_rows", "uploads", "dataset_rows"} & set(row_counts())
+
+
+@sqlite_only
+def test_deleting_a_dataset_erases_the_jobs_that_quote_it(site):
+    path = f"/datasets/{site.run(private(3))['dataset_id']}"
+    misfit = jsonl([{"state": "x", "labels": {"team": SECRET}}])
+    site.upload(path + "/rows", misfit, expect=422, question_set_id=1)
+    site.page("/api/v1/runs/1/rows.csv", text=SECRET)
+    assert SECRET in str(site.get("/projects/desk/jobs"))
+    delete(site, path)
+    assert holders_of(SECRET) == set()
 
 
 @sqlite_only
 @pytest.mark.parametrize("kind", ["dataset", "project"])
 def test_no_transaction_of_a_deletion_touches_all_the_rows(site, monkeypatch, kind):
-    monkeypatch.setattr(purging, "FIRST_BATCH", 10)
+    monkeypatch.setattr(batches, "FIRST_BATCH", 10)
     dataset_id = site.run(tickets(300))["dataset_id"]
     changes = []
     event.listen(engine(), "begin", lambda c: c.info.update(before=c.connection.total_changes))

@@ -2,6 +2,9 @@ import random
 
 from app.db.engine import insert_many, transaction
 from app.db.tables.datasets import Row, Upload
+from app.db.tables.jobs import JobKind
+from app.jobs import batches, service
+from app.kit.actors import COMMAND_LINE
 from app.removal import purging
 from tests.databases import sqlite_only
 from tests.removal.traces import holders_of
@@ -11,7 +14,7 @@ from tests.removal.traces import holders_of
 def test_rows_that_shared_pages_with_others_leave_no_copies_there(site, monkeypatch):
     """With secure_delete alone, SQLite leaves some of these in the file."""
     monkeypatch.setattr(purging, "REWRITTEN_BYTES", 0)
-    monkeypatch.setattr(purging, "FIRST_BATCH", 1000)
+    monkeypatch.setattr(batches, "FIRST_BATCH", 1000)
     project_id, chance = site.get(site.project())["id"], random.Random(0)
     with transaction() as session:
         for upload_id in range(1, 241):
@@ -25,6 +28,6 @@ def test_rows_that_shared_pages_with_others_leave_no_copies_there(site, monkeypa
             insert_many(
                 session, Row, [{"upload_id": upload_id, "number": n, "state": s} | same for n, s in enumerate(states)]
             )
-    purging.purge([], range(2, 241, 2))
-    purging.leave_no_trace()
+        service.start(session, JobKind.DELETION, COMMAND_LINE, None, "", {"runs": [], "uploads": [*range(2, 241, 2)]})
+    site.work()
     assert (holders_of("kept kept"), holders_of("quokka")) == ({"jevboard.sqlite3"}, set())

@@ -1,5 +1,6 @@
 import json
 
+from app.runs import caches
 from tests.jev_server import Response
 from tests.team import jsonl, tickets
 
@@ -50,3 +51,12 @@ def test_an_export_is_strict_ascii_json_whatever_the_state_or_answer_held(site):
     assert text.isascii()
     assert json.loads(text, parse_constant=lambda name: 1 / 0)["meta"] == {"line": "a\u2028b"}
     assert site.get(f"/runs/{run['id']}/rows")["items"][0]["state"] == "nul \0 half \ud800"
+
+
+def test_an_interrupted_import_goes_on_where_it_stopped_and_counts_a_shared_call_once(site, monkeypatch, interrupted):
+    run = site.run(tickets(5) + tickets(2))
+    monkeypatch.setattr(caches, "_PAGE_ROWS", 3)
+    imported = site.upload("/projects/desk/runs/import", exported(site, run).encode())
+    assert len([cursor for cursor in interrupted if "run" in cursor]) == 3
+    before, after = (site.get(f"/runs/{one['id']}/report", slice="meta.source") for one in (run, imported))
+    assert (after["questions"], after["slices"], after["usage"]["calls"]) == (before["questions"], before["slices"], 5)

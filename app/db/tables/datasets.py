@@ -60,8 +60,6 @@ class Upload(ProjectRecord):
     filename: Mapped[str]
     start: Mapped[int] = mapped_column(default=0)  # the position in the dataset of its first row
     rows: Mapped[int] = mapped_column(default=0)
-    # When its last batch was written. None once it has been given up, after which it can only be deleted.
-    touched_at: Mapped[datetime | None] = mapped_column(default=now)
 
 
 class StagedFile(ProjectRecord):

@@ -1,3 +1,4 @@
+from sqlalchemy import false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.db.tables.base import JsonObject, ProjectRecord, Record
@@ -8,6 +9,7 @@ class Project(Record):
 
     slug: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
+    hidden: Mapped[bool] = mapped_column(default=False, server_default=false())  # while a job deletes it
     # Set in a sample project alone: the version behind the demo model's alias there.
     demo_version: Mapped[str | None]
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, OneOf, ProjectRecord
@@ -19,7 +19,6 @@ class RunStatus(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
-    IMPORTING = "importing"  # never shown: the run is not there until all of its file is stored
 
 
 class RunKind(StrEnum):
@@ -27,11 +26,9 @@ class RunKind(StrEnum):
     IMPORT = "import"
     RESCORE = "rescore"
     RETRY = "retry"
-    DELETED = "deleted"  # never shown: its rows are being removed
 
 
 UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
-IMPORTING = RunStatus.IMPORTING
 
 
 class Run(ProjectRecord):
@@ -47,6 +44,8 @@ class Run(ProjectRecord):
     name: Mapped[str]
     kind: Mapped[RunKind] = mapped_column(OneOf(RunKind))
     status: Mapped[RunStatus] = mapped_column(OneOf(RunStatus), index=True)
+    # While a job imports or deletes it, or only its rows are kept. It is cancelled too, so that nothing works on it.
+    hidden: Mapped[bool] = mapped_column(default=False, server_default=false())
     error: Mapped[str | None]
     author: Mapped[str]
     dataset_version_id: Mapped[int | None] = mapped_column(
