@@ -19,6 +19,7 @@ class Settings(JevSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
     webhook_allow: str = ""
+    webhook_proxy: str | None = Field(None, repr=False)
     trusted_proxies: str = "127.0.0.1,::1"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -47,6 +48,17 @@ class Settings(JevSettings):
     def _known_database(cls, url: str | None) -> str | None:
         if url is not None:
             _database(url)
+        return url
+
+    @field_validator("webhook_proxy")
+    @classmethod
+    def _plain_proxy(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(
+            r"http://([^\s/@]+@)?([\w.-]+|\[[\w:]+\])(:\d{1,5})?/?", url := url.strip()
+        ):
+            raise ValueError(
+                "must be like http://proxy.example.com:3128, with user:password@ before the host if needed"
+            )
         return url
 
     @field_validator("webhook_allow", "trusted_proxies")

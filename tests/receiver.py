@@ -1,12 +1,14 @@
 """A webhook receiver on loopback, and a resolver that keeps tests from asking any real one."""
 
 import json
+import select
 import socket
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 import pytest
 from standardwebhooks import Webhook
@@ -84,6 +86,45 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class Proxy(Receiver):
+    """An HTTP proxy to loopback alone. `requests` holds each request line's target, and its headers."""
+
+    def __init__(self):
+        super().__init__()
+        self._server.RequestHandlerClass = _Relay
+        self.url = f"http://127.0.0.1:{self.port}"
+
+
+class _Relay(_Handler):
+    def do_CONNECT(self):
+        if onward := self._open(f"//{self.path}"):
+            self.send_response(200)
+            self.end_headers()
+            self._relay(onward)
+
+    def do_POST(self):
+        if onward := self._open(self.path):
+            head = f"POST {urlsplit(self.path).path} HTTP/1.1\r\n" + "".join(
+                f"{name}: {value}\r\n" for name, value in self.headers.items() if not name.startswith("Proxy-")
+            )
+            onward.sendall(f"{head}\r\n".encode() + self.rfile.read(int(self.headers["Content-Length"])))
+            self._relay(onward)
+
+    def _open(self, address):
+        proxy, target = self.server.receiver, urlsplit(address)
+        proxy.requests.append(Received(self.path, {k.lower(): v for k, v in self.headers.items()}, b""))
+        if proxy.reply == 200 and target.hostname == "127.0.0.1":
+            return socket.create_connection(("127.0.0.1", target.port))
+        self.send_error(403 if proxy.reply == 200 else proxy.reply)
+        return None
+
+    def _relay(self, onward):
+        other = {self.connection: onward, onward: self.connection}
+        with onward:
+            while chunk := (ready := select.select(list(other), [], [])[0][0]).recv(2**16):
+                other[ready].sendall(chunk)
 
 
 @pytest.fixture

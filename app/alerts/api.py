@@ -25,7 +25,7 @@ def read_alert(_: Viewer, alert: PathAlert) -> AlertOut:
 
 @router.post("/alerts/{alert_id}/acknowledge")
 def acknowledge_alert(actor: Editor, session: Db, alert: PathAlert) -> AlertOut:
-    """Record that someone is looking into an alert; it stays until a check passes."""
+    """Record that someone is looking into an alert; one that has resolved is left as it is."""
     return AlertOut.model_validate(service.acknowledge(session, actor, alert))
 
 

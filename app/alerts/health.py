@@ -1,17 +1,26 @@
-"""Whether what is live still holds. Any number of projects takes the same few queries."""
+"""Whether what is live still holds. Every page, badge and message takes it from `health_of`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import Session
 
+from app.alerts.evidence import UNANSWERED
 from app.alerts.model_changes import Moved, moved_models
+from app.db.tables.base import now
 from app.db.tables.monitors import UNRESOLVED, Alert, AlertKind, Check, Monitor
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import PRODUCTION, Channel
+from app.db.tables.webhooks import Webhook
+from app.webhooks.service import failing_webhooks
 from jevboard.evals.drift import CheckStatus
+
+_OVERDUE = timedelta(days=1)
 
 
 class HealthStatus(StrEnum):
@@ -23,15 +32,32 @@ class HealthStatus(StrEnum):
     INCONCLUSIVE = "inconclusive"
     NOT_CHECKED = "not checked"
     HOLDS = "holds"
+    NOTHING_LIVE = "nothing live"
+
+
+_TROUBLE = (HealthStatus.FAILING, HealthStatus.MONITOR_DOWN, HealthStatus.MODEL_CHANGED)
+_SUMMARIES = {
+    HealthStatus.FAILING: "Revision {} on {} is failing.",
+    HealthStatus.MONITOR_DOWN: "A monitor is not running, so it is not known whether revision {} on {} holds.",
+    HealthStatus.MODEL_CHANGED: "The model changed, and revision {} on {} has not passed a check on the new version.",
+    HealthStatus.INCONCLUSIVE: "The checks so far cannot tell whether revision {} on {} holds.",
+    HealthStatus.NOT_CHECKED: "Revision {} on {} has not been checked yet.",
+    HealthStatus.HOLDS: "Revision {} on {} holds.",
+}
 
 
 @dataclass(frozen=True)
 class ChannelHealth:
-    """`last_check` is the latest that measured the revision which the channel serves."""
+    """`check` is the one that decides the status. `last_check` is the latest of the revision, which may be another."""
 
     channel: Channel
     status: HealthStatus
+    check: Check | None
     last_check: Check | None
+
+    @property
+    def summary(self) -> str:
+        return _SUMMARIES[self.status].format(self.channel.revision.number, self.channel.name)
 
 
 @dataclass(frozen=True)
@@ -43,50 +69,93 @@ class Health:
     alerts: list[Alert] = field(default_factory=list)
     moved: list[Moved] = field(default_factory=list)
     monitors: list[Monitor] = field(default_factory=list)
+    failing_webhooks: list[Webhook] = field(default_factory=list)
+
+    @property
+    def deciding(self) -> ChannelHealth | None:
+        """The channel in the worst trouble, or else the first."""
+        troubled = (each for status in _TROUBLE for each in self.channels if each.status == status)
+        return next(troubled, self.channels[0] if self.channels else None)
+
+    @property
+    def status(self) -> HealthStatus:
+        return self.deciding.status if self.deciding else HealthStatus.NOTHING_LIVE
+
+    @property
+    def summary(self) -> str:
+        return self.deciding.summary if self.deciding else "Nothing is published."
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.alerts) or any(
-            each.status in (HealthStatus.FAILING, HealthStatus.MODEL_CHANGED) for each in self.channels
-        )
+        return bool(self.alerts or self.failing_webhooks) or self.status in _TROUBLE
+
+    def of_channel(self, name: str) -> ChannelHealth | None:
+        return next((each for each in self.channels if each.channel.name == name), None)
 
 
 def health_of(session: Session, projects: Sequence[Project]) -> list[Health]:
+    """Any number of projects takes the same few queries."""
     healths = {project.id: Health(project) for project in projects}
     for alert in session.scalars(select(Alert).where(Alert.project_id.in_(healths), UNRESOLVED).order_by(Alert.id)):
         healths[alert.project_id].alerts.append(alert)
     for monitor in session.scalars(select(Monitor).where(Monitor.project_id.in_(healths)).order_by(Monitor.id)):
         healths[monitor.project_id].monitors.append(monitor)
+    for webhook in session.scalars(failing_webhooks().where(Webhook.project_id.in_(healths))):
+        healths[webhook.project_id].failing_webhooks.append(webhook)
     in_order = select(Channel).order_by(Channel.name != PRODUCTION, Channel.name)
     channels = session.scalars(in_order.where(Channel.project_id.in_(healths))).all()
     for moved in moved_models(session, projects, channels):
         healths[moved.project_id].moved.append(moved)
-    last_checks = _last_checks(session, channels)
+    failures = _of_each_watch(session, channels, UNANSWERED, Check.id.desc())
+    newest = _of_each_watch(session, channels, Check.as_published.is_(True), Check.asked_at.desc())
+    last = _of_each_watch(session, channels, true(), Check.id.desc())
     for channel in channels:
-        health, last = healths[channel.project_id], last_checks.get((channel.project_id, channel.revision.number))
-        health.channels.append(ChannelHealth(channel, _status(health, channel, last), last))
+        health, live = healths[channel.project_id], (channel.project_id, channel.revision.number)
+        status, check = _judge(health, channel, failures[live], newest[live])
+        health.channels.append(ChannelHealth(channel, status, check, last[live][-1] if last[live] else None))
     return list(healths.values())
 
 
-def _last_checks(session: Session, channels: Sequence[Channel]) -> dict[tuple[int, int | None], Check]:
+def _of_each_watch(
+    session: Session, channels: Sequence[Channel], which: ColumnElement[bool], order: ColumnElement[Any]
+) -> dict[tuple[int, int | None], list[Check]]:
+    """By project and live revision, each watch's first check in that order. They come in the order they were made."""
     live = (
         Check.project_id.in_({channel.project_id for channel in channels}),
         Check.revision.in_({channel.revision.number for channel in channels}),
     )
-    latest = select(func.max(Check.id)).where(*live, Check.error.is_(None)).group_by(Check.project_id, Check.revision)
-    return {(c.project_id, c.revision): c for c in session.scalars(select(Check).where(Check.id.in_(latest)))}
+    watch = Check.project_id, Check.revision, Check.monitor_id
+    place = func.row_number().over(partition_by=watch, order_by=(order, Check.id.desc()))
+    ranked = select(Check.id, place.label("place")).where(*live, Check.error.is_(None), which).subquery()
+    found = defaultdict(list)
+    first = select(ranked.c.id).where(ranked.c.place == 1)
+    for check in session.scalars(select(Check).where(Check.id.in_(first)).order_by(Check.id)):
+        found[check.project_id, check.revision].append(check)
+    return found
 
 
-def _status(health: Health, channel: Channel, last: Check | None) -> HealthStatus:
-    alerts = [alert for alert in health.alerts if alert.channel == channel.name]
-    drifting = any(alert.kind == AlertKind.DRIFT and alert.revision == channel.revision.number for alert in alerts)
-    if drifting or (last and last.status == CheckStatus.FAILED):
-        return HealthStatus.FAILING
-    if any(alert.kind == AlertKind.MONITOR for alert in alerts):
-        return HealthStatus.MONITOR_DOWN
-    passed_on = last.answered_by if last and last.status == CheckStatus.OK else []
+def _judge(
+    health: Health, channel: Channel, failures: list[Check], newest: list[Check]
+) -> tuple[HealthStatus, Check | None]:
+    if failures:
+        return HealthStatus.FAILING, failures[-1]
+    alerts = {alert.kind for alert in health.alerts if alert.channel == channel.name}
+    monitors = {each.id: each for each in health.monitors if each.channel == channel.name and not each.paused}
+    # One monitor's pass does not settle what another could not tell.
+    unsure = [check for check in newest if check.monitor_id in monitors and check.status == CheckStatus.INCONCLUSIVE]
+    unfailed = [check for check in newest if check.status != CheckStatus.FAILED]
+    check = max(unsure or unfailed, key=lambda check: (check.asked_at, check.id), default=None)
+    passed = check if check and check.status == CheckStatus.OK else None
+    if AlertKind.MONITOR in alerts or any(map(_is_stuck, monitors.values())):
+        return HealthStatus.MONITOR_DOWN, check
+    passed_on = passed.answered_by if passed else []
     if any(moved.channel == channel.name and moved.after not in passed_on for moved in health.moved):
-        return HealthStatus.MODEL_CHANGED
-    if last is None:
-        return HealthStatus.NOT_CHECKED
-    return HealthStatus.HOLDS if last.status == CheckStatus.OK else HealthStatus.INCONCLUSIVE
+        return HealthStatus.MODEL_CHANGED, check
+    if check is None:
+        return HealthStatus.NOT_CHECKED, None
+    # An alert that is left is of an earlier revision, and the watch that opened it has yet to pass this one.
+    return HealthStatus.HOLDS if passed and not alerts else HealthStatus.INCONCLUSIVE, check
+
+
+def _is_stuck(monitor: Monitor) -> bool:
+    return monitor.dataset_id is None or (monitor.next_tick_at is not None and monitor.next_tick_at < now() - _OVERDUE)

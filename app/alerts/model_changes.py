@@ -12,7 +12,7 @@ from app.db.tables.monitors import ModelChange
 from app.db.tables.projects import Project
 from app.db.tables.runs import ModelName
 from app.db.tables.thresholds import Channel, Revision
-from app.webhooks.events import emit
+from app.webhooks.events import EventType, emit
 from jevboard.evals.contract import answered_by
 from jevboard.jev.demo import DEMO_ALIAS
 
@@ -93,7 +93,7 @@ def _tell(session: Session, project: Project, moved: Moved) -> None:
     emit(
         session,
         project,
-        "model.changed",
+        EventType.MODEL_CHANGED,
         title=f"{moved.model} now answers as {moved.after}",
         lines=[
             f"Revision {moved.revision} on {moved.channel} was measured on {moved.before}.",

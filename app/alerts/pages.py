@@ -22,4 +22,5 @@ def acknowledge(actor: Editor, session: Db, alert: PathAlert, form: Typed) -> Re
     service.acknowledge(session, actor, alert)
     home = f"/projects/{project_of(session, alert).slug}"
     pages = {"check": f"/checks/{alert.check_id}", "alerts": f"{home}/alerts"}
-    return redirect(pages.get(text_of(form, "back"), home), "Acknowledged. The alert stays until a check passes.")
+    notice = f"The alert had already resolved. {alert.resolution}" if alert.resolved_at else "Acknowledged."
+    return redirect(pages.get(text_of(form, "back"), home), notice)

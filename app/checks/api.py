@@ -39,9 +39,16 @@ def read_check(_: Viewer, check: PathCheck) -> CheckOut:
 @router.get("/projects/{slug}/health")
 def read_health(_: Viewer, session: Db, project: PathProject) -> HealthOut:
     """Read what each channel serves, whether it still holds, and what needs attention."""
-    found = health_of(session, [project])[0]
+    (health,) = health_of(session, [project])
     channels = [
-        {"name": c.channel.name, "revision": c.channel.revision.number, "status": c.status, "last_check": c.last_check}
-        for c in found.channels
+        vars(each) | {"name": each.channel.name, "revision": each.channel.revision.number, "summary": each.summary}
+        for each in health.channels
     ]
-    return HealthOut.model_validate({"channels": channels, "alerts": found.alerts, "model_changes": found.moved})
+    webhooks = [webhook.id for webhook in health.failing_webhooks]
+    lists = {
+        "channels": channels,
+        "alerts": health.alerts,
+        "model_changes": health.moved,
+        "failing_webhook_ids": webhooks,
+    }
+    return HealthOut.model_validate({"status": health.status, "summary": health.summary} | lists)

@@ -18,6 +18,7 @@ from jevboard.evals.drift import GateStatus
 
 MOST_CHECKS = 200
 _FAILING = {"accuracy": GateStatus.DRIFTED, "coverage": GateStatus.COVERAGE_DROPPED}
+_LETTERS_ACROSS = 45  # of a caption, in a chart on a phone
 _DASHES = ["solid", "dash", "dot", "dashdot"]
 _ROWS_BEHIND = {"accuracy": "covered", "coverage": "n"}
 
@@ -124,7 +125,10 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
     if failed:
         traces.append(_series(failed, measure, "Failed", BAD) | {"mode": "markers", "marker": ring})
     x_axis = charts.axis(None, type="date", showgrid=False, nticks=6, anchor="free", position=0)
-    marked = {"shapes": [_upright(mark) for mark in marks], "annotations": [_caption(mark) for mark in marks]}
+    marked = {
+        "shapes": [_upright(mark) for mark in marks],
+        "annotations": [_caption(mark) for mark in _apart(marks, checks)],
+    }
     y_axis = charts.axis(None, percent=True, domain=[0.15 if marks else 0, 1])  # the captions go under the data
     return charts.figure(traces, x_axis, y_axis, showlegend=True, **marked)
 
@@ -160,6 +164,18 @@ def _figures(gate: Gate, side: str, measure: str) -> str:
 def _upright(mark: _Mark) -> dict[str, Any]:
     x, line = _clock(mark.moment), {"color": MUTED, "width": 1, "dash": "dash" if mark.of_model else "dot"}
     return {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "x0": x, "x1": x, "line": line, "layer": "below"}
+
+
+def _apart(marks: list[_Mark], checks: Sequence[Check]) -> list[_Mark]:
+    """Those with room for a caption. Of several that are close together, the latest has it."""
+    moments = [record.created_at for record in checks] + [mark.moment for mark in marks]
+    per_letter = (max(moments) - min(moments)) / _LETTERS_ACROSS
+    kept: list[_Mark] = []
+    for mark in sorted(marks, key=lambda mark: mark.moment, reverse=True):
+        in_line = (each for each in kept if each.of_model == mark.of_model)
+        if all(each.moment - mark.moment > per_letter * (len(_label(each.text)) + 1) for each in in_line):
+            kept.append(mark)
+    return [mark for mark in marks if mark in kept]
 
 
 def _caption(mark: _Mark) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 from fastapi import Request, Response
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.alerts.health import health_of
+from app.alerts.service import alerts_of
 from app.checks import charts, let_through, service
 from app.checks.lookup import PathCheck
 from app.checks.schemas import NewCheck
-from app.db.tables.monitors import UNRESOLVED, Alert, Monitor
+from app.db.tables.monitors import Monitor
 from app.db.tables.runs import Run
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.inputs import Typed, parse
@@ -37,12 +38,12 @@ def create_check(request: Request, actor: Editor, session: Db, run: PathRun, for
 
 @router.get("/checks/{check_id}")
 def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate: str = "") -> Response:
-    project, gates = project_of(session, check), check.gates_in_order
+    project = project_of(session, check)
     run = session.get(Run, check.run_id) if check.run_id else None
-    document = find_revision(session, project, check.revision).document if check.revision and gates else None
+    document = find_revision(session, project, check.revision).document if check.revision and check.gates else None
+    gates = service.shown_gates(check, document) if document else []
     leaky = [each for each in gates if each["now"]["wrong"]]
     chosen = min(leaky, key=lambda each: (each["name"] != gate, each["status"] != GateStatus.DRIFTED), default=None)
-    standing = select(Alert).where(Alert.project_id == project.id, UNRESOLVED, Alert.check_id == check.id)
     return render(
         request,
         "checks/check.html",
@@ -51,7 +52,8 @@ def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate:
         figures={measure: charts.then_and_now(gates, measure) for measure in ("accuracy", "coverage")},
         run=run,
         monitor=session.get(Monitor, check.monitor_id) if check.monitor_id else None,
-        alerts=session.scalars(standing).all(),
+        alerts=alerts_of(session, check),
+        health=health_of(session, [project])[0],
         links=let_through.rows_links(run, document) if run and document else {},
         leaky=leaky,
         chosen=chosen,

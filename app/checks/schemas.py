@@ -1,5 +1,7 @@
 from datetime import datetime
 
+from pydantic import Field
+
 from app.alerts.health import HealthStatus
 from app.alerts.model_changes import Moved
 from app.alerts.schemas import AlertOut
@@ -32,6 +34,7 @@ class CheckOut(Shown):
     reasons: list[str]
     warnings: list[str]
     gates: list[GateCheck]
+    cleared_by: int | None = Field(description="For a failure, the later check that answered it.")
     author: str
     created_at: datetime
 
@@ -40,12 +43,17 @@ class ChannelHealthOut(Shown):
     name: str
     revision: int
     status: HealthStatus
+    summary: str
+    check: CheckOut | None = Field(description="The check that decides the status.")
     last_check: CheckOut | None
 
 
 class HealthOut(Shown):
     """`alerts` are those not resolved, and `model_changes` those that still bear on a live revision."""
 
+    status: HealthStatus
+    summary: str
     channels: list[ChannelHealthOut]
     alerts: list[AlertOut]
     model_changes: list[Moved]
+    failing_webhook_ids: list[int] = Field(description="Of those that messages are not reaching.")

@@ -36,7 +36,7 @@ def check(
     else:
         say(*_lines(result))
     if result.status == "inconclusive":
-        warn("No gate could be judged, so exit code 0 says nothing about drift.")
+        warn("Gates could not be judged, so exit code 0 does not say that they hold.")
     if result.status == "failed":
         raise typer.Exit(FAILED)
 

@@ -5,6 +5,7 @@ from fastapi import Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.alerts.health import health_of
 from app.checks import charts
 from app.checks.service import listed_checks
 from app.db.tables.datasets import Dataset, DatasetVersion
@@ -17,7 +18,8 @@ from app.kit.access import Editor, Viewer, page_router
 from app.kit.errors import Conflict
 from app.kit.inputs import Body, Typed, parse, text_of
 from app.kit.lookup import Db, PathProject, project_of
-from app.kit.paging import Paged, Window, page_of
+from app.kit.numbers import amount_as_typed, amount_in
+from app.kit.paging import Paged, page_of
 from app.kit.render import redirect, render
 from app.kit.wording import count
 from app.monitors import schedules, service, ticks
@@ -47,6 +49,7 @@ def monitors_page(request: Request, _: Viewer, session: Db, project: PathProject
         summaries=summaries_of(session, page.items),
         window=window,
         worker=worker_alive(session),
+        health=health_of(session, [project])[0],
         hooked=session.scalar(hooked) is not None,
     )
 
@@ -59,7 +62,7 @@ def new_form(request: Request, _: Editor, session: Db, project: PathProject) -> 
 @router.post("/projects/{slug}/monitors/new")
 def create(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
     try:
-        monitor = service.create_monitor(session, actor, project, parse(NewMonitor, form, cron=_cron(form)))
+        monitor = service.create_monitor(session, actor, project, parse(NewMonitor, form, **_read(form)))
     except InputError as error:
         return _form(request, session, project, None, error)
     return redirect(f"/monitors/{monitor.id}", "The monitor is on its schedule.")
@@ -75,8 +78,25 @@ def schedule_preview(request: Request, _: Viewer, project: PathProject) -> Respo
 
 
 @router.get("/monitors/{monitor_id}")
-def monitor_page(request: Request, _: Viewer, session: Db, monitor: PathMonitor, window: Paged) -> Response:
-    return _page(request, session, monitor, window)
+def monitor_page(
+    request: Request, _: Viewer, session: Db, monitor: PathMonitor, window: Paged, gate: str = ""
+) -> Response:
+    project = project_of(session, monitor)
+    listed = listed_checks(project, monitor_id=monitor.id)
+    return render(
+        request,
+        "monitors/monitor.html",
+        monitor=monitor,
+        standing=standing_of(session, monitor),
+        health=health_of(session, [project])[0],
+        schedule=schedules.in_words(monitor.cron),
+        spent=spent_lately(session, monitor),
+        last=session.scalar(listed.limit(1)),
+        page=page_of(session, listed, window),
+        window=window,
+        history=charts.history_of(session, project.id, monitor.channel, gate, monitor.id),
+        worker=worker_alive(session),
+    )
 
 
 @router.get("/monitors/{monitor_id}/edit")
@@ -87,20 +107,18 @@ def edit_form(request: Request, _: Editor, session: Db, monitor: PathMonitor) ->
 @router.post("/monitors/{monitor_id}/edit")
 def edit(request: Request, actor: Editor, session: Db, monitor: PathMonitor, form: Typed) -> Response:
     try:
-        cap = text_of(form, "max_cost").strip() or None
-        changes = parse(MonitorChanges, form, cron=_cron(form), max_cost=cap)
-        service.change_monitor(session, actor, monitor, changes)
+        service.change_monitor(session, actor, monitor, parse(MonitorChanges, form, **_read(form)))
     except InputError as error:
         return _form(request, session, project_of(session, monitor), monitor, error)
     return redirect(f"/monitors/{monitor.id}", "Saved.")
 
 
 @router.post("/monitors/{monitor_id}/run")
-def run_now(request: Request, actor: Editor, session: Db, monitor: PathMonitor) -> Response:
+def run_now(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
     try:
         ticks.run_now(session, actor.name, monitor)
     except Conflict as error:
-        return _page(request, session, monitor, Window(), error)
+        return redirect(f"/monitors/{monitor.id}", error.detail)  # it may have been counted, so no reload may repeat it
     return redirect(f"/monitors/{monitor.id}")
 
 
@@ -123,29 +141,12 @@ def delete(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
     return redirect(f"/projects/{slug}/monitors", "The monitor is deleted. Its checks and runs are kept.")
 
 
+def _read(form: Mapping[str, Any]) -> dict[str, Any]:
+    return {"cron": _cron(form), "max_cost": amount_in(form, "max_cost", "The spending cap")}
+
+
 def _cron(form: Mapping[str, Any]) -> str:
     return text_of(form, "preset") or text_of(form, "cron")
-
-
-def _page(
-    request: Request, session: Session, monitor: Monitor, window: Window, error: InputError | None = None
-) -> Response:
-    project, gate = project_of(session, monitor), request.query_params.get("gate")
-    listed = listed_checks(project, monitor_id=monitor.id)
-    return render(
-        request,
-        "monitors/monitor.html",
-        error,
-        monitor=monitor,
-        standing=standing_of(session, monitor),
-        schedule=schedules.in_words(monitor.cron),
-        spent=spent_lately(session, monitor),
-        last=session.scalar(listed.limit(1)),
-        page=page_of(session, listed, window),
-        window=window,
-        history=charts.history_of(session, project.id, monitor.channel, gate, monitor.id),
-        worker=worker_alive(session),
-    )
 
 
 def _form(
@@ -170,6 +171,7 @@ def _form(
             (name, f"{name} (revision {served[name]})" if name in served else f"{name} (empty)") for name in names
         ],
         published=bool(served),
+        cap=amount_as_typed(monitor.max_cost) if monitor and monitor.max_cost else "",
         presets=schedules.PRESETS,
         zones=[(zone, zone) for zone in schedules.zones()],
     )

@@ -67,7 +67,7 @@ def delete_monitor(session: Session, actor: Actor, monitor: Monitor) -> None:
     """Its checks and runs stay."""
     project = project_of(session, monitor)
     lock(session, project)
-    alerts.end_outage(session, monitor.id, "The monitor was deleted.")
+    alerts.close_for_monitor(session, project, monitor)
     audit(session, actor, "monitor.deleted", _described(monitor), project)
     session.flush()
     session.delete(monitor)

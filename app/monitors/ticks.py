@@ -15,13 +15,14 @@ from app.checks import service as checks
 from app.datasets.rows import checked_fit
 from app.db.engine import lock
 from app.db.tables.base import now
-from app.db.tables.monitors import UNDER_WAY, Check, Monitor, Tick, TickStatus
+from app.db.tables.monitors import UNDER_WAY, Check, Monitor, Tick, TickStatus, Watch
 from app.db.tables.runs import UNFINISHED, Run, RunStatus
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.wording import count, dollars
 from app.monitors.planning import NextTick, in_one_line, plan_of, ticks_on_its_dataset
 from app.monitors.schedules import next_tick
+from app.runs.lifecycle import cancel
 from app.runs.service import create_run
 from app.thresholds.channels import find_revision
 from jevboard.errors import InputError
@@ -100,7 +101,7 @@ def judge(session: Session, monitor: Monitor) -> None:
         return
     project = project_of(session, monitor)
     revision = find_revision(session, project, tick.revision or 0)
-    result = checks.measure(session, revision, run, cast(Rule, monitor.rule))
+    result = checks.measure(session, revision, run, cast(Rule, monitor.rule), monitor.id)
     if _still_at(session, monitor, tick):
         tick.status = TickStatus.INCONCLUSIVE if result.status == CheckStatus.INCONCLUSIVE else TickStatus.JUDGED
         model_changes.announce(session, project)
@@ -114,6 +115,8 @@ def give_up(session: Session, monitor: Monitor, newest: Tick | None, error: str)
     asking = newest and newest.status == TickStatus.ASKING and newest.run_id
     tick = newest if newest and asking else _due_tick(session, monitor, newest)
     tick.status = TickStatus.CAPPED if tick.run and tick.run.capped else TickStatus.FAILED
+    if tick.run and tick.run.status == RunStatus.PAUSED:
+        cancel(session, tick.run).error = error
     check = Check(
         project_id=monitor.project_id,
         revision=tick.revision,
@@ -129,10 +132,11 @@ def give_up(session: Session, monitor: Monitor, newest: Tick | None, error: str)
         warnings=[],
         gates=[],
         author=_author(monitor),
+        watch=Watch.MONITOR,
     )
     session.add(check)
     session.flush()
-    alerts.after_outage(session, project_of(session, monitor), monitor, check)
+    alerts.after_outage(session, project_of(session, monitor), monitor, check, tick.run)
 
 
 def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTick, author: str) -> Run | None:
@@ -168,12 +172,9 @@ def _require_enough_cap(session: Session, monitor: Monitor, plan: NextTick) -> N
 
 
 def _wait(session: Session, monitor: Monitor, tick: Tick) -> None:
-    """What kept an earlier tick from even starting is evidently put right, and rows may be long in coming."""
     if _still_at(session, monitor, tick):
         session.delete(tick)
-        alert = alerts.outage_of(session, monitor.id)
-        if alert and alert.revision is None:
-            alerts.end_outage(session, monitor.id, "The monitor can run again, and is waiting for rows.")
+        alerts.after_wait(session, project_of(session, monitor), monitor)
 
 
 def _still_at(session: Session, monitor: Monitor, seen: Tick | None) -> bool:

@@ -1,8 +1,5 @@
 """The list of projects, and a project's home."""
 
-import re
-import unicodedata
-
 from fastapi import Request, Response
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -10,6 +7,7 @@ from sqlalchemy.orm import Session
 from app.alerts.health import health_of
 from app.checks.charts import history_of
 from app.checks.let_through import rows_links
+from app.checks.service import shown_gates
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
@@ -42,8 +40,9 @@ def projects_page(request: Request, actor: Viewer, session: Db, window: Paged) -
 @router.post("/projects")
 def create_project(request: Request, actor: ServerEditor, session: Db, form: Typed) -> Response:
     try:
-        slug = text_of(form, "slug").strip() or _slug_from(text_of(form, "name"))
-        project = service.create_project(session, parse(service.NewProject, form, slug=slug))
+        project = service.create_project(
+            session, parse(service.NewProject, form, slug=text_of(form, "slug").strip() or None)
+        )
     except InputError as error:
         session.rollback()
         return _list(request, actor, session, Window(), error)
@@ -53,8 +52,8 @@ def create_project(request: Request, actor: ServerEditor, session: Db, form: Typ
 @router.get("/projects/{slug}")
 def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "", gate: str = "") -> Response:
     health = health_of(session, [project])[0]
-    live = min(health.channels, key=lambda each: each.channel.name != channel, default=None)
-    last = live.last_check if live else None
+    live = health.of_channel(channel) or health.deciding
+    last = live.check if live else None
     checked = session.get(Run, last.run_id) if last and last.run_id else None
     changes = {moved.key: moved for moved in reversed(health.moved)}
     by_people = listed_runs(project).where(~Run.monitored)
@@ -64,7 +63,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         health=health,
         live=live,
         published=leading_first(gates_in(live.channel.revision.document)) if live else [],
-        gates=last.gates_in_order if last else [],
+        gates=shown_gates(last, live.channel.revision.document) if live and last else [],
         links=rows_links(checked, live.channel.revision.document) if live and checked else {},
         history=history_of(session, project.id, live.channel.name, gate) if live else None,
         remedies=[remedy_of(session, moved) for moved in changes.values()],
@@ -91,11 +90,6 @@ def _list(
         has_sample=session.scalar(select(exists().where(Project.demo_version.is_not(None)))),
         worker=worker_alive(session),
     )
-
-
-def _slug_from(name: str) -> str:
-    unaccented = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
-    return "-".join(re.findall(r"[a-z0-9]+", unaccented.casefold()))[:63]
 
 
 def _what_exists(session: Session, project: Project) -> dict[str, bool]:

@@ -1,6 +1,7 @@
 import re
 from typing import Annotated
 
+from anyascii import anyascii
 from pydantic import AfterValidator, Field
 from sqlalchemy import Select, select
 from sqlalchemy.exc import IntegrityError
@@ -10,6 +11,7 @@ from app.db.tables.projects import Project
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.inputs import Body, Name
+from jevboard.errors import InputError
 
 _SLUG = r"[a-z0-9][a-z0-9_-]{0,62}"
 
@@ -25,17 +27,20 @@ Slug = Annotated[str, AfterValidator(_is_slug), Field(json_schema_extra={"patter
 
 
 class NewProject(Body):
-    slug: Slug
+    slug: Slug | None = Field(None, description="By default it is made from the name, in Latin letters.")
     name: Name | None = None
 
 
 def create_project(session: Session, new: NewProject) -> Project:
-    project = Project(slug=new.slug, name=new.name or new.slug)
+    if not (new.slug or new.name):
+        raise InputError("Give the project a name or a slug.")
+    slug = new.slug or "-".join(re.findall(r"[a-z0-9]+", anyascii(new.name or "").lower()))[:63] or "project"
+    project = Project(slug=slug, name=new.name or slug)
     session.add(project)
     try:
         session.flush()
     except IntegrityError:
-        raise Conflict(f"There is already a project {new.slug!r}. Choose another slug.") from None
+        raise Conflict(f"There is already a project {slug!r}. Choose another slug.") from None
     return project
 
 

@@ -2,6 +2,7 @@
 
 from sqlalchemy.orm import Session
 
+from app.alerts.service import close_for_channel
 from app.db.engine import lock
 from app.db.tables.base import now
 from app.db.tables.projects import Project
@@ -51,6 +52,7 @@ def remove_channel(session: Session, actor: Actor, project: Project, name: str) 
         raise Conflict("The production channel cannot be removed. Point it at another revision.")
     audit(session, actor, "channel.removed", f"{name}, which served revision {channel.revision.number}", project)
     session.delete(channel)
+    close_for_channel(session, project, name)
 
 
 def move(session: Session, actor: Actor, project: Project, name: str, revision: Revision, action: MoveKind) -> Channel:

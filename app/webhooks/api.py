@@ -60,7 +60,7 @@ def resume_webhook(actor: Admin, session: Db, webhook: PathWebhook) -> WebhookOu
 
 @router.post("/webhooks/{webhook_id}/rotate-secret")
 def rotate_webhook_secret(actor: Admin, session: Db, webhook: PathWebhook) -> WebhookWithSecret:
-    """Replace a webhook's secret at once, and get the new one."""
+    """Replace a webhook's secret, and get the new one; both sign for a day."""
     return WebhookWithSecret.model_validate(service.rotate_secret(session, actor, webhook))
 
 
@@ -72,10 +72,17 @@ def test_webhook(actor: Admin, session: Db, webhook: PathWebhook) -> DeliveryOut
 
 @router.get("/webhooks/{webhook_id}/deliveries")
 def list_deliveries(
-    _: Admin, session: Db, webhook: PathWebhook, window: Paged, status: DeliveryStatus | None = None
+    _: Admin,
+    session: Db,
+    webhook: PathWebhook,
+    window: Paged,
+    status: DeliveryStatus | None = None,
+    failing: bool = False,
 ) -> Page[DeliveryOut]:
-    """List a webhook's deliveries with their attempts, newest first."""
-    return page_of(session, service.deliveries_of(webhook, status), window).map(DeliveryOut.model_validate)
+    """List a webhook's deliveries with their attempts, newest first; `failing` keeps failed and retrying ones."""
+    return page_of(session, service.deliveries_of(webhook, status, failing=failing), window).map(
+        DeliveryOut.model_validate
+    )
 
 
 @router.get("/deliveries/{delivery_id}")

@@ -1,5 +1,6 @@
 """Recording what happened, so that it is sent."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -17,6 +18,7 @@ class EventType(StrEnum):
     CHECK_FAILED = "check.failed"
     CHECK_RECOVERED = "check.recovered"
     CHECK_INCONCLUSIVE = "check.inconclusive"
+    ALERT_CLOSED = "alert.closed"
     MODEL_CHANGED = "model.changed"
     RUN_FAILED = "run.failed"
     THRESHOLDS_PUBLISHED = "thresholds.published"
@@ -24,8 +26,9 @@ class EventType(StrEnum):
 
 MEANINGS = {
     EventType.CHECK_FAILED: "A gate no longer holds, or a monitor could not run.",
-    EventType.CHECK_RECOVERED: "A check passed again, and its alert resolved.",
-    EventType.CHECK_INCONCLUSIVE: "A check had too few rows to judge any gate.",
+    EventType.CHECK_RECOVERED: "An alert resolved: a check passed again, or a monitor runs again.",
+    EventType.CHECK_INCONCLUSIVE: "A check had too few labeled rows to tell.",
+    EventType.ALERT_CLOSED: "An alert ended without a pass: its channel or its monitor was removed.",
     EventType.MODEL_CHANGED: "A live revision's model now answers as another version.",
     EventType.RUN_FAILED: "A run stopped with an error, or a monitor could not run.",
     EventType.THRESHOLDS_PUBLISHED: "A channel serves another revision.",
@@ -42,20 +45,25 @@ def emit(
     lines: list[str],
     path: str,
     data: dict[str, Any],
-) -> Event:
+    about: Sequence[str] = (),
+    unless: EventType | None = None,
+) -> None:
     """Store an event and its deliveries in the caller's transaction.
 
     `title` and `lines` are plain text for people, `data` is JSON for programs, and `path` is the page to link to.
     None of them may hold a row's text, which would outlive its dataset.
+    With `unless`, it is only for webhooks that do not take that other type, and is stored only if there are any.
     """
-    event = Event(project_id=project.id, type=EventType(type).value, title=title, lines=lines, path=path, data=data)
-    session.add(event)
     # The lock keeps a webhook that is being deleted from failing the caller's whole transaction.
-    active = select(Webhook).where(Webhook.project_id == project.id, ACTIVE)
-    for webhook in session.scalars(active.with_for_update(read=True, key_share=True)).all():
-        if webhook.events is None or type in webhook.events:
-            dispatch(session, webhook, event, DeliveryKind.EVENT)
-    return event
+    active = select(Webhook).where(Webhook.project_id == project.id, ACTIVE).with_for_update(read=True, key_share=True)
+    webhooks = [each for each in session.scalars(active) if each.wants(type) and not (unless and each.wants(unless))]
+    if unless and not webhooks:
+        return
+    said = {"title": title, "lines": lines, "path": path, "data": data}
+    event = Event(project_id=project.id, type=EventType(type).value, about=list(about), **said)
+    session.add(event)
+    for webhook in webhooks:
+        dispatch(session, webhook, event, DeliveryKind.EVENT)
 
 
 def dispatch(session: Session, webhook: Webhook, event: Event, kind: DeliveryKind) -> Delivery:

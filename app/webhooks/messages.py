@@ -8,12 +8,20 @@ from typing import Any
 from app.db.tables.projects import Project
 from app.db.tables.webhooks import Event, WebhookFormat
 from app.kit.urls import absolute_url
+from app.webhooks.events import EventType
 
 FORMAT_NAMES = {"standard": "Signed JSON", "slack": "Slack", "discord": "Discord", "teams": "Microsoft Teams"}
 
 _DISCORD_CHARACTERS = 2000
 _CHAT_CHARACTERS = 3000  # under Slack's 4,000 characters and, however it is escaped, Teams's 28 KB
 _MOST_LINES = 30
+# A monitor's tick and any other run fail with one shape. These stand in for what one of them does not have.
+_RUN_FAILED: dict[str, Any] = {
+    **dict.fromkeys(["check_id", "rule", "revision", "monitor_id", "health"]),
+    **{name: [] for name in ("channels", "warnings", "gates", "alert_ids")},
+    "status": "failed",
+    "rows_done": 0,
+}
 
 
 def body_of(event: Event, project: Project, format: WebhookFormat) -> bytes:
@@ -21,7 +29,10 @@ def body_of(event: Event, project: Project, format: WebhookFormat) -> bytes:
 
 
 def data_of(event: Event, project: Project) -> dict[str, Any]:
-    return {"project": project.slug, "title": event.title, "lines": event.lines, "url": _link(event)} | event.data
+    common = {"project": project.slug, "title": event.title, "lines": event.lines, "url": _link(event)}
+    if event.type == EventType.RUN_FAILED:
+        common |= _RUN_FAILED | {"reasons": [event.data.get("error")]}
+    return common | event.data
 
 
 def _standard(event: Event, project: Project) -> dict[str, Any]:
@@ -68,10 +79,11 @@ def _link(event: Event) -> str:
 
 
 def _lines(event: Event, project: Project) -> list[str]:
-    """The title and then the lines, each really one line."""
+    """The title, the time and then the lines, each really one line. A retry may arrive a day late."""
     title = event.title if project.name in event.title else f"{project.name}: {event.title}"
     rest = len(event.lines) - _MOST_LINES
-    lines = [title, *event.lines[:_MOST_LINES], *([f"…and {rest} more."] if rest > 0 else [])]
+    lines = [title, f"{event.created_at:%Y-%m-%d %H:%M:%S} UTC", *event.lines[:_MOST_LINES]]
+    lines += [f"…and {rest} more."] if rest > 0 else []
     return [" ".join(line.encode(errors="replace").decode().split()) for line in lines]
 
 

@@ -143,6 +143,8 @@ def _webhook(
     status: DeliveryStatus | None,
     error: InputError | None = None,
 ) -> Response:
-    log = {"deliveries": page_of(session, service.deliveries_of(webhook, status), window), "status": status}
+    failing = status == DeliveryStatus.FAILED
+    listed = service.deliveries_of(webhook, None if failing else status, failing=failing)
+    log = {"deliveries": page_of(session, listed, window), "status": status}
     state = {"working": worker_alive(session), "now": now()}
     return render(request, "webhooks/webhook.html", error, webhook=webhook, window=window, **log, **state, **_CHOICES)

@@ -31,7 +31,7 @@ class WebhookOut(Shown):
     host: str = Field(description="All that is shown of the URL.")
     format: WebhookFormat
     events: list[EventType] | None = Field(description="Null for every event.")
-    status: WebhookStatus = Field(description="A reply of 410 disables it.")
+    status: WebhookStatus = Field(description="A reply of 410, or Discord's 404, disables it.")
     author: str
     created_at: datetime
 

@@ -1,6 +1,7 @@
 """One signed POST, bounded in time and in what it reads.
 
 It uses httpx's transport without its client, which would log the URL and take a proxy from the environment.
+A proxy of our own is given the address that was judged, and never the name, which it might resolve to another.
 """
 
 import re
@@ -20,6 +21,7 @@ import httpx
 import standardwebhooks
 
 from app.db.tables.base import now
+from app.settings import settings
 from app.webhooks.addresses import Address, parse_url, permitted_addresses
 from jevboard.errors import InputError
 from jevboard.jev.faults import retry_after
@@ -42,29 +44,36 @@ class Outcome:
     retry_after: float = 0.0
 
 
-def send(address: str, secret: str, message_id: str, body: bytes) -> Outcome:
+def send(address: str, secrets: list[str], message_id: str, body: bytes) -> Outcome:
     deadline = time.monotonic() + TOTAL_SECONDS
     try:
         url = parse_url(address)
         targets = permitted_addresses(url)
     except InputError as refusal:
         return Outcome(f"Not sent: {refusal.detail}")
-    headers = _headers(url, secret, message_id, body)
+    headers = _headers(url, secrets, message_id, body)
     error = f"The name {url.host} could not be resolved."
+    if settings().webhook_proxy and targets:
+        # httpcore writes an IPv6 address in CONNECT without its brackets.
+        targets = [target for target in targets if target.version == 4]
+        error = f"{url.host} has no IPv4 address, which is needed to go through the proxy."
     for target in targets:
         try:
             response, reply = _post(url, target, headers, body, deadline)
         except httpx.TransportError as fault:
             error = _describe(fault, late=time.monotonic() >= deadline)
-            if isinstance(fault, httpx.ConnectError | httpx.ConnectTimeout) and time.monotonic() < deadline:
+            if (
+                isinstance(fault, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
+                and time.monotonic() < deadline
+            ):
                 continue
             break
-        said = _without_credentials(reply.decode(errors="replace"), url, secret)
+        said = _without_credentials(reply.decode(errors="replace"), url, secrets)
         return Outcome(_judge(response), response.status_code, said, retry_after(response.headers, _LONGEST_HOLD) or 0)
     return Outcome(error)
 
 
-def _headers(url: httpx.URL, secret: str, message_id: str, body: bytes) -> dict[str, str]:
+def _headers(url: httpx.URL, secrets: list[str], message_id: str, body: bytes) -> dict[str, str]:
     moment = now()
     headers = {
         "Host": url.netloc.decode(),
@@ -73,7 +82,9 @@ def _headers(url: httpx.URL, secret: str, message_id: str, body: bytes) -> dict[
         "Accept-Encoding": "identity",
         "webhook-id": message_id,
         "webhook-timestamp": str(int(moment.timestamp())),
-        "webhook-signature": standardwebhooks.Webhook(secret).sign(message_id, moment, body),
+        "webhook-signature": " ".join(
+            standardwebhooks.Webhook(each).sign(message_id, moment, body) for each in secrets
+        ),
     }
     return headers | ({"Authorization": f"Basic {_basic(url)}"} if url.userinfo else {})
 
@@ -86,10 +97,18 @@ def _post(
     url: httpx.URL, target: Address, headers: dict[str, str], body: bytes, deadline: float
 ) -> tuple[httpx.Response, bytes]:
     left = max(deadline - time.monotonic(), 0.001)
-    with _hanging_up_at(deadline) as trace, httpx.HTTPTransport(verify=_trust()) as transport:
+    name = url.raw_host.decode()  # the certificate must be the name's, not the address's
+    with _hanging_up_at(deadline) as watch, httpx.HTTPTransport(_trust(), proxy=settings().webhook_proxy) as transport:
+
+        def trace(step: str, details: dict[str, Any]) -> None:
+            if step == "connection.connect_tcp.complete":
+                watch(details["return_value"].get_extra_info("socket"))
+            elif step == "proxy.start_tls.started":
+                details["server_hostname"] = name  # in a tunnel, httpcore ignores sni_hostname
+
         extensions = {
             "timeout": httpx.Timeout(left, connect=min(left, _CONNECT_SECONDS)).as_dict(),
-            "sni_hostname": url.raw_host.decode(),  # the certificate must be the name's, not the address's
+            "sni_hostname": name,
             "trace": trace,
         }
         pinned = url.copy_with(host=str(target))
@@ -105,19 +124,17 @@ def _post(
 
 
 @contextmanager
-def _hanging_up_at(deadline: float) -> Iterator[Callable[[str, dict[str, Any]], None]]:
+def _hanging_up_at(deadline: float) -> Iterator[Callable[[socket.socket], None]]:
     """httpx times each read apart, so a receiver that drips its reply could hold a worker for ever."""
     with ExitStack() as stack:
 
-        def trace(step: str, details: dict[str, Any]) -> None:
-            if step == "connection.connect_tcp.complete":
-                # A duplicate, because TLS takes over the original.
-                line = stack.enter_context(details["return_value"].get_extra_info("socket").dup())
-                timer = Timer(deadline - time.monotonic(), _hang_up, [line])
-                timer.start()
-                stack.callback(timer.cancel)
+        def watch(line: socket.socket) -> None:
+            # A duplicate, because TLS takes over the original.
+            timer = Timer(deadline - time.monotonic(), _hang_up, [stack.enter_context(line.dup())])
+            timer.start()
+            stack.callback(timer.cancel)
 
-        yield trace
+        yield watch
 
 
 def _hang_up(line: socket.socket) -> None:
@@ -138,22 +155,28 @@ def _judge(response: httpx.Response) -> str | None:
 
 
 def _describe(fault: httpx.TransportError, *, late: bool) -> str:
+    proxied = settings().webhook_proxy is not None
+    if isinstance(fault, httpx.ProxyError):
+        return f"The proxy would not connect to the receiver: it answered {str(fault)[:3]}."
     if isinstance(fault, httpx.ConnectTimeout):
-        return "The receiver did not accept a connection in time."
+        return f"The {'proxy or the receiver' if proxied else 'receiver'} did not accept a connection in time."
     if late or isinstance(fault, httpx.TimeoutException):
         return f"The receiver did not answer within {TOTAL_SECONDS:g} seconds."
     if not isinstance(fault, httpx.ConnectError):
         return "The receiver hung up, or did not answer in HTTP."
     if "CERTIFICATE_VERIFY_FAILED" in str(fault):
         return "The receiver's certificate is expired, is for another name, or is from an unknown authority."
-    return "The receiver does not speak TLS on that port." if "[SSL" in str(fault) else "The connection failed."
+    if "[SSL" in str(fault):
+        return "The receiver does not speak TLS on that port."
+    return "The connection to the proxy in JEVBOARD_WEBHOOK_PROXY failed." if proxied else "The connection failed."
 
 
-def _without_credentials(reply: str, url: httpx.URL, secret: str) -> str:
+def _without_credentials(reply: str, url: httpx.URL, secrets: list[str]) -> str:
     """Error pages often repeat the path that was asked for, whole or in pieces."""
     path = url.raw_path.decode()
     pieces = [path, *re.findall(r"[^/?&=]{6,}", path)]
-    hidden = {secret.removeprefix("whsec_"), *pieces, *map(unquote, pieces), *re.findall(r"[\w-]{6,}", unquote(path))}
+    hidden = {*pieces, *map(unquote, pieces), *re.findall(r"[\w-]{6,}", unquote(path))}
+    hidden |= {secret.removeprefix("whsec_") for secret in secrets}
     if url.userinfo:
         hidden |= {url.password or url.username, url.userinfo.decode(), _basic(url)}
     for text in sorted(hidden - {"", "/"}, key=len, reverse=True):

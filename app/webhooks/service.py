@@ -2,13 +2,24 @@
 
 import secrets
 from base64 import b64encode
+from datetime import timedelta
 
-from sqlalchemy import Select, delete, func, select
+from sqlalchemy import Select, delete, exists, func, or_, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from app.db.engine import lock
+from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.webhooks import Delivery, DeliveryKind, DeliveryStatus, Event, Webhook, WebhookStatus
+from app.db.tables.webhooks import (
+    ACTIVE,
+    RETRYING,
+    Delivery,
+    DeliveryKind,
+    DeliveryStatus,
+    Event,
+    Webhook,
+    WebhookStatus,
+)
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
@@ -17,6 +28,7 @@ from app.webhooks.events import MEANINGS, EventType, dispatch
 from app.webhooks.schemas import NewWebhook, WebhookChanges
 
 TEST = "webhook.test"
+_SECRET_OVERLAP = timedelta(days=1)
 
 
 def create_webhook(session: Session, actor: Actor, project: Project, new: NewWebhook) -> Webhook:
@@ -50,6 +62,9 @@ def change_webhook(session: Session, actor: Actor, webhook: Webhook, changes: We
 
 
 def rotate_secret(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
+    """The one that it replaces signs as well for a day, so that the receiver can change over."""
+    lock(session, webhook)
+    webhook.old_secret, webhook.old_secret_until = webhook.secret, now() + _SECRET_OVERLAP
     webhook.secret = _new_secret()
     _audit(session, actor, "secret_rotated", webhook)
     return webhook
@@ -115,8 +130,19 @@ def webhooks_of(project: Project) -> Select[Webhook]:
     return select(Webhook).where(Webhook.project_id == project.id).order_by(Webhook.id)
 
 
-def deliveries_of(webhook: Webhook, status: DeliveryStatus | None = None) -> Select[Delivery]:
+def failing_webhooks() -> Select[Webhook]:
+    """Those that are disabled, are retrying a delivery, or gave up on their last. Tests do not count."""
+    own = Delivery.webhook_id == Webhook.id, Delivery.kind != DeliveryKind.TEST
+    last = select(Delivery.status).where(*own).order_by(Delivery.id.desc()).limit(1).scalar_subquery()
+    failing = or_(exists().where(*own, RETRYING), last == DeliveryStatus.FAILED)
+    return select(Webhook).where(or_(ACTIVE & failing, Webhook.status == WebhookStatus.DISABLED)).order_by(Webhook.id)
+
+
+def deliveries_of(webhook: Webhook, status: DeliveryStatus | None = None, *, failing: bool = False) -> Select[Delivery]:
+    """`failing` keeps those that failed, and those that are being retried."""
     query = _deliveries().where(Delivery.webhook_id == webhook.id).order_by(Delivery.id.desc())
+    if failing:
+        query = query.where(or_(Delivery.status == DeliveryStatus.FAILED, RETRYING))
     return query.where(Delivery.status == status) if status else query
 
 

@@ -1,14 +1,25 @@
 """Attempting deliveries. The time of the next attempt is in our table, so a restart loses none."""
 
 import logging
+import random
 import time
 from datetime import timedelta
 
 from sqlalchemy import Select, or_, select, update
+from sqlalchemy.orm import Session, joinedload
 
 from app.db.engine import transaction
 from app.db.tables.base import now
-from app.db.tables.webhooks import ACTIVE, Attempt, Delivery, DeliveryKind, DeliveryStatus, Webhook, WebhookStatus
+from app.db.tables.webhooks import (
+    ACTIVE,
+    Attempt,
+    Delivery,
+    DeliveryKind,
+    DeliveryStatus,
+    Webhook,
+    WebhookFormat,
+    WebhookStatus,
+)
 from app.jobs.registry import Job, reconciler, task
 from app.kit.lookup import project_of
 from app.webhooks.events import DELIVER, delivery_job
@@ -18,6 +29,7 @@ from app.webhooks.sending import Outcome, send
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (5, 5 * 60, 30 * 60, 2 * 3600, 5 * 3600, 10 * 3600, 14 * 3600)
+_JITTER = 0.2  # each wait is up to this much longer, so that a receiver which comes back is not met by all at once
 
 
 @reconciler
@@ -33,10 +45,14 @@ def deliver(delivery_id: int) -> None:
         delivery = session.scalar(_due().where(Delivery.id == delivery_id))
         if delivery is None:
             return
+        if first := [each.next_attempt_at for each in _earlier(session, delivery) if not _covers(delivery, each)]:
+            # It tells of only some of what they do, so it can neither replace them nor go before them.
+            delivery.next_attempt_at = max(filter(None, first))
+            return
         webhook, event, project = delivery.webhook, delivery.event, project_of(session, delivery)
     started = time.monotonic()
     try:
-        outcome = send(webhook.url, webhook.secret, event.message_id, body_of(event, project, webhook.format))
+        outcome = send(webhook.url, webhook.secrets, event.message_id, body_of(event, project, webhook.format))
     except Exception as fault:
         # It counts as an attempt, or it would be due again at once. Its message may quote the URL.
         outcome = Outcome(f"Jevboard could not send it ({type(fault).__name__}).")
@@ -65,7 +81,7 @@ def _record(delivery_id: int, sent_to: Webhook, outcome: Outcome, seconds: float
         session.add(Attempt(delivery_id=delivery_id, seconds=seconds, **facts))
         # What the old URL said does not bind one that was entered meanwhile.
         binding = webhook.url == sent_to.url and outcome.error is not None
-        gone = binding and outcome.status_code == 410
+        gone = binding and outcome.status_code in ((404, 410) if sent_to.format == WebhookFormat.DISCORD else (410,))
         asked = outcome.retry_after if binding else 0
         if gone:
             webhook.status = WebhookStatus.DISABLED
@@ -75,4 +91,21 @@ def _record(delivery_id: int, sent_to: Webhook, outcome: Outcome, seconds: float
             delivery.status = DeliveryStatus.FAILED if outcome.error else DeliveryStatus.DELIVERED
             delivery.next_attempt_at = None
         else:
-            delivery.next_attempt_at = now() + timedelta(seconds=max(RETRY_SECONDS[earlier], asked))
+            wait = RETRY_SECONDS[earlier] * random.uniform(1, 1 + _JITTER)
+            delivery.next_attempt_at = now() + timedelta(seconds=max(wait, asked))
+        for overtaken in _earlier(session, delivery) if outcome.error is None else ():
+            if _covers(delivery, overtaken):
+                overtaken.status, overtaken.next_attempt_at = DeliveryStatus.SUPERSEDED, None
+
+
+def _earlier(session: Session, delivery: Delivery) -> list[Delivery]:
+    """The webhook's pending deliveries of earlier events about any of the same things."""
+    if not (about := set(delivery.event.about)):
+        return []
+    pending = select(Delivery).filter_by(webhook_id=delivery.webhook_id, status=DeliveryStatus.PENDING)
+    earlier = pending.where(Delivery.event_id < delivery.event_id).options(joinedload(Delivery.event))
+    return [each for each in session.scalars(earlier) if about.intersection(each.event.about)]
+
+
+def _covers(later: Delivery, earlier: Delivery) -> bool:
+    return set(later.event.about) >= set(earlier.event.about)

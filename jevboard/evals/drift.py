@@ -1,5 +1,6 @@
 """Whether a published thresholds.json still holds on other rows. Every gate is applied as it is."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -57,11 +58,19 @@ class Side:
     coverage_range: Range
 
     @classmethod
-    def of(cls, n: int, covered: int, wrong: int, accuracy: float | None = None) -> "Side":
-        if accuracy is None:
-            accuracy = ratio(covered - wrong, covered)
-        accuracy_range = wilson((accuracy or 0) * covered, covered)
-        return cls(n, covered, wrong, accuracy, accuracy_range, ratio(covered, n), wilson(covered, n))
+    def of(cls, n: int, covered: int, wrong: int) -> "Side":
+        right = covered - wrong
+        return cls(
+            n, covered, wrong, ratio(right, covered), wilson(right, covered), ratio(covered, n), wilson(covered, n)
+        )
+
+    @classmethod
+    def published(cls, gate: FileGate) -> "Side":
+        """The shares are the file's own. The counts, which are what is tested, are those behind its threshold."""
+        wrong = round(gate.covered * (1 - gate.accuracy))
+        return cls(
+            gate.rows, gate.covered, wrong, gate.accuracy, gate.accuracy_range, gate.coverage, gate.coverage_range
+        )
 
 
 @dataclass(frozen=True)
@@ -91,11 +100,15 @@ class GateCheck:
 
 @dataclass(frozen=True)
 class Check:
+    """`as_published`: the run asked the file's own model and wording. `same_rows`: mostly those it was picked on."""
+
     status: CheckStatus
     rule: Rule
     reasons: list[str]
     warnings: list[str]
     gates: list[GateCheck]
+    as_published: bool
+    same_rows: bool
 
 
 @dataclass(frozen=True)
@@ -119,8 +132,17 @@ def gate_rows(outcomes: Outcomes, gate: FileGate) -> Gated | None:
     return outcomes.gated(gate.name) if kinds == {gate.type} else None
 
 
-def check(document: Document, outcomes: Outcomes, rule: Rule = "exact", picked_on: Ints | None = None) -> Check:
-    """`picked_on` holds the states that the file was measured on, where they are known."""
+def check(
+    document: Document,
+    outcomes: Outcomes,
+    rule: Rule = "exact",
+    picked_on: Ints | None = None,
+    required: Collection[str] = (),
+) -> Check:
+    """`picked_on` holds the states that the file was measured on, where they are known.
+
+    It is `ok` only if the gates named in `required` were judged, and no other went without for lack of labels.
+    """
     counts = [_count(gate, outcomes, document.get("tolerance", 0)) for gate in gates_in(document)]
     p_values = {
         count.gate.name: count.p_value(count.states.wrong) for count in counts if count.states.covered >= MIN_COVERED
@@ -131,25 +153,42 @@ def check(document: Document, outcomes: Outcomes, rule: Rule = "exact", picked_o
     # Wherever one reason is quoted, it is that of the gate which rows follow.
     reasons = [_describe(gate) for gate in leading_first(gates) if gate.status in FALLEN]
     reasons += _unanswered(outcomes, {qid for gate in gates for qid in gate.questions})
-    warnings = _warnings(document, outcomes, picked_on)
+    unlike, seen = _unlike(document, outcomes), _seen(document, outcomes, picked_on)
+    warnings = [*unlike, *_new_version(document, outcomes), *seen]
     if rule == "exact" and not all(count.gate.counted for count in counts):
         warnings.append(
             "The file does not record its row counts, so they were worked out from n and the coverage. "
             "False alarms may be more common than 5%."
         )
-    if reasons:
-        return Check(CheckStatus.FAILED, rule, reasons, warnings, gates)
-    if any(gate.status in STANDING for gate in gates):
-        return Check(CheckStatus.OK, rule, [], warnings, gates)
-    reason = f"No gate could be judged: each needs {MIN_COVERED} labeled rows at or above its threshold."
-    return Check(CheckStatus.INCONCLUSIVE, rule, [reason], warnings, gates)
+    doubts = [] if reasons else _doubts(gates, required, len(outcomes))
+    status = CheckStatus.FAILED if reasons else CheckStatus.INCONCLUSIVE if doubts else CheckStatus.OK
+    return Check(status, rule, reasons + doubts, warnings, gates, as_published=not unlike, same_rows=bool(seen))
+
+
+def _doubts(gates: list[GateCheck], required: Collection[str], rows: int) -> list[str]:
+    unjudged = [gate for gate in leading_first(gates) if gate.status not in STANDING]
+    if len(unjudged) == len(gates):
+        return [f"No gate could be judged: each needs {MIN_COVERED} labeled rows at or above its threshold."]
+    return [
+        f"{_subject(gate)} could not be judged: {gate.now.n:,} of the {rows:,} rows are labeled and answered for it, "
+        f"and it needs {MIN_COVERED} different ones at or above its threshold."
+        for gate in unjudged
+        if gate.name in required or gate.now.n < MIN_COVERED
+    ]
+
+
+def _subject(gate: GateCheck) -> str:
+    return "The composite gate" if gate.name == COMPOSITE else f"The gate {gate.name}"
 
 
 def _describe(gate: GateCheck) -> str:
     """Which gate fell, how far, and on how many rows."""
-    name = "The composite gate" if gate.name == COMPOSITE else f"The gate {gate.name}"
+    name = _subject(gate)
     if gate.status == GateStatus.COVERAGE_DROPPED:
-        return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
+        # The published coverage is estimated with caution, and can be lower than the one that was tested against.
+        then, lower = gate.then, (gate.coverage or 0) < (gate.then.coverage or 0)
+        before = f"{then.coverage:.1%}" if lower else f"{then.covered:,} of the {then.n:,} that it was picked on"
+        return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {before}."
     measure = "precision" if gate.type == "yes" else "accuracy"
     points = (gate.recorded - (gate.accuracy or 0)) * 100
     fall = f"from {gate.recorded:.1%} to {gate.accuracy:.1%}"
@@ -157,7 +196,7 @@ def _describe(gate: GateCheck) -> str:
 
 
 def _count(gate: FileGate, outcomes: Outcomes, tolerance: int) -> _Counts:
-    then = Side.of(gate.rows, gate.covered, round(gate.covered * (1 - gate.accuracy)), gate.accuracy)
+    then = Side.published(gate)
     gated = gate_rows(outcomes, gate)
     if gated is None:
         return _Counts(gate, then, Side.of(0, 0, 0), Side.of(0, 0, 0))
@@ -208,7 +247,7 @@ def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[
 
 
 def _lost_coverage(then: Side, now: Side, level: float) -> bool:
-    if now.coverage is None or now.coverage >= COVERAGE_KEPT * (then.coverage or 0):
+    if now.coverage is None or now.coverage * then.n >= COVERAGE_KEPT * then.covered:
         return False
     return significance.fisher_rise(then.n - then.covered, then.n, now.n - now.covered, now.n) <= level
 
@@ -227,25 +266,31 @@ def _unanswered(outcomes: Outcomes, ids: set[str]) -> list[str]:
     return [f"{unanswered:,} of {labeled:,} labeled rows went unanswered, more than {MOST_UNANSWERED:.0%}."]
 
 
-def _warnings(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> list[str]:
+def _unlike(document: Document, outcomes: Outcomes) -> list[str]:
     then, now = source_of(document), outcomes.source
-    warnings = []
-    if then.model != now.model:
-        warnings.append(f"The thresholds were measured on the model {then.model}, and these rows on {now.model}.")
-    if then.versions and now.versions and set(then.versions) != set(now.versions):
-        warnings.append(f"The answering model changed from {', '.join(then.versions)} to {', '.join(now.versions)}.")
-    warnings += [
+    model = f"The thresholds were measured on the model {then.model}, and these rows on {now.model}."
+    return [model] * (then.model != now.model) + [
         f"{qid} was reworded since the thresholds were measured."
         for qid in then.questions
         if qid in now.questions and reworded(then, now, qid)
     ]
+
+
+def _new_version(document: Document, outcomes: Outcomes) -> list[str]:
+    then, now = source_of(document).versions, outcomes.source.versions
+    if then and now and set(then) != set(now):
+        return [f"The answering model changed from {', '.join(then)} to {', '.join(now)}."]
+    return []
+
+
+def _seen(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> list[str]:
     seen = len(outcomes) if document.get("provenance", {}).get("states") == outcomes.fingerprint else 0
     if picked_on is not None:
         seen = int(np.isin(unsigned(outcomes.state), unsigned(picked_on)).sum())
-    if seen * 2 > len(outcomes):
-        which = "These rows are" if seen == len(outcomes) else f"{seen:,} of these {len(outcomes):,} rows are"
-        warnings.append(
-            f"{which} the same rows that the gates were picked on: good for noticing a model change, "
-            "but no evidence about today's traffic."
-        )
-    return warnings
+    if seen * 2 <= len(outcomes):
+        return []
+    which = "These rows are" if seen == len(outcomes) else f"{seen:,} of these {len(outcomes):,} rows are"
+    return [
+        f"{which} the same rows that the gates were picked on: good for noticing a model change, "
+        "but no evidence about today's traffic."
+    ]

@@ -35,7 +35,7 @@ def test_a_gates_figures_are_those_of_the_answers_at_or_above_its_threshold(site
 
 
 def test_an_alert_opens_once_is_acknowledged_and_resolves_on_a_pass(site):
-    good = published(site)
+    published(site)
     worsen(site)
     bad = site.run(tickets(100, start=1000))
     first, second = check(site, bad), check(site, bad, rule="classic")
@@ -48,15 +48,18 @@ def test_an_alert_opens_once_is_acknowledged_and_resolves_on_a_pass(site):
     fall = f"from {team['recorded']:.1%} to {team['accuracy']:.1%}, on {team['covered']} rows"
     assert any(line.startswith("The gate team fell") and fall in line for line in message.lines)
     assert message.path == f"/checks/{first['id']}"
+    assert "Acknowledge" in site.page(message.path)
 
     assert site.post(f"/alerts/{alert['id']}/acknowledge", expect=200)["acknowledged_by"] == "admin (token)"
     check(site, bad)
     assert site.get(f"{P}/alerts", status="acknowledged")["total"] == 1
     assert site.get(f"{P}/health")["channels"][0]["status"] == "failing"
 
-    check(site, good), check(site, good)
-    assert site.get(f"/alerts/{alert['id']}")["status"] == "resolved"
-    site.post(f"/alerts/{alert['id']}/acknowledge", expect=409)
+    mend(site)
+    later = site.run(tickets(100, start=2000))
+    check(site, later), check(site, later)
+    assert site.post(f"/alerts/{alert['id']}/acknowledge", expect=200)["status"] == "resolved"
+    assert all("Resolved" in site.page(f"/checks/{each['id']}") for each in (first, second))
     check(site, bad)
     assert sent("check.failed", "check.recovered") == ["check.failed", "check.recovered", "check.failed"]
 

@@ -152,3 +152,21 @@ def test_a_yes_target_keeps_its_name_when_another_program_writes_it_as_a_whole_n
     document = published(outcomes_of(records_of("sms-spam")), yes_precision=[1.0], guard="none")
     document["yesAt"]["spam"][0]["target"] = 1
     assert [(gate.name, gate.counted) for gate in gates_in(document)] == [("spam yes@1.0", True)]
+
+
+def test_a_gate_without_labels_or_a_required_one_without_rows_leaves_the_check_inconclusive():
+    records = records_of("generated")
+    document = published(outcomes_of(records), target_accuracy=0.85, guard="none")
+    result = check(document, outcomes_of([line for line in records if line["id"] != "urgent"]))
+    assert (result.status, len(result.reasons)) == ("inconclusive", 1)
+    assert result.reasons[0].startswith("The gate urgent could not be judged: 0 of")
+    document["composite"] |= {"threshold": 1.1, "coverage": 0}
+    document["provenance"]["gates"]["_row"]["covered"] = 0
+    statuses = [check(document, outcomes_of(records), required=names).status for names in ([], ["_row"])]
+    assert statuses == ["ok", "inconclusive"]
+
+
+def test_the_coverage_when_published_is_the_files_own_figure():
+    document = FILE | {"questions": {"team": FILE["questions"]["team"] | {"coverage": 0.781}}}
+    then = check(document, later((0.9, 100, 0))).gates[0].then
+    assert (then.coverage, then.covered, then.n) == (0.781, 300, 400)

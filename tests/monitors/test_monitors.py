@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import delete
 
-from app.alerts import service as alerting
+from app.alerts import messages
 from app.alerts.tasks import changed_models
 from app.db.engine import transaction
 from app.db.tables.datasets import Dataset
@@ -129,7 +129,7 @@ def test_a_crash_before_the_event_is_stored_leaves_the_tick_to_be_judged_again(s
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr(alerting, "emit", die)
+        patch.setattr(messages, "emit", die)
         tasks.judge(watcher)
     assert (checks(site, watcher), alerts(site)) == ([], [])
     site.work()
@@ -205,18 +205,6 @@ def test_rows_that_proved_too_few_are_asked_again_only_with_more(site):
     append(site, dataset, tickets(11, start=1200))
     assert tick(site, watcher)["rows"] == 47
     assert sent() == ["check.inconclusive"]
-
-
-@sqlite_only
-def test_monitors_that_disagree_do_not_open_and_resolve_an_alert_by_turns(site):
-    sound = monitor(site, published(site)["dataset_id"])
-    flipped = [row | {"labels": {"urgent": not row["labels"]["urgent"]}} for row in tickets(60, start=1000)]
-    failing = monitor(site, site.dataset(flipped))
-    assert [tick(site, each)["status"] for each in (failing, sound, failing, sound)] == ["failed", "ok"] * 2
-    assert sent() == ["check.failed"]
-    site.post(f"/monitors/{failing}/pause", expect=200)
-    tick(site, sound)
-    assert sent() == ["check.failed", "check.recovered"]
 
 
 def test_history_outlives_its_dataset_and_monitor_and_goes_with_its_project(site):

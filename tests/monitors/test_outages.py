@@ -7,10 +7,11 @@ import pytest
 from app.checks import service as checking
 from tests.databases import sqlite_only
 from tests.jev_server import Response
-from tests.monitors.watching import P, alerts, append, checks, make_due, monitor, published, sent, tick, worsen
+from tests.monitors.watching import P, alerts, append, checks, events, make_due, monitor, published, sent, tick, worsen
+from tests.receiver import LOOPBACK
 from tests.team import tickets
 
-ONCE = ["check.failed", "run.failed"]
+ONCE = ["check.failed"]
 
 
 @pytest.mark.parametrize(("status", "said"), [(401, "JEV_API_KEY"), (402, "out of credit"), (503, "not answered")])
@@ -46,7 +47,7 @@ def test_the_alert_ends_when_the_monitor_is_only_waiting_for_rows(site):
     assert tick(site, watcher)["error"]
     published(site)
     assert tick(site, watcher) is None
-    assert alerts(site)[0]["status"] == "resolved"
+    assert (alerts(site)[0]["status"], sent()) == ("resolved", [*ONCE, "check.recovered"])
 
 
 @sqlite_only
@@ -74,7 +75,9 @@ def test_a_cap_that_is_too_low_is_spent_once_and_raising_it_recovers(site):
     cap = 20 * 100 * 0.042 / 1e6
     watcher = monitor(site, published(site)["dataset_id"], max_cost=cap)
     site.jev.calls.clear()
-    assert "spending cap" in tick(site, watcher)["error"]
+    capped = tick(site, watcher)
+    assert "spending cap" in capped["error"]
+    assert site.get(f"/runs/{capped['run_id']}")["status"] == "cancelled"
     assert "Nothing was spent" in tick(site, watcher)["error"]
     assert (len(site.jev.calls), sent()) == (20, ONCE)
     site.call("PATCH", f"/monitors/{watcher}", 200, json={"max_cost": 1})
@@ -114,3 +117,30 @@ def test_a_fault_of_our_own_is_an_alert_too(site, monkeypatch):
     monkeypatch.setattr(checking, "measure", lambda *_: 1 / 0)
     assert "went wrong on the server" in tick(site, watcher)["error"]
     assert sent() == ONCE
+
+
+@sqlite_only
+def test_each_webhook_hears_of_an_outage_once_and_run_failed_has_one_shape(site, receiver):
+    site.set(webhook_allow=LOOPBACK)
+    dataset = published(site)["dataset_id"]
+    for name, chosen in {"all": None, "checks": ["check.failed"], "runs": ["run.failed"]}.items():
+        site.post(f"{P}/webhooks", {"url": f"{receiver.url}/{name}", "events": chosen})
+    site.jev.fault = lambda call: Response(402)
+    tick(site, monitor(site, dataset))
+    heard = sorted((request.path.split("/")[-1], request.json["type"]) for request in receiver.requests)
+    assert heard == [("all", "check.failed"), ("checks", "check.failed"), ("runs", "run.failed")]
+    site.finish(site.start(tickets(5, start=900)), "failed")
+    of_a_run, of_a_tick = (event["data"] for event in site.get(f"{P}/events", type="run.failed")["items"])
+    assert of_a_run.keys() == of_a_tick.keys()
+    assert (of_a_tick["rows"], of_a_tick["rows_done"], of_a_run["check_id"]) == (150, 0, None)
+
+
+@sqlite_only
+def test_the_end_of_an_outage_is_told_and_is_no_recovery_while_the_channel_fails(site):
+    watcher = monitor(site, published(site)["dataset_id"])
+    worsen(site, "jev-1.14.0")
+    for fault in (None, Response(402), None):
+        site.jev.fault = lambda call, fault=fault: fault
+        tick(site, watcher)
+    assert sent() == ["check.failed"] * 3
+    assert events()[-1].title.endswith("runs again, and production is still failing")

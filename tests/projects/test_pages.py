@@ -26,7 +26,8 @@ def test_the_form_makes_a_slug_from_the_name_and_keeps_what_it_refuses(site):
     again = site.http.post("/projects", data={"name": "Other", "slug": "cafe-triage-2"})
     assert again.status_code == 409
     assert 'value="Other"' in again.text
-    assert site.http.post("/projects", data={"name": "工单"}).status_code == 422
+    made = [site.http.post("/projects", data={"name": name}).headers["location"] for name in ("工单", "Заявки 2", "?")]
+    assert made == ["/projects/gongdan", "/projects/zayavki-2", "/projects/project"]
 
 
 @sqlite_only
@@ -57,6 +58,8 @@ def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     check(site, site.run(tickets(5, start=500)))
     assert shown() == "inconclusive"
     check(site, good)
+    assert shown() == "inconclusive"
+    check(site, site.run(tickets(60, start=600)))
     assert shown() == "holds"
     assert "Live on canary" in site.page(P, channel="canary")
     worsen(site)

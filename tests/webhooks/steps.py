@@ -19,7 +19,7 @@ ALERT = {
 
 def happen(type="check.failed", slug="desk", **changes):
     with transaction() as session:
-        return emit(session, find_project(session, slug, COMMAND_LINE), type, **(ALERT | changes))
+        emit(session, find_project(session, slug, COMMAND_LINE), type, **(ALERT | changes))
 
 
 def deliveries(site, hook):

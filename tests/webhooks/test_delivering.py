@@ -1,5 +1,6 @@
 import socket
 import time
+from datetime import timedelta
 from email.utils import formatdate
 from itertools import chain, repeat
 
@@ -7,6 +8,7 @@ import pytest
 from standardwebhooks import WebhookVerificationError
 
 from app.db.engine import transaction
+from app.db.tables.webhooks import Webhook
 from app.kit.actors import COMMAND_LINE
 from app.kit.lookup import find_project
 from app.settings import settings
@@ -62,7 +64,9 @@ def test_failures_are_retried_under_one_id_for_over_a_day_and_then_given_up(site
         waits.append(wait_of(delivery))
         let_time_pass()
         site.work()
-    assert waits == pytest.approx([5, 300, 1800, 7200, 18000, 36000, 50400], abs=2)
+    stretches = [wait / least for wait, least in zip(waits, [5, 300, 1800, 7200, 18000, 36000, 50400], strict=True)]
+    assert all(0.99 < stretch < 1.21 for stretch in stretches)
+    assert len({round(stretch, 4) for stretch in stretches[2:]}) > 1
     assert (delivery["status"], len(delivery["attempts"]), len(receiver.requests)) == ("failed", 8, 8)
     assert len({request.headers["webhook-id"] for request in receiver.requests}) == 1
     assert all(request.verified(hook["secret"]) == receiver.requests[0].json for request in receiver.requests)
@@ -150,13 +154,72 @@ def test_a_test_is_tried_once_even_while_paused_and_is_no_event_of_the_project(s
 
 
 @sqlite_only
-def test_a_new_secret_signs_what_was_already_pending(site, hook, receiver):
-    happen()
+def test_a_replaced_secret_signs_beside_the_new_one_for_a_day(site, hook, receiver):
     secret = site.post(f"/webhooks/{hook['id']}/rotate-secret", expect=200)["secret"]
-    site.work()
-    assert receiver.requests[0].verified(secret)
+    for hours in (23, 2):
+        with transaction() as session:
+            session.get(Webhook, hook["id"]).old_secret_until -= timedelta(hours=hours)
+        happen()
+        site.work()
+    within, after = receiver.requests
+    assert within.verified(secret) == within.verified(hook["secret"])
+    assert after.verified(secret)
     with pytest.raises(WebhookVerificationError):
-        receiver.requests[0].verified(hook["secret"])
+        after.verified(hook["secret"])
+
+
+@sqlite_only
+@pytest.mark.parametrize(("format", "status"), [("discord", "disabled"), ("slack", "active")])
+def test_a_404_disables_only_a_discord_webhook(site, hook, receiver, format, status):
+    site.call("PATCH", f"/webhooks/{hook['id']}", 200, json={"format": format})
+    receiver.reply = 404
+    happen()
+    site.work()
+    assert site.get(f"/webhooks/{hook['id']}")["status"] == status
+
+
+def test_a_message_is_dropped_once_later_news_of_the_same_thing_has_arrived(site, hook, receiver):
+    receiver.replies = [500, 500]
+    happen("check.failed", about=["channel production"])
+    happen("check.failed", about=["channel staging"])
+    site.work()
+    happen("check.recovered", about=["channel production"])
+    site.work()
+    let_time_pass()
+    site.work()
+    assert [each["status"] for each in deliveries(site, hook)] == ["delivered", "delivered", "superseded"]
+    assert [request.json["type"] for request in receiver.requests[2:]] == ["check.recovered", "check.failed"]
+
+
+@sqlite_only
+def test_news_of_one_channel_waits_for_an_earlier_message_about_two(site, hook, receiver):
+    receiver.replies = [500]
+    happen("check.failed", about=["channel production", "channel staging"])
+    happen("check.recovered", about=["channel production"])
+    site.work()
+    assert len(receiver.requests) == 1
+    let_time_pass()
+    site.work()
+    assert [request.json["type"] for request in receiver.requests[1:]] == ["check.failed", "check.recovered"]
+
+
+def test_a_delivery_that_is_being_retried_is_under_failed_and_on_the_home_page(site, hook, receiver):
+    def shown():
+        return [
+            ALERT["title"] in site.page(f"/webhooks/{hook['id']}", status="failed"),
+            site.get(f"/webhooks/{hook['id']}/deliveries", failing=True)["total"] == 1,
+            site.get("/projects/desk/health")["failing_webhook_ids"] == [hook["id"]],
+            *("not reaching" in site.page(path) for path in ("/", "/projects/desk")),
+        ]
+
+    receiver.replies = [500]
+    happen()
+    assert not any(shown())
+    site.work()
+    assert all(shown())
+    let_time_pass()
+    site.work()
+    assert not any(shown())
 
 
 def test_a_webhook_deleted_in_mid_attempt_troubles_nothing(site, hook, receiver):

@@ -28,27 +28,37 @@ def link():
     return settings().public_url + ALERT["path"]
 
 
-def test_slack_gets_text_with_its_three_characters_escaped(sent):
+def when(site):
+    return site.get("/projects/desk/events")["items"][0]["created_at"][:19].replace("T", " ") + " UTC"
+
+
+def test_slack_gets_text_with_its_three_characters_escaped(site, sent):
     body = sent("slack", lines=[MARKUP])
     escaped = "&lt;!channel&gt; &amp; @everyone [pay](here) **now**"
-    assert body["text"].split("\n") == ["desk: The team gate drifted", escaped, link()]
+    assert body["text"].split("\n") == ["desk: The team gate drifted", when(site), escaped, link()]
     assert body["mrkdwn"] is False
 
 
-def test_discord_gets_no_mentions_and_no_markup_but_ours(sent):
+def test_discord_gets_no_mentions_and_no_markup_but_ours(site, sent):
     body = sent("discord", lines=[MARKUP, "a\n# b"])
     escaped = r"\<!channel\> & @everyone \[pay\](here) \*\*now\*\*"
-    assert body["content"].split("\n") == ["**desk: The team gate drifted**", escaped, r"a \# b", f"<{link()}>"]
+    assert body["content"].split("\n") == [
+        "**desk: The team gate drifted**",
+        when(site),
+        escaped,
+        r"a \# b",
+        f"<{link()}>",
+    ]
     assert body["allowed_mentions"] == {"parse": []}
 
 
-def test_teams_gets_one_card_of_plain_text_runs(sent, receiver):
+def test_teams_gets_one_card_of_plain_text_runs(site, sent, receiver):
     receiver.reply = 202
     body = sent("teams", lines=[MARKUP])
     [attachment] = body["attachments"]
     assert (body["type"], attachment["contentType"]) == ("message", "application/vnd.microsoft.card.adaptive")
     runs = [(run["type"], run["text"]) for block in attachment["content"]["body"] for run in block["inlines"]]
-    assert runs == [("TextRun", "desk: The team gate drifted"), ("TextRun", MARKUP)]
+    assert runs == [("TextRun", "desk: The team gate drifted"), ("TextRun", when(site)), ("TextRun", MARKUP)]
     assert attachment["content"]["actions"][0]["url"] == link()
 
 

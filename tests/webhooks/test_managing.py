@@ -48,7 +48,8 @@ def test_only_a_finished_delivery_is_replayed_and_only_a_pending_one_retried(sit
 
 @sqlite_only
 def test_webhooks_are_for_admins_of_their_own_project_and_events_for_viewers(site, hook):
-    event = happen()
+    happen()
+    [event] = site.get("/projects/desk/events")["items"]
     site.project("other")
     editor, stranger, viewer = site.client("editor"), site.client("admin", "other"), site.client("viewer")
     for path in (
@@ -58,7 +59,7 @@ def test_webhooks_are_for_admins_of_their_own_project_and_events_for_viewers(sit
     ):
         for prefix in ("", "/api/v1"):
             assert (editor.get(prefix + path).status_code, stranger.get(prefix + path).status_code) == (403, 404)
-    assert [client.get(f"/api/v1/events/{event.id}").status_code for client in (viewer, stranger)] == [200, 404]
+    assert [client.get(f"/api/v1/events/{event['id']}").status_code for client in (viewer, stranger)] == [200, 404]
     assert "/webhooks" not in viewer.get("/projects/desk/events").text
 
 

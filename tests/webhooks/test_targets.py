@@ -1,9 +1,11 @@
 import logging
+import socket
 import ssl
 from base64 import b64encode
 from ipaddress import ip_address
 
 import httpx
+import pytest
 from sqlalchemy import select
 
 from app.db.engine import transaction
@@ -12,7 +14,7 @@ from app.settings import Settings, configure
 from app.webhooks import addresses, sending
 from tests.databases import sqlite_only
 from tests.proxy import self_signed
-from tests.receiver import LOOPBACK, Receiver, Reply
+from tests.receiver import LOOPBACK, Proxy, Receiver, Reply
 from tests.webhooks.steps import deliveries, happen, let_time_pass
 
 PRIVATE = """127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 255.255.255.255
@@ -89,24 +91,74 @@ def test_a_proxy_in_the_environment_is_not_used(site, hook, receiver, monkeypatc
     assert (len(receiver.requests), len(proxy.requests)) == (1, 0)
 
 
-@sqlite_only
-def test_https_needs_a_trusted_certificate_for_the_name(site, names, tmp_path, monkeypatch):
-    self_signed(tmp_path, "DNS:hooks.test")
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    self_signed(folder, "DNS:hooks.test")
+    return folder
+
+
+@pytest.fixture
+def https_receiver(certificate, names, monkeypatch):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    tls.load_cert_chain(certificate / "cert.pem", certificate / "key.pem")
     monkeypatch.setattr(sending, "_trust", sending._trust.__wrapped__)
-    site.set(webhook_allow=LOOPBACK)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate / "cert.pem"))
     names["hooks.test"] = names["other.test"] = ["127.0.0.1"]
-
-    def error_at(host):
-        return sending.send(receiver.url.replace("127.0.0.1", host), "whsec_AAAA", "msg_1", b"{}").error
-
     with Receiver(tls=tls) as receiver:
-        assert "certificate" in error_at("hooks.test")
-        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
-        assert "certificate" in error_at("other.test")
-        assert error_at("hooks.test") is None
-    assert len(receiver.requests) == 1
+        yield receiver
+
+
+def error_at(receiver, host="hooks.test"):
+    return sending.send(receiver.url.replace("127.0.0.1", host), ["whsec_AAAA"], "msg_1", b"{}").error
+
+
+@sqlite_only
+def test_an_event_reaches_an_https_receiver(site, https_receiver):
+    site.set(webhook_allow=LOOPBACK)
+    hook = site.post(site.project() + "/webhooks", {"url": https_receiver.url.replace("127.0.0.1", "hooks.test")})
+    happen()
+    site.work()
+    assert [request.verified(hook["secret"])["type"] for request in https_receiver.requests] == ["check.failed"]
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+def test_https_needs_a_trusted_certificate_for_the_name(https_receiver, monkeypatch, proxied):
+    with Proxy() as proxy:
+        configure(Settings(webhook_allow=LOOPBACK, webhook_proxy=proxy.url if proxied else None))
+        assert error_at(https_receiver) is None
+        assert "certificate" in error_at(https_receiver, "other.test")
+        monkeypatch.delenv("SSL_CERT_FILE")
+        assert "certificate" in error_at(https_receiver)
+    assert len(https_receiver.requests) == 1
+    assert [request.path for request in proxy.requests] == [f"127.0.0.1:{https_receiver.port}"] * 3 * proxied
+
+
+def test_the_proxy_is_given_only_an_address_that_was_judged(receiver, names):
+    names["hooks.test"] = ["127.0.0.1"]
+    with Proxy() as proxy:
+        with_password = proxy.url.replace("//", "//bot:pass@")
+        configure(Settings(webhook_proxy=with_password))
+        assert "private address" in error_at(receiver)
+        assert "could not be resolved" in error_at(receiver, "unknown.test")
+        configure(Settings(webhook_proxy=with_password, webhook_allow=LOOPBACK))
+        assert error_at(receiver) is None
+    [relayed], [arrived] = proxy.requests, receiver.requests
+    assert (relayed.path, relayed.headers["proxy-authorization"]) == (receiver.url, "Basic Ym90OnBhc3M=")
+    assert arrived.headers["host"] == f"hooks.test:{receiver.port}"
+
+
+def test_a_proxy_that_refuses_or_is_away_is_named_as_the_cause(https_receiver):
+    with Proxy() as proxy:
+        proxy.reply = 407
+        configure(Settings(webhook_proxy=proxy.url, webhook_allow=LOOPBACK))
+        assert error_at(https_receiver) == "The proxy would not connect to the receiver: it answered 407."
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        configure(Settings(webhook_proxy=f"http://127.0.0.1:{closed.getsockname()[1]}", webhook_allow=LOOPBACK))
+        assert "JEVBOARD_WEBHOOK_PROXY" in error_at(https_receiver)
+    with pytest.raises(ValueError, match="must be like http://"):
+        Settings(webhook_proxy="socks5://127.0.0.1:1")
 
 
 @sqlite_only

@@ -4,11 +4,12 @@ from datetime import datetime
 from enum import StrEnum
 from operator import itemgetter
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord
+from app.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord, now
 from app.db.tables.datasets import Dataset
 from app.db.tables.runs import Run
 from jevboard.evals.applying import leading_first
@@ -22,6 +23,13 @@ class TickStatus(StrEnum):
     INCONCLUSIVE = "inconclusive"
     CAPPED = "capped"
     FAILED = "failed"
+
+
+class Watch(StrEnum):
+    """Who made a check."""
+
+    HAND = "hand"
+    MONITOR = "monitor"
 
 
 class AlertKind(StrEnum):
@@ -54,6 +62,11 @@ class Monitor(ProjectRecord):
 
     dataset: Mapped[Dataset | None] = relationship()
 
+    @property
+    def next_tick_there(self) -> datetime | None:
+        """On the clock of its own time zone."""
+        return self.next_tick_at and self.next_tick_at.astimezone(ZoneInfo(self.timezone))
+
 
 class Tick(ProjectRecord):
     """One turn of a monitor. It is `due`, then `asking`, and then says how it ended. Only the newest can be under way.
@@ -82,7 +95,10 @@ UNDER_WAY = (Tick.status == TickStatus.DUE) | ((Tick.status == TickStatus.ASKING
 
 
 class Check(ProjectRecord):
-    """Append-only. `revision` is its number. A tick that could not run is a failed check with an `error`."""
+    """`revision` is its number. A tick that could not run is a failed check with an `error`.
+
+    Only `cleared_by` ever changes: a failure stands until that names the later pass which answered it.
+    """
 
     __tablename__ = "checks"
     __table_args__ = (Index(None, "project_id", "revision"), NEW_IDS)
@@ -100,6 +116,13 @@ class Check(ProjectRecord):
     warnings: Mapped[JsonList]
     gates: Mapped[JsonList]
     author: Mapped[str]
+
+    watch: Mapped[Watch] = mapped_column(OneOf(Watch))
+    as_published: Mapped[bool] = mapped_column(default=True)  # the run asked the revision's own model and wording
+    same_rows: Mapped[bool] = mapped_column(default=False)  # most rows are those that the gates were picked on
+    rows_at: Mapped[datetime | None]  # when the newest row was added, where that is known
+    asked_at: Mapped[datetime] = mapped_column(default=now)  # the answers are no older than this
+    cleared_by: Mapped[int | None]
 
     @property
     def gates_in_order(self) -> list[dict[str, Any]]:

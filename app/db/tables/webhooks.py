@@ -5,10 +5,10 @@ from enum import StrEnum
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, exists
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import JsonList, JsonObject, JsonText, OneOf, ProjectRecord, Record
+from app.db.tables.base import JsonList, JsonObject, JsonText, OneOf, ProjectRecord, Record, now
 
 
 class WebhookFormat(StrEnum):
@@ -34,6 +34,7 @@ class DeliveryStatus(StrEnum):
     PENDING = "pending"  # for as long as there is a next attempt
     DELIVERED = "delivered"
     FAILED = "failed"
+    SUPERSEDED = "superseded"  # dropped, since later news of the same thing has arrived
 
 
 class Webhook(ProjectRecord):
@@ -45,18 +46,32 @@ class Webhook(ProjectRecord):
     url: Mapped[str]
     host: Mapped[str]
     secret: Mapped[str]
+    old_secret: Mapped[str | None]
+    old_secret_until: Mapped[datetime | None]
     format: Mapped[WebhookFormat] = mapped_column(OneOf(WebhookFormat))
     events: Mapped[list[Any] | None] = mapped_column(JsonText)
     status: Mapped[WebhookStatus] = mapped_column(OneOf(WebhookStatus), default=WebhookStatus.ACTIVE)
     hold_until: Mapped[datetime | None]  # from the receiver's last Retry-After
     author: Mapped[str]
 
+    @property
+    def secrets(self) -> list[str]:
+        """Those that sign now, the newest first."""
+        overlapping = self.old_secret_until and self.old_secret_until > now()
+        return [self.secret, self.old_secret] if overlapping and self.old_secret else [self.secret]
+
+    def wants(self, type: str) -> bool:
+        return self.events is None or type in self.events
+
 
 ACTIVE = Webhook.status == WebhookStatus.ACTIVE
 
 
 class Event(ProjectRecord):
-    """Append-only. `message_id` is the webhook-id of every attempt to send it, and `path` the page it is about."""
+    """Append-only. `message_id` is the webhook-id of every attempt to send it, and `path` the page it is about.
+
+    `about` names the things whose state it tells. No webhook is sent it after a later event about one of them.
+    """
 
     __tablename__ = "events"
 
@@ -66,6 +81,7 @@ class Event(ProjectRecord):
     lines: Mapped[JsonList]
     path: Mapped[str]
     data: Mapped[JsonObject]
+    about: Mapped[JsonList] = mapped_column(default=list)
 
 
 class Attempt(Record):
@@ -102,3 +118,6 @@ class Delivery(ProjectRecord):
     @property
     def message_id(self) -> str:
         return self.event.message_id
+
+
+RETRYING = (Delivery.status == DeliveryStatus.PENDING) & exists().where(Attempt.delivery_id == Delivery.id)

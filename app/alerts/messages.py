@@ -1,0 +1,50 @@
+"""What is sent about checks and alerts. Every message ends with the project's health."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from app.alerts.health import health_of
+from app.db.tables.monitors import Alert, AlertKind, Check
+from app.db.tables.projects import Project
+from app.webhooks.events import EventType, emit
+
+_OF_A_CHECK = ("status", "rule", "revision", "channels", "run_id", "monitor_id", "rows", "error", "reasons", "warnings")
+_OF_A_GATE = ("name", "status", "threshold", "recorded", "accuracy", "coverage", "covered")
+
+
+@dataclass(frozen=True)
+class Message:
+    """`alerts` are those whose state it tells."""
+
+    check: Check
+    title: str
+    lines: list[str]
+    alerts: Sequence[Alert] = ()
+
+    def send(
+        self, session: Session, project: Project, type: EventType, unless: EventType | None = None, **data: Any
+    ) -> None:
+        """`data` adds to the check's fields, or replaces them."""
+        (health,) = health_of(session, [project])
+        fields = {name: getattr(self.check, name) for name in _OF_A_CHECK}
+        fields["gates"] = [{name: gate[name] for name in _OF_A_GATE} for gate in self.check.gates]
+        fields |= {"alert_ids": [alert.id for alert in self.alerts], "health": health.status}
+        emit(
+            session,
+            project,
+            type,
+            title=self.title,
+            lines=[*self.lines, *self.check.warnings, health.summary],
+            path=f"/checks/{self.check.id}",
+            data={"check_id": self.check.id} | fields | data,
+            about=[_subject(alert) for alert in self.alerts],
+            unless=unless,
+        )
+
+
+def _subject(alert: Alert) -> str:
+    """Not the alert itself: the end of one must not arrive after the start of the next."""
+    return f"channel {alert.channel}" if alert.kind == AlertKind.DRIFT else f"monitor {alert.monitor_id}"

@@ -1,0 +1,36 @@
+"""Real chat services and a real HTTPS receiver. Each test posts one message, and only if its address is set."""
+
+import os
+from uuid import uuid4
+
+import pytest
+
+from app.db.tables.base import now
+from app.db.tables.projects import Project
+from app.db.tables.webhooks import Event
+from app.settings import Settings, configure
+from app.webhooks.messages import body_of
+from app.webhooks.sending import send
+
+# Markup, mentions and more than any service takes in one message.
+LINES = ["This must ping nobody: <!channel> @everyone [a](b) **c** & 工单 😀", *["A long line. " * 20] * 40]
+
+
+@pytest.mark.parametrize(
+    ("setting", "format"),
+    [
+        ("JEVBOARD_TEST_SLACK_URL", "slack"),
+        ("JEVBOARD_TEST_DISCORD_URL", "discord"),
+        ("JEVBOARD_TEST_TEAMS_URL", "teams"),
+        ("JEVBOARD_TEST_HTTPS_URL", "standard"),
+    ],
+)
+def test_the_service_accepts_our_message(setting, format):
+    if setting not in os.environ:
+        pytest.skip(f"{setting} is not set")
+    network = {name: os.environ.get(f"JEVBOARD_TEST_{name.upper()}") for name in ("webhook_allow", "webhook_proxy")}
+    configure(Settings(**{name: value for name, value in network.items() if value}))
+    event = Event(type="webhook.test", title="A synthetic test", lines=LINES, path="/", data={}, created_at=now())
+    body = body_of(event, Project(slug="tests", name="Jevboard's tests"), format)
+    outcome = send(os.environ[setting], ["whsec_AAAA"], f"msg_{uuid4().hex}", body)
+    assert outcome.error is None, outcome.reply
