@@ -18,12 +18,12 @@ from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping, parse_mapping
 from jevboard.formats.labels import Fit
 from jevboard.formats.problems import Findings, quoted
+from jevboard.formats.rows import first
 from jevboard.formats.spelling import Names
 
 Choices = abc.Mapping[str, Any]
 
 SAMPLE_ROWS = 2_000
-_SAMPLE_CHARS = 20_000_000
 _SHOWN_PROBLEMS = 10
 STATE, META, LABEL, SKIP = "state", "meta", "label", "skip"
 FOR = "for:"  # the role of a column that labels a question is this and the question's id
@@ -139,10 +139,8 @@ def _asks(roles: list[str], keys: list[str]) -> list[str]:
 
 
 def _sample(data: DataFile) -> tuple[list[LabeledRow], list[Problem]]:
-    rows, findings, chars = [], Findings(), 0
+    rows: list[LabeledRow] = []
+    findings = Findings()
     with suppress(InputError):
-        for row in islice(data.rows(findings), SAMPLE_ROWS):
-            rows.append(row)
-            if (chars := chars + len(str(row.state))) > _SAMPLE_CHARS:
-                break
+        rows.extend(first(data.rows(findings), SAMPLE_ROWS))
     return rows, findings.problems

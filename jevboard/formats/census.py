@@ -5,19 +5,21 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self
 
 from jevboard.evals.questions import json_chars
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.problems import refusal
-from jevboard.formats.rows import LabeledRow, batches
+from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import number_of
 
 LABEL_VALUES = 1_000  # room for 255 options in a few spellings each
 META_VALUES = 100
 LONGEST_STATES = 1_000
 _VALUE_CHARS = 1_000
+# The room for the values of all keys together, and what each takes of it besides its length.
+_ALL_CHARS, _ENTRY_CHARS = 8_000_000, 50
 
 Token = str | tuple[str]
 
@@ -40,6 +42,10 @@ def _value_of(key: Token) -> Any:
     return key if isinstance(key, str) else json.loads(key[0])
 
 
+def _chars(key: Token) -> int:
+    return len(key if isinstance(key, str) else key[0])
+
+
 @dataclass
 class ValueCounts:
     """Rows for each distinct value, in the order first seen. Values that did not fit are counted in `other`."""
@@ -56,14 +62,12 @@ class ValueCounts:
         return ((_value_of(key), count) for key, count in self.counts.items())
 
     def add(self, value: Any, count: int = 1) -> None:
-        self.add_token(token(value), count)
-
-    def add_token(self, key: Token, count: int) -> None:
+        key = token(value)
         if key in self.counts:
             self.counts[key] += count
             if self.counts[key] <= 0:
                 del self.counts[key]
-        elif count > 0 and len(self.counts) < self.most and json_chars(_value_of(key)) <= _VALUE_CHARS:
+        elif count > 0 and len(self.counts) < self.most and json_chars(value) <= _VALUE_CHARS:
             self.counts[key] = count
         else:
             self.other += count
@@ -79,11 +83,12 @@ class Census:
     meta: dict[str, ValueCounts] = field(default_factory=dict)
     # A heap of (characters, row number from 1) for the longest states.
     _longest: list[tuple[int, int]] = field(default_factory=list, compare=False, repr=False)
+    _room: int = field(default=_ALL_CHARS, compare=False, repr=False)
 
     @classmethod
     def of(cls, rows: Iterable[LabeledRow]) -> Self:
-        census = cls()
-        for batch in batches(rows):
+        census, rest = cls(), iter(rows)
+        while batch := list(islice(rest, 250)):
             census.extend(batch)
         return census
 
@@ -97,7 +102,14 @@ class Census:
         meta = [row.meta for row in rows]
         for columns, most, records in ((self.labels, LABEL_VALUES, labels), (self.meta, META_VALUES, meta)):
             for (key, typed), times in Counter(zip(chain(*records), tokens(records), strict=True)).items():
-                (columns.get(key) or _start(columns, key, most)).add_token(typed, times)
+                column = columns.get(key) or _start(columns, key, most)
+                if typed in column.counts:
+                    column.counts[typed] += times
+                elif self._room > 0 and len(column.counts) < most and (chars := _chars(typed)) <= _VALUE_CHARS:
+                    column.counts[typed] = times
+                    self._room -= chars + _ENTRY_CHARS
+                else:
+                    column.other += times
 
     def relabel(self, before: dict[str, Any], after: dict[str, Any]) -> None:
         """Account for a correction of one row's labels."""

@@ -9,7 +9,8 @@ from jevboard.evals.questions import Questions, near_budget_chars
 from jevboard.formats.census import LONGEST_STATES, Census
 from jevboard.formats.labeled import DataFile, LabeledRow, Mapping
 from jevboard.formats.labels import Fit
-from jevboard.formats.problems import Findings, counted
+from jevboard.formats.limits import MAX_LABELS
+from jevboard.formats.problems import Findings, counted, refusal
 from jevboard.formats.repeats import RepeatCounter, Repeats
 from jevboard.formats.rows import batches
 
@@ -52,6 +53,7 @@ def check_file(
     With `require_labels`, a file that labels none of the questions is refused. `progress` hears the rows read so far.
     """
     data = DataFile(file, questions, mapping, name)
+    data.refuse_if_too_long()
     findings, census, counter = Findings(), Census(), RepeatCounter()
     failures: list[InputError] = []
 
@@ -64,6 +66,8 @@ def check_file(
     for batch in batches(good_rows()):
         census.extend(batch)
         counter.extend([row.state for row in batch], [row.labels for row in batch])
+        if counter.labels > MAX_LABELS:
+            raise refusal(f"The file has more than {MAX_LABELS:,} labels. Split it, or leave out columns.")
         if progress and census.rows % _PROGRESS_ROWS < len(batch):
             progress(census.rows)
 

@@ -16,7 +16,7 @@ from jevboard.formats.problems import Findings, listed, quoted, refusal
 from jevboard.formats.readers.header import GridRow
 from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Records
 from jevboard.formats.readers.opening import open_layout
-from jevboard.formats.rows import LabeledRow, checked_row, is_empty, row_line
+from jevboard.formats.rows import LabeledRow, checked_row, first, is_empty, row_line
 from jevboard.formats.spelling import text_of
 
 __all__ = ["DataFile", "FilePreview", "LabeledRow", "Mapping", "parse_mapping", "preview", "read_rows", "row_line"]
@@ -75,7 +75,7 @@ class DataFile:
         self._names = column_names(layout.header)
         self._roles = Roles() if layout.records else settle(layout.header, questions, self._given)
         self.asks = layout.asks + self._roles.asks
-        self.warnings = list(self._roles.warnings)
+        self.warnings = layout.warnings + self._roles.warnings
         if layout.encoding == "cp1252" and not self._given.encoding:
             self.warnings.append(
                 "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, name its encoding."
@@ -103,7 +103,7 @@ class DataFile:
                 if row is not None:
                     count += 1
                     if count > MAX_ROWS:
-                        raise refusal(f"The file has more than {MAX_ROWS:,} rows. Split it.", row.line)
+                        raise refusal(_too_many_rows(), row.line)
                     yield row
         except InputError as error:
             if error.problems == findings.problems or not findings.problems:
@@ -112,6 +112,11 @@ class DataFile:
         findings.raise_problems("The file")
         if not count:
             raise refusal(NO_ROWS)
+
+    def refuse_if_too_long(self) -> None:
+        """Much quicker than reading up to the row that is one too many."""
+        if self._layout.exceeds(MAX_ROWS):
+            raise refusal(_too_many_rows())
 
     def _read(self, findings: Findings) -> Iterator[LabeledRow | None]:
         if self._layout.records:
@@ -122,16 +127,23 @@ class DataFile:
         roles = self._roles
         used = {*roles.state, *roles.labels.values(), *roles.meta.values()}
         unnamed = [i for i, heading in enumerate(self._layout.header) if not heading.strip() and i not in used]
+        for index, problem in self._layout.unknown.items():
+            if index in (*roles.state, *roles.labels.values()):
+                findings.add(problem.line, problem.message)
+            elif index in used:
+                findings.warn(problem.message)
         for line, cells in self._layout.cells(findings):
+            if unnamed and (strays := [index for index in unnamed if not is_empty(cells[index])]):
+                for index in strays:
+                    findings.warn(f"Column {index + 1} has no heading, so its cells are left out", line)
+                if all(is_empty(cells[index]) for index in used):
+                    continue
             if len(roles.state) == 1:
                 state = cells[roles.state[0]]
             else:
                 state = {self._names[index]: cells[index] for index in roles.state}
             labels = {key: cells[index] for key, index in roles.labels.items() if not is_empty(cells[index])}
             meta = {key: cells[index] for key, index in roles.meta.items() if not is_empty(cells[index])}
-            for index in unnamed:
-                if not is_empty(cells[index]):
-                    findings.warn(f"Column {index + 1} has no heading, so its cells are left out", line)
             yield checked_row(state, labels, meta, line, findings)
 
     def mapping(self) -> Mapping:
@@ -155,7 +167,7 @@ class DataFile:
         problems = findings.problems
         if not self.asks:
             try:
-                rows.extend(islice(self.rows(findings), PREVIEW_ROWS))
+                rows.extend(first(self.rows(findings), PREVIEW_ROWS))
             except InputError as error:
                 problems = error.problems or [Problem(None, error.detail)]
         lengths = {name: sum(len(row[index]) for _, row in cells) for index, name in enumerate(self._names)}
@@ -177,6 +189,10 @@ class DataFile:
             problems=problems,
             warnings=self.warnings + findings.warnings,
         )
+
+
+def _too_many_rows() -> str:
+    return f"The file has more than {MAX_ROWS:,} rows. Split it."
 
 
 def _shown(row: tuple[int, list[Any]]) -> GridRow:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from copy import deepcopy
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 from jevboard.errors import InputError, Problem
-from jevboard.evals.questions import Question, Questions, labels_of
+from jevboard.evals.questions import Question, Questions, json_chars, labels_of
 from jevboard.formats.census import Census, Token, ValueCounts, token
 from jevboard.formats.problems import Findings, listed, quoted, suggestion
 from jevboard.formats.rows import is_empty
@@ -117,12 +116,15 @@ class Fit:
         """The census of the same rows after `respell`."""
         labels: dict[str, ValueCounts] = {}
         for key, tally in census.labels.items():
-            merged = labels.setdefault(self.keys.get(key, key), ValueCounts(tally.most))
+            if key not in self.keys:
+                labels[key] = tally
+                continue
+            merged = labels.setdefault(self.keys[key], ValueCounts(tally.most))
             merged.other += tally.other
             for value, count in tally.items():
                 for gold in self.respell({key: value}).values():
                     merged.add(gold, count)
-        return replace(deepcopy(census), labels=labels)
+        return replace(census, labels=labels)
 
     def _question_id(self, key: str) -> str | None:
         return self._keys[key] if key in self._keys else self._ids.find(key)
@@ -163,7 +165,7 @@ class _Matcher:
         if key in self._known:
             return self._known[key]
         index = None if is_empty(value) else self._find(value)
-        if len(self._known) < _REMEMBERED:
+        if len(self._known) < _REMEMBERED and (index is not None or json_chars(value) < 1_000):
             self._known[key] = index
         return index
 

@@ -4,7 +4,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain, count
 from typing import Any
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from jevboard.formats.census import Token, tokens
 from jevboard.formats.hashes import to_json
 from jevboard.formats.problems import counted, listed
-from jevboard.formats.spelling import fold, number_of, yes_no
+from jevboard.formats.spelling import meaning
 
 _EXAMPLES = 100
 
@@ -53,17 +52,21 @@ class RepeatCounter:
     """
 
     def __init__(self) -> None:
-        self._states = array("q")
+        self._states, self._known = array("q"), _Meanings()
         self._key_numbers: defaultdict[str, int] = defaultdict(count().__next__)
         # For each label: its row, its key's number and its meaning.
         self._rows, self._keys, self._meanings = array("I"), array("H"), array("I")
+
+    @property
+    def labels(self) -> int:
+        return len(self._rows)
 
     def extend(self, states: Sequence[Any], labels: Sequence[dict[str, Any]]) -> None:
         rows = np.arange(len(self._states), len(self._states) + len(states), dtype=np.uint32)
         self._states.extend([hash(state if type(state) is str else (to_json(state),)) for state in states])
         self._rows.frombytes(rows.repeat(list(map(len, labels))).tobytes())
         self._keys.extend(map(self._key_numbers.__getitem__, chain(*labels)))
-        self._meanings.extend(map(_meaning, tokens(labels)))
+        self._meanings.extend(map(self._known.__getitem__, tokens(labels)))
 
     def repeated(self) -> NDArray[np.intp]:
         """The positions, from 0, of the rows whose state an earlier row has."""
@@ -108,9 +111,12 @@ class RepeatCounter:
         return torn, sorted(conflicts, key=lambda conflict: conflict.rows[0])
 
 
-@lru_cache(maxsize=4096)
-def _meaning(typed: Token) -> int:
-    text = typed if isinstance(typed, str) else typed[0]
-    answer, number = yes_no(text), number_of(text)
-    meant = str(answer) if answer is not None else fold(text) if number is None else str(number.normalize())
-    return hash(meant) % 2**32
+class _Meanings(dict[Token, int]):
+    """A hash of what each label means. Short ones are remembered."""
+
+    def __missing__(self, typed: Token) -> int:
+        text = typed if isinstance(typed, str) else typed[0]
+        found = hash(meaning(text)) % 2**32
+        if len(self) < 10_000 and len(text) < 1_000:
+            self[typed] = found
+        return found

@@ -5,14 +5,18 @@ import marshal
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from jevboard.formats.json_values import flaw
-from jevboard.formats.limits import MAX_CELL_CHARS
-from jevboard.formats.problems import Findings, quoted
+from jevboard.formats.limits import MAX_CELL_CHARS, MAX_COLUMNS
+from jevboard.formats.problems import Findings, quoted, refusal
 
 _BATCH_ROWS = 250  # rows that are kept for longer set off the garbage collector's full passes
 _BATCH_BYTES = 2**21
+_SAMPLE_BYTES = 2**23
+
+T = TypeVar("T")
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 # UTF-8 cannot hold a lone surrogate, and str.splitlines() breaks a line at the others.
@@ -38,19 +42,32 @@ def row_line(row: LabeledRow) -> str:
     return line if line.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
+def first(rows: Iterable[T], most: int) -> Iterator[T]:
+    """A sample to keep in memory: as `islice`, but it ends sooner if the rows are very large."""
+    room = _SAMPLE_BYTES
+    for row in islice(rows, most):
+        yield row
+        if (room := room - _weight(row)) < 0:
+            return
+
+
 def batches(rows: Iterable[LabeledRow]) -> Iterator[list[LabeledRow]]:
     """Rows in lists that are small in memory, however long or wide each row is."""
     batch: list[LabeledRow] = []
     room = _BATCH_BYTES
     for row in rows:
         batch.append(row)
-        # Marshalling is the quickest way to weigh a nested value.
-        room -= len(marshal.dumps((row.state, row.labels, row.meta)))
+        room -= _weight(row)
         if len(batch) == _BATCH_ROWS or room < 0:
             yield batch
             batch, room = [], _BATCH_BYTES
     if batch:
         yield batch
+
+
+def _weight(row: Any) -> int:
+    # Marshalling is the quickest way to measure a nested value. Version 2 writes out what is shared.
+    return len(marshal.dumps((row.state, row.labels, row.meta) if type(row) is LabeledRow else row, 2))
 
 
 def is_empty(value: Any) -> bool:
@@ -63,23 +80,29 @@ def checked_row(
 ) -> LabeledRow | None:
     """The row without its empty labels, or None once its problem is noted."""
     problem = None if type(state) is str and len(state) <= MAX_CELL_CHARS else _state_problem(state)
+    if len(labels) > MAX_COLUMNS or len(meta) > MAX_COLUMNS:
+        raise refusal(f"The row has more than {MAX_COLUMNS:,} labels or meta fields. Remove those not needed.", line)
+    blank = False
     for key, value in labels.items():
         if value is True or value is False or (type(value) is str and value.strip()):
             continue
         if is_empty(value):
-            labels = {name: label for name, label in labels.items() if name != key}
+            blank = True
         elif found := flaw(value):
             problem = f"The label {quoted(key)} {found}."
     for key, value in meta.items():
         if type(value) is str:
             continue
         if value != value:
-            meta = {name: item for name, item in meta.items() if name != key}
+            blank = True
         elif found := flaw(value):
             problem = f"The meta field {quoted(key)} {found}."
     if problem:
         findings.add(line, problem)
         return None
+    if blank:
+        labels = {key: value for key, value in labels.items() if not is_empty(value)}
+        meta = {key: value for key, value in meta.items() if value == value}
     return LabeledRow(state, labels, meta, line)
 
 

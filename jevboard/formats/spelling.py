@@ -20,7 +20,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 
 def trim(text: str) -> str:
-    return text.translate(_INVISIBLE).strip()
+    return (text if text.isascii() else text.translate(_INVISIBLE)).strip()
 
 
 def fold(text: str) -> str:
@@ -44,6 +44,15 @@ def yes_no_word(value: Any) -> bool | None:
 def yes_no(value: Any) -> bool | None:
     number = number_of(value)
     return bool(number) if number in (0, 1) else yes_no_word(value)
+
+
+def meaning(value: Any) -> str:
+    """The same for labels that are spelled differently and say the same, such as "Yes" and true, or 3 and "3.0"."""
+    text = fold(text_of(value))
+    if not _NUMBER.fullmatch(text):
+        return str(_YES_NO.get(text, text))
+    number = Decimal(text.replace(",", "."))
+    return str(bool(number) if number in (0, 1) else number.normalize())
 
 
 class Names:

@@ -70,3 +70,10 @@ def lines_of(text: TextIO) -> Iterator[str]:
         if len(line) > MAX_ROW_CHARS:
             raise refusal(f"The line is longer than {MAX_ROW_CHARS:,} characters. Put each row on its own.", number)
         yield line
+
+
+def count_bytes(file: BinaryIO, *wanted: bytes) -> int:
+    """How often the commonest of these bytes occurs."""
+    file.seek(0)
+    counts = [list(map(block.count, wanted)) for block in iter(lambda: file.read(2**20), b"")]
+    return max(map(sum, zip(*counts, strict=True)), default=0)

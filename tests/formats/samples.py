@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import zipfile
 
 import openpyxl
 import pytest
@@ -53,6 +54,19 @@ def as_xlsx(edit=None, **sheets):
         edit(book)
     file = io.BytesIO()
     book.save(file)
+    return file.getvalue()
+
+
+def with_sheet(workbook, rows, shared="text"):
+    """The workbook with this XML in place of its first sheet's rows, and one shared string."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook)) as old, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in set(old.namelist()) - {"xl/sharedStrings.xml"}:
+            part = old.read(name)
+            if name.endswith("sheet1.xml"):
+                part = part[: part.index(b"<sheetData>") + 11] + rows + part[part.index(b"</sheetData>") :]
+            new.writestr(name, part)
+        new.writestr("xl/sharedStrings.xml", f"<sst><si><t>{shared}</t></si></sst>")
     return file.getvalue()
 
 

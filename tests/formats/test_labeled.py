@@ -21,6 +21,7 @@ from tests.formats.samples import (
     load,
     refused,
     table,
+    with_sheet,
 )
 
 FLAT = [{"text": row.state, **row.labels, **row.meta} for row in ROWS]
@@ -133,6 +134,31 @@ def test_a_merged_label_counts_for_each_of_its_rows():
     rows = [["text", "team"], ["a", "tech"], ["b"], ["c"]]
     data = as_xlsx(lambda book: book["Rows"].merge_cells("B2:B3"), Rows=rows)
     assert [row.labels for row in load(data)] == [{"team": "tech"}, {"team": "tech"}, {}]
+
+
+def test_a_formula_with_no_value_is_a_problem_and_not_a_missing_label():
+    rows = [["text", "team", "length"], ["a", "tech", "=LEN(A2)"], ["b", '=IF(1,"sales")', "=LEN(A3)"]]
+    assert str(refused(as_xlsx(Rows=rows)).problems[0]).startswith("line 3: The formula in B3 has never been")
+    assert "formula in C2" in check(as_xlsx(Rows=rows[:2])).warnings[0]
+
+
+def test_calculated_formulas_count_by_their_values_and_errors_are_pointed_out():
+    def row(line, attributes, value):
+        text = f'<c r="A{line}" t="inlineStr"><is><t>text</t></is></c>'
+        return f'<row r="{line}">{text}<c r="B{line}" {attributes}><f>X1</f><v>{value}</v></c></row>'.encode()
+
+    rows = row(1, 't="str"', "team") + row(2, 't="str"', "tech") + row(3, 't="str"', "") + row(4, 't="e"', "#N/A")
+    checked = check(with_sheet(SAVED["workbook"], rows))
+    assert [one.labels for one in checked.rows()] == [{"team": "tech"}, {}, {}]
+    assert "column B that show an error, such as #N/A, count as empty (first on line 4)" in checked.warnings[0]
+    # A library that cannot calculate stores 0, and marks the workbook as one to be calculated.
+    assert "formula in B5" in str(refused(with_sheet(SAVED["workbook"], rows + row(5, 's="0"', 0))))
+
+
+def test_a_second_sheet_of_the_same_shape_is_named():
+    data = as_xlsx(May=[HEADER, *table()], Notes=[["Read me"]], June=[HEADER, *table()])
+    assert "Which sheet" in str(refused(data))
+    assert 'The same columns are in "June", whose rows are left out' in check(data, sheet="May").warnings[0]
 
 
 def test_every_problem_is_listed_in_line_order_with_the_bad_labels():

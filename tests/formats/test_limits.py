@@ -1,11 +1,14 @@
+import json
+import sys
 from pathlib import Path
 
 import pytest
 
 from jevboard.formats import limits
-from tests.formats.samples import RECORDS, as_csv, as_jsonl, as_xlsx, check, lines, load, refused
+from tests.formats.samples import RECORDS, as_csv, as_jsonl, as_xlsx, check, lines, load, refused, with_sheet
 
-WORKBOOK = as_xlsx(Rows=[["text", "team"], ["a", "tech"]])
+ROWS = [["text", "team"], ["a", "tech"]]
+WORKBOOK = as_xlsx(Rows=ROWS)
 
 
 def test_a_long_cell_is_imported_with_the_budget_warning():
@@ -34,9 +37,48 @@ def test_reading_stops_after_a_hundred_problems():
     assert lines(refused(b"text,team\n" + b"a,nope\n" * 500)) == list(range(2, 102))
 
 
-def test_a_stray_cell_far_from_the_table_is_refused_before_the_sheet_is_loaded():
-    data = as_xlsx(lambda book: book["Rows"].cell(30_000, 1_000, "x"), Rows=[["text", "team"]])
-    assert "stray cells" in refused(data).detail
+@pytest.mark.parametrize("cell", ["T1000000", "ALL30000", "XFD5"])
+def test_a_stray_cell_that_makes_a_sheet_too_large_is_named(cell):
+    data = as_xlsx(lambda book: book["Notes"].__setitem__(cell, "x"), Notes=[["a", "b"]] * 3, Rows=ROWS)
+    assert f'"Notes" reaches the cell {cell},' in refused(data).detail
+    assert len(load(data, sheet="Rows")) == 1
+
+
+def test_a_nearer_stray_cell_is_no_row():
+    checked = check(as_xlsx(lambda book: book["Rows"].__setitem__("T5000", "x"), Rows=ROWS))
+    assert checked.census.rows == 1
+    assert "Column 20 has no heading, so its cells are left out (first on line 5000)" in checked.warnings
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")
+def test_a_workbook_that_repeats_a_long_text_is_refused_and_this_process_lives(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_MEMORY_BYTES", 2**27)
+    data = with_sheet(WORKBOOK, b'<row><c t="s"><v>0</v></c></row>' * 8_000, "x" * 32_000)
+    assert len(data) < 10_000
+    assert "of memory to open" in refused(data).detail
+
+
+def test_a_row_with_too_many_labels_is_refused_at_once_wherever_it_is():
+    wide = {"state": "a", "labels": dict.fromkeys(map(str, range(1_001)))}
+    assert lines(refused(as_jsonl([wide]))) == [1]
+    assert lines(refused(as_jsonl([*RECORDS * 100, wide]))) == [301]
+
+
+def test_a_row_of_many_lines_is_held_to_the_limit_too(monkeypatch):
+    monkeypatch.setattr("jevboard.formats.readers.delimited.MAX_ROW_CHARS", 50)
+    assert lines(refused(b"text,team\na,tech\n" + b'"a\n",' * 20)) == [3]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [as_jsonl, lambda rows: json.dumps(rows).encode(), lambda rows: as_csv([rows[0], *map(dict.values, rows)])],
+)
+def test_rows_are_counted_before_they_are_read(saved, monkeypatch):
+    monkeypatch.setattr("jevboard.formats.labeled.MAX_ROWS", 3)
+    row = {"text": 'a {"b\\": {\n\n\\', "team": "tech"}
+    assert len(load(saved([row] * 3))) == 3
+    error = refused(saved([row] * 4))
+    assert (error.detail, error.problems) == ("The file has more than 3 rows. Split it.", [])
 
 
 def test_a_table_with_too_many_columns_is_refused():
@@ -47,12 +89,13 @@ def test_a_table_with_too_many_columns_is_refused():
     ("limit", "data", "says"),
     [
         ("readers.opening.MAX_FILE_BYTES", as_jsonl(RECORDS), "larger than"),
-        ("readers.workbook.MAX_UNPACKED_BYTES", WORKBOOK, "unpacks"),
+        ("limits.MAX_UNPACKED_BYTES", WORKBOOK, "unpacks"),
         ("labeled.MAX_ROWS", as_jsonl(RECORDS), "more than 2 rows"),
+        ("checked.MAX_LABELS", as_jsonl(RECORDS), "more than 2 labels"),
         ("text.MAX_ROW_CHARS", as_jsonl(RECORDS), "line is longer"),
         ("readers.json_records.MAX_ROW_CHARS", b'[{"state": "' + b"x" * 99_000, "row is longer"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_file_over_a_limit_is_refused(monkeypatch, limit, data, says):
     monkeypatch.setattr(f"jevboard.formats.{limit}", 2)

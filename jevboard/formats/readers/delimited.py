@@ -2,15 +2,19 @@
 
 import csv
 import io
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import BinaryIO, TextIO
 
-from jevboard.formats.limits import MAX_CELL_CHARS
+from jevboard.errors import InputError
+from jevboard.formats.limits import MAX_CELL_CHARS, MAX_ROW_CHARS
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, refusal
 from jevboard.formats.readers.header import Grid, GridRow, find_header, is_blank, recognised, top_rows
 from jevboard.formats.readers.layout import Layout, table_layout
-from jevboard.formats.text import lines_of, open_text
+from jevboard.formats.text import count_bytes, lines_of, open_text
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_CHARS = 2**18
@@ -32,7 +36,15 @@ def open_delimited(file: BinaryIO, encoding: str, mapping: Mapping, expected: se
             yield from _rows(text, dialect, findings)
 
     layout = table_layout("tsv" if dialect.separator == "\t" else "csv", grid, mapping, expected)
-    return replace(layout, encoding=encoding, separator=dialect.separator)
+
+    def exceeds(rows: int) -> bool:
+        most = rows + (layout.header_line or 0)
+        if count_bytes(file, b"\n", b"\r") < most:
+            return False
+        # Titles may be fewer rows than lines. What this misses by is caught when the rows are read.
+        return any(islice(grid(Findings()), most, None))
+
+    return replace(layout, encoding=encoding, separator=dialect.separator, exceeds=exceeds)
 
 
 def _find_dialect(file: BinaryIO, encoding: str, expected: set[str]) -> Dialect:
@@ -63,28 +75,35 @@ def _merit(top: list[GridRow], expected: set[str]) -> tuple[int, float]:
 
 def _is_unquoted(file: BinaryIO, encoding: str) -> bool:
     """Whether a TSV's quotes are only text: they do not parse as quoting, and each line is a whole row."""
-    with open_text(file, encoding) as text:
-        try:
-            for _ in csv.reader(lines_of(text), delimiter="\t", strict=True):
-                pass
-        except csv.Error:
-            pass
-        else:
+    if not count_bytes(file, b'"'):
+        return False
+    with open_text(file, encoding) as text, suppress(InputError):
+        findings = Findings()
+        if not any(findings.problems for _ in _rows(text, Dialect("\t"), findings)) and not findings.problems:
             return False
     with open_text(file, encoding) as text:
         return len({line.count("\t") for line in lines_of(text) if line.strip()}) == 1
 
 
 def _rows(text: TextIO, dialect: Dialect, findings: Findings) -> Grid:
+    chars = line = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal chars
+        for one in lines_of(text):
+            if (chars := chars + len(one)) > MAX_ROW_CHARS:
+                raise refusal(f"The row is longer than {MAX_ROW_CHARS:,} characters. Close its quotes.", line)
+            yield one
+
     reader = csv.reader(
-        lines_of(text),
+        lines(),
         delimiter=dialect.separator,
         quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
         skipinitialspace=dialect.padded,
         strict=True,
     )
     while True:
-        line = reader.line_num + 1
+        chars, line = 0, reader.line_num + 1
         try:
             cells = next(reader)
         except StopIteration:

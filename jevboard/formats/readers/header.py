@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
+from jevboard.formats.rows import first
 from jevboard.formats.spelling import fold, number_of
 
 GridRow = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -19,7 +19,7 @@ def is_blank(cells: list[str]) -> bool:
 
 
 def top_rows(grid: Iterable[GridRow]) -> list[GridRow]:
-    return list(islice((row for row in grid if not is_blank(row[1])), SAMPLE_ROWS))
+    return list(first((row for row in grid if not is_blank(row[1])), SAMPLE_ROWS))
 
 
 def recognised(cells: list[str], expected: set[str]) -> int:

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, TextIO
 
+import numpy as np
+
 from jevboard.formats.json_values import DECODER, explain
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import Findings, quoted, refusal
@@ -103,3 +105,20 @@ class _Cursor:
         if more:
             self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)
+
+
+def count_objects(text: TextIO) -> int:
+    """How many objects are inside no other. It parses nothing, and is right only if the JSON is valid."""
+    objects = depth = quotes = 0
+    escape = ""
+    while block := text.read(2**20):
+        block = (escape + block).replace("\\\\", "").replace('\\"', "")
+        escape = "\\" * block.endswith("\\")
+        chars = np.frombuffer(block.encode("ascii", "ignore"), np.uint8)
+        signs = chars[(chars == ord('"')) | (chars == ord("{")) | (chars == ord("}"))]
+        is_quote = signs == ord('"')
+        opening = signs[~is_quote & ((quotes + is_quote.cumsum()) % 2 == 0)] == ord("{")
+        steps = np.where(opening, 1, -1)
+        objects += int((opening & (depth + steps.cumsum() == 1)).sum())
+        depth, quotes = depth + int(steps.sum()), quotes + int(is_quote.sum())
+    return objects

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from jevboard.errors import Problem
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, refusal
@@ -32,6 +33,12 @@ class Layout:
     header_line: int | None = None
     top: list[GridRow] = field(default_factory=list)
     asks: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unknown: dict[int, Problem] = field(
+        default_factory=dict
+    )  # why the file lacks some values of a column, by its index
+    # For a reader that can tell without parsing the rows that there are more than this many.
+    exceeds: Callable[[int], bool] = lambda rows: False
 
 
 def table_layout(kind: str, grid: Callable[[Findings], Grid], mapping: Mapping, expected: set[str]) -> Layout:

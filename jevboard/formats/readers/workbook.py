@@ -1,125 +1,146 @@
 """Excel workbooks as rows of cells, each cell as the text that a CSV of it would hold."""
 
-import datetime
-import re
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+import weakref
 import zipfile
-import zlib
-from typing import IO, Any, BinaryIO
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from tempfile import TemporaryFile
+from typing import BinaryIO
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-from jevboard.formats.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
-from jevboard.formats.mapping import Mapping
+from jevboard.errors import InputError, Problem
+from jevboard.formats import limits
+from jevboard.formats.mapping import Column, Mapping
 from jevboard.formats.problems import listed, quoted, refusal
+from jevboard.formats.readers import sheets
 from jevboard.formats.readers.header import Grid, find_header, is_blank, recognised, top_rows
 from jevboard.formats.readers.layout import NO_ROWS, Layout, table_layout
-from jevboard.formats.spelling import Names
+from jevboard.formats.spelling import Names, fold
 
 _DAMAGED = "The file is not an xlsx workbook, or is damaged. Save it again as .xlsx or as CSV."
-_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^>/]{0,200}>""")
 
 
 def open_workbook(file: BinaryIO, mapping: Mapping, expected: set[str]) -> Layout:
-    book = Workbook(file)
-    if mapping.sheet is None:
-        tops = {sheet: top for sheet in book.visible if (top := top_rows(book.rows(sheet)))}
-        merits = {sheet: recognised(find_header(top, expected)[1], expected) for sheet, top in tops.items()}
-        candidates = [sheet for sheet, merit in merits.items() if merit == max(merits.values())]
-        if not candidates:
-            raise refusal(NO_ROWS)
-    else:
-        numbered = {str(number): sheet for number, sheet in enumerate(book.sheets, 1)}
-        named = Names(book.sheets).find(mapping.sheet) if isinstance(mapping.sheet, str) else None
-        if not (sheet := named or numbered.get(str(mapping.sheet), "")):
-            raise refusal(f"There is no sheet {quoted(mapping.sheet)}. The sheets are {listed(book.sheets)}.")
-        candidates = [sheet]
-    layout = table_layout("xlsx", lambda _: book.rows(candidates[0]), mapping, expected)
-    layout.sheets, layout.sheet = book.sheets, candidates[0]
+    book = _Workbook(file)
+    named = None if mapping.sheet is None else book.find(mapping.sheet)
+    headers: dict[str, list[str]] = {}
+    for sheet in filter(book.visible.get, book.visible):
+        # A sheet that cannot be read is in the way only if it may be the one that is meant.
+        with suppress(InputError) if named else nullcontext():
+            if top := top_rows(book.rows(sheet)):
+                headers[sheet] = find_header(top, expected)[1]
+    merits = {sheet: recognised(header, expected) for sheet, header in headers.items()}
+    best = max(merits.values(), default=0)
+    candidates = [named] if named else [sheet for sheet, merit in merits.items() if merit == best]
+    if not candidates:
+        raise refusal(NO_ROWS)
+
+    chosen = candidates[0]
+    layout = table_layout("xlsx", lambda _: book.rows(chosen), mapping, expected)
     if len(candidates) > 1:
         layout.asks.append(f'Which sheet holds the rows: {listed(candidates)}? Name it under "sheet" in the mapping.')
-    return layout
+    shapes = {sheet: set(map(fold, header)) - {""} for sheet, header in headers.items()}
+    if alike := [sheet for sheet in shapes if sheet != chosen and shapes[sheet] == shapes.get(chosen)]:
+        layout.warnings.append(
+            f"Only the sheet {quoted(chosen)} is read. The same columns are in {listed(alike)}, whose rows are left "
+            "out. To have them too, add rows to the dataset from the same file, and choose that sheet."
+        )
+    survey = book.surveys[chosen]
+    for letters, line in survey.uncalculated.items():
+        layout.unknown[sheets.column_number(letters) - 1] = Problem(
+            line,
+            f"The formula in {letters}{line} has never been calculated, so the file does not hold its value. "
+            "Open the workbook in a spreadsheet program and save it.",
+        )
+    layout.warnings += [
+        f"Cells in column {letters} that show an error, such as #N/A, count as empty (first on line {line})"
+        for letters, line in survey.errors.items()
+    ]
+    return replace(layout, sheets=list(book.visible), sheet=chosen)
 
 
-class Workbook:
+class _Workbook:
+    """The sheets as `sheets.py` converts them, kept in a file with no name."""
+
     def __init__(self, file: BinaryIO) -> None:
         try:
-            _check_size(file)
-            file.seek(0)
-            self._book = CalamineWorkbook.from_filelike(file)
-        except (zipfile.BadZipFile, zlib.error, CalamineError, EOFError, OSError, RuntimeError):
+            with zipfile.ZipFile(file) as archive:
+                unpacked = sum(member.file_size for member in archive.infolist())
+        except (zipfile.BadZipFile, OSError, RuntimeError, ValueError):
             raise refusal(_DAMAGED) from None
-        sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        self.sheets = [sheet.name for sheet in sheets]
-        self.visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        self._loaded: dict[str, CalamineSheet] = {}
+        if unpacked > limits.MAX_UNPACKED_BYTES:
+            raise refusal(
+                f"The workbook unpacks to more than {limits.MAX_UNPACKED_BYTES // 2**30} GiB. Save it as CSV."
+            )
+        self._file, self._lines = file, TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._lines.close)
+        self.visible: dict[str, bool] = {}  # for every sheet
+        self.surveys: dict[str, sheets.Survey] = {}
+        self._starts: dict[str, int] = {}
+        self._failure = self._convert([])
+        if self._failure and not self.visible:
+            raise self._failure
+
+    def find(self, sheet: Column) -> str:
+        numbered = {str(number): name for number, name in enumerate(self.visible, 1)}
+        named = Names(self.visible).find(sheet) if isinstance(sheet, str) else None
+        if not (name := named or numbered.get(str(sheet))):
+            raise refusal(f"There is no sheet {quoted(sheet)}. The sheets are {listed(self.visible)}.")
+        if name not in self.surveys and (failure := self._convert([name])):
+            raise failure
+        return name
 
     def rows(self, name: str) -> Grid:
-        sheet = self._load(name)
-        if sheet.start is None:
-            return
-        margin = [""] * sheet.start[1]
-        merged: dict[int, list[tuple[int, int]]] = {}
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-            merged.setdefault(top + 1, []).append((left, bottom + 1))
-        spans: list[tuple[int, int, str]] = []
-        for line, values in enumerate(sheet.iter_rows(), 1):
-            cells = margin + [value if type(value) is str else _text(value) for value in values]
-            blank = is_blank(cells)
-            # A label merged down several rows is stored in the first alone, but people read it in each.
-            spans = [span for span in spans if span[1] >= line]
-            spans += [(left, last, cells[left]) for left, last in merged.get(line, ()) if left < len(cells)]
-            for column, _, text in spans:
-                cells[column] = text
-            if not blank:
-                yield line, cells
-
-    def _load(self, name: str) -> CalamineSheet:
-        if name not in self._loaded:
-            self._loaded.clear()
-            try:
-                self._loaded[name] = self._book.get_sheet_by_name(name)
-            except CalamineError:
-                raise refusal(_DAMAGED) from None
-        return self._loaded[name]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float):
-        # Excel keeps and shows 15 digits.
-        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
-
-
-def _check_size(file: BinaryIO) -> None:
-    """calamine holds a sheet as one full rectangle, and ends the process if that does not fit in memory."""
-    with zipfile.ZipFile(file) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise refusal(_DAMAGED)
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise refusal(f"The workbook unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB. Save it as CSV.")
-        for member in archive.infolist():
-            # Reading each part to its end also shows up one that is larger than it claims.
-            with archive.open(member) as part:
-                _check_extent(part)
-
-
-def _check_extent(part: IO[bytes]) -> None:
-    rows = columns = 0
-    tail = b""
-    while block := part.read(2**20):
-        if cells := _FILLED_CELL.findall(tail + block):
-            letters, numbers = zip(*cells, strict=True)
-            columns = max(columns, *map(_column_number, set(letters)))
-            rows = max(rows, *map(int, set(numbers)))
-        tail = block[-256:]
-        if rows * columns > MAX_SHEET_CELLS:
+        if (survey := self.surveys.get(name)) is None:
+            raise self._failure or refusal(_DAMAGED)
+        if survey.stray:
             raise refusal(
-                f"A sheet reaches row {rows:,} and column {columns:,}, which is more than {MAX_SHEET_CELLS:,} cells. "
-                "Delete stray cells far from the table, or save it as CSV."
+                f"The sheet {quoted(name)} reaches the cell {survey.stray}, which makes it too large to "
+                "read. Delete stray cells far from the table, or save it as CSV."
             )
+        if survey.too_long:
+            raise refusal(
+                f"The sheet {quoted(name)} holds more text than a row or a file may. Shorten it, or split it."
+            )
+        self._lines.seek(self._starts[name])
+        while (line := self._lines.readline()).startswith(b"["):
+            number, cells = json.loads(line)
+            if not is_blank(cells):
+                yield number, cells
 
+    def _convert(self, only: list[str]) -> InputError | None:
+        """Add these sheets, or else the visible ones. Gives the reason if some are missing."""
+        most = {"memory": limits.MAX_WORKBOOK_MEMORY_BYTES, "cells": limits.MAX_SHEET_CELLS}
+        most |= {"columns": limits.MAX_COLUMNS, "row_chars": limits.MAX_ROW_CHARS, "sheet_chars": limits.MAX_FILE_BYTES}
+        command = [sys.executable, "-P", sheets.__file__, json.dumps([most, only])]
+        begin = self._lines.seek(0, os.SEEK_END)
+        with TemporaryFile() as copy:
+            self._file.seek(0)
+            shutil.copyfileobj(self._file, copy)
+            copy.seek(0)
+            status = subprocess.call(command, stdin=copy, stdout=self._lines, stderr=subprocess.DEVNULL)
+        if status == sheets.DISK_FULL:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        self._index(begin)
+        if status == sheets.DAMAGED:
+            return refusal(_DAMAGED)
+        too_large = (
+            f"The workbook needs more than {limits.MAX_WORKBOOK_MEMORY_BYTES // 2**30} GiB of memory to open. It has "
+            "too many cells, stray cells far from the table, or a long text in very many cells. Save it as CSV."
+        )
+        return refusal(too_large) if status else None
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
+    def _index(self, begin: int) -> None:
+        self._lines.seek(begin)
+        if not (first := self._lines.readline()).endswith(b"\n"):
+            return
+        self.visible, start = json.loads(first), self._lines.tell()
+        for line in self._lines:
+            if line.startswith(b"{") and line.endswith(b"\n"):
+                name = (ending := json.loads(line)).pop("name")
+                self.surveys[name], self._starts[name], start = sheets.Survey(**ending), start, self._lines.tell()

@@ -1,0 +1,171 @@
+"""A program that turns the workbook on its standard input into lines of JSON, within a limit on its memory.
+
+calamine holds a sheet as one full rectangle, copies a shared string into each cell that uses it, and aborts the process
+when memory runs out. So it has a process to itself, which imports nothing of ours and starts quickly.
+
+The first line lists the sheets. Then each sheet has a `[line, cells]` for each row, and an object that ends it.
+"""
+
+import datetime
+import errno
+import json
+import re
+import sys
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import IO, Any, NamedTuple
+from xml.etree import ElementTree
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+# Exit statuses. Any other but 0 means that memory ran out.
+DAMAGED, DISK_FULL = 3, 4
+
+_FILLED = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^>/]{0,200}>""")
+_FORMULA = re.compile(
+    rb"<(?:\w+:)?c( [^>/]*>)\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v>([^<]*))?"
+)
+_ERROR = re.compile(rb"""<(?:\w+:)?c( [^>/]*\bt=["']e["'][^>/]*>)""")
+# A smaller rectangle is quick to load, however empty it is.
+_SPARSE_FROM = 4_000_000
+
+
+class _Cell(NamedTuple):
+    row: int
+    column: int
+    name: str
+
+
+@dataclass
+class Survey:
+    """What a sheet's XML shows and calamine does not."""
+
+    stray: str | None = None  # the cell that puts the sheet over a limit, such as T1000000
+    too_long: bool = False
+    # The columns that have such cells, by their letters, each with the first row that does.
+    uncalculated: dict[str, int] = field(default_factory=dict)
+    errors: dict[str, int] = field(default_factory=dict)
+
+
+def main(limits: dict[str, int], only: list[str]) -> None:
+    """Converts the sheets in `only`, or else the visible ones."""
+    if sys.platform == "linux":
+        import resource
+
+        allowed, _ = resource.getrlimit(resource.RLIMIT_AS)
+        memory = limits["memory"] if allowed == resource.RLIM_INFINITY else min(limits["memory"], allowed)
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    book = CalamineWorkbook.from_filelike(sys.stdin.buffer)
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
+    _write(visible)
+    archive = zipfile.ZipFile(sys.stdin.buffer)
+    parts = _parts(archive)
+    # Some libraries store 0 for each formula, and ask for all to be calculated when the file is opened.
+    stale = bool(re.search(rb"""fullCalcOnLoad=["'](1|true)""", archive.read("xl/workbook.xml")))
+    for name in only or filter(visible.get, visible):
+        with archive.open(parts[name]) as part:
+            survey = _survey(part, stale, limits)
+        room = limits["sheet_chars"]
+        for line, cells in _rows(book.get_sheet_by_name(name)) if survey.stray is None else ():
+            room -= (chars := sum(map(len, cells)))
+            if room < 0 or chars > limits["row_chars"]:
+                survey.too_long = True
+                break
+            _write([line, cells])
+        _write({"name": name} | vars(survey))
+
+
+def _write(value: Any) -> None:
+    print(json.dumps(value), flush=isinstance(value, dict))
+
+
+def _parts(archive: zipfile.ZipFile) -> dict[str, str]:
+    """The file in the archive that holds each sheet."""
+    members = {name.lower(): name for name in archive.namelist()}
+    links = ElementTree.fromstring(archive.read(members["xl/_rels/workbook.xml.rels"]))
+    targets = {link.get("Id"): link.get("Target", "").lower() for link in links}
+    parts = {}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        target = targets[next(value for key, value in sheet.items() if key.endswith("}id"))].lstrip("/")
+        parts[sheet.get("name", "")] = members.get(target) or members.get(str(PurePosixPath("xl", target)), "")
+    return parts
+
+
+def _survey(part: IO[bytes], stale: bool, limits: dict[str, int]) -> Survey:
+    survey, rest = Survey(), b""
+    lowest = rightmost = _Cell(0, 0, "")
+    rows, columns = 0, set[bytes]()
+    while block := part.read(2**20):
+        whole, _, rest = (rest + block).rpartition(b"row>")
+        if filled := _FILLED.findall(whole):
+            last_rows = dict(filled)
+            rows, columns = rows + len({number for _, number in filled}), columns.union(last_rows)
+            cells = [
+                _Cell(int(row), column_number(name.decode()), (name + row).decode()) for name, row in last_rows.items()
+            ]
+            lowest, rightmost = max(lowest, *cells), max(rightmost, *cells, key=lambda cell: cell.column)
+        for tag, value in _FORMULA.findall(whole) if b"f>" in whole else ():
+            if (stale and value == b"0") or not (value or re.search(rb"""\bt=["'](str|inlineStr)""", tag)):
+                _note(survey.uncalculated, tag)
+        for tag in _ERROR.findall(whole) if b'"e"' in whole else ():
+            _note(survey.errors, tag)
+    area = lowest.row * rightmost.column
+    if rightmost.column > limits["columns"]:
+        survey.stray = rightmost.name
+    elif area > limits["cells"] or area > max(_SPARSE_FROM, 10 * rows * len(columns)):
+        survey.stray = (lowest if lowest.row / rows >= rightmost.column / len(columns) else rightmost).name
+    return survey
+
+
+def _note(first_rows: dict[str, int], tag: bytes) -> None:
+    for letters, number in _FILLED.findall(tag):
+        first_rows.setdefault(letters.decode(), int(number))
+
+
+def column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[str]]]:
+    if sheet.start is None:
+        return
+    margin = [""] * sheet.start[1]
+    merged: dict[int, list[tuple[int, int]]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        merged.setdefault(top + 1, []).append((left, bottom + 1))
+    spans: list[tuple[int, int, str]] = []
+    for line, values in enumerate(sheet.iter_rows(), 1):
+        if values.count("") == len(values):
+            continue
+        cells = margin + [value if type(value) is str else _text(value) for value in values]
+        # A label merged down several rows is stored in the first alone, but people read it in each.
+        spans = [span for span in spans if span[1] >= line]
+        spans += [(left, last, cells[left]) for left, last in merged.get(line, ()) if left < len(cells)]
+        if "".join(cells).strip():
+            for column, _, text in spans:
+                cells[column] = text
+            yield line, cells
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        # Excel keeps and shows 15 digits.
+        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+
+
+if __name__ == "__main__":
+    try:
+        main(*json.loads(sys.argv[1]))
+    except MemoryError:
+        raise
+    except OSError as error:
+        sys.exit(DISK_FULL if error.errno == errno.ENOSPC else DAMAGED)
+    except Exception:
+        sys.exit(DAMAGED)
