@@ -53,7 +53,10 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
 
 def announce(session: Session, only: Project | None = None) -> None:
     """Record and send each change that has not been yet, whichever run it was that met the new version."""
-    channels, projects = select(Channel).order_by(Channel.project_id, Channel.id), select(Project)
+    channels, projects = (
+        select(Channel).order_by(Channel.project_id, Channel.id),
+        select(Project).where(~Project.hidden),
+    )
     if only:
         channels, projects = channels.filter_by(project_id=only.id), projects.filter_by(id=only.id)
     live = session.scalars(channels).all()

@@ -52,7 +52,7 @@ def create_project(request: Request, actor: ServerEditor, session: Db, form: Typ
 @router.get("/projects/{slug}")
 def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "", gate: str = "") -> Response:
     health = health_of(session, [project])[0]
-    live = health.of_channel(channel) or health.deciding
+    live = health.of_channel(channel) or next(iter(health.channels), None)
     last = live.check if live else None
     checked = session.get(Run, last.run_id) if last and last.run_id else None
     changes = {moved.key: moved for moved in reversed(health.moved)}

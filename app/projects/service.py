@@ -45,5 +45,5 @@ def create_project(session: Session, new: NewProject) -> Project:
 
 
 def visible_projects(actor: Actor) -> Select[Project]:
-    query = select(Project).order_by(Project.name, Project.id)
+    query = select(Project).where(~Project.hidden).order_by(Project.name, Project.id)
     return query if actor.project_id is None else query.where(Project.id == actor.project_id)

@@ -13,7 +13,7 @@ from app.kit.access import Admin, Viewer, page_router
 from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, PathProject, project_of
 from app.kit.paging import Paged, Window, page_of
-from app.kit.render import redirect, render
+from app.kit.render import redirect, render, show_once
 from app.webhooks import service
 from app.webhooks.events import MEANINGS, EventType
 from app.webhooks.lookup import PathDelivery, PathWebhook
@@ -37,7 +37,7 @@ def create_webhook(request: Request, actor: Admin, session: Db, project: PathPro
         webhook = service.create_webhook(session, actor, project, parse(NewWebhook, form, events=_events(form)))
     except InputError as error:
         return _webhooks(request, session, project, error)
-    return _secret(request, webhook, "Webhook added")
+    return show_once(f"/webhooks/{webhook.id}", secret=webhook.secret)
 
 
 @router.get("/webhooks/{webhook_id}")
@@ -80,8 +80,8 @@ def resume_webhook(actor: Admin, session: Db, webhook: PathWebhook) -> Response:
 
 
 @router.post("/webhooks/{webhook_id}/rotate-secret")
-def rotate_secret(request: Request, actor: Admin, session: Db, webhook: PathWebhook) -> Response:
-    return _secret(request, service.rotate_secret(session, actor, webhook), "Secret replaced")
+def rotate_secret(actor: Admin, session: Db, webhook: PathWebhook) -> Response:
+    return show_once(f"/webhooks/{webhook.id}", secret=service.rotate_secret(session, actor, webhook).secret)
 
 
 @router.post("/webhooks/{webhook_id}/delete")
@@ -122,11 +122,6 @@ def _events(form: FormData) -> list[EventType] | None:
     if not chosen:
         raise InputError("Choose at least one event.")
     return None if len(chosen) == len(MEANINGS) else chosen
-
-
-def _secret(request: Request, webhook: Webhook, title: str) -> Response:
-    """It is the answer to the POST itself, so that the secret is in no URL or cookie."""
-    return render(request, "webhooks/secret.html", webhook=webhook, title=title, **_CHOICES)
 
 
 def _webhooks(request: Request, session: Session, project: Project, error: InputError | None = None) -> Response:

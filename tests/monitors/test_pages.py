@@ -82,7 +82,7 @@ def test_a_refused_form_keeps_what_was_typed_and_a_blank_cap_is_lifted(site):
     assert (site.get(own)["cron"], site.get(own)["max_cost"]) == ("0 * * * *", 2)
     assert site.http.post(f"{own}/edit", data=form | {"cron": "0 23 * * *", "max_cost": ""}).status_code == 303
     assert (site.get(own)["cron"], site.get(own)["max_cost"]) == ("0 23 * * *", None)
-    assert "serves no revision" in site.http.post(f"{own}/run").text
+    assert "serves no revision" in site.page(site.http.post(f"{own}/run").headers["location"])
     assert len(alerts(site)) == 1
 
 
@@ -108,12 +108,13 @@ def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live
     assert_accessible(page)
     page.get_by_role("button", name="Create the monitor").click()
     expect(page.get_by_text("Waiting for new rows")).to_be_visible()
+    expect(page.get_by_text("01 Jan, 05:00 JST")).to_be_visible()
 
     worsen(live)
     append(live, run["dataset_id"], tickets(100, start=1000))
     page.reload()
     page.get_by_role("button", name="Run now").click()
-    page.get_by_role("link", name="the last check").click()
+    page.get_by_role("link", name="last check").click()
     expect(page.get_by_text("Revision 1 does not hold")).to_be_visible()
     expect(page.locator("jev-chart .point").first).to_be_visible()
     page.get_by_role("button", name="Acknowledge").click()

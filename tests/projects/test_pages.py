@@ -69,6 +69,8 @@ def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     assert shown() == "failing"
     assert all(f'href="/checks/{failed["id"]}"' in site.page(path) for path in ("/", P))
     site.publish(bad, force=True, target_accuracy=None, max_escalation=0.5)
+    assert all("revision 2 on canary has not passed" in site.page(path) for path in (P, f"{P}/monitors"))
+    site.call("DELETE", f"{P}/channels/canary", 204)
     assert shown() == "not checked"
     assert "Revision 3 has taken its place" in site.page(P)
 

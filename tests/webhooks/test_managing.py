@@ -70,7 +70,11 @@ def test_the_form_adds_a_webhook_and_shows_its_secret(site, receiver):
     assert (refused.status_code, 'value="&lt;b&gt;On call"' in refused.text) == (422, True)
     site.set(webhook_allow=LOOPBACK)
     assert "Choose at least one event" in site.http.post(path, data={"url": receiver.url}).text
-    secret = unescape(re.search(r"whsec_[^<]+", site.http.post(path, data=form).text)[0])
+    own = site.http.post(path, data=form).headers["location"]
+    secret = unescape(re.search(r"whsec_[^<]+", site.page(own))[0])
+    assert "whsec_" not in site.page(own)
+    assert site.http.post(f"{own}/rotate-secret").headers["location"] == own
+    assert re.search(r"whsec_[^<]+", site.page(own))[0] != secret
     [hook] = site.get(path)["items"]
     assert hook["events"] == ["run.failed"]
     site.http.post(f"/webhooks/{hook['id']}/test")
