@@ -42,6 +42,7 @@ function show(index, aim) {
   });
   set(byId("threshold"), step?.texts.cut ?? "");
   byId("threshold").ariaInvalid = null;
+  byId("threshold-mistake")?.remove();
   byId("explorer").classList.add("moving");
   if (!step) return;
 
@@ -54,6 +55,7 @@ function show(index, aim) {
 }
 
 function moveGate(index) {
+  byId("move-target").value = "";
   show(index);
   htmx.trigger(byId("threshold"), "moved");
 }
@@ -73,17 +75,30 @@ function moveTarget(slider) {
   htmx.trigger(byId("move-target"), "htmx:abort");
 }
 
-// A typed threshold may lie between the slider's steps, so the server draws it.
+// A typed threshold may lie between the slider's steps, so the server reads and draws it.
 function typeGate(field) {
-  const threshold = Number(field.value.replace(",", "."));
-  field.ariaInvalid = !field.value.trim() || !(threshold >= 0 && threshold <= 1);
-  if (field.ariaInvalid === "true") return;
   const source = byId("move-target");
   source.value = "";
-  htmx.ajax("GET", `${source.getAttribute("hx-get")}&threshold=${threshold}`, { source });
+  set(field, field.value);
+  htmx.ajax("GET", `${source.getAttribute("hx-get")}&threshold=${encodeURIComponent(field.value)}`, { source });
 }
 
+// What the page shows now, which may be ahead of what the server last drew.
+function reviewWhatIsShown({ target }) {
+  const link = target.closest("#review");
+  if (!link) return;
+  const fields = new URLSearchParams(new FormData(byId("goal")));
+  const gate = byId("threshold");
+  if (byId("move-target")?.value) fields.set("move_target", byId("move-target").value);
+  else if (gate && gate.value !== gate.dataset.unmoved) fields.set("threshold", gate.value);
+  fields.set("then", "publish");
+  link.href = `${byId("goal").getAttribute("action")}?${fields}`;
+}
+
+for (const type of ["click", "auxclick", "contextmenu"]) document.addEventListener(type, reviewWhatIsShown);
+
 document.addEventListener("input", ({ target }) => {
+  if (target.id === "threshold") byId("move-target").value = "";
   if (target.id === "gate-slider") moveGate(Number(target.value));
   if (target.id === "target-slider") moveTarget(target);
 });

@@ -19,8 +19,11 @@ _ADVICE = {
 }
 
 
-def fetch(url: str, token: str, current: bytes | None, timeout: float) -> bytes:
-    """The server's file, which is `current` where it answers 304. No redirect is followed: the token stays at `url`."""
+def fetch(url: str, token: str, current: bytes | None, timeout: float) -> tuple[bytes, str | None]:
+    """The server's file, which is `current` where it answers 304, and the revision that it says this is.
+
+    No redirect is followed: the token stays at `url`.
+    """
     if not (token.isascii() and token.isprintable()):
         raise InputError("JEVBOARD_TOKEN has characters that no token has. Copy it again.")
     headers = {"Accept": "application/json", "User-Agent": f"jevboard/{__version__}"}
@@ -36,21 +39,22 @@ def fetch(url: str, token: str, current: bytes | None, timeout: float) -> bytes:
         raise InputError(f"The server did not answer within {timeout:g} seconds.") from None
     except httpx.RequestError as error:
         raise InputError(f"The request failed: {str(error).rstrip('.') or type(error).__name__}.") from None
+    revision = response.headers.get("jevboard-revision")
     if response.status_code == 304 and current:
-        return current
+        return current, revision
     if response.status_code != 200:
         refusal = _refusal(response, body)
         raise InputError(refusal.replace(token, "[token]") if len(token) >= 8 else refusal)
-    return body
+    return body, revision
 
 
-def validated(content: bytes) -> tuple[bytes, str]:
-    """The bytes for readers, and a few words on what they hold."""
+def validated(content: bytes, revision: str | None = None) -> tuple[bytes, str]:
+    """The bytes for readers, and a few words on them. An imported file's own `revision` is another project's."""
     document = read_thresholds(content)
     gates = gates_in(document)
     if not gates:
         raise InputError("The thresholds file has no gates.")
-    revision = document.get("provenance", {}).get("revision")
+    revision = revision or document.get("provenance", {}).get("revision")
     about = f"{counted(len(gates), 'gate')} for {document['model']}"
     return served_bytes(content), about if revision is None else f"revision {revision}, {about}"
 

@@ -21,7 +21,7 @@ def pull(
     current = None if out == STANDARD_OUTPUT else _good_file(Path(out))
     try:
         fetched = fetch(url, os.environ.get("JEVBOARD_TOKEN", "").strip(), current, timeout)
-        content, about = validated(fetched)
+        content, about = validated(*fetched)
     except InputError as error:
         kept = f" {out} is left as it was." if current else ""
         raise InputError(f"{error.detail}{kept}", error.problems) from None

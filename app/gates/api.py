@@ -19,6 +19,7 @@ def recommend_gates(_: Viewer, session: Db, run: PathRun, goal: Goal) -> Recomme
         limiting_question=draft.limiting_question,
         partial=run.status != "done",
         refusals=draft.refusals,
+        warnings=draft.warnings,
         document=draft.document(next_number(session, project_of(session, run))),
     )
 

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from app.gates.explorer import Costs, Explorer
-from app.gates.goal_form import as_typed
 from app.kit import charts, wording
 from app.kit.charts import Figure
+from app.kit.numbers import share_as_typed
 from jevboard.evals.curves import Point
 from jevboard.evals.explorer import monthly_cost
 
@@ -52,7 +52,7 @@ def step_of(explorer: Explorer, point: Point) -> dict[str, Any]:
     """One slider position. `texts` go to the elements whose `data-live` names them."""
     right, all_right = point.covered - point.wrong, int(explorer.curve.cumulative[1][-1])
     texts = {
-        "cut": wording.cut(point.cut),
+        "cut": wording.cut(point.threshold),
         "coverage": wording.percent(point.coverage),
         "covered": wording.number(point.covered),
         "accuracy": wording.percent(point.accuracy),
@@ -79,7 +79,7 @@ def target_steps(explorer: Explorer) -> list[dict[str, Any]]:
     first = max(10, math.floor(start * 100 - 1) * 10)
     targets = sorted({thousandths / 1000 for thousandths in range(first, 1001, stride)} | {target or 1.0})
     return [
-        {"target": each, "typed": as_typed(each), "text": wording.target(each), "step": step}
+        {"target": each, "typed": share_as_typed(each), "text": wording.target(each), "step": step}
         for each, step in zip(targets, explorer.picks(targets), strict=True)
     ]
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
-from app.gates.goals import better_gate, goal_for
+from app.gates.goals import with_threshold
 from app.kit.inputs import Body
 from app.reports.categories import categories
 from app.runs.columns import outcomes_of, slicing_of
@@ -21,8 +21,8 @@ from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.picks import pick_one
-from jevboard.evals.questions import COMPOSITE, gated_ids
-from jevboard.evals.recommend import Gate, GateStatus, yes_name
+from jevboard.evals.questions import gated_ids
+from jevboard.evals.recommend import MIN_ROWS, Gate
 from jevboard.evals.slices import Slicing
 
 MOST_POINTS = 250
@@ -81,17 +81,6 @@ def gate_named(gates: list[Gate], name: str | None) -> Gate:
     raise InputError(f"There is no gate {name!r}. This goal's gates are {', '.join(gate.name for gate in gates)}.")
 
 
-def unmeasured_gates(run: Run, goal: Goal) -> list[Gate]:
-    """The names, types and targets of a goal's gates, without the work of picking them."""
-    kinds = {qid: run.questions[qid]["type"] for qid in sorted(run.questions)}
-    nouls = [qid for qid, kind in kinds.items() if kind == "noul"]
-    kinds |= {COMPOSITE: "composite"} if len(gated_ids(run.questions)) > 1 else {}
-    named = [(name, kind, name, goal.target_of(name)) for name, kind in kinds.items() if goal.gates_rows]
-    precisions = sorted(goal.yes_precision, reverse=True)
-    named += [(yes_name(qid, target), "yes", qid, target) for qid in nouls for target in precisions]
-    return [Gate(name, kind, question, 0, 0, target, GateStatus.REFUSED) for name, kind, question, target in named]
-
-
 @dataclass
 class Explorer:
     """One gate at one threshold. Every figure is on all the run's rows, with no guard.
@@ -119,16 +108,18 @@ class Explorer:
         return Curve(self.gated.sample.merged(), self.goal.tolerance)
 
     @cached_property
-    def index(self) -> int:
-        """Where it stands on the curve, or -1 where that covers no row."""
+    def chosen(self) -> Point:
+        """Its `threshold` is the one that was asked for, which may lie between two that rows have."""
         threshold = self.focus.threshold if self.focus.threshold is not None else next(iter(self.marked), None)
         if threshold is not None:
-            return self.curve.gate_at(threshold)
-        return max(self.curve.spread(MOST_POINTS), key=lambda at: self.curve.point(at).accuracy_range[0], default=-1)
+            return self.curve.by_hand(threshold)
+        points = map(self.curve.point, self.curve.spread(MOST_POINTS))
+        return max(points, key=lambda point: point.accuracy_range[0], default=self.curve.at(1.0))
 
-    @property
-    def chosen(self) -> Point:
-        return self.curve.point(self.index) if self.index >= 0 else self.curve.at(self.focus.threshold or 1.0)
+    @cached_property
+    def index(self) -> int:
+        """Where it stands on the curve, or -1 where that covers no row."""
+        return self.curve.gate_at(self.chosen.cut)
 
     @cached_property
     def shown(self) -> list[int]:
@@ -170,15 +161,28 @@ class Explorer:
         chosen, cheapest, none, *points = (monthly_cost(self.curve, at, prices) for at in (*named, *self.shown))
         return Costs(chosen, cheapest, none, points)
 
+    @property
+    def too_few(self) -> bool:
+        return self.curve.sample.states < MIN_ROWS
+
     @cached_property
     def publishing_goal(self) -> Goal | None:
-        """A goal whose recommendation is exactly the chosen threshold."""
-        return goal_for(self.goal, self.gate, self.curve, self.index, self.run.questions) if self.index >= 0 else None
+        """The goal with this gate at the chosen threshold and every other as it was, if that can be published."""
+        if self.index < 0 or self.too_few:
+            return None
+        if self.gate.threshold == self.chosen.threshold:
+            return self.goal
+        return with_threshold(self.goal, self.gate, self.chosen.threshold)
 
     @cached_property
     def better(self) -> Point | None:
-        index = better_gate(self.curve, self.index) if self.index >= 0 else None
-        return None if index is None else self.curve.point(index)
+        """The loosest gate that handles more rows than this one and is at least as accurate."""
+        if self.index < 0:
+            return None
+        covered, right = self.curve.cumulative
+        accuracy = right / covered
+        loosest = int((accuracy >= accuracy[self.index]).nonzero()[0][-1])
+        return self.curve.point(loosest) if loosest > self.index else None
 
     def picks(self, targets: list[float]) -> list[int | None]:
         """For each target, which of `points` it would pick."""

@@ -15,6 +15,7 @@ class RecommendationOut(BaseModel):
     limiting_question: str | None
     partial: bool
     refusals: list[str]
+    warnings: list[str]
     document: dict[str, Any]
 
 
@@ -23,7 +24,7 @@ class Exploration(Focus, Goal):
 
 
 class ExplorationOut(BaseModel):
-    """All but `gate` is measured on all rows, with no guard. `goal` is one that would publish the chosen threshold."""
+    """All but `gate` is measured on all rows, with no guard. `goal` publishes the chosen threshold as that gate."""
 
     gate: Gate
     chosen: Point

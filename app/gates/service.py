@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
+from app.kit import wording
 from app.reports.relabels import Relabels, relabels_of
 from app.runs.columns import evidence_of
 from app.runs.models import is_demo
-from jevboard.evals.contract import Document, build_document
+from jevboard.evals.applying import leading_first
+from jevboard.evals.contract import Document, build_document, gates_in
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.recommend import Gate, GateStatus, limiting_question, recommend
 from jevboard.evals.samples import Evidence
+from jevboard.evals.scoring import substitute_warnings
 from jevboard.jev.demo import DEMO_ALIAS
 
 
@@ -40,8 +43,28 @@ class Draft:
             reasons.append("The file would hold no gates: yes_precision is for Noul questions, and this run has none.")
         elif not any(gate.usable for gate in self.gates):
             reasons.append("The file would hold no gates.")
-            reasons += [f"{'Composite' if gate.name == COMPOSITE else gate.name}: {gate.reason}" for gate in self.gates]
+            reasons += [f"{wording.gate_name(gate.name)}: {gate.reason}" for gate in self.gates]
         return reasons
+
+    @property
+    def warnings(self) -> list[str]:
+        return substitute_warnings(self.evidence.source.substituted)
+
+    @property
+    def under_goal(self) -> list[str]:
+        """Where the file's figures, as pages round them, fall short of the goal."""
+        lines, limit = [], self.goal.max_escalation
+        for gate in leading_first(gates_in(self.document(0))):
+            name, escalated = f"{wording.gate_name(gate.name)} at {wording.cut(gate.threshold)}", 1 - gate.coverage
+            if gate.target and round(gate.accuracy, 3) < round(gate.target, 3):
+                measured = f"{wording.percent(gate.accuracy)} {'precise' if gate.type == 'yes' else 'accurate'}"
+                lines.append(f"{name} is {measured}, under its target of {wording.target(gate.target)}.")
+            elif not gate.target and limit is not None and round(escalated, 3) > round(limit, 3):
+                over = f"over the limit of {wording.target(limit)}"
+                lines.append(f"{name} escalates {wording.percent(escalated)}, {over}.")
+            if self.goal.certify and not gate.certified:
+                lines.append(f"{name} was set by hand, so it is not certified.")
+        return lines
 
 
 def draft_of(session: Session, run: Run, goal: Goal) -> Draft:

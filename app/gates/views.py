@@ -8,15 +8,15 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.gates import charts
-from app.gates.explorer import Explorer, Focus, Group, gate_named, unmeasured_gates
+from app.gates.explorer import Explorer, Focus, Group, gate_named
 from app.gates.goal_form import fields_of, focus_fields
-from app.gates.goals import changed, counterpart, with_target
+from app.gates.goals import changed, counterpart, with_target, with_threshold
 from app.gates.service import Draft, draft_of
 from app.kit.urls import url
 from app.reports.categories import slice_specs
 from jevboard.evals.applying import leading_first
 from jevboard.evals.goals import Goal
-from jevboard.evals.recommend import Gate, recommend, yes_name
+from jevboard.evals.recommend import Gate, recommend, unmeasured_gates, yes_name
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Place:
     @cached_property
     def gate(self) -> Gate:
         """The gate in focus, unmeasured. One that a change of goal has removed gives way to its nearest relative."""
-        gates, name = unmeasured_gates(self.run, self.goal), self.focus.gate or ""
+        gates, name = unmeasured_gates(self.run.questions, self.goal), self.focus.gate or ""
         related = [gate for gate in gates if gate.type == "yes" and name.startswith(f"{gate.question} yes@")]
         return gate_named([gate for gate in gates if gate.name == name] or related or gates, None)
 
@@ -46,6 +46,10 @@ class Place:
         if self.gate.type == "yes" and (new := set(goal.yes_precision) - set(self.goal.yes_precision)):
             name = yes_name(self.gate.question, new.pop())
         return Place(self.run, goal, self.focus.model_copy(update={"gate": name, "threshold": None}))
+
+    def picking(self) -> "Place":
+        """With the gate in focus left to the goal again."""
+        return self.under(with_threshold(self.goal, self.gate, None))
 
     def aiming_at(self, target: float, certify: float | None) -> "Place":
         goal = with_target(self.goal, self.gate, target, self.run.questions)
@@ -68,6 +72,15 @@ class Place:
         if not by_option:
             return self.rows(self.gate, cut, wrong=wrong, slice=group.of, slice_value=group.name)
         return self.rows(self.gate, cut, wrong=wrong, predicted=group.name)
+
+
+def goal_shown(session: Session, place: Place) -> Goal:
+    """The goal, with the gate in focus where the explorer has moved it."""
+    if place.focus.threshold is None:
+        return place.goal
+    gate = gate_named(draft_of(session, place.run, place.goal).gates, place.gate.name)
+    moved = place.focus.threshold != gate.threshold
+    return with_threshold(place.goal, gate, place.focus.threshold) if moved else place.goal
 
 
 def details_of(session: Session, place: Place, marked: list[float]) -> dict[str, Any]:
@@ -95,7 +108,7 @@ def overview_of(session: Session, place: Place) -> dict[str, Any]:
     context |= {"draft": draft, "gates": leading_first(draft.gates), "gate": gate, "options": options}
     context |= {"others": others, "recommended": gate.threshold, "curve": None}
     if explorer.points:
-        context["curve"] = charts.curve_chart(explorer, marks)
+        context["curve"] = charts.curve_chart(explorer, {} if gate.by_hand else marks)
         context["steps"] = [charts.step_of(explorer, point) for point in explorer.points]
         context["now"] = charts.step_of(explorer, explorer.chosen)["texts"]
         context["targets"] = charts.target_steps(explorer)

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Form, UploadFile
+from fastapi import Form, Response, UploadFile
 
 from app.db.tables.runs import Run
 from app.gates.service import draft_of, without_relabels
@@ -9,28 +9,39 @@ from app.kit.inputs import Note
 from app.kit.lookup import Db, PathProject, find
 from app.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
+from app.runs.columns import evidence_of
 from app.thresholds import channels, moves, service
 from app.thresholds.channels import PRODUCTION
 from app.thresholds.schemas import (
     MAX_IMPORT_BYTES,
     ChannelOut,
+    Destination,
+    Expectation,
     FetchOut,
     MoveOut,
     Pointer,
     PreviewOut,
     Publication,
+    Replaces,
     RevisionOut,
 )
+from jevboard.evals.scoring import substitute_warnings
 
 router = api_router("Thresholds")
 
 
 @router.post("/projects/{slug}/thresholds", status_code=201)
-def publish_thresholds(actor: Editor, session: Db, project: PathProject, new: Publication) -> RevisionOut:
+def publish_thresholds(
+    actor: Editor, session: Db, project: PathProject, new: Publication, response: Response
+) -> RevisionOut:
     """Publish a run's gates for a goal as a new revision, and serve it on a channel."""
     run = find(session, Run, new.run_id, project)
-    revision = service.publish(session, actor, run, new, channel=new.channel, note=new.note, force=new.force)
-    return RevisionOut.of(revision, channels.channels_of(session, project))
+    to = new.model_dump(include=set(Destination.model_fields))
+    revision, made = service.publish(session, actor, run, new, **to)
+    response.status_code = 201 if made else 200
+    published = RevisionOut.of(revision, channels.channels_of(session, project))
+    published.warnings += substitute_warnings(evidence_of(session, run, merged=True).source.substituted)
+    return published
 
 
 @router.post("/projects/{slug}/thresholds/preview")
@@ -49,12 +60,26 @@ def import_thresholds(
     session: Db,
     project: PathProject,
     file: UploadFile,
+    response: Response,
     channel: Annotated[Slug, Form()] = PRODUCTION,
     note: Annotated[Note, Form()] = "",
     force: Annotated[bool, Form()] = False,
+    replaces: Annotated[Replaces, Form()] = None,
+    reuse: Annotated[bool, Form()] = False,
 ) -> RevisionOut:
     """Import an existing thresholds.json as a new revision, and serve it on a channel."""
-    revision = service.import_file(session, actor, project, file.file.read(), channel=channel, note=note, force=force)
+    revision, made = service.import_file(
+        session,
+        actor,
+        project,
+        file.file.read(),
+        channel=channel,
+        note=note,
+        force=force,
+        replaces=replaces,
+        reuse=reuse,
+    )
+    response.status_code = 201 if made else 200
     return RevisionOut.of(revision, channels.channels_of(session, project))
 
 
@@ -95,26 +120,30 @@ def read_channel(_: Viewer, session: Db, project: PathProject, name: str) -> Cha
 @router.put("/projects/{slug}/channels/{name}")
 def point_channel(actor: Editor, session: Db, project: PathProject, name: Slug, to: Pointer) -> ChannelOut:
     """Serve a revision on a channel: a promotion or a rollback."""
-    return ChannelOut.of(session, *moves.point(session, actor, project, name, to.revision))
+    return ChannelOut.of(session, *moves.point(session, actor, project, name, to.revision, to.replaces))
 
 
 @router.post("/projects/{slug}/channels/{name}/rollback")
-def roll_back_channel(actor: Editor, session: Db, project: PathProject, name: str) -> ChannelOut:
+def roll_back_channel(
+    actor: Editor, session: Db, project: PathProject, name: str, seen: Expectation | None = None
+) -> ChannelOut:
     """Go back to the earlier revision that a channel served last."""
-    return ChannelOut.of(session, *moves.roll_back(session, actor, project, name))
+    return ChannelOut.of(session, *moves.roll_back(session, actor, project, name, seen.replaces if seen else None))
 
 
 @router.delete("/projects/{slug}/channels/{name}", status_code=204)
-def remove_channel(actor: Editor, session: Db, project: PathProject, name: str) -> None:
+def remove_channel(actor: Editor, session: Db, project: PathProject, name: str, replaces: Replaces = None) -> None:
     """Remove a channel other than production. Its revisions stay."""
-    moves.remove_channel(session, actor, project, name)
+    moves.remove_channel(session, actor, project, name, replaces)
 
 
 @router.get("/projects/{slug}/channels/{name}/moves")
 def list_moves(_: Viewer, session: Db, project: PathProject, name: str, window: Paged) -> Page[MoveOut]:
-    """List a channel's moves, newest first."""
-    channel = channels.find_channel(session, project, name)
-    return page_of(session, channels.listed_moves(project, channel.name), window).map(MoveOut.model_validate)
+    """List a channel's moves, newest first. A removed channel keeps them."""
+    page = page_of(session, channels.listed_moves(project, name), window)
+    if not page.total:
+        raise channels.no_channel(name)
+    return page.map(MoveOut.model_validate)
 
 
 @router.get("/projects/{slug}/channels/{name}/fetches")

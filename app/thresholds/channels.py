@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import PRODUCTION as PRODUCTION
-from app.db.tables.thresholds import Channel, ChannelMove, Fetch, Revision
+from app.db.tables.thresholds import Channel, ChannelMove, Fetch, MoveKind, Revision
 from app.kit.errors import NotFound
 from app.kit.lookup import LARGEST_ID
 
@@ -64,12 +64,31 @@ def listed_fetches(channel: Channel) -> Select[Fetch]:
     return select(Fetch).where(Fetch.channel_id == channel.id).order_by(Fetch.fetched_at.desc(), Fetch.fetcher)
 
 
-def rollback_target(session: Session, channel: Channel) -> int | None:
-    """The revision to go back to. One that was rolled back from is passed over, so going back twice goes further."""
-    moves = select(ChannelMove).where(ChannelMove.project_id == channel.project_id, ChannelMove.channel == channel.name)
-    for move in session.scalars(moves.order_by(ChannelMove.id.desc())).all():
-        if move.revision < channel.revision.number:
-            return move.revision
+def way_back(session: Session, project_id: int, name: str) -> list[int]:
+    """The revisions that a channel went through to reach the one that it serves, which is last.
+
+    Returning to one of them is a rollback, whatever its number, and forgets those after it.
+    So going back twice goes further.
+    """
+    moves = select(ChannelMove).filter_by(project_id=project_id, channel=name).order_by(ChannelMove.id)
+    way: list[int] = []
+    for move in session.scalars(moves):
         if move.previous is None:  # anything earlier belongs to a removed channel of the same name
-            break
-    return None
+            way = []
+        way = way[: way.index(move.revision) + 1] if move.revision in way else [*way, move.revision]
+    return way
+
+
+def rollback_target(session: Session, channel: Channel) -> int | None:
+    way = way_back(session, channel.project_id, channel.name)
+    return way[-2] if len(way) > 1 else None
+
+
+def kind_of_move(session: Session, channel: Channel | None, number: int) -> MoveKind:
+    back = channel is not None and number in way_back(session, channel.project_id, channel.name)
+    return MoveKind.ROLLBACK if back else MoveKind.PROMOTE
+
+
+def last_move(session: Session, channel: Channel) -> ChannelMove:
+    moves = select(ChannelMove).filter_by(project_id=channel.project_id, channel=channel.name)
+    return session.scalars(moves.order_by(ChannelMove.id.desc()).limit(1)).one()

@@ -10,7 +10,16 @@ from app.db.tables.thresholds import Channel, ChannelMove, MoveKind, Revision
 from app.kit import wording
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
-from app.thresholds.channels import PRODUCTION, channel_named, find_channel, find_revision, rollback_target
+from app.thresholds.channels import (
+    PRODUCTION,
+    channel_named,
+    find_channel,
+    find_revision,
+    kind_of_move,
+    listed_moves,
+    listed_revisions,
+    rollback_target,
+)
 from app.webhooks.events import emit
 from jevboard.evals.readers import GateChange, diff, hazards
 
@@ -19,11 +28,14 @@ DONE = {
     MoveKind.IMPORT: "imported",
     MoveKind.PROMOTE: "promoted",
     MoveKind.ROLLBACK: "rolled back",
+    MoveKind.REMOVE: "removed",
 }
-_LINES_IN_AN_EVENT = 12
+_MOST_LINES = 12
 
 
-def point(session: Session, actor: Actor, project: Project, name: str, number: int) -> tuple[Channel, list[str]]:
+def point(
+    session: Session, actor: Actor, project: Project, name: str, number: int, replaces: int | None = None
+) -> tuple[Channel, list[str]]:
     """Make a channel serve a revision, and say what that could break.
 
     It never refuses for that: the revision was judged when it was made, and going back must work in an emergency.
@@ -32,27 +44,53 @@ def point(session: Session, actor: Actor, project: Project, name: str, number: i
     revision, channel = find_revision(session, project, number), channel_named(session, project, name)
     if channel and channel.revision.number == number:
         return channel, []
+    refuse_if_moved(session, project, name, replaces)
     warnings = hazards(channel.revision.document if channel else None, revision.document)
-    action = MoveKind.ROLLBACK if channel and number < channel.revision.number else MoveKind.PROMOTE
+    action = kind_of_move(session, channel, number)
     return move(session, actor, project, name, revision, action), warnings
 
 
-def roll_back(session: Session, actor: Actor, project: Project, name: str) -> tuple[Channel, list[str]]:
+def roll_back(
+    session: Session, actor: Actor, project: Project, name: str, replaces: int | None = None
+) -> tuple[Channel, list[str]]:
     lock(session, project)
+    refuse_if_moved(session, project, name, replaces)
     number = rollback_target(session, find_channel(session, project, name))
     if number is None:
         raise Conflict(f"The channel {name} has served no earlier revision. Name the revision that it should serve.")
     return point(session, actor, project, name, number)
 
 
-def remove_channel(session: Session, actor: Actor, project: Project, name: str) -> None:
+def remove_channel(session: Session, actor: Actor, project: Project, name: str, replaces: int | None = None) -> None:
     lock(session, project)
     channel = find_channel(session, project, name)
     if name == PRODUCTION:
         raise Conflict("The production channel cannot be removed. Point it at another revision.")
-    audit(session, actor, "channel.removed", f"{name}, which served revision {channel.revision.number}", project)
+    refuse_if_moved(session, project, name, replaces)
+    number = channel.revision.number
+    audit(session, actor, "channel.removed", f"{name}, which served revision {number}", project)
+    facts = {"channel": name, "revision": number, "previous": number, "author": actor.name}
+    session.add(ChannelMove(project_id=project.id, action=MoveKind.REMOVE, **facts))
     session.delete(channel)
     close_for_channel(session, project, name)
+
+
+def refuse_if_moved(session: Session, project: Project, name: str, replaces: int | None) -> None:
+    """`replaces` is the revision that was seen on the channel, 0 for none. The caller holds the project's lock."""
+    channel = channel_named(session, project, name)
+    if replaces is None or replaces == (channel.revision.number if channel else 0):
+        return
+    since: list[str] = []
+    for each in session.scalars(listed_moves(project, name).limit(_MOST_LINES)).all():
+        what = "The channel" if each.action is MoveKind.REMOVE else f"Revision {each.revision}"
+        done = "rolled back to" if each.action is MoveKind.ROLLBACK else DONE[each.action]
+        since.insert(0, f"{what} was {done} by {each.author}, {wording.ago(each.created_at)}.")
+        if (each.previous or 0) == replaces:
+            break
+    if channel and (seen := session.scalar(listed_revisions(project).filter_by(number=replaces))):
+        since += _changes(seen, channel.revision)
+    serves = f"serves revision {channel.revision.number}" if channel else "serves nothing"
+    raise Conflict(f"Nothing was changed: {name} has moved since you looked, and now {serves}.", since)
 
 
 def move(session: Session, actor: Actor, project: Project, name: str, revision: Revision, action: MoveKind) -> Channel:
@@ -68,13 +106,17 @@ def move(session: Session, actor: Actor, project: Project, name: str, revision: 
 
     title = f"{name} now serves revision {revision.number}" + (f", in place of {previous}" if previous else "")
     audit(session, actor, f"thresholds.{DONE[action].replace(' ', '_')}", title, project)
-    changes = diff(before.document if before else None, revision.document).gates
     lines = [f"{DONE[action].capitalize()} by {actor.name}.", *filter(None, [revision.note])]
-    lines += [_describe(change) for change in changes if change.change != "same"][:_LINES_IN_AN_EVENT]
+    lines += _changes(before, revision)
     data = facts | {"note": revision.note, "run_id": revision.run_id}
     path = f"/projects/{project.slug}/thresholds/{revision.number}"
     emit(session, project, "thresholds.published", title=title, lines=lines, path=path, data=data)
     return channel
+
+
+def _changes(before: Revision | None, after: Revision) -> list[str]:
+    changes = diff(before.document if before else None, after.document).gates
+    return [_describe(change) for change in changes if change.change != "same"][:_MOST_LINES]
 
 
 def _describe(change: GateChange) -> str:

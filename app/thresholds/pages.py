@@ -5,11 +5,14 @@ from fastapi import Request, Response
 from sqlalchemy.orm import Session
 from starlette.datastructures import UploadFile
 
+from app.db.tables.projects import Project
 from app.db.tables.runs import Run
+from app.db.tables.thresholds import Revision
 from app.gates.goal_form import fields_of, goal_from, has_goal
 from app.gates.service import draft_of, without_relabels
 from app.kit.access import Editor, Viewer, page_router
-from app.kit.inputs import Typed, parse
+from app.kit.errors import Conflict
+from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, PathProject, project_of
 from app.kit.paging import Paged, Window
 from app.kit.render import redirect, render
@@ -17,8 +20,8 @@ from app.projects.service import Slug
 from app.runs.lookup import PathRun
 from app.thresholds import moves, views
 from app.thresholds.channels import PRODUCTION, channels_of, find_revision
-from app.thresholds.schemas import MAX_IMPORT_BYTES, Destination, Pointer
-from app.thresholds.service import import_file, preview_draft, publish, starting_goal
+from app.thresholds.schemas import MAX_IMPORT_BYTES, Destination, Expectation, Pointer
+from app.thresholds.service import import_file, preview_draft, publish, starting_goal, twins_of
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import gates_in
@@ -44,14 +47,14 @@ def thresholds_page(
 @router.post("/projects/{slug}/thresholds", max_body_size=MAX_IMPORT_BYTES)
 def import_form(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
     try:
-        to, file = parse(Destination, form), form.get("file")
+        seen = text_of(form, "serving." + (text_of(form, "channel") or PRODUCTION)) or None
+        to, file = parse(Destination, form, replaces=seen, reuse=True), form.get("file")
         if not isinstance(file, UploadFile) or not file.filename:
             raise InputError("Choose the thresholds.json to import.")
-        made = import_file(session, actor, project, file.file.read(), channel=to.channel, note=to.note, force=to.force)
+        revision, made = import_file(session, actor, project, file.file.read(), careful=True, **to.model_dump())
     except InputError as error:
-        shown = views.overview(session, project, Window(), "revisions", PRODUCTION)
-        return render(request, "thresholds/channels.html", error, **shown)
-    return redirect(f"/projects/{project.slug}/thresholds", f"Imported as revision {made.number}, on {to.channel}.")
+        return _refused(request, session, project, error, importing=True)
+    return _served(project, "Imported", revision, made, to.channel)
 
 
 @router.get("/projects/{slug}/thresholds/{number}")
@@ -61,14 +64,21 @@ def revision_page(request: Request, _: Viewer, session: Db, project: PathProject
 
 
 @router.post("/projects/{slug}/channels/{name}")
-def move_form(actor: Editor, session: Db, project: PathProject, name: Slug, form: Typed) -> Response:
-    channel, _ = moves.point(session, actor, project, name, parse(Pointer, form).revision)
-    return redirect(f"/projects/{project.slug}/thresholds", f"{name} now serves revision {channel.revision.number}.")
+def move_form(request: Request, actor: Editor, session: Db, project: PathProject, name: Slug, form: Typed) -> Response:
+    to = parse(Pointer, form)
+    try:
+        moves.point(session, actor, project, name, to.revision, to.replaces)
+    except Conflict as error:
+        return _refused(request, session, project, error)
+    return redirect(f"/projects/{project.slug}/thresholds", f"{name} now serves revision {to.revision}.")
 
 
 @router.post("/projects/{slug}/channels/{name}/remove")
-def remove_form(actor: Editor, session: Db, project: PathProject, name: str) -> Response:
-    moves.remove_channel(session, actor, project, name)
+def remove_form(request: Request, actor: Editor, session: Db, project: PathProject, name: str, form: Typed) -> Response:
+    try:
+        moves.remove_channel(session, actor, project, name, parse(Expectation, form).replaces)
+    except Conflict as error:
+        return _refused(request, session, project, error)
     return redirect(f"/projects/{project.slug}/thresholds", f"Removed the channel {name}.")
 
 
@@ -80,14 +90,28 @@ def publish_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Resp
 @router.post("/runs/{run_id}/publish")
 def publish_form(request: Request, actor: Editor, session: Db, run: PathRun, form: Typed) -> Response:
     try:
-        goal, to = _goal(session, run, form), parse(Destination, form)
-        accepted = [str(hazard) for hazard in form.getlist("hazard")] if to.force else []
-        revision = publish(session, actor, run, goal, channel=to.channel, note=to.note, accepted=accepted)
+        goal, to = _goal(session, run, form), parse(Destination, form, reuse=True)
+        accepted = [str(risk) for risk in form.getlist("hazard")] if to.force else []
+        revision, made = publish(session, actor, run, goal, accepted=accepted, **to.model_dump(exclude={"force"}))
     except InputError as error:
         session.rollback()
         return _page(request, session, run, form, error)
-    notice = f"Published as revision {revision.number}, on {to.channel}."
-    return redirect(f"/projects/{project_of(session, run).slug}/thresholds", notice)
+    return _served(project_of(session, run), "Published", revision, made, to.channel)
+
+
+def _served(project: Project, done: str, revision: Revision, made: bool, channel: str) -> Response:
+    notice = f"{done} as revision {revision.number}, on {channel}."
+    if not made:
+        notice = f"{channel} serves revision {revision.number}, which is this same file, so no new revision was made."
+    return redirect(f"/projects/{project.slug}/thresholds", notice)
+
+
+def _refused(
+    request: Request, session: Session, project: Project, error: InputError, importing: bool = False
+) -> Response:
+    """The channels as they are now, under the reason."""
+    shown = views.overview(session, project, Window(), "revisions", PRODUCTION)
+    return render(request, "thresholds/channels.html", error, importing=importing, **shown)
 
 
 def _goal(session: Session, run: Run, fields: Mapping[str, Any]) -> Goal:
@@ -112,6 +136,7 @@ def _page(
         "preview": preview,
         "file_gates": gates_in(preview.document),
         "leading": [gate.name for gate in leading_gates(preview.document)],
+        "already": channel in twins_of(session, run, preview.document),
         "text": thresholds_bytes(preview.document).decode(),
         "names": views.channel_names(channels_of(session, project_of(session, run)), channel),
         "relabels": relabels,

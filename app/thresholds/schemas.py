@@ -1,17 +1,17 @@
 """Revisions and channels as the API takes and gives them."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from app.db.tables.thresholds import Channel, MoveKind, Revision
 from app.kit.inputs import Body, Note, Shown
-from app.kit.lookup import Id
+from app.kit.lookup import LARGEST_ID, Id
 from app.projects.service import Slug
 from app.serving.service import etag_of
-from app.thresholds.channels import PRODUCTION, listed_fetches, rollback_target
+from app.thresholds.channels import PRODUCTION, last_move, listed_fetches, rollback_target
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import FileGate, gates_in
 from jevboard.evals.goals import Goal
@@ -22,17 +22,28 @@ from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
 MAX_IMPORT_BYTES = MAX_THRESHOLDS_BYTES + 2**20
 
 
-class Destination(Body):
+Replaces = Annotated[
+    int | None,
+    Field(ge=0, le=LARGEST_ID, description="Refuse unless the channel still serves this revision, or with 0 none."),
+]
+
+
+class Expectation(Body):
+    replaces: Replaces = None
+
+
+class Destination(Expectation):
     channel: Slug = PRODUCTION
     note: Note = ""
     force: bool = Field(False, description="Go ahead though a gate is dropped or a needed composite is missing.")
+    reuse: bool = Field(False, description="Where this file is already served, answer 200 with that revision.")
 
 
 class Publication(Destination, Goal):
     run_id: Id
 
 
-class Pointer(Body):
+class Pointer(Expectation):
     revision: Id
 
 
@@ -84,6 +95,7 @@ class ChannelOut(BaseModel):
     name: str
     revision: int
     moved_at: datetime
+    moved_by: str
     rollback_to: int | None
     last_fetch: FetchOut | None
     warnings: list[str]
@@ -95,6 +107,7 @@ class ChannelOut(BaseModel):
             name=channel.name,
             revision=channel.revision.number,
             moved_at=channel.moved_at,
+            moved_by=last_move(session, channel).author,
             rollback_to=rollback_target(session, channel),
             last_fetch=FetchOut.model_validate(fetch) if fetch else None,
             warnings=warnings or [],
@@ -119,6 +132,7 @@ class PreviewOut(Shown):
     diff: Diff
     readers: list[Verdict]
     hazards: list[str]
+    cautions: list[str] = Field(description="What pages ask about, such as a gate under its goal. The API goes on.")
     refusals: list[str] = Field(default_factory=list)
     relabeled: int = Field(0, description="How many of the run's labels were changed to agree with the model.")
     gates_without_relabels: list[Gate] = Field(default_factory=list)

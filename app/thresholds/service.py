@@ -1,7 +1,7 @@
 """Making revisions, from a run or from a file."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy.orm import Session
 
@@ -9,15 +9,17 @@ from app.db.engine import lock
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import MoveKind, Revision
+from app.gates.goals import changed
 from app.gates.service import Draft, draft_of, run_refusals
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
-from app.thresholds.channels import PRODUCTION, channel_named, next_number
-from app.thresholds.moves import move
+from app.thresholds.channels import PRODUCTION, channel_named, channels_of, next_number
+from app.thresholds.moves import move, point, refuse_if_moved
 from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.goals import Goal
-from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts
+from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
+from jevboard.evals.recommend import unmeasured_gates
 from jevboard.formats.thresholds import read_thresholds, served_bytes, thresholds_bytes
 
 USUAL_GOAL = Goal(target_accuracy=0.95)
@@ -26,7 +28,10 @@ _REFUSED = "This cannot be published."
 
 @dataclass(frozen=True)
 class Impact:
-    """What serving `document` on a channel would do. `serving` is the revision there now."""
+    """What serving `document` on a channel would do. `serving` is the revision there now.
+
+    `hazards` could break a reader. `cautions` could not, but pages ask before going past them.
+    """
 
     channel: str
     serving: int | None
@@ -34,6 +39,7 @@ class Impact:
     diff: Diff
     readers: list[Verdict]
     hazards: list[str]
+    cautions: list[str]
 
 
 def starting_goal(session: Session, run: Run) -> tuple[Goal, int | None]:
@@ -44,20 +50,38 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, int | None]:
     goal = Goal.model_validate(channel.revision.goal)
     if not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
         return USUAL_GOAL, None
-    targets = {qid: target for qid, target in goal.targets.items() if qid in run.questions}
-    return goal.model_copy(update={"targets": targets}), channel.revision.number
+    names = [gate.name for gate in unmeasured_gates(run.questions, goal)]
+    targets = {name: target for name, target in goal.targets.items() if name in names}
+    # A threshold was set by hand for one run's answers, and promises nothing of another's.
+    thresholds = goal.thresholds if channel.revision.run_id == run.id else {}
+    return changed(goal, targets=targets, thresholds=thresholds), channel.revision.number
 
 
 def preview(session: Session, project: Project, document: Document, channel: str) -> Impact:
     current = channel_named(session, project, channel)
     before, serving = (current.revision.document, current.revision.number) if current else (None, None)
-    readers = reader_verdicts(document)
-    return Impact(channel, serving, document, diff(before, document), readers, hazards(before, document))
+    risks = hazards(before, document), weakenings(before, document)
+    return Impact(channel, serving, document, diff(before, document), reader_verdicts(document), *risks)
 
 
 def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
     project = project_of(session, draft.run)
-    return preview(session, project, draft.document(next_number(session, project)), channel)
+    impact = preview(session, project, draft.document(next_number(session, project)), channel)
+    return replace(impact, cautions=draft.under_goal + draft.warnings + impact.cautions)
+
+
+def twins_of(session: Session, run: Run, document: Document) -> dict[str, Revision]:
+    """By channel, the revisions now served that are this run's `document` but for their number and time."""
+
+    def essence(file: Document) -> bytes:
+        return thresholds_bytes(file | {"generatedAt": "", "provenance": file["provenance"] | {"revision": 0}})
+
+    served = {channel.name: channel.revision for channel in channels_of(session, project_of(session, run))}
+    return {
+        name: each
+        for name, each in served.items()
+        if each.run_id == run.id and essence(each.document) == essence(document)
+    }
 
 
 def publish(
@@ -69,12 +93,14 @@ def publish(
     channel: str = PRODUCTION,
     note: str = "",
     force: bool = False,
-    accepted: Collection[str] = (),
-) -> Revision:
-    """Make a revision from a run's gates and serve it.
+    accepted: Collection[str] | None = None,
+    replaces: int | None = None,
+    reuse: bool = False,
+) -> tuple[Revision, bool]:
+    """Make a revision from a run's gates and serve it. The flag is false where `reuse` found one that would do.
 
-    `force` overrides every hazard. `accepted` overrides only those that a person was shown, so that one which
-    another's publishing has made since still stops them.
+    `force` overrides every hazard. A page gives `accepted`: the hazards and cautions that a person has agreed to.
+    Any other still stops them.
     """
     if reasons := run_refusals(run):
         raise Conflict(_REFUSED, reasons)
@@ -85,10 +111,19 @@ def publish(
     project = project_of(session, run)
     lock(session, project)
     planned = preview_draft(session, draft, channel)
-    _stop_or_record(session, actor, project, planned, force or set(planned.hazards) <= set(accepted))
+    twins = twins_of(session, run, planned.document) if reuse else {}
+    if channel in twins:
+        return twins[channel], False
+    refuse_if_moved(session, project, channel, replaces)
+    if accepted is not None:
+        _ask_first(planned.hazards + planned.cautions, accepted)
+    _stop_or_record(session, actor, project, planned, force or accepted is not None)
+    if twin := next((each for each in twins.values() if note in ("", each.note)), None):
+        point(session, actor, project, channel, twin.number)
+        return twin, False
     revision = _add(session, actor, project, thresholds_bytes(planned.document), note, run.id, goal)
     move(session, actor, project, channel, revision, MoveKind.PUBLISH)
-    return revision
+    return revision, True
 
 
 def import_file(
@@ -100,20 +135,36 @@ def import_file(
     channel: str = PRODUCTION,
     note: str = "",
     force: bool = False,
-) -> Revision:
-    """Make a revision of an existing file and serve it. As a channel's first it replaces nothing, so needs no force."""
+    careful: bool = False,
+    replaces: int | None = None,
+    reuse: bool = False,
+) -> tuple[Revision, bool]:
+    """Make a revision of an existing file and serve it. As a channel's first it replaces nothing, so needs no force.
+
+    With `careful`, cautions take force too. The flag is false where `reuse` found the channel serving this file.
+    """
     content = served_bytes(data)
     document = read_thresholds(content)
     if not gates_in(document):
         raise Conflict(_REFUSED, ["The file holds no gates."])
 
     lock(session, project)
+    if reuse and (current := channel_named(session, project, channel)) and current.revision.content == content:
+        return current.revision, False
+    refuse_if_moved(session, project, channel, replaces)
     planned = preview(session, project, document, channel)
+    if careful and not force and planned.cautions:
+        _ask_first(planned.hazards + planned.cautions, ())
     if planned.serving is not None:
         _stop_or_record(session, actor, project, planned, force)
     revision = _add(session, actor, project, content, note)
     move(session, actor, project, channel, revision, MoveKind.IMPORT)
-    return revision
+    return revision, True
+
+
+def _ask_first(risks: list[str], accepted: Collection[str]) -> None:
+    if not set(risks) <= set(accepted):
+        raise Conflict("This needs your confirmation.", risks, forceable=True)
 
 
 def _stop_or_record(session: Session, actor: Actor, project: Project, planned: Impact, forced: bool) -> None:

@@ -3,6 +3,8 @@
 import inspect
 import json
 import shlex
+import shutil
+import sysconfig
 
 from app.kit.urls import API, absolute_url
 from app.thresholds.channels import PRODUCTION
@@ -23,6 +25,9 @@ with urlopen(Request(url, headers=headers), timeout=10) as response:
 
 {decision}
 """
+_JEV_SORT = """\
+jev-sort --config jev-sort.json --thresholds thresholds.json \\
+  --review-out escalated.jsonl < rows.jsonl > sorted.jsonl"""
 
 
 def address_of(slug: str, channel: str) -> str:
@@ -35,9 +40,26 @@ def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
     return {
         "curl": f'curl --fail --header "Authorization: Bearer $JEVBOARD_TOKEN" \\\n  --output thresholds.json {quoted}',
         "Python": _PYTHON.format(address=_literal(address), decision=_decision(document)),
-        "jev-sort": f"jevboard pull {quoted} --out thresholds.json\n"
-        "jev-sort --thresholds thresholds.json  # with your usual arguments",
+        "pull": f"{_command()} pull {quoted} --out thresholds.json",
+        "jev-sort": _JEV_SORT,
+        "jev-sort.json": _sort_config(document),
     }
+
+
+def _command() -> str:
+    """In full, since `make run` installs it in a folder that is on nobody's path."""
+    return shlex.quote(shutil.which("jevboard", path=sysconfig.get_path("scripts")) or "jevboard")
+
+
+def _sort_config(document: Document) -> str:
+    """The file's questions in the one shape that jev-sort reads, or nothing where the file does not define them."""
+    questions = {}
+    for qid, question in document.get("definitions", {}).items():
+        questions[qid] = {"kind": question["type"]} | {key: question[key] for key in question.keys() & {"instructions"}}
+        if criteria := {"choice": "options", "score": "levels"}.get(question["type"]):
+            questions[qid][criteria] = question["criteria"]
+    config = {"model": document["model"], "questions": questions}
+    return json.dumps(config, indent=2, ensure_ascii=False) if questions else ""
 
 
 def _decision(document: Document) -> str:

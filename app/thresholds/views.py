@@ -6,19 +6,19 @@ from typing import Any, Literal
 from sqlalchemy.orm import Session
 
 from app.db.tables.projects import Project
-from app.db.tables.thresholds import Channel, Fetch, Revision
+from app.db.tables.thresholds import Channel, ChannelMove, Fetch, MoveKind, Revision
 from app.gates.goal_form import fields_of
 from app.kit.paging import Window, page_of
 from app.thresholds import channels
 from app.thresholds.channels import PRODUCTION, STAGING
 from app.thresholds.moves import DONE
 from app.thresholds.schemas import RevisionOut
-from app.thresholds.service import preview
+from app.thresholds.service import Impact, preview
 from app.thresholds.snippets import snippets
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import answered_by
 from jevboard.evals.goals import Goal
-from jevboard.evals.readers import hazards
+from jevboard.evals.readers import row_verdict
 
 History = Literal["revisions", "moves"]
 _FETCHES_SHOWN = 8
@@ -26,16 +26,18 @@ _FETCHES_SHOWN = 8
 
 @dataclass(frozen=True)
 class Step:
-    """A move that a button offers, with what it could break."""
+    """A move that a button offers."""
 
     revision: int
-    hazards: list[str]
+    kind: MoveKind
+    impact: Impact
 
 
 @dataclass(frozen=True)
 class Served:
     channel: Channel
     revision: RevisionOut
+    moved: ChannelMove
     fetches: list[Fetch]
     back: Step | None
     promotion: Step | None
@@ -54,6 +56,8 @@ def overview(session: Session, project: Project, window: Window, history: Histor
     context: dict[str, Any] = {"history": history, "window": window, "done": DONE}
     context["choices"] = [(name, name) for name in channel_names(existing)]
     context["served"] = [_served(session, project, channel, existing) for channel in existing]
+    numbers = {channel.name: channel.revision.number for channel in existing}
+    context["serving"] = {f"serving.{name}": numbers.get(name, 0) for name in channel_names(existing)}
     if history == "moves":
         context["page"] = page_of(session, channels.listed_moves(project), window)
     else:
@@ -62,29 +66,38 @@ def overview(session: Session, project: Project, window: Window, history: Histor
     if existing:
         used = next((channel for channel in existing if channel.name == use), existing[0])
         context |= {"used": used.name, "snippets": snippets(project.slug, used.name, used.revision.document)}
+        context["jev_sort"] = row_verdict("jev-sort", used.revision.document)
     return SHARED | context
 
 
 def one_revision(session: Session, project: Project, revision: Revision) -> dict[str, Any]:
     existing = channels.channels_of(session, project)
     goal = Goal.model_validate(revision.goal) if revision.goal else None
-    previews = [preview(session, project, revision.document, name) for name in channel_names(existing)]
+    steps = (_step(session, project, revision, name) for name in channel_names(existing))
     return SHARED | {
         "revision": RevisionOut.of(revision, existing),
         "versions": answered_by(revision.document),
         "text": revision.content.decode(),
         "goal": goal,
         "goal_fields": fields_of(goal) if goal else {},
-        "previews": [each for each in previews if each.serving != revision.number],
+        "steps": [step for step in steps if step],
+        "own_number": revision.document.get("provenance", {}).get("revision", revision.number),
     }
 
 
 def _served(session: Session, project: Project, channel: Channel, existing: list[Channel]) -> Served:
-    here, back, promotion = channel.revision, None, None
+    here, back = channel.revision, None
     if (earlier := channels.rollback_target(session, channel)) is not None:
-        back = Step(earlier, hazards(here.document, channels.find_revision(session, project, earlier).document))
-    live = next((each.revision for each in existing if each.name == PRODUCTION), None)
-    if live is None or live.number < here.number:
-        promotion = Step(here.number, hazards(live.document if live else None, here.document))
+        back = _step(session, project, channels.find_revision(session, project, earlier), channel.name)
     fetches = list(session.scalars(channels.listed_fetches(channel).limit(_FETCHES_SHOWN)))
-    return Served(channel, RevisionOut.of(here, existing), fetches, back, promotion)
+    moved, promotion = channels.last_move(session, channel), _step(session, project, here, PRODUCTION)
+    return Served(channel, RevisionOut.of(here, existing), moved, fetches, back, promotion)
+
+
+def _step(session: Session, project: Project, revision: Revision, name: str) -> Step | None:
+    """None where the channel serves that revision already."""
+    channel = channels.channel_named(session, project, name)
+    if channel and channel.revision_id == revision.id:
+        return None
+    kind = channels.kind_of_move(session, channel, revision.number)
+    return Step(revision.number, kind, preview(session, project, revision.document, name))

@@ -58,6 +58,7 @@ def build_document(
                 target=gate.target,
                 provisional=gate.status == GateStatus.PROVISIONAL,
                 certified=gate.certified,
+                byHand=gate.by_hand or None,
             )
             for gate in usable
         },
@@ -90,6 +91,7 @@ class FileGate:
     counted: bool
     provisional: bool
     certified: float | None
+    by_hand: bool = False
 
     @property
     def accuracy_range(self) -> Range:
@@ -133,6 +135,7 @@ def _file_gate(document: Document, name: str, kind: str, questions: list[str], e
         counted=bool(recorded),
         provisional=recorded.get("provisional", False),
         certified=recorded.get("certified"),
+        by_hand=recorded.get("byHand") is True,
     )
 
 

@@ -1,7 +1,7 @@
 """The risk-coverage curve: every gate that a sample allows, from strictest to loosest."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -73,6 +73,11 @@ class Curve:
             return Point.of(threshold, threshold, self.sample.rows, 0, 0)
         covered, right = self.cumulative
         return Point.of(threshold, self.cut(gate), int(covered[-1]), int(covered[gate]), int(right[gate]))
+
+    def by_hand(self, threshold: float) -> Point:
+        """As `at`, but lowered by a hair where a plain `>=` would split the tie that the threshold names."""
+        point = self.at(threshold)
+        return replace(point, threshold=min(threshold, point.cut))
 
     def gate_at(self, threshold: float) -> int:
         """The loosest gate at or above `threshold`, or -1 where it covers nothing."""

@@ -18,7 +18,10 @@ class Goal(BaseModel):
     target_accuracy: Target | None = None
     max_escalation: float | None = Field(None, ge=0, le=1)
     yes_precision: list[Target] = Field([], max_length=10)
-    targets: dict[str, Target] = Field({}, description="A question's own target. The composite keeps the common one.")
+    targets: dict[str, Target] = Field({}, description="A question's own target, or as `_row` the composite's.")
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+        {}, description="Gates set by hand, by name. Each is measured on all rows, and is never certified."
+    )
     certify: float | None = Field(None, ge=0.5, lt=1, description="The confidence level to certify the targets at.")
     guard: Guard = "bootstrap"
     resamples: int = Field(1000, ge=1, le=100_000)

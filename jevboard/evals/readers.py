@@ -1,6 +1,6 @@
 """What a thresholds.json would do in the programs that load it, and what it changes against another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -8,6 +8,7 @@ from jevboard.evals.applying import leading_first
 from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, gates_in, source_of
 from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.recommend import SOLID_ROWS
 
 ROW_READERS = ("jev-sort", "jev-java", "jev-dotnet")
 
@@ -26,6 +27,10 @@ class GateChange:
     before: FileGate | None
     after: FileGate | None
 
+    @property
+    def type(self) -> str:
+        return next(gate.type for gate in (self.after, self.before) if gate)
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -34,27 +39,17 @@ class Diff:
 
 
 def reader_verdicts(document: Document) -> list[Verdict]:
-    verdicts = [_row_verdict(reader, document) for reader in ROW_READERS]
-    cuts = document.get("yesAt", {})
-    if not cuts:
-        return [
-            *verdicts,
-            Verdict("jev-guard", "unused", "Finds no yes cut-point to use."),
-            Verdict("Leash", "fails", "Requires yes cut-points, and the file has none."),
-        ]
-    works = f"Acts on the yes cut-points of {', '.join(cuts)}."
-    verdicts.append(Verdict("jev-guard", "works", works))
-    if skipped := [qid for qid in cuts if _out_of_order(cuts[qid])]:
-        detail = f"Skips {', '.join(skipped)}: a stricter target has the lower threshold."
-        return [*verdicts, Verdict("Leash", "partly", detail)]
-    return [*verdicts, Verdict("Leash", "works", works)]
+    return [
+        *(row_verdict(reader, document) for reader in ROW_READERS),
+        _guard_verdict(document),
+        _leash_verdict(document),
+    ]
 
 
 def diff(before: Document | None, after: Document) -> Diff:
     old = {gate.name: gate for gate in gates_in(before)} if before else {}
     new = {gate.name: gate for gate in gates_in(after)}
-    ordered = (gate.name for gate in leading_first((new | old).values()))
-    changes = [_change(name, old.get(name), new.get(name)) for name in ordered]
+    changes = [_change(name, old.get(name), new.get(name)) for name in new | old]
     return Diff(changes, _notes(before, after) if before else [])
 
 
@@ -72,13 +67,29 @@ def hazards(before: Document | None, after: Document) -> list[str]:
     return found
 
 
+def weakenings(before: Document | None, after: Document) -> list[str]:
+    """Where `after` rests on much less evidence than `before`. It breaks no reader, but a person should know."""
+    pairs = [(each.before, each.after) for each in diff(before, after).gates if each.before and each.after]
+    if before and not pairs:
+        pairs = [(leading_first(gates_in(before))[0], gate) for gate in leading_first(gates_in(after))]
+    for old, new in pairs:
+        if (thin := _provisional(new) and not _provisional(old)) or new.n * 2 <= old.n:
+            rests = "is provisional: it rests" if thin else "rests"
+            return [f"The file {rests} on {new.n:,} rows, and the one that it replaces on {old.n:,}."]
+    return []
+
+
+def _provisional(gate: FileGate) -> bool:
+    return gate.provisional or gate.n < SOLID_ROWS  # jev-eval's files do not say
+
+
 def _gated(document: Document) -> list[str]:
     """The Choice and Score questions that a file names anywhere: an imported one may define only some, or none."""
     named = gated_ids(document.get("definitions", {}) | document["questions"])
     return sorted({*named, *document.get("composite", {}).get("questions", [])})
 
 
-def _row_verdict(reader: str, document: Document) -> Verdict:
+def row_verdict(reader: str, document: Document) -> Verdict:
     ids = _gated(document)
     if not ids:
         return Verdict(reader, "unused", "Gates on Choice and Score questions, and the file has none.")
@@ -91,6 +102,28 @@ def _row_verdict(reader: str, document: Document) -> Verdict:
         return Verdict(reader, "works", f"Gates each row on the composite at {composite['threshold']:g}.")
     fault = "lists other questions" if composite else "is missing"
     return Verdict(reader, "fails", f"Throws: with {', '.join(ids)} it uses only the composite, which {fault}.")
+
+
+def _guard_verdict(document: Document) -> Verdict:
+    """It takes a floor from the gate that the row readers use, and its hold and block levels from `yesAt`."""
+    floor = row_verdict("jev-guard", document)
+    cuts = {qid: each for qid, each in document.get("yesAt", {}).items() if each}
+    if not cuts:
+        return replace(floor, detail=f"{floor.detail} It finds no yes cut-point, and keeps its own levels.")
+    detail = f"Acts on the yes cut-points of {', '.join(cuts)}."
+    if single := [qid for qid, each in cuts.items() if len(each) == 1]:
+        detail += f" With one target for {', '.join(single)}, it sets its hold level and keeps its own block level."
+    if floor.status != "unused":
+        detail += f" {floor.detail}"
+    return Verdict("jev-guard", "partly" if single or floor.status == "fails" else "works", detail)
+
+
+def _leash_verdict(document: Document) -> Verdict:
+    if not (cuts := document.get("yesAt")):
+        return Verdict("Leash", "fails", "Requires yes cut-points, and the file has none.")
+    if skipped := [qid for qid in cuts if _out_of_order(cuts[qid])]:
+        return Verdict("Leash", "partly", f"Skips {', '.join(skipped)}: a stricter target has the lower threshold.")
+    return Verdict("Leash", "works", f"Acts on the yes cut-points of {', '.join(cuts)}.")
 
 
 def _out_of_order(cuts: list[dict[str, float]]) -> bool:

@@ -10,7 +10,7 @@ from jevboard.evals.curves import Curve, Point
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Range
 from jevboard.evals.picks import Certified, Pick
-from jevboard.evals.questions import gated_ids
+from jevboard.evals.questions import COMPOSITE, Questions, gated_ids
 from jevboard.evals.samples import Evidence, Sample
 from jevboard.evals.shortfall import Shortfall, shortfall
 
@@ -33,7 +33,8 @@ class Gate:
 
     `accuracy` and `coverage` are the guard's; `in_sample` is the same threshold on all rows, which flatters it.
     `n` counts scored rows and `states` the different states among them. `scored_on` and `scored_covered` count
-    the states that the guard scored the threshold on, and those that it covers.
+    the states that the guard scored the threshold on, and those that it covers. A gate set `by_hand` was not
+    picked, so no guard applies: its figures are those on all rows.
     """
 
     name: str
@@ -56,6 +57,7 @@ class Gate:
     scored_covered: int = 0
     misses: int = 0
     shortfall: Shortfall | None = None
+    by_hand: bool = False
 
     @property
     def usable(self) -> bool:
@@ -66,17 +68,34 @@ def yes_name(question: str, target: float) -> str:
     return f"{question} yes@{float(target)}"
 
 
+def unmeasured_gates(questions: Questions, goal: Goal) -> list[Gate]:
+    """The names, types and targets of a goal's gates, without the work of picking them."""
+    kinds = {qid: questions[qid]["type"] for qid in sorted(questions)}
+    nouls = [qid for qid, kind in kinds.items() if kind == "noul"]
+    kinds |= {COMPOSITE: "composite"} if len(gated_ids(questions)) > 1 else {}
+    named = [(name, kind, name, goal.target_of(name)) for name, kind in kinds.items() if goal.gates_rows]
+    precisions = sorted(set(goal.yes_precision), reverse=True)
+    named += [(yes_name(qid, target), "yes", qid, target) for qid in nouls for target in precisions]
+    return [Gate(name, kind, question, 0, 0, target, GateStatus.REFUSED) for name, kind, question, target in named]
+
+
 def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
     """Each question's gate, the composite's, then the yes cut-points, strictest first."""
-    if unknown := sorted(set(goal.targets) - set(evidence.source.questions)):
+    wanted = unmeasured_gates(evidence.source.questions, goal)
+    names = [gate.name for gate in wanted]
+    if unknown := sorted(set(goal.targets) - set(evidence.gates)):
         known = ", ".join(evidence.source.questions)
         raise InputError(f"targets names {', '.join(map(repr, unknown))}, but the run's questions are {known}.")
-    wanted = [(name, sample, goal.target_of(name)) for name, sample in evidence.gates.items() if goal.gates_rows]
-    precisions = sorted(set(goal.yes_precision), reverse=True)
-    wanted += [(question, sample, target) for question, sample in evidence.yes.items() for target in precisions]
+    if unknown := sorted(set(goal.thresholds) - set(names)):
+        raise InputError(f"thresholds names {', '.join(map(repr, unknown))}, but the gates are {', '.join(names)}.")
+
+    def measured(gate: Gate) -> Gate:
+        samples = evidence.yes if gate.type == "yes" else evidence.gates
+        return recommend_one(gate.question, samples[gate.question], goal, gate.target)
+
     # Most of the time goes to drawing resamples, which frees the interpreter. Each gate has its own generator.
     with ThreadPoolExecutor(_THREADS) as pool:
-        return list(pool.map(lambda each: recommend_one(each[0], each[1], goal, each[2]), wanted))
+        return list(pool.map(measured, wanted))
 
 
 def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None) -> Gate:
@@ -87,29 +106,33 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
         return replace(gate, reason=f"Only {_rows(gate)}; a gate needs {MIN_ROWS}. Gather more labels.")
 
     curve = Curve(sample if goal.guard == "holdout" else sample.merged(), goal.tolerance)
-    pick = goal.pick(target, yes=yes)
-    picked = guards.pick_on(curve, pick)
-    if picked is None:
-        return _unreachable(gate, curve, pick)
-    estimate = _guarded(curve, pick, picked, goal)
-    if estimate is None:
-        reason = "A gate meets the goal on all rows, but the guard could score none on unseen rows. Gather more labels."
-        return replace(gate, status=GateStatus.UNSTABLE, reason=reason)
+    if (chosen := goal.thresholds.get(name)) is not None:
+        gate = replace(gate, by_hand=True)
+        if (estimate := guards.score_on(curve, curve.gate_at(chosen))) is None:
+            return replace(gate, status=GateStatus.UNREACHABLE, reason=f"No row reaches {chosen:g}, set by hand.")
+    else:
+        pick = goal.pick(target, yes=yes)
+        if (picked := guards.pick_on(curve, pick)) is None:
+            return _unreachable(gate, curve, pick)
+        if (estimate := _guarded(curve, pick, picked, goal)) is None:
+            reason = "A gate meets the goal on all rows, but the guard could score none on unseen rows."
+            return replace(gate, status=GateStatus.UNSTABLE, reason=f"{reason} Gather more labels.")
 
+    point = curve.point(estimate.gate) if chosen is None else curve.by_hand(chosen)
     solid = gate.states >= SOLID_ROWS
     yes_rate = int(curve.cumulative[1][-1]) / gate.n
     return replace(
         gate,
         status=GateStatus.OK if solid else GateStatus.PROVISIONAL,
         reason=None if solid else f"Only {_rows(gate)}; under {SOLID_ROWS}, a gate is provisional.",
-        threshold=curve.cut(estimate.gate),
+        threshold=point.threshold,
         accuracy=estimate.accuracy,
         coverage=estimate.coverage,
         recall=min(1.0, estimate.accuracy * estimate.coverage / yes_rate) if yes else None,
-        certified=goal.certify,
+        certified=None if gate.by_hand else goal.certify,
         accuracy_range=estimate.accuracy_range,
         threshold_range=estimate.threshold_range,
-        in_sample=curve.point(estimate.gate),
+        in_sample=point,
         scored_on=estimate.states,
         scored_covered=estimate.states_covered,
         misses=estimate.misses,
@@ -117,8 +140,9 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
 
 
 def limiting_question(evidence: Evidence, goal: Goal) -> str:
-    """The gated question that holds the composite back: alone, it does worst at the common goal."""
-    pick = goal.model_copy(update={"certify": None}).pick(goal.target_accuracy)
+    """The gated question that holds the composite back: alone, it does worst at the composite's goal."""
+    target = goal.target_of(COMPOSITE)
+    pick = goal.model_copy(update={"certify": None}).pick(target)
 
     def standing(qid: str) -> tuple[float, float]:
         curve = Curve(evidence.gates[qid], goal.tolerance)
@@ -126,7 +150,7 @@ def limiting_question(evidence: Evidence, goal: Goal) -> str:
         if gate is None:
             return 0.0, curve.at(0).accuracy or 0.0
         point = curve.point(gate)
-        return point.coverage if goal.target_accuracy else 1.0, point.accuracy or 0.0
+        return point.coverage if target else 1.0, point.accuracy or 0.0
 
     return min(gated_ids(evidence.source.questions), key=standing)
 

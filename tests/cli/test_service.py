@@ -29,6 +29,10 @@ def test_files_pass_between_the_commands_and_the_service(shell, live, jev, monke
     live.finish(imported["id"])
     live.post("/projects/desk/thresholds", {"run_id": imported["id"], "max_escalation": 0.3})
     assert "revision 2" in shell(pull).err
+
+    # Imported again, the file still calls itself revision 2.
+    live.upload("/projects/desk/thresholds/import", Path("gates.json").read_bytes(), "thresholds.json")
+    assert "up to date: revision 3" in shell(pull).err
     assert read_json("gates.json")["questions"] == read_json("mine.json")["questions"]
 
     Path("exported.jsonl").write_bytes(live.http.get(f"/api/v1/runs/{imported['id']}/cache.jsonl").content)

@@ -1,6 +1,6 @@
 import pytest
 
-from jevboard.evals.readers import diff, hazards, reader_verdicts
+from jevboard.evals.readers import diff, hazards, reader_verdicts, weakenings
 from tests.evals.runs import QUESTIONS, TEAM
 
 
@@ -51,12 +51,16 @@ def test_row_readers_use_one_gate_or_only_the_composite(document, status, detail
     ("document", "guard", "leash"),
     [
         (file(), "works", "works"),
-        (file("yesAt"), "unused", "fails"),
+        (file("yesAt"), "works", "fails"),
+        (file("yesAt", "composite"), "fails", "fails"),
+        (file("yesAt", "composite", "definitions", questions={}), "unused", "fails"),
+        (file("composite"), "partly", "works"),
+        (file(yesAt={"urgent": [cut(0.9, 0.8)]}), "partly", "works"),
         (file(yesAt={"urgent": [cut(0.9, 0.6), cut(0.7, 0.6)]}), "works", "works"),
         (file(yesAt={"urgent": [cut(0.9, 0.5), cut(0.7, 0.6)]}), "works", "partly"),
     ],
 )
-def test_leash_needs_yes_cut_points_in_order(document, guard, leash):
+def test_jev_guard_reads_the_leading_gate_too_and_leash_needs_yes_cut_points_in_order(document, guard, leash):
     assert {v.reader: v.status for v in reader_verdicts(document)[3:]} == {"jev-guard": guard, "Leash": leash}
 
 
@@ -97,3 +101,18 @@ def test_a_missing_composite_and_a_dropped_gate_are_hazards():
     assert hazards(file(), file(yesAt={"urgent": [cut(0.9, 0.8)]})) == [
         "The file drops the gate urgent yes@0.7, which the channel serves now."
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "asks"),
+    [(500, 60, True), (210, 199, True), (1000, 500, True), (1000, 501, False), (100, 90, False), (60, 500, False)],
+)
+@pytest.mark.parametrize("name", ["team", "other"])
+def test_a_provisional_or_much_smaller_file_weakens_a_channel(before, after, asks, name):
+    old, new = (
+        file("composite", "yesAt", questions={qid: gate(0.8, type="choice", n=n)})
+        for qid, n in (("team", before), (name, after))
+    )
+
+    assert bool(weakenings(old, new)) == asks
+    assert weakenings(None, new) == []

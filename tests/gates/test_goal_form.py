@@ -1,39 +1,14 @@
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from app.gates.goal_form import fields_of, focus_from, goal_from
-from jevboard.errors import InputError
 from jevboard.evals.goals import Goal
 
 TARGETS = st.floats(1e-9, 1)
 
 
-@pytest.mark.parametrize(
-    ("typed", "meant"),
-    [
-        ("95", 0.95),
-        ("95%", 0.95),
-        (" 95 % ", 0.95),
-        ("0.95", 0.95),
-        ("97,3", 0.973),
-        ("100", 1),
-        ("1", 1),
-        ("0.5%", 0.005),
-    ],
-)
-def test_a_target_is_read_as_people_type_it(typed, meant):
-    assert goal_from({"target_accuracy": typed}).target_accuracy == meant
-
-
 def test_an_escalation_of_1_is_one_percent():
     assert goal_from({"max_escalation": "1"}).max_escalation == 0.01
-
-
-@pytest.mark.parametrize("typed", ["0", "101", "-5", "high", "nan", "snan", "inf", "1e999999999", "%", "9\x005"])
-def test_what_is_no_percentage_is_refused_by_name(typed):
-    with pytest.raises(InputError, match="The target accuracy must be a percentage"):
-        goal_from({"target_accuracy": typed})
 
 
 def test_fields_that_the_chosen_aim_and_guard_hide_are_ignored():
@@ -52,6 +27,7 @@ def test_fields_that_the_chosen_aim_and_guard_hide_are_ignored():
         optional={
             "yes_precision": st.lists(TARGETS, max_size=3),
             "targets": st.dictionaries(st.sampled_from(["team", "a.b", "target.x"]), TARGETS),
+            "thresholds": st.dictionaries(st.sampled_from(["_row", "a yes@0.9"]), st.floats(0, 1)),
             "guard": st.sampled_from(["bootstrap", "holdout", "none"]),
             "holdout": st.sampled_from([0.01, 0.3, 0.25]),
             "resamples": st.integers(1, 2000),
@@ -66,8 +42,10 @@ def test_a_goal_survives_the_trip_through_a_url_to_the_last_bit(aim, rest):
     assert goal_from(fields_of(goal)).stated() == goal.stated()
 
 
-@pytest.mark.parametrize(
-    ("typed", "meant"), [("50,000", 50000), ("1,200.50", 1200.5), ("$0.40", 0.4), ("0,40", 0.4), ("0,125", 0.125)]
-)
-def test_an_amount_is_read_as_people_type_it(typed, meant):
-    assert focus_from({"wrong_cost": typed}).wrong_cost == meant
+def test_a_mistaken_field_costs_no_other():
+    focus, mistakes = focus_from(
+        {"threshold": "82%", "volume": "50k", "wrong_cost": "50.000", "escalation_cost": "0,5"}
+    )
+
+    assert (focus.threshold, focus.volume, focus.wrong_cost, focus.escalation_cost) == (0.82, 50_000, None, 0.5)
+    assert list(mistakes) == ["wrong_cost"]

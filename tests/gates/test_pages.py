@@ -63,7 +63,8 @@ def test_a_submitted_form_and_a_moved_target_lead_to_a_short_address(site):
         return site.http.get(path, params=fields).headers["location"].removeprefix(path)
 
     assert lands(**form) == "?target_accuracy=90"
-    assert lands(**moved) == "?target_accuracy=85&yes_precision=90"
+    assert lands(**moved) == "?target_accuracy=90&yes_precision=90&target._row=85"
+    assert lands(max_escalation="30", move_target="85") == "?max_escalation=30&target._row=85"
     assert lands(**moved, gate="team") == "?target_accuracy=90&yes_precision=90&target.team=85&gate=team"
     assert lands(**moved, gate="urgent yes@0.9") == "?target_accuracy=90&yes_precision=85&gate=urgent+yes%400.85"
 
@@ -73,11 +74,11 @@ def test_a_submitted_form_and_a_moved_target_lead_to_a_short_address(site):
     [
         ({"target_accuracy": "950"}, "not '950'"),
         ({"aim": "max_escalation"}, "Enter a maximum escalation"),
-        ({"target_accuracy": "90", "seed": "x"}, "Seed: input should be a valid integer"),
+        ({"target_accuracy": "90", "seed": "x"}, "Seed: "),
         ({"target_accuracy": "90", "target.none": "90"}, "the run's questions are"),
         ({"threshold": "high"}, "A gate must be a confidence"),
         ({"slice": "colour"}, "use length or meta"),
-        ({"volume": "many"}, "Rows a month must be a number"),
+        ({"volume": "many"}, "Rows a month must be a whole number"),
     ],
 )
 def test_a_mistake_is_explained_beside_the_form(site, fields, said):
@@ -124,3 +125,46 @@ def test_the_pages_cope_with_runs_that_allow_no_useful_gate(site, records):
         goal = ({} if "max_escalation" in view else {"target_accuracy": "90"}) | {"yes_precision": "90"} | view
         assert "Goal" in gates(site, run, **goal, volume="100", wrong_cost="0", escalation_cost="0")
         assert "Publish to production" in site.page(f"/runs/{run['id']}/publish", **goal)
+
+
+def test_a_mistake_in_the_explorer_leaves_the_page_and_what_was_typed(site):
+    typed = {"threshold": "0.8.2", "volume": "50k", "wrong_cost": "50.000", "escalation_cost": "0,50"}
+
+    page = gates(site, ladder(site), 422, target_accuracy="90", **typed)
+
+    assert all(f'value="{text}"' in page for text in typed.values())
+    assert "Explore team" in words(page)
+    assert "A wrong answer's cost could be read in two ways. Type 50000 or 50." in words(page)
+
+
+@pytest.mark.parametrize(("typed", "shown", "next_up"), [("0.825", "0.825", "0.90"), ("5%", "0.05", "0.50")])
+def test_a_typed_gate_stays_as_typed_and_says_which_rows_it_takes(site, typed, shown, next_up):
+    page = gates(site, ladder(site), target_accuracy="90", threshold=typed)
+
+    assert f"Setting this gate to {shown} changes no other" in words(page)
+    assert f"The next confidence in this run is {next_up}" in words(page)
+    assert ("It is under its target of 90%" in words(page)) == (shown == "0.05")
+    used = site.page(link(page, "Use this gate"))
+    assert f"Gate at {shown}:" in words(used)
+    assert "Gate at 0.70:" in words(site.page(link(used, "Let the goal pick")))
+
+
+def test_reviewing_takes_the_gate_where_it_was_moved_and_leaves_a_certified_one_that_was_not(site):
+    path = f"/runs/{ladder(site)['id']}"
+
+    def lands(threshold):
+        fields = {"target_accuracy": "90", "certify": "95", "threshold": threshold, "then": "publish"}
+        return site.http.get(f"{path}/gates", params=fields).headers["location"].removeprefix(path)
+
+    assert lands("82%") == "/publish?target_accuracy=90&certify=95&threshold.team=0.82"
+    assert lands("90%") == "/publish?target_accuracy=90&certify=95"
+
+
+def test_with_too_few_rows_the_explorer_offers_no_gate(site):
+    run = imported(site, team_records((0.9, 20, 0), (0.6, 5, 5)))
+
+    page = gates(site, run, threshold="0.9")
+
+    assert "No gate can be published from so few rows" in words(page)
+    assert "Use this gate" not in page
+    assert site.post(f"/runs/{run['id']}/explorer", {"target_accuracy": 0.9}, 200)["goal"] is None

@@ -114,28 +114,66 @@ def test_an_option_or_slice_that_the_average_hides_is_flagged(site):
 
 
 @sqlite_only
-@pytest.mark.parametrize("start", [{"target_accuracy": 0.85, "certify": 0.9}, {"max_escalation": 0.3}])
-@pytest.mark.parametrize("name", ["_row", "team", "urgent", "urgent yes@0.8"])
-def test_any_gate_chosen_by_hand_comes_with_a_goal_that_picks_it(site, name, start):
-    run, asked = three_questions(site, 200), start | {"gate": name, "yes_precision": [0.8]}
-    kind = explore(site, run, **asked)["gate"]["type"]
+@pytest.mark.parametrize(
+    "start",
+    [
+        {"target_accuracy": 0.85},
+        {"target_accuracy": 0.8, "certify": 0.9},
+        {"max_escalation": 0.3, "targets": {"mood": 0.8}},
+        {"target_accuracy": 0.85, "guard": "holdout", "thresholds": {"mood": 0.5}},
+    ],
+)
+def test_setting_a_gate_by_hand_changes_that_gate_and_no_other(site, start):
+    run, goal = three_questions(site), {"guard": "bootstrap", "resamples": 20, "yes_precision": [0.8]} | start
+    before = {gate["name"]: gate for gate in recommend(site, run, **goal)["gates"]}
 
-    picked = 0
-    for point in explore(site, run, **asked)["points"][::7]:
-        goal = explore(site, run, **asked, threshold=point["cut"])["goal"]
-        if goal or kind != "yes":
-            gates = recommend(site, run, **goal)["gates"]
-            [gate] = [gate for gate in gates if gate["type"] == kind]
-            assert gate["threshold"] == point["cut"]
-            picked += 1
-    assert picked > 1
+    for name in ("_row", "team", "urgent", "urgent yes@0.8"):
+        found = explore(site, run, **goal, gate=name, threshold=0.425)
+        after = {gate["name"]: gate for gate in recommend(site, run, **found["goal"])["gates"]}
+
+        own = after[name]
+        assert (own["threshold"], own["by_hand"], own["certified"]) == (0.425, True, None)
+        assert (own["accuracy"], own["coverage"]) == (found["chosen"]["accuracy"], found["chosen"]["coverage"])
+        assert after == before | {name: own}
 
 
 @sqlite_only
-def test_choosing_the_composites_gate_leaves_the_questions_their_targets(site):
-    goal = explore(site, three_questions(site), target_accuracy=0.85, targets={"team": 0.875}, threshold=0)["goal"]
+def test_a_gate_set_by_hand_is_published_as_typed_with_the_figures_of_its_rows(site):
+    site.publish(ladder(site), target_accuracy=0.95, certify=0.95, thresholds={"team": 0.65})
 
-    assert goal["targets"] == {"mood": 0.85, "team": 0.875, "urgent": 0.85}
+    file = json.loads(served(site))
+
+    assert file["questions"]["team"] == {
+        "type": "choice",
+        "threshold": 0.65,
+        "accuracy": 0.92,
+        "coverage": 0.75,
+        "n": 400,
+    }
+    assert file["provenance"]["gates"]["team"] == {
+        "rows": 400,
+        "covered": 300,
+        "target": 0.95,
+        "provisional": False,
+        "byHand": True,
+    }
+
+
+@sqlite_only
+def test_a_nouls_gate_set_by_hand_keeps_both_sides_of_its_tie(site):
+    run = imported(site, urgent_records((0.95, 40, 0), (0.05, 0, 40), (0.6, 10, 10)))
+
+    [gate] = recommend(site, run, target_accuracy=0.9, thresholds={"urgent": 0.9})["gates"]
+    [none] = recommend(site, run, target_accuracy=0.9, thresholds={"urgent": 0.95})["gates"]
+
+    assert (gate["threshold"], gate["coverage"]) == (0.8999, 0.8)
+    assert (none["status"], none["reason"]) == ("unreachable", "No row reaches 0.95, set by hand.")
+    assert (
+        "the gates are urgent"
+        in site.post(f"/runs/{run['id']}/recommendations", {"target_accuracy": 0.9, "thresholds": {"team": 1}}, 422)[
+            "detail"
+        ]
+    )
 
 
 @sqlite_only

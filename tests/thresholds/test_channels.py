@@ -1,5 +1,5 @@
 from tests.databases import sqlite_only
-from tests.thresholds.files import FILE, P, file_of, import_file, served
+from tests.thresholds.files import FILE, P, file_of, import_file, ladder, served
 
 
 def point(site, channel, revision, expect=200):
@@ -74,3 +74,45 @@ def test_a_removed_channel_serves_nothing_and_leaves_no_past_to_its_namesake(sit
     assert site.http.get(FILE, params={"channel": "canary"}).status_code == 404
     again = point(site, "canary", 3)
     assert (again["rollback_to"], again["last_fetch"]) == (None, None)
+
+
+def moves(site, channel):
+    return [(move["action"], move["revision"]) for move in site.get(f"{P}/channels/{channel}/moves")["items"]][::-1]
+
+
+def test_a_rollback_follows_what_the_channel_served_and_not_the_numbers(site):
+    for channel in ("production", "staging", "production"):
+        import_file(site, file_of("team"), channel=channel)
+
+    assert point(site, "production", 2)["rollback_to"] == 3
+    assert [roll_back(site)["revision"] for _ in range(2)] == [3, 1]
+    assert moves(site, "production") == [("import", 1), ("import", 3), ("promote", 2), ("rollback", 3), ("rollback", 1)]
+
+
+def test_removing_a_channel_is_in_its_history(site):
+    import_file(site, file_of("team"), channel="canary")
+
+    site.call("DELETE", f"{P}/channels/canary", 204)
+
+    assert moves(site, "canary") == [("import", 1), ("remove", 1)]
+    assert site.http.get(f"/api/v1{P}/channels/never/moves").status_code == 404
+
+
+def test_every_move_can_insist_on_what_the_channel_serves_and_is_told_what_changed(site):
+    for threshold in (0.1, 0.2, 0.3):
+        import_file(site, file_of("team", threshold=threshold), channel="staging")
+    stale, path = {"replaces": 2}, f"{P}/channels/staging"
+
+    refusals = [
+        site.call("PUT", path, 409, json={"revision": 1} | stale),
+        site.post(f"{path}/rollback", stale, 409),
+        site.call("DELETE", path, 409, params=stale),
+        import_file(site, file_of("team"), 409, channel="staging", replaces="2"),
+        site.publish(ladder(site), expect=409, channel="staging", force=True, **stale),
+    ]
+
+    since = ["Revision 3 was imported by admin (token), just now.", "team: 0.20 → 0.30"]
+    assert [refusal["reasons"] for refusal in refusals] == [since] * 5
+    assert served(site, "staging") == file_of("team", threshold=0.3)
+    assert len(site.call("PUT", path, 409, json={"revision": 1, "replaces": 0})["reasons"]) == 3
+    assert site.post(f"{path}/rollback", {"replaces": 3}, 200)["revision"] == 2

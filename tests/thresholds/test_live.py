@@ -79,13 +79,16 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
     expect(page.locator(".verdict")).to_contain_text("Gate at 0.90")
 
     page.get_by_role("link", name="Review and publish").click()
-    expect(page.get_by_role("row", name="team changed")).to_contain_text("0.50 → 0.90")
+    expect(page.get_by_role("row", name="team set by hand changed")).to_contain_text("0.50 → 0.90")
     assert_accessible(page)
-    page.get_by_role("link", name="staging").click()
     page.get_by_label("Note").fill("Stricter")
+    page.get_by_role("link", name="staging").click()
+    expect(page).to_have_url(re.compile("channel=staging"))
+    page.get_by_label("publish all the same").check()  # 98% is under the goal of 100%
     page.get_by_role("button", name="Publish to staging").click()
     expect(page.get_by_role("heading", name="staging serves revision 2")).to_be_visible()
     assert (threshold_on(live, "staging"), served(live)) == (0.9, first)
+    assert live.get(f"{P}/thresholds/2")["note"] == "Stricter"
     assert_accessible(page)
 
     page.get_by_role("button", name="Promote to production").click()
@@ -108,6 +111,21 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
     assert "drops the gate mood" in asked[0]
     assert served(live) == file_of("team", "mood")
     assert_accessible(page)
+
+    # Reviewing takes what the page shows, though the server has not heard of it yet.
+    for act, goal in [
+        (lambda: page.get_by_label("Target accuracy, %").fill("98"), "target_accuracy=98"),
+        (lambda: page.get_by_label("Threshold", exact=True).fill("82%"), "target_accuracy=90&threshold.team=0.82"),
+        (lambda: page.get_by_role("slider", name="Gate").press("Home"), "target_accuracy=90&threshold.team=1"),
+        (lambda: page.get_by_role("slider", name="Target").press("End"), "target_accuracy=100"),
+    ]:
+        page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy=90")
+        page.route("**/gates**", lambda route: route.continue_() if route.request.is_navigation_request() else None)
+        act()
+        page.get_by_role("link", name="Review and publish").click()
+        expect(page).to_have_url(f"{live.url}/runs/{run['id']}/publish?{goal}")
+        page.unroute_all(behavior="ignoreErrors")
+    page.trouble[:] = [each for each in page.trouble if "Failed to fetch" not in each]  # the requests that were held
 
 
 @contextmanager
@@ -138,15 +156,15 @@ def test_the_snippets_run_as_they_are_shown(live, tmp_path):
     live.serve("--no-worker")
     configure(Settings(base_url=live.url))
     token = live.command("token", "create", "router", "--role", "reader", check=True).stdout.strip()
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    options = {"env": live.environment | {"JEVBOARD_TOKEN": token, "PATH": path}, "cwd": tmp_path, "check": True}
+    options = {"env": live.environment | {"JEVBOARD_TOKEN": token, "PATH": os.defpath}, "cwd": tmp_path, "check": True}
     noul = {"q": {"type": "noul", "threshold": 0.5, "accuracy": 0.9, "coverage": 0.5, "n": 400}}
     yes = {"q": [{"target": 0.9, "threshold": 0.8, "precision": 0.9, "flagged": 0.2, "n": 400}]}
     cases = [
         (file_of("q"), "is_confident", {"confidence": 0.8}, {"confidence": 0.79}),
         (file_of("q", "other"), "is_confident", {"confidence": 0.8}, {"confidence": 0.79}),
         (file_of(questions=noul), "is_confident", {"noul": 0.25}, {"noul": 0.7}),
-        (file_of(questions=noul, yesAt=yes), "is_yes", {"noul": 0.8}, {"noul": 0.1}),
+        (file_of(questions=noul, yesAt=yes), "is_confident", {"noul": 0.1}, {"noul": 0.7}),
+        (file_of(yesAt=yes), "is_yes", {"noul": 0.8}, {"noul": 0.1}),
     ]
 
     for content, function, *answers in cases:
@@ -157,7 +175,7 @@ def test_the_snippets_run_as_they_are_shown(live, tmp_path):
             [sys.executable, "-c", f"{shown['Python']}\nprint({calls})"], capture_output=True, **options
         )
         assert ran.stdout.split() == [b"True", b"False"]
-    for command in (shown["curl"], shown["jev-sort"].splitlines()[0]):
+    for command in (shown["curl"], shown["pull"]):
         subprocess.run(command, shell=True, **options)
         assert (tmp_path / "thresholds.json").read_bytes() == content
         (tmp_path / "thresholds.json").unlink()

@@ -2,8 +2,11 @@ import html
 import json
 import re
 
+import pytest
+
+from app.thresholds.snippets import snippets
 from tests.databases import sqlite_only
-from tests.evals.runs import TEAM, record
+from tests.evals.runs import TEAM, record, team_records
 from tests.team import QUESTIONS
 from tests.thresholds.files import FILE, P, file_of, import_file, imported, ladder, served, three_questions, words
 
@@ -36,7 +39,7 @@ def test_users_text_stays_text(site):
         assert "<b>'" not in page
 
 
-def test_force_on_the_page_covers_only_the_hazards_that_were_shown(site):
+def test_force_on_the_page_covers_only_what_was_shown(site):
     import_file(site, file_of("team", "mood"))
     path = f"/runs/{ladder(site)['id']}/publish"
     shown = site.page(path, target_accuracy="95")
@@ -47,6 +50,7 @@ def test_force_on_the_page_covers_only_the_hazards_that_were_shown(site):
     stopped = submit(site, shown, path, note="Mine", force="true")
 
     assert stopped.status_code == 409
+    assert "Revision 2 was imported by admin (token)" in words(stopped.text)
     assert "The file drops the gate topic" in words(stopped.text)
     assert "Mine</textarea>" in stopped.text
     assert submit(site, stopped.text, path, note="Mine", force="true").status_code == 303
@@ -118,4 +122,94 @@ def test_links_and_snippets_follow_the_sites_sub_path(site):
     for path in (f"/runs/{run['id']}/gates", f"/runs/{run['id']}/publish", f"{P}/thresholds/1", f"{P}/thresholds"):
         page = site.page("/jev" + path, target_accuracy="85")
         assert all(each.startswith(("/jev/", "#")) for each in re.findall(r'(?:href|action|hx-get)="([^"]*)"', page))
-    assert f"jevboard pull 'https://tools.example/jev{FILE}?channel=staging' --out" in words(page)
+    assert f"/jevboard pull 'https://tools.example/jev{FILE}?channel=staging' --out" in words(page)
+
+
+@pytest.mark.parametrize(
+    ("goal", "said"),
+    [
+        (
+            {"target_accuracy": "95", "threshold.team": "0.5"},
+            "team at 0.50 is 81.5% accurate, under its target of 95%.",
+        ),
+        ({"max_escalation": "30", "threshold.team": "1"}, "team at 1.00 escalates 75.0%, over the limit of 30%."),
+        ({"target_accuracy": "90", "certify": "95", "threshold.team": "1"}, "set by hand, so it is not certified."),
+        ({"target_accuracy": "92", "guard": "holdout", "seed": "1"}, "accurate, under its target of 92%."),
+    ],
+)
+def test_publishing_stops_at_a_gate_under_the_goal(site, goal, said):
+    path = f"/runs/{ladder(site)['id']}/publish"
+    page = site.page(path, **goal)
+
+    assert said in words(page)
+    assert submit(site, page, path).status_code == 409
+    assert submit(site, page, path, force="true").status_code == 303
+
+
+def test_the_same_form_sent_twice_makes_one_revision(site):
+    path = f"/runs/{ladder(site)['id']}/publish"
+    page = site.page(path, target_accuracy="90", guard="none")
+
+    assert [submit(site, page, path, note="Once").status_code for _ in range(2)] == [303, 303]
+
+    assert site.get(f"{P}/thresholds")["total"] == 1
+    assert "no new revision was made" in words(site.page(f"{P}/thresholds"))
+    assert "production already serves exactly this, as revision 1" in words(site.page(path))
+
+
+def test_a_thinner_file_replaces_a_better_one_only_after_a_question(site):
+    site.publish(ladder(site))
+    small = imported(site, team_records((0.9, 60, 0)))
+    path, said = (
+        f"/runs/{small['id']}/publish",
+        "is provisional: it rests on 60 rows, and the one that it replaces on 400",
+    )
+
+    page = site.page(path)
+    site.publish(small, channel="staging")
+    files = {"file": ("thresholds.json", served(site, "staging"))}
+    importing = site.http.post(f"{P}/thresholds", files=files)
+
+    assert said in words(page)
+    assert submit(site, page, path).status_code == 409
+    assert re.search(f'data-confirm="[^"]*{said}', site.page(f"{P}/thresholds"))
+    assert (importing.status_code, said in words(importing.text)) == (409, True)
+    assert site.get(f"{P}/channels/production")["revision"] == 1
+    assert site.http.post(f"{P}/thresholds", files=files, data={"force": "true"}).status_code == 303
+
+
+def test_an_older_revision_on_staging_is_promoted_by_whoever_does_it_but_not_from_a_stale_page(site):
+    import_file(site, file_of("team", threshold=0.1), channel="staging")
+    import_file(site, file_of("team", threshold=0.2))
+    stale, path = site.page(f"{P}/thresholds"), f"{P}/channels/production"
+    assert "Promote to production Compare" in words(stale)
+    import_file(site, file_of("team", threshold=0.3))
+
+    refused = submit(site, stale, path)
+
+    assert refused.status_code == 409
+    assert "Revision 3 was imported by admin (token), just now." in words(refused.text)
+    assert site.client("editor").post(path, data={"revision": 1, "replaces": 3}).status_code == 303
+    now = words(site.page(f"{P}/thresholds"))
+    assert "production serves revision 1 promoted just now by editor (token)" in now
+    assert "Roll back to revision 3" in now
+
+
+def test_jev_sort_gets_the_questions_in_its_own_shape_and_no_snippet_for_a_file_that_it_cannot_use(site):
+    site.publish(three_questions(site), target_accuracy=0.85)
+    document = json.loads(served(site))
+    import_file(site, file_of("team", "mood", composite=False), channel="staging")
+
+    config = json.loads(snippets("desk", "production", document)["jev-sort.json"])
+
+    assert config["questions"]["team"] == {
+        "kind": "choice",
+        "instructions": TEAM["instructions"],
+        "options": TEAM["criteria"],
+    }
+    assert (config["questions"]["mood"]["levels"], config["model"]) == (
+        document["definitions"]["mood"]["criteria"],
+        document["model"],
+    )
+    assert "--review-out" in site.page(f"{P}/thresholds")
+    assert "It cannot use this file. Throws" in words(site.page(f"{P}/thresholds", use="staging"))

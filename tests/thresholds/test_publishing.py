@@ -228,3 +228,16 @@ def test_each_move_of_a_channel_is_audited_and_announced_once(site):
     moved = [(event.data["channel"], event.data["revision"]) for event in events]
     assert moved == [("production", 1), ("staging", 2), ("production", 2), ("production", 1)]
     assert "team: 0.70 → 0.90" in events[-1].lines
+
+
+def test_with_reuse_a_file_that_is_already_served_makes_no_revision(site):
+    run = ladder(site)
+    site.publish(run, channel="staging", note="First")
+
+    again = [site.publish(run, expect=200, reuse=True, channel=name) for name in ("staging", "production")]
+    noted = site.publish(run, reuse=True, channel="canary", note="Another reason")
+    changed = site.publish(run, reuse=True, target_accuracy=0.95)
+
+    assert [each["revision"] for each in (*again, noted, changed)] == [1, 1, 2, 3]
+    assert again[1]["channels"] == ["production", "staging"]
+    assert [import_file(site, file_of("team"), status, reuse="true")["revision"] for status in (201, 200)] == [4, 4]

@@ -64,6 +64,9 @@ def test_from_the_first_admin_link_to_a_downloaded_thresholds_file(live, page):
     page.keyboard.press("Enter")
     expect(page).to_have_url(re.compile("target_accuracy=90"))
     page.get_by_role("link", name="Review and publish").click()
+    expect(page.get_by_role("heading", name="Publish to production")).to_be_visible()
+    for confirmation in page.get_by_label("publish all the same").all():
+        confirmation.check()
     page.get_by_role("button", name="Publish to production").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").first.click()

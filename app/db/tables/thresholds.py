@@ -48,6 +48,7 @@ class MoveKind(StrEnum):
     IMPORT = "import"
     PROMOTE = "promote"
     ROLLBACK = "rollback"
+    REMOVE = "remove"  # its revision is the one that the channel served last
 
 
 class ChannelMove(ProjectRecord):
