@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Tests start Python hundreds of times, and would compile the source each time.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: run test test-all lint format constraints
+.PHONY: run test test-all test-integration lint format constraints
 
 # Options go in ARGS: make run ARGS="--port 9000", make test ARGS=tests/accounts
 run: .venv/installed
@@ -15,6 +15,10 @@ test: .venv/installed-dev
 
 test-all: .venv/installed-dev
 	$(PYTEST) $(ARGS)
+
+# Against real services. Each test is skipped unless its address or key is set: see docs/settings.md.
+test-integration: .venv/installed-dev
+	$(BIN)/pytest tests/integration $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -28,9 +32,11 @@ format: .venv/installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/djangofmt templates
 
-# Pin what is installed in .venv, after upgrading something there.
+# Pin what is installed in .venv, after upgrading something there. No one release of NumPy or SciPy has wheels for
+# every Python that we support, so the pins that name a Python are kept by hand.
 constraints:
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+	@by_hand=$$(grep ';' constraints.txt); \
+	{ $(BIN)/python -m pip freeze --exclude-editable $$(echo "$$by_hand" | sed 's/^/--exclude /; s/==.*//'); echo "$$by_hand"; } > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Jevboard's dependencies into .venv"
@@ -43,5 +49,5 @@ constraints:
 	@touch .venv/installed $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit("Jevboard needs Python 3.11 or later. Try: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 16) else "Jevboard needs Python 3.11 to 3.15. Name one, as in: make run PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
