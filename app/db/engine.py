@@ -32,6 +32,8 @@ from app.db.tables.base import Record
 from app.settings import settings
 
 REQUEST_CONNECTIONS = 16
+# A host that vanishes is given up on within a minute. The name marks the connections that `postgres.py` may end.
+_POSTGRES = {"connect_timeout": 10, "keepalives_idle": 15, "tcp_user_timeout": 45_000, "application_name": "jevboard"}
 
 
 def engine() -> Engine:
@@ -42,7 +44,7 @@ def engine() -> Engine:
 def _engine_for(url: URL) -> Engine:
     pool: dict[str, Any] = {"pool_size": 8, "max_overflow": 3 * REQUEST_CONNECTIONS, "hide_parameters": True}
     if url.drivername != "sqlite":
-        made = create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **pool)
+        made = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRES, **pool)
         event.listen(made, "connect", _tune_postgres)
     else:
         made = create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 60}, **pool)
@@ -53,6 +55,7 @@ def _engine_for(url: URL) -> Engine:
 def _tune_postgres(connection: DBAPIConnection, _: object) -> None:
     # At the default of 4, which is meant for spinning disks, each page of a run scans the whole answer cache.
     connection.cursor().execute("SET random_page_cost = 1.1")
+    connection.cursor().execute("SET lock_timeout = '30s'")
     connection.commit()
 
 

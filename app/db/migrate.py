@@ -1,14 +1,12 @@
 """Bringing the database up to this release."""
 
 import logging
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
@@ -16,15 +14,13 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from app.assets import MIGRATIONS
-from app.db import sqlite_files
+from app.db import postgres, sqlite_files
 from app.db.engine import engine
 from app.settings import settings
 from jevboard.errors import InputError
 from jevboard.version import __version__
 
 log = logging.getLogger(__name__)
-
-_POSTGRES_LOCK = zlib.crc32(b"jevboard migration")
 
 
 def alembic_config() -> Config:
@@ -52,10 +48,14 @@ def migrate(migrate_queue: Callable[[], None]) -> None:
             revision = MigrationContext.configure(connection).get_current_revision()
         behind = is_behind(revision)
         if file:
+            sqlite_files.suit_this_sqlite(file)
             _migrate_sqlite(file, revision, behind, migrate_queue)
             return
         if behind:
             with engine().begin() as connection:
+                # Converting data may be slow, and is neither to be taken for frozen nor to give up on a lock.
+                connection.exec_driver_sql("SET LOCAL application_name = 'jevboard migration'")
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
                 _upgrade(connection, revision)
         migrate_queue()
 
@@ -63,17 +63,12 @@ def migrate(migrate_queue: Callable[[], None]) -> None:
 @contextmanager
 def one_at_a_time() -> Iterator[None]:
     if file := settings().sqlite_file:
+        sqlite_files.require_version()
         sqlite_files.create(file)
         with sqlite_files.lock(file, "migration"):
             yield
         return
-    _, address = engine().dialect.create_connect_args(engine().url)
-    with psycopg.connect(**{"connect_timeout": 10, **address}, autocommit=True) as connection:
-        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
-            raise InputError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
-        # Polled: DBOS builds indexes concurrently, which would wait for ever on a statement blocked on this lock.
-        while connection.execute("SELECT pg_try_advisory_lock(%s)", [_POSTGRES_LOCK]).fetchone() != (True,):
-            time.sleep(0.2)
+    with postgres.migration_lock():
         yield
 
 

@@ -11,6 +11,33 @@ from filelock import FileLock, Timeout
 
 from jevboard.errors import InputError
 
+_OLDEST = (3, 35)  # the first with RETURNING
+
+
+def require_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Jevboard needs {_OLDEST[0]}.{_OLDEST[1]} or later. "
+            "Use a Python with a newer SQLite, or set JEVBOARD_DATABASE_URL to a Postgres database."
+        )
+
+
+def suit_this_sqlite(file: Path) -> None:
+    """On SQLite 3.42 or later, DBOS gives its columns a default that is NULL on older ones, where a file may be moved.
+
+    Editing the schema's text is how SQLite's manual changes a default, and it keeps the jobs that are waiting.
+    """
+    newer, older = "unixepoch('subsec')", "strftime('%s','now')"
+    with connect(file) as database:
+        has_newer = database.execute("SELECT 1 FROM sqlite_master WHERE instr(sql, ?)", [newer]).fetchall()
+        if has_newer and sqlite3.sqlite_version_info < (3, 42):
+            database.execute("BEGIN IMMEDIATE")
+            (version,) = database.execute("PRAGMA schema_version").fetchone()
+            database.execute("PRAGMA writable_schema=ON")
+            database.execute("UPDATE sqlite_master SET sql = replace(sql, ?, ?)", [newer, older])
+            database.execute(f"PRAGMA schema_version={version + 1}")
+            database.commit()
+
 
 def create(file: Path) -> None:
     """Readable by its owner alone, even in a folder that is not. SQLite gives its side files the same mode."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from uuid import uuid4
 
-from dbos import DBOSClient, EnqueueOptions, run_dbos_database_migrations
+from dbos import DBOS, DBOSClient, EnqueueOptions
 from sqlalchemy import Engine, event
 from sqlalchemy.orm import Session
 
@@ -28,7 +28,7 @@ def database_url() -> str:
 
 def prepare() -> None:
     """Create or upgrade DBOS's own tables."""
-    run_dbos_database_migrations(database_url())
+    DBOS.migrate(database_url())
 
 
 def job_prefix(job: Job) -> str:

@@ -14,6 +14,7 @@ from sqlalchemy.exc import IntegrityError
 
 from app.db import sqlite_files
 from app.db.engine import transaction
+from app.db.postgres import FROZEN_SECONDS
 from app.db.tables.base import now
 from app.jobs import queue, status
 from app.jobs.registry import RECONCILERS, TASKS, Job
@@ -49,12 +50,13 @@ def _perform(name: str, subject: int, lane: str) -> None:
 
 @DBOS.step(name="reconcile once")
 def _reconcile_once(prune: bool) -> None:
-    _beat()
     for reconciler in RECONCILERS:
         try:
             _revive(list(reconciler()))
         except Exception:
             log.exception("%s.%s failed", reconciler.__module__, reconciler.__name__)
+    # Last, so that a worker whose reconciling is stuck does not pass for alive.
+    _beat()
     if prune:
         _prune()
 
@@ -116,6 +118,7 @@ def _config(executor: str) -> DBOSConfig:
         executor_id=executor,
         system_database_url=queue.database_url(),
         sys_db_pool_size=8,
+        sys_db_idle_transaction_timeout_sec=FROZEN_SECONDS,
         scheduler_polling_interval_sec=1.0,
         enable_otlp=False,
         log_level="WARNING",

@@ -17,7 +17,7 @@ import uvicorn
 
 from app import features
 from app.accounts.links import first_admin_link
-from app.db import sqlite_files
+from app.db import postgres, sqlite_files
 from app.db.engine import engine, transaction
 from app.jobs import queue, waiting, worker
 from app.jobs.child import ChildWorker, follow_server, report_to_server
@@ -86,6 +86,12 @@ def work(*, of_server: bool) -> None:
             prepare_storage()
         else:
             _prepare(stack)
+            if not settings().base_url:
+                log.warning(
+                    "JEVBOARD_BASE_URL is not set, so the links in this worker's webhook messages start with %s. "
+                    "Set it to the address at which people reach the server.",
+                    settings().public_url,
+                )
         # Not an Event: its lock may be held by the very thread that the signal interrupts.
         stop: list[bool] = []
         _on_stop_signal(lambda: stop.append(True))
@@ -103,6 +109,8 @@ def _prepare(stack: ExitStack) -> None:
     chosen = settings()
     prepare_storage()
     stack.callback(engine().dispose)
+    if not chosen.sqlite_file:
+        stack.enter_context(postgres.watching_for_frozen())
     key = "a key is set" if chosen.api_key else "no key is set"
     log.info("Jevboard %s on %s. Jev is at %s, and %s.", __version__, chosen.database_name, chosen.endpoint, key)
 

@@ -14,6 +14,7 @@ from app.startup import prepare_storage
 from jevboard.errors import InputError
 from tests.databases import postgres_database, sqlite_only
 from tests.live import Live
+from tests.team import tickets
 
 
 def revision():
@@ -104,3 +105,27 @@ def test_the_file_is_not_migrated_under_a_running_server(site, next_release):
     with sqlite_files.lock(settings().sqlite_file, "server"), pytest.raises(InputError, match="Stop it first"):
         prepare_storage()
     assert revision() != "next"
+
+
+@sqlite_only
+def test_too_old_a_sqlite_is_refused(site, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(InputError, match=r"needs 3\.35 or later"):
+        prepare_storage()
+
+
+@sqlite_only
+def test_a_file_from_a_newer_sqlite_takes_jobs_on_an_older_one(site, monkeypatch):
+    def defaults():
+        with sqlite_files.connect(settings().sqlite_file) as file:
+            return str(file.execute("SELECT dflt_value FROM pragma_table_info('workflow_status')").fetchall())
+
+    with sqlite_files.connect(settings().sqlite_file) as file, file:
+        file.execute("PRAGMA writable_schema=ON")
+        as_newer = "strftime('%s','now')", "unixepoch('subsec')"
+        file.execute("UPDATE sqlite_master SET sql = replace(sql, ?, ?)", as_newer)
+    assert "subsec" in defaults()
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 40, 1))
+    prepare_storage()
+    assert "subsec" not in defaults()
+    assert site.run(tickets(3))["rows_done"] == 3
