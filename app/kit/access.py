@@ -23,10 +23,14 @@ _promptly = Promptly(8)
 
 @dataclass(frozen=True)
 class Permission:
-    """No `role` means anyone. `whole_server` shuts out tokens that are limited to a project."""
+    """No `role` means anyone. `whole_server` shuts out tokens that are limited to a project.
+
+    Without `identifies`, nobody asks the database who is calling.
+    """
 
     role: Role | None
     whole_server: bool = False
+    identifies: bool = True
 
     async def __call__(self, request: Request) -> Actor | None:
         actor: Actor | None = request.state.actor
@@ -43,6 +47,7 @@ class Permission:
             raise Forbidden("This token is limited to one project.")
 
 
+Anonymous = Annotated[None, Depends(Permission(None, identifies=False))]
 Anyone = Annotated[Actor | None, Depends(Permission(None))]
 Reader = Annotated[Actor, Depends(Permission(Role.READER))]
 Viewer = Annotated[Actor, Depends(Permission(Role.VIEWER))]
@@ -89,7 +94,7 @@ class GuardedRoute(APIRoute):
         handle, permission = self.permitted_handler(), permission_of(self)
 
         async def guarded(request: Request) -> Response:
-            request.state.actor = await authenticate(request, permission)
+            request.state.actor = await authenticate(request, permission) if permission.identifies else None
             permission.enforce(request.state.actor)
             return await handle(request)
 

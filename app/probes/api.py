@@ -3,26 +3,32 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.db.engine import transaction
 from app.jobs.status import worker_alive
-from app.kit.access import Anyone, ServerViewer, page_router
+from app.kit.access import Anonymous, ServerViewer, page_router
 from app.kit.lookup import Db
+from app.kit.mirror import Promptly
 from app.probes.metrics import exposition
 
 router = page_router()
+_promptly = Promptly(2)
 
 
 @router.get("/healthz")
 @router.head("/healthz")
-async def health(_: Anyone) -> Response:
+async def health(_: Anonymous) -> Response:
     """The process is serving."""
     return Response(b'{"status":"ok"}', media_type="application/json")
 
 
 @router.get("/readyz")
 @router.head("/readyz")
-def readiness(_: Anyone) -> dict[str, str | bool]:
+async def readiness(_: Anonymous) -> dict[str, str | bool]:
     """The database answers; 503 if not. A dead worker does not make it unready: thresholds can still be served."""
+    return {"status": "ok", "worker_alive": await _promptly(_worker_alive)}
+
+
+def _worker_alive() -> bool:
     with transaction() as session:
-        return {"status": "ok", "worker_alive": worker_alive(session)}
+        return worker_alive(session)
 
 
 @router.get("/metrics")

@@ -17,7 +17,6 @@ def create_app() -> FastAPI:
         title="Jevboard",
         version=__version__,
         default_response_class=AsciiJson,
-        max_body_size=MAX_BODY_BYTES,
         # FastAPI's own reference is open to anyone and loads its scripts from another origin.
         openapi_url=None,
         lifespan=mirror.following,
@@ -25,7 +24,8 @@ def create_app() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     for router in [*features.routers(), static.router]:
-        app.include_router(router)
+        # On the app itself, the limit's refusal would never pass through our middleware.
+        app.include_router(router, max_body_size=MAX_BODY_BYTES)
     app.mount("/static", static.LastingFiles(directory=STATIC))
     app.add_middleware(SiteMiddleware)
     refusals.install(app)

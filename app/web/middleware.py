@@ -5,12 +5,16 @@ from time import perf_counter
 from urllib.parse import quote, urlsplit
 
 from starlette.datastructures import Headers
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.kit import mirror
+from app.kit.errors import refusal
 from app.kit.responses import AsciiJson
 from app.probes.metrics import count_request
 from app.settings import settings
+from app.web import refusals
 
 log = logging.getLogger("app.requests")
 
@@ -26,6 +30,10 @@ _READS = ("GET", "HEAD", "OPTIONS")
 _SLOW_SECONDS = 2.0
 
 
+class _TooLarge(Exception):
+    """Has the route's limit, in bytes."""
+
+
 class SiteMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -39,6 +47,9 @@ class SiteMiddleware:
         async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
+                # Starlette answers for its limit in plain text, whatever an exception handler has made of it.
+                if message["status"] == 413 and MAX_BODY_SIZE_SCOPE_KEY in scope:
+                    raise _TooLarge(scope[MAX_BODY_SIZE_SCOPE_KEY])
                 status, own = message["status"], message.get("headers", [])
                 if scope["method"] not in _READS and status < 400:
                     await mirror.catch_up()
@@ -55,6 +66,10 @@ class SiteMiddleware:
             app = AsciiJson({"detail": "A request from another site cannot change anything here."}, 403)
         try:
             await app(scope, receive, send_with_headers)
+        except _TooLarge as error:
+            said = f"The request is larger than the {error.args[0] / 2**20:,.0f} MB that this route takes."
+            response = await refusals.answer(Request(scope), refusal(413, said))
+            await response(scope, receive, send_with_headers)
         finally:
             _record(scope, status, perf_counter() - started)
 

@@ -3,10 +3,12 @@
 import logging
 from dataclasses import asdict
 from typing import Any
+from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
@@ -15,22 +17,24 @@ from app.kit.inputs import invalid
 from app.kit.render import redirect, render
 from app.kit.responses import AsciiJson
 from app.kit.urls import API
+from app.settings import settings
 from jevboard.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_FOR_PROGRAMS = (API + "/", "/openapi.json", "/metrics", "/readyz", "/static/")
-_PLAINER = {404: "There is nothing at this address.", 413: "The request is larger than this route takes."}
+_FOR_PROGRAMS = (API + "/", "/openapi.json", "/metrics", "/healthz", "/readyz", "/static/")
+_PLAINER = {404: "There is nothing at this address."}
+_DATABASE_AWAY = (OperationalError, PoolTimeout, TimeoutError)
 
 
 def install(app: FastAPI) -> None:
-    for kind in (InputError, RequestValidationError, HTTPException, OperationalError, TimeoutError, Exception):
-        app.add_exception_handler(kind, _answer)
+    for kind in (InputError, RequestValidationError, HTTPException, *_DATABASE_AWAY, Exception):
+        app.add_exception_handler(kind, answer)
 
 
-async def _answer(request: Request, raised: Exception) -> Response:
+async def answer(request: Request, raised: Exception) -> Response:
     error = _as_refusal(raised)
-    if request.scope["path"].startswith(_FOR_PROGRAMS):
+    if request.scope["path"].startswith(_FOR_PROGRAMS) and not _from_a_link(request):
         headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
         return AsciiJson(_body(error), status_of(error), getattr(raised, "headers", headers))
     if isinstance(error, Unauthenticated):
@@ -40,6 +44,11 @@ async def _answer(request: Request, raised: Exception) -> Response:
     return await run_in_threadpool(render, request, "error.html", error, status=status_of(error))
 
 
+def _from_a_link(request: Request) -> bool:
+    """Pages link to the API for their downloads. Only a browser that is opening an address asks for XHTML."""
+    return "application/xhtml+xml" in request.headers.get("accept", "") and "authorization" not in request.headers
+
+
 def _as_refusal(raised: Exception) -> InputError:
     if isinstance(raised, InputError):
         return raised
@@ -47,7 +56,7 @@ def _as_refusal(raised: Exception) -> InputError:
         return invalid(raised.errors())
     if isinstance(raised, HTTPException):
         status, detail = raised.status_code, _PLAINER.get(raised.status_code, str(raised.detail))
-    elif isinstance(raised, OperationalError | TimeoutError):
+    elif isinstance(raised, _DATABASE_AWAY):
         log.error("The database failed: %s", str(getattr(raised, "orig", "no answer")).partition("\n")[0])
         status, detail = 503, "The database cannot be reached or is busy. Try again in a moment."
     else:
@@ -71,4 +80,9 @@ def _to_sign_in(request: Request) -> Response:
     wanted = request.scope["path"] + (f"?{query}" if query else "")
     if "hx-request" in request.headers:
         return Response(headers={"HX-Refresh": "true"})
+    page = urlsplit(request.headers.get("referer", ""))
+    if wanted.startswith(API) and page.path:
+        # A download would leave the browser on the sign-in form, so go back to the page that offered it.
+        wanted = page._replace(scheme="", netloc="").geturl().removeprefix(settings().path_prefix)
+        return redirect("/sign-in", "Your login has ended. Sign in, then download it again.", next=wanted)
     return redirect("/sign-in", next=wanted if request.method == "GET" and wanted != "/" else None)

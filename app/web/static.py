@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from app.kit.access import Anyone, page_router
+from app.kit.access import Anonymous, page_router
 from app.kit.render import PACKAGED
 
 _FOR_GOOD = "public, max-age=31536000, immutable"
@@ -24,7 +24,7 @@ class LastingFiles(StaticFiles):
         return response
 
 
-def packaged_file(request: Request, _: Anyone) -> Response:
+def packaged_file(request: Request, _: Anonymous) -> Response:
     path, headers = request.scope["path"], {"Cache-Control": _FOR_GOOD, "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("accept-encoding", ""):
         return Response(_compressed(path), 200, headers | {"Content-Encoding": "gzip"}, guess_type(path)[0])

@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import make_url
 
 from app.db.engine import engine
+from app.kit.render import PACKAGED
 from app.operations.logs import without_secrets
 from tests.databases import on_postgres, postgres_only, sqlite_only
 from tests.jev_server import Response, made_up_answer
@@ -46,7 +47,10 @@ def test_a_server_without_its_database_is_healthy_but_not_ready_until_it_is_back
     assert anyone.get("/readyz").json() == {"status": "ok", "worker_alive": False}
     on_postgres(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
     engine().dispose()
-    assert [anyone.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+    anyone.cookies["jevboard_login"] = "from an earlier day"
+    for client in (anyone, site.http):
+        assert [path for path in ("/healthz", "/readyz", *PACKAGED) if client.get(path).is_error] == ["/readyz"]
+    assert anyone.get("/readyz").status_code == 503
     on_postgres(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     assert anyone.get("/readyz").status_code == 200
 

@@ -143,6 +143,7 @@ def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, 
         with getattr(relay, outage)():
             eventually(lambda: service._served.failing)
             assert statuses((FILE, {}), (FIRST, {}), (FILE, brief), (FILE, stranger)) == [200, 200, 200, 503]
+            assert statuses(("/healthz", {}), ("/readyz", {})) == [200, 503]
             with monkeypatch.context() as later:
                 later.setattr(actors, "now", lambda: now() + timedelta(days=2))
                 assert statuses((FILE, {}), (FILE, brief)) == [200, 401]
