@@ -30,7 +30,7 @@ def first_admin_link(session: Session) -> str | None:
 
 
 def invite(session: Session, actor: Actor, new: users.NewUser) -> tuple[Link, str]:
-    users.lock_team(session)
+    users.lock_to_grant(session, actor)
     users.refuse_member(session, new.email)
     audit(session, actor, "user.invited", f"{new.email}, with the {new.role} role")
     return _issue(session, actor, LinkPurpose.INVITATION, new.email, Role(new.role))
@@ -38,7 +38,7 @@ def invite(session: Session, actor: Actor, new: users.NewUser) -> tuple[Link, st
 
 def reset_link(session: Session, actor: Actor, user: User) -> tuple[Link, str]:
     """The old password works until the link is used."""
-    users.lock_team(session)
+    users.lock_to_grant(session, actor)
     if user.disabled:
         raise Conflict(f"{user.email} is disabled. Enable the account first.")
     audit(session, actor, "user.reset_link_made", user.email)

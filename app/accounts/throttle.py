@@ -52,7 +52,13 @@ def allowances(email: str, user: User | None, visitor: Visitor) -> dict[str, int
     if user and hmac.compare_digest(_signature(user, nonce).encode(), signature.encode(errors="replace")):
         return {f"browser {nonce}": PER_VISITOR}
     network = _network(visitor.address)
-    return {f"pair {network} {email}": PER_VISITOR, f"account {email}": PER_ACCOUNT, f"address {network}": PER_ADDRESS}
+    # Guesses at an old password do not count against a new one.
+    account = f"{email} {user.password_hash if user else ''}"
+    return {
+        f"pair {network} {account}": PER_VISITOR,
+        f"account {account}": PER_ACCOUNT,
+        f"address {network}": PER_ADDRESS,
+    }
 
 
 def _network(address: str) -> str:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.accounts.records import by_id, take_turn
 from app.db.tables.accounts import Link, LinkPurpose, Login, Role, User
 from app.kit.actors import Actor, audit
-from app.kit.errors import Conflict, NotFound
+from app.kit.errors import Conflict, Forbidden, NotFound
 from app.kit.inputs import Body
 
 # `reader` is for tokens alone: it could open no page.
@@ -36,14 +36,17 @@ class NewUser(Body):
     role: UserRole = "viewer"
 
 
-class UserChange(Body):
-    role: UserRole | None = None
-    disabled: bool | None = None
-
-
 def lock_team(session: Session) -> None:
     """Every change to users and their links takes this first."""
     take_turn(session, "team")
+
+
+def lock_to_grant(session: Session, actor: Actor) -> None:
+    """As `lock_team`, for a change that could let someone in. A token can do that only while its owner can."""
+    lock_team(session)
+    owner = session.get(User, actor.owner_id) if actor.owner_id else None
+    if owner and (owner.disabled or owner.role != Role.ADMIN):
+        raise Forbidden(f"This token was made by {owner.email}, who is no longer an admin. It cannot change access.")
 
 
 def listed_users() -> Select[User]:
@@ -84,15 +87,17 @@ def create_user(session: Session, actor: Actor, new: NewUser, password_hash: str
     return user
 
 
-def change_user(session: Session, actor: Actor, user: User, change: UserChange) -> User:
-    lock_team(session)
-    role = Role(change.role or user.role)
-    disabled = user.disabled if change.disabled is None else change.disabled
+def set_access(session: Session, actor: Actor, user: User, role: Role | None, disabled: bool | None) -> None:
+    """None leaves a thing as it is."""
+    lock_to_grant(session, actor)
+    role = role or user.role
+    disabled = user.disabled if disabled is None else disabled
     if user.role == Role.ADMIN and not user.disabled and (role != Role.ADMIN or disabled):
         others = select(User.id).where(User.role == Role.ADMIN, ~User.disabled, User.id != user.id)
         if not session.scalar(others.limit(1)):
             raise Conflict(f"{user.email} is the last admin. Make someone else an admin first.")
-        end_links_made_by(session, user.email)
+        for author in [user.email, *(f"{token.name} (token)" for token in user.tokens if token.role == Role.ADMIN)]:
+            end_links_made_by(session, author)
     if role != user.role:
         audit(session, actor, "user.role_changed", f"{user.email}, from {user.role} to {role}")
     if disabled != user.disabled:
@@ -100,7 +105,6 @@ def change_user(session: Session, actor: Actor, user: User, change: UserChange) 
     if disabled:
         _shut_out(session, user)
     user.role, user.disabled = role, disabled
-    return user
 
 
 def end_links_made_by(session: Session, author: str) -> None:

@@ -73,25 +73,33 @@ def reset_password(email: Email) -> None:
 @commands.command("set-role")
 def set_role(email: Email, role: Annotated[Role, typer.Argument(help="What they may do.")]) -> None:
     """Change a user's role."""
-    note(f"{_change(email, role=role)} has the {role} role.")
+    _change(email, f"has the {role} role", role=role)
 
 
 @commands.command("disable")
-def disable(email: Email) -> None:
+def disable(
+    email: Email,
+    revoke_tokens: Annotated[bool, typer.Option("--revoke-tokens", help="Also revoke the tokens they made.")] = False,
+) -> None:
     """Sign a user out and keep them out."""
-    note(f"{_change(email, disabled=True)} is disabled.")
+    _change(email, "is disabled", disabled=True, revoke_tokens=revoke_tokens)
 
 
 @commands.command("enable")
 def enable(email: Email) -> None:
     """Let a disabled user sign in again."""
-    note(f"{_change(email, disabled=False)} is enabled.")
+    _change(email, "is enabled", disabled=False)
 
 
-def _change(email: str, role: Role | None = None, disabled: bool | None = None) -> str:
-    from app.accounts import users
+def _change(email: str, outcome: str, **change: object) -> None:
+    from app.accounts.users import find_by_email
     from app.kit.actors import COMMAND_LINE
+    from app.team.schemas import UserChange
+    from app.team.service import change_user
 
     with database() as session:
-        change = users.UserChange(role=role, disabled=disabled)
-        return users.change_user(session, COMMAND_LINE, users.find_by_email(session, email), change).email
+        user = change_user(session, COMMAND_LINE, find_by_email(session, email), UserChange.model_validate(change))
+        left = ", ".join(token.label for token in user.active_tokens)
+    note(f"{user.email} {outcome}.")
+    if user.disabled and left:
+        note(f"Tokens that they made still work: {left}. To revoke them, run this again with --revoke-tokens.")

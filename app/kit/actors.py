@@ -19,12 +19,16 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Actor:
-    """`name` is what authors and the audit log show. `project_id` is set for a token limited to one project."""
+    """`name` is what authors and the audit log show. `project_id` is set for a token limited to one project.
+
+    `owner_id` is the user who made a token.
+    """
 
     name: str
     role: Role
     user_id: int | None = None
     project_id: int | None = None
+    owner_id: int | None = None
 
     def can(self, role: str) -> bool:
         return self.role in ROLES[ROLES.index(role) :]
@@ -57,7 +61,7 @@ def bearers(*conditions: ColumnElement[bool]) -> dict[str, Bearer]:
     with engine().connect() as connection:
         return {
             token.digest: Bearer(
-                Actor(f"{token.name} (token)", token.role, project_id=token.project_id),
+                Actor(f"{token.name} (token)", token.role, project_id=token.project_id, owner_id=token.owner_id),
                 _LONG_AGO if token.revoked_at else token.expires_at,
             )
             for token in connection.execute(select(Token.__table__).where(*conditions))

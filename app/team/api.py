@@ -3,7 +3,8 @@ from app.db.tables.accounts import Link, LinkPurpose
 from app.kit.access import ServerAdmin, api_router
 from app.kit.lookup import Db
 from app.kit.paging import Page, Paged, page_of
-from app.team.schemas import LinkOut, NewLinkOut, ResetIn, UserOut
+from app.team import service
+from app.team.schemas import LinkOut, NewLinkOut, ResetIn, UserChange, UserOut
 
 router = api_router("Team")
 
@@ -25,9 +26,9 @@ def read_user(_: ServerAdmin, session: Db, user_id: int) -> UserOut:
 
 
 @router.patch("/users/{user_id}")
-def change_user(actor: ServerAdmin, session: Db, user_id: int, change: users.UserChange) -> UserOut:
-    """Change a user's role, or disable or enable them; 409 if no admin would remain."""
-    return UserOut.model_validate(users.change_user(session, actor, users.find_user(session, user_id), change))
+def change_user(actor: ServerAdmin, session: Db, user_id: int, change: UserChange) -> UserOut:
+    """Change a user's role, disable or enable them, or revoke their tokens; 409 if no admin would remain."""
+    return UserOut.model_validate(service.change_user(session, actor, users.find_user(session, user_id), change))
 
 
 @router.post("/invitations", status_code=201)

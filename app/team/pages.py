@@ -2,12 +2,14 @@ from fastapi import Request, Response
 from sqlalchemy.orm import Session
 
 from app.accounts import links, users
-from app.db.tables.accounts import Link, LinkPurpose, Role
+from app.db.tables.accounts import Link, LinkPurpose, Role, User
 from app.kit.access import ServerAdmin, page_router
 from app.kit.inputs import Typed, parse
 from app.kit.lookup import Db
 from app.kit.render import redirect, render, show_once
 from app.settings import settings
+from app.team import service
+from app.team.schemas import UserChange
 from jevboard.errors import InputError
 
 router = page_router()
@@ -37,10 +39,12 @@ def change_user(request: Request, actor: ServerAdmin, form: Typed, session: Db, 
     user = users.find_user(session, user_id)
     request.state.form = None  # or the invitation form would show this form's role
     try:
-        users.change_user(session, actor, user, parse(users.UserChange, form))
+        service.change_user(session, actor, user, parse(UserChange, form))
     except InputError as error:
         return _team(request, session, error)
     notice = f"{user.email} is disabled." if user.disabled else f"{user.email} has the {user.role} role."
+    if user.tokens and (user.disabled or user.role != Role.ADMIN):
+        notice += f" {_still_working(user)}"
     stepped_down = user.id == actor.user_id and user.role != Role.ADMIN
     return redirect("/account" if stepped_down else "/admin/team", notice)
 
@@ -54,6 +58,11 @@ def reset_password(actor: ServerAdmin, session: Db, user_id: int) -> Response:
 def withdraw_link(actor: ServerAdmin, session: Db, purpose: LinkPurpose, link_id: int) -> Response:
     link = links.withdraw(session, actor, purpose, link_id)
     return redirect("/admin/team", f"The link for {link.email} no longer works.")
+
+
+def _still_working(user: User) -> str:
+    left = len(user.active_tokens)
+    return f"Of the tokens that they made, {left or 'none'} still {'work' if left > 1 else 'works'}."
 
 
 def _show_link(link: Link, address: str) -> Response:

@@ -1,8 +1,17 @@
 from datetime import datetime
 
+from pydantic import Field
+
+from app.accounts.users import UserRole
 from app.db.tables.accounts import Role
 from app.kit.inputs import Body, Shown
 from app.kit.lookup import Id
+
+
+class UserChange(Body):
+    role: UserRole | None = None
+    disabled: bool | None = None
+    revoke_tokens: bool = Field(False, description="Also revoke every token that they made.")
 
 
 class UserOut(Shown):

@@ -32,6 +32,7 @@ class TokenOut(Shown):
     prefix: str
     status: TokenStatus
     author: str
+    owner_id: int | None = Field(description="The user who made it, in person or through another token.")
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None

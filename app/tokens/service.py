@@ -7,7 +7,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.accounts.records import by_id
-from app.accounts.users import end_links_made_by, lock_team
+from app.accounts.users import end_links_made_by, lock_team, lock_to_grant
 from app.db.tables.accounts import Role, Token
 from app.db.tables.base import now
 from app.db.tables.projects import Project
@@ -23,6 +23,7 @@ def in_days(days: int | None) -> datetime | None:
 
 
 def issue_token(session: Session, actor: Actor, new: NewToken) -> tuple[Token, str]:
+    lock_to_grant(session, actor)
     project = find_project(session, new.project, actor) if new.project else None
     return create_token(session, actor, new.name, new.role, project, new.expires_at)
 
@@ -43,6 +44,7 @@ def create_token(
         digest=digest(secret),
         prefix=secret[: len(PREFIX) + 4],
         author=actor.name,
+        owner_id=actor.user_id or actor.owner_id,
         expires_at=expires_at,
     )
     session.add(token)

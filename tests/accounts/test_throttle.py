@@ -7,7 +7,7 @@ from app.db.tables.accounts import PasswordAttempt
 from app.db.tables.base import now
 from tests.accounts.people import at_once, attempt, browser_at
 from tests.databases import sqlite_only
-from tests.signing_in import PASSWORD, add_user, signed_in
+from tests.signing_in import PASSWORD, add_user, key_of, signed_in
 
 
 def guess(client, email, times=PER_VISITOR):
@@ -85,3 +85,12 @@ def test_a_login_cannot_be_used_to_guess_its_password(site):
     browser, form = signed_in(site), {"current_password": "a guess", "new_password": PASSWORD}
     statuses = [browser.post("/account/password", data=form).status_code for _ in range(PER_VISITOR + 1)]
     assert statuses[-2:] == [422, 429]
+
+
+@sqlite_only
+def test_a_new_password_is_not_held_up_by_the_guesses_at_the_old_one(site):
+    email, forgetful = add_user(site), browser_at(site, "203.0.113.9")
+    assert guess(forgetful, email, PER_VISITOR + 1)[-1] == 429
+    key = key_of(site.post("/password-resets", {"user_id": 1})["url"])
+    browser_at(site, "198.51.100.1").post("/welcome", data={"key": key, "password": "another long password"})
+    assert attempt(forgetful, email, "another long password") == 303

@@ -7,6 +7,7 @@ from app.db.engine import transaction
 from app.db.tables.accounts import Token
 from app.db.tables.base import now
 from tests.databases import sqlite_only
+from tests.signing_in import add_user, signed_in
 
 
 def status_with(site, token, path="/projects"):
@@ -63,3 +64,45 @@ def test_an_admin_token_for_one_project_cannot_widen_its_reach(site):
 def test_a_token_that_cannot_be_made_as_asked_is_not_made(site, fields, status, said):
     assert said in site.post("/tokens", {"name": "x", "role": "reader"} | fields, expect=status)["detail"]
     assert site.get("/tokens")["total"] == 1
+
+
+def bearing(site, token):
+    client = site.client()
+    client.headers["Authorization"] = f"Bearer {token['token']}"
+    return client
+
+
+@pytest.mark.parametrize("change", [{"disabled": True}, {"role": "editor"}])
+def test_no_token_of_a_former_admin_lets_them_back_in_and_all_can_be_revoked_with_them(site, change):
+    ana = signed_in(site, email="ana@example.com")
+    add_user(site, email="ben@example.com")
+    new = {"name": "mine", "role": "admin"}
+    own = bearing(site, ana.post("/api/v1/tokens", json=new).json())
+    derived = bearing(site, own.post("/api/v1/tokens", json=new | {"name": "derived"}).json())
+    derived.post("/api/v1/invitations", json={"email": "ana@elsewhere.example", "role": "admin"})
+
+    site.call("PATCH", "/users/1", 200, json=change)
+
+    assert site.get("/invitations")["total"] == 0
+    for client in (own, derived):
+        ways_back = [
+            client.patch("/api/v1/users/1", json={"disabled": False, "role": "admin"}),
+            client.post("/api/v1/invitations", json={"email": "ana@elsewhere.example", "role": "admin"}),
+            client.post("/api/v1/password-resets", json={"user_id": 2}),
+            client.post("/api/v1/tokens", json=new),
+        ]
+        assert [response.status_code for response in ways_back] == [403] * 4
+        assert client.get("/api/v1/projects").status_code == 200
+    site.call("PATCH", "/users/1", 200, json={"revoke_tokens": True})
+    assert [client.get("/api/v1/projects").status_code for client in (own, derived, site.http)] == [401, 401, 200]
+
+
+@sqlite_only
+def test_tokens_of_one_name_are_told_apart_when_one_is_revoked(site):
+    old, new = (site.post("/tokens", {"name": "sdk", "role": "reader"}) for _ in range(2))
+    for token in (old, new):
+        assert f"Revoke sdk ({token['prefix']}…), the reader token that admin (token) made" in site.page(
+            "/admin/tokens"
+        )
+    page = site.http.post(f"/admin/tokens/{old['id']}/revoke", follow_redirects=True).text
+    assert f"The token sdk ({old['prefix']}…) is revoked." in page

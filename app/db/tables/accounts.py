@@ -40,6 +40,14 @@ class User(Record):
     disabled: Mapped[bool] = mapped_column(default=False)
     signed_in_at: Mapped[datetime | None]
 
+    tokens: Mapped[list["Token"]] = relationship(
+        primaryjoin="User.id == foreign(Token.owner_id)", order_by="Token.id", viewonly=True
+    )
+
+    @property
+    def active_tokens(self) -> list["Token"]:
+        return [token for token in self.tokens if token.status == TokenStatus.ACTIVE]
+
 
 class Login(Record):
     __tablename__ = "logins"
@@ -79,6 +87,8 @@ class Token(Record):
     digest: Mapped[str] = mapped_column(unique=True)
     prefix: Mapped[str]
     author: Mapped[str]
+    # The user who made it, in person or through another token. Users are never deleted.
+    owner_id: Mapped[int | None]
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
 
