@@ -29,6 +29,7 @@ _CHANNELS = (
     select(Project.slug, Project.id, Channel.name, Channel.id, Channel.moved_at, Revision.number)
     .outerjoin(Channel, Channel.project_id == Project.id)
     .outerjoin(Revision, Revision.id == Channel.revision_id)
+    .where(~Project.hidden)
 )
 
 
