@@ -3,9 +3,10 @@ from typing import Any
 from fastapi import Request, Response
 from starlette.background import BackgroundTask
 
+from app.db.tables.thresholds import PRODUCTION
 from app.kit.access import GuardedRoute, Handler, Reader, api_router
 from app.serving import service
-from app.thresholds.channels import PRODUCTION, no_channel, no_revision
+from app.thresholds.channels import no_channel, no_revision
 
 router = api_router("Thresholds")
 

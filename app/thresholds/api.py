@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import Form, Response, UploadFile
 
 from app.db.tables.runs import Run
+from app.db.tables.thresholds import PRODUCTION
 from app.gates.service import draft_of, without_relabels
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.inputs import Note
@@ -11,7 +12,6 @@ from app.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
 from app.runs.columns import evidence_of
 from app.thresholds import channels, moves, service
-from app.thresholds.channels import PRODUCTION
 from app.thresholds.schemas import (
     MAX_IMPORT_BYTES,
     ChannelOut,

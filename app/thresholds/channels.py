@@ -4,8 +4,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.db.tables.projects import Project
-from app.db.tables.thresholds import PRODUCTION as PRODUCTION
-from app.db.tables.thresholds import Channel, ChannelMove, Fetch, MoveKind, Revision
+from app.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, Fetch, MoveKind, Revision
 from app.kit.errors import NotFound
 from app.kit.lookup import LARGEST_ID
 

@@ -6,12 +6,11 @@ from app.alerts.service import close_for_channel
 from app.db.engine import lock
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.thresholds import Channel, ChannelMove, MoveKind, Revision
+from app.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, MoveKind, Revision
 from app.kit import wording
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.thresholds.channels import (
-    PRODUCTION,
     channel_named,
     find_channel,
     find_revision,

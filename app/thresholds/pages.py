@@ -7,7 +7,7 @@ from starlette.datastructures import UploadFile
 
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
-from app.db.tables.thresholds import Revision
+from app.db.tables.thresholds import PRODUCTION, Revision
 from app.gates.goal_form import fields_of, goal_from, has_goal
 from app.gates.service import draft_of, without_relabels
 from app.kit.access import Editor, Viewer, page_router
@@ -19,7 +19,7 @@ from app.kit.render import redirect, render
 from app.projects.service import Slug
 from app.runs.lookup import PathRun
 from app.thresholds import moves, views
-from app.thresholds.channels import PRODUCTION, channels_of, find_revision
+from app.thresholds.channels import channels_of, find_revision
 from app.thresholds.schemas import MAX_IMPORT_BYTES, Destination, Expectation, Pointer
 from app.thresholds.service import import_file, preview_draft, publish, starting_goal, twins_of
 from jevboard.errors import InputError

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from app.db.tables.thresholds import Channel, MoveKind, Revision
+from app.db.tables.thresholds import PRODUCTION, Channel, MoveKind, Revision
 from app.kit.inputs import Body, Note, Shown
 from app.kit.lookup import LARGEST_ID, Id
 from app.projects.service import Slug
 from app.serving.service import etag_of
-from app.thresholds.channels import PRODUCTION, last_move, listed_fetches, rollback_target
+from app.thresholds.channels import last_move, listed_fetches, rollback_target
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import FileGate, gates_in
 from jevboard.evals.goals import Goal

@@ -8,13 +8,13 @@ from sqlalchemy.orm import Session
 from app.db.engine import lock
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
-from app.db.tables.thresholds import MoveKind, Revision
+from app.db.tables.thresholds import PRODUCTION, MoveKind, Revision
 from app.gates.goals import changed
 from app.gates.service import Draft, draft_of, run_refusals
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
-from app.thresholds.channels import PRODUCTION, channel_named, channels_of, next_number
+from app.thresholds.channels import channel_named, channels_of, next_number
 from app.thresholds.moves import move, point, refuse_if_moved
 from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.goals import Goal

@@ -6,8 +6,8 @@ import shlex
 import shutil
 import sysconfig
 
+from app.db.tables.thresholds import PRODUCTION
 from app.kit.urls import API, absolute_url
-from app.thresholds.channels import PRODUCTION
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import Document
 from jevboard.evals.scoring import noul_confidence

@@ -6,11 +6,11 @@ from typing import Any, Literal
 from sqlalchemy.orm import Session
 
 from app.db.tables.projects import Project
-from app.db.tables.thresholds import Channel, ChannelMove, Fetch, MoveKind, Revision
+from app.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, Fetch, MoveKind, Revision
 from app.gates.goal_form import fields_of
 from app.kit.paging import Window, page_of
 from app.thresholds import channels
-from app.thresholds.channels import PRODUCTION, STAGING
+from app.thresholds.channels import STAGING
 from app.thresholds.moves import DONE
 from app.thresholds.schemas import RevisionOut
 from app.thresholds.service import Impact, preview

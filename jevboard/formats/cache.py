@@ -32,7 +32,7 @@ from jevboard.formats.cache_records import (
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.json_values import explain, flaw
 from jevboard.formats.problems import Findings
-from jevboard.formats.text import encoding_of, lines_of, open_text
+from jevboard.formats.text import NotText, encoding_of, lines_of, open_text
 
 __all__ = [
     "CacheCell",
@@ -149,9 +149,7 @@ def cache_lines(file: BinaryIO, errors: str = "strict") -> Iterator[tuple[int, s
                     yield number, line
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError("The gzip file is damaged or cut off.") from None
-    except InputError as error:
-        if "mapping" not in str(error):
-            raise
+    except NotText:
         raise InputError("This is not a cache, which is JSONL in UTF-8, plain or gzip.") from None
 
 

@@ -8,6 +8,7 @@ from typing import BinaryIO, TextIO
 
 from charset_normalizer import from_bytes
 
+from jevboard.errors import InputError
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import refusal
 
@@ -17,13 +18,17 @@ _BLOCK = 2**18
 _ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1251"}.'
 
 
+class NotText(InputError):
+    """Bytes that do not decode. The advice is for a labeled file, so a reader of another kind gives its own."""
+
+
 def encoding_of(file: BinaryIO) -> str:
     matches = from_bytes(_sample(file), cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
     possible = {name for match in matches for name in match.could_be_from_charset}
     for name, encoding in _ENCODINGS.items():
         if name in possible:
             return encoding
-    raise refusal(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}")
+    raise NotText(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}")
 
 
 def _sample(file: BinaryIO) -> bytes:
@@ -51,7 +56,8 @@ def open_text(file: BinaryIO, encoding: str, errors: str = "strict") -> Iterator
         yield text
     except UnicodeError:
         line = _undecodable_line(file, encoding) if errors == "strict" else None
-        raise refusal(f"This is not {encoding} text. {_ENCODING_FIX}", line) from None
+        refused = refusal(f"This is not {encoding} text. {_ENCODING_FIX}", line)
+        raise NotText(refused.detail, refused.problems) from None
     finally:
         with suppress(ValueError):  # the caller may close the file before an unfinished reader is collected
             text.detach()
