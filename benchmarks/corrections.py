@@ -25,9 +25,10 @@ def finished_run(database: str, rows: int) -> Iterator[tuple[Live, Run]]:
     with new_server(database) as live:
         live.serve()
         first = live.run(tickets(1))
-        filling = [sys.executable, "-m", "benchmarks.cached_answers", str(first["id"]), str(rows)]
+        (file := live.folder / "tickets.jsonl").write_bytes(jsonl(tickets(rows)))
+        filling = [sys.executable, "-m", "benchmarks.cached_answers", str(first["id"]), str(file)]
         subprocess.run(filling, env=live.environment, check=True)
-        dataset = live.upload("/projects/desk/datasets", jsonl(tickets(rows)))
+        dataset = live.upload("/projects/desk/datasets", file.read_bytes())
         wanted = {"dataset_id": dataset["id"], "question_set_id": first["question_set_id"], "model": live.jev.version}
         run = live.post("/projects/desk/runs", wanted)
         eventually(lambda: live.get(f"/runs/{run['id']}")["status"] == "done", 3600, every=0.5)

@@ -22,9 +22,10 @@ LONG_WORD = "_Kundenbetreuungsabteilungsleitungsvertretung_Nordrhein_Westfalen"
 UNFOLD = "document.querySelectorAll('details').forEach(one => one.open = true)"
 # The innermost elements that reach past the screen and are in nothing that scrolls or clips.
 STICKING_OUT = """() => {
-  const held = (one) => one && (getComputedStyle(one).overflowX !== "visible" && one.localName !== "html" || held(one.parentElement));
+  const clips = (one) => getComputedStyle(one).overflowX !== "visible";
+  const held = (one) => one !== document.body && (clips(one) || held(one.parentElement));
   const out = [...document.querySelectorAll("body *")].filter((one) => {
-    const box = one.getBoundingClientRect(), spills = getComputedStyle(one).overflowX === "visible";
+    const box = one.getBoundingClientRect(), spills = !clips(one);
     return Math.max(box.right, spills * (box.left + one.scrollWidth)) > innerWidth + 1 && !held(one.parentElement);
   });
   const innermost = out.filter((one) => !out.some((other) => other !== one && one.contains(other)));
@@ -35,7 +36,8 @@ OVERPRINTED = """() => [...document.querySelectorAll("jev-chart")].flatMap((char
   const boxes = texts.map((one) => [one.textContent, one.getBoundingClientRect()]);
   const meet = (a, b, from, to) => Math.min(a[to], b[to]) - Math.max(a[from], b[from]) > 3;
   return boxes.flatMap(([text, a], at) => boxes.slice(0, at)
-    .filter(([, b]) => meet(a, b, "left", "right") && meet(a, b, "top", "bottom")).map(([other]) => `${other} | ${text}`));
+    .filter(([, b]) => meet(a, b, "left", "right") && meet(a, b, "top", "bottom"))
+    .map(([other]) => `${other} | ${text}`));
 })"""
 
 

@@ -1,0 +1,37 @@
+"""Rescored runs from before they shared their rows, which were full copies."""
+
+import pytest
+from sqlalchemy import create_engine, text
+
+from app.settings import Settings
+from tests.storage.test_promise import differences, restored  # noqa: F401
+
+
+@pytest.mark.parametrize("restored", ["0001-sqlite.json.gz", "0001-postgres.json.gz"], indirect=True)
+@pytest.mark.parametrize("copied", ["whole", "half"])
+def test_a_copy_reads_as_it_did_and_can_be_corrected(restored, copied):  # noqa: F811
+    snapshot, live = restored
+    ids = snapshot["ids"]
+    run = f"/runs/{ids['run_id']}"
+    if copied == "half":
+        url = live.environment.get("JEVBOARD_DATABASE_URL")
+        engine = create_engine(Settings(data_dir=live.folder, database_url=url).database)
+        with engine.begin() as database:
+            for statement in (
+                "UPDATE runs SET status = 'running', rows_done = 100, usage = NULL WHERE id = :run",
+                "DELETE FROM run_rows WHERE run_id = :run AND position >= 100",
+                "DELETE FROM run_arrays WHERE run_id = :run",
+            ):
+                database.execute(text(statement), {"run": ids["run_id"]})
+        engine.dispose()
+    live.serve()
+    live.finish(ids["run_id"])
+    (then,) = [reply for url, reply in snapshot["replies"].items() if url.endswith(run + "/report")]
+    assert list(differences(then, live.get(run + "/report"), "report")) == []
+
+    (correction,) = live.get(f"/datasets/{ids['dataset_id']}/corrections")["items"]
+    back = {"question": correction["question"], "label": correction["before"], "reason": "Right the first time"}
+    undone = live.post(f"{run}/rows/{ids['position']}/label", back)
+    first, last = (live.get(f"/runs/{one}/report") | {"run_id": None} for one in (ids["a"], undone["id"]))
+    assert (last, live.jev.calls) == (first, [])
+    assert "rescored 2 times" in live.http.get("/projects/desk/runs").text
