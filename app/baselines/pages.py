@@ -61,7 +61,7 @@ def baseline(request: Request, _: Viewer, session: Db, baseline: PathBaseline, w
         baseline=baseline,
         json=baseline.rules and as_json(baseline.rules),
         census=baseline.census and Census.from_json(baseline.census),
-        runs=runs.map(lambda run: (run, service.written_after(baseline, run))),
+        runs=runs.map(lambda run: (run, service.written_after(session, baseline, run))),
         window=window,
     )
 

@@ -8,8 +8,8 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.baselines.service import fitting_of, listed_baselines, rules_of, shared_ids
-from app.datasets.rows import PAGE_ROWS, label_fit, read_at, read_range
+from app.baselines.service import fitting_of, rules_of
+from app.datasets.rows import PAGE_ROWS, read_at, read_range
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunStatus
@@ -19,7 +19,7 @@ from app.runs.arrays import keep_files, kept, npz
 from app.runs.columns import outcomes_of
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.baselines import Predictor
-from jevboard.evals.house_rule import Predictions, most_common
+from jevboard.evals.house_rule import Predictions, cases, most_common
 from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.formats.fitting import Fitting
 
@@ -27,7 +27,6 @@ NEEDS_TEXT = (
     "Rules read each row's text, and an imported run has none. Judge it against the most common label, or upload "
     "your code's predictions, which are matched by the state's hash."
 )
-_CANDIDATES = 20
 
 Answers = Iterator[tuple[int, dict[str, Any]]]
 
@@ -91,32 +90,14 @@ def _from_columns(outcomes: Outcomes, baseline: Baseline | None) -> Guesser:
     return guess
 
 
-def default_baseline(session: Session, run: Run) -> Baseline | None:
-    """The newest that answers every question the run asked. One that skips a question would hand Jev the win."""
-    asked = asked_ids(run)
-    for baseline in session.scalars(listed_baselines(run.project_id).limit(_CANDIDATES)).all():
-        if shared_ids(baseline.question_ids, asked) < len(asked) or not can_read(run, baseline):
-            continue
-        if baseline.rules is not None or _knows_the_rows(session, run, baseline):
-            return baseline
-    return None
-
-
-def asked_ids(run: Run) -> list[str]:
-    """The questions that have labels."""
-    if run.dataset_version is None:
-        return list(run.questions)
-    labeled = label_fit(run.dataset_version, run.questions).keys.values()
-    return [qid for qid in run.questions if qid in labeled]
-
-
 def can_read(run: Run, baseline: Baseline) -> bool:
     return baseline.rules is None or run.dataset_version_id is not None
 
 
-def _knows_the_rows(session: Session, run: Run, baseline: Baseline) -> bool:
-    """Whether the upload has predictions for most of an even spread of the run's rows."""
-    states = outcomes_of(session, run).state
+def knows_the_rows(session: Session, run: Run, baseline: Baseline) -> bool:
+    """Whether the upload has predictions for most of an even spread of the run's cases."""
+    outcomes = outcomes_of(session, run)
+    states = outcomes.state[cases(outcomes)]
     spread = states[:: len(states) // PAGE_ROWS + 1]
     return 2 * sum(1 for _ in _uploaded(session, baseline, spread)) > len(spread)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.baselines.schemas import NewBaseline
 from app.db.tables.baselines import Baseline
+from app.db.tables.datasets import DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
-from app.db.tables.runs import Run
+from app.db.tables.runs import Run, RunKind
 from app.kit.actors import Actor, audit
 from app.kit.errors import NotFound
 from app.kit.lookup import find
@@ -92,7 +93,17 @@ def fitting_of(baseline: Baseline, questions: Questions) -> Fitting:
     return Fitting(Census.from_json(baseline.census), questions, baseline.first_level)
 
 
-def written_after(baseline: Baseline | None, run: Run) -> bool:
-    """Whether its author could have seen the run's results."""
-    since = run.started_at or run.finished_at
-    return baseline is not None and since is not None and baseline.created_at > since
+def written_after(session: Session, baseline: Baseline | None, run: Run) -> bool:
+    """Whether its author could have seen the run's results, in this run or in one whose answers it has."""
+    if baseline is None:
+        return False
+    while (earlier := run.origin_id or (run.source_id if run.kind == RunKind.RETRY else None)) is not None:
+        if (source := session.get(Run, earlier)) is None:
+            break
+        run = source
+    seen = [run.started_at or run.finished_at]
+    if run.dataset_version and not run.fresh:
+        alike = select(func.min(Run.started_at)).join(DatasetVersion).where(Run.id < run.id, Run.model == run.model)
+        alike = alike.where(DatasetVersion.dataset_id == run.dataset_version.dataset_id, Run.rows_done > 0)
+        seen.append(session.scalar(alike.where(Run.question_set_id == run.question_set_id)))
+    return any(moment and moment < baseline.created_at for moment in seen)

@@ -45,6 +45,8 @@ def compare(
 def _question(qid: str, found: "QuestionComparison") -> list[str]:
     reworded = ", reworded" * (found.reworded and found.paired > 0)
     lines = [f"{qid} ({found.type}, {found.paired:,} paired, {found.unpaired:,} unpaired{reworded})"]
+    if any(found.repeats):
+        lines.append("  Left out for repeating an earlier row's state: {:,} in A and {:,} in B.".format(*found.repeats))
     if not found.paired:
         return [*lines, "  No state was scored in both runs."]
     low, high = found.difference_range

@@ -24,6 +24,9 @@ def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
     yield "A case is right only if every labeled question is. Only a win over a baseline short of full marks passes.\n"
     if not results:
         yield "\nNo run has finished yet.\n"
+    troubled = {result.project: result for result in results if result.production.needs_attention}
+    for result in troubled.values():
+        yield f"\n**{plain(result.project_name)} needs attention.** {plain(result.production.summary)}\n"
     if jev := [result for result in results if not result.demo_model]:
         yield from _table("Jev", jev)
     if demo := [result for result in results if result.demo_model]:
@@ -39,13 +42,14 @@ def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
                 f"- Without the {count(before.relabels, 'label')} changed to agree with the model, the counts are "
                 f"{before.jev_correct:,} against {before.baseline_correct:,}: {_spoken(before.verdict)}.\n"
             )
-        yield from (f"- Baseline: {plain(warning)}\n" for warning in result.warnings)
+        yield from (f"- {plain(warning)}\n" for warning in result.warnings)
         yield from (_write_up(miss, "the demo model" if result.demo_model else "Jev") for miss in result.misses)
 
 
 def as_csv(results: Iterable[RunResult], *, with_text: bool) -> Iterator[str]:
-    """A `result` record for each run, followed by a `miss` record for each of its write-ups."""
+    """A `result` record for each run, followed by a `miss` or a `fixed` record for each of its write-ups."""
     header = ["record", *_RESULT_COLUMNS.split(), *_MISS_COLUMNS.split(), *["state"] * with_text]
+    header += ["production", "production_summary"]
     records = (record for result in results for record in _records(result))
     return csv_lines(header, ([record.get(name) for name in header] for record in records))
 
@@ -61,8 +65,8 @@ def _spoken(name: str) -> str:
 
 def _table(answerer: str, results: list[RunResult]) -> Iterator[str]:
     yield (
-        f"\n| Project | Run | Cases | {answerer} correct | Baseline correct | Verdict | Baseline | Calls "
-        "| Input tokens | Cost | Mean latency | Answered by |\n|---|---|--:|--:|--:|---|---|--:|--:|--:|--:|---|\n"
+        f"\n| Project | Run | Cases | {answerer} correct | Baseline correct | Verdict | Production | Baseline | Calls "
+        "| Input tokens | Cost | Mean latency | Answered by |\n|---|---|--:|--:|--:|---|---|---|--:|--:|--:|--:|---|\n"
     )
     for result in results:
         cells = [
@@ -71,6 +75,7 @@ def _table(answerer: str, results: list[RunResult]) -> Iterator[str]:
             *map(number, (result.cases, result.jev_correct, result.baseline_correct)),
             f"{_spoken(result.verdict)} ({p_value(result.p_value)})"
             + ", after relabeling" * bool(result.before_relabels),
+            result.production.status,
             plain(result.baseline) + " (written after the run)" * result.written_after_run,
             *map(number, (result.calls, result.input_tokens)),
             dollars(result.cost),
@@ -101,7 +106,9 @@ def _records(result: RunResult) -> Iterator[dict[str, Any]]:
         "relabels": result.before_relabels.relabels if result.before_relabels else 0,
         "verdict_before_relabels": result.before_relabels and result.before_relabels.verdict,
         "warnings": " ".join(result.warnings),
+        "production": result.production.status,
+        "production_summary": result.production.summary,
     }
-    about = {"record": "miss", "project": result.project, "run_id": result.run_id, "model": result.model}
-    for miss in result.misses:
-        yield vars(miss) | about | {"row": miss.position + 1}
+    about = {"project": result.project, "run_id": result.run_id, "model": result.model}
+    for miss in result.misses + result.fixed:
+        yield vars(miss) | about | {"record": "miss" if miss.missed else "fixed", "row": miss.position + 1}

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
 
+from app.alerts.health import HealthStatus
 from app.verdicts.schemas import BeforeRelabels
 from jevboard.evals.house_rule import Ruling
 from jevboard.evals.intervals import Range
@@ -35,8 +36,20 @@ class WriteUp:
 
 
 @dataclass(frozen=True)
+class Production:
+    """The project's health, as its own pages give it."""
+
+    status: HealthStatus
+    summary: str
+    needs_attention: bool
+
+
+@dataclass(frozen=True)
 class RunResult:
-    """Calls, tokens, cost and latency (in seconds) are those of all the run's answers, whoever paid for them.
+    """Calls, tokens, cost and latency (in seconds) are those of the run's answers, whoever paid for them.
+
+    `verdict` is about the run alone; `production` says whether what the project has published holds now. `misses` are
+    the write-ups of rows that the run gets wrong, and `fixed` those of rows that it gets right.
 
     Where `demo_model` is true, `jev_correct` is the demo model's count and says nothing about Jev.
     """
@@ -65,4 +78,6 @@ class RunResult:
     cost: float
     mean_latency: float | None
     misses: list[WriteUp]
+    fixed: list[WriteUp]
     warnings: list[str]
+    production: Production

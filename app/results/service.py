@@ -3,39 +3,81 @@
 from dataclasses import replace
 
 import numpy as np
-from sqlalchemy import Select, exists, func, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from app.baselines.predictions import default_baseline
+from app.alerts.health import Health, health_of
 from app.datasets.rows import PAGE_ROWS
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run, RunKind, RunStatus
 from app.kit.actors import Actor
 from app.kit.lookup import find_project, project_of
-from app.kit.paging import Page, Window, page_of
-from app.results.schemas import ResultFilter, RunResult, WriteUp
-from app.runs.columns import usage_of
+from app.kit.paging import Page, Window
+from app.results.schemas import Production, ResultFilter, RunResult, WriteUp
+from app.runs.columns import outcomes_of, usage_of
 from app.runs.details import details_at
+from app.runs.history import latest_of_each_line
 from app.runs.models import is_demo
-from app.verdicts.service import Judgement, judge_run, label_at
+from app.verdicts.service import Judgement, judge_by_default, label_at
 from jevboard.errors import InputError
 from jevboard.evals.arrays import unsigned
+from jevboard.evals.house_rule import Ruling, Verdict, cases
+from jevboard.evals.intervals import wilson
+
+_NO_CASES = Verdict(0, 0, 0, Ruling.UNJUDGED, wilson(0, 0), wilson(0, 0), 0, 0, 1.0, {})
 
 
 def page_of_results(session: Session, actor: Actor, selection: ResultFilter, window: Window) -> Page[RunResult]:
-    page = page_of(session, _runs(session, actor, selection), window)
-    return page.map(lambda run: result_of(session, run, with_text=selection.text))
+    lines = _lines(session, actor, selection)
+    return Page(_results(session, lines[window.offset : window.offset + window.limit], selection), len(lines))
 
 
 def all_results(session: Session, actor: Actor, selection: ResultFilter) -> list[RunResult]:
-    runs = session.scalars(_runs(session, actor, selection)).all()
-    return [result_of(session, run, with_text=selection.text) for run in runs]
+    return _results(session, _lines(session, actor, selection), selection)
 
 
-def result_of(session: Session, run: Run, *, with_text: bool = False) -> RunResult:
-    """Against the newest baseline that fits the run, or else the most common label."""
-    judged, project, usage = _judge(session, run), project_of(session, run), usage_of(session, run)
-    verdict = judged.result
+def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[list[int]]:
+    """For each line of the table, the runs that could stand there, the best first.
+
+    Monitors' runs often see the newest rows alone, and are left out. A run that was corrected or retried is as old as
+    the one that it was made from, and the demo model's come after all of Jev's.
+    """
+    query = select(Run.id, Run.project_id, Run.model, Run.kind, Run.source_id, Run.origin_id)
+    query = query.join(Project).where(Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0)
+    if selection.project is not None:
+        query = query.where(Run.project_id == find_project(session, selection.project, actor).id)
+    if actor.project_id is not None:
+        query = query.where(Run.project_id == actor.project_id)
+    ages: dict[int, int] = {}
+    projects: dict[int, list[tuple[bool, int, int]]] = {}
+    current = query.add_columns(latest_of_each_line().label("current"))
+    for run in session.execute(current.order_by(Project.name, Project.id, Run.id)):
+        made_from = run.origin_id or (run.source_id if run.kind == RunKind.RETRY else None) or run.id
+        ages[run.id] = ages.get(made_from, made_from)
+        if run.current:
+            projects.setdefault(run.project_id, []).append((not is_demo(run.model), ages[run.id], run.id))
+    ranked = [[run_id for *_, run_id in sorted(runs, reverse=True)] for runs in projects.values()]
+    return ranked if selection.runs == "latest" else [[run_id] for runs in ranked for run_id in runs]
+
+
+def _standing(session: Session, candidates: list[int]) -> Run:
+    """The first that has a labeled row, if any has."""
+    runs = (session.get_one(Run, run_id) for run_id in candidates)
+    if len(candidates) == 1:
+        return next(runs)
+    return next((run for run in runs if cases(outcomes_of(session, run)).any()), session.get_one(Run, candidates[0]))
+
+
+def _results(session: Session, lines: list[list[int]], selection: ResultFilter) -> list[RunResult]:
+    runs = [_standing(session, candidates) for candidates in lines]
+    projects = list({run.project_id: project_of(session, run) for run in runs}.values())
+    healths = {health.project.id: health for health in health_of(session, projects)}
+    return [_result(session, run, healths[run.project_id], selection.text) for run in runs]
+
+
+def _result(session: Session, run: Run, health: Health, with_text: bool) -> RunResult:
+    judged, project, usage = _judge(session, run), health.project, usage_of(session, run)
+    verdict, write_ups = judged.result, _write_ups(session, judged, with_text)
     return RunResult(
         project=project.slug,
         project_name=project.name,
@@ -60,33 +102,21 @@ def result_of(session: Session, run: Run, *, with_text: bool = False) -> RunResu
         input_tokens=usage.input_tokens,
         cost=usage.cost,
         mean_latency=usage.latency.mean if usage.latency else None,
-        misses=_misses(session, judged, with_text),
+        misses=[each for each in write_ups if each.missed],
+        fixed=[each for each in write_ups if not each.missed],
         warnings=judged.warnings,
+        production=Production(health.status, health.summary, health.needs_attention),
     )
-
-
-def _runs(session: Session, actor: Actor, selection: ResultFilter) -> Select[Run]:
-    """Without monitors' runs, which often see the newest rows alone, and all but the last of a chain of rescores."""
-    later = aliased(Run)
-    rescored = exists().where(later.source_id == Run.id, later.kind == RunKind.RESCORE, later.status == RunStatus.DONE)
-    judged = [Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0, (Run.kind != RunKind.RESCORE) | ~rescored]
-    if selection.project is not None:
-        judged.append(Run.project_id == find_project(session, selection.project, actor).id)
-    if actor.project_id is not None:
-        judged.append(Run.project_id == actor.project_id)
-    if selection.runs == "latest":
-        judged = [Run.id.in_(select(func.max(Run.id)).where(*judged).group_by(Run.project_id))]
-    return select(Run).join(Project).where(*judged).order_by(Project.name, Project.id, Run.id.desc())
 
 
 def _judge(session: Session, run: Run) -> Judgement:
     try:
-        return judge_run(session, run, default_baseline(session, run))
-    except InputError:  # one unusable upload must not take every project's results with it
-        return judge_run(session, run, None)
+        return judge_by_default(session, run)
+    except InputError as error:  # one run must not take every project's results with it
+        return Judgement(run, None, outcomes_of(session, run), {}, _NO_CASES, False, None, [error.detail])
 
 
-def _misses(session: Session, judged: Judgement, with_text: bool) -> list[WriteUp]:
+def _write_ups(session: Session, judged: Judgement, with_text: bool) -> list[WriteUp]:
     outcomes = judged.outcomes
     notes = session.scalars(select(MissNote).where(MissNote.project_id == judged.run.project_id)).all()
     noted = np.array([int(note.state_hash, 16) for note in notes], np.uint64)

@@ -5,7 +5,8 @@ from fastapi import Depends, Query
 from fastapi.responses import StreamingResponse
 from sqlalchemy.orm import Session
 
-from app.baselines.predictions import default_baseline, guesser
+from app.baselines.choosing import default_baseline
+from app.baselines.predictions import guesser
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.jobs.exports import download

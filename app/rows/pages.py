@@ -2,7 +2,8 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from app.baselines.predictions import default_baseline, guesser
+from app.baselines.choosing import default_baseline
+from app.baselines.predictions import guesser
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.kit.access import Editor, Viewer, page_router

@@ -3,9 +3,7 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Request, Response
 from sqlalchemy.orm import Session
 
-from app.baselines.predictions import default_baseline
 from app.baselines.service import find_baseline, listed_baselines
-from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run, RunStatus
 from app.kit.access import Viewer, page_router
 from app.kit.lookup import Db, Id
@@ -14,7 +12,7 @@ from app.kit.render import render
 from app.runs.lookup import PathRun
 from app.runs.models import is_demo
 from app.verdicts.schemas import CaseFilter
-from app.verdicts.service import judge_run, list_cases
+from app.verdicts.service import judge_by_default, judge_run, list_cases
 from jevboard.errors import InputError
 from jevboard.evals.intervals import wilson
 
@@ -34,9 +32,9 @@ def verdict(
     baseline_id: Id | None = None,
     against: Literal["common"] | None = None,
 ) -> Response:
-    chosen = None if against else _chosen(session, run, baseline_id)
     offered = list(session.scalars(listed_baselines(run.project_id).limit(_OFFERED)))
-    shown = _shown(session, run, chosen)
+    shown = _shown(session, run, baseline_id, common=bool(against))
+    chosen = shown["chosen"]
     return render(
         request,
         "verdicts/verdict.html",
@@ -51,18 +49,16 @@ def verdict(
 
 @router.get("/runs/{run_id}/verdict/summary")
 def summary(request: Request, _: Viewer, session: Db, run: PathRun, baseline_id: Id | None = None) -> Response:
-    return render(request, "verdicts/summary.html", **_shown(session, run, _chosen(session, run, baseline_id)))
+    return render(request, "verdicts/summary.html", **_shown(session, run, baseline_id))
 
 
-def _chosen(session: Session, run: Run, baseline_id: int | None) -> Baseline | None:
-    if baseline_id is not None:
-        return find_baseline(session, baseline_id, run.project_id)
-    return default_baseline(session, run)
-
-
-def _shown(session: Session, run: Run, chosen: Baseline | None) -> dict[str, Any]:
+def _shown(session: Session, run: Run, baseline_id: int | None, *, common: bool = False) -> dict[str, Any]:
+    chosen = None if baseline_id is None or common else find_baseline(session, baseline_id, run.project_id)
     shown = {"run": run, "demo": is_demo(run.model), "chosen": chosen, "judged": None, "problem": None}
+    if run.status != RunStatus.DONE:
+        return shown
     try:
-        return shown | {"judged": judge_run(session, run, chosen) if run.status == RunStatus.DONE else None}
+        judged = judge_run(session, run, chosen) if chosen or common else judge_by_default(session, run)
     except InputError as error:
         return shown | {"problem": error.detail}
+    return shown | {"judged": judged, "chosen": judged.baseline}

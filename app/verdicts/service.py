@@ -1,9 +1,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from sqlalchemy.orm import Session
 
+from app.baselines.choosing import opponent_of
 from app.baselines.predictions import predictions_of
 from app.baselines.service import fitting_of, rules_of, written_after
 from app.db.tables.baselines import Baseline
@@ -16,12 +18,14 @@ from app.runs.details import details_at
 from app.verdicts.schemas import BeforeRelabels, Case, CaseAnswer, CaseFilter, Mark
 from jevboard.errors import InputError
 from jevboard.evals import house_rule
-from jevboard.evals.house_rule import Predictions, Verdict
+from jevboard.evals.house_rule import Predictions, Ruling, Verdict
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.formats.fitting import dead_rules
 from jevboard.formats.problems import counted, listed, quoted
 
 MOST_COMMON = "most common label"
+
+_Judged = TypeVar("_Judged", Verdict, BeforeRelabels)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,23 @@ def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgemen
     if relabels := relabels_of(session, run, outcomes):
         then = house_rule.judge(relabels.before, predictions if baseline else house_rule.most_common(relabels.before))
         before = BeforeRelabels(relabels.count, then.jev_correct, then.baseline_correct, then.verdict)
-    return Judgement(run, baseline, outcomes, predictions, result, written_after(baseline, run), before, warnings)
+    late = written_after(session, baseline, run)
+    return Judgement(run, baseline, outcomes, predictions, result, late, before, warnings)
+
+
+def judge_by_default(session: Session, run: Run) -> Judgement:
+    """Where the project has baselines and none can be used, beating the most common label is no pass."""
+    opponent = opponent_of(session, run)
+    judged = judge_run(session, run, opponent.baseline)
+    judged = replace(judged, warnings=opponent.passed_over + judged.warnings)
+    if opponent.baseline or not opponent.passed_over:
+        return judged
+    before = judged.before_relabels
+    return replace(judged, result=_no_pass(judged.result), before_relabels=before and _no_pass(before))
+
+
+def _no_pass(outcome: _Judged) -> _Judged:
+    return replace(outcome, verdict=Ruling.UNJUDGED) if outcome.verdict == Ruling.PASS else outcome
 
 
 def list_cases(session: Session, judgement: Judgement, window: Window, which: CaseFilter) -> Page[Case]:

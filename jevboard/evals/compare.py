@@ -50,6 +50,7 @@ class QuestionComparison:
 
     `flips` counts changed predictions. `crossings` counts rows on different sides of `gate`, `flips_across` those that
     did both, and `flips_past_gate` the flips that it lets through in either run. `relabeled` rows differ in their gold.
+    `repeats` are each run's scored rows that are left out because an earlier row has the same state.
     """
 
     type: str
@@ -76,6 +77,7 @@ class QuestionComparison:
     gate: float | None
     flips_across: int
     relabeled: int
+    repeats: tuple[int, int]
 
 
 def mcnemar(fixes: int, breaks: int) -> float:
@@ -173,6 +175,7 @@ class Pairing:
             gate=self.gate,
             flips_across=counts[Change.FLIPPED_ACROSS],
             relabeled=int(self._differ("gold").sum()),
+            repeats=(_repeats(a, qid), _repeats(b, qid)),
         )
 
     def _differ(self, part: str) -> Mask:
@@ -201,6 +204,10 @@ def _first_rows(outcomes: Outcomes, qid: str) -> tuple[Ints, Sample]:
         return nothing, Sample("choice", np.zeros(0), nothing, np.zeros(0, np.bool_), nothing)
     gated = outcomes.gated(qid)
     return gated.index[gated.sample.first], gated.sample.take(gated.sample.first)
+
+
+def _repeats(outcomes: Outcomes, qid: str) -> int:
+    return int((~outcomes.gated(qid).sample.first).sum()) if qid in outcomes.columns else 0
 
 
 def _ece(outcomes: Outcomes, qid: str, index: Ints, right: Mask) -> float | None:

@@ -21,6 +21,7 @@ class Ruling(StrEnum):
     TIE = "tie"
     LOST = "lost"
     TOO_EASY = "too_easy"
+    UNJUDGED = "unjudged"  # there are no cases, or no baseline that a win over would mean anything
 
 
 @dataclass(frozen=True)

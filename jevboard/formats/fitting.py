@@ -56,6 +56,11 @@ class Fitting:
         answers = ({key: value} for key in self._fit.keys for value, _ in self._answers.labels[key].items())
         return [message for answer in answers for message in self._fit.misfits(answer)][:_MOST_MISFITS]
 
+    def garbled(self) -> list[str]:
+        """The questions that most of the answers do not fit."""
+        given = {qid: self._answers.labels[key].total for key, qid in self._fit.keys.items()}
+        return [qid for qid in self.answered if 2 * sum(self._fit.counts[qid]) < given[qid]]
+
     def warnings(self, asked: list[str]) -> list[str]:
         """What handicaps the baseline on the questions `asked`."""
         warnings = [f"{misfit} Where the baseline answers so, it counts as wrong." for misfit in self.misfits()]

@@ -212,3 +212,11 @@ def test_any_state_comes_back_as_it_went_in(site):
     assert site.get("/results", text=True)["items"][0]["misses"][0]["state"] == states[1]
     for page in (f"/compare?a={run}&b={run}&change=paired", f"/runs/{run}/verdict", "/api/v1/results.md?text=true"):
         assert "<script>" not in site.page(page)
+
+
+@sqlite_only
+def test_a_comparison_says_how_many_repeated_rows_it_leaves_out(site):
+    a, b = site.run(tickets(6) + tickets(3)), site.run(tickets(6) + tickets(1))
+    team = site.get("/compare", a=a["id"], b=b["id"])["questions"]["team"]
+    assert (team["paired"], team["unpaired"], team["repeats"]) == (6, 0, [3, 1])
+    assert "leaves out 3 repeated rows of A and 1 of B" in site.page("/compare", a=a["id"], b=b["id"])

@@ -7,10 +7,12 @@ from sqlalchemy import update
 
 from app.db.engine import transaction
 from app.db.tables.projects import Project
-from app.db.tables.runs import MissNote, Run
+from app.db.tables.runs import MissNote, Run, RunArrays
+from app.runs.arrays import kept, npz
 from jevboard.formats.hashes import pairing_hash
 from tests.baselines.cases import TEAM, THREE, billing_if, run_three, write
 from tests.databases import sqlite_only
+from tests.team import QUESTIONS, jsonl, plausible, tickets
 
 AWKWARD = "=SUM(A1) | <img src=x> **b** _i_ [a](http://b) `c` ~~d~~ &amp; \\"
 
@@ -80,11 +82,10 @@ def test_write_ups_are_exported_and_case_text_only_when_asked_for(site):
     note("the app crashes", "boundary_flip")
     note("a state of another dataset", text="Not about this run.")
     note("Please REFUND me", text="Not about this project.", project_id=other)
-    misses = site.get("/results")["items"][0]["misses"]
-    assert [(miss["position"], miss["kind"], miss["missed"]) for miss in misses] == [
-        (1, "boundary_flip", False),
-        (2, "model_error", True),
-    ]
+    (result,) = site.get("/results")["items"]
+    assert [[each["position"] for each in result[part]] for part in ("misses", "fixed")] == [[2], [1]]
+    assert [record["record"] for record in records(site)] == ["result", "miss", "fixed"]
+    assert "Could be either." not in site.page("/results") + site.page("/api/v1/results.md")
     for path in ("/results", "/api/v1/results", "/api/v1/results.md", "/api/v1/results.csv"):
         without = site.page(path)
         assert "Paying is billing." in without
@@ -104,7 +105,7 @@ def test_users_text_stays_text_in_both_exports(site):
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(site.page("/api/v1/results.md"))
     spans = [child for token in tokens if token.type == "inline" for child in token.children]
     assert sum(AWKWARD in span.content for span in spans if span.type == "text") == 5
-    assert sum(token.type == "td_open" for token in tokens) == 12
+    assert sum(token.type == "td_open" for token in tokens) == 13
     assert "<img src=x>" not in site.page("/results")
 
 
@@ -124,3 +125,78 @@ def test_with_no_finished_run_the_table_says_so(site):
     assert site.get("/results") == {"items": [], "total": 0}
     assert "No run has finished yet" in site.page("/results")
     assert records(site) == []
+
+
+def standing(site, **params):
+    return [(each["run_id"], each["verdict"]) for each in site.get("/results", **params)["items"]]
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("rows", "flaw"),
+    [
+        ([row | {"state": row["state"] + "."} for row in THREE], "no more than half of the rows"),
+        ([row | {"labels": {"team": "dept. 4"}} for row in THREE], "are none of the question"),
+        ([row | {"labels": {"guess": "tech"}} for row in THREE], "it does not answer"),
+    ],
+)
+def test_an_unusable_baseline_never_hands_jev_a_pass(site, rows, flaw):
+    run = run_three(site, 3)
+    site.upload("/projects/desk/baselines/import", jsonl(rows))
+    assert standing(site) == [(run["id"], "unjudged")]
+    for path in ("/results", "/api/v1/results.md", "/api/v1/results.csv", f"/runs/{run['id']}/verdict"):
+        assert (flaw in site.page(path), "unjudged" in site.page(path)) == (True, True), path
+    assert "unjudged" in site.page(f"/runs/{run['id']}/verdict/summary")
+
+    write(site, billing_if("refund", "paid"))
+    site.upload("/projects/desk/baselines/import", jsonl(rows))
+    assert standing(site) == [(run["id"], "too_easy")]
+    assert flaw in site.get("/results")["items"][0]["warnings"][0]
+
+
+@sqlite_only
+def test_a_baseline_for_other_questions_is_no_obstacle(site):
+    write(site, {"spam": {"default": False}}, question_set_id=site.questions({"spam": {"kind": "noul"}}))
+    run = run_three(site, 3)
+    assert standing(site) == [(run["id"], "pass")]
+
+
+def test_the_result_is_the_latest_real_run_with_labels_however_others_are_corrected(site):
+    old, new = run_three(site, 3), run_three(site, 1, fresh=True)
+    correction = {"question": "team", "label": "billing", "reason": "a fee"}
+    corrected = site.post(f"/runs/{old['id']}/rows/1/label", correction)
+    demo = site.run(THREE, TEAM, model="demo-model")
+    bare = run_three(site, 3)
+    with transaction() as session:  # as a monitor's new rows, or an imported cache, can be
+        outcomes = kept(session, bare["id"], "outcomes")
+        unlabeled = npz(outcomes | {"gold": outcomes["gold"] * 0 - 1})
+        session.execute(update(RunArrays).filter_by(run_id=bare["id"], name="outcomes").values(data=unlabeled))
+    assert standing(site) == [(new["id"], "lost")]
+    assert [run_id for run_id, _ in standing(site, runs="all")] == [each["id"] for each in (bare, new, corrected, demo)]
+    for path in ("/results", "/api/v1/results.md", "/api/v1/results.csv"):
+        assert "no labeled rows" in site.page(path, runs="all")
+    latest = site.post(f"/runs/{new['id']}/rows/1/label", correction)
+    assert standing(site)[0][0] == latest["id"]
+
+
+@sqlite_only
+def test_a_reworded_run_costs_one_call_a_row(site):
+    first = site.run(tickets(10))
+    reworded = site.questions(QUESTIONS | {"urgent": {"kind": "noul", "instructions": "Can it wait?"}})
+    site.finish(site.post(f"/runs/{first['id']}/repeat", {"question_set_id": reworded})["id"])
+    results = site.get("/results", runs="all")["items"]
+    assert [(each["calls"], each["input_tokens"]) for each in results] == [(10, 1000), (10, 1000)]
+
+
+@sqlite_only
+def test_no_page_or_export_says_only_that_jev_passes_while_production_is_failing(site):
+    run = site.run(tickets(300))
+    site.publish(run)
+    assert "Jev passes in 1 of 1" in site.page("/results")
+    site.jev.answer = plausible(worse_by=0.4)
+    worse = site.run(tickets(300, start=300), fresh=True)
+    assert site.post("/projects/desk/checks", {"run_id": worse["id"]})["status"] == "failed"
+    (result,), summary = site.get("/results")["items"], "Revision 1 on production is failing."
+    assert (result["verdict"], result["production"]["status"]) == ("pass", "failing")
+    assert "Jev passes in 0 of 1" in site.page("/results")
+    assert all(summary in site.page(path) for path in ("/results", "/api/v1/results.md", "/api/v1/results.csv"))

@@ -4,7 +4,8 @@ import re
 import pytest
 from sqlalchemy import update
 
-from app.baselines.predictions import default_baseline, guesser
+from app.baselines.choosing import default_baseline
+from app.baselines.predictions import guesser
 from app.db.engine import transaction
 from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Row
@@ -191,3 +192,14 @@ def test_a_pass_won_by_relabeling_toward_the_model_shows_the_verdict_without_it(
     for shown in (path, path + "/summary", "/results", "/api/v1/results.md"):
         assert re.search(r"Without the 1 label changed.*too easy", site.page(shown)), shown
     assert '"1","too_easy"' in site.page("/api/v1/results.csv")
+
+
+@sqlite_only
+def test_a_baseline_stays_marked_as_late_on_every_run_that_has_the_same_answers(site):
+    answer = site.jev.answer
+    site.jev.answer = lambda state, asked: {"answers": {}} if "ticket 3 " in state else answer(state, asked)
+    run = site.run(tickets(10))
+    baseline, site.jev.answer = write(site, KEYWORDS), answer
+    again = [("retry", None), ("repeat", {}), ("repeat", {"fresh": True})]
+    runs = [site.finish(site.post(f"/runs/{run['id']}/{how}", body)["id"]) for how, body in again]
+    assert [verdict(site, each, baseline)["written_after_run"] for each in runs] == [True, True, False]

@@ -1,0 +1,59 @@
+"""Which baseline a run is held against when nobody names one."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from app.baselines.predictions import can_read, knows_the_rows
+from app.baselines.service import fitting_of, listed_baselines, shared_ids
+from app.datasets.rows import label_fit
+from app.db.tables.baselines import Baseline
+from app.db.tables.runs import Run
+from app.kit.lookup import project_of
+from app.questions.service import recent_question_sets
+from jevboard.formats.problems import listed, quoted
+
+_CANDIDATES = 20
+
+
+@dataclass(frozen=True)
+class Opponent:
+    """No `baseline` is the most common label. `passed_over` says why each newer one would hand Jev the win."""
+
+    baseline: Baseline | None
+    passed_over: list[str]
+
+
+def opponent_of(session: Session, run: Run) -> Opponent:
+    passed_over: list[str] = []
+    for baseline in session.scalars(listed_baselines(run.project_id).limit(_CANDIDATES)).all():
+        if not (flaw := _flaw(session, run, baseline)):
+            return Opponent(baseline, passed_over)
+        if not _is_for_other_questions(session, run, baseline):
+            passed_over.append(f"The baseline {quoted(baseline.name)} cannot be used on this run: {flaw}.")
+    return Opponent(None, passed_over)
+
+
+def default_baseline(session: Session, run: Run) -> Baseline | None:
+    return opponent_of(session, run).baseline
+
+
+def _flaw(session: Session, run: Run, baseline: Baseline) -> str | None:
+    if not can_read(run, baseline):
+        return "its rules read the text, and an imported run has none"
+    labeled = label_fit(run.dataset_version, run.questions).keys.values() if run.dataset_version else run.questions
+    asked = {qid: question for qid, question in run.questions.items() if qid in labeled}
+    fitting = fitting_of(baseline, asked)
+    if unanswered := [qid for qid in asked if qid not in fitting.answered]:
+        return f"it does not answer {listed(unanswered)}"
+    if garbled := fitting.garbled():
+        return f"most of its answers to {listed(garbled)} are none of the question's labels"
+    if baseline.rules is None and not knows_the_rows(session, run, baseline):
+        return "it has predictions for no more than half of the rows, whose states must be exactly as in the dataset"
+    return None
+
+
+def _is_for_other_questions(session: Session, run: Run, baseline: Baseline) -> bool:
+    ids = baseline.question_ids
+    others = recent_question_sets(session, project_of(session, run))
+    return not shared_ids(ids, run.questions) and any(shared_ids(ids, each.questions) for each in others)
