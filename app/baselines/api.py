@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from app.baselines import service
 from app.baselines.lookup import PathBaseline
-from app.baselines.schemas import BaselineOut, NewBaseline, Trial, TrialResult
+from app.baselines.schemas import BaselineChanges, BaselineOut, NewBaseline, Trial, TrialResult
 from app.baselines.trials import preview_rules
 from app.baselines.uploads import PredictionsOrder, start_upload
 from app.db.tables.jobs import Job
@@ -64,4 +64,11 @@ def list_baselines(_: Viewer, session: Db, project: PathProject, window: Paged) 
 @router.get("/baselines/{baseline_id}")
 def read_baseline(_: Viewer, baseline: PathBaseline) -> BaselineOut:
     """Read a baseline."""
+    return BaselineOut.model_validate(baseline)
+
+
+@router.patch("/baselines/{baseline_id}")
+def change_baseline(actor: Editor, session: Db, baseline: PathBaseline, changes: BaselineChanges) -> BaselineOut:
+    """Retire a baseline, or bring it back."""
+    service.retire(session, actor, baseline, changes.retired)
     return BaselineOut.model_validate(baseline)

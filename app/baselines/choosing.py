@@ -13,25 +13,31 @@ from app.kit.lookup import project_of
 from app.questions.service import recent_question_sets
 from jevboard.formats.problems import listed, quoted
 
-_CANDIDATES = 20
+_CANDIDATES = 50
 
 
 @dataclass(frozen=True)
 class Opponent:
-    """No `baseline` is the most common label. `passed_over` says why each newer one would hand Jev the win."""
+    """No `baseline` is the most common label. Newer ones were passed over: `unusable` and `retired` say which."""
 
     baseline: Baseline | None
-    passed_over: list[str]
+    unusable: list[str]
+    retired: list[str]
 
 
 def opponent_of(session: Session, run: Run) -> Opponent:
-    passed_over: list[str] = []
+    """The newest baseline that would not hand Jev the win."""
+    unusable: list[str] = []
+    retired: list[str] = []
     for baseline in session.scalars(listed_baselines(run.project_id).limit(_CANDIDATES)).all():
-        if not (flaw := _flaw(session, run, baseline)):
-            return Opponent(baseline, passed_over)
-        if not _is_for_other_questions(session, run, baseline):
-            passed_over.append(f"The baseline {quoted(baseline.name)} cannot be used on this run: {flaw}.")
-    return Opponent(None, passed_over)
+        flaw, name = _flaw(session, run, baseline), quoted(baseline.name)
+        if not flaw and not baseline.retired_at:
+            return Opponent(baseline, unusable, retired)
+        if not flaw:  # or retiring the one that Jev loses to would pass unseen
+            retired.append(f"The baseline {name} fits this run, but is retired.")
+        elif not baseline.retired_at and not _is_for_other_questions(session, run, baseline):
+            unusable.append(f"The baseline {name} cannot be used on this run: {flaw}.")
+    return Opponent(None, unusable, retired)
 
 
 def default_baseline(session: Session, run: Run) -> Baseline | None:

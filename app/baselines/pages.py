@@ -8,7 +8,7 @@ from starlette.datastructures import UploadFile
 from app.baselines import service
 from app.baselines.form import MOST_QUESTIONS, RulesForm, as_json, read_json
 from app.baselines.lookup import PathBaseline
-from app.baselines.schemas import NewBaseline, Trial
+from app.baselines.schemas import BaselineChanges, NewBaseline, Trial
 from app.baselines.trials import preview_rules
 from app.baselines.uploads import PredictionsOrder, start_upload
 from app.datasets.service import listed_datasets
@@ -64,6 +64,13 @@ def baseline(request: Request, _: Viewer, session: Db, baseline: PathBaseline, w
         runs=runs.map(lambda run: (run, service.written_after(session, baseline, run))),
         window=window,
     )
+
+
+@router.post("/baselines/{baseline_id}/retire")
+def retire_baseline(actor: Editor, session: Db, baseline: PathBaseline, typed: Typed) -> Response:
+    retired = parse(BaselineChanges, typed).retired
+    service.retire(session, actor, baseline, retired)
+    return redirect(f"/baselines/{baseline.id}", None if retired else "The baseline is in use again.")
 
 
 @router.get("/projects/{slug}/baselines/new")

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from app.db.tables.baselines import BaselineKind
-from app.kit.inputs import Name, Shown
+from app.kit.inputs import Body, Name, Shown
 from app.kit.lookup import Id
 from jevboard.evals.baselines import Rules
 from jevboard.evals.intervals import Share
@@ -80,3 +80,8 @@ class BaselineOut(Shown):
     warnings: list[str]
     author: str
     created_at: datetime
+    retired_at: datetime | None
+
+
+class BaselineChanges(Body):
+    retired: bool = Field(description="A retired baseline judges a run only where it is named.")

@@ -6,13 +6,14 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.baselines.schemas import NewBaseline
+from app.db.tables.base import now
 from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunKind
 from app.kit.actors import Actor, audit
 from app.kit.errors import NotFound
-from app.kit.lookup import find
+from app.kit.lookup import find, project_of
 from app.questions.service import recent_question_sets
 from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Rules
@@ -34,10 +35,19 @@ def create_baseline(
     return baseline
 
 
+def retire(session: Session, actor: Actor, baseline: Baseline, retired: bool) -> None:
+    if retired != (baseline.retired_at is not None):
+        baseline.retired_at = now() if retired else None
+        action = "baseline.retired" if retired else "baseline.restored"
+        audit(session, actor, action, f"Baseline {baseline.id}, {baseline.name}", project_of(session, baseline))
+
+
 def just_saved(session: Session, project: Project, new: NewBaseline) -> Baseline | None:
     """The newest baseline, if saving this would only make it again, as after the browser's Back."""
     newest = session.scalar(listed_baselines(project.id).limit(1))
-    return newest if newest and (newest.name, newest.rules) == (new.name, new.written()) else None
+    return (
+        newest if newest and (newest.name, newest.rules, newest.retired_at) == (new.name, new.written(), None) else None
+    )
 
 
 def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]:

@@ -67,8 +67,8 @@ def judge_by_default(session: Session, run: Run) -> Judgement:
     """Where the project has baselines and none can be used, beating the most common label is no pass."""
     opponent = opponent_of(session, run)
     judged = judge_run(session, run, opponent.baseline)
-    judged = replace(judged, warnings=opponent.passed_over + judged.warnings)
-    if opponent.baseline or not opponent.passed_over:
+    judged = replace(judged, warnings=opponent.unusable + opponent.retired + judged.warnings)
+    if opponent.baseline or not opponent.unusable:
         return judged
     before = judged.before_relabels
     return replace(judged, result=_no_pass(judged.result), before_relabels=before and _no_pass(before))

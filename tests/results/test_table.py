@@ -200,3 +200,19 @@ def test_no_page_or_export_says_only_that_jev_passes_while_production_is_failing
     assert (result["verdict"], result["production"]["status"]) == ("pass", "failing")
     assert "Jev passes in 0 of 1" in site.page("/results")
     assert all(summary in site.page(path) for path in ("/results", "/api/v1/results.md", "/api/v1/results.csv"))
+
+
+def test_a_retired_baseline_is_passed_over_and_named_if_it_fitted(site):
+    run, strong = run_three(site, 3), write(site, billing_if("refund", "paid"))
+    useless = site.upload("/projects/desk/baselines/import", jsonl([{"state": "else", "labels": {"team": "tech"}}]))
+    assert site.call("PATCH", f"/baselines/{useless['id']}", 200, json={"retired": True})["retired_at"]
+    assert site.get("/results")["items"][0]["warnings"] == []
+    site.http.post(f"/baselines/{strong['id']}/retire", data={"retired": "true"})
+    (result,) = site.get("/results")["items"]
+    assert (result["verdict"], result["warnings"]) == (
+        "pass",
+        ['The baseline "keywords" fits this run, but is retired.'],
+    )
+    assert site.get(f"/runs/{run['id']}/verdict", baseline_id=strong["id"])["verdict"] == "too_easy"
+    site.call("PATCH", f"/baselines/{strong['id']}", 200, json={"retired": False})
+    assert standing(site) == [(run["id"], "too_easy")]
