@@ -35,7 +35,7 @@ class HealthStatus(StrEnum):
     NOTHING_LIVE = "nothing live"
 
 
-_TROUBLE = (HealthStatus.FAILING, HealthStatus.MONITOR_DOWN, HealthStatus.MODEL_CHANGED)
+TROUBLE = (HealthStatus.FAILING, HealthStatus.MONITOR_DOWN, HealthStatus.MODEL_CHANGED)
 _SUMMARIES = {
     HealthStatus.FAILING: "Revision {} on {} is failing.",
     HealthStatus.MONITOR_DOWN: "A monitor is not running, so it is not known whether revision {} on {} holds.",
@@ -74,7 +74,7 @@ class Health:
     @property
     def deciding(self) -> ChannelHealth | None:
         """The channel in the worst trouble, or else the first."""
-        troubled = (each for status in _TROUBLE for each in self.channels if each.status == status)
+        troubled = (each for status in TROUBLE for each in self.channels if each.status == status)
         return next(troubled, self.channels[0] if self.channels else None)
 
     @property
@@ -87,7 +87,7 @@ class Health:
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.alerts or self.failing_webhooks) or self.status in _TROUBLE
+        return bool(self.alerts or self.failing_webhooks) or self.status in TROUBLE
 
     def of_channel(self, name: str) -> ChannelHealth | None:
         return next((each for each in self.channels if each.channel.name == name), None)

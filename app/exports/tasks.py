@@ -1,6 +1,7 @@
 from sqlalchemy.orm import Session
 
-from app.baselines.predictions import default_baseline, guesser
+from app.baselines.choosing import default_baseline
+from app.baselines.predictions import guesser
 from app.datasets.exports import jsonl_lines, table_lines
 from app.datasets.rows import find_version
 from app.db.tables.baselines import Baseline

@@ -24,7 +24,7 @@ def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
     yield "A case is right only if every labeled question is. Only a win over a baseline short of full marks passes.\n"
     if not results:
         yield "\nNo run has finished yet.\n"
-    troubled = {result.project: result for result in results if result.production.needs_attention}
+    troubled = {result.project: result for result in results if result.production.in_trouble}
     for result in troubled.values():
         yield f"\n**{plain(result.project_name)} needs attention.** {plain(result.production.summary)}\n"
     if jev := [result for result in results if not result.demo_model]:

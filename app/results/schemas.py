@@ -37,11 +37,11 @@ class WriteUp:
 
 @dataclass(frozen=True)
 class Production:
-    """The project's health, as its own pages give it."""
+    """The project's health, as its own pages give it. `in_trouble` is failing, monitor down or model changed."""
 
     status: HealthStatus
     summary: str
-    needs_attention: bool
+    in_trouble: bool
 
 
 @dataclass(frozen=True)

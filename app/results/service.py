@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.alerts.health import Health, health_of
+from app.alerts.health import TROUBLE, Health, health_of
 from app.datasets.rows import PAGE_ROWS
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run, RunKind, RunStatus
@@ -43,7 +43,7 @@ def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[list
     the one that it was made from, and the demo model's come after all of Jev's.
     """
     query = select(Run.id, Run.project_id, Run.model, Run.kind, Run.source_id, Run.origin_id)
-    query = query.join(Project).where(Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0)
+    query = query.join(Project).where(Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0, ~Project.hidden)
     if selection.project is not None:
         query = query.where(Run.project_id == find_project(session, selection.project, actor).id)
     if actor.project_id is not None:
@@ -105,7 +105,7 @@ def _result(session: Session, run: Run, health: Health, with_text: bool) -> RunR
         misses=[each for each in write_ups if each.missed],
         fixed=[each for each in write_ups if not each.missed],
         warnings=judged.warnings,
-        production=Production(health.status, health.summary, health.needs_attention),
+        production=Production(health.status, health.summary, health.status in TROUBLE),
     )
 
 

@@ -190,11 +190,11 @@ def test_a_reworded_run_costs_one_call_a_row(site):
 
 @sqlite_only
 def test_no_page_or_export_says_only_that_jev_passes_while_production_is_failing(site):
-    run = site.run(tickets(300))
+    run = site.run(tickets(200))
     site.publish(run)
     assert "Jev passes in 1 of 1" in site.page("/results")
-    site.jev.answer = plausible(worse_by=0.4)
-    worse = site.run(tickets(300, start=300), fresh=True)
+    site.jev.answer = plausible(worse_by=0.22)
+    worse = site.run(tickets(200, start=200), fresh=True)
     assert site.post("/projects/desk/checks", {"run_id": worse["id"]})["status"] == "failed"
     (result,), summary = site.get("/results")["items"], "Revision 1 on production is failing."
     assert (result["verdict"], result["production"]["status"]) == ("pass", "failing")
