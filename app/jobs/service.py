@@ -32,9 +32,13 @@ def start(
     """The job exists if and only if the session commits. `title` reads like "Importing rows.csv"."""
     job = Job(kind=kind, author=actor.name, project_id=project_id, title=title, subject_id=subject_id)
     job.params, job.file = params or {}, files.name_of(file) if file else None
-    session.add(job)
-    session.flush()
-    enqueue(session, turn_at(job.id))
+    try:
+        session.add(job)
+        session.flush()
+        enqueue(session, turn_at(job.id))
+    except BaseException:
+        files.remove(files.name_of(file) if file else None)
+        raise
     return job
 
 

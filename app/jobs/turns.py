@@ -22,6 +22,7 @@ from app.jobs import files, status
 from app.jobs.service import stored_error
 from app.kit.actors import Actor
 from app.kit.errors import refusal
+from app.kit.races import guarded_transaction
 from app.settings import settings
 from jevboard.errors import InputError
 
@@ -143,7 +144,7 @@ def _attempt(job: Job, handle: Handler) -> None:
     try:
         if job.lost_turns > MOST_LOST_TURNS:
             raise refusal(500, f"This was interrupted {MOST_LOST_TURNS} times. The server's log may say why.")
-        with suppress(Interrupted), transaction() as session:
+        with suppress(Interrupted), guarded_transaction() as session:
             work = Work(session, job)
             _end(work, JobState.DONE, result=handle(session, work) or {})
         return

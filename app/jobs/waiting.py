@@ -20,6 +20,7 @@ from app.jobs import status, tasks
 from app.jobs.service import failure_of
 from app.jobs.turns import LEFT_TO_WORKERS, take_turn, within_reach
 from app.kit.errors import NotFound
+from app.kit.races import guarded_transaction
 from jevboard.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class WhenDone(Response):
         await response(scope, receive, send)
 
     def _answer(self, request: Request, job: Job) -> Response:
-        with transaction() as session:
+        with guarded_transaction() as session:
             request.state.session = session
             if (error := failure_of(job)) is None:
                 return self.then(session, job)

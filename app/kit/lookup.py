@@ -1,6 +1,5 @@
 """From ids in a request to records that the caller may see. Another project's record is not found."""
 
-import re
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
@@ -9,11 +8,12 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.engine import REQUEST_CONNECTIONS, transaction
+from app.db.engine import REQUEST_CONNECTIONS
 from app.db.tables.base import ProjectRecord
 from app.db.tables.projects import Project
 from app.kit.actors import Actor
 from app.kit.errors import NotFound
+from app.kit.races import guarded_transaction, noun_of, rely_on
 
 R = TypeVar("R", bound=ProjectRecord)
 
@@ -22,7 +22,7 @@ Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
 
 
 def _session(request: Request) -> Iterator[Session]:
-    with transaction() as session:
+    with guarded_transaction() as session:
         request.state.session = session
         yield session
 
@@ -34,25 +34,30 @@ Db = Annotated[Session, Depends(_session, scope="function", max_concurrency=REQU
 def find(session: Session, kind: type[R], record_id: int, within: Project | Actor | int) -> R:
     """The record, if it is in the project (or project id) or visible to the actor."""
     record = session.get(kind, record_id) if 0 <= record_id <= LARGEST_ID else None
-    if record is not None and not getattr(record, "hidden", False) and not project_of(session, record).hidden:
-        if isinstance(within, Actor):
-            if within.sees(record.project_id):
-                return record
-        elif record.project_id == (within if isinstance(within, int) else within.id):
-            return record
-    noun = re.sub(r"(?<=.)([A-Z])", r" \1", kind.__name__).lower()
-    raise NotFound(f"There is no {noun} {record_id}{'' if isinstance(within, Actor) else ' in this project'}.")
+    if isinstance(within, Actor):
+        allowed = record is not None and within.sees(record.project_id)
+    else:
+        allowed = record is not None and record.project_id == (within if isinstance(within, int) else within.id)
+    if record is None or not allowed or getattr(record, "hidden", False) or project_of(session, record).hidden:
+        raise NotFound(
+            f"There is no {noun_of(kind)} {record_id}{'' if isinstance(within, Actor) else ' in this project'}."
+        )
+    rely_on(session, record)
+    return record
 
 
 def find_project(session: Session, slug: str, actor: Actor) -> Project:
     project = session.scalar(select(Project).where(Project.slug == slug, ~Project.hidden))
     if project is None or not actor.sees(project.id):
         raise NotFound(f"There is no project {slug!r}.")
+    rely_on(session, project)
     return project
 
 
 def project_of(session: Session, record: ProjectRecord) -> Project:
-    return session.get_one(Project, record.project_id)
+    if (project := session.get(Project, record.project_id)) is None:
+        raise NotFound("The project has been deleted.")
+    return project
 
 
 def _project(request: Request, session: Db, slug: str) -> Project:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from sqlalchemy import Select, delete, func, select, update
-from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
 from app.db.engine import lock
@@ -19,7 +18,7 @@ from app.imports import staging
 from app.jobs import service as jobs
 from app.jobs.waiting import SMALL_ROWS
 from app.kit.actors import Actor, audit
-from app.kit.errors import Conflict, NotFound
+from app.kit.errors import Conflict
 from app.kit.inputs import Body, Name
 from app.kit.lookup import project_of
 from app.removal import plans, purging
@@ -97,16 +96,9 @@ def noun_of(record: Removable) -> str:
 
 
 def _hold(session: Session, record: Removable) -> Project:
-    """Publishing takes the project's lock too, so no revision appears between the check and the deletion."""
-    gone = NotFound(f"The {noun_of(record)} has been deleted.")
-    try:
-        project = record if isinstance(record, Project) else project_of(session, record)
-        lock(session, project)
-        lock(session, record)
-    except InvalidRequestError:
-        raise gone from None
-    if project.hidden or (isinstance(record, Run) and record.hidden):
-        raise gone
+    """Every write holds its project's lock, so no revision appears between the check and the deletion."""
+    project = record if isinstance(record, Project) else project_of(session, record)
+    lock(session, record)
     return project
 
 
