@@ -37,7 +37,7 @@ function show(index, aim) {
     keepInView(layout, mark.y[0]);
     if (!aim) return;
     Object.assign(layout.shapes[1], { y0: aim.target, y1: aim.target, visible: true });
-    layout.shapes[1].label.text = `Target ${aim.text}`;
+    layout.shapes[1].name = `Target ${aim.text}`;
     keepInView(layout, aim.target);
   });
   set(byId("threshold"), step?.texts.cut ?? "");

@@ -44,7 +44,6 @@ def cost_chart(explorer: Explorer, costs: Costs) -> Figure:
         _chosen(costs.chosen.coverage, costs.chosen.total),
     ]
     shapes = [_upright(costs.chosen.coverage), charts.level(costs.escalating_all.total, "Escalating everything")]
-    shapes[1]["label"] |= {"textposition": "middle", "yanchor": "bottom"}
     return _figure(traces, _axes(explorer)[0], charts.axis("Cost a month", tickprefix="$", rangemode="tozero"), shapes)
 
 

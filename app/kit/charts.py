@@ -17,6 +17,7 @@ def label(text: str) -> str:
 
 def axis(title: str | None, *, percent: bool = False, **settings: Any) -> dict[str, Any]:
     base = {"gridcolor": "var(--line)", "zeroline": False, "fixedrange": True, "automargin": True}
+    base["ticklabelstandoff"] = 4  # keeps the two axes' labels apart at their corner
     titled = {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}
     return base | titled | ({"tickformat": ".1~%"} if percent else {}) | settings
 
@@ -46,7 +47,6 @@ def band(x: list[Any], low: list[float], high: list[float]) -> dict[str, Any]:
 
 
 def level(y: float, text: str) -> dict[str, Any]:
-    """A dotted line across the plot, for `shapes`."""
+    """A dotted line across the plot, for `shapes`. The legend names it, since a curve may cross it anywhere."""
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y}
-    caption = {"text": text, "textposition": "start", "yanchor": "top", "font": {"size": 11, "color": MUTED}}
-    return line | {"line": {"color": MUTED, "width": 1, "dash": "dot"}, "label": caption}
+    return line | {"line": {"color": MUTED, "width": 1, "dash": "dot"}, "name": text, "showlegend": True}

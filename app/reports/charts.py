@@ -58,18 +58,13 @@ def reliability(bins: Sequence[Bin], stated: str, observed: str, link: Callable[
         ],
         "links": [link(index) for index, _, _ in filled],
     }
-    counts = [b.count for _, b, _ in filled]
     bars = {
         "type": "bar",
         "x": [(b.lo + b.hi) / 2 for _, b, _ in filled],
-        "y": counts,
+        "y": [b.count for _, b, _ in filled],
         "width": 0.92 / max(len(bins), 1),
         "yaxis": "y2",
         "marker": {"color": "var(--edge)"},
-        "text": [f"{rows:,}" for rows in counts] if len(bins) <= 20 else None,
-        "textposition": "outside",
-        "textfont": {"size": 10},
-        "cliponaxis": False,
     }
     points = {
         "x": [b.mean_prob for _, b, _ in filled],
