@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version, read_at
 from app.datasets.service import add_version, lock_dataset
-from app.datasets.summary import Labeling
+from app.datasets.summary import Labeling, likely_question_set
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, NotFound
@@ -17,9 +17,10 @@ from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, label_name
 from jevboard.formats.census import Census, token
 from jevboard.formats.json_values import flaw
+from jevboard.formats.labels import Fit
 from jevboard.formats.problems import listed, quoted, suggestion
 from jevboard.formats.rows import is_empty
-from jevboard.formats.spelling import Names
+from jevboard.formats.spelling import Names, meaning
 
 
 def correct_label(
@@ -34,7 +35,7 @@ def correct_label(
 ) -> DatasetVersion:
     """A new version in which the row has this gold, or no label if it is None; the latest, if it already does.
 
-    `questions` tell apart ids that differ only in letter case.
+    `questions` say which spellings are the same label, and tell apart ids that differ only in letter case.
     """
     lock_dataset(session, dataset)
     latest = find_version(session, dataset)
@@ -46,7 +47,8 @@ def correct_label(
     # Rows that came without questions keep their own spelling of the id.
     typed = [key for key in labels if ids.find(key) == qid]
     before = labels[typed[0]] if typed else None
-    if token(before) == token(gold):
+    fit = Fit(census, questions or {}, dataset.first_level)
+    if token(gold) in (token(before), token(fit.lenient({qid: before})[qid])):
         return latest
 
     key = next((key for key in (*typed, *census.labels) if ids.find(key) == qid), qid)
@@ -84,8 +86,16 @@ def correct_as_typed(
     known = list(labeling.questions or labeling.census.labels)
     if (found := Names(known).find(qid)) is None:
         raise InputError(f"{quoted(qid)} is not one of {listed(known) or 'the labels'}.{suggestion(qid, known)}")
+    version, dataset = labeling.version, labeling.version.dataset
     gold = None if is_empty(typed) else labeling.fit.respell({found: typed})[found]
-    dataset = labeling.version.dataset
+    if labeling.question_set is None:
+        # Nothing is checked, but the label gets the spelling that the dataset's questions or its other rows use.
+        labeling = Labeling(version, likely_question_set(session, version))
+        asked = labeling.fit.keys.get(found)
+        if gold is not None and asked:
+            found, gold = asked, labeling.fit.lenient({found: gold})[asked]
+        elif gold is not None:
+            gold = _spelled_as_others(session, labeling, position, found, gold)
     lock_dataset(session, dataset)
     before = dataset.version
     if correct_label(session, actor, dataset, position, found, gold, reason, labeling.questions).number == before:
@@ -96,6 +106,13 @@ def correct_as_typed(
 def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[Correction]:
     query = select(Correction).where(Correction.dataset_id == dataset.id).order_by(Correction.id.desc())
     return query if position is None else query.where(Correction.position == position)
+
+
+def _spelled_as_others(session: Session, labeling: Labeling, position: int, key: str, label: Any) -> Any:
+    """The row's own label if that means the same, or else the commonest that does."""
+    own = [row.labels.get(key) for row in read_at(session, labeling.version, [position]).values() if key in row.labels]
+    others = [value for value, _ in sorted(labeling.census.labels[key].items(), key=lambda item: -item[1])]
+    return next((value for value in (*own, *others) if meaning(value) == meaning(label)), label)
 
 
 def _census_changes(latest: DatasetVersion, corrected: Census) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """A dataset version as a file. Call these in a session; the lines that they give need none."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from app.datasets.rows import StoredRow, scan
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import scan
+from app.datasets.summary import Labeling, likely_question_set
 from app.db.tables.datasets import DatasetVersion
-from app.kit.wording import text
 from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.rows import LabeledRow, row_line
 from jevboard.formats.spreadsheet import csv_lines
@@ -15,16 +16,22 @@ def filename_of(version: DatasetVersion, suffix: str) -> str:
     return f"{version.dataset.name}-v{version.number}.{suffix}"
 
 
-def jsonl_lines(version: DatasetVersion) -> Iterator[str]:
-    return (row_line(LabeledRow(row.state, row.labels, row.meta)) + "\n" for page in scan(version) for row in page)
+def jsonl_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
+    return (row_line(row) + "\n" for row in _rows(Labeling(version, likely_question_set(session, version))))
 
 
-def table_lines(version: DatasetVersion) -> Iterator[str]:
+def table_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
     """CSV whose headings say each column's role, so that it imports again with no mapping."""
-    label_keys, meta_keys = list(version.census["labels"]), list(version.census["meta"])
-
-    def cells(row: StoredRow) -> list[Any]:
-        return [text(row.state), *map(row.labels.get, label_keys), *map(row.meta.get, meta_keys)]
-
+    labeling = Labeling(version, likely_question_set(session, version))
+    label_keys = list(dict.fromkeys(labeling.fit.keys.get(key, key) for key in labeling.census.labels))
+    meta_keys = list(labeling.census.meta)
     header = ["state", *(LABELS_PREFIX + key for key in label_keys), *(META_PREFIX + key for key in meta_keys)]
-    return csv_lines(header, (cells(row) for page in scan(version) for row in page))
+    rows = ([row.state, *map(row.labels.get, label_keys), *map(row.meta.get, meta_keys)] for row in _rows(labeling))
+    return csv_lines(header, rows)
+
+
+def _rows(labeling: Labeling) -> Iterator[LabeledRow]:
+    """Labels are spelled as the dataset's questions spell them, as on its page."""
+    for page in scan(labeling.version):
+        for row in page:
+            yield LabeledRow(row.state, labeling.fit.lenient(row.labels), row.meta)

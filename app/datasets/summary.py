@@ -13,10 +13,12 @@ from app.datasets.rows import scan
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.projects import QuestionSet
 from app.kit.lookup import find
-from jevboard.evals.questions import Questions, label_name, labels_of, near_budget_chars
+from jevboard.evals.questions import Question, Questions, label_name, labels_of, near_budget_chars
 from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
 from jevboard.formats.census import Census
 from jevboard.formats.checked import label_like
+from jevboard.formats.doubts import doubts
+from jevboard.formats.draft import drafted_description
 from jevboard.formats.labels import Fit
 from jevboard.formats.repeats import Conflict, RepeatCounter, Repeats
 from jevboard.formats.spelling import Names
@@ -27,6 +29,7 @@ class Balance:
     """One question's labels. `type` is None for labels that no question asks about, which are counted as typed.
 
     `misfits` counts the labels that the question does not take; `uncounted`, those too varied or long to list.
+    `doubts` says why an option that nobody has described may be a slip.
     """
 
     question: str
@@ -34,6 +37,7 @@ class Balance:
     labeled: int
     counts: dict[str, int]
     misfits: dict[str, int]
+    doubts: dict[str, str]
     uncounted: int
     standing: Literal["too few rows", "provisional", "enough"]
     rows_to_gate: int
@@ -86,11 +90,17 @@ class Labeling:
             labeled=labeled,
             counts=counts,
             misfits=dict(typed.most_common()),
+            doubts=_doubts(question, counts) if question and question["type"] == "choice" else {},
             uncounted=uncounted,
             standing="too few rows" if labeled < MIN_ROWS else "provisional" if labeled < SOLID_ROWS else "enough",
             rows_to_gate=max(MIN_ROWS - labeled, 0),
             rows_to_solid=max(SOLID_ROWS - labeled, 0),
         )
+
+
+def _doubts(question: Question, counts: dict[str, int]) -> dict[str, str]:
+    described = question["criteria"]
+    return {name: why for name, why in doubts(counts).items() if described[name] in (None, drafted_description(name))}
 
 
 def labeling_of(session: Session, version: DatasetVersion, question_set_id: int | None) -> Labeling:
@@ -105,10 +115,10 @@ def likely_question_set(session: Session, version: DatasetVersion) -> QuestionSe
     query = select(QuestionSet).where(QuestionSet.project_id == dataset.project_id)
     if dataset.question_set_id is not None:
         query = query.where(or_(QuestionSet.id == dataset.question_set_id, QuestionSet.created_at > dataset.created_at))
-    return best_match(session.scalars(query.order_by(QuestionSet.id.desc())), list(version.census["labels"]))
+    return _best_match(session.scalars(query.order_by(QuestionSet.id.desc())), list(version.census["labels"]))
 
 
-def best_match(question_sets: Iterable[QuestionSet], keys: list[str]) -> QuestionSet | None:
+def _best_match(question_sets: Iterable[QuestionSet], keys: list[str]) -> QuestionSet | None:
     """The first of the sets whose ids match the most of these label keys, if any matches one."""
     best, most = None, 0
     for question_set in question_sets:

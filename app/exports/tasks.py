@@ -20,7 +20,7 @@ from app.runs.columns import outcomes_of
 def dataset_rows(session: Session, work: Work) -> Export:
     params = work.job.params
     version = find_version(session, find(session, Dataset, params["dataset_id"], work.actor), params["version"])
-    return Export((table_lines if params["format"] == "csv" else jsonl_lines)(version), version.rows)
+    return Export((table_lines if params["format"] == "csv" else jsonl_lines)(session, version), version.rows)
 
 
 @exporter("rows")

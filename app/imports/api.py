@@ -42,7 +42,7 @@ def preview_dataset(_: Editor, project: PathProject, sent: SentFile) -> AsciiJso
 
 @router.post("/datasets/{dataset_id}/rows", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=DatasetOut)
 def append_rows(actor: Editor, session: Db, dataset: PathDataset, sent: SentFile) -> Response:
-    """Add a file's rows to a dataset, as a new version."""
+    """Add a file's rows to a dataset, as a new version. Its columns take the roles that they had in earlier files."""
     project = project_of(session, dataset)
     return _imported(session, actor, project, sent.within(project), dataset_id=dataset.id)
 

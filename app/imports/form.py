@@ -1,7 +1,7 @@
 """What the upload page offers for a staged file, and the import that its choices add up to."""
 
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 from sqlalchemy.orm import Session
 
@@ -10,16 +10,16 @@ from app.datasets.rows import find_version
 from app.db.tables.datasets import Dataset, StagedFile
 from app.db.tables.projects import QuestionSet
 from app.imports import staging
-from app.imports.outline import FOR, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices, ImportOutline, outline_import
-from app.imports.service import ImportOrder, default_name
+from app.imports.outline import ImportOutline, made_for, outline_import
+from app.imports.roles import FOR, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices
+from app.imports.service import ImportOrder, default_name, precedent_of
 from app.kit.inputs import Body, Name, parse, text_of, validate
 from app.kit.lookup import Id, find, project_of
 from app.kit.wording import gist
 from app.questions.service import listed_question_sets
 from jevboard.errors import InputError
 from jevboard.evals.questions import Question
-from jevboard.formats.columns import column_key
-from jevboard.formats.labeled import DataFile
+from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.spelling import trim
 
 DRAFT, AS_TYPED = "draft", "none"
@@ -105,6 +105,7 @@ class ImportForm:
             "drafts": self._drafts(self.outline) if self.outline else [],
             "default_name": default_name(self.staged.filename),
             "sample_rows": SAMPLE_ROWS,
+            "most_problems": MAX_PROBLEMS,
         }
 
     def _header_options(self) -> list[tuple[str | int, str]]:
@@ -123,7 +124,7 @@ class ImportForm:
         drafted = outline.draft.questions
         if not outline.roles:
             return [(qid, None, f"ask{index}", question) for index, (qid, question) in enumerate(drafted.items())]
-        columns = [(index, trim(outline.keys[index])) for index, role in enumerate(outline.roles) if role == LABEL]
+        columns = [(index, trim(one.key)) for index, one in enumerate(outline.roles) if one.role == LABEL]
         return [(qid, index, f"ask{index}", drafted.get(qid)) for index, qid in columns]
 
 
@@ -138,19 +139,13 @@ def import_form(session: Session, staged: StagedFile, choices: Choices) -> Impor
         elif not chosen and dataset:
             question_set = summary.likely_question_set(session, find_version(session, dataset))
         elif not chosen and question_sets:
-            question_set = summary.best_match(question_sets, _headings(file, staged.filename))
+            question_set = made_for(file, staged.filename, question_sets)
         try:
-            outline = outline_import(file, staged.filename, question_set.questions if question_set else None, choices)
+            questions = question_set.questions if question_set else None
+            outline = outline_import(file, staged.filename, questions, choices, precedent_of(session, dataset))
         except InputError as refusal:
             error = refusal
     if question_set and question_set not in question_sets:
         question_sets.append(question_set)
     drafting = not (dataset or question_set or chosen == AS_TYPED)
     return ImportForm(staged, dataset, choices, question_sets, question_set, drafting, outline, error)
-
-
-def _headings(file: BinaryIO, filename: str) -> list[str]:
-    try:
-        return [column_key(name) for name in DataFile(file, name=filename).preview().columns]
-    except InputError:
-        return []

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
+from app.datasets.rows import find_version, read_range
 from app.datasets.service import add_upload, lock_dataset
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset, DatasetVersion, StagedFile, Upload
@@ -27,6 +28,7 @@ from jevboard.formats.checked import check_file
 from jevboard.formats.config import parse_config
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.mapping import Mapping
+from jevboard.formats.precedent import Precedent
 
 
 class ImportStage(StrEnum):
@@ -68,6 +70,16 @@ def default_name(filename: str) -> str:
     return PureWindowsPath(filename).stem.strip() or "Dataset"
 
 
+def precedent_of(session: Session, dataset: Dataset | None) -> Precedent:
+    if dataset is None:
+        return Precedent()
+    if dataset.precedent is not None:
+        return Precedent.model_validate(dataset.precedent)
+    version = find_version(session, dataset)
+    [last] = read_range(session, version, version.rows - 1, version.rows)
+    return Precedent.of_rows(Census.from_json(version.census), last.state)
+
+
 def start_import(
     session: Session, actor: Actor, project_id: int, file: Path, order: ImportOrder, staged_id: int | None = None
 ) -> Job:
@@ -104,9 +116,15 @@ def import_rows(
     mapping = incoming.mapping
     if dataset and mapping.first_level is None:
         mapping = mapping.model_copy(update={"first_level": dataset.first_level})
+    precedent = precedent_of(session, dataset)
     save(stage=ImportStage.CHECKING, total=None)
     checked = check_file(
-        incoming.file, incoming.questions, mapping, incoming.filename, progress=lambda rows: save(done=rows)
+        incoming.file,
+        incoming.questions,
+        mapping,
+        incoming.filename,
+        progress=lambda rows: save(done=rows),
+        precedent=precedent,
     )
     if work and "upload" in work.job.cursor:
         upload = session.get_one(Upload, work.job.cursor["upload"])
@@ -131,6 +149,7 @@ def import_rows(
         lock_dataset(session, dataset)
         if incoming.question_set is None and mapping.first_level is not None:
             _keep_first_level(dataset, mapping.first_level)
+    dataset.precedent = checked.as_precedent().model_dump()
     if incoming.question_set:
         dataset.question_set_id = incoming.question_set.id
     version = add_upload(session, actor, dataset, upload, checked.census, warnings)

@@ -52,7 +52,8 @@ def latest_import(session: Session, staged_id: int) -> Job | None:
 
 def unfinished(session: Session, project: Project) -> list[tuple[StagedFile, Job | None]]:
     """The latest files that someone can come back to."""
-    query = select(StagedFile).where(StagedFile.project_id == project.id).order_by(StagedFile.id.desc())
+    query = select(StagedFile).where(StagedFile.project_id == project.id, ~StagedFile.predictions)
+    query = query.order_by(StagedFile.id.desc())
     return [(staged, latest_import(session, staged.id)) for staged in session.scalars(query.limit(3)).all()]
 
 

@@ -10,6 +10,7 @@ from jevboard.formats.census import LONGEST_STATES, Census
 from jevboard.formats.labeled import DataFile, LabeledRow, Mapping
 from jevboard.formats.labels import Fit
 from jevboard.formats.limits import MAX_LABELS
+from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, counted, refusal
 from jevboard.formats.repeats import RepeatCounter, Repeats
 from jevboard.formats.rows import batches
@@ -27,6 +28,9 @@ class CheckedFile:
     reading_warnings: list[str]  # those of `warnings` that are about the file's layout, whatever its rows are for
     fit: Fit | None
     _data: DataFile = field(repr=False)
+
+    def as_precedent(self) -> Precedent:
+        return self._data.as_precedent()
 
     def typed_rows(self) -> Iterator[LabeledRow]:
         return self._data.rows(Findings())
@@ -47,12 +51,13 @@ def check_file(
     *,
     require_labels: bool = True,
     progress: Callable[[int], None] | None = None,
+    precedent: Precedent | None = None,
 ) -> CheckedFile:
     """Read a file through, and raise one InputError with its problems and its misfit labels, in line order.
 
     With `require_labels`, a file that labels none of the questions is refused. `progress` hears the rows read so far.
     """
-    data = DataFile(file, questions, mapping, name)
+    data = DataFile(file, questions, mapping, name, precedent)
     data.refuse_if_too_long()
     findings, census, counter = Findings(), Census(), RepeatCounter()
     failures: list[InputError] = []

@@ -7,8 +7,9 @@ from jevboard.errors import InputError
 from jevboard.evals.questions import Question, Questions
 from jevboard.formats.census import Census, ValueCounts
 from jevboard.formats.config import Config, parse_config
+from jevboard.formats.doubts import doubts
 from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS
-from jevboard.formats.problems import quoted
+from jevboard.formats.problems import counted, quoted
 from jevboard.formats.spelling import fold, number_of, text_of, trim, yes_no
 
 _SCALES = [
@@ -27,7 +28,7 @@ _ROWS_TO_SEE_REPEATS = 20
 
 
 def draft_questions(census: Census) -> Config:
-    """A question for each label key that can have one, with a warning for each that cannot. There may be none."""
+    """A question for each label key that can have one, with a warning for each that cannot and each doubtful option."""
     questions: Questions = {}
     warnings = []
     tallies: dict[str, list[ValueCounts]] = {}
@@ -36,14 +37,22 @@ def draft_questions(census: Census) -> Config:
         tallies.setdefault(ids.setdefault(fold(key), trim(key)), []).append(tally)
     for qid, column in tallies.items():
         try:
-            questions |= parse_config({"questions": {qid: _draft(qid, column)}}).questions
+            counts = _counts(column)
+            questions |= parse_config({"questions": {qid: _draft(qid, counts)}}).questions
         except InputError as error:
             reason = error.problems[0].message if error.problems else error.detail
             warnings.append(f"No question was drafted for {quoted(qid)}. {reason}")
+        else:
+            if questions[qid]["type"] == "choice":
+                warnings += [
+                    f"Check {quoted(name)} under {quoted(qid)}: it is in {counted(counts[name], 'row')}, and {why}."
+                    for name, why in doubts(counts).items()
+                ]
     return Config(questions, None, warnings)
 
 
-def _draft(qid: str, column: list[ValueCounts]) -> Question:
+def _counts(column: list[ValueCounts]) -> Counter[str]:
+    """The rows for each different label, under its commonest spelling."""
     counts: Counter[str] = Counter()
     for tally in column:
         for value, count in tally.items():
@@ -51,14 +60,21 @@ def _draft(qid: str, column: list[ValueCounts]) -> Question:
                 raise InputError("Its labels are lists or objects, and a question takes one answer.")
             counts[trim(text_of(value))] += count
     spellings: dict[Any, str] = {}
-    for text, _ in (+counts).most_common():
+    merged: Counter[str] = Counter()
+    for text, count in (+counts).most_common():
         number = number_of(text)
-        spellings.setdefault(fold(text) if number is None else number, text)
-    names = list(spellings.values())
-    topic = qid.replace("_", " ")
-
-    if any(tally.other for tally in column) or len(names) > MAX_OPTIONS:
+        merged[spellings.setdefault(fold(text) if number is None else number, text)] += count
+    if any(tally.other for tally in column) or len(merged) > MAX_OPTIONS:
         raise InputError(f"It holds free text or more than {MAX_OPTIONS} different values.")
+    return merged
+
+
+def drafted_description(option: str) -> str:
+    return option.replace("_", " ")
+
+
+def _draft(qid: str, counts: Counter[str]) -> Question:
+    names, topic = list(counts), qid.replace("_", " ")
     if all(yes_no(name) is not None for name in names):
         return {"type": "noul", "instructions": f'Does "{topic}" apply to this text?'}
     if len(names) == counts.total() >= _ROWS_TO_SEE_REPEATS:
@@ -67,7 +83,7 @@ def _draft(qid: str, column: list[ValueCounts]) -> Question:
         raise InputError("Every row has the same value.")
     if levels := _ordered(names):
         return {"type": "score", "instructions": f'Rate this text for "{topic}".', "criteria": levels}
-    options = {name: name.replace("_", " ") for name in sorted(names, key=fold)}
+    options = {name: drafted_description(name) for name in sorted(names, key=fold)}
     return {"type": "choice", "instructions": f'Which "{topic}" fits this text best?', "criteria": options}
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, BinaryIO
 
 from jevboard.errors import InputError, Problem
@@ -12,9 +11,10 @@ from jevboard.evals.questions import Questions
 from jevboard.formats.columns import Roles, column_names, expected_names, settle
 from jevboard.formats.limits import MAX_ROWS
 from jevboard.formats.mapping import Mapping, parse_mapping
+from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, listed, quoted, refusal
-from jevboard.formats.readers.header import GridRow
-from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Records
+from jevboard.formats.readers.header import GridRow, recognised
+from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Layout, Records
 from jevboard.formats.readers.opening import open_layout
 from jevboard.formats.rows import LabeledRow, checked_row, first, is_empty, row_line
 from jevboard.formats.spelling import text_of
@@ -22,6 +22,7 @@ from jevboard.formats.spelling import text_of
 __all__ = ["DataFile", "FilePreview", "LabeledRow", "Mapping", "parse_mapping", "preview", "read_rows", "row_line"]
 
 PREVIEW_ROWS = 10
+_SAMPLE_ROWS = 50
 _PREVIEW_CHARS = 500
 
 
@@ -68,12 +69,20 @@ class DataFile:
     """A file whose layout has been worked out once, to be read any number of times."""
 
     def __init__(
-        self, file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
+        self,
+        file: BinaryIO,
+        questions: Questions | None = None,
+        mapping: Mapping | None = None,
+        name: str = "",
+        precedent: Precedent | None = None,
     ) -> None:
-        self._given = mapping or Mapping()
-        self._layout = layout = open_layout(file, self._given, name, expected_names(questions, self._given))
+        self._given, self._precedent = mapping or Mapping(), precedent or Precedent()
+        self._layout = layout = self._open(file, name, expected_names(questions, self._given, self._precedent))
         self._names = column_names(layout.header)
-        self._roles = Roles() if layout.records else settle(layout.header, questions, self._given)
+        self._sample: list[GridRow] = []
+        with suppress(InputError):
+            self._sample.extend(_shown(row) for row in first(layout.cells(Findings()), _SAMPLE_ROWS))
+        self._roles = self._settle(questions, self._given)
         self.asks = layout.asks + self._roles.asks
         self.warnings = layout.warnings + self._roles.warnings
         if layout.encoding == "cp1252" and not self._given.encoding:
@@ -81,11 +90,29 @@ class DataFile:
                 "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, name its encoding."
             )
 
+    def _open(self, file: BinaryIO, name: str, expected: set[str]) -> Layout:
+        """Where the file itself does not show its encoding or its header, the earlier files' count."""
+        given, earlier = self._given, self._precedent
+        layout = open_layout(file, given, name, expected, earlier.encoding)
+        if earlier.headerless and layout.top and not given.header_given and not recognised(layout.header, expected):
+            return open_layout(file, given.model_copy(update={"header": None}), name, expected, earlier.encoding)
+        return layout
+
+    def _settle(self, questions: Questions | None, mapping: Mapping) -> Roles:
+        layout = self._layout
+        return Roles() if layout.records else settle(layout.header, self._sample, questions, mapping, self._precedent)
+
+    def as_precedent(self) -> Precedent:
+        """What the next file that is added after this one should follow."""
+        if self._layout.records:
+            return self._precedent
+        headed = [name for name, heading in zip(self._names, self._layout.header, strict=True) if heading.strip()]
+        return self._precedent.followed_by(headed, self.mapping())
+
     def remapped(self, questions: Questions | None, mapping: Mapping) -> "DataFile":
         """The same layout, taken as settled, with other roles for its columns. The file is not opened again."""
         other = copy(self)
-        if not self._layout.records:
-            other._roles = settle(self._layout.header, questions, mapping)
+        other._roles = self._settle(questions, mapping)
         other._given, other.asks = mapping, other._roles.asks
         other.warnings = [warning for warning in self.warnings if warning not in self._roles.warnings]
         return other
@@ -160,10 +187,8 @@ class DataFile:
 
     def preview(self) -> FilePreview:
         layout, findings = self._layout, Findings()
-        cells: list[GridRow] = []
+        cells = self._sample[:PREVIEW_ROWS]
         rows: list[LabeledRow] = []
-        with suppress(InputError):
-            cells.extend(_shown(row) for row in islice(layout.cells(Findings()), PREVIEW_ROWS))
         problems = findings.problems
         if not self.asks:
             try:

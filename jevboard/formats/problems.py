@@ -56,10 +56,10 @@ def listed(values: Iterable[Any], most: int = 12) -> str:
     return ", ".join(map(quoted, every[:most])) + (f" and {len(every) - most:,} more" if len(every) > most else "")
 
 
-def closest(typed: str, names: Iterable[str]) -> str | None:
+def closest(typed: str, names: Iterable[str], likeness: float = 0.7) -> str | None:
     """The name that `typed` is likely a slip for."""
     folded = {fold(name)[:100]: name for name in names}
-    matches = difflib.get_close_matches(fold(typed)[:100], folded, n=1, cutoff=0.7)
+    matches = difflib.get_close_matches(fold(typed)[:100], folded, n=1, cutoff=likeness)
     return folded[matches[0]] if matches else None
 
 

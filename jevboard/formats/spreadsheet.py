@@ -1,10 +1,10 @@
-"""Writing CSV in which users' text is never a formula."""
+"""Writing CSV in which users' text is never a formula, and reading it back."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
-
-from jevboard.formats.spelling import text_of
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
@@ -12,13 +12,42 @@ _UNWRITABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def safe_cell(value: Any) -> str:
-    """A value as a cell. Text that a spreadsheet would run gets a leading apostrophe; numbers stay numbers."""
+    """A value as a cell. Text that a spreadsheet would run gets a leading apostrophe; numbers stay numbers.
+
+    So does text that `value_in` would otherwise take for an object, or for text with such an apostrophe.
+    """
     if value is None:
         return ""
-    if not isinstance(value, str | dict | list | bool):
+    if isinstance(value, dict | list | bool):
+        return _UNWRITABLE.sub("\ufffd", json.dumps(value, ensure_ascii=False))
+    if not isinstance(value, str):
         return str(value)
-    text = _UNWRITABLE.sub("\ufffd", text_of(value))
-    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+    text = _UNWRITABLE.sub("\ufffd", value)
+    return f"'{text}" if _needs_guard(text) else text
+
+
+def value_in(cell: str) -> Any:
+    """The text or the object that `safe_cell` wrote.
+
+    >>> [value_in(safe_cell(value)) for value in ["@bo", "'@bo", "'tis", [1], "[1]"]]
+    ['@bo', "'@bo", "'tis", [1], '[1]']
+    """
+    if cell.startswith("'"):
+        return cell[1:] if _needs_guard(cell) else cell
+    return cell if (found := _object_in(cell)) is None else found
+
+
+def _needs_guard(text: str) -> bool:
+    text = text.lstrip("'")
+    return not _PLAIN_NUMBER.fullmatch(text) if _FORMULA.match(text) else _object_in(text) is not None
+
+
+def _object_in(text: str) -> Any:
+    if text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            if json.dumps(value := json.loads(text), ensure_ascii=False, allow_nan=False) == text:
+                return value
+    return None
 
 
 def csv_cell(value: Any) -> str:

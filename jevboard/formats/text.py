@@ -1,5 +1,6 @@
 """Turning a file's bytes into text."""
 
+import codecs
 import io
 import math
 from collections.abc import Iterator
@@ -12,8 +13,6 @@ from jevboard.errors import InputError
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import refusal
 
-# In order of preference. Other code pages cannot be told from these in a short file, so the mapping names them.
-_ENCODINGS = {"utf_32": "utf-32", "utf_16": "utf-16", "utf_8": "utf-8", "cp1252": "cp1252"}
 _BLOCK = 2**18
 _ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1251"}.'
 
@@ -22,12 +21,13 @@ class NotText(InputError):
     """Bytes that do not decode. The advice is for a labeled file, so a reader of another kind gives its own."""
 
 
-def encoding_of(file: BinaryIO) -> str:
-    matches = from_bytes(_sample(file), cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    for name, encoding in _ENCODINGS.items():
-        if name in possible:
-            return encoding
+def encoding_of(file: BinaryIO, code_page: str = "cp1252") -> str:
+    """The first of these that fits. Code pages cannot be told apart in a short file, so only one is tried."""
+    tried = ["utf-32", "utf-16", "utf-8", code_page]
+    matches = from_bytes(_sample(file), cp_isolation=tried, threshold=math.inf, preemptive_behaviour=False)
+    possible = {codecs.lookup(name).name for match in matches for name in match.could_be_from_charset}
+    for encoding in filter(possible.__contains__, tried):
+        return encoding
     raise NotText(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}")
 
 

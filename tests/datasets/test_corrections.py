@@ -58,7 +58,7 @@ def test_a_correction_replaces_a_label_that_was_typed_under_another_spelling(sit
     made = site.upload(site.project() + "/datasets", b"text,Team\na,TECH\nb,\n", "rows.csv")["id"]
     for position in (0, 1):
         correct(site, made, position, "team", "billing", question_set_id=site.questions())
-    assert [row["labels"] for row in rows_of(site, made)] == [{"Team": "billing"}] * 2
+    assert [row["labels"] for row in site.get(f"/datasets/{made}/rows")["items"]] == [{"Team": "billing"}] * 2
 
 
 @sqlite_only
@@ -83,9 +83,22 @@ def test_a_correction_that_cannot_be_made_says_why_and_makes_no_version(site):
 
 def test_a_correction_stores_only_the_counts_that_changed(site):
     made = site.dataset([*tickets(300), {"state": "odd", "labels": {"rare": 1}}])
-    for position, question, label in [(0, "team", "other"), (300, "rare", True), (300, "rare", None), (1, "team", "x")]:
+    for position, question, label in [(0, "team", "other"), (300, "rare", 2), (300, "rare", None), (1, "team", "x")]:
         correct(site, made, position, question, label)
         assert_census_is_of_the_rows(site, made)
     with transaction() as session:
         stored = find_version(session, session.get(Dataset, made)).stored_census
     assert (list(stored), list(stored["labels"])) == (["since", "labels", "unlabeled"], ["team", "rare"])
+
+
+@sqlite_only
+def test_a_label_in_another_spelling_is_no_correction(site):
+    made = site.upload(site.project() + "/datasets", b"text,team,urgent\na,Billing ,yes\nb,tech,no\n", "a.csv")["id"]
+    correct(site, made, 0, "team", "billing", 409)
+    correct(site, made, 0, "urgent", True, 409)
+    assert correct(site, made, 1, "urgent", True)["after"] == "yes"
+    asked = site.questions()
+    for more in ({}, {"question_set_id": asked}):
+        correct(site, made, 0, "team", "billing", 409, **more)
+        correct(site, made, 0, "urgent", 1, 409, **more)
+    assert site.get(f"/datasets/{made}")["version"] == 2

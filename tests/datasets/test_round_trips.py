@@ -24,11 +24,11 @@ any_row = st.fixed_dictionaries(
     optional={"meta": st.dictionaries(any_text, values, min_size=1, max_size=3)},
 )
 
-# What a cell holds unchanged: text that a spreadsheet would not run.
-cell = st.text(st.sampled_from("ab é,;\"'\t\r\n|=\u2028😀"), max_size=12).map(lambda text: "x" + text)
+pieces = [*"ab é,;\"'\t\r\n|=@-+1\u2028😀", "[1]", '{"a": 1}']
+cell = st.lists(st.sampled_from(pieces), max_size=4).map("".join).filter(str.strip)
 keys = st.sampled_from(["team", "text", "state", "meta.x", "labels.y", "a b", "é"])
 table_row = st.fixed_dictionaries(
-    {"state": cell, "labels": st.dictionaries(keys, cell, min_size=1)},
+    {"state": cell | st.dictionaries(cell, cell | st.integers()), "labels": st.dictionaries(keys, cell, min_size=1)},
     optional={"meta": st.dictionaries(keys, cell, min_size=1)},
 )
 
@@ -50,3 +50,27 @@ def test_any_rows_survive_export_and_import_as_jsonl(site, rows):
 def test_rows_of_text_survive_export_and_import_as_csv(site, rows):
     table = exported(site, site.dataset(rows), "csv")
     assert rows_of(site, site.upload("/projects/desk/datasets", table, "rows.csv")["id"]) == rows
+
+
+@sqlite_only
+def test_text_that_a_spreadsheet_would_run_comes_back_from_our_csv_and_others_is_left_alone(site):
+    states = ["@bo hi", "- a list", "'=1", "'tis", "-5", '{"b": 1}', {"b": 1, "a": "é"}]
+    rows = [{"state": state, "labels": {"team": "+1"}, "meta": {"by": "@al"}} for state in states]
+    table = exported(site, site.dataset(rows), "csv")
+    assert b'"\'@bo hi"' in table
+    assert rows_of(site, site.upload("/projects/desk/datasets", table, "rows.csv")["id"]) == rows
+    theirs = site.upload("/projects/desk/datasets", b"text,team\n'@bo,a\n[1],a\n", "rows.csv")["id"]
+    assert [row["state"] for row in rows_of(site, theirs)] == ["'@bo", "[1]"]
+
+
+@sqlite_only
+def test_downloads_spell_each_label_as_its_question_does(site):
+    made = site.upload(site.project() + "/datasets", b"text,labels.Team,labels.urgent\na,Billing ,yes\n", "a.csv")["id"]
+    site.upload(f"/datasets/{made}/rows", jsonl([{"state": "b", "labels": {"team": "billing", "urgent": True}}]))
+    site.questions()
+    assert [row["labels"] for row in rows_of(site, made)] == [{"team": "billing", "urgent": True}] * 2
+    assert exported(site, made, "csv").decode("utf-8-sig").splitlines() == [
+        '"state","labels.team","labels.urgent"',
+        '"a","billing","true"',
+        '"b","billing","true"',
+    ]

@@ -31,7 +31,7 @@ def test_added_rows_count_their_levels_as_the_dataset_does(site):
         "count from 1" in site.upload(path, b"text,mood\nb,1\n", "b.csv", 409, mapping='{"first_level": 0}')["detail"]
     )
     site.upload(path, b"text,mood\nb,2\n", "b.csv", question_set_id=site.questions())
-    assert [row["labels"]["mood"] for row in rows_of(site, made)] == ["1", "middle"]
+    assert [row["labels"]["mood"] for row in site.get(path)["items"]] == ["1", "middle"]
 
 
 @sqlite_only

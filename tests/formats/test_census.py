@@ -1,6 +1,9 @@
 import json
 
+import pytest
+
 from jevboard.formats.census import Census
+from jevboard.formats.doubts import doubts
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labeled import LabeledRow
 from jevboard.formats.labels import Fit
@@ -74,3 +77,20 @@ def test_drafts_follow_the_values_and_fit_them():
 def test_ids_and_constants_get_a_warning_in_place_of_a_draft():
     draft = draft_questions(census_of(id=range(30), site=["x"] * 30))
     assert (draft.questions, len(draft.warnings)) == ({}, 2)
+
+
+@pytest.mark.parametrize(
+    ("counts", "doubted"),
+    [
+        ({"billing": 2, "tech": 1, "biling": 1}, ["biling"]),
+        ({"tech": 50, "teck": 9, "sales": 40}, ["teck"]),
+        ({"tech support": 50, "tech_support": 45}, ["tech_support"]),
+        ({"yes": 1, "no": 1, "maybe": 1}, ["maybe"]),
+        ({"yes": 30, "no": 30, "maybe": 25}, []),
+        ({"relevant": 90, "irrelevant": 10, "tier 1": 80, "tier 2": 9}, []),
+        ({"a": 40, "b": 2, "c": 1, "d": 1, "e": 3}, []),
+        ({"card_arrival": 40, "card_arrivals_fee": 40, "c++": 30, "c": 30}, []),
+    ],
+)
+def test_slips_are_doubted_and_real_differences_are_not(counts, doubted):
+    assert list(doubts(counts)) == doubted

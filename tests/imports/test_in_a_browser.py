@@ -53,3 +53,33 @@ def test_a_csv_becomes_drafted_questions_and_a_dataset_that_is_ready_to_run(live
     assert questions["desk"] == live.get("/question-sets/1")["questions"]["desk"]
     assert questions["urgent"]["criteria"] == {"true": "It cannot wait"}
     assert set(live.get("/datasets/1/rows", limit=1)["items"][0]["meta"]) == {"ref", "mood"}
+
+
+def test_roles_outlast_a_change_of_questions_and_are_offered_for_the_next_file(live, page):
+    def preview(content):
+        page.get_by_label("File").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": content})
+        page.get_by_role("button", name="Preview").click()
+
+    def role(column):
+        return page.get_by_label(column, exact=True)
+
+    live.serve()
+    asked = live.questions()
+    page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
+    page.goto(live.url + "/projects/desk/datasets/new")
+    preview(b"message,desk,phone\nIt broke again,tech,555 01\nRefund me please,billing,555 02\n")
+    role("phone").select_option("Leave out")
+    expect(page.get_by_label("What Jev is asked about phone")).to_be_hidden()
+    page.get_by_label("Question id for column desk").fill("team")
+    role("Questions").select_option(str(asked))
+    expect(role("desk")).to_have_value("for:team")
+    expect(role("phone")).to_have_value("skip")
+    page.get_by_role("button", name="Import").click()
+
+    page.get_by_role("link", name="Add rows").click()
+    preview(b"phone,desk,message\n555 03,tech,No sound at all\n")
+    expect(role("phone")).to_have_value("skip")
+    page.get_by_role("button", name="Add the rows").click()
+    expect(page.get_by_text("Imported 1 row.")).to_be_visible()
+    added = live.get("/datasets/1/rows")["items"][2]
+    assert (added["state"], added["labels"], added["meta"]) == ("No sound at all", {"team": "tech"}, {})

@@ -20,7 +20,7 @@ def test_an_import_goes_on_from_each_batch_that_it_saved(site, interrupted, monk
     monkeypatch.setattr(uploads, "BATCH_ROWS", 2)
     assert rows_of(site, site.dataset(tickets(5))) == tickets(5)
     assert [cursor.get("rows") for cursor in interrupted] == [None, 2, 4, 5]
-    [job] = site.get("/projects/desk/jobs")["items"]
+    job = site.get("/projects/desk/jobs")["items"][-1]
     assert (job["state"], job["done"], job["total"], job["result"]) == ("done", 5, 5, {"dataset_id": 1, "version": 1})
     assert list((settings().data_dir / "jobs").iterdir()) == []
 

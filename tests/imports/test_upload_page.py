@@ -1,13 +1,14 @@
 import os
 from datetime import timedelta
 
+import pytest
 from sqlalchemy import update
 
 from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.datasets import StagedFile
 from app.imports import pages
-from app.imports.outline import SAMPLE_ROWS
+from app.imports.roles import SAMPLE_ROWS
 from app.settings import settings
 from tests.databases import sqlite_only
 from tests.datasets.steps import dataset_in, form_fields, rows_of, stage, stored_rows, submit
@@ -82,14 +83,16 @@ def test_a_file_that_cannot_be_imported_yet_says_why(site):
     assert "a PDF" in site.page(stage(site, b"%PDF-1.7"))
     assert "Choose the column that holds the state" in submit(site, stage(site, SHEET), role0="meta").text
     site.questions(QUESTIONS)
-    assert "line 2: &#34;biling&#34; does not fit" in site.page(stage(site, b"text,team\na,biling\n"))
+    assert "line 2: &#34;biling&#34; does not fit" in site.page(
+        stage(site, b"text,team,urgent\na,biling,no\nb,tech,no\n")
+    )
     assert site.get("/projects/desk/datasets")["total"] == 0
 
 
 @sqlite_only
 def test_a_refused_import_keeps_the_choices_and_can_be_tried_again(site):
     site.questions(QUESTIONS)
-    address = stage(site, b"text,team\na,tech\nb,legal\n")
+    address = stage(site, b"text,team,urgent\na,tech,no\nb,legal,no\n")
     response = submit(site, address, name="Mine")
     assert "line 3: &#34;legal&#34; does not fit" in response.text
     assert ("name", "Mine") in form_fields(response.text)
@@ -152,3 +155,88 @@ def test_the_shared_tsv_is_seen_to_have_no_header(site):
     address = stage(site, shared("data", "raw", "query-wellformedness-dev.tsv").read_bytes(), "dev.tsv")
     assert site.get(f"/datasets/{dataset_in(submit(site, address, key1='formed'))}")["rows"] == 3750
     assert list(site.get("/question-sets/1")["questions"]) == ["formed"]
+
+
+def shown(site, address, **changes):
+    """The preview's fields, after these have been changed one at a time."""
+    fields = dict(form_fields(site.page(address)))
+    for name, value in changes.items():
+        fields = dict(form_fields(site.page(address, **fields | {name: value})))
+    return fields
+
+
+def roles_in(fields):
+    return [value for name, value in fields.items() if name.startswith("role")]
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("content", "chosen"),
+    [
+        (b"text,team\na,tech\nb,sales\n", "draft"),
+        (b"text,team,mood\na,red,sunny\nb,blue,grim\n", "draft"),
+        (b"text,spam,topic\na,yes,cats\nb,no,dogs\n", "draft"),
+        (b"text,spam,source\na,yes,mail\nb,no,chat\n", "2"),
+        (b"text,Team,mood\na,tech,1\nb,sales,2\n", "1"),
+    ],
+)
+def test_questions_are_chosen_only_if_the_file_was_made_for_them(site, content, chosen):
+    site.questions(QUESTIONS)
+    site.questions({"spam": {"kind": "noul"}})
+    assert shown(site, stage(site, content))["questions"] == chosen
+
+
+@sqlite_only
+def test_changing_the_questions_keeps_the_roles(site):
+    asked = site.questions(QUESTIONS)
+    address = stage(site, b"subject,body,desk,mood,urgent,phone\nHi,It broke,tech,x,y,1\nYo,Refund me,sales,x,n,2\n")
+    changes = {"questions": "draft", "role0": "state", "role5": "skip", "role4": "meta", "key2": "team"}
+    fields = shown(site, address, **changes)
+    assert roles_in(fields) == ["state", "state", "label", "meta", "meta", "skip"]
+    fields = dict(form_fields(site.page(address, **fields | {"questions": asked})))
+    assert roles_in(fields) == ["state", "state", "for:team", "for:mood", "meta", "skip"]
+    fields = dict(form_fields(site.page(address, **fields | {"questions": "draft"})))
+    assert (roles_in(fields), fields["key2"]) == (["state", "state", "label", "label", "meta", "skip"], "team")
+
+
+@sqlite_only
+def test_a_status_is_not_the_text_and_a_source_is_no_question_in_any_language(site):
+    content = "state,Nachricht,Team,Quelle,Weg\nopen,Kein Ton mehr,tech,Messe,E-Mail\n"
+    content += "closed,Geld zurück,sales,Laden,Telefon\n"
+    assert roles_in(shown(site, stage(site, content.encode()))) == ["meta", "state", "label", "meta", "meta"]
+    refusal = site.upload("/projects/desk/datasets", content.encode(), "a.csv", 422)
+    assert '"state" looks like a status, and "Nachricht" like the text' in refusal["problems"][0]["message"]
+
+
+@sqlite_only
+def test_two_columns_with_one_id_can_be_told_apart_again(site):
+    fields = shown(site, address := stage(site, SHEET), ask1="Which desk?", key2="Team")
+    assert "Two columns hold the labels" in site.page(address, **fields)
+    assert (fields["key1"], fields["key2"], fields["ask1"]) == ("team", "Team", "Which desk?")
+
+
+@sqlite_only
+@pytest.mark.parametrize(("bad", "says"), [(25, "15 more problems"), (250, "At least 90 more problems")])
+def test_the_preview_says_how_many_more_problems_there_are(site, bad, says):
+    assert says in site.page(stage(site, b"text,team\n" + b"a,legal\n" * bad), questions=site.questions())
+
+
+@sqlite_only
+def test_slips_among_drafted_options_are_pointed_out_until_they_are_dealt_with(site):
+    rows = [[f"ticket {n}", ["billing", "tech"][n % 2], ["yes", "no"][n % 3 == 0]] for n in range(60)]
+    address = stage(site, as_csv([["text", "team", "urgent"], *rows, ["a", "biling", "maybe"]]))
+    assert "is spelled nearly like" in site.page(address)
+    page = submit(site, address).text
+    assert ("Check before you run" in page, "Ready to run" in page) == (True, False)
+    doubts = [one["doubts"] for one in site.get("/datasets/1/summary", question_set_id=1)["questions"]]
+    assert doubts == [
+        {"biling": 'is spelled nearly like "billing"'},
+        {"maybe": "is neither yes nor no, as the others are"},
+    ]
+    site.questions(
+        {
+            "team": {"kind": "choice", "options": {"billing": "a", "tech": "b", "biling": "Meant"}},
+            "urgent": {"kind": "choice", "options": {"yes": "a", "no": "b", "maybe": "Meant"}},
+        }
+    )
+    assert "Ready to run" in site.page("/datasets/1")

@@ -17,6 +17,8 @@ class Dataset(ProjectRecord):
     version: Mapped[int]
     # Whether a Score's numeric labels count from 0 or from 1, where the uploader had to say.
     first_level: Mapped[int | None]
+    # How its files have been read, as a `Precedent`. None for one that was made before this was kept.
+    precedent: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)
     # The questions that its labels were last checked against. A run may bring others.
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jevboard.errors import Problem
+from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, refusal
 from jevboard.formats.readers.header import Grid, GridRow, find_header, looks_like_data, recognised, top_rows
 from jevboard.formats.spelling import fold
+from jevboard.formats.spreadsheet import value_in
 
 NO_ROWS = "The file has no rows."
 ROW_KEYS = frozenset({"state", "labels", "meta"})
@@ -66,15 +68,23 @@ def table_layout(kind: str, grid: Callable[[Findings], Grid], mapping: Mapping, 
             raise refusal(f"Row {mapping.header} is empty, so it cannot be the header.")
     if not line:
         # A column that is empty all the way down, as a spreadsheet leaves them, is not named and so not used.
-        used = {index for _, cells in top for index, cell in enumerate(cells) if cell.strip()}
-        header = [str(index + 1) if index in used else "" for index in range(max(len(cells) for _, cells in top))]
+        used = {index for _, row in top for index, cell in enumerate(row) if cell.strip()}
+        header = [str(index + 1) if index in used else "" for index in range(max(len(row) for _, row in top))]
     while len(header) > MAX_COLUMNS and not header[-1]:
         header = header[:-1]
     check_width(len(header), line or None)
-    return Layout(
-        kind, header, lambda findings: _body(grid(findings), line, header, findings),
-        header_line=line or None, top=top, asks=asks,
-    )  # fmt: skip
+
+    def cells(findings: Findings) -> Cells:
+        rows = _body(grid(findings), line, header, findings)
+        return ((number, list(map(value_in, row))) for number, row in rows) if _is_ours(header) else rows
+
+    return Layout(kind, header, cells, header_line=line or None, top=top, asks=asks)
+
+
+def _is_ours(header: list[str]) -> bool:
+    """Whether these are the headings of a dataset or of a run's rows as they are downloaded, perhaps with more."""
+    of_a_dataset = any(heading.startswith((LABELS_PREFIX, META_PREFIX)) for heading in header)
+    return "state" in header and (of_a_dataset or {"row", "input_tokens", "seconds"} <= set(header))
 
 
 def _body(grid: Grid, header_line: int, header: list[str], findings: Findings) -> Cells:

@@ -21,8 +21,10 @@ _OTHER_FORMATS = {
 }
 
 
-def open_layout(file: BinaryIO, mapping: Mapping, name: str, expected: set[str]) -> Layout:
-    """`expected` are the folded names by which a header row gives itself away."""
+def open_layout(
+    file: BinaryIO, mapping: Mapping, name: str, expected: set[str], code_page: str | None = None
+) -> Layout:
+    """`expected` are the folded names that give a header row away. `code_page` is for text not in Unicode."""
     if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
         raise refusal(f"The file is larger than {MAX_FILE_BYTES // 2**30} GiB. Split it.")
     file.seek(0)
@@ -33,7 +35,7 @@ def open_layout(file: BinaryIO, mapping: Mapping, name: str, expected: set[str])
         if magic.startswith(start):
             raise refusal(f"The file is {description}.")
 
-    encoding = mapping.encoding or encoding_of(file)
+    encoding = mapping.encoding or encoding_of(file, code_page or "cp1252")
     with open_text(file, encoding) as text:
         head = text.read(2**16).lstrip()
     if "\0" in head[:4]:

@@ -1,0 +1,115 @@
+"""The role of each column on the upload page: what is likely, and what the user has made of that."""
+
+from collections import abc
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from app.kit.inputs import text_of
+from jevboard.errors import InputError, Problem
+from jevboard.evals.questions import Questions
+from jevboard.formats import spelling
+from jevboard.formats.census import Census
+from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX, column_key, is_bookkeeping
+from jevboard.formats.draft import draft_questions
+from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping
+from jevboard.formats.problems import Findings, quoted
+from jevboard.formats.rows import first
+from jevboard.formats.spelling import Names, fold
+
+Choices = abc.Mapping[str, Any]
+
+SAMPLE_ROWS = 2_000
+STATE, META, LABEL, SKIP = "state", "meta", "label", "skip"
+FOR = "for:"  # the role of a column that labels a question is this and the question's id
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    """`key` is the name under which the column is stored if it is a LABEL. Unless `chosen`, the role is our guess."""
+
+    role: str
+    key: str
+    chosen: bool = False
+
+    @property
+    def label_key(self) -> str | None:
+        return self.key if self.role == LABEL else self.role.removeprefix(FOR) if self.role.startswith(FOR) else None
+
+    def under(self, ids: Names) -> "ColumnRole":
+        """A label stays one under any questions, and is for the question of its name if there is one."""
+        if (key := self.label_key) is None:
+            return self
+        return replace(self, role=LABEL, key=key) if (qid := ids.find(key)) is None else replace(self, role=FOR + qid)
+
+
+def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None, *, guess: bool) -> list[ColumnRole]:
+    """The reader's own choices; and where it would ask, a guess, since the page shows it.
+
+    With `guess`, the spare columns that look like labels become labels if there are no questions to tell by.
+    """
+    mapping, ids = found.mapping, Names(questions or ())
+    roles = {
+        name: ColumnRole(META if name in (mapping.meta or ()) else SKIP, column_key(name)) for name in found.columns
+    }
+    for key, column in (mapping.labels or {}).items():
+        # A spare column that is kept as both is meta, once there are questions and none is about it.
+        if not questions or ids.find(key) or roles[str(column)].role != META:
+            roles[str(column)] = ColumnRole(LABEL, key).under(ids)
+    for column in mapping.state or filter(None, [found.likely_state]):
+        roles[str(column)] = replace(roles[str(column)], role=STATE)
+    spare = [name for name, one in roles.items() if one.role in (LABEL, META) and not name.startswith(META_PREFIX)]
+    changes = {}
+    if questions and len(questions) == len(spare) == 1 and not mapping.labels:
+        changes[spare[0]] = FOR + next(iter(questions))
+    elif guess and not questions:
+        rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values())))))
+        keys = label_like(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
+        labels = [name for name in spare if column_key(name) in keys or name.startswith(LABELS_PREFIX)]
+        changes = {name: LABEL if name in (labels or spare) else META for name in spare}
+    return [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
+
+
+def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
+    """The keys that a question can be drafted for, without those that say where a row came from if there are others."""
+    askable = set(draft_questions(census).questions)
+    if cut_short:  # a file that is sorted by a label may show only one of its values so far
+        askable |= {key for key, counts in census.labels.items() if len(counts.counts) == 1}
+    values = {key: [spelling.text_of(value) for value, _ in counts.items()] for key, counts in census.labels.items()}
+    return {key for key in askable if not is_bookkeeping(key, values.get(key, ()))} or askable
+
+
+def chosen_roles(likely: list[ColumnRole], questions: Questions | None, choices: Choices) -> list[ColumnRole]:
+    """The roles that the page showed. One that was only a guess gives way where these questions make a label of it."""
+    ids, roles = Names(questions or ()), []
+    for index, guess in enumerate(likely):
+        role, key = text_of(choices, f"role{index}") or SKIP, text_of(choices, f"key{index}").strip() or guess.key
+        shown = ColumnRole(role, key, chosen=role != text_of(choices, f"guess{index}"))
+        roles.append(guess if role == META and not shown.chosen and guess.label_key else shown.under(ids))
+    return roles
+
+
+def mapping_parts(roles: list[ColumnRole]) -> dict[str, Any]:
+    numbered = list(enumerate(roles, 1))
+    parts = {wanted: [number for number, one in numbered if one.role == wanted] for wanted in (STATE, META)}
+    return parts | {"labels": {one.label_key: number for number, one in numbered if one.label_key is not None}}
+
+
+def asks_of(roles: list[ColumnRole]) -> list[str]:
+    # Drafted ids that differ only in letter case would become one question.
+    labeled = [fold(key) if one.role == LABEL else key for one in roles if (key := one.label_key) is not None]
+    twice = [key for key in dict.fromkeys(labeled) if labeled.count(key) > 1]
+    asks = [f"Two columns hold the labels for {quoted(key)}. Keep one, or give it another id." for key in twice]
+    if not any(one.role == STATE for one in roles):
+        asks.append("Choose the column that holds the state: the text that Jev reads.")
+    if not labeled:
+        asks.append("Choose at least one column that holds labels: the right answers.")
+    return asks
+
+
+def sample(data: DataFile) -> tuple[list[LabeledRow], list[Problem]]:
+    rows: list[LabeledRow] = []
+    findings = Findings()
+    with suppress(InputError):
+        rows.extend(first(data.rows(findings), SAMPLE_ROWS))
+    return rows, findings.problems
