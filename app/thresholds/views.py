@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from sqlalchemy.orm import Session
 
+from app.alerts.health import health_of
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, Fetch, MoveKind, Revision
 from app.gates.goal_form import fields_of
@@ -56,6 +57,7 @@ def overview(session: Session, project: Project, window: Window, history: Histor
     context: dict[str, Any] = {"history": history, "window": window, "done": DONE}
     context["choices"] = [(name, name) for name in channel_names(existing)]
     context["served"] = [_served(session, project, channel, existing) for channel in existing]
+    context["health"] = health_of(session, [project])[0]
     numbers = {channel.name: channel.revision.number for channel in existing}
     context["serving"] = {f"serving.{name}": numbers.get(name, 0) for name in channel_names(existing)}
     if history == "moves":
