@@ -10,6 +10,7 @@ from jevboard.errors import InputError
 from jevboard.evals.contract import gates_in
 from jevboard.formats.problems import counted
 from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds, served_bytes
+from jevboard.proxies import Transport
 from jevboard.version import __version__
 
 _ADVICE = {
@@ -32,13 +33,19 @@ def fetch(url: str, token: str, current: bytes | None, timeout: float) -> tuple[
     if current:
         headers["If-None-Match"] = f'"{hashlib.sha256(current).hexdigest()}"'
     deadline = time.monotonic() + timeout
+    address = _address(url)
+    transport = Transport(address)
     try:
-        with httpx.stream("GET", _address(url), headers=headers, timeout=timeout, follow_redirects=False) as response:
+        with (
+            httpx.Client(transport=transport, timeout=timeout) as http,
+            http.stream("GET", address, headers=headers) as response,
+        ):
             body = _read(response, deadline)
     except httpx.TimeoutException:
         raise InputError(f"The server did not answer within {timeout:g} seconds.") from None
     except httpx.RequestError as error:
-        raise InputError(f"The request failed: {str(error).rstrip('.') or type(error).__name__}.") from None
+        reason = str(error).rstrip(".") or type(error).__name__
+        raise InputError(f"The request failed{transport.route}: {reason}.") from None
     revision = response.headers.get("jevboard-revision")
     if response.status_code == 304 and current:
         return current, revision
