@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 
 @dataclass
@@ -57,6 +58,7 @@ class JevServer:
     def __init__(self, host="127.0.0.1", port=0):
         self.calls = []
         self.version = "jev-1.14.0"
+        self.path = "/v1/systemone"
         self.latency = 0.0
         self.fault = lambda call: None
         self.answer = lambda state, questions: {
@@ -115,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         call = Call(time.monotonic(), body, dict(self.headers))
         self.server.jev.calls.append(call)
-        response = self.server.jev.respond(call) if self.path == "/v1/systemone" else Response(404)
+        response = self.server.jev.respond(call) if urlsplit(self.path).path == self.server.jev.path else Response(404)
         time.sleep(response.delay)
         self.close_connection = response.cut or response.reset
         if response.reset:

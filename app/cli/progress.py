@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any, Self
 
 from app.cli.output import note
+from jevboard.jev.pacing import NOTICEABLE_HOLD, Pacer
 
 _SECONDS_BETWEEN_LINES = 10.0
 
@@ -34,6 +35,22 @@ class Stop:
         self.signal = number
         for each in self._before:
             signal.signal(each, signal.SIG_DFL)
+
+
+def hold_teller(pacer: Pacer) -> Callable[[], None]:
+    """A function to call often, which says so when the server has asked for a long wait."""
+    told = 0.0
+
+    def tell() -> None:
+        nonlocal told
+        if pacer.held_by and pacer.hold_until > max(told, time.time()) + NOTICEABLE_HOLD:
+            told = pacer.hold_until
+            note(
+                f"Jev asked every call to wait {pacer.delay():,.0f} seconds ({pacer.held_by}). "
+                "To try sooner, stop with Ctrl-C and repeat the command: no answer is lost."
+            )
+
+    return tell
 
 
 @contextmanager

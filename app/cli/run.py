@@ -14,7 +14,8 @@ from jevboard.errors import InputError
 if TYPE_CHECKING:
     from jevboard.formats.config import Config
     from jevboard.jev.cache_store import CacheStore, RecordCounts
-    from jevboard.jev.engine import Engine, Spending
+    from jevboard.jev.caller import Calls
+    from jevboard.jev.engine import Engine, Paid
 
 
 def run(
@@ -50,13 +51,14 @@ def run(
         with shelf_beside(cache) as shelf:
             store = CacheStore(checked.rows, asked.questions, asked.model, endpoint_of(provider), shelf)
             warn(*store.notices)
-            engine = store.engine(caller_for(provider))
-            _ask(engine, store, cache)
+            caller = caller_for(provider)
+            engine = store.engine(caller)
+            _ask(engine, store, caller, cache)
             shelf.finish(store.records())
 
-    counts, spent = store.counts, engine.spending
+    counts, spent = store.counts, engine.paid
     cost = cost_of(spent.input_tokens, read_settings(JevSettings).price_per_million)
-    warnings = store.warnings + _shortcomings(counts)
+    warnings = store.warnings + _shortcomings(counts, spent)
     warn(*warnings)
     note(*_summary(counts, spent, cost, cache))
     if as_json:
@@ -64,6 +66,8 @@ def run(
         paid = {"calls": spent.calls, "input_tokens": spent.input_tokens, "cost": cost}
         every = [*asked.warnings, *checked.warnings, *store.notices, *warnings]
         say_json({"cache": os.fspath(cache), "model": asked.model, **shown, **paid, "warnings": every})
+    if counts.unanswered == counts.records:
+        raise InputError("Not one answer can be scored. Check TYPESAFE_AI_BASE_URL, the model name and the questions.")
 
 
 def _config(path: Path | None, inline: list[str], model: str | None) -> "Config":
@@ -86,26 +90,34 @@ def _config(path: Path | None, inline: list[str], model: str | None) -> "Config"
     return Config(questions, model or given.model or DEFAULT_MODEL, given.warnings)
 
 
-def _ask(engine: "Engine", store: "CacheStore", cache: Path) -> None:
-    from app.cli.progress import Stop, calls_bar
+def _ask(engine: "Engine", store: "CacheStore", caller: "Calls", cache: Path) -> None:
+    from app.cli.progress import Stop, calls_bar, hold_teller
     from jevboard.formats.problems import counted
 
     finished = False
+    tell_of_hold = hold_teller(caller.pacer)
     with Stop() as stop:
+
+        def go_on() -> bool:
+            tell_of_hold()
+            return not stop.signal
+
         try:
             with calls_bar() as (planned, advance):
-                engine.run(lambda: not stop.signal and store.version is None)
+                engine.run(lambda: go_on() and store.version is None)
                 planned(store.calls_needed())
-                finished = engine.run(lambda: not stop.signal, advance)
+                finished = engine.run(go_on, advance)
         finally:
-            if not finished and engine.spending.calls:
-                kept = f"The answers of {counted(engine.spending.calls, 'call')} are kept in {cache}.partial."
+            if not finished and engine.paid.calls:
+                kept = f"The answers of {counted(engine.paid.calls, 'call')} are kept in {cache}.partial."
                 note(f"{kept} The same command carries on from there.")
     if not finished:
         raise typer.Exit(128 + stop.signal)
 
 
-def _shortcomings(counts: "RecordCounts") -> list[str]:
+def _shortcomings(counts: "RecordCounts", spent: "Paid") -> list[str]:
+    from jevboard.jev.engine import unmetered_warning
+
     found = []
     if counts.unanswered:
         found.append(
@@ -114,10 +126,12 @@ def _shortcomings(counts: "RecordCounts") -> list[str]:
         )
     if not counts.answered_by and not counts.unversioned and counts.unanswered < counts.records:
         found.append("The server names no answering version, so a change of model cannot be seen.")
+    if spent.unmetered:
+        found.append(unmetered_warning(spent.unmetered))
     return found
 
 
-def _summary(counts: "RecordCounts", spent: "Spending", cost: float, cache: Path) -> list[str]:
+def _summary(counts: "RecordCounts", spent: "Paid", cost: float, cache: Path) -> list[str]:
     from jevboard.formats.problems import counted
 
     by = f" by {' and '.join(counts.answered_by)}" if counts.answered_by else ""

@@ -8,12 +8,14 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.jobs import Heartbeat
 from app.jobs.status import worker_alive
+from app.kit.wording import duration
+from app.runs.lifecycle import RESTART
 from app.settings import settings
 from jevboard.evals.questions import DEFAULT_MODEL
-from jevboard.jev.faults import PassingFault, RequestRejected, RunFault
+from jevboard.jev.caller import TEST_CALL, Result
+from jevboard.jev.client import version_in
+from jevboard.jev.faults import PassingFault, RequestRejected, RunFault, SettingFault
 from jevboard.version import __version__
-
-_QUESTION = {"type": "noul", "instructions": "Is this a connection test?"}
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,24 @@ def try_connection() -> ConnectionTest:
     """One real question, since only an answer shows that the key, the credit and the model are all in order."""
     try:
         with settings().client(DEFAULT_MODEL) as client:
-            reply = client.ask("This is a connection test.", {"test": _QUESTION})
+            reply = client.ask(TEST_CALL.state, TEST_CALL.questions)
     except RunFault as fault:
-        return ConnectionTest(False, str(fault))
+        return ConnectionTest(False, f"{fault} {RESTART}" if isinstance(fault, SettingFault) else str(fault))
     except RequestRejected as fault:
         return ConnectionTest(False, f"Jev was reached, but refused the question: {fault}.")
     except PassingFault as fault:
-        return ConnectionTest(False, f"Jev did not answer: {fault}. Check TYPESAFE_AI_BASE_URL and the network.")
-    if "test" not in reply.answers:
+        return ConnectionTest(False, _passing(fault))
+    if not Result(TEST_CALL, reply).answered:
         return ConnectionTest(False, "The server replied, but not with an answer. Check TYPESAFE_AI_BASE_URL.")
-    return ConnectionTest(True, f"{reply.version or 'The server'} answered.", reply.version, reply.seconds)
+    version = version_in(reply.model, DEFAULT_MODEL)
+    detail = f"{version} answered." if version else "The server answered, but did not say with which version."
+    return ConnectionTest(True, detail, version, reply.seconds)
+
+
+def _passing(fault: PassingFault) -> str:
+    again = f"Test again in {duration(fault.wait)}." if fault.wait else "Test again shortly."
+    if fault.throttled:
+        return f"Jev was reached, but is limiting this account's calls ({fault}). Runs wait and go on. {again}"
+    if fault.status:
+        return f"The server was reached, but cannot answer now ({fault}). {again}"
+    return f"Jev did not answer: {fault}. Check TYPESAFE_AI_BASE_URL and the network."

@@ -7,6 +7,7 @@ from app.kit.access import Anonymous, ServerViewer, page_router
 from app.kit.lookup import Db
 from app.kit.mirror import Promptly
 from app.probes.metrics import exposition
+from app.runs.waits import stalled
 
 router = page_router()
 _promptly = Promptly(2)
@@ -22,13 +23,16 @@ async def health(_: Anonymous) -> Response:
 @router.get("/readyz")
 @router.head("/readyz")
 async def readiness(_: Anonymous) -> dict[str, str | bool]:
-    """The database answers; 503 if not. A dead worker does not make it unready: thresholds can still be served."""
-    return {"status": "ok", "worker_alive": await _promptly(_worker_alive)}
+    """The database answers; 503 if not. A dead worker does not make it unready: thresholds can still be served.
+
+    `runs_stalled` says that runs are under way and no worker has been at them for 20 seconds.
+    """
+    return {"status": "ok", **await _promptly(_work)}
 
 
-def _worker_alive() -> bool:
+def _work() -> dict[str, bool]:
     with transaction() as session:
-        return worker_alive(session)
+        return {"worker_alive": worker_alive(session), "runs_stalled": stalled(session)}
 
 
 @router.get("/metrics")

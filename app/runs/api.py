@@ -28,7 +28,7 @@ def start_run(actor: Editor, session: Db, project: PathProject, new: NewRun) -> 
 @router.post("/projects/{slug}/runs/estimate")
 def estimate_run(_: Viewer, session: Db, project: PathProject, new: NewRun) -> Estimate:
     """Count the calls that a run would make and estimate their cost, without starting it."""
-    return estimate(session, project, service.inputs_of(session, project, new), new.fresh)
+    return estimate(session, project, service.inputs_of(session, project, new), new)
 
 
 @router.post("/projects/{slug}/runs/import", status_code=201, response_model=RunOut, max_body_size=MAX_UPLOAD_BYTES)
@@ -68,6 +68,12 @@ def resume_run(_: Editor, session: Db, run: PathRun, changes: Resume | None = No
     return RunOut.of(lifecycle.resume(session, run, **(changes.model_dump(exclude_unset=True) if changes else {})))
 
 
+@router.post("/runs/{run_id}/try-now")
+def try_run_now(_: Editor, session: Db, run: PathRun) -> RunOut:
+    """End the wait that Jev asked for with Retry-After, for this run and every other."""
+    return RunOut.of(lifecycle.try_now(session, run))
+
+
 @router.post("/runs/{run_id}/cancel")
 def cancel_run(_: Editor, session: Db, run: PathRun) -> RunOut:
     """Stop a run for good. Its answers stay in the cache."""
@@ -76,7 +82,7 @@ def cancel_run(_: Editor, session: Db, run: PathRun) -> RunOut:
 
 @router.post("/runs/{run_id}/repeat", status_code=201)
 def repeat_run(actor: Editor, session: Db, run: PathRun, changes: Repeat | None = None) -> RunOut:
-    """Start a run on the same rows, with other questions, another model or afresh."""
+    """Start a run on the same rows, with other questions, another model or afresh. It has the same cap."""
     return RunOut.of(service.repeat(session, actor, run, changes or Repeat()))
 
 

@@ -7,15 +7,16 @@ from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS, checked_fit, read_range
 from app.db.tables.projects import Project
+from app.kit.wording import count, dollars
 from app.runs import answers, models
+from app.runs.schemas import NewRun
 from app.runs.service import RunInputs
 from app.settings import settings
-from jevboard.evals.questions import CHARS_PER_TOKEN, json_chars, near_budget_chars
+from jevboard.evals.questions import estimated_tokens, json_chars, near_budget_chars
 from jevboard.evals.usage import cost_of
 from jevboard.formats.census import Census
 
 _COUNTED_PAGES = 30
-_TOKENS_A_CALL = 300  # what Jev meters on top of the text
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Estimate:
     warnings: list[str]
 
 
-def estimate(session: Session, project: Project, inputs: RunInputs, fresh: bool) -> Estimate:
+def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun) -> Estimate:
     """Raises InputError if a label does not fit."""
     version, questions = inputs.version, inputs.question_set.questions
     fit = checked_fit(version, questions)
@@ -52,21 +53,22 @@ def estimate(session: Session, project: Project, inputs: RunInputs, fresh: bool)
     stride = PAGE_ROWS * math.ceil(version.rows / (PAGE_ROWS * _COUNTED_PAGES) or 1)
     counts = dict.fromkeys(("calls", "cached", "repeated", "unlabeled"), 0)
     asked: set[bytes] = set()
-    tokens = 0.0
+    tokens = 0
     for start in range(0, version.rows, stride):
         rows = read_range(session, version, start, start + PAGE_ROWS)
         wanted = [{keys.of(seen.version, row.state_json, qid): qid for qid in fit.apply(row.labels)} for row in rows]
-        cached = set() if fresh else answers.cached(session, {key for own in wanted for key in own})
+        cached = set() if new.fresh else answers.cached(session, {key for own in wanted for key in own})
         for row, own in zip(rows, wanted, strict=True):
             uncached = {key for key in own if key not in cached}
-            new = uncached - asked
-            counts["calls" if new else "repeated" if uncached else "cached" if own else "unlabeled"] += 1
-            if new:
-                asked |= new
-                tokens += _TOKENS_A_CALL + (row.chars + sum(sizes[own[key]] for key in new)) / CHARS_PER_TOKEN
+            lacking = uncached - asked
+            counts["calls" if lacking else "repeated" if uncached else "cached" if own else "unlabeled"] += 1
+            if lacking:
+                asked |= lacking
+                tokens += estimated_tokens(row.chars + sum(sizes[own[key]] for key in lacking))
     scale = version.rows / max(sum(counts.values()), 1)
-    counts = {name: round(count * scale) for name, count in counts.items()}
+    counts = {name: round(rows * scale) for name, rows in counts.items()}
     near = Census.from_json(version.census).longest(near_budget_chars(questions[qid] for qid in fit.keys.values()))
+    cost = cost_of(tokens * scale, models.price_for(inputs.model))
     return Estimate(
         model=inputs.model,
         version=seen.version if seen.pinned or seen.version != inputs.model else None,
@@ -75,9 +77,18 @@ def estimate(session: Session, project: Project, inputs: RunInputs, fresh: bool)
         probe=not counts["calls"] and not seen.pinned,
         exact=stride == PAGE_ROWS,
         input_tokens=round(tokens * scale),
-        cost=cost_of(tokens * scale, models.price_for(inputs.model)),
+        cost=cost,
         seconds=0.0 if models.is_demo(inputs.model) else counts["calls"] / settings().rate_limit,
         near_budget=len(near),
         near_budget_rows=sorted(number - 1 for _, number in near)[:20],
-        warnings=fit.warnings,
+        warnings=fit.warnings + _cap_warnings(new.max_cost, cost, counts["calls"]),
     )
+
+
+def _cap_warnings(cap: float | None, cost: float, calls: int) -> list[str]:
+    if cap is None or cap >= cost:
+        return []
+    return [
+        f"The spending cap is under the estimate of {dollars(cost)}, so expect the run to pause after about "
+        f"{math.floor(calls * cap / cost):,} of its {count(calls, 'call')}."
+    ]

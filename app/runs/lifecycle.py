@@ -14,12 +14,15 @@ from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.wording import count, dollars
 from app.runs import columns, models
+from app.runs.waits import calls_jev, lift_hold
 from app.settings import settings
 from app.webhooks.events import emit
+from jevboard.jev.faults import RequestFault, SettingFault
 
 TASK = "runs.work"
 TURN_SECONDS = 15.0
 JEV_LANE = "jev"
+RESTART = "Restart the server, and any separate worker, for a changed setting to count."
 _DRAIN_SECONDS = 20.0  # to store the last calls, even if the database has to be waited for
 
 # A rescored run asks nothing, and is finished by a job of its own.
@@ -58,8 +61,17 @@ def resume(session: Session, run: Run, **cap: float | None) -> Run:
     run.max_cost = wanted
     if run.status not in UNFINISHED:
         run.status, run.error, run.health, run.failed_slices, run.rate = RunStatus.QUEUED, None, {}, 0, None
+        run.refused = False
         if run.kind != RunKind.RESCORE:
             enqueue(session, job_for(run))
+    return run
+
+
+def try_now(session: Session, run: Run) -> Run:
+    """End the wait that Jev asked for. It is every run's, and Jev may ask for it again."""
+    _require(run, "tried now", *UNFINISHED)
+    if calls_jev(run):
+        lift_hold(session)
     return run
 
 
@@ -68,8 +80,13 @@ def _require(run: Run, action: str, *statuses: RunStatus) -> None:
         raise Conflict(f"The run is {run.status}, so it cannot be {action}.")
 
 
-def fail(session: Session, run_id: int, reason: str) -> None:
-    run = _change(session, run_id, status=RunStatus.FAILED, error=f"{reason} Then resume the run.")
+def fail(session: Session, failing: Run, fault: Exception) -> None:
+    """The error ends with the next step. A monitor asks again by itself, so its run is not one to resume."""
+    refused = isinstance(fault, RequestFault)
+    steps = [str(fault), *[RESTART] * isinstance(fault, SettingFault)]
+    if not failing.monitored:
+        steps.append("A run cannot change them, so start a new one." if refused else "Then resume the run.")
+    run = _change(session, failing.id, status=RunStatus.FAILED, error=" ".join(steps), refused=refused)
     if run and not run.monitored:
         emit(
             session,

@@ -1,14 +1,23 @@
 """What a reader of a run must be told, on its pages and in the API alike."""
 
 from app.db.tables.runs import Run, RunKind
+from jevboard.jev.client import version_in
+from jevboard.jev.engine import unmetered_warning
 
 
 def warnings_of(run: Run) -> list[str]:
+    found = []
     if len(run.answered_by) > 1:
-        return [
+        found.append(
             f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "
             "The run cannot be published as it is; ask it again under the current version."
-        ]
-    if run.kind != RunKind.IMPORT and run.version and not run.answered_by and run.rows_done > run.rows_rejected:
-        return ["The server does not say which version answered, so a change of model cannot be seen."]
-    return []
+        )
+    named = any(version_in(name, run.model) for name in run.answered_by)
+    if run.kind != RunKind.IMPORT and run.version and not named and run.rows_done > run.rows_rejected:
+        found.append(
+            "The server does not say which version answered, so a change of model cannot be seen, and cached answers "
+            "may be an earlier one's. Name a version as the model, or ask afresh."
+        )
+    if run.calls_unmetered and run.price:
+        found.append(unmetered_warning(run.calls_unmetered))
+    return found

@@ -14,12 +14,14 @@ from app.db.tables.runs import UNFINISHED, Run
 from app.jobs.status import worker_alive
 from app.jobs.waiting import SMALL_BYTES, WhenDone
 from app.kit.access import Editor, Viewer, page_router
-from app.kit.errors import Refusal
-from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse
+from app.kit.errors import Conflict, Refusal
+from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse, validate
 from app.kit.lookup import Db, PathProject
+from app.kit.numbers import amount_as_typed, amount_in
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render, templates
-from app.runs import caches, lifecycle, models, service
+from app.kit.wording import dollars
+from app.runs import caches, lifecycle, models, service, waits
 from app.runs.estimate import estimate
 from app.runs.history import history_of
 from app.runs.lookup import PathRun
@@ -30,6 +32,7 @@ from jevboard.errors import InputError
 
 router = page_router()
 templates.globals.update(run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo)
+templates.globals.update(hold_on=waits.hold_on, amount_as_typed=amount_as_typed)
 
 _CHOICES = 500
 
@@ -42,7 +45,8 @@ def runs_page(request: Request, _: Viewer, session: Db, project: PathProject, wi
 def _runs(request: Request, session: Db, project: Project, window: Window, error: InputError | None = None) -> Response:
     page = page_of(session, service.listed_runs(project).options(selectinload(Run.dataset_version)), window)
     busy = any(run.status in UNFINISHED for run in page.items)
-    return render(request, "runs/list.html", error, page=page, window=window, busy=busy, worker=worker_alive(session))
+    held, worker = next(filter(waits.hold_on, page.items), None), worker_alive(session)
+    return render(request, "runs/list.html", error, page=page, window=window, busy=busy, held=held, worker=worker)
 
 
 @router.post("/projects/{slug}/runs", max_body_size=MAX_UPLOAD_BYTES)
@@ -72,9 +76,9 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
     if datasets and question_sets:
         newest = {"dataset_id": str(datasets[0].id), "question_set_id": str(question_sets[0].id)}
         try:
-            new = parse(NewRun, newest | {name: value for name, value in typed.items() if value})
+            new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
             inputs = service.inputs_of(session, project, new)
-            counted = estimate(session, project, inputs, new.fresh)
+            counted = estimate(session, project, inputs, new)
         except InputError as refused:
             error = error or refused
     context: dict[str, Any] = {
@@ -91,8 +95,15 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
         **context,
         trouble=error,
         can_call=settings().can_call,
+        hold=waits.current_hold(session),
         worker=worker_alive(session),
     )
+
+
+def _cap_in(form: Any) -> dict[str, float]:
+    """A blank field chooses nothing, so a cap that is there already stays."""
+    cap = amount_in(form, "max_cost", "The spending cap")
+    return {} if cap is None else {"max_cost": cap}
 
 
 def _newest(session: Db, kind: type[ProjectRecord], project: Project) -> list[ProjectRecord]:
@@ -104,7 +115,7 @@ def _newest(session: Db, kind: type[ProjectRecord], project: Project) -> list[Pr
 @router.post("/projects/{slug}/runs/new")
 def start_run(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
     try:
-        run = service.start_run(session, actor, project, parse(NewRun, form))
+        run = service.start_run(session, actor, project, parse(NewRun, form, **_cap_in(form)))
     except InputError as error:
         return _new_run(request, session, project, form, error)
     return redirect(f"/runs/{run.id}")
@@ -115,7 +126,8 @@ def progress(request: Request, _: Viewer, session: Db, run: PathRun) -> Response
     """The run's progress bar. Once the run has stopped, the whole page is drawn again."""
     if run.status not in UNFINISHED:
         return Response(status_code=204, headers={"HX-Refresh": "true"})
-    return render(request, "runs/progress.html", run=run, worker=worker_alive(session), polled=True)
+    stalled = waits.calls_jev(run) and waits.stalled(session)
+    return render(request, "runs/progress.html", run=run, worker=worker_alive(session), stalled=stalled, polled=True)
 
 
 @router.post("/runs/{run_id}/pause")
@@ -124,9 +136,22 @@ def pause(_: Editor, session: Db, run: PathRun) -> Response:
 
 
 @router.post("/runs/{run_id}/resume")
-def resume(_: Editor, session: Db, run: PathRun, form: Typed) -> Response:
-    cap = {"max_cost": parse(Resume, form).max_cost} if "max_cost" in form else {}
-    return redirect(f"/runs/{lifecycle.resume(session, run, **cap).id}")
+def resume(request: Request, _: Editor, session: Db, run: PathRun, form: Typed) -> Response:
+    try:
+        changes = validate(Resume, {"max_cost": None} if "no_cap" in form else _cap_in(form))
+        lifecycle.resume(session, run, **changes.model_dump(exclude_unset=True))
+    except InputError as error:
+        too_low = Conflict(f"Type a cap above {dollars(run.max_cost)}, or resume with no cap.")
+        shown = too_low if run.capped and isinstance(error, Conflict) else error
+        return render(request, "runs/resume.html", shown, run=run)
+    return redirect(f"/runs/{run.id}")
+
+
+@router.post("/runs/{run_id}/try-now")
+def try_now(_: Editor, session: Db, run: PathRun) -> Response:
+    if run.status in UNFINISHED:
+        lifecycle.try_now(session, run)
+    return redirect(f"/runs/{run.id}")
 
 
 @router.post("/runs/{run_id}/cancel")
@@ -138,7 +163,7 @@ def cancel(_: Editor, session: Db, run: PathRun) -> Response:
 
 @router.post("/runs/{run_id}/repeat")
 def repeat(actor: Editor, session: Db, run: PathRun, form: Typed) -> Response:
-    return redirect(f"/runs/{service.repeat(session, actor, run, parse(Repeat, form)).id}")
+    return redirect(f"/runs/{service.repeat(session, actor, run, parse(Repeat, form, **_cap_in(form))).id}")
 
 
 @router.post("/runs/{run_id}/retry")

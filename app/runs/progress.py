@@ -8,18 +8,22 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import insert_many
 from app.db.tables.runs import Run, RunRow
-from app.runs.answers import NewCall
 from app.runs.scores import Answered, Packer
+from jevboard.jev.client import version_in
+from jevboard.jev.engine import Paid
+
+_NOTHING = Paid()
 
 
 def record(
-    session: Session, run: Run, packer: Packer, rows: Sequence[Answered], paid: Sequence[NewCall] = (), **state: Any
+    session: Session, run: Run, packer: Packer, rows: Sequence[Answered], paid: Paid = _NOTHING, **state: Any
 ) -> dict[str, Any]:
     """Store rows and count calls. Returns the totals, for the caller to put on its own `run` after the commit."""
     packed = [packer.pack(run.id, row) for row in rows]
     totals = Run.rows_done, Run.rows_rejected, Run.rows_unanswered, Run.calls, Run.input_tokens, Run.answered_by
+    counted = {"failed_slices": 0, "calls_unmetered": Run.calls_unmetered + paid.unmetered}
     this = update(Run).where(Run.id == run.id).execution_options(synchronize_session=False)
-    before = session.execute(this.values(failed_slices=0).returning(*totals)).one_or_none()
+    before = session.execute(this.values(counted).returning(*totals)).one_or_none()
     if before is None:  # deleted meanwhile; the answers are still worth keeping
         return {}
     if before.rows_done != run.rows_done:
@@ -28,13 +32,14 @@ def record(
         stored = set(session.scalars(there))
         packed = [row for row in packed if row["position"] not in stored]
     insert_many(session, RunRow, packed)
-    versions = (answer.version for row in rows for answer in row.answers.values() if answer.version)
+    names = {answer.version: None for row in rows for answer in row.answers.values()}
+    versions = filter(None, (version_in(name, run.model) for name in names))
     after = {
         "rows_done": before.rows_done + len(packed),
         "rows_rejected": before.rows_rejected + sum(row["rejected"] for row in packed),
         "rows_unanswered": before.rows_unanswered + sum(row["errors"] is not None for row in packed),
-        "calls": before.calls + len(paid),
-        "input_tokens": before.input_tokens + sum(call.input_tokens or 0 for call in paid),
+        "calls": before.calls + paid.calls,
+        "input_tokens": before.input_tokens + paid.input_tokens,
         "answered_by": list(dict.fromkeys([*before.answered_by, *versions])),
     } | state
     session.execute(this.values(after))

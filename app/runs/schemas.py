@@ -9,6 +9,7 @@ from app.db.tables.runs import Run, RunKind, RunStatus
 from app.kit.inputs import Body, Name, Shown
 from app.kit.lookup import Id
 from app.runs.notices import warnings_of
+from app.runs.waits import Hold, hold_on
 
 ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
 Cap = Annotated[float, Field(ge=0, le=1e9, description="Dollars. The run pauses before it would spend more.")]
@@ -29,11 +30,16 @@ class Repeat(Body):
     question_set_id: Id | None = None
     model: ModelChoice | None = None
     fresh: bool = False
-    max_cost: Cap | None = None
+    max_cost: Cap | None = Field(
+        None, description="The spending cap of the run that is repeated, by default. null lifts it."
+    )
 
 
 class RunOut(Shown):
-    """`calls`, `input_tokens` and `cost` are what this run paid. `rows_done` includes the rejected rows."""
+    """`calls`, `input_tokens` and `cost` are what this run paid. `rows_done` includes the rejected rows.
+
+    Tokens are estimated for `calls_unmetered` of the calls. `hold` is a wait that Jev has asked an unfinished run for.
+    """
 
     id: int
     project_id: int
@@ -54,10 +60,12 @@ class RunOut(Shown):
     rows_rejected: int
     rows_unanswered: int
     calls: int
+    calls_unmetered: int
     input_tokens: int
     cost: float
     price_per_million: float = Field(validation_alias="price")
     warnings: list[str] = Field(default_factory=list)
+    hold: Hold | None = None
     author: str
     created_at: datetime
     finished_at: datetime | None
@@ -65,7 +73,7 @@ class RunOut(Shown):
     @classmethod
     def of(cls, run: Run) -> "RunOut":
         shown = cls.model_validate(run)
-        shown.warnings = warnings_of(run)
+        shown.warnings, shown.hold = warnings_of(run), hold_on(run)
         if version := run.dataset_version:
             shown.dataset_id, shown.dataset_version = version.dataset_id, version.number
         return shown

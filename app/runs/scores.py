@@ -59,6 +59,11 @@ class Packer:
         self._names = {qid: to_json(qid) for qid in questions}
         self._layout = struct.Struct("<" + "".join(_ROW.values()) + "".join(_CELL.values()) * len(questions))
 
+    @property
+    def substituted(self) -> list[str]:
+        """The questions that have had an answer scored without its confidence."""
+        return [qid for qid, scorer in self._scorers.items() if scorer.substituted]
+
     def usable(self, qid: str, body: Any) -> bool:
         try:
             self._scorers[qid].read(body)

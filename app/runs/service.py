@@ -1,5 +1,6 @@
 """Starting runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,8 +71,12 @@ def create_run(
     max_cost: float | None = None,
     span: range | None = None,
     monitored: bool = False,
+    reuses: Sequence[int] = (),
 ) -> Run:
-    """Queue a run on the version's rows, or on `span` of them. Raises InputError if any label does not fit."""
+    """Queue a run on the version's rows, or on `span` of them. Raises InputError if any label does not fit.
+
+    A `fresh` run still takes the answers that the runs in `reuses` paid for.
+    """
     checked_fit(version, questions)
     span = range(version.rows) if span is None else span
     run = Run(
@@ -84,6 +89,7 @@ def create_run(
         questions=questions,
         model=model,
         fresh=fresh,
+        reuses=list(reuses),
         monitored=monitored,
         price=models.price_for(model),
         max_cost=max_cost,
@@ -108,7 +114,7 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
         name=_name(version, question_set),
         question_set_id=asked,
         fresh=changes.fresh,
-        max_cost=changes.max_cost,
+        max_cost=changes.max_cost if "max_cost" in changes.model_fields_set else source.max_cost,
         span=range(source.first_row, source.first_row + source.rows),
     )
     run.source_id = source.id
@@ -121,7 +127,8 @@ def retry(session: Session, actor: Actor, source: Run) -> Run:
     require_done(source)
     if not source.rows_unanswered:
         raise Conflict("The run has no unanswered rows.")
-    return _queue(session, derived_run(actor, source, RunKind.RETRY, version, max_cost=source.max_cost))
+    own = {"max_cost": source.max_cost, "started_at": source.started_at}
+    return _queue(session, derived_run(actor, source, RunKind.RETRY, version, **own))
 
 
 def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -16,11 +17,13 @@ from app.datasets.rows import PAGE_ROWS, label_fit, read_range
 from app.db.engine import transaction
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunKind, RunRow
+from app.jobs.fence import still_ours
 from app.runs import answers, models, progress
 from app.runs.answers import NewCall
 from app.runs.scores import Answered, Packer, StoredAnswer
 from jevboard.jev.caller import Ask, Result
-from jevboard.jev.client import Reply
+from jevboard.jev.client import Reply, version_in
+from jevboard.jev.engine import Paid
 from jevboard.jev.health import Health
 
 log = logging.getLogger(__name__)
@@ -46,7 +49,7 @@ class RunStore:
         fit = label_fit(self._dataset, run.questions)
         self._gold = lru_cache(10_000)(lambda labels: fit.apply(json.loads(labels)))
         self._keys = answers.Keys(models.endpoint_for(run.model), run.questions)
-        self._paid_by = [run.id] if run.fresh else None
+        self._paid_by = [run.id, *run.reuses] if run.fresh else None
         self._source = session.get(Run, run.source_id) if run.kind == RunKind.RETRY and run.source_id else None
         self._packer = Packer(run.questions)
         self._noted: list[str | None] = []  # the version last recorded as being behind the name
@@ -76,10 +79,10 @@ class RunStore:
             self._unstored.update(ask.row for ask in asks)
             self._scanned = page.stop
             if complete:
-                self._commit(complete, [])
+                self._commit(complete, [], Paid())
             yield asks
 
-    def keep(self, results: list[Result]) -> None:
+    def keep(self, results: list[Result], paid: Paid) -> None:
         rows = []
         for result in results:
             entry, guessed = result.ask.context
@@ -89,7 +92,7 @@ class RunStore:
             # A row that served to learn the version is read again, and gets the oldest answers like any other.
             if not guessed and (entry.version or not self.version):
                 rows.append(entry.row)
-        self._commit(rows, [(result.ask, result.reply) for result in results if result.reply])
+        self._commit(rows, [(result.ask, result.reply) for result in results if result.reply], paid)
 
     def _pages(self) -> list[range]:
         stop = self._run.first_row + self._run.rows
@@ -151,33 +154,43 @@ class RunStore:
                 if answer := next(oldest):
                     row.answers.setdefault(qid, answer)
 
-    def _commit(self, rows: list[Answered], replies: list[tuple[Ask, Reply]]) -> None:
-        unstored = self._unstored.difference(row.position for row in rows)
-        state = {"cursor": min(unstored, default=self._scanned), "health": asdict(self._health)}
-        heard = [reply.version for _, reply in replies if reply.answers][-1:] or self._noted
-        give_up = time.monotonic() + _DATABASE_PATIENCE
+    def _commit(self, rows: list[Answered], replies: list[tuple[Ask, Reply]], paid: Paid) -> None:
+        """A turn that is no longer ours only adds what it paid for, to the cache and to the run's cost."""
+        run, unstored = self._run, self._unstored.difference(row.position for row in rows)
+        state = {
+            "cursor": min(unstored, default=self._scanned),
+            "version": self.version,
+            "health": asdict(self._health),
+        }
+        heard = [reply.model for _, reply in replies if reply.answers][-1:] or self._noted
+        give_up = math.inf
         while True:
             try:
                 with transaction() as session:
-                    paid = self._save(session, replies)
+                    self._save(session, replies)
+                    if not still_ours(session):
+                        progress.record(session, run, self._packer, [], paid)
+                        return
                     if heard != self._noted:
-                        models.note_version(session, self._run.model, heard[0])
-                    totals = progress.record(
-                        session, self._run, self._packer, rows, paid, version=self.version, **state
-                    )
+                        models.note_version(session, run.model, heard[0])
+                    totals = progress.record(session, run, self._packer, rows, paid, **state)
                 break
             except OperationalError:
+                give_up = min(give_up, time.monotonic() + _DATABASE_PATIENCE)
                 if time.monotonic() > give_up:
                     raise
-                log.warning("The database cannot be reached; run %s is holding its answers.", self._run.id)
+                log.warning("The database cannot be reached; run %s is holding its answers.", run.id)
                 time.sleep(0.5)
         self._unstored, self._noted = unstored, heard
         for name, value in totals.items():
             setattr(self._run, name, value)
 
-    def _save(self, session: Session, replies: list[tuple[Ask, Reply]]) -> list[NewCall]:
+    def _save(self, session: Session, replies: list[tuple[Ask, Reply]]) -> None:
         """Put the replies in the cache, and their answers on their rows."""
-        calls = [NewCall(reply.version, reply.input_tokens, reply.seconds, reply.request_id) for _, reply in replies]
+        calls = [
+            NewCall(version_in(reply.model, self._run.model), reply.input_tokens, reply.seconds, reply.request_id)
+            for _, reply in replies
+        ]
         cells: list[tuple[_Entry, str, NewCall]] = []
         new: list[tuple[int, bytes | None, Any]] = []
         for (ask, reply), call, call_id in zip(
@@ -185,7 +198,7 @@ class RunStore:
         ):
             for qid in ask.questions:
                 entry, body = ask.context[0], reply.answers.get(qid)
-                key = self._keys.of(reply.version or self._run.model, entry.state_json, qid)
+                key = self._keys.of(reply.model or self._run.model, entry.state_json, qid)
                 cells.append((entry, qid, call))
                 new.append((call_id, key if self._packer.usable(qid, body) else None, body))
         ids = answers.save_answers(session, new)
@@ -193,4 +206,3 @@ class RunStore:
             row.answers[qid] = StoredAnswer(id_, body, call_id, *call)
             if not reusable:
                 self._failed[state, qid] = row.answers[qid]
-        return calls

@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from typing import Any
 
 from sqlalchemy import func, select, update
 from sqlalchemy.exc import OperationalError
@@ -13,7 +14,8 @@ from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.jobs import JobKind
 from app.db.tables.projects import Project
-from app.db.tables.runs import Pace, Run, RunKind, RunStatus
+from app.db.tables.runs import Run, RunKind, RunStatus
+from app.jobs.fence import still_ours
 from app.jobs.queue import enqueue
 from app.jobs.registry import Job, reconciler, task
 from app.jobs.status import stopping
@@ -21,16 +23,18 @@ from app.jobs.turns import handler
 from app.runs import caches, lifecycle, models
 from app.runs.lifecycle import ASKING, TURN_SECONDS, job_for
 from app.runs.store import RunStore
+from app.runs.waits import SharedPacer
 from app.settings import settings
 from jevboard.errors import InputError
+from jevboard.evals.usage import cost_of
 from jevboard.jev.caller import Caller
-from jevboard.jev.engine import Engine, Spending
+from jevboard.jev.engine import Engine, Paid
 from jevboard.jev.faults import RunFault
 from jevboard.jev.health import Health
 from jevboard.jev.pacing import Pacer
 
 _SHARED_TURN_SECONDS = 3.0  # while another run is waiting
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.1
 _FAILED_TURNS = 6
 _LOCAL_BATCH = 32
 
@@ -60,20 +64,25 @@ def _take_turn(run_id: int) -> Run | None:
     """Returns the run if it wants another."""
     with transaction() as session:
         # The count of failed turns goes up first and is cleared by progress, so that even a crash is counted.
-        begin = update(Run).where(Run.id == run_id, ASKING)
-        begun = {"status": RunStatus.RUNNING, "started_at": func.coalesce(Run.started_at, now())}
-        run = session.scalar(begin.values(failed_slices=Run.failed_slices + 1, **begun).returning(Run))
+        begin = update(Run).where(Run.id == run_id, ASKING).values(failed_slices=Run.failed_slices + 1)
+        begun = {"status": RunStatus.RUNNING, "started_at": func.coalesce(Run.started_at, now()), "active_at": now()}
+        run = session.scalar(begin.values(begun).returning(Run)) if still_ours(session) else None
         if run is None:
             return None
         if run.failed_slices > _FAILED_TURNS:
-            lifecycle.fail(session, run.id, "The worker failed on this run again and again. Its log has the details.")
+            lifecycle.fail(session, run, RunFault("The worker failed on this run again and again. Its log says why."))
             return None
+    capped, fault = False, None
     try:
         capped = _Turn(run).take()
-    except (RunFault, InputError) as fault:
-        with transaction() as session:
-            lifecycle.fail(session, run.id, str(fault))
-        return None
+    except (RunFault, InputError) as error:
+        fault = error
+    with transaction() as session:
+        if not still_ours(session):
+            return None
+        if fault:
+            lifecycle.fail(session, run, fault)
+            return None
     return None if lifecycle.end_turn(run.id, capped) or stopping.is_set() else run
 
 
@@ -81,11 +90,11 @@ class _Turn:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.lane = job_for(run).lane
-        self._began = self._polled = time.monotonic()
+        self._began, self._polled = time.monotonic(), -math.inf
         self._measured = self._began, run.rows_done
         self._seconds = TURN_SECONDS
+        self._confirmed = False  # by the last poll, that the turn is still ours
         self._health = Health(**run.health)
-        self._spending = Spending(run.calls, run.input_tokens, run.price, run.max_cost)
 
     def take(self) -> bool:
         """Returns whether the run stopped at its spending cap."""
@@ -96,52 +105,54 @@ class _Turn:
             if run.kind == RunKind.ASK and run.endpoint != models.endpoint_for(run.model):
                 run.version = seen.version if seen.pinned else None
                 run.endpoint = models.endpoint_for(run.model)
-                session.execute(update(Run).where(Run.id == run.id).values(version=run.version, endpoint=run.endpoint))
+                self._write(session, version=run.version, endpoint=run.endpoint)
             store = RunStore(session, run, seen.version, self._health)
-            pacer = self._pacer(session)
-        concurrency = chosen.concurrency if self.lane == lifecycle.JEV_LANE else _LOCAL_BATCH
+            self._shared = SharedPacer(session) if self.lane == lifecycle.JEV_LANE else None
+        concurrency = chosen.concurrency if self._shared else _LOCAL_BATCH
         with models.connect(project, run.model) as model:
-            caller = Caller(model, pacer, concurrency, self._health, chosen.outage_seconds)
-            engine = Engine(store, caller, run.model, self._spending)
+            caller = Caller(model, self._shared or Pacer(math.inf), concurrency, self._health, chosen.outage_seconds)
+            self._engine = Engine(store, caller, run.model, Paid(run.calls, run.input_tokens))
             try:
-                engine.run(self._may_send)
+                self._engine.run(self._may_send)
             finally:
-                self._remember(pacer)
-        return engine.capped
+                self._hand_over()
+        return self._engine.capped
 
-    def _pacer(self, session: Session) -> Pacer:
-        if self.lane != lifecycle.JEV_LANE:
-            return Pacer(math.inf)
-        pace = session.get(Pace, settings().endpoint) or Pace(hold_until=0.0)
-        return Pacer(settings().rate_limit, pace.rate, pace.hold_until)
-
-    def _remember(self, pacer: Pacer) -> None:
+    def _hand_over(self) -> None:
         with transaction() as session:
-            session.execute(update(Run).where(Run.id == self.run.id).values(health=asdict(self._health)))
-            if self.lane == lifecycle.JEV_LANE:
-                rate = pacer.rate if pacer.rate < pacer.limit else None
-                session.merge(Pace(endpoint=settings().endpoint, rate=rate, hold_until=pacer.ready_at))
+            if still_ours(session):
+                self._write(session, health=asdict(self._health))
+                if self._shared:
+                    self._shared.hand_over(session)
 
     def _may_send(self) -> bool:
-        moment = time.monotonic()
-        if moment - self._polled >= _POLL_SECONDS:
-            self._polled = moment
+        """Nothing is sent unless the last poll went through."""
+        if (moment := time.monotonic()) - self._polled >= _POLL_SECONDS:
+            self._polled, self._confirmed = moment, False
             # Answers in flight must still be awaited; storing them has its own patience with the database.
-            with suppress(OperationalError), transaction() as session:
-                self._poll(session, moment)
-        return moment - self._began < self._seconds and not stopping.is_set()
+            with suppress(OperationalError):
+                with transaction() as session:
+                    ours = self._poll(session, moment)
+                self._confirmed = ours
+        return self._confirmed and time.monotonic() - self._began < self._seconds and not stopping.is_set()
 
-    def _poll(self, session: Session, moment: float) -> None:
+    def _poll(self, session: Session, moment: float) -> bool:
         active = select(Run.id, Run.model, Run.max_cost).where(ASKING)
         rivals = {row.id: row for row in session.execute(active) if lifecycle.lane_of(row.model) == self.lane}
-        if (own := rivals.pop(self.run.id, None)) is None:
+        if (own := rivals.pop(self.run.id, None)) is None or not still_ours(session):
             self._seconds = 0.0
-            return
-        self._spending.cap = own.max_cost
+            return False
+        free = own.max_cost is None or not self.run.price
+        self._engine.most_tokens = math.inf if free else own.max_cost / cost_of(1, self.run.price)
         if rivals:
             self._seconds = min(self._seconds, _SHARED_TURN_SECONDS)
         since, rows = self._measured
         if moment - since >= 2:
             self._measured = moment, self.run.rows_done
-            lately = {"rate": (self.run.rows_done - rows) / (moment - since), "health": asdict(self._health)}
-            session.execute(update(Run).where(Run.id == self.run.id).values(lately))
+            self._write(session, rate=(self.run.rows_done - rows) / (moment - since), health=asdict(self._health))
+        if self._shared:
+            self._shared.share(session)
+        return True
+
+    def _write(self, session: Session, **values: Any) -> None:
+        session.execute(update(Run).where(Run.id == self.run.id).values(active_at=now(), **values))

@@ -1,5 +1,6 @@
 """Who answers a run's questions: Jev, or any object of the caller's."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
@@ -45,9 +46,9 @@ class TypeSafeProvider:
         """One call, tried again while the fault is one that passes."""
         results: list[Result] = []
         self._caller().run(iter([Ask(0, state, questions)]), results.extend)
-        if results[0].reply is None:
-            raise RequestRejected(results[0].error)
-        return results[0].reply.body
+        if results[-1].reply is None:
+            raise RequestRejected(results[-1].error)
+        return results[-1].reply.body
 
     def _caller(self) -> Caller:
         settings, self._client.model = self._settings, self.model
@@ -65,7 +66,7 @@ class InTurn:
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
-        self.health = Health()
+        self.health, self.pacer = Health(), Pacer(math.inf)
 
     def run(
         self, asks: Iterator[Ask | None], store: Callable[[list[Result]], None], may_send: Callable[[int], bool]

@@ -13,6 +13,7 @@ COMPOSITE = "_row"
 TOKEN_BUDGET = 32_000  # the state plus the longest question
 REQUEST_BUDGET = 64_000  # the state plus all questions
 CHARS_PER_TOKEN = 4
+TOKENS_A_CALL = 300  # what Jev meters on top of the text
 NEAR_SHARE = 0.9
 PRICE_PER_MILLION = 0.042
 
@@ -41,6 +42,11 @@ def gated_ids(questions: Questions) -> list[str]:
 def json_chars(value: Any) -> int:
     """Size as Jev sees it: a string verbatim, anything else as JSON."""
     return len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def estimated_tokens(chars: int) -> int:
+    """The input tokens of a call whose state and questions have this size."""
+    return TOKENS_A_CALL + -(-chars // CHARS_PER_TOKEN)
 
 
 def near_budget_chars(questions: Iterable[Question]) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask
 from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.questions import near_budget_chars
+from jevboard.evals.questions import estimated_tokens, json_chars, near_budget_chars
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,10 @@ class Latency:
 
 @dataclass(frozen=True)
 class Usage:
-    """`unmetered` calls reported no tokens. `near_limit` and `rejected` count rows."""
+    """`unmetered` calls reported no tokens. `near_limit` and `rejected` count rows.
+
+    `cost` leaves the unmetered calls out, and `unmetered_cost` estimates them from the size of the rows.
+    """
 
     calls: int
     input_tokens: int
@@ -29,6 +32,7 @@ class Usage:
     near_limit: int
     rejected: int
     latency: Latency | None
+    unmetered_cost: float = 0.0
 
 
 def cost_of(tokens: float, price_per_million: float) -> float:
@@ -41,7 +45,14 @@ def summarize_usage(outcomes: Outcomes, tokens: Ints, seconds: Floats, rejected:
     timed = seconds[~np.isnan(seconds)]
     latency = Latency(float(timed.mean()), *np.quantile(timed, [0.5, 0.95]).tolist()) if len(timed) else None
     near = int(near_budget(outcomes).sum())
-    return Usage(len(tokens), total, cost_of(total, price), int((tokens < 0).sum()), near, rejected, latency)
+    unmetered = int((tokens < 0).sum())
+    estimate = cost_of(unmetered * _tokens_a_call(outcomes), price) if unmetered else 0.0
+    return Usage(len(tokens), total, cost_of(total, price), unmetered, near, rejected, latency, estimate)
+
+
+def _tokens_a_call(outcomes: Outcomes) -> int:
+    asked = sum(json_chars(one.question) * int((one.gold >= 0).sum()) for one in outcomes.columns.values())
+    return estimated_tokens((int(outcomes.chars.clip(0).sum(dtype=np.int64)) + asked) // max(len(outcomes), 1))
 
 
 def near_budget(outcomes: Outcomes) -> Mask:

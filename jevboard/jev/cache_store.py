@@ -13,8 +13,8 @@ from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.problems import counted
 from jevboard.formats.rows import LabeledRow
 from jevboard.jev.caller import Ask, Calls, Result
-from jevboard.jev.client import is_pinned
-from jevboard.jev.engine import Engine
+from jevboard.jev.client import is_pinned, version_in
+from jevboard.jev.engine import Engine, Paid
 from jevboard.jev.shelf import Key, Shelf, Shelved, order_hash
 
 _PAGE_ROWS = 100
@@ -100,15 +100,16 @@ class CacheStore:
 
         return sum(1 for _ in self._asks(first_wanted))
 
-    def keep(self, results: list[Result]) -> None:
+    def keep(self, results: list[Result], paid: Paid) -> None:
         records, asked = [], []
         for result in results:
             (row, cells), reply = result.ask.context, result.reply
-            self._heard = (reply and reply.version) or self._heard
-            call = pairing_hash([self._model, reply and reply.version, list(cells.values())])
+            if reply and result.answered:
+                self._heard = version_in(reply.model, self._model)
+            call = pairing_hash([self._model, reply and reply.model, list(cells.values())])
             for qid, cell in cells.items():
-                paid = self._replied(result, qid) | {"call": call}
-                records.append(self._record(result.ask.row, row, qid, cell, self._endpoint, paid))
+                given = self._replied(result, qid) | {"call": call}
+                records.append(self._record(result.ask.row, row, qid, cell, self._endpoint, given))
                 asked.append(cell)
         self._new.update(zip(asked, self._shelf.add(records), strict=True))
 
@@ -186,7 +187,7 @@ class CacheStore:
             "answer": reply.answers.get(qid),
             "input_tokens": reply.input_tokens,
             "unusable": unusable,
-            "answered_by": reply.version,
+            "answered_by": version_in(reply.model, self._model),
             "seconds": reply.seconds,
             "request_id": reply.request_id,
         }

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from jevboard.evals.questions import Questions
 from jevboard.jev.client import Model, Reply
-from jevboard.jev.faults import PassingFault, RequestRejected
+from jevboard.jev.faults import PassingFault, RequestRejected, RunFault
 from jevboard.jev.health import ATTEMPTS, OUTAGE_SECONDS, Health, backoff
 from jevboard.jev.pacing import Pacer
 
@@ -27,6 +27,12 @@ class Ask:
     context: Any = field(default=None, compare=False)
 
 
+# When the only rows left keep failing, this tells whether the server answers at all. It is paid for like any call.
+TEST_CALL = Ask(
+    -1, "This is a connection test.", {"test": {"type": "noul", "instructions": "Is this a connection test?"}}
+)
+
+
 @dataclass(frozen=True)
 class Result:
     """A reply, or why this row has none."""
@@ -35,11 +41,17 @@ class Result:
     reply: Reply | None
     error: str | None = None
 
+    @property
+    def answered(self) -> bool:
+        """Whether the reply has an answer, usable or not, to any of the questions."""
+        return self.reply is not None and any(self.reply.answers.get(qid) for qid in self.ask.questions)
+
 
 class Calls(Protocol):
     """Something that makes calls, as `Caller` does."""
 
     health: Health
+    pacer: Pacer
 
     def run(
         self, asks: Iterator[Ask | None], store: Callable[[list[Result]], None], may_send: Callable[[int], bool]
@@ -90,6 +102,10 @@ class Caller:
                 ask, unstored = None, len(flying) + len(results)
                 try:
                     allowed = self._fault is None and may_send(unstored)
+                    if allowed and unstored < self._most_in_flight:
+                        # Reading ahead may take any time, so leave to send is asked for again.
+                        source.peek()
+                        allowed = may_send(unstored)
                     ask, pause = self._next(source, unstored) if allowed else (None, _TICK)
                     if ask:
                         self.pacer.sent()
@@ -111,12 +127,15 @@ class Caller:
             raise self._fault
         return finished
 
+    @property
+    def _most_in_flight(self) -> int:
+        return 1 if self.health.outage or not self.health.warm else self.concurrency
+
     def _next(self, source: "_Source", in_flight: int) -> tuple[Ask | None, float]:
         """The call to send now, if any, and how long to wait for results afterwards."""
-        careful = self.health.outage or not self.health.warm
-        if in_flight >= (1 if careful else self.concurrency):
+        if in_flight >= self._most_in_flight:
             return None, _TICK
-        fresh = source.peek()
+        fresh = source.ahead
         if fresh is None and not source.exhausted:
             return None, 0.0
         if delay := self.pacer.delay():
@@ -125,6 +144,8 @@ class Caller:
         # In an outage a new row is the better test: the one that failed may be the trouble.
         if fresh and (due_in > 0 or self.health.outage):
             return source.take(), 0.0
+        if self.health.in_doubt and self._retries:
+            return TEST_CALL, 0.0
         if due_in <= 0:
             return heapq.heappop(self._retries)[1], 0.0
         return None, min(due_in, _TICK)
@@ -143,16 +164,30 @@ class Caller:
             self.health.rejected(key, fault)
             return Result(ask, None, str(fault))
         if not isinstance(fault, PassingFault):
-            reply = future.result()
-            self.health.answered(key)
-            return Result(ask, reply)
-        self.pacer.hold(fault.wait or 0.0)
+            return self._heard(Result(ask, future.result()))
+        if fault.wait:
+            self.pacer.hold(fault.wait, str(fault))
         if not self.health.failed(key, fault, self.outage_seconds):
             return Result(ask, None, f"gave up after {ATTEMPTS} attempts: {fault}")
         if self.health.outage and fault.wait is None:
             self.pacer.hold(min(backoff(self.health.failures), self.outage_seconds / 4))
-        heapq.heappush(self._retries, (time.monotonic() + backoff(max(self.health.attempts[key], 1)), ask))
+        if ask is not TEST_CALL:
+            heapq.heappush(self._retries, (time.monotonic() + backoff(max(self.health.attempts[key], 1)), ask))
         return None
+
+    def _heard(self, result: Result) -> Result:
+        """A reply is stored even if it is the one that ends the run, since it was paid for."""
+        key = str(result.ask.row)
+        try:
+            if result.ask is TEST_CALL:
+                self.health.reached(key)
+            elif result.answered:
+                self.health.answered(key)
+            else:
+                self.health.rejected(key, RequestRejected("HTTP 200 with no answers", doubtful=True))
+        except RunFault as fault:
+            self._fault = self._fault or fault
+        return result
 
 
 class _Source:
@@ -160,19 +195,18 @@ class _Source:
 
     def __init__(self, asks: Iterator[Ask | None]) -> None:
         self._asks = asks
-        self._ahead: Ask | None = None
+        self.ahead: Ask | None = None
         self.exhausted = False
 
-    def peek(self) -> Ask | None:
-        if self._ahead is None and not self.exhausted:
+    def peek(self) -> None:
+        if self.ahead is None and not self.exhausted:
             try:
-                self._ahead = next(self._asks)
+                self.ahead = next(self._asks)
             except StopIteration:
                 self.exhausted = True
-        return self._ahead
 
     def take(self) -> Ask | None:
-        ask, self._ahead = self._ahead, None
+        ask, self.ahead = self.ahead, None
         return ask
 
 

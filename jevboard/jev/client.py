@@ -1,29 +1,34 @@
 """One call to Jev, or to a server that speaks its protocol."""
 
 import json
+import math
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import httpx
 
+from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
-from jevboard.jev.faults import PassingFault, RunFault, fault_for
+from jevboard.jev.faults import PassingFault, SettingFault, fault_for
+from jevboard.proxies import Transport
 from jevboard.version import __version__
 
 DEFAULT_BASE_URL = "https://api.typesafe.ai/v1"
 _LARGEST_REPLY = 32 * 1024 * 1024
+_VERSION_NUMBER = re.compile(r"\d+\.\d+|\d{8}")
 _NAME = re.compile(r"[ -~]{1,200}")
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`version` is the model that answered, where the server says. `body` is the response as it came."""
+    """`model` is the name that the server gave, if any, which may be no version. `body` is the response as it came."""
 
     body: dict[str, Any]
     answers: dict[str, Any]
-    version: str | None
+    model: str | None
     input_tokens: int | None
     seconds: float
     request_id: str | None = None
@@ -36,7 +41,7 @@ class Reply:
             body,
             answers if isinstance(answers, dict) else {},
             _name(body.get("model")),
-            tokens if type(tokens) is int and 0 <= tokens < 2**31 else None,
+            _count(tokens),
             seconds,
             _name(request_id),
         )
@@ -49,8 +54,13 @@ class Model(Protocol):
 
 
 def api_root(base_url: str) -> str:
-    """The address up to and including `/v1`, however it was written."""
-    return base_url.strip().rstrip("/").removesuffix("/systemone").removesuffix("/v1") + "/v1"
+    """The address up to and including `/v1`, however it was written; or a gateway's whole endpoint, as it is."""
+    url = base_url.strip().rstrip("/")
+    return url if _is_whole(url) else url.removesuffix("/systemone").removesuffix("/v1") + "/v1"
+
+
+def _is_whole(url: str) -> bool:
+    return httpx.URL(url).path.endswith("/decisions")
 
 
 def endpoint_name(base_url: str) -> str:
@@ -60,30 +70,53 @@ def endpoint_name(base_url: str) -> str:
 
 def is_pinned(name: str, last_answered_as: str | None) -> bool:
     """A name is an alias unless a response has echoed it and it holds a version number."""
-    return name == last_answered_as and re.search(r"\d+\.\d+|\d{8}", name) is not None
+    return name == last_answered_as and _VERSION_NUMBER.search(name) is not None
+
+
+def version_in(answered_as: str | None, asked_for: str) -> str | None:
+    """The version that a reply's name tells. Some gateways only echo the alias, or give one of their own.
+
+    >>> [version_in(name, "jev-latest") for name in ("jev-1.14.0", "build-7", "jev-latest", "typesafe-ai/jev")]
+    ['jev-1.14.0', 'build-7', None, None]
+    """
+    if answered_as == asked_for:
+        return asked_for if is_pinned(asked_for, answered_as) else None
+    return answered_as if re.search(r"\d", answered_as or "") else None
 
 
 class Client:
     """Safe to share between threads. It makes one attempt a call; retrying is the Caller's."""
 
     def __init__(
-        self, base_url: str, api_key: str | None, model: str, *, timeout: float = 30.0, connections: int = 32
+        self,
+        base_url: str,
+        api_key: str | None,
+        model: str,
+        *,
+        timeout: float = 30.0,
+        connections: int = 32,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         api_key = (api_key or "").strip()
         if not api_key and endpoint_name(base_url) == DEFAULT_BASE_URL:
-            raise RunFault("No API key is set. Set JEV_API_KEY to a key from TypeSafe's console.")
+            raise SettingFault("No API key is set. Set JEV_API_KEY to a key from TypeSafe's console.")
         if not (api_key.isascii() and api_key.isprintable()):
-            raise RunFault("JEV_API_KEY has characters that no key has. Copy it again.")
+            raise SettingFault("JEV_API_KEY has characters that no key has. Copy it again.")
         self.model = model
-        self._key = api_key
-        self._url = api_root(base_url) + "/systemone"
+        words = [api_key, *" ".join((headers or {}).values()).split()]
+        self._secrets = [word.encode() for word in words if len(word) >= 8]
+        root = api_root(base_url)
+        self._url = httpx.URL(root if _is_whole(root) else f"{root}/systemone")
         self._timeout = timeout
-        headers = {"Content-Type": "application/json", "User-Agent": f"jevboard/{__version__}"}
-        self._http = httpx.Client(
-            headers=headers | ({"Authorization": f"Bearer {api_key}"} if api_key else {}),
-            timeout=timeout,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=connections),
-        )
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=connections)
+        try:
+            self._transport = Transport(self._url, limits=limits)
+        except InputError as error:
+            raise SettingFault(str(error)) from None
+        own = {"Content-Type": "application/json", "User-Agent": f"jevboard/{__version__}"}
+        key = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._http = httpx.Client(transport=self._transport, headers=own | key, timeout=timeout)
+        self._http.headers.update(headers)
 
     def __enter__(self) -> Self:
         return self
@@ -103,11 +136,11 @@ class Client:
         except httpx.TimeoutException:
             raise PassingFault(f"no answer within {self._timeout:g} s") from None
         except httpx.RequestError as error:
-            raise PassingFault(f"the connection failed ({type(error).__name__})") from None
+            raise PassingFault(f"the connection failed{self._transport.route} ({type(error).__name__})") from None
         seconds = time.monotonic() - started
         if response.status_code != 200:
-            # Some gateways quote the key that they refuse.
-            body = body.replace(self._key.encode(), b"[key]") if len(self._key) >= 8 else body
+            for secret in self._secrets:  # some gateways quote the key that they refuse
+                body = body.replace(secret, b"[key]")
             raise fault_for(response.status_code, response.headers, body, self.model)
         try:
             parsed = json.loads(body)
@@ -128,6 +161,10 @@ class Client:
             if len(body) > _LARGEST_REPLY:
                 raise PassingFault("the reply is over 32 MiB")
         return bytes(body)
+
+
+def _count(value: Any) -> int | None:
+    return math.ceil(value) if type(value) in (int, float) and 0 <= value <= 2**31 - 1 else None
 
 
 def _name(value: Any) -> str | None:

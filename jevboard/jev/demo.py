@@ -12,7 +12,7 @@ from typing import Any
 from jevboard.evals.baselines import texts_in
 from jevboard.evals.questions import CHARS_PER_TOKEN, Question, Questions, json_chars
 from jevboard.jev.client import Reply
-from jevboard.jev.faults import RunFault
+from jevboard.jev.faults import RequestFault
 from jevboard.jev.lexicon import OPPOSITE, features, words_in
 
 DEMO_ALIAS = "demo-model"
@@ -43,7 +43,7 @@ class DemoModel:
 
     def __init__(self, version: str) -> None:
         if version not in _BUILDS:
-            raise RunFault(f"The demo model has no version {version!r}. Use {' or '.join(DEMO_VERSIONS)}.")
+            raise RequestFault(f"The demo model has no version {version!r}. Use {' or '.join(DEMO_VERSIONS)}.")
         self.version = version
         self._build = _BUILDS[version]
 

@@ -3,16 +3,42 @@
 The engine decides what is asked and when. It knows nothing of labels: the store says which questions a row wants.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Protocol
 
-from jevboard.evals.usage import cost_of
+from jevboard.evals.questions import estimated_tokens, json_chars
 from jevboard.formats.hashes import to_json
-from jevboard.jev.caller import Ask, Calls, Result
+from jevboard.formats.problems import counted
+from jevboard.jev.caller import TEST_CALL, Ask, Calls, Result
 
 _PROBES = 5  # rows that need a call anyway, tried before any other is spent on learning the version
+
+
+@dataclass(frozen=True)
+class Paid:
+    """`unmetered` calls came with no count of tokens, so `input_tokens` has an estimate for them."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    unmetered: int = 0
+
+    def __add__(self, other: "Paid") -> "Paid":
+        return Paid(self.calls + other.calls, self.input_tokens + other.input_tokens, self.unmetered + other.unmetered)
+
+    @classmethod
+    def of(cls, result: Result) -> "Paid":
+        if result.reply is None:
+            return cls()
+        if result.reply.input_tokens:
+            return cls(1, result.reply.input_tokens)
+        return cls(1, estimated_tokens(sum(map(json_chars, [result.ask.state, *result.ask.questions.values()]))), 1)
+
+
+def unmetered_warning(calls: int) -> str:
+    return f"The server reported no tokens for {counted(calls, 'call')}, so their cost is estimated from the text."
 
 
 class Store(Protocol):
@@ -30,34 +56,16 @@ class Store(Protocol):
     def gaps(self) -> Iterator[list[Ask]]:
         """A page at a time, what the rows still lack. A question that this run has asked is lacking no more."""
 
-    def keep(self, results: list[Result]) -> None:
+    def keep(self, results: list[Result], paid: Paid) -> None:
         """Put these where a crash cannot lose them."""
 
 
-@dataclass
-class Spending:
-    """What a run has paid. `cap` is in dollars, and `price` is for a million input tokens."""
-
-    calls: int = 0
-    input_tokens: int = 0
-    price: float = 0.0
-    cap: float | None = None
-
-    def allows(self, more: int) -> bool:
-        """Further calls are taken to cost what the run's have on average."""
-        a_call = self.input_tokens / self.calls if self.calls else 1
-        return self.cap is None or cost_of(self.input_tokens + more * a_call, self.price) <= self.cap * (1 + 1e-9)
-
-    def add(self, results: list[Result]) -> None:
-        for result in results:
-            if result.reply:
-                self.calls += 1
-                self.input_tokens += result.reply.input_tokens or 0
-
-
 class Engine:
-    def __init__(self, store: Store, caller: Calls, model: str, spending: Spending | None = None) -> None:
-        self.spending = spending or Spending()
+    """`paid` is what the run has paid so far. It stops short of `most_tokens`, which may change while it works."""
+
+    def __init__(self, store: Store, caller: Calls, model: str, paid: Paid | None = None) -> None:
+        self.paid = paid or Paid()
+        self.most_tokens = math.inf
         self.capped = False
         self._store, self._caller, self._model = store, caller, model
         self._out: dict[int, str] = {}  # the state of each row that is being asked
@@ -74,16 +82,13 @@ class Engine:
         store, version = self._store, self._store.version
         self._out, self._left_some = {}, False
 
-        def keep(results: list[Result]) -> None:
-            self._keep(results)
-            kept(len(results))
-
         def may_send(in_flight: int) -> bool:
             # Without a version, calls go one at a time, and the sweep ends with the first that tells it.
             return (version is not None or not (in_flight or store.version)) and go_on()
 
         pages = store.gaps() if version else chain([list(islice(store.likely_gaps(), _PROBES))], store.gaps())
-        return self._caller.run(self._asks(pages), keep, may_send) and not self._left_some and store.version == version
+        all_made = self._caller.run(self._asks(pages), lambda results: kept(self._keep(results)), may_send)
+        return all_made and not self._left_some and store.version == version
 
     def _asks(self, pages: Iterable[list[Ask]]) -> Iterator[Ask | None]:
         """A state that was asked since its page was read waits for the next sweep, which finds its answers."""
@@ -93,7 +98,7 @@ class Engine:
                 if (state := to_json(ask.state)) in asked:
                     self._left_some = True
                     continue
-                if not self.spending.allows(len(self._out) + 1):
+                if not self._affords(len(self._out) + 1):
                     self._left_some, self.capped = True, not self._out
                     return
                 asked.add(state)
@@ -102,10 +107,18 @@ class Engine:
             yield None
             asked = set(self._out.values())
 
-    def _keep(self, results: list[Result]) -> None:
+    def _affords(self, calls: int) -> bool:
+        """Further calls are taken to cost what the run's have on average."""
+        a_call = self.paid.input_tokens / self.paid.calls if self.paid.calls else 1
+        return self.paid.input_tokens + calls * a_call <= self.most_tokens * (1 + 1e-9)
+
+    def _keep(self, results: list[Result]) -> int:
+        paid = sum(map(Paid.of, results), Paid())
+        self.paid += paid
+        results = [result for result in results if result.ask is not TEST_CALL]
         for result in results:
             del self._out[result.ask.row]
-            if (reply := result.reply) and (reply.version or reply.answers):
-                self._store.version = reply.version or self._model
-        self.spending.add(results)
-        self._store.keep(results)
+            if result.reply and result.answered:
+                self._store.version = result.reply.model or self._model
+        self._store.keep(results, paid)
+        return len(results)

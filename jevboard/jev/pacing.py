@@ -9,6 +9,7 @@ _MARGIN = 0.98
 _CATCH_UP = 0.1
 _SLOWEST = 0.5  # calls a second
 _THROTTLED_SHARE = 0.05  # fewer 429s than this are noise, not a lower limit
+NOTICEABLE_HOLD = 5.0  # seconds; people are told of a longer one
 
 
 class Pacer:
@@ -20,6 +21,7 @@ class Pacer:
         self.limit = limit
         self.rate = min(rate or limit, limit)
         self.hold_until = hold_until
+        self.held_by: str | None = None
         self._clock = clock
         self._next = self._reviewed = clock()
         self._replies = self._throttled = 0
@@ -35,8 +37,10 @@ class Pacer:
     def sent(self) -> None:
         self._next = max(self.ready_at, self._clock() - _CATCH_UP) + 1 / (self.rate * _MARGIN)
 
-    def hold(self, seconds: float) -> None:
-        self.hold_until = max(self.hold_until, self._clock() + seconds)
+    def hold(self, seconds: float, asked_by: str | None = None) -> None:
+        """`asked_by` is the response that asked for the wait, unless it is our own idea."""
+        if (until := self._clock() + seconds) > self.hold_until:
+            self.hold_until, self.held_by = until, asked_by
 
     def replied(self, *, throttled: bool) -> None:
         """Once a second, fall by the share of calls that met a 429, or else climb back towards the limit."""

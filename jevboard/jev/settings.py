@@ -1,15 +1,20 @@
 """How to reach Jev. The key and the address come from the environment alone."""
 
-from typing import TypeVar
+import json
+import re
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import PRICE_PER_MILLION
 from jevboard.jev.client import DEFAULT_BASE_URL, Client, endpoint_name
 from jevboard.jev.health import OUTAGE_SECONDS
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_FRAMING = {"content-length", "content-encoding", "transfer-encoding"}
 
 
 class JevSettings(BaseSettings):
@@ -21,6 +26,7 @@ class JevSettings(BaseSettings):
     jev_url: str = Field(
         DEFAULT_BASE_URL, validation_alias=AliasChoices("TYPESAFE_AI_BASE_URL", "TYPESAFE_BASE_URL"), repr=False
     )
+    jev_headers: Annotated[dict[str, str], NoDecode] = Field(default_factory=dict, repr=False)
     rate_limit: float = Field(20, gt=0)
     concurrency: int = Field(32, ge=1, le=1024)
     timeout: float = Field(30, gt=0, le=3600)
@@ -31,6 +37,22 @@ class JevSettings(BaseSettings):
     @classmethod
     def _is_http(cls, url: str) -> str:
         return http_url(url)
+
+    @field_validator("jev_headers", mode="before")
+    @classmethod
+    def _are_headers(cls, given: Any) -> dict[str, str]:
+        try:
+            headers = json.loads(given) if isinstance(given, str) else given
+        except ValueError:
+            headers = None
+        if not isinstance(headers, dict) or not all(isinstance(value, str) for value in headers.values()):
+            raise ValueError('must be a JSON object whose values are in double quotes, such as {"X-Team": "support"}')
+        for number, (name, value) in enumerate(headers.items(), 1):
+            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.strip().isprintable()):
+                raise ValueError(f"entry {number} has characters that no header has")
+            if name.lower() in _FRAMING:
+                raise ValueError(f"{name} describes the request's body, so it cannot be set")
+        return {name: value.strip() for name, value in headers.items()}
 
     @property
     def endpoint(self) -> str:
@@ -43,7 +65,9 @@ class JevSettings(BaseSettings):
 
     def client(self, model: str) -> Client:
         key = self.api_key.get_secret_value() if self.api_key else None
-        return Client(self.jev_url, key, model, timeout=self.timeout, connections=self.concurrency)
+        return Client(
+            self.jev_url, key, model, timeout=self.timeout, connections=self.concurrency, headers=self.jev_headers
+        )
 
 
 def http_url(url: str) -> str:
@@ -64,6 +88,6 @@ def read_settings(kind: type[Settings]) -> Settings:
         problems = []
         for problem in error.errors():
             name = str(problem["loc"][0]).upper()
-            name = name if name.startswith(("JEV", "TYPESAFE")) else f"JEVBOARD_{name}"
+            name = name if name.startswith(("JEV_API", "JEVBOARD", "TYPESAFE")) else f"JEVBOARD_{name}"
             problems.append(f"{name}: {problem['msg'].removeprefix('Value error, ')}")
         raise InputError(f"Wrong setting. {'; '.join(problems)}.") from None

@@ -25,6 +25,7 @@ from jevboard.formats.files import FilePath, reading, replacing
 from jevboard.formats.hashes import exact_hash, pairing_hash, to_json
 from jevboard.formats.problems import counted
 from jevboard.formats.recorded import is_name, question_problem
+from jevboard.jev.client import version_in
 
 Key = tuple[str, str]  # the hashes of a state and a question, blind to the order of keys
 
@@ -134,7 +135,7 @@ class Shelf:
         if asked is None or not is_name(model) or not isinstance(state, str):
             return None
         question, order, scorer = asked
-        version, endpoint = name_in(record, "answered_by"), record.get("endpoint")
+        version, endpoint = version_in(name_in(record, "answered_by"), model), record.get("endpoint")
         answer = Shelved(
             self._file.seek(0, os.SEEK_END),
             hash(json.dumps([record.get(key) for key in ("call", "answer", "error")] + [model], sort_keys=True)),

@@ -281,6 +281,42 @@ def test_rejected_rows_and_unusable_answers_are_recorded_and_asked_again(shell, 
     assert sorted((call.state, len(call.body["questions"])) for call in jev.calls) == [("ticket 2", 2), ("ticket 5", 1)]
 
 
+@pytest.mark.parametrize(("count", "calls"), [(10, 10), (200, 25)])
+def test_replies_with_no_answers_are_a_failure(shell, jev, monkeypatch, count, calls):
+    monkeypatch.setenv("JEVBOARD_CONCURRENCY", "1")
+    write_lines("rows.jsonl", rows(count))
+    jev.answer = lambda state, questions: {"status": "ok"}
+    assert "TYPESAFE_AI_BASE_URL" in shell(RUN, 2).err
+    assert len(jev.calls) == calls
+
+
+def test_a_gateway_is_called_at_its_own_endpoint_with_its_headers_and_its_alias_is_no_version(shell, jev, monkeypatch):
+    jev.path, jev.version = "/api/alpha/decisions", "typesafe-ai/jev"
+    monkeypatch.setenv("TYPESAFE_AI_BASE_URL", f"{jev.url}{jev.path}/")
+    monkeypatch.setenv("JEVBOARD_JEV_HEADERS", '{"X-Gateway-Key": "gateway-secret", "authorization": "Key abc"}')
+    ran = shell(f"{RUN} --model typesafe-ai/jev --json")
+    assert (ran.json["answered_by"], "cannot be seen" in ran.err) == ([], True)
+    sent = {name.lower(): value for name, value in jev.calls[0].headers.items()}
+    assert (sent["x-gateway-key"], sent["authorization"]) == ("gateway-secret", "Key abc")
+    jev.fault = lambda call: Response(401, {"error": "gateway-secret is no key"})
+    assert "[key] is no key" in shell(f"{RUN} --model another", 2).err
+
+
+@pytest.mark.parametrize(
+    "typed", ["X-Key: secret", '["secret"]', '{"X-Key": true}', '{"X Key": "secret"}', '{"X": "secret\\nY"}']
+)
+def test_headers_that_cannot_be_sent_are_refused_and_not_shown(shell, monkeypatch, typed):
+    monkeypatch.setenv("JEVBOARD_JEV_HEADERS", typed)
+    said = shell(RUN, 2).err
+    assert ("JEVBOARD_JEV_HEADERS" in said, "secret" in said) == (True, False)
+
+
+def test_a_long_wait_is_announced(shell, jev, monkeypatch):
+    monkeypatch.setattr("app.cli.progress.NOTICEABLE_HOLD", 0.1)
+    jev.fault = lambda call: len(jev.calls) == 1 and Response(503, headers={"Retry-After": 1})
+    assert shell(RUN).err.count("asked every call to wait") == 1
+
+
 def test_a_passing_fault_is_tried_again(shell, jev):
     faults = [Response(429, headers={"retry-after-ms": 1}), Response(502), Response(reset=True)]
     jev.fault = lambda call: faults.pop() if faults and call.state != "ticket 0" else None

@@ -60,7 +60,7 @@ def test_the_second_version_confidently_misses_what_comes_late():
 
 def test_a_reply_names_its_version_and_meters_the_input():
     short, long = (FIRST.ask("word " * words, {"q": URGENT}) for words in (4, 404))
-    assert (short.version, long.input_tokens - short.input_tokens) == ("demo-model-1.0", 500)
+    assert (short.model, long.input_tokens - short.input_tokens) == ("demo-model-1.0", 500)
 
 
 def test_an_unknown_version_is_refused():

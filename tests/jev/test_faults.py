@@ -54,7 +54,7 @@ def test_a_refusal_of_one_row_lets_the_run_carry_on(found, doubtful):
     ids=str,
 )
 def test_a_refusal_of_every_row_stops_the_run_and_says_what_to_do(found, advice):
-    assert type(found) is RunFault
+    assert isinstance(found, RunFault)
     assert advice in str(found)
 
 

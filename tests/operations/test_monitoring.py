@@ -44,7 +44,7 @@ def test_requests_are_counted_by_pattern_and_only_a_viewer_of_the_whole_server_s
 @postgres_only
 def test_a_server_without_its_database_is_healthy_but_not_ready_until_it_is_back(site, database):
     name, anyone = make_url(database["JEVBOARD_DATABASE_URL"]).database, site.client()
-    assert anyone.get("/readyz").json() == {"status": "ok", "worker_alive": False}
+    assert anyone.get("/readyz").json() == {"status": "ok", "worker_alive": False, "runs_stalled": False}
     on_postgres(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
     engine().dispose()
     anyone.cookies["jevboard_login"] = "from an earlier day"

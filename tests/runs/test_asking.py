@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, jsonl, plausible, tickets
@@ -94,6 +96,15 @@ def test_a_server_that_names_no_version_is_cached_by_the_requested_name(site):
     assert (first["calls"], again["calls"], again["answered_by"]) == (5, 1, [])
     assert "cannot be seen" in again["warnings"][0]
     assert site.run(tickets(5), model="another")["calls"] == 5
+
+
+@sqlite_only
+@pytest.mark.parametrize("asked", ["typesafe-ai/jev", "jev-latest"])
+def test_a_gateways_alias_is_no_version(site, asked):
+    site.jev.version = "typesafe-ai/jev"
+    first, again = site.run(tickets(3), model=asked), site.run(tickets(3), model=asked)
+    assert (first["answered_by"], again["answered_by"], again["calls"]) == ([], [], 1)
+    assert "cannot be seen" in again["warnings"][0]
 
 
 def test_a_fresh_run_pays_again_and_later_runs_keep_the_oldest_answers(site):

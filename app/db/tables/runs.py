@@ -47,6 +47,7 @@ class Run(ProjectRecord):
     # While a job imports or deletes it, or only its rows are kept. It is cancelled too, so that nothing works on it.
     hidden: Mapped[bool] = mapped_column(default=False, server_default=false())
     error: Mapped[str | None]
+    refused: Mapped[bool] = mapped_column(default=False)  # it failed on its model or questions, which cannot change
     author: Mapped[str]
     dataset_version_id: Mapped[int | None] = mapped_column(
         ForeignKey("dataset_versions.id", ondelete="CASCADE"), index=True
@@ -61,6 +62,7 @@ class Run(ProjectRecord):
     as_sent: Mapped[bool] = mapped_column(default=True)
     model: Mapped[str]
     fresh: Mapped[bool] = mapped_column(default=False)
+    reuses: Mapped[JsonList] = mapped_column(default=list)  # ids of runs whose answers it takes though it is fresh
     monitored: Mapped[bool] = mapped_column(default=False)  # started by a monitor, which reports its failure
     price: Mapped[float]
     max_cost: Mapped[float | None]
@@ -75,11 +77,13 @@ class Run(ProjectRecord):
     rows_rejected: Mapped[int] = mapped_column(default=0)
     rows_unanswered: Mapped[int] = mapped_column(default=0)
     calls: Mapped[int] = mapped_column(default=0)
+    calls_unmetered: Mapped[int] = mapped_column(default=0)  # `input_tokens` has an estimate for these
     input_tokens: Mapped[int] = mapped_column(BigInteger, default=0)
     cursor: Mapped[int] = mapped_column(default=0)  # every row before this position is stored
     health: Mapped[JsonObject] = mapped_column(default=dict)
     failed_slices: Mapped[int] = mapped_column(default=0)
     rate: Mapped[float | None]  # rows a second, lately
+    active_at: Mapped[datetime | None]  # when a worker was last at it
     usage: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
     # When the first of its answers existed, in this run or in the one that it was made from.
     started_at: Mapped[datetime | None]
@@ -179,6 +183,8 @@ class Pace(Base):
     endpoint: Mapped[str] = mapped_column(primary_key=True)
     rate: Mapped[float | None]  # None at the full limit
     hold_until: Mapped[float]
+    held_by: Mapped[str | None]  # the response that last asked for a hold
+    held_at: Mapped[datetime | None]
 
 
 class MissKind(StrEnum):
