@@ -33,7 +33,7 @@ def prepare() -> None:
 
 def job_prefix(job: Job) -> str:
     """What the workflow ids of every turn of this task on this record start with."""
-    return f"{job.task}:{job.subject}:"
+    return f"{job.task}:{job.subject}{f'.{job.attempt}' if job.attempt else ''}:"
 
 
 def enqueue(session: Session, job: Job, *, deduplicate: bool = False) -> None:

@@ -16,6 +16,7 @@ class Job:
     lane: str
     timeout: float
     delay: float = 0.0
+    attempt: int = 0  # a turn that is waiting or running stands in the way of another only within one attempt
 
 
 Task = Callable[[int], None]

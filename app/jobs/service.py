@@ -35,16 +35,16 @@ def start(
     try:
         session.add(job)
         session.flush()
-        enqueue(session, turn_at(job.id))
+        enqueue(session, turn_at(job))
     except BaseException:
         files.remove(files.name_of(file) if file else None)
         raise
     return job
 
 
-def turn_at(job_id: int) -> registry.Job:
-    # A turn may outlast this timeout, which only frees the lane: the job's own record keeps a second turn out.
-    return registry.Job(TASK, job_id, lane=f"{TASK} {job_id}", timeout=15)
+def turn_at(job: Job) -> registry.Job:
+    """The job's own record says when its holder is dead, so a turn may be long, and the next needs no lane freed."""
+    return registry.Job(TASK, job.id, f"{TASK} {job.id}.{job.lost_turns}", timeout=86_400, attempt=job.lost_turns)
 
 
 def cancel(session: Session, *which: ColumnElement[bool]) -> bool:

@@ -21,7 +21,7 @@ registry.task(service.TASK)(take_turn)
 @registry.reconciler
 def turns_due() -> list[registry.Job]:
     with transaction() as session:
-        return [service.turn_at(job.id) for job in reconcile(session)]
+        return [service.turn_at(job) for job in reconcile(session)]
 
 
 def reconcile(session: Session) -> list[Job]:

@@ -1,18 +1,21 @@
-"""Real processes, killed in mid-run."""
+"""Real processes, killed in the middle of their work."""
 
+import json
 import shutil
 import sqlite3
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 from sqlalchemy import make_url
 
 from app.assets import MIGRATIONS
 from tests.databases import POSTGRES, postgres_only, sqlite_only
-from tests.storage.snapshot import head
-from tests.team import eventually, tickets
+from tests.storage.snapshot import head, row_counts
+from tests.team import eventually, jsonl, tickets
 
 IN_FLIGHT = 8
 
@@ -33,15 +36,82 @@ def stored_once(live, run, rows):
     assert live.get(f"/runs/{run['id']}/report")["questions"]["team"]["states"] == rows
 
 
-def test_a_killed_server_finishes_its_run_and_pays_again_only_for_calls_in_flight(live):
+def test_a_run_outlives_its_server_and_then_its_worker_and_pays_again_only_for_calls_in_flight(live):
     prepare(live)
     server = live.serve()
     run_id = live.start(tickets(400))
     after_more_calls(live)
     live.kill(server)
-    live.serve()
+    server = live.serve()
+    after_more_calls(live)
+    live.kill_worker(server)
+    assert len(live.jev.paid) < 400
     stored_once(live, live.finish(run_id), 400)
-    assert 400 <= len(live.jev.paid) <= 400 + IN_FLIGHT
+    assert 400 <= len(live.jev.paid) <= 400 + 2 * IN_FLIGHT
+
+
+# Loaded by every process. While the gate is there, each job stops after its first rows and says that it has.
+STALLING = """
+import datetime, os, pathlib, time
+from app.jobs import turns
+
+gate, save = pathlib.Path("gate"), turns.Work.save
+
+def save_and_stall(work, cursor=None, **progress):
+    save(work, cursor, **progress)
+    if gate.exists() and work.job.done and (cursor or work.job.kind == "deletion"):
+        pathlib.Path(f"stalled-{os.getpid()}-{work.job.id}").touch()
+        while gate.exists():
+            time.sleep(0.05)
+
+turns.Work.save, turns.HELD_FOR = save_and_stall, datetime.timedelta(seconds=4)
+turns.LEFT_TO_WORKERS = datetime.timedelta(seconds=60)
+"""
+
+
+def test_imports_and_a_deletion_outlive_their_server_and_then_their_worker(live):
+    (live.folder / "hooks").mkdir()
+    (live.folder / "hooks/sitecustomize.py").write_text(STALLING)
+    live.environment["PYTHONPATH"] = str(live.folder / "hooks")
+    server = live.serve()
+    path, rows = live.project(), tickets(12_000)
+    doomed = live.dataset(tickets(3000))
+    cache = live.http.get(f"/api/v1/runs/{live.run(tickets(2), model='demo-model')['id']}/cache.jsonl").iter_lines()
+    lines = [json.loads(line) for line in cache][:3]
+    cache = jsonl(line | {"row": n, "state_hash": f"{n:016x}"} for n in range(1200) for line in lines)
+
+    (gate := live.folder / "gate").touch()
+    live.http.post(f"/datasets/{doomed}/delete")
+    live.http.post(path + "/runs", files={"file": ("cache.jsonl", cache)})
+    with ThreadPoolExecutor(1) as waiting:
+        waiting.submit(live.dataset, rows)
+        eventually(lambda: len(list(live.folder.glob(f"stalled-{live.worker_of(server).pid}-*"))) == 3)
+        live.kill(server)
+    server = live.serve()
+    eventually(lambda: len(list(live.folder.glob(f"stalled-{live.worker_of(server).pid}-*"))) == 3)
+    assert [live.get(f"{path}/{kind}")["total"] for kind in ("datasets", "runs")] == [1, 1]
+    live.kill_worker(server)
+    gate.unlink()
+
+    eventually(lambda: {job["state"] for job in live.get(path + "/jobs")["items"]} == {"done"}, 120)
+    dataset, run = (live.get(f"{path}/{kind}")["items"][0] for kind in ("datasets", "runs"))
+    assert live.http.get(f"/api/v1/datasets/{dataset['id']}/rows.jsonl").content == jsonl(rows)
+    assert live.get(f"/runs/{run['id']}/report")["questions"]["team"]["n"] == 1200
+    counts = row_counts(live.environment)
+    assert (counts["dataset_rows"], counts["uploads"], counts["run_rows"]) == (12_002, 2, 1202)
+    eventually(lambda: not list(Path(live.environment["JEVBOARD_DATA_DIR"], "jobs").iterdir()))
+    assert "Traceback" not in live.log.read_text()
+
+
+@sqlite_only
+def test_jobs_are_done_with_no_worker_anywhere_even_if_nobody_waits(live):
+    live.serve("--no-worker")
+    live.project()
+    dataset = live.dataset(tickets(3000))
+    assert live.http.get(f"/api/v1/datasets/{dataset}/rows.jsonl").content == jsonl(tickets(3000))
+    job = live.http.post(f"/datasets/{dataset}/delete").headers["location"]
+    eventually(lambda: live.get(job)["state"] == "done")
+    assert not row_counts(live.environment).get("dataset_rows")
 
 
 @sqlite_only
