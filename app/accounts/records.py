@@ -1,4 +1,4 @@
-"""What the account services share: finding a record, and taking turns."""
+"""What the account services share: finding a record, and locking what has no row."""
 
 import zlib
 from typing import TypeVar
@@ -21,7 +21,7 @@ def by_id(session: Session, kind: type[R], record_id: int, noun: str) -> R:
     return record
 
 
-def take_turn(session: Session, subject: str) -> None:
+def lock_subject(session: Session, subject: str) -> None:
     """Wait for other transactions on this subject, and hold them off until the commit.
 
     Rules such as "no user exists yet" are about rows that are not there, so no row can be locked for them.

@@ -15,7 +15,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.accounts.records import take_turn
+from app.accounts.records import lock_subject
 from app.db.tables.accounts import PasswordAttempt, User
 from app.db.tables.base import now
 from app.kit.actors import digest
@@ -74,7 +74,7 @@ def _network(address: str) -> str:
 
 def charge(session: Session, limits: dict[str, int]) -> list[PasswordAttempt]:
     """Count an attempt, and commit, before the password is checked: guesses sent at once must not all get through."""
-    take_turn(session, "password attempts")
+    lock_subject(session, "password attempts")
     session.execute(delete(PasswordAttempt).where(PasswordAttempt.created_at <= now() - WINDOW))
     newest_first = select(PasswordAttempt.created_at).order_by(PasswordAttempt.created_at.desc())
     blocking = [
@@ -95,6 +95,6 @@ def refund(session: Session, attempts: list[PasswordAttempt]) -> None:
     """The password was right: this attempt is not counted, nor are the slips that came before it from this visitor."""
     mine = PasswordAttempt.id.in_([attempt.id for attempt in attempts])
     slips = PasswordAttempt.allowance == attempts[0].allowance
-    take_turn(session, "password attempts")
+    lock_subject(session, "password attempts")
     session.execute(delete(PasswordAttempt).where(mine | slips))
     session.commit()

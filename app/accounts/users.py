@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
-from app.accounts.records import by_id, take_turn
+from app.accounts.records import by_id, lock_subject
 from app.db.tables.accounts import Link, LinkPurpose, Login, Role, User
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, Forbidden, NotFound
@@ -38,7 +38,7 @@ class NewUser(Body):
 
 def lock_team(session: Session) -> None:
     """Every change to users and their links takes this first."""
-    take_turn(session, "team")
+    lock_subject(session, "team")
 
 
 def lock_to_grant(session: Session, actor: Actor) -> None:

@@ -11,7 +11,7 @@ from app.db.tables.accounts import AuditEntry
 
 
 @dataclass(frozen=True)
-class Filter:
+class AuditFilter:
     """Each is an exact value; blank means any."""
 
     actor: str = ""
@@ -19,15 +19,15 @@ class Filter:
     project: str = ""
 
 
-Filtered = Annotated[Filter, Depends()]
+Filtered = Annotated[AuditFilter, Depends()]
 
 
-def listed_entries(wanted: Filter) -> Select[AuditEntry]:
+def listed_entries(wanted: AuditFilter) -> Select[AuditEntry]:
     given = {name: value for name, value in vars(wanted).items() if value}
     return select(AuditEntry).filter_by(**given).order_by(AuditEntry.id.desc())
 
 
-def choices(session: Session, wanted: Filter) -> dict[str, list[str]]:
+def choices(session: Session, wanted: AuditFilter) -> dict[str, list[str]]:
     """The values that each filter can take, and the one that it has."""
     return {
         name: sorted(filter(None, {value, *session.scalars(select(getattr(AuditEntry, name)).distinct())}))

@@ -23,8 +23,7 @@ def without_secrets(text: str) -> str:
 
 
 class _Formatter(logging.Formatter):
-    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
-        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+    converter = staticmethod(time.gmtime)
 
     def format(self, record: logging.LogRecord) -> str:
         return without_secrets(super().format(record))
@@ -34,7 +33,7 @@ def start_logging() -> None:
     """Libraries stay at warnings whatever the level: below that, httpx logs each webhook's full URL."""
     level = logging.getLevelNamesMapping()[settings().log_level.upper()]
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
     for ours in ("app", "jevboard"):
         logging.getLogger(ours).setLevel(level)

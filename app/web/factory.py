@@ -1,6 +1,7 @@
 """The web application."""
 
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 
 from app import features
 from app.assets import STATIC
@@ -29,4 +30,6 @@ def create_app() -> FastAPI:
     app.mount("/static", static.LastingFiles(directory=STATIC))
     app.add_middleware(SiteMiddleware)
     refusals.install(app)
+    # FastAPI would prepare its routes during the first request, and hold up every other.
+    list(iter_route_contexts(app.routes))
     return app

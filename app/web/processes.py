@@ -70,6 +70,10 @@ def serve(child: ChildWorker | None) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
         threading.Thread(target=_warm_up, name="warm-up").start()
         server.run([listener])
+    # Python would wait for ever for a thread that is itself waiting for a database that hangs.
+    last_resort = threading.Timer(_REQUEST_GRACE_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
 
 
 def _warm_up() -> None:
