@@ -26,7 +26,7 @@ def test_from_the_first_admin_link_to_a_downloaded_thresholds_file(live, page):
     page.get_by_label("Name").fill("Ticket routing")
     page.get_by_role("button", name="Create the project").click()
     page.get_by_role("link", name="Add questions").click()
-    page.get_by_role("link", name="JSON or YAML").click()
+    page.get_by_role("button", name="JSON or YAML").click()
     page.get_by_label("Paste a config").fill(json.dumps({"questions": QUESTIONS}))
     page.get_by_role("button", name="Save questions").click()
 
