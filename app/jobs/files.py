@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
+from app.kit import disk
 from app.settings import settings
 
 _FOLDER = "jobs"
@@ -18,6 +19,8 @@ _YOUNG_SECONDS = 60
 
 def keep(content: BinaryIO | None = None) -> Path:
     """A new file, empty or with a copy of an upload, to give to a job."""
+    if content:
+        disk.require_room()
     file = path_of(_FOLDER) / uuid4().hex
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:

@@ -20,6 +20,7 @@ from app.db.tables.base import now
 from app.db.tables.jobs import UNENDED, Job, JobKind, JobState
 from app.jobs import files, status
 from app.jobs.service import stored_error
+from app.kit import disk
 from app.kit.actors import Actor
 from app.kit.errors import refusal
 from app.kit.races import guarded_transaction
@@ -60,6 +61,8 @@ class Work:
 
         Nothing is committed unless the job is still ours. Call it every second or so, and commit in no other way.
         """
+        if cursor:
+            disk.require_room()
         if progress.get("stage", self.job.stage) != self.job.stage:
             progress = {"stage_at": now(), "done": 0} | progress
         self.commit(**progress, **({"cursor": self.job.cursor | cursor} if cursor else {}))
@@ -150,13 +153,20 @@ def _attempt(job: Job, handle: Handler) -> None:
         return
     except InputError as refused:
         error = refused
-    except OperationalError:
-        raise  # The database is away or busy. The job is taken up again once its hold runs out.
-    except Exception:
-        log.exception("Job %s (%s) failed", job.id, job.kind)
-        error = refusal(500, "Something went wrong on the server. Its log has the details.")
+    except Exception as raised:
+        error = _as_refusal(job, raised)
     with suppress(Interrupted), transaction() as session:
         Work(session, job).commit(state=JobState.STOPPING, error=stored_error(error))
+
+
+def _as_refusal(job: Job, raised: Exception) -> InputError:
+    if disk.is_full(raised):
+        disk.tend_reserve()
+        return disk.DiskFull()
+    if isinstance(raised, OperationalError):
+        raise raised  # The database is away or busy. The job is taken up again once its hold runs out.
+    log.exception("Job %s (%s) failed", job.id, job.kind)
+    return refusal(500, "Something went wrong on the server. Its log has the details.")
 
 
 def _end(work: Work, state: JobState, **changes: Any) -> None:

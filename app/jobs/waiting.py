@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from threading import Thread
 
 from fastapi import Request, Response
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
@@ -19,6 +19,7 @@ from app.db.tables.jobs import UNENDED, Job, JobState
 from app.jobs import status, tasks
 from app.jobs.service import failure_of
 from app.jobs.turns import LEFT_TO_WORKERS, take_turn, within_reach
+from app.kit import disk
 from app.kit.errors import NotFound
 from app.kit.races import guarded_transaction
 from jevboard.errors import InputError
@@ -116,7 +117,9 @@ def standing_by() -> Iterator[None]:
 
     def watch() -> None:
         while not status.stopping.wait(1):
-            with suppress(DBAPIError, OSError), transaction() as session:
+            with suppress(OSError):
+                disk.tend_reserve()
+            with suppress(SQLAlchemyError, OSError), transaction() as session:
                 for job in tasks.reconcile(session):
                     _stand_in(session, job)
 

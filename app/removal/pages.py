@@ -109,4 +109,4 @@ def _delete(request: Request, session: Session, record: Removable, delete: Calla
         return _settings(request, session, record, error)
     if service.is_small(job):
         return WhenDone(job, lambda *_: redirect(then, notice), small=True)
-    return redirect(f"/jobs/{job.id}", notice)
+    return redirect(f"/jobs/{job.id}")

@@ -86,7 +86,9 @@ def is_small(deletion: Job) -> bool:
 def _start(session: Session, actor: Actor, record: Removable, rows: int, **params: Any) -> Job:
     """A project's job belongs to none, since it outlives it."""
     within = None if isinstance(record, Project) else record.project_id
-    job = jobs.start(session, JobKind.DELETION, actor, within, f"Deleting the {noun_of(record)} {record.name}", params)
+    job = jobs.start(
+        session, JobKind.DELETION, actor, within, f"Deleting the {noun_of(record)} “{record.name}”", params
+    )
     job.total = rows
     return job
 

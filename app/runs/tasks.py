@@ -20,6 +20,7 @@ from app.jobs.queue import enqueue
 from app.jobs.registry import Job, reconciler, task
 from app.jobs.status import stopping
 from app.jobs.turns import handler
+from app.kit import disk
 from app.runs import caches, lifecycle, models
 from app.runs.lifecycle import ASKING, TURN_SECONDS, job_for
 from app.runs.store import RunStore
@@ -74,9 +75,14 @@ def _take_turn(run_id: int) -> Run | None:
             return None
     capped, fault = False, None
     try:
+        disk.require_room()
         capped = _Turn(run).take()
     except (RunFault, InputError) as error:
         fault = error
+    except OperationalError as error:
+        if not disk.is_full(error):
+            raise
+        fault = disk.DiskFull()
     with transaction() as session:
         if not still_ours(session):
             return None
@@ -139,7 +145,7 @@ class _Turn:
     def _poll(self, session: Session, moment: float) -> bool:
         active = select(Run.id, Run.model, Run.max_cost).where(ASKING)
         rivals = {row.id: row for row in session.execute(active) if lifecycle.lane_of(row.model) == self.lane}
-        if (own := rivals.pop(self.run.id, None)) is None or not still_ours(session):
+        if (own := rivals.pop(self.run.id, None)) is None or not still_ours(session) or not disk.has_room():
             self._seconds = 0.0
             return False
         free = own.max_cost is None or not self.run.price

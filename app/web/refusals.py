@@ -12,6 +12,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from app.kit import disk
 from app.kit.errors import Conflict, Refusal, Unauthenticated, status_of
 from app.kit.inputs import invalid
 from app.kit.render import redirect, render
@@ -52,6 +53,8 @@ def _from_a_link(request: Request) -> bool:
 def _as_refusal(raised: Exception) -> InputError:
     if isinstance(raised, InputError):
         return raised
+    if disk.is_full(raised):
+        return disk.DiskFull()
     if isinstance(raised, RequestValidationError):
         return invalid(raised.errors())
     if isinstance(raised, HTTPException):
