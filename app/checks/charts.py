@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import product
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables.monitors import Check, ModelChange
-from app.db.tables.thresholds import ChannelMove
+from app.db.tables.thresholds import ChannelMove, MoveKind
 from app.kit import charts
 from app.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure
 from app.kit.urls import url
@@ -60,7 +61,9 @@ def history_of(
         return None
 
     since = checks[0].created_at
-    moves = select(ChannelMove).where(*of_channel, ChannelMove.created_at >= since)
+    moves = select(ChannelMove).where(
+        *of_channel, ChannelMove.created_at >= since, ChannelMove.action != MoveKind.REMOVE
+    )
     changes = select(ModelChange).where(ModelChange.project_id == project_id, ModelChange.created_at >= since)
     marks = [_Mark(move.created_at, f"revision {move.revision}") for move in session.scalars(moves)]
     marks += [_Mark(change.created_at, change.after, of_model=True) for change in session.scalars(changes)]
@@ -101,9 +104,12 @@ def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:
 
 
 def _over_time(checks: Sequence[Check], names: list[str], only: str | None, measure: str, marks: list[_Mark]) -> Figure:
+    """Each watch has lines of its own: one's pass joined to another's failure would look like a recovery."""
     traces = []
-    for place, name in enumerate(names):
-        points = [(c, g) for c in checks for g in c.gates if g["name"] == name and g["now"][measure] is not None]
+    watches = dict.fromkeys(check.monitor_id for check in checks)
+    for (place, name), watch in product(enumerate(names), watches):
+        own = (check for check in checks if check.monitor_id == watch)
+        points = [(c, g) for c in own for g in c.gates if g["name"] == name and g["now"][measure] is not None]
         if only not in (None, name) or not points:
             continue
         x, gates = [_clock(check.created_at) for check, _ in points], [gate for _, gate in points]
@@ -115,6 +121,9 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
             if measure == "accuracy" and any(gate["target"] for gate in gates):
                 traces.append(_steps("Target", x, [gate["target"] for gate in gates], "dot"))
         traces.append(_series(points, measure, _label(name), colour) | {"line": {"color": colour, "dash": dash}})
+    first: dict[str, object] = {}
+    for trace in (trace for trace in traces if "name" in trace):
+        trace |= {"legendgroup": trace["name"], "showlegend": first.setdefault(trace["name"], trace) is trace}
     failed = [
         (check, gate)
         for check in checks
@@ -142,7 +151,7 @@ def _series(points: Sequence[tuple[Check, Gate]], measure: str, name: str, colou
         "marker": {"color": colour, "size": 5},
         "text": [
             f"{_figures(gate, 'now', measure)}<br>{gate['status']}, revision {check.revision}"
-            f"<br>{check.created_at:%d %b %Y, %H:%M} UTC"
+            f"<br>{check.created_at:%d %b %Y, %H:%M} UTC, by {charts.label(check.author[:60])}"
             for check, gate in points
         ],
         "hoverinfo": "text",

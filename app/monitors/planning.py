@@ -1,7 +1,6 @@
 """What a monitor's next tick would ask, and whether that is worth paying for yet."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -19,12 +18,11 @@ from app.kit.lookup import project_of
 from app.kit.wording import count
 from app.thresholds.channels import find_channel
 from jevboard.errors import InputError, Problem
+from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import gates_in
 from jevboard.evals.drift import MIN_COVERED
 from jevboard.evals.questions import Questions
 
-# Rows that proved too few are asked again only with half as many more, so none is paid for more than a few times.
-_GROWTH = 1.5
 # Past this many new rows a tick runs whatever they hold, and its check says what is wrong with them.
 _PLENTY = 10 * PAGE_ROWS
 
@@ -104,6 +102,15 @@ def ticks_on_its_dataset(monitor: Monitor) -> Select[Tick]:
     return select(Tick).filter_by(monitor_id=monitor.id, dataset_id=monitor.dataset_id).order_by(Tick.id.desc())
 
 
+def unused_runs(session: Session, monitor: Monitor) -> list[int]:
+    """Those that paid for answers on which no verdict was reached. The next tick takes them over."""
+    ticks = ticks_on_its_dataset(monitor)
+    # A monitor of all rows is there to ask them again, whatever its last check could tell.
+    spent = [TickStatus.JUDGED] if monitor.rows == "new" else [TickStatus.JUDGED, TickStatus.INCONCLUSIVE]
+    since = session.scalar(ticks.where(Tick.status.in_(spent)).with_only_columns(Tick.id).limit(1)) or 0
+    return list(session.scalars(ticks.join(Tick.run).where(Tick.id > since, Run.calls > 0).with_only_columns(Run.id)))
+
+
 def in_one_line(error: InputError) -> str:
     first = [f"Line {problem.line}: {problem.message}" if problem.line else str(problem) for problem in error.problems]
     return " ".join([error.detail, *first[:1]])
@@ -119,41 +126,43 @@ def _picked_up_to(source: Run | None, version: DatasetVersion) -> int:
 def _waiting(
     session: Session, monitor: Monitor, revision: Revision, questions: Questions, version: DatasetVersion, span: range
 ) -> str | None:
-    best = max((gate.coverage for gate in gates_in(revision.document)), default=0)
+    needed = _rows_needed(revision)
     if not span:
-        about = f" About {math.ceil(MIN_COVERED / best):,} labeled ones are needed to judge a gate." if best else ""
-        return f"Waiting for new rows.{about}"
-    expected = _expected_cover(session, revision, questions, version, span)
-    if expected < MIN_COVERED and len(span) < _PLENTY:
-        more = f"about {count(math.ceil((MIN_COVERED - expected) / best), 'more labeled row')}" if best else "more rows"
+        return f"Waiting for new rows. It takes about {needed:,} labeled ones to judge the gates."
+    labeled = _labeled_states(session, questions, version, span, needed)
+    if labeled < needed and len(span) < _PLENTY:
         return (
-            f"Waiting for {more}: of {count(len(span), 'new row')}, a gate would cover about {int(expected)}, "
-            f"and it takes {MIN_COVERED} to judge one."
+            f"Waiting for about {count(needed - labeled, 'more labeled row')}: it takes about {needed:,} different "
+            f"ones to judge the gates, and there are {labeled:,} of {count(len(span), 'new row')}."
         )
     last = session.scalar(ticks_on_its_dataset(monitor).limit(1))
-    tried = last.rows if last and (last.status, last.revision) == (TickStatus.INCONCLUSIVE, revision.number) else 0
-    if (missing := math.ceil(tried * _GROWTH) - len(span)) > 0:
-        return f"Waiting for {count(missing, 'more row')}: the last check could judge no gate on {count(tried, 'row')}."
+    if last and (last.status, last.revision, last.version) == (
+        TickStatus.INCONCLUSIVE,
+        revision.number,
+        version.number,
+    ):
+        return f"Waiting for more rows or labels: the last check could not tell from these {count(last.rows, 'row')}."
     return None
 
 
-def _expected_cover(
-    session: Session, revision: Revision, questions: Questions, version: DatasetVersion, span: range
-) -> float:
-    """How many distinct labeled states the best-placed gate should cover. Counting stops once they are enough."""
-    fit, gates = label_fit(version, questions), gates_in(revision.document)
+def _rows_needed(revision: Revision) -> int:
+    """For the gates that rows follow to be judged, or else any one."""
+    leading = [gate.coverage for gate in leading_gates(revision.document)]
+    coverage = min(leading, default=0) or max((gate.coverage for gate in gates_in(revision.document)), default=0)
+    return min(math.ceil(MIN_COVERED / coverage), _PLENTY) if coverage else _PLENTY
+
+
+def _labeled_states(session: Session, questions: Questions, version: DatasetVersion, span: range, enough: int) -> int:
+    """How many distinct states the best-labeled question has. Counting stops once they are enough."""
+    fit = label_fit(version, questions)
     fit.require_labels()
-    seen: set[tuple[str, str]] = set()
-    covered: Counter[str] = Counter()
+    states: dict[str, set[str]] = {qid: set() for qid in questions}
     for start in span[:_PLENTY:PAGE_ROWS]:
         for row in read_range(session, version, start, start + PAGE_ROWS):
             if misfits := fit.misfits(row.labels):
                 raise InputError("A new row's label does not fit.", [Problem(row.line, misfits[0])])
-            gold = fit.apply(row.labels).keys()
-            for gate in gates:
-                if gold >= set(gate.questions) and (gate.name, row.state_hash) not in seen:
-                    seen.add((gate.name, row.state_hash))
-                    covered[gate.name] += 1
-                    if covered[gate.name] * gate.coverage >= MIN_COVERED:
-                        return MIN_COVERED
-    return max((covered[gate.name] * gate.coverage for gate in gates), default=0)
+            for qid in fit.apply(row.labels):
+                states[qid].add(row.state_hash)
+                if len(states[qid]) >= enough:
+                    return enough
+    return max(map(len, states.values()))

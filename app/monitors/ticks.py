@@ -20,7 +20,7 @@ from app.db.tables.runs import UNFINISHED, Run, RunStatus
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.wording import count, dollars
-from app.monitors.planning import NextTick, in_one_line, plan_of, ticks_on_its_dataset
+from app.monitors.planning import NextTick, in_one_line, plan_of, ticks_on_its_dataset, unused_runs
 from app.monitors.schedules import next_tick
 from app.runs.lifecycle import cancel
 from app.runs.service import create_run
@@ -153,6 +153,7 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
         name=f"{monitor.name[:160]}, tick {session.scalars(taken).one() + 1}",
         question_set_id=plan.question_set_id,
         fresh=True,
+        reuses=unused_runs(session, monitor),
         max_cost=monitor.max_cost,
         span=plan.span,
         monitored=True,

@@ -24,7 +24,7 @@ from app.projects import service
 from app.runs.service import listed_runs
 from app.settings import settings
 from jevboard.errors import InputError
-from jevboard.evals.applying import leading_first
+from jevboard.evals.applying import leading_first, leading_gates
 from jevboard.evals.contract import gates_in
 
 router = page_router()
@@ -62,6 +62,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         "projects/home.html",
         health=health,
         live=live,
+        leading=leading_gates(live.channel.revision.document) if live else [],
         published=leading_first(gates_in(live.channel.revision.document)) if live else [],
         gates=shown_gates(last, live.channel.revision.document) if live and last else [],
         links=rows_links(checked, live.channel.revision.document) if live and checked else {},

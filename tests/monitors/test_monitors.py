@@ -185,25 +185,22 @@ def test_a_monitor_remembers_how_far_it_got_in_each_dataset(site):
 
 
 @sqlite_only
-def test_rows_that_proved_too_few_are_asked_again_only_with_more(site):
+def test_rows_that_proved_too_few_are_judged_with_later_ones_and_not_bought_again(site):
     dataset = published(site)["dataset_id"]
     watcher = monitor(site, dataset, rows="new")
-    append(site, dataset, tickets(1, start=999))
+    site.jev.calls.clear()
+    append(site, dataset, tickets(10, start=990))
     site.finish(site.post(f"/monitors/{watcher}/run")["run_id"])
     assert checks(site, watcher)[0]["status"] == "inconclusive"
 
-    # 31 rows should be just enough for a gate that covers all, but two of them get no answer.
-    rows, answer = tickets(30, start=1000), site.jev.answer
-    silent = {row["state"] for row in rows[:2]}
-    site.jev.answer = lambda state, questions: {"answers": {}} if state in silent else answer(state, questions)
-    append(site, dataset, rows)
+    append(site, dataset, [row | {"labels": {"urgent": row["labels"]["urgent"]}} for row in tickets(40, start=1000)])
     result = tick(site, watcher)
-    assert (result["status"], result["rows"]) == ("inconclusive", 31)
-    append(site, dataset, tickets(5, start=1100))
+    assert (result["status"], result["rows"]) == ("inconclusive", 50)
     assert tick(site, watcher) is None
-    assert "11 more rows" in site.get(f"/monitors/{watcher}")["note"]
-    append(site, dataset, tickets(11, start=1200))
-    assert tick(site, watcher)["rows"] == 47
+    assert "more rows or labels" in site.get(f"/monitors/{watcher}")["note"]
+    append(site, dataset, tickets(50, start=1100))
+    result = tick(site, watcher)
+    assert (result["status"], result["rows"], len(site.jev.calls)) == ("ok", 100, 100)
     assert sent() == ["check.inconclusive"]
 
 

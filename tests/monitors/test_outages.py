@@ -23,6 +23,7 @@ def test_trouble_with_jev_is_sent_once_and_later_ticks_go_ahead(site, status, sa
         result = tick(site, watcher)
         assert result["status"] == "failed"
         assert said in result["error"]
+        assert "resume" not in result["error"]
     [alert] = alerts(site)
     assert (alert["kind"], alert["status"], alert["failures"], sent()) == ("monitor", "open", 2, ONCE)
     assert site.get(f"{P}/health")["channels"][0]["status"] == "monitor down"
@@ -81,7 +82,23 @@ def test_a_cap_that_is_too_low_is_spent_once_and_raising_it_recovers(site):
     assert "Nothing was spent" in tick(site, watcher)["error"]
     assert (len(site.jev.calls), sent()) == (20, ONCE)
     site.call("PATCH", f"/monitors/{watcher}", 200, json={"max_cost": 1})
-    assert tick(site, watcher)["status"] == "ok"
+    assert (tick(site, watcher)["status"], len(site.jev.calls)) == ("ok", 150)
+
+
+@sqlite_only
+@pytest.mark.parametrize(("version", "bought"), [("jev-1.14.0", 40), ("jev-1.15.0", 100)])
+def test_a_failed_tick_leaves_its_answers_to_the_next_unless_the_model_has_changed(site, version, bought):
+    published(site)
+    rows = tickets(100, start=1000)
+    watcher, late = monitor(site, site.dataset(rows)), {row["state"] for row in rows[60:]}
+    site.set(concurrency=1)
+    site.jev.fault = lambda call: call.state in late and Response(402)
+    assert tick(site, watcher)["error"]
+    site.jev.fault, site.jev.version = lambda call: None, version
+    for expected in (bought, 100):
+        site.jev.calls.clear()
+        result = tick(site, watcher)
+        assert (result["rows"], result["answered_by"], len(site.jev.calls)) == (100, [version], expected)
 
 
 @sqlite_only

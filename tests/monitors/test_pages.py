@@ -1,9 +1,12 @@
 import html
 import json
 import re
+from datetime import timedelta
 
 from playwright.sync_api import expect
 
+from app.db.engine import transaction
+from app.db.tables.monitors import Check
 from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.markup import tight
@@ -42,6 +45,25 @@ def test_the_charts_follow_each_gate_and_mark_revisions_and_model_changes(site):
             assert [mark["text"] for mark in figure["layout"]["annotations"]] == ["revision 2", "jev-1.15.0"]
     alone = figures(site.page(P, gate="team"))[0]["data"]
     assert [trace.get("name") for trace in alone] == [None, "When published", "Target", "team", "Failed"]
+
+
+@sqlite_only
+def test_the_chart_joins_no_two_watches_and_overprints_no_captions(site):
+    run = published(site)
+    check(site, run)
+    watcher = monitor(site, run["dataset_id"])
+    tick(site, watcher)
+    site.publish(run, force=True, target_accuracy=0.9, resamples=100)
+    site.call("PUT", f"{P}/channels/production", 200, json={"revision": 1})
+    with transaction() as session:
+        session.get(Check, 1).created_at -= timedelta(days=7)
+    figure = figures(site.page(P))[0]
+    team = [(trace["links"], trace["showlegend"]) for trace in figure["data"] if trace["name"] == "team"]
+    assert team == [(["/checks/1"], True), (["/checks/2"], False)]
+    assert (len(figure["layout"]["shapes"]), [mark["text"] for mark in figure["layout"]["annotations"]]) == (
+        2,
+        ["revision 1"],
+    )
 
 
 @sqlite_only
