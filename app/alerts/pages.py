@@ -1,6 +1,7 @@
 from fastapi import Request, Response
 
 from app.alerts import service
+from app.alerts.health import health_of
 from app.alerts.lookup import PathAlert
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.inputs import Typed, text_of
@@ -14,7 +15,7 @@ router = page_router()
 @router.get("/projects/{slug}/alerts")
 def alerts_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_alerts(project), window)
-    return render(request, "alerts/list.html", page=page, window=window)
+    return render(request, "alerts/list.html", page=page, window=window, health=health_of(session, [project])[0])
 
 
 @router.post("/alerts/{alert_id}/acknowledge")

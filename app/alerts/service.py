@@ -55,7 +55,8 @@ def acknowledge(session: Session, actor: Actor, alert: Alert) -> Alert:
 
 def after_check(session: Session, project: Project, check: Check) -> None:
     """Open, keep or resolve the alerts of the channels that serve the checked revision, and say so once."""
-    standing = {alert.channel: alert for alert in session.scalars(_of_channels(project, check.channels))}
+    of_channels = Alert.kind == AlertKind.DRIFT, Alert.channel.in_(check.channels), UNRESOLVED
+    standing = {alert.channel: alert for alert in session.scalars(listed_alerts(project).where(*of_channels))}
     changed: list[Alert] = []
     if check.status == CheckStatus.FAILED:
         changed = [alert for name in check.channels if (alert := _fail(session, check, name, standing.get(name)))]
@@ -105,19 +106,13 @@ def close_for_monitor(session: Session, project: Project, monitor: Monitor) -> N
 
 
 def close_for_channel(session: Session, project: Project, name: str) -> None:
-    """Call it once the channel is removed. A monitor of it goes on saying that it cannot run."""
-    for alert in session.scalars(_of_channels(project, [name])).all():
+    """Call it once the channel is removed. A monitor that still watches it says so at its next tick."""
+    for alert in session.scalars(listed_alerts(project).where(Alert.channel == name, UNRESOLVED)).all():
         _close(session, project, alert, f"The channel {name} was removed.")
 
 
 def outage_of(session: Session, monitor_id: int) -> Alert | None:
     return session.scalar(select(Alert).filter_by(monitor_id=monitor_id, kind=AlertKind.MONITOR).where(UNRESOLVED))
-
-
-def _of_channels(project: Project, names: list[str]) -> Select[Alert]:
-    return (
-        select(Alert).filter_by(project_id=project.id, kind=AlertKind.DRIFT).where(Alert.channel.in_(names), UNRESOLVED)
-    )
 
 
 def _fail(session: Session, check: Check, channel: str, alert: Alert | None) -> Alert | None:

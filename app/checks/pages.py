@@ -64,7 +64,7 @@ def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate:
 @router.get("/projects/{slug}/checks")
 def checks_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_checks(project), window)
-    return render(request, "checks/list.html", page=page, window=window)
+    return render(request, "checks/list.html", page=page, window=window, health=health_of(session, [project])[0])
 
 
 def _run_page(

@@ -20,7 +20,7 @@ from app.kit.inputs import Body, Typed, parse, text_of
 from app.kit.lookup import Db, PathProject, project_of
 from app.kit.numbers import amount_as_typed, amount_in
 from app.kit.paging import Paged, page_of
-from app.kit.render import redirect, render
+from app.kit.render import redirect, render, show_once
 from app.kit.wording import count
 from app.monitors import schedules, service, ticks
 from app.monitors.lookup import PathMonitor
@@ -118,7 +118,8 @@ def run_now(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
     try:
         ticks.run_now(session, actor.name, monitor)
     except Conflict as error:
-        return redirect(f"/monitors/{monitor.id}", error.detail)  # it may have been counted, so no reload may repeat it
+        # It may have been counted as a failed tick, which no reload must repeat.
+        return show_once(f"/monitors/{monitor.id}", refused=error.detail[:400])
     return redirect(f"/monitors/{monitor.id}")
 
 

@@ -29,6 +29,7 @@ from app.webhooks.sending import Outcome, send
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (5, 5 * 60, 30 * 60, 2 * 3600, 5 * 3600, 10 * 3600, 14 * 3600)
+_LOOK_AGAIN = timedelta(minutes=1)
 _JITTER = 0.2  # each wait is up to this much longer, so that a receiver which comes back is not met by all at once
 
 
@@ -45,9 +46,8 @@ def deliver(delivery_id: int) -> None:
         delivery = session.scalar(_due().where(Delivery.id == delivery_id))
         if delivery is None:
             return
-        if first := [each.next_attempt_at for each in _earlier(session, delivery) if not _covers(delivery, each)]:
-            # It tells of only some of what they do, so it can neither replace them nor go before them.
-            delivery.next_attempt_at = max(filter(None, first))
+        if first := [each for each in _earlier(session, delivery) if not _covers(delivery, each)]:
+            _queue_behind(delivery, first)
             return
         webhook, event, project = delivery.webhook, delivery.event, project_of(session, delivery)
     started = time.monotonic()
@@ -105,6 +105,15 @@ def _earlier(session: Session, delivery: Delivery) -> list[Delivery]:
     pending = select(Delivery).filter_by(webhook_id=delivery.webhook_id, status=DeliveryStatus.PENDING)
     earlier = pending.where(Delivery.event_id < delivery.event_id).options(joinedload(Delivery.event))
     return [each for each in session.scalars(earlier) if about.intersection(each.event.about)]
+
+
+def _queue_behind(delivery: Delivery, first: list[Delivery]) -> None:
+    """It tells of only some of what they do, so it can neither replace them nor go before them."""
+    for each in first:
+        # One that has not been tried since goes now: the receiver may be back.
+        if all(attempt.created_at < delivery.created_at for attempt in each.attempts):
+            each.next_attempt_at = now()
+    delivery.next_attempt_at = min(filter(None, [now() + _LOOK_AGAIN, *(each.next_attempt_at for each in first)]))
 
 
 def _covers(later: Delivery, earlier: Delivery) -> bool:

@@ -7,8 +7,12 @@ import psycopg
 import pytest
 from sqlalchemy import select
 
+from app.alerts.health import health_of
 from app.db.engine import engine, transaction
 from app.db.tables.monitors import Monitor, Tick
+from app.db.tables.projects import Project
+from app.db.tables.runs import Run
+from app.db.tables.webhooks import Event
 from app.monitors import ticks
 from app.monitors.planning import plan_of
 from app.settings import Settings, configure
@@ -61,3 +65,22 @@ def test_a_claimed_tick_starts_and_rows_whose_run_is_gone_stay_judged(upgraded):
     assert plan_of(session, monitor).span == range(20, 120)
     ticks.start_claimed(session, monitor)
     assert statuses(session) == ["judged", "judged", "asking"]
+
+
+def test_a_failure_stands_against_a_pass_by_hand_and_what_was_stuck_is_ended(upgraded):
+    shared = "project_id, created_at, revision, channels, rows, answered_by, rule, reasons, warnings, gates"
+    alert = "project_id, created_at, kind, revision, check_id, failures"
+    session = upgraded(
+        f"INSERT INTO checks ({shared}, status, author) SELECT {shared}, 'ok', 'someone' FROM checks",
+        "UPDATE checks SET created_at = (SELECT MAX(created_at) FROM runs) WHERE id = 2",
+        f"""INSERT INTO checks ({shared}, status, author, monitor_id, error, run_id) SELECT {shared}, 'failed', author,
+            1, 'Capped.', (SELECT id FROM runs WHERE status = 'paused') FROM checks WHERE id = 1""",
+        f"INSERT INTO alerts ({alert}, channel) SELECT {alert}, 'removed' FROM alerts",
+        "UPDATE deliveries SET status = 'pending'",
+    )
+    (health,) = health_of(session, [session.get(Project, 1)])
+    assert (health.status, health.deciding.check.id) == ("failing", 1)
+    assert [alert.channel for alert in health.alerts] == ["production"]
+    assert statuses(session) == ["judged", "capped"]
+    assert "paused" not in session.scalars(select(Run.status)).all()
+    assert session.get(Event, 4).about == ["channel production"]

@@ -193,14 +193,15 @@ def test_a_message_is_dropped_once_later_news_of_the_same_thing_has_arrived(site
 
 @sqlite_only
 def test_news_of_one_channel_waits_for_an_earlier_message_about_two(site, hook, receiver):
-    receiver.replies = [500]
+    receiver.replies = [500, 500]
     happen("check.failed", about=["channel production", "channel staging"])
+    site.work()
     happen("check.recovered", about=["channel production"])
     site.work()
-    assert len(receiver.requests) == 1
+    assert len(receiver.requests) == 2
     let_time_pass()
     site.work()
-    assert [request.json["type"] for request in receiver.requests[1:]] == ["check.failed", "check.recovered"]
+    assert [request.json["type"] for request in receiver.requests] == ["check.failed"] * 3 + ["check.recovered"]
 
 
 def test_a_delivery_that_is_being_retried_is_under_failed_and_on_the_home_page(site, hook, receiver):
