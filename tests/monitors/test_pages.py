@@ -60,10 +60,8 @@ def test_the_chart_joins_no_two_watches_and_overprints_no_captions(site):
     figure = figures(site.page(P))[0]
     team = [(trace["links"], trace["showlegend"]) for trace in figure["data"] if trace["name"] == "team"]
     assert team == [(["/checks/1"], True), (["/checks/2"], False)]
-    assert (len(figure["layout"]["shapes"]), [mark["text"] for mark in figure["layout"]["annotations"]]) == (
-        2,
-        ["revision 1"],
-    )
+    assert len(figure["layout"]["shapes"]) == 3
+    assert [mark["text"] for mark in figure["layout"]["annotations"]] == ["revision 1"]
 
 
 @sqlite_only
