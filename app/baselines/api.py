@@ -5,11 +5,12 @@ from sqlalchemy.orm import Session
 
 from app.baselines import service
 from app.baselines.lookup import PathBaseline
-from app.baselines.schemas import BaselineChanges, BaselineOut, NewBaseline, Trial, TrialResult
+from app.baselines.schemas import BaselineChanges, BaselineOut, FileTrial, NewBaseline, Trial, TrialResult
+from app.baselines.screening import screen
 from app.baselines.trials import preview_rules
 from app.baselines.uploads import PredictionsOrder, start_upload
 from app.db.tables.jobs import Job
-from app.imports.schemas import SentFile
+from app.imports.schemas import PreviewOut, SentFile
 from app.jobs import files
 from app.jobs.waiting import SMALL_BYTES, WhenDone
 from app.kit.access import Editor, Viewer, api_router
@@ -17,6 +18,7 @@ from app.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.kit.lookup import Db, PathProject
 from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import AsciiJson, verbatim
+from jevboard.formats.labeled import DataFile
 
 router = api_router("Baselines")
 
@@ -53,6 +55,16 @@ def import_baseline(
 
     small = file.stat().st_size <= SMALL_BYTES
     return WhenDone(start_upload(session, actor, project.id, file, order), answer, small=small)
+
+
+@router.post("/projects/{slug}/baselines/import/preview", max_body_size=MAX_UPLOAD_BYTES, response_model=FileTrial)
+def preview_predictions(_: Editor, session: Db, project: PathProject, sent: SentFile) -> AsciiJson:
+    """See how a file of predictions would be read, and how its first rows meet the datasets. Nothing is stored."""
+    incoming = sent.within(project)
+    data = DataFile(incoming.file, incoming.questions, incoming.mapping, incoming.filename)
+    likely = incoming.question_set or service.likeliest_questions(session, project, data.mapping().labels or ())
+    screening = screen(session, project.id, data, likely.questions) if likely and not data.asks else None
+    return verbatim(FileTrial(PreviewOut.model_validate(data.preview()), screening))
 
 
 @router.get("/projects/{slug}/baselines")

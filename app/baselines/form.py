@@ -73,11 +73,12 @@ class RulesForm:
                 _fill(by_id[qid], own, by_id)
             for qid in by_id.keys() - written.keys():
                 by_id[qid].default = ""
-            if form.has_room and _in_full(form.written()) == _in_full(written):
+            offered = (rule.when in ["", *dict(form.conditions(own))] for own in form.questions for rule in own.rules)
+            if form.has_room and all(offered) and _in_full(form.written()) == _in_full(written):
                 return form
         raise InputError(
             "The form cannot hold these rules. It takes finished rules for these questions, with answers spelled as "
-            f"the questions spell them, one condition in a rule, and about {MOST_FIELDS // 300 * 100} rules."
+            "the questions spell them, one condition in a rule, and about 300 rules."
         )
 
     @property

@@ -10,15 +10,20 @@ from app.baselines.form import MOST_QUESTIONS, RulesForm, as_json, read_json
 from app.baselines.lookup import PathBaseline
 from app.baselines.schemas import BaselineChanges, NewBaseline, Trial
 from app.baselines.trials import preview_rules
-from app.baselines.uploads import PredictionsOrder, start_upload
+from app.baselines.upload_form import predictions_form
+from app.baselines.uploads import start_upload, upload_of
 from app.datasets.service import listed_datasets
+from app.db.engine import lock
 from app.db.tables.baselines import Baseline
+from app.db.tables.datasets import StagedFile
+from app.db.tables.jobs import Job, JobState
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
+from app.imports import staging
 from app.imports.service import plain_filename
-from app.jobs import files
-from app.jobs.waiting import WhenDone
+from app.jobs.waiting import SMALL_BYTES, WhenDone
 from app.kit.access import Editor, Viewer, page_router
+from app.kit.actors import Actor
 from app.kit.inputs import MAX_UPLOAD_BYTES, Body, Name, Typed, parse, text_of, validate
 from app.kit.lookup import Db, Id, PathProject, find, project_of
 from app.kit.paging import Paged, page_of
@@ -27,7 +32,6 @@ from app.questions.service import recent_question_sets
 from app.runs.service import listed_runs
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
-from jevboard.formats.mapping import parse_mapping
 from jevboard.formats.problems import Findings
 
 router = page_router()
@@ -85,7 +89,7 @@ def new_baseline(
 ) -> Response:
     basis = _basis(session, project, question_set_id)
     if mode == "upload":
-        return _upload_page(request, session, project, basis)
+        return render(request, "baselines/upload.html", basis=basis)
     rules = None if like is None else service.find_baseline(session, like, project).rules
     return _editor(request, session, project, basis, _opened(mode, basis, rules or {}))
 
@@ -135,25 +139,61 @@ def write_baseline(
 
 
 @router.post("/projects/{slug}/baselines/import", max_body_size=MAX_UPLOAD_BYTES)
-def upload_baseline(
-    request: Request, actor: Editor, session: Db, project: PathProject, typed: Typed, question_set_id: Id | None = None
+def stage_predictions(
+    request: Request, _: Editor, session: Db, project: PathProject, typed: Typed, question_set_id: Id | None = None
 ) -> Response:
     basis = _basis(session, project, question_set_id)
+    if not isinstance(file := typed.get("file"), UploadFile) or not file.filename:
+        return render(request, "baselines/upload.html", InputError("Choose a file of predictions."), basis=basis)
+    staged = staging.stage(session, project, file.file, plain_filename(file.filename), None)
+    staged.predictions = True
+    return redirect(f"/uploads/{staged.id}/predictions", questions=basis and basis.id, name=text_of(typed, "name"))
+
+
+@router.get("/uploads/{upload_id}/predictions")
+def preview_predictions(request: Request, actor: Editor, session: Db, upload_id: Id) -> Response:
+    if (job := upload_of(session, upload_id)) and actor.sees(job.project_id):
+        return _onward(job)
+    form = predictions_form(session, _staged(request, session, actor, upload_id), request.query_params)
+    response = render(request, "baselines/predictions.html", form.reading.error, **form.context())
+    response.status_code = 200
+    return response
+
+
+@router.post("/uploads/{upload_id}/predictions")
+def save_predictions(request: Request, actor: Editor, session: Db, upload_id: Id, typed: Typed) -> Response:
+    """Pressing twice, or again after Back, stores the file once."""
+    if (job := upload_of(session, upload_id)) and actor.sees(job.project_id):
+        return _onward(job)
+
+    def refused(session: Session, error: InputError) -> Response:
+        form = predictions_form(session, _staged(request, session, actor, upload_id), typed)
+        return render(request, "baselines/predictions.html", error, **form.context())
+
+    staged = _staged(request, session, actor, upload_id)
+    if "discard" in typed:
+        staging.forget(session, StagedFile.id == staged.id)
+        return redirect(f"/projects/{project_of(session, staged).slug}/baselines/new", mode="upload")
     try:
-        if not isinstance(file := typed.get("file"), UploadFile) or not file.filename:
-            raise InputError("Choose a file of predictions.")
-        mapping, name = parse_mapping(text_of(typed, "mapping")), parse(_Choices, typed).name
+        order = predictions_form(session, staged, typed).order()
     except InputError as error:
-        return _upload_page(request, session, project, basis, error)
-    order = PredictionsOrder(
-        filename=plain_filename(file.filename), mapping=mapping, question_set_id=basis.id if basis else None, name=name
+        return refused(session, error)
+    lock(session, staged)
+    path = staging.path_of(staged)
+    job = upload_of(session, upload_id) or start_upload(session, actor, staged.project_id, path, order, staged.id)
+    return (
+        WhenDone(job, lambda _, job: _onward(job), refused, small=True) if staged.size <= SMALL_BYTES else _onward(job)
     )
-    job = start_upload(session, actor, project.id, files.keep(file.file), order)
-    return WhenDone(
-        job,
-        lambda _, job: redirect(f"/baselines/{job.result['baseline_id']}", "The baseline is saved."),
-        lambda session, error: _upload_page(request, session, project, basis, error),
-    )
+
+
+def _staged(request: Request, session: Session, actor: Actor, upload_id: int) -> StagedFile:
+    staged = find(session, StagedFile, upload_id, actor)
+    request.state.project = project_of(session, staged)
+    return staged
+
+
+def _onward(job: Job) -> Response:
+    return redirect(f"/baselines/{job.result['baseline_id']}" if job.state == JobState.DONE else f"/jobs/{job.id}")
 
 
 def _basis(session: Session, project: Project, question_set_id: int | None) -> QuestionSet | None:
@@ -210,9 +250,3 @@ def _editor(
     }
     blank = dict.fromkeys(["preview", "warnings", "name", "dataset_id"])
     return render(request, "baselines/new.html", error, **(context | blank | shown))
-
-
-def _upload_page(
-    request: Request, session: Session, project: Project, basis: QuestionSet | None, error: InputError | None = None
-) -> Response:
-    return render(request, "baselines/upload.html", error, basis=basis)

@@ -6,7 +6,9 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from app.baselines.screening import Screening
 from app.db.tables.baselines import BaselineKind
+from app.imports.schemas import PreviewOut
 from app.kit.inputs import Body, Name, Shown
 from app.kit.lookup import Id
 from jevboard.evals.baselines import Rules
@@ -66,6 +68,14 @@ class TrialResult:
     questions: dict[str, Share]
     rows: list[TriedRow]
     warnings: list[str]
+
+
+@dataclass(frozen=True)
+class FileTrial:
+    """There is no `screening` while the file has `asks`, or the project has no questions."""
+
+    file: PreviewOut
+    screening: Screening | None
 
 
 class BaselineOut(Shown):

@@ -4,6 +4,7 @@ from sqlalchemy.orm import Session
 
 from app.baselines.uploads import baseline_of, import_predictions
 from app.db.tables.baselines import Prediction
+from app.db.tables.datasets import StagedFile
 from app.db.tables.jobs import JobKind
 from app.imports import staging
 from app.jobs.batches import delete_in_batches
@@ -19,4 +20,7 @@ def _discard(session: Session, work: Work) -> None:
 @handler(JobKind.BASELINE_IMPORT, _discard)
 def import_file(session: Session, work: Work) -> dict[str, Any]:
     with staging.open_file(work.file) as file:
-        return {"baseline_id": import_predictions(session, work, file).id}
+        baseline = import_predictions(session, work, file)
+    if work.job.subject_id is not None:
+        staging.forget(session, StagedFile.id == work.job.subject_id)
+    return {"baseline_id": baseline.id}

@@ -9,20 +9,22 @@ from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from app.baselines.screening import rival_columns, screen
 from app.baselines.service import likeliest_questions
 from app.db.tables.baselines import Baseline, Prediction
-from app.db.tables.jobs import Job, JobKind
+from app.db.tables.jobs import WORKING, Job, JobKind, JobState
 from app.db.tables.projects import Project, QuestionSet
 from app.imports.service import ImportStage
 from app.jobs import service as jobs
 from app.jobs.turns import Work
 from app.kit.actors import Actor, audit
 from app.questions.service import chosen_question_set, recent_question_sets
-from jevboard.errors import InputError
+from jevboard.errors import InputError, Problem
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash, to_json
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import listed, quoted
 from jevboard.formats.spelling import Names
@@ -48,14 +50,22 @@ def start_upload(
     )
 
 
+def upload_of(session: Session, staged_id: int) -> Job | None:
+    """The job that is storing a staged file, or has stored it."""
+    job = jobs.latest(session, JobKind.BASELINE_IMPORT, staged_id)
+    return job if job and job.state in (*WORKING, JobState.DONE) else None
+
+
 def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline:
     """Read a file shaped like labeled data, whose labels are the predictions."""
     order, project = PredictionsOrder.model_validate(work.job.params), session.get_one(Project, work.job.project_id)
     question_set = chosen_question_set(session, project, order.question_set_id)
     questions = question_set.questions if question_set else None
     work.save(stage=ImportStage.CHECKING, total=None)
+    data = DataFile(file, questions, order.mapping, order.filename)
+    _refuse_ambiguity(session, project, data, order, question_set)
     checked = check_file(file, questions, order.mapping, order.filename, progress=lambda rows: work.save(done=rows))
-    baseline = baseline_of(session, work) or _begin(session, work, project, order, checked, question_set)
+    baseline = baseline_of(session, work) or _begin(session, work, project, order, data, checked, question_set)
     insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
     done, keys = work.job.cursor.get("rows", 0), baseline.question_ids
     work.save(stage=ImportStage.STORING, done=done, total=checked.census.rows)
@@ -78,11 +88,32 @@ def baseline_of(session: Session, work: Work) -> Baseline | None:
     return session.scalar(select(Baseline).where(Baseline.job_id == work.job.id))
 
 
+def _refuse_ambiguity(
+    session: Session, project: Project, data: DataFile, order: PredictionsOrder, question_set: QuestionSet | None
+) -> None:
+    """A column that is named after its question is as likely the gold, if another could be the predictions."""
+    taken = data.mapping().labels or {}
+    if not (likely := question_set or likeliest_questions(session, project, taken)):
+        return
+    ids, named = Names(likely.questions), order.mapping.labels or {}
+    rivals = rival_columns(data, likely.questions)
+    problems = [
+        Problem(None, f"Which column holds the predictions for {quoted(qid)}: {listed([column, *rivals[qid]])}?")
+        for key, column in taken.items()
+        if key not in named and (qid := ids.find(key)) in rivals
+    ]
+    if problems:
+        raise InputError(
+            'The file may hold the gold too. Name the predictions under "labels" in the mapping.', problems
+        )
+
+
 def _begin(
     session: Session,
     work: Work,
     project: Project,
     order: PredictionsOrder,
+    data: DataFile,
     checked: CheckedFile,
     question_set: QuestionSet | None,
 ) -> Baseline:
@@ -94,6 +125,7 @@ def _begin(
     warnings = _warnings(checked, keys)
     if likely := question_set or likeliest_questions(session, project, keys):
         warnings += Fitting(census, likely.questions, order.mapping.first_level).warnings(list(likely.questions))
+        warnings += screen(session, project.id, data, likely.questions).warnings
     baseline = Baseline(
         project_id=project.id,
         name=order.name or order.filename.strip() or "predictions",

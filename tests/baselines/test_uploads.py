@@ -1,12 +1,15 @@
 import json
 
+import pytest
 from sqlalchemy import func, select
 
 from app.baselines import uploads
 from app.db.engine import transaction
 from app.db.tables.baselines import Baseline, Prediction
+from app.jobs import files
 from tests.baselines.cases import TEAM, THREE, run_three
 from tests.databases import sqlite_only
+from tests.datasets.steps import form_fields
 from tests.team import jsonl, tickets
 
 IMPORT = "/projects/desk/baselines/import"
@@ -95,10 +98,55 @@ def test_a_failure_between_batches_leaves_nothing_and_shows_nothing_meanwhile(si
     assert stored() == [0, 0]
 
 
+BOTH = b"""text,team,vip,mine
+Please REFUND me,billing,yes,billing
+the app crashes,tech,no,tech
+I paid twice,billing,no,tech
+"""
+
+
+@pytest.mark.parametrize("checked", [True, False])
+def test_a_gold_column_is_never_taken_for_the_predictions_without_a_word(site, checked):
+    run = run_three(site, 3)
+    fields = {"question_set_id": run["question_set_id"]} if checked else {}
+    mapping = {"state": "text"}
+    (problem,) = site.upload(IMPORT, BOTH, "p.csv", 422, mapping=json.dumps(mapping), **fields)["problems"]
+    assert problem["message"] == 'Which column holds the predictions for "team": "team", "mine"?'
+    own, gold = (
+        site.upload(IMPORT, BOTH, "p.csv", mapping=json.dumps(mapping | {"labels": {"team": column}}), **fields)
+        for column in ("mine", "team")
+    )
+    assert (own["warnings"], verdict(site, run, own)["baseline_correct"]) == ([], 2)
+    for baseline in (gold, site.upload(IMPORT, jsonl(THREE), **fields)):
+        assert "Are they the gold" in baseline["warnings"][0]
+    screening = site.upload(IMPORT + "/preview", BOTH, "p.csv", 200, **fields)["screening"]
+    assert (screening["found"], screening["right"]["team"]["hits"], screening["rivals"]) == (3, 3, {"team": ["mine"]})
+
+
 @sqlite_only
-def test_the_page_uploads_a_file_or_says_what_is_wrong_with_it(site):
-    site.questions(TEAM)
-    refused = site.http.post(IMPORT, files={"file": ("p.csv", b"text,team\na,sales\n")}, data={"name": "my code"})
+def test_our_own_csv_of_object_states_matches_its_rows(site):
+    rows = [{"state": {"subject": "@é", "body": row["state"]}, "labels": row["labels"]} for row in THREE]
+    run = site.run(rows, TEAM, model="demo-model")
+    exports = {
+        f"/api/v1/datasets/{run['dataset_id']}/rows.csv": {},
+        f"/api/v1/runs/{run['id']}/rows.csv": {"state": "state", "labels": {"team": "team.gold"}},
+    }
+    for path, mapping in exports.items():
+        baseline = site.upload(IMPORT, site.http.get(path).content, "ours.csv", mapping=json.dumps(mapping))
+        assert verdict(site, run, baseline)["baseline_correct"] == 3
+
+
+def test_the_page_previews_a_file_and_stores_the_chosen_columns_once(site):
+    run = run_three(site, 3)
+    address = site.http.post(IMPORT, files={"file": ("p.csv", BOTH)}).headers["location"]
+    page = site.page(address)
+    assert ("Are they the gold" in page, stored()) == (True, [0, 0])
+    assert "p.csv" not in site.page("/projects/desk/datasets")
+    fields = {name: value for name, value in form_fields(page) if name != "discard"} | {"name": "my code"}
+    refused = site.http.post(address, data=fields | {"role1": "meta", "role2": "for:team"})
     assert (refused.status_code, 'value="my code"' in refused.text, "line 2" in refused.text) == (422, True, True)
-    saved = site.http.post(IMPORT, files={"file": ("p.csv", b"text,team\na,tech\n")}, data={"name": "my code"})
-    assert site.get(saved.headers["location"])["name"] == "my code"
+    first, again = (site.http.post(address, data=fields | {"role1": "meta", "role3": "for:team"}) for _ in range(2))
+    baseline = site.get(first.headers["location"])
+    assert (baseline["name"], verdict(site, run, baseline)["baseline_correct"]) == ("my code", 2)
+    assert (again.headers["location"], stored()) == (first.headers["location"], [1, 3])
+    assert list(files.path_of("uploads").iterdir()) == []
