@@ -30,7 +30,7 @@ def opponent_of(session: Session, run: Run) -> Opponent:
     unusable: list[str] = []
     retired: list[str] = []
     for baseline in session.scalars(listed_baselines(run.project_id).limit(_CANDIDATES)).all():
-        flaw, name = _flaw(session, run, baseline), quoted(baseline.name)
+        flaw, name = flaw_of(session, run, baseline), quoted(baseline.name)
         if not flaw and not baseline.retired_at:
             return Opponent(baseline, unusable, retired)
         if not flaw:  # or retiring the one that Jev loses to would pass unseen
@@ -44,7 +44,8 @@ def default_baseline(session: Session, run: Run) -> Baseline | None:
     return opponent_of(session, run).baseline
 
 
-def _flaw(session: Session, run: Run, baseline: Baseline) -> str | None:
+def flaw_of(session: Session, run: Run, baseline: Baseline) -> str | None:
+    """Why a win over this baseline would mean nothing."""
     if not can_read(run, baseline):
         return "its rules read the text, and an imported run has none"
     labeled = label_fit(run.dataset_version, run.questions).keys.values() if run.dataset_version else run.questions

@@ -152,7 +152,7 @@ def stage_predictions(
 
 @router.get("/uploads/{upload_id}/predictions")
 def preview_predictions(request: Request, actor: Editor, session: Db, upload_id: Id) -> Response:
-    if (job := upload_of(session, upload_id)) and actor.sees(job.project_id):
+    if job := upload_of(session, actor, upload_id):
         return _onward(job)
     form = predictions_form(session, _staged(request, session, actor, upload_id), request.query_params)
     response = render(request, "baselines/predictions.html", form.reading.error, **form.context())
@@ -163,7 +163,7 @@ def preview_predictions(request: Request, actor: Editor, session: Db, upload_id:
 @router.post("/uploads/{upload_id}/predictions")
 def save_predictions(request: Request, actor: Editor, session: Db, upload_id: Id, typed: Typed) -> Response:
     """Pressing twice, or again after Back, stores the file once."""
-    if (job := upload_of(session, upload_id)) and actor.sees(job.project_id):
+    if job := upload_of(session, actor, upload_id):
         return _onward(job)
 
     def refused(session: Session, error: InputError) -> Response:
@@ -180,7 +180,9 @@ def save_predictions(request: Request, actor: Editor, session: Db, upload_id: Id
         return refused(session, error)
     lock(session, staged)
     path = staging.path_of(staged)
-    job = upload_of(session, upload_id) or start_upload(session, actor, staged.project_id, path, order, staged.id)
+    job = upload_of(session, actor, upload_id) or start_upload(
+        session, actor, staged.project_id, path, order, staged.id
+    )
     return (
         WhenDone(job, lambda _, job: _onward(job), refused, small=True) if staged.size <= SMALL_BYTES else _onward(job)
     )

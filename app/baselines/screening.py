@@ -2,15 +2,13 @@
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables.datasets import Row, Upload
-from jevboard.errors import InputError
+from app.imports.roles import sample
 from jevboard.evals.intervals import Share
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
@@ -18,7 +16,7 @@ from jevboard.formats.columns import META_PREFIX, column_key
 from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.labeled import DataFile, LabeledRow
-from jevboard.formats.problems import Findings, counted, listed
+from jevboard.formats.problems import counted, listed
 from jevboard.formats.spelling import fold, number_of, yes_no
 
 _ROWS = 500
@@ -40,16 +38,9 @@ class Screening:
     warnings: list[str]
 
 
-def first_rows(data: DataFile) -> list[LabeledRow]:
-    rows: list[LabeledRow] = []
-    with suppress(InputError):  # the whole file is checked before it is stored
-        rows.extend(islice(data.rows(Findings()), _ROWS))
-    return rows
-
-
 def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
     """For each question, the spare columns of a table that could as well be its predictions."""
-    found, census = data.preview(), Census.of(first_rows(data))
+    found, census = data.preview(), Census.of(sample(data)[0])
     spare = [name for name in found.mapping.meta or () if not str(name).startswith(META_PREFIX)]
     rivals: dict[str, list[str]] = {}
     for name in map(str, spare):
@@ -65,7 +56,7 @@ def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
 
 
 def screen(session: Session, project_id: int, data: DataFile, questions: Questions) -> Screening:
-    rows = first_rows(data)
+    rows = sample(data)[0][:_ROWS]
     hashes = [pairing_hash(row.state) for row in rows]
     uploads = select(Upload.id).where(Upload.project_id == project_id, Upload.dataset_id.is_not(None))
     stored = select(Row.state_hash, Row.labels).where(Row.upload_id.in_(uploads), Row.state_hash.in_(hashes))

@@ -50,10 +50,10 @@ def start_upload(
     )
 
 
-def upload_of(session: Session, staged_id: int) -> Job | None:
+def upload_of(session: Session, actor: Actor, staged_id: int) -> Job | None:
     """The job that is storing a staged file, or has stored it."""
     job = jobs.latest(session, JobKind.BASELINE_IMPORT, staged_id)
-    return job if job and job.state in (*WORKING, JobState.DONE) else None
+    return job if job and actor.sees(job.project_id or 0) and job.state in (*WORKING, JobState.DONE) else None
 
 
 def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline:

@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 from sqlalchemy.orm import Session
 
-from app.baselines.choosing import opponent_of
+from app.baselines.choosing import flaw_of, opponent_of
 from app.baselines.predictions import predictions_of
 from app.baselines.service import fitting_of, rules_of, written_after
 from app.db.tables.baselines import Baseline
@@ -60,7 +60,8 @@ def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgemen
         then = house_rule.judge(relabels.before, predictions if baseline else house_rule.most_common(relabels.before))
         before = BeforeRelabels(relabels.count, then.jev_correct, then.baseline_correct, then.verdict)
     late = written_after(session, baseline, run)
-    return Judgement(run, baseline, outcomes, predictions, result, late, before, warnings)
+    judged = Judgement(run, baseline, outcomes, predictions, result, late, before, warnings)
+    return _without_a_pass(judged) if baseline and flaw_of(session, run, baseline) else judged
 
 
 def judge_by_default(session: Session, run: Run) -> Judgement:
@@ -68,8 +69,10 @@ def judge_by_default(session: Session, run: Run) -> Judgement:
     opponent = opponent_of(session, run)
     judged = judge_run(session, run, opponent.baseline)
     judged = replace(judged, warnings=opponent.unusable + opponent.retired + judged.warnings)
-    if opponent.baseline or not opponent.unusable:
-        return judged
+    return _without_a_pass(judged) if opponent.unusable and not opponent.baseline else judged
+
+
+def _without_a_pass(judged: Judgement) -> Judgement:
     before = judged.before_relabels
     return replace(judged, result=_no_pass(judged.result), before_relabels=before and _no_pass(before))
 

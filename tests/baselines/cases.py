@@ -6,6 +6,12 @@ THREE = [
     {"state": "the app crashes", "labels": {"team": "tech"}},
     {"state": "I paid twice", "labels": {"team": "billing"}},
 ]
+# The gold, a column that is neither, and predictions with two right.
+BOTH = b"""text,team,vip,mine
+Please REFUND me,billing,yes,billing
+the app crashes,tech,no,tech
+I paid twice,billing,no,tech
+"""
 # Right on every question of `tickets`, but for the mood "middle".
 KEYWORDS = {
     "team": {"rules": [{"any": ["billing"], "then": "billing"}], "default": "tech"},

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.baselines.cases import BOTH, run_three
 from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.team import tickets
@@ -54,3 +55,31 @@ def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeate
     expect(page.get_by_text("51–100 of 140")).to_be_visible()
     assert "offset=50" in page.url
     assert_accessible(page)
+
+
+@sqlite_only
+def test_predictions_are_chosen_in_a_preview_and_a_refusal_names_its_field(live, page):
+    live.serve()
+    run = run_three(live, 3)
+    page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
+    page.goto(f"{live.url}/projects/desk/baselines")
+    page.get_by_role("link", name="Upload predictions").click()
+    page.get_by_label("File of predictions").set_input_files({"name": "p.csv", "mimeType": "text/csv", "buffer": BOTH})
+    page.get_by_role("button", name="Preview the file").click()
+    expect(page.get_by_text("Are they the gold")).to_be_visible()
+    page.get_by_label("mine", exact=True).select_option(label="Prediction for team")
+    expect(page.get_by_role("button", name="Save the baseline")).to_be_disabled()
+    page.get_by_label("team", exact=True).select_option(label="Leave out")
+    expect(page.get_by_text("2 of 3 right")).to_be_visible()
+    page.reload()
+    assert_accessible(page)
+    page.get_by_role("button", name="Save the baseline").click()
+    page.get_by_role("button", name="Retire").click()
+    expect(page.get_by_role("button", name="Use it again")).to_be_visible()
+    assert live.get(f"/runs/{run['id']}/verdict", baseline_id=1)["baseline_correct"] == 2
+
+    page.goto(f"{live.url}/projects/desk/runs/new")
+    page.get_by_label("Spending cap").fill("2000000000")
+    page.get_by_label("Spending cap").evaluate("field => field.form.submit()")
+    expect(page.get_by_role("alert")).to_contain_text("Spending cap, $: it must be at most 1,000,000,000.")
+    page.trouble.clear()

@@ -17,10 +17,11 @@ def test_rules_are_read_back_as_written_and_cannot_be_changed(site):
     site.questions()
     made = write(site, KEYWORDS)
     path = f"/baselines/{made['id']}"
+    site.call("PATCH", path, 422, json={"retired": False, "name": "other"})
     assert (made["questions"], made["warnings"]) == (KEYWORDS, [])
     assert site.get(path) == made
     assert site.get("/projects/desk/baselines") == {"items": [made], "total": 1}
-    for method in ("PUT", "PATCH", "DELETE"):
+    for method in ("PUT", "DELETE"):
         site.call(method, path, 405, json={})
     assert site.client("viewer").post("/api/v1/projects/desk/baselines", json=made).status_code == 403
 

@@ -7,7 +7,7 @@ from app.baselines import uploads
 from app.db.engine import transaction
 from app.db.tables.baselines import Baseline, Prediction
 from app.jobs import files
-from tests.baselines.cases import TEAM, THREE, run_three
+from tests.baselines.cases import BOTH, TEAM, THREE, run_three
 from tests.databases import sqlite_only
 from tests.datasets.steps import form_fields
 from tests.team import jsonl, tickets
@@ -96,13 +96,6 @@ def test_a_failure_between_batches_leaves_nothing_and_shows_nothing_meanwhile(si
     site.upload(IMPORT, jsonl(THREE), expect=500)
     assert meanwhile == [[1, 2], 0, {"detail": "There is no baseline 1."}]
     assert stored() == [0, 0]
-
-
-BOTH = b"""text,team,vip,mine
-Please REFUND me,billing,yes,billing
-the app crashes,tech,no,tech
-I paid twice,billing,no,tech
-"""
 
 
 @pytest.mark.parametrize("checked", [True, False])

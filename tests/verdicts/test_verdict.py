@@ -203,3 +203,10 @@ def test_a_baseline_stays_marked_as_late_on_every_run_that_has_the_same_answers(
     again = [("retry", None), ("repeat", {}), ("repeat", {"fresh": True})]
     runs = [site.finish(site.post(f"/runs/{run['id']}/{how}", body)["id"]) for how, body in again]
     assert [verdict(site, each, baseline)["written_after_run"] for each in runs] == [True, True, False]
+
+
+@sqlite_only
+def test_a_win_over_a_baseline_that_lacks_most_rows_is_no_pass_even_where_it_is_named(site):
+    run, baseline = run_three(site, 3), site.upload("/projects/desk/baselines/import", jsonl(THREE[:1]))
+    assert verdict(site, run, baseline)["verdict"] == "unjudged"
+    assert "too incomplete" in site.page(f"/runs/{run['id']}/verdict", baseline_id=baseline["id"])
