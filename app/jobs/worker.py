@@ -66,15 +66,6 @@ def _reconcile(scheduled: datetime, _: Any) -> None:
     _reconcile_once(prune=scheduled.second == 0)
 
 
-def _is_trouble(record: logging.LogRecord) -> bool:
-    """A turn may outlast its timeout, which only frees its lane. DBOS would log that with a traceback."""
-    outlasted = record.exc_info and isinstance(record.exc_info[1], dbos_error.DBOSAwaitedWorkflowCancelledError)
-    return not outlasted and "is no longer owned by this execution" not in str(record.msg)
-
-
-logging.getLogger("dbos").addFilter(_is_trouble)
-
-
 def _beat() -> None:
     # Two workers may both write the first beat; either will do.
     with suppress(IntegrityError), transaction() as session:

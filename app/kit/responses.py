@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from fastapi import Depends, Response
 from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import TypeAdapter
@@ -31,6 +32,15 @@ def verbatim(body: object, status: int = 200) -> AsciiJson:
 def attachment(filename: str) -> dict[str, str]:
     plain = re.sub(r"[^A-Za-z0-9._-]+", "-", filename)[-120:]
     return {"Content-Disposition": f'attachment; filename="{plain}"'}
+
+
+def saved_as(filename: str) -> Any:
+    """A dependency for JSON that a page links to. With the link's own `download`, a refusal would show no page."""
+
+    async def mark(response: Response) -> None:
+        response.headers.update(attachment(filename))
+
+    return Depends(mark)
 
 
 def download(lines: Iterable[str], filename: str, media_type: str) -> StreamingResponse:

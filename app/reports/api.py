@@ -4,6 +4,7 @@ from fastapi import Query
 
 from app.kit.access import Viewer, api_router
 from app.kit.lookup import Db
+from app.kit.responses import saved_as
 from app.reports.schemas import Bins, Report
 from app.reports.service import report_of
 from app.runs.columns import outcomes_of
@@ -14,7 +15,7 @@ from jevboard.evals.recalibration import calibration_file, recalibrations
 router = api_router("Reports")
 
 
-@router.get("/runs/{run_id}/report")
+@router.get("/runs/{run_id}/report", dependencies=[saved_as("report.json")])
 def read_report(
     _: Viewer,
     session: Db,
@@ -27,7 +28,7 @@ def read_report(
     return report_of(session, run, bins, basis, slice)
 
 
-@router.get("/runs/{run_id}/calibration.json")
+@router.get("/runs/{run_id}/calibration.json", dependencies=[saved_as("calibration.json")])
 def export_calibration(_: Viewer, session: Db, run: PathRun, bins: Annotated[Bins, Query()] = 10) -> dict[str, Any]:
     """Export the isotonic fit of each question, as jev-eval's calibration.json."""
     outcomes = outcomes_of(session, run)

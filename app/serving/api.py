@@ -5,6 +5,7 @@ from starlette.background import BackgroundTask
 
 from app.db.tables.thresholds import PRODUCTION
 from app.kit.access import GuardedRoute, Handler, Reader, api_router
+from app.kit.responses import attachment
 from app.serving import service
 from app.thresholds.channels import no_channel, no_revision
 
@@ -48,7 +49,9 @@ async def fetch_revision(request: Request, actor: Reader, slug: str, revision: i
     file = await service.numbered(actor, slug, revision)
     if file is None:
         raise no_revision(revision)
-    return _respond(request, file, "private, max-age=31536000, immutable")
+    response = _respond(request, file, "private, max-age=31536000, immutable")
+    response.headers.update(attachment("thresholds.json"))
+    return response
 
 
 def _respond(request: Request, file: service.ServedFile, caching: str) -> Response:

@@ -1,10 +1,14 @@
 """A program is refused in JSON, and a person with a page."""
 
+import re
+
 import pytest
 
+from app.assets import TEMPLATES
 from app.kit.inputs import MAX_BODY_BYTES
 from tests.databases import sqlite_only
 from tests.signing_in import signed_in
+from tests.thresholds.files import ladder
 
 LINK = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Referer": "http://testserver/jev/runs/1/rows?q=a%20b"}
 
@@ -34,3 +38,14 @@ def test_a_download_link_that_is_refused_leads_to_a_page(site):
     assert expired.headers["location"] == "/jev/sign-in?next=%2Fruns%2F1%2Frows%3Fq%3Da%2520b"
     for headers in ({}, {"Accept": "text/html, */*"}, LINK | {"Authorization": "Bearer jvb_unknown"}):
         assert "Sign in" in site.client().get(export, headers=headers).json()["detail"]
+
+
+@sqlite_only
+def test_the_server_names_a_download_so_that_no_link_hides_a_refusal(site):
+    assert [file.name for file in TEMPLATES.rglob("*.html") if re.search(r"\sdownload=", file.read_text())] == []
+    run = ladder(site)
+    site.publish(run, target_accuracy=0.8)
+    paths = f"/runs/{run['id']}/report", f"/runs/{run['id']}/calibration.json", "/projects/desk/thresholds/1.json"
+    assert [site.http.get(f"/api/v1{path}").headers["content-disposition"] for path in paths] == [
+        f'attachment; filename="{name}.json"' for name in ("report", "calibration", "thresholds")
+    ]

@@ -1,11 +1,14 @@
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import update
+from alembic import command
+from sqlalchemy import select, update
 
-from app.db.engine import transaction
+from app.db.engine import engine, transaction
+from app.db.migrate import alembic_config
 from app.db.tables.accounts import Token
 from app.db.tables.base import now
+from app.startup import prepare_storage
 from tests.databases import sqlite_only
 from tests.signing_in import add_user, signed_in
 
@@ -106,3 +109,25 @@ def test_tokens_of_one_name_are_told_apart_when_one_is_revoked(site):
         )
     page = site.http.post(f"/admin/tokens/{old['id']}/revoke", follow_redirects=True).text
     assert f"The token sdk ({old['prefix']}…) is revoked." in page
+
+
+@sqlite_only
+def test_tokens_from_before_they_had_owners_are_traced_to_their_makers(site, tmp_path):
+    site.set(data_dir=tmp_path)
+    made = [("a", "ana@example.com"), ("b", "a (token)"), ("c", "command line"), ("d", "c (token)")]
+    config = alembic_config()
+    with engine().begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        connection.exec_driver_sql(
+            "INSERT INTO users (id, created_at, email, password_hash, role, disabled) "
+            "VALUES (7, '2026-01-01', 'ana@example.com', '', 'admin', 1)"
+        )
+        connection.exec_driver_sql(
+            "INSERT INTO tokens (created_at, name, role, digest, prefix, author) "
+            "VALUES ('2026-01-01', ?, 'admin', ?, '', ?)",
+            [(name, name, author) for name, author in made],
+        )
+    prepare_storage()
+    with transaction() as session:
+        assert session.scalars(select(Token.owner_id).order_by(Token.id)).all() == [7, 7, None, None]
