@@ -1,5 +1,6 @@
 """How close a run comes to its rate limit, as the server that takes the calls sees it."""
 
+import argparse
 from bisect import bisect_left
 
 from benchmarks.servers import databases, jev_eval_run, new_server
@@ -8,7 +9,6 @@ from tests.team import tickets
 
 LIMIT = 80
 LATENCY = 0.2
-ROWS = 4800  # a minute's worth, which spans several of the worker's turns
 PEER_ROWS = 100
 WINDOW = 10
 
@@ -20,17 +20,20 @@ def pace(times: list[float]) -> tuple[float, int]:
     return len(times) / (times[-1] + LATENCY - times[0]), busiest
 
 
-def measure(database: str, workers: int) -> tuple[float, int]:
+def measure(database: str, workers: int, rows: int) -> tuple[float, int]:
     with new_server(database, rate_limit=LIMIT) as live:
         live.jev.latency = LATENCY
         live.serve()
         for _ in range(workers - 1):
             live.spawn("worker")
-        assert live.run(tickets(ROWS))["calls"] == ROWS
+        assert live.run(tickets(rows))["calls"] == rows
         return pace([call.at for call in live.jev.calls])
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=4800, help="a minute's worth spans several of the worker's turns")
+    rows = parser.parse_args().rows
     with new_server("SQLite") as live:
         live.jev.latency = LATENCY
         jev_eval_run(live, tickets(PEER_ROWS))
@@ -38,7 +41,7 @@ def main() -> None:
     ours = {}
     for database in databases():
         workers = 2 if database == "Postgres" else 1
-        ours[f"{database}, {workers} worker{'s' * (workers > 1)}"] = measure(database, workers)
+        ours[f"{database}, {workers} worker{'s' * (workers > 1)}"] = measure(database, workers, rows)
     print_table(
         ["Runner", "Calls a second", "Times jev-eval", f"Most in {WINDOW} s"],
         (

@@ -3,6 +3,7 @@
 The kills take turns between the worker alone and the whole server.
 """
 
+import argparse
 import random
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,7 +14,6 @@ from tests.jev_server import Response
 from tests.live import Live
 from tests.team import eventually, tickets
 
-ROWS = 20_000
 FAULTY_SHARE = 0.1
 KILLS = 6
 SETTINGS = {"rate_limit": 400, "concurrency": 32, "timeout": 3}
@@ -45,18 +45,18 @@ def figures(live: Live, run_id: int) -> dict[str, Any]:
     return report | {"usage": {name: value for name, value in report["usage"].items() if "latency" not in name}}
 
 
-def soak(database: str) -> Soaked:
+def soak(database: str, rows: int) -> Soaked:
     with new_server(database, **SETTINGS) as live:
         live.serve()
-        clean = figures(live, live.start(tickets(ROWS)))
+        clean = figures(live, live.start(tickets(rows)))
     with new_server(database, **SETTINGS) as live:
         chance = random.Random(0)
         live.jev.latency = 0.02
         live.jev.fault = lambda _: chance.choice(FAULTS) if chance.random() < FAULTY_SHARE else None
         server = live.serve()
-        run_id = live.start(tickets(ROWS))
+        run_id = live.start(tickets(rows))
         for kill in range(1, KILLS + 1):
-            due = ROWS * kill // (KILLS + 1)
+            due = rows * kill // (KILLS + 1)
             eventually(lambda due=due: len(live.jev.calls) >= due, 600)
             if kill % 2:
                 live.kill_worker(server)
@@ -65,11 +65,15 @@ def soak(database: str) -> Soaked:
                 server = live.serve()
         same = figures(live, run_id) == clean
         calls, paid = len(live.jev.calls), len(live.jev.paid)
-    return Soaked(same, calls - paid, paid - ROWS, max(b.at - a.at for a, b in pairwise(live.jev.calls)))
+    return Soaked(same, calls - paid, paid - rows, max(b.at - a.at for a, b in pairwise(live.jev.calls)))
 
 
 def main() -> None:
-    results = {database: soak(database) for database in databases()}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("databases", nargs="*", help="SQLite, Postgres or both")
+    parser.add_argument("--rows", type=int, default=20_000)
+    options = parser.parse_args()
+    results = {database: soak(database, options.rows) for database in options.databases or databases()}
     print_table(
         ["Database", "Faults", "Kills", "Calls paid twice", "Longest wait, s"],
         ([name, f"{r.faults:,}", str(KILLS), str(r.paid_twice), f"{r.longest_gap:.1f}"] for name, r in results.items()),
