@@ -1,7 +1,6 @@
 from typing import Any
 
 from fastapi import Request, Response
-from starlette.background import BackgroundTask
 
 from app.db.tables.thresholds import PRODUCTION
 from app.kit.access import GuardedRoute, Handler, Reader, api_router
@@ -10,6 +9,7 @@ from app.serving import service
 from app.thresholds.channels import no_channel, no_revision
 
 router = api_router("Thresholds")
+router.lifespan_context = service.recording_fetches
 
 _FILE: dict[str, Any] = {
     "response_model": dict[str, Any],
@@ -31,10 +31,9 @@ async def fetch_channel(request: Request, actor: Reader, slug: str, channel: str
     found = await service.on_channel(actor, slug, channel)
     if found is None:
         raise no_channel(channel)
-    response = _respond(request, found.file, "private, no-cache")
-    if request.method == "GET" and service.note_fetch(found, actor.name):
-        response.background = BackgroundTask(service.record_fetches)
-    return response
+    if request.method == "GET":
+        service.note_fetch(found, actor.name)
+    return _respond(request, found.file, "private, no-cache")
 
 
 _POLLED: dict[str, Any] = {"path": "/projects/{slug}/thresholds.json", "endpoint": fetch_channel}

@@ -2,9 +2,9 @@
 
 import asyncio
 import hashlib
-import logging
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -19,8 +19,6 @@ from app.kit.actors import Actor
 from app.kit.errors import NotFound
 from app.kit.lookup import LARGEST_ID
 from app.kit.mirror import Mirror, Promptly
-
-log = logging.getLogger(__name__)
 
 RECORD_EVERY = 60.0  # seconds
 _MOST_NUMBERED = 64
@@ -116,36 +114,39 @@ def _project_id(served: _Served, actor: Actor, slug: str) -> int:
 
 _noted: dict[tuple[int, str], tuple[datetime, float]] = {}
 _unrecorded: dict[tuple[int, str], Fetch] = {}
-_recording = False
 
 
-def note_fetch(channel: ServedChannel, fetcher: str) -> bool:
-    """A fetch counts once a minute for each fetcher, and at once after a move. True if it is time to record some."""
+def note_fetch(channel: ServedChannel, fetcher: str) -> None:
+    """A fetch counts once a minute for each fetcher, and at once after a move."""
     key, clock = (channel.id, fetcher), time.monotonic()
     last = _noted.get(key)
     if last is None or last[0] != channel.moved_at or clock - last[1] >= RECORD_EVERY:
         _noted[key] = channel.moved_at, clock
         _unrecorded[key] = Fetch(channel_id=channel.id, fetcher=fetcher, revision=channel.file.number, fetched_at=now())
-    return bool(_unrecorded) and not (_recording or _served.failing)
 
 
-async def record_fetches() -> None:
-    """What the database does not take is kept, and tried again after a later fetch."""
-    global _recording
-    if _recording:
-        return
-    _recording = True
-    try:
-        while _unrecorded:
-            key, fetch = next(iter(_unrecorded.items()))
+@asynccontextmanager
+async def recording_fetches(_: object) -> AsyncIterator[None]:
+    """For the app's lifespan. What the database does not take is kept, and tried again."""
+
+    async def keep_recording() -> None:
+        while True:
+            await asyncio.sleep(0.25)
+            await _record_all()
+
+    task = asyncio.create_task(keep_recording())
+    yield
+    task.cancel()
+    await _record_all()
+    _unrecorded.clear()
+
+
+async def _record_all() -> None:
+    with suppress(SQLAlchemyError, TimeoutError):
+        for key, fetch in list(_unrecorded.items()):
             await _writing(_record, fetch)
             if _unrecorded[key] is fetch:
                 del _unrecorded[key]
-    except (SQLAlchemyError, TimeoutError) as error:
-        log.warning("A fetch of thresholds.json is not recorded yet: %s", type(error).__name__)
-        await asyncio.sleep(1)
-    finally:
-        _recording = False
 
 
 def _record(fetch: Fetch) -> None:

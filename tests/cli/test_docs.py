@@ -32,7 +32,8 @@ def page(name):
 
 
 def flags(command):
-    return {flag for option in command.params for flag in (*option.opts, *option.secondary_opts) if flag[0] == "-"}
+    shown = [option for option in command.params if not getattr(option, "hidden", False)]
+    return {flag for option in shown for flag in (*option.opts, *option.secondary_opts) if flag[0] == "-"}
 
 
 def flags_in(text):
