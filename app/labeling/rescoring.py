@@ -12,7 +12,7 @@ from app.datasets.rows import find_version, label_fit
 from app.db.engine import lock
 from app.db.tables.base import now
 from app.db.tables.datasets import Correction, DatasetVersion
-from app.db.tables.jobs import JobKind
+from app.db.tables.jobs import Job, JobKind
 from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.jobs import service as jobs
 from app.kit.actors import Actor
@@ -37,7 +37,8 @@ def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion
     require_done(source)
     label_fit(version, source.questions).require_labels()
     run = derived_run(actor, source, RunKind.RESCORE, version, started_at=source.started_at, status=RunStatus.QUEUED)
-    run.holder_id, run.origin_id, run.answered_by = source.rows_id, source.origin_id or source.id, source.answered_by
+    run.holder_id, run.origin_id = source.rows_id, source.origin_id or source.id
+    run.answered_by, run.substituted = source.answered_by, source.substituted
     session.add(run)
     session.flush()
     if not _adjust(session, run):
@@ -48,9 +49,11 @@ def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion
     return run
 
 
-def start_job(session: Session, actor: Actor, run: Run) -> None:
+def start_job(session: Session, actor: Actor, run: Run) -> Job:
     about = {"dataset_id": rows_of(run).dataset_id}
-    jobs.start(session, JobKind.RESCORE, actor, run.project_id, f"Rescoring {run.name}", about, subject_id=run.id)
+    return jobs.start(
+        session, JobKind.RESCORE, actor, run.project_id, f"Rescoring {run.name}", about, subject_id=run.id
+    )
 
 
 def _adjust(session: Session, run: Run) -> bool:

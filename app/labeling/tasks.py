@@ -6,7 +6,7 @@ from app.db.tables.accounts import Role
 from app.db.tables.jobs import UNENDED, Job, JobKind
 from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.jobs import registry
-from app.jobs.service import failure_of
+from app.jobs.service import failure_of, turn_at
 from app.jobs.turns import Work, handler
 from app.kit.actors import Actor
 from app.labeling import rescoring
@@ -33,6 +33,5 @@ def rescores_without_a_job() -> list[registry.Job]:
     has_one = exists().where(Job.kind == JobKind.RESCORE, Job.subject_id == Run.id, Job.state.in_(UNENDED))
     waiting = select(Run).where(Run.kind == RunKind.RESCORE, Run.status.in_(UNFINISHED), ~has_one)
     with transaction() as session:
-        for run in session.scalars(waiting).all():
-            rescoring.start_job(session, Actor(run.author, Role.EDITOR), run)
-    return []
+        runs = session.scalars(waiting).all()
+        return [turn_at(rescoring.start_job(session, Actor(run.author, Role.EDITOR), run)) for run in runs]

@@ -44,7 +44,7 @@ class Summary:
 
 
 def source_of(run: Run) -> RunSetup:
-    return RunSetup(run.model, list(run.answered_by), run.questions, run.as_sent)
+    return RunSetup(run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted))
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:

@@ -1,6 +1,7 @@
 """What a reader of a run must be told, on its pages and in the API alike."""
 
 from app.db.tables.runs import Run, RunKind
+from jevboard.evals.scoring import substitute_warnings
 from jevboard.jev.client import version_in
 from jevboard.jev.engine import unmetered_warning
 
@@ -20,4 +21,4 @@ def warnings_of(run: Run) -> list[str]:
         )
     if run.calls_unmetered and run.price:
         found.append(unmetered_warning(run.calls_unmetered))
-    return found
+    return found + substitute_warnings(run.substituted)

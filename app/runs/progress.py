@@ -23,7 +23,7 @@ def record(
     totals = Run.rows_done, Run.rows_rejected, Run.rows_unanswered, Run.calls, Run.input_tokens, Run.answered_by
     counted = {"failed_slices": 0, "calls_unmetered": Run.calls_unmetered + paid.unmetered}
     this = update(Run).where(Run.id == run.id).execution_options(synchronize_session=False)
-    before = session.execute(this.values(counted).returning(*totals)).one_or_none()
+    before = session.execute(this.values(counted).returning(*totals, Run.substituted)).one_or_none()
     if before is None:  # deleted meanwhile; the answers are still worth keeping
         return {}
     if before.rows_done != run.rows_done:
@@ -41,6 +41,7 @@ def record(
         "calls": before.calls + paid.calls,
         "input_tokens": before.input_tokens + paid.input_tokens,
         "answered_by": list(dict.fromkeys([*before.answered_by, *versions])),
+        "substituted": list(dict.fromkeys([*before.substituted, *packer.substituted])),
     } | state
     session.execute(this.values(after))
     # Only its own rows are added, so that once another has written, the check above is made every time.

@@ -1,4 +1,4 @@
-"""Rescored runs from before they shared their rows, which were full copies."""
+"""The release's runs, of which the rescored ones were full copies."""
 
 import pytest
 from sqlalchemy import create_engine, text
@@ -7,23 +7,32 @@ from app.settings import Settings
 from tests.storage.test_promise import differences, restored  # noqa: F401
 
 
-@pytest.mark.parametrize("restored", ["0001-sqlite.json.gz", "0001-postgres.json.gz"], indirect=True)
+def rewrite(live, *statements, **values):
+    url = live.environment.get("JEVBOARD_DATABASE_URL")
+    engine = create_engine(Settings(data_dir=live.folder, database_url=url).database)
+    with engine.begin() as database:
+        for statement in statements:
+            database.execute(text(statement), values)
+    engine.dispose()
+
+
+from_the_release = pytest.mark.parametrize("restored", ["0001-sqlite.json.gz", "0001-postgres.json.gz"], indirect=True)
+
+
+@from_the_release
 @pytest.mark.parametrize("copied", ["whole", "half"])
 def test_a_copy_reads_as_it_did_and_can_be_corrected(restored, copied):  # noqa: F811
     snapshot, live = restored
     ids = snapshot["ids"]
     run = f"/runs/{ids['run_id']}"
     if copied == "half":
-        url = live.environment.get("JEVBOARD_DATABASE_URL")
-        engine = create_engine(Settings(data_dir=live.folder, database_url=url).database)
-        with engine.begin() as database:
-            for statement in (
-                "UPDATE runs SET status = 'running', rows_done = 100, usage = NULL WHERE id = :run",
-                "DELETE FROM run_rows WHERE run_id = :run AND position >= 100",
-                "DELETE FROM run_arrays WHERE run_id = :run",
-            ):
-                database.execute(text(statement), {"run": ids["run_id"]})
-        engine.dispose()
+        rewrite(
+            live,
+            "UPDATE runs SET status = 'running', rows_done = 100, usage = NULL WHERE id = :run",
+            "DELETE FROM run_rows WHERE run_id = :run AND position >= 100",
+            "DELETE FROM run_arrays WHERE run_id = :run",
+            run=ids["run_id"],
+        )
     live.serve()
     live.finish(ids["run_id"])
     (then,) = [reply for url, reply in snapshot["replies"].items() if url.endswith(run + "/report")]
@@ -35,3 +44,13 @@ def test_a_copy_reads_as_it_did_and_can_be_corrected(restored, copied):  # noqa:
     first, last = (live.get(f"/runs/{one}/report") | {"run_id": None} for one in (ids["a"], undone["id"]))
     assert (last, live.jev.calls) == (first, [])
     assert "rescored 2 times" in live.http.get("/projects/desk/runs").text
+
+
+@from_the_release
+def test_stored_answers_with_no_confidence_are_found(restored):  # noqa: F811
+    snapshot, live = restored
+    bare = """UPDATE answers SET body = :bare WHERE id = (SELECT min(id) FROM answers WHERE body LIKE '%"score"%')"""
+    rewrite(live, bare, bare='{"score":1,"confidence":null,"probabilities":{"1":0.9}}')
+    live.serve("--no-worker")
+    warned = [" ".join(live.get(f"/runs/{snapshot['ids'][run]}")["warnings"]) for run in ("a", "run_id", "b")]
+    assert ["Some answers to mood have no confidence" in one for one in warned] == [True, True, False]

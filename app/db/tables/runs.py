@@ -73,6 +73,8 @@ class Run(ProjectRecord):
     endpoint: Mapped[str | None]
     version: Mapped[str | None]
     answered_by: Mapped[JsonList] = mapped_column(default=list)
+    # The questions with an answer that was scored without a confidence of its own.
+    substituted: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     rows_done: Mapped[int] = mapped_column(default=0)
     rows_rejected: Mapped[int] = mapped_column(default=0)
     rows_unanswered: Mapped[int] = mapped_column(default=0)
