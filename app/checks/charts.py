@@ -15,10 +15,10 @@ from app.kit import charts
 from app.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure
 from app.kit.urls import url
 from app.kit.wording import count, gate_name, percent, span
-from jevboard.evals.drift import GateStatus
+from jevboard.evals.drift import DriftStatus
 
 MOST_CHECKS = 200
-_FAILING = {"accuracy": GateStatus.DRIFTED, "coverage": GateStatus.COVERAGE_DROPPED}
+_FAILING = {"accuracy": DriftStatus.DRIFTED, "coverage": DriftStatus.COVERAGE_DROPPED}
 _LETTERS_ACROSS = 45  # of a caption, in a chart on a phone
 _DASHES = ["solid", "dash", "dot", "dashdot"]
 _ROWS_BEHIND = {"accuracy": "covered", "coverage": "n"}

@@ -16,7 +16,7 @@ from app.kit.render import redirect, render
 from app.runs.lookup import PathRun
 from app.thresholds.channels import channels_of, find_revision, listed_revisions
 from jevboard.errors import InputError
-from jevboard.evals.drift import GateStatus
+from jevboard.evals.drift import DriftStatus
 
 router = page_router()
 
@@ -43,7 +43,7 @@ def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate:
     document = find_revision(session, project, check.revision).document if check.revision and check.gates else None
     gates = service.shown_gates(check, document) if document else []
     leaky = [each for each in gates if each["now"]["wrong"]]
-    chosen = min(leaky, key=lambda each: (each["name"] != gate, each["status"] != GateStatus.DRIFTED), default=None)
+    chosen = min(leaky, key=lambda each: (each["name"] != gate, each["status"] != DriftStatus.DRIFTED), default=None)
     return render(
         request,
         "checks/check.html",

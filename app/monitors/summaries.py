@@ -17,18 +17,20 @@ from jevboard.evals.usage import cost_of
 
 
 @dataclass(frozen=True)
-class Summary:
+class MonitorSummary:
     monitor: Monitor
     standing: Standing
     schedule: str | None
     last_check: Check | None
 
 
-def summaries_of(session: Session, monitors: Sequence[Monitor]) -> list[Summary]:
+def summaries_of(session: Session, monitors: Sequence[Monitor]) -> list[MonitorSummary]:
     of_these = Check.monitor_id.in_([monitor.id for monitor in monitors])
     latest = select(func.max(Check.id)).where(of_these).group_by(Check.monitor_id)
     checks = {check.monitor_id: check for check in session.scalars(select(Check).where(Check.id.in_(latest)))}
-    return [Summary(each, standing_of(session, each), in_words(each.cron), checks.get(each.id)) for each in monitors]
+    return [
+        MonitorSummary(each, standing_of(session, each), in_words(each.cron), checks.get(each.id)) for each in monitors
+    ]
 
 
 def spent_lately(session: Session, monitor: Monitor) -> float:

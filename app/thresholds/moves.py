@@ -19,7 +19,7 @@ from app.thresholds.channels import (
     listed_revisions,
     rollback_target,
 )
-from app.webhooks.events import emit
+from app.webhooks.events import EventType, emit
 from jevboard.evals.readers import GateChange, diff, hazards
 
 DONE = {
@@ -109,7 +109,7 @@ def move(session: Session, actor: Actor, project: Project, name: str, revision: 
     lines += _changes(before, revision)
     data = facts | {"note": revision.note, "run_id": revision.run_id}
     path = f"/projects/{project.slug}/thresholds/{revision.number}"
-    emit(session, project, "thresholds.published", title=title, lines=lines, path=path, data=data)
+    emit(session, project, EventType.THRESHOLDS_PUBLISHED, title=title, lines=lines, path=path, data=data)
     return channel
 
 

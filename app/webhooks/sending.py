@@ -35,7 +35,7 @@ _KEPT_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SendResult:
     """`error` is None for a 2xx. It is in our own words, since a library's may quote the URL."""
 
     error: str | None
@@ -44,13 +44,13 @@ class Outcome:
     retry_after: float = 0.0
 
 
-def send(address: str, secrets: list[str], message_id: str, body: bytes) -> Outcome:
+def send(address: str, secrets: list[str], message_id: str, body: bytes) -> SendResult:
     deadline = time.monotonic() + TOTAL_SECONDS
     try:
         url = parse_url(address)
         targets = permitted_addresses(url)
     except InputError as refusal:
-        return Outcome(f"Not sent: {refusal.detail}")
+        return SendResult(f"Not sent: {refusal.detail}")
     headers = _headers(url, secrets, message_id, body)
     error = f"The name {url.host} could not be resolved."
     if settings().webhook_proxy and targets:
@@ -69,8 +69,10 @@ def send(address: str, secrets: list[str], message_id: str, body: bytes) -> Outc
                 continue
             break
         said = _without_credentials(reply.decode(errors="replace"), url, secrets)
-        return Outcome(_judge(response), response.status_code, said, retry_after(response.headers, _LONGEST_HOLD) or 0)
-    return Outcome(error)
+        return SendResult(
+            _judge(response), response.status_code, said, retry_after(response.headers, _LONGEST_HOLD) or 0
+        )
+    return SendResult(error)
 
 
 def _headers(url: httpx.URL, secrets: list[str], message_id: str, body: bytes) -> dict[str, str]:

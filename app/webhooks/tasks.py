@@ -24,7 +24,7 @@ from app.jobs.registry import Job, reconciler, task
 from app.kit.lookup import project_of
 from app.webhooks.events import DELIVER, delivery_job
 from app.webhooks.messages import body_of
-from app.webhooks.sending import Outcome, send
+from app.webhooks.sending import SendResult, send
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def deliver(delivery_id: int) -> None:
         outcome = send(webhook.url, webhook.secrets, event.message_id, body_of(event, project, webhook.format))
     except Exception as fault:
         # It counts as an attempt, or it would be due again at once. Its message may quote the URL.
-        outcome = Outcome(f"Jevboard could not send it ({type(fault).__name__}).")
+        outcome = SendResult(f"Jevboard could not send it ({type(fault).__name__}).")
     if outcome.error:
         log.warning("Delivery %s to webhook %s (%s) failed. %s", delivery_id, webhook.id, webhook.host, outcome.error)
     _record(delivery_id, webhook, outcome, time.monotonic() - started)
@@ -68,7 +68,7 @@ def _due() -> Select[Delivery]:
     return select(Delivery).join(Webhook).where(*due).order_by(Delivery.next_attempt_at, Delivery.id)
 
 
-def _record(delivery_id: int, sent_to: Webhook, outcome: Outcome, seconds: float) -> None:
+def _record(delivery_id: int, sent_to: Webhook, outcome: SendResult, seconds: float) -> None:
     with transaction() as session:
         # This also holds the webhook against deletion until the commit.
         held = update(Webhook).where(Webhook.id == sent_to.id).values(name=Webhook.name)

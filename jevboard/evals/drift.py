@@ -25,7 +25,7 @@ class CheckStatus(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
-class GateStatus(StrEnum):
+class DriftStatus(StrEnum):
     HOLDS = "holds"
     WATCH = "watch"
     DRIFTED = "drifted"
@@ -34,8 +34,8 @@ class GateStatus(StrEnum):
     NO_DATA = "no data"
 
 
-STANDING = (GateStatus.HOLDS, GateStatus.WATCH)
-FALLEN = (GateStatus.DRIFTED, GateStatus.COVERAGE_DROPPED)
+STANDING = (DriftStatus.HOLDS, DriftStatus.WATCH)
+FALLEN = (DriftStatus.DRIFTED, DriftStatus.COVERAGE_DROPPED)
 
 MIN_COVERED = 30
 # The two share a 5% chance of a false alarm for the whole file.
@@ -84,7 +84,7 @@ class GateCheck:
     name: str
     type: str
     questions: list[str]
-    status: GateStatus
+    status: DriftStatus
     threshold: float
     recorded: float
     accuracy: float | None
@@ -184,7 +184,7 @@ def _subject(gate: GateCheck) -> str:
 def _describe(gate: GateCheck) -> str:
     """Which gate fell, how far, and on how many rows."""
     name = _subject(gate)
-    if gate.status == GateStatus.COVERAGE_DROPPED:
+    if gate.status == DriftStatus.COVERAGE_DROPPED:
         # The published coverage is estimated with caution, and can be lower than the one that was tested against.
         then, lower = gate.then, (gate.coverage or 0) < (gate.then.coverage or 0)
         before = f"{then.coverage:.1%}" if lower else f"{then.covered:,} of the {then.n:,} that it was picked on"
@@ -220,13 +220,13 @@ def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[
     judged = covered >= MIN_COVERED
     flagged = judged and significance.classic_drift(gate.accuracy, now.wrong, now.covered)
     if flagged if rule == "classic" else gate.name in drifted:
-        status = GateStatus.DRIFTED
+        status = DriftStatus.DRIFTED
     elif _lost_coverage(count.then, count.states, COVERAGE_LEVEL / gates):
-        status = GateStatus.COVERAGE_DROPPED
+        status = DriftStatus.COVERAGE_DROPPED
     elif not judged:
-        status = GateStatus.TOO_FEW_ROWS if covered else GateStatus.NO_DATA
+        status = DriftStatus.TOO_FEW_ROWS if covered else DriftStatus.NO_DATA
     else:
-        status = GateStatus.WATCH if flagged else GateStatus.HOLDS
+        status = DriftStatus.WATCH if flagged else DriftStatus.HOLDS
     return GateCheck(
         gate.name,
         gate.type,
