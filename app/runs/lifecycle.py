@@ -12,7 +12,8 @@ from app.jobs.queue import enqueue
 from app.jobs.registry import Job
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
-from app.kit.wording import count, dollars
+from app.kit.numbers import amount_as_typed
+from app.kit.wording import count
 from app.runs import columns, models
 from app.runs.waits import calls_jev, lift_hold
 from app.settings import settings
@@ -37,6 +38,12 @@ def job_for(run: Run) -> Job:
     return Job(TASK, run.id, lane_of(run.model), TURN_SECONDS + settings().timeout + _DRAIN_SECONDS)
 
 
+def cap_of(run: Run) -> str:
+    """To the last digit, since a new cap must be above it."""
+    cap = run.max_cost or 0.0
+    return f"${cap:,.2f}" if cap == round(cap, 2) else f"${amount_as_typed(cap)}"
+
+
 def pause(session: Session, run: Run) -> Run:
     lock(session, run)
     _require(run, "paused", *UNFINISHED, RunStatus.PAUSED)
@@ -57,7 +64,7 @@ def resume(session: Session, run: Run, **cap: float | None) -> Run:
     _require(run, "resumed", *UNFINISHED, RunStatus.PAUSED, RunStatus.FAILED)
     wanted = cap.get("max_cost", run.max_cost)
     if run.capped and wanted is not None and wanted <= (run.max_cost or 0):
-        raise Conflict(f"The run has reached its cap of {dollars(run.max_cost)}. Resume it with a higher max_cost.")
+        raise Conflict(f"The run has reached its cap of {cap_of(run)}. Resume it with a higher max_cost.")
     run.max_cost = wanted
     if run.status not in UNFINISHED:
         run.status, run.error, run.health, run.failed_slices, run.rate = RunStatus.QUEUED, None, {}, 0, None
@@ -108,7 +115,7 @@ def end_turn(run_id: int, capped: bool) -> bool:
         if run.rows_done >= run.rows:
             finish(session, run)
         elif capped:
-            reason = f"Paused at its spending cap of {dollars(run.max_cost)}. Raise the cap to go on."
+            reason = f"It has reached its spending cap of {cap_of(run)}. Raise the cap to go on."
             _change(session, run_id, status=RunStatus.PAUSED, error=reason)
         else:
             _change(session, run_id, failed_slices=0)

@@ -20,7 +20,6 @@ from app.kit.lookup import Db, PathProject
 from app.kit.numbers import amount_as_typed, amount_in
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render, templates
-from app.kit.wording import dollars
 from app.runs import caches, lifecycle, models, service, waits
 from app.runs.estimate import estimate
 from app.runs.history import history_of
@@ -32,7 +31,7 @@ from jevboard.errors import InputError
 
 router = page_router()
 templates.globals.update(run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo)
-templates.globals.update(hold_on=waits.hold_on, amount_as_typed=amount_as_typed)
+templates.globals.update(hold_on=waits.hold_on, cap_of=lifecycle.cap_of, amount_as_typed=amount_as_typed)
 
 _CHOICES = 500
 
@@ -141,7 +140,7 @@ def resume(request: Request, _: Editor, session: Db, run: PathRun, form: Typed) 
         changes = validate(Resume, {"max_cost": None} if "no_cap" in form else _cap_in(form))
         lifecycle.resume(session, run, **changes.model_dump(exclude_unset=True))
     except InputError as error:
-        too_low = Conflict(f"Type a cap above {dollars(run.max_cost)}, or resume with no cap.")
+        too_low = Conflict(f"Type a cap above {lifecycle.cap_of(run)}, or resume with no cap.")
         shown = too_low if run.capped and isinstance(error, Conflict) else error
         return render(request, "runs/resume.html", shown, run=run)
     return redirect(f"/runs/{run.id}")
