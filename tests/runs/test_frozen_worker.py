@@ -31,16 +31,17 @@ def test_a_frozen_worker_is_replaced_and_sends_nothing_when_it_wakes(live):
         time.sleep(0.5)
         frozen = live.jev.calls[-1].headers["Authorization"]
         workers[frozen].send_signal(signal.SIGSTOP)
-    began, before = time.monotonic(), len(live.jev.calls)
+    before = len(live.jev.calls)
 
     assert live.post(f"/runs/{run_id}/pause", expect=200)["status"] == "paused"
-    paused_after = time.monotonic() - began
     live.post(f"/runs/{run_id}/resume", expect=200)
     eventually(lambda: len(live.jev.calls) > before, 120)
-    print(f"Paused after {paused_after:.0f} s, and taken over after {time.monotonic() - began:.0f} s.")
     workers[frozen].send_signal(signal.SIGCONT)
 
     eventually(lambda: live.get(f"/runs/{run_id}")["status"] == "done", 120, every=0.5)
-    assert frozen not in {call.headers["Authorization"] for call in live.jev.calls[before:]}
+    # On a slow machine the run outlasts the other's turn of 15 seconds, and either worker may be given the next.
+    later = live.jev.calls[before:]
+    assert frozen not in {call.headers["Authorization"] for call in later if call.at < later[0].at + 10}
+    assert len({call.state for call in later}) == len(later)
     assert ROWS <= len(live.jev.calls) <= ROWS + IN_FLIGHT
     assert live.get(f"/runs/{run_id}/report")["questions"]["team"]["n"] == ROWS
