@@ -10,7 +10,6 @@ from app.kit.inputs import Note
 from app.kit.lookup import Db, PathProject, find
 from app.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
-from app.runs.columns import evidence_of
 from app.thresholds import channels, moves, service
 from app.thresholds.schemas import (
     MAX_IMPORT_BYTES,
@@ -40,7 +39,7 @@ def publish_thresholds(
     revision, made = service.publish(session, actor, run, new, **to)
     response.status_code = 201 if made else 200
     published = RevisionOut.of(revision, channels.channels_of(session, project))
-    published.warnings += substitute_warnings(evidence_of(session, run, merged=True).source.substituted)
+    published.warnings += substitute_warnings(run.substituted)
     return published
 
 

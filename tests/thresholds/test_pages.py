@@ -213,3 +213,13 @@ def test_jev_sort_gets_the_questions_in_its_own_shape_and_no_snippet_for_a_file_
     )
     assert "--review-out" in site.page(f"{P}/thresholds")
     assert "It cannot use this file. Throws" in words(site.page(f"{P}/thresholds", use="staging"))
+
+
+def test_publishing_warns_of_answers_that_had_no_confidence(site):
+    answer = {"choice": "tech", "probabilities": {"tech": 0.9, "billing": 0.1}}
+    run = imported(site, [record(row, "team", answer, "tech") for row in range(60)])
+    [warning] = site.post(f"/runs/{run['id']}/recommendations", {"target_accuracy": 0.9}, 200)["warnings"]
+
+    assert warning in words(site.page(f"/runs/{run['id']}/publish"))
+    assert words(site.page(f"/runs/{run['id']}/gates")).count(warning) == 1
+    assert site.publish(run)["warnings"] == [warning]
