@@ -49,7 +49,7 @@ def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
 def as_csv(results: Iterable[RunResult], *, with_text: bool) -> Iterator[str]:
     """A `result` record for each run, followed by a `miss` or a `fixed` record for each of its write-ups."""
     header = ["record", *_RESULT_COLUMNS.split(), *_MISS_COLUMNS.split(), *["state"] * with_text]
-    header += ["production", "production_summary"]
+    header += ["production", "production_summary", "unmetered_calls"]
     records = (record for result in results for record in _records(result))
     return csv_lines(header, ([record.get(name) for name in header] for record in records))
 
@@ -57,6 +57,12 @@ def as_csv(results: Iterable[RunResult], *, with_text: bool) -> Iterator[str]:
 def plain(words: str) -> str:
     """One line of Markdown that shows exactly these words: no emphasis, image, tag or new cell."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(words.replace("\x00", "\ufffd").split()))
+
+
+def spoken_cost(result: RunResult) -> str:
+    if not result.unmetered_calls or result.demo_model:
+        return dollars(result.cost)
+    return f"{dollars(result.cost)}, estimated" if result.cost else "unknown"
 
 
 def _spoken(name: str) -> str:
@@ -78,7 +84,7 @@ def _table(answerer: str, results: list[RunResult]) -> Iterator[str]:
             result.production.status,
             plain(result.baseline) + " (written after the run)" * result.written_after_run,
             *map(number, (result.calls, result.input_tokens)),
-            dollars(result.cost),
+            spoken_cost(result),
             duration(result.mean_latency),
             plain(", ".join(result.answered_by) or f"unknown (asked for {result.model})"),
         ]

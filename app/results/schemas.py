@@ -47,6 +47,7 @@ class Production:
 @dataclass(frozen=True)
 class RunResult:
     """Calls, tokens, cost and latency (in seconds) are those of the run's answers, whoever paid for them.
+    The `unmetered_calls` reported no tokens, and `cost` has an estimate for them where their text is known.
 
     `verdict` is about the run alone; `production` says whether what the project has published holds now. `misses` are
     the write-ups of rows that the run gets wrong, and `fixed` those of rows that it gets right.
@@ -76,6 +77,7 @@ class RunResult:
     calls: int
     input_tokens: int
     cost: float
+    unmetered_calls: int
     mean_latency: float | None
     misses: list[WriteUp]
     fixed: list[WriteUp]

@@ -216,3 +216,12 @@ def test_a_retired_baseline_is_passed_over_and_named_if_it_fitted(site):
     assert site.get(f"/runs/{run['id']}/verdict", baseline_id=strong["id"])["verdict"] == "too_easy"
     site.call("PATCH", f"/baselines/{strong['id']}", 200, json={"retired": False})
     assert standing(site) == [(run["id"], "too_easy")]
+
+
+@sqlite_only
+def test_calls_that_report_no_tokens_are_not_shown_as_free(site):
+    site.jev.answer = lambda state, asked: {"answers": plausible()(state, asked)["answers"], "usage": None}
+    site.run(tickets(3))
+    (result,) = site.get("/results")["items"]
+    assert (result["unmetered_calls"], result["cost"] > 0) == (3, True)
+    assert all(", estimated" in site.page(path) for path in ("/results", "/api/v1/results.md"))
