@@ -1,5 +1,6 @@
 """What a dataset version holds: the balance of its labels, its repeats and its longest rows."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -144,7 +145,10 @@ def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
     # Files that were added to one another may spell a key differently.
     names = Names(census.labels)
     first = {key: names.alike(key)[0] for key in census.labels}
+
+    def labels_in(text: str) -> dict[str, Any]:
+        return {first[key]: label for key, label in json.loads(text).items()}
+
     for page in scan(version):
-        labels = [{first[key]: label for key, label in row.labels.items()} for row in page]
-        counter.extend([row.state_json for row in page], labels)
+        counter.extend([row.state_json for row in page], [row.labels_json for row in page], labels_in)
     return counter, [first[key] for key in label_like(census)]

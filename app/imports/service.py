@@ -149,7 +149,7 @@ def import_rows(
         lock_dataset(session, dataset)
         if incoming.question_set is None and mapping.first_level is not None:
             _keep_first_level(dataset, mapping.first_level)
-    dataset.precedent = checked.as_precedent().model_dump()
+    dataset.precedent = checked.precedent.model_dump()
     if incoming.question_set:
         dataset.question_set_id = incoming.question_set.id
     version = add_upload(session, actor, dataset, upload, checked.census, warnings)

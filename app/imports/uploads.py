@@ -1,8 +1,7 @@
 """Storing a file's rows in short writes."""
 
-import marshal
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,13 @@ from sqlalchemy.orm import Session
 from app.db.bulk import insert_tuples
 from app.db.tables.datasets import Dataset, Row, Upload
 from jevboard.evals.questions import json_chars
+from jevboard.formats.batches import unpack
 from jevboard.formats.checked import CheckedFile
 from jevboard.formats.hashes import pairing_hash, to_json
 
 BATCH_ROWS = 5_000
 _BATCH_CHARS = 4_000_000
 _COLUMNS = "upload_id", "number", "line", "state_hash", "chars", "labels", "meta", "state"
-_REMEMBERED = 10_000
 _HASH_ROWS = 50_000
 
 
@@ -47,30 +46,32 @@ def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uin
 
 
 def _batches(upload_id: int, start: int, checked: CheckedFile) -> Iterator[list[tuple[Any, ...]]]:
-    labels_json, meta_json = _remembering(checked.fit.respell if checked.fit else dict), _remembering(dict)
-    batch: list[tuple[Any, ...]] = []
+    values: list[tuple[Any, ...]] = []
     chars = 0
-    for number, row in islice(enumerate(checked.typed_rows()), start, None):
-        state, labels, meta = to_json(row.state), labels_json(row.labels), meta_json(row.meta)
-        batch.append((upload_id, number, row.line, pairing_hash(row.state), json_chars(row.state), labels, meta, state))
-        chars += len(state) + len(labels) + len(meta)
-        if len(batch) == BATCH_ROWS or chars >= _BATCH_CHARS:
-            yield batch
-            batch, chars = [], 0
-    if batch:
-        yield batch
+    for row in islice(_rows(upload_id, checked), start, None):
+        values.append(row)
+        chars += len(row[-1]) + len(row[-2]) + len(row[-3])
+        if len(values) == BATCH_ROWS or chars >= _BATCH_CHARS:
+            yield values
+            values, chars = [], 0
+    if values:
+        yield values
 
 
-def _remembering(convert: Callable[[dict[str, Any]], dict[str, Any]]) -> Callable[[dict[str, Any]], str]:
-    """The JSON of a converted record. Most rows have the labels and the meta of many others."""
-    known: dict[bytes, str] = {}
-
-    def encode(record: dict[str, Any]) -> str:
-        key = marshal.dumps(record, 2)  # unlike ==, it tells true from 1; later versions depend on what is shared
-        if (text := known.get(key)) is None:
-            text = to_json(convert(record))
-            if len(known) < _REMEMBERED and len(key) < 1_000:
-                known[key] = text
-        return text
-
-    return encode
+def _rows(upload_id: int, checked: CheckedFile) -> Iterator[tuple[Any, ...]]:
+    """Each row's values for `_COLUMNS`."""
+    respell, done = checked.fit.respell if checked.fit else dict, 0
+    for states, labels, meta, lines in checked.batches:
+        labels_json = {packed: to_json(respell(unpack(packed))) for packed in set(labels)}
+        meta_json = {packed: to_json(unpack(packed)) for packed in set(meta)}
+        yield from zip(
+            repeat(upload_id),
+            count(done),
+            lines,
+            map(pairing_hash, states),
+            map(json_chars, states),
+            map(labels_json.__getitem__, labels),
+            map(meta_json.__getitem__, meta),
+            map(to_json, states),
+        )
+        done += len(lines)

@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
 from typing import Any, Self
 
 from jevboard.evals.questions import json_chars
@@ -22,6 +21,7 @@ _VALUE_CHARS = 1_000
 _ALL_CHARS, _ENTRY_CHARS = 8_000_000, 50
 
 Token = str | tuple[str]
+Counted = list[tuple[dict[str, Any], int]]
 
 
 def token(value: Any) -> Token:
@@ -31,11 +31,6 @@ def token(value: Any) -> Token:
     if type(value) is bool:
         return ("true",) if value else ("false",)
     return (str(value) if type(value) is int else json.dumps(value),)
-
-
-def tokens(records: Iterable[dict[str, Any]]) -> Iterator[Token]:
-    """A token for each value of each record."""
-    return map(token, chain.from_iterable(map(dict.values, records)))
 
 
 def _value_of(key: Token) -> Any:
@@ -87,29 +82,30 @@ class Census:
 
     @classmethod
     def of(cls, rows: Iterable[LabeledRow]) -> Self:
-        census, rest = cls(), iter(rows)
-        while batch := list(islice(rest, 250)):
-            census.extend(batch)
+        census = cls()
+        for row in rows:
+            census.extend([row.state], [(row.labels, 1)], [(row.meta, 1)])
         return census
 
-    def extend(self, rows: list[LabeledRow]) -> None:
-        lengths, labels = [json_chars(row.state) for row in rows], [row.labels for row in rows]
+    def extend(self, states: list[Any], labels: Counted, meta: Counted) -> None:
+        """Take in rows with these states. `labels` and `meta` are records, each with how many of the rows have it."""
+        lengths = list(map(json_chars, states))
         self._note_lengths((chars, number) for number, chars in enumerate(lengths, self.rows + 1))
-        self.rows += len(rows)
-        self.unlabeled += labels.count({})
+        self.rows += len(states)
+        self.unlabeled += sum(rows for record, rows in labels if not record)
         self.empty_states += lengths.count(0)
         self.state_chars += sum(lengths)
-        meta = [row.meta for row in rows]
         for columns, most, records in ((self.labels, LABEL_VALUES, labels), (self.meta, META_VALUES, meta)):
-            for (key, typed), times in Counter(zip(chain(*records), tokens(records), strict=True)).items():
-                column = columns.get(key) or _start(columns, key, most)
-                if typed in column.counts:
-                    column.counts[typed] += times
-                elif self._room > 0 and len(column.counts) < most and (chars := _chars(typed)) <= _VALUE_CHARS:
-                    column.counts[typed] = times
-                    self._room -= chars + _ENTRY_CHARS
-                else:
-                    column.other += times
+            for record, rows in records:
+                for key, value in record.items():
+                    column, typed = columns.get(key) or _start(columns, key, most), token(value)
+                    if typed in column.counts:
+                        column.counts[typed] += rows
+                    elif self._room > 0 and len(column.counts) < most and (chars := _chars(typed)) <= _VALUE_CHARS:
+                        column.counts[typed] = rows
+                        self._room -= chars + _ENTRY_CHARS
+                    else:
+                        column.other += rows
 
     def relabel(self, before: dict[str, Any], after: dict[str, Any]) -> None:
         """Account for a correction of one row's labels."""

@@ -1,11 +1,12 @@
 """Checking a whole file before anything is stored or asked."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import BinaryIO
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, near_budget_chars
+from jevboard.formats.batches import Spool, batches, distinct, unpack
 from jevboard.formats.census import LONGEST_STATES, Census
 from jevboard.formats.labeled import DataFile, LabeledRow, Mapping
 from jevboard.formats.labels import Fit
@@ -13,31 +14,25 @@ from jevboard.formats.limits import MAX_LABELS
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, counted, refusal
 from jevboard.formats.repeats import RepeatCounter, Repeats
-from jevboard.formats.rows import batches
 
 _PROGRESS_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class CheckedFile:
-    """A file with no problems. It must stay open until its rows have been read."""
+    """A file with no problems."""
 
     census: Census  # of the rows as `rows()` gives them
     repeats: Repeats
     warnings: list[str]
     reading_warnings: list[str]  # those of `warnings` that are about the file's layout, whatever its rows are for
     fit: Fit | None
-    _data: DataFile = field(repr=False)
-
-    def as_precedent(self) -> Precedent:
-        return self._data.as_precedent()
-
-    def typed_rows(self) -> Iterator[LabeledRow]:
-        return self._data.rows(Findings())
+    precedent: Precedent  # what the next file that is added after this one should follow
+    batches: Spool  # with labels as typed
 
     def rows(self) -> Iterator[LabeledRow]:
         """Labels are in the questions' own spelling, or as typed if there were no questions."""
-        rows, fit = self.typed_rows(), self.fit
+        rows, fit = (row for batch in self.batches for row in batch.rows()), self.fit
         if fit is None:
             return rows
         return (LabeledRow(row.state, fit.respell(row.labels), row.meta, row.line) for row in rows)
@@ -59,7 +54,7 @@ def check_file(
     """
     data = DataFile(file, questions, mapping, name, precedent)
     data.refuse_if_too_long()
-    findings, census, counter = Findings(), Census(), RepeatCounter()
+    findings, census, counter, spool = Findings(), Census(), RepeatCounter(), Spool()
     failures: list[InputError] = []
 
     def good_rows() -> Iterator[LabeledRow]:
@@ -69,11 +64,12 @@ def check_file(
             failures.append(error)
 
     for batch in batches(good_rows()):
-        census.extend(batch)
-        counter.extend([row.state for row in batch], [row.labels for row in batch])
+        census.extend(batch.states, distinct(batch.labels), distinct(batch.meta))
+        counter.extend(batch.states, batch.labels, unpack)
+        spool.append(batch)
         if counter.labels > MAX_LABELS:
             raise refusal(f"The file has more than {MAX_LABELS:,} labels. Split it, or leave out columns.")
-        if progress and census.rows % _PROGRESS_ROWS < len(batch):
+        if progress and census.rows % _PROGRESS_ROWS < len(batch.lines):
             progress(census.rows)
 
     fit = Fit(census, questions, mapping.first_level if mapping else None) if questions else None
@@ -90,7 +86,9 @@ def check_file(
     warnings += state_warnings(census, questions)
     if census.unlabeled:  # such as a row of totals or of units
         warnings.append(f"Jev is not asked about {counted(census.unlabeled, 'row')} with no label at all.")
-    return CheckedFile(fit.respelled(census) if fit else census, repeats, warnings, reading, fit, data)
+    return CheckedFile(
+        fit.respelled(census) if fit else census, repeats, warnings, reading, fit, data.as_precedent(), spool
+    )
 
 
 def state_warnings(census: Census, questions: Questions | None = None) -> list[str]:

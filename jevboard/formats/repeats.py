@@ -2,15 +2,15 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any
+from typing import Any, AnyStr
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jevboard.formats.census import Token, tokens
+from jevboard.formats.census import Token, token
 from jevboard.formats.hashes import to_json
 from jevboard.formats.problems import counted, listed
 from jevboard.formats.spelling import meaning
@@ -61,12 +61,18 @@ class RepeatCounter:
     def labels(self) -> int:
         return len(self._rows)
 
-    def extend(self, states: Sequence[Any], labels: Sequence[dict[str, Any]]) -> None:
+    def extend(
+        self, states: Sequence[Any], labels: Sequence[AnyStr], unpack: Callable[[AnyStr], dict[str, Any]]
+    ) -> None:
+        """Each row's labels are packed, so that those which many rows have are worked on once."""
+        records = {packed: unpack(packed) for packed in dict.fromkeys(labels)}
+        keys = {packed: [self._key_numbers[key] for key in record] for packed, record in records.items()}
+        meanings = {packed: [self._known[token(one)] for one in record.values()] for packed, record in records.items()}
         rows = np.arange(len(self._states), len(self._states) + len(states), dtype=np.uint32)
         self._states.extend([hash(state if type(state) is str else (to_json(state),)) for state in states])
-        self._rows.frombytes(rows.repeat(list(map(len, labels))).tobytes())
-        self._keys.extend(map(self._key_numbers.__getitem__, chain(*labels)))
-        self._meanings.extend(map(self._known.__getitem__, tokens(labels)))
+        self._rows.frombytes(rows.repeat([len(keys[packed]) for packed in labels]).tobytes())
+        self._keys.fromlist(list(chain.from_iterable(map(keys.__getitem__, labels))))
+        self._meanings.fromlist(list(chain.from_iterable(map(meanings.__getitem__, labels))))
 
     def repeated(self) -> NDArray[np.intp]:
         """The positions, from 0, of the rows whose state an earlier row has."""

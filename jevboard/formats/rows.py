@@ -12,8 +12,6 @@ from jevboard.formats.json_values import flaw
 from jevboard.formats.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from jevboard.formats.problems import Findings, quoted, refusal
 
-_BATCH_ROWS = 250  # rows that are kept for longer set off the garbage collector's full passes
-_BATCH_BYTES = 2**21
 _SAMPLE_BYTES = 2**23
 
 T = TypeVar("T")
@@ -47,27 +45,10 @@ def first(rows: Iterable[T], most: int) -> Iterator[T]:
     room = _SAMPLE_BYTES
     for row in islice(rows, most):
         yield row
-        if (room := room - _weight(row)) < 0:
+        # Marshalling is the quickest way to measure a nested value.
+        parts: Any = vars(row) if isinstance(row, LabeledRow) else row
+        if (room := room - len(marshal.dumps(parts, 2))) < 0:
             return
-
-
-def batches(rows: Iterable[LabeledRow]) -> Iterator[list[LabeledRow]]:
-    """Rows in lists that are small in memory, however long or wide each row is."""
-    batch: list[LabeledRow] = []
-    room = _BATCH_BYTES
-    for row in rows:
-        batch.append(row)
-        room -= _weight(row)
-        if len(batch) == _BATCH_ROWS or room < 0:
-            yield batch
-            batch, room = [], _BATCH_BYTES
-    if batch:
-        yield batch
-
-
-def _weight(row: Any) -> int:
-    # Marshalling is the quickest way to measure a nested value. Version 2 writes out what is shared.
-    return len(marshal.dumps((row.state, row.labels, row.meta) if type(row) is LabeledRow else row, 2))
 
 
 def is_empty(value: Any) -> bool:

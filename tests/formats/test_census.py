@@ -44,7 +44,7 @@ def test_free_text_is_capped_but_counted():
 def test_only_labels_that_differ_in_meaning_conflict():
     counter = RepeatCounter()
     for state, label in [("a", "Yes"), ("b", "x"), ("a", True), ("b", "y"), ({"b": 1}, "z"), ("b", "x")]:
-        counter.extend([state], [{"q": label}])
+        counter.extend([state], [json.dumps({"q": label})], json.loads)
     repeats = counter.result()
     assert (repeats.repeated_rows, repeats.conflicting_states) == (3, 1)
     assert repeats.conflicts == [Conflict("q", [2, 4, 6])]
