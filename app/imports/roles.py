@@ -72,7 +72,7 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
 
 def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
     """The keys that a question can be drafted for, without those that say where a row came from if there are others."""
-    askable = set(draft_questions(census).questions)
+    askable = set(draft_questions(census, doubting=False).questions)
     if cut_short:  # a file that is sorted by a label may show only one of its values so far
         askable |= {key for key, counts in census.labels.items() if len(counts.counts) == 1}
     values = {key: [spelling.text_of(value) for value, _ in counts.items()] for key, counts in census.labels.items()}

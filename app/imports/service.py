@@ -161,7 +161,8 @@ def import_rows(
 
 def draft(session: Session, actor: Actor, project: Project, version: DatasetVersion, wording: dict[str, str]) -> None:
     """Give a new dataset questions that are drafted from its labels."""
-    drafted = draft_questions(Census.from_json(version.census))
+    # The dataset's page shows the doubtful options for as long as they are so.
+    drafted = draft_questions(Census.from_json(version.census), doubting=False)
     version.warnings = version.warnings + drafted.warnings
     if drafted.questions:
         worded = {

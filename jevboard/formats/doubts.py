@@ -15,37 +15,34 @@ _OUTNUMBERED = 4  # times, by the label that it is spelled like
 def doubts(counts: Mapping[str, int]) -> dict[str, str]:
     """From the rows that each of a question's labels has, the doubtful labels, each with the end of a sentence.
 
-    >>> doubts({"billing": 40, "tech": 30, "biling": 1, "legal": 2})
+    >>> doubts({"billing": 40, "tech": 30, "biling": 2, "legal": 1})
     {'biling': 'is spelled nearly like "billing"', 'legal': 'is far rarer than the others'}
     """
-    answers = {name: rows for name, rows in counts.items() if yes_no_word(name) is not None}
-    mostly_answers = len(answers) > 1 and sum(answers.values()) >= _OUTNUMBERED * (
-        sum(counts.values()) - sum(answers.values())
-    )
+    answers = {name for name in counts if yes_no_word(name) is not None}
+    strangers = sum(rows for name, rows in counts.items() if name not in answers)
+    yes_or_no = len(answers) > 1 and strangers <= max(1, (sum(counts.values()) - strangers) / _OUTNUMBERED)
     ranked = sorted(counts, key=lambda name: -counts[name])
+    spellings: dict[str, str] = {}
     found = {}
     for place, name in enumerate(ranked):
-        rows, commoner = counts[name], ranked[:place]
+        rows, first = counts[name], spellings.setdefault(_letters(name), name)
+        outnumbering = [other for other in ranked[:place] if rows <= max(1, counts[other] / _OUTNUMBERED)]
         others = [counts[other] for other in ranked if other != name and counts[other]]
-        if like := _like(name, commoner, [one for one in commoner if rows <= max(1, counts[one] / _OUTNUMBERED)]):
+        if like := first if first != name else _slip_for(name, outnumbering):
             found[name] = f"is spelled nearly like {quoted(like)}"
-        elif name not in answers and (mostly_answers or (len(answers) > 1 and rows == 1 and len(counts) == 3)):
-            found[name] = "is neither yes nor no, as the others are"
+        elif yes_or_no and name not in answers:
+            found[name] = "is not yes or no, unlike the others"
         elif 0 < rows <= _RARE_ROWS and others and rows * _RARER <= median(others):
             found[name] = "is far rarer than the others"
-    return {name: found[name] for name in counts if name in found}
+    return found
 
 
-def _like(name: str, commoner: list[str], outnumbering: list[str]) -> str | None:
-    if same := next((other for other in commoner if _letters(other) == _letters(name) != ""), None):
-        return same
+def _slip_for(name: str, commoner: list[str]) -> str | None:
+    like = closest(name, commoner, 0.75 if len(name) < 10 else 0.88)
     # "tier 1" and "tier 2" differ on purpose, and so do "relevant" and "irrelevant".
-    rivals = [
-        other
-        for other in outnumbering
-        if re.findall(r"\d", other) == re.findall(r"\d", name) and not _is_prefixed(fold(other), fold(name))
-    ]
-    return closest(name, rivals, 0.75 if len(name) < 10 else 0.88)
+    if like is None or re.findall(r"\d", like) != re.findall(r"\d", name) or _is_prefixed(fold(like), fold(name)):
+        return None
+    return like
 
 
 def _letters(name: str) -> str:

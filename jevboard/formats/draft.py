@@ -27,7 +27,7 @@ _SCALES = [
 _ROWS_TO_SEE_REPEATS = 20
 
 
-def draft_questions(census: Census) -> Config:
+def draft_questions(census: Census, *, doubting: bool = True) -> Config:
     """A question for each label key that can have one, with a warning for each that cannot and each doubtful option."""
     questions: Questions = {}
     warnings = []
@@ -43,7 +43,7 @@ def draft_questions(census: Census) -> Config:
             reason = error.problems[0].message if error.problems else error.detail
             warnings.append(f"No question was drafted for {quoted(qid)}. {reason}")
         else:
-            if questions[qid]["type"] == "choice":
+            if doubting and questions[qid]["type"] == "choice":
                 warnings += [
                     f"Check {quoted(name)} under {quoted(qid)}: it is in {counted(counts[name], 'row')}, and {why}."
                     for name, why in doubts(counts).items()

@@ -258,3 +258,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(kind, place, junk, 
         assert list(read_rows(file, QUESTIONS))
     except InputError:
         pass
+
+
+def test_a_first_row_of_long_text_is_no_header():
+    assert preview(io.BytesIO(b"word " * 60 + b",tech\nshort,sales\n")).columns == ["1", "2"]

@@ -231,7 +231,7 @@ def test_slips_among_drafted_options_are_pointed_out_until_they_are_dealt_with(s
     doubts = [one["doubts"] for one in site.get("/datasets/1/summary", question_set_id=1)["questions"]]
     assert doubts == [
         {"biling": 'is spelled nearly like "billing"'},
-        {"maybe": "is neither yes nor no, as the others are"},
+        {"maybe": "is not yes or no, unlike the others"},
     ]
     site.questions(
         {

@@ -35,11 +35,13 @@ def find_header(top: list[GridRow], expected: set[str]) -> GridRow:
 
 
 def looks_like_data(header: GridRow, top: list[GridRow]) -> bool:
-    """Whether a heading is a number, or comes again in its own column."""
+    """Whether a heading is a number or a long text, or comes again in its own column."""
     line, headings = header
     below = [cells for number, cells in top if number > line]
     return any(
-        number_of(heading) is not None or any(cells[index : index + 1] == [heading] for cells in below)
+        len(heading) > _HEADING_CHARS
+        or number_of(heading) is not None
+        or any(cells[index : index + 1] == [heading] for cells in below)
         for index, heading in enumerate(headings)
         if heading.strip()
     )

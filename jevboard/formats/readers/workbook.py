@@ -48,7 +48,7 @@ def open_workbook(file: BinaryIO, mapping: Mapping, expected: set[str]) -> Layou
     if alike := [sheet for sheet in shapes if sheet != chosen and shapes[sheet] == shapes.get(chosen)]:
         layout.warnings.append(
             f"Only the sheet {quoted(chosen)} is read. The same columns are in {listed(alike)}, whose rows are left "
-            "out. To have them too, add rows to the dataset from the same file, and choose that sheet."
+            "out. If the dataset still lacks them, use Add rows with this file and that sheet."
         )
     survey = book.surveys[chosen]
     for letters, line in survey.uncalculated.items():
