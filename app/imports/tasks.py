@@ -40,7 +40,7 @@ def import_file(session: Session, work: Work) -> dict[str, Any]:
 
 
 @registry.reconciler
-def expire_staged_files() -> list[registry.Job]:
+def expire_staged_files() -> list[registry.Turn]:
     with transaction() as session:
         staging.expire(session)
     return []

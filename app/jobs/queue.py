@@ -9,7 +9,7 @@ from sqlalchemy import Engine, event
 from sqlalchemy.orm import Session
 
 from app.db.engine import engine
-from app.jobs.registry import Job
+from app.jobs.registry import Turn
 from app.settings import settings
 
 APPLICATION = "jevboard"
@@ -31,27 +31,27 @@ def prepare() -> None:
     DBOS.migrate(database_url())
 
 
-def job_prefix(job: Job) -> str:
+def turn_prefix(turn: Turn) -> str:
     """What the workflow ids of every turn of this task on this record start with."""
-    return f"{job.task}:{job.subject}{f'.{job.attempt}' if job.attempt else ''}:"
+    return f"{turn.task}:{turn.subject}{f'.{turn.attempt}' if turn.attempt else ''}:"
 
 
-def enqueue(session: Session, job: Job, *, deduplicate: bool = False) -> None:
-    """The job exists if and only if the session commits."""
+def enqueue(session: Session, turn: Turn, *, deduplicate: bool = False) -> None:
+    """The turn exists if and only if the session commits."""
     options = EnqueueOptions(
         workflow_name=WORKFLOW,
         queue_name=QUEUE,
-        workflow_id=job_prefix(job) + uuid4().hex,
+        workflow_id=turn_prefix(turn) + uuid4().hex,
         app_version=APPLICATION_VERSION,
-        queue_partition_key=job.lane,
-        workflow_timeout=job.timeout,
+        queue_partition_key=turn.lane,
+        workflow_timeout=turn.timeout,
     )
-    if job.delay > 0:
-        options["delay_seconds"] = job.delay
+    if turn.delay > 0:
+        options["delay_seconds"] = turn.delay
     if deduplicate:
-        options["deduplication_id"] = job_prefix(job)
+        options["deduplication_id"] = turn_prefix(turn)
     session.flush()
-    _client(engine()).enqueue_in_transaction(session, options, job.task, job.subject, job.lane)
+    _client(engine()).enqueue_in_transaction(session, options, turn.task, turn.subject, turn.lane)
     event.listen(session, "after_commit", lambda _: wake(), once=True)
 
 

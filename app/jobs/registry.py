@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Job:
-    """One turn of a task on one record. Jobs in the same `lane` run one at a time in the whole cluster.
+class Turn:
+    """One turn of a task on one record. Turns in the same `lane` run one at a time in the whole cluster.
 
     Past `timeout` seconds its worker is taken for dead and the lane is freed, so the task must have stopped by then.
     """
@@ -20,14 +20,14 @@ class Job:
 
 
 Task = Callable[[int], None]
-Reconciler = Callable[[], Iterable[Job]]
+Reconciler = Callable[[], Iterable[Turn]]
 
 TASKS: dict[str, Task] = {}
 RECONCILERS: list[Reconciler] = []
 
 
 def task(name: str) -> Callable[[Task], Task]:
-    """Register a function of one id. It may run twice. Its name is stored with waiting jobs, so never change it."""
+    """Register a function of one id. It may run twice. Its name is stored with waiting turns, so never change it."""
 
     def register(function: Task) -> Task:
         TASKS[name] = function
@@ -39,7 +39,7 @@ def task(name: str) -> Callable[[Task], Task]:
 def reconciler(function: Reconciler) -> Reconciler:
     """Register a function that one worker calls every few seconds.
 
-    It does any brief housekeeping, and gives the jobs that are due; those not already waiting or running are enqueued.
+    It does any brief housekeeping, and gives the turns that are due; those not already waiting or running are enqueued.
     """
     RECONCILERS.append(function)
     return function

@@ -42,9 +42,9 @@ def start(
     return job
 
 
-def turn_at(job: Job) -> registry.Job:
+def turn_at(job: Job) -> registry.Turn:
     """The job's own record says when its holder is dead, so a turn may be long, and the next needs no lane freed."""
-    return registry.Job(TASK, job.id, f"{TASK} {job.id}.{job.lost_turns}", timeout=86_400, attempt=job.lost_turns)
+    return registry.Turn(TASK, job.id, f"{TASK} {job.id}.{job.lost_turns}", timeout=86_400, attempt=job.lost_turns)
 
 
 def cancel(session: Session, *which: ColumnElement[bool]) -> bool:

@@ -19,7 +19,7 @@ registry.task(service.TASK)(take_turn)
 
 
 @registry.reconciler
-def turns_due() -> list[registry.Job]:
+def turns_due() -> list[registry.Turn]:
     with transaction() as session:
         return [service.turn_at(job) for job in reconcile(session)]
 

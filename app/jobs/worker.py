@@ -1,4 +1,4 @@
-"""The worker: it performs jobs, and reconciles on a schedule."""
+"""The worker: it performs turns, and reconciles on a schedule."""
 
 import logging
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from app.db.engine import transaction
 from app.db.postgres import FROZEN_SECONDS
 from app.db.tables.base import now
 from app.jobs import queue, status
-from app.jobs.registry import RECONCILERS, TASKS, Job
+from app.jobs.registry import RECONCILERS, TASKS, Turn
 from app.settings import settings
 
 log = logging.getLogger(__name__)
@@ -30,8 +30,8 @@ _lanes: dict[str, Lock] = {}
 
 @DBOS.step(name="task")
 def _task(name: str, subject: int, lane: str) -> None:
-    """A job that fails or is passed over is enqueued again by its reconciler, if it is still due."""
-    # A job that a restart picks up keeps its first deadline, so DBOS may free the lane while it is still at work.
+    """A turn that fails or is passed over is enqueued again by its reconciler, if it is still due."""
+    # A turn that a restart picks up keeps its first deadline, so DBOS may free the lane while it is still at work.
     turn = _lanes.setdefault(lane, Lock())
     if not turn.acquire(blocking=False):
         return
@@ -72,15 +72,15 @@ def _beat() -> None:
         status.beat(session)
 
 
-def _revive(due: list[Job]) -> None:
+def _revive(due: list[Turn]) -> None:
     if not due:
         return
     workflows = DBOS.list_workflows(status=_LIVE, queue_name=queue.QUEUE, load_input=False, load_output=False)
     live = {workflow.workflow_id.rpartition(":")[0] + ":" for workflow in workflows}
-    for job in due:
-        if queue.job_prefix(job) not in live:
+    for turn in due:
+        if queue.turn_prefix(turn) not in live:
             with suppress(dbos_error.DBOSQueueDeduplicatedError), transaction() as session:
-                queue.enqueue(session, job, deduplicate=True)
+                queue.enqueue(session, turn, deduplicate=True)
 
 
 def _prune() -> None:

@@ -28,7 +28,7 @@ def rescore(session: Session, work: Work) -> None:
 
 
 @registry.reconciler
-def rescores_without_a_job() -> list[registry.Job]:
+def rescores_without_a_job() -> list[registry.Turn]:
     """Those that were resumed, or left unfinished by an older release."""
     has_one = exists().where(Job.kind == JobKind.RESCORE, Job.subject_id == Run.id, Job.state.in_(UNENDED))
     waiting = select(Run).where(Run.kind == RunKind.RESCORE, Run.status.in_(UNFINISHED), ~has_one)

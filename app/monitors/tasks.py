@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import transaction
 from app.db.tables.monitors import UNDER_WAY, Monitor
-from app.jobs.registry import Job, reconciler, task
+from app.jobs.registry import Turn, reconciler, task
 from app.monitors import ticks
 
 log = logging.getLogger(__name__)
@@ -18,11 +18,11 @@ _TIMEOUT = 120
 
 
 @reconciler
-def due_ticks() -> list[Job]:
+def due_ticks() -> list[Turn]:
     with transaction() as session:
         ticks.claim_due(session)
         due = {_START: ticks.to_start(session), _JUDGE: ticks.to_judge(session)}
-    return [Job(name, each, f"monitor:{each}", _TIMEOUT) for name, ids in due.items() for each in ids]
+    return [Turn(name, each, f"monitor:{each}", _TIMEOUT) for name, ids in due.items() for each in ids]
 
 
 @task(_START)

@@ -1,7 +1,7 @@
 """Prometheus metrics. Requests are counted by each process; the rest is read from the database, and so is shared."""
 
 from collections.abc import Iterator, Mapping
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.db.tables.monitors import Alert
-from app.db.tables.runs import UNFINISHED, Run
+from app.db.tables.runs import UNFINISHED, Run, RunStatus
 from app.db.tables.webhooks import Delivery
 from app.jobs.status import worker_alive
 from jevboard.version import __version__
@@ -46,7 +46,7 @@ class _Stored(Collector):
         session = self.session
         yield _labelled("info", "The release.", "version", {__version__: 1})
         yield _gauge("worker_alive", "1 if a worker has been seen in the last 20 seconds.", worker_alive(session))
-        runs = self._by_status(Run.status, "queued", "running", "paused", "done", "failed", "cancelled")
+        runs = self._by_status(Run.status, *RunStatus, where=~Run.hidden)
         yield _labelled("runs", "Runs, by status.", "status", runs)
         waiting = session.scalar(select(func.sum(Run.rows - Run.rows_done)).where(Run.status.in_(UNFINISHED)))
         yield _gauge("rows_waiting", "Rows that queued and running runs have still to do.", waiting)
@@ -62,8 +62,8 @@ class _Stored(Collector):
         alerts, seen = session.execute(unresolved).one()
         yield _labelled("alerts", "Unresolved alerts.", "status", {"open": alerts - seen, "acknowledged": seen})
 
-    def _by_status(self, column: InstrumentedAttribute[str], *statuses: str) -> dict[str, int]:
-        counted = self.session.execute(select(column, func.count()).group_by(column))
+    def _by_status(self, column: InstrumentedAttribute[str], *statuses: str, where: Any = True) -> dict[str, int]:
+        counted = self.session.execute(select(column, func.count()).where(where).group_by(column))
         return dict.fromkeys(statuses, 0) | dict(counted.all())
 
 

@@ -9,7 +9,7 @@ from app.db.engine import lock, transaction
 from app.db.tables.base import now
 from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.jobs.queue import enqueue
-from app.jobs.registry import Job
+from app.jobs.registry import Turn
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.numbers import amount_as_typed
@@ -34,8 +34,8 @@ def lane_of(model: str) -> str:
     return "local" if models.is_demo(model) else JEV_LANE
 
 
-def job_for(run: Run) -> Job:
-    return Job(TASK, run.id, lane_of(run.model), TURN_SECONDS + settings().timeout + _DRAIN_SECONDS)
+def turn_for(run: Run) -> Turn:
+    return Turn(TASK, run.id, lane_of(run.model), TURN_SECONDS + settings().timeout + _DRAIN_SECONDS)
 
 
 def cap_of(run: Run) -> str:
@@ -70,7 +70,7 @@ def resume(session: Session, run: Run, **cap: float | None) -> Run:
         run.status, run.error, run.health, run.failed_slices, run.rate = RunStatus.QUEUED, None, {}, 0, None
         run.refused = False
         if run.kind != RunKind.RESCORE:
-            enqueue(session, job_for(run))
+            enqueue(session, turn_for(run))
     return run
 
 

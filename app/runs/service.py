@@ -17,7 +17,7 @@ from app.kit.errors import Conflict
 from app.kit.lookup import find
 from app.runs import models
 from app.runs.history import latest_of_each_line
-from app.runs.lifecycle import job_for
+from app.runs.lifecycle import turn_for
 from app.runs.schemas import NewRun, Repeat
 from jevboard.evals.questions import DEFAULT_MODEL, Questions
 from jevboard.jev.demo import DEMO_ALIAS
@@ -158,7 +158,7 @@ def _queue(session: Session, run: Run) -> Run:
     run.status, run.cursor = RunStatus.QUEUED, run.first_row
     session.add(run)
     session.flush()
-    enqueue(session, job_for(run))
+    enqueue(session, turn_for(run))
     return run
 
 

@@ -17,12 +17,12 @@ from app.db.tables.projects import Project
 from app.db.tables.runs import Run, RunKind, RunStatus
 from app.jobs.fence import still_ours
 from app.jobs.queue import enqueue
-from app.jobs.registry import Job, reconciler, task
+from app.jobs.registry import Turn, reconciler, task
 from app.jobs.status import stopping
 from app.jobs.turns import handler
 from app.kit import disk
 from app.runs import caches, lifecycle, models
-from app.runs.lifecycle import ASKING, TURN_SECONDS, job_for
+from app.runs.lifecycle import ASKING, TURN_SECONDS, turn_for
 from app.runs.store import RunStore
 from app.runs.waits import SharedPacer
 from app.settings import settings
@@ -43,16 +43,16 @@ handler(JobKind.CACHE_IMPORT, caches.discard_import)(caches.import_cache)
 
 
 @reconciler
-def unfinished_runs() -> list[Job]:
+def unfinished_runs() -> list[Turn]:
     with transaction() as session:
-        return [job_for(run) for run in session.scalars(select(Run).where(ASKING))]
+        return [turn_for(run) for run in session.scalars(select(Run).where(ASKING))]
 
 
 @task(lifecycle.TASK)
 def work(run_id: int) -> None:
     if run := _take_turn(run_id):
         with transaction() as session:
-            enqueue(session, job_for(run))
+            enqueue(session, turn_for(run))
 
 
 def work_to_the_end(run_id: int) -> None:
@@ -95,7 +95,7 @@ def _take_turn(run_id: int) -> Run | None:
 class _Turn:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.lane = job_for(run).lane
+        self.lane = turn_for(run).lane
         self._began, self._polled = time.monotonic(), -math.inf
         self._measured = self._began, run.rows_done
         self._seconds = TURN_SECONDS

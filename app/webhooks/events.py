@@ -11,7 +11,7 @@ from app.db.tables.base import now
 from app.db.tables.projects import Project
 from app.db.tables.webhooks import ACTIVE, Delivery, DeliveryKind, Event, Webhook
 from app.jobs.queue import enqueue
-from app.jobs.registry import Job
+from app.jobs.registry import Turn
 
 
 class EventType(StrEnum):
@@ -70,10 +70,10 @@ def dispatch(session: Session, webhook: Webhook, event: Event, kind: DeliveryKin
     delivery = Delivery(project_id=webhook.project_id, webhook=webhook, event=event, kind=kind, next_attempt_at=now())
     session.add(delivery)
     session.flush()
-    enqueue(session, delivery_job(delivery.id, webhook.id))
+    enqueue(session, delivery_turn(delivery.id, webhook.id))
     return delivery
 
 
-def delivery_job(delivery_id: int, webhook_id: int) -> Job:
+def delivery_turn(delivery_id: int, webhook_id: int) -> Turn:
     """One attempt. Each webhook has its own lane, so a slow receiver holds up no other."""
-    return Job(DELIVER, delivery_id, lane=f"webhook:{webhook_id}", timeout=60)
+    return Turn(DELIVER, delivery_id, lane=f"webhook:{webhook_id}", timeout=60)

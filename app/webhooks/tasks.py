@@ -20,9 +20,9 @@ from app.db.tables.webhooks import (
     WebhookFormat,
     WebhookStatus,
 )
-from app.jobs.registry import Job, reconciler, task
+from app.jobs.registry import Turn, reconciler, task
 from app.kit.lookup import project_of
-from app.webhooks.events import DELIVER, delivery_job
+from app.webhooks.events import DELIVER, delivery_turn
 from app.webhooks.messages import body_of
 from app.webhooks.sending import SendResult, send
 
@@ -34,10 +34,10 @@ _JITTER = 0.2  # each wait is up to this much longer, so that a receiver which c
 
 
 @reconciler
-def due_deliveries() -> list[Job]:
+def due_deliveries() -> list[Turn]:
     with transaction() as session:
         due = session.execute(_due().with_only_columns(Delivery.id, Delivery.webhook_id))
-        return [delivery_job(delivery_id, webhook_id) for delivery_id, webhook_id in due]
+        return [delivery_turn(delivery_id, webhook_id) for delivery_id, webhook_id in due]
 
 
 @task(DELIVER)
