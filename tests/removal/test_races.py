@@ -47,7 +47,13 @@ WRITES = {
     "DELETE /runs/{run_id}": None,
     "PUT /runs/{run_id}/rows/{position}/note": {"question": "urgent", "kind": "model_error"},
     "POST /runs/{run_id}/rows/{position}/label": LABEL,
-    **{f"POST /runs/{{run_id}}/{act}": None for act in ("pause", "resume", "cancel", "repeat", "retry", "rescore")},
+    **{
+        f"POST /runs/{{run_id}}/{act}": None
+        for act in ("pause", "resume", "cancel", "repeat", "retry", "rescore", "try-now")
+    },
+    "PATCH /baselines/{baseline_id}": {"retired": True},
+    "FORM /runs/{run_id}/settings": {"name": "New"},
+    f"FORM {P}/runs/new": {"dataset_id": "dataset_id", "question_set_id": "question_set_id"},
     "PATCH /monitors/{monitor_id}": {"dataset_id": "dataset_id"},
     "DELETE /monitors/{monitor_id}": None,
     **{f"POST /monitors/{{monitor_id}}/{act}": None for act in ("run", "pause", "resume")},
@@ -91,6 +97,7 @@ def make(site, receiver, slug):
         "webhook_id": webhook,
         "the other": not rows[0]["labels"]["urgent"],
         "delivery_id": site.get(f"/webhooks/{webhook}/deliveries")["items"][0]["id"],
+        "baseline_id": site.post(path + "/baselines", RULES)["id"],
         "rows": jsonl(tickets(3, 500)),
         "config": jsonl([{"questions": QUESTIONS}]),
         "cache": site.http.get(f"/api/v1/runs/{run['id']}/cache.jsonl").content,
@@ -104,12 +111,14 @@ def send(site, write, made):
         content = {"files": {"file": (f"{body}.jsonl" if body == "rows" else f"{body}.json", made[body])}}
     else:
         content = {"json": body and {key: made.get(str(value), value) for key, value in body.items()}}
+    if method == "FORM":
+        return site.http.post(path.format_map(made), data=content["json"])
     return site.http.request(method, "/api/v1" + path.format_map(made), **content)
 
 
 def test_the_list_has_every_write_on_what_can_be_deleted(app):
     reading = "/preview", "/estimate", "/recommendations", "/explorer"
-    theirs = re.compile(r"/api/v1/.*{(slug|(dataset|run|monitor|webhook|delivery)_id)}")
+    theirs = re.compile(r"/api/v1/.*{(slug|(dataset|run|baseline|monitor|webhook|delivery)_id)}")
     writes = {
         f"{method} {path.removeprefix('/api/v1')}"
         for method, path, _ in routes_of(app)
@@ -150,7 +159,7 @@ def test_a_write_that_a_deletion_overtakes_is_refused_and_leaves_nothing(site, r
             finally:
                 deleted.set()
             replies = {write: future.result() for write, future in sent.items() if write not in early}
-        assert early.keys() <= {"POST /webhooks/{webhook_id}/resume"}, early  # it is active, so nothing is written
+        assert early.keys() <= {"POST /webhooks/{webhook_id}/resume", "POST /runs/{run_id}/try-now"}, early  # no write
         assert {write: reply.text for write, reply in replies.items() if reply.status_code not in (404, 409)} == {}
         assert row_counts() == before
 
