@@ -26,7 +26,7 @@ class JevSettings(BaseSettings):
     jev_url: str = Field(
         DEFAULT_BASE_URL, validation_alias=AliasChoices("TYPESAFE_AI_BASE_URL", "TYPESAFE_BASE_URL"), repr=False
     )
-    jev_headers: Annotated[dict[str, str], NoDecode] = Field(default_factory=dict, repr=False)
+    jev_headers: Annotated[dict[str, str], NoDecode] = Field({}, repr=False)
     rate_limit: float = Field(20, gt=0)
     concurrency: int = Field(32, ge=1, le=1024)
     timeout: float = Field(30, gt=0, le=3600)
