@@ -40,6 +40,7 @@ class Roles:
     state: list[int] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
     meta: dict[str, int] = field(default_factory=dict)
+    key: int | None = None  # the one that identifies a row, which is among the meta
     asks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -47,7 +48,8 @@ class Roles:
 def expected_names(questions: Questions | None, mapping: Mapping, precedent: Precedent) -> set[str]:
     """The folded names by which a header row gives itself away."""
     ids = list(questions or ())
-    named = [name for name in (*mapping.columns, *precedent.columns) if isinstance(name, str) and not name.isdecimal()]
+    given = (*mapping.columns, mapping.key, *precedent.columns)
+    named = [name for name in given if isinstance(name, str) and not name.isdecimal()]
     return {fold(name) for name in (*STATE_NAMES, *named, *ids, *(LABELS_PREFIX + qid for qid in ids))}
 
 
@@ -74,9 +76,18 @@ def column_key(name: str) -> str:
 
 
 def settle(
-    header: list[str], sample: list[GridRow], questions: Questions | None, mapping: Mapping, precedent: Precedent
+    header: list[str],
+    sample: list[GridRow],
+    questions: Questions | None,
+    mapping: Mapping,
+    precedent: Precedent,
+    *,
+    by_key: bool = False,
 ) -> Roles:
-    """Give each column its role: first as the mapping says, then as earlier files had it, then by its heading."""
+    """Give each column its role: first as the mapping says, then as earlier files had it, then by its heading.
+
+    With `by_key`, rows that have a key need no state.
+    """
     columns = _Columns(header, sample)
     roles = columns.roles
     roles.state = columns.resolve(mapping.state or [])
@@ -88,10 +99,15 @@ def settle(
         roles.asks.append(f"{quoted(columns.names[index])} is both state and label, so Jev would see the answer.")
 
     columns.follow(precedent, mapping)
+    for index in columns.resolve([] if mapping.key is None else [mapping.key]):
+        roles.key = roles.meta[columns.key(index)] = index
+        if mapping.labels and index in roles.labels.values():
+            roles.asks.append(f"{quoted(columns.names[index])} is both the key and a label. Make it one of them.")
+        roles.labels = {key: other for key, other in roles.labels.items() if other != index}
     inherited = len(roles.labels)
     if mapping.labels is None or mapping.meta is None:
         columns.find_labels(questions or {})
-    if not roles.state:
+    if not roles.state and not (by_key and roles.key is not None):
         columns.find_state()
     rest = {columns.key(index): index for index in columns.free()}
     spare = list(rest)
@@ -106,6 +122,12 @@ def settle(
         columns.check_labeled(questions, spare)
     if mapping.meta is None:
         columns.compare(precedent, [key for key in spare if key not in rest])
+    labeled = Names([*roles.labels, *(questions or ())])
+    roles.asks += [
+        f'"values" names {quoted(qid)}, which is no question and no label.{suggestion(qid, roles.labels)}'
+        for qid in mapping.values or ()
+        if not labeled.alike(qid)
+    ]
     return roles
 
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
-from jevboard.formats.columns import Roles, column_names, expected_names, settle
+from jevboard.formats.columns import Roles, column_key, column_names, expected_names, settle
 from jevboard.formats.limits import MAX_ROWS
 from jevboard.formats.mapping import Mapping, parse_mapping
 from jevboard.formats.precedent import Precedent
@@ -18,6 +18,7 @@ from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Layout, Records
 from jevboard.formats.readers.opening import open_layout
 from jevboard.formats.rows import LabeledRow, checked_row, first, is_empty, row_line
 from jevboard.formats.spelling import text_of
+from jevboard.formats.values import LabelCells
 
 __all__ = ["DataFile", "FilePreview", "LabeledRow", "Mapping", "parse_mapping", "preview", "read_rows", "row_line"]
 
@@ -66,7 +67,10 @@ def preview(
 
 
 class DataFile:
-    """A file whose layout has been worked out once, to be read any number of times."""
+    """A file whose layout has been worked out once, to be read any number of times.
+
+    `by_key` is for labels that are matched to other rows: if the mapping has a `key`, the state may be left out.
+    """
 
     def __init__(
         self,
@@ -75,7 +79,10 @@ class DataFile:
         mapping: Mapping | None = None,
         name: str = "",
         precedent: Precedent | None = None,
+        *,
+        by_key: bool = False,
     ) -> None:
+        self._questions, self._by_key = questions, by_key
         self._given, self._precedent = mapping or Mapping(), precedent or Precedent()
         self._layout = layout = self._open(file, name, expected_names(questions, self._given, self._precedent))
         self._names = column_names(layout.header)
@@ -99,8 +106,16 @@ class DataFile:
         return layout
 
     def _settle(self, questions: Questions | None, mapping: Mapping) -> Roles:
-        layout = self._layout
-        return Roles() if layout.records else settle(layout.header, self._sample, questions, mapping, self._precedent)
+        if self._layout.records:
+            return Roles()
+        return settle(self._layout.header, self._sample, questions, mapping, self._precedent, by_key=self._by_key)
+
+    @property
+    def key(self) -> str | None:
+        """The field of a row's meta that holds the value of the mapping's `key`."""
+        if self._layout.records and self._given.key is not None:
+            return column_key(str(self._given.key))
+        return next((key for key, index in self._roles.meta.items() if index == self._roles.key), None)
 
     def as_precedent(self) -> Precedent:
         """What the next file that is added after this one should follow."""
@@ -113,7 +128,7 @@ class DataFile:
         """The same layout, taken as settled, with other roles for its columns. The file is not opened again."""
         other = copy(self)
         other._roles = self._settle(questions, mapping)
-        other._given, other.asks = mapping, other._roles.asks
+        other._questions, other._given, other.asks = questions, mapping, other._roles.asks
         other.warnings = [warning for warning in self.warnings if warning not in self._roles.warnings]
         return other
 
@@ -124,10 +139,10 @@ class DataFile:
                 f"The file needs a mapping. Its columns are {listed(self._names, 30)}.",
                 [Problem(None, ask) for ask in self.asks],
             )
-        count = 0
+        count, read = 0, LabelCells(self._questions, self._given.values).read
         try:
-            for row in self._read(findings):
-                if row is not None:
+            for typed in self._read(findings):
+                if typed is not None and (row := read(typed, findings)) is not None:
                     count += 1
                     if count > MAX_ROWS:
                         raise refusal(_too_many_rows(), row.line)
@@ -147,7 +162,8 @@ class DataFile:
 
     def _read(self, findings: Findings) -> Iterator[LabeledRow | None]:
         if self._layout.records:
-            return _specified_rows(self._layout.records(findings), findings)
+            records = self._layout.records(findings)
+            return _specified_rows(records if self.key is None else _keyed(records, self.key), findings)
         return self._mapped_rows(findings)
 
     def _mapped_rows(self, findings: Findings) -> Iterator[LabeledRow | None]:
@@ -168,7 +184,7 @@ class DataFile:
             if len(roles.state) == 1:
                 state = cells[roles.state[0]]
             else:
-                state = {self._names[index]: cells[index] for index in roles.state}
+                state = {self._names[index]: cells[index] for index in roles.state} or ""
             labels = {key: cells[index] for key, index in roles.labels.items() if not is_empty(cells[index])}
             meta = {key: cells[index] for key, index in roles.meta.items() if not is_empty(cells[index])}
             yield checked_row(state, labels, meta, line, findings)
@@ -183,7 +199,8 @@ class DataFile:
             parts["state"] = [names[index] for index in roles.state]
             parts["labels"] = {key: names[index] for key, index in roles.labels.items()}
             parts["meta"] = [names[index] for index in roles.meta.values()]
-        return Mapping(**parts, first_level=self._given.first_level)
+        key = self._given.key if roles.key is None else names[roles.key]
+        return Mapping(**parts, first_level=self._given.first_level, values=self._given.values, key=key)
 
     def preview(self) -> FilePreview:
         layout, findings = self._layout, Findings()
@@ -222,6 +239,14 @@ def _too_many_rows() -> str:
 
 def _shown(row: tuple[int, list[Any]]) -> GridRow:
     return row[0], ["" if cell is None else text_of(cell)[:_PREVIEW_CHARS] for cell in row[1]]
+
+
+def _keyed(records: Records, key: str) -> Records:
+    """Rows in jev-eval's shape, with a key that is beside their meta moved into it."""
+    for line, record in records:
+        if key in record and key not in ROW_KEYS and type(meta := record.get("meta") or {}) is dict:
+            record["meta"] = meta | {key: record.pop(key)}
+        yield line, record
 
 
 def _specified_rows(records: Records, findings: Findings) -> Iterator[LabeledRow | None]:

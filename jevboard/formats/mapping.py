@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, f
 from pydantic import SerializerFunctionWrapHandler as Serializer
 
 from jevboard.errors import InputError, Problem
-from jevboard.formats.json_values import DECODER, explain
+from jevboard.formats.json_values import DECODER, explain, flaw
 from jevboard.formats.problems import listed, quoted, suggestion
 
 Column = str | StrictInt
+Values = dict[str, dict[str, Any]]  # for a question's id, the label that each cell stands for, or None
 
 _EXPECTED = {
     "state": "a list of columns",
@@ -21,6 +22,8 @@ _EXPECTED = {
     "sheet": "a sheet's name, or its number from 1",
     "encoding": 'the name of a text encoding, such as "utf-8" or "cp1251"',
     "first_level": "0 or 1",
+    "values": 'a map from question id to a map from cell to label or null, such as {"team": {"0": "billing"}}',
+    "key": "the column that identifies a row",
 }
 
 
@@ -36,6 +39,8 @@ class Mapping(BaseModel):
     sheet: Column | None = None
     encoding: str | None = None
     first_level: Literal[0, 1] | None = None
+    values: Values | None = None
+    key: Column | None = None
 
     @property
     def header_given(self) -> bool:
@@ -50,6 +55,13 @@ class Mapping(BaseModel):
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int) else value
+
+    @field_validator("values")
+    @classmethod
+    def _storable(cls, value: Values | None) -> Values | None:
+        if found := flaw(value):
+            raise ValueError(found)
+        return value
 
     @field_validator("encoding")
     @classmethod

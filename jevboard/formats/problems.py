@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,8 +16,13 @@ class Findings:
 
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self.warnings: list[str] = []
-        self._warned: set[str] = set()
+        self.cut_short = False  # True if the pass ended before the file did
+        self._warned: dict[str, int | None] = {}  # each with its first line
+        self._rows: Counter[str] = Counter()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [self._worded(message, line) for message, line in self._warned.items()]
 
     def add(self, line: int | None, message: str) -> None:
         """Note a problem. Raises once there are too many to be worth reading on."""
@@ -26,9 +32,19 @@ class Findings:
 
     def warn(self, message: str, line: int | None = None) -> None:
         """Note a warning once, with the first line that it applies to."""
-        if message not in self._warned and len(self.warnings) < MAX_PROBLEMS:
-            self._warned.add(message)
-            self.warnings.append(message if line is None else f"{message} (first on line {line})")
+        if len(self._warned) < MAX_PROBLEMS:
+            self._warned.setdefault(message, line)
+
+    def count(self, message: str, line: int | None) -> None:
+        """As `warn`, for a message that is to end with the number of rows that it applies to."""
+        self.warn(message, line)
+        if message in self._warned:
+            self._rows[message] += 1
+
+    def _worded(self, message: str, line: int | None) -> str:
+        if rows := self._rows[message]:
+            message += f" in {'at least ' * self.cut_short}{counted(rows, 'row')}"
+        return message if line is None else f"{message} (first on line {line})"
 
     def raise_problems(self, subject: str) -> None:
         if self.problems:

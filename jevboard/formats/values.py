@@ -1,0 +1,109 @@
+"""From a label cell to its label: the mapping's `values`, lists of one, and the words for a missing value."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from jevboard.evals.questions import Questions, labels_of
+from jevboard.formats.mapping import Values
+from jevboard.formats.problems import Findings, quoted
+from jevboard.formats.rows import LabeledRow, is_empty
+from jevboard.formats.spelling import Names, fold, number_of, text_of
+
+# What R, pandas, spreadsheets and databases write in an empty cell.
+_MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+_LIST_AS_TEXT = re.compile(r"""\s*\[\s*(?:(["'])([^"'\\]*)\1)?\s*\]\s*""")
+_REMEMBERED = 10_000
+_UNMAPPED: Any = object()
+
+
+def is_missing(cell: Any) -> bool:
+    return type(cell) is str and len(cell) < 20 and fold(cell) in _MISSING
+
+
+class LabelColumn:
+    """The cells of one label. `options` is None if no question is known for it."""
+
+    def __init__(self, options: list[Any] | None, table: dict[str, Any]) -> None:
+        self.options = None if options is None else Names(map(text_of, options))
+        self._table, self._cells = table, Names(table)
+        self._numbers = {number: cell for cell in table if (number := number_of(cell)) is not None}
+
+    def is_option(self, cell: Any) -> bool:
+        return self.options is not None and bool(self.options.alike(text_of(cell)))
+
+    def unwrapped(self, cell: Any) -> Any:
+        """The item of a list of one, and None for an empty list. A table holds such a list as text."""
+        if type(cell) is list and len(cell) < 2 and not self.is_option(cell):
+            return cell[0] if cell else None
+        if self.options and type(cell) is str and (found := _LIST_AS_TEXT.fullmatch(cell)) and not self.is_option(cell):
+            return found[2]
+        return cell
+
+    def mapped(self, cell: Any) -> Any:
+        """A column of class numbers with a gap in it is often saved as 0.0, 1.0, so numbers match by value."""
+        if not self._table:
+            return _UNMAPPED
+        name = self._cells.find(text_of(cell))
+        if name is None and (number := number_of(cell)) is not None:
+            name = self._numbers.get(number)
+        return _UNMAPPED if name is None else self._table[name]
+
+
+class LabelCells:
+    """Reads the label cells of a file's rows."""
+
+    def __init__(self, questions: Questions | None, values: Values | None) -> None:
+        self._questions, self._values = questions or {}, values or {}
+        self._ids, self._tables = Names(self._questions), Names(self._values)
+        self._columns: dict[str, LabelColumn] = {}
+        self._plain: set[tuple[str, Any]] = set()  # keys with cells that are labels as they stand
+
+    def column(self, key: str) -> LabelColumn:
+        if (column := self._columns.get(key)) is None:
+            qid, table = self._ids.find(key), self._tables.find(key)
+            options = None if qid is None else labels_of(self._questions[qid])
+            column = LabelColumn(options, {} if table is None else self._values[table])
+            if len(self._columns) < _REMEMBERED:
+                self._columns[key] = column
+        return column
+
+    def read(self, row: LabeledRow, findings: Findings) -> LabeledRow | None:
+        """The row with its labels, or None once its problem is noted."""
+        try:
+            if self._plain.issuperset(row.labels.items()):
+                return row
+        except TypeError:  # a list or an object
+            pass
+        labels = {}
+        for key, typed in row.labels.items():
+            column = self.column(key)
+            cell = column.unwrapped(typed)
+            if is_empty(cell):
+                continue
+            if (label := column.mapped(cell)) is not _UNMAPPED:
+                if not is_empty(label):
+                    labels[key] = label
+            elif is_missing(cell) and not column.is_option(cell):
+                if self._keeps_missing(key, cell, row, findings):
+                    labels[key] = cell
+            elif type(cell) is list and column.options and not column.is_option(cell):
+                findings.add(row.line, f"{quoted(key)} has several labels, {quoted(cell)}, but takes one. Keep one.")
+                return None
+            else:
+                labels[key] = cell
+                # To a set, true is 1, which `values` may tell apart.
+                if len(self._plain) < _REMEMBERED and (len(cell) < 200 if type(cell) is str else not self._values):
+                    with suppress(TypeError):
+                        self._plain.add((key, cell))
+        return LabeledRow(row.state, labels, row.meta, row.line)
+
+    def _keeps_missing(self, key: str, cell: str, row: LabeledRow, findings: Findings) -> bool:
+        """With no question to tell by, NA may as well be North America."""
+        subject = f"{quoted(cell.strip())} under {quoted(key)}"
+        if self.column(key).options:
+            findings.count(f"{subject} counts as no label", row.line)
+            return False
+        if not self._questions and key not in row.meta:
+            findings.count(f'{subject} is kept as a label, unless the mapping\'s "values" makes it null,', row.line)
+        return True
