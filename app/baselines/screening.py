@@ -61,7 +61,7 @@ def screen(session: Session, project_id: int, data: DataFile, questions: Questio
     uploads = select(Upload.id).where(Upload.project_id == project_id, Upload.dataset_id.is_not(None))
     stored = select(Row.state_hash, Row.labels).where(Row.upload_id.in_(uploads), Row.state_hash.in_(hashes))
     golds = {state: json.loads(labels) for state, labels in session.execute(stored.order_by(Row.upload_id))}
-    theirs = Fitting(Census.of(LabeledRow("", labels) for labels in golds.values()), questions)
+    theirs = Fitting(Census.of(LabeledRow("", labels) for labels in golds.values()), questions, gold=True)
     ours = Fitting(Census.of(rows), questions, data.mapping().first_level)
     pairs = [
         (ours.names(row.labels), theirs.names(golds[state]))

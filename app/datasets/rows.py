@@ -74,10 +74,16 @@ def label_fit(version: DatasetVersion, questions: Questions) -> Fit:
     return Fit(Census.from_json(version.census), questions, version.dataset.first_level)
 
 
-def checked_fit(version: DatasetVersion, questions: Questions) -> Fit:
-    """As `label_fit`, but raises InputError with the line of every label that does not fit."""
+def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: bool = False) -> Fit:
+    """As `label_fit`, but raises InputError with the line of every label that does not fit.
+
+    Unless the run is of `unlabeled` rows too, some row must have a label.
+    """
     fit = label_fit(version, questions)
-    fit.check((row.line, row.labels) for page in scan(version) for row in page)
+    if not unlabeled:
+        fit.require_labels('To see the answers first and label later, start the run with "unlabeled".')
+    if fit.keys:
+        fit.check((row.line, row.labels) for page in scan(version) for row in page)
     return fit
 
 

@@ -14,7 +14,7 @@ from app.datasets.rows import scan
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.projects import QuestionSet
 from app.kit.lookup import find
-from jevboard.evals.questions import Question, Questions, label_name, labels_of, near_budget_chars
+from jevboard.evals.questions import Question, Questions, gold_names, label_name, label_names, near_budget_chars
 from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
 from jevboard.formats.census import Census
 from jevboard.formats.checked import label_like
@@ -58,6 +58,11 @@ class Labeling:
     def named(self, labels: dict[str, Any]) -> dict[str, str]:
         return {qid: label_name(gold) for qid, gold in self.fit.lenient(labels).items()}
 
+    def choices(self, balance: Balance) -> list[str]:
+        """What a row's label can be changed to."""
+        question = self.questions.get(balance.question)
+        return gold_names(question) if question else list(balance.counts)
+
     @property
     def ids(self) -> list[str]:
         """The questions that have labels, then the other labels."""
@@ -82,7 +87,11 @@ class Labeling:
                     typed[self.named({key: value})[qid]] += rows
         typed = +typed
         question = self.questions.get(qid)
-        names = map(label_name, labels_of(question)) if question else [name for name, _ in typed.most_common()]
+        names = [name for name, _ in typed.most_common()]
+        if question:  # "(none of these)" is listed only where a row has it
+            names = list(
+                dict.fromkeys([*label_names(question), *(name for name in gold_names(question) if typed[name])])
+            )
         labeled = typed.total() + uncounted
         counts = {name: typed.pop(name, 0) for name in names}
         return Balance(
@@ -101,7 +110,8 @@ class Labeling:
 
 def _doubts(question: Question, counts: dict[str, int]) -> dict[str, str]:
     described = question["criteria"]
-    return {name: why for name, why in doubts(counts).items() if described[name] in (None, drafted_description(name))}
+    options = {name: counts[name] for name in described}
+    return {name: why for name, why in doubts(options).items() if described[name] in (None, drafted_description(name))}
 
 
 def labeling_of(session: Session, version: DatasetVersion, question_set_id: int | None) -> Labeling:

@@ -18,7 +18,7 @@ from jevboard.formats.hashes import pairing_hash
 
 
 def as_cache(session: Session, run: Run) -> Iterator[str]:
-    """Each row's lines together."""
+    """Each row's lines together. Every line of a cache has a gold, so unlabeled answers are left out."""
     plain, stop = _PlainRows(session, run), run.first_row + run.rows
     for start in range(run.first_row, stop, PAGE_ROWS):
         page = range(start, min(start + PAGE_ROWS, stop))

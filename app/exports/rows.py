@@ -22,7 +22,7 @@ from jevboard.evals.scoring import Scorer
 from jevboard.formats.spreadsheet import csv_cell, csv_line, csv_lines
 
 _FIELDS = ("gold", "predicted", "outcome", "confidence", "baseline", "error", "miss", "note")
-_UNLABELED = ",".join([csv_cell(None)] * len(_FIELDS))
+_NOT_ASKED = ",".join([csv_cell(None)] * len(_FIELDS))
 
 
 def as_jsonl(session: Session, run: Run, positions: Ints, guess: Guesser) -> Iterator[str]:
@@ -73,7 +73,7 @@ class _PlainRows:
         page = self.outcomes.take(
             np.searchsorted(self.outcomes.position, ascending.astype(self.outcomes.position.dtype))
         )
-        page = page.take(~np.logical_or.reduce([column.unanswered for column in page.columns.values()]))
+        page = page.take(~np.logical_or.reduce([page.lacking(qid) for qid in page.columns]))
         positions = page.position.tolist()
         rows = read_at(self.session, self.run.dataset_version, positions)
         guesses = self.guess(self.session, self.run, positions)
@@ -89,9 +89,10 @@ class _PlainRows:
         }
 
     def _answer_cells(self, qid: str, gold: int, predicted: int, value: float, baseline: str | None) -> str:
-        if gold == NONE:
-            return _UNLABELED
-        cells = self.outcomes.columns[qid].names[gold], *judged(self.scorers[qid], gold, predicted, value), baseline
+        if predicted == NONE:
+            return _NOT_ASKED
+        label = None if gold == NONE else self.outcomes.columns[qid].names[gold]
+        cells = label, *judged(self.scorers[qid], gold, predicted, value), baseline
         return ",".join(map(csv_cell, (*cells, None, None, None)))
 
     def _meta_cells(self, meta_json: str) -> str:
@@ -103,9 +104,9 @@ class _PlainRows:
         wanted = RunRow.run_id == self.run.rows_id, among(RunRow.position.expression, page.position.tolist())
         packed = self.session.connection().scalars(select(RunRow.scores).where(*wanted).order_by(RunRow.position))
         ids = np.frombuffer(b"".join(packed.all()), record_type(self.run.questions))["cells"]["call"]
-        labeled = page.gold.T != NONE
-        first, last = np.where(labeled, ids, np.iinfo(np.int64).max).min(1), np.where(labeled, ids, NONE).max(1)
-        few = labeled.any(1) & (~labeled | (ids == first[:, None]) | (ids == last[:, None])).all(1)
+        asked = np.stack([page.asked(qid) for qid in page.columns], axis=1)
+        first, last = np.where(asked, ids, np.iinfo(np.int64).max).min(1), np.where(asked, ids, NONE).max(1)
+        few = asked.any(1) & (~asked | (ids == first[:, None]) | (ids == last[:, None])).all(1)
         calls = stored.calls(self.session, np.union1d(first[few], last[few]).tolist())
         return [
             (_one_call(calls[a]) if a == b else _two_calls(calls[a], calls[b])) if plain else None

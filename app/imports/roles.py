@@ -60,13 +60,14 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
         roles[str(column)] = replace(roles[str(column)], role=STATE)
     spare = [name for name, one in roles.items() if one.role in (LABEL, META) and not name.startswith(META_PREFIX)]
     changes = {}
-    if questions and len(questions) == len(spare) == 1 and not mapping.labels:
+    if questions and len(questions) == len(spare) == 1 and not mapping.labels and not is_bookkeeping(spare[0]):
         changes[spare[0]] = FOR + next(iter(questions))
     elif guess and not questions:
         rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values())))))
         keys = label_like(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
         labels = [name for name in spare if column_key(name) in keys or name.startswith(LABELS_PREFIX)]
-        changes = {name: LABEL if name in (labels or spare) else META for name in spare}
+        labels = labels or [name for name in spare if not is_bookkeeping(name)]
+        changes = {name: LABEL if name in labels else META for name in spare}
     return [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
 
 
@@ -102,8 +103,6 @@ def asks_of(roles: list[ColumnRole]) -> list[str]:
     asks = [f"Two columns hold the labels for {quoted(key)}. Keep one, or give it another id." for key in twice]
     if not any(one.role == STATE for one in roles):
         asks.append("Choose the column that holds the state: the text that Jev reads.")
-    if not labeled:
-        asks.append("Choose at least one column that holds labels: the right answers.")
     return asks
 
 

@@ -123,9 +123,12 @@ def import_rows(
         incoming.questions,
         mapping,
         incoming.filename,
+        require_labels=False,
         progress=lambda rows: save(done=rows),
         precedent=precedent,
     )
+    if checked.fit and checked.census.labels:  # texts alone are taken, but not labels for other questions
+        checked.fit.require_labels()
     if work and "upload" in work.job.cursor:
         upload = session.get_one(Upload, work.job.cursor["upload"])
     else:

@@ -35,7 +35,8 @@ def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion
     lock(session, source)  # deleting it must see that its rows are now shared
     version = version or find_version(session, rows_of(source).dataset)
     require_done(source)
-    label_fit(version, source.questions).require_labels()
+    if not source.unlabeled:
+        label_fit(version, source.questions).require_labels()
     run = derived_run(actor, source, RunKind.RESCORE, version, started_at=source.started_at, status=RunStatus.QUEUED)
     run.holder_id, run.origin_id = source.rows_id, source.origin_id or source.id
     run.answered_by, run.substituted = source.answered_by, source.substituted
@@ -89,7 +90,7 @@ def count_again(session: Session, run: Run, progress: Callable[[int, int], None]
         part = positions[start : start + _BETWEEN_SAVES]
         gold[:, part - run.first_row] = columns.gold_at(session, run, part.tolist())
     outcomes, usage = columns.scored_against(session, run, gold)
-    unanswered = np.logical_or.reduce([column.unanswered for column in outcomes.columns.values()]).sum()
+    unanswered = np.logical_or.reduce([outcomes.lacking(qid) for qid in outcomes.columns]).sum()
     number = rows_of(run).number
     files = checkpoint(outcomes, number)
     totals = {"usage": asdict(usage), "rows_rejected": usage.rejected, "rows_unanswered": int(unanswered)}

@@ -20,7 +20,7 @@ class LabelLine:
 
 @dataclass(frozen=True)
 class ConfusionTable:
-    """`lines` are in the question's order for a matrix, and otherwise the most missed first."""
+    """`names` can be answered. `lines` are in the question's order for a matrix, or else the most missed first."""
 
     matrix: bool
     names: list[str]
@@ -39,7 +39,7 @@ def arrange(names: list[str], cells: list[Confusion]) -> ConfusionTable:
     mix_ups = sorted((cell for cell in cells if cell.gold != cell.predicted), key=lambda cell: -cell.count)
     worst = {cell.gold: cell for cell in reversed(mix_ups)}
     lines = []
-    for name in names:
+    for name in dict.fromkeys([*names, *gold]):
         hits = counts.get((name, name), 0)
         lines.append(LabelLine(name, Share.of(hits, gold[name]), Share.of(hits, predicted[name]), worst.get(name)))
     if not (matrix := len(names) <= _MATRIX_LABELS):

@@ -51,7 +51,7 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
 
     stated, observed = _axes(report, view.basis)
     figures = {
-        "curve": charts.risk_coverage(report.curve, lambda point: rows(min_confidence=point.cut)),
+        "curve": charts.risk_coverage(report.curve, lambda point: rows(min_confidence=point.cut, outcome="scored")),
         "reliability": charts.reliability(report.reliability or [], stated, observed, bin_rows),
         "fit": report.recalibration and charts.recalibration(report.recalibration, _axes(report, "confidence")[0]),
     }

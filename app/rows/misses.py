@@ -21,6 +21,14 @@ def labeled_row(session: Session, run: Run, position: int, qid: str) -> RowDetai
     return row
 
 
+def asked_row(session: Session, run: Run, position: int, qid: str) -> RowDetail:
+    if not run.unlabeled:
+        return labeled_row(session, run, position, qid)
+    if qid not in run.questions:
+        raise Refusal(f"The run has no question {qid!r}. It has {', '.join(run.questions)}.")
+    return find_row(session, run, position)
+
+
 def find_row(session: Session, run: Run, position: int) -> RowDetail:
     if (row := details_at(session, run, [position]).get(position)) is None:
         raise NotFound(f"The run has no row at position {position}.")

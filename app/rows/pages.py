@@ -88,7 +88,7 @@ def change_row(
     try:
         if "reason" in form:
             run = relabel(session, actor, run, row, parse(Relabel, form))
-            notice = "The label is corrected in a new dataset version. This is the rescored run; no call was made."
+            notice = "The label is saved in a new dataset version. This is the rescored run; no call was made."
         else:
             removed: dict[str, Any] = {"kind": None, "note": ""} if "remove" in form or not form.get("kind") else {}
             reading = parse(MissReading, form, **removed)

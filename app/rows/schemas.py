@@ -19,6 +19,7 @@ class Outcome(StrEnum):
     RIGHT = "right"
     WRONG = "wrong"
     UNANSWERED = "unanswered"
+    UNLABELED = "unlabeled"  # answered, with no label to hold the answer against
 
 
 class RowFilter(BaseModel):
@@ -27,7 +28,9 @@ class RowFilter(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     question: str | None = Field(None, description="A question id, or `_row` for the composite.")
-    outcome: Literal["right", "wrong", "unanswered", "scored"] | None = None
+    outcome: Literal["right", "wrong", "unanswered", "scored", "unlabeled", "answered"] | None = Field(
+        None, description="`scored` is right or wrong. `answered` adds `unlabeled`: answered, and without a label."
+    )
     case: Literal["right", "wrong"] | None = Field(None, description="The whole row, with no partial credit.")
     min_confidence: _Fraction | None = None
     max_confidence: _Fraction | None = None
@@ -60,7 +63,7 @@ class MissReading(Body):
 class AnswerView:
     """`gold`, `predicted` and `baseline` are label names. `answer` is raw; `confidence` is the one that gates read."""
 
-    gold: str
+    gold: str | None
     predicted: str | None
     outcome: Outcome
     confidence: float | None

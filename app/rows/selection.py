@@ -23,21 +23,30 @@ from jevboard.evals.usage import near_budget
 class _Judged:
     """One entry for each row. `rank` is the confidence that orders it among its like."""
 
+    asked: Mask
     labeled: Mask
     unanswered: Mask
+    scored: Mask
     wrong: Mask
     confidence: Floats
     rank: Floats
 
     def having(self, outcome: str) -> Mask:
-        scored = self.labeled & ~self.unanswered
-        return {"unanswered": self.unanswered, "scored": scored, "wrong": self.wrong}.get(outcome, scored & ~self.wrong)
+        answered = self.asked & ~self.unanswered
+        return {
+            "right": self.scored & ~self.wrong,
+            "wrong": self.wrong,
+            "unanswered": self.unanswered,
+            "scored": self.scored,
+            "unlabeled": answered & ~self.labeled,
+            "answered": answered,
+        }[outcome]
 
 
 def select_rows(session: Session, run: Run, outcomes: Outcomes, wanted: RowFilter) -> Ints:
     """The positions of the rows that pass, in order."""
     judged = _judge(outcomes, wanted.question, wanted.tolerance)
-    keep = judged.labeled.copy() if wanted.question else np.ones(len(outcomes), np.bool_)
+    keep = judged.asked.copy() if wanted.question else np.ones(len(outcomes), np.bool_)
     if wanted.outcome:
         keep &= judged.having(wanted.outcome)
     if wanted.case:
@@ -58,7 +67,7 @@ def select_rows(session: Session, run: Run, outcomes: Outcomes, wanted: RowFilte
     if wanted.text:
         index = index[_containing(session, run, outcomes.position[index], wanted.text)]
     if wanted.order == "misses":
-        group = np.where(judged.wrong, 0, np.where(judged.unanswered, 1, 2))[index]
+        group = np.select([judged.wrong, judged.unanswered, judged.labeled], [0, 1, 2], 3)[index]
         index = index[np.lexsort((-np.nan_to_num(judged.rank[index]), group))]
     return outcomes.position[index]
 
@@ -76,17 +85,19 @@ def _judge(outcomes: Outcomes, name: str | None, tolerance: int) -> _Judged:
     columns = [outcomes.columns[qid] for qid in ids]
     together = np.logical_or if name is None else np.logical_and
     labeled = together.reduce([column.labeled for column in columns])
-    unanswered = labeled & np.logical_or.reduce([column.unanswered for column in columns])
+    asked = together.reduce([outcomes.asked(qid) for qid in ids])
+    unanswered = asked & np.logical_or.reduce([outcomes.lacking(qid) for qid in ids])
+    scored = labeled & ~np.logical_or.reduce([column.unanswered for column in columns])
     misses = [column.scored & (column.miss > tolerance) for column in columns]
-    confidences = [np.where(column.scored, column.confidence, np.nan) for column in columns]
+    confidences = [np.where(column.answered, column.confidence, np.nan) for column in columns]
     wrong = np.logical_or.reduce(misses)
     if name is not None:
         confidence = np.minimum.reduce(confidences)
-        return _Judged(labeled, unanswered, wrong & labeled & ~unanswered, confidence, confidence)
+        return _Judged(asked, labeled, unanswered, scored, wrong & scored, confidence, confidence)
     confidence = np.fmin.reduce(confidences)
     surest_miss = np.fmax.reduce(np.where(misses, confidences, np.nan))
     rank = np.asarray(np.where(wrong, surest_miss, confidence), np.float64)
-    return _Judged(labeled, unanswered, wrong, confidence, rank)
+    return _Judged(asked, labeled, unanswered, scored, wrong, confidence, rank)
 
 
 def _by_question(outcomes: Outcomes, wanted: RowFilter) -> Mask:

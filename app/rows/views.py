@@ -9,6 +9,7 @@ from app.db.tables.runs import MissNote, Run
 from app.rows.misses import notes_on
 from app.rows.schemas import AnswerView, Outcome, RowView
 from app.runs.details import RowDetail, details_at
+from jevboard.evals.outcomes import NONE
 from jevboard.evals.questions import label_name
 from jevboard.evals.scoring import Scorer, noul_confidence
 
@@ -26,7 +27,7 @@ def row_views(session: Session, run: Run, positions: Sequence[int], guess: Guess
         questions = {
             qid: _answer(row, qid, scorer, guesses[row.position].get(qid), notes.get((row.state_hash, qid)))
             for qid, scorer in scorers.items()
-            if qid in row.labels
+            if qid in row.answers or qid in row.errors
         }
         calls = row.calls
         tokens = [call.input_tokens for call in calls if call.input_tokens is not None]
@@ -48,21 +49,22 @@ def row_views(session: Session, run: Run, positions: Sequence[int], guess: Guess
 
 
 def _answer(row: RowDetail, qid: str, scorer: Scorer, baseline: str | None, note: MissNote | None) -> AnswerView:
-    gold, body = label_name(row.labels[qid]), row.answers[qid].body if qid in row.answers else None
+    gold = label_name(row.labels[qid]) if qid in row.labels else None
+    body = row.answers[qid].body if qid in row.answers else None
     rest = body, row.errors.get(qid), baseline, note.kind if note else None, note.note if note else None
     if qid in row.errors:
         return AnswerView(gold, None, Outcome.UNANSWERED, None, {}, *rest)
     reading = scorer.read(body)
-    predicted, outcome, confidence = judged(
-        scorer, scorer.gold_index(row.labels[qid]), reading.predicted, reading.value
-    )
+    index = NONE if gold is None else scorer.gold_index(row.labels[qid])
+    predicted, outcome, confidence = judged(scorer, index, reading.predicted, reading.value)
     return AnswerView(gold, predicted, outcome, confidence, _probabilities(scorer, body, reading.value), *rest)
 
 
 def judged(scorer: Scorer, gold: int, predicted: int, value: float) -> tuple[str, Outcome, float]:
     """A reading's label, outcome and confidence as they are shown."""
     confidence = round(noul_confidence(value), 12) if scorer.kind == "noul" else value
-    return label_name(scorer.labels[predicted]), Outcome.RIGHT if predicted == gold else Outcome.WRONG, confidence
+    outcome = Outcome.UNLABELED if gold == NONE else Outcome.RIGHT if predicted == gold else Outcome.WRONG
+    return label_name(scorer.labels[predicted]), outcome, confidence
 
 
 def _probabilities(scorer: Scorer, body: Any, value: float) -> dict[str, float]:

@@ -44,7 +44,7 @@ class Summary:
 
 
 def source_of(run: Run) -> RunSetup:
-    return RunSetup(run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted))
+    return RunSetup(run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted), run.unlabeled)
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:
@@ -52,7 +52,7 @@ def outcomes_of(session: Session, run: Run) -> Outcomes:
     if run.status != RunStatus.DONE:
         return _outcomes(run, _columns(*_records(session, run, run.id)))
     arrays = kept(session, run.rows_id, "outcomes") or _columns(*_records(session, run, run.rows_id))
-    return _outcomes(run, _relabeled(arrays, kept_gold(session, run, arrays["gold"])) if run.holder_id else arrays)
+    return _outcomes(run, _relabeled(run, arrays, kept_gold(session, run, arrays["gold"])) if run.holder_id else arrays)
 
 
 def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
@@ -104,12 +104,12 @@ def usage_of(session: Session, run: Run) -> Usage:
 
 
 def scored_against(session: Session, run: Run, gold: Ints) -> tuple[Outcomes, Usage]:
-    """All the rows that a rescored run shares, under these labels. An answer counts only while its row has a label."""
+    """All the rows that a rescored run shares, under these labels."""
     positions, records = _records(session, run, run.rows_id)
-    calls, labeled = records["cells"]["call"], gold.T != NONE
-    records["rejected"] = (labeled & (calls == NONE)).any(axis=1)
-    calls[~labeled] = NONE
-    outcomes = _outcomes(run, _relabeled(_columns(positions, records), gold))
+    calls, asked = records["cells"]["call"], (gold.T != NONE) | run.unlabeled
+    records["rejected"] = (asked & (calls == NONE)).any(axis=1)
+    calls[~asked] = NONE
+    outcomes = _outcomes(run, _relabeled(run, _columns(positions, records), gold))
     return outcomes, _usage(run, outcomes, records)
 
 
@@ -171,9 +171,11 @@ def _columns(positions: NDArray[np.int32], records: NDArray[np.void]) -> Arrays:
     return {"position": positions, "state": records["state"].copy(), "chars": records["chars"].copy()} | cells
 
 
-def _relabeled(arrays: Arrays, gold: Ints) -> Arrays:
-    for field, nothing in (("predicted", NONE), ("value", np.nan), ("probability", np.nan)):
-        arrays[field][gold == NONE] = nothing
+def _relabeled(run: Run, arrays: Arrays, gold: Ints) -> Arrays:
+    """Unless the run asks unlabeled rows too, an answer counts only while its row has a label."""
+    if not run.unlabeled:
+        for field, nothing in (("predicted", NONE), ("value", np.nan), ("probability", np.nan)):
+            arrays[field][gold == NONE] = nothing
     return arrays | {"gold": gold}
 
 

@@ -46,12 +46,17 @@ def fit_of(run: Run) -> Fit | None:
     return label_fit(run.dataset_version, run.questions) if run.dataset_version else None
 
 
-def as_labeled(
-    labels: Collection[str], answers: dict[str, T], errors: dict[str, str]
+def has_labels(run: Run) -> bool:
+    """Only a run of unlabeled rows can be without any."""
+    return not run.unlabeled or bool((fit := fit_of(run)) and fit.keys)
+
+
+def as_asked(
+    asked: Collection[str], answers: dict[str, T], errors: dict[str, str]
 ) -> tuple[dict[str, T], dict[str, str]]:
-    """A stored row's answers and errors as they count under a run's labels, which may be later than the row."""
-    own = {qid: answer for qid, answer in answers.items() if qid in labels}
-    return own, {qid: errors.get(qid, NOT_ASKED) for qid in labels if qid in errors or qid not in own}
+    """A stored row's answers and errors for what a run asks of it, which may follow labels later than the row."""
+    own = {qid: answer for qid, answer in answers.items() if qid in asked}
+    return own, {qid: errors.get(qid, NOT_ASKED) for qid in asked if qid in errors or qid not in own}
 
 
 def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit | None = None) -> dict[int, RowDetail]:
@@ -72,5 +77,6 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
             kept = json.loads(imported or "")
             about = None, kept["state_hash"], kept["chars"], kept["labels"], kept["meta"]
         own = {qid: loaded[id_] for qid, id_ in ids[position].items()}
-        details[position] = RowDetail(position, *about, *as_labeled(about[3], own, json.loads(errors or "{}")))
+        asked = run.questions if run.unlabeled else about[3]
+        details[position] = RowDetail(position, *about, *as_asked(asked, own, json.loads(errors or "{}")))
     return details

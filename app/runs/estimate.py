@@ -46,7 +46,7 @@ class Estimate:
 def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun) -> Estimate:
     """Raises InputError if a label does not fit."""
     version, questions = inputs.version, inputs.question_set.questions
-    fit = checked_fit(version, questions)
+    fit = checked_fit(version, questions, unlabeled=new.unlabeled)
     seen = models.last_seen(session, project, inputs.model)
     keys = answers.Keys(models.endpoint_for(inputs.model), questions)
     sizes = {qid: json_chars(question) for qid, question in questions.items()}
@@ -56,7 +56,8 @@ def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun)
     tokens = 0
     for start in range(0, version.rows, stride):
         rows = read_range(session, version, start, start + PAGE_ROWS)
-        wanted = [{keys.of(seen.version, row.state_json, qid): qid for qid in fit.apply(row.labels)} for row in rows]
+        asks = ((row.state_json, questions if new.unlabeled else fit.apply(row.labels)) for row in rows)
+        wanted = [{keys.of(seen.version, state, qid): qid for qid in qids} for state, qids in asks]
         cached = set() if new.fresh else answers.cached(session, {key for own in wanted for key in own})
         for row, own in zip(rows, wanted, strict=True):
             uncached = {key for key in own if key not in cached}
@@ -67,7 +68,8 @@ def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun)
                 tokens += estimated_tokens(row.chars + sum(sizes[own[key]] for key in lacking))
     scale = version.rows / max(sum(counts.values()), 1)
     counts = {name: round(rows * scale) for name, rows in counts.items()}
-    near = Census.from_json(version.census).longest(near_budget_chars(questions[qid] for qid in fit.keys.values()))
+    sent = questions if new.unlabeled else fit.keys.values()
+    near = Census.from_json(version.census).longest(near_budget_chars(questions[qid] for qid in sent))
     cost = cost_of(tokens * scale, models.price_for(inputs.model))
     return Estimate(
         model=inputs.model,
@@ -81,7 +83,7 @@ def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun)
         seconds=0.0 if models.is_demo(inputs.model) else counts["calls"] / settings().rate_limit,
         near_budget=len(near),
         near_budget_rows=sorted(number - 1 for _, number in near)[:20],
-        warnings=fit.warnings + _cap_warnings(new.max_cost, cost, counts["calls"]),
+        warnings=(fit.slips if new.unlabeled else fit.warnings) + _cap_warnings(new.max_cost, cost, counts["calls"]),
     )
 
 

@@ -21,6 +21,7 @@ from app.kit.numbers import amount_as_typed, amount_in
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render, templates
 from app.runs import caches, lifecycle, models, service, waits
+from app.runs.details import has_labels
 from app.runs.estimate import estimate
 from app.runs.history import history_of
 from app.runs.lookup import PathRun
@@ -30,7 +31,9 @@ from app.settings import settings
 from jevboard.errors import InputError
 
 router = page_router()
-templates.globals.update(run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo)
+templates.globals.update(
+    run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo, has_labels=has_labels
+)
 templates.globals.update(hold_on=waits.hold_on, cap_of=lifecycle.cap_of, amount_as_typed=amount_as_typed)
 
 _CHOICES = 500

@@ -21,6 +21,7 @@ class NewRun(Body):
     question_set_id: Id
     model: ModelChoice | None = Field(None, description="The question set's model by default, or else jev-latest.")
     fresh: bool = Field(False, description="Ask everything again, reusing no other run's answers.")
+    unlabeled: bool = Field(False, description="Ask every question of every row, whether or not it has a label.")
     max_cost: Cap | None = None
     name: Name | None = None
     rival_of: Id | None = Field(None, description="A run that this one is meant to be compared with.")
@@ -30,6 +31,7 @@ class Repeat(Body):
     question_set_id: Id | None = None
     model: ModelChoice | None = None
     fresh: bool = False
+    unlabeled: bool | None = Field(None, description="As in the run that is repeated, by default.")
     max_cost: Cap | None = Field(
         None, description="The spending cap of the run that is repeated, by default. null lifts it."
     )
@@ -54,6 +56,7 @@ class RunOut(Shown):
     model: str
     answered_by: list[str]
     fresh: bool
+    unlabeled: bool
     max_cost: float | None
     rows: int
     rows_done: int

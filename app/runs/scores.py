@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from jevboard.evals.scoring import Reading, Scorer, Unusable
 from jevboard.formats.hashes import to_json
 
 # This layout is stored. The row's fields come first, then a cell's for each question in the run's order.
+# `gold` indexes `golds_of` the question. In a run of unlabeled rows, a cell may have an answer and no gold.
 _ROW = {"state": "Q", "chars": "i", "rejected": "B"}
 _CELL = {"gold": "h", "predicted": "h", "value": "d", "probability": "d", "call": "q", "tokens": "i", "seconds": "f"}
 _NO_READING = Reading(NONE, math.nan, math.nan)
-_UNLABELED = (NONE, *_NO_READING, NONE, NONE, math.nan)
+_NO_ANSWER = (*_NO_READING, NONE, NONE, math.nan)
 
 
 class StoredAnswer(NamedTuple):
@@ -33,7 +35,7 @@ class StoredAnswer(NamedTuple):
 
 @dataclass(slots=True)
 class Answered:
-    """A row of a run. Each question in `gold` ends with an answer, or with the reason that Jev gave none."""
+    """A row of a run. Each question that is asked ends with an answer, or with the reason that Jev gave none."""
 
     position: int
     state_hash: str
@@ -42,10 +44,15 @@ class Answered:
     answers: dict[str, StoredAnswer] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     imported: str | None = None
+    asked: Collection[str] | None = None  # by default, the questions in `gold`
+
+    @property
+    def questions(self) -> Collection[str]:
+        return self.gold if self.asked is None else self.asked
 
     @property
     def missing(self) -> list[str]:
-        return [qid for qid in self.gold if qid not in self.answers and qid not in self.errors]
+        return [qid for qid in self.questions if qid not in self.answers and qid not in self.errors]
 
 
 def record_type(questions: Questions) -> np.dtype[np.void]:
@@ -76,12 +83,9 @@ class Packer:
         cells: list[float] = []
         errors = dict(row.errors)
         for qid, scorer in self._scorers.items():
-            if qid not in row.gold:
-                cells += _UNLABELED
-                continue
-            gold = scorer.gold_index(row.gold[qid])
+            gold = scorer.gold_index(row.gold[qid]) if qid in row.gold else NONE
             if (answer := row.answers.get(qid)) is None:
-                cells += (gold, *_UNLABELED[1:])
+                cells += (gold, *_NO_ANSWER)
                 continue
             try:
                 reading = scorer.read(answer.body)

@@ -52,6 +52,7 @@ def start_run(session: Session, actor: Actor, project: Project, new: NewRun) -> 
         name=new.name or _name(inputs.version, inputs.question_set),
         question_set_id=inputs.question_set.id,
         fresh=new.fresh,
+        unlabeled=new.unlabeled,
         max_cost=new.max_cost,
     )
     run.source_id = inputs.rival_id
@@ -68,6 +69,7 @@ def create_run(
     name: str | None = None,
     question_set_id: int | None = None,
     fresh: bool = False,
+    unlabeled: bool = False,
     max_cost: float | None = None,
     span: range | None = None,
     monitored: bool = False,
@@ -77,7 +79,7 @@ def create_run(
 
     A `fresh` run still takes the answers that the runs in `reuses` paid for.
     """
-    checked_fit(version, questions)
+    checked_fit(version, questions, unlabeled=unlabeled)
     span = range(version.rows) if span is None else span
     run = Run(
         project_id=version.dataset.project_id,
@@ -89,6 +91,7 @@ def create_run(
         questions=questions,
         model=model,
         fresh=fresh,
+        unlabeled=unlabeled,
         reuses=list(reuses),
         monitored=monitored,
         price=models.price_for(model),
@@ -114,6 +117,7 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
         name=_name(version, question_set),
         question_set_id=asked,
         fresh=changes.fresh,
+        unlabeled=source.unlabeled if changes.unlabeled is None else changes.unlabeled,
         max_cost=changes.max_cost if "max_cost" in changes.model_fields_set else source.max_cost,
         span=range(source.first_row, source.first_row + source.rows),
     )
@@ -149,8 +153,8 @@ def require_done(source: Run) -> None:
 
 
 def derived_run(actor: Actor, source: Run, kind: RunKind, version: DatasetVersion, **own: Any) -> Run:
-    same = "project_id name question_set_id questions model fresh price first_row rows meta_fields endpoint version"
-    inherited = {name: getattr(source, name) for name in same.split()}
+    same = "project_id name question_set_id questions model fresh unlabeled price first_row rows meta_fields"
+    inherited = {name: getattr(source, name) for name in (*same.split(), "endpoint", "version")}
     return Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited, **own)
 
 

@@ -48,6 +48,7 @@ class RunStore:
         self._dataset = session.get_one(DatasetVersion, run.dataset_version_id)
         fit = label_fit(self._dataset, run.questions)
         self._gold = lru_cache(10_000)(lambda labels: fit.apply(json.loads(labels)))
+        self._asked = run.questions if run.unlabeled else None
         self._keys = answers.Keys(models.endpoint_for(run.model), run.questions)
         self._paid_by = [run.id, *run.reuses] if run.fresh else None
         self._source = session.get(Run, run.source_id) if run.kind == RunKind.RETRY and run.source_id else None
@@ -111,7 +112,7 @@ class RunStore:
                 return []
             entries = [
                 _Entry(
-                    Answered(row.position, row.state_hash, row.chars, self._gold(row.labels_json)),
+                    Answered(row.position, row.state_hash, row.chars, self._gold(row.labels_json), asked=self._asked),
                     row.state_json,
                     version,
                 )
@@ -147,10 +148,10 @@ class RunStore:
 
     def _reuse(self, session: Session, entries: list[_Entry], version: str) -> None:
         key_of = self._keys.of
-        keys = [key_of(version, state, qid) for row, state, _ in entries for qid in row.gold]
+        keys = [key_of(version, state, qid) for row, state, _ in entries for qid in row.questions]
         oldest = map(answers.oldest(session, set(keys), self._paid_by).get, keys)
         for row, _, _ in entries:
-            for qid in row.gold:
+            for qid in row.questions:
                 if answer := next(oldest):
                     row.answers.setdefault(qid, answer)
 

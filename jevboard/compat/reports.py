@@ -8,7 +8,7 @@ from jevboard.compat.metrics import Bin, Point, bins_of, point_of
 from jevboard.compat.remaps import Recalibration, recalibration_of
 from jevboard.compat.scored import cached_run
 from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.questions import COMPOSITE, PRICE_PER_MILLION, label_name, labels_of
+from jevboard.evals.questions import COMPOSITE, PRICE_PER_MILLION, golds_of, label_name
 from jevboard.evals.report import question_report
 from jevboard.evals.slices import slice_question
 from jevboard.evals.usage import cost_of
@@ -99,7 +99,7 @@ def _usage(run: CachedRun) -> Usage:
 def _report(outcomes: Outcomes, name: str, bins: int) -> QuestionReport:
     full, question = question_report(outcomes, name, bins), outcomes.source.questions.get(name)
     # A Noul's labels are "True" and "False" here, where the pages say yes and no.
-    spelled = {label_name(label): str(label) for label in labels_of(question)} if question else {}
+    spelled = {label_name(label): str(label) for label in golds_of(question)} if question else {}
     return QuestionReport(
         name,
         full.type,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jevboard.evals.outcomes import NONE, Column, Outcomes
-from jevboard.evals.questions import Question, Questions, gated_ids, labels_of
+from jevboard.evals.questions import Question, Questions, gated_ids, golds_of
 from jevboard.evals.samples import WRONG, RunSetup, Sample
 from jevboard.evals.scoring import Scorer, Unusable, noul_confidence
 from jevboard.evals.slices import UNKNOWN
@@ -61,7 +61,7 @@ def score_answer(row: int, question: Question, answer: Any, gold: Any) -> Scored
         reading, expected = scorer.read(answer), scorer.gold_index(gold)
     except (Unusable, ValueError):
         return None
-    return _scored(row, scorer.kind, scorer.labels, reading.predicted, expected, reading.value, 0)
+    return _scored(row, scorer.kind, scorer.golds, reading.predicted, expected, reading.value, 0)
 
 
 def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
@@ -72,7 +72,7 @@ def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
         rows = list(range(len(rows)))
     items, unanswered = {}, {}
     for qid, column in outcomes.columns.items():
-        kind, labels, index = column.kind, labels_of(column.question), np.flatnonzero(column.scored)
+        kind, labels, index = column.kind, golds_of(column.question), np.flatnonzero(column.scored)
         cells = (part.tolist() for part in (index, column.predicted[index], column.gold[index], column.value[index]))
         if len(index):
             items[qid] = [

@@ -48,11 +48,12 @@ class Verdict:
 
 
 def most_common(outcomes: Outcomes) -> Predictions:
-    """The baseline that always gives each question's most common label, the earliest of equals."""
-    return {
-        qid: np.full(len(outcomes), np.bincount(column.gold[column.labeled], minlength=1).argmax(), np.int16)
-        for qid, column in outcomes.columns.items()
-    }
+    """The baseline that always gives each question's most common label among its answers, the earliest of equals."""
+    predictions = {}
+    for qid, column in outcomes.columns.items():
+        rows = np.bincount(column.gold[column.labeled], minlength=1)[: len(column.options)]
+        predictions[qid] = np.full(len(outcomes), rows.argmax() if rows.any() else NONE, np.int16)
+    return predictions
 
 
 def cases(outcomes: Outcomes) -> Mask:

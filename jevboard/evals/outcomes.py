@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
-from jevboard.evals.questions import COMPOSITE, Question, gated_ids, label_names
+from jevboard.evals.questions import COMPOSITE, Question, gated_ids, gold_names, label_names
 from jevboard.evals.samples import WRONG, Evidence, RunSetup, Sample
 from jevboard.evals.scoring import confidence_of
 
@@ -17,7 +17,7 @@ NONE = -1  # in `gold`, an unlabeled row; in `predicted`, an unanswered one
 
 @dataclass(frozen=True)
 class Column:
-    """One question. `gold` and `predicted` index its labels; `value` and `probability` are as in a Reading."""
+    """One question. `gold` and `predicted` index its `names`; `value` and `probability` are as in a Reading."""
 
     question: Question
     gold: Ints
@@ -31,6 +31,11 @@ class Column:
 
     @cached_property
     def names(self) -> list[str]:
+        return gold_names(self.question)
+
+    @cached_property
+    def options(self) -> list[str]:
+        """Those of `names` that can be answered."""
         return label_names(self.question)
 
     @property
@@ -38,12 +43,16 @@ class Column:
         return self.gold > NONE
 
     @property
+    def answered(self) -> Mask:
+        return self.predicted > NONE
+
+    @property
     def scored(self) -> Mask:
-        return self.labeled & (self.predicted > NONE)
+        return self.labeled & self.answered
 
     @property
     def unanswered(self) -> Mask:
-        return self.labeled & (self.predicted <= NONE)
+        return self.labeled & ~self.answered
 
     @property
     def confidence(self) -> Floats:
@@ -103,6 +112,13 @@ class Outcomes:
     def gold(self) -> Ints:
         """A copy of the labels, in the form that `relabeled` takes."""
         return np.stack([column.gold for column in self.columns.values()])
+
+    def asked(self, qid: str) -> Mask:
+        return self.columns[qid].labeled | self.source.unlabeled
+
+    def lacking(self, qid: str) -> Mask:
+        """Rows that were asked a question, with a label or without, and have no usable answer."""
+        return self.asked(qid) & ~self.columns[qid].answered
 
     def gated(self, name: str) -> Gated:
         """The rows of a question's gate, or of the composite."""

@@ -9,6 +9,7 @@ Questions = dict[str, Question]
 
 DEFAULT_MODEL = "jev-latest"
 COMPOSITE = "_row"
+NONE_OF_THESE = "(none of these)"  # the label of a row that no option fits, so that every answer to it is wrong
 
 TOKEN_BUDGET = 32_000  # the state plus the longest question
 REQUEST_BUDGET = 64_000  # the state plus all questions
@@ -19,8 +20,23 @@ PRICE_PER_MILLION = 0.042
 
 
 def labels_of(question: Question) -> list[Any]:
-    """Every gold value the question can have, in order. Outcomes hold indexes into this list."""
+    """Every answer that the question can have, in order."""
     return [False, True] if question["type"] == "noul" else list(question["criteria"])
+
+
+def golds_of(question: Question) -> list[Any]:
+    """Every label that a row can have: the answers, then NONE_OF_THESE for a Choice with no option of that name.
+
+    Outcomes hold indexes into this list, and those are stored.
+    """
+    labels = labels_of(question)
+    if question["type"] != "choice" or any(map(is_none_of_these, labels)):
+        return labels
+    return [*labels, NONE_OF_THESE]
+
+
+def is_none_of_these(label: Any) -> bool:
+    return isinstance(label, str) and " ".join(label.split()).casefold() == NONE_OF_THESE
 
 
 def label_name(label: Any) -> str:
@@ -32,6 +48,10 @@ def label_name(label: Any) -> str:
 
 def label_names(question: Question) -> list[str]:
     return [label_name(label) for label in labels_of(question)]
+
+
+def gold_names(question: Question) -> list[str]:
+    return [label_name(label) for label in golds_of(question)]
 
 
 def gated_ids(questions: Questions) -> list[str]:

@@ -8,7 +8,7 @@ from jevboard.evals.counts import Counts, Table, places_of, share_of
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.intervals import Range, Share, ratio
 from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.questions import Question, gated_ids, label_names
+from jevboard.evals.questions import Question, gated_ids, gold_names
 from jevboard.evals.recalibration import Recalibration, recalibrate_cells
 from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
 
@@ -125,7 +125,7 @@ def _table_row(point: Point, answers: Table, noul: bool) -> TableRow:
 
 def _confusion(pairs: Table, question: Question) -> list[Confusion]:
     """The cells that have rows, in the order of the question's labels."""
-    names = label_names(question)
+    names = gold_names(question)
     return [Confusion(names[gold], names[predicted], count) for _, gold, predicted, count in pairs.tolist()]
 
 

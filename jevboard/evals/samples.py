@@ -59,7 +59,7 @@ class RunSetup:
 
     `model` is the requested name and `versions` are the ones that answered, where known. `as_sent` is false for
     questions read from a jev-eval cache, which loses the order of options. `substituted` are the questions with an
-    answer that was scored without a confidence of its own.
+    answer that was scored without a confidence of its own. With `unlabeled`, every row was asked every question.
     """
 
     model: str
@@ -67,6 +67,7 @@ class RunSetup:
     questions: Questions
     as_sent: bool = True
     substituted: tuple[str, ...] = ()
+    unlabeled: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from jevboard.evals.arrays import Floats
-from jevboard.evals.questions import Question, labels_of
+from jevboard.evals.questions import Question, golds_of, labels_of
 
 Values = TypeVar("Values", float, Floats)
 
@@ -52,7 +52,7 @@ class Scorer:
 
     def __init__(self, question: Question) -> None:
         self.kind: str = question["type"]
-        self.labels = labels_of(question)
+        self.labels, self.golds = labels_of(question), golds_of(question)
         self.substituted = False
         self._options = {label: index for index, label in enumerate(self.labels) if isinstance(label, str)}
 
@@ -60,7 +60,7 @@ class Scorer:
         """The position of a gold label in the question's own spelling. Raises ValueError for any other."""
         if isinstance(gold, str) and gold in self._options:
             return self._options[gold]
-        return self.labels.index(gold)
+        return self.golds.index(gold)
 
     def read(self, answer: Any) -> Reading:
         """Raises Unusable for an answer that is missing, not finite, out of range or not among the options."""

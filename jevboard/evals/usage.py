@@ -51,15 +51,15 @@ def summarize_usage(outcomes: Outcomes, tokens: Ints, seconds: Floats, rejected:
 
 
 def _tokens_a_call(outcomes: Outcomes) -> int:
-    asked = sum(json_chars(one.question) * int((one.gold >= 0).sum()) for one in outcomes.columns.values())
+    asked = sum(json_chars(one.question) * int(outcomes.asked(qid).sum()) for qid, one in outcomes.columns.items())
     return estimated_tokens((int(outcomes.chars.clip(0).sum(dtype=np.int64)) + asked) // max(len(outcomes), 1))
 
 
 def near_budget(outcomes: Outcomes) -> Mask:
-    """Rows whose state and labeled questions come within 10% of a token budget."""
+    """Rows whose state and asked questions come within 10% of a token budget."""
     columns = list(outcomes.columns.values())
     near = outcomes.chars >= near_budget_chars(column.question for column in columns)
     for row in np.flatnonzero(near):
-        asked = [column.question for column in columns if column.gold[row] >= 0]
+        asked = [column.question for column in columns if column.gold[row] >= 0 or outcomes.source.unlabeled]
         near[row] = bool(asked) and outcomes.chars[row] >= near_budget_chars(asked)
     return near

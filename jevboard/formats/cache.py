@@ -230,7 +230,7 @@ def _cell(record: Record, scorer: Scorer) -> CacheCell:
     answer = record.get("raw_answer") if record.get("answer") is None else record["answer"]
     error = record.get("error")
     return CacheCell(
-        gold=scorer.labels[scorer.gold_index(record["gold"])],
+        gold=scorer.golds[scorer.gold_index(record["gold"])],
         answer=answer,
         error="".join(char if char.isprintable() else " " for char in str(error)[:500]) if error else None,
         call=name_in(record, "call") if answer is None else call_of(record),

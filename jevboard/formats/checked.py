@@ -82,10 +82,11 @@ def check_file(
 
     repeats = counter.result(fit.keys if fit else label_like(census))
     reading = [*data.warnings, *findings.warnings]
-    warnings = [*reading, *(fit.warnings if fit else []), *repeats.warnings]
+    warnings = [*reading, *(fit.warnings if fit and census.labels else []), *repeats.warnings]
     warnings += state_warnings(census, questions)
-    if census.unlabeled:  # such as a row of totals or of units
-        warnings.append(f"Jev is not asked about {counted(census.unlabeled, 'row')} with no label at all.")
+    if census.unlabeled and census.labels:  # such as a row of totals or of units
+        rows = counted(census.unlabeled, "row")
+        warnings.append(f"Jev is not asked about {rows} with no label at all, unless a run takes in unlabeled rows.")
     return CheckedFile(
         fit.respelled(census) if fit else census, repeats, warnings, reading, fit, data.as_precedent(), spool
     )

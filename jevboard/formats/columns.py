@@ -119,7 +119,7 @@ def settle(
     if mapping.meta is None:
         roles.meta |= rest
     if questions:
-        columns.check_labeled(questions, spare)
+        columns.check_labeled(questions, spare, none_meant=mapping.labels == {})
     if mapping.meta is None:
         columns.compare(precedent, [key for key in spare if key not in rest])
     labeled = Names([*roles.labels, *(questions or ())])
@@ -255,14 +255,15 @@ class _Columns:
         longest = max(lengths, key=lengths.__getitem__, default=None)
         return longest if longest and lengths[longest] > max(10, 1.5 * mean(map(len, cells))) else None
 
-    def check_labeled(self, questions: Questions, spare: list[str]) -> None:
+    def check_labeled(self, questions: Questions, spare: list[str], *, none_meant: bool) -> None:
+        """A file may have no labels, if the mapping says so or no column could hold any."""
         slips = [
             f"The column {quoted(name)} matches no question. Did you mean {quoted(qid)}?"
             for qid in questions
             if qid not in self.roles.labels and (name := closest(qid, spare))
         ]
-        if self.roles.labels:
+        if self.roles.labels or none_meant or (not slips and all(map(is_bookkeeping, spare))):
             self.roles.warnings += slips
         else:
             ask = f'Which columns hold the labels for {listed(questions)}? Name them under "labels" in the mapping.'
-            self.roles.asks += [*slips, ask]
+            self.roles.asks += [*slips, ask + ' For texts without labels, give "labels": {}.']

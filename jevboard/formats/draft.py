@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from jevboard.errors import InputError
-from jevboard.evals.questions import Question, Questions
+from jevboard.evals.questions import Question, Questions, is_none_of_these
 from jevboard.formats.census import Census, ValueCounts
 from jevboard.formats.config import Config, parse_config
 from jevboard.formats.doubts import doubts
@@ -47,6 +47,7 @@ def draft_questions(census: Census, *, doubting: bool = True) -> Config:
                 warnings += [
                     f"Check {quoted(name)} under {quoted(qid)}: it is in {counted(counts[name], 'row')}, and {why}."
                     for name, why in doubts(counts).items()
+                    if not is_none_of_these(name)
                 ]
     return Config(questions, None, warnings)
 
@@ -64,9 +65,13 @@ def _counts(column: list[ValueCounts]) -> Counter[str]:
     for text, count in (+counts).most_common():
         number = number_of(text)
         merged[spellings.setdefault(fold(text) if number is None else number, text)] += count
-    if any(tally.other for tally in column) or len(merged) > MAX_OPTIONS:
+    if any(tally.other for tally in column) or len(_options(merged)) > MAX_OPTIONS:
         raise InputError(f"It holds free text or more than {MAX_OPTIONS} different values.")
     return merged
+
+
+def _options(counts: Counter[str]) -> list[str]:
+    return [name for name in counts if not is_none_of_these(name)]
 
 
 def drafted_description(option: str) -> str:
@@ -74,14 +79,15 @@ def drafted_description(option: str) -> str:
 
 
 def _draft(qid: str, counts: Counter[str]) -> Question:
-    names, topic = list(counts), qid.replace("_", " ")
-    if all(yes_no(name) is not None for name in names):
+    names, topic = _options(counts), qid.replace("_", " ")
+    any_type = len(names) == len(counts)  # only a Choice takes "(none of these)"
+    if any_type and all(yes_no(name) is not None for name in names):
         return {"type": "noul", "instructions": f'Does "{topic}" apply to this text?'}
     if len(names) == counts.total() >= _ROWS_TO_SEE_REPEATS:
         raise InputError("No two rows have the same value.")
     if len(names) < 2:
-        raise InputError("Every row has the same value.")
-    if levels := _ordered(names):
+        raise InputError("Every row has the same value." if any_type else "It has fewer than two options.")
+    if any_type and (levels := _ordered(names)):
         return {"type": "score", "instructions": f'Rate this text for "{topic}".', "criteria": levels}
     options = {name: drafted_description(name) for name in sorted(names, key=fold)}
     return {"type": "choice", "instructions": f'Which "{topic}" fits this text best?', "criteria": options}

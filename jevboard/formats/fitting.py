@@ -6,7 +6,7 @@ from typing import Any, Self
 from jevboard.errors import InputError
 from jevboard.evals.baselines import Rules
 from jevboard.evals.outcomes import NONE
-from jevboard.evals.questions import Questions, label_name, labels_of
+from jevboard.evals.questions import Questions, golds_of, label_name
 from jevboard.formats.census import Census, Token, token
 from jevboard.formats.labeled import LabeledRow
 from jevboard.formats.labels import Fit
@@ -26,11 +26,16 @@ def dead_rules(rules: Rules) -> list[str]:
 
 
 class Fitting:
-    """Answers are matched to labels by the rules for a dataset's labels. One that matches none is no answer."""
+    """Answers are matched to labels by the rules for a dataset's labels. One that matches none is no answer.
 
-    def __init__(self, answers: Census, questions: Questions, first_level: int | None = None) -> None:
-        self._answers, self._fit = answers, Fit(answers, questions, first_level)
-        self._golds = {qid: labels_of(question) for qid, question in questions.items()}
+    With `gold`, it reads the labels that they are held against.
+    """
+
+    def __init__(
+        self, answers: Census, questions: Questions, first_level: int | None = None, *, gold: bool = False
+    ) -> None:
+        self._answers, self._fit = answers, Fit(answers, questions, first_level, answers=not gold)
+        self._golds = {qid: golds_of(question) for qid, question in questions.items()}
         self._known: dict[tuple[str, Token], int] = {}
         self.answered = [qid for qid in questions if qid in self._fit.keys.values()]
         self.strays = self._fit.unmatched

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from jevboard.errors import InputError, Problem
-from jevboard.evals.questions import Question, Questions, json_chars, labels_of
+from jevboard.evals.questions import Question, Questions, golds_of, json_chars, labels_of
 from jevboard.formats.census import Census, Token, ValueCounts, token
 from jevboard.formats.problems import Findings, listed, quoted, suggestion
 from jevboard.formats.rows import is_empty
@@ -21,20 +21,23 @@ class Fit:
     """How a dataset's labels meet a set of questions, worked out from its census alone.
 
     `first_level` says whether a Score's numbers count from 0 or from 1, where the labels do not show it.
+    Where the values are `answers`, such as a baseline's, they cannot be NONE_OF_THESE.
     """
 
-    def __init__(self, census: Census, questions: Questions, first_level: int | None = None) -> None:
+    def __init__(
+        self, census: Census, questions: Questions, first_level: int | None = None, *, answers: bool = False
+    ) -> None:
         self._ids = Names(questions)
         self._keys = {key: self._ids.find(key) for key in census.labels}
         self.keys = {key: qid for key, qid in self._keys.items() if qid is not None}
         self.unmatched = [key for key in census.labels if key not in self.keys]
-        self.counts: dict[str, list[int]] = {}  # rows for each gold value, in the order of labels_of()
+        self.counts: dict[str, list[int]] = {}  # rows for each gold value, in the order of golds_of()
         self.needs_scan = False  # True if a label does not fit, or the census cannot tell
         self._matchers = {}
         for qid, question in questions.items():
             tallies = [census.labels[key] for key in self.keys if self.keys[key] == qid]
             typed = [item for tally in tallies for item in tally.items()]
-            matcher = self._matchers[qid] = _Matcher(question, typed, first_level)
+            matcher = self._matchers[qid] = _Matcher(question, typed, first_level, answers)
             self.counts[qid] = [0] * len(matcher.golds)
             for value, count in typed:
                 if (index := matcher.index(value)) is not None:
@@ -46,11 +49,12 @@ class Fit:
         unlabeled = [qid for qid in questions if qid not in self.keys.values()]
         self._strays = [f"The label {quoted(k)} matches no question.{suggestion(k, questions)}" for k in self.unmatched]
         # A table that came without questions has its spare columns as labels and as meta, and they are no slip.
-        self.warnings = [
+        self.slips = [
             stray
             for key, stray in zip(self.unmatched, self._strays, strict=True)
             if key not in census.meta or suggestion(key, unlabeled)
         ]
+        self.warnings = list(self.slips)
         if unlabeled:
             self.warnings.append(f"No row has a label for {listed(unlabeled)}, so Jev is not asked that.")
 
@@ -64,10 +68,10 @@ class Fit:
                     findings.add(line, message)
             findings.raise_problems("The dataset")
 
-    def require_labels(self) -> None:
+    def require_labels(self, *next_steps: str) -> None:
         if not self.keys:
             detail = f"There is nothing to ask: no row has a label for {listed(self._matchers)}."
-            raise InputError(" ".join([detail, *self._strays[:5]]))
+            raise InputError(" ".join([detail, *self._strays[:5], *next_steps]))
 
     def misfits(self, labels: dict[str, Any]) -> list[str]:
         """A message for each of one row's labels that does not fit."""
@@ -133,8 +137,11 @@ class Fit:
 class _Matcher:
     """Finds the gold value that a typed label means, for one question."""
 
-    def __init__(self, question: Question, column: list[tuple[Any, int]], first_level: int | None) -> None:
-        self.golds = labels_of(question)
+    def __init__(
+        self, question: Question, column: list[tuple[Any, int]], first_level: int | None, answers: bool
+    ) -> None:
+        self._options = labels_of(question)
+        self.golds = self._options if answers else golds_of(question)
         self._type = question["type"]
         self._texts = [text_of(gold) for gold in self.golds]
         self._names = Names(self._texts)
@@ -194,4 +201,4 @@ class _Matcher:
                 f"{subject}: the numbers could count its levels from 0 or from 1. Write the levels' names "
                 f'({listed(self.golds)}), or import with {{"first_level": 0}} or {{"first_level": 1}} in the mapping.'
             )
-        return f"{subject}, which takes {listed(self.golds)}.{suggestion(text_of(value), self._texts)}"
+        return f"{subject}, which takes {listed(self._options)}.{suggestion(text_of(value), self._texts)}"

@@ -77,7 +77,7 @@ def test_bad_labels_are_all_reported_with_a_suggestion():
 def test_labels_that_fit_are_settled_without_the_rows():
     fit = fit_of([{"Team": "TECH", "urgent": "y"}, {"Team": "sales ", "other": 1}], QUESTIONS)
     fit.check(pytest.fail("scanned") for _ in [1])
-    assert fit.counts == {"team": [1, 0, 1], "urgent": [0, 1], "mood": [0, 0, 0]}
+    assert fit.counts == {"team": [1, 0, 1, 0], "urgent": [0, 1], "mood": [0, 0, 0]}
     assert fit.apply({"Team": "sales ", "other": 1}) == {"team": "sales"}
     assert fit.respell({"Team": "sales ", "other": 1}) == {"team": "sales", "other": 1}
 

@@ -62,6 +62,8 @@ class Run(ProjectRecord):
     as_sent: Mapped[bool] = mapped_column(default=True)
     model: Mapped[str]
     fresh: Mapped[bool] = mapped_column(default=False)
+    # It asks every question of every row, and not only those that the row has a label for.
+    unlabeled: Mapped[bool] = mapped_column(default=False, server_default=false())
     reuses: Mapped[JsonList] = mapped_column(default=list)  # ids of runs whose answers it takes though it is fresh
     monitored: Mapped[bool] = mapped_column(default=False)  # started by a monitor, which reports its failure
     price: Mapped[float]

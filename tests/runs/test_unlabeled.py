@@ -1,0 +1,95 @@
+"""A run that asks every question of every row, and the labels that come after it."""
+
+import csv
+import io
+
+import pytest
+
+from tests.databases import sqlite_only
+from tests.jev_server import Response
+from tests.team import QUESTIONS, jsonl, tickets
+
+ROWS = tickets(40)
+
+
+def stripped(labeled=0):
+    """ROWS, with labels on the first few only."""
+    return ROWS[:labeled] + [row | {"labels": {}} for row in ROWS[labeled:]]
+
+
+def figures(site, run):
+    report = site.get(f"/runs/{run['id']}/report")
+    return report["questions"], report["composite"]
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("name", "content", "fields"),
+    [
+        ("a.csv", b"text\nhello there\ngood day\n", {}),
+        ("a.csv", b"id,text\n1,hello there\n2,good day\n", {}),
+        ("a.csv", b"text,product\nhello there,tea\ngood day,tea\n", {"mapping": '{"labels": {}}'}),
+        ("a.jsonl", b'{"state": "hello there"}\n{"state": "good day"}\n', {}),
+    ],
+)
+def test_texts_alone_are_imported_with_questions_or_without(site, name, content, fields):
+    for asked in ({}, {"question_set_id": site.questions()}):
+        dataset = site.upload("/projects/desk/datasets", content, name, **fields, **asked)
+        assert (dataset["rows"], dataset["warnings"]) == (2, [])
+
+
+@sqlite_only
+def test_a_column_that_may_hold_the_labels_is_still_asked_about(site):
+    asked = {"question_set_id": site.questions(), "expect": 422}
+    assert "Which columns" in str(site.upload("/projects/desk/datasets", b"text,dept\nhi,tech\n", "a.csv", **asked))
+    others = jsonl([{"state": "hi", "labels": {"dept": "tech"}}])
+    assert "nothing to ask" in site.upload("/projects/desk/datasets", others, **asked)["detail"]
+
+
+def test_every_row_is_asked_and_later_labels_are_scored_with_no_call(site):
+    new = {"dataset_id": site.dataset(stripped()), "question_set_id": site.questions(), "model": site.jev.version}
+    assert '"unlabeled"' in site.post("/projects/desk/runs", new, 422)["detail"]
+    new["unlabeled"] = True
+    estimate = site.post("/projects/desk/runs/estimate", new, 200)
+    assert (estimate["calls"], estimate["unlabeled"], estimate["warnings"]) == (40, 0, [])
+    run = first = site.finish(site.post("/projects/desk/runs", new)["id"])
+    assert (run["unlabeled"], run["calls"], run["rows_unanswered"]) == (True, 40, 0)
+    rows = site.get(f"/runs/{run['id']}/rows", question="team")["items"]
+    assert {(one["gold"], one["outcome"]) for row in rows for one in row["questions"].values()} == {(None, "unlabeled")}
+    for outcome, total in {"right": 0, "wrong": 0, "unanswered": 0, "unlabeled": 40, "answered": 40}.items():
+        assert site.get(f"/runs/{run['id']}/rows", outcome=outcome)["total"] == total
+
+    for position, row in enumerate(ROWS[:3]):
+        for qid, label in row["labels"].items():
+            change = {"question": qid, "label": label, "reason": "First"}
+            run = site.post(f"/runs/{run['id']}/rows/{position}/label", change)
+    assert (run["status"], run["calls"], run["rows_unanswered"]) == ("done", 0, 0)
+    assert site.get(f"/runs/{run['id']}/rows", outcome="unlabeled")["total"] == 37
+    assert figures(site, run) == figures(site, site.run(ROWS[:3], model=site.jev.version))
+    assert figures(site, site.post(f"/runs/{first['id']}/rescore")) == figures(site, run)
+    again = site.finish(site.post(f"/runs/{run['id']}/repeat")["id"])
+    assert (again["unlabeled"], again["calls"], figures(site, again)) == (True, 0, figures(site, run))
+
+
+@sqlite_only
+def test_a_rejected_row_without_a_label_is_retried_and_counts_against_no_figure(site):
+    site.jev.fault = lambda call: call.state == ROWS[20]["state"] and Response(413)
+    run = site.run(stripped(10), unlabeled=True)
+    assert (run["rows_unanswered"], figures(site, run)[0]["team"]["unanswered"]) == (1, 0)
+    assert [row["position"] for row in site.get(f"/runs/{run['id']}/rows", outcome="unanswered")["items"]] == [20]
+    site.jev.fault = lambda call: None
+    rescored = site.post(f"/runs/{run['id']}/rescore")
+    retried = site.finish(site.post(f"/runs/{rescored['id']}/retry")["id"])
+    assert (retried["calls"], retried["rows_unanswered"]) == (1, 0)
+
+
+@sqlite_only
+def test_exports_give_an_unlabeled_row_its_answer_and_no_verdict(site):
+    run = site.run(stripped(10), unlabeled=True)
+    path = f"/runs/{run['id']}"
+    table = list(csv.DictReader(io.StringIO(site.page(f"/api/v1{path}/rows.csv", order="position").lstrip("\ufeff"))))
+    rows = site.get(path + "/rows", order="position", limit=40)["items"]
+    for field in ("gold", "predicted", "outcome"):
+        assert [line[f"team.{field}"] for line in table] == [row["questions"]["team"][field] or "" for row in rows]
+    assert {(line["team.outcome"], line["input_tokens"]) for line in table[10:]} == {("unlabeled", "100")}
+    assert site.page(f"/api/v1{path}/cache.jsonl").count("\n") == 10 * len(QUESTIONS)
