@@ -61,7 +61,7 @@ class ChannelHealth:
 
 
 @dataclass(frozen=True)
-class Health:
+class ProjectHealth:
     """`channels` has production first. `alerts` are those not resolved."""
 
     project: Project
@@ -93,9 +93,9 @@ class Health:
         return next((each for each in self.channels if each.channel.name == name), None)
 
 
-def health_of(session: Session, projects: Sequence[Project]) -> list[Health]:
+def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHealth]:
     """Any number of projects takes the same few queries."""
-    healths = {project.id: Health(project) for project in projects}
+    healths = {project.id: ProjectHealth(project) for project in projects}
     for alert in session.scalars(select(Alert).where(Alert.project_id.in_(healths), UNRESOLVED).order_by(Alert.id)):
         healths[alert.project_id].alerts.append(alert)
     for monitor in session.scalars(select(Monitor).where(Monitor.project_id.in_(healths)).order_by(Monitor.id)):
@@ -135,7 +135,7 @@ def _of_each_watch(
 
 
 def _judge(
-    health: Health, channel: Channel, failures: list[Check], newest: list[Check]
+    health: ProjectHealth, channel: Channel, failures: list[Check], newest: list[Check]
 ) -> tuple[HealthStatus, Check | None]:
     if failures:
         return HealthStatus.FAILING, failures[-1]

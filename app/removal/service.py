@@ -22,6 +22,7 @@ from app.kit.errors import Conflict
 from app.kit.inputs import Body, Name
 from app.kit.lookup import project_of
 from app.removal import plans, purging
+from app.webhooks.events import EventType
 
 Removable = Project | Dataset | Run
 
@@ -125,7 +126,9 @@ def _forget_errors(session: Session, project: Project, runs: Select[int]) -> Non
     failed = update(Check).where(Check.run_id.in_(runs), Check.error.is_not(None))
     checks = session.scalars(failed.values(gone).returning(Check.id)).all()
     paths = {f"/runs/{run_id}" for run_id in session.scalars(runs)} | {f"/checks/{check_id}" for check_id in checks}
-    failures = select(Event).where(Event.project_id == project.id, Event.type.in_(("run.failed", "check.failed")))
+    failures = select(Event).where(
+        Event.project_id == project.id, Event.type.in_((EventType.RUN_FAILED, EventType.CHECK_FAILED))
+    )
     for event in session.scalars(failures).all():
         if event.path in paths:
             event.lines = [_ERROR_GONE]

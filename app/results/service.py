@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.alerts.health import TROUBLE, Health, health_of
+from app.alerts.health import TROUBLE, ProjectHealth, health_of
 from app.datasets.rows import PAGE_ROWS
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run, RunKind, RunStatus
@@ -75,7 +75,7 @@ def _results(session: Session, lines: list[list[int]], selection: ResultFilter) 
     return [_result(session, run, healths[run.project_id], selection.text) for run in runs]
 
 
-def _result(session: Session, run: Run, health: Health, with_text: bool) -> RunResult:
+def _result(session: Session, run: Run, health: ProjectHealth, with_text: bool) -> RunResult:
     judged, project, usage = _judge(session, run), health.project, usage_of(session, run)
     verdict, write_ups = judged.result, _write_ups(session, judged, with_text)
     return RunResult(

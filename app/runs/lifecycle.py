@@ -17,7 +17,7 @@ from app.kit.wording import count
 from app.runs import columns, models
 from app.runs.waits import calls_jev, lift_hold
 from app.settings import settings
-from app.webhooks.events import emit
+from app.webhooks.events import EventType, emit
 from jevboard.jev.faults import RequestFault, SettingFault
 
 TASK = "runs.work"
@@ -98,7 +98,7 @@ def fail(session: Session, failing: Run, fault: Exception) -> None:
         emit(
             session,
             project_of(session, run),
-            "run.failed",
+            EventType.RUN_FAILED,
             title=f"Run {run.id} ({run.name}) failed after {run.rows_done:,} of {count(run.rows, 'row')}",
             lines=[run.error or ""],
             path=f"/runs/{run.id}",

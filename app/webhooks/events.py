@@ -39,7 +39,7 @@ DELIVER = "webhooks.deliver"
 def emit(
     session: Session,
     project: Project,
-    type: str,
+    type: EventType,
     *,
     title: str,
     lines: list[str],

@@ -26,7 +26,7 @@ from tests.jev_server import JevServer
 from tests.live import Live
 from tests.receiver import LOOPBACK, Receiver
 from tests.signing_in import add_user
-from tests.team import eventually
+from tests.team import eventually, plausible, tickets
 from tests.whole.routes import address, routes_of
 
 FOLDER = Path(__file__).with_name("snapshots")
@@ -75,6 +75,16 @@ def record(live):
     return {"ids": ids, **reached, "replies": replies, "rows": row_counts(live.environment)}
 
 
+def record_killed(live):
+    """A run whose server was killed while it asked."""
+    server = live.serve()
+    live.jev.answer, live.jev.latency = plausible(), 0.5
+    run_id = live.start(tickets(300))
+    eventually(lambda: live.get(f"/runs/{run_id}")["rows_done"])
+    live.kill(server)
+    return {"run_id": run_id, "jev": live.jev.url, "authorization": live.http.headers["authorization"]}
+
+
 def dump(environment):
     if url := environment.get("JEVBOARD_DATABASE_URL"):
         command = ["pg_dump", "--no-owner", "--no-privileges", "--rows-per-insert=500", url]
@@ -84,7 +94,7 @@ def dump(environment):
         return "\n".join(connection.iterdump())
 
 
-def make(target, database_url=""):
+def make(target, record, database_url=""):
     with tempfile.TemporaryDirectory() as folder, JevServer(JEV_HOST) as jev:
         environment = {"JEVBOARD_DATA_DIR": folder, "JEVBOARD_DATABASE_URL": database_url}
         environment |= {"JEVBOARD_WEBHOOK_ALLOW": LOOPBACK, "JEVBOARD_BASE_URL": "http://jevboard.test"}
@@ -96,7 +106,8 @@ def make(target, database_url=""):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    make(FOLDER / f"{head()}-sqlite.json.gz")
-    with postgres_database() as url:
-        make(FOLDER / f"{head()}-postgres.json.gz", url)
+    for folder, recorder in ((FOLDER, record), (FOLDER / "killed", record_killed)):
+        folder.mkdir(exist_ok=True)
+        make(folder / f"{head()}-sqlite.json.gz", recorder)
+        with postgres_database() as url:
+            make(folder / f"{head()}-postgres.json.gz", recorder, url)

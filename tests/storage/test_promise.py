@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import re
 import sqlite3
 from contextlib import ExitStack, closing
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -17,13 +19,25 @@ from tests.jev_server import JevServer
 from tests.live import Live
 from tests.signing_in import PASSWORD
 from tests.storage.snapshot import FOLDER, MARK, head, read, row_counts
+from tests.team import plausible
 
 # Reading, or the clock, moves these on.
 TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt"}
+# Where a format's release gave a wrong result, and this one must differ from it.
+CORRECTED = {
+    "0001": [
+        r"/results items 0 verdict: 'pass' is now 'unjudged'",  # none of the project's baselines fits the run
+        r"/results items 0 warnings: \[\] is now \['The baseline",
+        r"/results items 0 misses: .*'missed': False.* is now \[\]",  # it is listed as fixed
+        r"/results\.(md|csv): ",
+        r" readers 3 status: 'works' is now 'partly'",  # with one yes target, jev-guard sets only its hold level
+        r" readers 3 detail: .* sets its hold level",
+    ]
+}
 
 
 def snapshot_of(name):
-    return json.loads(gzip.decompress((FOLDER / name).read_bytes()))
+    return json.loads(gzip.decompress((FOLDER / name).read_bytes())) | {"format": Path(name).name.partition("-")[0]}
 
 
 def differences(then, now, at):
@@ -44,7 +58,12 @@ def test_the_newest_format_has_a_snapshot_with_a_row_in_every_table(kind):
     assert [name for name in Base.metadata.tables if not rows.get(name)] == []
 
 
-@pytest.fixture(params=sorted(path.name for path in FOLDER.glob("*.json.gz")))
+def each_of(pattern):
+    names = sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.glob(pattern))
+    return pytest.mark.parametrize("restored", names, indirect=True)
+
+
+@pytest.fixture
 def restored(request, tmp_path):
     """A snapshot, and this release ready to serve the database in it."""
     snapshot = snapshot_of(request.param)
@@ -65,6 +84,8 @@ def restored(request, tmp_path):
         yield snapshot, live
 
 
+@pytest.mark.slow
+@each_of("*.json.gz")
 def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     snapshot, live = restored
     ids = snapshot["ids"]
@@ -73,7 +94,10 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     assert [name for name in Base.metadata.tables if counts[name] < snapshot["rows"].get(name, 0)] == []
     replies = {url: read(live.http.get(url)) for url in snapshot["replies"]}
     assert len(replies) > 50
-    assert list(differences(snapshot["replies"], replies, "GET")) == []
+    found = list(differences(snapshot["replies"], replies, "GET"))
+    corrected = CORRECTED.get(snapshot["format"], [])
+    assert [one for one in found if not any(re.search(pattern, one) for pattern in corrected)] == []
+    assert [pattern for pattern in corrected if not any(re.search(pattern, one) for one in found)] == []
     signed_in = httpx.post(f"{live.url}/sign-in", data={"email": ids["email"], "password": PASSWORD})
     assert "jevboard_login" in signed_in.cookies
 
@@ -86,3 +110,18 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     (paused,) = [run for run in live.get("/projects/desk/runs")["items"] if run["status"] == "paused"]
     live.post(f"/runs/{paused['id']}/resume", {"max_cost": None}, 200)
     assert live.finish(paused["id"])["rows_done"] == paused["rows"]
+
+
+@pytest.mark.slow
+@each_of("killed/*.json.gz")
+def test_a_run_whose_server_was_killed_finishes_and_asks_only_what_was_not_stored(restored):
+    snapshot, live = restored
+    server = live.serve("--no-worker")
+    before = live.get(f"/runs/{snapshot['run_id']}")
+    assert (before["status"], 0 < before["rows_done"] < 300) == ("running", True)
+    live.kill(server)
+    live.jev.answer = plausible()
+    live.serve()
+    assert live.finish(before["id"])["rows_done"] == 300
+    assert len(live.jev.calls) == 300 - before["calls"]
+    assert live.get(f"/runs/{before['id']}/report")["questions"]["team"]["n"] == 300
