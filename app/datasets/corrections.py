@@ -1,13 +1,16 @@
-"""Changing one label. The rows stay as they are, and the correction is applied when they are read."""
+"""Changing labels. The rows stay as they are, and the corrections are applied when they are read."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, reduce
+from typing import Any, NamedTuple
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import find_version, read_at
+from app.datasets.rows import PAGE_ROWS, find_version, read_at
 from app.datasets.service import add_version, lock_dataset
 from app.datasets.summary import Labeling, likely_question_set
+from app.db.engine import insert_many
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, NotFound
@@ -22,6 +25,94 @@ from jevboard.formats.problems import listed, quoted, suggestion
 from jevboard.formats.rows import is_empty
 from jevboard.formats.spelling import Names, meaning
 
+_INSERTED_AT_ONCE = 10_000
+
+
+class NewLabel(NamedTuple):
+    """A `gold` of None removes the label."""
+
+    position: int
+    question: str
+    gold: Any
+    author: str
+    reason: str = ""
+
+
+class LabelChanges:
+    """Changes to a version's labels, gathered to be stored as the next version.
+
+    `questions` say which spellings are the same label, and tell apart ids that differ only in letter case.
+    """
+
+    def __init__(self, latest: DatasetVersion, questions: Questions | None = None) -> None:
+        self.latest, self._questions = latest, questions or {}
+        self._census = Census.from_json(latest.census)
+        self._fit = Fit(self._census, self._questions, latest.dataset.first_level)
+        self._ids = cache(lambda qid: Names({qid, *self._questions}))
+        self._made: list[tuple[NewLabel, Any, dict[str, Any]]] = []
+
+    def label_in(self, labels: dict[str, Any], qid: str) -> Any:
+        """As it is stored, or None."""
+        return next((labels[key] for key in self._keys(labels, qid)), None)
+
+    def set(self, labels: dict[str, Any], new: NewLabel) -> dict[str, Any]:
+        """A row's `labels` after the change: the very same, if it has that label already."""
+        qid, gold = new.question, new.gold
+        typed, before = list(self._keys(labels, qid)), self.label_in(labels, qid)
+        if token(gold) in (token(before), token(self._fit.lenient({qid: before})[qid])):
+            return labels
+        key = next(self._keys((*typed, *self._census.labels), qid), qid)
+        gone = {*typed, key} if gold is None else set(typed[1:])
+        corrected = {name: value for name, value in (labels | {key: gold}).items() if name not in gone}
+        self._census.relabel(labels, corrected)
+        self._made.append((new, before, corrected))
+        return corrected
+
+    def store(self, session: Session, actor: Actor, change: str, warnings: Sequence[str] = ()) -> DatasetVersion:
+        """The new version, or the latest if nothing changes. The dataset must be locked, and still at that version."""
+        latest, dataset = self.latest, self.latest.dataset
+        if not self._made:
+            return latest
+        census = _census_changes(latest, self._census)
+        version = add_version(session, actor, dataset, latest.rows, census, change, list(warnings))
+        shared = {"project_id": dataset.project_id, "dataset_id": dataset.id, "version": version.number}
+        for start in range(0, len(self._made), _INSERTED_AT_ONCE):
+            made = self._made[start : start + _INSERTED_AT_ONCE]
+            rows = [
+                {"position": position, "question": qid, "before": before, "after": gold, "labels": labels}
+                | {"author": author, "reason": reason or "", "created_at": version.created_at, **shared}
+                for (position, qid, gold, author, reason), before, labels in made
+            ]
+            insert_many(session, Correction, rows)
+        detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
+        audit(session, actor, "label.corrected", detail, project_of(session, dataset))
+        return version
+
+    def _keys(self, keys: Iterable[str], qid: str) -> Iterator[str]:
+        """Rows that came without questions keep their own spelling of the id."""
+        return (key for key in keys if key == qid or self._ids(qid).find(key) == qid)
+
+
+def set_labels(
+    session: Session,
+    actor: Actor,
+    dataset: Dataset,
+    labels: Iterable[NewLabel],
+    change: str,
+    questions: Questions | None = None,
+) -> DatasetVersion:
+    """One new version with all of these labels, or the latest if it has them already. Removed rows are passed over."""
+    lock_dataset(session, dataset)
+    changes = LabelChanges(find_version(session, dataset), questions)
+    by_row: dict[int, list[NewLabel]] = {}
+    for new in labels:
+        by_row.setdefault(new.position, []).append(new)
+    positions = sorted(by_row)
+    for start in range(0, len(positions), PAGE_ROWS):
+        for position, row in read_at(session, changes.latest, positions[start : start + PAGE_ROWS]).items():
+            reduce(changes.set, by_row[position], row.labels)
+    return changes.store(session, actor, change)
+
 
 def correct_label(
     session: Session,
@@ -33,48 +124,18 @@ def correct_label(
     reason: str,
     questions: Questions | None = None,
 ) -> DatasetVersion:
-    """A new version in which the row has this gold, or no label if it is None; the latest, if it already does.
-
-    `questions` say which spellings are the same label, and tell apart ids that differ only in letter case.
-    """
+    """A new version in which the row has this gold, or no label if it is None; the latest, if it already does."""
     lock_dataset(session, dataset)
     latest = find_version(session, dataset)
     row = read_at(session, latest, [position]).get(position)
     if row is None:
         raise NotFound(f"The dataset has no row at position {position}; its positions are 0 to {latest.rows - 1}.")
-    census, labels = Census.from_json(latest.census), row.labels
-    ids = Names({qid, *(questions or ())})
-    # Rows that came without questions keep their own spelling of the id.
-    typed = [key for key in labels if ids.find(key) == qid]
-    before = labels[typed[0]] if typed else None
-    fit = Fit(census, questions or {}, dataset.first_level)
-    if token(gold) in (token(before), token(fit.lenient({qid: before})[qid])):
-        return latest
-
-    key = next((key for key in (*typed, *census.labels) if ids.find(key) == qid), qid)
-    gone = {*typed, key} if gold is None else set(typed[1:])
-    corrected = {name: value for name, value in (labels | {key: gold}).items() if name not in gone}
-    census.relabel(labels, corrected)
-    change = f"Changed {qid} in row {position + 1:,} from {_named(before)} to {_named(gold)}"
-    version = add_version(session, actor, dataset, latest.rows, _census_changes(latest, census), change, [])
-    session.add(
-        Correction(
-            project_id=dataset.project_id,
-            dataset_id=dataset.id,
-            version=version.number,
-            position=position,
-            question=qid,
-            before=before,
-            after=gold,
-            labels=corrected,
-            reason=reason or "",
-            author=actor.name,
-        )
+    changes = LabelChanges(latest, questions)
+    changes.set(row.labels, NewLabel(position, qid, gold, actor.name, reason))
+    before = changes.label_in(row.labels, qid)
+    return changes.store(
+        session, actor, f"Changed {qid} in row {position + 1:,} from {_named(before)} to {_named(gold)}"
     )
-    detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
-    audit(session, actor, "label.corrected", detail, project_of(session, dataset))
-    session.flush()
-    return version
 
 
 def correct_as_typed(

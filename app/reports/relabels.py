@@ -59,11 +59,13 @@ def relabels_of(
     if (version := run.dataset_version) is None or not run.rows_done:
         return None
     made = select(Correction.position, Correction.question, Correction.before).where(
-        Correction.dataset_id == version.dataset_id, Correction.version <= version.number
+        Correction.dataset_id == version.dataset_id,
+        Correction.version <= version.number,
+        Correction.before.is_not(None),
     )
     ids, corrections = Names(run.questions), session.execute(made.order_by(Correction.id.desc()))
     firsts = {(position, qid): before for position, key, before in corrections if (qid := ids.find(key))}
-    if not (firsts := {cell: typed for cell, typed in firsts.items() if typed is not None}):
+    if not firsts:
         return None
     now = outcomes_at(session, run, sorted({position for position, _ in firsts}))
     fit, gold = label_fit(version, run.questions), now.gold

@@ -2,9 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import func, select
 
+from app.datasets.corrections import NewLabel, set_labels
 from app.datasets.rows import find_version
 from app.db.engine import transaction
 from app.db.tables.datasets import Dataset, Row
+from app.kit.actors import COMMAND_LINE
 from jevboard.formats.census import Census
 from jevboard.formats.rows import LabeledRow
 from tests.databases import sqlite_only
@@ -102,3 +104,18 @@ def test_a_label_in_another_spelling_is_no_correction(site):
         correct(site, made, 0, "team", "billing", 409, **more)
         correct(site, made, 0, "urgent", 1, 409, **more)
     assert site.get(f"/datasets/{made}")["version"] == 2
+
+
+def test_many_labels_make_one_version_that_stores_only_what_changed(site):
+    made = site.dataset([{"state": "a", "labels": {"Team": "tech"}}, {"state": "b", "labels": {}}])
+    labels = [
+        NewLabel(1, "team", "sales", "Ada"),
+        NewLabel(0, "team", "tech", "Ada"),
+        NewLabel(1, "urgent", True, "Bo"),
+    ]
+    for _ in range(2):
+        with transaction() as session:
+            assert set_labels(session, COMMAND_LINE, session.get(Dataset, made), labels, "Labeled").number == 2
+    assert [row["labels"] for row in rows_of(site, made)] == [{"Team": "tech"}, {"Team": "sales", "urgent": True}]
+    assert [one["author"] for one in site.get(f"/datasets/{made}/corrections")["items"]] == ["Bo", "Ada"]
+    assert_census_is_of_the_rows(site, made)
