@@ -100,14 +100,14 @@ def _rows_at(session: Session, run: Run) -> datetime | None:
         return None
     with_them = (
         DatasetVersion.dataset_id == run.dataset_version.dataset_id,
-        DatasetVersion.rows >= run.first_row + run.rows,
+        DatasetVersion.rows >= run.stop,
     )
     return session.scalar(select(func.min(DatasetVersion.created_at)).where(*with_them))
 
 
 def _asked_at(session: Session, run: Run, rows_at: datetime | None) -> datetime:
     """A run made from another's answers, or mostly from the cache, is not new evidence for having been made later."""
-    while run.kind in (RunKind.RESCORE, RunKind.RETRY) and (
+    while run.kind in (RunKind.RESCORE, RunKind.RETRY, RunKind.SAMPLE) and (
         source := session.get(Run, run.origin_id or run.source_id or 0)
     ):
         run = source

@@ -40,7 +40,7 @@ def differences(a: Run, b: Run) -> list[str]:
     found = {
         "wording": any(reworded(source_of(a), source_of(b), qid) for qid in a.questions | b.questions),
         "model": set(a.answered_by) != set(b.answered_by) if a.answered_by and b.answered_by else a.model != b.model,
-        "rows": (a.first_row, a.rows) != (b.first_row, b.rows),
+        "rows": a.positions != b.positions,
     }
     if (one := a.dataset_version) and (other := b.dataset_version):
         found["rows"] |= one.dataset_id != other.dataset_id

@@ -1,7 +1,7 @@
 """A run as a jev-eval cache."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,19 +9,18 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, read_range
 from app.db.tables.runs import Run, RunRow
 from app.exports import stored
 from app.runs.details import RowDetail, details_at, fit_of
+from app.runs.positions import pages_of, read_page
 from jevboard.formats.cache import cache_line, cache_record
 from jevboard.formats.hashes import pairing_hash
 
 
 def as_cache(session: Session, run: Run) -> Iterator[str]:
     """Each row's lines together. Every line of a cache has a gold, so unlabeled answers are left out."""
-    plain, stop = _PlainRows(session, run), run.first_row + run.rows
-    for start in range(run.first_row, stop, PAGE_ROWS):
-        page = range(start, min(start + PAGE_ROWS, stop))
+    plain = _PlainRows(session, run)
+    for page in pages_of(run):
         texts = plain.lines(page)
         if others := [position for position in page if position not in texts]:
             texts |= {at: lines_of(run, row) for at, row in details_at(session, run, others, plain.fit).items()}
@@ -70,7 +69,7 @@ class _PlainRows:
         }
         self.golds = lru_cache(2**12)(self._golds)
 
-    def lines(self, page: range) -> dict[int, str]:
+    def lines(self, page: Sequence[int]) -> dict[int, str]:
         if self.run.dataset_version is None:
             return {}
         whole = RunRow.run_id == self.run.rows_id, RunRow.position.between(page[0], page[-1]), RunRow.errors.is_(None)
@@ -80,7 +79,7 @@ class _PlainRows:
         calls = stored.calls(self.session, {call_id for _, _, call_id in found.values()})
         endings = {call_id: self._ending(*call) for call_id, call in calls.items()}
         texts = {}
-        for row in read_range(self.session, self.run.dataset_version, page.start, page.stop):
+        for row in read_page(self.session, self.run.dataset_version, page):
             head = f'{self.model}{row.position}, "state_hash": "{row.state_hash}", '
             try:
                 link, about = links[row.position], f', "meta": {_spaced(row.meta_json)}, "state_chars": {row.chars}, '

@@ -19,6 +19,7 @@ from app.kit.actors import Actor
 from app.runs import columns
 from app.runs.arrays import keep_files
 from app.runs.checkpoints import Changes, changes_of, checkpoint, kept_places
+from app.runs.positions import as_array, index_of, those_in
 from app.runs.service import derived_run, require_done, rows_of
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Cells
@@ -65,7 +66,7 @@ def _adjust(session: Session, run: Run) -> bool:
     earlier, positions = _changed(session, run)
     if earlier is None or earlier.usage is None:
         return False
-    changes, index = changes_of(session, earlier), positions - run.first_row
+    changes, index = changes_of(session, earlier), index_of(run, positions)
     if len(np.union1d(changes.index, index)) > MOST_CHANGES:
         return False
     before = columns.outcomes_at(session, earlier, positions.tolist())
@@ -88,7 +89,7 @@ def count_again(session: Session, run: Run, progress: Callable[[int, int], None]
     for start in range(0, len(positions), _BETWEEN_SAVES):
         progress(start, len(positions))
         part = positions[start : start + _BETWEEN_SAVES]
-        gold[:, part - run.first_row] = columns.gold_at(session, run, part.tolist())
+        gold[:, index_of(run, part)] = columns.gold_at(session, run, part.tolist())
     outcomes, usage = columns.scored_against(session, run, gold)
     unanswered = np.logical_or.reduce([outcomes.lacking(qid) for qid in outcomes.columns]).sum()
     number = rows_of(run).number
@@ -100,18 +101,17 @@ def count_again(session: Session, run: Run, progress: Callable[[int, int], None]
 
 def _changed(session: Session, run: Run) -> tuple[Run | None, Ints]:
     """The finished run on the same answers whose labels are nearest, and the positions where they may differ."""
-    version, span = rows_of(run), range(run.first_row, run.first_row + run.rows)
+    version = rows_of(run)
     kin = select(Run).join(Run.dataset_version).where((Run.id == run.holder_id) | (Run.holder_id == run.holder_id))
     done = kin.where(Run.status == RunStatus.DONE, DatasetVersion.number <= version.number)
     earlier = session.scalar(done.order_by(DatasetVersion.number.desc()).limit(1))
     if earlier is None or not _read_alike(run, rows_of(earlier), version):
-        return None, np.arange(span.start, span.stop)
+        return None, as_array(run)
     corrected = select(Correction.position).where(
         Correction.dataset_id == version.dataset_id,
         Correction.version.between(rows_of(earlier).number + 1, version.number),
-        Correction.position.between(span.start, span.stop - 1),
     )
-    return earlier, np.unique(np.array(session.scalars(corrected).all(), np.int32))
+    return earlier, those_in(run, np.unique(np.array(session.scalars(corrected).all(), np.int32)))
 
 
 def _read_alike(run: Run, earlier: DatasetVersion, later: DatasetVersion) -> bool:

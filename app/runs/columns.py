@@ -13,11 +13,12 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, label_fit, read_at, read_range
+from app.datasets.rows import PAGE_ROWS, label_fit, read_at
 from app.db.engine import among, transaction
 from app.db.tables.runs import Run, RunRow, RunStatus
 from app.runs.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
 from app.runs.checkpoints import OWN, checkpoint, kept_counts, kept_gold
+from app.runs.positions import index_of, pages_of, read_page
 from app.runs.scores import record_type
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Counts
@@ -125,7 +126,7 @@ def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Sli
         arrays = {"names": as_json(slicing.names), "codes": slicing.codes}
         with suppress(IntegrityError), transaction() as own:
             keep_files(own, run.rows_id, {name: npz(arrays)})
-    return Slicing(from_json(arrays["names"]), arrays["codes"][outcomes.position - run.first_row])
+    return Slicing(from_json(arrays["names"]), arrays["codes"][index_of(run, outcomes.position)])
 
 
 def summarize(session: Session, run: Run) -> Summary:
@@ -150,8 +151,8 @@ def _pages(positions: list[int]) -> Iterator[list[int]]:
 
 
 def _records(session: Session, run: Run, rows_id: int) -> Records:
-    starts = range(run.first_row, run.first_row + run.rows, _AT_ONCE)
-    return _read(session, run, rows_id, (RunRow.position.between(start, start + _AT_ONCE - 1) for start in starts))
+    pages = (RunRow.position.between(page[0], page[-1]) for page in pages_of(run, _AT_ONCE))
+    return _read(session, run, rows_id, pages)
 
 
 def _read(session: Session, run: Run, rows_id: int, pages: Iterator[ColumnElement[bool]]) -> Records:
@@ -199,13 +200,10 @@ def _usage(run: Run, outcomes: Outcomes, records: NDArray[np.void]) -> Usage:
 
 
 def _metas(session: Session, run: Run) -> Iterator[str]:
-    stop = run.first_row + run.rows
-    for start in range(run.first_row, stop, PAGE_ROWS):
+    for page in pages_of(run):
         if run.dataset_version:
-            yield from (
-                r.meta_json for r in read_range(session, run.dataset_version, start, min(start + PAGE_ROWS, stop))
-            )
+            yield from (row.meta_json for row in read_page(session, run.dataset_version, page))
         else:
-            page = RunRow.run_id == run.id, RunRow.position.between(start, start + PAGE_ROWS - 1)
-            for imported in session.scalars(select(RunRow.imported).where(*page).order_by(RunRow.position)):
+            within = RunRow.run_id == run.id, RunRow.position.between(page[0], page[-1])
+            for imported in session.scalars(select(RunRow.imported).where(*within).order_by(RunRow.position)):
                 yield json.dumps(json.loads(imported or "")["meta"])

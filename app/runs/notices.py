@@ -7,7 +7,7 @@ from jevboard.jev.engine import unmetered_warning
 
 
 def warnings_of(run: Run) -> list[str]:
-    found = []
+    found = list(run.caveats)
     if len(run.answered_by) > 1:
         found.append(
             f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "

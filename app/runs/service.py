@@ -98,6 +98,7 @@ def create_run(
         max_cost=max_cost,
         first_row=span.start,
         rows=len(span),
+        caveats=version.caveats,
         meta_fields=list(version.census["meta"]),
     )
     return _queue(session, run)
@@ -119,9 +120,9 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
         fresh=changes.fresh,
         unlabeled=source.unlabeled if changes.unlabeled is None else changes.unlabeled,
         max_cost=changes.max_cost if "max_cost" in changes.model_fields_set else source.max_cost,
-        span=range(source.first_row, source.first_row + source.rows),
+        span=range(source.first_row, source.stop),
     )
-    run.source_id = source.id
+    run.source_id, run.rows, run.sample, run.caveats = source.id, source.rows, source.sample, source.caveats
     return run
 
 
@@ -154,8 +155,10 @@ def require_done(source: Run) -> None:
 
 def derived_run(actor: Actor, source: Run, kind: RunKind, version: DatasetVersion, **own: Any) -> Run:
     same = "project_id name question_set_id questions model fresh unlabeled price first_row rows meta_fields"
-    inherited = {name: getattr(source, name) for name in (*same.split(), "endpoint", "version")}
-    return Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited, **own)
+    inherited = {name: getattr(source, name) for name in (*same.split(), "sample", "endpoint", "version")}
+    # A sample has the labels of one queue, whatever is said of others in the dataset.
+    inherited["caveats"] = version.caveats if source.sample is None else source.caveats
+    return Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited | own)
 
 
 def _queue(session: Session, run: Run) -> Run:

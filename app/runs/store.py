@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,13 +13,14 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, label_fit, read_range
+from app.datasets.rows import PAGE_ROWS, label_fit
 from app.db.engine import transaction
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunKind, RunRow
 from app.jobs.fence import still_ours
 from app.runs import answers, models, progress
 from app.runs.answers import NewCall
+from app.runs.positions import pages_of, read_page
 from app.runs.scores import Answered, Packer, StoredAnswer
 from jevboard.jev.caller import Ask, Result
 from jevboard.jev.client import Reply, version_in
@@ -62,7 +63,7 @@ class RunStore:
     def likely_gaps(self) -> Iterator[Ask]:
         """Only the ends are looked at: new rows come last, and a new question lacks its answers everywhere."""
         pages = self._pages()
-        for page in dict.fromkeys(pages[:1] + pages[-1:]):
+        for page in pages[:1] + pages[1:][-1:]:
             for entry in self._read(page, self._likely_version):
                 if missing := entry.row.missing:
                     yield self._ask(entry, missing, guessed=True)
@@ -78,7 +79,7 @@ class RunStore:
                 else:
                     complete.append(entry.row)
             self._unstored.update(ask.row for ask in asks)
-            self._scanned = page.stop
+            self._scanned = page[-1] + 1
             if complete:
                 self._commit(complete, [], Paid())
             yield asks
@@ -95,15 +96,14 @@ class RunStore:
                 rows.append(entry.row)
         self._commit(rows, [(result.ask, result.reply) for result in results if result.reply], paid)
 
-    def _pages(self) -> list[range]:
-        stop = self._run.first_row + self._run.rows
-        return [range(first, min(first + PAGE_ROWS, stop)) for first in range(self._run.cursor, stop, PAGE_ROWS)]
+    def _pages(self) -> list[Sequence[int]]:
+        return pages_of(self._run, PAGE_ROWS, self._run.cursor)
 
     def _ask(self, entry: _Entry, qids: list[str], *, guessed: bool = False) -> Ask:
         questions = {qid: question for qid, question in self._run.questions.items() if qid in qids}
         return Ask(entry.row.position, json.loads(entry.state_json), questions, (entry, guessed))
 
-    def _read(self, page: range, version: str | None) -> list[_Entry]:
+    def _read(self, page: Sequence[int], version: str | None) -> list[_Entry]:
         """The rows that are not stored yet, with every answer that exists for them."""
         with transaction() as session:
             within = RunRow.position.between(page[0], page[-1])
@@ -116,7 +116,7 @@ class RunStore:
                     row.state_json,
                     version,
                 )
-                for row in read_range(session, self._dataset, page.start, page.stop)
+                for row in read_page(session, self._dataset, page)
                 if row.position not in stored
             ]
             if self._source:
@@ -131,7 +131,7 @@ class RunStore:
                     row.answers[qid] = failure
         return entries
 
-    def _take_over(self, session: Session, source: Run, page: range, rows: list[Answered]) -> None:
+    def _take_over(self, session: Session, source: Run, page: Sequence[int], rows: list[Answered]) -> None:
         """A retry keeps its source's usable answers."""
         query = select(RunRow.position, RunRow.answers, RunRow.errors).where(
             RunRow.run_id == source.rows_id, RunRow.position.between(page[0], page[-1])

@@ -21,6 +21,8 @@ class Dataset(ProjectRecord):
     precedent: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)
     # The questions that its labels were last checked against. A run may bring others.
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
+    # Pairs of a version's number and what must be said of its labels from then on, beside any figure.
+    caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
 
 
 class DatasetVersion(Record):
@@ -38,6 +40,10 @@ class DatasetVersion(Record):
     author: Mapped[str]
 
     dataset: Mapped[Dataset] = relationship()
+
+    @property
+    def caveats(self) -> list[str]:
+        return [text for since, text in self.dataset.caveats if since <= self.number]
 
     @cached_property
     def census(self) -> dict[str, Any]:

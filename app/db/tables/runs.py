@@ -1,5 +1,6 @@
 """Runs, and the answers that they share."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -26,16 +27,17 @@ class RunKind(StrEnum):
     IMPORT = "import"
     RESCORE = "rescore"
     RETRY = "retry"
+    SAMPLE = "sample"
 
 
 UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
 
 
 class Run(ProjectRecord):
-    """Rows `first_row` to `first_row + rows` of a dataset version, under a question set and a model.
+    """The rows at `positions` of a dataset version, under a question set and a model.
 
-    `kind` is `ask`, `import`, or a run made from the answers of `source_id`: `rescore` never calls, and `retry` asks
-    only what that run left unanswered. The source of an `ask` is the run that it is meant to be compared with.
+    `kind` is `ask`, `import`, or a run made from the answers of `source_id`: `rescore` and `sample` never call, and
+    `retry` asks only what that run left unanswered. The source of an `ask` is the run that it is to be compared with.
     `version` is the one whose answers may be reused, None until it is known.
     """
 
@@ -70,6 +72,9 @@ class Run(ProjectRecord):
     max_cost: Mapped[float | None]
     first_row: Mapped[int] = mapped_column(default=0)
     rows: Mapped[int]
+    sample: Mapped[list[int] | None] = mapped_column(JsonText)  # its positions, if they were drawn for labeling
+    # What must be said of its labels beside any figure.
+    caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     meta_fields: Mapped[JsonList] = mapped_column(default=list)
 
     endpoint: Mapped[str | None]
@@ -98,6 +103,16 @@ class Run(ProjectRecord):
     @property
     def dataset_id(self) -> int | None:
         return self.dataset_version.dataset_id if self.dataset_version else None
+
+    @property
+    def positions(self) -> Sequence[int]:
+        """In ascending order. There are `rows` of them."""
+        return range(self.first_row, self.first_row + self.rows) if self.sample is None else self.sample
+
+    @property
+    def stop(self) -> int:
+        """The position after its last."""
+        return self.positions[-1] + 1 if self.rows else self.first_row
 
     @property
     def rows_id(self) -> int:
