@@ -109,13 +109,18 @@ def _file(rows: list[dict[str, Any]], questions: QuestionSet) -> Incoming:
 
 def _finish(work: Work, run: Run) -> Run:
     """Wait for the worker where there is one, and otherwise do its work."""
-    while run.status in UNFINISHED:
-        work.save()
+    work.save()
+    for polls in count(1):
+        if run.status not in UNFINISHED:
+            break
         if worker_alive(work.session):
-            time.sleep(0.02)
+            time.sleep(0.05)
         else:
             work_to_the_end(run.id)
-        work.session.expire_all()
+        if polls % 20 == 0:
+            work.save()
+        work.session.refresh(run)
+    work.session.expire_all()
     return run
 
 

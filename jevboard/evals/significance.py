@@ -4,16 +4,26 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 POWER = 0.8
 
 
 def fisher_rise(hits_then: int, n_then: int, hits_now: int, n_now: int) -> float:
-    """Fisher's one-sided p-value that the share of hits is higher now than it was."""
-    from scipy.stats import hypergeom  # most of a second to import
+    """Fisher's one-sided p-value that the share of hits is higher now than it was.
 
+    It sums the hypergeometric tail itself, since importing scipy.stats takes longer than a whole check.
+    """
+    hits = hits_then + hits_now
     if n_then == 0 or n_now == 0:
         return 1.0
-    return float(hypergeom.sf(hits_now - 1, n_then + n_now, hits_then + hits_now, n_now))
+    # Further than this from the mean, the chances are too small for a float.
+    mean, reach = hits * n_now // (n_then + n_now), 20 * math.isqrt(min(hits, n_now, n_then)) + 40
+    counts = np.arange(max(0, hits - n_then, mean - reach), min(hits, n_now, mean + reach) + 1, dtype=np.float64)
+    k = counts[:-1]
+    log_chances = np.cumsum(np.r_[0.0, np.log((hits - k) * (n_now - k) / ((k + 1) * (n_then - hits + k + 1)))])
+    chances = np.exp(log_chances - log_chances.max())
+    return float(chances[counts >= hits_now].sum() / chances.sum())
 
 
 def holm(p_values: Mapping[str, float], level: float) -> set[str]:

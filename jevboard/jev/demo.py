@@ -7,6 +7,7 @@ import math
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from jevboard.evals.baselines import texts_in
@@ -119,7 +120,12 @@ def _words(value: Any) -> list[str]:
 
 
 def _meaning(*parts: Any) -> Counter[str]:
-    return features(_words(list(parts)))
+    return _features_of("\n".join(texts_in(list(parts))))
+
+
+@lru_cache(1024)  # every row is asked the same questions
+def _features_of(text: str) -> Counter[str]:
+    return features(words_in(text))
 
 
 def _match(seen: dict[str, float], meaning: Counter[str]) -> float:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 _GROUPS = {
     "money": "bill billing invoice charge payment pay paid refund receipt card tax vat overcharge bank credit debit "
@@ -37,6 +38,7 @@ _WORD = re.compile(r"[^\W_]+(?:'[a-z]+)?|[.,;:!?\n]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ly|es|(?<!s)s|e)$")
 
 
+@lru_cache(2**14)
 def stem(word: str) -> str:
     return _ENDING.sub("", word)
 
@@ -63,6 +65,8 @@ def features(words: Iterable[str]) -> Counter[str]:
         if negated and concept in OPPOSITE:
             found[OPPOSITE[concept]] += 1
         elif word not in _STOP_WORDS:
-            found.update([stem(word), concept] if concept else [stem(word)])
+            found[stem(word)] += 1
+            if concept:
+                found[concept] += 1
         negated = _NEGATION_REACH if word in _NEGATIONS else max(negated - 1, 0)
     return found

@@ -38,11 +38,23 @@ def test_classic_gives_jev_evals_statuses_but_for_the_listed_differences():
     assert min(seen[status] for status in ("holds", "drifted", "too few rows")) >= 10
 
 
-@pytest.mark.parametrize("counts", [(15, 300, 30, 300), (0, 40, 3, 35), (5, 50, 0, 60), (20, 400, 260, 4000)])
+@pytest.mark.parametrize(
+    "counts",
+    [
+        (15, 300, 30, 300),
+        (0, 40, 3, 35),
+        (5, 50, 0, 60),
+        (20, 400, 260, 4000),
+        (0, 9, 0, 9),
+        (9, 9, 9, 9),
+        (0, 200, 200, 200),
+        (50_000, 10**6, 51_000, 10**6),
+    ],
+)
 def test_the_p_value_is_fishers(counts):
     wrong_then, then, wrong_now, now = counts
     table = [[wrong_now, now - wrong_now], [wrong_then, then - wrong_then]]
-    assert fisher_rise(*counts) == pytest.approx(fisher_exact(table, alternative="greater").pvalue)
+    assert fisher_rise(*counts) == pytest.approx(fisher_exact(table, alternative="greater").pvalue, rel=1e-9, abs=0)
 
 
 def test_holm_steps_down_and_stops_at_the_first_that_stands():

@@ -139,7 +139,7 @@ def test_a_write_that_a_deletion_overtakes_is_refused_and_leaves_nothing(site, r
         arrived, deleted = Semaphore(0), Event()
 
         def overtaken(session, arrived=arrived, deleted=deleted):
-            if (relied := session.info.get(races._Relied)) and relied.records and not deleted.is_set():
+            if races._Relied in session.info and not deleted.is_set():
                 arrived.release()
                 assert deleted.wait(100)
             hold(session)
