@@ -19,6 +19,7 @@ from app.db.tables.thresholds import PRODUCTION, Channel, Revision
 from app.kit.errors import Conflict
 from app.kit.lookup import find
 from app.runs.columns import outcomes_of
+from app.runs.details import require_labels
 from app.thresholds.channels import find_channel, find_revision
 from jevboard.evals import drift
 from jevboard.evals.applying import leading_gates
@@ -33,6 +34,7 @@ def create_check(session: Session, author: str, project: Project, new: NewCheck)
         revision = find_revision(session, project, new.revision)
     if run.status != RunStatus.DONE:
         raise Conflict(f"Run {run.id} is {run.status}. Only a finished run can be checked.")
+    require_labels(run, "A check")
     result = measure(session, revision, run, new.rule)
     lock(session, project)
     return record(session, author, project, revision, run, result)
@@ -43,7 +45,7 @@ def measure(
 ) -> drift.Check:
     """The arithmetic alone. It can be slow, so it comes before any lock."""
     source = session.get(Run, revision.run_id) if revision.run_id else None
-    picked_on = outcomes_of(session, source).state if source else None
+    picked_on = drift.labeled_states(outcomes_of(session, source)) if source else None
     required = suspect_gates(session, revision.project_id, revision.number, monitor_id)
     required |= {gate.name for gate in leading_gates(revision.document)}
     return drift.check(revision.document, outcomes_of(session, run), rule, picked_on, required)

@@ -14,7 +14,7 @@ from app.kit.errors import NotFound
 from app.kit.lookup import find
 from app.kit.paging import Page, Window
 from app.runs.columns import outcomes_of
-from app.runs.details import details_at
+from app.runs.details import details_at, has_labels, lacks_labels
 from app.verdicts.service import label_at
 from jevboard.evals.arrays import Ints
 from jevboard.evals.compare import Change, Pairing, QuestionComparison
@@ -61,6 +61,7 @@ class RunPair:
             for qid, result in self.questions.items()
             if result.relabeled
         ]
+        warnings += [lacks_labels(run, "A comparison") for run in dict.fromkeys(self.runs) if not has_labels(run)]
         later = max(self.runs, key=lambda run: run.id)
         if a is b:
             warnings.append("Both sides are the same run.")

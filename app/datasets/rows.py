@@ -81,7 +81,7 @@ def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: boo
     """
     fit = label_fit(version, questions)
     if not unlabeled:
-        fit.require_labels('To see the answers first and label later, start the run with "unlabeled".')
+        fit.require_labels('To see the answers first and label later, have the run ask "unlabeled" rows too.')
     if fit.keys:
         fit.check((row.line, row.labels) for page in scan(version) for row in page)
     return fit

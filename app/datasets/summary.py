@@ -64,6 +64,11 @@ class Labeling:
         return gold_names(question) if question else list(balance.counts)
 
     @property
+    def texts_alone(self) -> bool:
+        """Whether the rows have nothing that could be a label."""
+        return not (self.fit.keys or label_like(self.census))
+
+    @property
     def ids(self) -> list[str]:
         """The questions that have labels, then the other labels."""
         return [qid for qid in self.questions if qid in self.fit.keys.values()] + self.fit.unmatched

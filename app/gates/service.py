@@ -8,6 +8,7 @@ from app.db.tables.runs import Run
 from app.kit import wording
 from app.reports.relabels import Relabels, relabels_of
 from app.runs.columns import evidence_of
+from app.runs.details import has_labels, lacks_labels
 from app.runs.models import is_demo
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import Document, build_document, gates_in
@@ -83,6 +84,8 @@ def run_refusals(run: Run) -> list[str]:
     reasons = []
     if run.status != "done":
         reasons.append(f"The run is unfinished: it is {run.status}, with {run.rows_done:,} of {run.rows:,} rows done.")
+    if not has_labels(run):
+        reasons.append(lacks_labels(run, "A gate"))
     if len(run.answered_by) > 1:
         versions = ", ".join(map(str, run.answered_by))
         reasons.append(f"The run mixes model versions ({versions}). Ask it again under one version.")

@@ -7,6 +7,7 @@ from app.kit.charts import ACCENT, MUTED, Figure, axis
 from app.kit.wording import count, cut, gist, percent, span
 from jevboard.evals.calibration import Bin
 from jevboard.evals.curves import Point
+from jevboard.evals.mix import ConfidenceBin
 from jevboard.evals.recalibration import Recalibration
 from jevboard.evals.slices import Slice
 
@@ -79,6 +80,21 @@ def reliability(bins: Sequence[Bin], stated: str, observed: str, link: Callable[
         axis(observed, percent=True, range=_UNIT, domain=[0.22, 1]),
         yaxis2=axis("Rows", domain=[0, 0.13], showticklabels=False, showgrid=False),
     )
+
+
+def confidences(bins: Sequence[ConfidenceBin], link: Callable[[ConfidenceBin], str]) -> Figure:
+    filled = [one for one in bins if one.count]
+    bars = {
+        "type": "bar",
+        "x": [(one.lo + one.hi) / 2 for one in filled],
+        "y": [one.count for one in filled],
+        "width": 0.92 / len(bins),
+        "marker": {"color": ACCENT},
+        "hoverinfo": "text",
+        "hovertext": [f"{one.lo:.3g} to {one.hi:.3g}: {count(one.count, 'row')}" for one in filled],
+        "links": [link(one) for one in filled],
+    }
+    return charts.figure([bars], axis("Confidence", range=_UNIT, dtick=0.1), axis("Rows"))
 
 
 def recalibration(fit: Recalibration, stated: str) -> Figure:

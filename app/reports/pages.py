@@ -11,6 +11,7 @@ from app.kit.render import render
 from app.kit.urls import url
 from app.reports import charts, confusion
 from app.reports.categories import categories
+from app.reports.mix import covered_rows, mix_of
 from app.reports.relabels import relabels_of
 from app.reports.schemas import Bins
 from app.runs.columns import counts_of, outcomes_of, slicing_of, usage_of
@@ -39,8 +40,8 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
     view, counts = parse(ReportView, request.query_params), counts_of(session, run)
     names = [COMPOSITE] * (COMPOSITE in counts.gate_names) + list(run.questions)
     reports = {name: counted_report(counts, name, view.bins, view.basis) for name in names}
-    scored = [name for name in names if reports[name].n]
-    name = view.question if view.question in reports else next((n for n in scored if n != COMPOSITE), names[0])
+    scored = [name for name in run.questions if reports[name].n]
+    name = view.question if view.question in reports else next(iter(scored or run.questions))
     report, question = reports[name], run.questions.get(name)
 
     def rows(**filters: Any) -> str:
@@ -50,7 +51,10 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
         return rows(bin=index, bins=view.bins, basis=view.basis)
 
     stated, observed = _axes(report, view.basis)
+    mix = mix_of(session, run)
     figures = {
+        "confidences": mix
+        and charts.confidences(mix.of(name).confidences, lambda b: rows(min_confidence=b.least, max_confidence=b.most)),
         "curve": charts.risk_coverage(report.curve, lambda point: rows(min_confidence=point.cut, outcome="scored")),
         "reliability": charts.reliability(report.reliability or [], stated, observed, bin_rows),
         "fit": report.recalibration and charts.recalibration(report.recalibration, _axes(report, "confidence")[0]),
@@ -64,6 +68,8 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
         reports=reports,
         name=name,
         report=report,
+        mix=mix,
+        covered_rows=covered_rows,
         example=max(reaching, key=lambda point: point.coverage, default=None),
         figures=figures,
         stated=stated,
@@ -95,7 +101,7 @@ def slices_page(
     overall = Share.of(sum(one.correct for one in slices), sum(one.n for one in slices))
 
     def link(value: str, **more: Any) -> str:
-        return url(f"/runs/{run.id}/rows", question=name, slice=by, slice_value=value, **more)
+        return url(f"/runs/{run.id}/rows", question=name, slice=by, slice_value=value, **({"outcome": "scored"} | more))
 
     judged = [one for one in slices if one.n >= _JUDGED_ROWS]
     charted = judged[:_CHARTED_SLICES]
@@ -113,5 +119,5 @@ def slices_page(
         link=link,
         charted=len(charted),
         judged_rows=_JUDGED_ROWS,
-        figure=charts.slices(charted, overall.value or 0, lambda one: link(one.slice, outcome="scored")),
+        figure=charts.slices(charted, overall.value or 0, lambda one: link(one.slice)),
     )

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from app.reports.mix import Mix
 from app.reports.relabels import Effect
 from jevboard.evals.calibration import Basis
 from jevboard.evals.report import QuestionReport
@@ -14,7 +15,10 @@ Bins = Annotated[int, Field(ge=1, le=1000)]
 
 @dataclass(frozen=True)
 class Report:
-    """A `partial` report covers the rows answered so far. `relabeled` labels were changed to agree with the model."""
+    """A `partial` report covers the rows answered so far. `relabeled` labels were changed to agree with the model.
+
+    `questions` and `composite` are measured on labeled rows. `mix` needs no labels; only an `unlabeled` run has it.
+    """
 
     run_id: int
     model: str
@@ -30,3 +34,4 @@ class Report:
     relabeled: int
     relabel_effects: list[Effect]
     warnings: list[str]
+    mix: Mix | None

@@ -3,6 +3,7 @@
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run, RunStatus
+from app.reports.mix import mix_of
 from app.reports.relabels import relabels_of
 from app.reports.schemas import Report
 from app.runs.columns import counts_of, outcomes_of, slicing_of, usage_of
@@ -37,6 +38,7 @@ def report_of(session: Session, run: Run, bins: int, basis: Basis, slice_by: str
         usage=usage_of(session, run),
         slices=slices,
         relabeled=relabels.count if relabels else 0,
+        mix=mix_of(session, run),
         relabel_effects=relabels.effects if relabels else [],
         warnings=warnings_of(run),
     )

@@ -12,6 +12,7 @@ from app.kit.lookup import Db, PathProject
 from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import verbatim
 from app.runs import caches, lifecycle, service
+from app.runs.details import require_labels
 from app.runs.estimate import Estimate, estimate
 from app.runs.lookup import PathRun
 from app.runs.schemas import NewRun, Repeat, Resume, RunOut
@@ -94,7 +95,8 @@ def retry_run(actor: Editor, session: Db, run: PathRun) -> RunOut:
 
 @router.get("/runs/{run_id}/cache.jsonl", response_class=StreamingResponse)
 def export_cache(actor: Viewer, session: Db, run: PathRun) -> StreamingResponse:
-    """Export the run as a jev-eval cache."""
+    """Export the run as a jev-eval cache, which holds only the answers that have a label."""
+    require_labels(run, "A jev-eval cache")
     return download(
         session, actor, "cache", run, f"run-{run.id}.jsonl", run.rows_done, run_id=run.id, dataset_id=run.dataset_id
     )

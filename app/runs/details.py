@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from app.datasets.rows import label_fit, read_at
 from app.db.engine import among
 from app.db.tables.runs import Run, RunRow
+from app.kit.errors import Conflict
 from app.runs import answers
 from app.runs.scores import StoredAnswer
 from jevboard.formats.labels import Fit
@@ -49,6 +50,15 @@ def fit_of(run: Run) -> Fit | None:
 def has_labels(run: Run) -> bool:
     """Only a run of unlabeled rows can be without any."""
     return not run.unlabeled or bool((fit := fit_of(run)) and fit.keys)
+
+
+def require_labels(run: Run, what: str) -> None:
+    if not has_labels(run):
+        raise Conflict(lacks_labels(run, what))
+
+
+def lacks_labels(run: Run, what: str) -> str:
+    return f"{what} needs labels, and run {run.id} has none yet. Label some of its rows; scoring them takes no call."
 
 
 def as_asked(

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 from starlette.datastructures import UploadFile
 
+from app.datasets.summary import Labeling
 from app.db.tables.base import ProjectRecord
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project, QuestionSet
@@ -75,11 +76,15 @@ def new_run_page(request: Request, _: Editor, session: Db, project: PathProject)
 def _new_run(request: Request, session: Db, project: Project, typed: Any, error: InputError | None = None) -> Response:
     datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
     inputs = counted = None
+    texts_alone = False
     if datasets and question_sets:
         newest = {"dataset_id": str(datasets[0].id), "question_set_id": str(question_sets[0].id)}
         try:
             new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
             inputs = service.inputs_of(session, project, new)
+            if "model" not in typed:  # the form has not been sent yet, so an empty box is nobody's choice
+                texts_alone = Labeling(inputs.version, inputs.question_set).texts_alone
+                new.unlabeled |= texts_alone
             counted = estimate(session, project, inputs, new)
         except InputError as refused:
             error = error or refused
@@ -87,6 +92,7 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
         "datasets": datasets,
         "question_sets": question_sets,
         "inputs": inputs,
+        "texts_alone": texts_alone,
         "estimate": counted,
     }
     # A refused estimate is part of a page that was found, and is no failed request.

@@ -7,7 +7,7 @@ from typing import Any
 
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Range, wilson
-from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.questions import COMPOSITE, Questions, gated_ids
 from jevboard.evals.recommend import Gate, GateStatus, yes_name
 from jevboard.evals.samples import Evidence, RunSetup
 
@@ -92,6 +92,11 @@ class FileGate:
     provisional: bool
     certified: float | None
     by_hand: bool = False
+
+    def applies_to(self, questions: Questions) -> bool:
+        """Whether these hold the gate's questions, of the types that it reads."""
+        kinds = {questions[qid]["type"] if qid in questions else None for qid in self.questions}
+        return kinds <= {"composite": {"choice", "score"}, "yes": {"noul"}}.get(self.type, {self.type})
 
     @property
     def accuracy_range(self) -> Range:

@@ -12,6 +12,7 @@ from jevboard.evals.applying import leading_first
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, gates_in, source_of
+from jevboard.evals.house_rule import cases
 from jevboard.evals.intervals import Range, ratio, wilson
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.questions import COMPOSITE
@@ -124,12 +125,11 @@ class _Counts:
 
 def gate_rows(outcomes: Outcomes, gate: FileGate) -> Gated | None:
     """The rows that a file's gate applies to, or None where the run lacks its questions."""
-    kinds = {outcomes.columns[qid].kind if qid in outcomes.columns else None for qid in gate.questions}
+    if not gate.applies_to({qid: column.question for qid, column in outcomes.columns.items()}):
+        return None
     if gate.type == "composite":
-        return outcomes.composite(gate.questions) if kinds <= {"choice", "score"} else None
-    if gate.type == "yes":
-        return outcomes.yes(gate.questions[0]) if kinds == {"noul"} else None
-    return outcomes.gated(gate.name) if kinds == {gate.type} else None
+        return outcomes.composite(gate.questions)
+    return outcomes.yes(gate.questions[0]) if gate.type == "yes" else outcomes.gated(gate.name)
 
 
 def check(
@@ -153,7 +153,7 @@ def check(
     # Wherever one reason is quoted, it is that of the gate which rows follow.
     reasons = [_describe(gate) for gate in leading_first(gates) if gate.status in FALLEN]
     reasons += _unanswered(outcomes, {qid for gate in gates for qid in gate.questions})
-    unlike, seen = _unlike(document, outcomes), _seen(document, outcomes, picked_on)
+    unlike, seen = unlike_published(document, outcomes), _seen(document, outcomes, picked_on)
     warnings = [*unlike, *_new_version(document, outcomes), *seen]
     if rule == "exact" and not all(count.gate.counted for count in counts):
         warnings.append(
@@ -266,7 +266,7 @@ def _unanswered(outcomes: Outcomes, ids: set[str]) -> list[str]:
     return [f"{unanswered:,} of {labeled:,} labeled rows went unanswered, more than {MOST_UNANSWERED:.0%}."]
 
 
-def _unlike(document: Document, outcomes: Outcomes) -> list[str]:
+def unlike_published(document: Document, outcomes: Outcomes) -> list[str]:
     then, now = source_of(document), outcomes.source
     model = f"The thresholds were measured on the model {then.model}, and these rows on {now.model}."
     return [model] * (then.model != now.model) + [
@@ -283,13 +283,19 @@ def _new_version(document: Document, outcomes: Outcomes) -> list[str]:
     return []
 
 
+def labeled_states(outcomes: Outcomes) -> Ints:
+    """No gate is picked or judged on the others."""
+    return outcomes.state[cases(outcomes)]
+
+
 def _seen(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> list[str]:
-    seen = len(outcomes) if document.get("provenance", {}).get("states") == outcomes.fingerprint else 0
+    states = labeled_states(outcomes)
+    seen = len(states) if document.get("provenance", {}).get("states") == outcomes.fingerprint else 0
     if picked_on is not None:
-        seen = int(np.isin(unsigned(outcomes.state), unsigned(picked_on)).sum())
-    if seen * 2 <= len(outcomes):
+        seen = int(np.isin(unsigned(states), unsigned(picked_on)).sum())
+    if seen * 2 <= len(states):
         return []
-    which = "These rows are" if seen == len(outcomes) else f"{seen:,} of these {len(outcomes):,} rows are"
+    which = "These rows are" if seen == len(states) else f"{seen:,} of these {len(states):,} rows are"
     return [
         f"{which} the same rows that the gates were picked on: good for noticing a model change, "
         "but no evidence about today's traffic."

@@ -74,7 +74,7 @@ def cases_right(outcomes: Outcomes, predictions: Predictions | None = None) -> M
 def judge(outcomes: Outcomes, predictions: Predictions) -> Verdict:
     n = int(cases(outcomes).sum())
     if n == 0:
-        raise InputError("The run has no labeled rows to judge.")
+        raise InputError("The run has no labeled rows to judge. Label some, and rescore it.")
     jev, baseline = cases_right(outcomes), cases_right(outcomes, predictions)
     jev_correct, baseline_correct = int(jev.sum()), int(baseline.sum())
     jev_only, baseline_only = int((jev & ~baseline).sum()), int((baseline & ~jev).sum())

@@ -373,3 +373,11 @@ def test_a_second_run_into_the_same_cache_is_refused_while_the_first_lasts(shell
         assert "Another run" in shell(RUN, 2).err
     assert jev.calls == []
     shell(RUN)
+
+
+def test_none_of_these_is_kept_in_the_cache_and_scored_as_wrong(shell, jev):
+    write_lines("rows.jsonl", [row | {"labels": {"team": "(None of these)"}} for row in rows(10)])
+    shell(RUN)
+    assert {line["gold"] for line in read_lines("run.jsonl")} == {"(none of these)"}
+    assert "(none of these) as" in shell("report --cache run.jsonl").out
+    assert shell("report --cache run.jsonl --json").json["questions"]["team"]["accuracy"] == 0

@@ -1,7 +1,9 @@
 """A run that asks every question of every row, and the labels that come after it."""
 
 import csv
+import html
 import io
+import re
 
 import pytest
 
@@ -93,3 +95,58 @@ def test_exports_give_an_unlabeled_row_its_answer_and_no_verdict(site):
         assert [line[f"team.{field}"] for line in table] == [row["questions"]["team"][field] or "" for row in rows]
     assert {(line["team.outcome"], line["input_tokens"]) for line in table[10:]} == {("unlabeled", "100")}
     assert site.page(f"/api/v1{path}/cache.jsonl").count("\n") == 10 * len(QUESTIONS)
+
+
+@sqlite_only
+@pytest.mark.parametrize(("labeled", "question"), [(0, "urgent"), (0, "_row"), (10, "team")])
+def test_each_count_on_the_report_opens_that_many_rows(site, labeled, question):
+    site.publish(site.run(tickets(120, 100)), target_accuracy=0.8, yes_precision=[0.8])
+    run = site.run(stripped(labeled), unlabeled=True)
+    path = f"/runs/{run['id']}"
+    mix = site.get(path + "/report")["mix"]
+    assert (mix["revision"], mix["gates"][0]["name"], mix["gates"][0]["answered"]) == (1, "_row", 40)
+    assert (mix["questions"]["team"]["unlabeled"], mix["composite"]["answered"]) == (40 - labeled, 40)
+    page = site.page(path, question=question)
+    links = dict(re.findall(rf'<a href="({path}/rows\?[^"]*)">(\d+)</a>', page))
+    assert len(links) > 12
+    assert {link: str(site.http.get("/api/v1" + html.unescape(link)).json()["total"]) for link in links} == links
+    for one in (mix["questions"].get(question) or mix["composite"])["confidences"]:
+        if one["count"]:
+            between = {"min_confidence": one["least"], "max_confidence": one["most"]}
+            assert site.get(path + "/rows", question=question, **between)["total"] == one["count"]
+
+
+@sqlite_only
+def test_whatever_needs_labels_says_so(site):
+    labeled = site.run(tickets(120, 100))
+    site.publish(labeled, target_accuracy=0.8)
+    assert site.get(f"/runs/{labeled['id']}/report")["mix"] is None
+    run = site.run(stripped(), unlabeled=True)
+    path = f"/runs/{run['id']}"
+    for tab in ("gates", "slices", "compare", "verdict", "check"):
+        assert "First, some labels" in site.page(f"{path}/{tab}")
+    for page in (site.page(path), site.page(path + "/rows", row=0), site.page(path + "/rows", question="team")):
+        assert not re.search(r'class="badge[^"]*">(right|wrong|unanswered)<', page)
+    refusals = [
+        site.get(path + "/cache.jsonl", 409),
+        site.post("/projects/desk/checks", {"run_id": run["id"]}, 409),
+        site.http.post("/api/v1/projects/desk/thresholds", json={"run_id": run["id"], "target_accuracy": 0.8}).json(),
+        site.get("/compare", a=labeled["id"], b=run["id"])["warnings"],
+        site.page("/compare", a=run["id"], b=labeled["id"]),
+    ]
+    assert all("needs labels" in str(refusal) for refusal in refusals)
+    assert "Label some" in site.get(path + "/verdict", 422)["detail"]
+    assert [result["run_id"] for result in site.get("/results")["items"]] == [labeled["id"]]
+    assert "no labeled rows" in site.page("/results", runs="all")
+    assert site.get(path + "/calibration.json")
+    assert "Run without labels" in site.page(f"/datasets/{run['dataset_id']}")
+
+
+@sqlite_only
+def test_rows_labeled_after_publishing_are_not_those_that_the_gates_were_picked_on(site):
+    rows = tickets(160)
+    bare = [row | {"labels": {}} for row in rows]
+    picked = site.run(rows[:80] + bare[80:], unlabeled=True)
+    site.publish(picked, target_accuracy=0.8)
+    for run, same in ((picked, True), (site.run(bare[:80] + rows[80:], unlabeled=True), False)):
+        assert ("same rows" in str(site.post("/projects/desk/checks", {"run_id": run["id"]})["warnings"])) == same
