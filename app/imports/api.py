@@ -27,7 +27,7 @@ router = api_router("Datasets")
 def create_dataset(
     actor: Editor, session: Db, project: PathProject, sent: SentFile, name: Annotated[Name | None, Form()] = None
 ) -> Response:
-    """Create a dataset from JSONL, a JSON array, CSV, TSV or xlsx. All of the rows are stored, or none."""
+    """Create a dataset from JSON, JSONL, CSV, a workbook or Parquet. All of the rows are stored, or none."""
     return _imported(session, actor, project, sent.within(project), name=name)
 
 

@@ -19,6 +19,7 @@ from app.kit.wording import gist
 from app.questions.service import listed_question_sets
 from jevboard.errors import InputError
 from jevboard.evals.questions import Question
+from jevboard.formats.labeled import COUNTED_ROWS
 from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.spelling import trim
 
@@ -92,6 +93,7 @@ class ImportForm:
             "chosen": self.question_set.id if self.question_set else DRAFT if self.drafting else AS_TYPED,
             "question_options": [*drafting, *sets, (AS_TYPED, "None: keep the labels as typed")],
             "sheet_options": [(sheet, sheet) for sheet in found.sheets] if found else [],
+            "records_options": list(found.records.items()) if found else [],
             "header_options": self._header_options(),
             "encoding_options": [("", f"Found: {detected}" if detected else "Find it"), *_ENCODINGS.items()],
             "role_options": [
@@ -105,6 +107,8 @@ class ImportForm:
             "drafts": self._drafts(self.outline) if self.outline else [],
             "default_name": default_name(self.staged.filename),
             "sample_rows": SAMPLE_ROWS,
+            "counted_rows": COUNTED_ROWS,
+            "whole": bool(text_of(self.choices, "whole")),
             "most_problems": MAX_PROBLEMS,
         }
 

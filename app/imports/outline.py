@@ -19,6 +19,7 @@ from app.imports.roles import (
     mapping_parts,
     sample,
 )
+from app.imports.values import ValueChoice, asks_about, chosen_values, value_choices
 from app.kit.inputs import text_of
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
@@ -26,9 +27,9 @@ from jevboard.formats.census import Census
 from jevboard.formats.config import Config
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.hashes import pairing_hash
-from jevboard.formats.labeled import DataFile, FilePreview, Mapping, parse_mapping
+from jevboard.formats.labeled import COUNTED_ROWS, DataFile, FilePreview, Mapping, parse_mapping
 from jevboard.formats.labels import Fit
-from jevboard.formats.limits import MAX_PROBLEMS
+from jevboard.formats.limits import MAX_PROBLEMS, MAX_ROWS
 from jevboard.formats.precedent import Precedent
 
 
@@ -48,6 +49,7 @@ class ImportOutline:
     sampled: int = 0
     problems: list[Problem] = field(default_factory=list)
     draft: Config = field(default_factory=lambda: Config({}))
+    values: list[ValueChoice] = field(default_factory=list)
 
 
 def outline_import(
@@ -66,7 +68,13 @@ def outline_import(
         settled = settled.model_copy(update=mapping_parts(roles))
         if asks := asks_of(roles):
             return ImportOutline(data.remapped(questions, settled).preview(), settled, layout, roles, asks)
-    data = data.remapped(questions, settled)
+    data, most = data.remapped(questions, settled), MAX_ROWS if text_of(choices, "whole") else COUNTED_ROWS
+    found = data.counted_preview(most)
+    offered = value_choices(found.values, questions, choices)
+    if values := chosen_values(offered, questions):
+        settled = settled.model_copy(update={"values": values})
+        data = data.remapped(questions, settled)
+        found = data.counted_preview(most)
     rows, problems = sample(data)
     census = Census.of(rows)
     if questions:
@@ -75,7 +83,9 @@ def outline_import(
         problems += islice(misfits, MAX_PROBLEMS)
     problems = sorted(problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]
     draft = Config({}) if questions else draft_questions(census)
-    return ImportOutline(data.preview(), settled, layout, roles, data.asks, len(rows), problems, draft)
+    return ImportOutline(
+        found, settled, layout, roles, data.asks + asks_about(offered), len(rows), problems, draft, offered
+    )
 
 
 def made_for(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:
@@ -99,12 +109,18 @@ def _every_column(data: DataFile) -> Census:
     """Of the first rows, with each column but the state as a label."""
     found = data.preview()
     roles = likely_roles(data, found, None, guess=False) if found.needs_columns else []
-    roles = [one if one.role == STATE else ColumnRole(LABEL, one.key) for one in roles]
+    inside = tuple(f"{name}." for name, one in zip(found.columns, roles, strict=False) if one.role == STATE)
+    roles = [
+        one if one.role == STATE or name.startswith(inside) else ColumnRole(LABEL, one.key)
+        for name, one in zip(found.columns, roles, strict=False)
+    ]
     return Census.of(sample(data.remapped(None, Mapping(**mapping_parts(roles))))[0])
 
 
 def _layout_mapping(choices: Choices) -> Mapping:
-    said: dict[str, Any] = {name: text_of(choices, name) for name in ("sheet", "encoding", "header", "first_level")}
+    said: dict[str, Any] = {
+        name: text_of(choices, name) for name in ("sheet", "records", "encoding", "header", "first_level")
+    }
     said = {name: value for name, value in said.items() if value}
     for name in ("header", "first_level"):
         with suppress(KeyError, ValueError):

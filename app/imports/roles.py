@@ -10,7 +10,7 @@ from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
 from jevboard.formats import spelling
 from jevboard.formats.census import Census
-from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX, column_key, is_bookkeeping
+from jevboard.formats.columns import META_PREFIX, holds_ids, is_bookkeeping, is_id
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping
 from jevboard.formats.problems import Findings, quoted
@@ -50,7 +50,8 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
     """
     mapping, ids = found.mapping, Names(questions or ())
     roles = {
-        name: ColumnRole(META if name in (mapping.meta or ()) else SKIP, column_key(name)) for name in found.columns
+        name: ColumnRole(META if name in (mapping.meta or ()) else SKIP, key)
+        for name, key in zip(found.columns, found.keys, strict=True)
     }
     for key, column in (mapping.labels or {}).items():
         # A spare column that is kept as both is meta, once there are questions and none is about it.
@@ -59,14 +60,17 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
     for column in mapping.state or filter(None, [found.likely_state]):
         roles[str(column)] = replace(roles[str(column)], role=STATE)
     spare = [name for name, one in roles.items() if one.role in (LABEL, META) and not name.startswith(META_PREFIX)]
+    cells = {name: [row[index] for _, row in found.cells if row[index]] for index, name in enumerate(found.columns)}
+    # Those that the reader is sure of are not among its meta too.
+    sure = [name for name in spare if name not in (mapping.meta or ())]
+    likely = [name for name in spare if not is_bookkeeping(name) and not holds_ids(cells[name])]
     changes = {}
-    if questions and len(questions) == len(spare) == 1 and not mapping.labels and not is_bookkeeping(spare[0]):
-        changes[spare[0]] = FOR + next(iter(questions))
+    if questions and len(questions) == len(likely) == 1 and not mapping.labels:
+        changes[likely[0]] = FOR + next(iter(questions))
     elif guess and not questions:
         rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values())))))
         keys = label_like(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
-        labels = [name for name in spare if column_key(name) in keys or name.startswith(LABELS_PREFIX)]
-        labels = labels or [name for name in spare if not is_bookkeeping(name)]
+        labels = [name for name in spare if roles[name].key in keys or name in sure] or likely
         changes = {name: LABEL if name in labels else META for name in spare}
     return [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
 
@@ -77,6 +81,8 @@ def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
     if cut_short:  # a file that is sorted by a label may show only one of its values so far
         askable |= {key for key, counts in census.labels.items() if len(counts.counts) == 1}
     values = {key: [spelling.text_of(value) for value, _ in counts.items()] for key, counts in census.labels.items()}
+    unique = {key for key, counts in census.labels.items() if len(counts.counts) == counts.total}
+    askable -= {key for key, cells in values.items() if is_id(key, cells) or (key in unique and holds_ids(cells))}
     return {key for key in askable if not is_bookkeeping(key, values.get(key, ()))} or askable
 
 

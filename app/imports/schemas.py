@@ -12,6 +12,7 @@ from app.kit.lookup import Db, Id
 from app.questions.service import chosen_question_set
 from jevboard.errors import Problem
 from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.values import OddValue
 
 
 class FileFields:
@@ -44,7 +45,11 @@ class PreviewRow(Shown):
 
 
 class PreviewOut(Shown):
-    """`mapping` is the one in force. `asks` must be answered in it before there are `rows`, which are the first ten."""
+    """`mapping` is the one in force. `asks` must be answered in it before there are `rows`, which are the first ten.
+
+    `records` are the places where a JSON document's rows may be. `values` are the label cells that fit no option, for
+    the mapping's `values`. They and the counts in `warnings` are from the first 20,000 rows.
+    """
 
     format: str
     sheets: list[str]
@@ -52,6 +57,7 @@ class PreviewOut(Shown):
     encoding: str | None
     separator: str | None
     header: int | None
+    records: Annotated[list[str], BeforeValidator(list)]
     columns: list[str]
     cells: Annotated[list[list[str]], BeforeValidator(lambda rows: [cells for _, cells in rows])]
     rows: list[PreviewRow]
@@ -59,3 +65,4 @@ class PreviewOut(Shown):
     asks: list[str]
     problems: list[Problem]
     warnings: list[str]
+    values: list[OddValue]

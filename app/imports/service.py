@@ -67,7 +67,7 @@ def plain_filename(sent: str | None) -> str:
 
 
 def default_name(filename: str) -> str:
-    return PureWindowsPath(filename).stem.strip() or "Dataset"
+    return PureWindowsPath(filename.removesuffix(".gz")).stem.strip() or "Dataset"
 
 
 def precedent_of(session: Session, dataset: Dataset | None) -> Precedent:

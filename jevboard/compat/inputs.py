@@ -19,7 +19,7 @@ from jevboard.formats.problems import Findings
 def load_rows(
     path: FilePath, *, questions: Questions | None = None, mapping: dict[str, Any] | None = None
 ) -> list[LabeledRow]:
-    """The rows of a JSONL, JSON, CSV, TSV or xlsx file, with labels as typed.
+    """The rows of a JSON, JSONL, CSV, workbook or Parquet file, with labels as typed.
 
     `questions` and `mapping` say which of a table's columns are labels, and which is the state.
     """

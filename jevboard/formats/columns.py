@@ -1,21 +1,27 @@
 """Settling which columns are the state, the labels and the meta."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections import Counter, abc
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from statistics import mean
 
 from jevboard.evals.questions import Questions
 from jevboard.formats.mapping import Column, Mapping
+from jevboard.formats.paths import EXPECTED_NAMES, LABEL_HOLDERS, META_HOLDER, Inner
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import closest, listed, quoted, suggestion
 from jevboard.formats.readers.header import GridRow
-from jevboard.formats.spelling import Names, fold, trim
+from jevboard.formats.spelling import Names, fold, trim, yes_no_word
 
 STATE_NAMES = ("state", "text")
+INPUT_NAMES = ("input", "inputs")  # the state, where no column has one of the other names
 LABELS_PREFIX, META_PREFIX = "labels.", "meta."
+_ID = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid)|#|no\.|index|idx|row|unnamed: 0)|.*[a-z](Id|ID)")
+_ID_VALUE = re.compile(r"[a-z]{0,8}[ _#-]?[0-9]{3,}|[a-z]{1,8}[_#-][0-9]+|[0-9a-f-]{16,}")
+_PREDICTED = re.compile(r"(.*[ _.-])?(output|pred|predicted|predictions?|suggestions?|model|llm|scores?)([ _.-].*)?")
 _BOOKKEEPING = re.compile(
-    r"(.*[ _-])?(id|uuid|date|time|timestamp|at|by|url|email)|#|no\.?|index|row|unnamed: 0|created|updated|source|via"
+    r"(.*[ _-])?(date|time|timestamp|at|by|url|email|predictions?|suggestions?)|no|created|updated|source|via"
     r"|channel|lang|language|locale|country|region|split|notes?|comments?|author|annotator|labell?er|reviewer|customer"
     r"|origin|platform|state"
     # The same in German, French, Spanish, Portuguese, Italian, Dutch, Polish, Swedish, Russian, Japanese and Chinese.
@@ -41,6 +47,7 @@ class Roles:
     labels: dict[str, int] = field(default_factory=dict)
     meta: dict[str, int] = field(default_factory=dict)
     key: int | None = None  # the one that identifies a row, which is among the meta
+    hidden: set[int] = field(default_factory=set)  # objects whose fields have roles, and the fields of other objects
     asks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -50,7 +57,7 @@ def expected_names(questions: Questions | None, mapping: Mapping, precedent: Pre
     ids = list(questions or ())
     given = (*mapping.columns, mapping.key, *precedent.columns)
     named = [name for name in given if isinstance(name, str) and not name.isdecimal()]
-    return {fold(name) for name in (*STATE_NAMES, *named, *ids, *(LABELS_PREFIX + qid for qid in ids))}
+    return {fold(name) for name in (*STATE_NAMES, *INPUT_NAMES, *named, *ids, *(LABELS_PREFIX + qid for qid in ids))}
 
 
 def column_names(header: list[str]) -> list[str]:
@@ -64,10 +71,21 @@ def column_names(header: list[str]) -> list[str]:
     return list(names)
 
 
+def is_id(heading: str, values: Collection[str] = ()) -> bool:
+    """Whether a column is named as one that identifies something. One of yes and no, such as `has_id`, is not."""
+    answers = bool(values) and all(yes_no_word(value) is not None for value in values)
+    return not answers and _ID.fullmatch(trim(heading)) is not None
+
+
+def holds_ids(values: Collection[str]) -> bool:
+    """Whether cells read like T-101 or a UUID, and no two are the same."""
+    return len(set(values)) == len(values) > 1 and all(_ID_VALUE.fullmatch(fold(value)) for value in values)
+
+
 def is_bookkeeping(heading: str, values: Collection[str] = ()) -> bool:
     """Whether a column of this name, or with these values, usually says where a row came from and is no label."""
     arrivals = bool(values) and all(_ARRIVAL.fullmatch(fold(value)) for value in values)
-    return arrivals or _BOOKKEEPING.fullmatch(fold(heading)) is not None
+    return arrivals or is_id(heading, values) or _BOOKKEEPING.fullmatch(fold(heading)) is not None
 
 
 def column_key(name: str) -> str:
@@ -75,8 +93,18 @@ def column_key(name: str) -> str:
     return name.removeprefix(LABELS_PREFIX if name.startswith(LABELS_PREFIX) else META_PREFIX)
 
 
+def column_keys(names: list[str], inner: dict[int, Inner]) -> list[str]:
+    """As `column_key`. A field of a row's labels or metadata goes by its own name, if no other column has that."""
+    keys = list(map(column_key, names))
+    holders = LABEL_HOLDERS | {META_HOLDER}
+    own = {index: one.path[-1] for index, one in inner.items() if fold(names[one.parent]) in holders}
+    times = Counter([*(key for key in keys if fold(key) not in holders), *own.values()])
+    return [own[index] if index in own and times[own[index]] == 1 else key for index, key in enumerate(keys)]
+
+
 def settle(
     header: list[str],
+    inner: dict[int, Inner],
     sample: list[GridRow],
     questions: Questions | None,
     mapping: Mapping,
@@ -88,15 +116,16 @@ def settle(
 
     With `by_key`, rows that have a key need no state.
     """
-    columns = _Columns(header, sample)
+    columns = _Columns(header, inner, sample)
     roles = columns.roles
     roles.state = columns.resolve(mapping.state or [])
     for key, column in (mapping.labels or {}).items():
         for index in columns.resolve([column]):
             roles.labels[key] = index
     roles.meta = {columns.key(index): index for index in columns.resolve(mapping.meta or [])}
-    for index in set(roles.state) & set(roles.labels.values()):
-        roles.asks.append(f"{quoted(columns.names[index])} is both state and label, so Jev would see the answer.")
+    for index in roles.labels.values():
+        if not {index, *columns.above(index)}.isdisjoint(roles.state):
+            roles.asks.append(f"{quoted(columns.names[index])} is both state and label, so Jev would see the answer.")
 
     columns.follow(precedent, mapping)
     for index in columns.resolve([] if mapping.key is None else [mapping.key]):
@@ -107,6 +136,8 @@ def settle(
     inherited = len(roles.labels)
     if mapping.labels is None or mapping.meta is None:
         columns.find_labels(questions or {})
+    if mapping.labels is None:
+        columns.find_inner_labels(questions or {})
     if not roles.state and not (by_key and roles.key is not None):
         columns.find_state()
     rest = {columns.key(index): index for index in columns.free()}
@@ -115,13 +146,14 @@ def settle(
         rest = {key: index for key, index in rest.items() if columns.is_meta(index)}
     if not questions and mapping.labels is None and len(roles.labels) == inherited:
         # Which of these are labels shows only when a run brings questions, so each is kept as both.
-        roles.labels = {key: index for key, index in rest.items() if not columns.is_meta(index)} | roles.labels
+        roles.labels = {key: index for key, index in rest.items() if columns.may_be_label(index)} | roles.labels
     if mapping.meta is None:
         roles.meta |= rest
     if questions:
         columns.check_labeled(questions, spare, none_meant=mapping.labels == {})
     if mapping.meta is None:
         columns.compare(precedent, [key for key in spare if key not in rest])
+    roles.hidden = columns.hidden()
     labeled = Names([*roles.labels, *(questions or ())])
     roles.asks += [
         f'"values" names {quoted(qid)}, which is no question and no label.{suggestion(qid, roles.labels)}'
@@ -132,25 +164,56 @@ def settle(
 
 
 class _Columns:
-    def __init__(self, header: list[str], sample: list[GridRow]) -> None:
+    def __init__(self, header: list[str], inner: dict[int, Inner], sample: list[GridRow]) -> None:
         self.header = [trim(heading) for heading in header]
         self.names = column_names(header)
         self.roles = Roles()
-        self._sample = sample
+        self._inner, self._sample, self._keys = inner, sample, column_keys(self.names, inner)
         self._left_out: set[int] = set()
 
     def cells(self, index: int) -> list[str]:
         return [row[index] for _, row in self._sample if row[index].strip()]
 
     def key(self, index: int) -> str:
-        return column_key(self.names[index])
+        return self._keys[index]
+
+    def own_name(self, index: int) -> str:
+        return self._inner[index].path[-1] if index in self._inner else self.header[index]
+
+    def above(self, index: int) -> Iterator[int]:
+        """The columns that hold this one, the nearest first."""
+        while index in self._inner:
+            yield (index := self._inner[index].parent)
+
+    def may_be_label(self, index: int) -> bool:
+        return not self.is_meta(index) and not is_id(self.header[index], self.cells(index))
 
     def is_meta(self, index: int) -> bool:
-        return self.header[index].startswith(META_PREFIX)
+        root = self.header[self._inner[index].root] if index in self._inner else ""
+        return self.header[index].startswith(META_PREFIX) or fold(root) == META_HOLDER
+
+    def _used(self) -> set[int]:
+        return {*self.roles.state, *self.roles.labels.values(), *self.roles.meta.values()}
+
+    def hidden(self) -> set[int]:
+        """An object is one column until one of its fields has a role. Then each of its fields is a column."""
+        if not self._inner:
+            return set()
+        used = self._used()
+        opened = {parent for index in used for parent in self.above(index)}
+        if not self._inner.keys().isdisjoint(self.roles.labels.values()):
+            opened |= {one.parent for one in self._inner.values() if fold(self.header[one.parent]) == META_HOLDER}
+        shut = {index for index, one in self._inner.items() if one.parent not in opened - used}
+        return (opened | shut) - used
 
     def free(self) -> list[int]:
-        taken = {*self.roles.state, *self.roles.labels.values(), *self.roles.meta.values(), *self._left_out}
+        taken = self._used() | self._left_out | self.hidden()
         return [index for index, heading in enumerate(self.header) if heading and index not in taken]
+
+    def _free_inside(self) -> list[int]:
+        """The fields of objects that have no role, whether or not they count as columns yet."""
+        taken = self._used() | self._left_out
+        return [i for i in self._inner if taken.isdisjoint((i, *self.above(i))) and not self.is_meta(i)]
 
     def resolve(self, columns: list[Column]) -> list[int]:
         names = Names(self.names)
@@ -169,7 +232,7 @@ class _Columns:
         """Columns that earlier files had too take the same roles, as far as the mapping leaves those open."""
         if not precedent.columns:
             return
-        roles, free = self.roles, {self.names[index]: index for index in self.free()}
+        roles, free = self.roles, {self.names[index]: index for index in (*self.free(), *self._free_inside())}
         precedent = precedent.recognising({name: self.cells(index) for name, index in free.items()})
         names = Names(free)
 
@@ -183,7 +246,10 @@ class _Columns:
         if mapping.labels is None:
             roles.labels = {precedent.labels[name]: index for name, index in found(precedent.labels).items()}
         if mapping.meta is None:
-            roles.meta = {column_key(name): index for name, index in found(precedent.meta).items()}
+            roles.meta = {
+                self.key(index) if index in self._inner else column_key(name): index
+                for name, index in found(precedent.meta).items()
+            }
         self._left_out = set(found(precedent.columns).values())
 
     def compare(self, precedent: Precedent, new: list[str]) -> None:
@@ -204,13 +270,44 @@ class _Columns:
 
     def find_labels(self, questions: Questions) -> None:
         ids = Names(questions)
+        keys = {}
+        for index in (index for index in self.free() if index not in self._inner):
+            heading = self.header[index]
+            keys[index] = ids.find(heading.removeprefix(LABELS_PREFIX))
+            if keys[index] is None and heading.startswith(LABELS_PREFIX):
+                keys[index] = self.key(index)
+        self._take_labels(keys, ids)
+
+    def find_inner_labels(self, questions: Questions) -> None:
+        """In an object that is known to hold labels; or else in any, if there are no others. Never in a model's."""
+        ids, fields = Names(questions), self._free_inside()
+        held = [index for index in fields if fold(self.header[self._inner[index].parent]) in LABEL_HOLDERS]
+        if not questions:
+            self._take_labels({index: self.own_name(index) for index in held if self.may_be_label(index)}, ids)
+            return
+        self._take_labels({index: ids.find(self.own_name(index)) for index in held}, ids)
+        named = {index: key for index in fields if (key := ids.find(self.own_name(index))) and self._is_given(index)}
+        if not self.roles.labels:
+            self._take_labels(named, ids)
+        self.roles.warnings += [
+            f'{quoted(self.names[index])} is not read as a label. If it is one, name it under "labels" in the mapping.'
+            for index, key in named.items()
+            if key not in self.roles.labels
+        ]
+        expected = [index for index in self.free() if fold(self.header[index]) in EXPECTED_NAMES]
+        if len(questions) == 1 and not self.roles.labels:
+            self._take_labels(dict.fromkeys(expected, next(iter(questions))), ids)
+
+    def _is_given(self, index: int) -> bool:
+        """Whether a field is neither in a model's answer nor in what is known to be the state."""
+        names = [fold(self.own_name(parent)) for parent in self.above(index)]
+        return not any(_PREDICTED.fullmatch(name) or name in (*STATE_NAMES, *INPUT_NAMES) for name in names)
+
+    def _take_labels(self, keys: abc.Mapping[int, str | None], ids: Names) -> None:
+        """`keys` gives the label that each column is named for, if any."""
         mapped = {ids.find(key) or key for key in self.roles.labels}
         found: dict[str, list[int]] = {}
-        for index in self.free():
-            heading = self.header[index]
-            key = ids.find(heading.removeprefix(LABELS_PREFIX))
-            if key is None and heading.startswith(LABELS_PREFIX):
-                key = self.key(index)
+        for index, key in keys.items():
             if key is not None and key not in mapped:
                 found.setdefault(key, []).append(index)
         for key, indexes in found.items():
@@ -223,7 +320,14 @@ class _Columns:
 
     def find_state(self) -> None:
         free = [index for index in self.free() if not self.is_meta(index)]
-        found = [index for index in free if fold(self.header[index]) in STATE_NAMES] or free
+
+        def named(indexes: list[int], names: tuple[str, ...]) -> list[int]:
+            return [index for index in indexes if fold(self.own_name(index)) in names]
+
+        found = named([index for index in free if index not in self._inner], STATE_NAMES) or free
+        if len(found) > 1 and found is free:
+            inside = [index for index in self._free_inside() if self._is_given(index)]
+            found = named(free, INPUT_NAMES) or named(inside, STATE_NAMES) or free
         if not found and len(self.header) - len(self.roles.labels) == 1:
             found = [index for index in range(len(self.header)) if index not in self.roles.labels.values()]
         if len(found) == 1 and (text := self._text_beside(found[0], free)):

@@ -1,28 +1,31 @@
-"""Reading labeled rows from JSONL, a JSON array, CSV, TSV or xlsx."""
+"""Reading labeled rows from a file in any of the formats of `readers`."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, BinaryIO
 
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
-from jevboard.formats.columns import Roles, column_key, column_names, expected_names, settle
+from jevboard.formats.columns import Roles, column_key, column_keys, column_names, expected_names, settle
 from jevboard.formats.limits import MAX_ROWS
 from jevboard.formats.mapping import Mapping, parse_mapping
+from jevboard.formats.paths import Inner, inner_columns
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, listed, quoted, refusal
 from jevboard.formats.readers.header import GridRow, recognised
-from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Layout, Records
+from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Cells, Layout, Records
 from jevboard.formats.readers.opening import open_layout
 from jevboard.formats.rows import LabeledRow, checked_row, first, is_empty, row_line
 from jevboard.formats.spelling import text_of
-from jevboard.formats.values import LabelCells
+from jevboard.formats.values import LabelCells, OddValue
 
 __all__ = ["DataFile", "FilePreview", "LabeledRow", "Mapping", "parse_mapping", "preview", "read_rows", "row_line"]
 
 PREVIEW_ROWS = 10
+COUNTED_ROWS = 20_000
 _SAMPLE_ROWS = 50
 _PREVIEW_CHARS = 500
 
@@ -31,14 +34,16 @@ _PREVIEW_CHARS = 500
 class FilePreview:
     """What an upload page shows. Cells are text, cut short where long."""
 
-    format: str  # jsonl, json, csv, tsv or xlsx
+    format: str  # jsonl, json, csv, tsv, xlsx, xls, ods or parquet
     sheets: list[str]
     sheet: str | None
     encoding: str | None
     separator: str | None
     header: int | None
     top: list[GridRow]  # a table's first rows as they are, title and header included
-    columns: list[str]
+    records: dict[str, str]  # where a JSON document's rows may be, as the mapping names it, each with a description
+    columns: list[str]  # the file's own, and then the fields of those that hold objects
+    keys: list[str]  # for each column, what it is stored under as a label or as meta
     cells: list[GridRow]  # the first rows below the header
     rows: list[LabeledRow]  # the same as they would be read; none while there are asks
     mapping: Mapping  # the mapping in force; sent back as it is, it gives the same rows
@@ -47,6 +52,8 @@ class FilePreview:
     asks: list[str]
     problems: list[Problem]  # in the first rows only
     warnings: list[str]
+    values: list[OddValue] = field(default_factory=list)
+    partly_counted: bool = False  # True if `values` and the warnings' counts are from the start of the file only
 
 
 def read_rows(
@@ -63,7 +70,7 @@ def preview(
     file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
 ) -> FilePreview:
     """The file's layout and first rows. Raises InputError only if it cannot be opened at all."""
-    return DataFile(file, questions, mapping, name).preview()
+    return DataFile(file, questions, mapping, name).counted_preview()
 
 
 class DataFile:
@@ -85,10 +92,12 @@ class DataFile:
         self._questions, self._by_key = questions, by_key
         self._given, self._precedent = mapping or Mapping(), precedent or Precedent()
         self._layout = layout = self._open(file, name, expected_names(questions, self._given, self._precedent))
-        self._names = column_names(layout.header)
+        self._inner = self._inner_columns()
+        self._header = layout.header + [inner.name for inner in self._inner.values()]
+        self._names = column_names(self._header)
         self._sample: list[GridRow] = []
         with suppress(InputError):
-            self._sample.extend(_shown(row) for row in first(layout.cells(Findings()), _SAMPLE_ROWS))
+            self._sample.extend(_shown(row) for row in first(self._cells(Findings(), self._inner), _SAMPLE_ROWS))
         self._roles = self._settle(questions, self._given)
         self.asks = layout.asks + self._roles.asks
         self.warnings = layout.warnings + self._roles.warnings
@@ -105,10 +114,27 @@ class DataFile:
             return open_layout(file, given.model_copy(update={"header": None}), name, expected, earlier.encoding)
         return layout
 
+    def _inner_columns(self) -> dict[int, Inner]:
+        layout, given = self._layout, self._given
+        if layout.records:
+            return {}
+        named = [name for name in (*self._precedent.columns, *given.columns, given.key) if isinstance(name, str)]
+        return inner_columns(
+            column_names(layout.header), lambda: layout.cells(Findings()), self._questions or (), named
+        )
+
+    def _cells(self, findings: Findings, wanted: Container[int]) -> Cells:
+        """With the columns inside the file's own. Those not `wanted` are left empty."""
+        rows, width = self._layout.cells(findings), len(self._layout.header)
+        inner = [one if index in wanted else None for index, one in self._inner.items()]
+        if not any(inner):
+            return rows
+        return ((line, cells[:width] + [one and one.cell(cells) for one in inner]) for line, cells in rows)
+
     def _settle(self, questions: Questions | None, mapping: Mapping) -> Roles:
         if self._layout.records:
             return Roles()
-        return settle(self._layout.header, self._sample, questions, mapping, self._precedent, by_key=self._by_key)
+        return settle(self._header, self._inner, self._sample, questions, mapping, self._precedent, by_key=self._by_key)
 
     @property
     def key(self) -> str | None:
@@ -121,7 +147,7 @@ class DataFile:
         """What the next file that is added after this one should follow."""
         if self._layout.records:
             return self._precedent
-        headed = [name for name, heading in zip(self._names, self._layout.header, strict=True) if heading.strip()]
+        headed = [name for i, name in enumerate(self._names) if self._header[i].strip() and i not in self._roles.hidden]
         return self._precedent.followed_by(headed, self.mapping())
 
     def remapped(self, questions: Questions | None, mapping: Mapping) -> "DataFile":
@@ -175,7 +201,8 @@ class DataFile:
                 findings.add(problem.line, problem.message)
             elif index in used:
                 findings.warn(problem.message)
-        for line, cells in self._layout.cells(findings):
+        fields = self._state_fields()
+        for line, cells in self._cells(findings, used):
             if unnamed and (strays := [index for index in unnamed if not is_empty(cells[index])]):
                 for index in strays:
                     findings.warn(f"Column {index + 1} has no heading, so its cells are left out", line)
@@ -184,15 +211,21 @@ class DataFile:
             if len(roles.state) == 1:
                 state = cells[roles.state[0]]
             else:
-                state = {self._names[index]: cells[index] for index in roles.state} or ""
+                state = {name: cells[index] for name, index in fields.items()} or ""
             labels = {key: cells[index] for key, index in roles.labels.items() if not is_empty(cells[index])}
             meta = {key: cells[index] for key, index in roles.meta.items() if not is_empty(cells[index])}
             yield checked_row(state, labels, meta, line, findings)
 
+    def _state_fields(self) -> dict[str, int]:
+        """The keys of a state of several columns: a field's own name, unless two have the same."""
+        state = self._roles.state
+        own = {self._inner[index].path[-1] if index in self._inner else self._names[index]: index for index in state}
+        return own if len(own) == len(set(state)) else {self._names[index]: index for index in state}
+
     def mapping(self) -> Mapping:
         """The given mapping, with all that was worked out filled in."""
         layout, roles, names = self._layout, self._roles, self._names
-        parts: dict[str, Any] = {"sheet": layout.sheet, "encoding": layout.encoding}
+        parts: dict[str, Any] = {"sheet": layout.sheet, "encoding": layout.encoding, "records": layout.place}
         if layout.top:
             parts["header"] = layout.header_line
         if not layout.records:
@@ -212,7 +245,11 @@ class DataFile:
                 rows.extend(first(self.rows(findings), PREVIEW_ROWS))
             except InputError as error:
                 problems = error.problems or [Problem(None, error.detail)]
-        lengths = {name: sum(len(row[index]) for _, row in cells) for index, name in enumerate(self._names)}
+        lengths = {
+            name: sum(len(row[index]) for _, row in cells)
+            for index, name in enumerate(self._names)
+            if index not in self._roles.hidden
+        }
         return FilePreview(
             format=layout.format,
             sheets=layout.sheets,
@@ -221,7 +258,9 @@ class DataFile:
             separator=layout.separator,
             header=layout.header_line,
             top=[_shown(row) for row in layout.top[:PREVIEW_ROWS]],
+            records=layout.places,
             columns=self._names,
+            keys=column_keys(self._names, self._inner),
             cells=[(line, row[: len(self._names)]) for line, row in cells],
             rows=rows,
             mapping=self.mapping(),
@@ -231,6 +270,22 @@ class DataFile:
             problems=problems,
             warnings=self.warnings + findings.warnings,
         )
+
+    def counted_preview(self, most: int = COUNTED_ROWS) -> FilePreview:
+        """With the warnings of this many rows, and the cells among them that are no labels."""
+        found, findings, cells = self.preview(), Findings(), LabelCells(self._questions, self._given.values)
+        if self.asks:
+            return found
+        try:
+            rows = filter(None, self._read(findings))
+            for row in islice(rows, most):
+                cells.note(row)
+                cells.read(row, findings)
+            findings.cut_short = next(rows, None) is not None
+        except InputError:
+            findings.cut_short = True
+        warnings, values = self.warnings + findings.warnings, cells.odd_values(self._given.first_level)
+        return replace(found, warnings=warnings, values=values, partly_counted=findings.cut_short)
 
 
 def _too_many_rows() -> str:

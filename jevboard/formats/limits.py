@@ -2,7 +2,7 @@
 
 MAX_FILE_BYTES = 2 * 2**30
 MAX_UNPACKED_BYTES = 2**30
-MAX_WORKBOOK_MEMORY_BYTES = 2**30
+MAX_CONVERTER_BYTES = 2**30  # of memory, for the process that opens a workbook or a Parquet file
 MAX_SHEET_CELLS = 20_000_000
 MAX_ROWS = 5_000_000
 MAX_LABELS = 50_000_000  # in a file; each takes 10 bytes of memory while conflicts are looked for

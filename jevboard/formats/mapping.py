@@ -22,6 +22,7 @@ _EXPECTED = {
     "sheet": "a sheet's name, or its number from 1",
     "encoding": 'the name of a text encoding, such as "utf-8" or "cp1251"',
     "first_level": "0 or 1",
+    "records": 'the dotted path of the rows in a JSON document, such as "data.items"',
     "values": 'a map from question id to a map from cell to label or null, such as {"team": {"0": "billing"}}',
     "key": "the column that identifies a row",
 }
@@ -39,6 +40,7 @@ class Mapping(BaseModel):
     sheet: Column | None = None
     encoding: str | None = None
     first_level: Literal[0, 1] | None = None
+    records: str | None = None
     values: Values | None = None
     key: Column | None = None
 

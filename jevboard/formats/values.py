@@ -2,9 +2,13 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from jevboard.evals.questions import Questions, labels_of
+from jevboard.formats.census import LABEL_VALUES, Census, ValueCounts
+from jevboard.formats.labels import Fit
+from jevboard.formats.limits import MAX_COLUMNS, MAX_OPTIONS
 from jevboard.formats.mapping import Values
 from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.rows import LabeledRow, is_empty
@@ -21,6 +25,16 @@ def is_missing(cell: Any) -> bool:
     return type(cell) is str and len(cell) < 20 and fold(cell) in _MISSING
 
 
+@dataclass(frozen=True)
+class OddValue:
+    """A cell that is no label as it stands, and that the mapping's `values` can turn into one."""
+
+    question: str
+    cell: str
+    rows: int
+    missing: bool  # a word for a missing value, such as NA
+
+
 class LabelColumn:
     """The cells of one label. `options` is None if no question is known for it."""
 
@@ -34,6 +48,8 @@ class LabelColumn:
 
     def unwrapped(self, cell: Any) -> Any:
         """The item of a list of one, and None for an empty list. A table holds such a list as text."""
+        if type(cell) is list and len(cell) == 1 and type(cell[0]) is dict and list(cell[0]) == ["rating"]:
+            return cell[0]["rating"]  # as in Label Studio's JSON-MIN
         if type(cell) is list and len(cell) < 2 and not self.is_option(cell):
             return cell[0] if cell else None
         if self.options and type(cell) is str and (found := _LIST_AS_TEXT.fullmatch(cell)) and not self.is_option(cell):
@@ -57,6 +73,7 @@ class LabelCells:
         self._questions, self._values = questions or {}, values or {}
         self._ids, self._tables = Names(self._questions), Names(self._values)
         self._columns: dict[str, LabelColumn] = {}
+        self._seen = Census()
         self._plain: set[tuple[str, Any]] = set()  # keys with cells that are labels as they stand
 
     def column(self, key: str) -> LabelColumn:
@@ -98,6 +115,29 @@ class LabelCells:
                         self._plain.add((key, cell))
         return LabeledRow(row.state, labels, row.meta, row.line)
 
+    def note(self, row: LabeledRow) -> None:
+        """Count a row's cells, as they are typed, for `odd_values`."""
+        seen = self._seen.labels
+        for key, typed in row.labels.items():
+            column = self.column(key)
+            cell = column.unwrapped(typed)
+            wanted = column.options or (not self._questions and key not in row.meta and is_missing(cell))
+            if wanted and not isinstance(cell, list | dict) and (key in seen or len(seen) < MAX_COLUMNS):
+                (seen.get(key) or seen.setdefault(key, ValueCounts(LABEL_VALUES))).add(cell)
+
+    def odd_values(self, first_level: int | None) -> list[OddValue]:
+        """By question, and then numbers in their order before the commonest of the rest."""
+        fit, odd = Fit(self._seen, self._questions, first_level), []
+        for key, counts in self._seen.labels.items():
+            qid = self._ids.find(key)
+            cells = [
+                OddValue(qid or key, text_of(cell), rows, is_missing(cell))
+                for cell, rows in counts.items()
+                if qid is None or fit.misfits({key: cell})
+            ]
+            odd += sorted(cells, key=_order)[: MAX_OPTIONS + len(_MISSING)]
+        return odd
+
     def _keeps_missing(self, key: str, cell: str, row: LabeledRow, findings: Findings) -> bool:
         """With no question to tell by, NA may as well be North America."""
         subject = f"{quoted(cell.strip())} under {quoted(key)}"
@@ -107,3 +147,8 @@ class LabelCells:
         if not self._questions and key not in row.meta:
             findings.count(f'{subject} is kept as a label, unless the mapping\'s "values" makes it null,', row.line)
         return True
+
+
+def _order(odd: OddValue) -> tuple[bool, Any]:
+    number = number_of(odd.cell)
+    return number is None, -odd.rows if number is None else number

@@ -198,7 +198,7 @@ def test_an_array_that_was_cut_off_is_refused(cut):
         (b"%PDF-1.7", "PDF"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", ".xlsx"),
         (SAVED["workbook"][:900], "damaged"),
-        (json.dumps({"data": RECORDS}).encode(), 'inside "data"'),
+        (b'{"data": []}', "no rows"),
     ],
     ids=range(8),
 )

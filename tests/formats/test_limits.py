@@ -52,7 +52,7 @@ def test_a_nearer_stray_cell_is_no_row():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")
 def test_a_workbook_that_repeats_a_long_text_is_refused_and_this_process_lives(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_WORKBOOK_MEMORY_BYTES", 2**27)
+    monkeypatch.setattr(limits, "MAX_CONVERTER_BYTES", 2**27)
     data = with_sheet(WORKBOOK, b'<row><c t="s"><v>0</v></c></row>' * 8_000, "x" * 32_000)
     assert len(data) < 10_000
     assert "of memory to open" in refused(data).detail

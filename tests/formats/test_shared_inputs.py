@@ -11,6 +11,8 @@ from tests.shared import RECORDED_SETS, shared
 
 SAME = """clean.jsonl bom-crlf-blank-lines.jsonl array.json typed-labels.jsonl flat.jsonl plain.csv
     excel-semicolon-cp1252.csv unicode-text-utf16.txt title-above-header.csv workbook.xlsx"""
+EXPORTED = """pandas-columns.json pandas-split.json wrapped.json keyed-by-id.json nested.jsonl one-item-lists.jsonl
+    label-studio.json missing-as-NA.csv class-numbers.csv class-labels.parquet plain.csv.gz plain.zip workbook.ods"""
 
 
 def data(name):
@@ -34,6 +36,15 @@ def test_each_saved_form_gives_the_clean_rows_with_questions_or_before_them(name
     assert [Fit(typed.census, questions).apply(row.labels) for row in typed.rows()] == [r["labels"] for r in clean]
 
 
+@pytest.mark.parametrize("name", EXPORTED.split())
+def test_each_other_tool_s_file_gives_the_clean_states_and_labels(name, questions):
+    values = {"team": {"0": "billing", "1": "sales", "2": "tech"}} if name == "class-numbers.csv" else None
+    rows = load(data(f"other-tools/{name}"), questions, values=values)
+    assert [(row.state, row.labels, row.meta["source"]) for row in rows] == [
+        (row["state"], row["labels"], row["meta"]["source"]) for row in parsed(data("clean.jsonl"))
+    ]
+
+
 @pytest.mark.parametrize("name", ["odd-characters.jsonl", "markup.jsonl", "conflicting-duplicates.jsonl"])
 def test_rows_export_as_they_came(name, questions):
     assert [json.loads(row_line(row)) for row in load(data(name), questions)] == parsed(data(name))
@@ -42,6 +53,7 @@ def test_rows_export_as_they_came(name, questions):
 def test_the_broken_files_are_refused_where_they_are_broken(questions):
     assert lines(refused(data("broken-line-3.jsonl"), questions)) == [3]
     assert lines(refused(data("bad-labels.csv"), questions)) == [2, 4]
+    assert lines(refused(data("other-tools/class-numbers.csv"), questions)) == [2, 3, 5]
     assert 'Did you mean "team"' in refused(data("unknown-question.jsonl"), questions).detail
 
 

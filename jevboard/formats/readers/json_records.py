@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, TextIO
 
 import numpy as np
@@ -32,31 +33,34 @@ def line_records(text: TextIO, findings: Findings) -> Records:
         elif type(record) is dict:
             yield number, record
         else:
-            findings.add(number, _not_an_object(record))
+            findings.add(number, not_an_object(record))
 
 
 def spread_records(text: TextIO, findings: Findings) -> Records:
     """The objects of an array, or objects that follow each other over several lines each, as jq prints them."""
-    cursor = _Cursor(text)
-    in_array = cursor.take("[")
-    while cursor.peek() not in ("", "]"):
-        line = cursor.line
-        record = cursor.value()
+    for line, record in spread_values(text, findings):
         if type(record) is dict:
             yield line, record
         else:
-            findings.add(line, _not_an_object(record))
+            findings.add(line, not_an_object(record))
+
+
+def spread_values(text: TextIO, findings: Findings) -> Iterator[tuple[int, Any]]:
+    cursor = Cursor(text)
+    in_array = cursor.take("[")
+    while cursor.peek() not in ("", "]"):
+        yield cursor.line, cursor.value()
     if in_array and not cursor.take("]"):
         findings.add(cursor.line, "The array has no closing ]. Was the file cut off?")
     elif cursor.peek():
         findings.add(cursor.line, "Text follows the last row. Keep all rows in one array.")
 
 
-def _not_an_object(value: Any) -> str:
+def not_an_object(value: Any) -> str:
     return f'A row must be an object, such as {{"state": "…", "labels": {{…}}}}, not {quoted(value)}.'
 
 
-class _Cursor:
+class Cursor:
     """A place in a text of any length, of which only a block or one value is in memory."""
 
     def __init__(self, text: TextIO) -> None:
@@ -79,6 +83,33 @@ class _Cursor:
         self._at += found
         return found
 
+    def items(self) -> Iterator[None]:
+        """Steps into an array, and stops before each item, which the caller takes."""
+        self.take("[")
+        while not self.take("]"):
+            yield None
+
+    def members(self) -> Iterator[str]:
+        """Steps into an object, and stops before the value of each key, which the caller takes."""
+        self.take("{")
+        while not self.take("}"):
+            key = self.value()
+            if type(key) is not str or not self.take(":"):
+                raise refusal(f"Not valid JSON: expecting a key and a colon near {quoted(key)}.", self.line)
+            self.peek()
+            yield key
+
+    def skip(self, levels: int = 3) -> None:
+        """Pass a value that may be too large for the memory."""
+        if not levels or (opening := self.peek()) not in ("{", "["):
+            self.value()
+        elif opening == "[":
+            for _ in self.items():
+                self.value()
+        else:
+            for _ in self.members():
+                self.skip(levels - 1)
+
     def value(self) -> Any:
         while True:
             try:
@@ -93,8 +124,10 @@ class _Cursor:
             except (ValueError, RecursionError) as error:
                 raise refusal(explain(error), self.line) from None
             else:
-                self._move(end)
-                return value
+                # A number may go on in the next block.
+                if type(value) is dict or end + 2 < len(self._buffer) or not self._fill():
+                    self._move(end)
+                    return value
 
     def _move(self, to: int) -> None:
         self.line += self._buffer.count("\n", self._at, to)

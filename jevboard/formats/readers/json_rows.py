@@ -1,83 +1,98 @@
-"""JSON objects as rows: in jev-eval's own shape, or else as a table whose columns are their keys."""
+"""JSON files: a row on each line, an array of rows, or one document with the rows somewhere inside."""
 
 import re
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, BinaryIO
 
 from jevboard.errors import InputError
-from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
-from jevboard.formats.limits import MAX_COLUMNS, MAX_ROWS
 from jevboard.formats.mapping import Mapping
-from jevboard.formats.problems import Findings, quoted, refusal
-from jevboard.formats.readers.header import SAMPLE_ROWS
-from jevboard.formats.readers.json_records import count_objects, line_records, spread_records
-from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Cells, Layout, Records, check_width
+from jevboard.formats.problems import Findings, listed, quoted, refusal, suggestion
+from jevboard.formats.readers.header import Grid
+from jevboard.formats.readers.json_document import Opener, document_reader
+from jevboard.formats.readers.json_records import Cursor, count_objects, line_records, spread_records, spread_values
+from jevboard.formats.readers.json_shapes import Form, Shape, shapes_of, sketch
+from jevboard.formats.readers.layout import Layout, Records, table_layout
+from jevboard.formats.readers.records import record_layout
+from jevboard.formats.spelling import text_of
 from jevboard.formats.text import count_bytes, open_text
 
+_MOST_OFFERED = 30
 
-def open_json(file: BinaryIO, encoding: str, head: str, mapping: Mapping) -> Layout:
+
+def open_json(file: BinaryIO, encoding: str, head: str, mapping: Mapping, expected: set[str]) -> Layout:
+    text: Opener = partial(open_text, file, encoding)
+    if re.match(r"\[\s*\[\s*[^{\s]", head):
+        return replace(table_layout("json", partial(_grid, text), mapping, expected), encoding=encoding)
+    document, one_line = _document(text) if head.startswith("{") else (None, False)
+    if document is None:
+        return replace(_open_rows(file, text, head, mapping), encoding=encoding)
+
+    shapes = shapes_of(document, expected)
+    likely = [shape for shape in shapes if shape.likely]
+    meant = _named(shapes, mapping.records) if mapping.records else likely
+    if (shape := meant[0]).form is Form.ROW:
+        layout = _open_rows(file, text, head, mapping)
+    else:
+        layout = record_layout("json", document_reader(text, shape, one_line=one_line), mapping, lambda _: False)
+    if len(meant) > 1:
+        ways = "; ".join(
+            f"{quoted(one.name)} ({one.description[0].lower()}{one.description[1:]})" for one in meant[:12]
+        )
+        layout.asks.append(f'Where are the rows? Name one of these under "records" in the mapping: {ways}.')
+    if shape.form is not Form.ROW or len(likely) > 1 or mapping.records:
+        offered = {one.name: one.description for one in (*likely[:_MOST_OFFERED], shape)}
+        layout = replace(layout, place=shape.name, places=offered)
+    return replace(layout, encoding=encoding)
+
+
+def _document(text: Opener) -> tuple[dict[str, Any] | None, bool]:
+    """A sketch of the file if it is one object, and whether that is on one line."""
+    with text() as opened:
+        cursor = Cursor(opened)
+        cursor.peek()
+        first = cursor.line
+        # It may be JSONL with a broken first line, and then the reader of lines has more to say.
+        with suppress(InputError):
+            document, last = sketch(cursor), cursor.line
+            if cursor.peek() in ("", "\x1a"):
+                return document, first == last
+    return None, False
+
+
+def _named(shapes: list[Shape], records: str) -> list[Shape]:
+    """The path of an object is enough, where the object shows how its rows are laid out."""
+    there = [shape for shape in shapes if ".".join(shape.path) == records]
+    found = [one for one in shapes if one.name == records] or [one for one in there if one.likely] or there
+    if not found:
+        names = [shape.name for shape in shapes if shape.likely]
+        advice = suggestion(records, names) or f" Try {listed(names)}."
+        raise refusal(f'There are no rows at {quoted(records)}, which the mapping gives as "records".{advice}')
+    return found
+
+
+def _open_rows(file: BinaryIO, text: Opener, head: str, mapping: Mapping) -> Layout:
     spread = bool(re.match(r"\[|\{[ \t]*[\r\n]", head))
 
     def records(findings: Findings) -> Records:
-        with open_text(file, encoding) as text:
-            yield from (spread_records if spread else line_records)(text, findings)
-
-    def cells(findings: Findings) -> Cells:
-        for line, record in records(findings):
-            flat = _flattened(record)
-            yield line, [flat.get(key) for key in header]
+        with text() as opened:
+            yield from (spread_records if spread else line_records)(opened, findings)
 
     def exceeds(rows: int) -> bool:
         if count_bytes(file, b"{") <= rows:
             return False
-        with open_text(file, encoding) as text:
-            return count_objects(text) > rows
+        with text() as opened:
+            return count_objects(opened) > rows
 
-    findings = Findings()
-    keys: dict[str, None] = {}
-    sampled, as_specified, wrapper = 0, False, None
-    try:
-        for sampled, (line, record) in enumerate(records(findings), 1):
-            keys.update(dict.fromkeys(_flattened(record)))
-            check_width(len(keys), line)
-            wrapper = _wrapper_of(record) if sampled == 1 else None
-            as_specified = as_specified or (not mapping.columns and _is_specified(record))
-            if sampled == SAMPLE_ROWS:
-                break
-    except InputError:
-        if not sampled or len(keys) > MAX_COLUMNS:  # otherwise it comes up again, with the rest, when the rows are read
-            raise
-    if not sampled:
-        findings.raise_problems("The file")
-        raise refusal(NO_ROWS)
-    if wrapper is not None:
-        raise refusal(f"The rows seem to be inside {quoted(wrapper)}. Save that array alone as the file.")
-    if not as_specified and sampled == SAMPLE_ROWS and not exceeds(MAX_ROWS):
-        # A key may first appear on the last line.
-        with suppress(InputError):
-            for _, record in records(Findings()):
-                keys.update(dict.fromkeys(_flattened(record)))
-                if len(keys) > MAX_COLUMNS:
-                    break
-    header = list(keys)
-    check_width(len(header), None)
-    kind = "json" if spread else "jsonl"
-    return Layout(kind, header, cells, records if as_specified else None, encoding, exceeds=exceeds)
+    return record_layout("json" if spread else "jsonl", records, mapping, exceeds)
 
 
-def _is_specified(record: dict[str, Any]) -> bool:
-    return "state" in record and type(record.get("labels")) is dict
-
-
-def _wrapper_of(record: dict[str, Any]) -> str | None:
-    """An export such as {"data": [...]} would otherwise be read as one row with all the others as its state."""
-    lists = (key for key, value in record.items() if isinstance(value, list) and value and isinstance(value[0], dict))
-    return None if ROW_KEYS & record.keys() else next(lists, None)
-
-
-def _flattened(record: dict[str, Any]) -> dict[str, Any]:
-    for key, prefix in (("labels", LABELS_PREFIX), ("meta", META_PREFIX)):
-        if type(record.get(key)) is dict:
-            record = record | {prefix + name: value for name, value in record[key].items()}
-            del record[key]
-    return record
+def _grid(text: Opener, findings: Findings) -> Grid:
+    """An array of arrays is a table like a CSV, and its rows go by their numbers."""
+    with text() as opened:
+        for number, (_, row) in enumerate(spread_values(opened, findings), 1):
+            if type(row) is list:
+                yield number, ["" if cell is None else text_of(cell) for cell in row]
+            else:
+                findings.add(number, f"The row must be a list of cells, as the first is, not {quoted(row)}.")

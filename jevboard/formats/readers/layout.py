@@ -8,7 +8,7 @@ from jevboard.errors import Problem
 from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.mapping import Mapping
-from jevboard.formats.problems import Findings, refusal
+from jevboard.formats.problems import Findings, quoted, refusal
 from jevboard.formats.readers.header import Grid, GridRow, find_header, looks_like_data, recognised, top_rows
 from jevboard.formats.spelling import fold
 from jevboard.formats.spreadsheet import value_in
@@ -32,6 +32,8 @@ class Layout:
     separator: str | None = None
     sheets: list[str] = field(default_factory=list)
     sheet: str | None = None
+    place: str | None = None  # of the rows in a JSON document, as the mapping's `records` names it
+    places: dict[str, str] = field(default_factory=dict)  # where they may be, each with its description
     header_line: int | None = None
     top: list[GridRow] = field(default_factory=list)
     asks: list[str] = field(default_factory=list)
@@ -105,6 +107,13 @@ def _body(grid: Grid, header_line: int, header: list[str], findings: Findings) -
             findings.add(line, f"{message} Put quotes around text that holds the separator.")
         else:
             yield line, cells
+
+
+def check_header(names: list[str]) -> None:
+    """For names that become the keys of records."""
+    check_width(len(names), None)
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise refusal(f"Two columns are named {quoted(twice)}. Rename one.")
 
 
 def check_width(columns: int, line: int | None) -> None:

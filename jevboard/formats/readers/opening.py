@@ -10,14 +10,23 @@ from jevboard.formats.problems import refusal
 from jevboard.formats.readers.delimited import open_delimited
 from jevboard.formats.readers.json_rows import open_json
 from jevboard.formats.readers.layout import Layout
+from jevboard.formats.readers.parquet import open_parquet
+from jevboard.formats.readers.unpacking import GZIP, ZIP, gunzipped, is_workbook, unzipped, zip_members
 from jevboard.formats.readers.workbook import open_workbook
 from jevboard.formats.text import encoding_of, open_text
 
+_XLS, _PARQUET = b"\xd0\xcf\x11\xe0", b"PAR1"
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx without a password",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-    b"%PDF-": "a PDF. Save the rows as CSV, xlsx or JSONL",
-    b"PAR1": "Parquet. Save the rows as CSV or JSONL",
+    (GZIP, ZIP): "compressed twice. Unpack it first",
+    (
+        b"BZh91AY",
+        b"\xfd7zXZ",
+        b"\x28\xb5\x2f\xfd",
+        b"7z\xbc\xaf",
+        b"Rar!\x1a",
+    ): "compressed, but not with gzip or zip. Unpack it first",
+    (b"ARROW1\0", b"\xff\xff\xff\xff"): "an Arrow file. Save the rows as Parquet",
+    (b"%PDF-",): "a PDF. Save the rows as CSV, xlsx or JSONL",
 }
 
 
@@ -27,10 +36,20 @@ def open_layout(
     """`expected` are the folded names that give a header row away. `code_page` is for text not in Unicode."""
     if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
         raise refusal(f"The file is larger than {MAX_FILE_BYTES // 2**30} GiB. Split it.")
-    file.seek(0)
-    magic = file.read(8)
-    if magic.startswith(b"PK\x03\x04"):
-        return open_workbook(file, mapping, expected)
+    if (magic := _magic(file)).startswith(GZIP):
+        file, name = gunzipped(file), re.sub(r"(?i)\.gz$", "", name)
+    elif magic.startswith(ZIP) and not is_workbook(members := zip_members(file)):
+        file, name = unzipped(file, members)
+    magic = _magic(file)
+    if magic.startswith(_XLS):
+        return open_workbook(file, "xls", mapping, expected)
+    if magic.startswith(ZIP) and is_workbook(members := zip_members(file)):
+        kind = "ods" if any(member.filename == "content.xml" for member in members) else "xlsx"
+        return open_workbook(file, kind, mapping, expected)
+    if magic.startswith(_PARQUET):
+        return open_parquet(file, mapping)
+    if magic[257:263] in (b"ustar\0", b"ustar ") and b"\0" in magic[:100]:
+        raise refusal("The file is a tar archive. Unpack it, and send one file at a time.")
     for start, description in _OTHER_FORMATS.items():
         if magic.startswith(start):
             raise refusal(f"The file is {description}.")
@@ -41,6 +60,11 @@ def open_layout(
     if "\0" in head[:4]:
         raise refusal('The file is not text. If it is UTF-16, say {"encoding": "utf-16-le"} in the mapping.')
     suffix = os.path.splitext(name)[1].lower()
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\{\s*"|\[\s*(\{|\]\s*$)', head):
-        return open_json(file, encoding, head, mapping)
+    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\{\s*"|\[\s*(\{|\[\s*"|\]\s*$)', head):
+        return open_json(file, encoding, head, mapping, expected)
     return open_delimited(file, encoding, mapping, expected)
+
+
+def _magic(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return file.read(512)

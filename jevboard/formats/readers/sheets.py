@@ -1,13 +1,12 @@
-"""A program that turns the workbook on its standard input into lines of JSON, within a limit on its memory.
+"""A converter, run by `confined`, from the workbook on its standard input to lines of JSON.
 
 calamine holds a sheet as one full rectangle, copies a shared string into each cell that uses it, and aborts the process
-when memory runs out. So it has a process to itself, which imports nothing of ours and starts quickly.
+when memory runs out.
 
 The first line lists the sheets. Then each sheet has a `[line, cells]` for each row, and an object that ends it.
 """
 
 import datetime
-import errno
 import json
 import re
 import sys
@@ -19,9 +18,6 @@ from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-# Exit statuses. Any other but 0 means that memory ran out.
-DAMAGED, DISK_FULL = 3, 4
 
 _FILLED = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^>/]{0,200}>""")
 _FORMULA = re.compile(
@@ -49,28 +45,21 @@ class Survey:
     errors: dict[str, int] = field(default_factory=dict)
 
 
-def main(limits: dict[str, int], only: list[str]) -> None:
+def main(kind: str, limits: dict[str, int], only: list[str]) -> None:
     """Converts the sheets in `only`, or else the visible ones."""
-    if sys.platform == "linux":
-        import resource
-
-        allowed, _ = resource.getrlimit(resource.RLIMIT_AS)
-        memory = limits["memory"] if allowed == resource.RLIM_INFINITY else min(limits["memory"], allowed)
-        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     book = CalamineWorkbook.from_filelike(sys.stdin.buffer)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
     _write(visible)
-    archive = zipfile.ZipFile(sys.stdin.buffer)
-    parts = _parts(archive)
-    # Some libraries store 0 for each formula, and ask for all to be calculated when the file is opened.
-    stale = bool(re.search(rb"""fullCalcOnLoad=["'](1|true)""", archive.read("xl/workbook.xml")))
     for name in only or filter(visible.get, visible):
-        with archive.open(parts[name]) as part:
-            survey = _survey(part, stale, limits)
+        survey = _survey_xlsx(name, limits) if kind == "xlsx" else Survey()
+        sheet = book.get_sheet_by_name(name) if survey.stray is None else None
+        if sheet and sheet.end and kind != "xlsx":
+            rows, columns = (last + 1 for last in sheet.end)
+            if columns > limits["columns"] or rows * columns > limits["cells"]:
+                survey.stray, sheet = f"in row {rows:,} and column {columns:,}", None
         room = limits["sheet_chars"]
-        for line, cells in _rows(book.get_sheet_by_name(name)) if survey.stray is None else ():
+        for line, cells in _rows(sheet) if sheet else ():
             room -= (chars := sum(map(len, cells)))
             if room < 0 or chars > limits["row_chars"]:
                 survey.too_long = True
@@ -81,6 +70,14 @@ def main(limits: dict[str, int], only: list[str]) -> None:
 
 def _write(value: Any) -> None:
     print(json.dumps(value), flush=isinstance(value, dict))
+
+
+def _survey_xlsx(name: str, limits: dict[str, int]) -> Survey:
+    archive = zipfile.ZipFile(sys.stdin.buffer)
+    # Some libraries store 0 for each formula, and ask for all to be calculated when the file is opened.
+    stale = bool(re.search(rb"""fullCalcOnLoad=["'](1|true)""", archive.read("xl/workbook.xml")))
+    with archive.open(_parts(archive)[name]) as part:
+        return _survey(part, stale, limits)
 
 
 def _parts(archive: zipfile.ZipFile) -> dict[str, str]:
@@ -158,14 +155,3 @@ def _text(value: Any) -> str:
         # Excel keeps and shows 15 digits.
         return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
-
-
-if __name__ == "__main__":
-    try:
-        main(*json.loads(sys.argv[1]))
-    except MemoryError:
-        raise
-    except OSError as error:
-        sys.exit(DISK_FULL if error.errno == errno.ENOSPC else DAMAGED)
-    except Exception:
-        sys.exit(DAMAGED)

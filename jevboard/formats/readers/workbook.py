@@ -1,13 +1,9 @@
-"""Excel workbooks as rows of cells, each cell as the text that a CSV of it would hold."""
+"""Excel and OpenDocument workbooks as rows of cells, each cell as the text that a CSV of it would hold."""
 
 import errno
 import json
 import os
-import shutil
-import subprocess
-import sys
 import weakref
-import zipfile
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from tempfile import TemporaryFile
@@ -17,16 +13,16 @@ from jevboard.errors import InputError, Problem
 from jevboard.formats import limits
 from jevboard.formats.mapping import Column, Mapping
 from jevboard.formats.problems import listed, quoted, refusal
-from jevboard.formats.readers import sheets
+from jevboard.formats.readers import confined, sheets
 from jevboard.formats.readers.header import Grid, find_header, is_blank, recognised, top_rows
 from jevboard.formats.readers.layout import NO_ROWS, Layout, table_layout
 from jevboard.formats.spelling import Names, fold
 
-_DAMAGED = "The file is not an xlsx workbook, or is damaged. Save it again as .xlsx or as CSV."
+_DAMAGED = "The file is not a workbook, is damaged, or has a password. Save it again as .xlsx or as CSV."
 
 
-def open_workbook(file: BinaryIO, mapping: Mapping, expected: set[str]) -> Layout:
-    book = _Workbook(file)
+def open_workbook(file: BinaryIO, kind: str, mapping: Mapping, expected: set[str]) -> Layout:
+    book = _Workbook(file, kind)
     named = None if mapping.sheet is None else book.find(mapping.sheet)
     headers: dict[str, list[str]] = {}
     for sheet in filter(book.visible.get, book.visible):
@@ -41,7 +37,7 @@ def open_workbook(file: BinaryIO, mapping: Mapping, expected: set[str]) -> Layou
         raise refusal(NO_ROWS)
 
     chosen = candidates[0]
-    layout = table_layout("xlsx", lambda _: book.rows(chosen), mapping, expected)
+    layout = table_layout(kind, lambda _: book.rows(chosen), mapping, expected)
     if len(candidates) > 1:
         layout.asks.append(f'Which sheet holds the rows: {listed(candidates)}? Name it under "sheet" in the mapping.')
     shapes = {sheet: set(map(fold, header)) - {""} for sheet, header in headers.items()}
@@ -67,17 +63,8 @@ def open_workbook(file: BinaryIO, mapping: Mapping, expected: set[str]) -> Layou
 class _Workbook:
     """The sheets as `sheets.py` converts them, kept in a file with no name."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-        except (zipfile.BadZipFile, OSError, RuntimeError, ValueError):
-            raise refusal(_DAMAGED) from None
-        if unpacked > limits.MAX_UNPACKED_BYTES:
-            raise refusal(
-                f"The workbook unpacks to more than {limits.MAX_UNPACKED_BYTES // 2**30} GiB. Save it as CSV."
-            )
-        self._file, self._lines = file, TemporaryFile()  # noqa: SIM115
+    def __init__(self, file: BinaryIO, kind: str) -> None:
+        self._file, self._kind, self._lines = file, kind, TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._lines.close)
         self.visible: dict[str, bool] = {}  # for every sheet
         self.surveys: dict[str, sheets.Survey] = {}
@@ -115,22 +102,19 @@ class _Workbook:
 
     def _convert(self, only: list[str]) -> InputError | None:
         """Add these sheets, or else the visible ones. Gives the reason if some are missing."""
-        most = {"memory": limits.MAX_WORKBOOK_MEMORY_BYTES, "cells": limits.MAX_SHEET_CELLS}
-        most |= {"columns": limits.MAX_COLUMNS, "row_chars": limits.MAX_ROW_CHARS, "sheet_chars": limits.MAX_FILE_BYTES}
-        command = [sys.executable, "-P", sheets.__file__, json.dumps([most, only])]
+        most = {"cells": limits.MAX_SHEET_CELLS, "columns": limits.MAX_COLUMNS, "row_chars": limits.MAX_ROW_CHARS}
+        # OpenDocument writes a row once, with how often it is repeated.
+        most["sheet_chars"] = limits.MAX_UNPACKED_BYTES if self._kind == "ods" else limits.MAX_FILE_BYTES
         begin = self._lines.seek(0, os.SEEK_END)
-        with TemporaryFile() as copy:
-            self._file.seek(0)
-            shutil.copyfileobj(self._file, copy)
-            copy.seek(0)
-            status = subprocess.call(command, stdin=copy, stdout=self._lines, stderr=subprocess.DEVNULL)
-        if status == sheets.DISK_FULL:
+        arguments = [self._kind, most, only]
+        status = confined.start("sheets", limits.MAX_CONVERTER_BYTES, arguments, self._file, self._lines).wait()
+        if status == confined.DISK_FULL:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self._index(begin)
-        if status == sheets.DAMAGED:
+        if status == confined.DAMAGED:
             return refusal(_DAMAGED)
         too_large = (
-            f"The workbook needs more than {limits.MAX_WORKBOOK_MEMORY_BYTES // 2**30} GiB of memory to open. It has "
+            f"The workbook needs more than {limits.MAX_CONVERTER_BYTES // 2**30} GiB of memory to open. It has "
             "too many cells, stray cells far from the table, or a long text in very many cells. Save it as CSV."
         )
         return refusal(too_large) if status else None

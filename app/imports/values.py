@@ -1,0 +1,60 @@
+"""The upload page's table of the cells that are no labels, and the value mapping that is chosen in it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from app.imports.roles import Choices
+from app.kit.inputs import text_of
+from app.kit.wording import gist
+from jevboard.evals.questions import Questions, golds_of, label_name
+from jevboard.formats.hashes import pairing_hash
+from jevboard.formats.mapping import Values
+from jevboard.formats.problems import listed
+from jevboard.formats.values import OddValue
+
+_NO_LABEL = "none"
+
+
+@dataclass(frozen=True)
+class ValueChoice:
+    """`labels` are what the cell may stand for, by their values in the form. `chosen` is empty until one is."""
+
+    odd: OddValue
+    field: str
+    labels: dict[str, Any]
+    chosen: str
+
+    @property
+    def options(self) -> list[tuple[str, str]]:
+        names = [
+            (one, "No label" if label is None else gist(label_name(label), 60)) for one, label in self.labels.items()
+        ]
+        return [("", "Choose…"), *names]
+
+
+def value_choices(odd_values: list[OddValue], questions: Questions | None, choices: Choices) -> list[ValueChoice]:
+    offered = []
+    for odd in odd_values:
+        golds = golds_of(questions[odd.question]) if questions else [odd.cell.strip()]
+        labels = {_NO_LABEL: None} | {str(index): gold for index, gold in enumerate(golds)}
+        # The choices travel in the address, so they are short. One is void under other questions.
+        field = "v" + pairing_hash([odd.question, odd.cell, golds])[:10]
+        chosen = text_of(choices, field)
+        default = _NO_LABEL if odd.missing and questions else ""
+        offered.append(ValueChoice(odd, field, labels, chosen if chosen in labels else default))
+    return offered
+
+
+def chosen_values(offered: list[ValueChoice], questions: Questions | None) -> Values:
+    """Without what the reader does by itself, and counts in a warning."""
+    values: Values = {}
+    for one in offered:
+        if one.chosen and not (questions and one.odd.missing and one.chosen == _NO_LABEL):
+            values.setdefault(one.odd.question, {})[one.odd.cell] = one.labels[one.chosen]
+    return values
+
+
+def asks_about(offered: list[ValueChoice]) -> list[str]:
+    """With no questions, nothing tells whether NA is a label."""
+    cells = dict.fromkeys(one.odd.cell for one in offered if one.odd.missing and not one.chosen)
+    return [f"Say below whether {listed(cells)} is a label, or means that the row has none."] if cells else []

@@ -1,0 +1,105 @@
+"""Records as rows: in jev-eval's own shape, or else as a table whose columns are their keys."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Protocol
+
+from jevboard.errors import InputError
+from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
+from jevboard.formats.limits import MAX_COLUMNS, MAX_ROWS
+from jevboard.formats.mapping import Mapping
+from jevboard.formats.problems import Findings, refusal
+from jevboard.formats.readers import argilla, label_studio
+from jevboard.formats.readers.header import SAMPLE_ROWS
+from jevboard.formats.readers.layout import NO_ROWS, Cells, Layout, Records, check_width
+
+Reader = Callable[[Findings], Records]
+
+
+class Tool(Protocol):
+    """A module for a labeling tool, whose export keeps a row's labels apart from its text."""
+
+    NAME: str
+
+    def recognises(self, record: dict[str, Any], /) -> bool: ...
+
+    def columns(self, record: dict[str, Any], line: int, findings: Findings, /) -> dict[str, Any]: ...
+
+
+_TOOLS: list[Tool] = [label_studio, argilla]
+
+
+def tool_of(record: dict[str, Any]) -> Tool | None:
+    return None if is_specified(record) else next((tool for tool in _TOOLS if tool.recognises(record)), None)
+
+
+def is_specified(record: dict[str, Any]) -> bool:
+    return "state" in record and type(record.get("labels")) is dict
+
+
+def record_layout(
+    kind: str,
+    records: Reader,
+    mapping: Mapping,
+    exceeds: Callable[[int], bool],
+    *,
+    uniform: bool = False,
+    converted: bool = False,
+) -> Layout:
+    """With `uniform`, the first records are known to have every key. `converted` ones come from a tool's module."""
+
+    def cells(findings: Findings) -> Cells:
+        for line, record in records(findings):
+            yield line, list(map(_flattened(record).get, header))
+
+    findings = Findings()
+    keys: dict[str, Any] = {}
+    sampled, as_specified, tool = 0, False, None
+    try:
+        for sampled, (line, record) in enumerate(records(findings), 1):
+            if not converted and (tool := tool_of(record)):
+                break
+            keys.update(dict.fromkeys(_flattened(record)))
+            check_width(len(keys), line)
+            as_specified = as_specified or (not mapping.columns and is_specified(record))
+            if sampled == SAMPLE_ROWS:
+                break
+    except InputError:
+        if not sampled or len(keys) > MAX_COLUMNS:  # otherwise it comes up again, with the rest, when the rows are read
+            raise
+    if not sampled:
+        findings.raise_problems("The file")
+        raise refusal(NO_ROWS)
+    if tool:
+        return record_layout(kind, _exported(records, tool), mapping, exceeds, converted=True)
+    if not (as_specified or uniform) and sampled == SAMPLE_ROWS and not exceeds(MAX_ROWS):
+        # A key may first appear on the last line.
+        with suppress(InputError):
+            for _, record in records(Findings()):
+                keys.update(dict.fromkeys(_flattened(record)))
+                if len(keys) > MAX_COLUMNS:
+                    break
+    header = list(keys)
+    check_width(len(header), None)
+    return Layout(kind, header, cells, records if as_specified else None, exceeds=exceeds)
+
+
+def _exported(records: Reader, tool: Tool) -> Reader:
+    def converted(findings: Findings) -> Records:
+        for line, record in records(findings):
+            try:
+                columns = tool.columns(record, line, findings)
+            except (AttributeError, KeyError, TypeError):
+                findings.add(line, f"The row is not as {tool.NAME} exports it. Export the file again.")
+            else:
+                yield line, columns
+
+    return converted
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    for key, prefix in (("labels", LABELS_PREFIX), ("meta", META_PREFIX)):
+        if type(record.get(key)) is dict:
+            record = record | {prefix + name: value for name, value in record[key].items()}
+            del record[key]
+    return record

@@ -1,0 +1,114 @@
+"""One file inside gzip or zip."""
+
+import gzip
+import io
+import os
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from tempfile import TemporaryFile
+from typing import IO, BinaryIO
+
+from jevboard.errors import InputError
+from jevboard.formats import limits
+from jevboard.formats.problems import listed, refusal
+
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+
+_DIRECTORY_BYTES = 2**22
+_WORKBOOK_PARTS = {"[content_types].xml", "xl/workbook.xml", "content.xml"}
+_LITTER = {"thumbs.db", "desktop.ini"}
+
+
+def too_large_unpacked() -> InputError:
+    return refusal(
+        f"The file unpacks to more than {limits.MAX_UNPACKED_BYTES // 2**30} GiB. Split it, or send it as plain CSV "
+        "or JSONL."
+    )
+
+
+def zip_members(file: BinaryIO) -> list[zipfile.ZipInfo]:
+    with _intact(), zipfile.ZipFile(_ShortReads(file)) as archive:
+        members = archive.infolist()
+    if sum(member.file_size for member in members) > limits.MAX_UNPACKED_BYTES:
+        raise too_large_unpacked()
+    return members
+
+
+def is_workbook(members: list[zipfile.ZipInfo]) -> bool:
+    return any(member.filename.lower() in _WORKBOOK_PARTS for member in members)
+
+
+def gunzipped(file: BinaryIO) -> BinaryIO:
+    file.seek(0)
+    with _intact(), gzip.GzipFile(fileobj=file, mode="rb") as packed:
+        return _copied(packed)
+
+
+def unzipped(file: BinaryIO, members: list[zipfile.ZipInfo]) -> tuple[BinaryIO, str]:
+    """The archive's one file, and its name. What macOS and Windows add to a folder does not count."""
+    files = [member for member in members if not member.filename.endswith("/") and not _is_litter(member.filename)]
+    if len(files) != 1:
+        names = listed(member.filename for member in files) or "no file"
+        raise refusal(f"The zip must hold one file, but holds {names}. Unpack it, and send one file at a time.")
+    [member] = files
+    # The other methods are unpacked in one piece, however large that is.
+    if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise refusal("The zip has a password, or is packed by a method other than Deflate. Unpack it first.")
+    with _intact(), zipfile.ZipFile(file) as archive, archive.open(member) as packed:
+        return _copied(packed), member.filename
+
+
+def _is_litter(name: str) -> bool:
+    path = PurePosixPath(name.replace("\\", "/"))
+    return "__MACOSX" in path.parts or path.name.startswith(".") or path.name.lower() in _LITTER
+
+
+def _copied(packed: IO[bytes] | gzip.GzipFile) -> BinaryIO:
+    """A file with no name, which is closed once nothing reads it."""
+    with TemporaryFile() as copy:
+        while block := packed.read(2**20):
+            if copy.tell() + len(block) > limits.MAX_UNPACKED_BYTES:
+                raise too_large_unpacked()
+            copy.write(block)
+        copy.flush()
+        descriptor = os.dup(copy.fileno())
+    file = open(descriptor, "rb", closefd=False)  # noqa: SIM115
+    weakref.finalize(file, os.close, descriptor)
+    return file
+
+
+@contextmanager
+def _intact() -> Iterator[None]:
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        gzip.BadGzipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        ValueError,
+        OverflowError,
+    ) as error:
+        if isinstance(error, InputError):
+            raise
+        raise refusal("The file is compressed, but is damaged or cut off. Save it again.") from None
+
+
+class _ShortReads:
+    """zipfile reads an archive's whole directory at once, and makes an object of each of its entries."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.tell = file, file.tell
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        if size > _DIRECTORY_BYTES:
+            raise refusal("The zip holds a great many files. Unpack it, and send one file at a time.")
+        return self._file.read(size)

@@ -1,0 +1,24 @@
+"""From the answers that several annotators gave a row to its labels."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from jevboard.formats.columns import LABELS_PREFIX
+from jevboard.formats.problems import Findings, quoted
+from jevboard.formats.rows import is_empty
+from jevboard.formats.spelling import text_of
+
+
+def agreed(votes: Iterable[tuple[str, Any]], line: int, findings: Findings) -> dict[str, Any]:
+    """A label column for each question that has votes. It is empty where they differ."""
+    answers: dict[str, dict[str, Any]] = {}
+    for question, vote in votes:
+        if not is_empty(vote) and vote != []:
+            same = sorted(map(text_of, vote if isinstance(vote, list) else [vote]))
+            answers.setdefault(question, {})[text_of(same)] = vote
+    labels = {}
+    for question, distinct in answers.items():
+        if len(distinct) > 1:
+            findings.count(f"Annotators disagree on {quoted(question)}, and the conflict leaves it unlabeled", line)
+        labels[LABELS_PREFIX + question] = next(iter(distinct.values())) if len(distinct) == 1 else None
+    return labels
