@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from jevboard.formats.cache_outcomes import CachedRun
 
 Cache = Annotated[Path, typer.Option("--cache", metavar="FILE", help="The answers that `run` wrote.")]
-Data = Annotated[Path, typer.Option("--data", metavar="FILE", help="Labeled rows: JSON, JSONL, CSV, a workbook or Parquet.")]
+Data = Annotated[Path, typer.Option("--data", metavar="FILE", help="Labeled rows: JSON(L), CSV, xlsx or Parquet.")]
 Layout = Annotated[
     str | None,
     typer.Option("--mapping", metavar="JSON", help='A table\'s columns, such as {"state": ["subject", "body"]}.'),

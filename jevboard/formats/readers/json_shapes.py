@@ -157,8 +157,8 @@ def _tables(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> 
     inner = list(parts[0])
     signs: dict[Shape, tuple[int, bool]] = {}
     if set(inner).intersection(*parts):
-        keyed = Shape(Form.KEYED, path, _merit(parts, expected, deep=len(parts) > 1), has_ids=not _counts(node))
-        signs[keyed] = keyed.merit, all(map(str.isdecimal, node))
+        keyed = Shape(Form.KEYED, path, _merit(parts, expected), has_ids=not _counts(node))
+        signs[keyed] = recognised([key for part in parts for key in part], expected), all(map(str.isdecimal, node))
     numbered = all(map(str.isdecimal, inner))
     if all(part.keys() == parts[0].keys() for part in parts) and (len(parts) > 1 or numbered):
         signs[Shape(Form.COLUMNS, path, merit, has_ids=not _counts(inner))] = merit, numbered
@@ -166,9 +166,10 @@ def _tables(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> 
     return [replace(shape, likely=sign == best and any(best)) for shape, sign in signs.items()]
 
 
-def _merit(rows: list[Any], expected: set[str], *, deep: bool = True) -> int:
+def _merit(rows: list[Any], expected: set[str]) -> int:
+    """The expected names among the keys of rows, and of the objects in them."""
     records = [row for row in rows if type(row) is dict]
-    inner = [value for row in records for value in row.values() if type(value) is dict] if deep else []
+    inner = [value for row in records for value in row.values() if type(value) is dict]
     return recognised([key for record in (*records, *inner) for key in record], expected)
 
 
