@@ -32,7 +32,9 @@ def main() -> None:
             asked = live.run(tickets(1))["question_set_id"]
             for _ in range(options.times):
                 for name, content in files.items():
-                    took, dataset = timed(live.upload, "/projects/desk/datasets", content, question_set_id=asked)
+                    took, dataset = timed(
+                        live.upload, "/projects/desk/datasets", content, "rows", question_set_id=asked
+                    )
                     assert dataset["rows"] == options.rows
                     seconds[name].append(took)
         ours, floor = statistics.median(seconds["Parquet"]), statistics.median(seconds["JSONL"])

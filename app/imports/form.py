@@ -11,7 +11,7 @@ from app.db.tables.datasets import Dataset, StagedFile
 from app.db.tables.projects import QuestionSet
 from app.imports import staging
 from app.imports.outline import ImportOutline, made_for, outline_import
-from app.imports.roles import FOR, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices
+from app.imports.roles import FOR, KEY, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices
 from app.imports.service import ImportOrder, default_name, precedent_of
 from app.kit.inputs import Body, Name, parse, text_of, validate
 from app.kit.lookup import Id, find, project_of
@@ -66,6 +66,7 @@ class ImportForm:
     drafting: bool
     outline: ImportOutline | None
     error: InputError | None
+    by_key: bool
 
     def order(self) -> ImportOrder:
         if self.outline is None or self.outline.asks:
@@ -98,6 +99,7 @@ class ImportForm:
             "encoding_options": [("", f"Found: {detected}" if detected else "Find it"), *_ENCODINGS.items()],
             "role_options": [
                 (STATE, "State"),
+                *[(KEY, "Key")] * self.by_key,
                 *((FOR + qid, f"Label for {gist(qid, 30)}") for qid in questions),
                 (LABEL, "Label, not asked" if questions else "Label"),
                 (META, "Meta"),
@@ -132,7 +134,7 @@ class ImportForm:
         return [(qid, index, f"ask{index}", drafted.get(qid)) for index, qid in columns]
 
 
-def import_form(session: Session, staged: StagedFile, choices: Choices) -> ImportForm:
+def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_key: bool = False) -> ImportForm:
     project = project_of(session, staged)
     dataset = None if staged.dataset_id is None else find(session, Dataset, staged.dataset_id, project)
     question_sets = list(session.scalars(listed_question_sets(project).limit(50)))
@@ -146,10 +148,12 @@ def import_form(session: Session, staged: StagedFile, choices: Choices) -> Impor
             question_set = made_for(file, staged.filename, question_sets)
         try:
             questions = question_set.questions if question_set else None
-            outline = outline_import(file, staged.filename, questions, choices, precedent_of(session, dataset))
+            outline = outline_import(
+                file, staged.filename, questions, choices, precedent_of(session, dataset), by_key=by_key
+            )
         except InputError as refusal:
             error = refusal
     if question_set and question_set not in question_sets:
         question_sets.append(question_set)
     drafting = not (dataset or question_set or chosen == AS_TYPED)
-    return ImportForm(staged, dataset, choices, question_sets, question_set, drafting, outline, error)
+    return ImportForm(staged, dataset, choices, question_sets, question_set, drafting, outline, error, by_key)

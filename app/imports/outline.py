@@ -15,6 +15,7 @@ from app.imports.roles import (
     asks_of,
     chosen_roles,
     label_like,
+    likely_key,
     likely_roles,
     mapping_parts,
     sample,
@@ -53,11 +54,21 @@ class ImportOutline:
 
 
 def outline_import(
-    file: BinaryIO, filename: str, questions: Questions | None, choices: Choices, precedent: Precedent | None = None
+    file: BinaryIO,
+    filename: str,
+    questions: Questions | None,
+    choices: Choices,
+    precedent: Precedent | None = None,
+    *,
+    by_key: bool = False,
 ) -> ImportOutline:
+    """`by_key` is for labels that are matched to a dataset's rows, where a key can stand in for the state."""
     given = _layout_mapping(choices)
-    data = DataFile(file, questions, given, filename, precedent)
+    data = DataFile(file, questions, given, filename, precedent, by_key=by_key)
     found = data.preview()
+    if by_key and found.needs_columns and (key := likely_key(found, precedent or Precedent())):
+        data = data.remapped(questions, given.model_copy(update={"key": key}))
+        found = data.preview()
     layout = pairing_hash(found.columns)
     settled = found.mapping.model_copy(update={"encoding": given.encoding})
     roles: list[ColumnRole] = []
@@ -66,7 +77,7 @@ def outline_import(
         if text_of(choices, "layout") == layout:
             roles = chosen_roles(roles, questions, choices)
         settled = settled.model_copy(update=mapping_parts(roles))
-        if asks := asks_of(roles):
+        if asks := asks_of(roles, by_key=by_key):
             return ImportOutline(data.remapped(questions, settled).preview(), settled, layout, roles, asks)
     data, most = data.remapped(questions, settled), MAX_ROWS if text_of(choices, "whole") else COUNTED_ROWS
     found = data.counted_preview(most)

@@ -10,9 +10,10 @@ from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
 from jevboard.formats import spelling
 from jevboard.formats.census import Census
-from jevboard.formats.columns import META_PREFIX, holds_ids, is_bookkeeping, is_id
+from jevboard.formats.columns import INPUT_NAMES, META_PREFIX, STATE_NAMES, holds_ids, is_bookkeeping, is_id
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping
+from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.rows import first
 from jevboard.formats.spelling import Names, fold
@@ -20,7 +21,7 @@ from jevboard.formats.spelling import Names, fold
 Choices = abc.Mapping[str, Any]
 
 SAMPLE_ROWS = 2_000
-STATE, META, LABEL, SKIP = "state", "meta", "label", "skip"
+STATE, META, LABEL, SKIP, KEY = "state", "meta", "label", "skip", "key"
 FOR = "for:"  # the role of a column that labels a question is this and the question's id
 
 
@@ -57,7 +58,9 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
         # A spare column that is kept as both is meta, once there are questions and none is about it.
         if not questions or ids.find(key) or roles[str(column)].role != META:
             roles[str(column)] = ColumnRole(LABEL, key).under(ids)
-    for column in mapping.state or filter(None, [found.likely_state]):
+    if mapping.key is not None:
+        roles[str(mapping.key)] = replace(roles[str(mapping.key)], role=KEY)
+    for column in mapping.state or filter(None, [found.likely_state] * (mapping.key is None)):
         roles[str(column)] = replace(roles[str(column)], role=STATE)
     spare = [name for name, one in roles.items() if one.role in (LABEL, META) and not name.startswith(META_PREFIX)]
     cells = {name: [row[index] for _, row in found.cells if row[index]] for index, name in enumerate(found.columns)}
@@ -73,6 +76,19 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
         labels = [name for name in spare if roles[name].key in keys or name in sure] or likely
         changes = {name: LABEL if name in labels else META for name in spare}
     return [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
+
+
+def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
+    """In a file with no state to match on: an id, or else a column of the dataset's meta that has no value twice."""
+    states, meta = Names([*STATE_NAMES, *INPUT_NAMES, *precedent.state]), Names(precedent.meta)
+    if any(states.alike(str(name).rpartition(".")[2]) or states.alike(str(name)) for name in found.mapping.state or ()):
+        return None
+    merits = {
+        name: (bool(meta.alike(name) or meta.alike(key)), is_id(name))
+        for index, (name, key) in enumerate(zip(found.columns, found.keys, strict=True))
+        if len({row[index] for _, row in found.cells}) == len(found.cells)
+    }
+    return max((name for name in merits if any(merits[name])), key=merits.__getitem__, default=None)
 
 
 def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
@@ -99,16 +115,20 @@ def chosen_roles(likely: list[ColumnRole], questions: Questions | None, choices:
 def mapping_parts(roles: list[ColumnRole]) -> dict[str, Any]:
     numbered = list(enumerate(roles, 1))
     parts = {wanted: [number for number, one in numbered if one.role == wanted] for wanted in (STATE, META)}
-    return parts | {"labels": {one.label_key: number for number, one in numbered if one.label_key is not None}}
+    labels = {one.label_key: number for number, one in numbered if one.label_key is not None}
+    return parts | {"labels": labels, "key": next((number for number, one in numbered if one.role == KEY), None)}
 
 
-def asks_of(roles: list[ColumnRole]) -> list[str]:
+def asks_of(roles: list[ColumnRole], *, by_key: bool) -> list[str]:
     # Drafted ids that differ only in letter case would become one question.
     labeled = [fold(key) if one.role == LABEL else key for one in roles if (key := one.label_key) is not None]
     twice = [key for key in dict.fromkeys(labeled) if labeled.count(key) > 1]
     asks = [f"Two columns hold the labels for {quoted(key)}. Keep one, or give it another id." for key in twice]
-    if not any(one.role == STATE for one in roles):
-        asks.append("Choose the column that holds the state: the text that Jev reads.")
+    if (keys := sum(one.role == KEY for one in roles)) > 1:
+        asks.append("Two columns are the key. Keep one.")
+    if not (by_key and keys) and not any(one.role == STATE for one in roles):
+        key = "the key that identifies a row, or " * by_key
+        asks.append(f"Choose the column that holds {key}the state: the text that Jev reads.")
     return asks
 
 

@@ -1,9 +1,12 @@
 """Other tools' files on the upload page and in the API."""
 
 import gzip
+import io
 import json
 import re
 
+from app.imports.outline import outline_import
+from jevboard.formats.precedent import Precedent
 from tests.databases import sqlite_only
 from tests.datasets.steps import dataset_in, form_fields, rows_of, stage, submit
 from tests.formats.samples import QUESTIONS, RECORDS, ROWS, as_csv, as_jsonl
@@ -87,3 +90,15 @@ def test_the_api_s_preview_lists_the_cells_that_its_mapping_can_name(site):
     mapping = json.dumps({"values": {"team": {"0": None, "1": "sales"}}})
     made = site.http.post(path, data=fields | {"mapping": mapping}, files=files).json()
     assert [row["labels"] for row in rows_of(site, made["id"])[:2]] == [{"team": "sales"}, {}]
+
+
+def test_a_key_is_guessed_only_where_labels_are_matched_and_there_is_no_state():
+    def roles(content, **options):
+        earlier = Precedent(state=["body"], labels={"team": "team"}, meta=["via", "ref"])
+        outline = outline_import(io.BytesIO(content), "labels.csv", QUESTIONS, {}, earlier, **options)
+        return [one.role for one in outline.roles], outline.mapping.key, outline.asks
+
+    assert roles(b"via,ref,team\nmail,7,tech\nmail,8,sales\n", by_key=True) == (["meta", "key", "for:team"], 2, [])
+    assert roles(b"id,team\n7,tech\n8,sales\n", by_key=True) == (["key", "for:team"], 1, [])
+    assert roles(b"ref,body,team\n7,Hi,tech\n", by_key=True) == (["meta", "state", "for:team"], None, [])
+    assert roles(b"id,team\n7,tech\n8,sales\n")[1] is None
