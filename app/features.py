@@ -21,6 +21,7 @@ FEATURES: dict[str, list[str]] = {
     "reports": ["api", "pages"],
     "rows": ["api", "pages"],
     "labeling": ["api", "pages", "tasks"],
+    "queues": ["api", "pages"],
     "baselines": ["api", "pages", "tasks"],
     "verdicts": ["api", "pages"],
     "compare": ["api", "pages"],

@@ -88,6 +88,12 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     ids["delivery_id"] = team.get(f"/webhooks/{ids['webhook_id']}/deliveries")["items"][0]["id"]
     team.finish(team.post(path + "/runs", new_run | {"fresh": True, "max_cost": 0.00005})["id"], "paused")
 
+    queue = {"run_id": first["id"], "size": 6, "seed": 1, "name": f"Queue {mark}", "blind": False, "second_review": 1}
+    ids["queue_id"] = team.post(path + "/queues", queue)["id"]
+    for vote in ({"skip": f"Unclear {mark}"}, {"labels": labeled[0]["labels"]}):
+        ids["item_id"] = team.post(f"/queues/{ids['queue_id']}/next", expect=200)["id"]
+        team.call("PUT", f"/queue-items/{ids['item_id']}", 200, json=vote)
+
     staged = team.http.post(f"{path}/datasets/new", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
     ids["upload_id"] = int(staged.headers["location"].rpartition("/")[2].partition("?")[0])
     ids["token_id"] = team.post("/tokens", {"name": f"SDK {mark}", "role": "reader", "project": slug})["id"]

@@ -3,14 +3,14 @@ from fastapi import Request, Response
 from app.accounts import cookies, logins
 from app.accounts.schemas import CallerOut, PasswordChange
 from app.db.tables.projects import Project
-from app.kit.access import Viewer, api_router
+from app.kit.access import ViewerOrLabeler, api_router
 from app.kit.lookup import Db
 
 router = api_router("Team")
 
 
 @router.get("/account")
-def read_account(actor: Viewer, session: Db) -> CallerOut:
+def read_account(actor: ViewerOrLabeler, session: Db) -> CallerOut:
     """Say who is calling, with what role, and which project they are limited to."""
     project = session.get(Project, actor.project_id) if actor.project_id else None
     return CallerOut(name=actor.name, role=actor.role, user_id=actor.user_id, project=project.slug if project else None)
@@ -18,7 +18,7 @@ def read_account(actor: Viewer, session: Db) -> CallerOut:
 
 @router.post("/account/password", status_code=204)
 def change_own_password(
-    request: Request, response: Response, actor: Viewer, session: Db, change: PasswordChange
+    request: Request, response: Response, actor: ViewerOrLabeler, session: Db, change: PasswordChange
 ) -> None:
     """Change the signed-in user's password, and end their other logins."""
     user = logins.change_password(session, actor, change, cookies.visitor_of(request))

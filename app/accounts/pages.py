@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.accounts import cookies, links, logins, passwords, users
 from app.accounts.schemas import PasswordChange
-from app.kit.access import Anyone, Viewer, page_router
+from app.kit.access import Anyone, ViewerOrLabeler, page_router
 from app.kit.errors import NotFound
 from app.kit.inputs import Typed, text_of
 from app.kit.lookup import Db
@@ -71,12 +71,12 @@ def _welcome(request: Request, session: Session, key: str, error: InputError | N
 
 
 @router.get("/account")
-def account_page(request: Request, _: Viewer) -> Response:
+def account_page(request: Request, _: ViewerOrLabeler) -> Response:
     return render(request, "accounts/account.html", shortest=passwords.SHORTEST)
 
 
 @router.post("/account/password")
-def change_password(request: Request, actor: Viewer, form: Typed, session: Db) -> Response:
+def change_password(request: Request, actor: ViewerOrLabeler, form: Typed, session: Db) -> Response:
     change = PasswordChange(
         current_password=text_of(form, "current_password"), new_password=text_of(form, "new_password")
     )

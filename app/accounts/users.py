@@ -14,7 +14,7 @@ from app.kit.errors import Conflict, Forbidden, NotFound
 from app.kit.inputs import Body
 
 # `reader` is for tokens alone: it could open no page.
-UserRole = Literal["viewer", "editor", "admin"]
+UserRole = Literal["labeler", "viewer", "editor", "admin"]
 
 
 def normal_email(typed: str) -> str:

@@ -107,7 +107,8 @@ def written_after(session: Session, baseline: Baseline | None, run: Run) -> bool
     """Whether its author could have seen the run's results, in this run or in one whose answers it has."""
     if baseline is None:
         return False
-    while (earlier := run.origin_id or (run.source_id if run.kind == RunKind.RETRY else None)) is not None:
+    taking_over = RunKind.RETRY, RunKind.SAMPLE
+    while (earlier := run.origin_id or (run.source_id if run.kind in taking_over else None)) is not None:
         if (source := session.get(Run, earlier)) is None:
             break
         run = source

@@ -10,7 +10,7 @@ from app.cli.service_support import database, say_table
 
 commands = typer.Typer(help="Manage users.", no_args_is_help=True)
 
-Role = Literal["viewer", "editor", "admin"]
+Role = Literal["labeler", "viewer", "editor", "admin"]
 Email = Annotated[str, typer.Argument(help="The address that they sign in with.")]
 
 

@@ -62,6 +62,7 @@ class RunPair:
             if result.relabeled
         ]
         warnings += [lacks_labels(run, "A comparison") for run in dict.fromkeys(self.runs) if not has_labels(run)]
+        warnings += dict.fromkeys(a.caveats + b.caveats)
         later = max(self.runs, key=lambda run: run.id)
         if a is b:
             warnings.append("Both sides are the same run.")

@@ -49,7 +49,7 @@ class Draft:
 
     @property
     def warnings(self) -> list[str]:
-        return substitute_warnings(self.evidence.source.substituted)
+        return self.run.caveats + substitute_warnings(self.evidence.source.substituted)
 
     @property
     def under_goal(self) -> list[str]:

@@ -25,12 +25,17 @@ _promptly = Promptly(8)
 class Permission:
     """No `role` means anyone. `whole_server` shuts out tokens that are limited to a project.
 
-    Without `identifies`, nobody asks the database who is calling.
+    Without `identifies`, nobody asks the database who is calling. `labelers` are let in beside `role`.
     """
 
     role: Role | None
     whole_server: bool = False
     identifies: bool = True
+    labelers: bool = False
+
+    @property
+    def needs(self) -> str:
+        return f"the {self.role}{' or labeler' * self.labelers} role"
 
     async def __call__(self, request: Request) -> Actor | None:
         actor: Actor | None = request.state.actor
@@ -41,8 +46,8 @@ class Permission:
             return
         if actor is None:
             raise Unauthenticated("Sign in, or send a valid token as Authorization: Bearer TOKEN.")
-        if not actor.can(self.role):
-            raise Forbidden(f"This takes the {self.role} role, and {actor.name} has the {actor.role} role.")
+        if not actor.can(self.role) and not (self.labelers and actor.role == Role.LABELER):
+            raise Forbidden(f"This takes {self.needs}, and {actor.name} has the {actor.role} role.")
         if self.whole_server and actor.project_id is not None:
             raise Forbidden("This token is limited to one project.")
 
@@ -53,6 +58,8 @@ Reader = Annotated[Actor, Depends(Permission(Role.READER))]
 Viewer = Annotated[Actor, Depends(Permission(Role.VIEWER))]
 Editor = Annotated[Actor, Depends(Permission(Role.EDITOR))]
 Admin = Annotated[Actor, Depends(Permission(Role.ADMIN))]
+ViewerOrLabeler = Annotated[Actor, Depends(Permission(Role.VIEWER, labelers=True))]
+Labeler = Annotated[Actor, Depends(Permission(Role.EDITOR, labelers=True))]
 ServerViewer = Annotated[Actor, Depends(Permission(Role.VIEWER, whole_server=True))]
 ServerEditor = Annotated[Actor, Depends(Permission(Role.EDITOR, whole_server=True))]
 ServerAdmin = Annotated[Actor, Depends(Permission(Role.ADMIN, whole_server=True))]

@@ -12,7 +12,7 @@ from app.db.tables.accounts import AuditEntry, Login, Role, Token, User
 from app.db.tables.base import now
 from app.db.tables.projects import Project
 
-ROLES: tuple[str, ...] = tuple(Role)
+ROLES: tuple[str, ...] = tuple(role for role in Role if role != Role.LABELER)  # each above the last
 LOGIN_COOKIE = "jevboard_login"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -29,6 +29,16 @@ class Actor:
     user_id: int | None = None
     project_id: int | None = None
     owner_id: int | None = None
+    token_id: int | None = None
+
+    @property
+    def key(self) -> str:
+        """Tells actors apart, as names do not: two tokens may have the same."""
+        return f"token {self.token_id}" if self.token_id else f"user {self.user_id}"
+
+    @property
+    def labels(self) -> bool:
+        return self.role == Role.LABELER or self.can(Role.EDITOR)
 
     def can(self, role: str) -> bool:
         return self.role in ROLES[ROLES.index(role) :]
@@ -61,7 +71,7 @@ def bearers(*conditions: ColumnElement[bool]) -> dict[str, Bearer]:
     with engine().connect() as connection:
         return {
             token.digest: Bearer(
-                Actor(f"{token.name} (token)", token.role, project_id=token.project_id, owner_id=token.owner_id),
+                Actor(f"{token.name} (token)", token.role, None, token.project_id, token.owner_id, token.id),
                 _LONG_AGO if token.revoked_at else token.expires_at,
             )
             for token in connection.execute(select(Token.__table__).where(*conditions))

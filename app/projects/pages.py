@@ -13,7 +13,7 @@ from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
 from app.db.tables.webhooks import ACTIVE, Webhook
 from app.jobs.status import worker_alive
-from app.kit.access import ServerEditor, Viewer, page_router
+from app.kit.access import ServerEditor, Viewer, ViewerOrLabeler, page_router
 from app.kit.actors import Actor
 from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, PathProject
@@ -33,8 +33,8 @@ _RECENT_RUNS = 6
 
 
 @router.get("/")
-def projects_page(request: Request, actor: Viewer, session: Db, window: Paged) -> Response:
-    return _list(request, actor, session, window)
+def projects_page(request: Request, actor: ViewerOrLabeler, session: Db, window: Paged) -> Response:
+    return _list(request, actor, session, window) if actor.can("viewer") else redirect("/queues")
 
 
 @router.post("/projects")

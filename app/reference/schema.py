@@ -18,6 +18,7 @@ Json = dict[str, Any]
 _ABOUT = (
     "Send a token as `Authorization: Bearer TOKEN`. Each operation's `x-role` is the least role that may call it, of "
     "reader, viewer, editor and admin; `x-whole-server` marks those that a token limited to a project may not call. "
+    "A labeler may call only those whose description says so. "
     "A list is `{items, total}`, a page at a time with `limit` and `offset`. "
     "Ids are integers, shares are fractions from 0 to 1, and times are ISO 8601 in UTC."
 )
@@ -95,7 +96,7 @@ def _describe(operation: Json, method: str, permission: Permission) -> None:
         operation["security"] = []
     else:
         limit = ", and a token that is not limited to a project" if permission.whole_server else ""
-        needs = f"Needs the {permission.role} role{limit}."
+        needs = f"Needs {permission.needs}{limit}."
         operation["description"] = f"{operation.get('description', '')}\n\n{needs}"
     body, given = "requestBody" in operation, "parameters" in operation or "requestBody" in operation
     possible = {"400": body, "404": given, "409": given or method != "GET", "413": body, "422": given}

@@ -12,6 +12,7 @@ from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, StagedFile, Upload
 from app.db.tables.monitors import UNDER_WAY, Alert, Check, Monitor, Tick
 from app.db.tables.projects import Project, QuestionSet
+from app.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import UNFINISHED, MissNote, Run
 from app.db.tables.thresholds import Channel, Revision
 from app.db.tables.webhooks import Event, Webhook
@@ -79,7 +80,8 @@ def of_project(session: Session, project: Project) -> Deletion:
         f"The channel {channel.name} serves revision {channel.revision.number}, and whatever fetches it would fail."
         for channel in channels
     ]
-    return Deletion(goes, _stopped(session, select(Run.id).where(Run.project_id == project.id)), live)
+    runs = select(Run.id).where(Run.project_id == project.id)
+    return Deletion(goes, _stopped(session, runs) + _queues_on(session, runs), live)
 
 
 def runs_on(dataset: Dataset) -> Select[int]:
@@ -107,11 +109,20 @@ def _resting_on(session: Session, runs: Select[int]) -> list[str]:
 
 
 def _after_runs(session: Session, runs: Select[int]) -> list[str]:
-    lines = _stopped(session, runs)
+    lines = _stopped(session, runs) + _queues_on(session, runs)
     for name in session.scalars(select(Monitor.name).join(Tick).where(UNDER_WAY, Tick.run_id.in_(runs))):
         lines.append(f"The tick that the monitor “{name}” has under way is dropped without a check.")
     if checks := _count(session, Check.run_id.in_(runs)):
         lines.append(f"The figures of {count(checks, 'check')} stay, but the rows behind them can no longer be opened.")
+    return lines
+
+
+def _queues_on(session: Session, runs: Select[int]) -> list[str]:
+    lines = []
+    for queue in session.scalars(select(Queue).where(Queue.run_id.in_(runs)).order_by(Queue.id)).all():
+        worked_on = _count(session, QueueItem.queue_id == queue.id, QueueItem.status != ItemStatus.WAITING)
+        lost = f" It is not finished, so the work on {count(worked_on, 'item')} is lost."
+        lines.append(f"The labeling queue “{queue.name}” is deleted." + lost * (queue.status == QueueStatus.OPEN))
     return lines
 
 

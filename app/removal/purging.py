@@ -15,6 +15,7 @@ from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import Row, Upload
 from app.db.tables.monitors import Check, Tick
 from app.db.tables.projects import Project
+from app.db.tables.queues import Queue
 from app.db.tables.runs import MissNote, Run, RunRow, RunStatus
 from app.db.tables.webhooks import Event
 from app.jobs.batches import delete_in_batches, in_batches
@@ -28,7 +29,8 @@ REWRITTEN_BYTES = 50 * 2**20
 
 def set_runs_aside(session: Session, runs: Select[int]) -> list[int]:
     """A worker stops at its next look at the status, and still stores the answers that it has paid for."""
-    for reference in (Tick.run_id, Check.run_id, Run.source_id):
+    session.execute(delete(Queue).where(Queue.run_id.in_(runs)))
+    for reference in (Tick.run_id, Check.run_id, Run.source_id, Queue.sample_run_id):
         session.execute(update(reference.class_).where(reference.in_(runs)).values({reference: None}))
     aside = {"hidden": True, "status": RunStatus.CANCELLED, "error": None}
     loose = {"dataset_version_id": None, "question_set_id": None, "source_id": None}

@@ -105,7 +105,7 @@ def _result(session: Session, run: Run, health: ProjectHealth, with_text: bool) 
         mean_latency=usage.latency.mean if usage.latency else None,
         misses=[each for each in write_ups if each.missed],
         fixed=[each for each in write_ups if not each.missed],
-        warnings=judged.warnings,
+        warnings=run.caveats + judged.warnings,
         production=Production(health.status, health.summary, health.status in TROUBLE),
     )
 

@@ -4,8 +4,9 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, object_session
 
+from app.db.tables.runs import Run
 from app.db.tables.thresholds import PRODUCTION, Channel, MoveKind, Revision
 from app.kit.inputs import Body, Note, Shown
 from app.kit.lookup import LARGEST_ID, Id
@@ -48,7 +49,7 @@ class Pointer(Expectation):
 
 
 class RevisionOut(BaseModel):
-    """An imported revision has no run or goal. `warnings` say what in the file itself could break a reader."""
+    """An imported revision has no run or goal. `warnings` say what could break a reader, or taint its labels."""
 
     revision: int
     created_at: datetime
@@ -66,6 +67,8 @@ class RevisionOut(BaseModel):
 
     @classmethod
     def of(cls, revision: Revision, channels: list[Channel]) -> Self:
+        session = object_session(revision)
+        run = session.get(Run, revision.run_id) if session and revision.run_id else None
         return cls(
             revision=revision.number,
             created_at=revision.created_at,
@@ -79,7 +82,7 @@ class RevisionOut(BaseModel):
             gates=gates_in(revision.document),
             leading=[gate.name for gate in leading_gates(revision.document)],
             readers=reader_verdicts(revision.document),
-            warnings=hazards(None, revision.document),
+            warnings=hazards(None, revision.document) + (run.caveats if run else []),
         )
 
 

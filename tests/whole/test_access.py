@@ -81,6 +81,17 @@ def test_every_route_admits_its_role_and_turns_away_those_below(site):
 
 
 @sqlite_only
+def test_a_labeler_reaches_the_queues_and_their_own_account_and_nothing_else(site):
+    client, editors = site.client("labeler"), ("/finish", "/settle", "/delete", "/new", "/items")
+    for method, path, _ in routes_of(site.app):
+        if least_role(method, path) is not None:
+            manages = method == "DELETE" or path.endswith(editors) or (method == "POST" and path.endswith("/queues"))
+            theirs = path == "/" or "/account" in path or ("/queue" in path and not manages)
+            response = client.request(method, address(path, {"slug": "nowhere"}))
+            assert (response.status_code == 403) != theirs or "/password" in path, (method, path)
+
+
+@sqlite_only
 def test_a_write_from_another_site_is_refused_on_every_route(site):
     for method, path, _ in routes_of(site.app):
         if method not in ("GET", "HEAD"):
@@ -106,6 +117,7 @@ def test_a_token_for_one_project_reaches_no_other_through_any_id(site, receiver)
     foreign |= {"rival_of": theirs["run_id"], "from": theirs["question_set_id"], "project": "theirs"}
     usual = {name: ours[name] for name in ("dataset_id", "question_set_id", "run_id", "a", "b")}
     usual |= {"cron": "0 9 29 2 *", "target_accuracy": 0.8, "question": "mood", "position": 0, "label": "low"}
+    usual |= {"size": 5}
     usual |= {"questions": {"mood": {"rules": [], "default": "low"}}}
     for method, path, route in routes:
         if method == "DELETE" or path.endswith(("/delete", "/remove", "/cancel")) or path.startswith("/static"):

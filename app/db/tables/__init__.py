@@ -1,5 +1,16 @@
 """Every table. Importing any of them registers all, since they refer to one another."""
 
-from app.db.tables import accounts, baselines, datasets, jobs, monitors, projects, runs, thresholds, webhooks
+from app.db.tables import accounts, baselines, datasets, jobs, monitors, projects, queues, runs, thresholds, webhooks
 
-__all__ = ["accounts", "baselines", "datasets", "jobs", "monitors", "projects", "runs", "thresholds", "webhooks"]
+__all__ = [
+    "accounts",
+    "baselines",
+    "datasets",
+    "jobs",
+    "monitors",
+    "projects",
+    "queues",
+    "runs",
+    "thresholds",
+    "webhooks",
+]

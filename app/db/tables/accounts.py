@@ -11,12 +11,13 @@ from app.db.tables.projects import Project
 
 
 class Role(StrEnum):
-    """Each may do all that those before it may."""
+    """Each may do all that those before it may, but for a labeler, who works on queues and sees nothing else."""
 
     READER = "reader"
     VIEWER = "viewer"
     EDITOR = "editor"
     ADMIN = "admin"
+    LABELER = "labeler"
 
 
 class LinkPurpose(StrEnum):

@@ -1,0 +1,76 @@
+"""Ending a queue: its labels become one dataset version, and its rows a run."""
+
+from sqlalchemy.orm import Session
+
+from app.datasets.corrections import NewLabel, set_labels
+from app.datasets.service import lock_dataset
+from app.db.engine import lock
+from app.db.tables.base import now
+from app.db.tables.queues import UNDECIDED, ItemStatus, Queue, QueueItem, QueueStatus
+from app.db.tables.runs import Run
+from app.kit.actors import Actor, audit
+from app.kit.errors import Conflict
+from app.kit.lookup import project_of
+from app.kit.wording import count
+from app.labeling.samples import run_of_sample
+from app.queues.items import restate
+from app.queues.schemas import Finished, Progress
+from app.queues.service import caveats_of, listed_items, progress_of
+from app.runs.service import rows_of
+
+_LEFT = {
+    ItemStatus.WAITING: "Nobody had labeled it when the queue was finished.",
+    ItemStatus.DISPUTED: "It was still disputed when the queue was finished.",
+}
+
+
+def finish(session: Session, actor: Actor, queue: Queue, *, force: bool = False) -> tuple[Finished, bool]:
+    """The flag is false where the queue was finished already."""
+    lock(session, queue)
+    if made := queue.status == QueueStatus.OPEN:
+        _require_ready(progress_of(session, queue), force)
+        for item in session.scalars(listed_items(queue, *UNDECIDED)).all():
+            _give_up_on(item, actor)
+        run = _scored(session, actor, queue)
+        queue.status, queue.finished_at, queue.sample_run_id = QueueStatus.FINISHED, now(), run.id
+        audit(session, actor, "queue.finished", f"Queue {queue.id}, {queue.name}", project_of(session, queue))
+    if queue.sample_run_id is None:
+        raise Conflict("The queue is finished, and its run has been deleted. Its labels are in the dataset.")
+    run, progress = session.get_one(Run, queue.sample_run_id), progress_of(session, queue)
+    where = {"run_id": run.id, "dataset_id": rows_of(run).dataset_id, "version": rows_of(run).number}
+    return Finished(**where, labeled=progress.labeled, skipped=progress.skipped, warnings=run.caveats), made
+
+
+def _require_ready(progress: Progress, force: bool) -> None:
+    if not progress.labeled + progress.in_review:
+        raise Conflict("No item has a label yet, so there is nothing to score.")
+    if progress.undecided and not force:
+        left = {"a label": progress.waiting, "a second person": progress.in_review, "an editor": progress.disputed}
+        reasons = [f"Waiting for {what}: {count(items, 'item')}." for what, items in left.items() if items]
+        raise Conflict("Some items still wait. Deal with them, or force it to skip them.", reasons, forceable=True)
+
+
+def _give_up_on(item: QueueItem, actor: Actor) -> None:
+    if item.status == ItemStatus.IN_REVIEW:
+        item.twice = False
+    else:
+        item.ruling = {"who": actor.key, "name": actor.name, "labels": None, "skip": _LEFT[item.status]}
+    restate(item)
+
+
+def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
+    source = session.get_one(Run, queue.run_id)
+    items = session.scalars(listed_items(queue, ItemStatus.LABELED))
+    outcomes = {item.subject: item.outcome for item in items if item.outcome}
+    labels = [
+        NewLabel(position, qid, gold, vote["name"], f"Labeled in queue {queue.id}")
+        for position, vote in outcomes.items()
+        for qid, gold in vote["labels"].items()
+    ]
+    dataset, caveats = rows_of(source).dataset, caveats_of(queue, queue.size - len(outcomes))
+    lock_dataset(session, dataset)
+    before, change = dataset.version, f"Labeled {count(len(outcomes), 'row')} in queue {queue.id}"
+    version = set_labels(session, actor, dataset, labels, change, queue.questions)
+    if version.number != before:
+        dataset.caveats = dataset.caveats + [[version.number, text] for text in caveats]
+    return run_of_sample(session, actor, source, version, list(outcomes), name=queue.name, caveats=caveats)

@@ -1,0 +1,185 @@
+"""Handing out items, and taking people's labels. Every change holds the queue, so none can cross another."""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, update
+from sqlalchemy.orm import Session
+
+from app.db.engine import lock
+from app.db.tables.base import now
+from app.db.tables.queues import ItemStatus, Queue, QueueItem
+from app.kit.actors import Actor
+from app.kit.errors import Conflict
+from app.queues.schemas import ItemOut, ItemRecord, Vote
+from app.queues.service import hold_open, listed_items, progress_of
+from app.queues.subjects import subjects_of
+from jevboard.errors import InputError
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.json_values import flaw
+from jevboard.formats.labels import Fit
+from jevboard.formats.problems import listed, quoted, suggestion
+from jevboard.formats.spelling import Names
+
+HOLD = timedelta(minutes=10)
+
+
+class Ballot:
+    """Checks votes on a queue's questions, and spells their labels as the questions do."""
+
+    def __init__(self, questions: Questions) -> None:
+        self._questions, self._ids, self._fit = questions, Names(questions), Fit(Census(), questions)
+
+    def checked(self, actor: Actor, vote: Vote) -> dict[str, Any]:
+        labels = None if vote.labels is None else self._labels(vote.labels)
+        return {"who": actor.key, "name": actor.name, "labels": labels, "skip": vote.skip}
+
+    def _labels(self, typed: dict[str, Any]) -> dict[str, Any]:
+        if problem := flaw(typed):
+            raise InputError(f"A label {problem}.")
+        for key in typed:
+            if self._ids.find(key) is None:
+                known = self._questions
+                raise InputError(f"{quoted(key)} is not one of {listed(known)}.{suggestion(key, known)}")
+        if misfits := self._fit.misfits(typed):
+            raise InputError(" ".join(misfits))
+        gold = self._fit.apply(typed)
+        if missing := [qid for qid in self._questions if qid not in gold]:
+            raise InputError(f"Give a label for {listed(missing)} too, or skip the item with a reason.")
+        return {qid: gold[qid] for qid in self._questions}
+
+
+def open_to(actor: Actor) -> ColumnElement[bool]:
+    """The items that lack a vote which this person could give."""
+    reviewable = (QueueItem.status == ItemStatus.IN_REVIEW) & (QueueItem.first_by != actor.key)
+    return (QueueItem.status == ItemStatus.WAITING) | reviewable
+
+
+def not_held_from(actor: Actor) -> ColumnElement[bool]:
+    return QueueItem.holder.is_(None) | (QueueItem.holder == actor.key) | (QueueItem.held_until < now())
+
+
+def hand_out(session: Session, actor: Actor, queue: Queue, besides: Collection[int] = ()) -> QueueItem | None:
+    """The item that the caller holds, so that a lost reply strands none, or else the first that is free."""
+    lock(session, queue)
+    possible = listed_items(queue, ItemStatus.WAITING, ItemStatus.IN_REVIEW)
+    possible = possible.where(open_to(actor), QueueItem.id.not_in(besides)).limit(1)
+    item = session.scalar(possible.where(QueueItem.holder == actor.key))
+    if item := item or session.scalar(possible.where(not_held_from(actor))):
+        item.holder, item.held_until = actor.key, now() + HOLD
+    return item
+
+
+def release(session: Session, actor: Actor, queue: Queue) -> None:
+    held = update(QueueItem).where(QueueItem.queue_id == queue.id, QueueItem.holder == actor.key)
+    session.execute(held.values(holder=None, held_until=None))
+
+
+def save(session: Session, actor: Actor, item: QueueItem, vote: Vote) -> None:
+    checked = Ballot(item.queue.questions).checked(actor, vote)
+    _hold(session, item)
+    cast(item, checked)
+
+
+def cast(item: QueueItem, vote: dict[str, Any]) -> bool:
+    """Add a checked vote, or change its maker's own. Returns whether anything changed. The queue must be held."""
+    who = vote["who"]
+    if vote in item.votes:
+        return False
+    _require_unsettled(item)
+    if any(one["who"] == who for one in item.votes):
+        item.votes = [vote if one["who"] == who else one for one in item.votes]
+    elif item.status not in (ItemStatus.WAITING, ItemStatus.IN_REVIEW):
+        raise Conflict("Someone else has dealt with this item meanwhile.")
+    elif _held_by_another(item, who) and (item.votes or not item.twice):
+        raise Conflict("Someone else is labeling this item now.")
+    else:
+        item.votes = [*item.votes, vote]
+    if item.holder == who:
+        item.holder = item.held_until = None
+    restate(item)
+    return True
+
+
+def undo(session: Session, actor: Actor, item: QueueItem) -> None:
+    """Take back the caller's vote, and hold the item for them again. Doing it twice does no harm."""
+    _hold(session, item)
+    _require_unsettled(item)
+    others = [vote for vote in item.votes if vote["who"] != actor.key]
+    if others != item.votes:
+        item.votes, item.holder, item.held_until = others, actor.key, now() + HOLD
+        restate(item)
+    elif item.holder != actor.key:
+        raise Conflict("You have not labeled or skipped this item.")
+
+
+def settle(session: Session, actor: Actor, item: QueueItem, vote: Vote) -> None:
+    ruling = Ballot(item.queue.questions).checked(actor, vote)
+    _hold(session, item)
+    item.ruling = ruling
+    restate(item)
+
+
+def restate(item: QueueItem) -> None:
+    """Bring what is derived in line with the votes and the ruling."""
+    item.first_by = item.votes[0]["who"] if item.votes else None
+    counting = [vote["labels"] for vote in ([item.ruling] if item.ruling else item.votes)]
+    if not counting:
+        item.status = ItemStatus.WAITING
+    elif counting[0] != counting[-1]:
+        item.status = ItemStatus.DISPUTED
+    elif counting[0] is None:
+        item.status = ItemStatus.SKIPPED
+    elif item.twice and len(counting) == 1 and not item.ruling:
+        item.status = ItemStatus.IN_REVIEW
+    else:
+        item.status = ItemStatus.LABELED
+
+
+def shown_to(session: Session, actor: Actor, item: QueueItem) -> dict[str, Any]:
+    """An ItemOut. It holds nobody else's labels, since a second opinion must be its own."""
+    queue = item.queue
+    (subject,) = subjects_of(session, queue, [item])
+    own: dict[str, Any] = next((one for one in (item.ruling, *item.votes) if one and one["who"] == actor.key), {})
+    shown = ItemOut(
+        id=item.id,
+        queue_id=queue.id,
+        status=item.status,
+        state=subject.state,
+        meta={},
+        questions={},
+        labels=None,
+        skip=own.get("skip"),
+        progress=progress_of(session, queue),
+    )
+    # Pydantic refuses a key with half a surrogate pair, which these may have.
+    exact = {"meta": subject.meta, "questions": queue.questions, "labels": own.get("labels")}
+    if not queue.blind:
+        exact |= {"answers": subject.answers, "suggestions": subject.suggestions(queue.questions)}
+    return shown.model_dump(exclude={"answers", "suggestions"}) | exact
+
+
+def records_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[ItemRecord]:
+    return [
+        ItemRecord.model_validate(
+            {"id": item.id, "position": item.subject, "status": item.status, "state": subject.state}
+            | {"votes": item.votes, "outcome": item.outcome}
+        )
+        for item, subject in zip(items, subjects_of(session, queue, items), strict=True)
+    ]
+
+
+def _hold(session: Session, item: QueueItem) -> None:
+    hold_open(session, item.queue)
+    session.refresh(item)
+
+
+def _held_by_another(item: QueueItem, who: str) -> bool:
+    return item.holder != who and item.held_until is not None and item.held_until >= now()
+
+
+def _require_unsettled(item: QueueItem) -> None:
+    if item.ruling:
+        raise Conflict(f"{item.ruling['name']} has settled this item.")

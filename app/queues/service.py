@@ -1,0 +1,117 @@
+"""Drawing a queue, and saying how it stands."""
+
+import math
+import random
+import secrets
+
+from sqlalchemy import Select, delete, func, select
+from sqlalchemy.orm import Session
+
+from app.db.engine import insert_many, lock
+from app.db.tables.projects import Project
+from app.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
+from app.db.tables.runs import Run
+from app.kit.actors import Actor, audit
+from app.kit.errors import Conflict, Refusal
+from app.kit.lookup import find, project_of
+from app.kit.wording import count, percent
+from app.queues.schemas import Agreement, LabelsNeeded, NewQueue, Progress, QueueFacts, QueueOut
+from app.queues.subjects import population_of
+from jevboard.evals import sample_size
+from jevboard.evals.intervals import wilson
+
+
+def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue) -> Queue:
+    run = find(session, Run, new.run_id, project)
+    population = population_of(run)
+    if new.size > len(population):
+        raise Refusal(f"The run has {count(len(population), 'row')}, so the size can be at most that.")
+    queue = Queue(
+        project_id=project.id,
+        name=new.name or f"{new.size:,} of {run.name}"[:200],
+        author=actor.name,
+        questions=run.questions,
+        size=new.size,
+        seed=secrets.randbelow(10**6) if new.seed is None else new.seed,
+        blind=new.blind,
+        second_review=new.second_review,
+        run_id=run.id,
+    )
+    session.add(queue)
+    session.flush()
+    chance = random.Random(queue.seed)
+    drawn = chance.sample(population, queue.size)
+    twice = set(chance.sample(drawn, math.ceil(round(queue.size * queue.second_review, 6))))
+    within = {"project_id": project.id, "queue_id": queue.id}
+    insert_many(session, QueueItem, [within | {"subject": subject, "twice": subject in twice} for subject in drawn])
+    audit(session, actor, "queue.created", f"Queue {queue.id}, {queue.name}: seed {queue.seed}", project)
+    return queue
+
+
+def delete_queue(session: Session, actor: Actor, queue: Queue) -> None:
+    detail = f"Queue {queue.id}, {queue.name}: {queue.status}, {progress_of(session, queue).labeled:,} labeled"
+    audit(session, actor, "queue.deleted", detail, project_of(session, queue))
+    session.execute(delete(Queue).where(Queue.id == queue.id))
+
+
+def hold_open(session: Session, queue: Queue) -> None:
+    """Until the commit, nobody else takes or labels one of its items, or finishes it."""
+    lock(session, queue)
+    if queue.status != QueueStatus.OPEN:
+        raise Conflict("The queue is finished. Its labels are in the dataset, where an editor can correct them.")
+
+
+def listed_queues(actor: Actor, project: Project | None = None) -> Select[Queue]:
+    """Open ones first, and then the newest."""
+    query = select(Queue).order_by(Queue.finished_at.is_not(None), Queue.id.desc())
+    project_id = project.id if project else actor.project_id
+    return query if project_id is None else query.where(Queue.project_id == project_id)
+
+
+def listed_items(queue: Queue, *statuses: ItemStatus) -> Select[QueueItem]:
+    query = select(QueueItem).where(QueueItem.queue_id == queue.id).order_by(QueueItem.id)
+    return query.where(QueueItem.status.in_(statuses)) if statuses else query
+
+
+def progress_of(session: Session, queue: Queue) -> Progress:
+    counted = select(QueueItem.status, func.count()).where(QueueItem.queue_id == queue.id).group_by(QueueItem.status)
+    return Progress(**{status.value: items for status, items in session.execute(counted)})
+
+
+def summary_of(session: Session, queue: Queue) -> QueueOut:
+    progress = progress_of(session, queue)
+    facts = QueueFacts.model_validate(queue).model_dump() | progress.model_dump()
+    return QueueOut(**facts, agreement=_agreement(session, queue), warnings=caveats_of(queue, progress.skipped))
+
+
+def caveats_of(queue: Queue, skipped: int) -> list[str]:
+    """What must be said beside any figure that rests on the queue's labels."""
+    found = []
+    if not queue.blind:
+        found.append(
+            f"The labels of queue {queue.id} were typed with Jev's answer in view. People tend to agree with what they "
+            "are shown, so accuracy on them is likely too high."
+        )
+    if skipped * 10 > queue.size:
+        found.append(
+            f"Over a tenth of queue {queue.id} was skipped: {skipped:,} of {count(queue.size, 'item')} "
+            f"({percent(skipped / queue.size)}). If those are the hard ones, accuracy on the rest is too high."
+        )
+    return found
+
+
+def labels_needed(target: float) -> LabelsNeeded:
+    cases = sample_size.labels_needed(target)
+    assumed = {"coverage": sample_size.COVERAGE, "chance": sample_size.CHANCE}
+    return LabelsNeeded(target_accuracy=target, about=cases[1].labels, cases=cases, **assumed)
+
+
+def _agreement(session: Session, queue: Queue) -> dict[str, Agreement]:
+    reviewed = session.scalars(select(QueueItem.votes).where(QueueItem.queue_id == queue.id, QueueItem.twice))
+    pairs = [votes for votes in reviewed if len(votes) == 2 and all(vote["labels"] for vote in votes)]
+    found = {}
+    for qid in queue.questions if pairs else ():
+        agreed = sum(first["labels"][qid] == second["labels"][qid] for first, second in pairs)
+        limits = wilson(agreed, len(pairs))
+        found[qid] = Agreement(compared=len(pairs), agreed=agreed, share=agreed / len(pairs), range=limits)
+    return found

@@ -1,0 +1,54 @@
+"""What a queue's items are about. Only this and finishing know that they are rows of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import read_at
+from app.db.tables.queues import Queue, QueueItem
+from app.db.tables.runs import Run
+from app.kit.errors import Conflict
+from app.queues.schemas import Suggestion
+from app.runs.details import details_at
+from app.runs.service import require_done, rows_of
+from jevboard.evals.questions import Questions
+from jevboard.evals.scoring import Scorer, Unusable, confidence_of
+
+
+@dataclass(frozen=True)
+class Subject:
+    state: Any
+    meta: dict[str, Any]
+    answers: dict[str, Any] = field(default_factory=dict)
+
+    def suggestions(self, questions: Questions) -> dict[str, Suggestion]:
+        found = {}
+        for qid, answer in self.answers.items():
+            scorer = Scorer(questions[qid])
+            try:
+                predicted, value, _ = scorer.read(answer)
+            except Unusable:
+                continue
+            found[qid] = Suggestion(label=scorer.labels[predicted], confidence=confidence_of(scorer.kind, value))
+        return found
+
+
+def population_of(run: Run) -> Sequence[int]:
+    """The subjects that a queue may draw. Raises Conflict for a run that has none to offer."""
+    rows_of(run)
+    require_done(run)
+    if run.sample is not None:
+        raise Conflict("This run holds a labeled sample. Draw from the run of all the rows instead.")
+    return run.positions
+
+
+def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
+    """For up to a thousand items. A blind queue's answers are not even read."""
+    run, positions = session.get_one(Run, queue.run_id), [item.subject for item in items]
+    if queue.blind:
+        rows = read_at(session, rows_of(run), positions)
+        return [Subject(rows[at].state, rows[at].meta) for at in positions]
+    details = map(details_at(session, run, positions).__getitem__, positions)
+    return [Subject(row.state, row.meta, {qid: one.body for qid, one in row.answers.items()}) for row in details]

@@ -1,0 +1,262 @@
+// The labeling screen. It keeps a few items ahead and saves behind, so that a key is never kept waiting.
+
+const AHEAD = 3;
+const UNDOABLE = 50;
+const KEYED = 9; // options that get a digit; a question with more is searched
+
+const $ = (id) => document.getElementById(id);
+const { api, queue } = $("labeling").dataset;
+const questions = JSON.parse($("labeling").dataset.questions);
+
+const items = []; // held for this person; the first is on screen
+const unsaved = new Set(); // ids
+const history = [];
+let picks = []; // for the item on screen, an option for each question so far
+let listed = [];
+let marked = -1;
+let progress = null;
+let fetching = false;
+let exhausted = false;
+let changes = 0; // not yet acknowledged
+let requests = Promise.resolve();
+
+const make = (tag, textContent, rest) => Object.assign(document.createElement(tag), { textContent, ...rest });
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const asked = () => questions[picks.length];
+const searched = (question) => question.options.filter((option) => !option.none).length > KEYED;
+
+function complain(message) {
+  $("trouble").textContent = message;
+  $("trouble").hidden = !message;
+}
+
+// Each request can be repeated safely, so one that gets no answer is sent until it does.
+async function send(method, path, body) {
+  for (let tries = 0; ; tries++) {
+    let why = "The server is not answering.";
+    try {
+      const headers = { "Content-Type": "application/json" };
+      const options = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(30_000) };
+      const response = await fetch(api + path, options);
+      if (response.status === 401) why = "You are signed out. Sign in again in another tab.";
+      else if (response.status < 500) {
+        const reply = response.status === 204 ? null : await response.json();
+        if (tries) complain("");
+        progress = reply?.progress ?? progress;
+        return response.ok ? { item: reply } : { refusal: reply.detail };
+      }
+    } catch {}
+    complain(`${why} Keep this page open: it keeps trying, and nothing that you did is lost.`);
+    await new Promise((resolve) => setTimeout(resolve, Math.min(500 * 2 ** tries, 5000)));
+  }
+}
+
+// One at a time, so that the server sees things in the order in which they were done.
+function inTurn(work) {
+  requests = requests.then(work).then(showProgress);
+}
+
+function fill() {
+  if (fetching || items.length > AHEAD) return;
+  fetching = true;
+  inTurn(async () => {
+    const besides = [...new Set([...items.map((item) => item.id), ...unsaved])];
+    const { item, refusal } = await send("POST", `/queues/${queue}/next`, { besides });
+    if (refusal) complain(refusal);
+    if (!item && !refusal) progress = (await send("GET", `/queues/${queue}`)).item ?? progress;
+    [fetching, exhausted] = [false, !item];
+    if (!item) return;
+    if (items.push(item) === 1) showItem();
+    fill();
+  });
+}
+
+function change(work) {
+  changes++;
+  inTurn(() => work().finally(() => changes--));
+}
+
+function vote(body, summary) {
+  const item = items.shift();
+  if (history.push(item) > UNDOABLE) history.shift();
+  unsaved.add(item.id);
+  complain("");
+  $("last").textContent = `Last: ${summary}`;
+  change(async () => {
+    const { refusal } = await send("PUT", `/queue-items/${item.id}`, body);
+    unsaved.delete(item.id);
+    if (!refusal) return;
+    complain(`“${asText(item.state).slice(0, 60)}” was not saved. ${refusal}`);
+    if (history.includes(item)) history.splice(history.indexOf(item), 1);
+  });
+  exhausted = false;
+  fill();
+  showItem();
+}
+
+function pick(option) {
+  if (picks.push(option) < questions.length) return showQuestion();
+  const labels = Object.fromEntries(questions.map(({ id }, index) => [id, picks[index].label]));
+  vote({ labels }, picks.map(({ name }) => name).join(" · "));
+}
+
+function undo() {
+  if (picks.pop()) return showQuestion();
+  const item = history.pop();
+  if (!item) return;
+  items.unshift(item);
+  $("last").textContent = "Undone. Label it again.";
+  change(async () => {
+    const { refusal } = await send("POST", `/queue-items/${item.id}/undo`, {});
+    if (refusal) complain(`That could not be undone. ${refusal}`);
+  });
+  showItem();
+}
+
+function askWhy(asking) {
+  $("skipping").hidden = !asking;
+  if (!asking) return showQuestion();
+  $("reason").focus();
+  $("reason").select();
+}
+
+function showProgress() {
+  const ended = !items.length && exhausted && !changes;
+  const wasEnded = !$("end").hidden;
+  $("end").hidden = !ended;
+  $("loading").hidden = ended || items.length > 0;
+  $("undo").disabled = !history.length && !picks.length;
+  $("skip").disabled = !items.length;
+  $("unsaved").textContent = changes ? "· saving…" : "";
+  if (!progress) return;
+  const { labeled, skipped, waiting, in_review, disputed } = progress;
+  const size = $("bar").max;
+  $("bar").value = size - waiting;
+  $("done").textContent = `${(size - waiting).toLocaleString("en")} of ${size.toLocaleString("en")}`;
+  const left = Object.entries({ "with other people": waiting, "for a second person": in_review, "to settle": disputed });
+  const rest = left.filter(([, count]) => count).map(([where, count]) => `${count} ${where}`);
+  $("rest").textContent = `${labeled} labeled and ${skipped} skipped.${rest.length ? ` Still ${rest.join(", ")}.` : ""}`;
+  if ($("finish")) $("finish").hidden = rest.length > 0;
+  // Not a button: one more Enter, typed in rhythm, must not finish the queue.
+  if (ended && !wasEnded) Object.assign($("end").querySelector("h2"), { tabIndex: -1 }).focus();
+}
+
+function facts(object) {
+  return Object.entries(object).flatMap(([name, value]) => [make("dt", name), make("dd", asText(value))]);
+}
+
+function showItem() {
+  const [item] = items;
+  picks = [];
+  $("item").hidden = !item;
+  $("item").dataset.id = item?.id ?? "";
+  $("skipping").hidden = true;
+  if (!item) return showProgress();
+  const fields = make("dl", "");
+  if (item.state?.constructor === Object) fields.append(...facts(item.state));
+  $("state").replaceChildren(fields.children.length ? fields : asText(item.state));
+  $("state").scrollTop = 0;
+  $("meta").replaceChildren(...facts(item.meta));
+  scrollTo(0, 0);
+  showQuestion();
+}
+
+function showQuestion() {
+  const question = asked();
+  const place = questions.length > 1 ? ` (${picks.length + 1} of ${questions.length})` : "";
+  $("question").textContent = question.id + place;
+  $("instructions").textContent = question.instructions;
+  $("given").hidden = !picks.length;
+  $("given").textContent = picks.map(({ name }, index) => `${questions[index].id}: ${name}`).join(" · ");
+  const said = items[0].suggestions?.[question.id];
+  const option = said && question.options.find(({ label }) => asText(label) === asText(said.label));
+  $("suggestion").hidden = !option;
+  $("suggestion").textContent = option ? `Jev says ${option.name}, with confidence ${said.confidence.toFixed(2)}.` : "";
+  $("find").hidden = !searched(question);
+  $("find").value = "";
+  listOptions();
+  // On a touch screen, the keyboard would cover the text.
+  const typing = searched(question) && !matchMedia("(pointer: coarse)").matches;
+  $(typing ? "find" : "question").focus({ preventScroll: true });
+  showProgress();
+}
+
+function keyOf(question, option) {
+  if (searched(question)) return null;
+  if (question.type === "noul") return option.label ? "y" : "n";
+  return option.none ? "0" : String(question.options.indexOf(option) + 1);
+}
+
+// The name as typed comes first, then names that start so, that hold every word, and last descriptions that do.
+function matching(options, typed) {
+  const wanted = plain(typed);
+  const holds = (text) => wanted.split(" ").every((word) => text.includes(word));
+  const rank = ({ name, about }) => {
+    const own = plain(name);
+    return [name === typed, own === wanted, own.startsWith(wanted), holds(own), holds(`${own} ${plain(about)}`)].indexOf(true);
+  };
+  const ranked = options.map((option) => [rank(option), option]).filter(([place]) => place >= 0);
+  return ranked.sort(([a], [b]) => a - b).map(([, option]) => option);
+}
+
+function listOptions() {
+  const question = asked();
+  const typed = $("find").value.trim();
+  const found = typed ? matching(question.options, typed) : question.options;
+  listed = found.length ? found : question.options.filter((option) => option.none);
+  const lines = listed.map((option, index) => {
+    const line = make("div", "", { id: `option${index}`, role: "option", onclick: () => pick(option) });
+    const key = keyOf(question, option);
+    line.append(key ? make("kbd", key) : "", make("b", option.name), " ", make("span", option.about, { className: "hint" }));
+    return line;
+  });
+  $("options").replaceChildren(...lines);
+  $("options").scrollTop = 0;
+  mark(typed && found.length ? 0 : -1); // a slip of the finger must not become "none of these"
+}
+
+function mark(index) {
+  $(`option${marked}`)?.removeAttribute("aria-selected");
+  marked = index;
+  const line = $(`option${marked}`);
+  line?.setAttribute("aria-selected", "true");
+  line?.scrollIntoView({ block: "nearest" });
+  for (const owner of [$("find"), $("options")]) owner.setAttribute("aria-activedescendant", line?.id ?? "");
+}
+
+function actionOf({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
+  if (!$("skipping").hidden) return key === "Escape" && (() => askWhy(false));
+  if (ctrlKey || metaKey) return key.toLowerCase() === "z" && !shiftKey && !$("find").value && undo;
+  if (altKey || !items.length) return null;
+  if (key === "Escape") return $("find").value ? showQuestion : () => askWhy(true);
+  if (key === "Enter") return marked >= 0 && !target.closest("a, button") && (() => pick(listed[marked]));
+  const step = { ArrowDown: 1, ArrowUp: -1 }[key];
+  if (step) return target !== $("state") && (() => mark(Math.max(0, Math.min(marked + step, listed.length - 1))));
+  if (searched(asked()) && /^\S$/u.test(key)) $("find").focus();
+  const option = listed.find((one) => keyOf(asked(), one) === key.toLowerCase());
+  return option && (() => pick(option));
+}
+
+document.addEventListener("keydown", (event) => {
+  const action = !event.isComposing && actionOf(event);
+  if (!action) return;
+  event.preventDefault();
+  // A key that is held down must not label item after item.
+  if (!event.repeat || event.key.startsWith("Arrow")) action();
+});
+$("find").addEventListener("input", listOptions);
+$("undo").addEventListener("click", undo);
+$("skip").addEventListener("click", () => askWhy(true));
+$("keep").addEventListener("click", () => askWhy(false));
+$("skipping").addEventListener("submit", (event) => {
+  event.preventDefault();
+  vote({ skip: $("reason").value }, "skipped");
+});
+
+addEventListener("beforeunload", (event) => changes && event.preventDefault());
+addEventListener("pagehide", () => fetch(`${api}/queues/${queue}/release`, { method: "POST", keepalive: true }));
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+// Items come back when others leave, and their labels may need a second opinion.
+setInterval(() => !items.length && !document.hidden && fill(), 15_000);
+fill();
