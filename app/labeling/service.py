@@ -12,6 +12,11 @@ from app.labeling.schemas import Relabel
 from app.rows.misses import asked_row
 from app.runs.service import rows_of
 
+PICKED_IN_VIEW = (
+    "Some labels were given on rows that a person picked, with Jev's answer in view. Such rows are no random sample, "
+    "and people tend to agree with what they see, so the figures may flatter Jev."
+)
+
 
 def relabel(session: Session, actor: Actor, run: Run, position: int, change: Relabel) -> Run:
     """Make a new version of the run's dataset, and rescore the run on it."""
@@ -25,4 +30,10 @@ def relabel(session: Session, actor: Actor, run: Run, position: int, change: Rel
     corrected = correct_label(
         session, actor, version.dataset, position, change.question, gold, change.reason, run.questions
     )
-    return rescore(session, actor, run, corrected)
+    if change.question in row.labels:
+        return rescore(session, actor, run, corrected)
+    if PICKED_IN_VIEW not in corrected.caveats:
+        corrected.dataset.caveats = [*corrected.dataset.caveats, [corrected.number, PICKED_IN_VIEW]]
+    rescored = rescore(session, actor, run, corrected)
+    rescored.caveats = list(dict.fromkeys([*rescored.caveats, PICKED_IN_VIEW]))  # a sample's are not its dataset's
+    return rescored

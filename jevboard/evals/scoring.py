@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from jevboard.evals.arrays import Floats
@@ -52,9 +53,13 @@ class Scorer:
 
     def __init__(self, question: Question) -> None:
         self.kind: str = question["type"]
-        self.labels, self.golds = labels_of(question), golds_of(question)
+        self.labels, self._question = labels_of(question), question
         self.substituted = False
         self._options = {label: index for index, label in enumerate(self.labels) if isinstance(label, str)}
+
+    @cached_property
+    def golds(self) -> list[Any]:
+        return golds_of(self._question)
 
     def gold_index(self, gold: Any) -> int:
         """The position of a gold label in the question's own spelling. Raises ValueError for any other."""

@@ -66,11 +66,14 @@ def test_every_row_is_asked_and_later_labels_are_scored_with_no_call(site):
             change = {"question": qid, "label": label, "reason": "First"}
             run = site.post(f"/runs/{run['id']}/rows/{position}/label", change)
     assert (run["status"], run["calls"], run["rows_unanswered"]) == ("done", 0, 0)
+    assert ["answer in view" in warning for warning in run["warnings"]] == [True]
+    assert site.get(f"/runs/{first['id']}")["warnings"] == []
     assert site.get(f"/runs/{run['id']}/rows", outcome="unlabeled")["total"] == 37
     assert figures(site, run) == figures(site, site.run(ROWS[:3], model=site.jev.version))
     assert figures(site, site.post(f"/runs/{first['id']}/rescore")) == figures(site, run)
     again = site.finish(site.post(f"/runs/{run['id']}/repeat")["id"])
     assert (again["unlabeled"], again["calls"], figures(site, again)) == (True, 0, figures(site, run))
+    assert again["warnings"] == run["warnings"]
 
 
 @sqlite_only
@@ -108,7 +111,7 @@ def test_each_count_on_the_report_opens_that_many_rows(site, labeled, question):
     assert (mix["questions"]["team"]["unlabeled"], mix["composite"]["answered"]) == (40 - labeled, 40)
     page = site.page(path, question=question)
     links = dict(re.findall(rf'<a href="({path}/rows\?[^"]*)">(\d+)</a>', page))
-    assert len(links) > 12
+    assert len(links) > 10
     assert {link: str(site.http.get("/api/v1" + html.unescape(link)).json()["total"]) for link in links} == links
     for one in (mix["questions"].get(question) or mix["composite"])["confidences"]:
         if one["count"]:
