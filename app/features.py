@@ -17,6 +17,7 @@ FEATURES: dict[str, list[str]] = {
     "questions": ["api", "pages"],
     "datasets": ["api", "pages"],
     "imports": ["api", "pages", "tasks"],
+    "merges": ["api", "pages", "tasks"],
     "runs": ["api", "pages", "tasks"],
     "reports": ["api", "pages"],
     "rows": ["api", "pages"],

@@ -96,6 +96,8 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
 
     staged = team.http.post(f"{path}/datasets/new", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
     ids["upload_id"] = int(staged.headers["location"].rpartition("/")[2].partition("?")[0])
+    staged = team.http.post(f"/datasets/{dataset}/merge", files={"file": (f"{mark}.jsonl", jsonl(labeled))})
+    ids["merge_id"] = int(staged.headers["location"].rpartition("/")[2])
     ids["token_id"] = team.post("/tokens", {"name": f"SDK {mark}", "role": "reader", "project": slug})["id"]
     ids["link_id"] = team.post("/invitations", {"email": f"invited-to-{slug}@example.com", "role": "viewer"})["id"]
     ids["entry_id"] = team.get("/audit")["items"][0]["id"]

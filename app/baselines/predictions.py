@@ -37,7 +37,7 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
         return most_common(outcomes)
     if not can_read(run, baseline):
         raise Conflict(NEEDS_TEXT)
-    name, ids = f"baseline-{baseline.id}", sorted(outcomes.columns)
+    name, ids = run.array_name(f"baseline-{baseline.id}"), sorted(outcomes.columns)
     if run.status != RunStatus.DONE:
         return dict(zip(ids, _predict(session, run, outcomes, baseline, ids), strict=True))
     if (table := kept(session, run.rows_id, name).get("predicted")) is None:

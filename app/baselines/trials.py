@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from app.baselines.schemas import Trial, TrialResult, TriedRow
 from app.baselines.service import check_rules, questions_for
-from app.datasets.rows import find_version, read_range
+from app.datasets.rows import find_version, read_nth
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project
 from app.kit.lookup import find
@@ -30,7 +30,7 @@ def preview_rules(session: Session, project: Project, trial: Trial) -> TrialResu
     if not gold.answered:
         raise InputError("The dataset has no labels for these questions. Preview the rules on another.")
     predict, rows = Predictor(trial), []
-    for row in read_range(session, version, 0, TRIED_ROWS):
+    for row in read_nth(session, version, 0, TRIED_ROWS):
         labels, answers = gold.names(row.labels), fitting.names(predict(row.state))
         correct = labels.items() <= answers.items() if labels else None
         rows.append(TriedRow(row.position, row.state, labels, answers, correct))

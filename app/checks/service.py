@@ -102,7 +102,7 @@ def _rows_at(session: Session, run: Run) -> datetime | None:
         return None
     with_them = (
         DatasetVersion.dataset_id == run.dataset_version.dataset_id,
-        DatasetVersion.rows >= run.stop,
+        DatasetVersion.rows + DatasetVersion.removals >= run.stop,
     )
     return session.scalar(select(func.min(DatasetVersion.created_at)).where(*with_them))
 

@@ -76,6 +76,12 @@ def list_rows(
     return verbatim(find_rows(session, labeling, wanted, window).map(RowOut.model_validate))
 
 
+@router.delete("/datasets/{dataset_id}/rows/{position}")
+def remove_row(actor: Editor, session: Db, dataset: PathDataset, position: Id) -> DatasetOut:
+    """Remove a row, as a new version. The other rows keep their positions, and earlier versions keep the row."""
+    return DatasetOut.of(service.remove_row(session, actor, dataset, position))
+
+
 @router.get("/datasets/{dataset_id}/rows.jsonl", response_class=JsonLines)
 def export_jsonl(actor: Viewer, session: Db, version: ChosenVersion) -> StreamingResponse:
     """Download a dataset's rows as JSONL, exactly as they are stored."""
@@ -99,7 +105,9 @@ def _export(session: Session, actor: Actor, version: DatasetVersion, suffix: str
 def correct_label(actor: Editor, session: Db, dataset: PathDataset, new: NewCorrection) -> AsciiJson:
     """Change one row's label, as a new version."""
     labeling = summary.labeling_of(session, find_version(session, dataset), new.question_set_id)
-    made = corrections.correct_as_typed(session, actor, labeling, new.position, new.question, new.label, new.reason)
+    made = corrections.correct_as_typed(
+        session, actor, labeling, new.position, new.question, new.label, new.reason, add_option=new.add_option
+    )
     return verbatim(CorrectionOut.model_validate(made), 201)
 
 

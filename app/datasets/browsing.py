@@ -10,7 +10,7 @@ from fastapi import Depends, Query
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import StoredRow, read_at, read_range, scan
+from app.datasets.rows import StoredRow, positions_of, read_at, read_nth, scan
 from app.datasets.summary import Labeling, repeat_counter
 from app.kit.paging import Page, Window
 from app.kit.wording import text
@@ -44,12 +44,14 @@ def find_rows(session: Session, labeling: Labeling, wanted: Filter, window: Wind
         raise InputError("Name the question that the label is for.")
     version, stop = labeling.version, window.offset + window.limit
     if wanted == Filter():
-        return Page(read_range(session, version, window.offset, stop), version.rows)
+        return Page(read_nth(session, version, window.offset, stop), version.rows)
     matches, total = _matcher(labeling, wanted), _known_total(labeling, wanted)
     found = (row.position for page in scan(version) for row in page if matches(row))
     if wanted.show in ("repeated", "conflicting"):
         counter, keys = repeat_counter(version)
-        positions = (counter.repeated() if wanted.show == "repeated" else counter.conflicting(keys)).tolist()
+        positions = positions_of(
+            version, counter.repeated() if wanted.show == "repeated" else counter.conflicting(keys)
+        )
         if wanted.question or wanted.text:
             kept = set(found)
             positions = [position for position in positions if position in kept]

@@ -1,31 +1,38 @@
 """Changing labels. The rows stay as they are, and the corrections are applied when they are read."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, find_version, read_at
-from app.datasets.service import add_version, lock_dataset
+from app.datasets.admission import FOR_A_LABEL, Admission
+from app.datasets.rows import PAGE_ROWS, find_row, find_version, read_at
+from app.datasets.service import add_version, census_changes, lock_dataset
 from app.datasets.summary import Labeling, likely_question_set
-from app.db.engine import insert_many
+from app.db.bulk import insert_tuples
+from app.db.tables.base import storable
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion
 from app.kit.actors import Actor, audit
-from app.kit.errors import Conflict, NotFound
+from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.wording import gist
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, label_name
 from jevboard.formats.census import Census, token
+from jevboard.formats.hashes import to_json
 from jevboard.formats.json_values import flaw
 from jevboard.formats.labels import Fit
 from jevboard.formats.problems import listed, quoted, suggestion
-from jevboard.formats.rows import is_empty
+from jevboard.formats.rows import LabeledRow, is_empty
 from jevboard.formats.spelling import Names, meaning
 
 _INSERTED_AT_ONCE = 10_000
+_OWN_COLUMNS = "question", "before", "after", "labels", "reason", "author"
+_COLUMNS = "project_id", "dataset_id", "version", "created_at", "position", *_OWN_COLUMNS
 
 
 class NewLabel(NamedTuple):
@@ -49,23 +56,31 @@ class LabelChanges:
         self._census = Census.from_json(latest.census)
         self._fit = Fit(self._census, self._questions, latest.dataset.first_level)
         self._ids = cache(lambda qid: Names({qid, *self._questions}))
-        self._made: list[tuple[NewLabel, Any, dict[str, Any]]] = []
+        # Each correction's position, and its values for _OWN_COLUMNS, which most share with many others.
+        self._positions, self._made = array("i"), list[tuple[str | None, ...]]()
+        self._shared = cache(lambda *values: values)
 
     def label_in(self, labels: dict[str, Any], qid: str) -> Any:
         """As it is stored, or None."""
         return next((labels[key] for key in self._keys(labels, qid)), None)
 
+    def has(self, labels: dict[str, Any], qid: str, gold: Any) -> bool:
+        before = self.label_in(labels, qid)
+        return token(gold) in (token(before), token(self._fit.lenient({qid: before})[qid]))
+
     def set(self, labels: dict[str, Any], new: NewLabel) -> dict[str, Any]:
         """A row's `labels` after the change: the very same, if it has that label already."""
         qid, gold = new.question, new.gold
-        typed, before = list(self._keys(labels, qid)), self.label_in(labels, qid)
-        if token(gold) in (token(before), token(self._fit.lenient({qid: before})[qid])):
+        if self.has(labels, qid, gold):
             return labels
+        typed, before = list(self._keys(labels, qid)), self.label_in(labels, qid)
         key = next(self._keys((*typed, *self._census.labels), qid), qid)
         gone = {*typed, key} if gold is None else set(typed[1:])
         corrected = {name: value for name, value in (labels | {key: gold}).items() if name not in gone}
         self._census.relabel(labels, corrected)
-        self._made.append((new, before, corrected))
+        values = (None if value is None else to_json(value) for value in (before, gold, corrected))
+        self._positions.append(new.position)
+        self._made.append(self._shared(storable(qid), *values, storable(new.reason or ""), storable(new.author)))
         return corrected
 
     def store(self, session: Session, actor: Actor, change: str, warnings: Sequence[str] = ()) -> DatasetVersion:
@@ -73,17 +88,12 @@ class LabelChanges:
         latest, dataset = self.latest, self.latest.dataset
         if not self._made:
             return latest
-        census = _census_changes(latest, self._census)
+        census = census_changes(latest, self._census)
         version = add_version(session, actor, dataset, latest.rows, census, change, list(warnings))
-        shared = {"project_id": dataset.project_id, "dataset_id": dataset.id, "version": version.number}
-        for start in range(0, len(self._made), _INSERTED_AT_ONCE):
-            made = self._made[start : start + _INSERTED_AT_ONCE]
-            rows = [
-                {"position": position, "question": qid, "before": before, "after": gold, "labels": labels}
-                | {"author": author, "reason": reason or "", "created_at": version.created_at, **shared}
-                for (position, qid, gold, author, reason), before, labels in made
-            ]
-            insert_many(session, Correction, rows)
+        shared = dataset.project_id, dataset.id, version.number, f"{version.created_at:%Y-%m-%d %H:%M:%S.%f}"
+        rows = ((*shared, position, *own) for position, own in zip(self._positions, self._made, strict=True))
+        while batch := list(islice(rows, _INSERTED_AT_ONCE)):
+            insert_tuples(session, Correction, _COLUMNS, batch)
         detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
         audit(session, actor, "label.corrected", detail, project_of(session, dataset))
         return version
@@ -111,6 +121,7 @@ def set_labels(
     for start in range(0, len(positions), PAGE_ROWS):
         for position, row in read_at(session, changes.latest, positions[start : start + PAGE_ROWS]).items():
             reduce(changes.set, by_row[position], row.labels)
+    _let_in(session, actor, dataset, questions, chain.from_iterable(by_row.values()))
     return changes.store(session, actor, change)
 
 
@@ -127,11 +138,11 @@ def correct_label(
     """A new version in which the row has this gold, or no label if it is None; the latest, if it already does."""
     lock_dataset(session, dataset)
     latest = find_version(session, dataset)
-    row = read_at(session, latest, [position]).get(position)
-    if row is None:
-        raise NotFound(f"The dataset has no row at position {position}; its positions are 0 to {latest.rows - 1}.")
+    row = find_row(session, latest, position)
     changes = LabelChanges(latest, questions)
-    changes.set(row.labels, NewLabel(position, qid, gold, actor.name, reason))
+    new = NewLabel(position, qid, gold, actor.name, reason)
+    changes.set(row.labels, new)
+    _let_in(session, actor, dataset, questions, [new])
     before = changes.label_in(row.labels, qid)
     return changes.store(
         session, actor, f"Changed {qid} in row {position + 1:,} from {_named(before)} to {_named(gold)}"
@@ -139,18 +150,35 @@ def correct_label(
 
 
 def correct_as_typed(
-    session: Session, actor: Actor, labeling: Labeling, position: int, qid: str, typed: Any, reason: str
+    session: Session,
+    actor: Actor,
+    labeling: Labeling,
+    position: int,
+    qid: str,
+    typed: Any,
+    reason: str,
+    *,
+    add_option: bool = False,
 ) -> Correction:
-    """As `correct_label`, for a label that may be spelled in any way, and that must change."""
+    """As `correct_label`, for a label that may be spelled in any way, and that must change.
+
+    It must fit the questions in use. With `add_option`, a new question set gets it as an option if need be.
+    """
     if problem := flaw(typed):
         raise InputError(f"The label {problem}.")
     known = list(labeling.questions or labeling.census.labels)
     if (found := Names(known).find(qid)) is None:
         raise InputError(f"{quoted(qid)} is not one of {listed(known) or 'the labels'}.{suggestion(qid, known)}")
     version, dataset = labeling.version, labeling.version.dataset
+    if not is_empty(typed):
+        admission = Admission(session, dataset, labeling.question_set, add_options=add_option, ways=FOR_A_LABEL)
+        rows = [LabeledRow("", {found: typed})]
+        admission.admit(Census.of(rows), lambda: rows)
+        admission.keep(session, actor)
+        labeling = Labeling(version, admission.question_set) if labeling.question_set else labeling
     gold = None if is_empty(typed) else labeling.fit.respell({found: typed})[found]
     if labeling.question_set is None:
-        # Nothing is checked, but the label gets the spelling that the dataset's questions or its other rows use.
+        # The label gets the spelling that the dataset's questions or its other rows use.
         labeling = Labeling(version, likely_question_set(session, version))
         asked = labeling.fit.keys.get(found)
         if gold is not None and asked:
@@ -169,21 +197,21 @@ def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[
     return query if position is None else query.where(Correction.position == position)
 
 
+def _let_in(
+    session: Session, actor: Actor, dataset: Dataset, questions: Questions | None, labels: Iterable[NewLabel]
+) -> None:
+    """These questions may have an option that a monitor's lack."""
+    if questions:
+        admission = Admission(session, dataset, None)
+        admission.let_in(questions, ((new.question, new.gold) for new in labels))
+        admission.keep(session, actor)
+
+
 def _spelled_as_others(session: Session, labeling: Labeling, position: int, key: str, label: Any) -> Any:
     """The row's own label if that means the same, or else the commonest that does."""
     own = [row.labels.get(key) for row in read_at(session, labeling.version, [position]).values() if key in row.labels]
     others = [value for value, _ in sorted(labeling.census.labels[key].items(), key=lambda item: -item[1])]
     return next((value for value in (*own, *others) if meaning(value) == meaning(label)), label)
-
-
-def _census_changes(latest: DatasetVersion, corrected: Census) -> dict[str, Any]:
-    """What the next version stores of its census: the label keys that have changed since rows were last added."""
-    before, after = latest.census["labels"], corrected.to_json()["labels"]
-    changed = {key: after.get(key) for key in before | after if repr(before.get(key)) != repr(after.get(key))}
-    so_far = latest.stored_census
-    if "since" not in so_far:
-        so_far = {"since": latest.number, "labels": {}}
-    return so_far | {"unlabeled": corrected.unlabeled, "labels": so_far["labels"] | changed}
 
 
 def _named(gold: Any) -> str:

@@ -7,11 +7,11 @@ from sqlalchemy.orm import Session
 from app.datasets import corrections, service, summary
 from app.datasets.browsing import Filter, Filtered, find_rows
 from app.datasets.lookup import ChosenVersion, PathDataset
-from app.datasets.rows import read_at, read_range
+from app.datasets.rows import find_row, read_nth
+from app.db.tables.datasets import DatasetVersion
 from app.imports import staging
 from app.kit.access import Editor, Viewer, page_router
-from app.kit.errors import NotFound
-from app.kit.inputs import Body, Note, Typed, parse, text_of
+from app.kit.inputs import Body, Name, Note, Typed, parse, text_of
 from app.kit.lookup import Db, Id, PathProject, project_of
 from app.kit.paging import Page, Paged, page_of
 from app.kit.render import redirect, render
@@ -55,6 +55,10 @@ class Reasoned(Body):
     reason: Note = ""
 
 
+class NewOption(Body):
+    option: Name
+
+
 @router.get("/projects/{slug}/datasets")
 def datasets(request: Request, actor: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     unfinished = staging.unfinished(session, project) if actor.can("editor") else []
@@ -68,7 +72,7 @@ def dataset_page(request: Request, _: Viewer, session: Db, view: Viewed) -> Resp
     question_sets = list(session.scalars(listed_question_sets(project_of(session, version.dataset)).limit(50)))
     if labeling.question_set and labeling.question_set not in question_sets:
         question_sets.append(labeling.question_set)
-    rows = read_range(session, version, 0, 5)
+    rows = read_nth(session, version, 0, 5)
     at_once = version.repeats is not None or version.rows <= _COUNTED_AT_ONCE
     return view.render(
         request,
@@ -110,21 +114,41 @@ def rows_page(request: Request, _: Viewer, session: Db, view: Viewed, wanted: Fi
 
 @router.get("/datasets/{dataset_id}/rows/{position}")
 def row_page(request: Request, _: Viewer, session: Db, view: Viewed, position: Id) -> Response:
+    version = view.labeling.version
+    if position in version.holes:
+        gone = session.scalars(service.listed_versions(version.dataset).filter_by(removed=position)).one().number
+        notice = f"This row was removed in version {gone}."
+        return redirect(f"/datasets/{version.dataset_id}/rows/{position}", notice, **view.query | {"version": gone - 1})
     return _row(request, session, view, position)
 
 
 @router.post("/datasets/{dataset_id}/rows/{position}")
 def correct_row(request: Request, actor: Editor, session: Db, view: Viewed, position: Id, typed: Typed) -> Response:
-    qid, label = text_of(typed, "question"), text_of(typed, "label")
+    qid, label, dataset = text_of(typed, "question"), text_of(typed, "label"), view.labeling.version.dataset
+    adding, asked = "option" in typed, dataset.question_set_id
     try:
         reason = parse(Reasoned, typed).reason
-        made = corrections.correct_as_typed(session, actor, view.labeling, position, qid, label, reason)
+        label = parse(NewOption, typed).option if adding else label
+        made = corrections.correct_as_typed(
+            session, actor, view.labeling, position, qid, label, reason, add_option=adding
+        )
     except InputError as error:
         return _row(request, session, view, position, error)
     notice = f"The label is changed, in version {made.version}."
-    return redirect(
-        f"/datasets/{made.dataset_id}/rows/{position}", notice, question_set_id=view.query["question_set_id"]
-    )
+    path = f"/datasets/{made.dataset_id}/rows/{position}"
+    if dataset.question_set_id != asked:
+        notice += " A new question set has the option: run it to see whether Jev finds it."
+        return redirect(path, notice, question_set_id=dataset.question_set_id)
+    return redirect(path, notice, question_set_id=view.query["question_set_id"])
+
+
+@router.post("/datasets/{dataset_id}/rows/{position}/remove")
+def remove_row(actor: Editor, session: Db, view: Viewed, position: Id) -> Response:
+    version = service.remove_row(session, actor, view.labeling.version.dataset, position)
+    before, after = _beside(version, position)
+    notice = f"Row {position + 1:,} is removed, in version {version.number}."
+    path = f"/datasets/{version.dataset_id}/rows/{before if after is None else after}"
+    return redirect(path, notice, question_set_id=view.query["question_set_id"])
 
 
 @router.get("/datasets/{dataset_id}/versions")
@@ -141,7 +165,12 @@ def corrections_page(request: Request, _: Viewer, session: Db, view: Viewed, win
 
 def _row(request: Request, session: Session, view: View, position: int, error: InputError | None = None) -> Response:
     version = view.labeling.version
-    if (row := read_at(session, version, [position]).get(position)) is None:
-        raise NotFound(f"Version {version.number} of the dataset has no row {position + 1:,}.")
+    row = find_row(session, version, position)
     made = session.scalars(corrections.listed_corrections(version.dataset, position).limit(50)).all()
-    return view.render(request, "row", error, row=row, corrections=made)
+    return view.render(request, "row", error, row=row, corrections=made, beside=_beside(version, position))
+
+
+def _beside(version: DatasetVersion, position: int) -> list[int | None]:
+    """The positions of the rows before and after this one."""
+    holes, ways = set(version.holes), (range(position - 1, -1, -1), range(position + 1, version.stop))
+    return [next((other for other in way if other not in holes), None) for way in ways]

@@ -4,6 +4,8 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
@@ -51,18 +53,39 @@ def find_version(session: Session, dataset: Dataset, number: int | None = None) 
 
 
 def read_range(session: Session, version: DatasetVersion, start: int, stop: int) -> list[StoredRow]:
-    return _read(session, version, range(start, min(stop, version.rows)))
+    return _read(session, version, range(start, min(stop, version.stop)))
+
+
+def read_nth(session: Session, version: DatasetVersion, start: int, stop: int) -> list[StoredRow]:
+    """As `read_range`, counting only the rows that are there."""
+    return read_range(session, version, *positions_of(version, [start, stop]))
+
+
+def positions_of(version: DatasetVersion, indexes: ArrayLike) -> list[int]:
+    """Of the rows that come at these places, from 0, among those that are there."""
+    rows_before = np.array(version.holes, np.int64) - np.arange(version.removals)
+    places = np.asarray(indexes, np.int64)
+    positions: list[int] = (places + np.searchsorted(rows_before, places, "right")).tolist()
+    return positions
+
+
+def find_row(session: Session, version: DatasetVersion, position: int) -> StoredRow:
+    if row := read_at(session, version, [position]).get(position):
+        return row
+    if position in version.holes:
+        raise NotFound(f"Row {position + 1:,}, at position {position}, has been removed from the dataset.")
+    raise NotFound(f"The dataset has no row at position {position}; its positions are 0 to {version.stop - 1}.")
 
 
 def read_at(session: Session, version: DatasetVersion, positions: Collection[int]) -> dict[int, StoredRow]:
     """Up to a page of rows, by position."""
-    wanted = sorted(position for position in positions if 0 <= position < version.rows)
+    wanted = sorted(position for position in positions if 0 <= position < version.stop)
     return {row.position: row for row in _read(session, version, wanted)}
 
 
 def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> Iterator[list[StoredRow]]:
     """Rows a page at a time. No connection is held between pages."""
-    stop = version.rows if stop is None else stop
+    stop = version.stop if stop is None else stop
     for first in range(start, stop, PAGE_ROWS):
         with transaction() as session:
             page = read_range(session, version, first, min(first + PAGE_ROWS, stop))
@@ -71,7 +94,8 @@ def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> It
 
 def label_fit(version: DatasetVersion, questions: Questions) -> Fit:
     """How the version's labels meet the questions. `version` must be in a session."""
-    return Fit(Census.from_json(version.census), questions, version.dataset.first_level)
+    dataset = version.dataset
+    return Fit(Census.from_json(version.census), questions, dataset.first_level, unlisted=dataset.added_options)
 
 
 def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: bool = False) -> Fit:
@@ -102,6 +126,12 @@ def _read(session: Session, version: DatasetVersion, positions: range | list[int
         columns = select(Row.number + start, Row.line, Row.state_hash, Row.chars, Row.labels, Row.meta, Row.state)
         query = columns.where(Row.upload_id == upload_id, wanted).order_by(Row.number)
         rows += map(StoredRow._make, session.connection().execute(query).all())
+    if version.removals:
+        so_far = DatasetVersion.dataset_id == version.dataset_id, DatasetVersion.number <= version.number
+        holes = set(
+            session.scalars(select(DatasetVersion.removed).where(*so_far, DatasetVersion.removed.between(low, high)))
+        )
+        rows = [row for row in rows if row.position not in holes]
     corrections = select(Correction.position, Correction.labels).where(
         Correction.dataset_id == version.dataset_id,
         among(Correction.position.expression, positions)

@@ -107,12 +107,16 @@ class DraftOut(BaseModel):
 
 
 class NewCorrection(Body):
-    """A `label` of null removes the label. With a `question_set_id` it is checked, and stored in their spelling."""
+    """A `label` of null removes the label. It must fit the `question_set_id`, or else the questions in use.
+
+    With `add_option`, a label that a Choice lacks becomes one of its options, in a new question set.
+    """
 
     position: Id
     question: Name
     label: JsonValue
     reason: Note = ""
+    add_option: bool = False
     question_set_id: Id | None = None
 
 

@@ -6,28 +6,55 @@ from sqlalchemy import Select, select
 from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import find_version
+from app.datasets.rows import find_row, find_version
 from app.db.engine import lock
 from app.db.tables.datasets import Dataset, DatasetVersion, Upload
 from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
-from app.kit.errors import NotFound
+from app.kit.errors import Conflict, NotFound
 from app.kit.lookup import project_of
 from app.kit.wording import count
 from jevboard.formats.census import Census
+from jevboard.formats.rows import LabeledRow
 
 
 def add_upload(
     session: Session, actor: Actor, dataset: Dataset, upload: Upload, census: Census, warnings: list[str]
 ) -> DatasetVersion:
     """A new version with the upload's rows after any others. `census` is theirs, and the dataset must be locked."""
-    whole = Census.from_json(find_version(session, dataset).census) if dataset.version else Census()
-    upload.dataset_id, upload.start = dataset.id, whole.rows
-    whole.merge(census)
+    latest = find_version(session, dataset) if dataset.version else None
+    whole, removals = (Census.from_json(latest.census), latest.removals) if latest else (Census(), 0)
+    upload.dataset_id, upload.start = dataset.id, whole.rows + removals
+    whole.merge(census, removals)
     change = f"Added {count(upload.rows, 'row')}" + (f" from {upload.filename}" if upload.filename else "")
     action = "dataset.appended" if dataset.version else "dataset.created"
     audit(session, actor, action, f"Dataset {dataset.id}, {dataset.name}: {change}", project_of(session, dataset))
     return add_version(session, actor, dataset, whole.rows, whole.to_json(), change, warnings)
+
+
+def remove_row(session: Session, actor: Actor, dataset: Dataset, position: int) -> DatasetVersion:
+    """A new version without the row. The others keep their positions, and earlier versions keep the row."""
+    lock_dataset(session, dataset)
+    latest = find_version(session, dataset)
+    row = find_row(session, latest, position)
+    if latest.rows == 1:
+        raise Conflict("This is the dataset's only row. Delete the dataset instead.")
+    census, change = Census.from_json(latest.census), f"Removed row {position + 1:,}"
+    census.remove(LabeledRow(row.state, row.labels, row.meta), position + 1)
+    detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
+    audit(session, actor, "row.removed", detail, project_of(session, dataset))
+    return add_version(session, actor, dataset, census.rows, census_changes(latest, census), change, [], position)
+
+
+def census_changes(latest: DatasetVersion, census: Census) -> dict[str, Any]:
+    """What the next version stores of its census: the totals, and the keys that have changed since rows were added."""
+    after, so_far = census.to_json(), latest.stored_census
+    changes: dict[str, Any] = dict(so_far) if "since" in so_far else {"since": latest.number}
+    for part in ("labels", "meta"):
+        old, new = latest.census[part], after[part]
+        changed = {key: new.get(key) for key in old | new if repr(old.get(key)) != repr(new.get(key))}
+        changes[part] = changes.get(part, {}) | changed
+    return changes | {total: after[total] for total in ("rows", "unlabeled", "empty_states", "state_chars")}
 
 
 def lock_dataset(session: Session, dataset: Dataset) -> None:
@@ -46,13 +73,17 @@ def add_version(
     census: dict[str, Any],
     change: str,
     warnings: list[str],
+    removed: int | None = None,
 ) -> DatasetVersion:
     """The dataset's next version. The dataset must be locked."""
+    removals = find_version(session, dataset).removals if dataset.version else 0
     dataset.version += 1
     version = DatasetVersion(
         dataset=dataset,
         number=dataset.version,
         rows=rows,
+        removals=removals + (removed is not None),
+        removed=removed,
         change=change,
         stored_census=census,
         warnings=warnings,

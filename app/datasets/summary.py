@@ -10,7 +10,7 @@ from typing import Any, Literal
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import scan
+from app.datasets.rows import positions_of, scan
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.projects import QuestionSet
 from app.kit.lookup import find
@@ -149,7 +149,10 @@ def repeats_of(version: DatasetVersion) -> Repeats:
     stored = version.repeats
     if stored is None:
         counter, keys = repeat_counter(version)
-        stored = version.repeats = asdict(counter.result(keys))
+        stored = asdict(counter.result(keys))
+        for conflict in stored["conflicts"]:
+            conflict["rows"] = [at + 1 for at in positions_of(version, [row - 1 for row in conflict["rows"]])]
+        version.repeats = stored
     conflicts = [Conflict(**conflict) for conflict in stored["conflicts"]]
     return Repeats(stored["repeated_rows"], stored["conflicting_states"], conflicts)
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Form, Response
@@ -9,7 +10,7 @@ from app.datasets.schemas import DatasetOut
 from app.db.tables.datasets import Dataset
 from app.db.tables.jobs import Job
 from app.db.tables.projects import Project
-from app.imports.schemas import PreviewOut, SentFile
+from app.imports.schemas import AddOptions, PreviewOut, SentFile
 from app.imports.service import ImportOrder, Incoming, start_import
 from app.jobs import files
 from app.jobs.waiting import SMALL_BYTES, WhenDone
@@ -41,10 +42,14 @@ def preview_dataset(_: Editor, project: PathProject, sent: SentFile) -> AsciiJso
 
 
 @router.post("/datasets/{dataset_id}/rows", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=DatasetOut)
-def append_rows(actor: Editor, session: Db, dataset: PathDataset, sent: SentFile) -> Response:
-    """Add a file's rows to a dataset, as a new version. Its columns take the roles that they had in earlier files."""
+def append_rows(
+    actor: Editor, session: Db, dataset: PathDataset, sent: SentFile, add_options: AddOptions = False
+) -> Response:
+    """Add a file's rows to a dataset, as a new version. Their labels must fit the questions that are in use."""
     project = project_of(session, dataset)
-    return _imported(session, actor, project, sent.within(project), dataset_id=dataset.id)
+    return _imported(
+        session, actor, project, replace(sent.within(project), add_options=add_options), dataset_id=dataset.id
+    )
 
 
 def _imported(
@@ -57,6 +62,7 @@ def _imported(
 ) -> Response:
     order = ImportOrder(filename=incoming.filename, mapping=incoming.mapping, name=name, dataset_id=dataset_id)
     order.question_set_id = incoming.question_set.id if incoming.question_set else None
+    order.add_options = incoming.add_options
     file = files.keep(incoming.file)
     small = file.stat().st_size <= SMALL_BYTES
 

@@ -78,6 +78,7 @@ class ImportForm:
             question_set_id=self.question_set.id if self.question_set else None,
             dataset_id=self.staged.dataset_id,
             name=parse(_Named, self.choices).name,
+            add_options=bool(text_of(self.choices, "add_options")),
             wording=wording if self.drafting else None,
         )
 

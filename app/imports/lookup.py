@@ -1,10 +1,11 @@
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
+from sqlalchemy.orm import Session
 
 from app.db.tables.datasets import StagedFile
-from app.db.tables.jobs import Job, JobState
-from app.imports.staging import latest_import
+from app.db.tables.jobs import Job, JobKind, JobState
+from app.jobs import service as jobs
 from app.kit.errors import NotFound
 from app.kit.lookup import Db, Id, find, project_of
 
@@ -16,16 +17,20 @@ class StagedImport(NamedTuple):
     job: Job | None
 
 
-def _staged_import(request: Request, session: Db, upload_id: Id) -> StagedImport:
+def staged_with_job(request: Request, session: Session, upload_id: int, kind: JobKind) -> StagedImport:
     try:
         staged = find(session, StagedFile, upload_id, request.state.actor)
     except NotFound:
-        job = latest_import(session, upload_id)
+        job = jobs.latest(session, kind, upload_id)
         if job and job.state == JobState.DONE and request.state.actor.sees(job.project_id):
             return StagedImport(None, job)
         raise
     request.state.project = project_of(session, staged)
-    return StagedImport(staged, latest_import(session, upload_id))
+    return StagedImport(staged, jobs.latest(session, kind, upload_id))
+
+
+def _staged_import(request: Request, session: Db, upload_id: Id) -> StagedImport:
+    return staged_with_job(request, session, upload_id, JobKind.DATASET_IMPORT)
 
 
 PathImport = Annotated[StagedImport, Depends(_staged_import)]

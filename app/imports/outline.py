@@ -89,7 +89,8 @@ def outline_import(
     rows, problems = sample(data)
     census = Census.of(rows)
     if questions:
-        fit = Fit(census, questions, given.first_level)
+        open_ended = "choice" if text_of(choices, "add_options") else None
+        fit = Fit(census, {qid: one for qid, one in questions.items() if one["type"] != open_ended}, given.first_level)
         misfits = (Problem(row.line, message) for row in rows for message in fit.misfits(row.labels))
         problems += islice(misfits, MAX_PROBLEMS)
     problems = sorted(problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]

@@ -1,23 +1,21 @@
-from urllib.parse import urlencode
-
 from fastapi import Request, Response, UploadFile
 from sqlalchemy.orm import Session
 
 from app.datasets.lookup import PathDataset
 from app.db.tables.datasets import Dataset, StagedFile
-from app.db.tables.jobs import WORKING, Job, JobKind, JobState
+from app.db.tables.jobs import WORKING, JobState
 from app.db.tables.projects import Project
-from app.imports import staging
-from app.imports.form import import_form
+from app.imports import staging, uploads
+from app.imports.form import ImportForm, import_form
 from app.imports.lookup import PathImport
 from app.imports.service import import_staged, plain_filename
 from app.jobs import service as jobs
 from app.jobs.waiting import SMALL_BYTES, WhenDone
 from app.kit.access import Editor, page_router
 from app.kit.errors import Conflict
-from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, text_of
+from app.kit.inputs import MAX_UPLOAD_BYTES, Typed
 from app.kit.lookup import Db, Id, PathProject, project_of
-from app.kit.render import redirect, render
+from app.kit.render import redirect, render, with_choices
 from app.kit.wording import count
 from jevboard.errors import InputError
 
@@ -55,10 +53,12 @@ def upload_page(request: Request, _: Editor, session: Db, found: PathImport) -> 
     if job and job.state == JobState.DONE:
         return redirect(f"/datasets/{job.result['dataset_id']}", f"Imported {count(job.done, 'row')}.")
     assert staged
+    if staged.merging:
+        return redirect(f"/merges/{staged.id}")
     form = import_form(session, staged, request.query_params)
     # Once a choice has been changed, what the last import stumbled on may no longer hold.
     error = form.error or (jobs.failure_of(job) if job and "hx-request" not in request.headers else None)
-    response = render(request, "imports/preview.html", error, **form.context())
+    response = _preview(request, session, form, error)
     response.status_code = 200
     return response
 
@@ -67,16 +67,14 @@ def upload_page(request: Request, _: Editor, session: Db, found: PathImport) -> 
 def import_file(
     request: Request, actor: Editor, session: Db, upload_id: Id, found: PathImport, typed: Typed
 ) -> Response:
-    # The choices stay in the address, so that they are still there if the file is refused.
-    onward = redirect(f"/uploads/{upload_id}")
-    onward.headers["location"] += "?" + urlencode({name: text_of(typed, name) for name in typed}, errors="replace")
+    onward = with_choices(f"/uploads/{upload_id}", typed)
     if found.staged is None:
         return onward
     form = import_form(session, found.staged, typed)
     try:
         order = form.order()
     except InputError as error:
-        return render(request, "imports/preview.html", error, **form.context())
+        return _preview(request, session, form, error)
     job = import_staged(session, actor, found.staged, order)
     if job is None or found.staged.size > SMALL_BYTES:
         return onward
@@ -89,10 +87,18 @@ def cancel_upload(_: Editor, session: Db, found: PathImport) -> Response:
     staged = found.staged
     if staged is None or not staging.forget(session, StagedFile.id == staged.id):
         raise Conflict("The file has been imported already.")
-    jobs.cancel(session, Job.kind == JobKind.DATASET_IMPORT, Job.subject_id == staged.id)
+    jobs.cancel(session, staging.jobs_on(staged))
     home = f"/projects/{project_of(session, staged).slug}/datasets/new"
-    back = home if staged.dataset_id is None else f"/datasets/{staged.dataset_id}/add"
+    back = (
+        home if staged.dataset_id is None else f"/datasets/{staged.dataset_id}/{'merge' if staged.merging else 'add'}"
+    )
     return redirect(back, f"{staged.filename} was discarded, and nothing of it is stored.")
+
+
+def _preview(request: Request, session: Session, form: ImportForm, error: InputError | None) -> Response:
+    states = [row.state for row in form.outline.preview.rows] if form.outline else []
+    known = uploads.known_among(session, form.dataset, states) if form.dataset else 0
+    return render(request, "imports/preview.html", error, known=known, **form.context())
 
 
 def _stage(session: Session, project: Project, file: UploadFile, dataset: Dataset | None) -> Response:

@@ -34,6 +34,7 @@ class FileFields:
         )
 
 
+AddOptions = Annotated[bool, Form(description="Add the labels that a Choice lacks to its options, in a new set.")]
 SentFile = Annotated[FileFields, Depends()]
 
 

@@ -1,19 +1,20 @@
 """Importing a file: all of its rows become a dataset's next version, or none do."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from pydantic import BaseModel
-from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import find_version, read_range
+from app.datasets.admission import Admission
+from app.datasets.rows import find_version, read_nth
 from app.datasets.service import add_upload, lock_dataset
-from app.db.tables.base import now
 from app.db.tables.datasets import Dataset, DatasetVersion, StagedFile, Upload
-from app.db.tables.jobs import WORKING, Job, JobKind
+from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import Project, QuestionSet
 from app.imports import staging, uploads
 from app.jobs import service as jobs
@@ -22,13 +23,16 @@ from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.wording import count
 from app.questions.service import create_question_set
+from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
-from jevboard.formats.checked import check_file
+from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.config import parse_config
 from jevboard.formats.draft import draft_questions
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.precedent import Precedent
+from jevboard.formats.problems import Findings
 
 
 class ImportStage(StrEnum):
@@ -44,6 +48,7 @@ class Incoming:
     filename: str = ""
     question_set: QuestionSet | None = None
     mapping: Mapping = field(default_factory=Mapping)
+    add_options: bool = False
 
     @property
     def questions(self) -> Questions | None:
@@ -59,6 +64,7 @@ class ImportOrder(BaseModel):
     dataset_id: int | None = None  # the one that the rows are added to
     name: str | None = None
     wording: dict[str, str] | None = None
+    add_options: bool = False
 
 
 def plain_filename(sent: str | None) -> str:
@@ -76,7 +82,7 @@ def precedent_of(session: Session, dataset: Dataset | None) -> Precedent:
     if dataset.precedent is not None:
         return Precedent.model_validate(dataset.precedent)
     version = find_version(session, dataset)
-    [last] = read_range(session, version, version.rows - 1, version.rows)
+    [last] = read_nth(session, version, version.rows - 1, version.rows)
     return Precedent.of_rows(Census.from_json(version.census), last.state)
 
 
@@ -91,10 +97,7 @@ def start_import(
 
 def import_staged(session: Session, actor: Actor, staged: StagedFile, order: ImportOrder) -> Job | None:
     """None if the file is being imported already, or has gone, so that pressing twice stores it once."""
-    kept = update(StagedFile).where(StagedFile.id == staged.id).values(touched_at=now())
-    if session.scalar(kept.returning(StagedFile.id)) is None:
-        return None
-    if (earlier := staging.latest_import(session, staged.id)) and earlier.state in WORKING:
+    if not staging.claim(session, staged):
         return None
     return start_import(session, actor, staged.project_id, staging.path_of(staged), order, staged.id)
 
@@ -118,15 +121,10 @@ def import_rows(
         mapping = mapping.model_copy(update={"first_level": dataset.first_level})
     precedent = precedent_of(session, dataset)
     save(stage=ImportStage.CHECKING, total=None)
-    checked = check_file(
-        incoming.file,
-        incoming.questions,
-        mapping,
-        incoming.filename,
-        require_labels=False,
-        progress=lambda rows: save(done=rows),
-        precedent=precedent,
-    )
+    admission = None
+    if dataset:
+        admission = Admission(session, dataset, incoming.question_set, add_options=incoming.add_options)
+    checked = _checked(replace(incoming, mapping=mapping), precedent, admission, lambda rows: save(done=rows))
     if checked.fit and checked.census.labels:  # texts alone are taken, but not labels for other questions
         checked.fit.require_labels()
     if work and "upload" in work.job.cursor:
@@ -148,13 +146,17 @@ def import_rows(
         session.flush()
     else:
         if known := uploads.known_states(session, upload, dataset):
-            warnings = [*warnings, f"The dataset already had the state of {count(known, 'row')}. Each row counts."]
+            had = f"The dataset already had the state of {count(known, 'row')}. Each row counts."
+            warnings = [*warnings, f"{had} To change the labels of rows that are there, merge a file instead."]
         lock_dataset(session, dataset)
         if incoming.question_set is None and mapping.first_level is not None:
             _keep_first_level(dataset, mapping.first_level)
     dataset.precedent = checked.precedent.model_dump()
     if incoming.question_set:
         dataset.question_set_id = incoming.question_set.id
+    if admission:
+        admission.keep(session, actor)
+        warnings = [*warnings, *admission.warnings]
     version = add_upload(session, actor, dataset, upload, checked.census, warnings)
     # The check passes over conflicts in labels that no question asks about.
     if version.number == 1 and not (checked.fit and checked.fit.unmatched):
@@ -174,6 +176,32 @@ def draft(session: Session, actor: Actor, project: Project, version: DatasetVers
         }
         config = parse_config({"questions": worded})
         version.dataset.question_set_id = create_question_set(session, actor, project, config).id
+
+
+def _checked(
+    incoming: Incoming, precedent: Precedent, admission: Admission | None, progress: Callable[[int], None]
+) -> CheckedFile:
+    """The `admission` is that of the dataset which the rows are added to."""
+    file, mapping, name = incoming.file, incoming.mapping, incoming.filename
+
+    def check(questions: Questions | None) -> CheckedFile:
+        return check_file(file, questions, mapping, name, progress=progress, precedent=precedent, require_labels=False)
+
+    try:
+        checked = check(incoming.questions)
+    except InputError as error:
+        if admission is None or incoming.questions is None:
+            raise
+        census = Census()
+        with suppress(InputError):
+            for row in DataFile(file, incoming.questions, mapping, name, precedent).rows(Findings()):
+                census.extend([""], [(row.labels, 1)], [])
+        if not admission.widen(census):
+            raise admission.with_ways(error, census) from None
+        checked = check(admission.questions)
+    if admission:
+        admission.admit(checked.census, checked.rows, mapping.first_level, as_typed=True)
+    return checked
 
 
 def _keep_first_level(dataset: Dataset, first_level: int) -> None:

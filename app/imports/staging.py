@@ -6,12 +6,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO
 
-from sqlalchemy import ColumnElement, delete, event, select
+from sqlalchemy import ColumnElement, delete, event, select, update
 from sqlalchemy.orm import Session
 
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset, StagedFile
-from app.db.tables.jobs import Job, JobKind
+from app.db.tables.jobs import WORKING, Job, JobKind
 from app.db.tables.projects import Project
 from app.jobs import files
 from app.jobs import service as jobs
@@ -48,6 +48,18 @@ def open_file(path: Path) -> BinaryIO:
 
 def latest_import(session: Session, staged_id: int) -> Job | None:
     return jobs.latest(session, JobKind.DATASET_IMPORT, staged_id)
+
+
+def claim(session: Session, staged: StagedFile) -> bool:
+    """Whether a job may be started on the file: not if one is at it or it has gone, so pressing twice does it once."""
+    kept = update(StagedFile).where(StagedFile.id == staged.id).values(touched_at=now())
+    if session.scalar(kept.returning(StagedFile.id)) is None:
+        return False
+    return session.scalar(select(Job.id).where(jobs_on(staged), Job.state.in_(WORKING)).limit(1)) is None
+
+
+def jobs_on(staged: StagedFile) -> ColumnElement[bool]:
+    return Job.kind.in_([JobKind.DATASET_IMPORT, JobKind.LABEL_MERGE]) & (Job.subject_id == staged.id)
 
 
 def unfinished(session: Session, project: Project) -> list[tuple[StagedFile, Job | None]]:

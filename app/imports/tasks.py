@@ -30,7 +30,7 @@ def import_file(session: Session, work: Work) -> dict[str, Any]:
     dataset = None if order.dataset_id is None else find(session, Dataset, order.dataset_id, project)
     question_set = chosen_question_set(session, project, order.question_set_id)
     with staging.open_file(work.file) as file:
-        incoming = service.Incoming(file, order.filename, question_set, order.mapping)
+        incoming = service.Incoming(file, order.filename, question_set, order.mapping, order.add_options)
         version = service.import_rows(session, work.actor, project, incoming, order.name, dataset, work)
     if order.wording is not None:
         service.draft(session, work.actor, project, version, order.wording)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.datasets.rows import find_version
 from app.db.bulk import insert_tuples
 from app.db.tables.datasets import Dataset, Row, Upload
 from jevboard.evals.questions import json_chars
@@ -32,8 +33,19 @@ def store(session: Session, upload: Upload, checked: CheckedFile) -> Iterator[No
 
 def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
     """How many of the upload's rows have a state that is in the dataset already."""
-    earlier = session.scalars(select(Upload).where(Upload.dataset_id == dataset.id)).all()
-    return int(np.isin(_state_hashes(session, [upload]), _state_hashes(session, earlier)).sum())
+    earlier = session.scalars(select(Upload).where(Upload.dataset_id == dataset.id).order_by(Upload.start)).all()
+    there = np.delete(_state_hashes(session, earlier), find_version(session, dataset).holes)
+    return int(np.isin(_state_hashes(session, [upload]), there).sum())
+
+
+def known_among(session: Session, dataset: Dataset, states: list[Any]) -> int:
+    """As `known_states`, for a few states."""
+    hashes, holes = list(map(pairing_hash, states)), set(find_version(session, dataset).holes)
+    query = select(Row.state_hash, Row.number + Upload.start).join(Upload).where(Upload.dataset_id == dataset.id)
+    there = {
+        state for state, position in session.execute(query.where(Row.state_hash.in_(hashes))) if position not in holes
+    }
+    return sum(state in there for state in hashes)
 
 
 def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:
@@ -41,7 +53,8 @@ def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uin
     for upload in uploads:
         for first in range(0, upload.rows, _HASH_ROWS):
             wanted = Row.upload_id == upload.id, Row.number.between(first, first + _HASH_ROWS - 1)
-            packed += bytes.fromhex("".join(session.connection().scalars(select(Row.state_hash).where(*wanted))))
+            hashes = select(Row.state_hash).where(*wanted).order_by(Row.number)
+            packed += bytes.fromhex("".join(session.connection().scalars(hashes)))
     return np.frombuffer(packed, np.uint64)
 
 

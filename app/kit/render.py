@@ -13,10 +13,12 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
+from starlette.datastructures import FormData
 
 from app.assets import STATIC, TEMPLATES
 from app.kit import wording
 from app.kit.errors import status_of
+from app.kit.inputs import text_of
 from app.kit.urls import API, absolute_url, url
 from app.settings import settings
 from jevboard.errors import InputError
@@ -107,6 +109,13 @@ def redirect(path: str, /, notice: str | None = None, **query: Any) -> RedirectR
     response = RedirectResponse(url(path, **query), 303)
     if notice:
         set_cookie(response, _NOTICE_COOKIE, quote(notice[:400], errors="replace"), 60)
+    return response
+
+
+def with_choices(path: str, form: FormData) -> RedirectResponse:
+    """Go to a page with the form's choices in its address, so that they are still there if what they began fails."""
+    response = redirect(path)
+    response.headers["location"] += "?" + urlencode({name: text_of(form, name) for name in form}, errors="replace")
     return response
 
 

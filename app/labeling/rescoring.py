@@ -105,7 +105,7 @@ def _changed(session: Session, run: Run) -> tuple[Run | None, Ints]:
     kin = select(Run).join(Run.dataset_version).where((Run.id == run.holder_id) | (Run.holder_id == run.holder_id))
     done = kin.where(Run.status == RunStatus.DONE, DatasetVersion.number <= version.number)
     earlier = session.scalar(done.order_by(DatasetVersion.number.desc()).limit(1))
-    if earlier is None or not _read_alike(run, rows_of(earlier), version):
+    if earlier is None or earlier.rows != run.rows or not _read_alike(run, rows_of(earlier), version):
         return None, as_array(run)
     corrected = select(Correction.position).where(
         Correction.dataset_id == version.dataset_id,
@@ -119,7 +119,7 @@ def _read_alike(run: Run, earlier: DatasetVersion, later: DatasetVersion) -> boo
     scores = {qid: question for qid, question in run.questions.items() if question["type"] == "score"}
     if not scores:
         return True
-    if later.rows != earlier.rows and later.dataset.first_level is not None:
+    if later.stop != earlier.stop and later.dataset.first_level is not None:
         return False
     then, since = (label_fit(version, scores) for version in (earlier, later))
     numbers = ({qid: number} for qid, question in scores.items() for number in range(len(labels_of(question)) + 1))

@@ -8,6 +8,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.alerts.service import outage_of
+from app.datasets.admission import questions_of
 from app.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.monitors import UNDER_WAY, Monitor, Tick, TickStatus
@@ -38,7 +39,7 @@ class MonitorStatus(StrEnum):
 
 @dataclass(frozen=True)
 class NextTick:
-    """`span` holds the positions of the rows. `waiting` says why a scheduled tick would not ask them yet."""
+    """`span` holds the rows' positions and holes. `waiting` says why a scheduled tick would not ask them yet."""
 
     revision: Revision
     questions: Questions
@@ -46,6 +47,10 @@ class NextTick:
     version: DatasetVersion
     span: range
     waiting: str | None
+
+    @property
+    def rows(self) -> int:
+        return _rows_in(self.version, self.span)
 
 
 @dataclass(frozen=True)
@@ -67,18 +72,18 @@ def plan_of(session: Session, monitor: Monitor) -> NextTick:
     except NotFound:
         raise Conflict(f"The channel {monitor.channel} serves no revision. Publish one to it.") from None
     source = session.get(Run, revision.run_id) if revision.run_id else None
-    questions = source.questions if source else revision.document.get("definitions", {})
+    questions = questions_of(session, revision)
     if not questions or any(qid not in questions for gate in gates_in(revision.document) for qid in gate.questions):
         raise Conflict(
             f"Revision {revision.number} does not record the wording of its questions, so they cannot be asked. "
             "Publish a revision from a run, or import a file that has definitions."
         )
     version = find_version(session, monitor.dataset)
-    span, waiting = range(version.rows), None
+    span, waiting = range(version.stop), None
     if monitor.rows == "new":
         judged = ticks_on_its_dataset(monitor).filter_by(status=TickStatus.JUDGED).order_by(None)
-        judged_up_to = session.scalar(judged.with_only_columns(func.max(Tick.first_row + Tick.rows))) or 0
-        span = range(max(judged_up_to, _picked_up_to(source, version)), version.rows)
+        judged_up_to = session.scalar(judged.with_only_columns(func.max(Tick.first_row + Tick.rows + Tick.holes))) or 0
+        span = range(max(judged_up_to, _picked_up_to(source, version)), version.stop)
         waiting = _waiting(session, monitor, revision, questions, version, span)
     return NextTick(revision, questions, source.question_set_id if source else None, version, span, waiting)
 
@@ -126,14 +131,14 @@ def _picked_up_to(source: Run | None, version: DatasetVersion) -> int:
 def _waiting(
     session: Session, monitor: Monitor, revision: Revision, questions: Questions, version: DatasetVersion, span: range
 ) -> str | None:
-    needed = _rows_needed(revision)
-    if not span:
+    needed, rows = _rows_needed(revision), _rows_in(version, span)
+    if not rows:
         return f"Waiting for new rows. It takes about {needed:,} labeled ones to judge the gates."
     labeled = _labeled_states(session, questions, version, span, needed)
-    if labeled < needed and len(span) < _PLENTY:
+    if labeled < needed and rows < _PLENTY:
         return (
             f"Waiting for about {count(needed - labeled, 'more labeled row')}: it takes about {needed:,} different "
-            f"ones to judge the gates, and there are {labeled:,} of {count(len(span), 'new row')}."
+            f"ones to judge the gates, and there are {labeled:,} of {count(rows, 'new row')}."
         )
     last = session.scalar(ticks_on_its_dataset(monitor).limit(1))
     if last and (last.status, last.revision, last.version) == (
@@ -143,6 +148,10 @@ def _waiting(
     ):
         return f"Waiting for more rows or labels: the last check could not tell from these {count(last.rows, 'row')}."
     return None
+
+
+def _rows_in(version: DatasetVersion, span: range) -> int:
+    return len(span) - len(version.holes_in(span))
 
 
 def _rows_needed(revision: Revision) -> int:

@@ -79,12 +79,12 @@ def run_now(session: Session, author: str, monitor: Monitor) -> Run:
         raise Conflict(f"The monitor's last tick, run {newest.run_id}, is not finished. Wait for it or cancel it.")
     try:
         plan = plan_of(session, monitor)
-        run = _start(session, monitor, newest, plan, author) if plan.span else None
+        run = _start(session, monitor, newest, plan, author) if plan.rows else None
     except InputError as error:
         give_up(session, monitor, newest, in_one_line(error))
         session.commit()
         raise Conflict(f"The monitor could not run. {in_one_line(error)}") from None
-    if not plan.span:
+    if not plan.rows:
         raise Conflict("The dataset has no new rows since the last judged check. Add some first.")
     if run is None:
         raise Conflict("Another tick of this monitor has just started.")
@@ -161,14 +161,14 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
     tick = _due_tick(session, monitor, newest)
     tick.status, tick.run, tick.revision, tick.max_cost = TickStatus.ASKING, run, plan.revision.number, run.max_cost
     tick.dataset_id, tick.version = plan.version.dataset_id, plan.version.number
-    tick.first_row, tick.rows = run.first_row, run.rows
+    tick.first_row, tick.rows, tick.holes = run.first_row, run.rows, len(run.holes)
     return run
 
 
 def _require_enough_cap(session: Session, monitor: Monitor, plan: NextTick) -> None:
     last = session.scalar(ticks_on_its_dataset(monitor).limit(1))
     same = TickStatus.CAPPED, plan.revision.number, monitor.max_cost
-    if last and (last.status, last.revision, last.max_cost) == same and len(plan.span) >= last.rows:
+    if last and (last.status, last.revision, last.max_cost) == same and plan.rows >= last.rows:
         raise Conflict(f"{_over_cap(last.max_cost, last.rows)} Nothing was spent this time.")
 
 

@@ -18,7 +18,7 @@ from app.db.engine import among, transaction
 from app.db.tables.runs import Run, RunRow, RunStatus
 from app.runs.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
 from app.runs.checkpoints import OWN, checkpoint, kept_counts, kept_gold
-from app.runs.positions import index_of, pages_of, read_page
+from app.runs.positions import as_array, index_of, pages_of, read_page
 from app.runs.scores import record_type
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Counts
@@ -53,12 +53,17 @@ def outcomes_of(session: Session, run: Run) -> Outcomes:
     if run.status != RunStatus.DONE:
         return _outcomes(run, _columns(*_records(session, run, run.id)))
     arrays = kept(session, run.rows_id, "outcomes") or _columns(*_records(session, run, run.rows_id))
+    if len(arrays["position"]) > run.rows:
+        own = np.isin(arrays["position"], as_array(run))
+        arrays = {name: array[..., own] for name, array in arrays.items()}
     return _outcomes(run, _relabeled(run, arrays, kept_gold(session, run, arrays["gold"])) if run.holder_id else arrays)
 
 
 def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
     """Those of some ascending positions that a run on a dataset has stored, at a cost that does not grow with it."""
-    pages = (among(RunRow.position.expression, page) for page in _pages(positions))
+    removed = set(run.dataset_version.holes if run.dataset_version else ())
+    there = [position for position in positions if position not in removed]
+    pages = (among(RunRow.position.expression, page) for page in _pages(there))
     arrays = _columns(*_read(session, run, run.rows_id, pages))
     return _outcomes(run, arrays | {"gold": gold_at(session, run, arrays["position"].tolist())})
 
@@ -120,7 +125,7 @@ def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Sli
         return by_length(outcomes)
     if field not in run.meta_fields:
         return Slicing([NO_VALUE], np.zeros(len(outcomes), np.int32))
-    name = f"slices {pairing_hash(field)}"
+    name = run.array_name(f"slices {pairing_hash(field)}")
     if not (arrays := kept(session, run.rows_id, name)):
         slicing = by_values(json.loads(meta).get(field) for meta in _metas(session, run))
         arrays = {"names": as_json(slicing.names), "codes": slicing.codes}
@@ -152,7 +157,11 @@ def _pages(positions: list[int]) -> Iterator[list[int]]:
 
 def _records(session: Session, run: Run, rows_id: int) -> Records:
     pages = (RunRow.position.between(page[0], page[-1]) for page in pages_of(run, _AT_ONCE))
-    return _read(session, run, rows_id, pages)
+    positions, records = _read(session, run, rows_id, pages)
+    if len(positions) <= run.rows:
+        return positions, records
+    own = np.isin(positions, as_array(run))  # the rows that it shares include some that have been removed since
+    return positions[own], records[own]
 
 
 def _read(session: Session, run: Run, rows_id: int, pages: Iterator[ColumnElement[bool]]) -> Records:

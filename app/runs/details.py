@@ -80,6 +80,8 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
     labeled = read_at(session, run.dataset_version, wanted) if run.dataset_version else {}
     details = {}
     for position, _, errors, imported in stored:
+        if fit and position not in labeled:  # the run shares the rows of one from before it was removed
+            continue
         if fit:
             row = labeled[position]
             about = row.state, row.state_hash, row.chars, fit.apply(row.labels), row.meta

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, checked_fit, read_range
+from app.datasets.rows import PAGE_ROWS, checked_fit, read_nth
 from app.db.tables.projects import Project
 from app.kit.wording import count, dollars
 from app.runs import answers, models
@@ -55,7 +55,7 @@ def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun)
     asked: set[bytes] = set()
     tokens = 0
     for start in range(0, version.rows, stride):
-        rows = read_range(session, version, start, start + PAGE_ROWS)
+        rows = read_nth(session, version, start, start + PAGE_ROWS)
         asks = ((row.state_json, questions if new.unlabeled else fit.apply(row.labels)) for row in rows)
         wanted = [{keys.of(seen.version, state, qid): qid for qid in qids} for state, qids in asks]
         cached = set() if new.fresh else answers.cached(session, {key for own in wanted for key in own})

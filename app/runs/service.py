@@ -80,7 +80,8 @@ def create_run(
     A `fresh` run still takes the answers that the runs in `reuses` paid for.
     """
     checked_fit(version, questions, unlabeled=unlabeled)
-    span = range(version.rows) if span is None else span
+    span = range(version.stop) if span is None else span
+    holes = version.holes_in(span)
     run = Run(
         project_id=version.dataset.project_id,
         name=name or _name(version, None),
@@ -97,7 +98,8 @@ def create_run(
         price=models.price_for(model),
         max_cost=max_cost,
         first_row=span.start,
-        rows=len(span),
+        rows=len(span) - len(holes),
+        holes=holes,
         caveats=version.caveats,
         meta_fields=list(version.census["meta"]),
     )
@@ -154,11 +156,23 @@ def require_done(source: Run) -> None:
 
 
 def derived_run(actor: Actor, source: Run, kind: RunKind, version: DatasetVersion, **own: Any) -> Run:
-    same = "project_id name question_set_id questions model fresh unlabeled price first_row rows meta_fields"
+    """On the source's rows, less those that the version has removed."""
+    same = "project_id name question_set_id questions model fresh unlabeled price first_row rows holes meta_fields"
     inherited = {name: getattr(source, name) for name in (*same.split(), "sample", "endpoint", "version")}
     # A sample has the labels of one queue, whatever is said of others in the dataset.
     inherited["caveats"] = version.caveats if source.sample is None else source.caveats
-    return Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited | own)
+    removed = set(version.holes)
+    run = Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited | own)
+    if run.sample is None:
+        span = run.span
+        run.holes = version.holes_in(span)
+        run.rows = len(span) - len(run.holes)
+    else:
+        run.sample = [position for position in run.sample if position not in removed]
+        run.rows = len(run.sample)
+    if not run.rows:
+        raise Conflict("All of these rows have been removed from the dataset.")
+    return run
 
 
 def _queue(session: Session, run: Run) -> Run:

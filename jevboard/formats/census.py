@@ -120,9 +120,25 @@ class Census:
             if not self.labels[key].total:
                 del self.labels[key]
 
-    def merge(self, later: "Census") -> None:
-        """Take in the census of rows that are appended to these."""
-        self._note_lengths((chars, self.rows + number) for chars, number in later._longest)
+    def remove(self, row: LabeledRow, number: int) -> None:
+        """Account for the removal of the row that has this number from 1. The others keep theirs."""
+        chars = json_chars(row.state)
+        self.rows -= 1
+        self.unlabeled -= not row.labels
+        self.empty_states -= not chars
+        self.state_chars -= chars
+        self._longest = sorted(state for state in self._longest if state[1] != number)
+        for columns, record in ((self.labels, row.labels), (self.meta, row.meta)):
+            for key, value in record.items():
+                columns[key].add(value, -1)
+                if columns is self.labels and number_of(value) is not None:
+                    columns[key].counts.setdefault(token(value), 0)  # as in `relabel`
+                if not columns[key].total:
+                    del columns[key]
+
+    def merge(self, later: "Census", removed: int = 0) -> None:
+        """Take in the census of rows that are appended to these, and numbered after the `removed` ones too."""
+        self._note_lengths((chars, self.rows + removed + number) for chars, number in later._longest)
         self.rows += later.rows
         self.unlabeled += later.unlabeled
         self.empty_states += later.empty_states

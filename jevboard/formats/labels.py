@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from jevboard.errors import InputError, Problem
-from jevboard.evals.questions import Question, Questions, golds_of, json_chars, labels_of
+from jevboard.evals.questions import NONE_OF_THESE, Question, Questions, golds_of, json_chars, labels_of
 from jevboard.formats.census import Census, Token, ValueCounts, token
 from jevboard.formats.problems import Findings, listed, quoted, suggestion
 from jevboard.formats.rows import is_empty
@@ -22,10 +22,17 @@ class Fit:
 
     `first_level` says whether a Score's numbers count from 0 or from 1, where the labels do not show it.
     Where the values are `answers`, such as a baseline's, they cannot be NONE_OF_THESE.
+    The labels that are `unlisted` for a Choice are NONE_OF_THESE, if it has no such option.
     """
 
     def __init__(
-        self, census: Census, questions: Questions, first_level: int | None = None, *, answers: bool = False
+        self,
+        census: Census,
+        questions: Questions,
+        first_level: int | None = None,
+        *,
+        answers: bool = False,
+        unlisted: dict[str, list[str]] | None = None,
     ) -> None:
         self._ids = Names(questions)
         self._keys = {key: self._ids.find(key) for key in census.labels}
@@ -38,6 +45,8 @@ class Fit:
             tallies = [census.labels[key] for key in self.keys if self.keys[key] == qid]
             typed = [item for tally in tallies for item in tally.items()]
             matcher = self._matchers[qid] = _Matcher(question, typed, first_level, answers)
+            if question["type"] == "choice":
+                matcher.unlisted = Names((unlisted or {}).get(qid, ()))
             self.counts[qid] = [0] * len(matcher.golds)
             for value, count in typed:
                 if (index := matcher.index(value)) is not None:
@@ -148,6 +157,7 @@ class _Matcher:
         self._numbers = [number_of(text) for text in self._texts]
         self._known: dict[Token, int | None] = {}
         self._undecided = False
+        self.unlisted = Names(())
         if self._type == "score" and all(number is None for number in self._numbers):
             self._number_levels(column, first_level)
 
@@ -172,6 +182,8 @@ class _Matcher:
         if key in self._known:
             return self._known[key]
         index = None if is_empty(value) else self._find(value)
+        if index is None and self.unlisted.alike(text_of(value)):
+            index = self._find(NONE_OF_THESE)
         if len(self._known) < _REMEMBERED and (index is not None or json_chars(value) < 1_000):
             self._known[key] = index
         return index

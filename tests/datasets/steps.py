@@ -60,7 +60,10 @@ class _Fields(HTMLParser):
     def handle_starttag(self, tag, pairs):
         attributes = dict(pairs)
         self._in_textarea = tag == "textarea"
-        if tag in ("input", "textarea", "select") and attributes.get("type") != "file":
+        unsent = attributes.get("type") == "file" or (
+            attributes.get("type") == "checkbox" and "checked" not in attributes
+        )
+        if tag in ("input", "textarea", "select") and not unsent:
             self.fields.append([attributes["name"], None if tag == "select" else attributes.get("value") or ""])
         elif tag == "option" and ("selected" in attributes or self.fields[-1][1] is None):
             self.fields[-1][1] = attributes["value"]

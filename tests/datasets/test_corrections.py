@@ -90,7 +90,7 @@ def test_a_correction_stores_only_the_counts_that_changed(site):
         assert_census_is_of_the_rows(site, made)
     with transaction() as session:
         stored = find_version(session, session.get(Dataset, made)).stored_census
-    assert (list(stored), list(stored["labels"])) == (["since", "labels", "unlabeled"], ["team", "rare"])
+    assert ("longest" in stored, stored["meta"], list(stored["labels"])) == (False, {}, ["team", "rare"])
 
 
 @sqlite_only

@@ -54,8 +54,8 @@ def test_the_alert_ends_when_the_monitor_is_only_waiting_for_rows(site):
 @sqlite_only
 @pytest.mark.parametrize("rows", ["all", "new"])
 def test_a_label_that_does_not_fit_alerts_before_any_call(site, rows):
-    dataset = published(site)["dataset_id"]
-    append(site, dataset, [{"state": "odd", "labels": {"team": "legal"}}])
+    published(site)
+    dataset = site.dataset([{"state": "odd", "labels": {"team": "legal"}}])
     site.jev.calls.clear()
     assert 'Line 1: "legal" does not fit' in tick(site, monitor(site, dataset, rows=rows))["error"]
     assert (site.jev.calls, sent()) == ([], ONCE)

@@ -18,14 +18,19 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def storable(text: str) -> str:
+    """NUL, which Postgres refuses, and half a surrogate pair, which both do, become U+FFFD."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
 class Words(TypeDecorator[str]):
-    """Names and notes. NUL, which Postgres refuses, and half a surrogate pair, which both do, become U+FFFD."""
+    """Names and notes, made `storable`."""
 
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and _UNSTORABLE.sub("\ufffd", value)
+        return value and storable(value)
 
 
 class OneOf(TypeDecorator[StrEnum]):

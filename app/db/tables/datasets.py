@@ -1,4 +1,7 @@
-"""Labeled rows. They are stored once, by upload; a version is a number of rows and the corrections so far."""
+"""Labeled rows. They are stored once, by upload; a version is the uploads, corrections and removals so far.
+
+A row keeps its position for good, so a removed one leaves a hole, and whatever refers to a row goes on doing so.
+"""
 
 from datetime import datetime
 from functools import cached_property
@@ -21,6 +24,8 @@ class Dataset(ProjectRecord):
     precedent: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)
     # The questions that its labels were last checked against. A run may bring others.
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
+    # For each Choice, the options that were added for its rows. Questions that lack one read it as NONE_OF_THESE.
+    added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
     # Pairs of a version's number and what must be said of its labels from then on, beside any figure.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
 
@@ -32,8 +37,10 @@ class DatasetVersion(Record):
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"))
     number: Mapped[int]
     rows: Mapped[int]
+    removals: Mapped[int] = mapped_column(default=0, server_default="0")  # up to and including this version
+    removed: Mapped[int | None]  # the position of the row that this version removed
     change: Mapped[str]
-    # A correction's version keeps only what differs from the whole census of the version that `since` numbers.
+    # One that adds no rows keeps only what differs from the whole census of the version that `since` numbers.
     stored_census: Mapped[JsonObject] = mapped_column("census", deferred=True)
     repeats: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)  # counted when first asked for
     warnings: Mapped[JsonList]
@@ -45,6 +52,25 @@ class DatasetVersion(Record):
     def caveats(self) -> list[str]:
         return [text for since, text in self.dataset.caveats if since <= self.number]
 
+    @property
+    def stop(self) -> int:
+        """The position that the next row to be added would get."""
+        return self.rows + self.removals
+
+    @cached_property
+    def holes(self) -> list[int]:
+        """The positions of the removed rows, in order. The first use must be in a session."""
+        if not self.removals:
+            return []
+        session = object_session(self)
+        assert session
+        so_far = DatasetVersion.dataset_id == self.dataset_id, DatasetVersion.number <= self.number
+        removed = session.scalars(select(DatasetVersion.removed).where(*so_far, DatasetVersion.removed.is_not(None)))
+        return sorted(position for position in removed if position is not None)
+
+    def holes_in(self, span: range) -> list[int]:
+        return [position for position in self.holes if position in span]
+
     @cached_property
     def census(self) -> dict[str, Any]:
         """As `Census.to_json` gave it. The first use must be in a session."""
@@ -55,8 +81,11 @@ class DatasetVersion(Record):
         assert session
         earlier = DatasetVersion.dataset_id == self.dataset_id, DatasetVersion.number == stored["since"]
         whole: dict[str, Any] = session.scalars(select(DatasetVersion.stored_census).where(*earlier)).one()
-        labels = {key: counts for key, counts in (whole["labels"] | stored["labels"]).items() if counts}
-        return whole | {"unlabeled": stored["unlabeled"], "labels": labels}
+        census = whole | {name: value for name, value in stored.items() if name != "since"}
+        for part in ("labels", "meta"):
+            census[part] = {key: counts for key, counts in (whole[part] | stored.get(part, {})).items() if counts}
+        holes = set(self.holes)
+        return census | {"longest": [[chars, number] for chars, number in whole["longest"] if number - 1 not in holes]}
 
 
 class Upload(ProjectRecord):
@@ -80,6 +109,7 @@ class StagedFile(ProjectRecord):
     size: Mapped[int] = mapped_column(BigInteger)
     dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"))
     predictions: Mapped[bool] = mapped_column(server_default=false())  # for a baseline, not a dataset
+    merging: Mapped[bool] = mapped_column(server_default=false())  # its labels are for rows that are there
     touched_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -85,6 +85,7 @@ class Tick(ProjectRecord):
     version: Mapped[int | None]
     first_row: Mapped[int] = mapped_column(default=0)
     rows: Mapped[int] = mapped_column(default=0)
+    holes: Mapped[int] = mapped_column(default=0, server_default="0")  # the removed rows that it passed over
     max_cost: Mapped[float | None]
 
     run: Mapped[Run | None] = relationship()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
+from itertools import chain, pairwise
 from typing import Any
 
 from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint, false
@@ -72,6 +73,7 @@ class Run(ProjectRecord):
     max_cost: Mapped[float | None]
     first_row: Mapped[int] = mapped_column(default=0)
     rows: Mapped[int]
+    holes: Mapped[JsonList] = mapped_column(default=list, server_default="[]")  # the removed rows that it passes over
     sample: Mapped[list[int] | None] = mapped_column(JsonText)  # its positions, if they were drawn for labeling
     # What must be said of its labels beside any figure.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
@@ -107,7 +109,17 @@ class Run(ProjectRecord):
     @property
     def positions(self) -> Sequence[int]:
         """In ascending order. There are `rows` of them."""
-        return range(self.first_row, self.first_row + self.rows) if self.sample is None else self.sample
+        if self.sample is not None:
+            return self.sample
+        if not self.holes:
+            return self.span
+        edges = pairwise([self.first_row - 1, *self.holes, self.span.stop])
+        return list(chain.from_iterable(range(before + 1, after) for before, after in edges))
+
+    @property
+    def span(self) -> range:
+        """Its positions and its holes, unless it is a sample."""
+        return range(self.first_row, self.first_row + self.rows + len(self.holes or ()))
 
     @property
     def stop(self) -> int:
@@ -118,6 +130,11 @@ class Run(ProjectRecord):
     def rows_id(self) -> int:
         """The `run_id` of its RunRows, and of the RunArrays that do not depend on its labels."""
         return self.holder_id or self.id
+
+    def array_name(self, name: str) -> str:
+        """For a RunArray under `rows_id` with an entry for each row. Rescoring may have left some of those out."""
+        fewer = self.holder_id and self.dataset_version and self.dataset_version.removals
+        return f"{name} of {self.rows}" if fewer else name
 
     @property
     def cost(self) -> float:

@@ -1,0 +1,1 @@
+"""Merging a file's labels into the rows that a dataset has."""
