@@ -71,11 +71,18 @@ def inner_columns(names: list[str], rows: Rows, ids: Collection[str], named: Ite
         for qid in (qid for qid in ids if not beside.alike(qid)):
             add(inner.root, (*inner.path[:-1], qid))
     known = Names(taken)
-    for name in (name for name in named if "." in name and not known.alike(name)):
-        for root in (root for root, start in enumerate(names) if name.startswith(start + ".")):
-            inner = Inner(name, root, tuple(name[len(names[root]) + 1 :].split(".")), root)
-            if any(inner.cell(cells) is not None for cells in _readable(rows)):
-                add(root, inner.path)
+    wanted = [
+        Inner(name, root, tuple(name[len(start) + 1 :].split(".")), root)
+        for name in dict.fromkeys(named)
+        if "." in name and not known.alike(name)
+        for root, start in enumerate(names)
+        if name.startswith(start + ".")
+    ]
+    unseen, remaining = wanted, _readable(rows)
+    while unseen and (cells := next(remaining, None)) is not None:
+        unseen = [inner for inner in unseen if inner.cell(cells) is None]
+    for inner in (inner for inner in wanted if inner not in unseen):
+        add(inner.root, inner.path)
     return found
 
 

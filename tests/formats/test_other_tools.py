@@ -30,11 +30,13 @@ def asks(data, questions=QUESTIONS, **mapping):
 DOCUMENTS = {
     "pandas columns": by_column(FLAT),
     "pandas columns of state, labels and meta": by_column(RECORDS),
+    "columns without their empty cells": by_column(FLAT) | {"urgent": {"0": True, "1": False}, "note": {}},
     "pandas index": dict(enumerate(FLAT)),
     "pandas split": {"columns": HEADER, "index": [0, 1, 2], "data": CELLS},
     "pandas table": {"schema": {"fields": [{"name": name} for name in HEADER]}, "data": FLAT},
     "a list for each column": {name: [row[name] for row in FLAT] for name in HEADER},
     "arrays": [HEADER, *CELLS],
+    "wrapped arrays": {"range": "A1:E4", "values": [HEADER, *CELLS]},
     "wrapped": {"count": 3, "tags": ["a"], "data": RECORDS},
     "wrapped twice": {"result": {"page": {"number": 1}, "items": FLAT}},
     "wrapped columns": {"saved": "today", "frame": by_column(FLAT)},
@@ -103,8 +105,15 @@ def test_a_problem_in_a_document_is_named_by_line_or_on_one_line_by_row():
     assert (lines(refused(saved(document, 1))), lines(refused(saved(document)))) == ([7], [2])
     assert lines(refused(saved({"columns": ["text", "team"], "data": [["a", "tech"], ["b"]]}))) == [2]
     assert "cut off" in str(refused(saved(document, 1)[:-9]))
+    assert "appears twice" in str(refused(b'{"data": [{"text": "a"}], "data": [{"text": "b"}]}'))
+    assert '"saved" holds no cells' in str(refused(saved(by_column(FLAT) | {"saved": "today"}), None))
     uneven = {"text": {"0": "a", "1": "b"}, "team": {"1": "tech", "0": "sales"}}
     assert "same rows in the same order" in str(refused(saved(uneven)))
+
+
+def test_a_column_that_skips_a_row_keeps_its_cells_in_theirs():
+    document = {"team": {"b": "tech"}, "text": {"a": "x", "b": "y", "c": "z"}, "urgent": {"a": True, "c": False}}
+    assert [row.labels for row in load(saved(document))] == [{"urgent": True}, {"team": "tech"}, {"urgent": False}]
 
 
 def test_a_document_longer_than_a_row_may_be_is_streamed(monkeypatch):

@@ -4,13 +4,14 @@ import marshal
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import count, zip_longest
+from itertools import chain
 from tempfile import TemporaryFile
 from typing import Any, TextIO
 
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import Findings, quoted, refusal
-from jevboard.formats.readers.json_records import Cursor, not_an_object
+from jevboard.formats.readers.header import Grid
+from jevboard.formats.readers.json_records import Cursor, not_an_object, spread_values
 from jevboard.formats.readers.json_shapes import Form, Shape
 from jevboard.formats.readers.layout import Records, check_header, check_width
 from jevboard.formats.readers.records import Reader
@@ -27,6 +28,16 @@ def document_reader(text: Opener, shape: Shape, *, one_line: bool) -> Reader:
     if shape.form is Form.COLUMNS:
         return _by_column(text, shape)
     return _split(text, shape, one_line) if shape.form is Form.SPLIT else _by_row(text, shape, one_line)
+
+
+def grid(text: Opener, path: tuple[str, ...], findings: Findings) -> Grid:
+    """An array of arrays is a table like a CSV, and its rows go by their numbers."""
+    with _at(text, path) as cursor:
+        for number, (*_, row) in enumerate(_entries(cursor) if path else spread_values(cursor, findings), 1):
+            if type(row) is list:
+                yield number, ["" if cell is None else text_of(cell) for cell in row]
+            else:
+                findings.add(number, f"The row must be a list of cells, as the first is, not {quoted(row)}.")
 
 
 @contextmanager
@@ -77,7 +88,7 @@ def _split(text: Opener, shape: Shape, one_line: bool) -> Reader:
             index.add(value for _, _, value in _entries(cursor))
 
     def records(findings: Findings) -> Records:
-        ids = index.rows()
+        ids = chain(*index.cells())
         with _at(text, shape.path) as cursor:
             for number, (_, start, cells) in enumerate(_entries(cursor), 1):
                 line, identity = number if one_line else start, next(ids, None)
@@ -85,7 +96,7 @@ def _split(text: Opener, shape: Shape, one_line: bool) -> Reader:
                     findings.add(line, f"The row must be a list of {len(names)} cells, not {quoted(cells)}.")
                 else:
                     record = dict(zip(names, cells, strict=True))
-                    yield line, _with_id(record, *identity) if identity else record
+                    yield line, record if identity is None else _with_id(record, identity)
 
     return records
 
@@ -97,16 +108,24 @@ def _by_column(text: Opener, shape: Shape) -> Reader:
             names.append(name)
             check_width(len(names), None)
             if cursor.peek() not in ("{", "["):
-                raise refusal(_UNEVEN)
+                raise refusal(f"The column {quoted(name)} holds no cells. Remove it.", cursor.line)
             columns.add((key, value) for key, _, value in _entries(cursor))
     check_header(names)
 
     def records(_: Findings) -> Records:
-        for line, cells in zip(count(1), columns.rows()):
-            if None in cells or len({key for key, _ in cells}) > 1:
-                raise refusal(_UNEVEN, line)
-            record = {name: value for name, (_, value) in zip(names, cells, strict=True)}
-            yield line, _with_id(record, cells[0][0]) if shape.has_ids else record
+        """The fullest column has every row's key. The others may leave some out."""
+        cells = columns.cells()
+        heads, fullest = [next(column, None) for column in cells], columns.lengths.index(max(columns.lengths))
+        for line in range(1, columns.lengths[fullest] + 1):
+            key, record = (heads[fullest] or [None])[0], dict.fromkeys(names)
+            for index, head in enumerate(heads):
+                if head and head[0] == key:
+                    record[names[index]], heads[index] = head[1], next(cells[index], None)
+                elif key is None:
+                    raise refusal(_UNEVEN, line)
+            yield line, _with_id(record, key) if shape.has_ids else record
+        if any(heads):
+            raise refusal(_UNEVEN)
 
     return records
 
@@ -118,12 +137,15 @@ class _Columns:
         self._file = TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._places: list[list[tuple[int, int]]] = []
+        self.lengths: list[int] = []
         self._widest = 0  # what reading may hold at once
 
     def add(self, cells: Iterable[Any]) -> None:
         places: list[tuple[int, int]] = []
         batch, size = [], 0
+        self.lengths.append(0)
         for packed in map(marshal.dumps, cells):
+            self.lengths[-1] += 1
             batch.append(packed)
             if (size := size + len(packed)) > _BATCH_BYTES:
                 places.append(self._kept(batch))
@@ -134,8 +156,8 @@ class _Columns:
         if self._widest > MAX_ROW_CHARS:
             raise refusal(f"The longest cells of the columns add up to more than {MAX_ROW_CHARS:,} characters.")
 
-    def rows(self) -> Iterator[tuple[Any, ...]]:
-        return zip_longest(*map(self._cells, self._places))
+    def cells(self) -> list[Iterator[Any]]:
+        return list(map(self._cells, self._places))
 
     def _kept(self, batch: list[bytes]) -> tuple[int, int]:
         return self._file.tell(), self._file.write(marshal.dumps(batch))

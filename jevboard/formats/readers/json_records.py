@@ -38,15 +38,14 @@ def line_records(text: TextIO, findings: Findings) -> Records:
 
 def spread_records(text: TextIO, findings: Findings) -> Records:
     """The objects of an array, or objects that follow each other over several lines each, as jq prints them."""
-    for line, record in spread_values(text, findings):
+    for line, record in spread_values(Cursor(text), findings):
         if type(record) is dict:
             yield line, record
         else:
             findings.add(line, not_an_object(record))
 
 
-def spread_values(text: TextIO, findings: Findings) -> Iterator[tuple[int, Any]]:
-    cursor = Cursor(text)
+def spread_values(cursor: "Cursor", findings: Findings) -> Iterator[tuple[int, Any]]:
     in_array = cursor.take("[")
     while cursor.peek() not in ("", "]"):
         yield cursor.line, cursor.value()

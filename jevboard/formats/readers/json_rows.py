@@ -9,13 +9,11 @@ from typing import Any, BinaryIO
 from jevboard.errors import InputError
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, listed, quoted, refusal, suggestion
-from jevboard.formats.readers.header import Grid
-from jevboard.formats.readers.json_document import Opener, document_reader
-from jevboard.formats.readers.json_records import Cursor, count_objects, line_records, spread_records, spread_values
+from jevboard.formats.readers.json_document import Opener, document_reader, grid
+from jevboard.formats.readers.json_records import Cursor, count_objects, line_records, spread_records
 from jevboard.formats.readers.json_shapes import Form, Shape, shapes_of, sketch
 from jevboard.formats.readers.layout import Layout, Records, table_layout
 from jevboard.formats.readers.records import record_layout
-from jevboard.formats.spelling import text_of
 from jevboard.formats.text import count_bytes, open_text
 
 _MOST_OFFERED = 30
@@ -24,7 +22,7 @@ _MOST_OFFERED = 30
 def open_json(file: BinaryIO, encoding: str, head: str, mapping: Mapping, expected: set[str]) -> Layout:
     text: Opener = partial(open_text, file, encoding)
     if re.match(r"\[\s*\[\s*[^{\s]", head):
-        return replace(table_layout("json", partial(_grid, text), mapping, expected), encoding=encoding)
+        return replace(table_layout("json", partial(grid, text, ()), mapping, expected), encoding=encoding)
     document, one_line = _document(text) if head.startswith("{") else (None, False)
     if document is None:
         return replace(_open_rows(file, text, head, mapping), encoding=encoding)
@@ -34,6 +32,8 @@ def open_json(file: BinaryIO, encoding: str, head: str, mapping: Mapping, expect
     meant = _named(shapes, mapping.records) if mapping.records else likely
     if (shape := meant[0]).form is Form.ROW:
         layout = _open_rows(file, text, head, mapping)
+    elif shape.form is Form.GRID:
+        layout = table_layout("json", partial(grid, text, shape.path), mapping, expected)
     else:
         layout = record_layout("json", document_reader(text, shape, one_line=one_line), mapping, lambda _: False)
     if len(meant) > 1:
@@ -86,13 +86,3 @@ def _open_rows(file: BinaryIO, text: Opener, head: str, mapping: Mapping) -> Lay
             return count_objects(opened) > rows
 
     return record_layout("json" if spread else "jsonl", records, mapping, exceeds)
-
-
-def _grid(text: Opener, findings: Findings) -> Grid:
-    """An array of arrays is a table like a CSV, and its rows go by their numbers."""
-    with text() as opened:
-        for number, (_, row) in enumerate(spread_values(opened, findings), 1):
-            if type(row) is list:
-                yield number, ["" if cell is None else text_of(cell) for cell in row]
-            else:
-                findings.add(number, f"The row must be a list of cells, as the first is, not {quoted(row)}.")

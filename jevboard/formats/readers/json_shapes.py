@@ -7,7 +7,7 @@ from typing import Any
 
 from jevboard.formats.columns import INPUT_NAMES, STATE_NAMES
 from jevboard.formats.limits import MAX_COLUMNS
-from jevboard.formats.problems import quoted
+from jevboard.formats.problems import quoted, refusal
 from jevboard.formats.readers.header import SAMPLE_ROWS, recognised
 from jevboard.formats.readers.json_records import Cursor
 from jevboard.formats.readers.layout import ROW_KEYS
@@ -22,6 +22,7 @@ class Form(Enum):
     """Each with what ends its name in the mapping's `records`, and what it is called."""
 
     ROW = "", "The whole file is one row"
+    GRID = "", "The lists of cells"
     LIST = "", "The list"
     SPLIT = "", "The table"
     KEYED = "*", "A row under each key"
@@ -70,6 +71,8 @@ def sketch(cursor: Cursor) -> Any:
         if opening == "{" and deeper:
             members: dict[str, Any] = {}
             for key in cursor.members():
+                if key in members:
+                    raise refusal(f"The key {quoted(key)} appears twice. Keep one.", cursor.line)
                 if len(members) < (SAMPLE_ROWS if depth else MAX_COLUMNS) and room > 0:
                     room -= len(key) // 100
                     members[key] = drawn(depth + 1, SAMPLE_ROWS if key in ("columns", "index") else _ITEMS)
@@ -115,13 +118,15 @@ def _rivals_row(shape: Shape, row: dict[str, Any]) -> bool:
     states = {key for key in row if fold(key) in (*STATE_NAMES, *INPUT_NAMES)}
     if shape.path and shape.path[0] in states | ROW_KEYS:
         return False
-    return shape.merit > 0 or not states
+    return shape.merit > 0 or not (states or shape.form is Form.GRID)
 
 
 def _shapes(node: Any, path: tuple[str, ...], expected: set[str]) -> Iterator[Shape]:
     if isinstance(node, list):
         if type(node[0]) is dict if node else path[-1] in _WRAPPERS:
             yield Shape(Form.LIST, path, _merit(node, expected))
+        elif node and isinstance(node[0], list):
+            yield Shape(Form.GRID, path, recognised(list(map(str, node[0])), expected))
     elif type(node) is dict and node:
         if split := _split(node, path, expected):
             yield split
@@ -152,15 +157,20 @@ def _tables(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> 
     if all(isinstance(part, _Items) and part for part in parts):
         even = len({part.length for part in parts}) == 1 and not all(type(part[0]) is dict for part in parts)
         return [Shape(Form.COLUMNS, path, merit, merit > 0)] if even else []
-    if not all(type(part) is dict and part for part in parts):
+    if not all(type(part) is dict for part in parts):
+        # Columns beside something else are no single row. The reader names what is in the way.
+        columns = [part for part in parts if type(part) is dict and part and _counts(part)]
+        return [Shape(Form.COLUMNS, path, merit)] if len(columns) > 1 else []
+    if not (inner := max(parts, key=len)):
         return []
-    inner = list(parts[0])
     signs: dict[Shape, tuple[int, bool]] = {}
     if set(inner).intersection(*parts):
         keyed = Shape(Form.KEYED, path, _merit(parts, expected), has_ids=not _counts(node))
         signs[keyed] = recognised([key for part in parts for key in part], expected), all(map(str.isdecimal, node))
-    numbered = all(map(str.isdecimal, inner))
-    if all(part.keys() == parts[0].keys() for part in parts) and (len(parts) > 1 or numbered):
+    numbered = all(key.isdecimal() for part in parts for key in part)
+    # A column may leave out its empty cells. Of two objects, though, one may hold the other's keys by chance.
+    within = [part.keys() == inner.keys() if len(parts) == 2 else part.keys() <= inner.keys() for part in parts]
+    if numbered or (len(parts) > 1 and all(within)):
         signs[Shape(Form.COLUMNS, path, merit, has_ids=not _counts(inner))] = merit, numbered
     best = max(signs.values(), default=(0, False))
     return [replace(shape, likely=sign == best and any(best)) for shape, sign in signs.items()]

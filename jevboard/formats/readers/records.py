@@ -50,7 +50,8 @@ def record_layout(
 
     def cells(findings: Findings) -> Cells:
         for line, record in records(findings):
-            yield line, list(map(_flattened(record).get, header))
+            flat = _flattened(record) if "labels" in record or "meta" in record else record
+            yield line, list(map(flat.get, header))
 
     findings = Findings()
     keys: dict[str, Any] = {}
@@ -76,9 +77,10 @@ def record_layout(
         # A key may first appear on the last line.
         with suppress(InputError):
             for _, record in records(Findings()):
-                keys.update(dict.fromkeys(_flattened(record)))
-                if len(keys) > MAX_COLUMNS:
-                    break
+                if not record.keys() <= keys.keys() or "labels" in record or "meta" in record:
+                    keys.update(dict.fromkeys(_flattened(record)))
+                    if len(keys) > MAX_COLUMNS:
+                        break
     header = list(keys)
     check_width(len(header), None)
     return Layout(kind, header, cells, records if as_specified else None, exceeds=exceeds)

@@ -1,5 +1,6 @@
 """One file inside gzip or zip."""
 
+import errno
 import gzip
 import io
 import os
@@ -85,16 +86,9 @@ def _copied(packed: IO[bytes] | gzip.GzipFile) -> BinaryIO:
 def _intact() -> Iterator[None]:
     try:
         yield
-    except (
-        zipfile.BadZipFile,
-        gzip.BadGzipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        ValueError,
-        OverflowError,
-    ) as error:
-        if isinstance(error, InputError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError, RuntimeError, ValueError) as error:
+        # A damaged zip can send the reader to a place before the file's start. A full disk is not the file's fault.
+        if isinstance(error, InputError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
             raise
         raise refusal("The file is compressed, but is damaged or cut off. Save it again.") from None
 
