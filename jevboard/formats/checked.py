@@ -14,6 +14,7 @@ from jevboard.formats.limits import MAX_LABELS
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, counted, refusal
 from jevboard.formats.repeats import RepeatCounter, Repeats
+from jevboard.formats.spelling import number_of
 
 _PROGRESS_ROWS = 10_000
 
@@ -108,9 +109,17 @@ def state_warnings(census: Census, questions: Questions | None = None) -> list[s
 
 def _raise_misfits(data: DataFile, fit: Fit) -> None:
     findings = Findings()
-    for row in data.rows(findings):
-        for message in fit.misfits(row.labels):
-            findings.add(row.line, message)
+    numbered = False
+    try:
+        for row in data.rows(findings):
+            for message in fit.misfits(row.labels):
+                numbered |= any(
+                    number_of(one) is not None and fit.misfits({key: one}) for key, one in row.labels.items()
+                )
+                findings.add(row.line, message)
+    except InputError as error:
+        advice = ' If its classes are numbers, say which is which under "values" in the mapping.' * numbered
+        raise InputError(error.detail + advice, error.problems) from None
 
 
 def label_like(census: Census) -> list[str]:

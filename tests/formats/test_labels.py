@@ -51,7 +51,7 @@ def test_a_typed_label_becomes_the_questions_own(question, typed, gold):
         (NOUL, [2], "yes or no"),
         (choice("IT", "it"), ["It"], "Type it exactly"),
         (choice("a", "b"), [0], "which takes"),
-        (choice("a", "b"), [["a"]], "which takes"),
+        (choice("a", "b"), [[["a"]]], "takes one"),
         (score("1", "2", "3"), [0], "which takes"),
         (score("1", "2", "3"), [True], "which takes"),
         (score("low", "mid", "high"), [1, 2], "from 0 or from 1"),

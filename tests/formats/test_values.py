@@ -21,6 +21,7 @@ def labels(data, questions=QUESTIONS, **mapping):
 def test_class_numbers_and_other_spellings_go_through_the_value_mapping():
     data = teams("0", "1.0", " Bugs", "sales", "9")
     assert lines(refused(data)) == [2, 3, 4, 6]
+    assert ('"values"' in refused(data).detail, '"values"' in refused(teams("bugs")).detail) == (True, False)
     values = {"team": {"0": "billing", "1": "sales", "bugs": "tech", "9": None}}
     assert labels(data, values=values) == ["billing", "sales", "tech", "sales", None]
 
