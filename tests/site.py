@@ -3,10 +3,15 @@
 No worker is alive here, so a route that waits for a job does it. `site.work()` does those that nobody waits for.
 """
 
+import gc
+
 import pytest
+from argon2 import PasswordHasher
+from argon2.profiles import CHEAPEST
 from fastapi.testclient import TestClient
 
 from app import features
+from app.accounts import passwords
 from app.db.engine import engine, transaction
 from app.jobs.registry import RECONCILERS, TASKS
 from app.jobs.turns import Interrupted, Work
@@ -56,7 +61,10 @@ class Site(Team):
 @pytest.fixture(scope="session")
 def app():
     features.register_tasks()
-    return create_app()
+    passwords._hasher = PasswordHasher.from_parameters(CHEAPEST)  # real servers in tests keep the real cost
+    made = create_app()
+    gc.freeze()  # or every collection walks all that has been imported
+    return made
 
 
 @pytest.fixture
