@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from app.datasets import summary
+from app.datasets.admission import own_question_set
 from app.datasets.rows import find_version
 from app.db.tables.datasets import Dataset, StagedFile
 from app.db.tables.projects import QuestionSet
@@ -140,18 +141,21 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
     dataset = None if staged.dataset_id is None else find(session, Dataset, staged.dataset_id, project)
     question_sets = list(session.scalars(listed_question_sets(project).limit(50)))
     chosen, question_set, outline, error = text_of(choices, "questions"), None, None, None
+    precedent = precedent_of(session, dataset)
+    if by_key and dataset:  # any meta field may be the key, whether or not it came from a column
+        fields = dict.fromkeys([*precedent.meta, *find_version(session, dataset).census["meta"]])
+        precedent = precedent.model_copy(update={"meta": list(fields)})
     with staging.open_file(staging.path_of(staged)) as file:
         if chosen and chosen not in (DRAFT, AS_TYPED):
             question_set = find(session, QuestionSet, validate(_Chosen, {"questions": chosen}).questions, project)
         elif not chosen and dataset:
-            question_set = summary.likely_question_set(session, find_version(session, dataset))
+            latest = find_version(session, dataset)
+            question_set = summary.likely_question_set(session, latest) or own_question_set(session, latest)
         elif not chosen and question_sets:
             question_set = made_for(file, staged.filename, question_sets)
         try:
             questions = question_set.questions if question_set else None
-            outline = outline_import(
-                file, staged.filename, questions, choices, precedent_of(session, dataset), by_key=by_key
-            )
+            outline = outline_import(file, staged.filename, questions, choices, precedent, by_key=by_key)
         except InputError as refusal:
             error = refusal
     if question_set and question_set not in question_sets:

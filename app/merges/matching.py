@@ -120,6 +120,11 @@ class FileLabels:
         lines = (row.line for row in self._rows() if row.line and self._identity(row) not in found)
         out.unmatched_lines = list(islice(lines, min(out.unmatched, _SHOWN_LINES)))
         out.warnings = findings.warnings
+        if not out.matched:
+            instead = (
+                "Is the right column the key?" if key_of else "To match by an id instead, make its column the key."
+            )
+            out.warnings.append(f"No row matches by {'key' if key_of else 'state'}. {instead}")
         if None in self._entries:
             out.warnings.append(f"The key is empty in {counted(self._entries[None].rows, 'row')} of the file.")
         return out
