@@ -85,7 +85,7 @@ def _order(form: ImportForm, *, dry_run: bool) -> MergeOrder:
 
 
 def _preview(session: Session, actor: Actor, form: ImportForm, job: Job | None) -> MergeOut | None:
-    """A small merge is tried as the page is made. For any other, a job must have tried just these choices."""
+    """A small merge with no evident problem is tried at once. For any other, a job must have tried these choices."""
     order, dataset = _order(form, dry_run=True), form.dataset
     assert dataset
     if job and job.params | {"dry_run": True} == order.model_dump():
@@ -93,7 +93,7 @@ def _preview(session: Session, actor: Actor, form: ImportForm, job: Job | None) 
             raise failure
         if job.state == JobState.DONE and job.result["version"] == dataset.version:
             return MergeOut.model_validate(job.result)
-    if not is_small(session, dataset, form.staged.size):
+    if (form.outline and form.outline.problems) or not is_small(session, dataset, form.staged.size):
         return None
     with staging.open_file(staging.path_of(form.staged)) as file:
         return merge_labels(session, actor, dataset, file, order)

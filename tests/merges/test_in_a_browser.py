@@ -16,7 +16,7 @@ def test_a_sheet_of_ids_is_merged_with_a_new_option_and_a_row_is_removed(live, p
     page.get_by_label("File").set_input_files({"name": "checked.csv", "mimeType": "text/csv", "buffer": content})
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_label("ticket", exact=True)).to_have_value("key")
-    expect(page.get_by_text('"team" has no option "refund"')).to_be_visible()
+    expect(page.get_by_text("The first rows have problems")).to_be_visible()
     page.get_by_label("Add the labels that a Choice lacks").check()
     expect(page.get_by_text("0 labels added, 2 replaced")).to_be_visible()
     expect(page.get_by_text("The first rows have problems")).to_be_hidden()

@@ -124,6 +124,8 @@ def test_adding_known_rows_points_to_the_merge_which_shows_its_changes_first(sit
         site.work()
         return site.http.get(onward, follow_redirects=True)
 
+    unfit = site.page(stage(site, b"text,team\nHello,refund\n", path=f"/datasets/{made}/merge"))
+    assert ("The first rows have problems" in unfit, "Merge the labels" in unfit) == (True, False)
     assert ("Merge the labels" in site.page(address)) == bool(small)
     assert "0 labels added, 1 replaced" in press().text
     assert rows_of(site, made) == ROWS
