@@ -115,8 +115,8 @@ function undo() {
 }
 
 function askWhy(asking) {
-  $("skipping").hidden = !asking;
   if (!asking) return showQuestion();
+  $("skipping").hidden = false;
   $("reason").focus();
   $("reason").select();
 }
@@ -150,7 +150,6 @@ function showItem() {
   const [item] = items;
   picks = [];
   $("item").hidden = !item;
-  $("item").dataset.id = item?.id ?? "";
   $("skipping").hidden = true;
   if (!item) return showProgress();
   const fields = make("dl", "");
@@ -163,6 +162,7 @@ function showItem() {
 }
 
 function showQuestion() {
+  $("skipping").hidden = true;
   const question = asked();
   const place = questions.length > 1 ? ` (${picks.length + 1} of ${questions.length})` : "";
   $("question").textContent = question.id + place;
@@ -208,7 +208,8 @@ function listOptions() {
   const lines = listed.map((option, index) => {
     const line = make("div", "", { id: `option${index}`, role: "option", onclick: () => pick(option) });
     const key = keyOf(question, option);
-    line.append(key ? make("kbd", key) : "", make("b", option.name), " ", make("span", option.about, { className: "hint" }));
+    const about = plain(option.about) === plain(option.name) ? "" : option.about;
+    line.append(key ? make("kbd", key) : "", make("b", option.name), " ", make("span", about, { className: "hint" }));
     return line;
   });
   $("options").replaceChildren(...lines);

@@ -28,7 +28,7 @@ def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue
         raise Refusal(f"The run has {count(len(population), 'row')}, so the size can be at most that.")
     queue = Queue(
         project_id=project.id,
-        name=new.name or f"{new.size:,} of {run.name}"[:200],
+        name=new.name or f"Sample of {run.name}"[:200],
         author=actor.name,
         questions=run.questions,
         size=new.size,
