@@ -38,7 +38,7 @@ def finish(session: Session, actor: Actor, queue: Queue, *, force: bool = False)
         raise Conflict("The queue is finished, and its run has been deleted. Its labels are in the dataset.")
     run, progress = session.get_one(Run, queue.sample_run_id), progress_of(session, queue)
     where = {"run_id": run.id, "dataset_id": rows_of(run).dataset_id, "version": rows_of(run).number}
-    return Finished(**where, labeled=progress.labeled, skipped=progress.skipped, warnings=run.caveats), made
+    return Finished(**where, labeled=run.rows, skipped=progress.skipped, warnings=run.caveats), made
 
 
 def _require_ready(progress: Progress, force: bool) -> None:

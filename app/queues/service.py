@@ -23,9 +23,9 @@ from jevboard.evals.intervals import wilson
 
 def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue) -> Queue:
     run = find(session, Run, new.run_id, project)
-    population = population_of(run)
+    population = population_of(session, run)
     if new.size > len(population):
-        raise Refusal(f"The run has {count(len(population), 'row')}, so the size can be at most that.")
+        raise Refusal(f"The run has {count(len(population), 'row')} to draw from, so the size can be at most that.")
     queue = Queue(
         project_id=project.id,
         name=new.name or f"Sample of {run.name}"[:200],

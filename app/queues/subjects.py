@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import read_at
+from app.datasets.rows import find_version, read_at
 from app.db.tables.queues import Queue, QueueItem
 from app.db.tables.runs import Run
 from app.kit.errors import Conflict
@@ -35,13 +35,13 @@ class Subject:
         return found
 
 
-def population_of(run: Run) -> Sequence[int]:
-    """The subjects that a queue may draw. Raises Conflict for a run that has none to offer."""
-    rows_of(run)
+def population_of(session: Session, run: Run) -> Sequence[int]:
+    """The run's rows that its dataset still has. Raises Conflict for a run that has none to offer."""
+    removed = set(find_version(session, rows_of(run).dataset).holes)
     require_done(run)
     if run.sample is not None:
         raise Conflict("This run holds a labeled sample. Draw from the run of all the rows instead.")
-    return run.positions
+    return [at for at in run.positions if at not in removed] if removed else run.positions
 
 
 def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:

@@ -116,3 +116,15 @@ def test_queues_go_with_their_run_dataset_or_project_and_a_sample_outlives_its_s
         queue = new_queue(site, rows=3, size=3)
         site.call("DELETE", holder.format_map(site.get(f"/runs/{queue['run_id']}")), 204)
         assert site.get("/queues")["total"] == 0
+
+
+@sqlite_only
+def test_a_removed_row_is_not_drawn_and_one_removed_after_the_draw_is_left_out(site):
+    run = site.run(texts(4), unlabeled=True)
+    site.call("DELETE", f"/datasets/{run['dataset_id']}/rows/1", 200)
+    site.post("/projects/desk/queues", {"run_id": run["id"], "size": 4}, 422)
+    ann = Person(site.http, site.post("/projects/desk/queues", {"run_id": run["id"], "size": 3}))
+    site.call("DELETE", f"/datasets/{run['dataset_id']}/rows/0", 200)
+    assert sorted(map(position, ann.label_all())) == [0, 2, 3]
+    finished = site.post(f"{ann.path}/finish")
+    assert (finished["labeled"], positions(site, finished["run_id"])) == (2, [2, 3])

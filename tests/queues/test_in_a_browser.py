@@ -3,6 +3,7 @@ import re
 
 from playwright.sync_api import expect
 
+from app.kit.wording import cut
 from tests.browser import assert_accessible
 from tests.databases import sqlite_only
 from tests.queues.steps import gold, new_queue
@@ -83,8 +84,8 @@ def test_by_keyboard_from_texts_to_the_gate_that_uploading_their_labels_gives(li
     goal = {"target_accuracy": 0.95, "certify": 0.95}
     ours, theirs = (live.post(f"/runs/{one}/recommendations", goal, 200)["gates"] for one in (run_id, uploaded))
     assert ours == theirs
-    assert (ours[0]["n"], ours[0]["certified"]) == (SIZE, True)
-    expect(page.get_by_role("main")).to_contain_text(str(ours[0]["threshold"]))
+    assert (ours[0]["n"], ours[0]["certified"]) == (SIZE, 0.95)
+    expect(page.get_by_role("main")).to_contain_text(cut(ours[0]["threshold"]))
 
 
 @sqlite_only

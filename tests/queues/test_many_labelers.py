@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from threading import Barrier
 
 import httpx
 
@@ -23,12 +24,14 @@ def test_eight_labelers_and_a_kill_label_every_item_once_and_lose_nothing(live):
     server = live.serve()
     queue = new_queue(live, rows=SIZE + 20, size=SIZE)
     secrets = {name: live.post("/tokens", {"name": name, "role": "labeler"})["token"] for name in "abcdefgh"}
-    handed, saved = [], []
+    handed, saved, all_holding = [], [], Barrier(8)
 
     def label(name):
         headers = {"Authorization": f"Bearer {secrets[name]}"}
         with httpx.Client(base_url=live.url, headers=headers, timeout=120) as http:
             person = Person(http, queue)
+            person.next()
+            all_holding.wait(120)
             while item := answered(person.next):
                 handed.append(item["id"])
                 answered(person.say, item)
