@@ -1,0 +1,131 @@
+"""Decisions and outcomes on their way to the server."""
+
+from __future__ import annotations
+
+import json
+import logging
+import random
+import threading
+from collections import deque
+from itertools import islice
+
+from ._server import Server
+
+log = logging.getLogger("jevboard_client")
+
+DECISIONS, OUTCOMES = "decisions", "outcomes"
+_BATCH_ITEMS = 500
+_BATCH_BYTES = 900_000  # under nginx's default limit
+_BUFFER_BYTES = 64 * 2**20
+_EVERY_SECONDS = 1.0
+_LONGEST_WAIT = 30.0
+_HURRIED_WAIT = 0.2
+
+
+class Outbox:
+    """Items are JSON text. They leave the buffer only once the server has answered for them."""
+
+    def __init__(self, server: Server, size: int) -> None:
+        self._server, self._size = server, size
+        self._changed = threading.Condition()
+        self._waiting: dict[str, deque[str]] = {DECISIONS: deque(), OUTCOMES: deque()}
+        self._added, self._settled = {DECISIONS: 0, OUTCOMES: 0}, {DECISIONS: 0, OUTCOMES: 0}
+        self._bytes = self._untold = self._flushing = self.dropped = 0
+        self._closed = self._failing = False
+        threading.Thread(target=self._keep_sending, name="jevboard-client outbox", daemon=True).start()
+
+    def add(self, kind: str, item: str | None) -> None:
+        """None stands for one that could not be written as JSON."""
+        with self._changed:
+            full = sum(map(len, self._waiting.values())) >= self._size or self._bytes > _BUFFER_BYTES
+            if item is None or full or self._closed:
+                self._drop(kind, 1)
+                return
+            self._waiting[kind].append(item)
+            self._added[kind] += 1
+            self._bytes += len(item)
+            if len(self._waiting[kind]) == min(_BATCH_ITEMS, self._size // 2) and not self._failing:
+                self._changed.notify_all()
+
+    def flush(self, timeout: float) -> bool:
+        with self._changed:
+            wanted = dict(self._added)
+            self._flushing += 1
+            self._changed.notify_all()
+            try:
+                return self._changed.wait_for(
+                    lambda: all(self._settled[kind] >= wanted[kind] for kind in wanted) and not self._untold, timeout
+                )
+            finally:
+                self._flushing -= 1
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _drop(self, kind: str, count: int) -> None:
+        self.dropped += count
+        self._untold += count * (kind == DECISIONS)
+
+    def _keep_sending(self) -> None:
+        while not self._closed:
+            with self._changed:
+                waiting = sum(map(len, self._waiting.values())) + self._untold
+                if not (waiting and self._flushing) and waiting < min(_BATCH_ITEMS, self._size // 2 + 1):
+                    self._changed.wait(_EVERY_SECONDS)
+                # An outcome must not overtake its decision.
+                due = dict(self._added)
+            for kind in (DECISIONS, OUTCOMES):
+                while not self._closed and (self._settled[kind] < due[kind] or (kind == DECISIONS and self._untold)):
+                    self._send(kind, min(due[kind] - self._settled[kind], _BATCH_ITEMS))
+
+    def _send(self, kind: str, most: int) -> None:
+        with self._changed:
+            batch, room, untold = [], _BATCH_BYTES, self._untold * (kind == DECISIONS)
+            for item in islice(self._waiting[kind], most):
+                room -= len(item) + 1
+                if batch and room < 0:
+                    break
+                batch.append(item)
+        if (lost := self._deliver(kind, batch, untold)) is None:
+            return
+        with self._changed:
+            self._bytes -= sum(len(self._waiting[kind].popleft()) for _ in batch)
+            self._settled[kind] += len(batch)
+            self._untold -= untold
+            self._drop(kind, lost)
+            self._changed.notify_all()
+
+    def _deliver(self, kind: str, batch: list[str], untold: int) -> int | None:
+        """Tries the same body until it is answered for. Gives how many were refused, or None once it is closed."""
+        body = f'{{"{kind}":[{",".join(batch)}]' + f',"dropped":{untold}' * bool(untold) + "}"
+        wait = _HURRIED_WAIT
+        while not self._closed:
+            try:
+                response = self._server.request(kind, {"Content-Type": "application/json"}, body.encode())
+                if response.status == 413 and len(batch) > 1:
+                    half = len(batch) // 2
+                    parts = self._deliver(kind, batch[:half], untold), self._deliver(kind, batch[half:], 0)
+                    return None if None in parts else sum(filter(None, parts))
+                if response.status in (400, 413, 422):
+                    log.warning("%d %s were refused: %s", len(batch), kind, response)
+                    return len(batch)
+                if response.status != 200:
+                    raise ConnectionError(str(response))
+                answer = json.loads(response.body)
+                refused = [problem["message"] for problem in answer["problems"]]
+                refused += [f"No decision has the id {id_!r}." for id_ in answer.get("unknown", ())]
+            except Exception as error:
+                if not self._failing:
+                    log.warning("Cannot send %s, and will keep trying: %s", kind, error)
+                with self._changed:
+                    self._failing = True
+                    self._changed.wait(_HURRIED_WAIT if self._flushing else wait * random.uniform(0.5, 1))
+                wait = min(wait * 2, _LONGEST_WAIT)
+            else:
+                self._failing = False
+                if refused:
+                    log.warning("%d %s were refused. %s", len(refused), kind, refused[0])
+                return len(refused)
+        return None
