@@ -9,6 +9,7 @@ FEATURES: dict[str, list[str]] = {
     "serving": ["api"],  # first, since routes are tried in this order
     "jobs": ["api", "pages", "tasks"],
     "accounts": ["api", "pages"],
+    "sso": ["pages"],
     "tokens": ["api", "pages"],
     "team": ["api", "pages"],
     "audit": ["api", "pages"],

@@ -1,15 +1,20 @@
 """The service's settings. docs/settings.md describes each."""
 
+import json
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, IPvAnyNetwork, TypeAdapter, field_validator
+from pydantic import Field, IPvAnyNetwork, SecretStr, TypeAdapter, ValidationInfo, field_validator
+from pydantic_settings import NoDecode
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from jevboard.jev.settings import JevSettings, http_url, read_settings
+
+# The other roles are for tokens alone: they could open no page.
+UserRole = Literal["labeler", "viewer", "editor", "admin"]
 
 
 class Settings(JevSettings):
@@ -22,6 +27,47 @@ class Settings(JevSettings):
     webhook_proxy: str | None = Field(None, repr=False)
     trusted_proxies: str = "127.0.0.1,::1"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = Field(None, validate_default=True)
+    oidc_client_secret: SecretStr | None = None
+    oidc_scopes: str = "openid email profile"
+    oidc_domains: str = ""
+    oidc_groups: str = ""
+    oidc_groups_claim: str = "groups"
+    oidc_role_claim: str | None = None
+    oidc_roles: Annotated[dict[str, UserRole], NoDecode] = {}  # noqa: RUF012
+    oidc_default_role: UserRole = "viewer"
+    password_sign_in: Literal["on", "off"] = "on"
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _issuer_is_private(cls, url: str | None) -> str | None:
+        parts = urlsplit(http_url(url)) if url else None
+        if parts and parts.scheme != "https" and not re.fullmatch(r"localhost|127[.\d]+|::1", parts.hostname or ""):
+            raise ValueError("must start with https://, unless the provider is on this machine")
+        return url and url.strip()
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _comes_with_issuer(cls, client_id: str | None, others: ValidationInfo) -> str | None:
+        if "oidc_issuer" in others.data and bool(client_id) != bool(others.data["oidc_issuer"]):
+            raise ValueError("must be set together with JEVBOARD_OIDC_ISSUER")
+        return client_id
+
+    @field_validator("oidc_roles", mode="before")
+    @classmethod
+    def _roles_are_json(cls, given: Any) -> Any:
+        try:
+            return json.loads(given) if isinstance(given, str) else given
+        except ValueError:
+            raise ValueError('must be a JSON object, such as {"ml-leads": "admin"}') from None
+
+    @field_validator("password_sign_in")
+    @classmethod
+    def _leaves_a_way_in(cls, state: str, others: ValidationInfo) -> str:
+        if state == "off" and not others.data.get("oidc_issuer", True):
+            raise ValueError("can be off only when JEVBOARD_OIDC_ISSUER is set")
+        return state
 
     @field_validator("data_dir")
     @classmethod
@@ -69,6 +115,10 @@ class Settings(JevSettings):
         except ValueError:
             raise ValueError("must be networks separated by commas, such as 127.0.0.0/8,10.1.0.0/16") from None
         return listed
+
+    @property
+    def takes_passwords(self) -> bool:
+        return self.password_sign_in == "on"
 
     @property
     def database(self) -> URL:

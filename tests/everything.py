@@ -3,6 +3,7 @@
 import json
 
 from tests.jev_server import Response
+from tests.signing_in import add_user
 from tests.team import eventually, jsonl, plausible, tickets
 
 
@@ -100,6 +101,9 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     ids["merge_id"] = int(staged.headers["location"].rpartition("/")[2])
     ids["token_id"] = team.post("/tokens", {"name": f"SDK {mark}", "role": "reader", "project": slug})["id"]
     ids["link_id"] = team.post("/invitations", {"email": f"invited-to-{slug}@example.com", "role": "viewer"})["id"]
+    member = add_user(team, "viewer", f"member-of-{slug}@example.com")
+    ids["user_id"] = next(user["id"] for user in team.get("/users")["items"] if user["email"] == member)
+    team.call("PATCH", f"/users/{ids['user_id']}", 200, json={"projects": {slug: "editor"}})
     ids["entry_id"] = team.get("/audit")["items"][0]["id"]
     ids["job_id"] = team.get(path + "/jobs")["items"][-1]["id"]
     assert json.loads(served)["composite"]

@@ -39,3 +39,11 @@ def signed_in(site, role="admin", email=None):
     response = client.post("/sign-in", data={"email": add_user(site, role, email), "password": PASSWORD})
     assert response.status_code == 303, response.text
     return client
+
+
+def member(site, email, **roles):
+    """As `signed_in`, for a user who is limited to projects: a role for each slug."""
+    invited = site.post("/invitations", {"email": email, "projects": roles})
+    client = site.client()
+    assert client.post("/welcome", data={"key": key_of(invited["url"]), "password": PASSWORD}).status_code == 303
+    return client

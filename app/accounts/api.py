@@ -1,6 +1,6 @@
 from fastapi import Request, Response
 
-from app.accounts import cookies, logins
+from app.accounts import cookies, logins, users
 from app.accounts.schemas import CallerOut, PasswordChange
 from app.db.tables.projects import Project
 from app.kit.access import ViewerOrLabeler, api_router
@@ -11,9 +11,16 @@ router = api_router("Team")
 
 @router.get("/account")
 def read_account(actor: ViewerOrLabeler, session: Db) -> CallerOut:
-    """Say who is calling, with what role, and which project they are limited to."""
+    """Say who is calling, with what role, and which projects they are limited to."""
     project = session.get(Project, actor.project_id) if actor.project_id else None
-    return CallerOut(name=actor.name, role=actor.role, user_id=actor.user_id, project=project.slug if project else None)
+    projects = users.find_user(session, actor.user_id).projects if actor.user_id else None
+    return CallerOut(
+        name=actor.name,
+        role=actor.role,
+        user_id=actor.user_id,
+        projects=projects,
+        project=project.slug if project else None,
+    )
 
 
 @router.post("/account/password", status_code=204)

@@ -1,5 +1,7 @@
 """What a browser keeps: its login, and a mark that says it has signed in before."""
 
+from datetime import timedelta
+
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
 
@@ -16,9 +18,11 @@ def visitor_of(request: Request) -> throttle.Visitor:
     return throttle.Visitor(request.client.host if request.client else "", request.cookies.get(MARK_COOKIE, ""))
 
 
-def let_in(request: Request, session: Session, user: User, response: Response) -> Response:
-    secret = logins.start_login(session, user, request.cookies.get(LOGIN_COOKIE))
-    set_cookie(response, LOGIN_COOKIE, secret, int(logins.LIFETIME.total_seconds()))
+def let_in(
+    request: Request, session: Session, user: User, response: Response, lifetime: timedelta = logins.LIFETIME
+) -> Response:
+    secret = logins.start_login(session, user, request.cookies.get(LOGIN_COOKIE), lifetime)
+    set_cookie(response, LOGIN_COOKIE, secret, int(lifetime.total_seconds()))
     set_cookie(response, MARK_COOKIE, throttle.new_mark(user), _YEAR)
     return response
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
-from app.accounts import passwords, users
+from app.accounts import memberships, passwords, users
 from app.accounts.records import by_id
 from app.db.tables.accounts import Link, LinkPurpose, Role, User
 from app.db.tables.base import now
@@ -20,6 +20,7 @@ LIFETIMES = {
     LinkPurpose.SETUP: timedelta(days=7),
     LinkPurpose.INVITATION: timedelta(days=7),
     LinkPurpose.RESET: timedelta(days=1),
+    LinkPurpose.SIGN_IN: timedelta(minutes=15),
 }
 
 
@@ -29,20 +30,34 @@ def first_admin_link(session: Session) -> str | None:
     return None if users.any_user(session) else _issue(session, COMMAND_LINE, LinkPurpose.SETUP, None, Role.ADMIN)[1]
 
 
-def invite(session: Session, actor: Actor, new: users.NewUser) -> tuple[Link, str]:
+def invite(session: Session, actor: Actor, new: users.Invitation) -> tuple[Link, str]:
     users.lock_to_grant(session, actor)
     users.refuse_member(session, new.email)
-    audit(session, actor, "user.invited", f"{new.email}, with the {new.role} role")
-    return _issue(session, actor, LinkPurpose.INVITATION, new.email, Role(new.role))
+    limits = memberships.limits_from(session, actor, new.projects)
+    audit(session, actor, "user.invited", f"{new.email}, with {memberships.in_words(new.role, new.projects)}")
+    role = users.own_role(new.role, limited=limits is not None)
+    link, address = _issue(session, actor, LinkPurpose.INVITATION, new.email, role)
+    link.limits = limits
+    return link, address
 
 
 def reset_link(session: Session, actor: Actor, user: User) -> tuple[Link, str]:
     """The old password works until the link is used."""
+    passwords.require_allowed()
+    return _way_in(session, actor, user, LinkPurpose.RESET)
+
+
+def sign_in_link(session: Session, user: User) -> tuple[Link, str]:
+    """The way back in when the provider fails and passwords are off. Only the command line makes one."""
+    return _way_in(session, COMMAND_LINE, user, LinkPurpose.SIGN_IN)
+
+
+def _way_in(session: Session, actor: Actor, user: User, purpose: LinkPurpose) -> tuple[Link, str]:
     users.lock_to_grant(session, actor)
     if user.disabled:
         raise Conflict(f"{user.email} is disabled. Enable the account first.")
-    audit(session, actor, "user.reset_link_made", user.email)
-    return _issue(session, actor, LinkPurpose.RESET, user.email, user.role)
+    audit(session, actor, f"user.{purpose}_link_made", user.email)
+    return _issue(session, actor, purpose, user.email, user.role)
 
 
 def _issue(session: Session, actor: Actor, purpose: LinkPurpose, email: str | None, role: Role) -> tuple[Link, str]:
@@ -85,14 +100,20 @@ def open_link(session: Session, key: str) -> Link:
 
 
 def use_link(session: Session, key: str, email: str, password: str) -> User:
-    """Create the account, or reset its password. `email` is read for the first admin alone."""
+    """Create the account, reset its password, or only find it. `email` is read for the first admin alone."""
     link = open_link(session, key)
+    if link.purpose == LinkPurpose.SIGN_IN:
+        users.lock_team(session)
+        user = users.find_by_email(session, link.email or "")
+        session.delete(open_link(session, key))
+        audit(session, users.acting(user), "user.signed_in_by_link", user.email)
+        return user
     new = validate(users.NewUser, {"email": link.email or email, "role": link.role})
     password_hash = passwords.hash_new(password)
     users.lock_team(session)
     # Someone else may have used it during the hashing, which is too slow to do under the lock.
     if open_link(session, key).purpose != LinkPurpose.RESET:
-        return users.create_user(session, Actor(new.email, Role(new.role)), new, password_hash)
+        return users.create_user(session, Actor(new.email, Role(new.role)), new, password_hash, link.limits)
     user = users.find_by_email(session, new.email)
     users.set_password(session, user, password_hash)
     audit(session, users.acting(user), "user.password_reset", user.email)

@@ -41,9 +41,10 @@ def _owner(
     session: Session, email: str, password: str, visitor: throttle.Visitor, replacement: str | None = None
 ) -> User | None:
     """The user, if this is their password; the team is then locked, so that it still is at the commit."""
+    passwords.require_allowed()
     email = users.normal_email(email)
     user = users.user_with(session, email)
-    stored = user.password_hash if user else None
+    stored = user.password_hash if user and user.has_password else None
     attempts = throttle.charge(session, throttle.allowances(email, user, visitor))
     if not passwords.matches(stored, password) or user is None:
         return None
@@ -57,12 +58,12 @@ def _owner(
     return user
 
 
-def start_login(session: Session, user: User, previous: str | None) -> str:
+def start_login(session: Session, user: User, previous: str | None, lifetime: timedelta) -> str:
     """A new secret each time, so that one planted in the browser beforehand is worth nothing."""
     end_login(session, previous)
     session.execute(delete(Login).where(Login.expires_at <= now()))
     secret = secrets.token_urlsafe(32)
-    session.add(Login(user_id=user.id, digest=digest(secret), expires_at=now() + LIFETIME))
+    session.add(Login(user_id=user.id, digest=digest(secret), expires_at=now() + lifetime))
     user.signed_in_at = now()
     return secret
 

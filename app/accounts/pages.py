@@ -1,33 +1,26 @@
 """Signing in and out, one-time links, and a user's own account."""
 
-import re
-
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
 
 from app.accounts import cookies, links, logins, passwords, users
 from app.accounts.schemas import PasswordChange
 from app.kit.access import Anyone, ViewerOrLabeler, page_router
+from app.kit.actors import Actor
 from app.kit.errors import NotFound
 from app.kit.inputs import Typed, text_of
 from app.kit.lookup import Db
 from app.kit.render import redirect, render
+from app.kit.urls import within_site
 from jevboard.errors import InputError
 
 router = page_router()
 
 
-def _within_site(wanted: str) -> str:
-    """Browsers read //host and /\\host as another site, drop tabs and line ends, and let `..` leave a path prefix."""
-    path = wanted.partition("?")[0].lower().replace("%2e", ".")
-    plain = wanted.isprintable() and len(wanted) <= 4000 and re.fullmatch(r"/(?!/)[^\\]*", path)
-    return wanted if plain and not re.search(r"/\.\.?(/|#|$)", path) else "/"
-
-
 @router.get("/sign-in")
 def sign_in_page(request: Request, actor: Anyone, session: Db, next: str = "/") -> Response:
     if actor and actor.user_id:
-        return redirect(_within_site(next))
+        return redirect(within_site(next))
     return render(request, "accounts/sign_in.html", no_users=not users.any_user(session))
 
 
@@ -39,7 +32,7 @@ def sign_in(request: Request, _: Anyone, form: Typed, session: Db) -> Response:
         )
     except InputError as error:
         return render(request, "accounts/sign_in.html", error, no_users=not users.any_user(session))
-    return cookies.let_in(request, session, user, redirect(_within_site(text_of(form, "next"))))
+    return cookies.let_in(request, session, user, redirect(within_site(text_of(form, "next"))))
 
 
 @router.post("/sign-out")
@@ -71,8 +64,8 @@ def _welcome(request: Request, session: Session, key: str, error: InputError | N
 
 
 @router.get("/account")
-def account_page(request: Request, _: ViewerOrLabeler) -> Response:
-    return render(request, "accounts/account.html", shortest=passwords.SHORTEST)
+def account_page(request: Request, actor: ViewerOrLabeler, session: Db) -> Response:
+    return _account(request, session, actor)
 
 
 @router.post("/account/password")
@@ -83,5 +76,10 @@ def change_password(request: Request, actor: ViewerOrLabeler, form: Typed, sessi
     try:
         user = logins.change_password(session, actor, change, cookies.visitor_of(request))
     except InputError as error:
-        return render(request, "accounts/account.html", error, shortest=passwords.SHORTEST)
+        return _account(request, session, actor, error)
     return cookies.let_in(request, session, user, redirect("/account", "Your password is changed."))
+
+
+def _account(request: Request, session: Session, actor: Actor, error: InputError | None = None) -> Response:
+    user = users.find_user(session, actor.user_id) if actor.user_id else None
+    return render(request, "accounts/account.html", error, user=user, shortest=passwords.SHORTEST)

@@ -8,6 +8,9 @@ from functools import cache
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
+from app.db.tables.accounts import NO_PASSWORD
+from app.kit.errors import Forbidden
+from app.settings import settings
 from jevboard.errors import InputError
 
 SHORTEST, LONGEST = 10, 1000
@@ -17,7 +20,18 @@ _hasher = PasswordHasher()
 _hashing = threading.Semaphore(2)
 
 
+def require_allowed() -> None:
+    if not settings().takes_passwords:
+        raise Forbidden("Passwords are turned off on this server. Use single sign-on.")
+
+
+def unusable() -> str:
+    """Stored for a user who has no password. It is random, since it also keys the marks of their browsers."""
+    return NO_PASSWORD + secrets.token_urlsafe(32)
+
+
 def hash_new(password: str) -> str:
+    require_allowed()
     if not SHORTEST <= len(password) <= LONGEST:
         raise InputError(f"Choose a password of {SHORTEST} to {LONGEST:,} characters.")
     with _hashing:

@@ -7,6 +7,7 @@ class CallerOut(Shown):
     role: Role
     user_id: int | None
     project: str | None
+    projects: dict[str, Role] | None
 
 
 class PasswordChange(Body):

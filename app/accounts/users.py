@@ -1,20 +1,24 @@
 """The team: its members, their roles, and the rule that one admin always remains."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
+from app.accounts import memberships
 from app.accounts.records import by_id, lock_subject
 from app.db.tables.accounts import Link, LinkPurpose, Login, Role, User
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, Forbidden, NotFound
 from app.kit.inputs import Body
+from app.settings import UserRole
 
-# `reader` is for tokens alone: it could open no page.
-UserRole = Literal["labeler", "viewer", "editor", "admin"]
+ProjectRoles = Annotated[
+    dict[str, UserRole] | None,
+    Field(description="The only projects that they may reach, as `{slug: role}`. With null, `role` holds in all."),
+]
 
 
 def normal_email(typed: str) -> str:
@@ -36,6 +40,10 @@ class NewUser(Body):
     role: UserRole = "viewer"
 
 
+class Invitation(NewUser):
+    projects: ProjectRoles = None
+
+
 def lock_team(session: Session) -> None:
     """Every change to users and their links takes this first."""
     lock_subject(session, "team")
@@ -47,6 +55,11 @@ def lock_to_grant(session: Session, actor: Actor) -> None:
     owner = session.get(User, actor.owner_id) if actor.owner_id else None
     if owner and (owner.disabled or owner.role != Role.ADMIN):
         raise Forbidden(f"This token was made by {owner.email}, who is no longer an admin. It cannot change access.")
+
+
+def own_role(role: str, *, limited: bool) -> Role:
+    """An admin of the server could open any project to themselves, so nobody who is limited is one."""
+    return Role.VIEWER if limited and role == Role.ADMIN else Role(role)
 
 
 def listed_users() -> Select[User]:
@@ -76,14 +89,17 @@ def refuse_member(session: Session, email: str) -> None:
         raise Conflict(f"{email} already has an account. Change its role or reset its password instead.")
 
 
-def create_user(session: Session, actor: Actor, new: NewUser, password_hash: str) -> User:
+def create_user(
+    session: Session, actor: Actor, new: NewUser, password_hash: str, limits: memberships.Limits | None = None
+) -> User:
     lock_team(session)
     refuse_member(session, new.email)
     user = User(email=new.email, role=Role(new.role), password_hash=password_hash)
     session.add(user)
     session.execute(delete(Link).where((Link.purpose == LinkPurpose.SETUP) | (Link.email == new.email)))
     session.flush()
-    audit(session, actor, "user.created", f"{user.email}, with the {user.role} role")
+    audit(session, actor, "user.created", f"{user.email}, with the {user.role} role" if limits is None else user.email)
+    memberships.limit(session, actor, user, limits)
     return user
 
 
@@ -93,8 +109,7 @@ def set_access(session: Session, actor: Actor, user: User, role: Role | None, di
     role = role or user.role
     disabled = user.disabled if disabled is None else disabled
     if user.role == Role.ADMIN and not user.disabled and (role != Role.ADMIN or disabled):
-        others = select(User.id).where(User.role == Role.ADMIN, ~User.disabled, User.id != user.id)
-        if not session.scalar(others.limit(1)):
+        if is_last_admin(session, user):
             raise Conflict(f"{user.email} is the last admin. Make someone else an admin first.")
         for author in [user.email, *(f"{token.name} (token)" for token in user.tokens if token.role == Role.ADMIN)]:
             end_links_made_by(session, author)
@@ -105,6 +120,19 @@ def set_access(session: Session, actor: Actor, user: User, role: Role | None, di
     if disabled:
         _shut_out(session, user)
     user.role, user.disabled = role, disabled
+
+
+def is_last_admin(session: Session, user: User) -> bool:
+    admins = select(User.id).where(User.role == Role.ADMIN, ~User.disabled).limit(2)
+    return list(session.scalars(admins)) == [user.id]
+
+
+def disconnect(session: Session, actor: Actor, user: User) -> None:
+    """Forget who they are to the provider, and sign them out."""
+    if user.single_sign_on:
+        user.issuer = user.subject = None
+        audit(session, actor, "user.sso_disconnected", user.email)
+        _shut_out(session, user)
 
 
 def end_links_made_by(session: Session, author: str) -> None:

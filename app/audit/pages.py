@@ -1,7 +1,7 @@
 from fastapi import Request, Response
 
 from app.audit import service
-from app.kit.access import ServerAdmin, page_router
+from app.kit.access import Admin, page_router
 from app.kit.lookup import Db
 from app.kit.paging import Paged, page_of
 from app.kit.render import render
@@ -10,7 +10,7 @@ router = page_router()
 
 
 @router.get("/admin/audit")
-def audit_page(request: Request, _: ServerAdmin, session: Db, wanted: service.Filtered, window: Paged) -> Response:
-    page = page_of(session, service.listed_entries(wanted), window)
-    choices = service.choices(session, wanted)
+def audit_page(request: Request, actor: Admin, session: Db, wanted: service.Filtered, window: Paged) -> Response:
+    page = page_of(session, service.listed_entries(actor, wanted), window)
+    choices = service.choices(session, actor, wanted)
     return render(request, "audit/audit.html", page=page, window=window, wanted=wanted, choices=choices)

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, exists, select, true
 from sqlalchemy.orm import Session
 
 from app.db.tables.accounts import AuditEntry
+from app.db.tables.projects import Project
+from app.kit.actors import Actor
+from app.kit.errors import Forbidden, NotFound
+from app.kit.lookup import LARGEST_ID
 
 
 @dataclass(frozen=True)
@@ -22,14 +26,33 @@ class AuditFilter:
 Filtered = Annotated[AuditFilter, Depends()]
 
 
-def listed_entries(wanted: AuditFilter) -> Select[AuditEntry]:
+def _shown_to(actor: Actor) -> ColumnElement[bool]:
+    """An earlier project may have had the same slug, so only what happened since this one was made is its own."""
+    if actor.project_id is not None:
+        raise Forbidden("This token is limited to one project.")
+    theirs = actor.seeing(Project.id), Project.slug == AuditEntry.project, Project.created_at <= AuditEntry.created_at
+    return exists().where(*theirs) if actor.limited else true()
+
+
+def find_entry(session: Session, actor: Actor, entry_id: int) -> AuditEntry:
+    shown = select(AuditEntry).where(_shown_to(actor), AuditEntry.id == entry_id)
+    if not 0 <= entry_id <= LARGEST_ID or (entry := session.scalar(shown)) is None:
+        raise NotFound(f"There is no audit entry {entry_id}.")
+    return entry
+
+
+def listed_entries(actor: Actor, wanted: AuditFilter) -> Select[AuditEntry]:
     given = {name: value for name, value in vars(wanted).items() if value}
-    return select(AuditEntry).filter_by(**given).order_by(AuditEntry.id.desc())
+    return select(AuditEntry).filter_by(**given).where(_shown_to(actor)).order_by(AuditEntry.id.desc())
 
 
-def choices(session: Session, wanted: AuditFilter) -> dict[str, list[str]]:
+def choices(session: Session, actor: Actor, wanted: AuditFilter) -> dict[str, list[str]]:
     """The values that each filter can take, and the one that it has."""
     return {
-        name: sorted(filter(None, {value, *session.scalars(select(getattr(AuditEntry, name)).distinct())}))
+        name: sorted(
+            filter(
+                None, {value, *session.scalars(select(getattr(AuditEntry, name)).where(_shown_to(actor)).distinct())}
+            )
+        )
         for name, value in vars(wanted).items()
     }

@@ -21,21 +21,31 @@ def list_users() -> None:
 
     with database() as session:
         rows = [
-            (user.email, user.role, "disabled" if user.disabled else "active", user.signed_in_at)
+            (
+                user.email,
+                "by project" if user.limited else user.role,
+                "disabled" if user.disabled else "active",
+                user.signed_in_at,
+            )
             for user in session.scalars(listed_users())
         ]
     say_table(("EMAIL", "ROLE", "STATUS", "LAST SIGN-IN"), rows)
 
 
 @commands.command("invite")
-def invite(email: Email, role: Annotated[Role, typer.Option(help="What they may do.")] = "viewer") -> None:
+def invite(
+    email: Email,
+    role: Annotated[Role, typer.Option(help="What they may do.")] = "viewer",
+    project: Annotated[list[str] | None, typer.Option(help="Limit them to this slug. Repeat it for more.")] = None,
+) -> None:
     """Print a one-time link that creates an account."""
     from app.accounts import links, users
     from app.kit.actors import COMMAND_LINE
     from app.kit.inputs import validate
 
     with database() as session:
-        _, url = links.invite(session, COMMAND_LINE, validate(users.NewUser, {"email": email, "role": role}))
+        new = {"email": email, "role": role, "projects": dict.fromkeys(project, role) if project else None}
+        _, url = links.invite(session, COMMAND_LINE, validate(users.Invitation, new))
     say(url)
 
 
@@ -70,6 +80,29 @@ def reset_password(email: Email) -> None:
     say(url)
 
 
+@commands.command("sign-in-link")
+def sign_in_link(email: Email) -> None:
+    """Print a one-time link that signs a user in, with no password and no provider."""
+    from app.accounts import links, users
+
+    with database() as session:
+        _, url = links.sign_in_link(session, users.find_by_email(session, email))
+    say(url)
+
+
+@commands.command("set-projects")
+def set_projects(
+    email: Email,
+    roles: Annotated[list[str] | None, typer.Argument(help="SLUG=ROLE for each project.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Lift the limit instead.")] = False,
+) -> None:
+    """Limit a user to some projects, with a role in each."""
+    if every == bool(roles) or not all("=" in pair for pair in roles or ()):
+        raise typer.BadParameter("Give SLUG=ROLE for each project, or else --all.")
+    projects = None if every else dict(pair.split("=", 1) for pair in roles or ())
+    _change(email, "reaches every project" if every else f"reaches only {', '.join(projects or ())}", projects=projects)
+
+
 @commands.command("set-role")
 def set_role(email: Email, role: Annotated[Role, typer.Argument(help="What they may do.")]) -> None:
     """Change a user's role."""
@@ -94,12 +127,15 @@ def enable(email: Email) -> None:
 def _change(email: str, outcome: str, **change: object) -> None:
     from app.accounts.users import find_by_email
     from app.kit.actors import COMMAND_LINE
+    from app.kit.inputs import validate
     from app.team.schemas import UserChange
     from app.team.service import change_user
 
     with database() as session:
-        user = change_user(session, COMMAND_LINE, find_by_email(session, email), UserChange.model_validate(change))
+        user = change_user(session, COMMAND_LINE, find_by_email(session, email), validate(UserChange, change))
         left = ", ".join(token.label for token in user.active_tokens)
     note(f"{user.email} {outcome}.")
+    if user.limited and "role" in change:
+        note("It applies once their limit to some projects is lifted. Until then, use set-projects.")
     if user.disabled and left:
         note(f"Tokens that they made still work: {left}. To revoke them, run this again with --revoke-tokens.")

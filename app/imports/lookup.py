@@ -22,7 +22,7 @@ def staged_with_job(request: Request, session: Session, upload_id: int, kind: Jo
         staged = find(session, StagedFile, upload_id, request.state.actor)
     except NotFound:
         job = jobs.latest(session, kind, upload_id)
-        if job and job.state == JobState.DONE and request.state.actor.sees(job.project_id):
+        if job and job.state == JobState.DONE and request.state.actor.enter(job.project_id):
             return StagedImport(None, job)
         raise
     request.state.project = project_of(session, staged)

@@ -11,7 +11,7 @@ from app.kit.lookup import Db, Id
 def _job(request: Request, session: Db, job_id: Id) -> Job:
     """The job that deletes a project belongs to none."""
     job = session.get(Job, job_id)
-    if job is None or request.state.actor.project_id not in (None, job.project_id):
+    if job is None or not request.state.actor.enter(job.project_id):
         raise NotFound(f"There is no job {job_id}.")
     request.state.project = session.get(Project, job.project_id) if job.project_id else None
     return job

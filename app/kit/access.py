@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -10,7 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from app.db.tables.accounts import Role
-from app.kit.actors import LOGIN_COOKIE, Actor, bearers, digest, login_actor, token_actor
+from app.kit.actors import LOGIN_COOKIE, Actor, Member, bearers, digest, login_actor, token_actor
 from app.kit.errors import Forbidden, Unauthenticated
 from app.kit.mirror import Mirror, Promptly
 from app.kit.urls import API
@@ -23,7 +24,7 @@ _promptly = Promptly(8)
 
 @dataclass(frozen=True)
 class Permission:
-    """No `role` means anyone. `whole_server` shuts out tokens that are limited to a project.
+    """No `role` means anyone. `whole_server` shuts out tokens and users that are limited to projects.
 
     Without `identifies`, nobody asks the database who is calling. `labelers` are let in beside `role`.
     """
@@ -37,6 +38,11 @@ class Permission:
     def needs(self) -> str:
         return f"the {self.role}{' or labeler' * self.labelers} role"
 
+    @cached_property
+    def admitted(self) -> frozenset[Role]:
+        enough = {role for role in Role if self.role is None or Actor("", role).can(self.role)}
+        return frozenset(enough | ({Role.LABELER} if self.labelers else set()))
+
     async def __call__(self, request: Request) -> Actor | None:
         actor: Actor | None = request.state.actor
         return actor
@@ -46,10 +52,16 @@ class Permission:
             return
         if actor is None:
             raise Unauthenticated("Sign in, or send a valid token as Authorization: Bearer TOKEN.")
-        if not actor.can(self.role) and not (self.labelers and actor.role == Role.LABELER):
+        if self.admitted.isdisjoint(actor.roles):
             raise Forbidden(f"This takes {self.needs}, and {actor.name} has the {actor.role} role.")
-        if self.whole_server and actor.project_id is not None:
-            raise Forbidden("This token is limited to one project.")
+        if self.whole_server and actor.limited:
+            raise Forbidden(
+                f"{actor.name} is limited to some projects."
+                if actor.user_id
+                else "This token is limited to one project."
+            )
+        if isinstance(actor, Member):
+            actor.admitted = self.admitted  # the look-up of a project holds them to it there
 
 
 Anonymous = Annotated[None, Depends(Permission(None, identifies=False))]

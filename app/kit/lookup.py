@@ -35,7 +35,7 @@ def find(session: Session, kind: type[R], record_id: int, within: Project | Acto
     """The record, if it is in the project (or project id) or visible to the actor."""
     record = session.get(kind, record_id) if 0 <= record_id <= LARGEST_ID else None
     if isinstance(within, Actor):
-        allowed = record is not None and within.sees(record.project_id)
+        allowed = record is not None and within.enter(record.project_id)
     else:
         allowed = record is not None and record.project_id == (within if isinstance(within, int) else within.id)
     if record is None or not allowed or getattr(record, "hidden", False) or project_of(session, record).hidden:
@@ -48,7 +48,7 @@ def find(session: Session, kind: type[R], record_id: int, within: Project | Acto
 
 def find_project(session: Session, slug: str, actor: Actor) -> Project:
     project = session.scalar(select(Project).where(Project.slug == slug, ~Project.hidden))
-    if project is None or not actor.sees(project.id):
+    if project is None or not actor.enter(project.id):
         raise NotFound(f"There is no project {slug!r}.")
     rely_on(session, project)
     return project

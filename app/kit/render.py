@@ -73,6 +73,8 @@ templates.globals.update(
     here=_here,
     typed=_typed,
     release=__version__,
+    has_sso=lambda: settings().oidc_issuer is not None,
+    takes_passwords=lambda: settings().takes_passwords,
 )
 
 

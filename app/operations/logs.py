@@ -16,7 +16,8 @@ def without_secrets(text: str) -> str:
     """A last defence: no code logs a secret, but a library's error may quote one."""
     chosen = settings()
     key = chosen.api_key.get_secret_value().strip() if chosen.api_key else None
-    for secret in (key, unquote(urlsplit(chosen.jev_url).password or "")):
+    client_secret = chosen.oidc_client_secret.get_secret_value() if chosen.oidc_client_secret else None
+    for secret in (key, client_secret, unquote(urlsplit(chosen.jev_url).password or "")):
         if secret and len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[hidden]")
     return _OURS.sub(r"\1[hidden]", re.sub(r"(://[^\s:/@]*:)[^\s/]+@", r"\1[hidden]@", text))

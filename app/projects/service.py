@@ -7,6 +7,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from app.db.tables.accounts import Role
 from app.db.tables.projects import Project
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
@@ -45,5 +46,6 @@ def create_project(session: Session, new: NewProject) -> Project:
 
 
 def visible_projects(actor: Actor) -> Select[Project]:
-    query = select(Project).where(~Project.hidden).order_by(Project.name, Project.id)
-    return query if actor.project_id is None else query.where(Project.id == actor.project_id)
+    return (
+        select(Project).where(~Project.hidden, actor.seeing(Project.id, Role.VIEWER)).order_by(Project.name, Project.id)
+    )

@@ -64,8 +64,7 @@ def hold_open(session: Session, queue: Queue) -> None:
 def listed_queues(actor: Actor, project: Project | None = None) -> Select[Queue]:
     """Open ones first, and then the newest."""
     query = select(Queue).order_by(Queue.finished_at.is_not(None), Queue.id.desc())
-    project_id = project.id if project else actor.project_id
-    return query if project_id is None else query.where(Queue.project_id == project_id)
+    return query.where(Queue.project_id == project.id if project else actor.seeing(Queue.project_id))
 
 
 def listed_items(queue: Queue, *statuses: ItemStatus) -> Select[QueueItem]:

@@ -46,8 +46,7 @@ def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[list
     query = query.join(Project).where(Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0, ~Project.hidden)
     if selection.project is not None:
         query = query.where(Run.project_id == find_project(session, selection.project, actor).id)
-    if actor.project_id is not None:
-        query = query.where(Run.project_id == actor.project_id)
+    query = query.where(actor.seeing(Run.project_id))
     ages: dict[int, int] = {}
     projects: dict[int, list[tuple[bool, int, int]]] = {}
     current = query.add_columns(latest_of_each_line().label("current"))

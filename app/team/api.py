@@ -27,12 +27,12 @@ def read_user(_: ServerAdmin, session: Db, user_id: int) -> UserOut:
 
 @router.patch("/users/{user_id}")
 def change_user(actor: ServerAdmin, session: Db, user_id: int, change: UserChange) -> UserOut:
-    """Change a user's role, disable or enable them, or revoke their tokens; 409 if no admin would remain."""
+    """Change a user's role or projects, disable or enable them, or revoke tokens; 409 if no admin would remain."""
     return UserOut.model_validate(service.change_user(session, actor, users.find_user(session, user_id), change))
 
 
 @router.post("/invitations", status_code=201)
-def invite(actor: ServerAdmin, session: Db, new: users.NewUser) -> NewLinkOut:
+def invite(actor: ServerAdmin, session: Db, new: users.Invitation) -> NewLinkOut:
     """Make a one-time link that creates an account. Its `url` is shown only here."""
     return _issued(*links.invite(session, actor, new))
 

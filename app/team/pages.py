@@ -1,12 +1,16 @@
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
+from starlette.datastructures import FormData
 
-from app.accounts import links, users
+from app.accounts import links, memberships, users
 from app.db.tables.accounts import Link, LinkPurpose, Role, User
 from app.kit.access import ServerAdmin, page_router
-from app.kit.inputs import Typed, parse
+from app.kit.actors import Actor
+from app.kit.errors import Conflict
+from app.kit.inputs import Typed, parse, text_of, validate
 from app.kit.lookup import Db
 from app.kit.render import redirect, render, show_once
+from app.projects.service import visible_projects
 from app.settings import settings
 from app.team import service
 from app.team.schemas import UserChange
@@ -28,7 +32,7 @@ def team_page(request: Request, _: ServerAdmin, session: Db) -> Response:
 @router.post("/admin/team")
 def invite(request: Request, actor: ServerAdmin, form: Typed, session: Db) -> Response:
     try:
-        issued = links.invite(session, actor, parse(users.NewUser, form))
+        issued = links.invite(session, actor, parse(users.Invitation, form, projects=_projects_in(form)))
     except InputError as error:
         return _team(request, session, error)
     return _show_link(*issued)
@@ -42,7 +46,46 @@ def change_user(request: Request, actor: ServerAdmin, form: Typed, session: Db, 
         service.change_user(session, actor, user, parse(UserChange, form))
     except InputError as error:
         return _team(request, session, error)
-    notice = f"{user.email} is disabled." if user.disabled else f"{user.email} has the {user.role} role."
+    return _changed(actor, user)
+
+
+@router.get("/admin/users/{user_id}/access")
+def access_page(request: Request, actor: ServerAdmin, session: Db, user_id: int) -> Response:
+    return _access(request, session, actor, users.find_user(session, user_id))
+
+
+@router.post("/admin/users/{user_id}/access")
+def change_access(request: Request, actor: ServerAdmin, form: Typed, session: Db, user_id: int) -> Response:
+    user, projects = users.find_user(session, user_id), _projects_in(form)
+    try:
+        users.lock_team(session)
+        if text_of(form, "was") != _access_of(user):
+            raise Conflict(
+                f"Since you opened this page, {user.email} was given {_access_of(user)}. Save again to replace that."
+            )
+        role = text_of(form, "role") if projects is None else None
+        service.change_user(session, actor, user, validate(UserChange, {"role": role, "projects": projects}))
+    except InputError as error:
+        return _access(request, session, actor, user, error)
+    return _changed(actor, user)
+
+
+def _projects_in(form: FormData) -> dict[str, str] | None:
+    chosen = {name.removeprefix("in."): text_of(form, name) for name in form if name.startswith("in.")}
+    return {slug: role for slug, role in chosen.items() if role} if text_of(form, "reach") == "some" else None
+
+
+def _access_of(user: User) -> str:
+    return memberships.in_words(user.role, user.projects)
+
+
+def _access(request: Request, session: Session, actor: Actor, user: User, error: InputError | None = None) -> Response:
+    projects = list(session.scalars(visible_projects(actor)))
+    return render(request, "team/access.html", error, user=user, projects=projects, was=_access_of(user))
+
+
+def _changed(actor: Actor, user: User) -> Response:
+    notice = f"{user.email} is disabled." if user.disabled else f"{user.email} has {_access_of(user)}."
     if user.tokens and (user.disabled or user.role != Role.ADMIN):
         notice += f" {_still_working(user)}"
     stepped_down = user.id == actor.user_id and user.role != Role.ADMIN
@@ -75,4 +118,5 @@ def _team(request: Request, session: Session, error: InputError | None = None) -
     waiting = list(session.scalars(links.waiting(LinkPurpose.INVITATION, LinkPurpose.RESET)))
     misaddressed = not settings().base_url and settings().public_url != f"http://{request.headers.get('host')}"
     shown = {"users": members, "admins": admins, "waiting": waiting, "misaddressed": misaddressed}
-    return render(request, "team/team.html", error, **shown)
+    projects = list(session.scalars(visible_projects(request.state.actor)))
+    return render(request, "team/team.html", error, projects=projects, **shown)

@@ -2,16 +2,19 @@ from datetime import datetime
 
 from pydantic import Field
 
-from app.accounts.users import UserRole
+from app.accounts.users import ProjectRoles
 from app.db.tables.accounts import Role
 from app.kit.inputs import Body, Shown
 from app.kit.lookup import Id
+from app.settings import UserRole
 
 
 class UserChange(Body):
     role: UserRole | None = None
     disabled: bool | None = None
     revoke_tokens: bool = Field(False, description="Also revoke every token that they made.")
+    projects: ProjectRoles = None
+    disconnect_sso: bool = Field(False, description="Forget who they are to the OpenID provider.")
 
 
 class UserOut(Shown):
@@ -21,12 +24,15 @@ class UserOut(Shown):
     disabled: bool
     created_at: datetime
     signed_in_at: datetime | None
+    projects: dict[str, Role] | None
+    single_sign_on: bool
 
 
 class LinkOut(Shown):
     id: int
     email: str
     role: Role
+    projects: dict[str, Role] | None
     author: str
     created_at: datetime
     expires_at: datetime

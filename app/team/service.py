@@ -2,16 +2,27 @@
 
 from sqlalchemy.orm import Session
 
-from app.accounts import users
+from app.accounts import memberships, users
 from app.db.tables.accounts import Role, User
 from app.kit.actors import Actor
+from app.kit.errors import Conflict
 from app.team.schemas import UserChange
 from app.tokens.service import revoke_token
 
 
 def change_user(session: Session, actor: Actor, user: User, change: UserChange) -> User:
-    role = Role(change.role) if change.role else None
-    users.set_access(session, actor, user, role, change.disabled)
+    users.lock_to_grant(session, actor)
+    limiting = "projects" in change.model_fields_set
+    limited = change.projects is not None if limiting else user.limited
+    if limited and change.role == Role.ADMIN:
+        raise Conflict(
+            "An admin of the server cannot be limited to projects. Make them an admin in each, or lift the limit."
+        )
+    users.set_access(session, actor, user, users.own_role(change.role or user.role, limited=limited), change.disabled)
+    if limiting:
+        memberships.limit(session, actor, user, memberships.limits_from(session, actor, change.projects))
+    if change.disconnect_sso:
+        users.disconnect(session, actor, user)
     for token in user.active_tokens if change.revoke_tokens else ():
         revoke_token(session, actor, token)
     return user

@@ -10,7 +10,7 @@ from tests.receiver import LOOPBACK
 from tests.team import jsonl, tickets
 from tests.whole.routes import address, routes_of
 
-OPEN = {"/healthz", "/readyz", "/sign-in", "/sign-out", "/welcome"}
+OPEN = {"/healthz", "/readyz", "/sign-in", "/sign-in/oidc", "/sign-in/oidc/callback", "/sign-out", "/welcome"}
 # A viewer may post to these, since they change nothing, or only the viewer's own password.
 TRYING = (
     "/recommendations",

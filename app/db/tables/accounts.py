@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import OneOf, Record, now
+from app.db.tables.base import NEW_IDS, JsonText, OneOf, ProjectRecord, Record, now
 from app.db.tables.projects import Project
 
 
@@ -24,6 +25,7 @@ class LinkPurpose(StrEnum):
     SETUP = "setup"
     INVITATION = "invitation"
     RESET = "reset"
+    SIGN_IN = "sign_in"
 
 
 class TokenStatus(StrEnum):
@@ -32,15 +34,26 @@ class TokenStatus(StrEnum):
     REVOKED = "revoked"
 
 
+NO_PASSWORD = "!"  # what a `password_hash` starts with that no password matches
+
+
 class User(Record):
+    """One who is `limited` has the roles of their memberships and no other. Their own `role` is then never admin."""
+
     __tablename__ = "users"
+    __table_args__ = (Index(None, "issuer", "subject", unique=True), NEW_IDS)
 
     email: Mapped[str] = mapped_column(unique=True)
     password_hash: Mapped[str]
     role: Mapped[Role] = mapped_column(OneOf(Role))
     disabled: Mapped[bool] = mapped_column(default=False)
     signed_in_at: Mapped[datetime | None]
+    limited: Mapped[bool] = mapped_column(default=False, server_default=false())
+    # Who they are to an OpenID provider.
+    issuer: Mapped[str | None]
+    subject: Mapped[str | None]
 
+    memberships: Mapped[list["Membership"]] = relationship(cascade="all, delete-orphan")
     tokens: Mapped[list["Token"]] = relationship(
         primaryjoin="User.id == foreign(Token.owner_id)", order_by="Token.id", viewonly=True
     )
@@ -48,6 +61,30 @@ class User(Record):
     @property
     def active_tokens(self) -> list["Token"]:
         return [token for token in self.tokens if token.status == TokenStatus.ACTIVE]
+
+    @property
+    def has_password(self) -> bool:
+        return not self.password_hash.startswith(NO_PASSWORD)
+
+    @property
+    def single_sign_on(self) -> bool:
+        return self.subject is not None
+
+    @property
+    def projects(self) -> dict[str, Role] | None:
+        """Their role by slug, if they are limited."""
+        held = sorted((one.project.slug, one.role) for one in self.memberships if not one.project.hidden)
+        return dict(held) if self.limited else None
+
+
+class Membership(ProjectRecord):
+    __tablename__ = "memberships"
+    __table_args__ = (UniqueConstraint("user_id", "project_id"), NEW_IDS)
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
+    role: Mapped[Role] = mapped_column(OneOf(Role))
+
+    project: Mapped[Project] = relationship(lazy="joined")
 
 
 class Login(Record):
@@ -59,7 +96,7 @@ class Login(Record):
 
 
 class Link(Record):
-    """A one-time link that sets a password. It is deleted when used."""
+    """A one-time link that sets a password, or signs in without one. It is deleted when used."""
 
     __tablename__ = "links"
 
@@ -69,6 +106,12 @@ class Link(Record):
     role: Mapped[Role] = mapped_column(OneOf(Role))
     author: Mapped[str]
     expires_at: Mapped[datetime]
+    # What an invitation is limited to: a `project` id, its `slug` and a `role` for each.
+    limits: Mapped[list[dict[str, Any]] | None] = mapped_column(JsonText)
+
+    @property
+    def projects(self) -> dict[str, Role] | None:
+        return None if self.limits is None else {one["slug"]: Role(one["role"]) for one in self.limits}
 
 
 class PasswordAttempt(Record):

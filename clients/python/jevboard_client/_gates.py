@@ -213,7 +213,9 @@ def _as_json(reply: Any) -> dict[str, Any]:
 
 def _written(record: dict[str, Any]) -> str:
     """At once, so that a state which changes later is sent as it was. A time or a UUID goes as its text."""
-    return json.dumps(record, separators=(",", ":"), default=lambda it: dict(it) if isinstance(it, Mapping) else str(it))
+    return json.dumps(
+        record, separators=(",", ":"), default=lambda it: dict(it) if isinstance(it, Mapping) else str(it)
+    )
 
 
 @atexit.register

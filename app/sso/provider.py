@@ -1,0 +1,89 @@
+"""Talking to the provider: the code flow with PKCE. Authlib checks the ID token."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.base_client import BaseApp, FrameworkIntegration, OAuth2Mixin, OpenIDMixin
+from authlib.integrations.httpx_client import OAuth2Client
+from joserfc.errors import JoseError
+
+from app.kit.errors import Forbidden, refusal
+from app.kit.urls import absolute_url
+from app.settings import settings
+
+log = logging.getLogger(__name__)
+
+START = "/sign-in/oidc"
+CALLBACK = START + "/callback"
+_CLOCK_SKEW_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What ties the provider's answer to the browser that asked."""
+
+    state: str
+    nonce: str
+    verifier: str
+
+
+class _Client(OAuth2Mixin[httpx2.Response], OpenIDMixin, BaseApp[httpx2.Response]):
+    client_cls = OAuth2Client
+
+
+def begin() -> tuple[str, Attempt]:
+    """Where to send the browser, and what it must bring back."""
+    with _provider() as client:
+        made = client.create_authorization_url(absolute_url(CALLBACK))
+    return made["url"], Attempt(made["state"], made["nonce"], made["code_verifier"])
+
+
+def claims_for(attempt: Attempt, code: str) -> dict[str, Any]:
+    """The ID token's claims, once it is proved. What it leaves out is asked of the UserInfo endpoint."""
+    chosen = settings()
+    with _provider() as client:
+        token = client.fetch_access_token(absolute_url(CALLBACK), code=code, code_verifier=attempt.verifier)
+        claims = client.parse_id_token(token, attempt.nonce, leeway=_CLOCK_SKEW_SECONDS)
+        if not claims or not claims["sub"] or not isinstance(claims["sub"], str):
+            raise Forbidden("The provider did not say who you are.")
+        needed = ["email", chosen.oidc_role_claim, chosen.oidc_groups and chosen.oidc_groups_claim]
+        if all(name in claims for name in needed if name) or "userinfo_endpoint" not in client.server_metadata:
+            return dict(claims)
+        more = dict(client.userinfo(token={**token, "userinfo": claims}))
+    if "email" in claims and more.get("email") != claims["email"]:
+        more.pop("email_verified", None)  # it speaks of another address
+    return more | dict(claims)
+
+
+@contextmanager
+def _provider() -> Iterator[_Client]:
+    """Its description and keys are fetched for each sign-in, so none is ever stale."""
+    chosen = settings()
+    issuer = (chosen.oidc_issuer or "").rstrip("/")
+    secret = chosen.oidc_client_secret.get_secret_value() if chosen.oidc_client_secret else None
+    scopes = " ".join(dict.fromkeys(["openid", *chosen.oidc_scopes.replace(",", " ").split()]))
+    client = _Client(
+        FrameworkIntegration("oidc"),
+        client_id=chosen.oidc_client_id,
+        client_secret=secret,
+        server_metadata_url=f"{issuer}/.well-known/openid-configuration",
+        client_kwargs={"scope": scopes, "code_challenge_method": "S256", "timeout": 10},
+    )
+    try:
+        methods = client.load_server_metadata().get("token_endpoint_auth_methods_supported") or []
+        if secret and "client_secret_post" in methods and "client_secret_basic" not in methods:
+            client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"
+        yield client
+    except (AuthlibBaseError, JoseError) as error:
+        log.warning("Single sign-on was refused: %r", str(error)[:300])
+        raise Forbidden("The provider's answer was not accepted. Try again; the server's log says why.") from None
+    except Forbidden:
+        raise
+    except (httpx2.HTTPError, ValueError, RuntimeError) as error:
+        log.error("The OpenID provider at %s failed: %r", issuer, str(error)[:300])
+        raise refusal(502, "The single sign-on provider cannot be reached. Try again in a moment.") from None
