@@ -104,6 +104,9 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("change", ({ target }) => {
+  // A list that has yet to be ticked is no change of goal, and the server would fold it away.
+  const unticked = target.id === "escalate" && target.value === "list" && !document.querySelector("#always :checked");
+  if (target.form?.id === "goal" && !unticked) htmx.trigger(target.form, "goal-changed");
   if (target.id === "target-slider") htmx.trigger(byId("move-target"), "moved");
   if (target.id === "threshold") typeGate(target);
 });
@@ -126,4 +129,5 @@ document.addEventListener("click", (event) => {
 document.addEventListener("htmx:after:swap", () => {
   byId("explorer")?.classList.remove("moving");
   for (const option of document.querySelectorAll("#goal select:not(:focus) option[selected]")) option.selected = true;
+  for (const box of document.querySelectorAll("#always input")) box.checked = box.defaultChecked;
 });

@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
+from app.kit.lists import lists_as_typed
 from app.kit.urls import url
 from app.runs.columns import outcomes_of
 from app.runs.details import details_at
@@ -47,6 +48,7 @@ def rows_links(run: Run, document: Document) -> dict[str, dict[str, str]]:
             wrong = covered | {"gold": "no"}
         else:
             covered = scored | {"min_confidence": gate.threshold, "tolerance": document.get("tolerance") or None}
+            covered["without"] = lists_as_typed(gate.escalate)
             wrong = covered | {"outcome": "wrong"}
         queries = {"scored": scored, "covered": covered, "wrong": wrong}
         links[gate.name] = {name: url(f"/runs/{run.id}/rows", **query) for name, query in queries.items()}

@@ -14,8 +14,8 @@ commands = typer.Typer(help="Manage API tokens.", no_args_is_help=True)
 def create(
     name: Annotated[str, typer.Argument(help="What will use it.")],
     role: Annotated[
-        Literal["reader", "labeler", "viewer", "editor", "admin"],
-        typer.Option(help="A reader only fetches thresholds.json."),
+        Literal["reader", "service", "labeler", "viewer", "editor", "admin"],
+        typer.Option(help="A reader only fetches thresholds.json. A service also sends decisions."),
     ],
     project: Annotated[str | None, typer.Option(metavar="SLUG", help="Limit it to this project.")] = None,
     days: Annotated[int | None, typer.Option(min=1, max=36500, help="Let it expire after this many days.")] = None,

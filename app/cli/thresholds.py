@@ -36,6 +36,10 @@ def thresholds(
     certify: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Meet the targets with this confidence, such as 0.95.")
     ] = None,
+    escalate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID=OPTION", help="Always send this answer to a person. auto finds the weak options."),
+    ] = None,
     bootstrap: Annotated[
         int | None, typer.Option(metavar="N", help="Score gates out of bag in N resamples. The default, with 1000.")
     ] = None,
@@ -50,7 +54,7 @@ def thresholds(
 ) -> None:
     """Recommend gates for a goal, and write thresholds.json."""
     from jevboard.evals.contract import build_document
-    from jevboard.evals.recommend import recommend
+    from jevboard.evals.escalating import gates_for
     from jevboard.formats.thresholds import thresholds_bytes
 
     if (bootstrap is not None) + (holdout is not None) + no_guard > 1:
@@ -61,6 +65,7 @@ def thresholds(
         yes_precision=None if yes_precision is None else _precisions(yes_precision),
         targets=dict(map(_own_target, target_for or [])),
         certify=certify,
+        escalate=_listed(escalate or []),
         guard="none" if no_guard else None,
         resamples=bootstrap,
         holdout=holdout,
@@ -68,8 +73,9 @@ def thresholds(
         seed=seed,
     )
     keep_apart(out, cache)
-    evidence = read_run(cache).outcomes.evidence()
-    gates = recommend(evidence, goal)
+    outcomes = read_run(cache).outcomes
+    evidence = outcomes.evidence()
+    gates = gates_for(outcomes, goal, evidence)
     refusal = _refusal(evidence, gates)
     document = None if refusal else build_document(evidence, goal, gates)
 
@@ -98,6 +104,20 @@ def _own_target(text: str) -> tuple[str, float]:
         return qid, float(target)
     except ValueError:
         raise InputError(f"--target-for takes a question and a fraction, as in team=0.9, not {text!r}.") from None
+
+
+def _listed(given: list[str]) -> str | dict[str, list[str]] | None:
+    if given == ["auto"]:
+        return "auto"
+    lists: dict[str, list[str]] = {}
+    for text in given:
+        qid, equals, option = text.partition("=")
+        if not equals:
+            raise InputError(
+                f"--escalate takes auto alone, or a question and an option, as in team=fraud, not {text!r}."
+            )
+        lists.setdefault(qid, []).append(option)
+    return lists or None
 
 
 def _goal(**fields: Any) -> "Goal":
@@ -160,24 +180,35 @@ def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]
 
 
 def _sentences(gate: "Gate", goal: "Goal") -> list[str]:
-    if gate.in_sample is None:
-        return [gate.reason or ""]
+    lines = [gate.reason or ""] if gate.in_sample is None else _figures(gate, goal)
+    lines += [f"Always escalated for {qid}: {', '.join(names)}." for qid, names in (gate.escalate or {}).items()]
+    if plain := gate.plain:
+        said = f"at {plain.threshold}, which handles {percent(plain.handled)}" if plain.usable else "none"
+        lines.append(f"The gate without --escalate, for readers that ignore the policy: {said}.")
+    return lines
+
+
+def _figures(gate: "Gate", goal: "Goal") -> list[str]:
+    assert gate.in_sample
     measure = "precision" if gate.type == "yes" else "accuracy"
-    result = f"{percent(gate.coverage)} of rows at {percent(gate.accuracy)} {measure} ({span(gate.accuracy_range)})"
-    if gate.type == "yes":
-        lines = [f"From P(yes) = {gate.threshold}: flags {result}, {_SCORED[goal.guard]}."]
-        lines.append(f"It catches {percent(gate.recall)} of the real yeses.")
+    result = f"{percent(gate.handled)} of rows at {percent(gate.accuracy)} {measure}"
+    if gate.certified and gate.target:
+        result += f". Certified: at least {gate.target * 100:g}% {measure}, with {gate.certified * 100:g}% confidence."
     else:
-        lines = [f"Gate at {gate.threshold}: handles {result}, {_SCORED[goal.guard]}."]
-        lines.append(f"It escalates {percent(1 - (gate.coverage or 0))}.")
+        result += f" ({span(gate.accuracy_range)}). It is an estimate, and promises nothing."
+    if gate.type == "yes":
+        lines = [
+            f"From P(yes) = {gate.threshold}: flags {result}",
+            f"It catches {percent(gate.recall)} of the real yeses.",
+        ]
+    else:
+        lines = [f"Gate at {gate.threshold}: handles {result}"]
+    lines.append(f"The {measure} is measured {_SCORED[goal.guard]}.")
     if goal.guard != "none":
-        lines[-1] += f" Unguarded, on all rows, its {measure} is {percent(gate.in_sample.accuracy)}."
+        lines[-1] += f" Unguarded, on all rows, it is {percent(gate.in_sample.accuracy)}."
     if gate.threshold_range:
         low, high = gate.threshold_range
         missed = f" In {gate.misses:,} of {goal.resamples:,} no gate met the goal." * bool(gate.misses)
-        lines.append(f"95% of resamples pick {low if low == high else f'{low} to {high}'}.{missed}")
-    if gate.certified and gate.target:
-        lines.append(
-            f"Certified: at least {gate.target * 100:g}% {measure}, with {gate.certified * 100:g}% confidence."
-        )
+        picks = f"{low if low == high else f'{low} to {high}'}"
+        lines.append(f"95% of resamples pick {picks}, and their mean coverage is {percent(gate.coverage)}.{missed}")
     return [*lines, gate.reason] if gate.reason else lines

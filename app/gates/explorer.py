@@ -16,12 +16,13 @@ from app.runs.columns import outcomes_of, slicing_of
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
 from jevboard.evals.curves import Curve, Point
+from jevboard.evals.escalating import lists_for
 from jevboard.evals.explorer import Cost, Prices, breakdown, cheapest_gate, monthly_cost
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Share
-from jevboard.evals.outcomes import Gated, Outcomes
+from jevboard.evals.outcomes import NEVER, Gated, Outcomes
 from jevboard.evals.picks import pick_one
-from jevboard.evals.questions import gated_ids
+from jevboard.evals.questions import Lists, gated_ids
 from jevboard.evals.recommend import MIN_ROWS, Gate
 from jevboard.evals.slices import Slicing
 
@@ -101,11 +102,25 @@ class Explorer:
 
     @cached_property
     def gated(self) -> Gated:
-        return self.outcomes.yes(self.gate.question) if self.gate.type == "yes" else self.outcomes.gated(self.gate.name)
+        if self.gate.type == "yes":
+            return self.outcomes.yes(self.gate.question)
+        return self.outcomes.escalating(self.outcomes.gated(self.gate.name), self.lists)
+
+    @cached_property
+    def lists(self) -> Lists:
+        """The answers that this gate never covers."""
+        lists = lists_for(self.outcomes, self.goal)[0] if self.goal.escalate else {}
+        return {qid: lists[qid] for qid in self._ids if lists.get(qid)}
+
+    @property
+    def _ids(self) -> list[str]:
+        return {"composite": gated_ids(self.run.questions), "yes": []}.get(self.gate.type, [self.gate.question])
 
     @cached_property
     def curve(self) -> Curve:
-        return Curve(self.gated.sample.merged(), self.goal.tolerance)
+        sample = self.gated.sample.merged()
+        open_ = sample.take(sample.confidence != NEVER)
+        return Curve(open_, self.goal.tolerance, withheld=sample.rows - open_.rows)
 
     @cached_property
     def chosen(self) -> Point:
@@ -138,8 +153,7 @@ class Explorer:
 
     @cached_property
     def by_option(self) -> list[Group]:
-        ids = {"composite": gated_ids(self.run.questions), "yes": []}.get(self.gate.type, [self.gate.question])
-        columns = {qid: self.outcomes.columns[qid] for qid in ids}
+        columns = {qid: self.outcomes.columns[qid] for qid in self._ids}
         return self._groups({qid: Slicing(column.names, column.predicted) for qid, column in columns.items()})
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any
 from app.gates.explorer import Focus
 from app.kit import wording
 from app.kit.inputs import text_of, validate
+from app.kit.lists import lists_as_typed, lists_typed
 from app.kit.numbers import amount, amount_as_typed, share, share_as_typed, shares
 from jevboard.errors import InputError
 from jevboard.evals.goals import Goal
@@ -38,6 +39,7 @@ def goal_from(fields: Mapping[str, Any]) -> Goal:
     if aim != "yes_precision":
         own = _named(typed, OWN_TARGET)
         goal["targets"] = {qid: share(text, f"The target for {wording.gate_name(qid)}") for qid, text in own.items()}
+        goal["escalate"] = _escalate(fields, typed)
     if "holdout" in typed and typed.get("guard", "holdout") == "holdout":
         goal["holdout"] = share(typed["holdout"], "The share held out", whole=False, one=0.01)
     return validate(Goal, goal)
@@ -50,6 +52,8 @@ def fields_of(goal: Goal) -> dict[str, str]:
     aims = {name: share_as_typed(stated[name]) for name in (*AIMS[:2], "certify", "holdout") if name in stated}
     if goal.yes_precision:
         aims["yes_precision"] = ", ".join(map(share_as_typed, goal.yes_precision))
+    if goal.escalate:
+        aims["escalate"] = "auto" if goal.escalate == "auto" else lists_as_typed(goal.escalate)
     aims |= {OWN_TARGET + name: share_as_typed(target) for name, target in goal.targets.items()}
     return aims | {BY_HAND + name: amount_as_typed(each) for name, each in goal.thresholds.items()} | fields
 
@@ -74,6 +78,18 @@ def focus_from(fields: Mapping[str, Any]) -> tuple[Focus, dict[str, str]]:
 def focus_fields(focus: Focus) -> dict[str, str]:
     given = focus.model_dump(exclude_none=True)
     return {name: value if isinstance(value, str) else amount_as_typed(value) for name, value in given.items()}
+
+
+def _escalate(fields: Mapping[str, Any], typed: dict[str, str]) -> Any:
+    """An address has `auto` or JSON. The form has `list`, and ticks the options as `always`."""
+    given = typed.get("escalate")
+    if given != "list":
+        return given if given in (None, "auto") else lists_typed(given or "")
+    lists: dict[str, list[str]] = {}
+    for ticked in getattr(fields, "getlist", lambda _: [])("always"):
+        for qid, names in lists_typed(ticked).items():
+            lists.setdefault(qid, []).extend(names)
+    return lists or None
 
 
 def _named(typed: dict[str, str], prefix: str) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """From one goal to a neighbouring one."""
 
+from typing import Any
+
 from jevboard.evals.goals import Goal
-from jevboard.evals.questions import Questions
+from jevboard.evals.questions import Lists, Questions
 from jevboard.evals.recommend import Gate, unmeasured_gates
 
 USUAL_LEVEL = 0.95
@@ -27,6 +29,12 @@ def with_target(goal: Goal, gate: Gate, target: float, questions: Questions) -> 
         return changed(goal, target_accuracy=target, max_escalation=None, targets={})
     others = {name: each for name, each in goal.targets.items() if name != gate.name}
     return changed(goal, targets=others if target == goal.target_accuracy else others | {gate.name: target})
+
+
+def with_listed(goal: Goal, more: Lists) -> dict[str, list[Any]]:
+    """The goal's own list of answers that always escalate, and these."""
+    lists = goal.escalate if isinstance(goal.escalate, dict) else {}
+    return lists | {qid: [*lists.get(qid, ()), *names] for qid, names in more.items()}
 
 
 def fitted(goal: Goal, questions: Questions) -> Goal:

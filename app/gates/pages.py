@@ -10,9 +10,10 @@ from app.gates.goal_form import (
     goal_from,
     has_goal,
 )
-from app.gates.goals import fitted
+from app.gates.goals import fitted, with_listed
 from app.gates.views import Place, details_of, goal_shown, overview_of
 from app.kit.access import Viewer, page_router
+from app.kit.lists import lists_typed
 from app.kit.lookup import Db
 from app.kit.numbers import share
 from app.kit.render import redirect, render
@@ -32,6 +33,8 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
     try:
         goal, inherited = (goal_from(asked), None) if has_goal(asked) else starting_goal(session, run)
         place = Place(run, fitted(goal, run.questions), focus)
+        if more := asked.get("also_escalate"):
+            return redirect(f"/runs/{run.id}/gates", **place.escalating(with_listed(goal, lists_typed(more))).fields())
         if moved := asked.get("move_target"):
             place = place.aiming_at(share(moved, "The target"), goal.certify)
         if asked.get("then") == "publish" and not mistakes:

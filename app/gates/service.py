@@ -1,17 +1,19 @@
 """A run's gates for one goal, and the file that they would make."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.kit import wording
 from app.reports.relabels import Relabels, relabels_of
-from app.runs.columns import evidence_of
+from app.runs.columns import evidence_of, outcomes_of
 from app.runs.details import has_labels, lacks_labels
 from app.runs.models import is_demo
 from jevboard.evals.applying import leading_first
-from jevboard.evals.contract import Document, build_document, gates_in
+from jevboard.evals.contract import Document, FileGate, build_document, gates_in
+from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.recommend import Gate, GateStatus, limiting_question, recommend
@@ -29,6 +31,12 @@ class Draft:
 
     def document(self, revision: int) -> Document:
         return build_document(self.evidence, self.goal, self.gates, revision=revision)
+
+    @cached_property
+    def published(self) -> dict[str, FileGate]:
+        """Its usable gates as the file would record them, which is how every page gives them."""
+        usable = {gate.name for gate in self.gates if gate.usable}
+        return {gate.name: gate for gate in gates_in(self.document(0)) if gate.name in usable}
 
     @property
     def limiting_question(self) -> str | None:
@@ -56,27 +64,28 @@ class Draft:
         """Where the file's figures, as pages round them, fall short of the goal."""
         lines, limit = [], self.goal.max_escalation
         for gate in leading_first(gates_in(self.document(0))):
-            name, escalated = f"{wording.gate_name(gate.name)} at {wording.cut(gate.threshold)}", 1 - gate.coverage
+            name, escalated = f"{wording.gate_name(gate.name)} at {wording.cut(gate.threshold)}", 1 - gate.handled
             if gate.target and round(gate.accuracy, 3) < round(gate.target, 3):
                 measured = f"{wording.percent(gate.accuracy)} {'precise' if gate.type == 'yes' else 'accurate'}"
                 lines.append(f"{name} is {measured}, under its target of {wording.target(gate.target)}.")
             elif not gate.target and limit is not None and round(escalated, 3) > round(limit, 3):
                 over = f"over the limit of {wording.target(limit)}"
                 lines.append(f"{name} escalates {wording.percent(escalated)}, {over}.")
-            if self.goal.certify and not gate.certified:
+            if self.goal.certify and gate.by_hand:
                 lines.append(f"{name} was set by hand, so it is not certified.")
         return lines
 
 
 def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
     evidence = _naming_the_demo(evidence_of(session, run, merged=goal.guard != "holdout"))
-    return Draft(run, goal, evidence, recommend(evidence, goal))
+    gates = gates_for(outcomes_of(session, run), goal, evidence) if goal.escalate else recommend(evidence, goal)
+    return Draft(run, goal, evidence, gates)
 
 
 def without_relabels(session: Session, draft: Draft) -> tuple[Relabels | None, list[Gate]]:
     """The labels that were changed to agree with the model, and the gates that the goal picks without that."""
     relabels = relabels_of(session, draft.run)
-    return relabels, recommend(relabels.before.evidence(), draft.goal) if relabels else []
+    return relabels, gates_for(relabels.before, draft.goal) if relabels else []
 
 
 def run_refusals(run: Run) -> list[str]:

@@ -1,6 +1,6 @@
 """What the gates page shows, and the links between its views."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,20 +12,27 @@ from app.gates.explorer import Explorer, Focus, Group, gate_named
 from app.gates.goal_form import fields_of, focus_fields
 from app.gates.goals import changed, counterpart, with_target, with_threshold
 from app.gates.service import Draft, draft_of
+from app.kit.lists import lists_as_typed
 from app.kit.urls import url
 from app.reports.categories import slice_specs
 from jevboard.evals.applying import leading_first
+from jevboard.evals.contract import FileGate
 from jevboard.evals.goals import Goal
-from jevboard.evals.recommend import Gate, recommend, unmeasured_gates, yes_name
+from jevboard.evals.questions import Lists
+from jevboard.evals.recommend import Gate, unmeasured_gates, yes_name
+
+_WORTH_SPLITTING = 300  # states; with fewer, the two thirds that are left give only a provisional gate
+_PAYS = 0.03  # of all rows, handled besides
 
 
 @dataclass(frozen=True)
 class Place:
-    """One view of the page: a goal, and what is looked at."""
+    """One view of the page: a goal, and what is looked at. `lists` are the answers that the gate in focus escalates."""
 
     run: Run
     goal: Goal
     focus: Focus
+    lists: Lists = field(default_factory=dict)
 
     @cached_property
     def gate(self) -> Gate:
@@ -51,6 +58,9 @@ class Place:
         """With the gate in focus left to the goal again."""
         return self.under(with_threshold(self.goal, self.gate, None))
 
+    def escalating(self, escalate: object) -> "Place":
+        return self.under(changed(with_threshold(self.goal, self.gate, None), escalate=escalate))
+
     def aiming_at(self, target: float, certify: float | None) -> "Place":
         goal = with_target(self.goal, self.gate, target, self.run.questions)
         return self.under(changed(goal, certify=certify))
@@ -61,6 +71,7 @@ class Place:
             filters |= {"min_yes": cut, "outcome": "scored"} | ({"gold": "no"} if wrong else {})
         else:
             filters |= {"min_confidence": cut, "outcome": "wrong" if wrong else "scored"}
+            filters["without"] = None if cut is None else lists_as_typed(self.lists)
         return url(
             f"/runs/{self.run.id}/rows", question=gate.question, tolerance=self.goal.tolerance or None, **filters
         )
@@ -87,7 +98,7 @@ def details_of(session: Session, place: Place, marked: list[float]) -> dict[str,
     """The parts that follow the chosen threshold. They need no guard, so moving the gate repeats no resampling."""
     explorer = Explorer(session, place.run, place.goal, place.gate, place.focus, marked)
     return {
-        "place": place,
+        "place": replace(place, lists=explorer.lists),
         "explorer": explorer,
         "cost_chart": explorer.costs and charts.cost_chart(explorer, explorer.costs),
         "slice_specs": slice_specs(place.run),
@@ -96,17 +107,37 @@ def details_of(session: Session, place: Place, marked: list[float]) -> dict[str,
     }
 
 
+@dataclass(frozen=True)
+class Option:
+    """The gate in focus under one goal, and as that goal's file would record it, if it has one."""
+
+    title: str
+    goal: Goal
+    gate: Gate
+    published: FileGate | None
+
+    @classmethod
+    def of(cls, title: str, draft: Draft, name: str) -> "Option":
+        return cls(title, draft.goal, gate_named(draft.gates, name), draft.published.get(name))
+
+    @property
+    def handled(self) -> float:
+        return self.published.handled if self.published else 0.0
+
+
 def overview_of(session: Session, place: Place) -> dict[str, Any]:
     draft = draft_of(session, place.run, place.goal)
     gate = gate_named(draft.gates, place.gate.name)
     other_goal = counterpart(place.goal, gate)
-    others = {each.name: each for each in recommend(draft.evidence, other_goal)} if other_goal else {}
-    options = _options(draft, gate, other_goal, others)
-    marks = {title: each.threshold for title, _, each in options if each.threshold is not None}
+    other = draft_of(session, place.run, other_goal) if other_goal else None
+    drafts = sorted(filter(None, (draft, other)), key=lambda each: not each.goal.certify)
+    options = [Option.of("Certified" if each.goal.certify else "Best estimate", each, gate.name) for each in drafts]
+    marks = {each.title: each.gate.threshold for each in options if each.gate.threshold is not None}
     context = details_of(session, place, sorted(marks.values(), key=lambda threshold: threshold != gate.threshold))
     explorer: Explorer = context["explorer"]
     context |= {"draft": draft, "gates": leading_first(draft.gates), "gate": gate, "options": options}
-    context |= {"others": others, "recommended": gate.threshold, "curve": None}
+    context |= {"other": other, "recommended": gate.threshold, "curve": None}
+    context["policies"] = _policies(session, place, draft, gate)
     if explorer.points:
         context["curve"] = charts.curve_chart(explorer, {} if gate.by_hand else marks)
         context["steps"] = [charts.step_of(explorer, point) for point in explorer.points]
@@ -115,10 +146,16 @@ def overview_of(session: Session, place: Place) -> dict[str, Any]:
     return context
 
 
-def _options(
-    draft: Draft, gate: Gate, other_goal: Goal | None, others: dict[str, Gate]
-) -> list[tuple[str, Goal, Gate]]:
-    """The best estimate, and the certified gate where the goal can have one."""
-    pairs = [(draft.goal, gate), *([(other_goal, others[gate.name])] if other_goal else [])]
-    titled = [("Certified" if goal.certify else "Best estimate", goal, each) for goal, each in pairs]
-    return titled[::-1] if draft.goal.certify else titled
+def _policies(session: Session, place: Place, draft: Draft, gate: Gate) -> list[Option]:
+    """The gate with and without answers that always escalate: if the goal has some, or if finding them would pay."""
+    could_pay = gate.type in ("choice", "composite") and gate.states >= _WORTH_SPLITTING and not gate.by_hand
+    if gate.plain:
+        drafts = draft, draft_of(session, place.run, place.escalating(None).goal)
+    elif could_pay and place.goal.target_accuracy and not place.goal.escalate and (gate.handled or 0) < 1 - _PAYS:
+        drafts = draft_of(session, place.run, place.escalating("auto").goal), draft
+    else:
+        return []
+    listing = Option.of("With options that always escalate", drafts[0], gate.name)
+    plain = Option.of("With one cut-point alone", drafts[1], gate.name)
+    pays = listing.gate.escalate and listing.handled >= plain.handled + _PAYS
+    return [listing, plain] if gate.plain or pays else []

@@ -67,6 +67,7 @@ class Permission:
 Anonymous = Annotated[None, Depends(Permission(None, identifies=False))]
 Anyone = Annotated[Actor | None, Depends(Permission(None))]
 Reader = Annotated[Actor, Depends(Permission(Role.READER))]
+Service = Annotated[Actor, Depends(Permission(Role.SERVICE))]
 Viewer = Annotated[Actor, Depends(Permission(Role.VIEWER))]
 Editor = Annotated[Actor, Depends(Permission(Role.EDITOR))]
 Admin = Annotated[Actor, Depends(Permission(Role.ADMIN))]
@@ -92,12 +93,12 @@ def _permissions(dependant: Dependant) -> Iterator[Permission]:
 
 
 async def authenticate(request: Request, permission: Permission) -> Actor | None:
-    """What a reader may fetch is served without the database, so for that a token is looked for in memory first."""
+    """A reader is served without the database, and a service calls often, so their tokens are in memory."""
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         cookie = request.cookies.get(LOGIN_COOKIE)
         return await run_in_threadpool(login_actor, cookie) if cookie else None
-    if permission.role != Role.READER:
+    if permission.role not in (Role.READER, Role.SERVICE):
         return await run_in_threadpool(token_actor, secret.strip())
     known = (await _tokens.get()).get(digest(secret.strip()))
     return known.current() if known else await _promptly(token_actor, secret.strip())

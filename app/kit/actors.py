@@ -15,7 +15,7 @@ from app.db.tables.base import now
 from app.db.tables.projects import Project
 from app.kit.errors import Forbidden
 
-ROLES: tuple[str, ...] = tuple(role for role in Role if role != Role.LABELER)  # each above the last
+ROLES: tuple[str, ...] = tuple(role for role in Role if role not in (Role.SERVICE, Role.LABELER))  # each above the last
 LOGIN_COOKIE = "jevboard_login"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -44,6 +44,8 @@ class Actor:
         return self.role == Role.LABELER or self.can(Role.EDITOR)
 
     def can(self, role: str) -> bool:
+        if Role.SERVICE in (role, self.role):
+            return role in (Role.READER, Role.SERVICE) and (self.role == Role.SERVICE or self.can(Role.EDITOR))
         return self.role in ROLES[ROLES.index(role) :]
 
     @property

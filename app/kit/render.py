@@ -19,9 +19,11 @@ from app.assets import STATIC, TEMPLATES
 from app.kit import wording
 from app.kit.errors import status_of
 from app.kit.inputs import text_of
+from app.kit.lists import lists_as_typed
 from app.kit.urls import API, absolute_url, url
 from app.settings import settings
 from jevboard.errors import InputError
+from jevboard.evals.questions import label_names
 from jevboard.version import __version__
 
 # Files that installed packages bring, by the paths at which they are served.
@@ -72,6 +74,8 @@ templates.globals.update(
     static=lambda name: url(_static(name)),
     here=_here,
     typed=_typed,
+    lists_as_typed=lists_as_typed,
+    label_names=label_names,
     release=__version__,
     has_sso=lambda: settings().oidc_issuer is not None,
     takes_passwords=lambda: settings().takes_passwords,

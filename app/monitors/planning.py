@@ -156,8 +156,8 @@ def _rows_in(version: DatasetVersion, span: range) -> int:
 
 def _rows_needed(revision: Revision) -> int:
     """For the gates that rows follow to be judged, or else any one."""
-    leading = [gate.coverage for gate in leading_gates(revision.document)]
-    coverage = min(leading, default=0) or max((gate.coverage for gate in gates_in(revision.document)), default=0)
+    leading = [gate.handled for gate in leading_gates(revision.document)]
+    coverage = min(leading, default=0) or max((gate.handled for gate in gates_in(revision.document)), default=0)
     return min(math.ceil(MIN_COVERED / coverage), _PLENTY) if coverage else _PLENTY
 
 

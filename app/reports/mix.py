@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import PRODUCTION, Channel
+from app.kit.lists import lists_as_typed
 from app.runs.columns import outcomes_of
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import gates_in
@@ -50,4 +51,4 @@ def covered_rows(run: Run, gate: GateCoverage) -> dict[str, Any] | None:
         return {"question": gate.questions[0], "min_yes": gate.cut}
     if gate.type == "composite" and (len(gate.questions) < 2 or sorted(gate.questions) != gated_ids(run.questions)):
         return None
-    return {"question": gate.name, "min_confidence": gate.cut}
+    return {"question": gate.name, "min_confidence": gate.cut, "without": lists_as_typed(gate.escalate)}

@@ -17,8 +17,9 @@ from app.reports.schemas import Bins
 from app.runs.columns import counts_of, outcomes_of, slicing_of, usage_of
 from app.runs.lookup import PathRun
 from jevboard.evals.calibration import ECE_WARNING, Basis
-from jevboard.evals.intervals import Share
+from jevboard.evals.intervals import JUDGED_ROWS, Share, clearly_under
 from jevboard.evals.questions import COMPOSITE, label_names
+from jevboard.evals.recommend import SOLID_ROWS
 from jevboard.evals.report import QuestionReport, counted_report
 from jevboard.evals.slices import slice_question
 
@@ -26,7 +27,6 @@ router = page_router()
 
 _EXAMPLE_TARGET = 0.95
 _CHARTED_SLICES = 15
-_JUDGED_ROWS = 10  # in a slice of one row, every miss would look like a finding
 
 
 class ReportView(BaseModel):
@@ -77,6 +77,7 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
         rows=rows,
         bin_rows=bin_rows,
         ece_warning=ECE_WARNING,
+        solid_rows=SOLID_ROWS,
         confusion=confusion.arrange(label_names(question), report.confusion or []) if question else None,
         usage=usage_of(session, run),
         relabels=relabels_of(session, run, counts=counts),
@@ -103,7 +104,8 @@ def slices_page(
     def link(value: str, **more: Any) -> str:
         return url(f"/runs/{run.id}/rows", question=name, slice=by, slice_value=value, **({"outcome": "scored"} | more))
 
-    judged = [one for one in slices if one.n >= _JUDGED_ROWS]
+    judged = [one for one in slices if one.n >= JUDGED_ROWS]
+    weak = [one for one in judged if clearly_under(Share.of(one.correct, one.n), overall.value or 0)]
     charted = judged[:_CHARTED_SLICES]
     return render(
         request,
@@ -113,11 +115,11 @@ def slices_page(
         name=name,
         by=by,
         overall=overall,
-        weak=sorted((one for one in judged if one.accuracy_range[1] < (overall.value or 0)), key=lambda s: s.accuracy),
+        weak=sorted(weak, key=lambda one: one.accuracy),
         page=Page(slices[window.offset : window.offset + window.limit], len(slices)),
         window=window,
         link=link,
         charted=len(charted),
-        judged_rows=_JUDGED_ROWS,
+        judged_rows=JUDGED_ROWS,
         figure=charts.slices(charted, overall.value or 0, lambda one: link(one.slice)),
     )

@@ -37,6 +37,7 @@ class RowFilter(BaseModel):
     min_yes: _Fraction | None = Field(None, description="The least P(yes) of a Noul.")
     gold: str | None = None
     predicted: str | None = None
+    without: str | None = Field(None, description='Leave out rows with these answers, as in `{"team": ["fraud"]}`.')
     slice: str | None = Field(None, description="`length` or `meta.<field>`, with `slice_value`.")
     slice_value: str | None = Field(None, description="As the report names it: also `(no value)` and `(empty)`.")
     text: str | None = Field(None, description="Words in the state, in any letter case.")

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from app.datasets.rows import PAGE_ROWS, read_at
 from app.db.tables.runs import Run
 from app.kit.errors import Refusal
+from app.kit.lists import lists_typed
 from app.reports.relabels import relabels_of
 from app.rows.schemas import RowFilter
 from app.runs.columns import slicing_of
@@ -56,6 +57,8 @@ def select_rows(session: Session, run: Run, outcomes: Outcomes, wanted: RowFilte
         keep &= judged.confidence >= wanted.min_confidence
     if wanted.max_confidence is not None:
         keep &= judged.confidence.round(12) <= wanted.max_confidence
+    if wanted.without:
+        keep &= ~outcomes.listed(lists_typed(wanted.without))
     if wanted.near_budget:
         keep &= near_budget(outcomes)
     if wanted.relabeled:

@@ -9,15 +9,17 @@ from app.db.engine import lock
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import PRODUCTION, MoveKind, Revision
-from app.gates.goals import changed
+from app.gates.goals import USUAL_LEVEL, changed
 from app.gates.service import Draft, draft_of, run_refusals
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.thresholds.channels import channel_named, channels_of, next_number
 from app.thresholds.moves import move, point, refuse_if_moved
+from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.goals import Goal
+from jevboard.evals.questions import label_name, label_names
 from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
 from jevboard.evals.recommend import unmeasured_gates
 from jevboard.formats.thresholds import read_thresholds, served_bytes, thresholds_bytes
@@ -46,15 +48,31 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, int | None]:
     """The goal of the revision in production, as far as it fits this run, with that revision's number."""
     channel = channel_named(session, project_of(session, run), PRODUCTION)
     if not channel or not channel.revision.goal:
-        return USUAL_GOAL, None
+        return usual_goal(session, run), None
     goal = Goal.model_validate(channel.revision.goal)
     if not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
-        return USUAL_GOAL, None
+        return usual_goal(session, run), None
     names = [gate.name for gate in unmeasured_gates(run.questions, goal)]
     targets = {name: target for name, target in goal.targets.items() if name in names}
     # A threshold was set by hand for one run's answers, and promises nothing of another's.
     thresholds = goal.thresholds if channel.revision.run_id == run.id else {}
-    return changed(goal, targets=targets, thresholds=thresholds), channel.revision.number
+    escalate = goal.escalate
+    if isinstance(escalate, dict):
+        known = {qid: label_names(question) for qid, question in run.questions.items()}
+        kept = {
+            qid: [one for one in given if label_name(one) in known[qid]]
+            for qid, given in escalate.items()
+            if qid in known
+        }
+        escalate = {qid: answers for qid, answers in kept.items() if answers} or None
+    return changed(goal, targets=targets, thresholds=thresholds, escalate=escalate), channel.revision.number
+
+
+def usual_goal(session: Session, run: Run) -> Goal:
+    """Certified, where the rows allow that for the gates that a row follows."""
+    certified = changed(USUAL_GOAL, certify=USUAL_LEVEL)
+    tried = draft_of(session, run, changed(certified, guard="none"))
+    return certified if leading_gates(tried.document(0)) else USUAL_GOAL
 
 
 def preview(session: Session, project: Project, document: Document, channel: str) -> Impact:

@@ -1,6 +1,5 @@
 """Code to copy, that fetches a channel's file and acts on it."""
 
-import inspect
 import json
 import shlex
 import shutil
@@ -8,22 +7,38 @@ import sysconfig
 
 from app.db.tables.thresholds import PRODUCTION
 from app.kit.urls import API, absolute_url
-from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import Document
-from jevboard.evals.scoring import noul_confidence
 
 _PYTHON = """\
-import json
 import os
-from urllib.request import Request, urlopen
 
-url = {address}
-headers = {{"Authorization": "Bearer " + os.environ["JEVBOARD_TOKEN"]}}
-with urlopen(Request(url, headers=headers), timeout=10) as response:
-    thresholds = json.load(response)
+from jevboard_client import Gates
+from typesafe_sdk import TypeSafeClient
+
+gates = Gates({address}, project={slug}{channel},
+              token=os.environ["JEVBOARD_TOKEN"], cache="thresholds.json")
+jev = TypeSafeClient()
 
 
-{decision}
+def handle(state, id=None):
+    decision = gates.decide(jev.system_one(state, {questions}, model=gates.model))
+    gates.log(decision, state=state, id=id)
+    return decision.answers if decision.act else None  # None: give it to a person
+"""
+_JAVASCRIPT = """\
+import {{ TypeSafeClient }} from "@typesafe-ai/sdk";
+import {{ Gates }} from "jevboard-client";
+
+const gates = await new Gates({address}, {{
+  project: {slug}{channel}, token: process.env.JEVBOARD_TOKEN, cache: "thresholds.json",
+}}).ready;
+const jev = new TypeSafeClient();
+
+export async function handle(state, id) {{
+  const decision = gates.decide(await jev.systemOne({{ state, questions: {questions}, model: gates.model }}));
+  gates.log(decision, {{ state, id }});
+  return decision.act ? decision.answers : null; // null: give it to a person
+}}
 """
 _JEV_SORT = """\
 jev-sort --config jev-sort.json --thresholds thresholds.json \\
@@ -39,7 +54,8 @@ def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
     quoted = shlex.quote(address)
     return {
         "curl": f'curl --fail --header "Authorization: Bearer $JEVBOARD_TOKEN" \\\n  --output thresholds.json {quoted}',
-        "Python": _PYTHON.format(address=_literal(address), decision=_decision(document)),
+        "Python": _code(_PYTHON, "=", slug, channel, document),
+        "JavaScript": _code(_JAVASCRIPT, ": ", slug, channel, document),
         "pull": f"{_command()} pull {quoted} --out thresholds.json",
         "jev-sort": _JEV_SORT,
         "jev-sort.json": _sort_config(document),
@@ -62,24 +78,11 @@ def _sort_config(document: Document) -> str:
     return json.dumps(config, indent=2, ensure_ascii=False) if questions else ""
 
 
-def _decision(document: Document) -> str:
-    """A function of Jev's answers that applies the file's leading gates, or failing those its first yes cut-point."""
-    gates, helper = leading_gates(document), ""
-    if not gates and document.get("yesAt"):
-        qid = _literal(next(iter(document["yesAt"])))
-        return f'def is_yes(answers):\n    return answers[{qid}]["noul"] >= thresholds["yesAt"][{qid}][0]["threshold"]'
-    if not gates:
-        return "def is_confident(answers):\n    return False  # the file has no gate for a whole row"
-    ids = _literal([qid for gate in gates for qid in gate.questions])
-    threshold = 'thresholds["composite"]' if gates[0].type == "composite" else 'thresholds["questions"][q]'
-    confidence = 'answers[q]["confidence"]'
-    if gates[0].type == "noul":
-        confidence = 'noul_confidence(answers[q]["noul"])'
-        helper = inspect.getsource(noul_confidence).replace("Values", "float") + "\n\n"
-    return (
-        f'{helper}def is_confident(answers):\n    return all({confidence} >= {threshold}["threshold"] for q in {ids})'
+def _code(template: str, assign: str, slug: str, channel: str, document: Document) -> str:
+    """A file that does not define its questions leaves them to the caller."""
+    return template.format(
+        address=json.dumps(absolute_url("")),
+        slug=json.dumps(slug),
+        channel="" if channel == PRODUCTION else f", channel{assign}{json.dumps(channel)}",
+        questions="gates.questions" if document.get("definitions") else "QUESTIONS",
     )
-
-
-def _literal(text: str | list[str]) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from jevboard.compat.goals import goal_of
 from jevboard.compat.metrics import Point, point_of
 from jevboard.compat.own_picks import guarded
 from jevboard.compat.pickers import GoalPicker, Picker
 from jevboard.compat.scored import Scored, Scoring, composite, outcomes_of, sample_of
+from jevboard.errors import InputError
 from jevboard.evals.contract import Document, build_document
+from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal, Guard
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.recommend import Gate, GateStatus, recommend_one
@@ -66,6 +68,11 @@ class Recommendation:
     def reason(self) -> str | None:
         return self._gate.reason
 
+    @property
+    def escalate(self) -> dict[str, list[str]]:
+        """By question, the answers that this gate never covers."""
+        return self._gate.escalate or {}
+
 
 @dataclass(frozen=True)
 class YesCut:
@@ -81,8 +88,22 @@ class YesCut:
         return self.rec._gate.recall or 0.0
 
 
-def recommend_all(scoring: Scoring, pick: Picker, opts: GuardOptions) -> list[Recommendation]:
-    """A gate for each question, then the composite's where two or more are Choice or Score questions."""
+def recommend_all(
+    scoring: Scoring,
+    pick: Picker,
+    opts: GuardOptions,
+    *,
+    escalate: Literal["auto"] | dict[str, list[Any]] | None = None,
+) -> list[Recommendation]:
+    """A gate for each question, then the composite's where two or more are Choice or Score questions.
+
+    `escalate` names, for a question, answers that always go to a person. "auto" finds them on a third of the rows.
+    """
+    if escalate:
+        if not isinstance(pick, GoalPicker):
+            raise InputError("escalate needs a picker that `picker` made.")
+        goal = goal_of(**_with_guard(pick.goal, opts).stated() | {"escalate": escalate, "tolerance": scoring.tolerance})
+        return [_recommendation(gate, gate.type, goal) for gate in gates_for(outcomes_of(scoring), goal)]
     subjects = [(qid, kind, scoring.items.get(qid, [])) for qid, kind in sorted(scoring.kinds.items())]
     if len(gated_ids(scoring.definitions)) > 1:
         subjects.append((COMPOSITE, "composite", composite(scoring)))
@@ -131,7 +152,9 @@ def thresholds_document(
     evidence = Evidence(scoring.source, {}, {}, outcomes_of(scoring).fingerprint)
     if now and now.tzinfo is None:
         now = now.replace(tzinfo=UTC)
-    document = build_document(evidence, goal, [_as_it_stands(rec) for rec in every if rec.usable], now=now)
+    document = build_document(
+        evidence, goal, [_as_it_stands(rec) for rec in every if rec.usable or rec._gate.plain], now=now
+    )
     return document | {"yesAt": yes_at} if yes_at and isinstance(yes_at, dict) else document
 
 

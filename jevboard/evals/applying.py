@@ -9,11 +9,13 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
-from jevboard.evals.contract import Document, FileGate, answered_by, gates_in
+from jevboard.evals.contract import Document, FileGate, answered_by, gates_in, in_force, lists_in
 from jevboard.evals.questions import COMPOSITE, Question, label_name
 from jevboard.evals.scoring import Scorer, Unusable, confidence_of
 
 T = TypeVar("T")
+OnModelChange = Literal["warn", "escalate"]
+Answer = tuple[Any, float, float]  # the prediction, its confidence, and a Reading's value
 
 _MOST_LEVELS = 10  # that Jev takes in a Score
 # A row follows the first of these kinds that its file has.
@@ -53,7 +55,7 @@ class Decision:
     questions: dict[str, QuestionDecision]
 
 
-def decide(document: Document | None, reply: Any, on_model_change: Literal["warn", "escalate"] = "warn") -> Decision:
+def decide(document: Document | None, reply: Any, on_model_change: OnModelChange = "warn") -> Decision:
     """`document` is a valid file, or None for none. `reply` is Jev's JSON, and may be anything at all.
 
     >>> gate = {"type": "choice", "threshold": 0.8}
@@ -64,55 +66,73 @@ def decide(document: Document | None, reply: Any, on_model_change: Literal["warn
     """
     if document is None:
         return Decision(False, Reason.NO_THRESHOLDS, None, {}, {})
-    policy = document.get("policy", {})
-    file = document | {"questions": document["questions"] | policy.get("questions", {})}
-    if "composite" in policy:
-        file["composite"] = policy["composite"]
-    changed = on_model_change == "escalate" and _model_changed(document, _member(reply, "model"))
+    return Rules(document).decide(reply, on_model_change)
 
-    def judge(ids: list[str], gate: Mapping[str, Any] | None) -> Reason:
-        if changed:
-            return Reason.MODEL_CHANGED
-        if any(qid not in answers for qid in ids):
+
+class Rules:
+    """A valid file, made ready for many replies."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = file = in_force(document)
+        self._kinds, self._lists, self._versions = _kinds(file), lists_in(file), answered_by(file)
+        self._scorers = {qid: Scorer(question) for qid, question in file.get("definitions", {}).items()}
+        self.row_ids, leading = row_questions(file), _leading_names(file)
+        self._own = {qid: {qid: gate["threshold"]} for qid, gate in file["questions"].items()}
+        gates = {qid: file.get("composite") or file["questions"][qid] for qid in (self.row_ids if leading else ())}
+        self._row = {qid: gate["threshold"] for qid, gate in gates.items()}
+
+    def read(self, answers: Any) -> dict[str, Answer]:
+        """The usable ones of a reply's answers."""
+        found = {}
+        for qid, kind in self._kinds.items() if isinstance(answers, dict) else ():
+            answer = answers.get(qid)
+            scorer = self._scorers.get(qid) or Scorer(_undefined(kind, answer))
+            try:
+                predicted, value, _ = scorer.read(answer)
+            except Unusable:
+                continue
+            found[qid] = scorer.labels[predicted], confidence_of(scorer.kind, value), value
+        return found
+
+    def reason(self, read: Mapping[str, Answer]) -> Reason:
+        """For the whole row."""
+        return self._judge(read, self.row_ids, self._row)
+
+    def is_another_model(self, model: Any) -> bool:
+        """A reply that names no version, or only echoes the requested name, shows no change."""
+        named = isinstance(model, str) and model not in ("", self.document["model"])
+        return named and bool(self._versions) and model not in self._versions
+
+    def decide(self, reply: Any, on_model_change: OnModelChange = "warn") -> Decision:
+        read, file = self.read(_member(reply, "answers")), self.document
+        changed = on_model_change == "escalate" and self.is_another_model(_member(reply, "model"))
+        questions = {}
+        for qid in self._kinds:
+            own = Reason.MODEL_CHANGED if changed else self._judge(read, [qid], self._own.get(qid, {}))
+            _, confidence, value = read.get(qid, (None, None, -1.0))
+            reached = [cut["target"] for cut in file.get("yesAt", {}).get(qid, ()) if value >= cut["threshold"]]
+            questions[qid] = QuestionDecision(own is Reason.CONFIDENT, own, confidence, max(reached, default=None))
+        reason = Reason.MODEL_CHANGED if changed else self.reason(read)
+        answers = {qid: answer[0] for qid, answer in read.items()}
+        revision = file.get("provenance", {}).get("revision")
+        return Decision(reason is Reason.CONFIDENT, reason, revision, answers, questions)
+
+    def _judge(self, read: Mapping[str, Answer], ids: list[str], thresholds: dict[str, float]) -> Reason:
+        if any(qid not in read for qid in ids):
             return Reason.UNANSWERED
-        if gate is None:
+        if not thresholds:
             return Reason.NO_GATE
-        if any(label_name(answers[qid]) in map(label_name, policy.get("escalate", {}).get(qid, ())) for qid in ids):
+        if self._lists and any(label_name(read[qid][0]) in self._lists.get(qid, ()) for qid in ids):
             return Reason.ALWAYS_ESCALATE
-        return Reason.CONFIDENT if min(confidences[qid] for qid in ids) >= gate["threshold"] else Reason.BELOW_GATE
-
-    answers: dict[str, Any] = {}
-    confidences: dict[str, float] = {}
-    questions = {}
-    for qid, kind in _kinds(file).items():
-        answer, reached = _member(_member(reply, "answers"), qid), []
-        scorer = Scorer(file.get("definitions", {}).get(qid) or _undefined(kind, answer))
-        try:
-            reading = scorer.read(answer)
-        except Unusable:
-            pass
-        else:
-            answers[qid], confidences[qid] = scorer.labels[reading.predicted], confidence_of(scorer.kind, reading.value)
-            reached = [cut["target"] for cut in file.get("yesAt", {}).get(qid, ()) if reading.value >= cut["threshold"]]
-        own = judge([qid], file["questions"].get(qid))
-        questions[qid] = QuestionDecision(
-            own is Reason.CONFIDENT, own, confidences.get(qid), max(reached, default=None)
-        )
-
-    ids, names = row_questions(file), _leading_names(file)
-    if names == [COMPOSITE] or not names:
-        reason = judge(ids, file.get("composite"))
-    else:
-        reason = min((questions[qid].reason for qid in names), key=list(Reason).index)
-    return Decision(reason is Reason.CONFIDENT, reason, file.get("provenance", {}).get("revision"), answers, questions)
+        return Reason.CONFIDENT if all(read[qid][1] >= thresholds[qid] for qid in ids) else Reason.BELOW_GATE
 
 
 def leading_gates(document: Document) -> list[FileGate]:
-    """The gates that a row must pass, leaving `policy` aside. With none, no row acts.
+    """The gates that a row must pass. With none, no row acts.
 
     That is the composite; else the gate of the only Choice or Score question; else, among Nouls alone, each one's.
     """
-    names = _leading_names(document)
+    names = _leading_names(in_force(document))
     return [gate for gate in gates_in(document) if gate.name in names]
 
 
@@ -158,12 +178,6 @@ def _undefined(kind: str | None, answer: Any) -> Question:
         "type": "choice",
         "criteria": [_member(answer, "choice"), *(probabilities if isinstance(probabilities, dict) else ())],
     }
-
-
-def _model_changed(document: Document, model: Any) -> bool:
-    """A reply that names no version, or only echoes the requested name, shows no change."""
-    versions = answered_by(document)
-    return bool(versions and model) and isinstance(model, str) and model not in (*versions, document["model"])
 
 
 def _member(value: Any, name: str) -> Any:

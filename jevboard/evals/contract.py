@@ -1,13 +1,13 @@
 """thresholds.json, contract version 1: writing the document, and listing the gates in one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Range, wilson
-from jevboard.evals.questions import COMPOSITE, Questions, gated_ids
+from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids, label_name, labels_named
 from jevboard.evals.recommend import Gate, GateStatus, yes_name
 from jevboard.evals.samples import Evidence, RunSetup
 
@@ -24,7 +24,7 @@ def build_document(
 ) -> Document:
     """The file for the usable ones of `gates`. An absent part is left out, never null: readers throw on null."""
     source = evidence.source
-    usable = [gate for gate in gates if gate.usable]
+    plain = [each for gate in gates if (each := gate.plain or gate).usable]
     document: Document = {
         "version": CONTRACT_VERSION,
         "model": source.model,
@@ -32,18 +32,14 @@ def build_document(
         "guard": goal.guard_field(),
         "tolerance": goal.tolerance,
         "questions": {},
-    }
-    for gate in usable:
-        accuracy, coverage = round(gate.accuracy or 0, 4), round(gate.coverage or 0, 4)
-        entry = {"threshold": gate.threshold, "accuracy": accuracy, "coverage": coverage, "n": gate.n}
-        if gate.type == "composite":
-            document["composite"] = entry | {"questions": gated_ids(source.questions)}
-        elif gate.type == "yes":
-            cut = {"target": gate.target, "threshold": gate.threshold, "precision": accuracy}
-            cut |= {"recall": round(gate.recall or 0, 4), "flagged": coverage, "n": gate.n}
-            document.setdefault("yesAt", {}).setdefault(gate.question, []).append(cut)
-        else:
-            document["questions"][gate.name] = {"type": gate.type} | entry
+    } | _entries(plain, source.questions)
+    replacing = [gate for gate in gates if gate.plain and gate.usable]
+    # An option that was only found to be weak is of no use without the gate that was picked for the rest.
+    listing = replacing if goal.escalate == "auto" else gates
+    lists = {qid: names for gate in listing for qid, names in (gate.escalate or {}).items()}
+    if replacing or lists:
+        answers = {qid: labels_named(source.questions[qid], names) for qid, names in sorted(lists.items())}
+        document["policy"] = {"escalate": answers, "questions": {}} | _entries(replacing, source.questions)
     document["definitions"] = dict(sorted(source.questions.items()))
     document["provenance"] = _without_nulls(
         revision=revision,
@@ -51,19 +47,40 @@ def build_document(
         goal=goal.stated(),
         states=evidence.fingerprint,
         definitionsAsSent=source.as_sent,
-        gates={
-            gate.name: _without_nulls(
-                rows=gate.scored_on,
-                covered=gate.scored_covered,
-                target=gate.target,
-                provisional=gate.status == GateStatus.PROVISIONAL,
-                certified=gate.certified,
-                byHand=gate.by_hand or None,
-            )
-            for gate in usable
-        },
+        gates=_counts(plain),
+        policyGates=_counts(replacing) or None,
     )
     return document
+
+
+def _entries(gates: Sequence[Gate], questions: Questions) -> Document:
+    parts: Document = {}
+    for gate in gates:
+        accuracy, coverage = round(gate.accuracy or 0, 4), round(gate.coverage or 0, 4)
+        entry = {"threshold": gate.threshold, "accuracy": accuracy, "coverage": coverage, "n": gate.n}
+        if gate.type == "composite":
+            parts["composite"] = entry | {"questions": gated_ids(questions)}
+        elif gate.type == "yes":
+            cut = {"target": gate.target, "threshold": gate.threshold, "precision": accuracy}
+            cut |= {"recall": round(gate.recall or 0, 4), "flagged": coverage, "n": gate.n}
+            parts.setdefault("yesAt", {}).setdefault(gate.question, []).append(cut)
+        else:
+            parts.setdefault("questions", {})[gate.name] = {"type": gate.type} | entry
+    return parts
+
+
+def _counts(gates: Sequence[Gate]) -> dict[str, Any]:
+    return {
+        gate.name: _without_nulls(
+            rows=gate.scored_on,
+            covered=gate.scored_covered,
+            target=gate.target,
+            provisional=gate.status == GateStatus.PROVISIONAL,
+            certified=gate.certified,
+            byHand=gate.by_hand or None,
+        )
+        for gate in gates
+    }
 
 
 def _without_nulls(**fields: Any) -> dict[str, Any]:
@@ -75,7 +92,9 @@ class FileGate:
     """A gate as a file records it. `questions` are the ones it reads: one, but for the composite.
 
     `rows` and `covered` are the counts behind its figures. Where the file has no provenance they are worked out
-    from `n` and the coverage, and `counted` is false.
+    from `n` and the coverage, and `counted` is false. `handled` is the share that this very threshold covered, and the
+    one that pages give; `coverage` is the guard's mean over the thresholds that it picked, and can be well under that.
+    `escalate` has the answers that it never covers.
     """
 
     name: str
@@ -92,6 +111,8 @@ class FileGate:
     provisional: bool
     certified: float | None
     by_hand: bool = False
+    handled: float = 0.0
+    escalate: Lists = field(default_factory=dict)
 
     def applies_to(self, questions: Questions) -> bool:
         """Whether these hold the gate's questions, of the types that it reads."""
@@ -104,28 +125,52 @@ class FileGate:
 
     @property
     def coverage_range(self) -> Range:
-        """Around `coverage`, the published figure. `covered` over `rows` is what the threshold took of its own rows."""
-        return wilson(self.coverage * self.rows, self.rows)
+        """Around `handled`."""
+        return wilson(self.handled * self.rows, self.rows)
+
+
+def in_force(document: Document) -> Document:
+    """The file with its policy's gates in the place of their namesakes."""
+    policy = document.get("policy", {})
+    replaced = {"questions": document["questions"] | policy.get("questions", {})}
+    return document | replaced | ({"composite": policy["composite"]} if "composite" in policy else {})
+
+
+def without_policy(document: Document) -> Document:
+    """The file as a reader that ignores `policy` sees it."""
+    return {key: value for key, value in document.items() if key != "policy"}
+
+
+def lists_in(document: Document) -> Lists:
+    listed = document.get("policy", {}).get("escalate", {})
+    return {qid: list(map(label_name, answers)) for qid, answers in listed.items() if answers}
+
+
+def policy_names(document: Document) -> list[str]:
+    """Those of the gates that were measured under the policy."""
+    policy = document.get("policy", {})
+    return [*policy.get("questions", ()), *[COMPOSITE] * ("composite" in policy)]
 
 
 def gates_in(document: Document) -> list[FileGate]:
-    """Every gate of a valid document: the questions', the composite, then the yes cut-points."""
-    gates = [
-        _file_gate(document, qid, entry["type"], [qid], entry) for qid, entry in sorted(document["questions"].items())
-    ]
-    if composite := document.get("composite"):
-        gates.append(_file_gate(document, COMPOSITE, "composite", composite["questions"], composite))
-    for qid, cuts in sorted(document.get("yesAt", {}).items()):
+    """Every gate in force in a valid document: the questions', the composite, then the yes cut-points."""
+    file = in_force(document)
+    gates = [_file_gate(file, qid, entry["type"], [qid], entry) for qid, entry in sorted(file["questions"].items())]
+    if composite := file.get("composite"):
+        gates.append(_file_gate(file, COMPOSITE, "composite", composite["questions"], composite))
+    for qid, cuts in sorted(file.get("yesAt", {}).items()):
         for cut in cuts:
             entry = cut | {"accuracy": cut["precision"], "coverage": cut["flagged"]}
-            gates.append(_file_gate(document, yes_name(qid, cut["target"]), "yes", [qid], entry))
+            gates.append(_file_gate(file, yes_name(qid, cut["target"]), "yes", [qid], entry))
     return gates
 
 
 def _file_gate(document: Document, name: str, kind: str, questions: list[str], entry: dict[str, Any]) -> FileGate:
-    recorded = document.get("provenance", {}).get("gates", {}).get(name, {})
+    under_policy = name in policy_names(document)
+    recorded = document.get("provenance", {}).get("policyGates" if under_policy else "gates", {}).get(name, {})
     guard = document.get("guard", {})
     rows = max(1, round(entry["n"] * guard.get("fraction", 0.3))) if guard.get("method") == "holdout" else entry["n"]
+    lists = {qid: names for qid, names in lists_in(document).items() if qid in questions and kind != "yes"}
     return FileGate(
         name,
         kind,
@@ -139,8 +184,11 @@ def _file_gate(document: Document, name: str, kind: str, questions: list[str], e
         covered=recorded.get("covered", round(rows * entry["coverage"])),
         counted=bool(recorded),
         provisional=recorded.get("provisional", False),
-        certified=recorded.get("certified"),
+        # What was certified on all answers is not known of those that a list leaves.
+        certified=recorded.get("certified") if under_policy or not lists else None,
         by_hand=recorded.get("byHand") is True,
+        handled=recorded["covered"] / recorded["rows"] if recorded else entry["coverage"],
+        escalate=lists,
     )
 
 

@@ -39,10 +39,13 @@ class Point:
 
 
 class Curve:
-    """Gate `g` covers ties 0 to `g`, where tie 0 is the most confident. A gate takes all of a tie or none."""
+    """Gate `g` covers ties 0 to `g`, where tie 0 is the most confident. A gate takes all of a tie or none.
 
-    def __init__(self, sample: Sample, tolerance: int = 0) -> None:
-        self.sample = sample
+    `withheld` counts further rows that no gate covers, since their answers always escalate.
+    """
+
+    def __init__(self, sample: Sample, tolerance: int = 0, withheld: int = 0) -> None:
+        self.sample, self.rows = sample, sample.rows + withheld
         self.correct = sample.correct(tolerance)
         negated, self.tie_of = np.unique(-np.round(sample.confidence, _TIE_DECIMALS), return_inverse=True)
         self.values: Floats = 0.0 - negated
@@ -64,15 +67,15 @@ class Curve:
     def point(self, gate: int) -> Point:
         covered, right = self.cumulative
         cut = self.cut(gate)
-        return Point.of(cut, cut, int(covered[-1]), int(covered[gate]), int(right[gate]))
+        return Point.of(cut, cut, self.rows, int(covered[gate]), int(right[gate]))
 
     def at(self, threshold: float) -> Point:
         """The gate at any threshold, observed or not."""
         gate = self.gate_at(threshold)
         if gate < 0:
-            return Point.of(threshold, threshold, self.sample.rows, 0, 0)
+            return Point.of(threshold, threshold, self.rows, 0, 0)
         covered, right = self.cumulative
-        return Point.of(threshold, self.cut(gate), int(covered[-1]), int(covered[gate]), int(right[gate]))
+        return Point.of(threshold, self.cut(gate), self.rows, int(covered[gate]), int(right[gate]))
 
     def by_hand(self, threshold: float) -> Point:
         """As `at`, but lowered by a hair where a plain `>=` would split the tie that the threshold names."""

@@ -67,10 +67,10 @@ class Side:
 
     @classmethod
     def published(cls, gate: FileGate) -> "Side":
-        """The shares are the file's own. The counts, which are what is tested, are those behind its threshold."""
+        """The accuracy is the file's own. The counts, which are what is tested, are those behind its threshold."""
         wrong = round(gate.covered * (1 - gate.accuracy))
         return cls(
-            gate.rows, gate.covered, wrong, gate.accuracy, gate.accuracy_range, gate.coverage, gate.coverage_range
+            gate.rows, gate.covered, wrong, gate.accuracy, gate.accuracy_range, gate.handled, gate.coverage_range
         )
 
 
@@ -127,9 +127,10 @@ def gate_rows(outcomes: Outcomes, gate: FileGate) -> Gated | None:
     """The rows that a file's gate applies to, or None where the run lacks its questions."""
     if not gate.applies_to({qid: column.question for qid, column in outcomes.columns.items()}):
         return None
-    if gate.type == "composite":
-        return outcomes.composite(gate.questions)
-    return outcomes.yes(gate.questions[0]) if gate.type == "yes" else outcomes.gated(gate.name)
+    if gate.type == "yes":
+        return outcomes.yes(gate.questions[0])
+    gated = outcomes.composite(gate.questions) if gate.type == "composite" else outcomes.gated(gate.name)
+    return outcomes.escalating(gated, gate.escalate)
 
 
 def check(
@@ -185,10 +186,7 @@ def _describe(gate: GateCheck) -> str:
     """Which gate fell, how far, and on how many rows."""
     name = _subject(gate)
     if gate.status == DriftStatus.COVERAGE_DROPPED:
-        # The published coverage is estimated with caution, and can be lower than the one that was tested against.
-        then, lower = gate.then, (gate.coverage or 0) < (gate.then.coverage or 0)
-        before = f"{then.coverage:.1%}" if lower else f"{then.covered:,} of the {then.n:,} that it was picked on"
-        return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {before}."
+        return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
     measure = "precision" if gate.type == "yes" else "accuracy"
     points = (gate.recorded - (gate.accuracy or 0)) * 100
     fall = f"from {gate.recorded:.1%} to {gate.accuracy:.1%}"

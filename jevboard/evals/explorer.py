@@ -6,7 +6,7 @@ import numpy as np
 
 from jevboard.evals.arrays import totals
 from jevboard.evals.curves import Curve
-from jevboard.evals.intervals import Share
+from jevboard.evals.intervals import Share, clearly_under
 from jevboard.evals.outcomes import Gated
 from jevboard.evals.slices import Slicing, largest
 
@@ -15,7 +15,7 @@ from jevboard.evals.slices import Slicing, largest
 class Part:
     """A group's `rows`, and its accuracy on those that the gate covers.
 
-    `under_target` is true when the whole 95% range of that accuracy lies under the target.
+    `under_target` is true when the whole 95% range of that accuracy lies under the target, on more than a handful.
     """
 
     name: str
@@ -51,7 +51,7 @@ def breakdown(gated: Gated, groups: Slicing, cut: float, tolerance: int, target:
     parts = []
     for code in largest(codes[covered], 5000):
         accuracy = Share.of(right[code], taken[code])
-        under = target is not None and accuracy.range[1] < target
+        under = target is not None and clearly_under(accuracy, target)
         parts.append(Part(groups.names[code], int(rows[code]), accuracy, under))
     return sorted(parts, key=lambda part: not part.under_target)[:most]
 

@@ -22,6 +22,9 @@ class Goal(BaseModel):
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
         {}, description="Gates set by hand, by name. Each is measured on all rows, and is never certified."
     )
+    escalate: Literal["auto"] | dict[str, Annotated[list[Any], Field(max_length=255)]] | None = Field(
+        None, description="By question, answers that always go to a person. `auto` finds them on a third of the rows."
+    )
     certify: float | None = Field(None, ge=0.5, lt=1, description="The confidence level to certify the targets at.")
     guard: Guard = "bootstrap"
     resamples: int = Field(1000, ge=1, le=100_000)
@@ -46,6 +49,10 @@ class Goal(BaseModel):
             raise ValueError(f"targets needs {needed}" if self.targets else f"give {needed}, and/or yes_precision")
         if self.certify is not None and self.max_escalation is not None:
             raise ValueError("certify needs an accuracy or precision target, so it cannot go with max_escalation")
+        if self.escalate == "auto" and self.target_accuracy is None:
+            raise ValueError("escalate can be auto only with target_accuracy")
+        if self.escalate and not self.gates_rows:
+            raise ValueError("escalate needs target_accuracy or max_escalation")
         return self
 
     @property

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 Z95 = 1.959963984540054
 Range = tuple[float, float]
+# Among many small groups, one or two misses would always make some look like a finding.
+JUDGED_ROWS, JUDGED_MISSES = 10, 3
 
 
 def wilson(hits: float, n: int) -> Range:
@@ -35,3 +37,8 @@ class Share:
     @classmethod
     def of(cls, hits: float, n: float) -> "Share":
         return cls(ratio(hits, n), wilson(int(hits), int(n)), int(hits), int(n))
+
+
+def clearly_under(accuracy: Share, bar: float) -> bool:
+    """Whether a group's whole range is under the bar, on enough rows and misses to say so."""
+    return accuracy.n >= JUDGED_ROWS and accuracy.n - accuracy.hits >= JUDGED_MISSES and accuracy.range[1] < bar

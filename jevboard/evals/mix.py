@@ -8,8 +8,8 @@ import numpy as np
 from jevboard.evals.arrays import Floats
 from jevboard.evals.contract import FileGate
 from jevboard.evals.intervals import Range, Share
-from jevboard.evals.outcomes import Column, Outcomes
-from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.outcomes import NEVER, Column, Outcomes
+from jevboard.evals.questions import COMPOSITE, Lists, gated_ids
 from jevboard.evals.report import GRID
 
 _BINS = 10
@@ -67,6 +67,7 @@ class GateCoverage(Coverage):
     questions: list[str]
     answered: int
     published: float
+    escalate: Lists
 
 
 def question_mix(outcomes: Outcomes, name: str) -> QuestionMix:
@@ -95,6 +96,9 @@ def gate_coverages(outcomes: Outcomes, gates: Sequence[FileGate]) -> list[GateCo
             continue
         columns = [outcomes.columns[qid] for qid in gate.questions]
         values = columns[0].value[columns[0].answered] if gate.type == "yes" else _confidences(columns)
+        if gate.escalate:
+            answered = np.logical_and.reduce([column.answered for column in columns])
+            values = np.where(outcomes.listed(gate.escalate)[answered], NEVER, values)
         found.append(
             GateCoverage(
                 **vars(_coverage(values, gate.threshold)),
@@ -102,7 +106,8 @@ def gate_coverages(outcomes: Outcomes, gates: Sequence[FileGate]) -> list[GateCo
                 type=gate.type,
                 questions=gate.questions,
                 answered=len(values),
-                published=gate.coverage,
+                published=gate.handled,
+                escalate=gate.escalate,
             )
         )
     return found

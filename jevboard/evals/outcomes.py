@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
-from jevboard.evals.questions import COMPOSITE, Question, gated_ids, gold_names, label_names
+from jevboard.evals.questions import COMPOSITE, Lists, Question, gated_ids, gold_names, label_names
 from jevboard.evals.samples import WRONG, Evidence, RunSetup, Sample
 from jevboard.evals.scoring import confidence_of
 
 NONE = -1  # in `gold`, an unlabeled row; in `predicted`, an unanswered one
+NEVER = -1.0  # the confidence of a row whose answer always escalates, which no threshold reaches
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,21 @@ class Outcomes:
             np.minimum.reduce([column.confidence for column in columns]),
             np.maximum.reduce([column.miss for column in columns]),
         )
+
+    def listed(self, lists: Lists) -> Mask:
+        """The rows with an answer that always escalates."""
+        found = np.zeros(len(self), np.bool_)
+        for qid, names in lists.items():
+            if column := self.columns.get(qid):
+                found |= np.isin(column.predicted, [at for at, name in enumerate(column.options) if name in names])
+        return found
+
+    def escalating(self, gated: Gated, lists: Lists) -> Gated:
+        """The same rows, with the listed ones out of every gate's reach."""
+        if not lists:
+            return gated
+        confidence = np.where(self.listed(lists)[gated.index], NEVER, gated.sample.confidence)
+        return Gated(gated.index, replace(gated.sample, confidence=confidence))
 
     def unanswered(self, name: str) -> Mask:
         """Rows labeled for a question, or for all of the composite's, that its gate could not score."""

@@ -6,6 +6,7 @@ from typing import Any
 
 Question = dict[str, Any]
 Questions = dict[str, Question]
+Lists = dict[str, list[str]]  # by question, the names of the answers that always escalate
 
 DEFAULT_MODEL = "jev-latest"
 COMPOSITE = "_row"
@@ -48,6 +49,10 @@ def label_name(label: Any) -> str:
 
 def label_names(question: Question) -> list[str]:
     return [label_name(label) for label in labels_of(question)]
+
+
+def labels_named(question: Question, names: Iterable[str]) -> list[Any]:
+    return [label for label in labels_of(question) if label_name(label) in names]
 
 
 def gold_names(question: Question) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from jevboard.evals.applying import leading_first
 from jevboard.evals.compare import reworded
-from jevboard.evals.contract import Document, FileGate, gates_in, source_of
+from jevboard.evals.contract import Document, FileGate, gates_in, lists_in, policy_names, source_of, without_policy
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.recommend import SOLID_ROWS
 
@@ -62,9 +62,36 @@ def hazards(before: Document | None, after: Document) -> list[str]:
         found.append(f"The file has no composite gate for {', '.join(ids)}, so {readers} would throw on loading it.")
     for change in diff(before, after).gates:
         if change.change == "dropped":
-            name = "the composite gate" if change.name == COMPOSITE else f"the gate {change.name}"
-            found.append(f"The file drops {name}, which the channel serves now.")
+            found.append(f"The file drops {_called(change.name)}, which the channel serves now.")
+    return found + _policy_hazards(after)
+
+
+def _policy_hazards(document: Document) -> list[str]:
+    """Only Jevboard's clients read `policy`."""
+    found, measured = [], policy_names(document)
+    plain = {gate.name for gate in gates_in(without_policy(document))}
+    for gate in leading_first(gates_in(document)):
+        if gate.name not in plain:
+            found.append(
+                f"Only the policy has {_called(gate.name)}. A reader that ignores the policy finds no such gate, "
+                "and throws or escalates every row."
+            )
+        elif gate.escalate and gate.name not in measured:
+            found.append(
+                f"Without the answers that always escalate, no threshold meets the goal for {_called(gate.name)}. "
+                "The one that was picked on all answers stays in force, and promises nothing of the rest."
+            )
+    if document.get("provenance", {}).get("goal", {}).get("escalate") != "auto":
+        for qid, names in lists_in(document).items():
+            found.append(
+                f"A reader that ignores the policy, as all but Jevboard's clients do, acts on a confident "
+                f"{' or '.join(names)} for {qid}."
+            )
     return found
+
+
+def _called(name: str) -> str:
+    return "the composite gate" if name == COMPOSITE else f"the gate {name}"
 
 
 def weakenings(before: Document | None, after: Document) -> list[str]:
@@ -134,7 +161,7 @@ def _out_of_order(cuts: list[dict[str, float]]) -> bool:
 def _change(name: str, before: FileGate | None, after: FileGate | None) -> GateChange:
     if before is None or after is None:
         return GateChange(name, "dropped" if before else "added", before, after)
-    same = (before.threshold, before.questions) == (after.threshold, after.questions)
+    same = all(getattr(before, name) == getattr(after, name) for name in ("threshold", "questions", "escalate"))
     return GateChange(name, "same" if same else "changed", before, after)
 
 
@@ -147,6 +174,10 @@ def _notes(before: Document, after: Document) -> list[str]:
         notes.append(f"The answering version changes from {', '.join(old.versions)} to {', '.join(new.versions)}.")
     if before.get("tolerance", 0) != after.get("tolerance", 0):
         notes.append(f"The tolerance changes from {before.get('tolerance', 0)} to {after.get('tolerance', 0)} levels.")
+    then, now = lists_in(before), lists_in(after)
+    for qid, names in then.items():
+        if freed := [name for name in names if name not in now.get(qid, ())]:
+            notes.append(f"These answers to {qid} no longer always escalate: {', '.join(freed)}.")
     for qid in new.questions:
         if qid in old.questions and reworded(old, new, qid):
             notes.append(f"{qid} is worded differently; callers must ask it the new way.")

@@ -10,7 +10,7 @@ from jevboard.evals.curves import Curve, Point
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Range
 from jevboard.evals.picks import Certified, Pick
-from jevboard.evals.questions import COMPOSITE, Questions, gated_ids
+from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids
 from jevboard.evals.samples import Evidence, Sample
 from jevboard.evals.shortfall import Shortfall, shortfall
 
@@ -35,6 +35,9 @@ class Gate:
     `n` counts scored rows and `states` the different states among them. `scored_on` and `scored_covered` count
     the states that the guard scored the threshold on, and those that it covers. A gate set `by_hand` was not
     picked, so no guard applies: its figures are those on all rows.
+
+    Under a goal's `escalate`, a gate has the answers that it never covers in `escalate`, and in `plain` the gate that
+    the goal gives without that.
     """
 
     name: str
@@ -58,10 +61,17 @@ class Gate:
     misses: int = 0
     shortfall: Shortfall | None = None
     by_hand: bool = False
+    escalate: Lists | None = None
+    plain: "Gate | None" = None
 
     @property
     def usable(self) -> bool:
         return self.status in (GateStatus.OK, GateStatus.PROVISIONAL)
+
+    @property
+    def handled(self) -> float | None:
+        """The share that this very threshold covers. `coverage` is the mean over those that the guard picks."""
+        return self.scored_covered / self.scored_on if self.scored_on else None
 
 
 def yes_name(question: str, target: float) -> str:
@@ -80,7 +90,10 @@ def unmeasured_gates(questions: Questions, goal: Goal) -> list[Gate]:
 
 
 def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
-    """Each question's gate, the composite's, then the yes cut-points, strictest first."""
+    """Each question's gate, the composite's, then the yes cut-points, strictest first.
+
+    It leaves the goal's `escalate` aside, since that takes more than the evidence: see `escalating.gates_for`.
+    """
     wanted = unmeasured_gates(evidence.source.questions, goal)
     names = [gate.name for gate in wanted]
     if unknown := sorted(set(goal.targets) - set(evidence.gates)):

@@ -11,7 +11,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from jevboard.errors import InputError, Problem
-from jevboard.evals.contract import CONTRACT_VERSION, Document, answered_by, gates_in
+from jevboard.evals.contract import CONTRACT_VERSION, Document, answered_by, gates_in, lists_in
+from jevboard.evals.questions import label_names
 from jevboard.formats.json_values import DECODER, explain, flaw
 from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.problems import counted, quoted
@@ -71,6 +72,7 @@ class _Provenance(TypedDict, total=False):
     states: str
     definitionsAsSent: bool
     gates: dict[str, _Counts]
+    policyGates: dict[str, _Counts]
 
 
 class _Policy(TypedDict, total=False):
@@ -177,6 +179,10 @@ def _inconsistent(document: Document) -> Iterator[str]:
     for qid, definition in definitions.items():
         if problem := question_problem(definition):
             yield f"The definition of {quoted(qid)} {problem}."
+    for qid, names in lists_in(document).items():
+        if qid in definitions and not question_problem(definitions[qid]):
+            for name in sorted(set(names).difference(label_names(definitions[qid]))):
+                yield f"The policy escalates {quoted(name)}, which is no answer to {quoted(qid)}."
     for name, count in Counter(gate.name for gate in gates).items():
         if count > 1:
             yield f"The gate {quoted(name)} appears twice. Keep one."

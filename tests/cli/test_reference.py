@@ -36,7 +36,7 @@ def test_jev_evals_quick_start_runs(shell, jev):
     assert "team (choice, n = 412)" in shell("report --cache run.jsonl").out
     ran = shell("thresholds --cache run.jsonl --target-accuracy 0.95")
     gate = read_json("thresholds.json")["questions"]["team"]
-    assert f"Gate at {gate['threshold']}: handles {gate['coverage']:.1%} of rows" in ran.out
+    assert f"Gate at {gate['threshold']}: handles {gate['scored_covered'] / gate['scored_on']:.1%} of rows" in ran.out
     assert ran.out.startswith("_row (composite of sentiment, team")
 
 

@@ -64,6 +64,24 @@ def team_records(*groups, start=0):
     ]
 
 
+def said(*groups, start=0):
+    """Answers to `team`, from groups of (option, confidence, right rows, wrong rows)."""
+    rows = [(option, stated, at < right) for option, stated, right, wrong in groups for at in range(right + wrong)]
+    return [
+        record(
+            row,
+            "team",
+            {"choice": option, "confidence": stated},
+            option if ok else "tech" if option != "tech" else "sales",
+        )
+        for row, (option, stated, ok) in enumerate(rows, start)
+    ]
+
+
+def one_weak_option(start=0):
+    return said(("billing", 1.0, 300, 0), ("sales", 1.0, 120, 80), ("tech", 0.6, 60, 40), start=start)
+
+
 def team_run(*groups, start=0):
     return outcomes_of(team_records(*groups, start=start))
 

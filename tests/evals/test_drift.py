@@ -178,7 +178,7 @@ def test_a_gate_without_labels_or_a_required_one_without_rows_leaves_the_check_i
     assert statuses == ["ok", "inconclusive"]
 
 
-def test_the_coverage_when_published_is_the_files_own_figure():
+def test_the_coverage_when_published_is_what_the_threshold_itself_took():
     document = FILE | {"questions": {"team": FILE["questions"]["team"] | {"coverage": 0.781}}}
     then = check(document, later((0.9, 100, 0))).gates[0].then
-    assert (then.coverage, then.covered, then.n) == (0.781, 300, 400)
+    assert (then.coverage, then.covered, then.n) == (0.75, 300, 400)

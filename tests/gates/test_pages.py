@@ -19,10 +19,10 @@ def gates(site, run, expect=200, **fields):
 def test_the_page_leads_with_the_sentence_and_sets_the_certified_gate_beside_it(site):
     page = gates(site, ladder(site), target_accuracy="90%", guard="none")
 
-    assert "Gate at 0.70: handles 75% of rows at 92.0% (88–95%), n = 400." in words(page)
-    assert "It handles 50% of rows at 98.0% (95–99%)." in words(page)
+    assert "The gate at 0.70 handles 75% of rows at 92.0% accuracy (88–95%); that is an estimate" in words(page)
+    assert "It handles 50% of rows at 98.0% accuracy." in words(page)
     assert "random sample of your traffic" in words(page)
-    assert "Gate at 0.90:" in words(site.page(link(page, "Use the certified gate")))
+    assert "The gate at 0.90 " in words(site.page(link(page, "Use the certified gate")))
 
 
 def test_where_nothing_can_be_certified_the_page_offers_what_can(site):
@@ -106,7 +106,7 @@ def test_an_unfinished_run_is_marked_partial_from_its_first_moment(site):
     preview = site.page(f"/runs/{run['id']}/publish", target_accuracy="80")
 
     assert "partial" in words(page)
-    assert "Gate at" in words(page)
+    assert "The gate at" in words(page)
     assert "Review and publish" not in page
     assert "The run is unfinished" in preview
     assert 'method="post" action="/runs/1/publish"' not in preview
@@ -145,8 +145,8 @@ def test_a_typed_gate_stays_as_typed_and_says_which_rows_it_takes(site, typed, s
     assert f"The next confidence in this run is {next_up}" in words(page)
     assert ("It is under its target of 90%" in words(page)) == (shown == "0.05")
     used = site.page(link(page, "Use this gate"))
-    assert f"Gate at {shown}:" in words(used)
-    assert "Gate at 0.70:" in words(site.page(link(used, "Let the goal pick")))
+    assert f"The gate at {shown} " in words(used)
+    assert "The gate at 0.70 " in words(site.page(link(used, "Let the goal pick")))
 
 
 def test_reviewing_takes_the_gate_where_it_was_moved_and_leaves_a_certified_one_that_was_not(site):

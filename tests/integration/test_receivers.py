@@ -28,7 +28,10 @@ LINES = ["This must ping nobody: <!channel> @everyone [a](b) **c** & 工单 😀
 def test_the_service_accepts_our_message(setting, format):
     if setting not in os.environ:
         pytest.skip(f"{setting} is not set")
-    network = {name: os.environ.get(f"JEVBOARD_TEST_{name.upper()}") for name in ("webhook_allow", "webhook_proxy")}
+    network = {
+        "webhook_allow": os.environ.get("JEVBOARD_TEST_WEBHOOK_ALLOW"),
+        "webhook_proxy": os.environ.get("JEVBOARD_TEST_WEBHOOK_PROXY"),
+    }
     configure(Settings(**{name: value for name, value in network.items() if value}))
     event = Event(type="webhook.test", title="A synthetic test", lines=LINES, path="/", data={}, created_at=now())
     body = body_of(event, Project(slug="tests", name="Jevboard's tests"), format)

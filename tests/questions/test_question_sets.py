@@ -187,7 +187,7 @@ def test_a_stored_set_that_is_past_the_limit_still_opens(site):
 
 @sqlite_only
 def test_a_page_names_a_field_in_words_and_the_api_by_its_id(site):
-    wrong = {"dataset_id": site.dataset(tickets(3)), "question_set_id": site.questions(), "max_cost": -1}
-    assert site.post("/projects/desk/runs", wrong, 422)["detail"].startswith("max_cost: input should be")
+    wrong = {"dataset_id": site.dataset(tickets(3)), "question_set_id": site.questions(), "version": -1}
+    assert site.post("/projects/desk/runs", wrong, 422)["detail"].startswith("version: input should be")
     page = site.http.post("/projects/desk/runs/new", data=wrong).text
-    assert '<b data-field="max_cost">Max cost</b>: it must be at least 0.' in tight(page)
+    assert '<b data-field="version">Version</b>: it must be at least' in tight(page)

@@ -9,6 +9,7 @@ import httpx
 import jev_eval
 import pytest
 
+from jevboard.evals.slices import NO_VALUE
 from tests.databases import sqlite_only
 from tests.live import free_port
 from tests.shared import RECORDED_SETS, shared
@@ -84,7 +85,7 @@ def test_slices_and_calibration_equal_jev_evals(site):
         theirs = jev_eval.slice_report(records, spec)
         assert theirs
         for line in theirs:
-            found = ours[line.qid, line.slice]
+            found = ours[line.qid, NO_VALUE if line.slice == "unknown" else line.slice]
             assert (found["n"], found["accuracy"], found["ece"]) == pytest.approx((line.n, line.accuracy, line.ece))
     ours = site.get(f"/runs/{run['id']}/calibration.json")["questions"]
     assert ours["queue"]["eceRaw"] == 0.0747

@@ -45,10 +45,10 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
         eventually(lambda: page.locator("#explorer jev-chart").evaluate("c => c.plot?.data?.at(-1).x[0]") == coverage)
 
     page.goto(f"{live.url}/runs/{run['id']}/gates")
-    expect(page.locator(".verdict")).to_contain_text("Gate at 0.50")
+    expect(page.locator(".verdict")).to_contain_text("The gate at 0.50")
     page.get_by_label("Target accuracy, %").fill("90%")
     page.keyboard.press("Enter")
-    expect(page.locator(".verdict")).to_contain_text("Gate at 0.70")
+    expect(page.locator(".verdict")).to_contain_text("The gate at 0.70")
     expect(page).to_have_url(re.compile(r"gates\?target_accuracy=90$"))
     marker_is_at(0.75)
     assert_accessible(page)
@@ -66,7 +66,7 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
 
     page.get_by_role("slider", name="Target").press("End")
     assert figures() == ["25.0%", "100.0%", "0"]
-    expect(page.locator(".verdict")).to_contain_text("Gate at 1.00")
+    expect(page.locator(".verdict")).to_contain_text("The gate at 1.00")
     expect(page.get_by_label("Target accuracy, %")).to_have_value("100")
 
     plot = page.locator("#explorer .nsewdrag")
@@ -76,7 +76,7 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
     page.reload()
     assert figures() == ["50.0%", "98.0%", "4"]
     page.get_by_role("link", name="Use this gate").click()
-    expect(page.locator(".verdict")).to_contain_text("Gate at 0.90")
+    expect(page.locator(".verdict")).to_contain_text("The gate at 0.90")
 
     page.get_by_role("link", name="Review and publish").click()
     expect(page.get_by_role("row", name="team set by hand changed")).to_contain_text("0.50 → 0.90")

@@ -21,7 +21,7 @@ def publish_together(site, monkeypatch, run, goals):
 
     def draft_and_wait(*arguments):
         draft = draft_of(*arguments)
-        barrier.wait(60)
+        barrier.wait(30)
         return draft
 
     def publish(goal):

@@ -12,9 +12,10 @@ from app.db.tables.projects import Project
 
 
 class Role(StrEnum):
-    """Each may do all that those before it may, but for a labeler, who works on queues and sees nothing else."""
+    """Each may do all that those before it may, but a viewer sends no decisions, and a labeler only works on queues."""
 
     READER = "reader"
+    SERVICE = "service"
     VIEWER = "viewer"
     EDITOR = "editor"
     ADMIN = "admin"

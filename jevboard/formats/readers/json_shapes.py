@@ -170,7 +170,7 @@ def _tables(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> 
     numbered = all(key.isdecimal() for part in parts for key in part)
     # A column may leave out its empty cells. Of two objects, though, one may hold the other's keys by chance.
     within = [part.keys() == inner.keys() if len(parts) == 2 else part.keys() <= inner.keys() for part in parts]
-    if numbered or (len(parts) > 1 and all(within)):
+    if numbered or (sum(map(bool, parts)) > 1 and all(within)):
         signs[Shape(Form.COLUMNS, path, merit, has_ids=not _counts(inner))] = merit, numbered
     best = max(signs.values(), default=(0, False))
     return [replace(shape, likely=sign == best and any(best)) for shape, sign in signs.items()]

@@ -1,0 +1,123 @@
+"""Options that always escalate: finding them, and picking each gate on the other rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jevboard.errors import InputError
+from jevboard.evals.arrays import Mask, shuffled, totals
+from jevboard.evals.curves import Point
+from jevboard.evals.goals import Goal
+from jevboard.evals.outcomes import Column, Outcomes
+from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids, label_name, label_names
+from jevboard.evals.recommend import Gate, GateStatus, recommend, recommend_one
+from jevboard.evals.samples import Evidence
+
+CHOOSING_SHARE = 1 / 3
+_UNSURE_SHARE = 0.2  # any gate escalates the least confident rows, so their errors say nothing against an option
+_WEAK_FACTOR = 2  # times the errors that the target allows
+
+
+def gates_for(outcomes: Outcomes, goal: Goal, evidence: Evidence | None = None) -> list[Gate]:
+    """As `recommend`, under the goal's `escalate`. A caller that has the outcomes' evidence can pass it."""
+    evidence = evidence or outcomes.evidence()
+    if not goal.escalate:
+        return recommend(evidence, goal)
+    questions = outcomes.source.questions
+    lists, picking = lists_for(outcomes, goal)
+    own = {qid: {qid: names} for qid, names in lists.items()}
+    if COMPOSITE in outcomes.gate_names and (shared := {q: lists[q] for q in gated_ids(questions) if q in lists}):
+        own[COMPOSITE] = shared
+    # A threshold that was set by hand for the other rows promises nothing to a reader that escalates none.
+    by_hand = {name: threshold for name, threshold in goal.thresholds.items() if name not in own}
+    plain = recommend(evidence, goal.model_copy(update={"thresholds": by_hand}))
+    return [_picked(picking, goal, gate, own[gate.name]) if gate.name in own else gate for gate in plain]
+
+
+def lists_for(outcomes: Outcomes, goal: Goal) -> tuple[Lists, Outcomes]:
+    """The goal's lists, and the rows that are left to pick gates on. `auto` gives each Choice and Score a list."""
+    if goal.escalate != "auto":
+        return spelled(outcomes.source.questions, goal.escalate or {}), outcomes
+    choosing = _choosing(outcomes, goal.seed)
+    lists = {
+        qid: weak_options(outcomes.columns[qid].take(choosing), goal.target_of(qid) or 1.0, goal.tolerance)
+        for qid in gated_ids(outcomes.source.questions)
+    }
+    return lists, outcomes.take(~choosing)
+
+
+def spelled(questions: Questions, given: Mapping[str, list[Any]]) -> Lists:
+    """Answers as their names, in the question's order. Raises InputError for one that the question lacks."""
+    lists = {}
+    for qid, answers in given.items():
+        if qid not in questions:
+            raise InputError(f"escalate names {qid!r}, but the run's questions are {', '.join(questions)}.")
+        names, wanted = label_names(questions[qid]), set(map(label_name, answers))
+        if unknown := sorted(wanted.difference(names)):
+            raise InputError(f"escalate names {', '.join(map(repr, unknown))}, which {qid} has no option for.")
+        if wanted:
+            lists[qid] = [name for name in names if name in wanted]
+    return lists
+
+
+def weak_options(column: Column, target: float, tolerance: int = 0) -> list[str]:
+    """Those whose confident answers are wrong more than twice as often as the target allows."""
+    column = column.take(column.scored)
+    if not len(column.gold):
+        return []
+    column = column.take(column.confidence >= np.quantile(column.confidence, _UNSURE_SHARE))
+    size = len(column.options)
+    given, wrong = (
+        np.bincount(column.predicted, minlength=size),
+        totals(column.predicted, column.miss > tolerance, size),
+    )
+    return [column.options[at] for at in np.flatnonzero(wrong > _WEAK_FACTOR * (1 - target) * given + 1e-9)]
+
+
+def _choosing(outcomes: Outcomes, seed: int) -> Mask:
+    """Every row of a state is on the same side."""
+    labeled = np.flatnonzero(np.logical_or.reduce([column.labeled for column in outcomes.columns.values()]))
+    states = outcomes.state[labeled[outcomes.first_of_each_state(labeled)]]
+    return np.isin(outcomes.state, states[shuffled(len(states), seed)[: round(len(states) * CHOOSING_SHARE)]])
+
+
+def _picked(outcomes: Outcomes, goal: Goal, plain: Gate, lists: Lists) -> Gate:
+    """It is picked on the rows that it could cover, and its shares are of all rows."""
+    gated = outcomes.gated(plain.name)
+    whole, open_ = gated.sample, gated.sample.take(~outcomes.listed(lists)[gated.index])
+    share = open_.rows / max(whole.rows, 1)
+    facts: dict[str, Any] = {"n": whole.rows, "states": whole.states, "plain": plain}
+    facts["escalate"] = {qid: names for qid, names in lists.items() if names}
+    if plain.target is None and plain.name not in goal.thresholds and share:
+        room = 1 - (1 - (goal.max_escalation or 0.0)) / share
+        if room < -1e-12:
+            reason = f"The answers that always escalate are {1 - share:.1%} of the rows, which is over the limit."
+            return Gate(
+                plain.name,
+                plain.type,
+                plain.question,
+                target=None,
+                status=GateStatus.UNREACHABLE,
+                reason=reason,
+                **facts,
+            )
+        goal = goal.model_copy(update={"max_escalation": max(room, 0.0)})
+    gate = recommend_one(plain.question, open_, goal, plain.target)
+    if gate.in_sample is None or gate.coverage is None:
+        aside = (
+            "With a third of the rows spent on finding weak options"
+            if goal.escalate == "auto"
+            else "Without the answers that always escalate"
+        )
+        reason = f"{aside}: {gate.reason[0].lower()}{gate.reason[1:]}" if gate.reason else None
+        return replace(gate, reason=reason, shortfall=None, **facts)
+    point = gate.in_sample
+    return replace(
+        gate,
+        coverage=gate.coverage * share,
+        in_sample=Point.of(point.threshold, point.cut, whole.rows, point.covered, point.covered - point.wrong),
+        scored_on=round(gate.scored_on * whole.states / open_.states),
+        **facts,
+    )
