@@ -1,7 +1,7 @@
 """What options that always escalate buy on clinc150, and whether the promise holds.
 
 The set stands in for all traffic, so labels are drawn from it with replacement and a gate's true accuracy is the whole
-set's. Coverage is judged on the rows that were never drawn. The last column splits the set instead, and judges a gate on
+set's. Coverage is judged on the rows that were never drawn. The last column splits the set instead, and judges gates on
 the rest: those are few, and are the worse the luckier the labels were, so it overstates how often a gate is under.
 """
 
