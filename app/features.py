@@ -16,7 +16,7 @@ FEATURES: dict[str, list[str]] = {
     "projects": ["api", "pages"],
     "webhooks": ["api", "pages", "tasks"],
     "questions": ["api", "pages"],
-    "datasets": ["api", "pages"],
+    "datasets": ["api", "pages", "tasks"],
     "imports": ["api", "pages", "tasks"],
     "merges": ["api", "pages", "tasks"],
     "runs": ["api", "pages", "tasks"],

@@ -10,10 +10,10 @@ from fastapi import Depends, Query
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
+from app.datasets import search
 from app.datasets.rows import StoredRow, positions_of, read_at, read_nth, scan
 from app.datasets.summary import Labeling, repeat_counter
 from app.kit.paging import Page, Window
-from app.kit.wording import text
 from jevboard.errors import InputError
 
 Show = Literal["unlabeled", "long", "repeated", "conflicting"]
@@ -29,7 +29,7 @@ class Filter(BaseModel):
 async def _filter(
     question: Annotated[str | None, Query(description="Rows with a label for this question.")] = None,
     label: Annotated[str | None, Query(description="Rows with this label for `question`.")] = None,
-    text: Annotated[str | None, Query(description="Rows whose state holds this, in any letter case.")] = None,
+    text: Annotated[str | None, Query(description="Rows whose state or meta holds this, in any letter case.")] = None,
     show: Annotated[Show | Literal[""] | None, Query(description="`long` is near the context budget.")] = None,
 ) -> Filter:
     return Filter(question=question or None, label=label or None, text=text or None, show=show or None)
@@ -39,14 +39,15 @@ Filtered = Annotated[Filter, Depends(_filter)]
 
 
 def find_rows(session: Session, labeling: Labeling, wanted: Filter, window: Window) -> Page[StoredRow]:
-    """A filter reads the whole version, unless the census knows how many rows match."""
+    """A filter without words reads the whole version, unless the census knows how many rows match."""
     if wanted.label and not wanted.question:
         raise InputError("Name the question that the label is for.")
     version, stop = labeling.version, window.offset + window.limit
     if wanted == Filter():
         return Page(read_nth(session, version, window.offset, stop), version.rows)
     matches, total = _matcher(labeling, wanted), _known_total(labeling, wanted)
-    found = (row.position for page in scan(version) for row in page if matches(row))
+    pages = search.pages_holding(session, version, wanted.text) if wanted.text else scan(version)
+    found = (row.position for page in pages for row in page if matches(row))
     if wanted.show in ("repeated", "conflicting"):
         counter, keys = repeat_counter(version)
         positions = positions_of(
@@ -70,8 +71,6 @@ def _known_total(labeling: Labeling, wanted: Filter) -> int | None:
 
 
 def _matcher(labeling: Labeling, wanted: Filter) -> Callable[[StoredRow], bool]:
-    words = (wanted.text or "").casefold()
-
     @lru_cache(maxsize=4096)
     def labels_match(labels_json: str) -> bool:
         labels = labeling.named(loads(labels_json))
@@ -84,6 +83,6 @@ def _matcher(labeling: Labeling, wanted: Filter) -> Callable[[StoredRow], bool]:
     def matches(row: StoredRow) -> bool:
         if wanted.show == "long" and row.chars < labeling.near_budget_chars:
             return False
-        return labels_match(row.labels_json) and (not words or words in text(row.state).casefold())
+        return labels_match(row.labels_json)
 
     return matches

@@ -10,13 +10,14 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from app.db.engine import among, transaction
-from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, Upload
+from app.db.tables.datasets import ERASED, Correction, Dataset, DatasetVersion, Row, Upload
 from app.kit.errors import NotFound
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.labels import Fit
 
 PAGE_ROWS = 1000
+ERASED_JSON = json.dumps(ERASED)
 
 
 class StoredRow(NamedTuple):
@@ -33,6 +34,10 @@ class StoredRow(NamedTuple):
     @property
     def state(self) -> Any:
         return json.loads(self.state_json)
+
+    @property
+    def erased(self) -> bool:
+        return self.state_json == ERASED_JSON
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -111,12 +116,13 @@ def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: boo
     return fit
 
 
-def _read(session: Session, version: DatasetVersion, positions: range | list[int]) -> list[StoredRow]:
+def as_uploaded(session: Session, dataset_id: int, positions: range | list[int]) -> list[StoredRow]:
+    """The rows at ascending positions, with no correction, and whether or not they have been removed."""
     if not positions:
         return []
     low, high = positions[0], positions[-1]
     uploads = select(Upload.id, Upload.start).where(
-        Upload.dataset_id == version.dataset_id, Upload.start <= high, Upload.start + Upload.rows > low
+        Upload.dataset_id == dataset_id, Upload.start <= high, Upload.start + Upload.rows > low
     )
     rows: list[StoredRow] = []
     for upload_id, start in session.execute(uploads.order_by(Upload.start)).all():
@@ -126,6 +132,13 @@ def _read(session: Session, version: DatasetVersion, positions: range | list[int
         columns = select(Row.number + start, Row.line, Row.state_hash, Row.chars, Row.labels, Row.meta, Row.state)
         query = columns.where(Row.upload_id == upload_id, wanted).order_by(Row.number)
         rows += map(StoredRow._make, session.connection().execute(query).all())
+    return rows
+
+
+def _read(session: Session, version: DatasetVersion, positions: range | list[int]) -> list[StoredRow]:
+    if not positions:
+        return []
+    rows, low, high = as_uploaded(session, version.dataset_id, positions), positions[0], positions[-1]
     if version.removals:
         so_far = DatasetVersion.dataset_id == version.dataset_id, DatasetVersion.number <= version.number
         holes = set(

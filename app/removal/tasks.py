@@ -1,5 +1,6 @@
 from sqlalchemy.orm import Session
 
+from app.datasets import search
 from app.db.tables.jobs import JobKind
 from app.jobs.turns import Work, handler
 from app.removal import purging
@@ -12,6 +13,8 @@ def remove(_: Session, work: Work) -> None:
     else:
         purging.purge(work, params["runs"], params["uploads"])
     if "project" in params or params["uploads"]:
+        for _paused in search.index().drop_stale(work.session):
+            work.save()
         work.save()
         purging.leave_no_trace()
 

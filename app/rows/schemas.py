@@ -40,7 +40,7 @@ class RowFilter(BaseModel):
     without: str | None = Field(None, description='Leave out rows with these answers, as in `{"team": ["fraud"]}`.')
     slice: str | None = Field(None, description="`length` or `meta.<field>`, with `slice_value`.")
     slice_value: str | None = Field(None, description="As the report names it: also `(no value)` and `(empty)`.")
-    text: str | None = Field(None, description="Words in the state, in any letter case.")
+    text: str | None = Field(None, description="Words in the state or the meta, in any letter case.")
     bin: int | None = Field(None, ge=0, lt=1000, description="A reliability bin, from 0, of `bins` on `basis`.")
     bins: Bins = 10
     basis: Basis = "confidence"

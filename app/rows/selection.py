@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, read_at
+from app.datasets.search import pages_holding
 from app.db.tables.runs import Run
 from app.kit.errors import Refusal
 from app.kit.lists import lists_typed
@@ -13,7 +13,6 @@ from app.reports.relabels import relabels_of
 from app.rows.schemas import RowFilter
 from app.runs.columns import slicing_of
 from jevboard.evals.arrays import Floats, Ints, Mask
-from jevboard.evals.baselines import texts_in
 from jevboard.evals.calibration import bin_of, claims
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE, gated_ids
@@ -132,9 +131,5 @@ def _named(codes: Ints, names: list[str], name: str) -> Mask:
 def _containing(session: Session, run: Run, positions: Ints, text: str) -> Mask:
     if run.dataset_version is None:
         raise Refusal("An imported run has no text to search.")
-    needle = text.casefold()
-    found: list[bool] = []
-    for start in range(0, len(positions), PAGE_ROWS):
-        rows = read_at(session, run.dataset_version, positions[start : start + PAGE_ROWS].tolist())
-        found += [any(needle in part.casefold() for part in texts_in(row.state)) for row in rows.values()]
-    return np.array(found, np.bool_)
+    pages = pages_holding(session, run.dataset_version, text, positions, keys=False)
+    return np.isin(positions, [row.position for page in pages for row in page])

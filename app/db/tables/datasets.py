@@ -12,6 +12,8 @@ from sqlalchemy.orm import Mapped, mapped_column, object_session, relationship
 
 from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, ProjectRecord, Record, now
 
+ERASED = "[text erased]"  # stands for the state of an erased row, and for any other words that were erased
+
 
 class Dataset(ProjectRecord):
     __tablename__ = "datasets"
@@ -28,6 +30,13 @@ class Dataset(ProjectRecord):
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
     # Pairs of a version's number and what must be said of its labels from then on, beside any figure.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
+    # The positions of its erased rows, as ascending [start, stop] pairs, and how often that has changed.
+    erased: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
+    text_revision: Mapped[int] = mapped_column(default=0, server_default="0")
+
+    @property
+    def erased_rows(self) -> int:
+        return sum(stop - start for start, stop in self.erased)
 
 
 class DatasetVersion(Record):
@@ -70,6 +79,11 @@ class DatasetVersion(Record):
 
     def holes_in(self, span: range) -> list[int]:
         return [position for position in self.holes if position in span]
+
+    def textless_in(self, span: range) -> list[int]:
+        """The rows that cannot be asked or labeled: the removed ones, and the erased."""
+        erased = (range(max(start, span.start), min(stop, span.stop)) for start, stop in self.dataset.erased)
+        return sorted(set(self.holes_in(span)).union(*erased))
 
     @cached_property
     def census(self) -> dict[str, Any]:
