@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from app.accounts import memberships, users
-from app.db.tables.accounts import Role, User
+from app.db.tables.accounts import User
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.team.schemas import UserChange
@@ -14,7 +14,7 @@ def change_user(session: Session, actor: Actor, user: User, change: UserChange) 
     users.lock_to_grant(session, actor)
     limiting = "projects" in change.model_fields_set
     limited = change.projects is not None if limiting else user.limited
-    if limited and change.role == Role.ADMIN:
+    if limited and change.role == "admin":
         raise Conflict(
             "An admin of the server cannot be limited to projects. Make them an admin in each, or lift the limit."
         )
