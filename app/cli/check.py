@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from app.cli.options import Cache, Json, read_run
+from app.cli.options import Cache, Json, read_run, read_thresholds_file
 from app.cli.output import FAILED, percent, say, say_json, span, table, warn
 
 if TYPE_CHECKING:
@@ -25,11 +25,8 @@ def check(
 ) -> None:
     """Apply a thresholds.json to newly labeled rows. Exit 1 if it no longer holds."""
     from jevboard.evals import drift
-    from jevboard.formats.files import reading
-    from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
 
-    with reading(thresholds) as file:
-        document = read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
+    document = read_thresholds_file(thresholds)
     result = drift.check(document, read_run(cache).outcomes, rule)
     if as_json:
         say_json(result)

@@ -9,6 +9,7 @@ from app.cli.output import warn
 from jevboard.errors import InputError
 
 if TYPE_CHECKING:
+    from jevboard.evals.contract import Document
     from jevboard.formats.cache_outcomes import CachedRun
 
 Cache = Annotated[Path, typer.Option("--cache", metavar="FILE", help="The answers that `run` wrote.")]
@@ -40,6 +41,14 @@ def read_run(cache: Path, slice_by: str | None = None) -> "CachedRun":
     for warning in substitute_warnings(run.outcomes.source.substituted):
         warn(f"{cache}: {warning}")
     return run
+
+
+def read_thresholds_file(path: Path) -> "Document":
+    from jevboard.formats.files import reading
+    from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
+
+    with reading(path) as file:
+        return read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
 
 
 def keep_apart(output: str | Path | None, *inputs: Path | None) -> None:

@@ -1,0 +1,118 @@
+"""Whether a second run is really worse than the first, with one chance of a false alarm for all that is tested."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from jevboard.evals.arrays import Ints, Mask, unsigned
+from jevboard.evals.compare import SIGNIFICANCE, Finding, QuestionComparison, mcnemar
+from jevboard.evals.contract import Document, FileGate, gates_in
+from jevboard.evals.drift import ACCURACY_LEVEL, COVERAGE_KEPT, COVERAGE_LEVEL, MOST_UNANSWERED, gate_rows
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.significance import holm
+
+
+@dataclass(frozen=True)
+class GateChange:
+    """A published gate on the `paired` states that both runs have labels for. `covered` is (a, b)."""
+
+    name: str
+    threshold: float
+    paired: int
+    covered: tuple[int, int]
+    p_value: float
+    dropped: bool
+
+
+@dataclass(frozen=True)
+class Regression:
+    """`worse` are the questions that are so beyond chance. `doubts` say why finding nothing would mean nothing."""
+
+    worse: list[str]
+    gates: list[GateChange]
+    doubts: list[str]
+    warnings: list[str]
+
+    @property
+    def found(self) -> bool:
+        return bool(self.worse) or any(gate.dropped for gate in self.gates)
+
+
+def beyond_chance(questions: Mapping[str, QuestionComparison], finding: Finding) -> list[str]:
+    """The questions whose verdict is `better`, or `worse`, and stays so under Holm's correction over all of them.
+
+    One with too few changed rows for any verdict cannot raise a false alarm, so it takes no share.
+    """
+    p_values = {
+        qid: found.p_value / 2 if found.verdict == finding else 1.0
+        for qid, found in questions.items()
+        if mcnemar(0, found.fixes + found.breaks) < SIGNIFICANCE
+    }
+    return sorted(holm(p_values, ACCURACY_LEVEL))
+
+
+def overall(questions: Mapping[str, QuestionComparison]) -> Finding:
+    """One verdict on run b. A question that is worse outweighs any that is better."""
+    if not any(found.paired for found in questions.values()):
+        return Finding.UNPAIRED
+    return next((way for way in (Finding.WORSE, Finding.BETTER) if beyond_chance(questions, way)), Finding.NOISE)
+
+
+def regression(
+    a: Outcomes, b: Outcomes, questions: Mapping[str, QuestionComparison], document: Document | None = None
+) -> Regression:
+    """Accuracy is tested at 4% and the coverage of the file's gates at 1%, as in a drift check."""
+    live = gates_in(document) if document else []
+    changes = {gate.name: _change(a, b, gate, COVERAGE_LEVEL / len(live)) for gate in live}
+    gates = [change for change in changes.values() if change]
+    doubts = [f"B left {why}." for qid in a.columns if qid in b.columns and (why := _unanswered(a, b, qid))]
+    if overall(questions) == Finding.UNPAIRED:
+        doubts.append("No state was scored on the same question in both runs.")
+    elif document and not gates:
+        doubts.append("None of the file's gates is for a question that A has labels for.")
+    warnings = [
+        f"{qid} was not compared: no state was scored on it in both runs."
+        for qid in questions
+        if not questions[qid].paired
+    ]
+    warnings += [f"The gate {name} was not compared: A has no rows for it." for name in changes if not changes[name]]
+    return Regression(beyond_chance(questions, Finding.WORSE), gates, doubts, warnings)
+
+
+def _change(a: Outcomes, b: Outcomes, gate: FileGate, level: float) -> GateChange | None:
+    """A row that a run left unanswered is not covered, and a run that lacks the gate's question covers none."""
+    if (first := _covered(a, gate)) is None:
+        return None
+    states, before = first
+    after = np.zeros_like(before)
+    if second := _covered(b, gate):
+        _, in_a, in_b = np.intersect1d(states, second[0], assume_unique=True, return_indices=True)
+        before, after = before[in_a], second[1][in_b]
+    if not len(before):
+        return None
+    gained, lost = int((after & ~before).sum()), int((before & ~after).sum())
+    p_value = mcnemar(gained, lost) / 2 if lost > gained else 1.0
+    covered = int(before.sum()), int(after.sum())
+    dropped = covered[1] < COVERAGE_KEPT * covered[0] and p_value <= level
+    return GateChange(gate.name, gate.threshold, len(before), covered, p_value, dropped)
+
+
+def _covered(outcomes: Outcomes, gate: FileGate) -> tuple[Ints, Mask] | None:
+    """Each state that is labeled for the gate, and whether the gate covers its first row."""
+    if (gated := gate_rows(outcomes, gate)) is None:
+        return None
+    covered = np.zeros(len(outcomes), np.bool_)
+    covered[gated.index] = gated.sample.confidence >= gate.threshold
+    index = np.flatnonzero(np.logical_and.reduce([outcomes.columns[qid].labeled for qid in gate.questions]))
+    index = index[outcomes.first_of_each_state(index)]
+    return unsigned(outcomes.state[index]), covered[index]
+
+
+def _unanswered(a: Outcomes, b: Outcomes, qid: str) -> str | None:
+    """Pairing passes over these rows, so a wording that Jev rejects would otherwise look as good as ever."""
+    scored = np.unique(unsigned(a.state[a.columns[qid].scored]))
+    lost = int(np.isin(scored, unsigned(b.state[b.columns[qid].unanswered])).sum())
+    if lost <= MOST_UNANSWERED * len(scored):
+        return None
+    return f"{qid} unanswered on {lost:,} of the {len(scored):,} states that A scored"
