@@ -95,6 +95,16 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
         ids["item_id"] = team.post(f"/queues/{ids['queue_id']}/next", expect=200)["id"]
         team.call("PUT", f"/queue-items/{ids['item_id']}", 200, json=vote)
 
+    mix_up = {"question": qid, "gold": f"billing{mark}", "predicted": "tech", "others": 2}
+    trial = team.post(f"/runs/{run['id']}/trials", mix_up | {"descriptions": {"tech": f"Bugs {mark}"}})
+    ids["trial_id"] = trial["id"]
+    team.finish(trial["run_id"])
+    team.call("PATCH", f"/question-sets/{asked}", 200, json={"note": f"First try {mark}"})
+    team.post(f"/datasets/{dataset}/seal", {"share": 0.5})
+    opening = team.post(f"/datasets/{dataset}/openings", {"run_id": run["id"]})
+    ids["opening_id"] = opening["id"]
+    team.finish(opening["run_id"])
+
     staged = team.http.post(f"{path}/datasets/new", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
     ids["upload_id"] = int(staged.headers["location"].rpartition("/")[2].partition("?")[0])
     staged = team.http.post(f"/datasets/{dataset}/merge", files={"file": (f"{mark}.jsonl", jsonl(labeled))})

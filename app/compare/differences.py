@@ -1,10 +1,11 @@
-"""How two runs were asked differently: their wording, word by word, and their model."""
+"""How two runs, or two question sets, ask differently: their wording, word by word, and their model."""
 
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import StrEnum, auto
 
+from app.db.tables.projects import QuestionSet
 from app.db.tables.runs import Run
 from app.kit.wording import text
 from app.runs.columns import source_of
@@ -35,6 +36,19 @@ class PartDiff:
     pieces: list[Piece]
 
 
+@dataclass(frozen=True)
+class SetDiff:
+    """From the set `against` to the other. `questions` has the parts that differ, of added or removed ones too."""
+
+    against: int
+    question_set_id: int
+    models: tuple[str | None, str | None]
+    added: list[str]
+    removed: list[str]
+    unchanged: list[str]
+    questions: dict[str, list[PartDiff]]
+
+
 def differences(a: Run, b: Run) -> list[str]:
     """Which of wording, model, rows and labels differ. Models go by the versions that answered, if both know them."""
     found = {
@@ -61,9 +75,26 @@ def model_diff(a: Run, b: Run) -> list[Piece]:
 
 def wording_diff(run_a: Run, run_b: Run, qid: str) -> list[PartDiff]:
     """The parts of a question that differ. An imported run has lost the order of its options."""
-    a, b = run_a.questions.get(qid), run_b.questions.get(qid)
+    return question_diff(run_a.questions.get(qid), run_b.questions.get(qid), ordered=run_a.as_sent and run_b.as_sent)
+
+
+def set_diff(before: QuestionSet, after: QuestionSet) -> SetDiff:
+    a, b = before.questions, after.questions
+    parts = {qid: question_diff(a.get(qid), b.get(qid)) for qid in a | b}
+    return SetDiff(
+        against=before.id,
+        question_set_id=after.id,
+        models=(before.model, after.model),
+        added=[qid for qid in b if qid not in a],
+        removed=[qid for qid in a if qid not in b],
+        unchanged=[qid for qid in parts if not parts[qid]],
+        questions={qid: parts[qid] for qid in parts if parts[qid]},
+    )
+
+
+def question_diff(a: Question | None, b: Question | None, *, ordered: bool = True) -> list[PartDiff]:
     before, after = _parts(a), _parts(b)
-    if run_a.as_sent and run_b.as_sent and a and b and a["type"] == b["type"] == "choice":
+    if ordered and a and b and a["type"] == b["type"] == "choice":
         before["order of options"] = ", ".join(name for name in a["criteria"] if name in b["criteria"])
         after["order of options"] = ", ".join(name for name in b["criteria"] if name in a["criteria"])
     return [

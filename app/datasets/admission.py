@@ -35,7 +35,7 @@ FOR_A_FILE = (
 FOR_A_LABEL = f'Add it ("add_option"), which makes a new question set, or choose another option or "{NONE_OF_THESE}".'
 
 
-class _Watch(NamedTuple):
+class Watch(NamedTuple):
     monitor: str
     revision: int
     questions: Questions
@@ -61,7 +61,7 @@ class Admission:
     ) -> None:
         self._latest, self._adding, self._ways = find_version(session, dataset), add_options, ways
         self._own = own_question_set(session, self._latest)
-        self._watches = _watches(session, dataset)
+        self._watches = watches_of(session, dataset)
         self.question_set = chosen or self._own
         self.questions: Questions = self.question_set.questions if self.question_set else {}
         self.warnings: list[str] = []
@@ -193,11 +193,11 @@ def questions_of(session: Session, revision: Revision) -> Questions:
     return source.questions if source else dict(revision.document.get("definitions", {}))
 
 
-def _watches(session: Session, dataset: Dataset) -> list[_Watch]:
+def watches_of(session: Session, dataset: Dataset) -> list[Watch]:
     same = (Channel.project_id == Monitor.project_id) & (Channel.name == Monitor.channel)
     query = select(Monitor.name, Channel).join(Channel, same).where(Monitor.dataset_id == dataset.id)
     names = {channel.revision: name for name, channel in session.execute(query.order_by(Monitor.id))}
-    return [_Watch(name, revision.number, questions_of(session, revision)) for revision, name in names.items()]
+    return [Watch(name, revision.number, questions_of(session, revision)) for revision, name in names.items()]
 
 
 def _missing(census: Census, questions: Questions) -> Options:

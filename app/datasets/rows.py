@@ -1,11 +1,11 @@
 """Reading a dataset version's rows, with its corrections applied."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
@@ -18,6 +18,7 @@ from jevboard.formats.labels import Fit
 
 PAGE_ROWS = 1000
 ERASED_JSON = json.dumps(ERASED)
+_HASH_ROWS = 50_000
 
 
 class StoredRow(NamedTuple):
@@ -95,6 +96,22 @@ def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> It
         with transaction() as session:
             page = read_range(session, version, first, min(first + PAGE_ROWS, stop))
         yield page
+
+
+def states_of(session: Session, version: DatasetVersion) -> NDArray[np.uint64]:
+    """The pairing hash at each position, a removed row's too."""
+    so_far = select(Upload).where(Upload.dataset_id == version.dataset_id, Upload.start < version.stop)
+    return state_hashes(session, session.scalars(so_far.order_by(Upload.start)).all())
+
+
+def state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:
+    packed = bytearray()
+    for upload in uploads:
+        for first in range(0, upload.rows, _HASH_ROWS):
+            wanted = Row.upload_id == upload.id, Row.number.between(first, first + _HASH_ROWS - 1)
+            hashes = select(Row.state_hash).where(*wanted).order_by(Row.number)
+            packed += bytes.fromhex("".join(session.connection().scalars(hashes)))
+    return np.frombuffer(packed, ">u8").astype(np.uint64)
 
 
 def label_fit(version: DatasetVersion, questions: Questions) -> Fit:

@@ -1,3 +1,4 @@
+from app.gates.cascade import whole_of
 from app.gates.explorer import Explorer, gate_named
 from app.gates.schemas import Exploration, ExplorationOut, RecommendationOut
 from app.gates.service import draft_of
@@ -26,7 +27,7 @@ def recommend_gates(_: Viewer, session: Db, run: PathRun, goal: Goal) -> Recomme
 
 @router.post("/runs/{run_id}/explorer")
 def explore_gate(_: Viewer, session: Db, run: PathRun, asked: Exploration) -> ExplorationOut:
-    """Look at one of a goal's gates at any threshold: its curve, its accuracy by option and slice, and its cost."""
+    """Look at one of a goal's gates at any threshold: its curve, its accuracy by group, its cost and the cascade."""
     gate = gate_named(draft_of(session, run, asked).gates, asked.gate)
     explorer = Explorer(session, run, asked, gate, asked, [] if gate.threshold is None else [gate.threshold])
     return ExplorationOut(
@@ -36,5 +37,6 @@ def explore_gate(_: Viewer, session: Db, run: PathRun, asked: Exploration) -> Ex
         by_option=explorer.by_option,
         by_slice=explorer.by_slice,
         costs=explorer.costs,
+        cascade=whole_of(explorer),
         goal=explorer.publishing_goal.stated() if explorer.publishing_goal else None,
     )

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from app.db.tables.runs import Run
 from app.gates.goals import with_threshold
 from app.kit.inputs import Body
+from app.kit.lookup import Id
 from app.reports.categories import categories
 from app.runs.columns import outcomes_of, slicing_of
 from jevboard.errors import InputError
@@ -41,6 +42,10 @@ class Focus(Body):
     volume: Amount | None = Field(None, description="Rows a month. With the two costs, it prices each gate.")
     wrong_cost: Amount | None = None
     escalation_cost: Amount | None = None
+    fallback_accuracy: float | None = Field(None, ge=0, le=1, description="Of whoever takes the escalated rows.")
+    fallback_baseline_id: Id | None = Field(None, description="A baseline with the fallback's answers, instead.")
+    fallback_cost: Amount | None = Field(None, description="The fallback's price for one row, in dollars.")
+    system_target: float | None = Field(None, gt=0, le=1, description="For the whole cascade. The gate's by default.")
 
     @property
     def prices(self) -> Prices | None:
@@ -110,10 +115,10 @@ class Explorer:
     def lists(self) -> Lists:
         """The answers that this gate never covers."""
         lists = lists_for(self.outcomes, self.goal)[0] if self.goal.escalate else {}
-        return {qid: lists[qid] for qid in self._ids if lists.get(qid)}
+        return {qid: lists[qid] for qid in self.ids if lists.get(qid)}
 
     @property
-    def _ids(self) -> list[str]:
+    def ids(self) -> list[str]:
         return {"composite": gated_ids(self.run.questions), "yes": []}.get(self.gate.type, [self.gate.question])
 
     @cached_property
@@ -153,7 +158,7 @@ class Explorer:
 
     @cached_property
     def by_option(self) -> list[Group]:
-        columns = {qid: self.outcomes.columns[qid] for qid in self._ids}
+        columns = {qid: self.outcomes.columns[qid] for qid in self.ids}
         return self._groups({qid: Slicing(column.names, column.predicted) for qid, column in columns.items()})
 
     @cached_property

@@ -1,6 +1,7 @@
 """A goal as people type it, and as a page's URL carries it: shares are percentages."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from app.gates.explorer import Focus
@@ -15,7 +16,16 @@ OWN_TARGET, BY_HAND = "target.", "threshold."
 AIMS = ("target_accuracy", "max_escalation", "yes_precision")
 
 _COUNTS = ("resamples", "tolerance", "seed")
-_PRICES = {"volume": "Rows a month", "wrong_cost": "A wrong answer's cost", "escalation_cost": "An escalation's cost"}
+_READERS: dict[str, Callable[[str], float]] = {
+    "threshold": lambda text: _cut(text),
+    "volume": partial(amount, label="Rows a month", whole=True),
+    "wrong_cost": partial(amount, label="A wrong answer's cost"),
+    "escalation_cost": partial(amount, label="An escalation's cost"),
+    "fallback_accuracy": partial(share, label="The fallback's accuracy", zero=True),
+    "fallback_baseline_id": partial(amount, label="The fallback's baseline", whole=True),
+    "fallback_cost": partial(amount, label="The fallback's price"),
+    "system_target": partial(share, label="The target for the whole"),
+}
 
 
 def goal_from(fields: Mapping[str, Any]) -> Goal:
@@ -66,12 +76,14 @@ def focus_from(fields: Mapping[str, Any]) -> tuple[Focus, dict[str, str]]:
     """What can be read, and for each field that cannot, why. One mistake must not cost the page."""
     given: dict[str, Any] = {name: text_of(fields, name) or None for name in ("gate", "slice")}
     mistakes = {}
-    for name in ("threshold", *_PRICES):
+    for name, read in _READERS.items():
         if text := text_of(fields, name).strip():
             try:
-                given[name] = amount(text, _PRICES[name], whole=name == "volume") if name in _PRICES else _cut(text)
+                given[name] = read(text)
             except InputError as error:
                 mistakes[name] = error.detail
+    if "fallback_baseline_id" in given:  # the form keeps an accuracy that was typed before the baseline was chosen
+        given.pop("fallback_accuracy", None)
     return validate(Focus, given), mistakes
 
 

@@ -2,6 +2,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from app.gates.cascade import Whole
 from app.gates.explorer import Costs, Focus, Group
 from jevboard.evals.curves import Point
 from jevboard.evals.goals import Goal
@@ -32,4 +33,5 @@ class ExplorationOut(BaseModel):
     by_option: list[Group]
     by_slice: list[Group]
     costs: Costs | None
+    cascade: Whole | None
     goal: dict[str, Any] | None

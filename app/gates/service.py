@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sqlalchemy.orm import Session
 
-from app.db.tables.runs import Run
+from app.db.tables.runs import Run, RunPart
 from app.kit import wording
 from app.reports.relabels import Relabels, relabels_of
 from app.runs.columns import evidence_of, outcomes_of
@@ -95,6 +95,8 @@ def run_refusals(run: Run) -> list[str]:
         reasons.append(f"The run is unfinished: it is {run.status}, with {run.rows_done:,} of {run.rows:,} rows done.")
     if not has_labels(run):
         reasons.append(lacks_labels(run, "A gate"))
+    if run.part == RunPart.TRIAL:
+        reasons.append("The run is a trial on picked rows. Run its wording on all of them, and publish that.")
     if len(run.answered_by) > 1:
         versions = ", ".join(map(str, run.answered_by))
         reasons.append(f"The run mixes model versions ({versions}). Ask it again under one version.")

@@ -6,15 +6,19 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from app.baselines.service import listed_baselines
 from app.db.tables.runs import Run
 from app.gates import charts
+from app.gates.cascade import whole_chart, whole_of
 from app.gates.explorer import Explorer, Focus, Group, gate_named
 from app.gates.goal_form import fields_of, focus_fields
 from app.gates.goals import changed, counterpart, with_target, with_threshold
 from app.gates.service import Draft, draft_of
 from app.kit.lists import lists_as_typed
+from app.kit.numbers import share_as_typed
 from app.kit.urls import url
 from app.reports.categories import slice_specs
+from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import FileGate
 from jevboard.evals.goals import Goal
@@ -104,6 +108,24 @@ def details_of(session: Session, place: Place, marked: list[float]) -> dict[str,
         "slice_specs": slice_specs(place.run),
         "goal": place.goal,
         "monthly": charts.monthly,
+        "cascade": _cascade(explorer),
+    }
+
+
+def _cascade(explorer: Explorer) -> dict[str, Any]:
+    """A fallback that cannot be used must not cost the page."""
+    try:
+        whole, trouble = whole_of(explorer), None
+    except InputError as error:
+        whole, trouble = None, error.detail
+    baselines = explorer.session.scalars(listed_baselines(explorer.run.project_id).limit(100))
+    shares = {name: getattr(explorer.focus, name) for name in ("fallback_accuracy", "system_target")}
+    return {
+        "whole": whole,
+        "trouble": trouble,
+        "chart": whole and whole_chart(whole),
+        "baselines": [(baseline.id, baseline.name) for baseline in baselines],
+        "shares": {name: "" if value is None else share_as_typed(value) for name, value in shares.items()},
     }
 
 

@@ -1,15 +1,14 @@
 """Storing a file's rows in short writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import find_version
+from app.datasets.rows import find_version, state_hashes, states_of
 from app.db.bulk import insert_tuples
 from app.db.tables.datasets import Dataset, Row, Upload
 from jevboard.evals.questions import json_chars
@@ -20,7 +19,6 @@ from jevboard.formats.hashes import pairing_hash, to_json
 BATCH_ROWS = 5_000
 _BATCH_CHARS = 4_000_000
 _COLUMNS = "upload_id", "number", "line", "state_hash", "chars", "labels", "meta", "state"
-_HASH_ROWS = 50_000
 
 
 def store(session: Session, upload: Upload, checked: CheckedFile) -> Iterator[None]:
@@ -33,9 +31,9 @@ def store(session: Session, upload: Upload, checked: CheckedFile) -> Iterator[No
 
 def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
     """How many of the upload's rows have a state that is in the dataset already."""
-    earlier = session.scalars(select(Upload).where(Upload.dataset_id == dataset.id).order_by(Upload.start)).all()
-    there = np.delete(_state_hashes(session, earlier), find_version(session, dataset).holes)
-    return int(np.isin(_state_hashes(session, [upload]), there).sum())
+    latest = find_version(session, dataset)
+    there = np.delete(states_of(session, latest), latest.holes)
+    return int(np.isin(state_hashes(session, [upload]), there).sum())
 
 
 def known_among(session: Session, dataset: Dataset, states: list[Any]) -> int:
@@ -46,16 +44,6 @@ def known_among(session: Session, dataset: Dataset, states: list[Any]) -> int:
         state for state, position in session.execute(query.where(Row.state_hash.in_(hashes))) if position not in holes
     }
     return sum(state in there for state in hashes)
-
-
-def _state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:
-    packed = bytearray()
-    for upload in uploads:
-        for first in range(0, upload.rows, _HASH_ROWS):
-            wanted = Row.upload_id == upload.id, Row.number.between(first, first + _HASH_ROWS - 1)
-            hashes = select(Row.state_hash).where(*wanted).order_by(Row.number)
-            packed += bytes.fromhex("".join(session.connection().scalars(hashes)))
-    return np.frombuffer(packed, np.uint64)
 
 
 def _batches(upload_id: int, start: int, checked: CheckedFile) -> Iterator[list[tuple[Any, ...]]]:

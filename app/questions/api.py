@@ -2,15 +2,17 @@ from typing import Annotated
 
 from fastapi import Depends, Form, Request, Response, UploadFile
 
+from app.compare.differences import SetDiff, set_diff
 from app.db.tables.projects import QuestionSet
 from app.kit.access import Editor, Viewer, api_router
+from app.kit.errors import NotFound
 from app.kit.inputs import Name
-from app.kit.lookup import Db, PathProject
+from app.kit.lookup import Db, Id, PathProject
 from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import attachment
 from app.questions import configs, service
 from app.questions.lookup import PathQuestionSet
-from app.questions.schemas import ConfigFile, NewQuestionSet, QuestionSetOut
+from app.questions.schemas import Annotation, ConfigFile, NewQuestionSet, QuestionSetOut
 from jevboard.formats.config import question_warnings
 
 router = api_router("Questions")
@@ -59,6 +61,22 @@ def list_question_sets(_: Viewer, session: Db, project: PathProject, window: Pag
 def read_question_set(_: Viewer, question_set: PathQuestionSet) -> QuestionSetOut:
     """Read a question set."""
     return _shown(question_set)
+
+
+@router.patch("/question-sets/{question_set_id}")
+def annotate_question_set(
+    actor: Editor, session: Db, question_set: PathQuestionSet, changes: Annotation
+) -> QuestionSetOut:
+    """Change a question set's name or note. Its questions never change."""
+    return _shown(service.annotate(session, actor, question_set, changes))
+
+
+@router.get("/question-sets/{question_set_id}/diff")
+def diff_question_sets(_: Viewer, session: Db, question_set: PathQuestionSet, against: Id | None = None) -> SetDiff:
+    """See word by word how a question set differs from another, by default the one before it."""
+    if (other := service.to_compare_with(session, question_set, against)) is None:
+        raise NotFound("This is the project's first question set. Name another as against.")
+    return set_diff(other, question_set)
 
 
 @router.get("/question-sets/{question_set_id}/config.json", response_model=ConfigFile)

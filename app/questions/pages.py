@@ -4,16 +4,18 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Request, Response
 from starlette.datastructures import FormData, UploadFile
 
+from app.compare.differences import set_diff
 from app.datasets.rows import find_version
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import QuestionSet
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.inputs import Body, Typed, parse, text_of
-from app.kit.lookup import Db, Id, PathProject, find
+from app.kit.lookup import Db, Id, PathProject, find, project_of
 from app.kit.paging import Paged, page_of
 from app.kit.render import redirect, render
 from app.questions import configs, form, service
 from app.questions.lookup import PathQuestionSet
+from app.questions.schemas import Annotation
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
 from jevboard.formats.config import Config, question_warnings
@@ -100,9 +102,37 @@ def save_question_set(
 
 @router.get("/question-sets/{question_set_id}")
 def question_set_page(request: Request, _: Viewer, question_set: PathQuestionSet) -> Response:
+    return _set_page(request, question_set)
+
+
+@router.post("/question-sets/{question_set_id}")
+def annotate_form(
+    request: Request, actor: Editor, session: Db, question_set: PathQuestionSet, typed: Typed
+) -> Response:
+    try:
+        service.annotate(session, actor, question_set, parse(Annotation, typed, note=text_of(typed, "note")))
+    except InputError as error:
+        return _set_page(request, question_set, error)
+    return redirect(f"/question-sets/{question_set.id}", "The name and note are saved.")
+
+
+@router.get("/question-sets/{question_set_id}/diff")
+def diff_page(
+    request: Request, _: Viewer, session: Db, question_set: PathQuestionSet, against: Id | None = None
+) -> Response:
+    recent = service.recent_question_sets(session, project_of(session, question_set))
+    others = [one for one in recent if one is not question_set]
+    other = service.to_compare_with(session, question_set, against) or next(reversed(others), None)
+    others += [other] if other and other not in others else []
+    diff = other and set_diff(other, question_set)
+    return render(request, "questions/diff.html", question_set=question_set, other=other, others=others, diff=diff)
+
+
+def _set_page(request: Request, question_set: QuestionSet, error: InputError | None = None) -> Response:
     return render(
         request,
         "questions/set.html",
+        error,
         question_set=question_set,
         kinds=KINDS,
         warnings=question_warnings(question_set.questions),

@@ -3,7 +3,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from app.kit.inputs import Name
+from app.kit.inputs import Body, Name, Note
 
 
 class ConfigFile(BaseModel):
@@ -21,11 +21,19 @@ class NewQuestionSet(BaseModel):
     questions: dict[str, dict[str, Any]] | list[str]
 
 
+class Annotation(Body):
+    """What is left out stays as it is."""
+
+    name: Name | None = None
+    note: Note | None = None
+
+
 class QuestionSetOut(BaseModel):
     """`questions` are in Jev's own shape, exactly as they are sent."""
 
     id: int
     name: str
+    note: str
     model: str | None
     questions: dict[str, dict[str, Any]]
     warnings: list[str]

@@ -3,19 +3,21 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.projects import Project, QuestionSet
 from app.kit.actors import Actor, audit
-from app.kit.lookup import find
+from app.kit.lookup import find, project_of
 from app.kit.wording import gist
+from app.questions.schemas import Annotation
 from jevboard.evals.questions import Questions
 from jevboard.formats.config import Config
 from jevboard.formats.hashes import to_json
 
 
 def create_question_set(
-    session: Session, actor: Actor, project: Project, config: Config, name: str | None = None
+    session: Session, actor: Actor, project: Project, config: Config, name: str | None = None, note: str = ""
 ) -> QuestionSet:
     question_set = QuestionSet(
         project_id=project.id,
         name=name or default_name(config.questions),
+        note=note,
         model=config.model,
         questions=config.questions,
         author=actor.name,
@@ -24,6 +26,24 @@ def create_question_set(
     session.flush()
     audit(session, actor, "questions.created", f"Question set {question_set.id}, {question_set.name}", project)
     return question_set
+
+
+def annotate(session: Session, actor: Actor, question_set: QuestionSet, changes: Annotation) -> QuestionSet:
+    before = question_set.name, question_set.note
+    question_set.name = changes.name or question_set.name
+    question_set.note = question_set.note if changes.note is None else changes.note
+    if (question_set.name, question_set.note) != before:
+        detail = f"Question set {question_set.id}, {question_set.name}"
+        audit(session, actor, "questions.annotated", detail, project_of(session, question_set))
+    return question_set
+
+
+def to_compare_with(session: Session, question_set: QuestionSet, against: int | None) -> QuestionSet | None:
+    """The set that is named, or else the one that was made before it."""
+    if against is not None:
+        return find(session, QuestionSet, against, question_set.project_id)
+    sets = listed_question_sets(project_of(session, question_set))
+    return session.scalar(sets.where(QuestionSet.id < question_set.id).limit(1))
 
 
 def just_saved(session: Session, project: Project, config: Config, name: str | None) -> QuestionSet | None:

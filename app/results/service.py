@@ -18,6 +18,7 @@ from app.runs.columns import outcomes_of, usage_of
 from app.runs.details import details_at
 from app.runs.history import latest_of_each_line
 from app.runs.models import is_demo
+from app.runs.service import NO_TRIAL
 from app.verdicts.service import Judgement, judge_by_default, label_at
 from jevboard.errors import InputError
 from jevboard.evals.arrays import unsigned
@@ -44,6 +45,7 @@ def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[list
     """
     query = select(Run.id, Run.project_id, Run.model, Run.kind, Run.source_id, Run.origin_id)
     query = query.join(Project).where(Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0, ~Project.hidden)
+    query = query.where(NO_TRIAL)
     if selection.project is not None:
         query = query.where(Run.project_id == find_project(session, selection.project, actor).id)
     query = query.where(actor.seeing(Run.project_id))

@@ -1,15 +1,18 @@
 """What a run would ask and cost, before it starts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, checked_fit, read_nth
+from app.datasets.rows import PAGE_ROWS, checked_fit
 from app.db.tables.projects import Project
 from app.kit.wording import count, dollars
 from app.runs import answers, models
+from app.runs.positions import read_page
 from app.runs.schemas import NewRun
+from app.runs.sealed import seal_of, sealed_positions
 from app.runs.service import RunInputs
 from app.settings import settings
 from jevboard.evals.questions import estimated_tokens, json_chars, near_budget_chars
@@ -43,19 +46,25 @@ class Estimate:
     warnings: list[str]
 
 
-def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun) -> Estimate:
-    """Raises InputError if a label does not fit."""
+def estimate(
+    session: Session, project: Project, inputs: RunInputs, new: NewRun, sample: Sequence[int] | None = None
+) -> Estimate:
+    """For the rows that are not sealed, or a `sample` of them. Raises InputError if a label does not fit."""
     version, questions = inputs.version, inputs.question_set.questions
     fit = checked_fit(version, questions, unlabeled=new.unlabeled)
     seen = models.last_seen(session, project, inputs.model)
     keys = answers.Keys(models.endpoint_for(inputs.model), questions)
     sizes = {qid: json_chars(question) for qid, question in questions.items()}
-    stride = PAGE_ROWS * math.ceil(version.rows / (PAGE_ROWS * _COUNTED_PAGES) or 1)
+    closed = sealed_positions(session, version, seal_of(session, version.dataset_id))
+    positions = range(version.stop) if sample is None else sample
+    if passed := {*closed, *version.holes}:
+        positions = [position for position in positions if position not in passed]
+    stride = PAGE_ROWS * math.ceil(len(positions) / (PAGE_ROWS * _COUNTED_PAGES) or 1)
     counts = dict.fromkeys(("calls", "cached", "repeated", "unlabeled"), 0)
     asked: set[bytes] = set()
     tokens = 0
-    for start in range(0, version.rows, stride):
-        rows = read_nth(session, version, start, start + PAGE_ROWS)
+    for start in range(0, len(positions), stride):
+        rows = read_page(session, version, positions[start : start + PAGE_ROWS])
         asks = ((row.state_json, questions if new.unlabeled else fit.apply(row.labels)) for row in rows)
         wanted = [{keys.of(seen.version, state, qid): qid for qid in qids} for state, qids in asks]
         cached = set() if new.fresh else answers.cached(session, {key for own in wanted for key in own})
@@ -66,7 +75,7 @@ def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun)
             if lacking:
                 asked |= lacking
                 tokens += estimated_tokens(row.chars + sum(sizes[own[key]] for key in lacking))
-    scale = version.rows / max(sum(counts.values()), 1)
+    scale = len(positions) / max(sum(counts.values()), 1)
     counts = {name: round(rows * scale) for name, rows in counts.items()}
     sent = questions if new.unlabeled else fit.keys.values()
     near = Census.from_json(version.census).longest(near_budget_chars(questions[qid] for qid in sent))
@@ -74,7 +83,7 @@ def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun)
     return Estimate(
         model=inputs.model,
         version=seen.version if seen.pinned or seen.version != inputs.model else None,
-        rows=version.rows,
+        rows=len(positions),
         **counts,
         probe=not counts["calls"] and not seen.pinned,
         exact=stride == PAGE_ROWS,
@@ -83,7 +92,9 @@ def estimate(session: Session, project: Project, inputs: RunInputs, new: NewRun)
         seconds=0.0 if models.is_demo(inputs.model) else counts["calls"] / settings().rate_limit,
         near_budget=len(near),
         near_budget_rows=sorted(number - 1 for _, number in near)[:20],
-        warnings=(fit.slips if new.unlabeled else fit.warnings) + _cap_warnings(new.max_cost, cost, counts["calls"]),
+        warnings=(fit.slips if new.unlabeled else fit.warnings)
+        + [f"The run passes over the dataset's {count(len(closed), 'sealed row')}."] * bool(closed)
+        + _cap_warnings(new.max_cost, cost, counts["calls"]),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from app.db.tables.runs import Run, RunKind, RunStatus
+from app.db.tables.runs import Run, RunKind, RunPart, RunStatus
 from app.kit.inputs import Body, Name, Shown
 from app.kit.lookup import Id
 from app.runs.notices import warnings_of
@@ -47,6 +47,7 @@ class RunOut(Shown):
     project_id: int
     name: str
     kind: RunKind
+    part: RunPart | None = Field(description="Set for a workbench trial, and for a run of the sealed rows alone.")
     status: RunStatus
     error: str | None
     dataset_id: int | None = None

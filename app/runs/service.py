@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.datasets.rows import checked_fit, find_version
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
-from app.db.tables.runs import Run, RunKind, RunStatus
+from app.db.tables.runs import Run, RunKind, RunPart, RunStatus
 from app.jobs.queue import enqueue
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
@@ -19,8 +19,12 @@ from app.runs import models
 from app.runs.history import latest_of_each_line
 from app.runs.lifecycle import turn_for
 from app.runs.schemas import NewRun, Repeat
+from app.runs.sealed import seal_of, sealed_positions
+from app.runs.tries import note_try
 from jevboard.evals.questions import DEFAULT_MODEL, Questions
 from jevboard.jev.demo import DEMO_ALIAS
+
+NO_TRIAL = Run.part.is_distinct_from(RunPart.TRIAL)
 
 
 @dataclass(frozen=True)
@@ -74,14 +78,25 @@ def create_run(
     span: range | None = None,
     monitored: bool = False,
     reuses: Sequence[int] = (),
+    sample: Sequence[int] | None = None,
+    part: RunPart | None = None,
+    tried_as: Questions | None = None,
 ) -> Run:
-    """Queue a run on the version's rows, or on `span` of them. Raises InputError if any label does not fit.
+    """Queue a run on the version's rows, or a `span` or `sample` of them. Raises InputError if a label does not fit.
 
-    A `fresh` run still takes the answers that the runs in `reuses` paid for.
+    A `fresh` run still takes the answers that the runs in `reuses` paid for. Unless it is a monitor's, it passes over
+    the sealed rows, or asks them alone if that is its `part`, and counts as a try of `tried_as` or else `questions`.
     """
     checked_fit(version, questions, unlabeled=unlabeled)
     span = range(version.stop) if span is None else span
-    holes = version.holes_in(span)
+    seal = None if monitored else seal_of(session, version.dataset_id)
+    closed = set() if part == RunPart.SEALED else set(sealed_positions(session, version, seal))
+    holes = sorted(position for position in closed.union(version.holes) if position in span)
+    if sample is not None:
+        sample, holes = sorted(set(sample).difference(holes)), []
+    rows = len(span) - len(holes) if sample is None else len(sample)
+    if closed and not rows:
+        raise Conflict("All of these rows are sealed. Open the seal to ask them.")
     run = Run(
         project_id=version.dataset.project_id,
         name=name or _name(version, None),
@@ -97,18 +112,28 @@ def create_run(
         monitored=monitored,
         price=models.price_for(model),
         max_cost=max_cost,
-        first_row=span.start,
-        rows=len(span) - len(holes),
+        first_row=sample[0] if sample else span.start,
+        rows=rows,
+        sample=sample,
+        part=part,
+        seal_id=seal.id if seal else None,
         holes=holes,
         caveats=version.caveats,
         meta_fields=list(version.census["meta"]),
     )
-    return _queue(session, run)
+    _queue(session, run)
+    if not monitored:
+        note_try(session, run, tried_as or questions)
+    return run
 
 
 def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
     """Ask the same rows again: with other questions or another model, afresh, or under an alias's new version."""
     version, asked = rows_of(source), source.question_set_id
+    if source.part == RunPart.SEALED:
+        raise Conflict("These rows are sealed. To ask them again, open the seal again, which is recorded.")
+    if source.part == RunPart.TRIAL:
+        raise Conflict("This run is a trial of a few picked rows. Try again from the workbench, or run it all.")
     asked = asked if changes.question_set_id is None else changes.question_set_id
     question_set = None if asked is None else find(session, QuestionSet, asked, source.project_id)
     run = create_run(
@@ -122,9 +147,10 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
         fresh=changes.fresh,
         unlabeled=source.unlabeled if changes.unlabeled is None else changes.unlabeled,
         max_cost=changes.max_cost if "max_cost" in changes.model_fields_set else source.max_cost,
-        span=range(source.first_row, source.stop),
+        span=source.span if source.sample is None else None,
+        sample=source.sample,
     )
-    run.source_id, run.rows, run.sample, run.caveats = source.id, source.rows, source.sample, source.caveats
+    run.source_id, run.caveats = source.id, source.caveats
     return run
 
 
@@ -139,9 +165,9 @@ def retry(session: Session, actor: Actor, source: Run) -> Run:
 
 
 def listed_runs(project: Project, *, superseded: bool = False) -> Select[Run]:
-    """Newest first. A run that has been rescored is left out, unless `superseded` asks for it."""
+    """Newest first. A run that has been rescored is left out, and so is a trial, unless `superseded` asks for all."""
     query = select(Run).where(Run.project_id == project.id, ~Run.hidden).order_by(Run.id.desc())
-    return query if superseded else query.where(latest_of_each_line())
+    return query if superseded else query.where(latest_of_each_line(), NO_TRIAL)
 
 
 def rows_of(source: Run) -> DatasetVersion:
@@ -158,14 +184,16 @@ def require_done(source: Run) -> None:
 def derived_run(actor: Actor, source: Run, kind: RunKind, version: DatasetVersion, **own: Any) -> Run:
     """On the source's rows, less those that the version has removed."""
     same = "project_id name question_set_id questions model fresh unlabeled price first_row rows holes meta_fields"
-    inherited = {name: getattr(source, name) for name in (*same.split(), "sample", "endpoint", "version")}
+    inherited = {
+        name: getattr(source, name) for name in (*same.split(), "sample", "part", "seal_id", "endpoint", "version")
+    }
     # A sample has the labels of one queue, whatever is said of others in the dataset.
     inherited["caveats"] = version.caveats if source.sample is None else source.caveats
     removed = set(version.holes)
     run = Run(kind=kind, author=actor.name, dataset_version=version, source_id=source.id, **inherited | own)
     if run.sample is None:
         span = run.span
-        run.holes = version.holes_in(span)
+        run.holes = sorted({*run.holes, *version.holes_in(span)})
         run.rows = len(span) - len(run.holes)
     else:
         run.sample = [position for position in run.sample if position not in removed]

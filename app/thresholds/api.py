@@ -10,6 +10,7 @@ from app.kit.inputs import Note
 from app.kit.lookup import Db, PathProject, find
 from app.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
+from app.runs.tries import tries_of
 from app.thresholds import channels, moves, service
 from app.thresholds.schemas import (
     MAX_IMPORT_BYTES,
@@ -40,6 +41,8 @@ def publish_thresholds(
     response.status_code = 201 if made else 200
     published = RevisionOut.of(revision, channels.channels_of(session, project))
     published.warnings += substitute_warnings(run.substituted)
+    if (tries := tries_of(session, run)).chosen_here:
+        published.warnings.append(tries.sentence)
     return published
 
 
@@ -50,7 +53,9 @@ def preview_thresholds(_: Viewer, session: Db, project: PathProject, new: Public
     preview = PreviewOut.model_validate(service.preview_draft(session, draft, new.channel))
     relabels, gates = without_relabels(session, draft)
     relabeled = {"relabeled": relabels.count if relabels else 0, "gates_without_relabels": gates}
-    return preview.model_copy(update={"refusals": draft.refusals} | relabeled)
+    return preview.model_copy(
+        update={"refusals": draft.refusals, "tries": tries_of(session, draft.run).count} | relabeled
+    )
 
 
 @router.post("/projects/{slug}/thresholds/import", status_code=201, max_body_size=MAX_IMPORT_BYTES)

@@ -18,6 +18,7 @@ from app.kit.paging import Paged, Window
 from app.kit.render import redirect, render
 from app.projects.service import Slug
 from app.runs.lookup import PathRun
+from app.runs.tries import tries_of
 from app.thresholds import moves, views
 from app.thresholds.channels import channels_of, find_revision
 from app.thresholds.schemas import MAX_IMPORT_BYTES, Destination, Expectation, Pointer
@@ -139,6 +140,7 @@ def _page(
         "already": channel in twins_of(session, run, preview.document),
         "text": thresholds_bytes(preview.document).decode(),
         "names": views.channel_names(channels_of(session, project_of(session, run)), channel),
+        "tries": tries_of(session, run),
         "relabels": relabels,
         "unrelabeled": {gate.name: gate for gate in unrelabeled},
     }

@@ -137,6 +137,7 @@ class PreviewOut(Shown):
     hazards: list[str]
     cautions: list[str] = Field(description="What pages ask about, such as a gate under its goal. The API goes on.")
     refusals: list[str] = Field(default_factory=list)
+    tries: int = Field(1, description="How many wordings and models have been tried on the run's rows.")
     relabeled: int = Field(0, description="How many of the run's labels were changed to agree with the model.")
     gates_without_relabels: list[Gate] = Field(default_factory=list)
     document: dict[str, Any]

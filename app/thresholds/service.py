@@ -7,13 +7,14 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import lock
 from app.db.tables.projects import Project
-from app.db.tables.runs import Run
+from app.db.tables.runs import Run, RunPart
 from app.db.tables.thresholds import PRODUCTION, MoveKind, Revision
 from app.gates.goals import USUAL_LEVEL, changed
 from app.gates.service import Draft, draft_of, run_refusals
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
+from app.runs.tries import tries_of
 from app.thresholds.channels import channel_named, channels_of, next_number
 from app.thresholds.moves import move, point, refuse_if_moved
 from jevboard.evals.applying import leading_gates
@@ -65,6 +66,8 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, int | None]:
             if qid in known
         }
         escalate = {qid: answers for qid, answers in kept.items() if answers} or None
+    if run.part == RunPart.SEALED and goal.max_escalation is None:  # certifying is what the rows were kept for
+        goal = changed(goal, certify=goal.certify or USUAL_LEVEL)
     return changed(goal, targets=targets, thresholds=thresholds, escalate=escalate), channel.revision.number
 
 
@@ -85,7 +88,14 @@ def preview(session: Session, project: Project, document: Document, channel: str
 def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
     project = project_of(session, draft.run)
     impact = preview(session, project, draft.document(next_number(session, project)), channel)
-    return replace(impact, cautions=draft.under_goal + draft.warnings + impact.cautions)
+    voided = voided_promise(session, draft.run, draft.goal)
+    return replace(impact, cautions=draft.under_goal + voided + draft.warnings + impact.cautions)
+
+
+def voided_promise(session: Session, run: Run, goal: Goal) -> list[str]:
+    """Why certifying means less than it says, if the wording may have been chosen on the same rows."""
+    tries = tries_of(session, run)
+    return [tries.sentence] if goal.certify and tries.chosen_here else []
 
 
 def twins_of(session: Session, run: Run, document: Document) -> dict[str, Revision]:

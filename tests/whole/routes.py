@@ -8,6 +8,9 @@ from fastapi.routing import APIRoute, iter_route_contexts
 _QUERIES = {
     "/runs/{run_id}/gates/details": "?target_accuracy=85",
     "/runs/{run_id}/publish": "?target_accuracy=85",
+    "/api/v1/projects/{slug}/leaderboard": "?dataset_id={dataset_id}",
+    "/api/v1/runs/{run_id}/workbench/mix-up": "?question=mood&gold=low&predicted=middle",
+    "/api/v1/question-sets/{question_set_id}/diff": "?against={question_set_id}",
     "/compare": "?a={a}&b={b}",
     "/api/v1/compare": "?a={a}&b={b}",
     "/api/v1/compare/rows": "?a={a}&b={b}&question=mood",

@@ -1,6 +1,18 @@
 """Every table. Importing any of them registers all, since they refer to one another."""
 
-from app.db.tables import accounts, baselines, datasets, jobs, monitors, projects, queues, runs, thresholds, webhooks
+from app.db.tables import (
+    accounts,
+    baselines,
+    datasets,
+    jobs,
+    monitors,
+    projects,
+    queues,
+    runs,
+    thresholds,
+    webhooks,
+    wordings,
+)
 
 __all__ = [
     "accounts",
@@ -13,4 +25,5 @@ __all__ = [
     "runs",
     "thresholds",
     "webhooks",
+    "wordings",
 ]

@@ -13,6 +13,7 @@ from app.db.tables.base import Base, JsonObject, JsonText, OneOf, Record, now
 class JobKind(StrEnum):
     DATASET_IMPORT = "dataset_import"
     LABEL_MERGE = "label_merge"
+    OPTION_RENAME = "option_rename"
     CACHE_IMPORT = "cache_import"
     BASELINE_IMPORT = "baseline_import"
     RESCORE = "rescore"

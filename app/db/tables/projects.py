@@ -15,11 +15,12 @@ class Project(Record):
 
 
 class QuestionSet(ProjectRecord):
-    """Immutable. `questions` are in Jev's wire shape, as they are sent."""
+    """Immutable, but for its name and note. `questions` are in Jev's wire shape, as they are sent."""
 
     __tablename__ = "question_sets"
 
     name: Mapped[str]
+    note: Mapped[str] = mapped_column(default="", server_default="")
     model: Mapped[str | None]
     questions: Mapped[JsonObject]
     author: Mapped[str]

@@ -31,6 +31,13 @@ class RunKind(StrEnum):
     SAMPLE = "sample"
 
 
+class RunPart(StrEnum):
+    """Why a run asks only some of its dataset's rows."""
+
+    TRIAL = "trial"  # they were picked to try a rewording on, so they are no random sample
+    SEALED = "sealed"
+
+
 UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
 
 
@@ -73,8 +80,10 @@ class Run(ProjectRecord):
     max_cost: Mapped[float | None]
     first_row: Mapped[int] = mapped_column(default=0)
     rows: Mapped[int]
-    holes: Mapped[JsonList] = mapped_column(default=list, server_default="[]")  # the removed rows that it passes over
-    sample: Mapped[list[int] | None] = mapped_column(JsonText)  # its positions, if they were drawn for labeling
+    holes: Mapped[JsonList] = mapped_column(default=list, server_default="[]")  # removed or sealed rows
+    sample: Mapped[list[int] | None] = mapped_column(JsonText)  # its positions, if they were drawn
+    part: Mapped[RunPart | None] = mapped_column(OneOf(RunPart))
+    seal_id: Mapped[int | None]  # the seal whose rows it passes over, or as its `part` asks alone
     # What must be said of its labels beside any figure.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     meta_fields: Mapped[JsonList] = mapped_column(default=list)

@@ -1,0 +1,1 @@
+"""The wordings and models that were run on a dataset, side by side."""

@@ -1,0 +1,56 @@
+from dataclasses import dataclass
+from typing import Literal
+
+from jevboard.evals.intervals import Range
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The latest run of one wording and model. Its figures are those of `gate`, on `rows` that are not sealed.
+
+    `coverage` is that of the loosest threshold that reaches the target on these rows, or 0. `cost` is what its answers
+    cost, whichever run paid, and `paid` what this one did. `verdict`, `fixes` and `breaks` are against the run named
+    in `against`, which itself reads `live` or `reference`.
+    """
+
+    run_id: int
+    question_set_id: int | None
+    name: str
+    note: str
+    model: str
+    answered_by: list[str]
+    dataset_version: int
+    gate: str
+    rows: int
+    accuracy: float | None
+    accuracy_range: Range
+    coverage: float
+    coverage_range: Range
+    threshold: float | None
+    cost: float
+    cost_per_thousand: float
+    paid: float
+    live: bool
+    verdict: Literal["live", "reference", "better", "worse", "noise", "unpaired"] | None
+    fixes: int | None
+    breaks: int | None
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """`tries` counts the wordings and models that were asked of these rows, in trials and deleted runs too.
+
+    `against` is the live run, unless another was named; with neither, there are no verdicts.
+    """
+
+    dataset_id: int
+    target_accuracy: float
+    tolerance: int
+    tries: int
+    sealed_share: float | None
+    live_revision: int | None
+    against: int | None
+    questions: list[str]
+    warnings: list[str]
+    items: list[Entry]
+    total: int

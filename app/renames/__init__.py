@@ -1,0 +1,1 @@
+"""Renaming and merging a Choice's options, with the labels following."""

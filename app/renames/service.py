@@ -1,0 +1,110 @@
+"""A new question set with the options renamed, and the dataset version whose labels fit it: both, or neither."""
+
+from collections.abc import Callable
+
+from sqlalchemy.orm import Session
+
+from app.datasets.admission import watches_of
+from app.datasets.corrections import LabelChanges, NewLabel
+from app.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
+from app.datasets.service import lock_dataset
+from app.db.tables.datasets import Dataset
+from app.db.tables.jobs import Job, JobKind
+from app.db.tables.projects import QuestionSet
+from app.jobs import service as jobs
+from app.kit.actors import Actor
+from app.kit.errors import Conflict
+from app.kit.lookup import find, project_of
+from app.kit.wording import gist, text
+from app.questions.service import create_question_set
+from app.renames.schemas import Renamed, Renaming
+from jevboard.errors import InputError
+from jevboard.evals.questions import NONE_OF_THESE, Question, is_none_of_these
+from jevboard.formats.config import Config, parse_config
+from jevboard.formats.draft import drafted_description
+from jevboard.formats.problems import listed, quoted, suggestion
+
+_BETWEEN_SAVES = 10_000
+
+
+def renamed(question: Question, names: dict[str, str]) -> Question:
+    """A merged option stands where the first of its parts did, and has all of their descriptions."""
+    parts: dict[str, list[object]] = {}
+    for old, about in question["criteria"].items():
+        new = names.get(old, old)
+        about = drafted_description(new) if about == drafted_description(old) else about
+        own = parts.setdefault(new, [])
+        own += [about] if about and about not in own else []
+    criteria = {new: "; ".join(map(text, own)) if len(own) > 1 else next(iter(own), None) for new, own in parts.items()}
+    kept = {old: about for old, about in question["criteria"].items() if not {old} & {*names, *names.values()}}
+    return question | {"criteria": criteria | kept}
+
+
+def start_renaming(session: Session, actor: Actor, dataset: Dataset, order: Renaming) -> Job:
+    _plan(session, dataset, order)
+    title, params = f"Renaming options in {dataset.name}", {"dataset_id": dataset.id, "order": order.model_dump()}
+    return jobs.start(session, JobKind.OPTION_RENAME, actor, dataset.project_id, title, params)
+
+
+def rename_options(
+    session: Session, actor: Actor, dataset: Dataset, order: Renaming, save: Callable[..., None]
+) -> Renamed:
+    """`save` hears how far it has got, and may commit. What is stored comes after that, and is left uncommitted."""
+    source, names, config = _plan(session, dataset, order)
+    qid, said = order.question, ", ".join(f"{old} → {new}" for old, new in names.items())
+
+    def follow(save: Callable[..., None]) -> tuple[LabelChanges, int]:
+        latest = find_version(session, dataset)
+        fit, changes = label_fit(latest, {qid: source.questions[qid]}), LabelChanges(latest, source.questions)
+        changed = 0
+        for start in range(0, latest.stop, PAGE_ROWS):
+            if start % _BETWEEN_SAVES == 0:
+                save(stage="relabeling", done=start, total=latest.stop)
+            for row in read_range(session, latest, start, start + PAGE_ROWS):
+                labels = row.labels
+                if (old := fit.apply(labels).get(qid)) in names:
+                    new = NewLabel(row.position, qid, names[old], actor.name, f"Option {old} became {names[old]}")
+                    changed += changes.set(labels, new) is not labels
+        return changes, changed
+
+    changes, changed = follow(save)
+    lock_dataset(session, dataset)
+    if dataset.version != changes.latest.number:
+        _plan(session, dataset, order)
+        changes, changed = follow(lambda **_: None)
+    name, note = (
+        order.name or gist(f"{source.name} · {said}", 200),
+        gist(f"From set {source.id}, in {qid}: {said}", 2000),
+    )
+    made = create_question_set(session, actor, project_of(session, dataset), config, name, note)
+    dataset.question_set_id = made.id
+    version = changes.store(session, actor, gist(f"Renamed options of {qid}: {said}", 300))
+    return Renamed(question_set_id=made.id, version=version.number, changed=changed)
+
+
+def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[QuestionSet, dict[str, str], Config]:
+    """The set to start from, the names that change, and the new questions."""
+    source, qid = find(session, QuestionSet, order.question_set_id, dataset.project_id), order.question
+    question = source.questions.get(qid, {})
+    if question.get("type") != "choice":
+        raise InputError(f"The question set has no Choice {quoted(qid)}.{suggestion(qid, source.questions)}")
+    for old, new in order.options.items():
+        if old not in question["criteria"]:
+            raise InputError(f"{quoted(qid)} has no option {quoted(old)}.{suggestion(old, question['criteria'])}")
+        if new != old and is_none_of_these(new):
+            raise InputError(f'"{NONE_OF_THESE}" is the label of a row that no option fits. Choose another name.')
+    if not (names := {old: new for old, new in order.options.items() if old != new}):
+        raise InputError("Give at least one option a new name.")
+    config = parse_config({"model": source.model, "questions": source.questions | {qid: renamed(question, names)}})
+    if order.version not in (None, dataset.version):
+        latest = find_version(session, dataset)
+        raise Conflict(f"The dataset has changed since, and is at version {latest.number}.", [latest.change])
+    reasons = [
+        f"{listed(lost)} would no longer be a label, but is an option in {watch}."
+        for watch in watches_of(session, dataset)
+        if (lost := [old for old in names if old in (watch.questions.get(qid, {}).get("criteria") or ())])
+    ]
+    if reasons and not order.force:
+        detail = "A monitor's checks would fail until gates for the new options are published, so this takes force."
+        raise Conflict(detail, reasons, forceable=True)
+    return source, names, config

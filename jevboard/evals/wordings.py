@@ -1,0 +1,44 @@
+"""Choosing among wordings: the figures that they are ranked by, and the rows that are kept out of the choice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jevboard.evals import guards
+from jevboard.evals.arrays import Ints, Mask, unsigned
+from jevboard.evals.curves import Curve
+from jevboard.evals.intervals import Share
+from jevboard.evals.picks import TargetAccuracy
+from jevboard.evals.samples import Sample
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`threshold` is the loosest that reaches the target on these very rows. Where none does, nothing is covered."""
+
+    accuracy: Share
+    coverage: Share
+    threshold: float | None
+
+
+def standing(sample: Sample, target: float, tolerance: int = 0) -> Standing:
+    curve = Curve(sample.merged(), tolerance)
+    gate = guards.pick_on(curve, TargetAccuracy(target))
+    point = None if gate is None else curve.point(gate)
+    accuracy = Share.of(int(sample.count[sample.correct(tolerance)].sum()), sample.rows)
+    return Standing(accuracy, Share.of(point.covered if point else 0, sample.rows), point.cut if point else None)
+
+
+def sealed(states: Ints, share: float, salt: int) -> Mask:
+    """Which of these state hashes are sealed. It goes by the state alone, so repeats of a row are on the same side.
+
+    Seals are stored as their share and salt, so this must never change. The mixing is SplitMix64's.
+
+    >>> sealed(np.arange(8), 0.5, 1).astype(int).tolist()
+    [1, 1, 1, 0, 0, 0, 1, 0]
+    """
+    mixed = unsigned(states) ^ np.uint64(salt)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    chosen: Mask = (mixed >> np.uint64(11)) < share * 2**53
+    return chosen
