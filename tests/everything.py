@@ -46,6 +46,26 @@ def answering(mark, worse_by=0.0):
     return answer
 
 
+def log_and_audit(team, path, mark):
+    """Two audits, of which the first is finished. Gives its id."""
+    rows, asked = marked_rows(mark, 46, 5000), team.get(path + "/thresholds.json")["definitions"]
+    sent = [
+        {"id": f"{number}{mark}", "state": row["state"], "meta": row["meta"], "model": "jev-1.14.0", "acted": True}
+        | {"answers": answering(mark)(row["state"], asked)["answers"]}
+        for number, row in enumerate(rows)
+    ]
+    outcomes = [{"id": one["id"], "labels": row["labels"]} for one, row in zip(sent, rows, strict=True)]
+    team.post(path + "/decisions", {"decisions": sent[:40], "dropped": 2}, 200)
+    team.post(path + "/outcomes", {"outcomes": outcomes[:40]}, 200)
+    audit = team.post(path + "/audits", {"size": 40, "seed": 1})
+    team.post(f"/queues/{audit['queue_id']}/finish")
+    team.post(path + "/decisions", {"decisions": sent[40:]}, 200)
+    team.post(path + "/audits", {"size": 3, "seed": 1})
+    team.call("PUT", path + "/audit-plan", 200, json={"size": 100, "cron": "0 9 29 2 *"})
+    team.call("PATCH", path + "/production/settings", 200, json={"retention_days": 36_500, "escalation_cost": 2})
+    return audit["id"]
+
+
 def fill(team, receiver, slug="desk", mark="", rows=220):
     """`mark` goes into every field that a user can write. Returns a value for each path parameter of the routes."""
     jev, path, qid = team.jev, f"/projects/{slug}", f"team{mark}"
@@ -104,6 +124,7 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     opening = team.post(f"/datasets/{dataset}/openings", {"run_id": run["id"]})
     ids["opening_id"] = opening["id"]
     team.finish(opening["run_id"])
+    ids["audit_id"] = log_and_audit(team, path, mark)
 
     staged = team.http.post(f"{path}/datasets/new", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
     ids["upload_id"] = int(staged.headers["location"].rpartition("/")[2].partition("?")[0])

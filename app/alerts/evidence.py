@@ -48,6 +48,9 @@ def clear_failures(session: Session, passed: Check, alerts: Collection[Alert]) -
 
 def _answers(passed: Check, failure: Check, watching: set[int]) -> bool:
     judged = all(gate["status"] in STANDING for gate in passed.gates if gate["name"] in _fallen(failure))
+    if failure.rule == "running" and passed.revision == failure.revision:
+        # The evidence is the revision's, whoever gathered it, and only more of it can outweigh it.
+        return judged and passed.rule == "running" and passed.id > failure.id
     if not (judged and passed.as_published and _age(passed) > _age(failure)):
         return False
     # A failure under another model or wording was an experiment, which any newer pass answers.

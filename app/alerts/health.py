@@ -7,13 +7,14 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select, true
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, exists, func, select, true
+from sqlalchemy.orm import Session, aliased
 
 from app.alerts.evidence import UNANSWERED
 from app.alerts.model_changes import Moved, moved_models
 from app.db.tables.base import now
 from app.db.tables.monitors import UNRESOLVED, Alert, AlertKind, Check, Monitor
+from app.db.tables.production import OPEN_AUDIT, Audit
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import PRODUCTION, Channel
 from app.db.tables.webhooks import Webhook
@@ -29,17 +30,21 @@ class HealthStatus(StrEnum):
     FAILING = "failing"
     MONITOR_DOWN = "monitor down"
     MODEL_CHANGED = "model changed"
+    TRAFFIC_SHIFTED = "traffic shifted"
+    AUDIT_OVERDUE = "audit overdue"
     INCONCLUSIVE = "inconclusive"
     NOT_CHECKED = "not checked"
     HOLDS = "holds"
     NOTHING_LIVE = "nothing live"
 
 
-TROUBLE = (HealthStatus.FAILING, HealthStatus.MONITOR_DOWN, HealthStatus.MODEL_CHANGED)
+TROUBLE = tuple(HealthStatus)[: list(HealthStatus).index(HealthStatus.INCONCLUSIVE)]
 _SUMMARIES = {
     HealthStatus.FAILING: "Revision {} on {} is failing.",
     HealthStatus.MONITOR_DOWN: "A monitor is not running, so it is not known whether revision {} on {} holds.",
     HealthStatus.MODEL_CHANGED: "The model changed, and revision {} on {} has not passed a check on the new version.",
+    HealthStatus.TRAFFIC_SHIFTED: "The traffic is not like the rows that revision {} on {} was measured on.",
+    HealthStatus.AUDIT_OVERDUE: "An audit is overdue, so it is not known whether revision {} on {} still holds.",
     HealthStatus.INCONCLUSIVE: "The checks so far cannot tell whether revision {} on {} holds.",
     HealthStatus.NOT_CHECKED: "Revision {} on {} has not been checked yet.",
     HealthStatus.HOLDS: "Revision {} on {} holds.",
@@ -62,7 +67,7 @@ class ChannelHealth:
 
 @dataclass(frozen=True)
 class ProjectHealth:
-    """`channels` has production first. `alerts` are those not resolved."""
+    """`channels` has production first. `alerts` are unresolved, and `overdue` audits were still open at the next."""
 
     project: Project
     channels: list[ChannelHealth] = field(default_factory=list)
@@ -70,6 +75,7 @@ class ProjectHealth:
     moved: list[Moved] = field(default_factory=list)
     monitors: list[Monitor] = field(default_factory=list)
     failing_webhooks: list[Webhook] = field(default_factory=list)
+    overdue: list[Audit] = field(default_factory=list)
 
     @property
     def deciding(self) -> ChannelHealth | None:
@@ -102,12 +108,20 @@ def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHeal
         healths[monitor.project_id].monitors.append(monitor)
     for webhook in session.scalars(failing_webhooks().where(Webhook.project_id.in_(healths))):
         healths[webhook.project_id].failing_webhooks.append(webhook)
+    later = aliased(Audit)
+    drawn_since = exists().where(
+        later.project_id == Audit.project_id, later.channel == Audit.channel, later.id > Audit.id
+    )
+    for audit in session.scalars(
+        select(Audit).where(Audit.project_id.in_(healths), OPEN_AUDIT, drawn_since).order_by(Audit.id)
+    ):
+        healths[audit.project_id].overdue.append(audit)
     in_order = select(Channel).order_by(Channel.name != PRODUCTION, Channel.name)
     channels = session.scalars(in_order.where(Channel.project_id.in_(healths))).all()
     for moved in moved_models(session, projects, channels):
         healths[moved.project_id].moved.append(moved)
     failures = _of_each_watch(session, channels, UNANSWERED, Check.id.desc())
-    newest = _of_each_watch(session, channels, Check.as_published.is_(True), Check.asked_at.desc())
+    newest = _of_each_watch(session, channels, Check.as_published & ~Check.biased, Check.asked_at.desc())
     last = _of_each_watch(session, channels, true(), Check.id.desc())
     for channel in channels:
         health, live = healths[channel.project_id], (channel.project_id, channel.revision.number)
@@ -124,7 +138,7 @@ def _of_each_watch(
         Check.project_id.in_({channel.project_id for channel in channels}),
         Check.revision.in_({channel.revision.number for channel in channels}),
     )
-    watch = Check.project_id, Check.revision, Check.monitor_id
+    watch = Check.project_id, Check.revision, Check.monitor_id, Check.watch
     place = func.row_number().over(partition_by=watch, order_by=(order, Check.id.desc()))
     ranked = select(Check.id, place.label("place")).where(*live, Check.error.is_(None), which).subquery()
     found = defaultdict(list)
@@ -151,6 +165,10 @@ def _judge(
     passed_on = passed.answered_by if passed else []
     if any(moved.channel == channel.name and moved.after not in passed_on for moved in health.moved):
         return HealthStatus.MODEL_CHANGED, check
+    if AlertKind.TRAFFIC in alerts:
+        return HealthStatus.TRAFFIC_SHIFTED, check
+    if any(audit.channel == channel.name for audit in health.overdue):
+        return HealthStatus.AUDIT_OVERDUE, check
     if check is None:
         return HealthStatus.NOT_CHECKED, None
     # An alert that is left is of an earlier revision, and the watch that opened it has yet to pass this one.

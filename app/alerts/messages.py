@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from app.alerts.health import health_of
 from app.db.tables.monitors import Alert, AlertKind, Check
 from app.db.tables.projects import Project
+from app.db.tables.thresholds import PRODUCTION
 from app.webhooks.events import EventType, emit
 
 _OF_A_CHECK = ("status", "rule", "revision", "channels", "run_id", "monitor_id", "rows", "error", "reasons", "warnings")
@@ -43,6 +44,23 @@ class Message:
             about=[_subject(alert) for alert in self.alerts],
             unless=unless,
         )
+
+
+def tell_of_traffic(
+    session: Session, project: Project, alert: Alert, type: EventType, title: str, lines: list[str]
+) -> None:
+    (health,) = health_of(session, [project])
+    data = {"channel": alert.channel, "revision": alert.revision, "reasons": alert.reasons}
+    emit(
+        session,
+        project,
+        type,
+        title=title,
+        lines=[*lines, health.summary],
+        path=f"/projects/{project.slug}/production" + f"?channel={alert.channel}" * (alert.channel != PRODUCTION),
+        data=data | {"alert_ids": [alert.id], "health": health.status},
+        about=[f"traffic {alert.channel}"],
+    )
 
 
 def _subject(alert: Alert) -> str:

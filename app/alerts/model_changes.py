@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import lock
 from app.db.tables.monitors import ModelChange
+from app.db.tables.production import Stream
 from app.db.tables.projects import Project
 from app.db.tables.runs import ModelName
 from app.db.tables.thresholds import Channel, Revision
@@ -38,6 +39,10 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
     """As things stand: a change that was undone, or answered with a new revision, is not among them."""
     demo_versions = {project.id: project.demo_version for project in projects}
     names = {name.name: name for name in session.scalars(select(ModelName).order_by(ModelName.seen_at))}
+    answering = select(Stream).where(Stream.project_id.in_(demo_versions), Stream.other_model.is_not(None))
+    in_traffic = {
+        (each.project_id, each.channel, each.revision): each.other_model for each in session.scalars(answering)
+    }
     moved = []
     for channel in channels:
         revision = channel.revision
@@ -45,6 +50,7 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
         after = demo_versions[channel.project_id] if model == DEMO_ALIAS else None
         if not after and (name := names.get(model)) and not _outdated(name, revision):
             after = name.version
+        after = in_traffic.get((channel.project_id, channel.name, revision.number), after)
         if after and before and after not in before:
             of_revision = channel.project_id, channel.name, revision.number, revision.run_id
             moved.append(Moved(*of_revision, model, ", ".join(before), after))

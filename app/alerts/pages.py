@@ -22,6 +22,6 @@ def alerts_page(request: Request, _: Viewer, session: Db, project: PathProject, 
 def acknowledge(actor: Editor, session: Db, alert: PathAlert, form: Typed) -> Response:
     service.acknowledge(session, actor, alert)
     home = f"/projects/{project_of(session, alert).slug}"
-    pages = {"check": f"/checks/{alert.check_id}", "alerts": f"{home}/alerts"}
+    pages = {"check": f"/checks/{alert.check_id}", "alerts": f"{home}/alerts", "production": f"{home}/production"}
     notice = f"The alert had already resolved. {alert.resolution}" if alert.resolved_at else "Acknowledged."
     return redirect(pages.get(text_of(form, "back"), home), notice)

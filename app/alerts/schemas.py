@@ -5,7 +5,7 @@ from app.kit.inputs import Shown
 
 
 class AlertOut(Shown):
-    """`check_id` and `reasons` are those of the latest of its `failures`."""
+    """`check_id` and `reasons` are those of the latest of its `failures`. One of the traffic has no check."""
 
     id: int
     kind: AlertKind
@@ -13,7 +13,7 @@ class AlertOut(Shown):
     channel: str
     revision: int | None
     monitor_id: int | None
-    check_id: int
+    check_id: int | None
     reasons: list[str]
     failures: int
     created_at: datetime

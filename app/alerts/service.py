@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.alerts import evidence
 from app.alerts.health import HealthStatus, health_of
-from app.alerts.messages import Message
+from app.alerts.messages import Message, tell_of_traffic
 from app.db.engine import lock
 from app.db.tables.base import now
 from app.db.tables.monitors import UNRESOLVED, Alert, AlertKind, AlertStatus, Check, Monitor
@@ -94,7 +94,7 @@ def after_outage(session: Session, project: Project, monitor: Monitor, check: Ch
 def after_wait(session: Session, project: Project, monitor: Monitor) -> None:
     """What kept an earlier tick from even starting is evidently put right, and rows may be long in coming."""
     outage, said = outage_of(session, monitor.id), "The monitor can run again, and is waiting for rows."
-    if outage and outage.revision is None:
+    if outage and outage.check and outage.revision is None:
         _resolve(outage, said)
         message = Message(outage.check, f"The monitor {monitor.name} can run again", [said], [outage])
         _tell_running(session, project, outage, message, status=CheckStatus.INCONCLUSIVE, error=None, reasons=[said])
@@ -144,8 +144,11 @@ def _resolve(alert: Alert, resolution: str) -> None:
 
 def _close(session: Session, project: Project, alert: Alert, why: str) -> None:
     _resolve(alert, why)
-    message = Message(alert.check, f"An alert on {alert.channel} was closed without a pass", [why], [alert])
-    message.send(session, project, EventType.ALERT_CLOSED)
+    title = f"An alert on {alert.channel} was closed without a pass"
+    if alert.check:
+        Message(alert.check, title, [why], [alert]).send(session, project, EventType.ALERT_CLOSED)
+    else:
+        tell_of_traffic(session, project, alert, EventType.ALERT_CLOSED, title, [why])
 
 
 def _tell_change(session: Session, project: Project, check: Check, alerts: list[Alert], outage: Alert | None) -> None:

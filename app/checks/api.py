@@ -50,5 +50,6 @@ def read_health(_: Viewer, session: Db, project: PathProject) -> HealthOut:
         "alerts": health.alerts,
         "model_changes": health.moved,
         "failing_webhook_ids": webhooks,
+        "overdue_audit_ids": [audit.id for audit in health.overdue],
     }
     return HealthOut.model_validate({"status": health.status, "summary": health.summary} | lists)

@@ -1,5 +1,6 @@
 """Gates then and now, and over time."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,15 +10,21 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.checks.counting import batches_of, listed_counted
 from app.db.tables.monitors import Check, ModelChange
-from app.db.tables.thresholds import ChannelMove, MoveKind
+from app.db.tables.production import Counted
+from app.db.tables.thresholds import ChannelMove, MoveKind, Revision
 from app.kit import charts
 from app.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure
 from app.kit.urls import url
 from app.kit.wording import count, gate_name, percent, span
+from jevboard.evals.applying import leading_first
+from jevboard.evals.contract import gates_in
 from jevboard.evals.drift import DriftStatus
+from jevboard.evals.running import Weight, weigh
 
 MOST_CHECKS = 200
+_LEAST_EVIDENCE = 0.001
 _FAILING = {"accuracy": DriftStatus.DRIFTED, "coverage": DriftStatus.COVERAGE_DROPPED}
 _LETTERS_ACROSS = 45  # of a caption, in a chart on a phone
 _DASHES = ["solid", "dash", "dot", "dashdot"]
@@ -71,6 +78,45 @@ def history_of(
     gate = gate if gate in names else names[0] if len(names) == 1 else None
     figures = (_over_time(checks, names, gate, measure, marks) for measure in ("accuracy", "coverage"))
     return History(len(checks), names, gate, *figures)
+
+
+@dataclass(frozen=True)
+class Running:
+    """A revision's running evidence. `weights` has the gates that rows follow first."""
+
+    weights: dict[str, Weight]
+    figure: Figure
+
+
+def running_of(session: Session, revision: Revision, up_to: Check | None = None) -> Running | None:
+    """As it stands, or as it stood at a check."""
+    query = listed_counted(revision)
+    if not (counted := session.scalars(query.where(Counted.check_id <= up_to.id) if up_to else query).all()):
+        return None
+    if not (weights := weigh(leading_first(gates_in(revision.document)), batches_of(counted))):
+        return None
+    x, links = [_clock(each.created_at) for each in counted], [url(f"/checks/{each.check_id}") for each in counted]
+    traces = [
+        {
+            "name": _label(name),
+            "x": x,
+            "y": [max(value, _LEAST_EVIDENCE) for value in weight.path],
+            "mode": "lines+markers",
+            "line": {"color": SERIES[place % len(SERIES)]},
+            "text": [f"{_label(name)}: {value:.2g}, against an alarm at {weight.level:g}" for value in weight.path],
+            "hoverinfo": "text",
+            "links": links,
+        }
+        for place, (name, weight) in enumerate(weights.items())
+    ]
+    level = next(iter(weights.values())).level
+    alarm = charts.level(level, "Alarm") | {"line": {"color": BAD, "width": 1, "dash": "dash"}}
+    limits = [math.log10(_LEAST_EVIDENCE / 2), math.log10(level * 8)]
+    y = charts.axis("Evidence of a fall", type="log", range=limits, dtick=1, tickformat="~g")
+    x_axis = charts.axis(None, type="date", showgrid=False, nticks=6)
+    return Running(
+        weights, charts.figure(traces, x_axis, y, shapes=[alarm, charts.level(1, "Recovered")], showlegend=True)
+    )
 
 
 def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:

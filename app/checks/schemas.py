@@ -34,6 +34,7 @@ class CheckOut(Shown):
     reasons: list[str]
     warnings: list[str]
     gates: list[GateCheck]
+    biased: bool = Field(description="Its rows are no sample of the traffic, so it judged nothing.")
     cleared_by: int | None = Field(description="For a failure, the later check that answered it.")
     author: str
     created_at: datetime
@@ -56,4 +57,5 @@ class HealthOut(Shown):
     channels: list[ChannelHealthOut]
     alerts: list[AlertOut]
     model_changes: list[Moved]
+    overdue_audit_ids: list[int] = Field(description="Of those still open when the next was drawn.")
     failing_webhook_ids: list[int] = Field(description="Of those that messages are not reaching.")

@@ -1,6 +1,7 @@
 """Applying a revision, as it is, to a run."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,21 +10,30 @@ from sqlalchemy.orm import Session
 
 from app.alerts import service as alerts
 from app.alerts.evidence import suspect_gates
+from app.checks.bias import bias_of
+from app.checks.counting import batches_of, describe_fall, listed_counted, new_counted
 from app.checks.schemas import NewCheck
 from app.db.engine import lock
 from app.db.tables.datasets import DatasetVersion
-from app.db.tables.monitors import Check, Monitor, Watch
+from app.db.tables.monitors import Check, Watch
+from app.db.tables.production import Counted
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run, RunKind, RunStatus
 from app.db.tables.thresholds import PRODUCTION, Channel, Revision
 from app.kit.errors import Conflict
-from app.kit.lookup import find
+from app.kit.lookup import find, project_of
 from app.runs.columns import outcomes_of
 from app.runs.details import require_labels
 from app.thresholds.channels import find_channel, find_revision
-from jevboard.evals import drift
+from jevboard.evals import drift, running
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.outcomes import Outcomes
+
+_NOTHING_NEW = (
+    "None of these rows is new evidence: they were counted before, the gates were picked on them, or they were asked "
+    "with another model or wording."
+)
 
 
 def create_check(session: Session, author: str, project: Project, new: NewCheck) -> Check:
@@ -35,32 +45,91 @@ def create_check(session: Session, author: str, project: Project, new: NewCheck)
     if run.status != RunStatus.DONE:
         raise Conflict(f"Run {run.id} is {run.status}. Only a finished run can be checked.")
     require_labels(run, "A check")
-    result = measure(session, revision, run, new.rule)
+    measured = measure(session, revision, run, new.rule)
     lock(session, project)
-    return record(session, author, project, revision, run, result)
+    return record(session, author, project, measured)
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Who is checking, and how much they expect to in a year."""
+
+    watch: Watch = Watch.HAND
+    monitor_id: int | None = None
+    checks_a_year: int = running.USUAL_CHECKS
+    labels_a_year: int = running.LEAST_LABELS
+
+
+BY_HAND = Watcher()
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A check that has yet to be stored. `counted` is what it adds to the running evidence."""
+
+    revision: Revision
+    run: Run
+    watcher: Watcher
+    rows: int
+    result: drift.Check
+    biased: bool = False
+    counted: Counted | None = None
 
 
 def measure(
-    session: Session, revision: Revision, run: Run, rule: drift.Rule, monitor_id: int | None = None
-) -> drift.Check:
-    """The arithmetic alone. It can be slow, so it comes before any lock."""
-    source = session.get(Run, revision.run_id) if revision.run_id else None
-    picked_on = drift.labeled_states(outcomes_of(session, source)) if source else None
-    required = suspect_gates(session, revision.project_id, revision.number, monitor_id)
-    required |= {gate.name for gate in leading_gates(revision.document)}
-    return drift.check(revision.document, outcomes_of(session, run), rule, picked_on, required)
-
-
-def record(
     session: Session,
-    author: str,
-    project: Project,
     revision: Revision,
     run: Run,
-    result: drift.Check,
-    monitor: Monitor | None = None,
-) -> Check:
+    rule: drift.Rule,
+    watcher: Watcher = BY_HAND,
+    *,
+    outcomes: Outcomes | None = None,
+    first_at: datetime | None = None,
+    bias: str | None = None,
+    counts: bool = True,
+) -> Measured:
+    """The arithmetic, on all the run's rows or on `outcomes`. It can be slow, so it comes before any lock.
+
+    The running rule then takes the project's lock, so that no row is counted twice. The rows are from `first_at` on,
+    and add nothing unless it `counts`. A caller that knows them to be no fair sample says why in `bias`.
+    """
+    source, document = session.get(Run, revision.run_id) if revision.run_id else None, revision.document
+    picked_on = drift.labeled_states(outcomes_of(session, source)) if source else None
+    required = suspect_gates(session, revision.project_id, revision.number, watcher.monitor_id)
+    required |= {gate.name for gate in leading_gates(document)}
+    rows, rows_at = (
+        outcomes_of(session, run) if outcomes is None else outcomes,
+        _rows_at(session, run) or run.created_at,
+    )
+
+    def checked(counted: Sequence[Counted]) -> drift.Check:
+        return drift.check(document, rows, rule, picked_on, required, batches_of(counted), watcher.checks_a_year)
+
+    measured = Measured(revision, run, watcher, len(rows), checked([]))
+    if watcher.watch != Watch.AUDIT:
+        bias = bias or bias_of(session, revision, measured.result, run.answered_by, rows_at)
+    if bias:
+        unjudged = [replace(gate, status=drift.DriftStatus.NO_DATA) for gate in measured.result.gates]
+        return replace(measured, result=_inconclusive(replace(measured.result, gates=unjudged), bias), biased=True)
+    if rule != "running":
+        return measured
+
+    lock(session, project_of(session, revision))
+    new = new_counted(session, revision, run, rows, picked_on, watcher.labels_a_year) if counts else None
+    if new:
+        new.first_at = first_at or rows_at
+    counted = [*session.scalars(listed_counted(revision)), *filter(None, [new])]
+    result = checked(counted)
+    if fall := describe_fall(session, revision, counted, run):
+        result = replace(result, reasons=[result.reasons[0], *fall, *result.reasons[1:]])
+    elif counts and not new and result.status != drift.CheckStatus.FAILED:
+        result = _inconclusive(result, _NOTHING_NEW)
+    return replace(measured, result=result, counted=new)
+
+
+def record(session: Session, author: str, project: Project, measured: Measured) -> Check:
     """Store a check with its alerts and events. The caller holds the project's lock."""
+    revision, run = measured.revision, measured.run
     serving = select(Channel.name).where(Channel.revision_id == revision.id).order_by(Channel.name)
     rows_at = _rows_at(session, run)
     check = Check(
@@ -68,19 +137,28 @@ def record(
         revision=revision.number,
         channels=list(session.scalars(serving)),
         run_id=run.id,
-        monitor_id=monitor.id if monitor else None,
-        rows=run.rows,
+        monitor_id=measured.watcher.monitor_id,
+        rows=measured.rows,
         answered_by=run.answered_by,
         author=author,
-        watch=Watch.MONITOR if monitor else Watch.HAND,
+        watch=measured.watcher.watch,
+        biased=measured.biased,
         rows_at=rows_at,
         asked_at=_asked_at(session, run, rows_at),
-        **asdict(result),
+        **asdict(measured.result),
     )
+    run.biased |= measured.biased
     session.add(check)
     session.flush()
+    if measured.counted:
+        measured.counted.check_id = check.id
+        session.add(measured.counted)
     alerts.after_check(session, project, check)
     return check
+
+
+def _inconclusive(result: drift.Check, why: str) -> drift.Check:
+    return replace(result, status=drift.CheckStatus.INCONCLUSIVE, reasons=[why])
 
 
 def shown_gates(check: Check, document: Document) -> list[dict[str, Any]]:

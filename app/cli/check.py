@@ -18,8 +18,10 @@ def check(
     cache: Cache,
     thresholds: Annotated[Path, typer.Option(metavar="FILE", help="The thresholds.json in use.")],
     rule: Annotated[
-        Literal["classic", "exact"],
-        typer.Option(help="classic is jev-eval's. exact allows for noise in the file's own figures too."),
+        Literal["classic", "exact", "running"],
+        typer.Option(
+            help="classic is jev-eval's. exact allows for noise in the file too. running tests a gate's floor."
+        ),
     ] = "classic",
     as_json: Json = False,
 ) -> None:

@@ -197,6 +197,17 @@ def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[
     return query if position is None else query.where(Correction.position == position)
 
 
+def touched_since(session: Session, latest: DatasetVersion, number: int, positions: Iterable[int]) -> bool:
+    """Whether any of these rows has been corrected or removed after the version with that number."""
+    corrected = select(Correction.position).where(
+        Correction.dataset_id == latest.dataset_id, Correction.version > number
+    )
+    removed = select(DatasetVersion.removed).where(
+        DatasetVersion.dataset_id == latest.dataset_id, DatasetVersion.number > number
+    )
+    return not {*session.scalars(corrected), *session.scalars(removed)}.isdisjoint(positions)
+
+
 def _let_in(
     session: Session, actor: Actor, dataset: Dataset, questions: Questions | None, labels: Iterable[NewLabel]
 ) -> None:

@@ -11,6 +11,7 @@ from app.reports.relabels import Relabels, relabels_of
 from app.runs.columns import evidence_of, outcomes_of
 from app.runs.details import has_labels, lacks_labels
 from app.runs.models import is_demo
+from app.runs.notices import BIASED
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import Document, FileGate, build_document, gates_in
 from jevboard.evals.escalating import gates_for
@@ -57,7 +58,7 @@ class Draft:
 
     @property
     def warnings(self) -> list[str]:
-        return self.run.caveats + substitute_warnings(self.evidence.source.substituted)
+        return self.run.caveats + [BIASED] * self.run.biased + substitute_warnings(self.evidence.source.substituted)
 
     @property
     def under_goal(self) -> list[str]:

@@ -98,7 +98,7 @@ def standing_of(session: Session, monitor: Monitor) -> Standing:
     if monitor.paused:
         return Standing(MonitorStatus.PAUSED, None, plan)
     if outage := outage_of(session, monitor.id):
-        return Standing(MonitorStatus.COULD_NOT_RUN, outage.check.error, plan)
+        return Standing(MonitorStatus.COULD_NOT_RUN, " ".join(outage.reasons), plan)
     return Standing(MonitorStatus.WAITING if plan.waiting else MonitorStatus.ACTIVE, plan.waiting, plan)
 
 

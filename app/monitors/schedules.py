@@ -1,7 +1,7 @@
 """When a monitor ticks: a cron expression, read on the wall clock of a time zone."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
@@ -50,6 +50,12 @@ def upcoming(cron: str, timezone: str, count: int = 3) -> list[datetime]:
     for _ in range(count):
         ticks.append(next_tick(cron, timezone, ticks[-1]))
     return [tick.astimezone(ZoneInfo(timezone)) for tick in ticks[1:]]
+
+
+def ticks_a_year(cron: str, timezone: str) -> int:
+    """From the pace of the next few dozen."""
+    first, *later = upcoming(cron, timezone, 36)
+    return max(1, round(timedelta(days=365) / (later[-1] - first) * len(later)))
 
 
 def in_words(cron: str) -> str | None:

@@ -21,7 +21,7 @@ from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.wording import count, dollars
 from app.monitors.planning import NextTick, in_one_line, plan_of, ticks_on_its_dataset, unused_runs
-from app.monitors.schedules import next_tick
+from app.monitors.schedules import next_tick, ticks_a_year
 from app.runs.lifecycle import cancel
 from app.runs.service import create_run
 from app.thresholds.channels import find_revision
@@ -101,11 +101,15 @@ def judge(session: Session, monitor: Monitor) -> None:
         return
     project = project_of(session, monitor)
     revision = find_revision(session, project, tick.revision or 0)
-    result = checks.measure(session, revision, run, cast(Rule, monitor.rule), monitor.id)
+    ticks = ticks_a_year(monitor.cron, monitor.timezone)
+    watcher = checks.Watcher(Watch.MONITOR, monitor.id, ticks, ticks * run.rows)
+    measured = checks.measure(session, revision, run, cast(Rule, monitor.rule), watcher)
     if _still_at(session, monitor, tick):
-        tick.status = TickStatus.INCONCLUSIVE if result.status == CheckStatus.INCONCLUSIVE else TickStatus.JUDGED
+        # Too few rows wait for more. Biased ones would spoil every later tick.
+        waits = measured.result.status == CheckStatus.INCONCLUSIVE and not measured.biased
+        tick.status = TickStatus.INCONCLUSIVE if waits else TickStatus.JUDGED
         model_changes.announce(session, project)
-        checks.record(session, _author(monitor), project, revision, run, result, monitor)
+        checks.record(session, _author(monitor), project, measured)
 
 
 def give_up(session: Session, monitor: Monitor, newest: Tick | None, error: str) -> None:

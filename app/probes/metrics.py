@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any, SupportsFloat
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.db.tables.monitors import Alert
+from app.db.tables.production import OPEN_AUDIT, Audit, Day, Stream
+from app.db.tables.projects import Project
 from app.db.tables.runs import UNFINISHED, Run, RunStatus
 from app.db.tables.webhooks import Delivery
 from app.jobs.status import worker_alive
@@ -61,6 +63,21 @@ class _Stored(Collector):
         unresolved = select(func.count(), func.count(Alert.acknowledged_at)).where(Alert.resolved_at.is_(None))
         alerts, seen = session.execute(unresolved).one()
         yield _labelled("alerts", "Unresolved alerts.", "status", {"open": alerts - seen, "acknowledged": seen})
+        yield from self._production()
+
+    def _production(self) -> Iterator[Metric]:
+        totals = select(Project.slug, Day.channel, func.sum(Day.decisions), func.sum(Day.acted)).join(Project)
+        decisions = CounterMetricFamily("jevboard_decisions", "Decisions logged.", labels=["project", "channel", "act"])
+        for slug, channel, logged, acted in self.session.execute(totals.group_by(Project.slug, Day.channel)):
+            decisions.add_metric([slug, channel, "true"], float(acted))
+            decisions.add_metric([slug, channel, "false"], float(logged - acted))
+        yield decisions
+        latest = select(Project.slug, func.max(Stream.last_at)).join(Project).group_by(Project.slug)
+        times = {slug: int(at.timestamp()) for slug, at in self.session.execute(latest) if at}
+        yield _labelled("last_decision_timestamp_seconds", "The time of the newest decision.", "project", times)
+        waiting = select(Project.slug, func.count()).select_from(Audit).join(Project).where(OPEN_AUDIT)
+        audits = dict(self.session.execute(waiting.group_by(Project.slug)).all())
+        yield _labelled("audits_open", "Audits that wait for their labels.", "project", audits)
 
     def _by_status(self, column: InstrumentedAttribute[str], *statuses: str, where: Any = True) -> dict[str, int]:
         counted = self.session.execute(select(column, func.count()).where(where).group_by(column))

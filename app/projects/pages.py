@@ -1,5 +1,7 @@
 """The list of projects, and a project's home."""
 
+from datetime import timedelta
+
 from fastapi import Request, Response
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -8,6 +10,7 @@ from app.alerts.health import health_of
 from app.checks.charts import history_of
 from app.checks.let_through import rows_links
 from app.checks.service import shown_gates
+from app.db.tables.base import now
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
@@ -20,6 +23,8 @@ from app.kit.lookup import Db, PathProject
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
 from app.monitors.summaries import remedy_of, summaries_of
+from app.production.schemas import Period
+from app.production.service import figures_of
 from app.projects import service
 from app.runs.service import listed_runs
 from app.settings import settings
@@ -67,6 +72,9 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         gates=shown_gates(last, live.channel.revision.document) if live and last else [],
         links=rows_links(checked, live.channel.revision.document) if live and checked else {},
         history=history_of(session, project.id, live.channel.name, gate) if live else None,
+        traffic=figures_of(session, project, Period(start=now().date() - timedelta(days=6), channel=live.channel.name))
+        if live
+        else None,
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
         runs=page_of(session, by_people, Window(_RECENT_RUNS)),

@@ -17,8 +17,12 @@ from jevboard.errors import InputError
 _SLUG = r"[a-z0-9][a-z0-9_-]{0,62}"
 
 
+def is_slug(text: str) -> bool:
+    return re.fullmatch(_SLUG, text) is not None
+
+
 def _is_slug(text: str) -> str:
-    if not re.fullmatch(_SLUG, text):
+    if not is_slug(text):
         raise ValueError("use up to 63 lower-case letters, digits, hyphens and underscores, such as ticket-routing")
     return text
 

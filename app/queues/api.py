@@ -2,13 +2,14 @@ from typing import Annotated
 
 from fastapi import Query, Response, UploadFile
 
+from app.audits.finishing import finish
 from app.db.tables.queues import ItemStatus
 from app.kit.access import Editor, Labeler, Viewer, ViewerOrLabeler, api_router
 from app.kit.inputs import MAX_UPLOAD_BYTES
 from app.kit.lookup import Db, PathProject
 from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import download, verbatim
-from app.queues import finishing, items, service, sheets
+from app.queues import items, service, sheets
 from app.queues.lookup import PathItem, PathQueue
 from app.queues.schemas import (
     Finish,
@@ -131,6 +132,6 @@ def finish_queue(
 
     409 while items wait. A queue that is finished already answers 200, with the same run.
     """
-    finished, made = finishing.finish(session, actor, queue, force=bool(how and how.force))
+    finished, made = finish(session, actor, queue, force=bool(how and how.force))
     response.status_code = 201 if made else 200
     return finished

@@ -1,5 +1,7 @@
 """Ending a queue: its labels become one dataset version, and its rows a run."""
 
+from collections.abc import Callable
+
 from sqlalchemy.orm import Session
 
 from app.datasets.corrections import NewLabel, set_labels
@@ -24,14 +26,21 @@ _LEFT = {
 }
 
 
-def finish(session: Session, actor: Actor, queue: Queue, *, force: bool = False) -> tuple[Finished, bool]:
-    """The flag is false where the queue was finished already."""
+def finish(
+    session: Session,
+    actor: Actor,
+    queue: Queue,
+    *,
+    force: bool = False,
+    score: Callable[[Session, Actor, Queue], Run] | None = None,
+) -> tuple[Finished, bool]:
+    """The flag is false where the queue was finished already. `score` makes the run, if it was not drawn from one."""
     lock(session, queue)
     if made := queue.status == QueueStatus.OPEN:
         _require_ready(progress_of(session, queue), force)
         for item in session.scalars(listed_items(queue, *UNDECIDED)).all():
             _give_up_on(item, actor)
-        run = _scored(session, actor, queue)
+        run = (score or _scored)(session, actor, queue)
         queue.status, queue.finished_at, queue.sample_run_id = QueueStatus.FINISHED, now(), run.id
         audit(session, actor, "queue.finished", f"Queue {queue.id}, {queue.name}", project_of(session, queue))
     if queue.sample_run_id is None:

@@ -36,7 +36,8 @@ class Ballot:
         labels = None if vote.labels is None else self._labels(vote.labels)
         return {"who": actor.key, "name": actor.name, "labels": labels, "skip": vote.skip}
 
-    def _labels(self, typed: dict[str, Any]) -> dict[str, Any]:
+    def spelled(self, typed: dict[str, Any]) -> dict[str, Any]:
+        """Labels for any of the questions."""
         if problem := flaw(typed):
             raise InputError(f"A label {problem}.")
         for key in typed:
@@ -45,7 +46,10 @@ class Ballot:
                 raise InputError(f"{quoted(key)} is not one of {listed(known)}.{suggestion(key, known)}")
         if misfits := self._fit.misfits(typed):
             raise InputError(" ".join(misfits))
-        gold = self._fit.apply(typed)
+        return self._fit.apply(typed)
+
+    def _labels(self, typed: dict[str, Any]) -> dict[str, Any]:
+        gold = self.spelled(typed)
         if missing := [qid for qid in self._questions if qid not in gold]:
             raise InputError(f"Give a label for {listed(missing)} too, or skip the item with a reason.")
         return {qid: gold[qid] for qid in self._questions}

@@ -6,6 +6,7 @@ from fastapi import Request, Response, UploadFile
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from app.audits.finishing import finish
 from app.db.tables.projects import Project
 from app.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import Run, RunStatus
@@ -17,7 +18,7 @@ from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse, text_of, validate
 from app.kit.lookup import Db, PathProject, project_of
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
-from app.queues import finishing, items, service, sheets
+from app.queues import items, service, sheets
 from app.queues.lookup import PathItem, PathQueue
 from app.queues.schemas import MOST_ITEMS, NewQueue, Vote
 from app.runs.service import listed_runs
@@ -105,11 +106,11 @@ def merge_sheet(
 @router.post("/queues/{queue_id}/finish")
 def finish_queue(request: Request, actor: Editor, session: Db, queue: PathQueue, form: Typed) -> Response:
     try:
-        finished, _ = finishing.finish(session, actor, queue, force=bool(text_of(form, "force")))
+        finished, _ = finish(session, actor, queue, force=bool(text_of(form, "force")))
     except InputError as error:
         return _queue(request, actor, session, queue, _AT_ONCE, error)
     notice = f"The labels of {wording.count(finished.labeled, 'row')} are in version {finished.version} of the dataset."
-    return redirect(f"/runs/{finished.run_id}/gates", notice)
+    return redirect(f"/checks/{finished.check_id}" if finished.check_id else f"/runs/{finished.run_id}/gates", notice)
 
 
 @router.post("/queues/{queue_id}/delete")

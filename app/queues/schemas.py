@@ -56,7 +56,7 @@ class QueueFacts(Shown):
     seed: int
     blind: bool
     second_review: float
-    run_id: int | None = Field(description="The run that it was drawn from.")
+    run_id: int | None = Field(description="The run that it was drawn from. An audit's queue has none.")
     sample_run_id: int | None = Field(description="The run that finishing it made.")
     author: str
     created_at: datetime
@@ -127,6 +127,7 @@ class Finish(Body):
 
 class Finished(BaseModel):
     run_id: int = Field(description="A finished run of the sample's labeled rows.")
+    check_id: int | None = Field(None, description="For an audit, the check of its newest revision.")
     dataset_id: int
     version: int
     labeled: int

@@ -3,6 +3,7 @@
 import math
 import random
 import secrets
+from collections.abc import Container, Sequence
 
 from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
@@ -26,22 +27,27 @@ def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue
     population = population_of(session, run)
     if new.size > len(population):
         raise Refusal(f"The run has {count(len(population), 'row')} to draw from, so the size can be at most that.")
+    name, seed = new.name or f"Sample of {run.name}"[:200], seed_or_any(new.seed)
     queue = Queue(
-        project_id=project.id,
-        name=new.name or f"Sample of {run.name}"[:200],
-        author=actor.name,
-        questions=run.questions,
-        size=new.size,
-        seed=secrets.randbelow(10**6) if new.seed is None else new.seed,
-        blind=new.blind,
-        second_review=new.second_review,
-        run_id=run.id,
+        name=name, questions=run.questions, seed=seed, blind=new.blind, second_review=new.second_review, run_id=run.id
     )
+    chance = random.Random(seed)
+    drawn = chance.sample(population, new.size)
+    twice = set(chance.sample(drawn, math.ceil(round(new.size * new.second_review, 6))))
+    return open_queue(session, actor, project, queue, drawn, twice)
+
+
+def seed_or_any(seed: int | None) -> int:
+    return secrets.randbelow(10**6) if seed is None else seed
+
+
+def open_queue(
+    session: Session, actor: Actor, project: Project, queue: Queue, drawn: Sequence[int], twice: Container[int] = ()
+) -> Queue:
+    """Store a new queue with an item for each subject."""
+    queue.project_id, queue.author, queue.size = project.id, actor.name, len(drawn)
     session.add(queue)
     session.flush()
-    chance = random.Random(queue.seed)
-    drawn = chance.sample(population, queue.size)
-    twice = set(chance.sample(drawn, math.ceil(round(queue.size * queue.second_review, 6))))
     within = {"project_id": project.id, "queue_id": queue.id}
     insert_many(session, QueueItem, [within | {"subject": subject, "twice": subject in twice} for subject in drawn])
     audit(session, actor, "queue.created", f"Queue {queue.id}, {queue.name}: seed {queue.seed}", project)

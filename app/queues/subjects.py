@@ -1,12 +1,16 @@
-"""What a queue's items are about. Only this and finishing know that they are rows of a run."""
+"""What a queue's items are about. They are rows of a run or, for a queue without one, an audit's decisions."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version, read_at
+from app.db.engine import among
+from app.db.tables.production import Audit, Decision
 from app.db.tables.queues import Queue, QueueItem
 from app.db.tables.runs import Run
 from app.kit.errors import Conflict
@@ -46,9 +50,27 @@ def population_of(session: Session, run: Run) -> Sequence[int]:
 
 def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
     """For up to a thousand items. A blind queue's answers are not even read."""
+    if queue.run_id is None:
+        return _decided(session, queue, items)
     run, positions = session.get_one(Run, queue.run_id), [item.subject for item in items]
     if queue.blind:
         rows = read_at(session, rows_of(run), positions)
         return [Subject(rows[at].state, rows[at].meta) for at in positions]
     details = map(details_at(session, run, positions).__getitem__, positions)
     return [Subject(row.state, row.meta, {qid: one.body for qid, one in row.answers.items()}) for row in details]
+
+
+def _decided(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
+    """One that was logged without its state is known by its id."""
+    drawn = session.scalar(select(Audit.drawn).where(Audit.queue_id == queue.id)) or []
+    ids = [drawn[item.subject] for item in items]
+    query = select(Decision.id, Decision.key, Decision.state, Decision.meta).where(among(Decision.id.expression, ids))
+    found = {
+        id_: Subject(json.loads(state) if state else stand_in(key), json.loads(meta or "{}"))
+        for id_, key, state, meta in session.execute(query)
+    }
+    return [found.get(id_) or Subject("(This decision is no longer kept.)", {}) for id_ in ids]
+
+
+def stand_in(key: str) -> dict[str, str]:
+    return {"decision id": key}

@@ -11,6 +11,7 @@ from app.db.tables.accounts import Token
 from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, StagedFile, Upload
 from app.db.tables.monitors import UNDER_WAY, Alert, Check, Monitor, Tick
+from app.db.tables.production import Audit, Decision
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import UNFINISHED, MissNote, Run
@@ -69,6 +70,8 @@ def of_project(session: Session, project: Project) -> Deletion:
         "revisions": within(Revision),
         "channels": within(Channel),
         "monitors": within(Monitor),
+        "decisions": within(Decision),
+        "audits": within(Audit),
         "checks": within(Check),
         "alerts": within(Alert),
         "webhooks": within(Webhook),

@@ -14,6 +14,7 @@ from app.db.engine import engine
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import Row, Upload
 from app.db.tables.monitors import Check, Tick
+from app.db.tables.production import Audit, Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import Queue
 from app.db.tables.runs import MissNote, Run, RunRow, RunStatus
@@ -30,7 +31,7 @@ REWRITTEN_BYTES = 50 * 2**20
 def set_runs_aside(session: Session, runs: Select[int]) -> list[int]:
     """A worker stops at its next look at the status, and still stores the answers that it has paid for."""
     session.execute(delete(Queue).where(Queue.run_id.in_(runs)))
-    for reference in (Tick.run_id, Check.run_id, Run.source_id, Queue.sample_run_id):
+    for reference in (Tick.run_id, Check.run_id, Run.source_id, Queue.sample_run_id, Audit.run_id):
         session.execute(update(reference.class_).where(reference.in_(runs)).values({reference: None}))
     aside = {"hidden": True, "status": RunStatus.CANCELLED, "error": None}
     loose = {"dataset_version_id": None, "question_set_id": None, "source_id": None}
@@ -70,7 +71,7 @@ def purge_project(work: Work, project_id: int) -> None:
     work.save(stage="deleting the rest", total=None)
     for baseline_id in ids(Baseline):
         delete_in_batches(work, Prediction.state_hash, Prediction.baseline_id == baseline_id)
-    for large in (MissNote, Event, Check):
+    for large in (Decision, MissNote, Event, Check):
         delete_in_batches(work, large.id, large.project_id == project_id)
     work.session.execute(delete(Project).where(Project.id == project_id))
 

@@ -10,6 +10,7 @@ from app.db.tables.base import ProjectRecord
 from app.db.tables.datasets import Dataset, StagedFile, Upload
 from app.db.tables.jobs import Job, JobKind
 from app.db.tables.monitors import Check, Monitor
+from app.db.tables.production import AuditPlan
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run
 from app.db.tables.thresholds import Revision
@@ -74,10 +75,10 @@ def delete_project(session: Session, actor: Actor, project: Project, *, force: b
     purging.set_runs_aside(session, select(Run.id).where(Run.project_id == project.id))
     purging.set_uploads_aside(session, Upload.project_id == project.id)
     staging.forget(session, StagedFile.project_id == project.id)
-    small: list[type[ProjectRecord]] = [Webhook, Monitor, Revision, Dataset]
+    small: list[type[ProjectRecord]] = [Webhook, Monitor, AuditPlan, Revision, Dataset]
     for table in small:
         session.execute(delete(table).where(table.project_id == project.id))
-    return _start(session, actor, project, rows + plan.goes["rows"], project=project.id)
+    return _start(session, actor, project, rows + plan.goes["rows"] + plan.goes["decisions"], project=project.id)
 
 
 def is_small(deletion: Job) -> bool:

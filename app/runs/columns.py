@@ -1,7 +1,7 @@
 """A run's scored answers as columns. A finished run keeps them; for any other they are put together from its rows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS, label_fit, read_at
 from app.db.engine import among, transaction
+from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunRow, RunStatus
 from app.runs.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
 from app.runs.checkpoints import OWN, checkpoint, kept_counts, kept_gold
@@ -68,13 +69,21 @@ def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
     return _outcomes(run, arrays | {"gold": gold_at(session, run, arrays["position"].tolist())})
 
 
-def gold_at(session: Session, run: Run, positions: list[int]) -> Ints:
-    """The labels in the run's dataset version at some ascending positions, as a line for each question."""
-    assert run.dataset_version
-    fit = label_fit(run.dataset_version, run.questions)
+def outcomes_under(session: Session, run: Run, version: DatasetVersion, positions: Collection[int]) -> Outcomes:
+    """Some of a finished run's rows, under the labels of a later version. Those that it has removed are left out."""
+    outcomes = outcomes_of(session, run)
+    outcomes = outcomes.take(np.isin(outcomes.position, list(set(positions).difference(version.holes))))
+    return outcomes.relabeled(gold_at(session, run, outcomes.position.tolist(), version))
+
+
+def gold_at(session: Session, run: Run, positions: list[int], version: DatasetVersion | None = None) -> Ints:
+    """The labels at some ascending positions, as a line for each question. They are the run's own version's."""
+    version = version or run.dataset_version
+    assert version
+    fit = label_fit(version, run.questions)
     gold = np.full((len(run.questions), len(positions)), NONE, np.int16)
     lines = {qid: (line, Scorer(question)) for line, (qid, question) in zip(gold, run.questions.items(), strict=True)}
-    rows = (row for page in _pages(positions) for row in read_at(session, run.dataset_version, page).values())
+    rows = (row for page in _pages(positions) for row in read_at(session, version, page).values())
     for index, row in enumerate(rows):
         for qid, label in fit.apply(row.labels).items():
             line, scorer = lines[qid]

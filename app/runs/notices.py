@@ -5,9 +5,14 @@ from jevboard.evals.scoring import substitute_warnings
 from jevboard.jev.client import version_in
 from jevboard.jev.engine import unmetered_warning
 
+BIASED = (
+    "A check found that these rows are no random sample of the traffic, as when only the escalated ones were labeled. "
+    "Gates picked on them say nothing of production: draw an audit instead."
+)
+
 
 def warnings_of(run: Run) -> list[str]:
-    found = list(run.caveats)
+    found = run.caveats + [BIASED] * run.biased
     if len(run.answered_by) > 1:
         found.append(
             f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "

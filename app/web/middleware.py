@@ -48,7 +48,9 @@ class SiteMiddleware:
             nonlocal status
             if message["type"] == "http.response.start":
                 # Starlette answers for its limit in plain text, whatever an exception handler has made of it.
-                if message["status"] == 413 and MAX_BODY_SIZE_SCOPE_KEY in scope:
+                if message["status"] == 413 and Headers(raw=message["headers"])["content-type"].startswith(
+                    "text/plain"
+                ):
                     raise _TooLarge(scope[MAX_BODY_SIZE_SCOPE_KEY])
                 status, own = message["status"], message.get("headers", [])
                 if scope["method"] not in _READS and status < 400:

@@ -20,6 +20,9 @@ class EventType(StrEnum):
     CHECK_INCONCLUSIVE = "check.inconclusive"
     ALERT_CLOSED = "alert.closed"
     MODEL_CHANGED = "model.changed"
+    TRAFFIC_SHIFTED = "traffic.shifted"
+    TRAFFIC_RECOVERED = "traffic.recovered"
+    AUDIT_DUE = "audit.due"
     RUN_FAILED = "run.failed"
     THRESHOLDS_PUBLISHED = "thresholds.published"
 
@@ -30,6 +33,9 @@ MEANINGS = {
     EventType.CHECK_INCONCLUSIVE: "A check had too few labeled rows to tell.",
     EventType.ALERT_CLOSED: "An alert ended without a pass: its channel or its monitor was removed.",
     EventType.MODEL_CHANGED: "A live revision's model now answers as another version.",
+    EventType.TRAFFIC_SHIFTED: "Far fewer decisions are acted on, many are unanswered, or the wording differs.",
+    EventType.TRAFFIC_RECOVERED: "The traffic is as usual again.",
+    EventType.AUDIT_DUE: "An audit was drawn, and waits for its labels.",
     EventType.RUN_FAILED: "A run stopped with an error, or a monitor could not run.",
     EventType.THRESHOLDS_PUBLISHED: "A channel serves another revision.",
 }

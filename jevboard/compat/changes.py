@@ -75,8 +75,8 @@ def compare(run_a: Iterable[Record], run_b: Iterable[Record], tolerance: int = 0
 
 def check(doc: Document, scoring: Scoring, *, rule: drift.Rule = "classic") -> list[GateCheck]:
     """Every gate of a thresholds.json, applied as it is to `scoring`, at that scoring's tolerance."""
-    if rule not in ("classic", "exact"):
-        raise InputError(f"The rule is classic or exact, not {rule!r}.")
+    if rule not in ("classic", "exact", "running"):
+        raise InputError(f"The rule is classic, exact or running, not {rule!r}.")
     document = read_thresholds(json.dumps(doc).encode()) | {"tolerance": max(scoring.tolerance, 0)}
     return [
         GateCheck(g.name, g.threshold, g.recorded, g.accuracy or 0.0, g.coverage or 0.0, g.covered, g.status.value)

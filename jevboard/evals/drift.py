@@ -1,13 +1,13 @@
 """Whether a published thresholds.json still holds on other rows. Every gate is applied as it is."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
 import numpy as np
 
-from jevboard.evals import significance
+from jevboard.evals import running, significance
 from jevboard.evals.applying import leading_first
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.compare import reworded
@@ -17,7 +17,7 @@ from jevboard.evals.intervals import Range, ratio, wilson
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.questions import COMPOSITE
 
-Rule = Literal["exact", "classic"]
+Rule = Literal["exact", "classic", "running"]
 
 
 class CheckStatus(StrEnum):
@@ -80,6 +80,7 @@ class GateCheck:
 
     `detectable_drop` is the smallest fall in accuracy that this many rows would show four times in five.
     `above_target` is `yes` or `no` where the whole range of the accuracy says so, else `unclear`.
+    Under the running rule, `evidence` is what all counted rows say against its `floor`; at `alarm` it has drifted.
     """
 
     name: str
@@ -97,6 +98,9 @@ class GateCheck:
     detectable_drop: float | None
     target: float | None
     above_target: Literal["yes", "no", "unclear"] | None
+    floor: float | None = None
+    evidence: float | None = None
+    alarm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -139,8 +143,12 @@ def check(
     rule: Rule = "exact",
     picked_on: Ints | None = None,
     required: Collection[str] = (),
+    batches: Sequence[running.Batch] | None = None,
+    checks_a_year: int = running.USUAL_CHECKS,
 ) -> Check:
     """`picked_on` holds the states that the file was measured on, where they are known.
+
+    The running rule weighs `batches`, which are the revision's so far, or else these rows alone.
 
     It is `ok` only if the gates named in `required` were judged, and no other went without for lack of labels.
     """
@@ -149,11 +157,19 @@ def check(
         count.gate.name: count.p_value(count.states.wrong) for count in counts if count.states.covered >= MIN_COVERED
     }
     drifted = significance.holm(p_values, ACCURACY_LEVEL)
-    gates = [_judge(count, rule, p_values, drifted, len(counts)) for count in counts]
+    chance = COVERAGE_LEVEL / (checks_a_year if rule == "running" else 1)
+    gates = [_judge(count, rule, p_values, drifted, chance / len(counts)) for count in counts]
+    if rule == "running":
+        if batches is None:
+            batches = [batch_of(document, outcomes.take(new_rows(document, outcomes, picked_on)))]
+        weights = running.weigh(gates_in(document), batches)
+        gates = [_weighed(gate, weights.get(gate.name)) for gate in gates]
 
     # Wherever one reason is quoted, it is that of the gate which rows follow.
     reasons = [_describe(gate) for gate in leading_first(gates) if gate.status in FALLEN]
-    reasons += _unanswered(outcomes, {qid for gate in gates for qid in gate.questions})
+    reasons += _unanswered(
+        outcomes, {qid for gate in gates for qid in gate.questions}, chance if rule == "running" else 1
+    )
     unlike, seen = unlike_published(document, outcomes), _seen(document, outcomes, picked_on)
     warnings = [*unlike, *_new_version(document, outcomes), *seen]
     if rule == "exact" and not all(count.gate.counted for count in counts):
@@ -162,8 +178,54 @@ def check(
             "False alarms may be more common than 5%."
         )
     doubts = [] if reasons else _doubts(gates, required, len(outcomes))
+    if rule == "running" and not reasons:
+        doubts += [_suspicion(gate) for gate in leading_first(gates) if _is_suspect(gate)]
     status = CheckStatus.FAILED if reasons else CheckStatus.INCONCLUSIVE if doubts else CheckStatus.OK
     return Check(status, rule, reasons + doubts, warnings, gates, as_published=not unlike, same_rows=bool(seen))
+
+
+def new_rows(document: Document, outcomes: Outcomes, counted: Ints | None) -> Ints:
+    """The labeled rows that can count as evidence: each state once, and none that is `counted` or was picked on."""
+    index = np.flatnonzero(cases(outcomes))
+    index = index[outcomes.first_of_each_state(index)]
+    if document.get("provenance", {}).get("states") == outcomes.fingerprint or unlike_published(document, outcomes):
+        return index[:0]
+    return index if counted is None else index[~np.isin(unsigned(outcomes.state[index]), unsigned(counted))]
+
+
+def batch_of(document: Document, outcomes: Outcomes, labels_a_year: int = running.LEAST_LABELS) -> running.Batch:
+    """Of all these rows, in their order."""
+    wrong = {}
+    for gate in gates_in(document):
+        if gated := gate_rows(outcomes, gate):
+            right = gated.sample.correct(document.get("tolerance", 0))[gated.sample.confidence >= gate.threshold]
+            wrong[gate.name] = np.where(right, ord("0"), ord("1")).astype(np.uint8).tobytes().decode()
+    return running.Batch(wrong, max(labels_a_year, len(outcomes)))
+
+
+def _weighed(gate: GateCheck, weight: running.Weight | None) -> GateCheck:
+    if weight and weight.drifted:
+        status = DriftStatus.DRIFTED
+    elif gate.status == DriftStatus.COVERAGE_DROPPED:
+        status = gate.status
+    elif weight is None or weight.rows < MIN_COVERED:
+        status = DriftStatus.TOO_FEW_ROWS if gate.covered else DriftStatus.NO_DATA
+    else:
+        status = DriftStatus.WATCH if weight.evidence >= 1 else DriftStatus.HOLDS
+    figures = {"floor": weight.floor, "evidence": weight.evidence, "alarm": weight.level} if weight else {}
+    return replace(gate, status=status, detectable_drop=None, **figures)
+
+
+def _is_suspect(gate: GateCheck) -> bool:
+    """No alarm, and yet no pass."""
+    return gate.status == DriftStatus.WATCH and gate.now.accuracy_range[1] < (gate.floor or 0)
+
+
+def _suspicion(gate: GateCheck) -> str:
+    return (
+        f"{_subject(gate)} is at {gate.accuracy:.1%} on these {gate.covered:,} rows, under its floor of "
+        f"{gate.floor:.1%}. The evidence has yet to reach the alarm: more labels will tell."
+    )
 
 
 def _doubts(gates: list[GateCheck], required: Collection[str], rows: int) -> list[str]:
@@ -188,6 +250,9 @@ def _describe(gate: GateCheck) -> str:
     if gate.status == DriftStatus.COVERAGE_DROPPED:
         return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
     measure = "precision" if gate.type == "yes" else "accuracy"
+    if gate.floor is not None:
+        here = f", and is at {gate.accuracy:.1%} on these {gate.covered:,} rows" if gate.covered else ""
+        return f"{name} has fallen under its floor of {gate.floor:.1%} {measure}{here}."
     points = (gate.recorded - (gate.accuracy or 0)) * 100
     fall = f"from {gate.recorded:.1%} to {gate.accuracy:.1%}"
     return f"{name} fell {points:.1f} points in {measure}, {fall}, on {gate.covered:,} rows."
@@ -206,9 +271,9 @@ def _count(gate: FileGate, outcomes: Outcomes, tolerance: int) -> _Counts:
     return _Counts(gate, then, now, states)
 
 
-def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[str], gates: int) -> GateCheck:
+def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[str], chance: float) -> GateCheck:
     gate, now = count.gate, count.now
-    covered = count.states.covered if rule == "exact" else now.covered
+    covered = now.covered if rule == "classic" else count.states.covered
 
     def alarms(wrong: int) -> bool:
         if rule == "classic":
@@ -217,9 +282,9 @@ def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[
 
     judged = covered >= MIN_COVERED
     flagged = judged and significance.classic_drift(gate.accuracy, now.wrong, now.covered)
-    if flagged if rule == "classic" else gate.name in drifted:
+    if (rule == "classic" and flagged) or (rule == "exact" and gate.name in drifted):
         status = DriftStatus.DRIFTED
-    elif _lost_coverage(count.then, count.states, COVERAGE_LEVEL / gates):
+    elif _lost_coverage(count.then, count.states, chance):
         status = DriftStatus.COVERAGE_DROPPED
     elif not judged:
         status = DriftStatus.TOO_FEW_ROWS if covered else DriftStatus.NO_DATA
@@ -255,11 +320,14 @@ def _above(now: Side, target: float) -> Literal["yes", "no", "unclear"]:
     return "yes" if low >= target else "no" if high < target else "unclear"
 
 
-def _unanswered(outcomes: Outcomes, ids: set[str]) -> list[str]:
+def _unanswered(outcomes: Outcomes, ids: set[str], chance: float) -> list[str]:
     columns = [column for qid, column in outcomes.columns.items() if qid in ids]
     labeled = int(np.logical_or.reduce([column.labeled for column in columns]).sum())
     unanswered = int(np.logical_or.reduce([column.unanswered for column in columns]).sum())
-    if unanswered <= MOST_UNANSWERED * labeled:
+    if (
+        unanswered <= MOST_UNANSWERED * labeled
+        or significance.binomial_rise(unanswered, labeled, MOST_UNANSWERED) > chance
+    ):
         return []
     return [f"{unanswered:,} of {labeled:,} labeled rows went unanswered, more than {MOST_UNANSWERED:.0%}."]
 

@@ -26,6 +26,17 @@ def fisher_rise(hits_then: int, n_then: int, hits_now: int, n_now: int) -> float
     return float(chances[counts >= hits_now].sum() / chances.sum())
 
 
+def binomial_rise(hits: int, n: int, share: float) -> float:
+    """The exact one-sided p-value that the true share of hits is above `share`.
+
+    >>> round(binomial_rise(2, 3, 0.5), 6)
+    0.5
+    """
+    from scipy.special import bdtrc  # a third of a second to import
+
+    return float(bdtrc(hits - 1, n, share)) if hits else 1.0
+
+
 def holm(p_values: Mapping[str, float], level: float) -> set[str]:
     """The names rejected by Holm's step-down procedure, with at most `level` chance of any false one."""
     rejected: set[str] = set()

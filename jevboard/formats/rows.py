@@ -87,6 +87,15 @@ def checked_row(
     return LabeledRow(state, labels, meta, line)
 
 
+def row_problem(state: Any, meta: dict[str, Any]) -> str | None:
+    """Why these could be no row's, for one that comes from no file."""
+    if len(meta) > MAX_COLUMNS:
+        return f"It has more than {MAX_COLUMNS:,} meta fields."
+    if found := flaw(meta, depth=0):
+        return f"The meta {found}."
+    return None if type(state) is str and len(state) <= MAX_CELL_CHARS else _state_problem(state)
+
+
 def _state_problem(state: Any) -> str | None:
     if isinstance(state, str):
         return f"The state is longer than {MAX_CELL_CHARS:,} characters. Shorten it."

@@ -8,7 +8,9 @@ import pytest
 
 from app.db.engine import REQUEST_CONNECTIONS
 from app.kit import races
+from tests.decisions.test_spans import span
 from tests.jev_server import Response
+from tests.production.traffic import sure
 from tests.receiver import LOOPBACK
 from tests.removal.traces import row_counts
 from tests.team import QUESTIONS, jsonl, tickets
@@ -51,6 +53,18 @@ WRITES = {
         f"POST /runs/{{run_id}}/{act}": None
         for act in ("pause", "resume", "cancel", "repeat", "retry", "rescore", "try-now")
     },
+    "POST /datasets/{dataset_id}/labels": "relabeled",
+    "DELETE /datasets/{dataset_id}/rows/{position}": None,
+    f"POST {P}/queues": {"run_id": "run_id", "size": 5},
+    f"POST {P}/decisions": {"decisions": [{"id": "new", "answers": {}}]},
+    f"POST {P}/decisions/import": "log",
+    f"POST {P}/otlp/v1/traces": {"resourceSpans": [{"scopeSpans": [{"spans": [span(1, {"team": {}})]}]}]},
+    f"POST {P}/outcomes": {"outcomes": [{"id": "d0", "labels": {"team": "tech"}}]},
+    f"POST {P}/audits": {"size": 5},
+    f"POST {P}/audits/pool": None,
+    f"PUT {P}/audit-plan": {"size": 5, "cron": "0 0 1 1 *"},
+    f"DELETE {P}/audit-plan": None,
+    f"PATCH {P}/production/settings": {"retention_days": 5},
     "PATCH /baselines/{baseline_id}": {"retired": True},
     "FORM /runs/{run_id}/settings": {"name": "New"},
     f"FORM {P}/runs/new": {"dataset_id": "dataset_id", "question_set_id": "question_set_id"},
@@ -85,7 +99,14 @@ def make(site, receiver, slug):
     site.jev.fault = lambda call: "ticket 120 " in call.state and Response(413)
     run = site.run(tickets(121), slug=slug)
     monitor = site.post(path + "/monitors", {"dataset_id": first["dataset_id"], "cron": "0 0 1 1 *"})["id"]
+    site.post(path + "/decisions", {"decisions": sure(0.9)}, 200)
+    site.post(path + "/outcomes", {"outcomes": [{"id": "d0", "labels": rows[0]["labels"]}]}, 200)
+    site.post(f"/queues/{site.post(path + '/audits', {'size': 1})['queue_id']}/finish")
+    site.post(path + "/decisions", {"decisions": sure(0.9, 2)}, 200)
+    site.call("PUT", path + "/audit-plan", 200, json={"size": 1, "cron": "0 0 1 1 *"})
     return {
+        "log": jsonl(sure(0.9, 3)),
+        "relabeled": jsonl([rows[0] | {"labels": {"urgent": not rows[0]["labels"]["urgent"]}}]),
         "slug": slug,
         "name": "staging",
         "position": 0,
@@ -108,7 +129,9 @@ def make(site, receiver, slug):
 def send(site, write, made):
     (method, path), body = write.split(), WRITES[write]
     if isinstance(body, str):
-        content = {"files": {"file": (f"{body}.jsonl" if body == "rows" else f"{body}.json", made[body])}}
+        content = {
+            "files": {"file": (f"{body}.jsonl" if body in ("rows", "relabeled") else f"{body}.json", made[body])}
+        }
     else:
         content = {"json": body and {key: made.get(str(value), value) for key, value in body.items()}}
     if method == "FORM":

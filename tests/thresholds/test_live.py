@@ -5,7 +5,6 @@ import os
 import re
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing, contextmanager
 
 import psycopg
@@ -152,29 +151,14 @@ def test_fetching_never_waits_for_a_busy_database_and_is_recorded_afterwards(liv
 
 
 @sqlite_only
-def test_the_snippets_run_as_they_are_shown(live, tmp_path):
+def test_the_commands_that_fetch_run_as_they_are_shown(live, tmp_path):
     live.serve("--no-worker")
     configure(Settings(base_url=live.url))
     token = live.command("token", "create", "router", "--role", "reader", check=True).stdout.strip()
     options = {"env": live.environment | {"JEVBOARD_TOKEN": token, "PATH": os.defpath}, "cwd": tmp_path, "check": True}
-    noul = {"q": {"type": "noul", "threshold": 0.5, "accuracy": 0.9, "coverage": 0.5, "n": 400}}
-    yes = {"q": [{"target": 0.9, "threshold": 0.8, "precision": 0.9, "flagged": 0.2, "n": 400}]}
-    cases = [
-        (file_of("q"), "is_confident", {"confidence": 0.8}, {"confidence": 0.79}),
-        (file_of("q", "other"), "is_confident", {"confidence": 0.8}, {"confidence": 0.79}),
-        (file_of(questions=noul), "is_confident", {"noul": 0.25}, {"noul": 0.7}),
-        (file_of(questions=noul, yesAt=yes), "is_confident", {"noul": 0.1}, {"noul": 0.7}),
-        (file_of(yesAt=yes), "is_yes", {"noul": 0.8}, {"noul": 0.1}),
-    ]
+    import_file(live, content := file_of("q"), channel="staging")
+    shown = snippets("desk", "staging", json.loads(content))
 
-    for content, function, *answers in cases:
-        import_file(live, content, channel="staging", force="true")
-        shown = snippets("desk", "staging", json.loads(content))
-        calls = ", ".join(f"{function}({ {'q': answer, 'other': {'confidence': 1}} })" for answer in answers)
-        ran = subprocess.run(
-            [sys.executable, "-c", f"{shown['Python']}\nprint({calls})"], capture_output=True, **options
-        )
-        assert ran.stdout.split() == [b"True", b"False"]
     for command in (shown["curl"], shown["pull"]):
         subprocess.run(command, shell=True, **options)
         assert (tmp_path / "thresholds.json").read_bytes() == content

@@ -45,6 +45,14 @@ def least_role(method, path):
     return "viewer" if method in ("GET", "HEAD") or path.endswith(TRYING) else "editor"
 
 
+def is_intake(method, path):
+    return (
+        method == "POST"
+        and path.startswith("/api/")
+        and path.endswith(("/decisions", "/decisions/import", "/outcomes", "/traces"))
+    )
+
+
 def turned_away(response):
     signing_in = response.status_code == 303 and response.headers["location"].startswith("/sign-in")
     return response.status_code in (401, 403) or signing_in
@@ -63,6 +71,7 @@ def test_every_route_admits_its_role_and_turns_away_those_below(site):
     rank = list(clients).index
     for method, path, route in routes:
         declared, least = permission_of(route).role, least_role(method, path)
+        declared = "editor" if declared == "service" else declared
         assert rank(declared) >= rank(least), f"{method} {path} is open to {declared}"
         if least in (None, "reader") or (least == "viewer" and path.startswith("/api/") and "deletion" not in path):
             assert declared == least or path.endswith("/datasets/preview"), f"{method} {path} shuts out {least}"
@@ -89,6 +98,15 @@ def test_a_labeler_reaches_the_queues_and_their_own_account_and_nothing_else(sit
             theirs = path == "/" or "/account" in path or ("/queue" in path and not manages)
             response = client.request(method, address(path, {"slug": "nowhere"}))
             assert (response.status_code == 403) != theirs or "/password" in path, (method, path)
+
+
+@sqlite_only
+def test_a_service_fetches_thresholds_and_sends_decisions_and_reads_nothing_else(site):
+    client = site.client("service")
+    for method, path, _ in routes_of(site.app):
+        if (least := least_role(method, path)) is not None:
+            response = client.request(method, address(path, {"slug": "nowhere"}))
+            assert (response.status_code != 403) == (least == "reader" or is_intake(method, path)), (method, path)
 
 
 @sqlite_only

@@ -16,6 +16,8 @@ class JobKind(StrEnum):
     OPTION_RENAME = "option_rename"
     CACHE_IMPORT = "cache_import"
     BASELINE_IMPORT = "baseline_import"
+    DECISION_IMPORT = "decision_import"
+    RETENTION = "retention"
     RESCORE = "rescore"
     EXPORT = "export"
     DELETION = "deletion"

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord, now
@@ -30,11 +30,13 @@ class Watch(StrEnum):
 
     HAND = "hand"
     MONITOR = "monitor"
+    AUDIT = "audit"
 
 
 class AlertKind(StrEnum):
     DRIFT = "drift"  # belongs to a channel
     MONITOR = "monitor"  # for one that could not run
+    TRAFFIC = "traffic"  # belongs to a channel, and has no check
 
 
 class AlertStatus(StrEnum):
@@ -121,6 +123,7 @@ class Check(ProjectRecord):
     watch: Mapped[Watch] = mapped_column(OneOf(Watch))
     as_published: Mapped[bool] = mapped_column(default=True)  # the run asked the revision's own model and wording
     same_rows: Mapped[bool] = mapped_column(default=False)  # most rows are those that the gates were picked on
+    biased: Mapped[bool] = mapped_column(default=False, server_default=false())  # its rows are no sample of the traffic
     rows_at: Mapped[datetime | None]  # when the newest row was added, where that is known
     asked_at: Mapped[datetime] = mapped_column(default=now)  # the answers are no older than this
     cleared_by: Mapped[int | None]
@@ -137,14 +140,16 @@ class Alert(ProjectRecord):
     channel: Mapped[str]
     revision: Mapped[int | None]
     monitor_id: Mapped[int | None] = mapped_column(ForeignKey("monitors.id", ondelete="SET NULL"), index=True)
-    check_id: Mapped[int] = mapped_column(ForeignKey("checks.id", ondelete="CASCADE"), index=True)  # the last to fail
+    # The last check to fail, or else what was `said` of the traffic.
+    check_id: Mapped[int | None] = mapped_column(ForeignKey("checks.id", ondelete="CASCADE"), index=True)
+    said: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     failures: Mapped[int] = mapped_column(default=1)
     acknowledged_at: Mapped[datetime | None]
     acknowledged_by: Mapped[str | None]
     resolved_at: Mapped[datetime | None]
     resolution: Mapped[str | None]
 
-    check: Mapped[Check] = relationship(lazy="joined")
+    check: Mapped[Check | None] = relationship(lazy="joined")
 
     @property
     def status(self) -> AlertStatus:
@@ -154,7 +159,7 @@ class Alert(ProjectRecord):
 
     @property
     def reasons(self) -> list[str]:
-        return list(self.check.reasons)
+        return list(self.check.reasons if self.check else self.said)
 
 
 UNRESOLVED = Alert.resolved_at.is_(None)

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from sqlalchemy import false
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -12,6 +14,13 @@ class Project(Record):
     hidden: Mapped[bool] = mapped_column(default=False, server_default=false())  # while a job deletes it
     # Set in a sample project alone: the version behind the demo model's alias there.
     demo_version: Mapped[str | None]
+
+    retention_days: Mapped[int] = mapped_column(default=90, server_default="90")  # of decisions
+    pruned_to: Mapped[datetime | None]  # the time of the newest decision that retention has removed
+    # What one escalation and one wrong answer cost the team, for its reports.
+    escalation_minutes: Mapped[float | None]
+    escalation_cost: Mapped[float | None]
+    wrong_cost: Mapped[float | None]
 
 
 class QuestionSet(ProjectRecord):

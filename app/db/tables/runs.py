@@ -29,6 +29,7 @@ class RunKind(StrEnum):
     RESCORE = "rescore"
     RETRY = "retry"
     SAMPLE = "sample"
+    AUDIT = "audit"
 
 
 class RunPart(StrEnum):
@@ -45,7 +46,8 @@ class Run(ProjectRecord):
     """The rows at `positions` of a dataset version, under a question set and a model.
 
     `kind` is `ask`, `import`, or a run made from the answers of `source_id`: `rescore` and `sample` never call, and
-    `retry` asks only what that run left unanswered. The source of an `ask` is the run that it is to be compared with.
+    `retry` asks only what that run left unanswered. An `audit` has production's answers.
+    The source of an `ask` is the run that it is to be compared with.
     `version` is the one whose answers may be reused, None until it is known.
     """
 
@@ -86,6 +88,8 @@ class Run(ProjectRecord):
     seal_id: Mapped[int | None]  # the seal whose rows it passes over, or as its `part` asks alone
     # What must be said of its labels beside any figure.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
+    # A check found its rows unlike the traffic, so no page offers to pick gates on them.
+    biased: Mapped[bool] = mapped_column(default=False, server_default=false())
     meta_fields: Mapped[JsonList] = mapped_column(default=list)
 
     endpoint: Mapped[str | None]

@@ -1,0 +1,1 @@
+"""Audits: uniform samples of production, labeled to keep proving its gates."""

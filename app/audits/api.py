@@ -1,0 +1,57 @@
+from app.audits import plans, pooling, service
+from app.audits.lookup import PathAudit
+from app.audits.schemas import AuditOut, NewAudit, NewPlan, PlanOut, Pool, Pooled
+from app.checks.lookup import PathCheck
+from app.kit.access import Editor, Viewer, api_router
+from app.kit.lookup import Db, PathProject
+from app.kit.paging import Page, Paged, page_of
+
+router = api_router("Audits")
+
+
+@router.post("/projects/{slug}/audits", status_code=201)
+def draw_audit(actor: Editor, session: Db, project: PathProject, new: NewAudit) -> AuditOut:
+    """Draw a uniform sample of the decisions since the last audit into a labeling queue."""
+    return service.summary_of(session, service.draw(session, actor, project, new))
+
+
+@router.get("/projects/{slug}/audits")
+def list_audits(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[AuditOut]:
+    """List a project's audits, newest first."""
+    return page_of(session, service.listed_audits(project), window).map(lambda each: service.summary_of(session, each))
+
+
+@router.get("/audits/{audit_id}")
+def read_audit(_: Viewer, session: Db, audit: PathAudit) -> AuditOut:
+    """Read an audit."""
+    return service.summary_of(session, audit)
+
+
+@router.post("/projects/{slug}/audits/pool", status_code=201)
+def pool_audits(actor: Editor, session: Db, project: PathProject, wanted: Pool | None = None) -> Pooled:
+    """Put finished audits together as one run, to certify new gates on."""
+    return Pooled(run_id=pooling.pool_audits(session, actor, project, wanted or Pool()).id)
+
+
+@router.post("/checks/{check_id}/pool", status_code=201)
+def pool_since_the_fall(actor: Editor, session: Db, check: PathCheck) -> Pooled:
+    """Put the rows since the fall that a running check saw together as one run, to certify new gates on."""
+    return Pooled(run_id=pooling.pool_since_fall(session, actor, check).id)
+
+
+@router.put("/projects/{slug}/audit-plan")
+def set_audit_plan(actor: Editor, session: Db, project: PathProject, new: NewPlan) -> PlanOut:
+    """Draw audits on a schedule. A project has one plan."""
+    return plans.shown(session, project, plans.set_plan(session, actor, project, new))
+
+
+@router.get("/projects/{slug}/audit-plan")
+def read_audit_plan(_: Viewer, session: Db, project: PathProject) -> PlanOut:
+    """Read the plan, and how soon its labels would catch a fall."""
+    return plans.shown(session, project, plans.find_plan(session, project))
+
+
+@router.delete("/projects/{slug}/audit-plan", status_code=204)
+def end_audit_plan(actor: Editor, session: Db, project: PathProject) -> None:
+    """Stop drawing audits on a schedule."""
+    plans.end_plan(session, actor, project)

@@ -1,0 +1,135 @@
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import Request, Response
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.alerts.health import health_of
+from app.audits import plans, pooling, service
+from app.audits.schemas import NewAudit, NewPlan, Pool
+from app.checks.lookup import PathCheck
+from app.db.tables.monitors import Check
+from app.db.tables.projects import Project
+from app.db.tables.runs import Run
+from app.gates.goal_form import fields_of
+from app.gates.goals import USUAL_LEVEL, changed
+from app.kit.access import Editor, Viewer, page_router
+from app.kit.inputs import Typed, parse, text_of
+from app.kit.lookup import Db, PathProject
+from app.kit.numbers import amount
+from app.kit.paging import Paged, Window, page_of
+from app.kit.render import redirect, render
+from app.monitors import schedules
+from app.thresholds.channels import channels_of
+from app.thresholds.service import starting_goal
+from jevboard.errors import InputError
+
+router = page_router()
+
+
+@router.get("/projects/{slug}/audits")
+def audits_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
+    return _page(request, session, project, window)
+
+
+@router.post("/projects/{slug}/audits")
+def draw_audit(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    try:
+        audit = service.draw(session, actor, project, parse(NewAudit, form, size=_size(form)))
+    except InputError as error:
+        return _page(request, session, project, Window(), error)
+    return redirect(f"/queues/{audit.queue_id}")
+
+
+@router.post("/projects/{slug}/audits/pool")
+def pool_audits(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    try:
+        return _to_gates(session, pooling.pool_audits(session, actor, project, parse(Pool, form)))
+    except InputError as error:
+        return _page(request, session, project, Window(), error)
+
+
+@router.post("/checks/{check_id}/pool")
+def pool_since_the_fall(actor: Editor, session: Db, check: PathCheck) -> Response:
+    return _to_gates(session, pooling.pool_since_fall(session, actor, check))
+
+
+@router.get("/projects/{slug}/audit-plan")
+def plan_page(request: Request, _: Editor, session: Db, project: PathProject) -> Response:
+    return _plan_form(request, session, project)
+
+
+@router.get("/projects/{slug}/audit-plan/summary")
+def plan_summary(request: Request, _: Viewer, session: Db, project: PathProject) -> Response:
+    try:
+        plan = _plan(request.query_params)
+    except InputError as error:
+        return render(request, "audits/buys.html", ticks=[], problem=error.detail, buys=None)
+    ticks = schedules.upcoming(plan.cron, plan.timezone)
+    return render(request, "audits/buys.html", ticks=ticks, buys=plans.buys(session, project, plan))
+
+
+@router.post("/projects/{slug}/audit-plan")
+def set_plan(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    try:
+        plans.set_plan(session, actor, project, _plan(form))
+    except InputError as error:
+        return _plan_form(request, session, project, error)
+    return redirect(f"/projects/{project.slug}/audits", "Audits are on their schedule.")
+
+
+@router.post("/projects/{slug}/audit-plan/delete")
+def end_plan(actor: Editor, session: Db, project: PathProject) -> Response:
+    if plans.plan_of(session, project.id):
+        plans.end_plan(session, actor, project)
+    return redirect(f"/projects/{project.slug}/audits", "No more audits will be drawn on a schedule.")
+
+
+def _size(form: Mapping[str, Any]) -> float:
+    return amount(text_of(form, "size"), "The number of labels", whole=True)
+
+
+def _plan(form: Mapping[str, Any]) -> NewPlan:
+    return parse(NewPlan, form, size=_size(form), cron=text_of(form, "preset") or text_of(form, "cron"))
+
+
+def _to_gates(session: Session, run: Run) -> Response:
+    goal = starting_goal(session, run)[0]
+    goal = changed(goal, certify=goal.certify or USUAL_LEVEL) if goal.target_accuracy else goal
+    return redirect(f"/runs/{run.id}/gates", **fields_of(goal))
+
+
+def _channels(session: Session, project: Project) -> list[tuple[str, str]]:
+    return [(each.name, each.name) for each in channels_of(session, project)]
+
+
+def _page(
+    request: Request, session: Session, project: Project, window: Window, error: InputError | None = None
+) -> Response:
+    page, plan = page_of(session, service.listed_audits(project), window), plans.plan_of(session, project.id)
+    checks = session.scalars(select(Check).where(Check.id.in_([each.check_id for each in page.items])))
+    return render(
+        request,
+        "audits/list.html",
+        error,
+        page=page.map(lambda each: service.summary_of(session, each)),
+        window=window,
+        checks={check.id: check for check in checks},
+        plan=plan and plans.shown(session, project, plan),
+        schedule=plan and schedules.in_words(plan.cron),
+        channels=_channels(session, project),
+        health=health_of(session, [project])[0],
+    )
+
+
+def _plan_form(request: Request, session: Session, project: Project, error: InputError | None = None) -> Response:
+    return render(
+        request,
+        "audits/plan.html",
+        error,
+        plan=plans.plan_of(session, project.id),
+        channels=_channels(session, project),
+        presets=schedules.PRESETS,
+        zones=[(zone, zone) for zone in schedules.zones()],
+    )

@@ -1,0 +1,96 @@
+"""A project's plan for audits, and what its size buys."""
+
+import math
+from functools import lru_cache
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.audits.schemas import NewPlan, PlanOut
+from app.checks.service import Watcher
+from app.db.engine import lock
+from app.db.tables.base import now
+from app.db.tables.monitors import Watch
+from app.db.tables.production import Audit, AuditPlan
+from app.db.tables.projects import Project
+from app.kit.actors import Actor, audit
+from app.kit.errors import NotFound
+from app.kit.wording import count
+from app.monitors.schedules import next_tick, ticks_a_year
+from app.thresholds.channels import channel_named
+from jevboard.evals import running
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.contract import gates_in
+
+_FALL = 0.10
+_PERIODS = {"an hour": 8760, "a day": 365, "a week": 52, "a month": 12}
+_labels_to_catch = lru_cache(256)(running.labels_to_catch)
+
+
+def plan_of(session: Session, project_id: int) -> AuditPlan | None:
+    return session.scalar(select(AuditPlan).where(AuditPlan.project_id == project_id))
+
+
+def find_plan(session: Session, project: Project) -> AuditPlan:
+    if plan := plan_of(session, project.id):
+        return plan
+    raise NotFound("The project has no audit plan.")
+
+
+def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> AuditPlan:
+    lock(session, project)
+    plan = plan_of(session, project.id) or AuditPlan(project_id=project.id)
+    plan.size, plan.cron, plan.timezone, plan.channel = new.size, new.cron, new.timezone, new.channel
+    plan.author, plan.next_at = actor.name, next_tick(new.cron, new.timezone, now())
+    session.add(plan)
+    audit(session, actor, "audit_plan.set", f"{new.size:,} of {new.channel} at {new.cron} ({new.timezone})", project)
+    return plan
+
+
+def end_plan(session: Session, actor: Actor, project: Project) -> None:
+    plan = find_plan(session, project)
+    audit(session, actor, "audit_plan.ended", f"{plan.size:,} of {plan.channel} at {plan.cron}", project)
+    session.delete(plan)
+
+
+def shown(session: Session, project: Project, plan: AuditPlan) -> PlanOut:
+    out = PlanOut.model_validate(plan)
+    out.buys = buys(
+        session, project, NewPlan(size=plan.size, cron=plan.cron, timezone=plan.timezone, channel=plan.channel)
+    )
+    return out
+
+
+def watcher_of(session: Session, drawn: Audit) -> Watcher:
+    plan = plan_of(session, drawn.project_id)
+    if plan is None or plan.channel != drawn.channel:
+        return Watcher(Watch.AUDIT)
+    ticks = ticks_a_year(plan.cron, plan.timezone)
+    return Watcher(Watch.AUDIT, None, ticks, ticks * plan.size)
+
+
+def buys(session: Session, project: Project, plan: NewPlan) -> str | None:
+    """The median, by simulating the running rule on the live gate that covers least."""
+    channel = channel_named(session, project, plan.channel)
+    document = channel.revision.document if channel else None
+    floors = running.watched(gates_in(document)) if document else {}
+    leading = [gate for gate in leading_gates(document) if gate.name in floors and gate.handled] if document else []
+    if not leading:
+        return None
+    gate, ticks = min(leading, key=lambda gate: gate.handled), ticks_a_year(plan.cron, plan.timezone)
+    covered = _labels_to_catch(floors[gate.name], _FALL, running.level_for(len(floors)), plan.size * ticks)
+    each = next((name for name, times in _PERIODS.items() if abs(ticks - times) <= times / 25), "each time")
+    soon = (
+        "at all"
+        if math.isinf(covered)
+        else f"in about {_spoken(math.ceil(covered / gate.handled / plan.size) / ticks)}"
+    )
+    catch = ("catch", "catches")[plan.size == 1] if math.isfinite(covered) else "would hardly catch"
+    return f"{count(plan.size, 'label')} {each} {catch} a 10-point fall {soon}."
+
+
+def _spoken(years: float) -> str:
+    """In the largest unit that it has about one of."""
+    name, times = next((pair for pair in reversed(_PERIODS.items()) if years * pair[1] >= 0.95), ("an hour", 8760))
+    amount = max(1, round(years * times))
+    return name if amount == 1 else f"{amount:,} {name.partition(' ')[2]}s"

@@ -1,0 +1,74 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from app.db.tables.thresholds import PRODUCTION
+from app.kit.inputs import Body, Shown
+from app.kit.lookup import Id
+from app.monitors.schedules import Cron, Timezone
+from app.projects.service import Slug
+from app.queues.schemas import MOST_ITEMS
+
+Size = Annotated[int, Field(ge=1, le=MOST_ITEMS, description="Where there are fewer decisions, all are drawn.")]
+
+
+class AuditStatus(StrEnum):
+    OPEN = "open"
+    FINISHED = "finished"
+    VOID = "void"  # its queue was deleted unfinished
+
+
+class NewAudit(Body):
+    size: Size
+    channel: Slug = PRODUCTION
+    seed: Id | None = Field(None, description="The same seed draws the same decisions. Random by default.")
+
+
+class AuditOut(BaseModel):
+    """It drew `size` of `population` decisions. `accuracy` is that of the `acted` ones among those `labeled`."""
+
+    id: int
+    status: AuditStatus
+    channel: str
+    size: int
+    population: int
+    first_at: datetime
+    last_at: datetime
+    queue_id: int | None
+    run_id: int | None
+    check_id: int | None
+    labeled: int
+    acted: int
+    accuracy: float | None
+    accuracy_range: tuple[float, float] | None
+    author: str
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class NewPlan(Body):
+    size: Size
+    cron: Cron
+    timezone: Timezone = "UTC"
+    channel: Slug = PRODUCTION
+
+
+class PlanOut(Shown):
+    size: int
+    cron: str
+    timezone: str
+    channel: str
+    next_at: datetime
+    author: str
+    buys: str | None = Field(None, description="How soon this many labels would catch a fall, once a gate is live.")
+
+
+class Pool(Body):
+    channel: Slug = PRODUCTION
+    since_audit_id: Id | None = Field(None, description="The first audit to take. The default is all.")
+
+
+class Pooled(BaseModel):
+    run_id: int = Field(description="A finished run of the rows, made with no call. Certify and publish from it.")

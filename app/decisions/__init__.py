@@ -1,0 +1,1 @@
+"""Taking in what production decided, and finding it again."""

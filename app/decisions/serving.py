@@ -1,0 +1,72 @@
+"""Which revision a decision counts under."""
+
+from bisect import bisect_right
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.db.tables.projects import Project
+from app.db.tables.thresholds import ChannelMove, MoveKind
+from app.decisions.reading import Logged, Unsound
+from app.kit.errors import NotFound
+from app.thresholds.channels import find_revision
+from jevboard.evals.applying import Rules
+from jevboard.evals.contract import Document, source_of
+
+
+class Served:
+    """A project's revisions, and what each channel served when. Each is read once, when first needed."""
+
+    def __init__(self, session: Session, project: Project) -> None:
+        self._session, self._project = session, project
+        self._rules: dict[int, Rules] = {}
+        self._moves: dict[str, tuple[list[datetime], list[int | None]]] = {}
+
+    def rules(self, number: int) -> Rules:
+        if number not in self._rules:
+            try:
+                self._rules[number] = Rules(find_revision(self._session, self._project, number).document)
+            except NotFound as error:
+                raise Unsound(error.detail) from None
+        return self._rules[number]
+
+    def live(self, channel: str) -> int | None:
+        return self._history(channel)[1][-1]
+
+    def revision_for(self, decision: Logged) -> int | None:
+        """A log from before the channel's first revision is read under that one. A span is not: it was not served."""
+        if decision.revision is not None:
+            return decision.revision
+        moments, numbers = self._history(decision.channel)
+        since = bisect_right(moments, decision.at)
+        return numbers[since if decision.asked is not None or not moments else max(since, 1)]
+
+    def _history(self, channel: str) -> tuple[list[datetime], list[int | None]]:
+        """When it moved, and what it served before the first move and after each."""
+        if channel not in self._moves:
+            query = select(ChannelMove.created_at, ChannelMove.revision, ChannelMove.action).order_by(ChannelMove.id)
+            moves = self._session.execute(query.filter_by(project_id=self._project.id, channel=channel)).all()
+            numbers = [None if action is MoveKind.REMOVE else number for _, number, action in moves]
+            self._moves[channel] = [move[0] for move in moves], [None, *numbers]
+        return self._moves[channel]
+
+
+def asks_its_wording(asked: dict[str, Any], document: Document) -> bool:
+    """Further questions beside the file's change no answer. An SDK may spell an absent part as null."""
+    source = source_of(document)
+    for qid, wanted in source.questions.items():
+        given = asked.get(qid)
+        if not isinstance(given, dict) or _stated(given) != _stated(wanted):
+            return False
+        if source.as_sent and wanted["type"] == "choice" and list(given["criteria"]) != list(wanted["criteria"]):
+            return False
+    return True
+
+
+def _stated(question: dict[str, Any]) -> dict[str, Any]:
+    stated = {part: value for part, value in question.items() if value is not None}
+    if question.get("type") == "noul" and isinstance(criteria := stated.pop("criteria", None), dict):
+        stated |= {f"criteria.{side}": value for side, value in criteria.items() if value is not None}
+    return stated

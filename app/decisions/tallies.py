@@ -1,0 +1,82 @@
+"""Counts of decisions, as a day keeps them and as pages add them up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Self
+
+from sqlalchemy.orm import Session
+
+from app.db.tables.production import Day
+from jevboard.evals.applying import Reason
+from jevboard.evals.traffic import Window
+
+BINS = 20
+_MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
+_TOTALS = "disagreed", "reworded", "outcomes", "dropped"
+
+DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, and the model or ""
+
+
+def bin_of(confidence: float) -> int:
+    """A bin includes its lower edge, and the last includes 1."""
+    return min(int(confidence * BINS), BINS - 1)
+
+
+@dataclass
+class Tally:
+    """`disagreed` counts callers that did other than the revision says, and `dropped` what they lost unsent."""
+
+    reasons: Counter[str] = field(default_factory=Counter)
+    confidences: list[int] = field(default_factory=lambda: [0] * BINS)
+    options: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    disagreed: int = 0
+    reworded: int = 0
+    outcomes: int = 0
+    dropped: int = 0
+
+    @property
+    def decisions(self) -> int:
+        return self.reasons.total()
+
+    @property
+    def acted(self) -> int:
+        return self.reasons[Reason.CONFIDENT]
+
+    @property
+    def window(self) -> Window:
+        return Window(self.decisions, self.acted, self.reasons[Reason.UNANSWERED], self.reworded)
+
+    @classmethod
+    def of(cls, days: Iterable[Day]) -> Self:
+        tally = cls()
+        for day in days:
+            tally.add(day.counts)
+        return tally
+
+    def add(self, counts: dict[str, Any]) -> None:
+        self.reasons.update(counts["reasons"])
+        self.confidences = [ours + theirs for ours, theirs in zip(self.confidences, counts["confidences"], strict=True)]
+        for qid, names in counts["options"].items():
+            self.options[qid].update(names)
+        for name in _TOTALS:
+            setattr(self, name, getattr(self, name) + counts[name])
+
+    def stored(self) -> dict[str, Any]:
+        options = {qid: dict(names.most_common(_MOST_OPTIONS)) for qid, names in self.options.items()}
+        counts = {"reasons": dict(self.reasons), "confidences": self.confidences, "options": options}
+        return counts | {name: getattr(self, name) for name in _TOTALS}
+
+
+def add_to_days(session: Session, project_id: int, tallies: dict[DayKey, Tally]) -> None:
+    """The caller holds the project's lock."""
+    for (moment, channel, revision, model), tally in tallies.items():
+        key = {"project_id": project_id, "day": moment, "channel": channel, "revision": revision, "model": model}
+        day, total = session.get(Day, key, populate_existing=True), Tally()
+        total.add(tally.stored())
+        if day is None:
+            session.add(day := Day(**key))
+        else:
+            total.add(day.counts)
+        day.decisions, day.acted, day.counts = total.decisions, total.acted, total.stored()

@@ -1,0 +1,15 @@
+from app.db.engine import transaction
+from app.db.tables.jobs import JobKind
+from app.decisions import logs, retention
+from app.jobs import registry
+from app.jobs.service import turn_at
+from app.jobs.turns import handler
+
+handler(JobKind.DECISION_IMPORT)(logs.import_log)
+handler(JobKind.RETENTION)(retention.prune)
+
+
+@registry.reconciler
+def expired_decisions() -> list[registry.Turn]:
+    with transaction() as session:
+        return [turn_at(job) for job in retention.start_due(session)]

@@ -1,0 +1,108 @@
+"""A channel's figures over some days, from the daily counts and the audits. No decision is read."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, time
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.audits.service import accuracy_of
+from app.db.engine import lock
+from app.db.tables.production import Audit, Day, Stream
+from app.db.tables.projects import Project
+from app.db.tables.thresholds import Revision
+from app.decisions.tallies import Tally
+from app.kit.actors import Actor, audit
+from app.kit.errors import Refusal
+from app.production.schemas import DayOut, InUse, Period, ProductionOut, SettingsChanges
+from app.thresholds.channels import listed_revisions
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.intervals import ratio
+
+
+def figures_of(session: Session, project: Project, period: Period) -> ProductionOut:
+    if period.start and period.to and period.start > period.to:
+        raise Refusal("The first day is after the last.")
+    own = {"project_id": project.id, "channel": period.channel}
+    days, audits = select(Day).filter_by(**own).order_by(Day.day), select(Audit.rows).filter_by(**own)
+    if period.start:
+        days = days.where(Day.day >= period.start)
+        audits = audits.where(Audit.last_at >= datetime.combine(period.start, time.min, UTC))
+    if period.to:
+        days = days.where(Day.day <= period.to)
+        audits = audits.where(Audit.first_at <= datetime.combine(period.to, time.max, UTC))
+    rows, first, last = session.scalars(days).all(), str(period.start or ""), str(period.to or "9")
+    audited = [row for each in session.scalars(audits) for row in each if first <= row[2] <= last]
+    tally, accuracy, rows = Tally.of(rows), accuracy_of(audited), [row for row in rows if row.decisions]
+    used = listed_revisions(project).where(Revision.number.in_({row.revision for row in rows}))
+    published = {revision.number: _handled(revision) for revision in session.scalars(used)}
+    return ProductionOut(
+        channel=period.channel,
+        decisions=tally.decisions,
+        acted=tally.acted,
+        coverage=ratio(tally.acted, tally.decisions),
+        published_coverage=_expected(rows, published),
+        audited=len(audited),
+        audited_acted=accuracy.n,
+        accuracy=accuracy.value,
+        accuracy_range=accuracy.range if accuracy.n else None,
+        days=[_day(each, published) for each in _grouped(rows, lambda row: row.day)],
+        reasons=dict(tally.reasons.most_common()),
+        confidences=tally.confidences,
+        options={qid: dict(names.most_common()) for qid, names in tally.options.items()},
+        models=[_in_use(each, each[0].model) for each in _grouped(rows, lambda row: row.model)],
+        revisions=[_in_use(each, each[0].revision) for each in _grouped(rows, lambda row: row.revision)],
+        disagreed=tally.disagreed,
+        reworded=tally.reworded,
+        outcomes=tally.outcomes,
+        dropped=tally.dropped,
+        last_at=session.scalar(select(Stream.last_at).filter_by(**own)),
+    )
+
+
+def channels_with_traffic(session: Session, project: Project) -> list[str]:
+    return list(session.scalars(select(Stream.channel).filter_by(project_id=project.id).order_by(Stream.channel)))
+
+
+def change_settings(session: Session, actor: Actor, project: Project, changes: SettingsChanges) -> None:
+    lock(session, project)
+    given = changes.model_dump(exclude_unset=True)
+    if changed := {name: value for name, value in given.items() if getattr(project, name) != value}:
+        for name, value in changed.items():
+            setattr(project, name, value)
+        audit(
+            session,
+            actor,
+            "project.configured",
+            ", ".join(f"{name}: {value}" for name, value in changed.items()),
+            project,
+        )
+
+
+def _handled(revision: Revision) -> float | None:
+    """Of several gates that a row must pass together, the file does not say."""
+    leading = leading_gates(revision.document)
+    return leading[0].handled if len(leading) == 1 else None
+
+
+def _expected(rows: Sequence[Day], published: dict[int, float | None]) -> float | None:
+    known = [(row.decisions, share) for row in rows if (share := published.get(row.revision)) is not None]
+    return ratio(sum(decisions * share for decisions, share in known), sum(decisions for decisions, _ in known))
+
+
+def _grouped(rows: Sequence[Day], key: Callable[[Day], object]) -> list[list[Day]]:
+    groups: dict[object, list[Day]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return list(groups.values())
+
+
+def _day(rows: list[Day], published: dict[int, float | None]) -> DayOut:
+    decisions, acted = sum(row.decisions for row in rows), sum(row.acted for row in rows)
+    shares = {"coverage": ratio(acted, decisions), "published_coverage": _expected(rows, published)}
+    return DayOut(day=rows[0].day, decisions=decisions, acted=acted, **shares)
+
+
+def _in_use(rows: list[Day], name: int | str) -> InUse:
+    decisions, acted = sum(row.decisions for row in rows), sum(row.acted for row in rows)
+    return InUse(name=name or None, decisions=decisions, acted=acted, first_day=rows[0].day, last_day=rows[-1].day)

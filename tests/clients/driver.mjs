@@ -1,0 +1,22 @@
+// Runs the JavaScript client for the Python tests: a request on each line of input, and its result on each line of output.
+import { createInterface } from "node:readline";
+import { Gates } from "../../clients/js/src/index.js";
+
+let gates;
+const snake = ({ reply, questions, ...decision }) => ({
+  ...decision,
+  questions: Object.fromEntries(Object.entries(questions).map(([id, { yesAt, ...rest }]) => [id, { ...rest, yes_at: yesAt }])),
+});
+const steps = {
+  connect: async (url, options) => void (gates = await new Gates(url, options).ready),
+  from_file: (path, onModelChange) => void (gates = Gates.fromFile(path, { onModelChange })),
+  decide: (replies) => replies.map((reply) => snake(gates.decide(reply))),
+  log: (reply, details) => details.map((each) => gates.log(gates.decide(reply), each)),
+  outcome: (id, labels) => gates.outcome(id, labels),
+  flush: (timeout) => gates.flush(timeout),
+  facts: () => ({ revision: gates.revision, dropped: gates.dropped, questions: JSON.stringify(gates.questions) }),
+};
+for await (const line of createInterface({ input: process.stdin })) {
+  const [step, ...given] = JSON.parse(line);
+  console.log(JSON.stringify((await steps[step](...given)) ?? null));
+}

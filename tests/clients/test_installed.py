@@ -1,0 +1,139 @@
+"""Each client as a package, outside the checkout, with the official SDK and a real server."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from app.settings import Settings, configure
+from app.thresholds.snippets import snippets
+from tests.clients.drivers import node
+from tests.databases import sqlite_only
+from tests.production.traffic import P
+from tests.team import QUESTIONS, plausible, tickets
+
+CLIENTS = Path(__file__).parents[2] / "clients"
+STATE = "ticket 7 tech urgent low"
+NUMBERED = {
+    "kind": "choice",
+    "instructions": "Which desk?",
+    "options": {"10": "ten", "tech": "faults", "billing": "money", "2": "two"},
+}
+TYPED = """
+import { Gates, type Decision } from "jevboard-client";
+import { TypeSafeClient } from "@typesafe-ai/sdk";
+const gates: Gates = await new Gates("http://x", { project: "desk", token: "t", onModelChange: "escalate" }).ready;
+const reply = await new TypeSafeClient().systemOne({ state: "a", questions: gates.questions, model: gates.model });
+const decision: Decision = gates.decide(reply);
+// @ts-expect-error
+decision.reason = "unsure";
+"""
+TRACED = """
+import os, sys
+from openinference.instrumentation.typesafe import TypeSafeAIInstrumentor
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from jevboard_client import Gates
+from typesafe_sdk import Noul, TypeSafeClient
+provider = TracerProvider()
+provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+TypeSafeAIInstrumentor().instrument(tracer_provider=provider)
+questions = Gates.from_file("thresholds.json").questions
+with provider.get_tracer("desk").start_as_current_span("a request"):
+    TypeSafeClient().system_one(sys.argv[1], questions | {"urgent": Noul(instructions="Is it urgent?")})
+    TypeSafeClient().system_one(sys.argv[1], questions | {"urgent": Noul(instructions="In a hurry?")})
+provider.shutdown()
+"""
+
+
+def in_full(state, questions):
+    """The SDKs insist on every field that Jev sends."""
+    body = plausible()(state if state.startswith("ticket") else STATE, questions)
+    for qid, answer in body["answers"].items():
+        criteria = questions[qid].get("criteria")
+        if answer["type"] == "choice":
+            answer["probabilities"] = {answer["choice"]: answer["confidence"]}
+        elif answer["type"] == "score":
+            answer |= {"probabilities": {str(answer["score"]): 1.0}, "legend": dict(enumerate(criteria))}
+    return body
+
+
+def start_of(language):
+    return re.search(r"```\w+\n(.*?)```", (CLIENTS / language / "README.md").read_text(), re.DOTALL)[1]
+
+
+@pytest.fixture
+def run(live, tmp_path):
+    """Runs a command in a service's own folder, and gives what it printed."""
+    live.jev.answer = in_full
+    live.serve()
+    live.publish(live.run(tickets(200), QUESTIONS | {"team": NUMBERED}), target_accuracy=0.75, resamples=50)
+    configure(Settings(base_url=live.url))
+    token = live.post("/tokens", {"name": "desk", "role": "service", "project": "desk"})["token"]
+    environment = os.environ | {"JEVBOARD_URL": live.url, "JEVBOARD_TOKEN": token, "PYTHONPATH": "lib"}
+    environment |= {"TYPESAFE_BASE_URL": live.jev.url, "TYPESAFE_API_KEY": "key-for-tests"}
+    environment |= {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"{live.url}/api/v1{P}/otlp",
+        "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
+    }
+    environment |= {"OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer%20{token}"}
+    (folder := tmp_path / "service").mkdir()
+
+    def run(*command, **files):
+        for name, text in files.items():
+            (folder / name.replace("_", ".")).write_text(text)
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    return run
+
+
+@sqlite_only
+def test_the_readmes_the_snippets_and_the_exporter_work_as_they_are_shown(live, run, tmp_path):
+    shown = snippets("desk", "production", live.get(P + "/thresholds.json"))
+    run(
+        sys.executable,
+        "-m",
+        "build",
+        "--outdir",
+        "dist",
+        shutil.copytree(CLIENTS / "python", tmp_path / "python", ignore=shutil.ignore_patterns(".*")),
+    )
+    run(sys.executable, "-m", "pip", "install", "--target", "lib", *(tmp_path / "service" / "dist").glob("*.whl"))
+    packed = run(npm := Path(node()).with_name("npm"), "pack", CLIENTS / "js").split()[-1]
+    run(
+        npm,
+        "install",
+        "--no-audit",
+        "--no-fund",
+        packed,
+        package_json=Path(__file__).with_name("package.json").read_text(),
+    )
+    run("node_modules/.bin/tsc", "--noEmit", "--strict", "--module", "nodenext", "typed.ts", typed_ts=TYPED)
+
+    printed = [
+        run(sys.executable, "-c", f"{shown['Python']}\nimport json; print(json.dumps(handle({STATE!r}, 'py')))"),
+        run(node(), "a.js", a_js=f"{shown['JavaScript']}\nconsole.log(JSON.stringify(await handle({STATE!r}, 'js')));"),
+    ]
+    run(sys.executable, "-c", start_of("python"))
+    run(node(), "b.js", b_js=start_of("js").replace("ticket-1", "ticket-2"))
+    run(sys.executable, "-c", TRACED, STATE)
+
+    assert [json.loads(each) for each in printed] == [{"team": "tech", "urgent": True, "mood": "low"}] * 2
+    assert {tuple(call.body["questions"]["team"]["criteria"]) for call in live.jev.calls} == {
+        tuple(NUMBERED["options"])
+    }
+    logged = [
+        (each["id"], each["revision"], each["act"], each["acted"])
+        for each in reversed(live.get(P + "/decisions")["items"])
+    ]
+    assert logged[:4] == [(id, 1, True, True) for id in ("py", "js", "ticket-1", "ticket-2")]
+    assert [each[1:] for each in logged[4:]] == [(1, True, None), (None, False, None)]
+    assert sorted(path.name for path in (tmp_path / "service" / "lib").iterdir())[0] == "jevboard_client"

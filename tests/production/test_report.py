@@ -1,0 +1,49 @@
+import pytest
+
+from tests.databases import sqlite_only
+from tests.production.traffic import WIRE, P, send, sure
+from tests.thresholds.files import file_of, import_file, link, words
+
+
+@sqlite_only
+def test_a_month_worked_by_hand(site):
+    # May has 60 decisions acted on, of which 6 are wrong, and 40 escalated.
+    import_file(site, file_of("team", definitions=WIRE))
+    may, june = {"at": "2026-05-31T23:59:59Z"}, {"at": "2026-06-01T01:00:00+01:00"}
+    costs = {"retention_days": 36_500, "escalation_minutes": 3, "escalation_cost": 2, "wrong_cost": 5}
+    site.call("PATCH", P + "/production/settings", 200, json=costs)
+    send(site, sure(0.9, 60, 0, **may) + sure(0.5, 40, 60, **may) + sure(0.9, 7, 100, **june))
+    unaudited = site.get(P + "/production/report", month="2026-05")
+    labels = [{"id": f"d{at}", "labels": {"team": "billing" if at < 6 or at >= 60 else "tech"}} for at in range(107)]
+    site.post(P + "/outcomes", {"outcomes": labels}, 200)
+    site.post(f"/queues/{site.post(P + '/audits', {'size': 200})['queue_id']}/finish")
+
+    report = site.get(P + "/production/report", month="2026-05")
+
+    assert (unaudited["escalations_saved"], unaudited["money_saved"]) == (120, None)
+    assert [report["figures"][name] for name in ("decisions", "coverage", "audited", "accuracy")] == [
+        100,
+        0.6,
+        100,
+        0.9,
+    ]
+    assert [report[name] for name in ("hours_saved", "errors_cost", "money_saved")] == pytest.approx([3, 30, 90])
+    markdown = site.page(f"/api/v1{P}/production/report.md", month="2026-05")
+    for text in (markdown.replace("\\", ""), words(site.page(P + "/production/report", month="2026-05"))):
+        assert "60 (60.0%; 50.0% when published)" in text
+        assert "$120.00 of escalations, less about $30.00 for wrong answers" in text
+
+
+@sqlite_only
+def test_every_count_on_the_page_opens_that_many_decisions(site):
+    import_file(site, file_of("team", definitions=WIRE))
+    send(site, sure(0.9, 11, 0, model="a") + sure(0.35, 6, 20, "billing") + sure(2, 2, 30, acted=True, model="b"))
+    page = site.page(P + "/production")
+
+    for amount in (19, 11, 8, 6, 2):
+        assert f"<h2>{amount} decisions</h2>" in site.page(link(page, f"{amount}<"))
+    assert (
+        site.get(P + "/production")["confidences"][7]
+        == site.get(P + "/decisions", min_confidence=0.35, below_confidence=0.4)["total"]
+        == 6
+    )
