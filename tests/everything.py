@@ -121,6 +121,10 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     team.finish(trial["run_id"])
     team.call("PATCH", f"/question-sets/{asked}", 200, json={"note": f"First try {mark}"})
     team.post(f"/datasets/{dataset}/seal", {"share": 0.5})
+    # A seal is drawn at random, and a later run must still ask the row that was rejected.
+    while not team.post(path + "/runs/estimate", new_run | {"model": "jev-1.14.0"}, 200)["calls"]:
+        team.call("DELETE", f"/datasets/{dataset}/seal", 204)
+        team.post(f"/datasets/{dataset}/seal", {"share": 0.5})
     opening = team.post(f"/datasets/{dataset}/openings", {"run_id": run["id"]})
     ids["opening_id"] = opening["id"]
     team.finish(opening["run_id"])
