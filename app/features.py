@@ -42,6 +42,7 @@ FEATURES: dict[str, list[str]] = {
     "production": ["api", "pages"],
     "exports": ["tasks"],
     "removal": ["api", "pages", "tasks"],
+    "erasure": ["api", "pages", "tasks"],
     "sample": ["api", "pages", "tasks"],
     "probes": ["api"],
     "operations": ["api", "pages"],

@@ -76,6 +76,9 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     labeled = marked_rows(mark, rows)
     dataset = team.upload(path + "/datasets", jsonl(labeled), f"rows {mark}.jsonl", name=f"Rows {mark}")["id"]
     ids["dataset_id"] = dataset
+    ids["erasure_id"] = team.post(path + "/erasures", {"text": "in no row"})["id"]
+    team.work()
+    eventually(lambda: team.get(f"/erasures/{ids['erasure_id']}")["status"] == "done")
     rules = {qid: {"rules": [{"any": ["1", mark or "2"], "then": "tech"}], "default": f"billing{mark}"}}
     rules |= {f"urgent{mark}": {"rules": [], "default": False}, "mood": {"rules": [], "default": "low"}}
     team.upload(path + "/baselines/import", jsonl(labeled[:20]), name=f"Ours {mark}")

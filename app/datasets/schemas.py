@@ -19,6 +19,7 @@ class DatasetOut(BaseModel):
     name: str
     version: int
     rows: int
+    erased_rows: int = Field(description="Those whose text has been erased, in any version.")
     warnings: list[str]
     question_set_id: int | None
     created_at: datetime
@@ -32,6 +33,7 @@ class DatasetOut(BaseModel):
             name=dataset.name,
             version=version.number,
             rows=version.rows,
+            erased_rows=dataset.erased_rows,
             warnings=version.warnings,
             question_set_id=dataset.question_set_id,
             created_at=dataset.created_at,

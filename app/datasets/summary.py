@@ -168,5 +168,6 @@ def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
         return {first[key]: label for key, label in json.loads(text).items()}
 
     for page in scan(version):
-        counter.extend([row.state_json for row in page], [row.labels_json for row in page], labels_in)
+        states = [row.state_hash if row.erased else row.state_json for row in page]
+        counter.extend(states, [row.labels_json for row in page], labels_in)
     return counter, [first[key] for key in label_like(census)]

@@ -111,7 +111,7 @@ def _store(session: Session, project: Project, served: Served, new: list[_Judged
         by_channel.setdefault(each.sent.channel, []).append(each)
     for channel, own in by_channel.items():
         stream = _stream(session, project, channel)
-        insert_tuples(session, Decision, _COLUMNS.split(), _rows(stream, own))
+        insert_tuples(session, Decision, _COLUMNS.split(), _rows(project, stream, own))
         for each in own:
             _count(tallies[each.sent.at.date(), channel, each.revision or 0, each.sent.model or ""], each)
         stream.last_at = max(filter(None, (stream.last_at, *(each.sent.at for each in own))))
@@ -123,10 +123,13 @@ def _store(session: Session, project: Project, served: Served, new: list[_Judged
     return tallies
 
 
-def _rows(stream: Stream, own: list[_Judged]) -> list[tuple[Any, ...]]:
+def _rows(project: Project, stream: Stream, own: list[_Judged]) -> list[tuple[Any, ...]]:
     rows, ordinal, project_id = [], stream.ordinal, stream.project_id
+    kept_from = project.text_kept_from
     for each in own:
         sent, numbered = each.sent, each.revision is not None
+        if kept_from and sent.at < kept_from:
+            sent = sent._replace(state=None, meta=sent.meta if project.keep_meta else None)
         ordinal += numbered
         at = sent.at.isoformat(" ", "microseconds")[:26]
         facts = each.revision, sent.model, each.reason.value, each.confidence, sent.acted, each.reworded

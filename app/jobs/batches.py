@@ -1,7 +1,8 @@
 """Changing any number of rows within a job, in transactions so short that other writers hardly wait."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, delete, select
@@ -30,6 +31,18 @@ def in_batches(work: Work, key: Any, owned: ColumnElement[bool], change: Callabl
             return
         took = time.monotonic() - began
         size, rest = min(size * 2, 20_000) if took < _BATCH_SECONDS else max(size // 2, 20), owned & (key > last)
-        if settings().sqlite_file:
-            # Those who wait for SQLite's lock poll for it, and would never find it free.
-            time.sleep(min(took, _BATCH_SECONDS))
+        _pause(took)
+
+
+@contextmanager
+def give_way() -> Iterator[None]:
+    """Around one of many transactions that follow one another."""
+    began = time.monotonic()
+    yield
+    _pause(time.monotonic() - began)
+
+
+def _pause(took: float) -> None:
+    if settings().sqlite_file:
+        # Those who wait for SQLite's lock poll for it, and would never find it free.
+        time.sleep(min(took, _BATCH_SECONDS))

@@ -151,7 +151,7 @@ def _waiting(
 
 
 def _rows_in(version: DatasetVersion, span: range) -> int:
-    return len(span) - len(version.holes_in(span))
+    return len(span) - len(version.textless_in(span))
 
 
 def _rows_needed(revision: Revision) -> int:
@@ -168,6 +168,8 @@ def _labeled_states(session: Session, questions: Questions, version: DatasetVers
     states: dict[str, set[str]] = {qid: set() for qid in questions}
     for start in span[:_PLENTY:PAGE_ROWS]:
         for row in read_range(session, version, start, start + PAGE_ROWS):
+            if row.erased:
+                continue
             if misfits := fit.misfits(row.labels):
                 raise InputError("A new row's label does not fit.", [Problem(row.line, misfits[0])])
             for qid in fit.apply(row.labels):

@@ -41,7 +41,7 @@ class Subject:
 
 def population_of(session: Session, run: Run) -> Sequence[int]:
     """The run's rows that its dataset still has. Raises Conflict for a run that has none to offer."""
-    removed = set(find_version(session, rows_of(run).dataset).holes)
+    removed = set(find_version(session, rows_of(run).dataset).textless_in(range(run.first_row, run.stop)))
     require_done(run)
     if run.sample is not None:
         raise Conflict("This run holds a labeled sample. Draw from the run of all the rows instead.")

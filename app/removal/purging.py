@@ -1,6 +1,7 @@
 """Removing rows in bulk. What holds them is first set aside in one short transaction, so nobody sees it half gone."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -86,23 +87,36 @@ def _unshared(session: Session, runs: Sequence[int]) -> Sequence[int]:
 
 def leave_no_trace() -> None:
     """Empty SQLite's write-ahead log, which holds old copies of pages. A small database is also rewritten whole."""
-    file = settings().sqlite_file
-    if file is None:
+    if (file := settings().sqlite_file) is None:
         return
+    rewrite(REWRITTEN_BYTES)
+    if not empty_the_log():
+        log.warning(
+            "A long read kept %s-wal from being emptied, so deleted text may be in it until the next stop.", file
+        )
+
+
+def rewrite(most_bytes: float = math.inf) -> bool:
+    """Whether SQLite's file was rewritten. That needs room on the disk, which may be what a deletion is to make."""
+    with suppress(OperationalError), engine().connect() as connection:
+        run = connection.exec_driver_sql
+        if run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one() <= most_bytes:
+            run("VACUUM")
+            return True
+    return False
+
+
+def empty_the_log() -> bool:
+    """Writers wait while a checkpoint waits for readers, so it tries briefly and often."""
     with engine().connect() as connection:
         run = connection.exec_driver_sql
-        if run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one() <= REWRITTEN_BYTES:
-            # It needs room on the disk, which may be what the deletion was meant to make.
-            with suppress(OperationalError):
-                run("VACUUM")
-        # Writers wait while a checkpoint waits for readers, so it tries briefly and often.
         patience = run("PRAGMA busy_timeout").scalar_one()
         run("PRAGMA busy_timeout=250")
         try:
             for _ in range(40):
                 if not run("PRAGMA wal_checkpoint(TRUNCATE)").scalar_one():
-                    return
+                    return True
                 time.sleep(0.25)
         finally:
             run(f"PRAGMA busy_timeout={patience}")
-    log.warning("A long read kept %s-wal from being emptied, so deleted text may be in it until the next stop.", file)
+    return False

@@ -56,7 +56,7 @@ def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
     _go_ahead(session, actor, project, dataset, plan)
     for start in range(0, len(notes), 1000):
         session.execute(delete(MissNote).where(MissNote.id.in_(notes[start : start + 1000])))
-    _forget_errors(session, project, plans.runs_on(dataset))
+    forget_errors(session, project, plans.runs_on(dataset), _ERROR_GONE)
     jobs.erase(session, Job.project_id == project.id, lambda job: job.params.get("dataset_id") == dataset.id)
     runs = purging.set_runs_aside(session, plans.runs_on(dataset))
     uploads = purging.set_uploads_aside(session, Upload.dataset_id == dataset.id)
@@ -121,9 +121,9 @@ def _title(record: Removable) -> str:
     return f"{type(record).__name__} {record.id}, {record.name}"
 
 
-def _forget_errors(session: Session, project: Project, runs: Select[int]) -> None:
+def forget_errors(session: Session, project: Project, runs: Select[int], instead: str) -> None:
     """A server's error may quote the row that it refused, and checks and events repeat a run's error."""
-    gone = {"error": _ERROR_GONE, "reasons": [_ERROR_GONE]}
+    gone = {"error": instead, "reasons": [instead]}
     failed = update(Check).where(Check.run_id.in_(runs), Check.error.is_not(None))
     checks = session.scalars(failed.values(gone).returning(Check.id)).all()
     paths = {f"/runs/{run_id}" for run_id in session.scalars(runs)} | {f"/checks/{check_id}" for check_id in checks}
@@ -132,5 +132,5 @@ def _forget_errors(session: Session, project: Project, runs: Select[int]) -> Non
     )
     for event in session.scalars(failures).all():
         if event.path in paths:
-            event.lines = [_ERROR_GONE]
+            event.lines = [instead]
             event.data = {name: gone.get(name, value) for name, value in event.data.items()}

@@ -57,7 +57,8 @@ def estimate(
     sizes = {qid: json_chars(question) for qid, question in questions.items()}
     closed = sealed_positions(session, version, seal_of(session, version.dataset_id))
     positions = range(version.stop) if sample is None else sample
-    if passed := {*closed, *version.holes}:
+    erased = set(version.textless_in(range(version.stop))).difference(version.holes)
+    if passed := {*closed, *erased, *version.holes}:
         positions = [position for position in positions if position not in passed]
     stride = PAGE_ROWS * math.ceil(len(positions) / (PAGE_ROWS * _COUNTED_PAGES) or 1)
     counts = dict.fromkeys(("calls", "cached", "repeated", "unlabeled"), 0)
@@ -94,6 +95,7 @@ def estimate(
         near_budget_rows=sorted(number - 1 for _, number in near)[:20],
         warnings=(fit.slips if new.unlabeled else fit.warnings)
         + [f"The run passes over the dataset's {count(len(closed), 'sealed row')}."] * bool(closed)
+        + [f"The run passes over the dataset's {count(len(erased), 'erased row')}."] * bool(erased)
         + _cap_warnings(new.max_cost, cost, counts["calls"]),
     )
 

@@ -88,13 +88,17 @@ def create_run(
     the sealed rows, or asks them alone if that is its `part`, and counts as a try of `tried_as` or else `questions`.
     """
     checked_fit(version, questions, unlabeled=unlabeled)
-    span = range(version.stop) if span is None else span
+    span, erased = range(version.stop) if span is None else span, version.dataset.erased
+    # Erased rows are holes, but for those at the start: an emptied dataset may have a million there.
+    span = range(next((stop for start, stop in erased if start <= span.start < stop), span.start), span.stop)
     seal = None if monitored else seal_of(session, version.dataset_id)
     closed = set() if part == RunPart.SEALED else set(sealed_positions(session, version, seal))
-    holes = sorted(position for position in closed.union(version.holes) if position in span)
+    holes = sorted(position for position in closed.union(version.textless_in(span)) if position in span)
     if sample is not None:
-        sample, holes = sorted(set(sample).difference(holes)), []
+        sample, holes = sorted(position for position in set(sample).difference(holes) if position in span), []
     rows = len(span) - len(holes) if sample is None else len(sample)
+    if erased and not rows:
+        raise Conflict(f"All of these rows have been erased{' or are sealed' * bool(closed)}, so none can be asked.")
     if closed and not rows:
         raise Conflict("All of these rows are sealed. Open the seal to ask them.")
     run = Run(

@@ -13,7 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import PAGE_ROWS, label_fit
+from app.datasets.rows import ERASED_JSON, PAGE_ROWS, label_fit
 from app.db.engine import transaction
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunKind, RunRow
@@ -123,6 +123,9 @@ class RunStore:
                 self._take_over(session, self._source, page, [entry.row for entry in entries])
             if version is not None:
                 self._reuse(session, entries, version)
+        for row, state, _ in entries:
+            if state == ERASED_JSON:  # since the run was made, or in the file that it was exported to
+                row.errors |= dict.fromkeys(row.missing, "not asked: its text has been erased")
         for row, state, _ in entries if self._failed else ():
             for qid in row.missing:
                 if isinstance(failure := self._failed.get((state, qid)), str):

@@ -21,6 +21,8 @@ class JobKind(StrEnum):
     RESCORE = "rescore"
     EXPORT = "export"
     DELETION = "deletion"
+    ERASURE = "erasure"
+    TEXT_RETENTION = "text_retention"
     SAMPLE = "sample"
 
 

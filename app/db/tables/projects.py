@@ -1,9 +1,9 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import false
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.tables.base import JsonObject, ProjectRecord, Record
+from app.db.tables.base import JsonObject, ProjectRecord, Record, now
 
 
 class Project(Record):
@@ -21,6 +21,18 @@ class Project(Record):
     escalation_minutes: Mapped[float | None]
     escalation_cost: Mapped[float | None]
     wrong_cost: Mapped[float | None]
+
+    # For how long decisions keep their state, and unless `keep_meta` their meta. None is as long as they are kept.
+    text_days: Mapped[int | None]
+    keep_meta: Mapped[bool] = mapped_column(default=False, server_default=false())
+    text_pruned_at: Mapped[datetime | None]
+
+    @property
+    def text_kept_from(self) -> datetime | None:
+        """Earlier decisions have no text. With no days that is all of them, even from a clock that runs ahead."""
+        if self.text_days is None:
+            return None
+        return now() - timedelta(days=self.text_days) if self.text_days else now() + timedelta(days=365)
 
 
 class QuestionSet(ProjectRecord):

@@ -1,0 +1,1 @@
+"""Erasing one person's text from a project, or all of a dataset's. Labels and figures stay."""

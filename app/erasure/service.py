@@ -1,0 +1,137 @@
+"""Previewing an erasure, and starting one. `tasks.py` does it."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session
+
+from app.datasets.rows import find_version
+from app.db.tables.datasets import Dataset, StagedFile
+from app.db.tables.erasures import Erasure, ErasureKind
+from app.db.tables.jobs import JobKind
+from app.db.tables.projects import Project
+from app.erasure import decisions, mentions, rows, runs
+from app.erasure.schemas import Copies, Match, NewErasure, Preview
+from app.erasure.targets import Target
+from app.jobs import service as jobs
+from app.kit.actors import Actor, audit
+from app.kit.errors import Conflict
+from app.kit.lookup import project_of
+from app.kit.wording import count
+from app.settings import settings
+
+_EXAMPLES = 5
+
+
+def preview(session: Session, actor: Actor, project: Project, target: Target) -> Preview:
+    examples: list[Match] = []
+
+    def counted(matches: Iterator[Match]) -> int:
+        examples.extend(first := list(islice(matches, _EXAMPLES)))
+        return len(first) + sum(1 for _ in matches)
+
+    elsewhere = _copies(session, actor, project, target)
+    copies = [
+        f"The project {one.project} has {_amounts(one.rows, one.decisions)} that match. Erase them there."
+        for one in elsewhere
+    ]
+    unseen = ["Projects in which you are not an admin were not searched."] * actor.limited
+    return Preview(
+        rows=counted(_rows(session, project, target)),
+        decisions=counted(decisions.matching(session, project, target)),
+        notes=sum(1 for _ in mentions.found(session, project, target)),
+        waiting_files=session.scalar(select(func.count()).where(StagedFile.project_id == project.id)) or 0,
+        examples=examples,
+        elsewhere=elsewhere,
+        warnings=copies + unseen + mentions.lasting(session, project, target) + out_of_reach(),
+    )
+
+
+def erase(session: Session, actor: Actor, project: Project, new: NewErasure) -> Erasure:
+    found = preview(session, actor, project, new)
+    if new.at_most is not None and found.rows + found.decisions > new.at_most:
+        raise Conflict(
+            f"Nothing was erased: {_amounts(found.rows, found.decisions)} match now, which is more than before."
+        )
+    # The record is read by this project's admins, who may not see the others.
+    copies = sum(one.rows + one.decisions for one in found.elsewhere)
+    warnings = [f"Other projects had {count(copies, 'row or decision', 'rows or decisions')} that matched."] * bool(
+        copies
+    )
+    erasure = Erasure(
+        kind=ErasureKind.META if new.meta else ErasureKind.TEXT,
+        wanted=new.model_dump(include={"text", "meta"}),
+        rows=found.rows,
+        decisions=found.decisions,
+        warnings=warnings + found.warnings[len(found.elsewhere) :],
+    )
+    return _start(session, actor, project, erasure, "Erasing text")
+
+
+def empty(session: Session, actor: Actor, dataset: Dataset) -> Erasure:
+    """Erase every row of a dataset, whether or not a revision rests on it."""
+    stop = find_version(session, dataset).stop
+    erasure = Erasure(kind=ErasureKind.DATASET, dataset_id=dataset.id, rows=stop, decisions=0)
+    erasure.warnings = ["The same text in other datasets, and in decisions, stays.", *out_of_reach()]
+    return _start(session, actor, project_of(session, dataset), erasure, f"Emptying the dataset “{dataset.name}”")
+
+
+def listed(project: Project) -> Select[Erasure]:
+    return select(Erasure).where(Erasure.project_id == project.id).order_by(Erasure.id.desc())
+
+
+def out_of_reach() -> list[str]:
+    lines = ["Earlier backups, downloads and messages keep the text, as may Jev's own servers."]
+    if (file := settings().sqlite_file) is None:
+        return [*lines, "Postgres keeps it in its own files until VACUUM FULL, and in its WAL archives and replicas."]
+    if copies := len(list((file.parent / "backups").glob("*.sqlite3"))):
+        lines.append(
+            f"The data folder's backups/ has {count(copies, 'copy', 'copies')} from before an upgrade or a restore."
+        )
+    return lines
+
+
+def in_words(erasure: Erasure) -> str:
+    """For the audit log, so never with the text."""
+    what = f"emptying dataset {erasure.dataset_id}" if erasure.dataset_id else f"by {erasure.kind}"
+    return f"Erasure {erasure.id}, {what}: {_amounts(erasure.rows, erasure.decisions)}"
+
+
+def _start(session: Session, actor: Actor, project: Project, erasure: Erasure, title: str) -> Erasure:
+    erasure.project_id, erasure.author = project.id, actor.name
+    session.add(erasure)
+    session.flush()
+    erasure.job_id = jobs.start(session, JobKind.ERASURE, actor, project.id, title, subject_id=erasure.id).id
+    audit(session, actor, "erasure.started", in_words(erasure), project)
+    return erasure
+
+
+def _rows(session: Session, project: Project, target: Target) -> Iterator[Match]:
+    for dataset in session.scalars(select(Dataset).where(Dataset.project_id == project.id).order_by(Dataset.id)).all():
+        holes = set(find_version(session, dataset).holes)
+        for row in rows.matching(session, dataset, target):
+            path = f"/datasets/{dataset.id}" + f"/rows/{row.position}" * (row.position not in holes)
+            yield Match(place=f"{dataset.name}, row {row.position + 1:,}", path=path, state=row.state, meta=row.meta)
+    for run_id in runs.imported_runs(session, project.id):
+        for position, kept in runs.imported_rows(session, run_id):
+            if target.matches(None, kept["meta"]):
+                place, path = f"Imported run {run_id}, row {position + 1:,}", f"/runs/{run_id}/rows?row={position}"
+                yield Match(place=place, path=path, state=None, meta=kept["meta"])
+
+
+def _copies(session: Session, actor: Actor, project: Project, target: Target) -> list[Copies]:
+    others = select(Project).where(Project.id != project.id, ~Project.hidden, actor.seeing(Project.id))
+    counted = [
+        Copies(
+            project=other.slug,
+            rows=sum(1 for _ in _rows(session, other, target)),
+            decisions=sum(1 for _ in decisions.matching(session, other, target)),
+        )
+        for other in session.scalars(others.order_by(Project.slug)).all()
+    ]
+    return [one for one in counted if one.rows or one.decisions]
+
+
+def _amounts(rows: int, decisions: int) -> str:
+    return f"{count(rows, 'row')} and {count(decisions, 'decision')}"
