@@ -25,7 +25,8 @@ ADMINS = (
     "/tokens",
     "/invitations",
     "/password-resets",
-    "/audit",
+    "/v1/audit/",
+    "/erasures",
     "/admin",
     "/webhooks",
     "/deliveries",
@@ -40,7 +41,9 @@ def least_role(method, path):
         return None
     if path.endswith(("/thresholds.json", "/thresholds/{revision}.json")):
         return "reader"
-    if any(part in path for part in ADMINS) or (method, path) == ("DELETE", "/api/v1/projects/{slug}"):
+    if any(part in f"{path}/" for part in ADMINS) or (method, path) == ("DELETE", "/api/v1/projects/{slug}"):
+        return "admin"
+    if path.endswith("/text-retention") and method != "GET":
         return "admin"
     return "viewer" if method in ("GET", "HEAD") or path.endswith(TRYING) else "editor"
 
