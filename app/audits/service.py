@@ -113,7 +113,7 @@ def _shuffled(population: range, chance: random.Random) -> Iterator[int]:
         moved[other] = moved.pop(place, place)
 
 
-def _found(session: Session, wanted: Select[Any], ordinals: Iterator[int], size: int) -> Iterator[Any]:
+def _found(session: Session, wanted: Select[*tuple[Any, ...]], ordinals: Iterator[int], size: int) -> Iterator[Any]:
     """In the order given. Some are passed over: they were pruned, or asked another wording."""
     while page := list(islice(ordinals, min(size, _AT_ONCE))):
         rows = {row.ordinal: row for row in session.execute(wanted.where(among(Decision.ordinal.expression, page)))}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from typing import Any
 
 from app.decisions.tallies import BINS
 from app.kit import charts
@@ -34,7 +35,7 @@ def daily(days: list[DayOut], first: date, last: date, link: Link) -> Figure:
 
 def coverage(days: list[DayOut], first: date, last: date, link: Link) -> Figure:
     x = [each.day.isoformat() for each in days]
-    published = {"name": "Published", "y": [each.published_coverage for each in days], "mode": "lines"}
+    published: dict[str, Any] = {"name": "Published", "y": [each.published_coverage for each in days], "mode": "lines"}
     published |= {"line": {"color": MUTED, "width": 1, "dash": "dot", "shape": "hvh"}, "hoverinfo": "skip"}
     acted = {
         "name": "Acted on",
@@ -75,5 +76,5 @@ def confidences(traffic: list[int], measured: list[int], link: Link) -> Figure:
 def _days(first: date, last: date) -> dict[str, object]:
     """It runs to the period's end, so that traffic which has stopped shows as a gap."""
     limits = [f"{date.fromordinal(first.toordinal() - 1)} 12:00", f"{last} 12:00"]
-    ticks = {"dtick": _DAY} if (last - first).days < 6 else {"nticks": 6}
+    ticks: dict[str, Any] = {"dtick": _DAY} if (last - first).days < 6 else {"nticks": 6}
     return charts.axis(None, type="date", range=limits, showgrid=False, tickformat="%d %b", **ticks)

@@ -68,7 +68,10 @@ def production_page(request: Request, _: Viewer, session: Db, project: PathProje
         live=live,
         link=link,
         drawn=drawn,
-        mixes={qid: mix_of(names, measured and measured.options.get(qid)) for qid, names in figures.options.items()},
+        mixes={
+            qid: mix_of(names, measured.options.get(qid) if measured else None)
+            for qid, names in figures.options.items()
+        },
         running=running_of(session, live.channel.revision) if live else None,
         plan=plan_of(session, project.id),
         choices=[

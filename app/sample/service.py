@@ -31,6 +31,7 @@ from app.runs.schemas import NewRun, Repeat
 from app.runs.service import repeat, start_run
 from app.runs.tasks import work_to_the_end
 from app.sample.tickets import BASELINE, GOAL, QUESTIONS, REWORDED_QUESTIONS, tickets
+from app.sample.traffic import add_traffic
 from app.thresholds.service import publish
 from jevboard.evals.goals import Goal
 from jevboard.formats.config import parse_config
@@ -57,7 +58,9 @@ def add_sample(session: Session, work: Work) -> dict[str, str]:
         project = create_project(session, NewProject(slug=slug, name="Sample: ticket routing"))
         project.demo_version = DEMO_VERSIONS[0]
         work.save({"project": project.id})
-        _watch(work, project, _measure_and_publish(work, project))
+        questions = _measure_and_publish(work, project)
+        _watch(work, project, questions)
+        add_traffic(work, project, questions.questions)
     return {"slug": project.slug}
 
 

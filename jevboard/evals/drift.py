@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, gates_in, source_of
 from jevboard.evals.house_rule import cases
-from jevboard.evals.intervals import Range, ratio, wilson
+from jevboard.evals.intervals import Range, Share, clearly_under, ratio, wilson
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.questions import COMPOSITE
 
@@ -179,7 +179,7 @@ def check(
         )
     doubts = [] if reasons else _doubts(gates, required, len(outcomes))
     if rule == "running" and not reasons:
-        doubts += [_suspicion(gate) for gate in leading_first(gates) if _is_suspect(gate)]
+        doubts += [_suspicion(gate) for gate in leading_first(gates) if _looks_under(gate, gate.floor)]
     status = CheckStatus.FAILED if reasons else CheckStatus.INCONCLUSIVE if doubts else CheckStatus.OK
     return Check(status, rule, reasons + doubts, warnings, gates, as_published=not unlike, same_rows=bool(seen))
 
@@ -211,14 +211,16 @@ def _weighed(gate: GateCheck, weight: running.Weight | None) -> GateCheck:
     elif weight is None or weight.rows < MIN_COVERED:
         status = DriftStatus.TOO_FEW_ROWS if gate.covered else DriftStatus.NO_DATA
     else:
-        status = DriftStatus.WATCH if weight.evidence >= 1 else DriftStatus.HOLDS
-    figures = {"floor": weight.floor, "evidence": weight.evidence, "alarm": weight.level} if weight else {}
+        status = DriftStatus.WATCH if weight.evidence >= 1 or _looks_under(gate, weight.floor) else DriftStatus.HOLDS
+    figures: dict[str, Any] = (
+        {"floor": weight.floor, "evidence": weight.evidence, "alarm": weight.level} if weight else {}
+    )
     return replace(gate, status=status, detectable_drop=None, **figures)
 
 
-def _is_suspect(gate: GateCheck) -> bool:
-    """No alarm, and yet no pass."""
-    return gate.status == DriftStatus.WATCH and gate.now.accuracy_range[1] < (gate.floor or 0)
+def _looks_under(gate: GateCheck, floor: float | None) -> bool:
+    """On these rows alone. That raises no alarm, but it is no pass either."""
+    return clearly_under(Share.of(gate.covered - gate.now.wrong, gate.covered), floor or 0)
 
 
 def _suspicion(gate: GateCheck) -> str:

@@ -111,8 +111,8 @@ def _picked(outcomes: Outcomes, goal: Goal, plain: Gate, lists: Lists) -> Gate:
             if goal.escalate == "auto"
             else "Without the answers that always escalate"
         )
-        reason = f"{aside}: {gate.reason[0].lower()}{gate.reason[1:]}" if gate.reason else None
-        return replace(gate, reason=reason, shortfall=None, **facts)
+        said = f"{aside}: {gate.reason[0].lower()}{gate.reason[1:]}" if gate.reason else None
+        return replace(gate, reason=said, shortfall=None, **facts)
     point = gate.in_sample
     return replace(
         gate,

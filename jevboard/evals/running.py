@@ -72,27 +72,28 @@ def weigh_one(name: str, floor: float, level: float, batches: Sequence[Batch]) -
     3.125
     """
     factors, ceiling = _factors(floor), _CEILING * level
-    size = len(factors["1"])
-    sums, rows, since = [0.0] * size, 0, None
-    # For each fall, the likeliest stretch up to now: its likelihood ratio, and the batch that it starts in.
-    best, starts = [0.0] * size, [0] * size
+    sums, rows, drifted, since = [0.0] * len(factors["1"]), 0, False, None
     path = []
     for index, batch in enumerate(batches):
         stake, outcomes = 1 / max(batch.labels_a_year, LEAST_LABELS), batch.wrong.get(name, "")
         for outcome in outcomes:
-            for at, factor in enumerate(factors[outcome]):
-                sums[at] = min((sums[at] + stake) * factor, ceiling)
-                if best[at] <= 1:
-                    best[at], starts[at] = 1.0, index
-                best[at] = min(best[at] * factor, ceiling / stake)
-            evidence = sum(sums) / size
-            if since is None and evidence >= level:
-                since = starts[best.index(max(best))]
-            elif evidence < 1:
-                since = None
+            sums = [
+                min((total + stake) * factor, ceiling) for total, factor in zip(sums, factors[outcome], strict=True)
+            ]
+            evidence = sum(sums) / len(sums)
+            drifted = evidence >= (1 if drifted else level)
+            since = since if drifted else None
+        if drifted and since is None:
+            since = _likeliest_start([each.wrong.get(name, "") for each in batches[: index + 1]], factors)
         rows += len(outcomes)
-        path.append(sum(sums) / size)
-    return Weight(floor, level, sum(sums) / size, rows, since is not None, since, path)
+        path.append(sum(sums) / len(sums))
+    return Weight(floor, level, sum(sums) / len(sums), rows, drifted, since, path)
+
+
+def _likeliest_start(batches: list[str], factors: dict[str, list[float]]) -> int:
+    """The batch from which the rows up to now speak most for any of the falls."""
+    counts = np.array([[marks.count(outcome) for outcome in factors] for marks in reversed(batches)]).cumsum(axis=0)
+    return len(batches) - 1 - int((counts @ np.log(list(factors.values()))).max(axis=1).argmax())
 
 
 def labels_to_catch(floor: float, fall: float, level: float, labels_a_year: int, seed: int = 0) -> float:

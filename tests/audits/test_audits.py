@@ -89,7 +89,7 @@ def test_correcting_counted_labels_adds_the_evidence_up_again(site):
     served(site)
     sent = decisions(60)
     send(site, sent)
-    sure = [one for one in sent if one["answers"]["team"]["confidence"] == 1][:14]
+    sure = [one for one in sent if one["answers"]["team"]["confidence"] >= 0.95][:22]
     mistyped = [
         {"id": one["id"], "labels": {"team": "tech" if "billing" in one["state"] else "billing"}} for one in sure
     ]
@@ -97,7 +97,7 @@ def test_correcting_counted_labels_adds_the_evidence_up_again(site):
     finished = site.post(f"/queues/{site.post(P + '/audits', {'size': 60, 'seed': 1})['queue_id']}/finish")
     before = health(site), site.get(P + "/production")["accuracy"]
 
-    for row in site.get(f"/runs/{finished['run_id']}/rows", question="team", outcome="wrong", min_confidence=1)[
+    for row in site.get(f"/runs/{finished['run_id']}/rows", question="team", outcome="wrong", min_confidence=0.95)[
         "items"
     ]:
         change = {"position": row["position"], "question": "team", "label": row["questions"]["team"]["predicted"]}

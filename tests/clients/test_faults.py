@@ -129,13 +129,13 @@ gates.log(gates.decide(object()), state=loop), gates.log(None), gates.log(gates.
 if child := os.fork():
     sys.exit(os.waitpid(child, 0)[1] or gates.dropped - 2)
 print(flush=True)
-while gates.revision != 8:
-    time.sleep(0.01)
-gates.log(gates.decide({REPLY}), id="child", meta={{"when": time}})
+for _ in range(3000):
+    time.sleep(0.01 * (gates.revision != 8))
+gates.log(gates.decide({REPLY}), id=f"child {{gates.revision}}", meta={{"when": time}})
 """
     environment = os.environ | {"PYTHONPATH": str(Path(jevboard_client.__file__).parents[1])}
     with subprocess.Popen([sys.executable, "-c", program], env=environment, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         stub.revision = 8
         assert process.wait(60) == 0
-    assert sorted(one["id"] for body in stub.posted for one in body["decisions"]) == ["child", "parent"]
+    assert sorted(one["id"] for body in stub.posted for one in body["decisions"]) == ["child 8", "parent"]

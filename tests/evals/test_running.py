@@ -29,7 +29,7 @@ def test_batching_changes_nothing_but_the_path():
 
 def test_it_stays_drifted_until_the_evidence_is_under_one_and_says_when_the_fall_began():
     steady, bad = ("0" * 49 + "1") * 2, "0001" * 10
-    fallen, wavering = weigh(steady, steady, bad[:12], bad, "1" * 50), weigh(steady, bad, "1" * 50, "0" * 50)
+    fallen, wavering = weigh(steady + "11", bad, bad, "1" * 50), weigh(steady, bad, "1" * 50, "0" * 50)
 
     assert (fallen.drifted, fallen.since, fallen.evidence) == (True, 1, 80)
     assert (wavering.drifted, 1 < wavering.evidence < 20) == (True, True)
@@ -56,7 +56,7 @@ def test_a_state_counts_once_and_never_one_that_was_picked_on():
     [
         ([(1.0, 72, 3), (0.5, 25, 0)], "ok", "holds"),
         ([(1.0, 50, 25), (0.5, 25, 0)], "failed", "drifted"),
-        ([(1.0, 26, 11), (0.5, 13, 0)], "inconclusive", "watch"),
+        ([*[(1.0, 11, 3)] * 4, (0.5, 18, 0)], "inconclusive", "watch"),
         ([(1.0, 20, 0), (0.5, 7, 0)], "inconclusive", "too few rows"),
         ([(1.0, 60, 0), (None, 9, 0)], "ok", "holds"),  # over a tenth unanswered, but within chance
         ([(1.0, 60, 0), (None, 30, 0)], "failed", "holds"),

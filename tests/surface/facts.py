@@ -123,16 +123,18 @@ def _resolved(schema, shape):
     return schema["components"]["schemas"][shape["$ref"].rpartition("/")[2]] if "$ref" in shape else shape
 
 
-def _fields(schema, shape, at=""):
+def _fields(schema, shape, at="", within=()):
     """Dotted paths to the shape's fields, and the values that are listed for them."""
-    shape = _resolved(schema, shape)
+    if "$ref" in shape and shape["$ref"] in within:
+        return
+    within, shape = (*within, shape.get("$ref")), _resolved(schema, shape)
     yield from (f"{at}={value}" for value in shape.get("enum", ()))
     for name, inner in shape.get("properties", {}).items():
         yield f"{at}.{name}"
-        yield from _fields(schema, inner, f"{at}.{name}")
+        yield from _fields(schema, inner, f"{at}.{name}", within)
     for inner in (*shape.get("anyOf", ()), shape.get("items"), shape.get("additionalProperties")):
         if isinstance(inner, dict):
-            yield from _fields(schema, inner, at)
+            yield from _fields(schema, inner, at, within)
 
 
 if __name__ == "__main__":

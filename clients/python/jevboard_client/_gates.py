@@ -183,7 +183,7 @@ class Gates:
             except Exception as error:
                 if not failing:
                     instead = "The last good file stays in use" if self._rules else "Every row will be escalated"
-                    log.warning("Cannot refresh thresholds.json: %s. %s.", error, instead)
+                    log.warning("%s, since thresholds.json cannot be refreshed: %s", instead, error)
                 failing = True
             tried.set()
             self._closed.wait(self._refresh if self._rules else min(self._refresh, _RETRY_SECONDS))

@@ -82,7 +82,8 @@ class Outbox:
 
     def _send(self, kind: str, most: int) -> None:
         with self._changed:
-            batch, room, untold = [], _BATCH_BYTES, self._untold * (kind == DECISIONS)
+            batch: list[str] = []
+            room, untold = _BATCH_BYTES, self._untold * (kind == DECISIONS)
             for item in islice(self._waiting[kind], most):
                 room -= len(item) + 1
                 if batch and room < 0:

@@ -49,7 +49,7 @@ class Server:
         try:
             response = self._opener.open(request, timeout=self._timeout)
         except HTTPError as refused:
-            response = refused.fp
+            response = refused
         with response:
             content = bytearray()
             while chunk := response.read1(2**16):
