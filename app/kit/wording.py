@@ -6,7 +6,7 @@ from typing import Any
 
 from app.db.tables.base import now
 from jevboard.evals.intervals import Range
-from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.questions import COMPOSITE, label_name
 
 NOTHING = "–"
 
@@ -89,4 +89,19 @@ def gist(state: Any, most: int = 160) -> str:
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
-FILTERS = (percent, target, span, number, cut, dollars, count, duration, ago, p_value, gate_name, text, gist)
+FILTERS = (
+    percent,
+    target,
+    span,
+    number,
+    cut,
+    dollars,
+    count,
+    duration,
+    ago,
+    p_value,
+    gate_name,
+    text,
+    gist,
+    label_name,
+)

@@ -32,6 +32,8 @@ class Batch:
 class Weight:
     """The evidence against one gate, on `rows` covered rows in all. `path` has its value after each batch.
 
+    For the batch that raised the alarm, the path has the highest that it reached.
+
     A gate that has `drifted` stays so until the evidence is under 1. `since` indexes the batch in which its fall most
     likely began.
     """
@@ -76,17 +78,18 @@ def weigh_one(name: str, floor: float, level: float, batches: Sequence[Batch]) -
     path = []
     for index, batch in enumerate(batches):
         stake, outcomes = 1 / max(batch.labels_a_year, LEAST_LABELS), batch.wrong.get(name, "")
+        peak = 0.0
         for outcome in outcomes:
             sums = [
                 min((total + stake) * factor, ceiling) for total, factor in zip(sums, factors[outcome], strict=True)
             ]
             evidence = sum(sums) / len(sums)
             drifted = evidence >= (1 if drifted else level)
-            since = since if drifted else None
+            since, peak = since if drifted else None, max(peak, evidence)
+        path.append(peak if drifted and since is None else sum(sums) / len(sums))
         if drifted and since is None:
             since = _likeliest_start([each.wrong.get(name, "") for each in batches[: index + 1]], factors)
         rows += len(outcomes)
-        path.append(sum(sums) / len(sums))
     return Weight(floor, level, sum(sums) / len(sums), rows, drifted, since, path)
 
 
