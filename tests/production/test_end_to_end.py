@@ -44,7 +44,7 @@ def test_a_fall_on_recorded_answers_raises_one_alert_and_new_gates_reach_the_cli
         return live.get(f"/checks/{live.post(f'/queues/{queue}/finish')['check_id']}")
 
     def is_wrong(pair):
-        return pair[1]["answers"]["intent"]["choice"] != pair[0]["labels"]["intent"]
+        return pair[1]["answers"]["decision"]["choice"] != pair[0]["labels"]["decision"]
 
     with client(live, refresh=0.1) as gates:
         steady = audit(gates, traffic[600:1100], 200)
