@@ -35,8 +35,9 @@ def test_jev_evals_quick_start_runs(shell, jev):
     shell("run --data labeled.jsonl --config jev-eval.json --cache run.jsonl")
     assert "team (choice, n = 412)" in shell("report --cache run.jsonl").out
     ran = shell("thresholds --cache run.jsonl --target-accuracy 0.95")
-    gate = read_json("thresholds.json")["questions"]["team"]
-    assert f"Gate at {gate['threshold']}: handles {gate['scored_covered'] / gate['scored_on']:.1%} of rows" in ran.out
+    document = read_json("thresholds.json")
+    gate, counts = document["questions"]["team"], document["provenance"]["gates"]["team"]
+    assert f"Gate at {gate['threshold']}: handles {counts['covered'] / counts['rows']:.1%} of rows" in ran.out
     assert ran.out.startswith("_row (composite of sentiment, team")
 
 
