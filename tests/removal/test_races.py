@@ -19,7 +19,9 @@ from tests.whole.routes import routes_of
 RULES = {"questions": {"mood": {"rules": [], "default": "low"}}}
 GOAL = {"run_id": "run_id", "target_accuracy": 0.8}
 LABEL = {"question": "urgent", "label": "the other", "reason": "Reread"}
+RENAMING = {"question": "team", "options": {"tech": "faults"}}
 P = "/projects/{slug}"
+ONCE_SEALED = {"DELETE /datasets/{dataset_id}/seal": None, "POST /datasets/{dataset_id}/openings": {"run_id": "run_id"}}
 
 # A request's body, or its file. A value that names a key of `made` stands for its value there.
 WRITES = {
@@ -65,6 +67,13 @@ WRITES = {
     f"PUT {P}/audit-plan": {"size": 5, "cron": "0 0 1 1 *"},
     f"DELETE {P}/audit-plan": None,
     f"PATCH {P}/production/settings": {"retention_days": 5},
+    f"POST {P}/erasures": {"text": "ticket 3 "},
+    f"PUT {P}/text-retention": {"text_days": 5},
+    "POST /datasets/{dataset_id}/erasures": None,
+    "POST /datasets/{dataset_id}/options": {"question_set_id": "question_set_id"} | RENAMING,
+    "POST /runs/{run_id}/trials": {"question": "team", "gold": "billing", "predicted": "tech", "instructions": "Who?"},
+    "POST /datasets/{dataset_id}/seal": {"share": 0.5},
+    **ONCE_SEALED,
     "PATCH /baselines/{baseline_id}": {"retired": True},
     "FORM /runs/{run_id}/settings": {"name": "New"},
     f"FORM {P}/runs/new": {"dataset_id": "dataset_id", "question_set_id": "question_set_id"},
@@ -157,8 +166,12 @@ def test_a_write_that_a_deletion_overtakes_is_refused_and_leaves_nothing(site, r
     site.set(webhook_allow=LOOPBACK)
     writes = [write for write, body in WRITES.items() if re.search(DELETIONS[deletion], f"{write} {body}")]
     hold, at_once = races._hold, REQUEST_CONNECTIONS - 1
-    for start in range(0, len(writes), at_once):
-        made, group = make(site, receiver, f"p{start}"), writes[start : start + at_once]
+    sealed, plain = [one for one in writes if one in ONCE_SEALED], [one for one in writes if one not in ONCE_SEALED]
+    groups = [plain[start : start + at_once] for start in range(0, len(plain), at_once)]
+    for number, group in enumerate(filter(None, [*groups, sealed])):
+        made = make(site, receiver, f"p{number}")
+        if group is sealed:
+            site.post(f"/datasets/{made['dataset_id']}/seal", {"share": 0.5})
         arrived, deleted = Semaphore(0), Event()
 
         def overtaken(session, arrived=arrived, deleted=deleted):
