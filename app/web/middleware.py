@@ -10,7 +10,6 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.kit import mirror
-from app.kit.errors import refusal
 from app.kit.responses import AsciiJson
 from app.probes.metrics import count_request
 from app.settings import settings
@@ -69,8 +68,7 @@ class SiteMiddleware:
         try:
             await app(scope, receive, send_with_headers)
         except _TooLarge as error:
-            said = f"The request is larger than the {error.args[0] / 2**20:,.0f} MB that this route takes."
-            response = await refusals.answer(Request(scope), refusal(413, said))
+            response = await refusals.answer(Request(scope), refusals.too_large(error.args[0]))
             await response(scope, receive, send_with_headers)
         finally:
             _record(scope, status, perf_counter() - started)

@@ -11,9 +11,10 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
 from app.kit import disk
-from app.kit.errors import Conflict, Refusal, Unauthenticated, status_of
+from app.kit.errors import Conflict, Refusal, Unauthenticated, refusal, status_of
 from app.kit.inputs import invalid
 from app.kit.render import redirect, render
 from app.kit.responses import AsciiJson
@@ -34,7 +35,8 @@ def install(app: FastAPI) -> None:
 
 
 async def answer(request: Request, raised: Exception) -> Response:
-    error = _as_refusal(raised)
+    over_limit = isinstance(raised, HTTPException) and raised.status_code == 413
+    error = too_large(request.scope[MAX_BODY_SIZE_SCOPE_KEY]) if over_limit else _as_refusal(raised)
     if request.scope["path"].startswith(_FOR_PROGRAMS) and not _from_a_link(request):
         headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
         return AsciiJson(_body(error), status_of(error), getattr(raised, "headers", headers))
@@ -43,6 +45,10 @@ async def answer(request: Request, raised: Exception) -> Response:
     # The request's session is closed by now, so nothing loaded through it can be shown.
     request.state.session = request.state.project = None
     return await run_in_threadpool(render, request, "error.html", error, status=status_of(error))
+
+
+def too_large(limit: int) -> Refusal:
+    return refusal(413, f"The request is larger than the {limit / 2**20:,.0f} MB that this route takes.")
 
 
 def _from_a_link(request: Request) -> bool:
@@ -64,9 +70,7 @@ def _as_refusal(raised: Exception) -> InputError:
         status, detail = 503, "The database cannot be reached or is busy. Try again in a moment."
     else:
         status, detail = 500, "Something went wrong on the server. Its log has the details."
-    refusal = Refusal(detail)
-    refusal.status = status
-    return refusal
+    return refusal(status, detail)
 
 
 def _body(error: InputError) -> dict[str, Any]:

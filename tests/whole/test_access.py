@@ -121,6 +121,7 @@ def test_a_write_from_another_site_is_refused_on_every_route(site):
                 assert (response.status_code, "another site" in response.text) == (403, True), (method, path)
 
 
+@pytest.mark.slow
 def test_a_token_for_one_project_reaches_no_other_through_any_id(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     theirs, ours = fill(site, receiver, "theirs", SECRET, rows=120), fill(site, receiver, "ours", "x", rows=120)
@@ -156,8 +157,9 @@ def test_a_token_for_one_project_reaches_no_other_through_any_id(site, receiver)
 def tries(client, method, url, route, usual, foreign):
     """A request for each of `foreign` that the route can take, with `usual` values for its other fields."""
     if method in ("GET", "HEAD"):
+        declared = str(route.dependant)
         for name, value in foreign.items():
-            if name in str(route.dependant) or not url.startswith("/api/"):
+            if name in declared or not url.startswith("/api/"):
                 yield name, client.get(url, params={"a": usual["a"], "b": usual["b"], "question": "mood", name: value})
     elif route.body_field is not None:
         fields = fields_of(route.body_field.field_info.annotation)
