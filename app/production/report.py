@@ -7,7 +7,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables.base import now
-from app.db.tables.monitors import UNRESOLVED, Alert
+from app.db.tables.monitors import UNRESOLVED, Alert, Check, CheckStatus
+from app.db.tables.production import Audit
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import ChannelMove, MoveKind
 from app.kit.wording import count, dollars, percent, span
@@ -29,6 +30,15 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
     own = {"project_id": project.id, "channel": channel}
     moves = select(ChannelMove).filter_by(**own).where(ChannelMove.created_at >= start, ChannelMove.created_at < end)
     alerts = select(Alert).filter_by(**own).where(Alert.created_at < end, UNRESOLVED | (Alert.resolved_at >= start))
+    # The month's last decisions are audited after it has ended.
+    found_later = (
+        select(Check)
+        .join(Audit, Audit.check_id == Check.id)
+        .where(Audit.project_id == project.id, Audit.channel == channel)
+        .where(
+            Audit.first_at < end, Audit.last_at >= start, Check.created_at >= end, Check.status == CheckStatus.FAILED
+        )
+    )
 
     def times(each: float | None, share: float | None = 1.0) -> float | None:
         return None if each is None or share is None else figures.acted * share * each
@@ -48,7 +58,8 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
         money_saved=None if saved is None or errors is None else saved - errors,
         money_saved_range=None if saved is None or most is None or least is None else (saved - most, saved - least),
         revisions=[_moved(move) for move in session.scalars(moves.order_by(ChannelMove.id))],
-        alerts=[_alerted(alert) for alert in session.scalars(alerts.order_by(Alert.id))],
+        alerts=[_alerted(alert) for alert in session.scalars(alerts.order_by(Alert.id))]
+        + [_failed_later(check) for check in session.scalars(found_later.order_by(Check.id))],
     )
 
 
@@ -119,3 +130,8 @@ def _moved(move: ChannelMove) -> Happening:
 def _alerted(alert: Alert) -> Happening:
     ended = f"Resolved on {alert.resolved_at:%Y-%m-%d}." if alert.resolved_at else "It is not resolved."
     return Happening(at=alert.created_at, what=" ".join([*alert.reasons[:1], ended]))
+
+
+def _failed_later(check: Check) -> Happening:
+    said = "A later audit that drew on this month's decisions failed."
+    return Happening(at=check.created_at, what=" ".join([said, *check.reasons[:1]]))

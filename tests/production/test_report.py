@@ -1,7 +1,7 @@
 import pytest
 
 from tests.databases import sqlite_only
-from tests.production.traffic import WIRE, P, send, sure
+from tests.production.traffic import WIRE, P, decisions, outcomes, send, served, sure
 from tests.thresholds.files import file_of, import_file, link, words
 
 
@@ -32,6 +32,20 @@ def test_a_month_worked_by_hand(site):
     for text in (markdown.replace("\\", ""), words(site.page(P + "/production/report", month="2026-05"))):
         assert "60 (60.0%; 50.0% when published)" in text
         assert "$120.00 of escalations, less about $30.00 for wrong answers" in text
+
+
+@sqlite_only
+def test_a_fall_that_is_found_after_the_month_is_in_that_months_report(site):
+    served(site)
+    site.call("PATCH", P + "/production/settings", 200, json={"retention_days": 36_500})
+    send(site, [one | {"at": "2026-05-30T12:00:00Z"} for one in decisions(200, 2000, worse_by=0.7)])
+    site.post(P + "/outcomes", {"outcomes": outcomes(200, 2000)}, 200)
+    site.post(f"/queues/{site.post(P + '/audits', {'size': 200})['queue_id']}/finish")
+
+    april, may, june = (site.get(P + "/production/report", month=f"2026-0{month}")["alerts"] for month in (4, 5, 6))
+
+    assert (april, len(may), june) == ([], 1, [])
+    assert "failed. The gate team has fallen under its floor" in may[0]["what"]
 
 
 @sqlite_only
