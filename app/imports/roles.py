@@ -92,14 +92,14 @@ def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
 
 
 def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
-    """The keys that a question can be drafted for, without those that say where a row came from if there are others."""
+    """The keys that a question can be drafted for, without those that say where a row came from."""
     askable = set(draft_questions(census, doubting=False).questions)
     if cut_short:  # a file that is sorted by a label may show only one of its values so far
         askable |= {key for key, counts in census.labels.items() if len(counts.counts) == 1}
     values = {key: [spelling.text_of(value) for value, _ in counts.items()] for key, counts in census.labels.items()}
     unique = {key for key, counts in census.labels.items() if len(counts.counts) == counts.total}
     askable -= {key for key, cells in values.items() if is_id(key, cells) or (key in unique and holds_ids(cells))}
-    return {key for key in askable if not is_bookkeeping(key, values.get(key, ()))} or askable
+    return {key for key in askable if not is_bookkeeping(key, values.get(key, ()))}
 
 
 def chosen_roles(likely: list[ColumnRole], questions: Questions | None, choices: Choices) -> list[ColumnRole]:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables.base import now
-from app.db.tables.monitors import UNRESOLVED, Alert, Check, CheckStatus
+from app.db.tables.monitors import UNRESOLVED, Alert, Check
 from app.db.tables.production import Audit
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import ChannelMove, MoveKind
@@ -16,6 +16,7 @@ from app.production.schemas import Happening, Period, ReportOut
 from app.production.service import figures_of
 from app.results.exports import plain
 from app.thresholds.moves import DONE
+from jevboard.evals.drift import CheckStatus
 
 _NO_COSTS = "Not known: the project's costs are not set"
 

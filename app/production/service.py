@@ -1,13 +1,15 @@
 """A channel's figures over some days, from the daily counts and the audits. No decision is read."""
 
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, false, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from app.audits.service import accuracy_of
 from app.db.engine import lock
+from app.db.tables.base import JsonList, now
 from app.db.tables.production import Audit, Day, Stream
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import Revision
@@ -15,7 +17,6 @@ from app.decisions.tallies import Tally
 from app.kit.actors import Actor, audit
 from app.kit.errors import Refusal
 from app.production.schemas import DayOut, InUse, Period, ProductionOut, SettingsChanges
-from app.thresholds.channels import listed_revisions
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.intervals import ratio
 
@@ -23,21 +24,51 @@ from jevboard.evals.intervals import ratio
 def figures_of(session: Session, project: Project, period: Period) -> ProductionOut:
     if period.start and period.to and period.start > period.to:
         raise Refusal("The first day is after the last.")
-    own = {"project_id": project.id, "channel": period.channel}
-    days, audits = select(Day).filter_by(**own).order_by(Day.day), select(Audit.rows).filter_by(**own)
-    if period.start:
-        days = days.where(Day.day >= period.start)
-        audits = audits.where(Audit.last_at >= datetime.combine(period.start, time.min, UTC))
-    if period.to:
-        days = days.where(Day.day <= period.to)
-        audits = audits.where(Audit.first_at <= datetime.combine(period.to, time.max, UTC))
-    rows, first, last = session.scalars(days).all(), str(period.start or ""), str(period.to or "9")
-    audited = [row for each in session.scalars(audits) for row in each if first <= row[2] <= last]
+    return _by_project(session, {project.id: period.channel}, period.start, period.to)[project.id]
+
+
+def last_week(session: Session, channels: Mapping[int, str]) -> dict[int, ProductionOut]:
+    return _by_project(session, channels, now().date() - timedelta(days=6), None)
+
+
+def _by_project(
+    session: Session, channels: Mapping[int, str], start: date | None, to: date | None
+) -> dict[int, ProductionOut]:
+    """`channels` names one for each project's id. It takes four queries, however many there are."""
+
+    def own(table: type[Day | Audit | Stream]) -> ColumnElement[bool]:
+        return or_(false(), *((table.project_id == id_) & (table.channel == name) for id_, name in channels.items()))
+
+    days = select(Day).where(own(Day)).order_by(Day.day)
+    audits = select(Audit.project_id, Audit.rows).where(own(Audit))
+    if start:
+        days = days.where(Day.day >= start)
+        audits = audits.where(Audit.last_at >= datetime.combine(start, time.min, UTC))
+    if to:
+        days = days.where(Day.day <= to)
+        audits = audits.where(Audit.first_at <= datetime.combine(to, time.max, UTC))
+    rows: dict[int, list[Day]] = defaultdict(list)
+    audited: dict[int, JsonList] = defaultdict(list)
+    published: dict[int, dict[int, float | None]] = defaultdict(dict)
+    for day in session.scalars(days):
+        rows[day.project_id].append(day)
+    for id_, labeled in session.execute(audits):
+        audited[id_] += [row for row in labeled if str(start or "") <= row[2] <= str(to or "9")]
+    used = {(id_, day.revision) for id_ in channels for day in rows[id_]}
+    for revision in session.scalars(select(Revision).where(tuple_(Revision.project_id, Revision.number).in_(used))):
+        published[revision.project_id][revision.number] = _handled(revision)
+    last = {stream.project_id: stream.last_at for stream in session.scalars(select(Stream).where(own(Stream)))}
+    return {
+        id_: _figures(name, rows[id_], audited[id_], published[id_], last.get(id_)) for id_, name in channels.items()
+    }
+
+
+def _figures(
+    channel: str, rows: list[Day], audited: JsonList, published: dict[int, float | None], last_at: datetime | None
+) -> ProductionOut:
     tally, accuracy, rows = Tally.of(rows), accuracy_of(audited), [row for row in rows if row.decisions]
-    used = listed_revisions(project).where(Revision.number.in_({row.revision for row in rows}))
-    published = {revision.number: _handled(revision) for revision in session.scalars(used)}
     return ProductionOut(
-        channel=period.channel,
+        channel=channel,
         decisions=tally.decisions,
         acted=tally.acted,
         coverage=ratio(tally.acted, tally.decisions),
@@ -56,7 +87,7 @@ def figures_of(session: Session, project: Project, period: Period) -> Production
         reworded=tally.reworded,
         outcomes=tally.outcomes,
         dropped=tally.dropped,
-        last_at=session.scalar(select(Stream.last_at).filter_by(**own)),
+        last_at=last_at,
     )
 
 

@@ -1,7 +1,5 @@
 """The list of projects, and a project's home."""
 
-from datetime import timedelta
-
 from fastapi import Request, Response
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -10,8 +8,8 @@ from app.alerts.health import health_of
 from app.checks.charts import history_of
 from app.checks.let_through import rows_links
 from app.checks.service import shown_gates
-from app.db.tables.base import now
 from app.db.tables.datasets import Dataset
+from app.db.tables.production import AuditPlan
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
 from app.db.tables.webhooks import ACTIVE, Webhook
@@ -23,8 +21,7 @@ from app.kit.lookup import Db, PathProject
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
 from app.monitors.summaries import remedy_of, summaries_of
-from app.production.schemas import Period
-from app.production.service import figures_of
+from app.production.service import last_week
 from app.projects import service
 from app.runs.service import listed_runs
 from app.settings import settings
@@ -72,9 +69,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         gates=shown_gates(last, live.channel.revision.document) if live and last else [],
         links=rows_links(checked, live.channel.revision.document) if live and checked else {},
         history=history_of(session, project.id, live.channel.name, gate) if live else None,
-        traffic=figures_of(session, project, Period(start=now().date() - timedelta(days=6), channel=live.channel.name))
-        if live
-        else None,
+        traffic=last_week(session, {project.id: live.channel.name})[project.id] if live else None,
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
         runs=page_of(session, by_people, Window(_RECENT_RUNS)),
@@ -89,13 +84,15 @@ def _list(
     request: Request, actor: Actor, session: Session, window: Window, error: InputError | None = None
 ) -> Response:
     page = page_of(session, service.visible_projects(actor), window)
+    healths = health_of(session, page.items)
     return render(
         request,
         "projects/list.html",
         error,
         page=page,
         window=window,
-        healths=health_of(session, page.items),
+        healths=healths,
+        traffic=last_week(session, {each.project.id: each.deciding.channel.name for each in healths if each.deciding}),
         has_sample=session.scalar(select(exists().where(Project.demo_version.is_not(None)))),
         worker=worker_alive(session),
     )
@@ -106,5 +103,6 @@ def _what_exists(session: Session, project: Project) -> dict[str, bool]:
         exists().where(QuestionSet.project_id == project.id).label("questions"),
         exists().where(Dataset.project_id == project.id).label("dataset"),
         exists().where(Webhook.project_id == project.id, ACTIVE).label("webhook"),
+        exists().where(AuditPlan.project_id == project.id).label("audit_plan"),
     )
     return session.execute(found).one()._asdict()

@@ -209,6 +209,12 @@ def test_a_status_is_not_the_text_and_a_source_is_no_question_in_any_language(si
 
 
 @sqlite_only
+def test_a_source_beside_texts_with_no_labels_is_no_question(site):
+    content = b"id,text,source\n1,It broke again,email\n2,Refund me please,chat\n3,No sound at all,chat\n"
+    assert roles_in(shown(site, stage(site, content))) == ["meta", "state", "meta"]
+
+
+@sqlite_only
 def test_two_columns_with_one_id_can_be_told_apart_again(site):
     fields = shown(site, address := stage(site, SHEET), ask1="Which desk?", key2="Team")
     assert "Two columns hold the labels" in site.page(address, **fields)

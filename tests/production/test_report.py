@@ -1,5 +1,8 @@
+from datetime import timedelta
+
 import pytest
 
+from app.db.tables.base import now
 from tests.databases import sqlite_only
 from tests.production.traffic import WIRE, P, decisions, outcomes, send, served, sure
 from tests.thresholds.files import file_of, import_file, link, words
@@ -61,3 +64,13 @@ def test_every_count_on_the_page_opens_that_many_decisions(site):
         == site.get(P + "/decisions", min_confidence=0.35, below_confidence=0.4)["total"]
         == 6
     )
+
+
+@sqlite_only
+def test_the_list_of_projects_has_a_line_of_the_last_weeks_traffic(site):
+    import_file(site, file_of("team", definitions=WIRE))
+    quiet = words(site.page("/"))
+    send(site, sure(0.9, 6, 0) + sure(0.3, 4, 10) + sure(0.9, 5, 20, at=(now() - timedelta(days=9)).isoformat()))
+
+    assert "acted on" not in quiet
+    assert "60% of 10 decisions were acted on, against 50% when published" in words(site.page("/"))

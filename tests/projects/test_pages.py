@@ -42,6 +42,9 @@ def test_a_new_projects_home_leads_from_step_to_step(site):
     assert next_step(site) == "Publish gates"
     site.publish(run, force=True, target_accuracy=0.8)
     assert "Nothing is watching" in site.page(P)
+    site.call("PUT", P + "/audit-plan", 200, json={"size": 100, "cron": "0 9 * * 1"})
+    assert "Nothing is watching" not in site.page(P)
+    site.call("DELETE", P + "/audit-plan", 204)
     monitor(site, run["dataset_id"])
     assert "Nothing is watching" not in site.page(P)
 
