@@ -75,7 +75,6 @@ def test_by_keyboard_from_texts_to_the_gate_that_uploading_their_labels_gives(li
         page.keyboard.press("Enter")
     press(page, "button", "Finish and choose gates")
     run_id = re.search(r"/runs/(\d+)/gates", page.url)[1]
-    press(page, "link", "Use the certified gate")
     assert len(live.jev.calls) == calls
 
     drawn = sorted(item["position"] for item in live.get("/queues/1/items", limit=SIZE)["items"])

@@ -18,7 +18,8 @@ def test_a_confusion_cell_leads_to_a_row_whose_corrected_label_is_rescored_and_c
     sign_in(page, live, "editor")
     page.goto(f"{live.url}/runs/{run['id']}?question=team")
 
-    page.get_by_role("link", name=f"{cell['total']} rows of billing answered tech").click()
+    confusion = page.get_by_role("group", name="Confusion")
+    confusion.get_by_role("link", name=f"{cell['total']} rows of billing answered tech").click()
     expect(page.locator("a.state")).to_have_count(cell["total"])
     page.locator("a.state").first.click()
     for key, row in [("x", first), ("j", second), ("ArrowLeft", first)]:

@@ -18,6 +18,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, inspect, text
 
 from app.assets import MIGRATIONS
+from app.db.tables.base import now
 from app.settings import Settings
 from app.web.factory import create_app
 from tests.databases import postgres_database
@@ -34,7 +35,7 @@ MARK = "~1"
 # Cached answers are keyed by the endpoint, so the test must listen where this did. Nothing else uses the address.
 JEV_HOST = "127.0.0.77"
 # These tell of the server or of the clock, not of what is stored.
-_PASSING = re.compile(r"/(server|invitations|password-resets|schedules?)\b")
+_PASSING = re.compile(r"/(server|invitations|password-resets|schedules?|production/report\.md)\b")
 
 
 def head():
@@ -59,6 +60,11 @@ def read(response):
     return response.json() if "json" in media and "etag" not in response.headers else response.text
 
 
+def lists_jobs(url):
+    """A download is a job, so these are recorded after all the rest, and read back before it."""
+    return url.endswith("/jobs")
+
+
 def record(live):
     with Receiver() as receiver:
         server = live.serve()
@@ -68,7 +74,9 @@ def record(live):
         log = f"/webhooks/{ids['webhook_id']}/deliveries"
         eventually(lambda: {delivery["status"] for delivery in live.get(log)["items"]} == {"delivered"})
     paths = [path for method, path, _ in routes_of(create_app()) if method == "GET" and path.startswith("/api/v1/")]
-    replies = {url: read(live.http.get(url)) for url in (address(p, ids) for p in paths if not _PASSING.search(p))}
+    urls = [address(path, ids) for path in paths if not _PASSING.search(path)]
+    urls = [f"{url}?month={now():%Y-%m}" if url.endswith("/production/report") else url for url in urls]
+    replies = {url: read(live.http.get(url)) for url in sorted(urls, key=lists_jobs)}
     server.terminate()
     server.wait()
     reached = {"jev": live.jev.url, "authorization": live.http.headers["authorization"]}

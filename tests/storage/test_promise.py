@@ -18,11 +18,11 @@ from tests.everything import answering
 from tests.jev_server import JevServer
 from tests.live import Live
 from tests.signing_in import PASSWORD
-from tests.storage.snapshot import FOLDER, MARK, head, read, row_counts
+from tests.storage.snapshot import FOLDER, MARK, head, lists_jobs, read, row_counts
 from tests.team import plausible
 
 # Reading, or the clock, moves these on.
-TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt"}
+TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt", "complete"}
 # Where a format's release gave a wrong result, and this one must differ from it.
 CORRECTED = {
     "0001": [
@@ -92,7 +92,7 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     server = live.serve("--no-worker")
     counts = row_counts(live.environment)
     assert [name for name in Base.metadata.tables if counts[name] < snapshot["rows"].get(name, 0)] == []
-    replies = {url: read(live.http.get(url)) for url in snapshot["replies"]}
+    replies = {url: read(live.http.get(url)) for url in sorted(snapshot["replies"], key=lists_jobs, reverse=True)}
     assert len(replies) > 50
     found = list(differences(snapshot["replies"], replies, "GET"))
     corrected = CORRECTED.get(snapshot["format"], [])
