@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import product
 from typing import Any
 
@@ -25,6 +25,7 @@ from jevboard.evals.running import Weight, weigh
 
 MOST_CHECKS = 200
 _LEAST_EVIDENCE = 0.001
+_LEAST_MARGIN = timedelta(minutes=2)
 _FAILING = {"accuracy": DriftStatus.DRIFTED, "coverage": DriftStatus.COVERAGE_DROPPED}
 _LETTERS_ACROSS = 45  # of a caption, in a chart on a phone
 _DASHES = ["solid", "dash", "dot", "dashdot"]
@@ -112,8 +113,8 @@ def running_of(session: Session, revision: Revision, up_to: Check | None = None)
     level = next(iter(weights.values())).level
     alarm = charts.level(level, "Alarm") | {"line": {"color": BAD, "width": 1, "dash": "dash"}}
     limits = [math.log10(_LEAST_EVIDENCE / 2), math.log10(level * 8)]
-    y = charts.axis("Evidence of a fall", type="log", range=limits, dtick=1, tickformat="~g")
-    x_axis = charts.axis(None, type="date", showgrid=False, nticks=6)
+    y = charts.axis("Evidence of a fall", type="log", range=limits, dtick=2, tickformat="~g")
+    x_axis = _time_axis([each.created_at for each in counted])
     return Running(
         weights, charts.figure(traces, x_axis, y, shapes=[alarm, charts.level(1, "Recovered")], showlegend=True)
     )
@@ -179,7 +180,7 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
     ring = {"color": BAD, "size": 13, "symbol": "circle-open", "line": {"width": 2}}
     if failed:
         traces.append(_series(failed, measure, "Failed", BAD) | {"mode": "markers", "marker": ring})
-    x_axis = charts.axis(None, type="date", showgrid=False, nticks=6, anchor="free", position=0)
+    x_axis = _time_axis(_moments(marks, checks)) | {"anchor": "free", "position": 0}
     marked = {
         "shapes": [_upright(mark) for mark in marks],
         "annotations": [_caption(mark) for mark in _apart(marks, checks)],
@@ -221,10 +222,25 @@ def _upright(mark: _Mark) -> dict[str, Any]:
     return {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "x0": x, "x1": x, "line": line, "layer": "below"}
 
 
+def _moments(marks: list[_Mark], checks: Sequence[Check]) -> list[datetime]:
+    return [check.created_at for check in checks] + [mark.moment for mark in marks]
+
+
+def _shown(moments: list[datetime]) -> tuple[datetime, datetime]:
+    """Left to itself, an axis around one moment is marked in milliseconds."""
+    margin = max((max(moments) - min(moments)) / 20, _LEAST_MARGIN)
+    return min(moments) - margin, max(moments) + margin
+
+
+def _time_axis(moments: list[datetime]) -> dict[str, Any]:
+    limits = list(map(_clock, _shown(moments)))
+    return charts.axis(None, type="date", showgrid=False, nticks=4, tickangle=0, range=limits)
+
+
 def _apart(marks: list[_Mark], checks: Sequence[Check]) -> list[_Mark]:
     """Those with room for a caption. Of several that are close together, the latest has it."""
-    moments = [record.created_at for record in checks] + [mark.moment for mark in marks]
-    per_letter = (max(moments) - min(moments)) / _LETTERS_ACROSS
+    first, last = _shown(_moments(marks, checks))
+    per_letter = (last - first) / _LETTERS_ACROSS
     kept: list[_Mark] = []
     for mark in sorted(marks, key=lambda mark: mark.moment, reverse=True):
         in_line = (each for each in kept if each.of_model == mark.of_model)

@@ -45,6 +45,7 @@ def test_by_keyboard_from_texts_to_the_gate_that_uploading_their_labels_gives(li
     asked = live.post(live.project() + "/question-sets", json.loads((folder / "questions.json").read_bytes()))["id"]
     sign_in(page, live, "editor")
 
+    page.on("filechooser", lambda _: None)  # listening takes a moment to start, and a key press does not wait for it
     page.goto(f"{live.url}/projects/desk/datasets/new")
     tab_to(page, "field", "File")
     with page.expect_file_chooser() as chooser:
