@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import create_engine, text
 
 from app.settings import Settings
+from benchmarks.search import indexed
 from benchmarks.servers import databases, new_server, timed
 from benchmarks.tables import print_table, print_targets
 from tests.live import Live
@@ -32,6 +33,8 @@ def finished_run(database: str, rows: int) -> Iterator[tuple[Live, Run]]:
         wanted = {"dataset_id": dataset["id"], "question_set_id": first["question_set_id"], "model": live.jev.version}
         run = live.post("/projects/desk/runs", wanted)
         eventually(lambda: live.get(f"/runs/{run['id']}")["status"] == "done", 3600, every=0.5)
+        # Or the search index, which is built in the background, would count as growth.
+        eventually(lambda: indexed(live, dataset["id"]) == rows, 3600, every=0.5)
         yield live, run
 
 

@@ -1,6 +1,7 @@
 """The running rule and the traffic alert: how often they are wrong, and how soon they are right."""
 
 import argparse
+from itertools import product
 
 import numpy as np
 
@@ -13,18 +14,18 @@ from jevboard.evals.traffic import Expected, Window
 FLOOR, WEEKLY, WEEKS = 0.95, 100, 52
 MOST_LABELS = {0.05: 320, 0.10: 115, 0.20: 45}
 MOST_FALSE = 0.05
+STARTS = {"after half a year at the floor": WEEKLY * WEEKS // 2, "from the first label": 0}
 # The published rows, the true coverage, and the looks in a year.
 STEADY = [(200, 0.3, 365), (400, 0.6, 365), (400, 0.6, 8760), (5000, 0.9, 8760)]
 
 
-def first_alarm(random: np.random.Generator, accuracy: float, labels: int) -> float:
-    """Each row is a batch of its own, so that the path has the evidence after every one."""
+def first_alarm(random: np.random.Generator, accuracy: float, labels: int, steady: int = 0) -> float:
+    """The labels until the alarm, after `steady` others at the floor. Each row is a batch, so the path has them all."""
     rows = Batch({"gate": "0"}), Batch({"gate": "1"})
-    weight = weigh_one(
-        "gate", FLOOR, level_for(1), [rows[wrong] for wrong in (random.random(labels) > accuracy).tolist()]
-    )
+    wrong = random.random(steady + labels) > np.repeat([FLOOR, accuracy], [steady, labels])
+    weight = weigh_one("gate", FLOOR, level_for(1), [rows[each] for each in wrong.tolist()])
     alarms = np.flatnonzero(np.array(weight.path) >= weight.level)
-    return float(alarms[0] + 1) if len(alarms) else np.inf
+    return float(alarms[0] + 1 - steady) if len(alarms) else np.inf
 
 
 def first_shift(random: np.random.Generator, rows: int, coverage: float, looks: int, fall: float = 0.0) -> float:
@@ -47,13 +48,15 @@ def first_shift(random: np.random.Generator, rows: int, coverage: float, looks: 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=2000)
     trials, random = range(parser.parse_args().trials), np.random.default_rng(0)
     false = np.isfinite([first_alarm(random, FLOOR, WEEKLY * WEEKS) for _ in trials]).mean()
     targets = [("A false alarm within a year, at the floor: at most 5%", f"{false:.1%}", false <= MOST_FALSE)]
-    for fall, most in MOST_LABELS.items():
-        labels = np.median([first_alarm(random, FLOOR - fall, 2 * most) for _ in trials])
-        targets.append((f"Median labels to catch {fall * 100:g} points: at most {most}", f"{labels:g}", labels <= most))
+    for (when, steady), (fall, most) in product(STARTS.items(), MOST_LABELS.items()):
+        waits = [first_alarm(random, FLOOR - fall, 2 * most, steady) for _ in trials]
+        labels = np.median([wait for wait in waits if wait > 0])  # the others were false alarms
+        what = f"Median labels to catch {fall * 100:g} points, {when}: at most {most}"
+        targets.append((what, f"{labels:g}", labels <= most))
     lines, worst = [], 0.0
     for rows, coverage, looks in STEADY:
         years = trials[: len(trials) // (1 if looks < 1000 else 5)]
