@@ -20,6 +20,7 @@ def run_now(site, watcher):
     return site.get(f"{P}/checks")["items"][0]
 
 
+@pytest.mark.slow
 def test_a_monitors_failure_stands_against_every_other_watch(site):
     good = published(site)
     sound = monitor(site, good["dataset_id"])
@@ -41,6 +42,7 @@ def test_a_monitors_failure_stands_against_every_other_watch(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_failure_by_hand_stands_against_older_answers_older_rows_and_another_model(site):
     good, earlier = published(site), site.run(tickets(60, start=500))
     worsen(site, "jev-1.14.0")
@@ -81,6 +83,7 @@ def test_rows_with_blank_labels_are_inconclusive_and_resolve_nothing(site, blank
     assert (alerts(site)[0]["status"], health(site)) == ("open", "failing")
 
 
+@pytest.mark.slow
 def test_the_next_revision_must_pass_the_same_watch_and_the_old_one_fails_again_if_it_comes_back(site):
     good = published(site)
     dataset = site.dataset(wrong_on_urgent(tickets(60, start=1000)))
@@ -97,6 +100,7 @@ def test_the_next_revision_must_pass_the_same_watch_and_the_old_one_fails_again_
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_another_watch_stands_in_for_a_deleted_monitor(site):
     published(site)
     failing = monitor(site, site.dataset(wrong_on_urgent(tickets(60, start=1000))))

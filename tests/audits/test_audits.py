@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from datetime import timedelta
 
+import pytest
 from sqlalchemy import func, select, update
 
 from app.audits.service import _shuffled
@@ -62,6 +63,7 @@ def test_an_audit_is_labeled_by_outcomes_and_people_and_checked_with_no_call(sit
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_fall_says_since_when_and_where_and_a_hand_check_does_not_clear_it(site):
     served(site)
     audited(site, 1000)
@@ -85,6 +87,7 @@ def test_a_fall_says_since_when_and_where_and_a_hand_check_does_not_clear_it(sit
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_correcting_counted_labels_adds_the_evidence_up_again(site):
     served(site)
     sent = decisions(60)
@@ -109,6 +112,7 @@ def test_correcting_counted_labels_adds_the_evidence_up_again(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_each_row_is_checked_under_its_own_revision_and_counts_once(site):
     run = served(site)
     send(site, decisions(80, 1000) + decisions(50, 0))  # the last were picked on
@@ -126,6 +130,7 @@ def test_each_row_is_checked_under_its_own_revision_and_counts_once(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_labels_of_escalated_rows_alone_judge_nothing_and_offer_no_gates(site):
     served(site)
     send(site, decisions(600))
@@ -176,6 +181,7 @@ def test_a_plan_draws_finishes_what_outcomes_fill_and_calls_the_rest_overdue(sit
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_monitor_on_new_rows_adds_up_what_no_one_tick_shows(site):
     served(site)
     site.jev.answer = plausible(worse_by=0.16)

@@ -34,6 +34,7 @@ def test_a_gates_figures_are_those_of_the_answers_at_or_above_its_threshold(site
     assert gate["accuracy"] == pytest.approx(sum(right) / len(right))
 
 
+@pytest.mark.slow
 def test_an_alert_opens_once_is_acknowledged_and_resolves_on_a_pass(site):
     published(site)
     worsen(site)
@@ -91,6 +92,7 @@ def test_the_failure_of_the_next_revision_is_news(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_inconclusive_is_sent_on_a_change_and_resolves_nothing(site):
     published(site)
     few = site.run(tickets(8, start=2000))

@@ -178,6 +178,7 @@ def test_bad_terms_are_refused(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_two_runs_of_20000_rows_give_pages_of_bounded_size(site):
     def run(wrong_every):
         answers = (

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +17,7 @@ def choice(as_sent=True, **criteria):
 
 
 @given(sentences, sentences)
+@pytest.mark.slow
 def test_a_diff_spells_both_wordings(before, after):
     pieces = word_diff(before, after)
     assert (spelled(pieces, "added"), spelled(pieces, "removed")) == (before, after)

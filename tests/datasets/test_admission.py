@@ -63,6 +63,7 @@ def test_an_option_that_a_monitors_revision_lacks_is_wrong_there_and_other_misfi
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_label_from_a_run_with_more_options_does_not_stop_a_monitor(site):
     made = published(site)["dataset_id"]
     watch = monitor(site, made, rows="all")

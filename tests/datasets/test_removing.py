@@ -1,5 +1,7 @@
 """A removed row leaves a hole: no other row moves, and all that comes later passes over it."""
 
+import pytest
+
 from tests.databases import sqlite_only
 from tests.datasets.steps import rows_of
 from tests.datasets.test_corrections import assert_census_is_of_the_rows, correct
@@ -61,6 +63,7 @@ def test_a_score_still_counts_from_0_without_its_last_0(site):
     assert [row["labels"]["mood"] for row in rows_of(site, made)] == ["middle", "high"]
 
 
+@pytest.mark.slow
 def test_a_rescore_reads_as_a_new_run_without_the_rows_and_the_old_run_stays(site):
     first = site.run(tickets(80), model=site.jev.version)
     made, before = first["dataset_id"], readings(site, first)
@@ -90,6 +93,7 @@ def test_a_rescore_reads_as_a_new_run_without_the_rows_and_the_old_run_stays(sit
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_monitor_of_new_rows_asks_each_once_whatever_is_removed(site):
     made = published(site)["dataset_id"]
     watch = monitor(site, made, rows="new")

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -35,6 +36,7 @@ table_row = st.fixed_dictionaries(
 
 @examples
 @given(st.lists(any_row, min_size=1, max_size=6))
+@pytest.mark.slow
 def test_any_rows_survive_export_and_import_as_jsonl(site, rows):
     first = site.dataset(rows)
     assert jsonl(rows_of(site, first)) == jsonl(
@@ -47,6 +49,7 @@ def test_any_rows_survive_export_and_import_as_jsonl(site, rows):
 @sqlite_only
 @examples
 @given(st.lists(table_row, min_size=1, max_size=6))
+@pytest.mark.slow
 def test_rows_of_text_survive_export_and_import_as_csv(site, rows):
     table = exported(site, site.dataset(rows), "csv")
     assert rows_of(site, site.upload("/projects/desk/datasets", table, "rows.csv")["id"]) == rows

@@ -49,6 +49,7 @@ def figures(team, ids):
     return reports, team.http.get("/api/v1/projects/desk/thresholds.json").content
 
 
+@pytest.mark.slow
 def test_the_words_are_gone_and_the_figures_stay_however_often_it_is_interrupted(site, interrupted):
     ids = spread(site)
     before, looked = figures(site, ids), site.post(PATH, {"text": NAME.upper(), "dry_run": True}, 200)

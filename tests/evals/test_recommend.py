@@ -146,6 +146,7 @@ def test_every_gate_has_a_number_that_selects_exactly_its_rows(answers, kind):
     st.floats(0, 1),
     st.sampled_from([{"guard": "none"}, {"holdout": 0.3}, {"resamples": 5}]),
 )
+@pytest.mark.slow
 def test_a_reader_of_the_file_selects_exactly_the_measured_rows(kinds, share, guard):
     rows, records = (kinds * 50)[:50], []
     for row, (team, mood, p, right) in enumerate(rows):

@@ -61,6 +61,7 @@ def test_no_baseline_is_right_on_it(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_correction_to_it_breaks_a_row_and_a_check_counts_it(site):
     run = site.run(rows_of(120, 0), TEAM)
     site.publish(run, target_accuracy=0.8)

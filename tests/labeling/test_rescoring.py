@@ -136,6 +136,7 @@ def test_added_rows_that_change_how_numbers_are_read_rescore_every_row(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_run_that_kept_no_counts_can_be_corrected(site, run):
     before = readings(site, run)
     with transaction() as session:

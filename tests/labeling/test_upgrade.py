@@ -21,6 +21,7 @@ from_the_release = pytest.mark.parametrize("restored", ["0001-sqlite.json.gz", "
 
 @from_the_release
 @pytest.mark.parametrize("copied", ["whole", "half"])
+@pytest.mark.slow
 def test_a_copy_reads_as_it_did_and_can_be_corrected(restored, copied):  # noqa: F811
     snapshot, live = restored
     ids = snapshot["ids"]
@@ -47,6 +48,7 @@ def test_a_copy_reads_as_it_did_and_can_be_corrected(restored, copied):  # noqa:
 
 
 @from_the_release
+@pytest.mark.slow
 def test_stored_answers_with_no_confidence_are_found(restored):  # noqa: F811
     snapshot, live = restored
     bare = """UPDATE answers SET body = :bare WHERE id = (SELECT min(id) FROM answers WHERE body LIKE '%"score"%')"""

@@ -4,6 +4,7 @@ from tests.databases import sqlite_only
 from tests.workbench.steps import board, first_run, reworded_run
 
 
+@pytest.mark.slow
 def test_wordings_are_ranked_by_coverage_at_the_live_target_and_judged_against_the_live_one(site):
     first = first_run(site)
     assert [one["verdict"] for one in board(site, first)["items"]] == [None]

@@ -99,6 +99,7 @@ def test_a_download_that_comes_back_changes_nothing_even_where_rows_conflict(sit
     assert counts(merge(site, made, exported(site, made, suffix), filename=f"rows.{suffix}")) == [1, 4, 0, 0]
 
 
+@pytest.mark.slow
 def test_a_change_made_during_the_merge_is_kept_and_a_rescore_sees_both(site, monkeypatch):
     run = site.run(tickets(60), model=site.jev.version)
     made, lock = run["dataset_id"], service.lock_dataset

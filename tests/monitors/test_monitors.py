@@ -90,6 +90,7 @@ def test_many_missed_ticks_run_once_and_a_paused_monitor_drops_its_claim(site):
     assert len(checks(site, watcher)) == 1
 
 
+@pytest.mark.slow
 def test_ticks_never_overlap(site):
     watcher = monitor(site, published(site)["dataset_id"])
     started = site.post(f"/monitors/{watcher}/run")["run_id"]
@@ -136,6 +137,7 @@ def test_a_crash_before_the_event_is_stored_leaves_the_tick_to_be_judged_again(s
     assert (len(checks(site, watcher)), len(alerts(site)), sent()) == (1, 1, ["check.failed"])
 
 
+@pytest.mark.slow
 def test_new_rows_wait_and_add_up_and_are_paid_for_once(site):
     dataset = published(site)["dataset_id"]
     watcher = monitor(site, dataset, rows="new")
@@ -204,6 +206,7 @@ def test_rows_that_proved_too_few_are_judged_with_later_ones_and_not_bought_agai
     assert sent() == ["check.inconclusive"]
 
 
+@pytest.mark.slow
 def test_history_outlives_its_dataset_and_monitor_and_goes_with_its_project(site):
     published(site)
     dataset = site.dataset(tickets(PICKED_ON, start=1000))
@@ -229,6 +232,7 @@ def test_history_outlives_its_dataset_and_monitor_and_goes_with_its_project(site
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_viewer_changes_nothing_and_a_token_sees_only_its_project(site):
     run = published(site)
     watcher = monitor(site, run["dataset_id"])

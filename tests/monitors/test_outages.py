@@ -15,6 +15,7 @@ ONCE = ["check.failed"]
 
 
 @pytest.mark.parametrize(("status", "said"), [(401, "JEV_API_KEY"), (402, "out of credit"), (503, "not answered")])
+@pytest.mark.slow
 def test_trouble_with_jev_is_sent_once_and_later_ticks_go_ahead(site, status, said):
     watcher = monitor(site, published(site)["dataset_id"])
     site.set(outage_seconds=0.01)
@@ -87,6 +88,7 @@ def test_a_cap_that_is_too_low_is_spent_once_and_raising_it_recovers(site):
 
 @sqlite_only
 @pytest.mark.parametrize(("version", "bought"), [("jev-1.14.0", 40), ("jev-1.15.0", 100)])
+@pytest.mark.slow
 def test_a_failed_tick_leaves_its_answers_to_the_next_unless_the_model_has_changed(site, version, bought):
     published(site)
     rows = tickets(100, start=1000)
@@ -153,6 +155,7 @@ def test_each_webhook_hears_of_an_outage_once_and_run_failed_has_one_shape(site,
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_the_end_of_an_outage_is_told_and_is_no_recovery_while_the_channel_fails(site):
     watcher = monitor(site, published(site)["dataset_id"])
     worsen(site, "jev-1.14.0")

@@ -3,6 +3,7 @@ import json
 import re
 from datetime import timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from app.db.engine import transaction
@@ -20,6 +21,7 @@ def figures(page):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_every_count_of_a_check_links_to_exactly_its_rows(site):
     published(site, target_accuracy=0.93, yes_precision=[0.9], tolerance=1)
     worsen(site)
@@ -30,6 +32,7 @@ def test_every_count_of_a_check_links_to_exactly_its_rows(site):
         assert site.http.get("/api/v1" + html.unescape(link)).json()["total"] == int(rows), link
 
 
+@pytest.mark.slow
 def test_the_charts_follow_each_gate_and_mark_revisions_and_model_changes(site):
     run = published(site)
     watcher = monitor(site, run["dataset_id"])
@@ -65,6 +68,7 @@ def test_the_chart_joins_no_two_watches_and_overprints_no_captions(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_users_text_stays_text_and_links_keep_the_path_prefix(site):
     markup = "<b>x</b>"
     rows = [row | {"labels": {markup: row["labels"]["urgent"]}} for row in tickets(80)]

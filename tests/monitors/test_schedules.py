@@ -46,6 +46,7 @@ def test_six_fields_have_the_seconds_first():
     st.sampled_from([NEW_YORK, "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu"]),
     st.datetimes(datetime(2027, 1, 1), datetime(2028, 1, 1), timezones=st.just(UTC)),  # noqa: DTZ001
 )
+@pytest.mark.slow
 def test_the_next_tick_is_later_and_within_a_month(cron, zone, after):
     assert 0 < (next_tick(cron, zone, after) - after).total_seconds() <= 32 * 86400
 

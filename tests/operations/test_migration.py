@@ -44,6 +44,7 @@ def test_the_migrations_make_the_tables_that_the_code_expects(site):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.slow
 def test_of_processes_that_start_at_once_on_an_empty_database_one_migrates(kind, tmp_path):
     with postgres_database() if kind == "postgres" else nullcontext("") as url:
         live = Live({"JEVBOARD_DATA_DIR": str(tmp_path / "data"), "JEVBOARD_DATABASE_URL": url}, tmp_path)

@@ -38,6 +38,7 @@ def test_a_month_worked_by_hand(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_fall_that_is_found_after_the_month_is_in_that_months_report(site):
     served(site)
     site.call("PATCH", P + "/production/settings", 200, json={"retention_days": 36_500})

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from sqlalchemy import event
 
 from app.db.engine import engine, transaction
@@ -49,6 +50,7 @@ def test_a_new_projects_home_leads_from_step_to_step(site):
     assert "Nothing is watching" not in site.page(P)
 
 
+@pytest.mark.slow
 def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     def shown():
         listed = re.search(r'<td><span class="badge[^"]*">(.*?)<', site.page("/"))[1]

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.queues.steps import Person, new_queue, position, texts
@@ -15,6 +17,7 @@ def positions(site, run_id):
     return sorted(row["position"] for row in site.get(f"/runs/{run_id}/rows")["items"])
 
 
+@pytest.mark.slow
 def test_the_run_holds_the_labeled_rows_alone_and_scores_as_their_upload_does(site):
     # Other rows have labels already, and one call was refused.
     rows, sound = texts(40) + tickets(20, 40), site.jev.fault
@@ -61,6 +64,7 @@ def test_the_run_holds_the_labeled_rows_alone_and_scores_as_their_upload_does(si
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_sighted_labels_and_many_skips_are_marked_wherever_their_figures_appear(site):
     queue = new_queue(site, rows=70, size=64, blind=False)
     ann = Person(site.http, queue)

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import jsonschema_rs
+import pytest
 from fastapi.routing import iter_route_contexts
 from playwright.sync_api import expect
 
@@ -34,6 +35,7 @@ def operations(schema):
     return [(method, path, spec) for path, methods in schema["paths"].items() for method, spec in methods.items()]
 
 
+@pytest.mark.slow
 def test_the_schema_lists_every_route_with_its_role_and_no_other(app):
     listed = {
         (method.upper(), path.removeprefix("/api/v1"), spec["x-role"] + "*" * spec["x-whole-server"])

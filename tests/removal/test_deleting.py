@@ -81,6 +81,7 @@ def test_deleting_under_a_running_run_stops_it_and_keeps_what_was_paid_for(site,
     assert not {"runs", "run_rows", "events"} & set(counts)
 
 
+@pytest.mark.slow
 def test_what_a_revision_rests_on_is_protected(site):
     run = site.run(tickets(300))
     site.publish(run)
@@ -94,6 +95,7 @@ def test_what_a_revision_rests_on_is_protected(site):
 
 
 @pytest.mark.parametrize("rewritten", [0, purging.REWRITTEN_BYTES], ids=["large", "small"])
+@pytest.mark.slow
 def test_a_deleted_dataset_leaves_none_of_its_text(site, monkeypatch, rewritten):
     monkeypatch.setattr(purging, "REWRITTEN_BYTES", rewritten)
     kept, rows = site.run(tickets(300)), private(250)
@@ -134,6 +136,7 @@ def test_a_deleted_dataset_leaves_none_of_its_text(site, monkeypatch, rewritten)
     assert len(audited("dataset.deleted")) == 1
 
 
+@pytest.mark.slow
 def test_a_deleted_project_leaves_only_the_audit_log_and_the_cache(site):
     site.run(tickets(20), slug="other")
     before = row_counts()

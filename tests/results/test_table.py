@@ -189,6 +189,7 @@ def test_a_reworded_run_costs_one_call_a_row(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_no_page_or_export_says_only_that_jev_passes_while_production_is_failing(site):
     run = site.run(tickets(200))
     site.publish(run)

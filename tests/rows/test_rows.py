@@ -95,6 +95,7 @@ def test_an_export_reads_the_whole_runs_columns_once_however_many_pages_it_has(s
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_every_count_on_the_report_and_the_slices_opens_that_many_rows(site):
     rows = tickets(150)
     del rows[4]["labels"]["mood"]
@@ -110,6 +111,7 @@ def test_every_count_on_the_report_and_the_slices_opens_that_many_rows(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_pages_stay_small_with_twenty_thousand_rows_and_as_many_slices(site):
     rows = [row | {"meta": {"id": number}} for number, row in enumerate(tickets(100) * 200)]
     run = f"/runs/{site.run(rows)['id']}"

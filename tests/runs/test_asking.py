@@ -50,6 +50,7 @@ def test_a_rerun_under_an_alias_makes_one_call_and_under_a_pin_none(site):
     assert [report["usage"]["input_tokens"] for report in reports] == [3000] * 3
 
 
+@pytest.mark.slow
 def test_the_call_that_learns_the_version_goes_to_a_row_that_needs_one(site):
     site.run(tickets(1200))
     assert site.run(tickets(1205))["calls"] == 5

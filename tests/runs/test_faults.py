@@ -76,6 +76,7 @@ EVERY_ROW = {
 
 
 @pytest.mark.parametrize("kind", PASSING)
+@pytest.mark.slow
 def test_a_passing_fault_is_retried_until_the_row_is_answered(site, kind):
     site.set(timeout=2 if kind == "timeout" else 30)
     unlucky = ROWS[9]["state"]
@@ -133,6 +134,7 @@ def test_a_refusal_of_everything_is_no_row_s_fault(site, kind):
 
 
 @pytest.mark.parametrize("down_after", [0, 10])
+@pytest.mark.slow
 def test_a_long_outage_fails_the_run_after_a_few_calls_and_blames_no_row(site, down_after):
     site.set(outage_seconds=1, concurrency=4)
     site.jev.fault = lambda call: len(site.jev.paid) >= down_after and Response(503)
@@ -156,6 +158,7 @@ def test_a_row_that_always_fails_is_given_up_on_while_the_others_go_through(site
     assert site.finish(site.post(f"/runs/{run['id']}/retry")["id"])["rows_rejected"] == 1
 
 
+@pytest.mark.slow
 def test_an_outage_in_the_last_rows_blames_none_of_them(site, monkeypatch):
     monkeypatch.setattr("jevboard.jev.caller.backoff", lambda failures: 0.01)
     site.set(outage_seconds=1, concurrency=1)
@@ -168,6 +171,7 @@ def test_an_outage_in_the_last_rows_blames_none_of_them(site, monkeypatch):
 
 
 @pytest.mark.parametrize("ended_by", ["try now", "try now in mid-turn", "a restart"])
+@pytest.mark.slow
 def test_a_long_hold_is_shown_on_every_run_until_it_is_ended(site, monkeypatch, ended_by):
     site.jev.fault = lambda call: len(site.jev.calls) == 1 and Response(503, headers={"Retry-After": 1800})
     first, second = site.start(ROWS[:3]), site.start(ROWS[3:6])
@@ -210,6 +214,7 @@ def test_the_connection_test_tells_a_limit_from_a_server_that_is_not_there(site)
         ("Retry-After", lambda: formatdate(time.time() + 2)),
     ],
 )
+@pytest.mark.slow
 def test_a_request_to_wait_holds_back_every_call_even_across_turns(site, header, value, monkeypatch):
     monkeypatch.setattr(tasks, "TURN_SECONDS", 0.3)
     site.set(concurrency=1)

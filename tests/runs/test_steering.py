@@ -172,6 +172,7 @@ def test_the_pages_say_when_no_worker_is_alive(site):
 
 @sqlite_only
 @pytest.mark.parametrize("stage", ["queued", "all rejected", "no probabilities"])
+@pytest.mark.slow
 def test_every_page_of_a_run_opens_with_nothing_to_chart(site, stage):
     if stage == "all rejected":
         site.jev.fault = lambda call: Response(400, {"detail": "Too long"})

@@ -1,3 +1,4 @@
+@pytest.mark.slow
 def test_the_sample_needs_no_key_and_ends_in_a_real_alert(site):
     site.set(api_key=None)
     site.project("sample")

@@ -1,3 +1,5 @@
+import pytest
+
 from jevboard.jev.demo import DEMO_ALIAS
 from tests.databases import sqlite_only
 from tests.team import jsonl
@@ -12,6 +14,7 @@ def asked(site, since):
     return {call.state for call in site.jev.calls[since:]}
 
 
+@pytest.mark.slow
 def test_sealed_rows_are_never_asked_shown_or_scored_until_they_are_opened(site):
     first = first_run(site)
     path = f"/datasets/{first['dataset_id']}"
@@ -68,6 +71,7 @@ def test_a_seal_follows_the_state_into_added_rows_until_it_is_lifted(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_publishing_says_how_many_wordings_saw_the_rows(site):
     first = first_run(site, 150)
     site.finish(site.post(f"/runs/{first['id']}/repeat", {"fresh": True})["id"])

@@ -56,6 +56,7 @@ def test_with_no_rule_a_newcomer_has_no_project(sign_on):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_an_allowed_domain_or_group_is_needed_at_every_sign_in(site, sign_on):
     site.set(oidc_domains="Example.com", oidc_groups="ml team, support")
     assert sign_on(email="kim@example.com") == 403
@@ -75,6 +76,7 @@ def test_the_role_follows_its_claim_but_the_last_admin_stays(site, sign_on):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_an_account_is_taken_up_by_a_verified_email_or_by_its_own_user(site, sign_on):
     assert sign_on(email="admin@example.com", email_verified=False) == 409
     assert sign_on("boss", email="Admin@example.com", email_verified=True)["role"] == "admin"

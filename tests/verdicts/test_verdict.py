@@ -94,6 +94,7 @@ def test_a_finished_runs_text_is_read_once_for_a_baseline(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_rules_line_up_with_rows_past_the_first_page_and_around_unlabeled_ones(site, monkeypatch):
     monkeypatch.setattr("app.baselines.predictions.PAGE_ROWS", 7)
     rows = [row | {"labels": {}} if place % 4 == 0 else row for place, row in enumerate(tickets(40))]

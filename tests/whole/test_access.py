@@ -67,6 +67,7 @@ def test_a_route_that_declares_no_permission_cannot_be_added():
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_every_route_admits_its_role_and_turns_away_those_below(site):
     routes = routes_of(site.app)
     assert len(routes) > 200
@@ -93,6 +94,7 @@ def test_every_route_admits_its_role_and_turns_away_those_below(site):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_labeler_reaches_the_queues_and_their_own_account_and_nothing_else(site):
     client, editors = site.client("labeler"), ("/finish", "/settle", "/delete", "/new", "/items")
     for method, path, _ in routes_of(site.app):
@@ -104,6 +106,7 @@ def test_a_labeler_reaches_the_queues_and_their_own_account_and_nothing_else(sit
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_service_fetches_thresholds_and_sends_decisions_and_reads_nothing_else(site):
     client = site.client("service")
     for method, path, _ in routes_of(site.app):

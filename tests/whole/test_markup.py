@@ -2,6 +2,8 @@
 
 from html.parser import HTMLParser
 
+import pytest
+
 from tests.databases import sqlite_only
 from tests.everything import fill
 from tests.receiver import LOOPBACK
@@ -25,6 +27,7 @@ class Watch(HTMLParser):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_markup_is_shown_as_typed_on_every_page(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     ids = fill(site, receiver, mark=MARK)

@@ -1,5 +1,7 @@
 """Users who are limited to projects, over every route there is. test_access.py has strangers and the plain roles."""
 
+import pytest
+
 from app.kit.access import permission_of
 from tests.databases import sqlite_only
 from tests.everything import fill
@@ -13,6 +15,7 @@ ENOUGH = {"admin": {"admin"}, "editor": {"admin", "editor"}}
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_every_route_takes_the_role_held_in_its_own_project_and_shows_no_other(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     theirs, ours = fill(site, receiver, "theirs", SECRET, rows=120), fill(site, receiver, "ours", "x", rows=120)

@@ -5,6 +5,7 @@ from tests.databases import sqlite_only
 from tests.workbench.steps import BETTER, MIX_UP, board, first_run
 
 
+@pytest.mark.slow
 def test_a_trial_and_the_full_run_pay_once_for_the_changed_question_alone(site):
     run = first_run(site)
     path = f"/runs/{run['id']}"
