@@ -1,3 +1,6 @@
+import pytest
+
+
 @pytest.mark.slow
 def test_the_sample_needs_no_key_and_ends_in_a_real_alert(site):
     site.set(api_key=None)
