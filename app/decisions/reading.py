@@ -1,11 +1,8 @@
 """From what a caller sent to a decision that can be stored."""
 
 import json
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
-
-import msgspec
 
 from app.db.tables.base import storable
 from app.db.tables.thresholds import PRODUCTION
@@ -103,12 +100,7 @@ def _moment(given: Any, arrived: datetime) -> datetime:
 
 
 def _written(answers: dict[str, Any]) -> str:
-    """msgspec is several times faster, but it writes NaN as null and escapes nothing."""
     try:
-        with suppress(UnicodeError):
-            written = msgspec.json.encode(answers).decode("ascii")
-            if "null" not in written:
-                return written
         return to_json(answers)
     except RecursionError:
         raise Unsound("answers is nested too deeply.") from None
