@@ -98,7 +98,7 @@ def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
         askable |= {key for key, counts in census.labels.items() if len(counts.counts) == 1}
     values = {key: [spelling.text_of(value) for value, _ in counts.items()] for key, counts in census.labels.items()}
     unique = {key for key, counts in census.labels.items() if len(counts.counts) == counts.total}
-    askable -= {key for key, cells in values.items() if is_id(key, cells) or (key in unique and holds_ids(cells))}
+    askable -= {key for key in unique if holds_ids(values[key])}
     return {key for key in askable if not is_bookkeeping(key, values.get(key, ()))}
 
 
