@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 
-# Calls are spaced at 97% of the limit and may catch up a tenth of a second, so no ten seconds hold more than the limit
-# even when the network bunches a fifth of a second's worth.
-_MARGIN = 0.97
+# Calls are spaced at 97.5% of the limit and may catch up a tenth of a second, so no ten seconds hold more than the
+# limit even when the network bunches them.
+_MARGIN = 0.975
 _CATCH_UP = 0.1
 _SLOWEST = 0.5  # calls a second
 _THROTTLED_SHARE = 0.05  # fewer 429s than this are noise, not a lower limit

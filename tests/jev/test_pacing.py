@@ -38,7 +38,7 @@ def test_calls_come_close_to_the_limit_and_no_ten_seconds_pass_it_even_after_a_p
     clock.now += 3600
     times = send(pacer, clock, 1000)
     assert max(bisect_left(times, start + 10) - index for index, start in enumerate(times)) <= 200
-    assert len(times) / (times[-1] - times[0]) > 19.3
+    assert len(times) / (times[-1] - times[0]) > 19.5
 
 
 def test_the_longest_hold_wins_and_no_burst_follows_it(clock):
