@@ -86,7 +86,8 @@ def handler(kind: JobKind, clear_up: ClearUp | None = None) -> Callable[[Handler
     """Register how a kind of job is done. It may be called again, and must then go on from `work.job.cursor`.
 
     What it returns is the job's result, and is committed with whatever it wrote after its last `save`. If it raises,
-    or the job is cancelled, `clear_up` removes what it saved; that too may be called again.
+    or the job is cancelled, `clear_up` removes what it saved; that too may be called again. Work that cannot be
+    undone is its own `clear_up`, and counts as done if that gets past a fault of the server's.
     """
 
     def register(function: Handler) -> Handler:
@@ -117,9 +118,11 @@ def take_turn(job_id: int) -> None:
             job.state = JobState.STOPPING
             with suppress(Interrupted), transaction() as session:
                 work = Work(session, job)
-                if clear_up:
-                    clear_up(session, work)
-                _end(work, JobState.FAILED if job.error else JobState.CANCELLED)
+                result = clear_up(session, work) if clear_up else None
+                if clear_up == handle and job.error and job.error["status"] >= 500:
+                    _end(work, JobState.DONE, result=result or {}, error=None)
+                else:
+                    _end(work, JobState.FAILED if job.error else JobState.CANCELLED)
     if job.finished_at is None:
         with transaction() as session:
             _change(session, job, holder=None, free_at=now(), lost_turns=Job.lost_turns - 1)
@@ -161,7 +164,6 @@ def _attempt(job: Job, handle: Handler) -> None:
 
 def _as_refusal(job: Job, raised: Exception) -> InputError:
     if disk.is_full(raised):
-        disk.tend_reserve()
         return disk.DiskFull()
     if isinstance(raised, OperationalError):
         raise raised  # The database is away or busy. The job is taken up again once its hold runs out.

@@ -118,7 +118,7 @@ def standing_by() -> Iterator[None]:
     def watch() -> None:
         while not status.stopping.wait(1):
             with suppress(OSError):
-                disk.tend_reserve()
+                disk.keep_reserve()
             with suppress(SQLAlchemyError, OSError), transaction() as session:
                 for job in tasks.reconcile(session):
                     _stand_in(session, job)

@@ -6,6 +6,10 @@ import os
 import shutil
 import sqlite3
 from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import event
+from sqlalchemy.orm import Session
 
 from app.db.engine import engine
 from app.kit.errors import Refusal
@@ -51,17 +55,23 @@ def require_room() -> None:
         raise DiskFull
 
 
-def tend_reserve() -> None:
-    """Keep the reserve while there is plenty of room, and give it up when there is too little to delete in."""
-    if (file := settings().sqlite_file) is None:
+def keep_reserve() -> None:
+    """While there is plenty of room. One that was cut short is made again."""
+    if (reserve := _reserve()) is None or shutil.disk_usage(reserve.parent).free <= 4 * RESERVE_BYTES:
         return
-    reserve, free = file.with_name(f"{file.name}.reserve"), shutil.disk_usage(file.parent).free
-    if free < RESERVE_BYTES // 2 and reserve.exists():
-        reserve.unlink(missing_ok=True)
-        log.error("The disk that holds %s is full. Its reserve is given up, so that deleting still works.", file)
-    elif free > 4 * RESERVE_BYTES and not reserve.exists():
-        with (
-            suppress(FileExistsError),
-            open(reserve, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out,
-        ):
+    if not reserve.exists() or reserve.stat().st_size < RESERVE_BYTES:
+        with open(reserve, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
             out.writelines([os.urandom(2**20)] * (RESERVE_BYTES // 2**20))  # zeros might take no room
+
+
+@event.listens_for(Session, "after_begin")
+def _give_up_reserve(*_: object) -> None:
+    """Before each transaction, since another program can fill the disk at any moment."""
+    with suppress(OSError):
+        if (reserve := _reserve()) and shutil.disk_usage(reserve.parent).free < RESERVE_BYTES // 2:
+            reserve.unlink()
+            log.error("The disk is full. %s is given up, so that deleting still works.", reserve)
+
+
+def _reserve() -> Path | None:
+    return file.with_name(f"{file.name}.reserve") if (file := settings().sqlite_file) else None

@@ -13,6 +13,7 @@ from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import QuestionSet
 from app.jobs import files, service, status, tasks, turns, waiting
 from app.kit.actors import COMMAND_LINE
+from app.kit.disk import DiskFull
 from app.kit.errors import Conflict, NotFound
 from jevboard.errors import InputError, Problem
 from tests.databases import postgres_only, sqlite_only
@@ -107,6 +108,24 @@ def test_a_bug_fails_the_job_without_showing_its_text(site, copying):
     site.work()
     (error,) = copying.shown("error")
     assert (error["status"], "secret" in error["detail"], copying.names()) == (500, False, "")
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [
+        (DiskFull(), ("done", {"copied": 3})),
+        (KeyError(), ("done", {"copied": 3})),
+        (NotFound("Gone."), ("failed", {})),
+    ],
+)
+def test_a_job_that_is_finished_after_a_fault_of_the_server_is_done(copying, monkeypatch, error, shown):
+    monkeypatch.setitem(turns._HANDLERS, JobKind.SAMPLE, (copying.handle, copying.handle))
+    copying.before["b"] = raising(error)
+    copying.start()
+    failure = service.failure_of(asyncio.run(waiting.ended(copying.id)))
+    assert (copying.names(), copying.shown("state", "result")) == ("abc", shown)
+    assert (failure is None) == (shown[0] == "done")
 
 
 def test_a_cancelled_job_stops_at_its_next_save(site, copying):

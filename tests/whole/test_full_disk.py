@@ -1,12 +1,17 @@
 """A disk that really fills: a small tmpfs, where this user may mount one."""
 
+import shutil
 import subprocess
 from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import event, text
 
 from app.db.engine import engine, transaction
+from app.kit import disk
+from app.settings import settings
 from tests.databases import postgres_only, sqlite_only
 from tests.removal.traces import row_counts
 from tests.team import QUESTIONS, eventually, jsonl, tickets
@@ -41,7 +46,8 @@ def test_uploads_and_runs_say_so_and_deleting_makes_room(live, small_disk):
     live.serve()
     big = live.upload(live.project() + "/datasets", heavy(9000, 1000))
     run = f"/runs/{live.start(tickets(300))}"
-    eventually(lambda: live.jev.paid and (small_disk / "data/jevboard.sqlite3.reserve").exists())
+    reserve = small_disk / "data/jevboard.sqlite3.reserve"
+    eventually(lambda: live.jev.paid and reserve.exists() and reserve.stat().st_size == disk.RESERVE_BYTES)
     fill(small_disk / "another program's")
 
     assert FULL in eventually(lambda: live.get(run)["error"])
@@ -55,6 +61,20 @@ def test_uploads_and_runs_say_so_and_deleting_makes_room(live, small_disk):
     live.post(run + "/resume", expect=200)
     assert live.finish(run.rpartition("/")[2])["rows_done"] == len(live.jev.paid) == 300
     assert live.upload("/projects/desk/datasets", jsonl(tickets(3)))["rows"] == 3
+
+
+@sqlite_only
+def test_the_reserve_is_kept_whole_and_given_up_before_the_next_write(site, monkeypatch):
+    site.project()
+    reserve = Path(f"{settings().sqlite_file}.reserve")
+    reserve.write_bytes(b"cut short")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**30))
+    disk.keep_reserve()
+    assert reserve.stat().st_size == disk.RESERVE_BYTES
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    with transaction() as session:
+        session.execute(text("SELECT 1"))
+        assert not reserve.exists()
 
 
 @sqlite_only
