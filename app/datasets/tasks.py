@@ -15,6 +15,7 @@ from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.jobs import WORKING, Job
 from app.db.tables.runs import UNFINISHED, Run
 from app.jobs import registry, status
+from app.kit import disk
 from app.kit.errors import NotFound
 from app.settings import settings
 
@@ -59,6 +60,9 @@ def build(dataset_id: int) -> None:
 
 
 def _busy(session: Session) -> bool:
+    """Or short of room, which deleting may need."""
+    if disk.free_bytes() < disk.LEAST_ROOM:
+        return True
     lately = now() - _GIVES_WAY_FOR
     jobs = exists().where(Job.state.in_(WORKING), Job.created_at > lately)
     return bool(session.scalar(select(jobs | exists().where(Run.status.in_(UNFINISHED), Run.created_at > lately))))

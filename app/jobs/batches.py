@@ -8,10 +8,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Executable, delete, select
 
 from app.jobs.turns import Work
+from app.kit import disk
 from app.settings import settings
 
 FIRST_BATCH = 200
+_LEAST_BATCH = 20
 _BATCH_SECONDS = 0.1
+# SQLite's log holds a whole batch, which must fit in the room that is left.
+_LARGE_ROW_BYTES = 256 * 2**10
 
 
 def delete_in_batches(work: Work, key: Any, owned: ColumnElement[bool]) -> None:
@@ -23,6 +27,7 @@ def in_batches(work: Work, key: Any, owned: ColumnElement[bool], change: Callabl
     """Rows differ in size a thousandfold, so a batch is sized by how long the last one took."""
     size, rest = FIRST_BATCH, owned
     while True:
+        size = int(min(size, max(disk.free_bytes() / _LARGE_ROW_BYTES, _LEAST_BATCH)))
         last = work.session.scalar(select(key).where(rest).order_by(key).offset(size - 1).limit(1))
         began = time.monotonic()
         changed = work.session.connection().execute(change(rest) if last is None else change(rest, key <= last))
@@ -30,7 +35,10 @@ def in_batches(work: Work, key: Any, owned: ColumnElement[bool], change: Callabl
         if last is None:
             return
         took = time.monotonic() - began
-        size, rest = min(size * 2, 20_000) if took < _BATCH_SECONDS else max(size // 2, 20), owned & (key > last)
+        size, rest = (
+            min(size * 2, 20_000) if took < _BATCH_SECONDS else max(size // 2, _LEAST_BATCH),
+            owned & (key > last),
+        )
         _pause(took)
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import math
 import os
 import shutil
 import sqlite3
@@ -17,7 +18,10 @@ from app.settings import settings
 
 log = logging.getLogger(__name__)
 
-RESERVE_BYTES = 32 * 2**20
+_MIB = 2**20
+RESERVE_BYTES = 32 * _MIB
+LEAST_ROOM = 64 * _MIB
+_FOR_DELETING = 24 * _MIB
 _POSTGRES_DISK_FULL = "53100"
 
 
@@ -40,14 +44,18 @@ def is_full(error: BaseException | None) -> bool:
     )
 
 
+def free_bytes() -> float:
+    """Beside SQLite's file. Postgres's disk cannot be seen."""
+    return shutil.disk_usage(file.parent).free if (file := settings().sqlite_file) else math.inf
+
+
 def has_room() -> bool:
-    """For more rows. Pages that a deletion has freed inside SQLite's file count. Postgres's disk cannot be seen."""
-    file = settings().sqlite_file
-    if file is None or (free := shutil.disk_usage(file.parent).free) >= 2 * RESERVE_BYTES:
+    """For more rows. Pages that a deletion has freed inside SQLite's file count."""
+    if (free := free_bytes()) >= LEAST_ROOM:
         return True
     with engine().connect() as connection:
         unused = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
-        return free + int(connection.exec_driver_sql(unused).scalar_one()) >= 2 * RESERVE_BYTES
+        return free + int(connection.exec_driver_sql(unused).scalar_one()) >= LEAST_ROOM
 
 
 def require_room() -> None:
@@ -56,22 +64,34 @@ def require_room() -> None:
 
 
 def keep_reserve() -> None:
-    """While there is plenty of room. One that was cut short is made again."""
-    if (reserve := _reserve()) is None or shutil.disk_usage(reserve.parent).free <= 4 * RESERVE_BYTES:
-        return
-    if not reserve.exists() or reserve.stat().st_size < RESERVE_BYTES:
-        with open(reserve, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
-            out.writelines([os.urandom(2**20)] * (RESERVE_BYTES // 2**20))  # zeros might take no room
+    """Make it whole, while there is plenty of room."""
+    if settings().sqlite_file and free_bytes() > 2 * LEAST_ROOM and _reserved() < RESERVE_BYTES:
+        with open(_reserve(), "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
+            out.writelines([os.urandom(_MIB)] * (RESERVE_BYTES // _MIB))  # zeros might take no room
+
+
+def make_room_to_delete() -> None:
+    if free_bytes() < RESERVE_BYTES:
+        _shrink_reserve(0)
 
 
 @event.listens_for(Session, "after_begin")
-def _give_up_reserve(*_: object) -> None:
-    """Before each transaction, since another program can fill the disk at any moment."""
+def _make_room_to_write(*_: object) -> None:
+    """Enough to sign in, or to record a failure. Whatever filled the disk may take that too, so most is held back."""
     with suppress(OSError):
-        if (reserve := _reserve()) and shutil.disk_usage(reserve.parent).free < RESERVE_BYTES // 2:
-            reserve.unlink()
-            log.error("The disk is full. %s is given up, so that deleting still works.", reserve)
+        if free_bytes() < _MIB:
+            _shrink_reserve(max(_reserved() - _MIB, _FOR_DELETING))
 
 
-def _reserve() -> Path | None:
-    return file.with_name(f"{file.name}.reserve") if (file := settings().sqlite_file) else None
+def _shrink_reserve(size: int) -> None:
+    if _reserved() > size:
+        os.truncate(_reserve(), size)
+        log.error("The disk is full. %s is cut to %d MiB to make room.", _reserve(), size // _MIB)
+
+
+def _reserved() -> int:
+    return _reserve().stat().st_size if _reserve().exists() else 0
+
+
+def _reserve() -> Path:
+    return Path(f"{settings().sqlite_file}.reserve")

@@ -18,6 +18,7 @@ from app.db.tables.webhooks import Event, Webhook
 from app.imports import staging
 from app.jobs import service as jobs
 from app.jobs.waiting import SMALL_ROWS
+from app.kit import disk
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.inputs import Body, Name
@@ -42,7 +43,7 @@ def rename(session: Session, actor: Actor, record: Removable, new: Rename) -> No
 
 
 def delete_run(session: Session, actor: Actor, run: Run) -> Job:
-    project = _hold(session, run)
+    project = _hold_to_delete(session, run)
     _go_ahead(session, actor, project, run, plans.of_run(session, run))
     jobs.erase(session, Job.project_id == project.id, lambda job: job.params.get("run_id") == run.id)
     runs = purging.set_runs_aside(session, select(Run.id).where(Run.id == run.id))
@@ -51,7 +52,7 @@ def delete_run(session: Session, actor: Actor, run: Run) -> Job:
 
 def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
     notes = plans.notes_only_in(session, dataset)  # slow, so it comes before the lock
-    project = _hold(session, dataset)
+    project = _hold_to_delete(session, dataset)
     plan = plans.of_dataset(session, dataset, notes)
     _go_ahead(session, actor, project, dataset, plan)
     for start in range(0, len(notes), 1000):
@@ -67,7 +68,7 @@ def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
 
 def delete_project(session: Session, actor: Actor, project: Project, *, force: bool = False) -> Job:
     """What would go on working by itself, or being served, goes at once."""
-    _hold(session, project)
+    _hold_to_delete(session, project)
     _go_ahead(session, actor, project, project, plan := plans.of_project(session, project), force)
     project.hidden = True
     jobs.erase(session, Job.project_id == project.id, lambda job: job.kind != JobKind.DELETION)
@@ -104,6 +105,11 @@ def _hold(session: Session, record: Removable) -> Project:
     project = record if isinstance(record, Project) else project_of(session, record)
     lock(session, record)
     return project
+
+
+def _hold_to_delete(session: Session, record: Removable) -> Project:
+    disk.make_room_to_delete()
+    return _hold(session, record)
 
 
 def _go_ahead(

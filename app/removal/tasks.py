@@ -3,10 +3,12 @@ from sqlalchemy.orm import Session
 from app.datasets import search
 from app.db.tables.jobs import JobKind
 from app.jobs.turns import Work, handler
+from app.kit import disk
 from app.removal import purging
 
 
 def remove(_: Session, work: Work) -> None:
+    disk.make_room_to_delete()
     params = work.job.params
     if "project" in params:
         purging.purge_project(work, params["project"])

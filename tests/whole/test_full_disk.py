@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import event, text
 
+from app.datasets import tasks as search_tasks
 from app.db.engine import engine, transaction
 from app.kit import disk
 from app.settings import settings
@@ -36,6 +37,10 @@ def fill(file):
             out.write(bytes(2**16))
 
 
+def leave(monkeypatch, free):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+
+
 def heavy(count, start):
     return jsonl(row | {"meta": {"more": "x" * 5000}} for row in tickets(count, start))
 
@@ -56,6 +61,7 @@ def test_uploads_and_runs_say_so_and_deleting_makes_room(live, small_disk):
     page = live.http.post("/projects/desk/datasets/new", files={"file": ("rows.jsonl", heavy(9000, 0))})
     assert (page.status_code, FULL in page.text) == (507, True)
 
+    fill(small_disk / "another program's")
     live.call("DELETE", f"/datasets/{big['id']}", 204)
     live.jev.latency = 0
     live.post(run + "/resume", expect=200)
@@ -64,17 +70,37 @@ def test_uploads_and_runs_say_so_and_deleting_makes_room(live, small_disk):
 
 
 @sqlite_only
-def test_the_reserve_is_kept_whole_and_given_up_before_the_next_write(site, monkeypatch):
-    site.project()
+def test_the_reserve_is_kept_whole_and_most_of_it_waits_for_a_deletion(site, monkeypatch):
+    dataset = site.upload(site.project() + "/datasets", jsonl(tickets(3)))
     reserve = Path(f"{settings().sqlite_file}.reserve")
     reserve.write_bytes(b"cut short")
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**30))
+    leave(monkeypatch, 2**30)
     disk.keep_reserve()
-    assert reserve.stat().st_size == disk.RESERVE_BYTES
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
-    with transaction() as session:
-        session.execute(text("SELECT 1"))
-        assert not reserve.exists()
+    assert reserve.stat().st_size == 32 * 2**20
+    leave(monkeypatch, 0)
+    for mib in (31, 30, 29, 28, 27, 26, 25, 24, 24):
+        with transaction() as session:
+            session.execute(text("SELECT 1"))
+            assert reserve.stat().st_size == mib * 2**20
+    site.call("DELETE", f"/datasets/{dataset['id']}", 204)
+    assert reserve.stat().st_size == 0
+
+
+@sqlite_only
+def test_with_little_room_no_index_is_built_and_rows_are_deleted_a_few_at_a_time(site, monkeypatch):
+    dataset = site.upload(site.project() + "/datasets", jsonl(tickets(600)))
+    assert search_tasks.turns_due()
+    leave(monkeypatch, 16 * 2**20)
+    assert not search_tasks.turns_due()
+    changed = []
+
+    @event.listens_for(engine(), "after_cursor_execute")
+    def count(_, cursor, statement, *__):
+        if statement.startswith(("UPDATE dataset_rows", "DELETE FROM dataset_rows")):
+            changed.append(cursor.rowcount)
+
+    site.call("DELETE", f"/datasets/{dataset['id']}", 204)
+    assert (sum(changed), max(changed)) == (1200, 64)
 
 
 @sqlite_only
