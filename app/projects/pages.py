@@ -85,6 +85,7 @@ def _list(
 ) -> Response:
     page = page_of(session, service.visible_projects(actor), window)
     healths = health_of(session, page.items)
+    plans = select(AuditPlan).where(AuditPlan.project_id.in_([project.id for project in page.items]))
     return render(
         request,
         "projects/list.html",
@@ -92,6 +93,7 @@ def _list(
         page=page,
         window=window,
         healths=healths,
+        next_audits={plan.project_id: plan.next_at for plan in session.scalars(plans)},
         traffic=last_week(session, {each.project.id: each.deciding.channel.name for each in healths if each.deciding}),
         has_sample=session.scalar(select(exists().where(Project.demo_version.is_not(None)))),
         worker=worker_alive(session),

@@ -43,8 +43,10 @@ def test_a_new_projects_home_leads_from_step_to_step(site):
     assert next_step(site) == "Publish gates"
     site.publish(run, force=True, target_accuracy=0.8)
     assert "Nothing is watching" in site.page(P)
+    assert "None planned" in site.page("/")
     site.call("PUT", P + "/audit-plan", 200, json={"size": 100, "cron": "0 9 * * 1"})
     assert "Nothing is watching" not in site.page(P)
+    assert "an audit is drawn" in site.page("/")
     site.call("DELETE", P + "/audit-plan", 204)
     monitor(site, run["dataset_id"])
     assert "Nothing is watching" not in site.page(P)
