@@ -17,6 +17,7 @@ from app.jobs.registry import RECONCILERS, TASKS
 from app.jobs.turns import Interrupted, Work
 from app.kit.actors import COMMAND_LINE
 from app.kit.lookup import find_project
+from app.serving import service as serving
 from app.settings import Settings, configure, settings
 from app.tokens.service import create_token
 from app.web.factory import create_app
@@ -47,6 +48,9 @@ class Site(Team):
     def set(self, **changes):
         configure(settings().model_copy(update=changes))
 
+    def record_fetches(self):
+        self.http.portal.call(serving._record_all)
+
     def work(self, rounds=200):
         """Reconcile, and do the jobs that are due, until there are none."""
         for _ in range(rounds):
@@ -72,6 +76,7 @@ def site(app, database, jev, names, monkeypatch):
     calling = {"TYPESAFE_AI_BASE_URL": jev.url, "JEV_API_KEY": "key-for-tests", "JEVBOARD_RATE_LIMIT": "5000"}
     for name, value in (database | calling).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr(serving, "WRITE_EVERY", 3600)
     configure(Settings())
     jev.answer = plausible()
     site = Site(app, jev)

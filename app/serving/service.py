@@ -20,6 +20,7 @@ from app.kit.errors import NotFound
 from app.kit.lookup import LARGEST_ID
 from app.kit.mirror import Mirror, Promptly
 
+WRITE_EVERY = 0.25
 RECORD_EVERY = 60.0  # seconds
 _MOST_NUMBERED = 64
 
@@ -131,7 +132,7 @@ async def recording_fetches(_: object) -> AsyncIterator[None]:
 
     async def keep_recording() -> None:
         while True:
-            await asyncio.sleep(0.25)
+            await asyncio.sleep(WRITE_EVERY)
             await _record_all()
 
     task = asyncio.create_task(keep_recording())

@@ -79,10 +79,6 @@ def test_a_token_reaches_only_its_own_project_and_a_reader_only_the_files(site):
         assert own.get(f"/api/v1{P}/{path}").status_code == 403
 
 
-def all_recorded():
-    eventually(lambda: not service._unrecorded)
-
-
 def test_a_fetch_is_recorded_once_a_minute_for_each_token_and_at_once_after_a_move(site, monkeypatch):
     import_file(site, file_of("team"))
     reader, long_ago = site.client("reader"), now() - timedelta(days=1)
@@ -91,7 +87,7 @@ def test_a_fetch_is_recorded_once_a_minute_for_each_token_and_at_once_after_a_mo
         with transaction() as session:
             session.execute(update(Fetch).values(fetched_at=long_ago))
         reader.get(FILE, headers=headers)
-        all_recorded()
+        site.record_fetches()
         with transaction() as session:
             fetch = session.scalars(select(Fetch).filter_by(fetcher="reader (token)")).one()
         return fetch.revision if fetch.fetched_at > long_ago else None
@@ -103,7 +99,7 @@ def test_a_fetch_is_recorded_once_a_minute_for_each_token_and_at_once_after_a_mo
     assert fetch_again(**{"If-None-Match": ETAG}) == 2
 
     site.http.get(FILE)
-    all_recorded()
+    site.record_fetches()
     fetches = site.get(f"{P}/channels/production/fetches")["items"]
     assert [fetch["fetcher"] for fetch in fetches] == ["admin (token)", "reader (token)"]
     assert site.get(f"{P}/channels/production")["last_fetch"] == fetches[0]
@@ -149,6 +145,7 @@ def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, 
         with getattr(relay, outage)():
             eventually(lambda: service._served.failing)
             assert statuses((FILE, {}), (FIRST, {}), (FILE, brief), (FILE, stranger)) == [200, 200, 200, 503]
+            site.record_fetches()
             assert statuses(("/healthz", {}), ("/readyz", {})) == [200, 503]
             with monkeypatch.context() as later:
                 later.setattr(actors, "now", lambda: now() + timedelta(days=2))
@@ -157,7 +154,7 @@ def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, 
                 assert statuses((FILE, {})) == [503]
         eventually(lambda: not service._served.failing)
         assert statuses((FILE, {}), (FILE, stranger)) == [200, 401]
-        all_recorded()
+        site.record_fetches()
         fetches = site.get(f"{P}/channels/production/fetches")["items"]
         assert {fetch["fetcher"] for fetch in fetches} == {"admin (token)", "brief (token)"}
         engine().dispose()

@@ -67,6 +67,7 @@ def test_a_removed_channel_serves_nothing_and_leaves_no_past_to_its_namesake(sit
     for channel in ("canary", "canary", "production"):
         import_file(site, file_of("team"), channel=channel)
     served(site, "canary")
+    site.record_fetches()
 
     site.call("DELETE", f"{P}/channels/canary", 204)
     site.call("DELETE", f"{P}/channels/production", 409)

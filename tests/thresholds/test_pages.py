@@ -7,7 +7,7 @@ import pytest
 from app.thresholds.snippets import snippets
 from tests.databases import sqlite_only
 from tests.evals.runs import TEAM, record, team_records
-from tests.team import QUESTIONS, eventually
+from tests.team import QUESTIONS
 from tests.thresholds.files import FILE, P, file_of, import_file, imported, ladder, served, three_questions, words
 
 pytestmark = sqlite_only
@@ -110,7 +110,8 @@ def test_a_file_is_imported_from_the_page_and_a_reader_left_behind_is_pointed_ou
     refused = upload(file_of("team"), note="Simpler")
     assert (refused.status_code, 'value="Simpler"' in refused.text, 'name="force"' in refused.text) == (409, True, True)
     assert upload(file_of("team"), force="true").status_code == 303
-    assert eventually(lambda: "by reader (token) got revision 1" in words(site.page(f"{P}/thresholds")))
+    site.record_fetches()
+    assert "by reader (token) got revision 1" in words(site.page(f"{P}/thresholds"))
     assert "imported 1 → 2" in words(site.page(f"{P}/thresholds", history="moves"))
 
 
