@@ -17,6 +17,7 @@ from tests.databases import sqlite_only
 from tests.erasure.people import ADDRESS, NAME, WORDS, spread, their_rows
 from tests.removal.traces import holders_of
 from tests.signing_in import member
+from tests.stalling import stall_jobs, stalled
 from tests.team import eventually, jsonl, tickets
 from tests.whole.routes import address, routes_of
 
@@ -79,10 +80,10 @@ def test_an_erasure_whose_server_was_killed_is_finished_and_leaves_no_answer_bac
     live.http = httpx.Client(
         base_url=live.url, headers={"Authorization": site.http.headers["authorization"]}, timeout=60
     )
+    stall_jobs(live).touch()
     server = live.serve("--no-worker")
     started = live.post(PATH, {"text": NAME})
-    job = f"/jobs/{started['job_id']}"
-    eventually(lambda: (now := site.get(job))["stage"] == "erasing rows" or now["finished_at"], every=0.005)
+    eventually(lambda: stalled(live, server))
     live.kill(server)
 
     with engine().begin() as connection:

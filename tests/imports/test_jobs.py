@@ -9,6 +9,7 @@ from app.imports import uploads
 from app.settings import settings
 from tests.databases import sqlite_only
 from tests.datasets.steps import rows_of, stored_rows
+from tests.stalling import stall_jobs, stalled
 from tests.team import eventually, jsonl, tickets
 
 
@@ -55,20 +56,25 @@ def test_an_import_that_fails_half_way_leaves_no_row(site, between_batches):
 @pytest.mark.slow
 def test_an_import_outlives_its_server_and_then_its_worker(live):
     def job():
-        return next(iter(live.get("/projects/desk/jobs")["items"]), {"stage": None})
+        return live.get("/projects/desk/jobs")["items"][0]
 
-    def stored_over(rows):
-        return eventually(lambda: (now := job())["stage"] == "storing" and now["done"] > rows and now, 120, 0.02)
+    def stored_by(server):
+        eventually(lambda: stalled(live, live.worker_of(server)), 120)
+        assert job()["stage"] == "storing"
+        return job()["done"]
 
-    server, rows = live.serve(), 100_000
+    (gate := stall_jobs(live)).touch()
+    server, rows = live.serve(), 30_000
+    eventually(lambda: live.http.get("/readyz").json()["worker_alive"])
     content = b"text,team\n" + b"".join(b"row %d,tech\n" % number for number in range(rows))
     address = live.http.post(live.project() + "/datasets/new", files={"file": ("a.csv", content)}).headers["location"]
     live.http.post("/uploads/" + address.rpartition("/")[2], data={"questions": "none"})
-    assert (before := stored_over(0))["state"] == "running"
+    before = stored_by(server)
     live.kill(server)
     server = live.serve()
-    assert stored_over(max(before["done"], job()["done"]))["state"] == "running"
+    assert 0 < before < stored_by(server) < rows
     live.kill_worker(server)
+    gate.unlink()
     eventually(lambda: job()["state"] == "done", 120)
     states = [row["state"] for row in rows_of(live, 1)]
     assert states == [f"row {number}" for number in range(rows)]

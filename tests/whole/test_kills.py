@@ -14,6 +14,7 @@ from sqlalchemy import make_url
 
 from app.assets import MIGRATIONS
 from tests.databases import POSTGRES, postgres_only, sqlite_only
+from tests.stalling import stall_jobs, stalled
 from tests.storage.snapshot import head, row_counts
 from tests.team import eventually, jsonl, tickets
 
@@ -50,29 +51,8 @@ def test_a_run_outlives_its_server_and_then_its_worker_and_pays_again_only_for_c
     assert 400 <= len(live.jev.paid) <= 400 + 2 * IN_FLIGHT
 
 
-# Loaded by every process. While the gate is there, each job stops after its first rows and says that it has.
-STALLING = """
-import datetime, os, pathlib, time
-from app.jobs import turns
-
-gate, save = pathlib.Path("gate"), turns.Work.save
-
-def save_and_stall(work, cursor=None, **progress):
-    save(work, cursor, **progress)
-    if gate.exists() and work.job.done and (cursor or work.job.kind == "deletion"):
-        pathlib.Path(f"stalled-{os.getpid()}-{work.job.id}").touch()
-        while gate.exists():
-            time.sleep(0.05)
-
-turns.Work.save, turns.HELD_FOR = save_and_stall, datetime.timedelta(seconds=4)
-turns.LEFT_TO_WORKERS = datetime.timedelta(seconds=60)
-"""
-
-
 def test_imports_and_a_deletion_outlive_their_server_and_then_their_worker(live):
-    (live.folder / "hooks").mkdir()
-    (live.folder / "hooks/sitecustomize.py").write_text(STALLING)
-    live.environment["PYTHONPATH"] = str(live.folder / "hooks")
+    gate = stall_jobs(live)
     server = live.serve()
     path, rows = live.project(), tickets(12_000)
     doomed = live.dataset(tickets(3000))
@@ -80,15 +60,15 @@ def test_imports_and_a_deletion_outlive_their_server_and_then_their_worker(live)
     lines = [json.loads(line) for line in cache][:3]
     cache = jsonl(line | {"row": n, "state_hash": f"{n:016x}"} for n in range(1200) for line in lines)
 
-    (gate := live.folder / "gate").touch()
+    gate.touch()
     live.http.post(f"/datasets/{doomed}/delete")
     live.http.post(path + "/runs", files={"file": ("cache.jsonl", cache)})
     with ThreadPoolExecutor(1) as waiting:
         waiting.submit(live.dataset, rows)
-        eventually(lambda: len(list(live.folder.glob(f"stalled-{live.worker_of(server).pid}-*"))) == 3)
+        eventually(lambda: stalled(live, live.worker_of(server)) == 3)
         live.kill(server)
     server = live.serve()
-    eventually(lambda: len(list(live.folder.glob(f"stalled-{live.worker_of(server).pid}-*"))) == 3)
+    eventually(lambda: stalled(live, live.worker_of(server)) == 3)
     assert [live.get(f"{path}/{kind}")["total"] for kind in ("datasets", "runs")] == [1, 1]
     live.kill_worker(server)
     gate.unlink()
