@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session, aliased
 
 from app.alerts.evidence import UNANSWERED
 from app.alerts.model_changes import Moved, moved_models
+from app.db.tables.audits import OPEN_AUDIT, Audit
 from app.db.tables.base import now
 from app.db.tables.monitors import UNRESOLVED, Alert, AlertKind, Check, Monitor
-from app.db.tables.production import OPEN_AUDIT, Audit
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import PRODUCTION, Channel
 from app.db.tables.webhooks import Webhook

@@ -8,8 +8,8 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.db.engine import lock
+from app.db.tables.decisions import Stream
 from app.db.tables.monitors import ModelChange
-from app.db.tables.production import Stream
 from app.db.tables.projects import Project
 from app.db.tables.runs import ModelName
 from app.db.tables.thresholds import Channel, Revision

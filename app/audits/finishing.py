@@ -13,9 +13,10 @@ from app.checks import service as checks
 from app.datasets.rows import PAGE_ROWS
 from app.datasets.service import add_upload, lock_dataset
 from app.db.engine import among, insert_many
+from app.db.tables.audits import Audit
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset, DatasetVersion, Row, Upload
-from app.db.tables.production import Audit, Decision
+from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import ItemStatus, Queue
 from app.db.tables.runs import Run, RunKind, RunStatus

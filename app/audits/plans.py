@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from app.audits.schemas import NewPlan, PlanOut
 from app.checks.service import Watcher
 from app.db.engine import lock
+from app.db.tables.audits import Audit, AuditPlan
 from app.db.tables.base import now
 from app.db.tables.monitors import Watch
-from app.db.tables.production import Audit, AuditPlan
 from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
 from app.kit.errors import NotFound

@@ -5,8 +5,9 @@ from sqlalchemy.orm import Session
 
 from app.audits.schemas import Pool
 from app.checks.counting import listed_counted, run_behind, since_the_fall
+from app.db.tables.audits import Audit
+from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check
-from app.db.tables.production import Audit, Counted
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
 from app.kit.actors import Actor

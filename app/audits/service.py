@@ -12,7 +12,8 @@ from sqlalchemy.orm import Session
 from app.audits.schemas import AuditOut, AuditStatus, NewAudit
 from app.datasets.admission import questions_of
 from app.db.engine import among, lock
-from app.db.tables.production import STANDING_AUDIT, Audit, Decision
+from app.db.tables.audits import STANDING_AUDIT, Audit
+from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import Queue
 from app.decisions.outcomes import fill_in

@@ -11,9 +11,9 @@ from app.datasets.corrections import touched_since
 from app.datasets.rows import find_version
 from app.db.engine import lock, transaction
 from app.db.tables.accounts import Role
+from app.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset
-from app.db.tables.production import OPEN_AUDIT, Audit, AuditPlan
 from app.db.tables.projects import Project
 from app.db.tables.queues import QueueItem
 from app.db.tables.runs import Run

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.tables.production import Day
+from app.db.tables.decisions import Day
 from app.db.tables.thresholds import Revision
 from app.kit.wording import percent
 from jevboard.evals import drift

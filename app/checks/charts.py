@@ -11,8 +11,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.checks.counting import batches_of, listed_counted
+from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check, ModelChange
-from app.db.tables.production import Counted
 from app.db.tables.thresholds import ChannelMove, MoveKind, Revision
 from app.kit import charts
 from app.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session, undefer
 
 from app.datasets.rows import PAGE_ROWS, find_version, read_at
 from app.db.tables.base import now
+from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check
-from app.db.tables.production import Counted
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import Revision
 from app.kit.wording import count, gist

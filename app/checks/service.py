@@ -15,8 +15,8 @@ from app.checks.counting import batches_of, describe_fall, listed_counted, new_c
 from app.checks.schemas import NewCheck
 from app.db.engine import lock
 from app.db.tables.datasets import DatasetVersion
+from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check, Watch
-from app.db.tables.production import Counted
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run, RunKind, RunStatus
 from app.db.tables.thresholds import PRODUCTION, Channel, Revision

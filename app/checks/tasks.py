@@ -9,8 +9,8 @@ from app.datasets.corrections import touched_since
 from app.datasets.rows import find_version
 from app.db.engine import lock, transaction
 from app.db.tables.datasets import Dataset
+from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check
-from app.db.tables.production import Counted
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import Revision
 from app.jobs.registry import Turn, reconciler, task

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, func, or_, select
 from sqlalchemy.orm import Session
 
-from app.db.tables.production import Decision
+from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from app.decisions.reading import read_json
 from app.decisions.schemas import DecisionFilter, DecisionOut, SliceOut, SlicesOut

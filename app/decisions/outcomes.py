@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session, load_only
 
 from app.datasets.admission import questions_of
 from app.db.engine import among, lock
-from app.db.tables.production import OPEN_AUDIT, Audit, Decision
+from app.db.tables.audits import OPEN_AUDIT, Audit
+from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import ItemStatus, QueueItem
 from app.decisions.reading import Unsound, key_of

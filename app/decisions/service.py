@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from app.db.bulk import insert_tuples
 from app.db.engine import among, lock
 from app.db.tables.base import now
-from app.db.tables.production import Decision, Stream
+from app.db.tables.decisions import Decision, Stream
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import PRODUCTION
 from app.decisions import watching

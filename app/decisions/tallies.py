@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from sqlalchemy.orm import Session
 
-from app.db.tables.production import Day
+from app.db.tables.decisions import Day
 from jevboard.evals.applying import Reason
 from jevboard.evals.traffic import Window
 

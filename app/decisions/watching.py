@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from app.alerts import model_changes
 from app.alerts import traffic as alerts
-from app.db.tables.production import Stream
+from app.db.tables.decisions import Stream
 from app.db.tables.projects import Project
 from jevboard.evals import traffic
 from jevboard.evals.applying import Reason, Rules, leading_gates

@@ -8,8 +8,9 @@ from sqlalchemy import ColumnElement, Row, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import ERASED_JSON
+from app.db.tables.audits import Audit
 from app.db.tables.datasets import ERASED
-from app.db.tables.production import Audit, Decision
+from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import QueueItem
 from app.decisions.reading import read_json

@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import among, lock
 from app.db.tables.accounts import Role
+from app.db.tables.audits import OPEN_AUDIT, Audit
 from app.db.tables.base import now
+from app.db.tables.decisions import Decision
 from app.db.tables.jobs import UNENDED, Job, JobKind
-from app.db.tables.production import OPEN_AUDIT, Audit, Decision
 from app.db.tables.projects import Project
 from app.erasure import decisions
 from app.jobs import service as jobs

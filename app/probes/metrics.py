@@ -9,8 +9,9 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from app.db.tables.audits import OPEN_AUDIT, Audit
+from app.db.tables.decisions import Day, Stream
 from app.db.tables.monitors import Alert
-from app.db.tables.production import OPEN_AUDIT, Audit, Day, Stream
 from app.db.tables.projects import Project
 from app.db.tables.runs import UNFINISHED, Run, RunStatus
 from app.db.tables.webhooks import Delivery

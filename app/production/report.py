@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.db.tables.audits import Audit
 from app.db.tables.base import now
 from app.db.tables.monitors import UNRESOLVED, Alert, Check
-from app.db.tables.production import Audit
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import ChannelMove, MoveKind
 from app.kit.wording import count, dollars, percent, span

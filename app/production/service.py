@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 
 from app.audits.service import accuracy_of
 from app.db.engine import lock
+from app.db.tables.audits import Audit
 from app.db.tables.base import JsonList, now
-from app.db.tables.production import Audit, Day, Stream
+from app.db.tables.decisions import Day, Stream
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import Revision
 from app.decisions.tallies import Tally

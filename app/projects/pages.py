@@ -8,8 +8,8 @@ from app.alerts.health import health_of
 from app.checks.charts import history_of
 from app.checks.let_through import rows_links
 from app.checks.service import shown_gates
+from app.db.tables.audits import AuditPlan
 from app.db.tables.datasets import Dataset
-from app.db.tables.production import AuditPlan
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
 from app.db.tables.webhooks import ACTIVE, Webhook

@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version, read_at
 from app.db.engine import among
-from app.db.tables.production import Audit, Decision
+from app.db.tables.audits import Audit
+from app.db.tables.decisions import Decision
 from app.db.tables.queues import Queue, QueueItem
 from app.db.tables.runs import Run
 from app.kit.errors import Conflict

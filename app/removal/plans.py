@@ -8,10 +8,11 @@ from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from app.db.tables.accounts import Token
+from app.db.tables.audits import Audit
 from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Row, StagedFile, Upload
+from app.db.tables.decisions import Decision
 from app.db.tables.monitors import UNDER_WAY, Alert, Check, Monitor, Tick
-from app.db.tables.production import Audit, Decision
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import UNFINISHED, MissNote, Run

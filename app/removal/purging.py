@@ -12,10 +12,11 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from app.db.engine import engine
+from app.db.tables.audits import Audit
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import Row, Upload
+from app.db.tables.decisions import Decision
 from app.db.tables.monitors import Check, Tick
-from app.db.tables.production import Audit, Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import Queue
 from app.db.tables.runs import MissNote, Run, RunRow, RunStatus

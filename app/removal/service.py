@@ -6,11 +6,11 @@ from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db.engine import lock
+from app.db.tables.audits import AuditPlan
 from app.db.tables.base import ProjectRecord
 from app.db.tables.datasets import Dataset, StagedFile, Upload
 from app.db.tables.jobs import Job, JobKind
 from app.db.tables.monitors import Check, Monitor
-from app.db.tables.production import AuditPlan
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run
 from app.db.tables.thresholds import Revision

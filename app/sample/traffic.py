@@ -8,9 +8,10 @@ from sqlalchemy import update
 from app.audits import finishing, plans
 from app.audits import service as audits
 from app.audits.schemas import NewAudit, NewPlan
+from app.db.tables.audits import Audit
 from app.db.tables.base import now
+from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check
-from app.db.tables.production import Audit, Counted
 from app.db.tables.projects import Project
 from app.decisions.outcomes import take_outcomes
 from app.decisions.service import take_sent

@@ -7,8 +7,8 @@ from sqlalchemy import func, select, update
 
 from app.audits.service import _shuffled
 from app.db.engine import transaction
+from app.db.tables.audits import AuditPlan
 from app.db.tables.base import now
-from app.db.tables.production import AuditPlan
 from app.db.tables.runs import Answer
 from tests.databases import sqlite_only
 from tests.production.traffic import TEAM, P, audited, decisions, outcomes, send, served

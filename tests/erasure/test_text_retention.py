@@ -6,7 +6,7 @@ from sqlalchemy import update
 
 from app.db.engine import transaction
 from app.db.tables.base import now
-from app.db.tables.production import Decision
+from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from tests.databases import sqlite_only
 from tests.erasure.people import ANSWERS

@@ -2,12 +2,14 @@
 
 from app.db.tables import (
     accounts,
+    audits,
     baselines,
     datasets,
+    decisions,
     erasures,
+    evidence,
     jobs,
     monitors,
-    production,
     projects,
     queues,
     runs,
@@ -18,12 +20,14 @@ from app.db.tables import (
 
 __all__ = [
     "accounts",
+    "audits",
     "baselines",
     "datasets",
+    "decisions",
     "erasures",
+    "evidence",
     "jobs",
     "monitors",
-    "production",
     "projects",
     "queues",
     "runs",

@@ -1,0 +1,55 @@
+"""Samples of production's decisions that people label, and the plans that draw them."""
+
+from datetime import datetime
+
+from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.db.tables.base import NEW_IDS, JsonList, ProjectRecord
+from app.db.tables.queues import Queue
+
+
+class Audit(ProjectRecord):
+    """A uniform sample of the `population` of a channel's decisions after the last audit's, `up_to` an ordinal.
+
+    `drawn` has their ids, which its queue's subjects index. Once it is finished, `rows` has for each labeled one its
+    position in the dataset, its revision, its day, and whether it was right: null if it was not acted on.
+    """
+
+    __tablename__ = "audits"
+
+    channel: Mapped[str]
+    author: Mapped[str]
+    planned: Mapped[bool]
+    revision: Mapped[int]  # whose wording its decisions asked
+    population: Mapped[int] = mapped_column(BigInteger)
+    up_to: Mapped[int] = mapped_column(BigInteger)
+    drawn: Mapped[JsonList]
+    first_at: Mapped[datetime]
+    last_at: Mapped[datetime]
+    queue_id: Mapped[int | None] = mapped_column(ForeignKey("labeling_queues.id", ondelete="SET NULL"), index=True)
+    dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"))
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
+    check_id: Mapped[int | None] = mapped_column(ForeignKey("checks.id", ondelete="SET NULL"))
+    version: Mapped[int] = mapped_column(default=0)  # of the dataset, whose labels `rows` follows
+    rows: Mapped[JsonList] = mapped_column(default=list)
+    finished_at: Mapped[datetime | None]
+
+    queue: Mapped[Queue | None] = relationship()
+
+
+OPEN_AUDIT = Audit.finished_at.is_(None) & Audit.queue_id.is_not(None)
+# One whose queue was deleted unfinished is void, and its decisions can be drawn again.
+STANDING_AUDIT = Audit.finished_at.is_not(None) | Audit.queue_id.is_not(None)
+
+
+class AuditPlan(ProjectRecord):
+    __tablename__ = "audit_plans"
+    __table_args__ = (UniqueConstraint("project_id"), NEW_IDS)
+
+    channel: Mapped[str]
+    size: Mapped[int]
+    cron: Mapped[str]
+    timezone: Mapped[str]
+    author: Mapped[str]
+    next_at: Mapped[datetime]
