@@ -2,9 +2,11 @@ from app.audits import plans, pooling, service
 from app.audits.lookup import PathAudit
 from app.audits.schemas import AuditOut, NewAudit, NewPlan, PlanOut, Pool, Pooled
 from app.checks.lookup import PathCheck
+from app.db.tables.thresholds import PRODUCTION
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.lookup import Db, PathProject
 from app.kit.paging import Page, Paged, page_of
+from app.projects.service import Slug
 
 router = api_router("Audits")
 
@@ -41,17 +43,17 @@ def pool_since_the_fall(actor: Editor, session: Db, check: PathCheck) -> Pooled:
 
 @router.put("/projects/{slug}/audit-plan")
 def set_audit_plan(actor: Editor, session: Db, project: PathProject, new: NewPlan) -> PlanOut:
-    """Draw audits on a schedule. A project has one plan."""
+    """Draw audits on a schedule. Each channel has one plan."""
     return plans.shown(session, project, plans.set_plan(session, actor, project, new))
 
 
 @router.get("/projects/{slug}/audit-plan")
-def read_audit_plan(_: Viewer, session: Db, project: PathProject) -> PlanOut:
+def read_audit_plan(_: Viewer, session: Db, project: PathProject, channel: Slug = PRODUCTION) -> PlanOut:
     """Read the plan, and how soon its labels would catch a fall."""
-    return plans.shown(session, project, plans.find_plan(session, project))
+    return plans.shown(session, project, plans.find_plan(session, project, channel))
 
 
 @router.delete("/projects/{slug}/audit-plan", status_code=204)
-def end_audit_plan(actor: Editor, session: Db, project: PathProject) -> None:
+def end_audit_plan(actor: Editor, session: Db, project: PathProject, channel: Slug = PRODUCTION) -> None:
     """Stop drawing audits on a schedule."""
-    plans.end_plan(session, actor, project)
+    plans.end_plan(session, actor, project, channel)

@@ -12,6 +12,7 @@ from app.checks.lookup import PathCheck
 from app.db.tables.monitors import Check
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
+from app.db.tables.thresholds import PRODUCTION
 from app.gates.goal_form import fields_of
 from app.gates.goals import USUAL_LEVEL, changed
 from app.kit.access import Editor, Viewer, page_router
@@ -81,8 +82,8 @@ def set_plan(request: Request, actor: Editor, session: Db, project: PathProject,
 
 @router.post("/projects/{slug}/audit-plan/delete")
 def end_plan(actor: Editor, session: Db, project: PathProject) -> Response:
-    if plans.plan_of(session, project.id):
-        plans.end_plan(session, actor, project)
+    if plans.plan_of(session, project.id, PRODUCTION):
+        plans.end_plan(session, actor, project, PRODUCTION)
     return redirect(f"/projects/{project.slug}/audits", "No more audits will be drawn on a schedule.")
 
 
@@ -107,7 +108,10 @@ def _channels(session: Session, project: Project) -> list[tuple[str, str]]:
 def _page(
     request: Request, session: Session, project: Project, window: Window, error: InputError | None = None
 ) -> Response:
-    page, plan = page_of(session, service.listed_audits(project), window), plans.plan_of(session, project.id)
+    page, plan = (
+        page_of(session, service.listed_audits(project), window),
+        plans.plan_of(session, project.id, PRODUCTION),
+    )
     checks = session.scalars(select(Check).where(Check.id.in_([each.check_id for each in page.items])))
     return render(
         request,
@@ -128,7 +132,7 @@ def _plan_form(request: Request, session: Session, project: Project, error: Inpu
         request,
         "audits/plan.html",
         error,
-        plan=plans.plan_of(session, project.id),
+        plan=plans.plan_of(session, project.id, PRODUCTION),
         channels=_channels(session, project),
         presets=schedules.PRESETS,
         zones=[(zone, zone) for zone in schedules.zones()],

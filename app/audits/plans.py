@@ -1,7 +1,9 @@
 """A project's plan for audits, and what its size buys."""
 
 import math
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -16,30 +18,47 @@ from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
 from app.kit.errors import NotFound
 from app.kit.wording import count
-from app.monitors.schedules import next_tick, ticks_a_year
+from app.monitors.schedules import next_tick, ticks_a_year, upcoming
 from app.thresholds.channels import channel_named
 from jevboard.evals import running
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import gates_in
 
 _FALL = 0.10
+_DUE_WITHOUT_A_PLAN = timedelta(days=14)
 _PERIODS = {"an hour": 8760, "a day": 365, "a week": 52, "a month": 12}
 _labels_to_catch = lru_cache(256)(running.labels_to_catch)
 
 
-def plan_of(session: Session, project_id: int) -> AuditPlan | None:
-    return session.scalar(select(AuditPlan).where(AuditPlan.project_id == project_id))
+def plan_of(session: Session, project_id: int, channel: str) -> AuditPlan | None:
+    return session.scalar(select(AuditPlan).filter_by(project_id=project_id, channel=channel))
 
 
-def find_plan(session: Session, project: Project) -> AuditPlan:
-    if plan := plan_of(session, project.id):
+def plans_of(session: Session, project: Project) -> list[AuditPlan]:
+    return list(session.scalars(select(AuditPlan).filter_by(project_id=project.id).order_by(AuditPlan.channel)))
+
+
+def find_plan(session: Session, project: Project, channel: str) -> AuditPlan:
+    if plan := plan_of(session, project.id, channel):
         return plan
-    raise NotFound("The project has no audit plan.")
+    raise NotFound(f"The project has no audit plan for {channel}.")
+
+
+def due_date(plan: AuditPlan | None) -> datetime:
+    """Say when an audit that is drawn now becomes overdue.
+
+    That is the plan's next date, or the one after if the next leaves less than half of a period for labeling.
+    """
+    if plan is None:
+        return now() + _DUE_WITHOUT_A_PLAN
+    dates = [date.astimezone(UTC) for date in upcoming(plan.cron, plan.timezone, 8)]
+    period = min(later - earlier for earlier, later in pairwise(dates))
+    return dates[0] if dates[0] - now() >= period / 2 else dates[1]
 
 
 def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> AuditPlan:
     lock(session, project)
-    plan = plan_of(session, project.id) or AuditPlan(project_id=project.id)
+    plan = plan_of(session, project.id, new.channel) or AuditPlan(project_id=project.id)
     plan.size, plan.cron, plan.timezone, plan.channel = new.size, new.cron, new.timezone, new.channel
     plan.author, plan.next_at = actor.name, next_tick(new.cron, new.timezone, now())
     session.add(plan)
@@ -47,8 +66,8 @@ def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> 
     return plan
 
 
-def end_plan(session: Session, actor: Actor, project: Project) -> None:
-    plan = find_plan(session, project)
+def end_plan(session: Session, actor: Actor, project: Project, channel: str) -> None:
+    plan = find_plan(session, project, channel)
     audit(session, actor, "audit_plan.ended", f"{plan.size:,} of {plan.channel} at {plan.cron}", project)
     session.delete(plan)
 
@@ -62,8 +81,8 @@ def shown(session: Session, project: Project, plan: AuditPlan) -> PlanOut:
 
 
 def watcher_of(session: Session, drawn: Audit) -> Watcher:
-    plan = plan_of(session, drawn.project_id)
-    if plan is None or plan.channel != drawn.channel:
+    plan = plan_of(session, drawn.project_id, drawn.channel)
+    if plan is None:
         return Watcher(Watch.AUDIT)
     ticks = ticks_a_year(plan.cron, plan.timezone)
     return Watcher(Watch.AUDIT, None, ticks, ticks * plan.size)

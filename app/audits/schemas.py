@@ -45,6 +45,7 @@ class AuditOut(BaseModel):
     accuracy_range: tuple[float, float] | None
     author: str
     created_at: datetime
+    due_at: datetime = Field(description="When it becomes overdue, if it is still open.")
     finished_at: datetime | None
 
 
@@ -61,6 +62,7 @@ class PlanOut(Shown):
     timezone: str
     channel: str
     next_at: datetime
+    problem: str | None = Field(description="Why its last turn could not draw an audit.")
     author: str
     buys: str | None = Field(None, description="How soon this many labels would catch a fall, once a gate is live.")
 

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from app.audits.plans import due_date, plan_of
 from app.audits.schemas import AuditOut, AuditStatus, NewAudit
 from app.datasets.admission import questions_of
 from app.db.engine import among, lock
@@ -61,6 +62,8 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
     first, last = min(moments), max(moments)
     queue = Queue(name=f"Audit of {new.channel}, {first:%Y-%m-%d} to {last:%Y-%m-%d}", questions=questions, seed=seed)
     queue.blind, queue.second_review = True, 0
+    if plan := plan_of(session, project.id, new.channel):
+        plan.problem = None
     audit = Audit(
         project_id=project.id,
         channel=new.channel,
@@ -72,6 +75,7 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
         drawn=[each.id for each in drawn],
         first_at=first,
         last_at=last,
+        due_at=due_date(plan),
         queue=open_queue(session, actor, project, queue, range(len(drawn))),
     )
     session.add(audit)

@@ -48,7 +48,7 @@ def tend(project_id: int) -> None:
         if (project := session.get(Project, project_id)) is None:
             return
         lock(session, project)
-        if plan := session.scalar(_due().where(AuditPlan.project_id == project_id)):
+        for plan in session.scalars(_due().where(AuditPlan.project_id == project_id)).all():
             plan.next_at = next_tick(plan.cron, plan.timezone, now())
             try:
                 service.draw(session, _PLAN, project, NewAudit(size=plan.size, channel=plan.channel), planned=True)

@@ -73,7 +73,7 @@ def production_page(request: Request, _: Viewer, session: Db, project: PathProje
             for qid, names in figures.options.items()
         },
         running=running_of(session, live.channel.revision) if live else None,
-        plan=plan_of(session, project.id),
+        plan=plan_of(session, project.id, period.channel),
         choices=[
             (name, name)
             for name in dict.fromkeys([PRODUCTION, *service.channels_with_traffic(session, project), period.channel])

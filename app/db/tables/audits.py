@@ -33,6 +33,7 @@ class Audit(ProjectRecord):
     check_id: Mapped[int | None] = mapped_column(ForeignKey("checks.id", ondelete="SET NULL"))
     version: Mapped[int] = mapped_column(default=0)  # of the dataset, whose labels `rows` follows
     rows: Mapped[JsonList] = mapped_column(default=list)
+    due_at: Mapped[datetime]  # when it becomes overdue, if it is still open
     finished_at: Mapped[datetime | None]
 
     queue: Mapped[Queue | None] = relationship()
@@ -44,8 +45,10 @@ STANDING_AUDIT = Audit.finished_at.is_not(None) | Audit.queue_id.is_not(None)
 
 
 class AuditPlan(ProjectRecord):
+    """The schedule on which a channel's audits are drawn."""
+
     __tablename__ = "audit_plans"
-    __table_args__ = (UniqueConstraint("project_id"), NEW_IDS)
+    __table_args__ = (UniqueConstraint("project_id", "channel"), NEW_IDS)
 
     channel: Mapped[str]
     size: Mapped[int]
@@ -53,3 +56,4 @@ class AuditPlan(ProjectRecord):
     timezone: Mapped[str]
     author: Mapped[str]
     next_at: Mapped[datetime]
+    problem: Mapped[str | None]  # why its last turn could not draw; the channel's next draw clears it

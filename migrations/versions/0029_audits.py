@@ -1,8 +1,0 @@
-"""Reserved."""
-
-revision = "0029"
-down_revision = "0028"
-
-
-def upgrade() -> None:
-    pass
