@@ -3,6 +3,7 @@ from sqlalchemy.orm import Session
 
 from app.datasets.lookup import PathDataset
 from app.datasets.rows import find_version
+from app.datasets.sealed import seal_of
 from app.db.tables.datasets import Dataset
 from app.db.tables.runs import Run
 from app.kit.access import Editor, Viewer, page_router
@@ -10,7 +11,6 @@ from app.kit.inputs import Typed, parse, text_of, validate
 from app.kit.lookup import Db, Id, find
 from app.kit.numbers import share
 from app.kit.render import redirect, render
-from app.runs.sealed import seal_of
 from app.runs.tries import tried_on
 from app.seals import service
 from app.seals.schemas import USUAL_SHARE, NewOpening, NewSeal

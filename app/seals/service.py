@@ -6,6 +6,7 @@ from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version
+from app.datasets.sealed import seal_of, sealed_positions
 from app.datasets.service import lock_dataset
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset
@@ -16,7 +17,6 @@ from app.kit.errors import Conflict, NotFound
 from app.kit.lookup import find, project_of
 from app.kit.wording import count, target
 from app.runs.models import is_demo
-from app.runs.sealed import seal_of, sealed_positions
 from app.runs.service import create_run, require_done
 from app.runs.tries import listed_tries, tried_on_sealed, wording_of
 from app.seals.schemas import NewOpening, SealOut

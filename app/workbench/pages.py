@@ -4,6 +4,7 @@ from fastapi import Request, Response
 from sqlalchemy.orm import Session
 from starlette.datastructures import FormData
 
+from app.datasets.sealed import seal_of
 from app.db.tables.runs import Run
 from app.db.tables.wordings import Trial
 from app.jobs.status import worker_alive
@@ -13,7 +14,6 @@ from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, Id, find
 from app.kit.render import redirect, render
 from app.runs.lookup import PathRun
-from app.runs.sealed import seal_of
 from app.runs.tries import tries_of
 from app.workbench import service
 from app.workbench.bench import Bench, mix_ups
