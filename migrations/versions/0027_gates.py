@@ -1,8 +1,0 @@
-"""Reserved."""
-
-revision = "0027"
-down_revision = "0026"
-
-
-def upgrade() -> None:
-    pass
