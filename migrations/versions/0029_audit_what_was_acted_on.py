@@ -28,6 +28,7 @@ def upgrade() -> None:
     # SQLite adds a required column only with a default. Every row gets its own date below.
     op.add_column("audits", sa.Column("due_at", sa.DateTime(), nullable=False, server_default="1970-01-01 00:00:00"))
     _set_due_dates()
+    op.add_column("decisions", sa.Column("contradicted", sa.Boolean()))
 
 
 def _set_due_dates() -> None:
