@@ -114,7 +114,7 @@ def _store(session: Session, project: Project, served: Served, new: list[_Judged
         insert_tuples(session, Decision, _COLUMNS.split(), _rows(project, stream, own))
         for each in own:
             _count(tallies[each.sent.at.date(), channel, each.revision or 0, each.sent.model or ""], each)
-        stream.last_at = max(filter(None, (stream.last_at, *(each.sent.at for each in own))))
+        watching.note_times(stream, sorted([(min(each.sent.at, now()), each.sent.model or "") for each in own]))
         if live := served.live(channel):
             since = now() - _RECENT
             recent = [each for each in own if each.served == live and each.sent.at >= since]
@@ -145,7 +145,9 @@ def _count(tally: Tally, each: _Judged) -> None:
         tally.confidences[bin_of(each.confidence)] += 1
     for qid, name in each.predicted:
         tally.options[qid][name] += 1
-    tally.disagreed += each.sent.acted is (each.reason is not Reason.CONFIDENT)
+    if each.sent.acted is (each.reason is not Reason.CONFIDENT):
+        tally.disagreed += 1
+        tally.disagreements[each.reason] += 1
     tally.reworded += each.reworded
 
 

@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.decisions import Day
 from jevboard.evals.applying import Reason
-from jevboard.evals.traffic import Window
 
 BINS = 20
 _MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
+_COUNTERS = "reasons", "disagreements", "lost_spans"
 _TOTALS = "disagreed", "reworded", "outcomes", "dropped"
 
 DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, and the model or ""
@@ -26,9 +26,15 @@ def bin_of(confidence: float) -> int:
 
 @dataclass
 class Tally:
-    """`disagreed` counts callers that did other than the revision says, and `dropped` what they lost unsent."""
+    """The counts of some decisions.
+
+    `disagreed` counts those where the caller did other than the revision says, and `disagreements` has them by the
+    revision's reason. `dropped` counts what was lost on the way, and `lost_spans` has the spans among that by cause.
+    """
 
     reasons: Counter[str] = field(default_factory=Counter)
+    disagreements: Counter[str] = field(default_factory=Counter)
+    lost_spans: Counter[str] = field(default_factory=Counter)
     confidences: list[int] = field(default_factory=lambda: [0] * BINS)
     options: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     disagreed: int = 0
@@ -42,11 +48,9 @@ class Tally:
 
     @property
     def acted(self) -> int:
-        return self.reasons[Reason.CONFIDENT]
-
-    @property
-    def window(self) -> Window:
-        return Window(self.decisions, self.acted, self.reasons[Reason.UNANSWERED], self.reworded)
+        """Count the decisions that the service acted on, whatever the revision says of them."""
+        held_back = self.disagreements[Reason.CONFIDENT]
+        return self.reasons[Reason.CONFIDENT] - held_back + (self.disagreements.total() - held_back)
 
     @classmethod
     def of(cls, days: Iterable[Day]) -> Self:
@@ -56,7 +60,8 @@ class Tally:
         return tally
 
     def add(self, counts: dict[str, Any]) -> None:
-        self.reasons.update(counts["reasons"])
+        for name in _COUNTERS:
+            getattr(self, name).update(counts[name])
         self.confidences = [ours + theirs for ours, theirs in zip(self.confidences, counts["confidences"], strict=True)]
         for qid, names in counts["options"].items():
             self.options[qid].update(names)
@@ -65,8 +70,8 @@ class Tally:
 
     def stored(self) -> dict[str, Any]:
         options = {qid: dict(names.most_common(_MOST_OPTIONS)) for qid, names in self.options.items()}
-        counts = {"reasons": dict(self.reasons), "confidences": self.confidences, "options": options}
-        return counts | {name: getattr(self, name) for name in _TOTALS}
+        counts = {name: dict(getattr(self, name)) for name in _COUNTERS}
+        return counts | {"confidences": self.confidences, "options": options} | {name: getattr(self, name) for name in _TOTALS}
 
 
 def add_to_days(session: Session, project_id: int, tallies: dict[DayKey, Tally]) -> None:

@@ -1,6 +1,7 @@
 """Alerts that need no labels, raised as the decisions come in. Callers hold the project's lock."""
 
 from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
 
 from sqlalchemy.orm import Session
 
@@ -8,9 +9,19 @@ from app.alerts import model_changes
 from app.alerts import traffic as alerts
 from app.db.tables.decisions import Stream
 from app.db.tables.projects import Project
-from jevboard.evals import traffic
+from jevboard.evals import silence, traffic
 from jevboard.evals.applying import Reason, Rules, leading_gates
 from jevboard.evals.traffic import Expected, Window
+
+
+def note_times(stream: Stream, made: Sequence[tuple[datetime, str]]) -> None:
+    """Note when some new decisions were made, oldest first, and which model answered each."""
+    stream.last_at = max(stream.last_at or made[-1][0], made[-1][0])
+    stream.spells = silence.spells_with(stream.spells, [at.timestamp() for at, _ in made])
+    stream.silent_after = datetime.fromtimestamp(silence.silent_after(stream.spells), UTC)
+    newest = next((each for each in reversed(made) if any(map(str.isdigit, each[1]))), None)
+    if newest and newest[0] >= (stream.model_at or newest[0]):
+        stream.model_at, stream.model = newest
 
 
 def watch(
@@ -26,7 +37,7 @@ def watch(
     if stream.revision != revision:
         stream.revision, stream.filling, stream.windows, stream.looks, stream.other_model = revision, [], [], 0, None
     if other := max(filter(rules.is_another_model, models), default=None, key=str):
-        news, stream.other_model, stream.other_model_look = other != stream.other_model, other, stream.looks
+        news, stream.other_model, stream.measured_since = other != stream.other_model, other, stream.looks
         if news:
             model_changes.announce(session, project)
     reasons = [reason for reason, _ in seen]
@@ -40,7 +51,7 @@ def watch(
 def _look(
     session: Session, project: Project, stream: Stream, revision: int, window: Window, expected: Expected | None
 ) -> None:
-    if stream.looks > stream.other_model_look:
+    if stream.looks > stream.measured_since:
         stream.other_model = None
     stream.looks += 1
     windows = [*(Window(*each) for each in stream.windows), window][-traffic.KEPT_WINDOWS :]

@@ -25,7 +25,7 @@ def test_an_id_is_stored_once_and_the_server_applies_the_revision_itself(gated):
 
     assert (first, again["duplicates"]) == ({"accepted": 3, "duplicates": 1, "problems": []}, 4)
     figures = gated.get(P + "/production")
-    assert [figures[name] for name in ("decisions", "acted", "disagreed", "dropped", "accuracy")] == [3, 2, 1, 3, None]
+    assert [figures[name] for name in ("decisions", "acted", "disagreed", "dropped", "accuracy")] == [3, 3, 1, 3, None]
     [odd] = gated.get(P + "/decisions", disagreed=True)["items"]
     assert (odd["id"], odd["reason"], odd["revision"], odd["predicted"]) == ("d2", "below_gate", 1, {"team": "tech"})
 

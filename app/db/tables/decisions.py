@@ -3,8 +3,8 @@
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import BigInteger, Boolean, ForeignKey, Index, Text, UniqueConstraint, func
+from sqlalchemy.orm import Mapped, column_property, mapped_column
 
 from app.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, OneOf, ProjectRecord
 from jevboard.evals.applying import Reason
@@ -15,11 +15,12 @@ class Decision(Base):
 
     `reason`, `confidence` and `predicted` are what the server made of it under `revision`, and `acted` what the caller
     says that it did. `ordinal` numbers a channel's decisions that have a revision, as they arrive and with no gaps.
+    Several decisions may share a `key`, as the messages of one ticket do.
     """
 
     __tablename__ = "decisions"
     __table_args__ = (
-        UniqueConstraint("project_id", "key"),
+        Index(None, "project_id", "key"),
         Index(None, "project_id", "at"),
         Index(None, "project_id", "channel", "ordinal"),
         NEW_IDS,
@@ -35,7 +36,9 @@ class Decision(Base):
     model: Mapped[str | None]
     reason: Mapped[Reason] = mapped_column(OneOf(Reason))
     confidence: Mapped[float | None]
-    acted: Mapped[bool | None]
+    acted: Mapped[bool | None] = mapped_column()
+    # Whether the service acted on it: the caller's word, or else the server's verdict. Counts and audits go by this.
+    acted_on: Mapped[bool] = column_property(func.coalesce(acted, reason == Reason.CONFIDENT, type_=Boolean))
     reworded: Mapped[bool]  # it asked another wording than its channel served, and so has no revision
     predicted: Mapped[str] = mapped_column(Text)
     outcome: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
@@ -63,21 +66,31 @@ class Day(Base):
 
 
 class Stream(ProjectRecord):
-    """A channel's decisions as they arrive. `ordinal` is the last that was given out.
+    """What is known of a channel's traffic as it arrives.
 
-    The rest watches the traffic under `revision`: the window that is `filling`, the latest full `windows`, how many
-    `looks` there have been, and a version that has answered within the last window but was not measured.
+    Its times are those at which decisions were made, but never later than they arrived.
     """
 
     __tablename__ = "decision_streams"
     __table_args__ = (UniqueConstraint("project_id", "channel"), NEW_IDS)
 
     channel: Mapped[str]
-    ordinal: Mapped[int] = mapped_column(BigInteger, default=0)
+    ordinal: Mapped[int] = mapped_column(BigInteger, default=0)  # the last that was given out
     last_at: Mapped[datetime | None]
+    spells: Mapped[JsonList] = mapped_column(default=list, server_default="[]")  # of traffic, between long silences
+    silent_after: Mapped[datetime | None]  # from then on the channel has no traffic, unless a newer decision comes
+    model: Mapped[str | None]  # the version that answered the newest decision to name one
+    model_at: Mapped[datetime | None]
+
+    # The rest is about the decisions under this revision, which was live when the last of them came.
     revision: Mapped[int | None]
-    filling: Mapped[JsonList] = mapped_column(default=list)
-    windows: Mapped[JsonList] = mapped_column(default=list)
+    other_model: Mapped[str | None]  # a version that answered recently, and that the revision was not measured on
+    other_model_at: Mapped[datetime | None]
+    measured_since: Mapped[int] = mapped_column(default=0)  # decisions made since then, with no such version
+    watch_from: Mapped[datetime | None]  # an older decision says nothing of how the traffic is now
+    filling: Mapped[JsonList] = mapped_column(default=list)  # the window that is not full yet
+    filling_to: Mapped[datetime | None]
+    windows: Mapped[JsonList] = mapped_column(default=list, deferred=True)  # the latest full ones, oldest first
     looks: Mapped[int] = mapped_column(default=0)
-    other_model: Mapped[str | None]
-    other_model_look: Mapped[int] = mapped_column(default=0)
+    usual_mix: Mapped[JsonObject | None] = mapped_column(JsonText, deferred=True)  # counts by question and answer
+    shifted: Mapped[JsonList] = mapped_column(default=list, server_default="[]")  # the shares that an alert is about
