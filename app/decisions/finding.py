@@ -41,15 +41,15 @@ def shown(decision: Decision) -> DecisionOut:
 def slices_of(session: Session, project: Project, wanted: DecisionFilter) -> SlicesOut:
     """By the meta field in `slice`, the largest first."""
     every = listed_decisions(project, wanted.model_copy(update={"slice_value": None}))
-    found = Counter(map(tuple, session.execute(every.with_only_columns(Decision.meta, Decision.reason).limit(SLICED))))
+    found = Counter(map(tuple, session.execute(every.with_only_columns(Decision.meta, Decision.acted_on).limit(SLICED))))
     fields: Counter[str] = Counter()
     decisions: Counter[str] = Counter()
     acted: Counter[str] = Counter()
-    for (text, reason), count in found.items():
+    for (text, acted_on), count in found.items():
         meta = read_json(text) or {}
         fields.update(dict.fromkeys(meta, count))
         decisions[name := slice_name(meta.get(wanted.slice))] += count
-        acted[name] += count * (reason is Reason.CONFIDENT)
+        acted[name] += count * acted_on
     largest = decisions.most_common(_MOST_SLICES) if wanted.slice else []
     return SlicesOut(
         decisions=found.total(),
@@ -69,7 +69,7 @@ def _conditions(wanted: DecisionFilter) -> list[ColumnElement[bool]]:
         "channel": lambda name: Decision.channel == name,
         "revision": lambda number: Decision.revision == (number or None),
         "model": lambda name: Decision.model == (None if name == NO_VALUE else name),
-        "act": lambda yes: acts if yes else ~acts,
+        "act": lambda yes: Decision.acted_on == yes,
         "reason": lambda reason: Decision.reason == reason,
         "question": lambda qid: _has(Decision.predicted, qid, to_json(wanted.answer)),
         "min_confidence": lambda least: Decision.confidence >= least,

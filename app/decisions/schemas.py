@@ -84,7 +84,7 @@ class DecisionFilter(BaseModel):
     channel: str | None = None
     revision: Id | None = Field(None, description="0 for none.")
     model: str | None = None
-    act: bool | None = Field(None, description="Whether its revision acts on it.")
+    act: bool | None = Field(None, description="Whether it was acted on: by `acted` if given, else by its revision.")
     reason: Reason | None = None
     question: str | None = Field(None, description="With `answer`.")
     answer: str | None = None

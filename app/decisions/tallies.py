@@ -14,7 +14,7 @@ from jevboard.evals.applying import Reason
 BINS = 20
 _MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
 _COUNTERS = "reasons", "disagreements", "lost_spans"
-_TOTALS = "disagreed", "reworded", "outcomes", "dropped"
+_TOTALS = "disagreed", "reworded", "outcomes", "dropped", "agreed", "contradicted", "acted_contradicted"
 
 DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, and the model or ""
 
@@ -41,6 +41,9 @@ class Tally:
     reworded: int = 0
     outcomes: int = 0
     dropped: int = 0
+    agreed: int = 0
+    contradicted: int = 0
+    acted_contradicted: int = 0
 
     @property
     def decisions(self) -> int:
@@ -66,7 +69,7 @@ class Tally:
         for qid, names in counts["options"].items():
             self.options[qid].update(names)
         for name in _TOTALS:
-            setattr(self, name, getattr(self, name) + counts[name])
+            setattr(self, name, getattr(self, name) + counts.get(name, 0))
 
     def stored(self) -> dict[str, Any]:
         options = {qid: dict(names.most_common(_MOST_OPTIONS)) for qid, names in self.options.items()}

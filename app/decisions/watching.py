@@ -12,6 +12,7 @@ from app.db.tables.projects import Project
 from jevboard.evals import silence, traffic
 from jevboard.evals.applying import Reason, Rules, leading_gates
 from jevboard.evals.traffic import Expected, Window
+from jevboard.evals.versions import version_number
 
 
 def note_times(stream: Stream, made: Sequence[tuple[datetime, str]]) -> None:
@@ -19,7 +20,7 @@ def note_times(stream: Stream, made: Sequence[tuple[datetime, str]]) -> None:
     stream.last_at = max(stream.last_at or made[-1][0], made[-1][0])
     stream.spells = silence.spells_with(stream.spells, [at.timestamp() for at, _ in made])
     stream.silent_after = datetime.fromtimestamp(silence.silent_after(stream.spells), UTC)
-    newest = next((each for each in reversed(made) if any(map(str.isdigit, each[1]))), None)
+    newest = next((each for each in reversed(made) if version_number(each[1])), None)
     if newest and newest[0] >= (stream.model_at or newest[0]):
         stream.model_at, stream.model = newest
 
