@@ -27,7 +27,7 @@ def listed_decisions(project: Project, wanted: DecisionFilter) -> Select[Decisio
 
 
 def shown(decision: Decision) -> DecisionOut:
-    plain = "at", "channel", "revision", "model", "reason", "confidence", "acted", "reworded", "outcome"
+    plain = "at", "channel", "revision", "model", "reason", "confidence", "acted", "reworded", "outcome", "contradicted"
     texts = {name: read_json(getattr(decision, name)) for name in ("predicted", "answers", "state")}
     # Pydantic refuses a key with half a surrogate pair, which these may have.
     return DecisionOut.model_construct(
@@ -41,7 +41,9 @@ def shown(decision: Decision) -> DecisionOut:
 def slices_of(session: Session, project: Project, wanted: DecisionFilter) -> SlicesOut:
     """By the meta field in `slice`, the largest first."""
     every = listed_decisions(project, wanted.model_copy(update={"slice_value": None}))
-    found = Counter(map(tuple, session.execute(every.with_only_columns(Decision.meta, Decision.acted_on).limit(SLICED))))
+    found = Counter(
+        map(tuple, session.execute(every.with_only_columns(Decision.meta, Decision.acted_on).limit(SLICED)))
+    )
     fields: Counter[str] = Counter()
     decisions: Counter[str] = Counter()
     acted: Counter[str] = Counter()
@@ -77,6 +79,7 @@ def _conditions(wanted: DecisionFilter) -> list[ColumnElement[bool]]:
         "disagreed": lambda yes: (Decision.acted.is_not(None) & (Decision.acted != acts)) == yes,
         "reworded": lambda yes: Decision.reworded == yes,
         "has_outcome": lambda yes: Decision.outcome.is_not(None) == yes,
+        "contradicted": lambda yes: Decision.contradicted == yes,
         "slice_value": lambda name: _in_slice(wanted.slice or "", name),
         "text": _mentions,
     }

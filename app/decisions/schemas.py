@@ -93,6 +93,7 @@ class DecisionFilter(BaseModel):
     disagreed: bool | None = Field(None, description="The caller did other than its revision says.")
     reworded: bool | None = None
     has_outcome: bool | None = None
+    contradicted: bool | None = Field(None, description="Its outcome differs from an answer that decides the row.")
     slice: str | None = Field(None, description="A meta field, with `slice_value`.")
     slice_value: str | None = None
     text: str | None = Field(None, max_length=500, description="Words in the state or the meta.")
@@ -116,6 +117,7 @@ class DecisionOut(BaseModel):
     state: Any
     meta: dict[str, Any]
     outcome: dict[str, Any] | None
+    contradicted: bool | None
 
 
 class SliceOut(BaseModel):

@@ -42,6 +42,8 @@ class Decision(Base):
     reworded: Mapped[bool]  # it asked another wording than its channel served, and so has no revision
     predicted: Mapped[str] = mapped_column(Text)
     outcome: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    # Whether its outcome differs from an answer that decides the row. None if they were not compared.
+    contradicted: Mapped[bool | None]
     answers: Mapped[str] = mapped_column(Text)
     meta: Mapped[str | None] = mapped_column(Text)
     state: Mapped[str | None] = mapped_column(Text)
