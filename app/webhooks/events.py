@@ -15,27 +15,33 @@ from app.jobs.registry import Turn
 
 
 class EventType(StrEnum):
+    HEALTH_CHANGED = "health.changed"
     CHECK_FAILED = "check.failed"
     CHECK_RECOVERED = "check.recovered"
     CHECK_INCONCLUSIVE = "check.inconclusive"
     ALERT_CLOSED = "alert.closed"
     MODEL_CHANGED = "model.changed"
     TRAFFIC_SHIFTED = "traffic.shifted"
+    TRAFFIC_STOPPED = "traffic.stopped"
     TRAFFIC_RECOVERED = "traffic.recovered"
     AUDIT_DUE = "audit.due"
+    AUDIT_FAILED = "audit.failed"
     RUN_FAILED = "run.failed"
     THRESHOLDS_PUBLISHED = "thresholds.published"
 
 
 MEANINGS = {
+    EventType.HEALTH_CHANGED: "A channel's health has another status.",
     EventType.CHECK_FAILED: "A gate no longer holds, or a monitor could not run.",
     EventType.CHECK_RECOVERED: "An alert resolved: a check passed again, or a monitor runs again.",
     EventType.CHECK_INCONCLUSIVE: "A check had too few labeled rows to tell.",
     EventType.ALERT_CLOSED: "An alert ended without a pass: its channel or its monitor was removed.",
     EventType.MODEL_CHANGED: "A live revision's model now answers as another version.",
-    EventType.TRAFFIC_SHIFTED: "Far fewer decisions are acted on, many are unanswered, or the wording differs.",
+    EventType.TRAFFIC_SHIFTED: "The share acted on or the mix of answers has moved, or many decisions are unusable.",
+    EventType.TRAFFIC_STOPPED: "A channel that had traffic has fallen silent.",
     EventType.TRAFFIC_RECOVERED: "The traffic is as usual again.",
     EventType.AUDIT_DUE: "An audit was drawn, and waits for its labels.",
+    EventType.AUDIT_FAILED: "A plan could not draw its audit.",
     EventType.RUN_FAILED: "A run stopped with an error, or a monitor could not run.",
     EventType.THRESHOLDS_PUBLISHED: "A channel serves another revision.",
 }

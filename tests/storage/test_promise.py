@@ -32,7 +32,12 @@ CORRECTED = {
         r"/results\.(md|csv): ",
         r" readers 3 status: 'works' is now 'partly'",  # with one yes target, jev-guard sets only its hold level
         r" readers 3 detail: .* sets its hold level",
-    ]
+    ],
+    "0021": [
+        # Counts and savings follow what the service did.
+        r"/production.* (acted|coverage|hours_saved|escalations_saved|errors_cost|money_saved\w*( \d)?): ",
+        r"/decisions/slices.* acted: ",
+    ],
 }
 
 

@@ -37,6 +37,7 @@ class AlertKind(StrEnum):
     DRIFT = "drift"  # belongs to a channel
     MONITOR = "monitor"  # for one that could not run
     TRAFFIC = "traffic"  # belongs to a channel, and has no check
+    STOPPED = "stopped"  # the same, for traffic that has stopped
 
 
 class AlertStatus(StrEnum):
