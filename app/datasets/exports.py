@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, object_session
 
 from app.datasets.rows import scan
+from app.datasets.sealed import rows_without, unopened_seal_of
 from app.datasets.summary import Labeling, likely_question_set
 from app.db.tables.datasets import DatasetVersion
 from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
@@ -13,11 +14,14 @@ from jevboard.formats.spreadsheet import csv_lines
 
 
 def filename_of(version: DatasetVersion, suffix: str) -> str:
-    return f"{version.dataset.name}-v{version.number}.{suffix}"
+    """Name the file. One that lacks the sealed rows says so, or it could be taken for a whole copy."""
+    session = object_session(version)
+    partial = "-without-sealed-rows" if session and unopened_seal_of(session, version.dataset_id) else ""
+    return f"{version.dataset.name}-v{version.number}{partial}.{suffix}"
 
 
 def jsonl_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
-    return (row_line(row) + "\n" for row in _rows(Labeling(version, likely_question_set(session, version))))
+    return (row_line(row) + "\n" for row in _rows(session, Labeling(version, likely_question_set(session, version))))
 
 
 def table_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
@@ -26,12 +30,14 @@ def table_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
     label_keys = list(dict.fromkeys(labeling.fit.keys.get(key, key) for key in labeling.census.labels))
     meta_keys = list(labeling.census.meta)
     header = ["state", *(LABELS_PREFIX + key for key in label_keys), *(META_PREFIX + key for key in meta_keys)]
-    rows = ([row.state, *map(row.labels.get, label_keys), *map(row.meta.get, meta_keys)] for row in _rows(labeling))
+    rows = (
+        [row.state, *map(row.labels.get, label_keys), *map(row.meta.get, meta_keys)] for row in _rows(session, labeling)
+    )
     return csv_lines(header, rows)
 
 
-def _rows(labeling: Labeling) -> Iterator[LabeledRow]:
+def _rows(session: Session, labeling: Labeling) -> Iterator[LabeledRow]:
     """Labels are spelled as the dataset's questions spell them, as on its page."""
-    for page in scan(labeling.version):
-        for row in page:
-            yield LabeledRow(row.state, labeling.fit.lenient(row.labels), row.meta)
+    seal = unopened_seal_of(session, labeling.version.dataset_id)
+    rows = (row for page in scan(labeling.version) for row in rows_without(seal, page))
+    return (LabeledRow(row.state, labeling.fit.lenient(row.labels), row.meta) for row in rows)

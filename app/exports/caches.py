@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.datasets.sealed import hidden_positions, seal_hiding
 from app.db.tables.runs import Run, RunRow
 from app.exports import stored
 from app.runs.details import RowDetail, details_at, fit_of
@@ -20,11 +21,13 @@ from jevboard.formats.hashes import pairing_hash
 def as_cache(session: Session, run: Run) -> Iterator[str]:
     """Each row's lines together. Every line of a cache has a gold, so unlabeled answers are left out."""
     plain = _PlainRows(session, run)
+    version = run.dataset_version
+    hidden = set(hidden_positions(session, version) if version and seal_hiding(session, run) else ())
     for page in pages_of(run):
         texts = plain.lines(page)
         if others := [position for position in page if position not in texts]:
             texts |= {at: lines_of(run, row) for at, row in details_at(session, run, others, plain.fit).items()}
-        yield from (texts[position] for position in page if position in texts)
+        yield from (texts[position] for position in page if position in texts and position not in hidden)
 
 
 def lines_of(run: Run, row: RowDetail) -> str:

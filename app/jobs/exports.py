@@ -20,6 +20,7 @@ from app.jobs import files, service
 from app.jobs.turns import Work, handler
 from app.jobs.waiting import SMALL_ROWS, watching
 from app.kit.actors import Actor
+from app.kit.errors import Conflict
 from app.kit.responses import attachment
 
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
@@ -28,10 +29,14 @@ _AT_ONCE = 500
 
 
 class Export(NamedTuple):
-    """`texts` has one item for each of the `rows`, after the header if there is one."""
+    """`texts` has one item for each of the `rows`, after the header if there is one.
+
+    `seal_id` is the seal whose rows are left out. A later turn can only go on with a file that was begun under it.
+    """
 
     texts: Iterable[str]
     rows: int
+    seal_id: int | None = None
 
 
 Exporter = Callable[[Session, Work], Export]
@@ -62,6 +67,8 @@ def download(
 def _write(session: Session, work: Work) -> dict[str, int]:
     export = _EXPORTERS[work.job.params["export"]](session, work)
     done, saved = work.job.cursor.get("texts", 0), time.monotonic()
+    if done and work.job.cursor.get("seal_id") != export.seal_id:
+        raise Conflict("Rows were sealed or unsealed during the download. Start it again.")
     texts = islice(export.texts, done, None)
     with work.file.open("r+b") as file:
         file.seek(file.truncate(work.job.cursor.get("bytes", 0)))
@@ -70,7 +77,8 @@ def _write(session: Session, work: Work) -> dict[str, int]:
             done += len(batch)
             if time.monotonic() - saved > _SAVE_SECONDS:
                 file.flush()
-                work.save({"texts": done, "bytes": file.tell()}, done=min(done, export.rows), total=export.rows)
+                cursor = {"texts": done, "bytes": file.tell(), "seal_id": export.seal_id}
+                work.save(cursor, done=min(done, export.rows), total=export.rows)
                 saved = time.monotonic()
         work.save(done=export.rows, total=export.rows)
         return {"bytes": file.tell()}

@@ -14,7 +14,7 @@ router = api_router("Wordings")
 
 @router.post("/datasets/{dataset_id}/seal", status_code=201)
 def seal_a_share(actor: Editor, session: Db, dataset: PathDataset, new: NewSeal | None = None) -> SealOut:
-    """Seal a random share of a dataset. Runs, the workbench and the leaderboard then pass over those rows."""
+    """Seal a random share of a dataset. Nothing shows, sends or scores those rows until the seal is opened."""
     return service.describe(session, dataset, service.seal(session, actor, dataset, (new or NewSeal()).share))
 
 
@@ -26,7 +26,7 @@ def read_seal(_: Viewer, session: Db, dataset: PathDataset) -> SealOut:
 
 @router.delete("/datasets/{dataset_id}/seal", status_code=204)
 def lift_seal(actor: Editor, session: Db, dataset: PathDataset) -> None:
-    """Lift the seal for good, so that later runs ask every row."""
+    """Lift the seal for good, so that every row is shown, and later runs ask it."""
     service.lift(session, actor, dataset)
 
 

@@ -19,6 +19,7 @@ class SealOut(BaseModel):
     dataset_id: int
     share: float
     rows: int
+    hidden: bool = Field(description="Whether the sealed rows are still out of sight: no opening has had an answer.")
     open_rows: int
     openings: int
     scored_before: int

@@ -2,14 +2,15 @@
 
 import secrets
 
-from sqlalchemy import Select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version
-from app.datasets.sealed import seal_of, sealed_positions
+from app.datasets.sealed import seal_of, sealed_positions, unopened_seal_of
 from app.datasets.service import lock_dataset
 from app.db.tables.base import now
-from app.db.tables.datasets import Dataset
+from app.db.tables.datasets import Dataset, DatasetVersion
+from app.db.tables.queues import Queue, QueueStatus
 from app.db.tables.runs import Run, RunPart, RunStatus
 from app.db.tables.wordings import Seal, Try
 from app.kit.actors import Actor, audit
@@ -25,10 +26,15 @@ from jevboard.evals.recommend import MIN_ROWS
 
 
 def seal(session: Session, actor: Actor, dataset: Dataset, share: float) -> Seal:
-    """Nobody chooses the salt, or they could draw again until the sealed rows suit them."""
+    """Seal a random share. Nobody chooses the salt, or they could draw again until the sealed rows suit them."""
     lock_dataset(session, dataset)
     if seal_of(session, dataset.id):
         raise Conflict("The dataset has a sealed share already.")
+    queues = select(Queue.name).join(Run, Run.id == Queue.run_id).join(Run.dataset_version)
+    if labeling := session.scalar(
+        queues.where(DatasetVersion.dataset_id == dataset.id, Queue.status == QueueStatus.OPEN)
+    ):
+        raise Conflict(f"People are labeling these rows in the queue “{labeling}”. Finish or delete it, then seal.")
     version = find_version(session, dataset)
     labeled = version.rows - version.census["unlabeled"]
     if labeled * min(share, 1 - share) < MIN_ROWS:
@@ -57,6 +63,7 @@ def describe(session: Session, dataset: Dataset, found: Seal) -> SealOut:
     return SealOut(
         **{name: getattr(found, name) for name in ("dataset_id", "share", "author", "created_at")},
         rows=rows,
+        hidden=unopened_seal_of(session, dataset.id) is not None,
         open_rows=version.rows - rows,
         openings=len(session.scalars(listed_openings(dataset).where(Try.seal_id == found.id)).all()),
         scored_before=len(tried_on_sealed(session, dataset.id, found.id)[1]),
