@@ -26,6 +26,8 @@ lint: .venv/installed-dev
 	$(BIN)/djangofmt --check templates
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry .
+	$(BIN)/deptry . --exclude .venv --ignore DEP002,DEP004
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

@@ -1,5 +1,7 @@
 """The main job against an installed copy, in an empty folder: python -m tests.installed PATH/TO/bin/jevboard"""
 
+import gzip
+import json
 import os
 import re
 import sys
@@ -8,9 +10,33 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from tests.databases import POSTGRES, postgres_database
+from tests.datasets.steps import rows_of
+from tests.formats import samples
 from tests.jev_server import JevServer
 from tests.live import Live
 from tests.team import plausible, tickets
+
+
+def every_format(live):
+    grid = [samples.HEADER, *samples.table()]
+    files = {
+        "rows.jsonl": samples.as_jsonl(samples.RECORDS),
+        "rows.json": json.dumps({"data": samples.RECORDS}).encode(),
+        "rows.csv": samples.as_csv(grid, "cp1252"),
+        "rows.tsv": samples.as_csv(grid, "utf-16", delimiter="\t"),
+        "rows.csv.gz": gzip.compress(samples.as_csv(grid)),
+        "rows.zip": samples.zipped({"rows.csv": samples.as_csv(grid)}),
+        "rows.xlsx": samples.as_xlsx(Rows=grid),
+        "rows.xls": samples.XLS.read_bytes(),
+        "rows.ods": samples.as_ods(grid),
+        "rows.parquet": samples.as_parquet({name: list(cells) for name, *cells in zip(*grid, strict=True)}),
+    }
+    project = live.project("formats")
+    yaml = "questions:\n" + "".join(f"  {qid}: {json.dumps(one)}\n" for qid, one in samples.QUESTIONS.items())
+    asked = live.upload(project + "/question-sets/import", yaml.encode(), "questions.yaml")["id"]
+    for name, content in files.items():
+        made = live.upload(project + "/datasets", content, name, question_set_id=asked)["id"]
+        assert rows_of(live, made) == samples.RECORDS, name
 
 
 def main_job(live):
@@ -28,6 +54,7 @@ def main_job(live):
     for path in files:
         assert live.http.get(path).raise_for_status().content
 
+    every_format(live)
     sample = re.search(r"http://\S+", live.command("demo", check=True).stdout)[0]
     assert "synthetic data" in live.http.get(sample).raise_for_status().text
     server.terminate()

@@ -4,8 +4,11 @@ import csv
 import io
 import json
 import zipfile
+from pathlib import Path
+from xml.sax.saxutils import escape
 
 import openpyxl
+import pyarrow.parquet
 import pytest
 
 from jevboard.errors import InputError
@@ -24,6 +27,7 @@ ROWS = [
 ]
 RECORDS = [{"state": row.state, "labels": row.labels, "meta": row.meta} for row in ROWS]
 HEADER = ["text", "team", "urgent", "mood", "via"]
+XLS = Path(__file__).with_name("tickets.xls")  # the header and the table, as Excel 97 saves them
 
 
 def table(yes="true", no="false"):
@@ -68,6 +72,42 @@ def with_sheet(workbook, rows, shared="text"):
             new.writestr(name, part)
         new.writestr("xl/sharedStrings.xml", f"<sst><si><t>{shared}</t></si></sst>")
     return file.getvalue()
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def as_parquet(columns, features=None, **options):
+    made, file = pyarrow.table(columns), io.BytesIO()
+    if features:
+        made = made.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    pyarrow.parquet.write_table(made, file, **options)
+    return file.getvalue()
+
+
+def as_ods(rows, last_repeated=1):
+    def cell(text):
+        spaced = escape(text).replace(" ", "<text:s/>")
+        paragraphs = "".join(f"<text:p>{line}</text:p>" for line in spaced.split("\n"))
+        return f'<table:table-cell office:value-type="string">{paragraphs}</table:table-cell>'
+
+    body = "".join(
+        f'<table:table-row table:number-rows-repeated="{last_repeated if row is rows[-1] else 1}">'
+        f"{''.join(map(cell, row))}</table:table-row>"
+        for row in rows
+    )
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    content = (
+        f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="Rows">{body}'
+        "</table:table></office:spreadsheet></office:body></office:document-content>"
+    )
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
 
 
 def check(data, questions=QUESTIONS, **mapping):

@@ -4,57 +4,33 @@ import datetime
 import decimal
 import gzip
 import io
-import json
 import sys
 import tarfile
 import zipfile
-from xml.sax.saxutils import escape
 
 import pyarrow
-import pyarrow.parquet
 import pytest
 
 from jevboard.formats import limits
-from tests.formats.samples import HEADER, RECORDS, ROWS, as_csv, as_jsonl, as_xlsx, lines, load, refused, table
+from tests.formats.samples import (
+    HEADER,
+    RECORDS,
+    ROWS,
+    XLS,
+    as_csv,
+    as_jsonl,
+    as_ods,
+    as_parquet,
+    as_xlsx,
+    lines,
+    load,
+    refused,
+    table,
+    zipped,
+)
 
 SHEET = as_csv([HEADER, *table()])
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")
-
-
-def zipped(members, method=zipfile.ZIP_DEFLATED):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return file.getvalue()
-
-
-def as_parquet(columns, features=None, **options):
-    made, file = pyarrow.table(columns), io.BytesIO()
-    if features:
-        made = made.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
-    pyarrow.parquet.write_table(made, file, **options)
-    return file.getvalue()
-
-
-def as_ods(rows, last_repeated=1):
-    def cell(text):
-        spaced = escape(text).replace(" ", "<text:s/>")
-        paragraphs = "".join(f"<text:p>{line}</text:p>" for line in spaced.split("\n"))
-        return f'<table:table-cell office:value-type="string">{paragraphs}</table:table-cell>'
-
-    body = "".join(
-        f'<table:table-row table:number-rows-repeated="{last_repeated if row is rows[-1] else 1}">'
-        f"{''.join(map(cell, row))}</table:table-row>"
-        for row in rows
-    )
-    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
-    content = (
-        f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="Rows">{body}'
-        "</table:table></office:spreadsheet></office:body></office:document-content>"
-    )
-    kind = "application/vnd.oasis.opendocument.spreadsheet"
-    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
 
 
 def test_one_file_in_gzip_or_zip_is_read_as_it_would_be_alone():
@@ -94,10 +70,20 @@ def test_the_limit_on_unpacked_size_holds_for_every_container(monkeypatch):
 
 
 @pytest.mark.slow
-def test_opendocument_is_read_like_any_workbook(monkeypatch):
+def test_opendocument_and_xls_are_read_like_any_workbook(monkeypatch):
+    assert load(XLS.read_bytes()) == ROWS
     assert load(as_ods([["Tickets"], HEADER, *table()])) == ROWS
     monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 1_000)
     assert "row 901 and column 2" in refused(as_ods([["text", "team"], ["a", "tech"]], 900)).detail
+
+
+@pytest.mark.slow
+def test_a_reader_s_own_failure_is_not_reported_as_damage(monkeypatch, tmp_path):
+    far_off = pyarrow.array([2**62], pyarrow.timestamp("us"))
+    assert "sound, but Jevboard's reader failed on it (" in refused(as_parquet({"text": ["a"], "at": far_off})).detail
+    (tmp_path / "python_calamine.py").write_text("raise ImportError('built for another Python')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert "failed on it (ImportError: built for another Python)" in refused(as_ods([HEADER, *table()])).detail
 
 
 def test_parquet_gives_the_same_rows_with_hugging_face_s_class_names():

@@ -92,7 +92,8 @@ def shapes_of(document: dict[str, Any], expected: set[str]) -> list[Shape]:
     own = recognised(list(document), expected)
     by_column = any(shape.form is Form.COLUMNS and shape.likely for shape in whole) and len(document) > 1
     if by_column and is_specified(document):
-        by_column = all(label is None or type(label) is dict for label in document["labels"].values())
+        labels = document["labels"].values()
+        by_column = bool(labels) and all(label is None or type(label) is dict for label in labels)
     if by_column:
         as_row = False
     elif is_specified(document) or tool_of(_as_lists(document)):

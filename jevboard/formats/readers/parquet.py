@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, count
 from tempfile import TemporaryFile
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
-from jevboard.errors import InputError
 from jevboard.formats import limits
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, refusal
-from jevboard.formats.readers import confined
+from jevboard.formats.readers.confined import Conversion
 from jevboard.formats.readers.layout import Cells, Layout, Records, check_header
 from jevboard.formats.readers.records import record_layout
 from jevboard.formats.readers.unpacking import too_large_unpacked
@@ -43,8 +42,9 @@ class _Frames:
         most = {"unpacked": limits.MAX_UNPACKED_BYTES, "row": limits.MAX_ROW_CHARS, "columns": limits.MAX_COLUMNS}
         self._kept = TemporaryFile()  # noqa: SIM115
         self._places: list[tuple[int, int]] = []
-        self._process = confined.start("parquet_frames", limits.MAX_CONVERTER_BYTES, [most], file, subprocess.PIPE)
-        weakref.finalize(self, _close, self._process, self._kept)
+        self._conversion = Conversion("parquet_frames", limits.MAX_CONVERTER_BYTES, [most], file, subprocess.PIPE)
+        weakref.finalize(self, self._conversion.close)
+        weakref.finalize(self, self._kept.close)
 
     def read(self, start: int) -> Iterator[Any]:
         for index in count(start):
@@ -61,26 +61,16 @@ class _Frames:
             start, size = self._places[index]
             self._kept.seek(start)
             return self._kept.read(size)
-        output = self._process.stdout
+        output = self._conversion.process.stdout
         assert output
         size = int.from_bytes(output.read(8))
         if size and len(packed := output.read(size)) == size:
             self._places.append((self._kept.seek(0, 2), self._kept.write(packed)))
             return packed
-        if status := self._process.wait():
-            raise _failure(status)
+        if failure := self._conversion.failure(
+            damaged="The Parquet file is damaged, cut off or encrypted. Save it again.",
+            too_large=f"The Parquet file needs more than {limits.MAX_CONVERTER_BYTES // 2**30} GiB of memory to read. "
+            "Save it with smaller row groups or fewer columns, or as JSONL.",
+        ):
+            raise refusal(failure)
         return None
-
-
-def _failure(status: int) -> InputError:
-    if status == confined.DAMAGED:
-        return refusal("The Parquet file is damaged, cut off or encrypted. Save it again.")
-    return refusal(
-        f"The Parquet file needs more than {limits.MAX_CONVERTER_BYTES // 2**30} GiB of memory to read. Save it with "
-        "smaller row groups or fewer columns, or as JSONL."
-    )
-
-
-def _close(process: "subprocess.Popen[bytes]", kept: IO[bytes]) -> None:
-    with process, kept:
-        process.kill()

@@ -9,6 +9,7 @@ import decimal
 import json
 import marshal
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,6 +38,12 @@ def main(limits: dict[str, int]) -> None:
                 return _write(marshal.dumps("unpacked" if room < 0 else "row"))
             _write(frame)
     return None
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether Arrow found fault with the file's bytes. It raises the same errors for values that Python cannot hold."""
+    converting = any(frame.f_code is _values.__code__ for frame, _ in traceback.walk_tb(error.__traceback__))
+    return isinstance(error, UnicodeError) or (isinstance(error, OSError | ValueError) and not converting)
 
 
 def _write(frame: bytes) -> None:

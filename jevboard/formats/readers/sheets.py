@@ -11,19 +11,19 @@ import json
 import re
 import sys
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+import python_calamine as calamine
 
 _FILLED = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^>/]{0,200}>""")
 _FORMULA = re.compile(
     rb"<(?:\w+:)?c( [^>/]*>)\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v>([^<]*))?"
 )
-_ERROR = re.compile(rb"""<(?:\w+:)?c( [^>/]*\bt=["']e["'][^>/]*>)""")
 # A smaller rectangle is quick to load, however empty it is.
 _SPARSE_FROM = 4_000_000
 
@@ -36,7 +36,7 @@ class _Cell(NamedTuple):
 
 @dataclass
 class Survey:
-    """What a sheet's XML shows and calamine does not."""
+    """What is known of a sheet besides its cells' text."""
 
     stray: str | None = None  # the cell that puts the sheet over a limit, such as T1000000
     too_long: bool = False
@@ -47,25 +47,32 @@ class Survey:
 
 def main(kind: str, limits: dict[str, int], only: list[str]) -> None:
     """Converts the sheets in `only`, or else the visible ones."""
-    book = CalamineWorkbook.from_filelike(sys.stdin.buffer)
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
+    book = calamine.CalamineWorkbook.from_filelike(sys.stdin.buffer)
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    visible = {sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible for sheet in sheets}
     _write(visible)
     for name in only or filter(visible.get, visible):
         survey = _survey_xlsx(name, limits) if kind == "xlsx" else Survey()
-        sheet = book.get_sheet_by_name(name) if survey.stray is None else None
+        has_merges = kind != "ods"  # calamine does not read those of OpenDocument
+        sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges) if survey.stray is None else None
         if sheet and sheet.end and kind != "xlsx":
             rows, columns = (last + 1 for last in sheet.end)
             if columns > limits["columns"] or rows * columns > limits["cells"]:
                 survey.stray, sheet = f"in row {rows:,} and column {columns:,}", None
         room = limits["sheet_chars"]
-        for line, cells in _rows(sheet) if sheet else ():
+        for line, cells in _rows(sheet, has_merges, survey) if sheet else ():
             room -= (chars := sum(map(len, cells)))
             if room < 0 or chars > limits["row_chars"]:
                 survey.too_long = True
                 break
             _write([line, cells])
         _write({"name": name} | vars(survey))
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether the error is about the file's bytes. calamine's other errors are about how it was called."""
+    parsers = calamine.PasswordError, calamine.XmlError, calamine.ZipError, zipfile.BadZipFile, zlib.error
+    return type(error) is calamine.CalamineError or isinstance(error, (*parsers, ElementTree.ParseError))
 
 
 def _write(value: Any) -> None:
@@ -108,8 +115,6 @@ def _survey(part: IO[bytes], stale: bool, limits: dict[str, int]) -> Survey:
         for tag, value in _FORMULA.findall(whole) if b"f>" in whole else ():
             if (stale and value == b"0") or not (value or re.search(rb"""\bt=["'](str|inlineStr)""", tag)):
                 _note(survey.uncalculated, tag)
-        for tag in _ERROR.findall(whole) if b'"e"' in whole else ():
-            _note(survey.errors, tag)
     area = lowest.row * rightmost.column
     if rightmost.column > limits["columns"]:
         survey.stray = rightmost.name
@@ -127,17 +132,27 @@ def column_number(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[str]]]:
+def _column_letters(number: int) -> str:
+    higher, last = divmod(number - 1, 26)
+    return (_column_letters(higher) if higher else "") + chr(65 + last)
+
+
+def _rows(sheet: calamine.CalamineSheet, has_merges: bool, survey: Survey) -> Iterator[tuple[int, list[str]]]:
     if sheet.start is None:
         return
     margin = [""] * sheet.start[1]
     merged: dict[int, list[tuple[int, int]]] = {}
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
         merged.setdefault(top + 1, []).append((left, bottom + 1))
     spans: list[tuple[int, int, str]] = []
-    for line, values in enumerate(sheet.iter_rows(), 1):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for line, values in enumerate(rows, 1):
         if values.count("") == len(values):
             continue
+        if calamine.CellError in map(type, values):
+            for number, value in enumerate(values, len(margin) + 1):
+                if type(value) is calamine.CellError:
+                    survey.errors.setdefault(_column_letters(number), line)
         cells = margin + [value if type(value) is str else _text(value) for value in values]
         # A label merged down several rows is stored in the first alone, but people read it in each.
         spans = [span for span in spans if span[1] >= line]
@@ -149,6 +164,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[str]]]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, calamine.CellError):
+        return ""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):

@@ -1,10 +1,9 @@
 """Excel and OpenDocument workbooks as rows of cells, each cell as the text that a CSV of it would hold."""
 
-import errno
 import json
 import os
 import weakref
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -13,7 +12,8 @@ from jevboard.errors import InputError, Problem
 from jevboard.formats import limits
 from jevboard.formats.mapping import Column, Mapping
 from jevboard.formats.problems import listed, quoted, refusal
-from jevboard.formats.readers import confined, sheets
+from jevboard.formats.readers import sheets
+from jevboard.formats.readers.confined import Conversion
 from jevboard.formats.readers.header import Grid, find_header, is_blank, recognised, top_rows
 from jevboard.formats.readers.layout import NO_ROWS, Layout, table_layout
 from jevboard.formats.spelling import Names, fold
@@ -106,18 +106,15 @@ class _Workbook:
         # OpenDocument writes a row once, with how often it is repeated.
         most["sheet_chars"] = limits.MAX_UNPACKED_BYTES if self._kind == "ods" else limits.MAX_FILE_BYTES
         begin = self._lines.seek(0, os.SEEK_END)
-        arguments = [self._kind, most, only]
-        status = confined.start("sheets", limits.MAX_CONVERTER_BYTES, arguments, self._file, self._lines).wait()
-        if status == confined.DISK_FULL:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        self._index(begin)
-        if status == confined.DAMAGED:
-            return refusal(_DAMAGED)
         too_large = (
             f"The workbook needs more than {limits.MAX_CONVERTER_BYTES // 2**30} GiB of memory to open. It has "
             "too many cells, stray cells far from the table, or a long text in very many cells. Save it as CSV."
         )
-        return refusal(too_large) if status else None
+        arguments = [self._kind, most, only]
+        with closing(Conversion("sheets", limits.MAX_CONVERTER_BYTES, arguments, self._file, self._lines)) as running:
+            failure = running.failure(_DAMAGED, too_large)
+        self._index(begin)
+        return refusal(failure) if failure else None
 
     def _index(self, begin: int) -> None:
         self._lines.seek(begin)
