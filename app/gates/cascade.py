@@ -13,7 +13,7 @@ from app.runs.columns import usage_of
 from jevboard.errors import InputError
 from jevboard.evals.arrays import Mask
 from jevboard.evals.cascade import Cascade, System
-from jevboard.evals.outcomes import NEVER, NONE
+from jevboard.evals.outcomes import NONE
 from jevboard.evals.samples import WRONG
 from jevboard.formats.problems import listed, quoted
 
@@ -29,7 +29,7 @@ class Whole:
     chosen: System
     cheapest: System | None
     most_accurate: System
-    jev_alone: System
+    jev_alone: System | None
     fallback_alone: System
     points: list[System]
     warnings: list[str]
@@ -45,14 +45,13 @@ def whole_of(explorer: Explorer) -> Whole | None:
     if focus.fallback_cost is None:
         raise InputError("Give the fallback's price for one row, as fallback_cost. It may be 0.")
     fallback, warnings = _fallback(explorer)
-    usage, sample = usage_of(explorer.session, explorer.run), explorer.outcomes.gated(explorer.gate.name).sample
+    usage, sample = usage_of(explorer.session, explorer.run), explorer.gated.sample
     jev_price = (usage.cost + usage.unmetered_cost) / max(usage.calls, 1)
-    gated = explorer.gated.sample.confidence != NEVER
-    cascade = Cascade(sample, fallback, jev_price, focus.fallback_cost, explorer.goal.tolerance, gated)
+    cascade = Cascade(sample, fallback, jev_price, focus.fallback_cost, explorer.goal.tolerance)
     target = focus.system_target or explorer.gate.target or _USUAL_TARGET
     cheapest, best = cascade.cheapest(target), cascade.most_accurate
     return Whole(
-        rows=sample.rows,
+        rows=sample.all_rows,
         target=target,
         chosen=cascade.at(explorer.index),
         cheapest=None if cheapest is None else cascade.at(cheapest),
@@ -74,7 +73,11 @@ def _fallback(explorer: Explorer) -> tuple[Mask | float, list[str]]:
         return explorer.focus.fallback_accuracy or 0.0, [assumed]
     baseline = find_baseline(explorer.session, baseline_id, explorer.run.project_id)
     predictions = predictions_of(explorer.session, explorer.run, explorer.outcomes, baseline)
-    index = explorer.gated.index
+    index = np.append(explorer.gated.index, np.flatnonzero(explorer.outcomes.unanswered(explorer.gate.name)))
+    if len(index) < explorer.curve.rows:
+        raise InputError(
+            "The escalated rows have no labels, so a baseline cannot be scored on them. Type its accuracy."
+        )
     theirs = [replace(explorer.outcomes.columns[qid], predicted=predictions[qid]).take(index) for qid in explorer.ids]
     answered = np.logical_and.reduce([column.predicted != NONE for column in theirs])
     if not answered.any():

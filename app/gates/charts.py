@@ -49,7 +49,7 @@ def cost_chart(explorer: Explorer, costs: Costs) -> Figure:
 
 def step_of(explorer: Explorer, point: Point) -> dict[str, Any]:
     """One slider position. `texts` go to the elements whose `data-live` names them."""
-    right, all_right = point.covered - point.wrong, int(explorer.curve.cumulative[1][-1])
+    right, all_right = point.covered - point.wrong, explorer.yeses
     texts = {
         "cut": wording.cut(point.threshold),
         "coverage": wording.percent(point.coverage),

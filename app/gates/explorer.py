@@ -21,10 +21,10 @@ from jevboard.evals.escalating import lists_for
 from jevboard.evals.explorer import Cost, Prices, breakdown, cheapest_gate, monthly_cost
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Share
-from jevboard.evals.outcomes import NEVER, Gated, Outcomes
+from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.picks import pick_one
 from jevboard.evals.questions import Lists, gated_ids
-from jevboard.evals.recommend import MIN_ROWS, Gate
+from jevboard.evals.recommend import MIN_ROWS, Gate, yes_rate
 from jevboard.evals.slices import Slicing
 
 MOST_POINTS = 250
@@ -109,7 +109,7 @@ class Explorer:
     def gated(self) -> Gated:
         if self.gate.type == "yes":
             return self.outcomes.yes(self.gate.question)
-        return self.outcomes.escalating(self.outcomes.gated(self.gate.name), self.lists)
+        return self.outcomes.gated(self.gate.name, self.lists)
 
     @cached_property
     def lists(self) -> Lists:
@@ -123,14 +123,27 @@ class Explorer:
 
     @cached_property
     def curve(self) -> Curve:
-        sample = self.gated.sample.merged()
-        open_ = sample.take(sample.confidence != NEVER)
-        return Curve(open_, self.goal.tolerance, withheld=sample.rows - open_.rows)
+        return Curve(self.gated.sample.merged(), self.goal.tolerance)
+
+    @property
+    def limit(self) -> float | None:
+        """The confidence at which the curve stops, because a row that was left unlabeled has it."""
+        return None if self.curve.knows(0) else round(self.curve.sample.limit, 12)
+
+    @cached_property
+    def yeses(self) -> float:
+        """The rows that a yes cut-point's recall is a share of."""
+        return yes_rate(self.gated.sample) * self.curve.rows
 
     @cached_property
     def chosen(self) -> Point:
-        """Its `threshold` is the one that was asked for, which may lie between two that rows have."""
+        """Its `threshold` is the one that was asked for, which may lie between two that rows have.
+
+        One that would cover unlabeled rows gives way to the loosest that does not.
+        """
         threshold = self.focus.threshold if self.focus.threshold is not None else next(iter(self.marked), None)
+        if threshold is not None and len(self.curve) and not self.curve.knows(threshold):
+            return self.curve.point(len(self.curve) - 1)
         if threshold is not None:
             return self.curve.by_hand(threshold)
         points = map(self.curve.point, self.curve.spread(MOST_POINTS))

@@ -21,6 +21,7 @@ from jevboard.evals.intervals import JUDGED_ROWS, Share, clearly_under
 from jevboard.evals.questions import COMPOSITE, label_names
 from jevboard.evals.recommend import SOLID_ROWS
 from jevboard.evals.report import QuestionReport, counted_report
+from jevboard.evals.samples import NEVER
 from jevboard.evals.slices import slice_question
 
 router = page_router()
@@ -69,6 +70,7 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
         name=name,
         report=report,
         mix=mix,
+        acted_only=counts.acted_only,
         covered_rows=covered_rows,
         example=max(reaching, key=lambda point: point.coverage, default=None),
         figures=figures,
@@ -115,6 +117,7 @@ def slices_page(
         name=name,
         by=by,
         overall=overall,
+        acted_only=outcomes.gated(name).sample.limit != NEVER,
         weak=sorted(weak, key=lambda one: one.accuracy),
         page=Page(slices[window.offset : window.offset + window.limit], len(slices)),
         window=window,

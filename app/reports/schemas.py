@@ -18,12 +18,14 @@ class Report:
     """A `partial` report covers the rows answered so far. `relabeled` labels were changed to agree with the model.
 
     `questions` and `composite` are measured on labeled rows. `mix` needs no labels; only an `unlabeled` run has it.
+    With `acted_only`, only the rows that the live gate acted on are labeled, so no accuracy is that of all rows.
     """
 
     run_id: int
     model: str
     answered_by: list[str]
     partial: bool
+    acted_only: bool
     rows: int
     bins: int
     basis: Basis

@@ -30,6 +30,7 @@ def report_of(session: Session, run: Run, bins: int, basis: Basis, slice_by: str
         model=run.model,
         answered_by=run.answered_by,
         partial=run.status != RunStatus.DONE,
+        acted_only=counts.acted_only,
         rows=counts.rows,
         bins=bins,
         basis=basis,

@@ -24,7 +24,7 @@ from app.runs.scores import record_type
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Counts
 from jevboard.evals.outcomes import NONE, Column, Outcomes
-from jevboard.evals.samples import Evidence, RunSetup, Sample
+from jevboard.evals.samples import Evidence, RunSetup
 from jevboard.evals.scoring import Scorer
 from jevboard.evals.slices import NO_VALUE, Slicing, by_length, by_values, meta_field
 from jevboard.evals.usage import Usage, summarize_usage
@@ -32,7 +32,6 @@ from jevboard.formats.hashes import pairing_hash
 
 Records = tuple[NDArray[np.int32], NDArray[np.void]]  # rows' positions, and their packed scores
 _COLUMN_FIELDS = ("gold", "predicted", "value", "probability")
-_SAMPLE_FIELDS = ("confidence", "miss", "first", "count")
 _AT_ONCE = 20_000
 _USAGE = TypeAdapter(Usage)
 
@@ -46,7 +45,8 @@ class Summary:
 
 
 def source_of(run: Run) -> RunSetup:
-    return RunSetup(run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted), run.unlabeled)
+    asked = run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted), run.unlabeled
+    return RunSetup(*asked, acted_only=bool(run.dataset_version and run.dataset_version.dataset.acted_only))
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:
@@ -100,12 +100,6 @@ def evidence_of(session: Session, run: Run, *, merged: bool = True) -> Evidence:
     """Merged evidence is a few hundred entries however long the run. The holdout guard needs it unmerged."""
     if merged and (counts := _kept_counts(session, run)):
         return counts.evidence()
-    if merged and (older := kept(session, run.id, "evidence")):  # of a run that finished before counts were kept
-        listed = from_json(older["listing"])
-        samples: dict[str, dict[str, Sample]] = {"gates": {}, "yes": {}}
-        for index, (group, name, kind) in enumerate(listed["samples"]):
-            samples[group][name] = Sample(kind, *(older[f"{field}{index}"] for field in _SAMPLE_FIELDS))
-        return Evidence(source_of(run), samples["gates"], samples["yes"], listed["fingerprint"])
     evidence = outcomes_of(session, run).evidence()
     return evidence.merged() if merged else evidence
 
@@ -157,7 +151,9 @@ def keep(session: Session, run: Run, summary: Summary) -> None:
 
 
 def _kept_counts(session: Session, run: Run) -> Counts | None:
-    return kept_counts(session, run, source_of(run)) if run.status == RunStatus.DONE else None
+    """Return the kept counts, which are of labeled rows alone, unless the run's unlabeled rows count too."""
+    source = source_of(run)
+    return kept_counts(session, run, source) if run.status == RunStatus.DONE and not source.acted_only else None
 
 
 def _pages(positions: list[int]) -> Iterator[list[int]]:

@@ -9,7 +9,7 @@ from jevboard.compat.goals import goal_of
 from jevboard.compat.metrics import Point, point_of
 from jevboard.compat.own_picks import guarded
 from jevboard.compat.pickers import GoalPicker, Picker
-from jevboard.compat.scored import Scored, Scoring, composite, outcomes_of, sample_of
+from jevboard.compat.scored import Scored, Scoring, composite, outcomes_of, sample_of, with_unanswered
 from jevboard.errors import InputError
 from jevboard.evals.contract import Document, build_document
 from jevboard.evals.escalating import gates_for
@@ -103,14 +103,18 @@ def recommend_all(
         if not isinstance(pick, GoalPicker):
             raise InputError("escalate needs a picker that `picker` made.")
         goal = goal_of(**_with_guard(pick.goal, opts).stated() | {"escalate": escalate, "tolerance": scoring.tolerance})
-        return [_recommendation(gate, gate.type, goal) for gate in gates_for(outcomes_of(scoring), goal)]
+        outcomes = outcomes_of(scoring)
+        evidence = outcomes.evidence()
+        samples = {name: with_unanswered(sample, scoring, name) for name, sample in evidence.gates.items()}
+        gates = gates_for(outcomes, goal, replace(evidence, gates=samples))
+        return [_recommendation(gate, gate.type, goal) for gate in gates]
     subjects = [(qid, kind, scoring.items.get(qid, [])) for qid, kind in sorted(scoring.kinds.items())]
     if len(gated_ids(scoring.definitions)) > 1:
         subjects.append((COMPOSITE, "composite", composite(scoring)))
     goal = _with_guard(pick.goal if isinstance(pick, GoalPicker) else None, opts)
     recommendations = []
     for name, kind, items in subjects:
-        sample = replace(sample_of(items, scoring.states), kind=kind)
+        sample = with_unanswered(replace(sample_of(items, scoring.states), kind=kind), scoring, name)
         if isinstance(pick, GoalPicker):
             gate = recommend_one(name, sample, goal, goal.target_accuracy)
         else:
@@ -129,7 +133,7 @@ def yes_cuts(
     cuts = []
     for qid in sorted(qid for qid, kind in scoring.kinds.items() if kind == "noul"):
         flags = [_flag(item) for item in scoring.items.get(qid, [])]
-        sample = replace(sample_of(flags, scoring.states), kind="yes")
+        sample = with_unanswered(replace(sample_of(flags, scoring.states), kind="yes"), scoring, qid)
         yes_rate = sum(flag.correct for flag in flags) / max(len(flags), 1)
         for target in sorted(set(goal.yes_precision), reverse=True):
             gate = recommend_one(qid, sample, goal, target)
@@ -182,7 +186,8 @@ def _as_it_stands(rec: Recommendation) -> Gate:
 def _recommendation(gate: Gate, kind: str, goal: Goal) -> Recommendation:
     point = interval = None
     if gate.threshold is not None and gate.accuracy is not None and gate.coverage is not None:
-        rows = max(1, round(gate.n * goal.holdout)) if goal.guard == "holdout" else gate.n
+        rows = gate.in_sample.n if gate.in_sample else gate.n
+        rows = max(1, round(rows * goal.holdout)) if goal.guard == "holdout" else rows
         point = Point(gate.threshold, gate.coverage, gate.accuracy, round(gate.coverage * rows))
         if gate.threshold_range and gate.accuracy_range:
             ranges = gate.threshold_range, gate.accuracy_range

@@ -39,11 +39,13 @@ def guarded(name: str, items: Sequence[Scored], sample: Sample, pick: Picker, go
 
     covered = sample.confidence >= gate.threshold
     counts = int(covered.sum()), int(sample.correct()[covered].sum())
+    answered = sample.rows / sample.all_rows
     return replace(
         gate,
+        coverage=(gate.coverage or 0.0) * answered,
         status=GateStatus.OK if gate.states >= SOLID_ROWS else GateStatus.PROVISIONAL,
-        in_sample=curves.Point.of(gate.threshold, gate.threshold, gate.n, *counts),
-        scored_on=int(sample.first[tested].sum()),
+        in_sample=curves.Point.of(gate.threshold, gate.threshold, sample.all_rows, *counts),
+        scored_on=round(int(sample.first[tested].sum()) / answered),
         scored_covered=int((sample.first & covered)[tested].sum()),
     )
 

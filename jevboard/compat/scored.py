@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,10 @@ class Scored:
 
 @dataclass(frozen=True)
 class Scoring:
-    """A run's scored answers by question id. `states` has each row's state hash, so that repeats count once."""
+    """A run's scored answers by question id. `states` has each row's state hash, so that repeats count once.
+
+    `answered` has, for each gate, the share of its labeled rows that were scored. The others count as escalated.
+    """
 
     items: dict[str, list[Scored]]
     kinds: dict[str, str]
@@ -48,6 +51,7 @@ class Scoring:
     states: dict[int, int] = field(default_factory=dict, repr=False)
     answered_by: list[str] = field(default_factory=list)
     as_sent: bool = False
+    answered: dict[str, float] = field(default_factory=dict, repr=False)
 
     @property
     def source(self) -> RunSetup:
@@ -83,9 +87,15 @@ def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
             unanswered[qid] = missing
     source, states = outcomes.source, dict(zip(rows, outcomes.state.tolist(), strict=True))
     kinds = {qid: column.kind for qid, column in outcomes.columns.items()}
-    return Scoring(
-        items, kinds, unanswered, source.model, tolerance, source.questions, states, source.versions, source.as_sent
-    )
+    samples = {name: outcomes.gated(name).sample for name in outcomes.gate_names}
+    answered = {name: sample.rows / sample.all_rows for name, sample in samples.items() if sample.rows}
+    asked = source.model, tolerance, source.questions, states, source.versions, source.as_sent
+    return Scoring(items, kinds, unanswered, *asked, answered)
+
+
+def with_unanswered(sample: Sample, scoring: Scoring, name: str) -> Sample:
+    """Add a gate's unanswered rows to its sample, in proportion, since a caller may have filtered the items."""
+    return replace(sample, unscored=round(sample.rows / scoring.answered.get(name, 1.0)) - sample.rows)
 
 
 def composite(scoring: Scoring) -> list[Scored]:

@@ -7,7 +7,7 @@ import numpy as np
 from jevboard.evals.arrays import Mask
 from jevboard.evals.curves import Curve
 from jevboard.evals.intervals import Range, wilson
-from jevboard.evals.samples import WRONG, Sample
+from jevboard.evals.samples import NEVER, WRONG, Sample
 
 
 @dataclass(frozen=True)
@@ -22,31 +22,25 @@ class System:
 
 
 class Cascade:
-    """`sample` has an entry for each row, and `gated` marks those that a gate may cover. Prices are for one row.
+    """`sample` has an entry for each scored row. Its unscored rows are escalated at every gate. Prices are for one row.
 
-    `fallback` is whether it is right on each row, or an accuracy that is taken to hold on any rows, and so adds
-    nothing to the range. Jev is paid for every row, and the fallback for those that are escalated.
+    `fallback` is whether it is right on each scored row and then on each unscored one. Or it is an accuracy that is
+    taken to hold on any rows, and so adds nothing to the range. Jev is paid for every row, and the fallback for those
+    that are escalated.
     """
 
     def __init__(
-        self,
-        sample: Sample,
-        fallback: Mask | float,
-        jev_price: float,
-        fallback_price: float,
-        tolerance: int = 0,
-        gated: Mask | None = None,
+        self, sample: Sample, fallback: Mask | float, jev_price: float, fallback_price: float, tolerance: int = 0
     ) -> None:
-        gated = np.ones(len(sample.count), np.bool_) if gated is None else gated
-        self._n, self._right = sample.rows, int(sample.correct(tolerance).sum())
+        self._sample, self._n, self._right = sample, sample.all_rows, int(sample.correct(tolerance).sum())
         self._jev_price, self._fallback_price = jev_price, fallback_price
-        self.curve = Curve(sample.take(gated).merged(), tolerance)
+        self.curve = Curve(sample.merged(), tolerance)
         self._covered, self._covered_right = (np.append(0, tally) for tally in self.curve.cumulative)
         self._measured = isinstance(fallback, np.ndarray)
         # For gate -1 and each after it, the escalated rows that the fallback gets right.
         if isinstance(fallback, np.ndarray):
-            theirs = replace(sample, miss=np.where(fallback, 0, WRONG).astype(np.uint8))
-            self._rescued = fallback.sum() - np.append(0.0, Curve(theirs.take(gated).merged()).cumulative[1])
+            theirs = replace(sample, miss=np.where(fallback[: sample.rows], 0, WRONG).astype(np.uint8))
+            self._rescued = fallback.sum() - np.append(0.0, Curve(theirs.merged()).cumulative[1])
         else:
             self._rescued = fallback * (self._n - self._covered)
 
@@ -64,8 +58,12 @@ class Cascade:
         )
 
     @property
-    def jev_alone(self) -> System:
-        return System(None, 1.0, self._right / self._n, wilson(self._right, self._n), 1000 * self._jev_price)
+    def jev_alone(self) -> System | None:
+        """With nobody to take them, unanswered rows are wrong. It is None where the escalated rows have no labels."""
+        if self._sample.limit != NEVER:
+            return None
+        n, right = self._n, self._right
+        return System(None, self._sample.rows / n, right / n, wilson(right, n), 1000 * self._jev_price)
 
     @property
     def fallback_alone(self) -> System:

@@ -5,7 +5,7 @@ most one for each row.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from jevboard.evals.calibration import claims
 from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.recalibration import folds_of
-from jevboard.evals.samples import WRONG, Evidence, RunSetup, Sample
+from jevboard.evals.samples import NEVER, WRONG, Evidence, RunSetup, Sample
 
 Table = NDArray[np.void]  # each line stands for `count` rows of one `gate`, which agree in its other fields
 
@@ -75,23 +75,33 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    """`unanswered` is keyed by gate, in the order of `gate_names`. `fingerprint` identifies the set of states."""
+    """`unanswered` is keyed by gate, in the order of `gate_names`. `fingerprint` identifies the set of states.
+
+    Where only acted rows are labeled, `limits` has each gate's limit, as in a Sample.
+    """
 
     source: RunSetup
     rows: int
     fingerprint: str
     unanswered: dict[str, int]
     cells: Cells
+    limits: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, outcomes: Outcomes, places: Mapping[str, Table] | None = None) -> "Counts":
         cells = Cells.of(outcomes, places or {name: places_of(outcomes, name) for name in outcomes.gate_names})
         unanswered = {name: int(outcomes.unanswered(name).sum()) for name in outcomes.gate_names}
-        return cls(outcomes.source, len(outcomes), outcomes.fingerprint, unanswered, cells)
+        limits = {name: outcomes.gated(name).sample.limit for name in unanswered if outcomes.source.acted_only}
+        return cls(outcomes.source, len(outcomes), outcomes.fingerprint, unanswered, cells, limits)
 
     @property
     def gate_names(self) -> list[str]:
         return list(self.unanswered)
+
+    @property
+    def acted_only(self) -> bool:
+        """Whether any row was left unlabeled because the live gate did not act on it."""
+        return any(limit != NEVER for limit in self.limits.values())
 
     def of_gate(self, name: str) -> Cells:
         return Cells(*(table[table["gate"] == self.gate_names.index(name)] for table in self.cells))
@@ -99,14 +109,16 @@ class Counts:
     def sample(self, name: str) -> Sample:
         kind = self.source.questions[name]["type"] if name in self.source.questions else "composite"
         answers = self.of_gate(name).answers
-        return Sample(kind, answers["confidence"], answers["miss"], answers["first"], answers["count"]).merged()
+        unscored = self.rows - int(answers["count"].sum()) if self.source.acted_only else self.unanswered[name]
+        fields = answers["confidence"], answers["miss"], answers["first"], answers["count"]
+        return Sample(kind, *fields, unscored, self.limits.get(name, NEVER)).merged()
 
     def accuracy(self, name: str) -> Share:
         answers = self.of_gate(name).answers
         return share_of(answers, answers["miss"] == 0)
 
     def evidence(self) -> Evidence:
-        """As the merged evidence of the rows."""
+        """Return the merged evidence of the rows, unless only acted rows are labeled: that takes the rows."""
         gates = {name: self.sample(name) for name in self.gate_names}
         yes = {name: self._yes(name) for name, sample in gates.items() if sample.kind == "noul"}
         return Evidence(self.source, gates, yes, self.fingerprint)
@@ -114,7 +126,7 @@ class Counts:
     def _yes(self, qid: str) -> Sample:
         answers = self.of_gate(qid).answers
         miss = np.where(answers["outcome"], 0, WRONG).astype(np.uint8)
-        return Sample("yes", answers["stated"], miss, answers["first"], answers["count"]).merged()
+        return Sample("yes", answers["stated"], miss, answers["first"], answers["count"], self.unanswered[qid]).merged()
 
 
 def places_of(outcomes: Outcomes, name: str) -> Table:

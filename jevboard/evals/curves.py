@@ -41,11 +41,14 @@ class Point:
 class Curve:
     """Gate `g` covers ties 0 to `g`, where tie 0 is the most confident. A gate takes all of a tie or none.
 
-    `withheld` counts further rows that no gate covers, since their answers always escalate.
+    `sample` keeps the entries that a gate may cover: those above the limit whose answers do not always escalate.
+    Every coverage is a share of `rows`, which also counts the rest, and the unscored rows.
     """
 
-    def __init__(self, sample: Sample, tolerance: int = 0, withheld: int = 0) -> None:
-        self.sample, self.rows = sample, sample.rows + withheld
+    def __init__(self, sample: Sample, tolerance: int = 0) -> None:
+        self.rows, self.states = sample.all_rows, sample.all_states
+        self.within: Mask = np.round(sample.confidence, _TIE_DECIMALS) > round(sample.limit, _TIE_DECIMALS)
+        self.sample = sample = sample if self.within.all() else sample.take(self.within)
         self.correct = sample.correct(tolerance)
         negated, self.tie_of = np.unique(-np.round(sample.confidence, _TIE_DECIMALS), return_inverse=True)
         self.values: Floats = 0.0 - negated
@@ -82,6 +85,10 @@ class Curve:
         point = self.at(threshold)
         return replace(point, threshold=min(threshold, point.cut))
 
+    def knows(self, threshold: float) -> bool:
+        """Say whether every row that a threshold would cover is labeled."""
+        return round(threshold, _TIE_DECIMALS) > round(self.sample.limit, _TIE_DECIMALS)
+
     def gate_at(self, threshold: float) -> int:
         """The loosest gate at or above `threshold`, or -1 where it covers nothing."""
         return int(np.searchsorted(-self.values, -round(threshold, _TIE_DECIMALS), side="right")) - 1
@@ -100,7 +107,7 @@ class Curve:
         """
         least, most = self._extremes
         lowest = float(least[gate])
-        excluded = float(most[gate + 1]) if gate + 1 < len(self) else -1.0
+        excluded = float(most[gate + 1]) if gate + 1 < len(self) else self.sample.limit
         if self.sample.kind == "noul":
             # Later traffic has both sides of the tie, even where the sample has one.
             sides = (round(0.5 + sign * float(self.values[gate]) / 2, _TIE_DECIMALS + 1) for sign in (1, -1))

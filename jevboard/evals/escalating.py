@@ -8,12 +8,12 @@ import numpy as np
 
 from jevboard.errors import InputError
 from jevboard.evals.arrays import Mask, shuffled, totals
-from jevboard.evals.curves import Point
+from jevboard.evals.curves import Curve
 from jevboard.evals.goals import Goal
 from jevboard.evals.outcomes import Column, Outcomes
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids, label_name, label_names
-from jevboard.evals.recommend import Gate, GateStatus, recommend, recommend_one
-from jevboard.evals.samples import Evidence
+from jevboard.evals.recommend import Gate, recommend, recommend_one
+from jevboard.evals.samples import Evidence, Sample
 
 CHOOSING_SHARE = 1 / 3
 _UNSURE_SHARE = 0.2  # any gate escalates the least confident rows, so their errors say nothing against an option
@@ -33,7 +33,10 @@ def gates_for(outcomes: Outcomes, goal: Goal, evidence: Evidence | None = None) 
     # A threshold that was set by hand for the other rows promises nothing to a reader that escalates none.
     by_hand = {name: threshold for name, threshold in goal.thresholds.items() if name not in own}
     plain = recommend(evidence, goal.model_copy(update={"thresholds": by_hand}))
-    return [_picked(picking, goal, gate, own[gate.name]) if gate.name in own else gate for gate in plain]
+    return [
+        _picked(outcomes, picking, evidence.gates[gate.name], goal, gate, own[gate.name]) if gate.name in own else gate
+        for gate in plain
+    ]
 
 
 def lists_for(outcomes: Outcomes, goal: Goal) -> tuple[Lists, Outcomes]:
@@ -83,41 +86,16 @@ def _choosing(outcomes: Outcomes, seed: int) -> Mask:
     return np.isin(outcomes.state, states[shuffled(len(states), seed)[: round(len(states) * CHOOSING_SHARE)]])
 
 
-def _picked(outcomes: Outcomes, goal: Goal, plain: Gate, lists: Lists) -> Gate:
-    """It is picked on the rows that it could cover, and its shares are of all rows."""
-    gated = outcomes.gated(plain.name)
-    whole, open_ = gated.sample, gated.sample.take(~outcomes.listed(lists)[gated.index])
-    share = open_.rows / max(whole.rows, 1)
-    facts: dict[str, Any] = {"n": whole.rows, "states": whole.states, "plain": plain}
-    facts["escalate"] = {qid: names for qid, names in lists.items() if names}
-    if plain.target is None and plain.name not in goal.thresholds and share:
-        room = 1 - (1 - (goal.max_escalation or 0.0)) / share
-        if room < -1e-12:
-            reason = f"The answers that always escalate are {1 - share:.1%} of the rows, which is over the limit."
-            return Gate(
-                plain.name,
-                plain.type,
-                plain.question,
-                target=None,
-                status=GateStatus.UNREACHABLE,
-                reason=reason,
-                **facts,
-            )
-        goal = goal.model_copy(update={"max_escalation": max(room, 0.0)})
-    gate = recommend_one(plain.question, open_, goal, plain.target)
-    if gate.in_sample is None or gate.coverage is None:
-        aside = (
-            "With a third of the rows spent on finding weak options"
-            if goal.escalate == "auto"
-            else "Without the answers that always escalate"
-        )
+def _picked(outcomes: Outcomes, picking: Outcomes, whole: Sample, goal: Goal, plain: Gate, lists: Lists) -> Gate:
+    """Pick a gate on the `picking` rows whose answers are not listed, and count what it does on all of the rows."""
+    sample = picking.gated(plain.name, lists).sample
+    sample = replace(sample, unscored=round(whole.unscored * sample.rows / max(whole.rows, 1)))
+    gate = recommend_one(plain.question, sample, goal, plain.target)
+    gate = replace(gate, plain=plain, escalate={qid: names for qid, names in lists.items() if names})
+    if gate.threshold is None:
+        aside = "Without the answers that always escalate"
+        aside = "With a third of the rows spent on finding weak options" if goal.escalate == "auto" else aside
         said = f"{aside}: {gate.reason[0].lower()}{gate.reason[1:]}" if gate.reason else None
-        return replace(gate, reason=said, shortfall=None, **facts)
-    point = gate.in_sample
-    return replace(
-        gate,
-        coverage=gate.coverage * share,
-        in_sample=Point.of(point.threshold, point.cut, whole.rows, point.covered, point.covered - point.wrong),
-        scored_on=round(gate.scored_on * whole.states / open_.states),
-        **facts,
-    )
+        return replace(gate, reason=said, shortfall=None)
+    everything = replace(outcomes.gated(plain.name, lists).sample, unscored=whole.unscored)
+    return replace(gate, in_sample=Curve(everything.merged(), goal.tolerance).at(gate.threshold))

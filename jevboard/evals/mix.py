@@ -8,16 +8,17 @@ import numpy as np
 from jevboard.evals.arrays import Floats
 from jevboard.evals.contract import FileGate
 from jevboard.evals.intervals import Range, Share
-from jevboard.evals.outcomes import NEVER, Column, Outcomes
+from jevboard.evals.outcomes import Column, Outcomes
 from jevboard.evals.questions import COMPOSITE, Lists, gated_ids
 from jevboard.evals.report import GRID
+from jevboard.evals.samples import NEVER
 
 _BINS = 10
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """The answered rows at or above a cut-point."""
+    """The rows at or above a cut-point. `coverage` is their share of all rows, answered or not."""
 
     cut: float
     covered: int
@@ -84,7 +85,7 @@ def question_mix(outcomes: Outcomes, name: str) -> QuestionMix:
         median_confidence=round(float(np.median(confidences)), 12) if len(confidences) else None,
         answers=[] if name == COMPOSITE else _answers(columns[0]),
         confidences=_bins(confidences),
-        coverage=[_coverage(confidences, cut) for cut in GRID],
+        coverage=[_coverage(confidences, cut, len(outcomes)) for cut in GRID],
     )
 
 
@@ -101,7 +102,7 @@ def gate_coverages(outcomes: Outcomes, gates: Sequence[FileGate]) -> list[GateCo
             values = np.where(outcomes.listed(gate.escalate)[answered], NEVER, values)
         found.append(
             GateCoverage(
-                **vars(_coverage(values, gate.threshold)),
+                **vars(_coverage(values, gate.threshold, len(outcomes))),
                 name=gate.name,
                 type=gate.type,
                 questions=gate.questions,
@@ -120,8 +121,9 @@ def _confidences(columns: list[Column]) -> Floats:
     return least
 
 
-def _coverage(values: Floats, cut: float) -> Coverage:
-    share = Share.of(int((values >= cut).sum()), len(values))
+def _coverage(values: Floats, cut: float, rows: int) -> Coverage:
+    """Return the share of all `rows` that a cut covers, so that unanswered rows count as escalated."""
+    share = Share.of(int((values >= cut).sum()), rows)
     return Coverage(cut, share.hits, share.value, share.range)
 
 

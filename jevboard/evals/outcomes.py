@@ -9,11 +9,10 @@ import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
 from jevboard.evals.questions import COMPOSITE, Lists, Question, gated_ids, gold_names, label_names
-from jevboard.evals.samples import WRONG, Evidence, RunSetup, Sample
+from jevboard.evals.samples import NEVER, WRONG, Evidence, RunSetup, Sample
 from jevboard.evals.scoring import confidence_of
 
 NONE = -1  # in `gold`, an unlabeled row; in `predicted`, an unanswered one
-NEVER = -1.0  # the confidence of a row whose answer always escalates, which no threshold reaches
 
 
 @dataclass(frozen=True)
@@ -121,22 +120,19 @@ class Outcomes:
         """Rows that were asked a question, with a label or without, and have no usable answer."""
         return self.asked(qid) & ~self.columns[qid].answered
 
-    def gated(self, name: str) -> Gated:
-        """The rows of a question's gate, or of the composite."""
+    def gated(self, name: str, lists: Lists | None = None) -> Gated:
+        """The rows of a question's gate, or of the composite. No gate reaches the answers in `lists`."""
         if name == COMPOSITE:
-            return self.composite(gated_ids(self.source.questions))
+            return self.composite(gated_ids(self.source.questions), lists)
         column = self.columns[name]
-        return self._gated(column.kind, column.scored, column.confidence, column.miss)
+        return self._gated(column.kind, [column], column.confidence, column.miss, lists)
 
-    def composite(self, ids: Sequence[str]) -> Gated:
+    def composite(self, ids: Sequence[str], lists: Lists | None = None) -> Gated:
         """Rows scored on every one of `ids`: as confident as the least, and as wrong as the worst."""
         columns = [self.columns[qid] for qid in ids]
-        return self._gated(
-            "composite",
-            np.logical_and.reduce([column.scored for column in columns]),
-            np.minimum.reduce([column.confidence for column in columns]),
-            np.maximum.reduce([column.miss for column in columns]),
-        )
+        confidence = np.minimum.reduce([column.confidence for column in columns])
+        miss = np.maximum.reduce([column.miss for column in columns])
+        return self._gated("composite", columns, confidence, miss, lists)
 
     def listed(self, lists: Lists) -> Mask:
         """The rows with an answer that always escalates."""
@@ -163,7 +159,7 @@ class Outcomes:
     def yes(self, qid: str) -> Gated:
         """A Noul read as a flag: the confidence is P(yes), and a row is right when its gold is yes."""
         column = self.columns[qid]
-        return self._gated("yes", column.scored, column.value, np.where(column.gold == 1, 0, WRONG).astype(np.uint8))
+        return self._gated("yes", [column], column.value, np.where(column.gold == 1, 0, WRONG).astype(np.uint8))
 
     def evidence(self) -> Evidence:
         return Evidence(
@@ -191,7 +187,17 @@ class Outcomes:
         ordered = np.sort(self.state)
         return np.isin(self.state, ordered[1:][ordered[1:] == ordered[:-1]])
 
-    def _gated(self, kind: str, scored: Mask, confidence: Floats, miss: Ints) -> Gated:
-        index = np.flatnonzero(scored)
-        ones = np.ones(len(index), np.int32)
-        return Gated(index, Sample(kind, confidence[index], miss[index], self.first_of_each_state(index), ones))
+    def _gated(
+        self, kind: str, columns: list[Column], confidence: Floats, miss: Ints, lists: Lists | None = None
+    ) -> Gated:
+        labeled = np.logical_and.reduce([column.labeled for column in columns])
+        answered = np.logical_and.reduce([column.answered for column in columns])
+        if lists:
+            confidence = np.where(self.listed(lists), NEVER, confidence)
+        index, rows, limit = np.flatnonzero(labeled & answered), int(labeled.sum()), NEVER
+        if self.source.acted_only:
+            # An unlabeled row that was never asked could have any confidence.
+            unknown = confidence[answered & ~labeled] if self.source.unlabeled else np.ones(len(self) - rows)
+            rows, limit = len(self), float(unknown.max(initial=NEVER))
+        first, ones = self.first_of_each_state(index), np.ones(len(index), np.int32)
+        return Gated(index, Sample(kind, confidence[index], miss[index], first, ones, rows - len(index), limit))

@@ -9,9 +9,9 @@ from jevboard.evals import guards
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Range
-from jevboard.evals.picks import Certified, Pick
+from jevboard.evals.picks import Certified, MaxEscalation, Pick
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids
-from jevboard.evals.samples import Evidence, Sample
+from jevboard.evals.samples import NEVER, Evidence, Sample
 from jevboard.evals.shortfall import Shortfall, shortfall
 
 MIN_ROWS = 50
@@ -35,6 +35,9 @@ class Gate:
     `n` counts scored rows and `states` the different states among them. `scored_on` and `scored_covered` count
     the states that the guard scored the threshold on, and those that it covers. A gate set `by_hand` was not
     picked, so no guard applies: its figures are those on all rows.
+
+    Every coverage is a share of all rows, so `in_sample.n` and `scored_on` also count the rows that went unanswered,
+    and those that an audit left unlabeled. `limit` is the highest confidence of such an unlabeled row, if there is one.
 
     Under a goal's `escalate`, a gate has the answers that it never covers in `escalate`, and in `plain` the gate that
     the goal gives without that.
@@ -61,6 +64,7 @@ class Gate:
     misses: int = 0
     shortfall: Shortfall | None = None
     by_hand: bool = False
+    limit: float | None = None
     escalate: Lists | None = None
     plain: "Gate | None" = None
 
@@ -112,19 +116,30 @@ def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
 
 
 def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None) -> Gate:
+    """Pick one gate on the rows that it could cover, and give its coverage as a share of all rows."""
     yes = sample.kind == "yes"
     name = yes_name(question, target) if yes and target else question
-    gate = Gate(name, sample.kind, question, sample.rows, sample.states, target, GateStatus.REFUSED)
-    if gate.states < MIN_ROWS:
-        return replace(gate, reason=f"Only {_rows(gate)}; a gate needs {MIN_ROWS}. Gather more labels.")
-
+    chosen, limit = goal.thresholds.get(name), None if sample.limit == NEVER else round(sample.limit, 12)
+    gate = Gate(name, sample.kind, question, sample.rows, sample.states, target, GateStatus.REFUSED, limit=limit)
     curve = Curve(sample if goal.guard == "holdout" else sample.merged(), goal.tolerance)
-    if (chosen := goal.thresholds.get(name)) is not None:
+    coverable = curve.sample
+    if coverable.states < MIN_ROWS:
+        return replace(gate, reason=_too_few(coverable))
+
+    share = coverable.rows / curve.rows
+    if chosen is not None:
         gate = replace(gate, by_hand=True)
+        if not curve.knows(chosen):
+            reason = f"{chosen:g}, set by hand, would cover rows that have no label. {_limited(coverable)}"
+            return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
         if (estimate := guards.score_on(curve, curve.gate_at(chosen))) is None:
             return replace(gate, status=GateStatus.UNREACHABLE, reason=f"No row reaches {chosen:g}, set by hand.")
     else:
         pick = goal.pick(target, yes=yes)
+        if isinstance(pick, MaxEscalation) and share < 1:
+            if 1 - share > pick.share + 1e-12:
+                return replace(gate, status=GateStatus.UNREACHABLE, reason=_over_the_limit(sample, 1 - share))
+            pick = MaxEscalation(max(0.0, 1 - (1 - pick.share) / share))
         if (picked := guards.pick_on(curve, pick)) is None:
             return _unreachable(gate, curve, pick)
         if (estimate := _guarded(curve, pick, picked, goal)) is None:
@@ -132,24 +147,30 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
             return replace(gate, status=GateStatus.UNSTABLE, reason=f"{reason} Gather more labels.")
 
     point = curve.point(estimate.gate) if chosen is None else curve.by_hand(chosen)
-    solid = gate.states >= SOLID_ROWS
-    yes_rate = int(curve.cumulative[1][-1]) / gate.n
+    solid = coverable.states >= SOLID_ROWS
+    coverage = estimate.coverage * share
     return replace(
         gate,
         status=GateStatus.OK if solid else GateStatus.PROVISIONAL,
-        reason=None if solid else f"Only {_rows(gate)}; under {SOLID_ROWS}, a gate is provisional.",
+        reason=None if solid else f"Only {_rows(coverable)}; under {SOLID_ROWS}, a gate is provisional.",
         threshold=point.threshold,
         accuracy=estimate.accuracy,
-        coverage=estimate.coverage,
-        recall=min(1.0, estimate.accuracy * estimate.coverage / yes_rate) if yes else None,
+        coverage=coverage,
+        recall=min(1.0, estimate.accuracy * coverage / max(yes_rate(sample), 1e-12)) if yes else None,
         certified=None if gate.by_hand else goal.certify,
         accuracy_range=estimate.accuracy_range,
         threshold_range=estimate.threshold_range,
         in_sample=point,
-        scored_on=estimate.states,
+        scored_on=round(estimate.states * curve.states / coverable.states),
         scored_covered=estimate.states_covered,
         misses=estimate.misses,
     )
+
+
+def yes_rate(sample: Sample) -> float:
+    """Return the share of rows that are truly yes. Unlabeled rows all count as yes, so a recall is never overstated."""
+    yeses = int(sample.count[sample.correct()].sum())
+    return yeses / max(sample.rows, 1) if sample.limit == NEVER else (yeses + sample.unscored) / sample.all_rows
 
 
 def limiting_question(evidence: Evidence, goal: Goal) -> str:
@@ -186,7 +207,9 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
         reason = f"No threshold reaches {wanted}. The best is {accuracy:.1%}, on {best.covered:,} of the rows."
         return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
     short = shortfall(curve, pick)
-    reason = f"No threshold can be certified at {wanted} with {pick.level * 100:g}% confidence on {_rows(gate)}."
+    reason = (
+        f"No threshold can be certified at {wanted} with {pick.level * 100:g}% confidence on {_rows(curve.sample)}."
+    )
     if short.best_target:
         reason += f" The highest target that can be is {short.best_target * 100:g}%."
     if short.more_labels:
@@ -196,7 +219,24 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
     return replace(gate, status=GateStatus.UNREACHABLE, reason=reason, shortfall=short)
 
 
-def _rows(gate: Gate) -> str:
-    if gate.states == gate.n:
-        return f"{gate.n:,} scored row{'s' * (gate.n != 1)}"
-    return f"{gate.states:,} different state{'s' * (gate.states != 1)} among {gate.n:,} scored rows"
+def _too_few(coverable: Sample) -> str:
+    if coverable.limit == NEVER:
+        return f"Only {_rows(coverable)}; a gate needs {MIN_ROWS}. Gather more labels."
+    return f"{_limited(coverable)} That leaves {_rows(coverable)}; a gate needs {MIN_ROWS}."
+
+
+def _limited(sample: Sample) -> str:
+    return f"Only the rows that were acted on are labeled, so a gate must be above {sample.limit:g}."
+
+
+def _over_the_limit(sample: Sample, escalated: float) -> str:
+    reason = f"Any gate escalates at least {escalated:.1%} of the rows, which is over the limit."
+    if sample.limit != NEVER:
+        return f"{reason} {_limited(sample)}"
+    return reason + f" Unanswered rows count as escalated, and there are {sample.unscored:,}." * bool(sample.unscored)
+
+
+def _rows(sample: Sample) -> str:
+    if sample.states == sample.rows:
+        return f"{sample.rows:,} scored row{'s' * (sample.rows != 1)}"
+    return f"{sample.states:,} different state{'s' * (sample.states != 1)} among {sample.rows:,} scored rows"

@@ -75,7 +75,7 @@ def counted_report(counts: Counts, name: str, bins: int = 10, basis: Basis = "co
         ),
     }
     chosen = both[basis]
-    table = [_table_row(curve.at(threshold), answers, noul) for threshold in GRID]
+    table = [_table_row(curve.at(threshold), answers, noul) for threshold in GRID if curve.knows(threshold)]
     shares = (
         _yes_shares(answers, 0.0) if noul else {"within_1": share_of(answers, answers["miss"] <= 1)} if score else {}
     )
@@ -99,8 +99,8 @@ def counted_report(counts: Counts, name: str, bins: int = 10, basis: Basis = "co
         warnings=_warnings(sample.states, chosen),
         within_1=shares["within_1"].value if score else None,
         mean_distance=ratio(int((answers["miss"] * rows).sum()), accuracy.n) if score else None,
-        yes_precision=table[0].yes_precision,
-        yes_recall=table[0].yes_recall,
+        yes_precision=shares["yes_precision"].value if noul else None,
+        yes_recall=shares["yes_recall"].value if noul else None,
         shares=shares,
         confusion=_confusion(pairs, question) if question else None,
         recalibration=fit,

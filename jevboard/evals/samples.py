@@ -1,6 +1,6 @@
 """What a gate is picked from: each scored row's confidence and outcome, and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from jevboard.evals.arrays import Floats, Ints, Mask, totals
 from jevboard.evals.questions import Questions
 
 WRONG = 255  # the miss of a wrong Choice or Noul, which no tolerance forgives
+NEVER = -1.0  # the confidence of a row whose answer always escalates, which no threshold reaches
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class Sample:
     `confidence` is, to the last bit, the number that a reader of thresholds.json compares with the threshold.
     `miss` is 0 when right, the distance in levels for a Score, and WRONG otherwise.
     `first` marks the first row of each state.
+
+    `unscored` counts the further rows that coverage is a share of: those that went unanswered, and those that an audit
+    drew and left unlabeled. `limit` is the highest confidence among the unlabeled ones, which no gate may reach.
     """
 
     kind: str
@@ -25,6 +29,8 @@ class Sample:
     miss: Ints
     first: Mask
     count: Ints
+    unscored: int = 0
+    limit: float = NEVER
 
     @property
     def rows(self) -> int:
@@ -34,22 +40,33 @@ class Sample:
     def states(self) -> int:
         return int(self.count[self.first].sum())
 
+    @property
+    def all_rows(self) -> int:
+        return self.rows + self.unscored
+
+    @property
+    def all_states(self) -> int:
+        """The states among `all_rows`, taking unscored rows to repeat as often as scored ones."""
+        return round(self.states * self.all_rows / self.rows) if self.rows else self.unscored
+
     def correct(self, tolerance: int = 0) -> Mask:
         return self.miss <= min(tolerance, WRONG - 1)
 
     def take(self, which: Ints | Mask) -> "Sample":
-        return Sample(self.kind, self.confidence[which], self.miss[which], self.first[which], self.count[which])
+        """Return some of the entries, without the unscored rows."""
+        parts = self.confidence[which], self.miss[which], self.first[which], self.count[which]
+        return Sample(self.kind, *parts, limit=self.limit)
 
     def merged(self) -> "Sample":
         """The same rows with identical ones folded together: a few hundred entries for real answers."""
         values, codes = np.unique(self.confidence, return_inverse=True)
         cells, cell_of = np.unique((codes << 9) | (self.miss.astype(np.int64) << 1) | self.first, return_inverse=True)
-        return Sample(
-            self.kind,
-            values[cells >> 9],
-            ((cells >> 1) & 255).astype(np.uint8),
-            (cells & 1).astype(np.bool_),
-            totals(cell_of, self.count, len(cells)),
+        return replace(
+            self,
+            confidence=values[cells >> 9],
+            miss=((cells >> 1) & 255).astype(np.uint8),
+            first=(cells & 1).astype(np.bool_),
+            count=totals(cell_of, self.count, len(cells)),
         )
 
 
@@ -60,6 +77,7 @@ class RunSetup:
     `model` is the requested name and `versions` are the ones that answered, where known. `as_sent` is false for
     questions read from a jev-eval cache, which loses the order of options. `substituted` are the questions with an
     answer that was scored without a confidence of its own. With `unlabeled`, every row was asked every question.
+    With `acted_only`, the rows are a sample of the traffic of which only those that a gate acted on were labeled.
     """
 
     model: str
@@ -68,6 +86,7 @@ class RunSetup:
     as_sent: bool = True
     substituted: tuple[str, ...] = ()
     unlabeled: bool = False
+    acted_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def standing(sample: Sample, target: float, tolerance: int = 0) -> Standing:
     gate = guards.pick_on(curve, TargetAccuracy(target))
     point = None if gate is None else curve.point(gate)
     accuracy = Share.of(int(sample.count[sample.correct(tolerance)].sum()), sample.rows)
-    return Standing(accuracy, Share.of(point.covered if point else 0, sample.rows), point.cut if point else None)
+    return Standing(accuracy, Share.of(point.covered if point else 0, curve.rows), point.cut if point else None)
 
 
 def sealed(states: Ints, share: float, salt: int) -> Mask:

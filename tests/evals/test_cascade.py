@@ -5,12 +5,14 @@
 | fallback   |  +   +   +   -  |  +   +   +  |  +   +   -  |
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from jevboard.evals.cascade import Cascade
 from jevboard.evals.intervals import wilson
-from jevboard.evals.samples import WRONG, Sample
+from jevboard.evals.samples import NEVER, WRONG, Sample
 
 CONFIDENCE = [0.9] * 4 + [0.7] * 3 + [0.5] * 3
 JEV, FALLBACK = (np.array([mark == "+" for mark in marks]) for marks in ("++++++-+--", "+++-+++++-"))
@@ -44,6 +46,14 @@ def test_a_stated_accuracy_is_taken_to_hold_on_any_rows():
 
 
 def test_an_answer_that_always_escalates_goes_to_the_fallback_at_every_gate():
-    cascade = Cascade(SAMPLE, FALLBACK, 0.001, 0.02, gated=np.arange(10) != 6)
+    listed = replace(SAMPLE, confidence=np.where(np.arange(10) == 6, NEVER, CONFIDENCE))
+    cascade = Cascade(listed, FALLBACK, 0.001, 0.02)
     assert figures(cascade.at(2)) == (0.5, 0.9, 0.8, 3)
     assert cascade.jev_alone.accuracy == 0.7
+
+
+def test_unanswered_rows_go_to_the_fallback_at_every_gate():
+    cascade = Cascade(replace(SAMPLE, unscored=10), np.append(FALLBACK, np.arange(10) < 9), 0.001, 0.02)
+    # At 0.5: Jev's 7 right, and 9 of the 10 unanswered, for $1 + 0.5 × $20.
+    assert figures(cascade.at(2)) == (0.5, 0.5, 0.8, 11)
+    assert figures(cascade.jev_alone) == (None, 0.5, 0.35, 1)

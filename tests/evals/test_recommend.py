@@ -33,6 +33,11 @@ GUARDS = [{"guard": "none"}, {"holdout": 0.3}, {"holdout": 0.5, "seed": 7, "tole
 STATUS = {"warn": "provisional"}
 
 
+def answered_records(name):
+    """jev-eval leaves unanswered rows out of a coverage and we do not, so the two are compared on the others."""
+    return [record for record in records_of(name) if record["answer"] is not None]
+
+
 def jev_evals(records, goal):
     """jev-eval's recommendations by our names, and its file.
 
@@ -51,9 +56,9 @@ def jev_evals(records, goal):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_gates_equal_jev_evals_for_every_goal_with_no_guard_and_with_a_holdout(name):
-    evidence, compared = outcomes_of(records_of(name)).evidence(), 0
+    evidence, compared = outcomes_of(answered_records(name)).evidence(), 0
     for goal in (Goal(**aim, **guard, yes_precision=[0.7, 0.9]) for aim in GOALS for guard in GUARDS):
-        ours, (theirs, _) = recommend(evidence, goal), jev_evals(records_of(name), goal)
+        ours, (theirs, _) = recommend(evidence, goal), jev_evals(answered_records(name), goal)
         assert [gate.name for gate in ours] == list(theirs)
         for gate, other in zip(ours, theirs.values(), strict=True):
             # jev-eval publishes a gate that covers no held-out row, as 0% accurate.
@@ -80,8 +85,10 @@ def test_gates_equal_jev_evals_for_every_goal_with_no_guard_and_with_a_holdout(n
     ],
 )
 def test_the_bootstrap_picks_jev_evals_gate_and_agrees_out_of_bag(name, aim):
-    theirs, _ = jev_evals(records_of(name), Goal(**aim, resamples=120))
-    wide = [gate for gate in gates_of(outcomes_of(records_of(name)), **aim).values() if (gate.coverage or 0) > 0.5]
+    theirs, _ = jev_evals(answered_records(name), Goal(**aim, resamples=120))
+    wide = [
+        gate for gate in gates_of(outcomes_of(answered_records(name)), **aim).values() if (gate.coverage or 0) > 0.5
+    ]
     assert wide
     for gate in wide:
         other = theirs[gate.name]
@@ -93,7 +100,7 @@ def test_the_bootstrap_picks_jev_evals_gate_and_agrees_out_of_bag(name, aim):
 
 @pytest.mark.parametrize("guard", GUARDS)
 def test_the_file_is_jev_evals_with_provenance_added(guard):
-    records = generated(3, decimals=1)
+    records = [record for record in generated(3, decimals=1) if record["answer"] is not None]
     goal = {"target_accuracy": 0.85, "yes_precision": [0.9, 0.7], **guard}
     ours, (_, theirs) = published(outcomes_of(records), **goal), jev_evals(records, Goal(**goal))
     assert list(ours) == [*theirs, "provenance"]

@@ -13,7 +13,8 @@ from jevboard.formats.thresholds import read_thresholds, thresholds_bytes
 from tests.evals.runs import MOOD, TEAM, generated, record, records_of, team_records, urgent_records
 
 NOW = datetime(2026, 10, 4, 12, tzinfo=UTC)
-RECORDS = generated(0)
+# jev-eval leaves unanswered rows out of a coverage and we do not, so the two are compared on the others.
+RECORDS = [record for record in generated(0) if record["answer"] is not None]
 PROPERTIES = ("gap", "escalation", "cost", "usable")
 
 
@@ -45,8 +46,8 @@ def items(tool, qid="team"):
 
 
 CALLS = {
-    "score_records": lambda t: t.score_records(RECORDS, 1),
-    "score_answer": lambda t: [t.score_answer(r["row"], r["question"], r["answer"], r["gold"]) for r in RECORDS],
+    "score_records": lambda t: t.score_records(generated(0), 1),
+    "score_answer": lambda t: [t.score_answer(r["row"], r["question"], r["answer"], r["gold"]) for r in generated(0)],
     "composite": lambda t: t.composite(t.score_records(RECORDS, 1)),
     "report": lambda t: t.report(RECORDS, bins=8),
     "report with no answers": lambda t: t.report(team_records((None, 2, 0))),
@@ -148,6 +149,15 @@ def test_items_that_the_caller_filtered_are_the_ones_that_are_used():
 def test_one_state_repeated_is_too_few_rows_for_a_gate(pick):
     same = [record(row, "team", {"choice": "tech", "confidence": 1}, "tech", state="one") for row in range(200)]
     assert jevboard.recommend_all(jevboard.score_records(same), pick, jevboard.GuardOptions())[0].status == "refused"
+
+
+@pytest.mark.parametrize("escalate", [None, {"team": ["sales"]}, "own picker"])
+def test_unanswered_rows_count_as_escalated(escalate):
+    scoring, pick = jevboard.score_records(team_records((1.0, 150, 0), (None, 50, 0))), jevboard.picker(0.9)
+    if escalate == "own picker":
+        pick, escalate = lambda rows: jevboard.picker(0.9)(rows), None
+    [gate] = jevboard.recommend_all(scoring, pick, jevboard.GuardOptions("none"), escalate=escalate)
+    assert (gate.point.coverage, gate.point.covered, gate.in_sample.coverage) == (0.75, 150, 0.75)
 
 
 def test_a_noul_threshold_selects_both_sides_of_its_tie():
