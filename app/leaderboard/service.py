@@ -8,6 +8,7 @@ from fastapi import Query
 from sqlalchemy import select
 from sqlalchemy.orm import Session, contains_eager
 
+from app.datasets.sealed import seal_of
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
@@ -18,7 +19,7 @@ from app.kit.paging import Window
 from app.leaderboard.schemas import Entry, Leaderboard
 from app.runs.columns import source_of, usage_of
 from app.runs.details import has_labels
-from app.runs.sealed import open_outcomes, seal_of
+from app.runs.sealed import open_outcomes
 from app.runs.service import listed_runs, rows_of
 from app.runs.tries import tried_on, wording_of
 from app.thresholds.channels import channel_named

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import label_fit
+from app.datasets.sealed import outcomes_without, seal_hiding
 from app.db.tables.datasets import Correction
 from app.db.tables.runs import Run, RunStatus
 from app.runs.columns import counts_of, outcomes_at, outcomes_of
@@ -67,7 +68,8 @@ def relabels_of(
     firsts = {(position, qid): before for position, key, before in corrections if (qid := ids.find(key))}
     if not firsts:
         return None
-    now = outcomes_at(session, run, sorted({position for position, _ in firsts}))
+    corrected = sorted({position for position, _ in firsts})
+    now = outcomes_without(seal_hiding(session, run), outcomes_at(session, run, corrected))
     fit, gold = label_fit(version, run.questions), now.gold
     rows = {position: row for row, position in enumerate(now.position.tolist())}
     lines = dict(zip(now.columns, gold, strict=True))

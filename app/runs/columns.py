@@ -14,6 +14,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS, label_fit, read_at
+from app.datasets.sealed import outcomes_without, seal_hiding
 from app.db.engine import among, transaction
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunRow, RunStatus
@@ -50,7 +51,12 @@ def source_of(run: Run) -> RunSetup:
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:
-    """For an unfinished run, the rows so far."""
+    """Read a run's scored rows, less those that a later seal hides. For an unfinished run, the rows so far."""
+    return outcomes_without(seal_hiding(session, run), all_outcomes_of(session, run))
+
+
+def all_outcomes_of(session: Session, run: Run) -> Outcomes:
+    """Read a run's scored rows, sealed or not. Use it only to keep stored records whole, never to show or judge."""
     if run.status != RunStatus.DONE:
         return _outcomes(run, _columns(*_records(session, run, run.id)))
     arrays = kept(session, run.rows_id, "outcomes") or _columns(*_records(session, run, run.rows_id))
@@ -71,7 +77,7 @@ def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
 
 def outcomes_under(session: Session, run: Run, version: DatasetVersion, positions: Collection[int]) -> Outcomes:
     """Some of a finished run's rows, under the labels of a later version. Those that it has removed are left out."""
-    outcomes = outcomes_of(session, run)
+    outcomes = all_outcomes_of(session, run)
     outcomes = outcomes.take(np.isin(outcomes.position, list(set(positions).difference(version.holes))))
     return outcomes.relabeled(gold_at(session, run, outcomes.position.tolist(), version))
 
@@ -151,9 +157,10 @@ def keep(session: Session, run: Run, summary: Summary) -> None:
 
 
 def _kept_counts(session: Session, run: Run) -> Counts | None:
-    """Return the kept counts, which are of labeled rows alone, unless the run's unlabeled rows count too."""
+    """Return the kept counts, unless they leave out unlabeled rows that count, or include rows that are sealed."""
     source = source_of(run)
-    return kept_counts(session, run, source) if run.status == RunStatus.DONE and not source.acted_only else None
+    usable = run.status == RunStatus.DONE and not source.acted_only and not seal_hiding(session, run)
+    return kept_counts(session, run, source) if usable else None
 
 
 def _pages(positions: list[int]) -> Iterator[list[int]]:

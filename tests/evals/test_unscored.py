@@ -46,7 +46,8 @@ def test_unanswered_rows_count_against_a_maximum_escalation():
 
 
 def test_a_reports_coverage_counts_unanswered_rows():
-    assert [(point.covered, point.n) for point in question_report(REJECTED, "team").curve] == [
+    curve = question_report(REJECTED, "team").curve
+    assert [(point.covered, point.n) for point in curve] == [
         (569, 1500),
         (1211, 1500),
     ]
