@@ -9,10 +9,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version, read_at
+from app.datasets.sealed import SEALED_TEXT, hidden_positions, shown_rows
 from app.db.engine import among
 from app.db.tables.audits import Audit
 from app.db.tables.decisions import Decision
-from app.db.tables.queues import Queue, QueueItem
+from app.db.tables.queues import Queue, QueueItem, QueueStatus
 from app.db.tables.runs import Run
 from app.kit.errors import Conflict
 from app.queues.schemas import Suggestion
@@ -41,8 +42,9 @@ class Subject:
 
 
 def population_of(session: Session, run: Run) -> Sequence[int]:
-    """The run's rows that its dataset still has. Raises Conflict for a run that has none to offer."""
-    removed = set(find_version(session, rows_of(run).dataset).textless_in(range(run.first_row, run.stop)))
+    """The run's rows that its dataset still has, unsealed. Raises Conflict for a run that has none to offer."""
+    latest = find_version(session, rows_of(run).dataset)
+    removed = {*latest.textless_in(range(run.first_row, run.stop)), *hidden_positions(session, latest)}
     require_done(run)
     if run.sample is not None:
         raise Conflict("This run holds a labeled sample. Draw from the run of all the rows instead.")
@@ -54,11 +56,15 @@ def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> l
     if queue.run_id is None:
         return _decided(session, queue, items)
     run, positions = session.get_one(Run, queue.run_id), [item.subject for item in items]
-    if queue.blind:
-        rows = read_at(session, rows_of(run), positions)
-        return [Subject(rows[at].state, rows[at].meta) for at in positions]
-    details = map(details_at(session, run, positions).__getitem__, positions)
-    return [Subject(row.state, row.meta, {qid: one.body for qid, one in row.answers.items()}) for row in details]
+    rows = read_at(session, rows_of(run), positions)
+    if queue.status != QueueStatus.OPEN:  # no seal is made while a queue is open
+        rows = {row.position: row for row in shown_rows(session, rows_of(run), rows.values())}
+    details = {} if queue.blind else details_at(session, run, rows)
+    answers = {at: {qid: one.body for qid, one in row.answers.items()} for at, row in details.items()}
+    return [
+        Subject(rows[at].state, rows[at].meta, answers.get(at, {})) if at in rows else Subject(SEALED_TEXT, {})
+        for at in positions
+    ]
 
 
 def _decided(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
