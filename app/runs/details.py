@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import label_fit, read_at
+from app.datasets.sealed import SEALED_TEXT, rows_without, seal_hiding
 from app.db.engine import among
 from app.db.tables.runs import Run, RunRow
 from app.kit.errors import Conflict
@@ -25,6 +26,7 @@ T = TypeVar("T")
 class RowDetail:
     """`state` is None in an imported run. `labels` are in the questions' own spelling.
 
+    A row that is `sealed` has a stand-in for its state, and no meta.
     A question in `errors` is unanswered: Jev gave no answer, or the one in `answers` cannot be scored.
     """
 
@@ -36,6 +38,7 @@ class RowDetail:
     meta: dict[str, Any]
     answers: dict[str, StoredAnswer]
     errors: dict[str, str]
+    sealed: bool = False
 
     @property
     def calls(self) -> list[StoredAnswer]:
@@ -78,6 +81,7 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
     loaded = answers.load(session, [id_ for own in ids.values() for id_ in own.values()])
     fit = fit or fit_of(run)
     labeled = read_at(session, run.dataset_version, wanted) if run.dataset_version else {}
+    shown = {row.position for row in rows_without(seal_hiding(session, run), labeled.values())}
     details = {}
     for position, _, errors, imported in stored:
         if fit and position not in labeled:  # the run shares the rows of one from before it was removed
@@ -91,4 +95,6 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
         own = {qid: loaded[id_] for qid, id_ in ids[position].items()}
         asked = run.questions if run.unlabeled else about[3]
         details[position] = RowDetail(position, *about, *as_asked(asked, own, json.loads(errors or "{}")))
+        if fit and position not in shown:
+            details[position] = replace(details[position], state=SEALED_TEXT, meta={}, sealed=True)
     return details

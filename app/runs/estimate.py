@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS, checked_fit
+from app.datasets.sealed import seal_of, sealed_positions
 from app.db.tables.projects import Project
 from app.kit.wording import count, dollars
 from app.runs import answers, models
 from app.runs.positions import read_page
 from app.runs.schemas import NewRun
-from app.runs.sealed import seal_of, sealed_positions
 from app.runs.service import RunInputs
 from app.settings import settings
 from jevboard.evals.questions import estimated_tokens, json_chars, near_budget_chars

@@ -1,5 +1,8 @@
 """What a reader of a run must be told, on its pages and in the API alike."""
 
+from sqlalchemy.orm import object_session
+
+from app.datasets.sealed import seal_hiding
 from app.db.tables.runs import Run, RunKind
 from jevboard.evals.scoring import substitute_warnings
 from jevboard.jev.client import version_in
@@ -10,9 +13,16 @@ BIASED = (
     "Gates picked on them say nothing of production: draw an audit instead."
 )
 
+PARTLY_SEALED = (
+    "A share of these rows has been sealed since the run. Its figures, rows and downloads leave that share out until "
+    "the seal is opened or lifted."
+)
+
 
 def warnings_of(run: Run) -> list[str]:
     found = run.caveats + [BIASED] * run.biased
+    if (session := object_session(run)) and seal_hiding(session, run):
+        found.append(PARTLY_SEALED)
     if len(run.answered_by) > 1:
         found.append(
             f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "

@@ -8,6 +8,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import checked_fit, find_version
+from app.datasets.sealed import seal_of, sealed_positions, unopened_seal_of
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunKind, RunPart, RunStatus
@@ -19,7 +20,6 @@ from app.runs import models
 from app.runs.history import latest_of_each_line
 from app.runs.lifecycle import turn_for
 from app.runs.schemas import NewRun, Repeat
-from app.runs.sealed import seal_of, sealed_positions
 from app.runs.tries import note_try
 from jevboard.evals.questions import DEFAULT_MODEL, Questions
 from jevboard.jev.demo import DEMO_ALIAS
@@ -84,14 +84,15 @@ def create_run(
 ) -> Run:
     """Queue a run on the version's rows, or a `span` or `sample` of them. Raises InputError if a label does not fit.
 
-    A `fresh` run still takes the answers that the runs in `reuses` paid for. Unless it is a monitor's, it passes over
-    the sealed rows, or asks them alone if that is its `part`, and counts as a try of `tried_as` or else `questions`.
+    A `fresh` run still takes the answers that the runs in `reuses` paid for. It passes over the sealed rows, or asks
+    them alone if that is its `part`, and counts as a try of `tried_as` or else `questions`. A monitor's run is no try,
+    and passes over the sealed rows only until they are opened.
     """
     checked_fit(version, questions, unlabeled=unlabeled)
     span, erased = range(version.stop) if span is None else span, version.dataset.erased
     # Erased rows are holes, but for those at the start: an emptied dataset may have a million there.
     span = range(next((stop for start, stop in erased if start <= span.start < stop), span.start), span.stop)
-    seal = None if monitored else seal_of(session, version.dataset_id)
+    seal = (unopened_seal_of if monitored else seal_of)(session, version.dataset_id)
     closed = set() if part == RunPart.SEALED else set(sealed_positions(session, version, seal))
     holes = sorted(position for position in closed.union(version.textless_in(span)) if position in span)
     if sample is not None:
