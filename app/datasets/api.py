@@ -14,6 +14,7 @@ from app.datasets.schemas import (
     SummaryOut,
     VersionOut,
 )
+from app.datasets.sources import sources_of
 from app.db.tables.datasets import DatasetVersion
 from app.jobs.exports import download
 from app.kit.access import Editor, Viewer, api_router
@@ -73,7 +74,9 @@ def list_rows(
 ) -> AsciiJson:
     """List a dataset's rows. With a question set, the filters read labels as its questions do."""
     labeling = summary.labeling_of(session, version, question_set_id)
-    return verbatim(find_rows(session, labeling, wanted, window).map(RowOut.model_validate))
+    page = find_rows(session, labeling, wanted, window)
+    sources = sources_of(session, version, page.items)
+    return verbatim(page.map(lambda row: RowOut.of(row, sources[row.position])))
 
 
 @router.delete("/datasets/{dataset_id}/rows/{position}")

@@ -6,7 +6,7 @@ from functools import cache, reduce
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.datasets.admission import FOR_A_LABEL, Admission
@@ -15,7 +15,7 @@ from app.datasets.service import add_version, census_changes, lock_dataset
 from app.datasets.summary import Labeling, likely_question_set
 from app.db.bulk import insert_tuples
 from app.db.tables.base import storable
-from app.db.tables.datasets import Correction, Dataset, DatasetVersion
+from app.db.tables.datasets import Correction, Dataset, DatasetVersion, LabelSource
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
@@ -31,18 +31,19 @@ from jevboard.formats.rows import LabeledRow, is_empty
 from jevboard.formats.spelling import Names, meaning
 
 _INSERTED_AT_ONCE = 10_000
-_OWN_COLUMNS = "question", "before", "after", "labels", "reason", "author"
+_OWN_COLUMNS = "question", "before", "after", "labels", "reason", "author", "source"
 _COLUMNS = "project_id", "dataset_id", "version", "created_at", "position", *_OWN_COLUMNS
 
 
 class NewLabel(NamedTuple):
-    """A `gold` of None removes the label."""
+    """A `gold` of None removes the label. With a `source` of None, the label keeps the source that it had."""
 
     position: int
     question: str
     gold: Any
     author: str
     reason: str = ""
+    source: LabelSource | None = LabelSource.FILE
 
 
 class LabelChanges:
@@ -80,7 +81,8 @@ class LabelChanges:
         self._census.relabel(labels, corrected)
         values = (None if value is None else to_json(value) for value in (before, gold, corrected))
         self._positions.append(new.position)
-        self._made.append(self._shared(storable(qid), *values, storable(new.reason or ""), storable(new.author)))
+        why = storable(new.reason or ""), storable(new.author), new.source and new.source.value
+        self._made.append(self._shared(storable(qid), *values, *why))
         return corrected
 
     def store(self, session: Session, actor: Actor, change: str, warnings: Sequence[str] = ()) -> DatasetVersion:
@@ -140,7 +142,7 @@ def correct_label(
     latest = find_version(session, dataset)
     row = find_row(session, latest, position)
     changes = LabelChanges(latest, questions)
-    new = NewLabel(position, qid, gold, actor.name, reason)
+    new = NewLabel(position, qid, gold, actor.name, reason, LabelSource.CORRECTION)
     changes.set(row.labels, new)
     _let_in(session, actor, dataset, questions, [new])
     before = changes.label_in(row.labels, qid)
@@ -190,6 +192,16 @@ def correct_as_typed(
     if correct_label(session, actor, dataset, position, found, gold, reason, labeling.questions).number == before:
         raise Conflict("The row has that label already.")
     return session.scalars(listed_corrections(dataset).limit(1)).one()
+
+
+def note_caveats(session: Session, version: DatasetVersion, caveats: Sequence[str]) -> None:
+    """Record why the labels that this new version brought are no blind, uniform sample."""
+    own = Correction.dataset_id == version.dataset_id, Correction.version == version.number
+    if caveats:
+        counted = session.execute(select(Correction.question, func.count()).where(*own).group_by(Correction.question))
+        counts = {qid: labels for qid, labels in counted}
+        batch = [version.number, list(caveats), counts]
+        version.dataset.caveats = [*version.dataset.caveats, batch]
 
 
 def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[Correction]:

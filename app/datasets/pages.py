@@ -8,6 +8,7 @@ from app.datasets import corrections, service, summary
 from app.datasets.browsing import Filter, Filtered, find_rows
 from app.datasets.lookup import ChosenVersion, PathDataset
 from app.datasets.rows import find_row, read_nth
+from app.datasets.sources import sources_of
 from app.db.tables.datasets import DatasetVersion
 from app.imports import staging
 from app.kit.access import Editor, Viewer, page_router
@@ -167,7 +168,10 @@ def _row(request: Request, session: Session, view: View, position: int, error: I
     version = view.labeling.version
     row = find_row(session, version, position)
     made = session.scalars(corrections.listed_corrections(version.dataset, position).limit(50)).all()
-    return view.render(request, "row", error, row=row, corrections=made, beside=_beside(version, position))
+    by_key = sources_of(session, version, [row])[position]
+    sources = {view.labeling.fit.keys.get(key, key): source for key, source in by_key.items()}
+    beside = _beside(version, position)
+    return view.render(request, "row", error, row=row, sources=sources, corrections=made, beside=beside)
 
 
 def _beside(version: DatasetVersion, position: int) -> list[int | None]:

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, JsonValue
 
+from app.datasets.rows import StoredRow
 from app.datasets.summary import Balance, Labeling
-from app.db.tables.datasets import DatasetVersion
+from app.db.tables.datasets import DatasetVersion, LabelSource
 from app.kit.inputs import Body, Name, Note, Shown
 from app.kit.lookup import Id
 from jevboard.formats.repeats import Repeats
@@ -57,7 +58,13 @@ class RowOut(Shown):
     line: int | None
     state: Any
     labels: dict[str, Any]
+    sources: dict[str, LabelSource] = Field(description="Where each of the labels came from.")
     meta: dict[str, Any]
+
+    @classmethod
+    def of(cls, row: StoredRow, sources: dict[str, LabelSource]) -> Self:
+        own = {name: getattr(row, name) for name in cls.model_fields.keys() - {"sources"}}
+        return cls(**own, sources=sources)
 
 
 class LongRow(BaseModel):
@@ -130,5 +137,6 @@ class CorrectionOut(Shown):
     before: Any
     after: Any
     reason: str
+    source: LabelSource | None = Field(description="Null where the label only followed a renamed option.")
     author: str
     created_at: datetime

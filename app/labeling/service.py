@@ -2,8 +2,9 @@
 
 from sqlalchemy.orm import Session
 
-from app.datasets.corrections import correct_label
+from app.datasets.corrections import correct_label, note_caveats
 from app.datasets.rows import label_fit
+from app.datasets.service import lock_dataset
 from app.db.tables.runs import Run
 from app.kit.actors import Actor
 from app.kit.errors import Conflict, Refusal
@@ -27,13 +28,16 @@ def relabel(session: Session, actor: Actor, run: Run, position: int, change: Rel
         raise Refusal("Give the right label.")
     if gold == row.labels.get(change.question):
         raise Conflict("The row has that label already.")
+    lock_dataset(session, version.dataset)
+    before = version.dataset.version
     corrected = correct_label(
         session, actor, version.dataset, position, change.question, gold, change.reason, run.questions
     )
     if change.question in row.labels:
         return rescore(session, actor, run, corrected)
-    if PICKED_IN_VIEW not in corrected.caveats:
-        corrected.dataset.caveats = [*corrected.dataset.caveats, [corrected.number, PICKED_IN_VIEW]]
+    if corrected.number != before:
+        note_caveats(session, corrected, [PICKED_IN_VIEW])
     rescored = rescore(session, actor, run, corrected)
-    rescored.caveats = list(dict.fromkeys([*rescored.caveats, PICKED_IN_VIEW]))  # a sample's are not its dataset's
+    if rescored.sample is not None:  # a sample's caveats are not its dataset's
+        rescored.caveats = list(dict.fromkeys([*rescored.caveats, PICKED_IN_VIEW]))
     return rescored

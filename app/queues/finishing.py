@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.datasets.corrections import NewLabel, set_labels
+from app.datasets.corrections import NewLabel, note_caveats, set_labels
 from app.datasets.service import lock_dataset
 from app.db.engine import lock
 from app.db.tables.base import now
+from app.db.tables.datasets import LabelSource
 from app.db.tables.queues import UNDECIDED, ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import Run
 from app.kit.actors import Actor, audit
@@ -38,6 +40,7 @@ def finish(
     lock(session, queue)
     if made := queue.status == QueueStatus.OPEN:
         _require_ready(progress_of(session, queue), force)
+        queue.unreached = _unreached(session, queue)
         for item in session.scalars(listed_items(queue, *UNDECIDED)).all():
             _give_up_on(item, actor)
         run = (score or _scored)(session, actor, queue)
@@ -47,7 +50,8 @@ def finish(
         raise Conflict("The queue is finished, and its run has been deleted. Its labels are in the dataset.")
     run, progress = session.get_one(Run, queue.sample_run_id), progress_of(session, queue)
     where = {"run_id": run.id, "dataset_id": rows_of(run).dataset_id, "version": rows_of(run).number}
-    return Finished(**where, labeled=run.rows, skipped=progress.skipped, warnings=run.caveats), made
+    counts = {"labeled": run.rows, "skipped": progress.skipped, "unreached": queue.unreached}
+    return Finished(**where, **counts, warnings=run.caveats), made
 
 
 def _require_ready(progress: Progress, force: bool) -> None:
@@ -57,6 +61,18 @@ def _require_ready(progress: Progress, force: bool) -> None:
         left = {"a label": progress.waiting, "a second person": progress.in_review, "an editor": progress.disputed}
         reasons = [f"Waiting for {what}: {count(items, 'item')}." for what, items in left.items() if items]
         raise Conflict("Some items still wait. Deal with them, or force it to skip them.", reasons, forceable=True)
+
+
+def _unreached(session: Session, queue: Queue) -> int:
+    """Count the items after the last one that anybody dealt with.
+
+    Items are in the order drawn, so those before it are still a uniform sample. One that waits among them was passed
+    over, perhaps for being hard, and counts as skipped.
+    """
+    own = QueueItem.queue_id == queue.id
+    dealt_with = QueueItem.status != ItemStatus.WAITING
+    last = select(func.max(QueueItem.id)).where(own, dealt_with).scalar_subquery()
+    return session.scalar(select(func.count()).where(own, QueueItem.id > last)) or 0
 
 
 def _give_up_on(item: QueueItem, actor: Actor) -> None:
@@ -71,8 +87,9 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     source = session.get_one(Run, queue.run_id)
     items = session.scalars(listed_items(queue, ItemStatus.LABELED))
     outcomes = {item.subject: item.outcome for item in items if item.outcome}
+    origin = LabelSource.BLIND_QUEUE if queue.blind else LabelSource.SIGHTED_QUEUE
     labels = [
-        NewLabel(position, qid, gold, vote["name"], f"Labeled in queue {queue.id}")
+        NewLabel(position, qid, gold, vote["name"], f"Labeled in queue {queue.id}", origin)
         for position, vote in outcomes.items()
         for qid, gold in vote["labels"].items()
     ]
@@ -81,5 +98,5 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     before, change = dataset.version, f"Labeled {count(len(outcomes), 'row')} in queue {queue.id}"
     version = set_labels(session, actor, dataset, labels, change, queue.questions)
     if version.number != before:
-        dataset.caveats = dataset.caveats + [[version.number, text] for text in caveats]
+        note_caveats(session, version, caveats)
     return run_of_sample(session, actor, source, version, list(outcomes), name=queue.name, caveats=caveats)

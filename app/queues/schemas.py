@@ -11,6 +11,7 @@ from app.kit.lookup import Id
 from jevboard.evals.sample_size import Need
 
 MOST_ITEMS = 10_000
+_UNREACHED = "Of the `skipped`, those that nobody had reached at a forced finish. They are no part of the sample."
 
 Target = Annotated[float, Field(ge=0.5, le=0.9999)]
 
@@ -56,6 +57,7 @@ class QueueFacts(Shown):
     seed: int
     blind: bool
     second_review: float
+    unreached: int = Field(description=_UNREACHED)
     run_id: int | None = Field(description="The run that it was drawn from. An audit's queue has none.")
     sample_run_id: int | None = Field(description="The run that finishing it made.")
     author: str
@@ -132,6 +134,7 @@ class Finished(BaseModel):
     version: int
     labeled: int
     skipped: int
+    unreached: int = Field(description=_UNREACHED)
     warnings: list[str]
 
 

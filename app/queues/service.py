@@ -9,6 +9,7 @@ from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from app.db.engine import insert_many, lock
+from app.db.tables.datasets import over_a_tenth
 from app.db.tables.projects import Project
 from app.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import Run
@@ -89,18 +90,18 @@ def summary_of(session: Session, queue: Queue) -> QueueOut:
     return QueueOut(**facts, agreement=_agreement(session, queue), warnings=caveats_of(queue, progress.skipped))
 
 
-def caveats_of(queue: Queue, skipped: int) -> list[str]:
-    """What must be said beside any figure that rests on the queue's labels."""
-    found = []
+def caveats_of(queue: Queue, unlabeled: int) -> list[str]:
+    """Say why the queue's labels certify and prove nothing, if so, given how many of its items ended with no label."""
+    found, skipped, reached = [], unlabeled - queue.unreached, queue.size - queue.unreached
     if not queue.blind:
         found.append(
             f"The labels of queue {queue.id} were typed with Jev's answer in view. People tend to agree with what they "
             "are shown, so accuracy on them is likely too high."
         )
-    if skipped * 10 > queue.size:
+    if over_a_tenth(skipped, reached):
         found.append(
-            f"Over a tenth of queue {queue.id} was skipped: {skipped:,} of {count(queue.size, 'item')} "
-            f"({percent(skipped / queue.size)}). If those are the hard ones, accuracy on the rest is too high."
+            f"Over a tenth of queue {queue.id} was skipped: {skipped:,} of {count(reached, 'item')} "
+            f"({percent(skipped / reached)}). If those are the hard ones, accuracy on the rest is too high."
         )
     return found
 

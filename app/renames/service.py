@@ -63,7 +63,8 @@ def rename_options(
             for row in read_range(session, latest, start, start + PAGE_ROWS):
                 labels = row.labels
                 if (old := fit.apply(labels).get(qid)) in names:
-                    new = NewLabel(row.position, qid, names[old], actor.name, f"Option {old} became {names[old]}")
+                    reason = f"Option {old} became {names[old]}"
+                    new = NewLabel(row.position, qid, names[old], actor.name, reason, source=None)
                     changed += changes.set(labels, new) is not labels
         return changes, changed
 

@@ -5,7 +5,7 @@ import pytest
 from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.queues.steps import Person, new_queue, position, texts
-from tests.team import tickets
+from tests.team import jsonl, tickets
 
 
 def scores(site, run_id):
@@ -68,14 +68,16 @@ def test_the_run_holds_the_labeled_rows_alone_and_scores_as_their_upload_does(si
 def test_sighted_labels_and_many_skips_are_marked_wherever_their_figures_appear(site):
     queue = new_queue(site, rows=70, size=64, blind=False)
     ann = Person(site.http, queue)
-    for _ in range(56):
+    for _ in range(8):
+        ann.say(ann.next(), skip="Unclear")
+    for _ in range(54):
         item = ann.next()
         ann.say(item, labels={qid: one["label"] for qid, one in item["suggestions"].items()})
     assert item["answers"]["team"]["choice"] == item["suggestions"]["team"]["label"]
-    assert "8 items" in site.post(f"{ann.path}/finish", expect=409)["reasons"][0]
+    assert "2 items" in site.post(f"{ann.path}/finish", expect=409)["reasons"][0]
     gates = site.http.post(f"{ann.path}/finish", data={"force": "true"}).headers["location"]
     marks = site.get(ann.path)["warnings"]
-    assert ("answer in view" in marks[0], "8 of 64 items (12.5%)" in marks[1]) == (True, True)
+    assert ("answer in view" in marks[0], "8 of 62 items (12.9%)" in marks[1]) == (True, True)
 
     sample = site.get(gates.removesuffix("/gates"))
     change = {"question": "team", "label": "(none of these)", "reason": "Read it again"}
@@ -102,6 +104,59 @@ def test_sighted_labels_and_many_skips_are_marked_wherever_their_figures_appear(
     blind = Person(site.http, site.post("/projects/desk/queues", {"run_id": later["id"], "size": 3}))
     blind.label_all()
     assert site.post(f"{blind.path}/finish")["warnings"] == []
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("labeled", "unreached", "fair"), [(range(9), 11, True), ([*range(8), 9], 10, True), ([*range(8), 10], 9, False)]
+)
+def test_items_that_nobody_reached_are_not_skipped_but_those_passed_over_are(site, labeled, unreached, fair):
+    ann = Person(site.http, new_queue(site, rows=20, size=20))
+    items = site.get(f"{ann.path}/items")["items"]
+    for index in labeled:
+        ann.say(items[index])
+    finished = site.post(f"{ann.path}/finish", {"force": True})
+    assert (finished["unreached"], not finished["warnings"]) == (unreached, fair)
+    assert site.get(ann.path)["warnings"] == finished["warnings"]
+
+
+@sqlite_only
+def test_a_dataset_certifies_nothing_while_over_a_tenth_of_a_questions_labels_are_unfair(site):
+    run = site.run(texts(2) + tickets(9, 2), unlabeled=True)
+    for at, spoiled in enumerate([False, True]):
+        run = site.post(
+            f"/runs/{run['id']}/rows/{at}/label", {"question": "team", "label": "tech", "reason": "Read it"}
+        )
+        assert any("picked" in line for line in run["warnings"]) == spoiled
+    site.upload(f"/datasets/{run['dataset_id']}/rows", jsonl(tickets(9, 50)))
+    assert site.post(f"/runs/{run['id']}/repeat", {})["warnings"] == run["warnings"]
+    assert (
+        site.post("/projects/desk/runs", {key: run[key] for key in ("dataset_id", "question_set_id")})["warnings"] == []
+    )
+
+
+@sqlite_only
+@pytest.mark.parametrize(("blind", "source"), [(True, "blind_queue"), (False, "sighted_queue")])
+def test_each_label_keeps_its_source_through_a_rename(site, blind, source):
+    queue = new_queue(site, rows=1, size=1, blind=blind)
+    ann = Person(site.http, queue)
+    ann.label_all()
+    path = f"/datasets/{site.post(f'{ann.path}/finish')['dataset_id']}"
+    site.upload(f"{path}/rows", jsonl(tickets(1, 7)))
+    site.post(f"{path}/corrections", {"position": 1, "question": "team", "label": "(none of these)"})
+    site.upload(
+        f"{path}/labels", jsonl([tickets(1)[0] | {"labels": {"urgent": not tickets(1)[0]["labels"]["urgent"]}}])
+    )
+    asked = site.get(f"/runs/{queue['run_id']}")["question_set_id"]
+    site.post(
+        f"{path}/options", {"question_set_id": asked, "question": "team", "options": {"billing": "a", "tech": "b"}}
+    )
+    assert [row["sources"] for row in site.get(f"{path}/rows")["items"]] == [
+        {"team": source, "urgent": "file", "mood": source},
+        {"team": "correction", "urgent": "file", "mood": "file"},
+    ]
+    assert site.get(f"{path}/rows", version=2)["items"][0]["sources"]["urgent"] == source
+    assert "From a correction." in site.page(f"{path}/rows/1")
 
 
 def test_queues_go_with_their_run_dataset_or_project_and_a_sample_outlives_its_source(site):

@@ -3,16 +3,34 @@
 A row keeps its position for good, so a removed one leaves a hole, and whatever refers to a row goes on doing so.
 """
 
+from collections import Counter
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, false, select
 from sqlalchemy.orm import Mapped, mapped_column, object_session, relationship
 
-from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, ProjectRecord, Record, now
+from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, OneOf, ProjectRecord, Record, now
+from jevboard.formats.census import Census
+from jevboard.formats.spelling import fold
 
 ERASED = "[text erased]"  # stands for the state of an erased row, and for any other words that were erased
+
+
+def over_a_tenth(unfair: int, whole: int) -> bool:
+    """Tell whether so many of a sample's items were skipped, or labeled unfairly, that it certifies nothing."""
+    return unfair * 10 > whole
+
+
+class LabelSource(StrEnum):
+    FILE = "file"
+    BLIND_QUEUE = "blind_queue"
+    SIGHTED_QUEUE = "sighted_queue"  # its labelers saw Jev's answer
+    OUTCOME = "outcome"
+    CORRECTION = "correction"
 
 
 class Dataset(ProjectRecord):
@@ -28,7 +46,7 @@ class Dataset(ProjectRecord):
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
     # For each Choice, the options that were added for its rows. Questions that lack one read it as NONE_OF_THESE.
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
-    # Pairs of a version's number and what must be said of its labels from then on, beside any figure.
+    # For each batch of labels that was no blind, uniform sample: its version, the reasons, and its labels by question.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     # The positions of its erased rows, as ascending [start, stop] pairs, and how often that has changed.
     erased: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
@@ -59,7 +77,16 @@ class DatasetVersion(Record):
 
     @property
     def caveats(self) -> list[str]:
-        return [text for since, text in self.dataset.caveats if since <= self.number]
+        """Say why its labels certify nothing, which is so if over a tenth of a question's were no fair sample."""
+        batches = [(reasons, counts) for since, reasons, counts in self.dataset.caveats if since <= self.number]
+        unfair, labeled = Counter[str](), Counter[str]()
+        for _, counts in batches:
+            unfair.update({fold(qid): labels for qid, labels in counts.items()})
+        for key, tally in Census.from_json(self.census).labels.items() if batches else ():
+            labeled[fold(key)] += tally.total
+        spoiled = {qid for qid in labeled if over_a_tenth(unfair[qid], labeled[qid])}
+        to_blame = (reasons for reasons, counts in batches if spoiled.intersection(map(fold, counts)))
+        return list(dict.fromkeys(chain.from_iterable(to_blame)))
 
     @property
     def stop(self) -> int:
@@ -140,6 +167,7 @@ class Row(Base):
     labels: Mapped[str] = mapped_column(Text)
     meta: Mapped[str] = mapped_column(Text)
     state: Mapped[str] = mapped_column(Text)
+    source: Mapped[LabelSource | None] = mapped_column(OneOf(LabelSource))  # of `labels`; None for a file
 
 
 class Correction(ProjectRecord):
@@ -159,4 +187,6 @@ class Correction(ProjectRecord):
     after: Mapped[Any | None] = mapped_column(JsonText)
     labels: Mapped[JsonObject]
     reason: Mapped[str]
+    # None where the label only followed a renamed option, and so keeps the source that it had.
+    source: Mapped[LabelSource | None] = mapped_column(OneOf(LabelSource))
     author: Mapped[str]

@@ -39,6 +39,8 @@ class Queue(ProjectRecord):
     seed: Mapped[int]
     blind: Mapped[bool]
     second_review: Mapped[float]
+    # The items at its end that nobody had reached when it was finished. The sample is the items before them.
+    unreached: Mapped[int] = mapped_column(default=0, server_default="0")
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
     sample_run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
     finished_at: Mapped[datetime | None]
