@@ -10,7 +10,8 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.datasets.admission import FOR_A_LABEL, Admission
-from app.datasets.rows import PAGE_ROWS, find_row, find_version, read_at
+from app.datasets.rows import PAGE_ROWS, find_version, read_at
+from app.datasets.sealed import find_shown_row
 from app.datasets.service import add_version, census_changes, lock_dataset
 from app.datasets.summary import Labeling, likely_question_set
 from app.db.bulk import insert_tuples
@@ -140,7 +141,7 @@ def correct_label(
     """A new version in which the row has this gold, or no label if it is None; the latest, if it already does."""
     lock_dataset(session, dataset)
     latest = find_version(session, dataset)
-    row = find_row(session, latest, position)
+    row = find_shown_row(session, latest, position)
     changes = LabelChanges(latest, questions)
     new = NewLabel(position, qid, gold, actor.name, reason, LabelSource.CORRECTION)
     changes.set(row.labels, new)
@@ -199,8 +200,7 @@ def note_caveats(session: Session, version: DatasetVersion, caveats: Sequence[st
     own = Correction.dataset_id == version.dataset_id, Correction.version == version.number
     if caveats:
         counted = session.execute(select(Correction.question, func.count()).where(*own).group_by(Correction.question))
-        counts = {qid: labels for qid, labels in counted}
-        batch = [version.number, list(caveats), counts]
+        batch = [version.number, list(caveats), dict(counted.all())]
         version.dataset.caveats = [*version.dataset.caveats, batch]
 
 

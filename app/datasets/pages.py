@@ -5,11 +5,10 @@ from fastapi import Depends, Request, Response
 from sqlalchemy.orm import Session
 
 from app.datasets import corrections, service, summary
-from app.datasets.browsing import Filter, Filtered, find_rows
+from app.datasets.browsing import Filter, Filtered, find_rows, rows_beside
 from app.datasets.lookup import ChosenVersion, PathDataset
-from app.datasets.rows import find_row, read_nth
+from app.datasets.sealed import find_shown_row, first_shown_rows, unopened_seal_of
 from app.datasets.sources import sources_of
-from app.db.tables.datasets import DatasetVersion
 from app.imports import staging
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.inputs import Body, Name, Note, Typed, parse, text_of
@@ -33,11 +32,12 @@ class View:
 
     labeling: summary.Labeling
     query: dict[str, int | None]
+    sealed_share: float | None  # of the rows, while they are out of sight
 
     def render(self, request: Request, template: str, error: InputError | None = None, **context: Any) -> Response:
         version = self.labeling.version
         shared = {"dataset": version.dataset, "version": version, "labeling": self.labeling, "view": self.query}
-        return render(request, f"datasets/{template}.html", error, **shared, **context)
+        return render(request, f"datasets/{template}.html", error, sealed_share=self.sealed_share, **shared, **context)
 
 
 def _view(session: Db, dataset: PathDataset, chosen: ChosenVersion, question_set_id: Id | None = None) -> View:
@@ -46,7 +46,8 @@ def _view(session: Db, dataset: PathDataset, chosen: ChosenVersion, question_set
     else:
         labeling = summary.labeling_of(session, chosen, question_set_id)
     earlier = None if chosen.number == dataset.version else chosen.number
-    return View(labeling, {"version": earlier, "question_set_id": question_set_id})
+    seal = unopened_seal_of(session, dataset.id)
+    return View(labeling, {"version": earlier, "question_set_id": question_set_id}, seal.share if seal else None)
 
 
 Viewed = Annotated[View, Depends(_view)]
@@ -73,7 +74,7 @@ def dataset_page(request: Request, _: Viewer, session: Db, view: Viewed) -> Resp
     question_sets = list(session.scalars(listed_question_sets(project_of(session, version.dataset)).limit(50)))
     if labeling.question_set and labeling.question_set not in question_sets:
         question_sets.append(labeling.question_set)
-    rows = read_nth(session, version, 0, 5)
+    rows = first_shown_rows(session, version, 5)
     at_once = version.repeats is not None or version.rows <= _COUNTED_AT_ONCE
     return view.render(
         request,
@@ -146,7 +147,7 @@ def correct_row(request: Request, actor: Editor, session: Db, view: Viewed, posi
 @router.post("/datasets/{dataset_id}/rows/{position}/remove")
 def remove_row(actor: Editor, session: Db, view: Viewed, position: Id) -> Response:
     version = service.remove_row(session, actor, view.labeling.version.dataset, position)
-    before, after = _beside(version, position)
+    before, after = rows_beside(session, version, position)
     notice = f"Row {position + 1:,} is removed, in version {version.number}."
     path = f"/datasets/{version.dataset_id}/rows/{before if after is None else after}"
     return redirect(path, notice, question_set_id=view.query["question_set_id"])
@@ -166,15 +167,9 @@ def corrections_page(request: Request, _: Viewer, session: Db, view: Viewed, win
 
 def _row(request: Request, session: Session, view: View, position: int, error: InputError | None = None) -> Response:
     version = view.labeling.version
-    row = find_row(session, version, position)
+    row = find_shown_row(session, version, position)
     made = session.scalars(corrections.listed_corrections(version.dataset, position).limit(50)).all()
     by_key = sources_of(session, version, [row])[position]
     sources = {view.labeling.fit.keys.get(key, key): source for key, source in by_key.items()}
-    beside = _beside(version, position)
+    beside = rows_beside(session, version, position)
     return view.render(request, "row", error, row=row, sources=sources, corrections=made, beside=beside)
-
-
-def _beside(version: DatasetVersion, position: int) -> list[int | None]:
-    """The positions of the rows before and after this one."""
-    holes, ways = set(version.holes), (range(position - 1, -1, -1), range(position + 1, version.stop))
-    return [next((other for other in way if other not in holes), None) for way in ways]

@@ -6,7 +6,8 @@ from sqlalchemy import Select, select
 from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import find_row, find_version
+from app.datasets.rows import find_version
+from app.datasets.sealed import find_shown_row
 from app.db.engine import lock
 from app.db.tables.datasets import Dataset, DatasetVersion, Upload
 from app.db.tables.projects import Project
@@ -36,7 +37,7 @@ def remove_row(session: Session, actor: Actor, dataset: Dataset, position: int) 
     """A new version without the row. The others keep their positions, and earlier versions keep the row."""
     lock_dataset(session, dataset)
     latest = find_version(session, dataset)
-    row = find_row(session, latest, position)
+    row = find_shown_row(session, latest, position)
     if latest.rows == 1:
         raise Conflict("This is the dataset's only row. Delete the dataset instead.")
     census, change = Census.from_json(latest.census), f"Removed row {position + 1:,}"

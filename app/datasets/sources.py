@@ -36,7 +36,7 @@ def _as_uploaded(session: Session, dataset_id: int, positions: list[int]) -> dic
     uploads = select(Upload.id, Upload.start).where(
         Upload.dataset_id == dataset_id, Upload.start <= max(positions), Upload.start + Upload.rows > min(positions)
     )
-    found = {}
+    found: dict[int, LabelSource] = {}
     for upload_id, start in session.execute(uploads).all():
         wanted = Row.upload_id == upload_id, among(Row.number.expression, [at - start for at in positions])
         rows = session.execute(select(Row.number, Row.source).where(*wanted))

@@ -23,7 +23,7 @@ def upgrade() -> None:
     _count_labels_under_caveats()
 
 
-def _run(sql: str, **values: Any) -> sa.CursorResult[Any]:
+def _run(sql: str, **values: Any) -> sa.CursorResult[*tuple[Any, ...]]:
     return op.get_bind().execute(sa.text(sql), values)
 
 

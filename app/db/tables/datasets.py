@@ -48,6 +48,8 @@ class Dataset(ProjectRecord):
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
     # For each batch of labels that was no blind, uniform sample: its version, the reasons, and its labels by question.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
+    # Audits filled it, and labeled only the rows that the live gate acted on. Its other rows count towards coverage.
+    acted_only: Mapped[bool] = mapped_column(default=False, server_default=false())
     # The positions of its erased rows, as ascending [start, stop] pairs, and how often that has changed.
     erased: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     text_revision: Mapped[int] = mapped_column(default=0, server_default="0")
