@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from app.datasets.lookup import PathDataset
 from app.datasets.rows import find_version, read_at
+from app.datasets.sealed import shown_rows
 from app.db.tables.jobs import WORKING, Job, JobState
 from app.imports import staging
 from app.imports.form import ImportForm, import_form
@@ -101,7 +102,9 @@ def _preview(session: Session, actor: Actor, form: ImportForm, job: Job | None) 
 
 def _context(session: Session, form: ImportForm, out: MergeOut | None) -> dict[str, Any]:
     assert form.dataset
-    rows = read_at(session, find_version(session, form.dataset), {one.position for one in out.changes} if out else ())
+    latest = find_version(session, form.dataset)
+    changed = read_at(session, latest, {one.position for one in out.changes} if out else ())
+    rows = {row.position: row for row in shown_rows(session, latest, changed.values())}
     return form.context() | {"out": out, "rows": rows}
 
 

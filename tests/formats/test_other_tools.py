@@ -82,7 +82,7 @@ def test_a_row_s_key_becomes_its_id(document):
     ids=range(4),
 )
 def test_a_file_of_one_row_is_still_one_row(record, state):
-    assert [row.meta for row in load(saved({"state": state, "labels": {}, "meta": {"0": 1}}))] == [{"0": 1}]
+    assert [row.meta for row in load(saved({"state": state, "labels": {}, "meta": {"0": 1}}), None)] == [{"0": 1}]
     assert [(row.state, row.labels) for row in load(saved(record))] == [(state, {"team": "tech"})]
 
 
