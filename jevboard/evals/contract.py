@@ -78,9 +78,18 @@ def _counts(gates: Sequence[Gate]) -> dict[str, Any]:
             provisional=gate.status == GateStatus.PROVISIONAL,
             certified=gate.certified,
             byHand=gate.by_hand or None,
+            **_whole_run(gate),
         )
         for gate in gates
     }
+
+
+def _whole_run(gate: Gate) -> dict[str, int]:
+    """Count what the threshold does to every row of the run, where the guard scored it on other counts."""
+    point = gate.in_sample
+    if point is None or (point.covered, point.n) == (gate.scored_covered, gate.scored_on):
+        return {}
+    return {"acted": point.covered, "total": point.n}
 
 
 def _without_nulls(**fields: Any) -> dict[str, Any]:
@@ -92,8 +101,9 @@ class FileGate:
     """A gate as a file records it. `questions` are the ones it reads: one, but for the composite.
 
     `rows` and `covered` are the counts behind its figures. Where the file has no provenance they are worked out
-    from `n` and the coverage, and `counted` is false. `handled` is the share that this very threshold covered, and the
-    one that pages give; `coverage` is the guard's mean over the thresholds that it picked, and can be well under that.
+    from `n` and the coverage, and `counted` is false. Applying the file to its run acts on `acted` of `total` rows,
+    unanswered ones included. That share is `handled`, which pages give; `coverage` is the guard's mean over the
+    thresholds that it picked, and can be well under it.
     `escalate` has the answers that it never covers.
     """
 
@@ -113,6 +123,8 @@ class FileGate:
     by_hand: bool = False
     handled: float = 0.0
     escalate: Lists = field(default_factory=dict)
+    acted: int = 0
+    total: int = 0
 
     def applies_to(self, questions: Questions) -> bool:
         """Whether these hold the gate's questions, of the types that it reads."""
@@ -171,6 +183,8 @@ def _file_gate(document: Document, name: str, kind: str, questions: list[str], e
     guard = document.get("guard", {})
     rows = max(1, round(entry["n"] * guard.get("fraction", 0.3))) if guard.get("method") == "holdout" else entry["n"]
     lists = {qid: names for qid, names in lists_in(document).items() if qid in questions and kind != "yes"}
+    rows, covered = recorded.get("rows", rows), recorded.get("covered", round(rows * entry["coverage"]))
+    acted, total = recorded.get("acted", covered), recorded.get("total", rows)
     return FileGate(
         name,
         kind,
@@ -180,15 +194,17 @@ def _file_gate(document: Document, name: str, kind: str, questions: list[str], e
         entry["coverage"],
         entry["n"],
         target=entry["target"] if kind == "yes" else recorded.get("target"),
-        rows=recorded.get("rows", rows),
-        covered=recorded.get("covered", round(rows * entry["coverage"])),
+        rows=rows,
+        covered=covered,
         counted=bool(recorded),
         provisional=recorded.get("provisional", False),
         # What was certified on all answers is not known of those that a list leaves.
         certified=recorded.get("certified") if under_policy or not lists else None,
         by_hand=recorded.get("byHand") is True,
-        handled=recorded["covered"] / recorded["rows"] if recorded else entry["coverage"],
+        handled=acted / total if recorded else entry["coverage"],
         escalate=lists,
+        acted=acted,
+        total=total,
     )
 
 

@@ -60,6 +60,8 @@ class _Guard(TypedDict, total=False):
 class _Counts(TypedDict):
     rows: _Rows
     covered: Annotated[int, Field(ge=0)]
+    acted: NotRequired[Annotated[int, Field(ge=0)]]
+    total: NotRequired[_Rows]
     target: NotRequired[_Target]
     provisional: NotRequired[bool]
     certified: NotRequired[_Share]
@@ -189,5 +191,5 @@ def _inconsistent(document: Document) -> Iterator[str]:
     for gate in gates:
         if len(set(gate.questions)) < len(gate.questions):
             yield "The composite lists a question twice."
-        if gate.covered > gate.rows:
+        if gate.covered > gate.rows or gate.acted > gate.total:
             yield f"The provenance of {quoted(gate.name)} has more rows covered than scored."
