@@ -2,15 +2,14 @@
 
 import secrets
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version
 from app.datasets.sealed import seal_of, sealed_positions, unopened_seal_of
 from app.datasets.service import lock_dataset
 from app.db.tables.base import now
-from app.db.tables.datasets import Dataset, DatasetVersion
-from app.db.tables.queues import Queue, QueueStatus
+from app.db.tables.datasets import Dataset
 from app.db.tables.runs import Run, RunPart, RunStatus
 from app.db.tables.wordings import Seal, Try
 from app.kit.actors import Actor, audit
@@ -30,11 +29,6 @@ def seal(session: Session, actor: Actor, dataset: Dataset, share: float) -> Seal
     lock_dataset(session, dataset)
     if seal_of(session, dataset.id):
         raise Conflict("The dataset has a sealed share already.")
-    queues = select(Queue.name).join(Run, Run.id == Queue.run_id).join(Run.dataset_version)
-    if labeling := session.scalar(
-        queues.where(DatasetVersion.dataset_id == dataset.id, Queue.status == QueueStatus.OPEN)
-    ):
-        raise Conflict(f"People are labeling these rows in the queue “{labeling}”. Finish or delete it, then seal.")
     version = find_version(session, dataset)
     labeled = version.rows - version.census["unlabeled"]
     if labeled * min(share, 1 - share) < MIN_ROWS:
