@@ -52,10 +52,13 @@ class Scoring:
     answered_by: list[str] = field(default_factory=list)
     as_sent: bool = False
     answered: dict[str, float] = field(default_factory=dict, repr=False)
+    substituted: tuple[str, ...] = ()
+    pinned: str | None = None
 
     @property
     def source(self) -> RunSetup:
-        return RunSetup(self.model, self.answered_by, self.definitions, self.as_sent)
+        asked = self.model, self.answered_by, self.definitions, self.as_sent
+        return RunSetup(*asked, self.substituted, pinned=self.pinned)
 
 
 def score_answer(row: int, question: Question, answer: Any, gold: Any) -> Scored | None:
@@ -90,7 +93,7 @@ def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
     samples = {name: outcomes.gated(name).sample for name in outcomes.gate_names}
     answered = {name: sample.rows / sample.all_rows for name, sample in samples.items() if sample.rows}
     asked = source.model, tolerance, source.questions, states, source.versions, source.as_sent
-    return Scoring(items, kinds, unanswered, *asked, answered)
+    return Scoring(items, kinds, unanswered, *asked, answered, source.substituted, source.pinned)
 
 
 def with_unanswered(sample: Sample, scoring: Scoring, name: str) -> Sample:

@@ -75,8 +75,9 @@ class RunSetup:
     """What answered, and what was asked.
 
     `model` is the requested name and `versions` are the ones that answered, where known. `as_sent` is false for
-    questions read from a jev-eval cache, which loses the order of options. `substituted` are the questions with an
-    answer that was scored without a confidence of its own. With `unlabeled`, every row was asked every question.
+    questions read from a jev-eval cache, which loses the order of options. `substituted` are the questions whose
+    answers have no confidence, and go by their top probability. With `unlabeled`, every row was asked every question.
+    `pinned` is the answering version's own name, where the connection was found to take it as the model.
     With `acted_only`, the rows are a sample of the traffic of which only those that a gate acted on were labeled.
     """
 
@@ -87,6 +88,7 @@ class RunSetup:
     substituted: tuple[str, ...] = ()
     unlabeled: bool = False
     acted_only: bool = False
+    pinned: str | None = None
 
 
 @dataclass(frozen=True)
