@@ -47,7 +47,7 @@ class Summary:
 
 def source_of(run: Run) -> RunSetup:
     asked = run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted), run.unlabeled
-    return RunSetup(*asked)
+    return RunSetup(*asked, acted_only=bool(run.dataset_version and run.dataset_version.dataset.acted_only))
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:
