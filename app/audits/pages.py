@@ -9,6 +9,7 @@ from app.alerts.health import health_of
 from app.audits import plans, pooling, service
 from app.audits.schemas import NewAudit, NewPlan, Pool
 from app.checks.lookup import PathCheck
+from app.db.tables.base import now
 from app.db.tables.monitors import Check
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
@@ -22,6 +23,7 @@ from app.kit.numbers import amount
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
 from app.monitors import schedules
+from app.projects.service import Slug
 from app.thresholds.channels import channels_of
 from app.thresholds.service import starting_goal
 from jevboard.errors import InputError
@@ -57,8 +59,8 @@ def pool_since_the_fall(actor: Editor, session: Db, check: PathCheck) -> Respons
 
 
 @router.get("/projects/{slug}/audit-plan")
-def plan_page(request: Request, _: Editor, session: Db, project: PathProject) -> Response:
-    return _plan_form(request, session, project)
+def plan_page(request: Request, _: Editor, session: Db, project: PathProject, channel: Slug = PRODUCTION) -> Response:
+    return _plan_form(request, session, project, channel)
 
 
 @router.get("/projects/{slug}/audit-plan/summary")
@@ -76,15 +78,15 @@ def set_plan(request: Request, actor: Editor, session: Db, project: PathProject,
     try:
         plans.set_plan(session, actor, project, _plan(form))
     except InputError as error:
-        return _plan_form(request, session, project, error)
+        return _plan_form(request, session, project, text_of(form, "channel") or PRODUCTION, error)
     return redirect(f"/projects/{project.slug}/audits", "Audits are on their schedule.")
 
 
 @router.post("/projects/{slug}/audit-plan/delete")
-def end_plan(actor: Editor, session: Db, project: PathProject) -> Response:
-    if plans.plan_of(session, project.id, PRODUCTION):
-        plans.end_plan(session, actor, project, PRODUCTION)
-    return redirect(f"/projects/{project.slug}/audits", "No more audits will be drawn on a schedule.")
+def end_plan(actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    if plan := plans.plan_of(session, project.id, text_of(form, "channel") or PRODUCTION):
+        plans.end_plan(session, actor, project, plan.channel)
+    return redirect(f"/projects/{project.slug}/audits", "The plan has ended.")
 
 
 def _size(form: Mapping[str, Any]) -> float:
@@ -101,18 +103,13 @@ def _to_gates(session: Session, run: Run) -> Response:
     return redirect(f"/runs/{run.id}/gates", **fields_of(goal))
 
 
-def _channels(session: Session, project: Project) -> list[tuple[str, str]]:
-    return [(each.name, each.name) for each in channels_of(session, project)]
-
-
 def _page(
     request: Request, session: Session, project: Project, window: Window, error: InputError | None = None
 ) -> Response:
-    page, plan = (
-        page_of(session, service.listed_audits(project), window),
-        plans.plan_of(session, project.id, PRODUCTION),
-    )
+    page = page_of(session, service.listed_audits(project), window)
     checks = session.scalars(select(Check).where(Check.id.in_([each.check_id for each in page.items])))
+    served = [each.name for each in channels_of(session, project)]
+    planned = {plan.channel: plans.shown(session, project, plan) for plan in plans.plans_of(session, project)}
     return render(
         request,
         "audits/list.html",
@@ -120,20 +117,25 @@ def _page(
         page=page.map(lambda each: service.summary_of(session, each)),
         window=window,
         checks={check.id: check for check in checks},
-        plan=plan and plans.shown(session, project, plan),
-        schedule=plan and schedules.in_words(plan.cron),
-        channels=_channels(session, project),
+        plans=dict.fromkeys(served or [PRODUCTION]) | planned,
+        in_words=schedules.in_words,
+        channels=[(name, name) for name in served],
+        text_warning=service.text_warning(session, project, served),
         health=health_of(session, [project])[0],
+        today=now(),
     )
 
 
-def _plan_form(request: Request, session: Session, project: Project, error: InputError | None = None) -> Response:
+def _plan_form(
+    request: Request, session: Session, project: Project, channel: str, error: InputError | None = None
+) -> Response:
     return render(
         request,
         "audits/plan.html",
         error,
-        plan=plans.plan_of(session, project.id, PRODUCTION),
-        channels=_channels(session, project),
+        plan=plans.plan_of(session, project.id, channel),
+        channel=channel,
+        text_warning=service.text_warning(session, project, [channel]),
         presets=schedules.PRESETS,
         zones=[(zone, zone) for zone in schedules.zones()],
     )

@@ -60,7 +60,7 @@ def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> 
     lock(session, project)
     plan = plan_of(session, project.id, new.channel) or AuditPlan(project_id=project.id)
     plan.size, plan.cron, plan.timezone, plan.channel = new.size, new.cron, new.timezone, new.channel
-    plan.author, plan.next_at = actor.name, next_tick(new.cron, new.timezone, now())
+    plan.of, plan.author, plan.next_at = new.of, actor.name, next_tick(new.cron, new.timezone, now())
     session.add(plan)
     audit(session, actor, "audit_plan.set", f"{new.size:,} of {new.channel} at {new.cron} ({new.timezone})", project)
     return plan

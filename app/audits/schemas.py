@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from app.db.tables.audits import AuditOf
 from app.db.tables.thresholds import PRODUCTION
 from app.kit.inputs import Body, Shown
 from app.kit.lookup import Id
@@ -11,7 +12,12 @@ from app.monitors.schedules import Cron, Timezone
 from app.projects.service import Slug
 from app.queues.schemas import MOST_ITEMS
 
-Size = Annotated[int, Field(ge=1, le=MOST_ITEMS, description="Where there are fewer decisions, all are drawn.")]
+Size = Annotated[
+    int, Field(ge=1, le=MOST_ITEMS, description="The items to label. There are fewer if the decisions run out.")
+]
+Of = Annotated[
+    AuditOf, Field(description="Label the decisions that were acted on or flagged by a yes cut-point, or all.")
+]
 
 
 class AuditStatus(StrEnum):
@@ -22,18 +28,25 @@ class AuditStatus(StrEnum):
 
 class NewAudit(Body):
     size: Size
+    of: Of = AuditOf.ACTED
     channel: Slug = PRODUCTION
     seed: Id | None = Field(None, description="The same seed draws the same decisions. Random by default.")
 
 
 class AuditOut(BaseModel):
-    """It drew `size` of `population` decisions. `accuracy` is that of the `acted` ones among those `labeled`."""
+    """It drew `sampled` of `population` decisions, and `size` of them are items to label.
+
+    `accuracy` is that of the `acted` ones among those `labeled`.
+    """
 
     id: int
     status: AuditStatus
     channel: str
+    of: AuditOf
     size: int
+    sampled: int
     population: int
+    without_text: int = Field(description="The items of an open audit whose decisions have no state to read.")
     first_at: datetime
     last_at: datetime
     queue_id: int | None
@@ -51,6 +64,7 @@ class AuditOut(BaseModel):
 
 class NewPlan(Body):
     size: Size
+    of: Of = AuditOf.ACTED
     cron: Cron
     timezone: Timezone = "UTC"
     channel: Slug = PRODUCTION
@@ -58,6 +72,7 @@ class NewPlan(Body):
 
 class PlanOut(Shown):
     size: int
+    of: AuditOf
     cron: str
     timezone: str
     channel: str

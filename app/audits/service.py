@@ -1,64 +1,73 @@
 """Drawing an audit, and saying how it stands."""
 
-import random
-from collections.abc import Iterable, Iterator
-from datetime import datetime
-from itertools import islice
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from app.audits.plans import due_date, plan_of
+from app.audits.sampling import UNLABELED_FOR_EACH, sample_decisions
 from app.audits.schemas import AuditOut, AuditStatus, NewAudit
 from app.datasets.admission import questions_of
+from app.datasets.rows import ERASED_JSON, PAGE_ROWS
 from app.db.engine import among, lock
 from app.db.tables.audits import STANDING_AUDIT, Audit
 from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import Queue
-from app.decisions.outcomes import fill_in
+from app.db.tables.thresholds import Revision
+from app.decisions.outcomes import fill_items
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.wording import count
 from app.queues.service import open_queue, progress_of, seed_or_any
-from app.thresholds.channels import find_revision, listed_revisions
+from app.thresholds.channels import channel_named, find_revision, listed_revisions
 from app.webhooks.events import EventType, emit
+from jevboard.evals.applying import Rules
 from jevboard.evals.contract import gates_in
 from jevboard.evals.intervals import Share
 from jevboard.formats.hashes import to_json
 
-_AT_ONCE = 1000
+_LOOKED_AT = 20  # of a channel's newest decisions, to see whether they come with their text
+_TIME_TO_AUDIT_DAYS = 62  # a month until a decision is drawn, and another until it is labeled
+
+
+class TooLittleTraffic(Conflict):
+    """Too few decisions have come in since the last audit for another. That is no fault of a plan's."""
 
 
 def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, planned: bool = False) -> Audit:
-    """Uniformly, from the decisions since the last audit that asked what the newest one did. It reads no others."""
-    lock(session, project)
-    own = Decision.project_id == project.id, Decision.channel == new.channel
-    audits = select(func.max(Audit.up_to)).filter_by(project_id=project.id, channel=new.channel)
-    since = select(Decision.ordinal, Decision.revision).where(
-        *own, Decision.ordinal > (session.scalar(audits.where(STANDING_AUDIT)) or 0)
-    )
-    if (oldest := session.execute(since.order_by(Decision.ordinal).limit(1)).first()) is None:
-        raise Conflict(f"No decision has come in on {new.channel}, under a revision, since the last audit.")
-    newest = session.execute(since.order_by(Decision.ordinal.desc()).limit(1)).one()
-    revision = find_revision(session, project, newest.revision)
+    """Draw an audit from the decisions since the last one, and open its queue.
+
+    The project is locked only once the sample has been chosen, so that decisions go on coming in meanwhile.
+    """
+    after = _audited_up_to(session, project, new.channel)
+    own = (Decision.project_id == project.id) & (Decision.channel == new.channel)
+    ordinals = _ordinals_after(session, own, after)
+    if not ordinals:
+        raise TooLittleTraffic(f"No decision has come in on {new.channel}, under a revision, since the last audit.")
+    revision, alike = _wording_to_audit(session, project, new.channel, own & (Decision.ordinal > after))
     questions = questions_of(session, revision)
     if any(qid not in questions for gate in gates_in(revision.document) for qid in gate.questions):
         raise Conflict(f"Revision {revision.number} does not record its questions, so nobody could label them.")
 
-    asked = to_json([revision.document["model"], revision.document.get("definitions")])
-    alike = [
-        each.number
-        for each in session.scalars(listed_revisions(project))
-        if to_json([each.document["model"], each.document.get("definitions")]) == asked
-    ]
-    seed, population = seed_or_any(new.seed), range(oldest.ordinal, newest.ordinal + 1)
-    wanted = select(Decision.ordinal, Decision.id, Decision.at, Decision.outcome).where(
-        *own, Decision.revision.in_(alike)
-    )
-    drawn = list(islice(_found(session, wanted, _shuffled(population, random.Random(seed)), new.size), new.size))
-    moments: list[datetime] = [each.at for each in drawn]
+    seed, rules = seed_or_any(new.seed), {each.number: Rules(each.document) for each in alike}
+    sample = sample_decisions(session, own & Decision.revision.in_(rules), ordinals, rules, new.size, new.of, seed)
+    if not sample.items:
+        raise (TooLittleTraffic if sample.population < new.size else Conflict)(
+            f"The service acted on none of the {count(len(sample.others), 'decision')} drawn on {new.channel}. "
+            "Audit all decisions to label them anyway."
+        )
+
+    lock(session, project)
+    if _audited_up_to(session, project, new.channel) != after:
+        raise TooLittleTraffic(f"Another audit of {new.channel} was drawn just now.")
+    drawn = sample.items + sample.others[: UNLABELED_FOR_EACH * len(sample.items)]
+    pages = (drawn[start : start + PAGE_ROWS] for start in range(0, len(drawn), PAGE_ROWS))
+    moments = [at for ids in pages for at in session.scalars(select(Decision.at).where(_in(ids)))]
+    if not moments:
+        raise TooLittleTraffic("The decisions that were drawn have been pruned just now.")
     first, last = min(moments), max(moments)
     queue = Queue(name=f"Audit of {new.channel}, {first:%Y-%m-%d} to {last:%Y-%m-%d}", questions=questions, seed=seed)
     queue.blind, queue.second_review = True, 0
@@ -70,17 +79,20 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
         author=actor.name,
         planned=planned,
         revision=revision.number,
-        population=len(population),
-        up_to=newest.ordinal,
-        drawn=[each.id for each in drawn],
+        of=new.of,
+        population=sample.population,
+        sampled=len(sample.items) + len(sample.others),
+        size=len(sample.items),
+        up_to=ordinals[-1],
+        drawn=drawn,
         first_at=first,
         last_at=last,
         due_at=due_date(plan),
-        queue=open_queue(session, actor, project, queue, range(len(drawn))),
+        queue=open_queue(session, actor, project, queue, range(len(sample.items))),
     )
     session.add(audit)
     session.flush()
-    fill_in(session, audit, {each.id: each.outcome for each in drawn if each.outcome})
+    fill_items(session, project, audit)
     _announce(session, project, audit, queue)
     return audit
 
@@ -100,8 +112,8 @@ def summary_of(session: Session, audit: Audit) -> AuditOut:
     accuracy = accuracy_of(audit.rows)
     figures = {
         "status": status,
-        "size": len(audit.drawn),
-        "labeled": progress_of(session, audit.queue).labeled if audit.queue else len(audit.rows),
+        "without_text": _without_text(session, audit) if status is AuditStatus.OPEN else 0,
+        "labeled": progress_of(session, audit.queue).labeled if audit.queue else audit.labeled,
         "acted": accuracy.n,
         "accuracy": accuracy.value,
         "accuracy_range": accuracy.range if accuracy.n else None,
@@ -109,32 +121,76 @@ def summary_of(session: Session, audit: Audit) -> AuditOut:
     return AuditOut(**{name: getattr(audit, name) for name in AuditOut.model_fields.keys() - figures.keys()} | figures)
 
 
-def _shuffled(population: range, chance: random.Random) -> Iterator[int]:
-    """Fisher and Yates's shuffle, which keeps only the places that it has disturbed."""
-    moved: dict[int, int] = {}
-    for place in range(len(population)):
-        other = chance.randrange(place, len(population))
-        yield population[moved.get(other, other)]
-        moved[other] = moved.pop(place, place)
+def text_warning(session: Session, project: Project, channels: Iterable[str]) -> str | None:
+    """Say why the labelers of these channels' next audits may have no text to read, if there is a reason."""
+    only_ids = "Labelers will see only each decision's id, and must look its text up in your own system."
+    if project.text_days == 0:
+        return f"This project never stores the text of decisions. {only_ids}"
+    for channel in channels:
+        newest = select(Decision.state.is_(None)).filter_by(project_id=project.id, channel=channel)
+        newest = newest.where(Decision.ordinal > 0).order_by(Decision.ordinal.desc()).limit(_LOOKED_AT)
+        if (missing := session.scalars(newest).all()) and sum(missing) * 2 > len(missing):
+            return f"Most of the newest decisions on {channel} have no state. {only_ids}"
+    if project.text_days is not None and project.text_days < _TIME_TO_AUDIT_DAYS:
+        kept = count(project.text_days, "day")
+        return f"This project keeps the text of decisions for {kept}. For older ones, labelers will see only the id."
+    return None
 
 
-def _found(session: Session, wanted: Select[*tuple[Any, ...]], ordinals: Iterator[int], size: int) -> Iterator[Any]:
-    """In the order given. Some are passed over: they were pruned, or asked another wording."""
-    while page := list(islice(ordinals, min(size, _AT_ONCE))):
-        rows = {row.ordinal: row for row in session.execute(wanted.where(among(Decision.ordinal.expression, page)))}
-        yield from (rows[ordinal] for ordinal in page if ordinal in rows)
-        size *= 2
+def _audited_up_to(session: Session, project: Project, channel: str) -> int:
+    audits = select(func.max(Audit.up_to)).filter_by(project_id=project.id, channel=channel)
+    return session.scalar(audits.where(STANDING_AUDIT)) or 0
+
+
+def _ordinals_after(session: Session, own: ColumnElement[bool], after: int) -> range:
+    ordinals = select(Decision.ordinal).where(own, Decision.ordinal > after).limit(1)
+    first, last = (session.scalar(ordinals.order_by(order)) for order in (Decision.ordinal, Decision.ordinal.desc()))
+    return range(first, last + 1) if first and last else range(0)
+
+
+def _wording_to_audit(
+    session: Session, project: Project, channel: str, unaudited: ColumnElement[bool]
+) -> tuple[Revision, list[Revision]]:
+    """Choose the revision whose questions people will answer, and list all that asked the same model and wording.
+
+    The live wording comes first, so that a straggler or a backfilled log does not turn the audit to an old one.
+    """
+    revisions = session.scalars(listed_revisions(project)).all()
+    asked = {each.number: to_json([each.document["model"], each.document.get("definitions")]) for each in revisions}
+
+    def like(number: int) -> list[Revision]:
+        return [each for each in revisions if asked[each.number] == asked[number]]
+
+    newest = select(Decision.revision).where(unaudited).order_by(Decision.ordinal.desc()).limit(1)
+    number = session.scalar(newest) or 0
+    if (live := channel_named(session, project, channel)) and asked.get(number) != asked.get(live.revision.number):
+        as_live = Decision.revision.in_([each.number for each in like(live.revision.number)])
+        number = session.scalar(newest.where(as_live)) or number
+    return find_revision(session, project, number), like(number)
+
+
+def _in(ids: Iterable[int]) -> ColumnElement[bool]:
+    return among(Decision.id.expression, list(ids))
+
+
+def _without_text(session: Session, audit: Audit) -> int:
+    with_text = select(func.count()).where(_in(audit.drawn[: audit.size]), Decision.state != ERASED_JSON)
+    return audit.size - (session.scalar(with_text) or 0)
 
 
 def _announce(session: Session, project: Project, audit: Audit, queue: Queue) -> None:
     waiting = progress_of(session, queue).waiting
-    drew = f"It drew {queue.size:,} of {count(audit.population, 'decision')}."
+    lines = [f"It drew {count(audit.size, 'item')} from {count(audit.population, 'decision')}."]
+    if filled := audit.size - waiting:
+        lines.append(f"Independent outcomes filled in {filled:,}.")
+    if textless := waiting and _without_text(session, audit):
+        lines.append(f"Labelers will see only the decision's id for {textless:,}, whose text is not kept.")
     emit(
         session,
         project,
         EventType.AUDIT_DUE,
         title=f"An audit of {audit.channel} " + (f"needs {count(waiting, 'label')}" if waiting else "was drawn"),
-        lines=[f"{drew} Outcomes filled in {queue.size - waiting:,}."],
+        lines=lines,
         path=f"/queues/{queue.id}",
         data={
             "audit_id": audit.id,

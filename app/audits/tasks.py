@@ -2,14 +2,14 @@
 
 import logging
 
-from sqlalchemy import Select, exists, select
+from sqlalchemy import Select, exists, select, update
 from sqlalchemy.orm import Session
 
 from app.audits import finishing, service
 from app.audits.schemas import NewAudit
 from app.datasets.corrections import touched_since
 from app.datasets.rows import find_version
-from app.db.engine import lock, transaction
+from app.db.engine import transaction
 from app.db.tables.accounts import Role
 from app.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
 from app.db.tables.base import now
@@ -17,13 +17,15 @@ from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project
 from app.db.tables.queues import QueueItem
 from app.db.tables.runs import Run
-from app.decisions.outcomes import REPORTED
+from app.decisions.outcomes import BY_OUTCOME
 from app.jobs.registry import Turn, reconciler, task
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
+from app.kit.lookup import project_of
 from app.monitors.schedules import next_tick
 from app.runs.columns import outcomes_under
 from app.thresholds.channels import find_revision
+from app.webhooks.events import EventType, emit
 
 log = logging.getLogger(__name__)
 
@@ -43,25 +45,69 @@ def projects_to_tend() -> list[Turn]:
 
 
 @task(_TEND)
-def tend(project_id: int) -> None:
+def advance_audits(project_id: int) -> None:
+    """Draw the project's audits that are due, and finish those that outcomes have filled.
+
+    Each step has its own transaction, and one that fails is recorded so that it is not tried again every few seconds.
+    """
     with transaction() as session:
-        if (project := session.get(Project, project_id)) is None:
-            return
-        lock(session, project)
-        for plan in session.scalars(_due().where(AuditPlan.project_id == project_id)).all():
-            plan.next_at = next_tick(plan.cron, plan.timezone, now())
-            try:
-                service.draw(session, _PLAN, project, NewAudit(size=plan.size, channel=plan.channel), planned=True)
-            except Conflict as why:
-                log.info("No audit of %s was drawn: %s", project.slug, why.detail)
-        for audit in session.scalars(_filled().where(Audit.project_id == project_id)).all():
-            assert audit.queue
-            try:
-                finishing.finish(session, _PLAN, audit.queue)
-            except Conflict:
-                audit.planned = False  # it is left to a person
+        due = session.scalars(_due().with_only_columns(AuditPlan.id).filter_by(project_id=project_id)).all()
+    for plan_id in due:
+        _take_turn(plan_id)
+    with transaction() as session:
+        filled = session.scalars(_filled().with_only_columns(Audit.id).filter_by(project_id=project_id)).all()
+    for audit_id in filled:
+        _finish_filled(audit_id)
+    with transaction() as session:
         for audit in session.scalars(_outdated().where(Audit.project_id == project_id)).all():
-            _follow_labels(session, project, audit)
+            _follow_labels(session, session.get_one(Project, project_id), audit)
+
+
+def _take_turn(plan_id: int) -> None:
+    try:
+        with transaction() as session:
+            if plan := session.scalar(_due().where(AuditPlan.id == plan_id)):
+                wanted = NewAudit(size=plan.size, of=plan.of, channel=plan.channel)
+                service.draw(session, _PLAN, project_of(session, plan), wanted, planned=True)
+                plan.next_at = next_tick(plan.cron, plan.timezone, now())
+        return
+    except service.TooLittleTraffic:
+        problem = None
+    except Conflict as why:
+        problem = why.detail
+    except Exception as error:
+        log.exception("Audit plan %d could not draw.", plan_id)
+        problem = f"The draw stopped with an unexpected error ({type(error).__name__}). The server's log has the rest."
+    with transaction() as session:
+        if plan := session.get(AuditPlan, plan_id):
+            plan.next_at = next_tick(plan.cron, plan.timezone, now())
+            if problem and problem != plan.problem:
+                plan.problem = problem
+                _announce_problem(session, plan)
+
+
+def _announce_problem(session: Session, plan: AuditPlan) -> None:
+    project = project_of(session, plan)
+    emit(
+        session,
+        project,
+        EventType.AUDIT_FAILED,
+        title=f"The audit plan of {plan.channel} could not draw",
+        lines=[f"{plan.problem} The plan tries again on its next date."],
+        path=f"/projects/{project.slug}/audits",
+        data={"channel": plan.channel, "problem": plan.problem},
+    )
+
+
+def _finish_filled(audit_id: int) -> None:
+    try:
+        with transaction() as session:
+            if (audit := session.scalar(_filled().where(Audit.id == audit_id))) and audit.queue:
+                finishing.finish(session, _PLAN, audit.queue)
+    except Exception:
+        log.exception("Audit %d could not be finished, and is left to a person.", audit_id)
+        with transaction() as session:
+            session.execute(update(Audit).filter_by(id=audit_id).values(planned=False))
 
 
 def _due() -> Select[AuditPlan]:
@@ -69,7 +115,7 @@ def _due() -> Select[AuditPlan]:
 
 
 def _filled() -> Select[Audit]:
-    by_people = exists().where(QueueItem.queue_id == Audit.queue_id, QueueItem.first_by.is_distinct_from(REPORTED))
+    by_people = exists().where(QueueItem.queue_id == Audit.queue_id, QueueItem.first_by.is_distinct_from(BY_OUTCOME))
     return select(Audit).where(OPEN_AUDIT, Audit.planned, ~by_people).order_by(Audit.id)
 
 

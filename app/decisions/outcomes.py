@@ -1,87 +1,165 @@
-"""Right answers that a service learns later. They fill in audits, and otherwise are shown and never judged."""
+"""Right answers that a service learns later.
+
+Reported outcomes come for what somebody noticed, so they can disprove a promise and never prove one. Only a project's
+independent outcomes label the items of its audits.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session, load_only
 
 from app.datasets.admission import questions_of
 from app.db.engine import among, lock
 from app.db.tables.audits import OPEN_AUDIT, Audit
 from app.db.tables.decisions import Decision
-from app.db.tables.projects import Project
+from app.db.tables.projects import OutcomeKind, Project
 from app.db.tables.queues import ItemStatus, QueueItem
-from app.decisions.reading import Unsound, key_of
+from app.decisions.reading import Unsound, key_of, read_json
 from app.decisions.schemas import OutcomesTaken, Refused
 from app.decisions.tallies import DayKey, Tally, add_to_days
 from app.queues.items import Ballot, restate
 from app.queues.service import listed_items
 from app.thresholds.channels import find_revision
 from jevboard.errors import InputError
+from jevboard.evals.applying import row_questions
+from jevboard.evals.contract import Document, in_force
+from jevboard.evals.questions import Questions, label_name, label_names
 from jevboard.formats.json_values import flaw
 
-REPORTED = "outcome"  # in a vote, in place of who gave it
+BY_OUTCOME = "outcome"  # in a vote, in place of who gave it
+
+
+@dataclass(frozen=True)
+class _Wording:
+    """What a revision asked, for reading the outcomes of its decisions."""
+
+    document: Document
+    questions: Questions
+    ballot: Ballot
+
+    def contradicts(self, outcome: dict[str, Any], predicted: dict[str, str]) -> bool | None:
+        """Say whether an outcome differs from an answer that decides the row. None if it labels none of those."""
+        compared = [qid for qid in row_questions(in_force(self.document)) if qid in outcome and qid in predicted]
+        return (
+            any(self._differ(qid, label_name(outcome[qid]), predicted[qid]) for qid in compared) if compared else None
+        )
+
+    def _differ(self, qid: str, gold: str, answer: str) -> bool:
+        question = self.questions[qid]
+        levels = label_names(question) if question["type"] == "score" else []
+        if gold in levels and answer in levels:
+            return bool(abs(levels.index(gold) - levels.index(answer)) > self.document.get("tolerance", 0))
+        return gold != answer
 
 
 def take_outcomes(session: Session, project: Project, sent: Sequence[Any]) -> OutcomesTaken:
-    """A later one adds to the labels of an earlier one, or replaces them."""
+    """Store each outcome on the newest decision with its id. It adds to an earlier one's labels, or replaces them."""
     taken, sound = OutcomesTaken(), []
     for index, each in enumerate(sent):
         try:
-            if type(each) is not dict or each.keys() != {"id", "labels"} or type(each["labels"]) is not dict:
-                raise Unsound('An outcome is an object such as {"id": "…", "labels": {"team": "billing"}}.')
-            if not each["labels"] or flaw(each["labels"]):
-                raise Unsound("labels must have a label for at least one question.")
-            sound.append((index, key_of(each["id"]), each["labels"]))
+            sound.append((index, *_read(each)))
         except Unsound as why:
             taken.problems.append(Refused(index=index, message=str(why)))
 
     @cache
-    def ballot_for(number: int | None) -> Ballot | None:
-        questions = questions_of(session, find_revision(session, project, number)) if number else None
-        return Ballot(questions) if questions else None
+    def wording_of(number: int | None) -> _Wording | None:
+        revision = find_revision(session, project, number) if number else None
+        questions = questions_of(session, revision) if revision else None
+        return _Wording(revision.document, questions, Ballot(questions)) if revision and questions else None
 
     lock(session, project)
-    wanted = Decision.project_id == project.id, among(Decision.key.expression, [key for _, key, _ in sound])
-    facts = Decision.key, Decision.at, Decision.channel, Decision.revision, Decision.model, Decision.outcome
-    found = {each.key: each for each in session.scalars(select(Decision).where(*wanted).options(load_only(*facts)))}
+    found = _newest_decisions(session, project, [key for _, key, _ in sound])
     tallies: defaultdict[DayKey, Tally] = defaultdict(Tally)
     for index, key, labels in sound:
         if (decision := found.get(key)) is None:
             taken.unknown.append(key)
             continue
+        wording = wording_of(decision.revision)
         try:
-            spelled = ballot.spelled(labels) if (ballot := ballot_for(decision.revision)) else labels
+            spelled = wording.ballot.spelled(labels) if wording else labels
         except InputError as error:
             taken.problems.append(Refused(index=index, message=error.detail))
             continue
-        if decision.outcome is None:
-            tallies[decision.at.date(), decision.channel, decision.revision or 0, decision.model or ""].outcomes += 1
+        tally = tallies[decision.at.date(), decision.channel, decision.revision or 0, decision.model or ""]
+        _count(tally, decision, -1)
         decision.outcome = (decision.outcome or {}) | spelled
+        if wording:
+            decision.contradicted = wording.contradicts(decision.outcome, read_json(decision.predicted))
+        _count(tally, decision, +1)
         taken.accepted += 1
     add_to_days(session, project.id, tallies)
-    reported = {each.id: each.outcome for each in found.values() if each.outcome}
-    for audit in session.scalars(select(Audit).where(Audit.project_id == project.id, OPEN_AUDIT)).all():
-        fill_in(session, audit, reported)
+    if project.outcomes is OutcomeKind.INDEPENDENT:
+        for audit in _open_audits(session, project):
+            fill_items(session, project, audit, {each.id for each in found.values()})
     taken.problems.sort(key=lambda problem: problem.index)
     return taken
 
 
-def fill_in(session: Session, audit: Audit, reported: dict[int, dict[str, Any]]) -> None:
-    """`reported` has outcomes by decision id. An item takes one that labels every question, unless a person has."""
+def fill_items(session: Session, project: Project, audit: Audit, only: Collection[int] | None = None) -> None:
+    """Label an open audit's items with independent outcomes, of all its decisions or `only` those with these ids.
+
+    An item takes an outcome that answers every question, unless a person has dealt with it.
+    """
     assert audit.queue
+    subjects = {id_: at for at, id_ in enumerate(audit.drawn[: audit.size]) if only is None or id_ in only}
+    if project.outcomes is not OutcomeKind.INDEPENDENT or not subjects:
+        return
+    lock(session, audit.queue)
     questions = audit.queue.questions
+    known = select(Decision.id, Decision.outcome).where(among(Decision.id.expression, list(subjects)))
     whole = {
-        at: labels
-        for at, id_ in enumerate(audit.drawn)
-        if (labels := reported.get(id_)) and labels.keys() >= questions.keys()
+        subjects[id_]: labels for id_, labels in session.execute(known) if labels and labels.keys() >= set(questions)
     }
-    unlabeled = (QueueItem.status == ItemStatus.WAITING) | (QueueItem.first_by == REPORTED)
-    for item in session.scalars(listed_items(audit.queue).where(unlabeled)).all() if whole else ():
+    open_to_outcomes = (QueueItem.status == ItemStatus.WAITING) | (QueueItem.first_by == BY_OUTCOME)
+    for item in session.scalars(listed_items(audit.queue).where(open_to_outcomes)).all() if whole else ():
         if item.subject in whole and not item.ruling:
             labels = {qid: whole[item.subject][qid] for qid in questions}
-            item.votes = [{"who": REPORTED, "name": "A reported outcome", "labels": labels, "skip": None}]
+            item.votes = [{"who": BY_OUTCOME, "name": "An independent outcome", "labels": labels, "skip": None}]
             restate(item)
+
+
+def refill_open_audits(session: Session, project: Project) -> None:
+    """Bring the open audits in line with the project's kind of outcomes, which has just changed."""
+    for audit in _open_audits(session, project):
+        assert audit.queue
+        lock(session, audit.queue)
+        for item in session.scalars(listed_items(audit.queue).where(QueueItem.first_by == BY_OUTCOME)).all():
+            item.votes = []
+            restate(item)
+        fill_items(session, project, audit)
+
+
+def _read(sent: Any) -> tuple[str, dict[str, Any]]:
+    """Return an outcome's id and labels, or raise Unsound."""
+    if type(sent) is not dict or sent.keys() != {"id", "labels"} or type(sent["labels"]) is not dict:
+        raise Unsound('An outcome is an object such as {"id": "…", "labels": {"team": "billing"}}.')
+    if not sent["labels"] or flaw(sent["labels"]):
+        raise Unsound("labels must have a label for at least one question.")
+    return key_of(sent["id"]), sent["labels"]
+
+
+def _newest_decisions(session: Session, project: Project, keys: list[str]) -> dict[str, Decision]:
+    rank = func.row_number().over(partition_by=Decision.key, order_by=(Decision.at.desc(), Decision.id.desc()))
+    own = Decision.project_id == project.id, among(Decision.key.expression, keys)
+    ranked = select(Decision.id, rank.label("rank")).where(*own).subquery()
+    facts = Decision.key, Decision.at, Decision.channel, Decision.revision, Decision.model, Decision.acted_on
+    query = select(Decision).options(load_only(*facts, Decision.predicted, Decision.outcome, Decision.contradicted))
+    newest = Decision.id.in_(select(ranked.c.id).where(ranked.c.rank == 1))
+    return {each.key: each for each in session.scalars(query.where(newest))}
+
+
+def _count(tally: Tally, decision: Decision, sign: int) -> None:
+    """Add a decision's outcome to its day's counts, or with a `sign` of -1 take it out."""
+    tally.outcomes += sign * (decision.outcome is not None)
+    tally.agreed += sign * (decision.contradicted is False)
+    tally.contradicted += sign * (decision.contradicted is True)
+    tally.acted_contradicted += sign * (decision.contradicted is True and decision.acted_on)
+
+
+def _open_audits(session: Session, project: Project) -> Sequence[Audit]:
+    return session.scalars(select(Audit).where(Audit.project_id == project.id, OPEN_AUDIT).order_by(Audit.id)).all()

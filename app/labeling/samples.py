@@ -1,6 +1,7 @@
 """A finished run of some of another's rows, under later labels. It takes over their answers, and never calls."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import select
@@ -15,57 +16,64 @@ from app.runs import lifecycle, progress
 from app.runs.details import NOT_ASKED, details_at
 from app.runs.scores import Answered, Packer
 from app.runs.service import derived_run, rows_of
+from jevboard.evals.versions import version_number
+from jevboard.jev.client import version_in
+
+_CHARS_AT_ONCE = 2**24
+_NEWEST_ROWS = 9  # that vote on which version answers now, so that a stray row does not decide it
 
 
 def run_of_sample(
     session: Session, actor: Actor, source: Run, version: DatasetVersion, positions: Sequence[int], **own: Any
 ) -> Run:
-    """It has rows of its own, so it outlives the source. Rows that the version no longer has are left out."""
-    return _run_of(session, actor, source, version, _answered(session, source, version, positions), **own)
+    """Make a run of the source's rows at `positions`. It has rows of its own, so it outlives the source.
 
-
-def pooled_run(session: Session, actor: Actor, sources: Sequence[Run], name: str) -> Run:
-    """The rows of several runs, oldest first, under their dataset's latest labels. Asking again gives the same run.
-
-    Gates are for one wording and one version, so it keeps what is like the newest.
+    Rows that the version no longer has are left out.
     """
-    newest = sources[-1]
+    rows = _answered(session, source, version, positions)
+    return _run_of(session, actor, source, version, rows, unlabeled=False, **own)
+
+
+def pooled_run(session: Session, actor: Actor, parts: Sequence[tuple[Run, Sequence[int]]], name: str) -> Run:
+    """Make one run of several, given oldest first with the positions to take, under their dataset's latest labels.
+
+    Gates are for one wording and one version, so it keeps the rows that are like the newest labeled ones. Asking again
+    gives the same run.
+    """
+    newest = parts[-1][0]
     version = find_version(session, rows_of(newest).dataset)
-    alike = [run for run in sources if (run.dataset_id, run.questions) == (newest.dataset_id, newest.questions)]
-    by_position = {row.position: row for run in alike for row in _answered(session, run, version, run.positions)}
-    answering = newest.answered_by[-1:]
-    rows = [
-        row
-        for _, row in sorted(by_position.items())
-        if not answering or all(answer.version in (None, *answering) for answer in row.answers.values())
-    ]
+    alike = [part for part in parts if (part[0].dataset_id, part[0].questions) == (newest.dataset_id, newest.questions)]
+    by_position = {row.position: row for run, positions in alike for row in _answered(session, run, version, positions)}
+    rows = _of_the_newest_version([row for _, row in sorted(by_position.items())], newest.model)
     made = select(Run).filter_by(kind=RunKind.SAMPLE, dataset_version_id=version.id, name=name, rows=len(rows))
     if same := next((run for run in session.scalars(made) if run.sample == [row.position for row in rows]), None):
         return same
-    caveats = list(dict.fromkeys(caveat for run in alike for caveat in run.caveats))
-    return _run_of(session, actor, newest, version, rows, name=name, caveats=caveats)
+    caveats = list(dict.fromkeys(caveat for run, _ in alike for caveat in run.caveats))
+    unlabeled = any(run.unlabeled for run, _ in alike)
+    return _run_of(session, actor, newest, version, rows, name=name, caveats=caveats, unlabeled=unlabeled)
 
 
-def fill(session: Session, run: Run, rows: list[Answered]) -> Run:
-    """Store a new, running run with all its rows, and finish it."""
-    session.add(run)
-    session.flush()
-    progress.record(session, run, Packer(run.questions), rows)
-    session.refresh(run)
+def fill(session: Session, run: Run, batches: Iterable[Sequence[Answered]]) -> Run:
+    """Store all the rows of a run that has just been added, and finish it."""
+    packer = Packer(run.questions)
+    for rows in batches:
+        progress.record(session, run, packer, rows)
+        session.refresh(run)
     lifecycle.finish(session, run)
     return run
 
 
-def as_sample(rows: list[Answered]) -> dict[str, Any]:
-    """The fields of a run of just these rows."""
-    sample = [row.position for row in rows]
-    return {"sample": sample, "first_row": sample[0], "rows": len(sample), "cursor": sample[-1] + 1, "unlabeled": False}
+def as_sample(positions: list[int]) -> dict[str, Any]:
+    """Give the fields of a run of just the rows at these ascending positions."""
+    return {"sample": positions, "first_row": positions[0], "rows": len(positions), "cursor": positions[-1] + 1}
 
 
 def _answered(session: Session, source: Run, version: DatasetVersion, positions: Sequence[int]) -> list[Answered]:
     fit, ordered, rows = label_fit(version, source.questions), sorted(positions), []
-    for start in range(0, len(ordered), PAGE_ROWS):
-        labeled = read_at(session, version, ordered[start : start + PAGE_ROWS])
+    longest = max((chars for chars, _ in version.census["longest"]), default=0)
+    at_once = min(PAGE_ROWS, _CHARS_AT_ONCE // (longest + 1) + 1)
+    for start in range(0, len(ordered), at_once):
+        labeled = read_at(session, version, ordered[start : start + at_once])
         for at, was in details_at(session, source, labeled).items():
             gold = fit.apply(labeled[at].labels)
             errors = {qid: was.errors.get(qid, NOT_ASKED) for qid in gold if qid not in was.answers}
@@ -73,10 +81,25 @@ def _answered(session: Session, source: Run, version: DatasetVersion, positions:
     return rows
 
 
+def _of_the_newest_version(rows: list[Answered], model: str) -> list[Answered]:
+    """Keep the rows of the version that answered the newest labeled ones, and those that name no version."""
+
+    def versions_of(row: Answered) -> list[str]:
+        return [name for answer in row.answers.values() if (name := version_in(answer.version, model))]
+
+    named = [version_number(name) or name for row in rows if row.gold for name in versions_of(row)[:1]]
+    if not named:
+        return rows
+    ((newest, _),) = Counter(reversed(named[-_NEWEST_ROWS:])).most_common(1)
+    return [row for row in rows if all((version_number(name) or name) == newest for name in versions_of(row))]
+
+
 def _run_of(
     session: Session, actor: Actor, source: Run, version: DatasetVersion, rows: list[Answered], **own: Any
 ) -> Run:
     if not rows:
         raise Conflict("Every labeled row has been removed from the dataset since it was drawn.")
-    begun = {"status": RunStatus.RUNNING, "started_at": source.started_at}
-    return fill(session, derived_run(actor, source, RunKind.SAMPLE, version, **begun, **own | as_sample(rows)), rows)
+    own |= {"status": RunStatus.RUNNING, "started_at": source.started_at} | as_sample([row.position for row in rows])
+    session.add(run := derived_run(actor, source, RunKind.SAMPLE, version, **own))
+    session.flush()
+    return fill(session, run, [rows])

@@ -13,7 +13,7 @@ from app.db.tables.thresholds import PRODUCTION
 from app.decisions import finding, logs
 from app.decisions.schemas import DecisionFilter
 from app.kit.access import Admin, Editor, Viewer, page_router
-from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, validate
+from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, text_of, validate
 from app.kit.lookup import Db, PathProject
 from app.kit.numbers import amount_as_typed, amount_in
 from app.kit.paging import Paged, page_of
@@ -133,7 +133,8 @@ def change_settings(request: Request, actor: Admin, session: Db, project: PathPr
     try:
         given = {name: amount_in(form, name, label) for name, label in _COSTS.items()}
         given["retention_days"] = amount_in(form, "retention_days", "The days", whole=True)
-        service.change_settings(session, actor, project, validate(SettingsChanges, given))
+        outcomes = {"outcomes": text_of(form, "outcomes") or project.outcomes}
+        service.change_settings(session, actor, project, validate(SettingsChanges, given | outcomes))
     except InputError as error:
         return _settings(request, project, error)
     return redirect(f"/projects/{project.slug}/production/settings", "Saved.")

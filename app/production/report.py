@@ -90,7 +90,8 @@ def lines_of(report: ReportOut) -> dict[str, str]:
             f"{dollars(report.escalations_saved)} of escalations, before the cost of wrong answers, which is not known"
         )
     return {
-        "Decisions": f"{figures.decisions:,}" + f"; clients lost {figures.dropped:,} more" * bool(figures.dropped),
+        "Decisions": f"{figures.decisions:,}"
+        + f"; {figures.dropped:,} more were lost on the way" * bool(figures.dropped),
         "Handled without a person": f"{figures.acted:,}"
         + f" ({percent(figures.coverage)}{published})" * bool(figures.decisions),
         "Audited accuracy": accuracy,

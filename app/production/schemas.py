@@ -3,7 +3,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.db.tables.projects import OutcomeKind
 from app.db.tables.thresholds import PRODUCTION
+from app.decisions.causes import Cause
 from app.kit.inputs import Body, Shown
 from app.projects.service import Slug
 
@@ -38,7 +40,7 @@ class InUse(BaseModel):
 
 
 class ProductionOut(BaseModel):
-    """`acted` is by the server's own reading. `accuracy` is of the `audited_acted` among the `audited` decisions."""
+    """`acted` goes by what the service did. `accuracy` is of the `audited_acted` among the `audited` decisions."""
 
     channel: str
     decisions: int
@@ -56,13 +58,18 @@ class ProductionOut(BaseModel):
     models: list[InUse]
     revisions: list[InUse]
     disagreed: int = Field(description="Callers that did other than the revision says.")
+    disagreements: list[Cause] = Field(description="Those by the revision's reason, each with its likely cause.")
     reworded: int
-    outcomes: int = Field(description="Decisions with a reported outcome. Outside an audit it is never judged.")
-    dropped: int = Field(description="Decisions that clients lost before they could send them.")
+    outcomes: int = Field(description="Decisions with an outcome.")
+    agreed: int = Field(description="Outcomes that agree with the answers that decided the row. They prove nothing.")
+    contradicted: int = Field(description="Outcomes that differ from one of those answers.")
+    dropped: int = Field(description="Decisions that were lost on the way.")
+    losses: list[Cause] = Field(description="Those by their cause.")
     last_at: datetime | None
 
 
 class SettingsOut(Shown):
+    outcomes: OutcomeKind
     retention_days: int
     escalation_minutes: float | None
     escalation_cost: float | None
@@ -72,6 +79,10 @@ class SettingsOut(Shown):
 class SettingsChanges(Body):
     """Fields that are left out stay as they are."""
 
+    outcomes: OutcomeKind = Field(
+        OutcomeKind.REPORTED,
+        description="Only `independent` ones label audits: found for every row, without seeing Jev's answer.",
+    )
     retention_days: int = Field(90, ge=1, le=36_500, description="For how long decisions are kept.")
     escalation_minutes: _Amount | None = Field(None, description="A person's time for one escalated row.")
     escalation_cost: _Amount | None = None

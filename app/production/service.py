@@ -14,6 +14,8 @@ from app.db.tables.base import JsonList, now
 from app.db.tables.decisions import Day, Stream
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import Revision
+from app.decisions.causes import causes_of
+from app.decisions.outcomes import refill_open_audits
 from app.decisions.tallies import Tally
 from app.kit.actors import Actor, audit
 from app.kit.errors import Refusal
@@ -68,6 +70,7 @@ def _figures(
     channel: str, rows: list[Day], audited: JsonList, published: dict[int, float | None], last_at: datetime | None
 ) -> ProductionOut:
     tally, accuracy, rows = Tally.of(rows), accuracy_of(audited), [row for row in rows if row.decisions]
+    disagreements, losses = causes_of(tally)
     return ProductionOut(
         channel=channel,
         decisions=tally.decisions,
@@ -87,7 +90,11 @@ def _figures(
         disagreed=tally.disagreed,
         reworded=tally.reworded,
         outcomes=tally.outcomes,
+        agreed=tally.agreed,
+        contradicted=tally.contradicted,
         dropped=tally.dropped,
+        disagreements=disagreements,
+        losses=losses,
         last_at=last_at,
     )
 
@@ -102,6 +109,8 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
     if changed := {name: value for name, value in given.items() if getattr(project, name) != value}:
         for name, value in changed.items():
             setattr(project, name, value)
+        if "outcomes" in changed:
+            refill_open_audits(session, project)
         audit(
             session,
             actor,

@@ -13,13 +13,19 @@ def test_a_month_worked_by_hand(site):
     # May has 60 decisions acted on, of which 6 are wrong, and 40 escalated.
     import_file(site, file_of("team", definitions=WIRE))
     may, june = {"at": "2026-05-31T23:59:59Z"}, {"at": "2026-06-01T01:00:00+01:00"}
-    costs = {"retention_days": 36_500, "escalation_minutes": 3, "escalation_cost": 2, "wrong_cost": 5}
+    costs = {
+        "outcomes": "independent",
+        "retention_days": 36_500,
+        "escalation_minutes": 3,
+        "escalation_cost": 2,
+        "wrong_cost": 5,
+    }
     site.call("PATCH", P + "/production/settings", 200, json=costs)
     send(site, sure(0.9, 60, 0, **may) + sure(0.5, 40, 60, **may) + sure(0.9, 7, 100, **june))
     unaudited = site.get(P + "/production/report", month="2026-05")
     labels = [{"id": f"d{at}", "labels": {"team": "billing" if at < 6 or at >= 60 else "tech"}} for at in range(107)]
     site.post(P + "/outcomes", {"outcomes": labels}, 200)
-    site.post(f"/queues/{site.post(P + '/audits', {'size': 200})['queue_id']}/finish")
+    site.post(f"/queues/{site.post(P + '/audits', {'size': 200, 'of': 'all'})['queue_id']}/finish")
 
     report = site.get(P + "/production/report", month="2026-05")
 
@@ -41,10 +47,10 @@ def test_a_month_worked_by_hand(site):
 @pytest.mark.slow
 def test_a_fall_that_is_found_after_the_month_is_in_that_months_report(site):
     served(site)
-    site.call("PATCH", P + "/production/settings", 200, json={"retention_days": 36_500})
+    site.call("PATCH", P + "/production/settings", 200, json={"outcomes": "independent", "retention_days": 36_500})
     send(site, [one | {"at": "2026-05-30T12:00:00Z"} for one in decisions(200, 2000, worse_by=0.7)])
     site.post(P + "/outcomes", {"outcomes": outcomes(200, 2000)}, 200)
-    site.post(f"/queues/{site.post(P + '/audits', {'size': 200})['queue_id']}/finish")
+    site.post(f"/queues/{site.post(P + '/audits', {'size': 200, 'of': 'all'})['queue_id']}/finish")
 
     april, may, june = (site.get(P + "/production/report", month=f"2026-0{month}")["alerts"] for month in (4, 5, 6))
 
@@ -58,7 +64,7 @@ def test_every_count_on_the_page_opens_that_many_decisions(site):
     send(site, sure(0.9, 11, 0, model="a") + sure(0.35, 6, 20, "billing") + sure(2, 2, 30, acted=True, model="b"))
     page = site.page(P + "/production")
 
-    for amount in (19, 11, 8, 6, 2):
+    for amount in (19, 13, 11, 6, 2):
         assert f"<h2>{amount} decisions</h2>" in site.page(link(page, f"{amount}<"))
     assert (
         site.get(P + "/production")["confidences"][7]

@@ -1,19 +1,28 @@
 """Samples of production's decisions that people label, and the plans that draw them."""
 
 from datetime import datetime
+from enum import StrEnum
 
 from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, JsonList, ProjectRecord
+from app.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord
 from app.db.tables.queues import Queue
+
+
+class AuditOf(StrEnum):
+    """Which of the drawn decisions people label."""
+
+    ACTED = "acted"  # those that the service acted on, or that a yes cut-point flagged
+    ALL = "all"
 
 
 class Audit(ProjectRecord):
     """A uniform sample of the `population` of a channel's decisions after the last audit's, `up_to` an ordinal.
 
-    `drawn` has their ids, which its queue's subjects index. Once it is finished, `rows` has for each labeled one its
-    position in the dataset, its revision, its day, and whether it was right: null if it was not acted on.
+    It drew `sampled` decisions to find its `size` items. `drawn` has the ids of the items, which its queue's subjects
+    index, and then those of the other decisions that are kept without a label. Once it is finished, `decided` has a
+    pair for each row that it added to the dataset: the row's position, and the day of its decision.
     """
 
     __tablename__ = "audits"
@@ -22,9 +31,12 @@ class Audit(ProjectRecord):
     author: Mapped[str]
     planned: Mapped[bool]
     revision: Mapped[int]  # whose wording its decisions asked
+    of: Mapped[AuditOf] = mapped_column(OneOf(AuditOf))
     population: Mapped[int] = mapped_column(BigInteger)
+    sampled: Mapped[int]
+    size: Mapped[int]
     up_to: Mapped[int] = mapped_column(BigInteger)
-    drawn: Mapped[JsonList]
+    drawn: Mapped[JsonList] = mapped_column(deferred=True)
     first_at: Mapped[datetime]
     last_at: Mapped[datetime]
     queue_id: Mapped[int | None] = mapped_column(ForeignKey("labeling_queues.id", ondelete="SET NULL"), index=True)
@@ -33,6 +45,8 @@ class Audit(ProjectRecord):
     check_id: Mapped[int | None] = mapped_column(ForeignKey("checks.id", ondelete="SET NULL"))
     version: Mapped[int] = mapped_column(default=0)  # of the dataset, whose labels `rows` follows
     rows: Mapped[JsonList] = mapped_column(default=list)
+    labeled: Mapped[int] = mapped_column(default=0)  # of its items, once it is finished
+    decided: Mapped[JsonList] = mapped_column(default=list, deferred=True)
     due_at: Mapped[datetime]  # when it becomes overdue, if it is still open
     finished_at: Mapped[datetime | None]
 
@@ -51,6 +65,7 @@ class AuditPlan(ProjectRecord):
     __table_args__ = (UniqueConstraint("project_id", "channel"), NEW_IDS)
 
     channel: Mapped[str]
+    of: Mapped[AuditOf] = mapped_column(OneOf(AuditOf))
     size: Mapped[int]
     cron: Mapped[str]
     timezone: Mapped[str]

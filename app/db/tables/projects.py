@@ -1,9 +1,17 @@
 from datetime import datetime, timedelta
+from enum import StrEnum
 
 from sqlalchemy import false
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.tables.base import JsonObject, ProjectRecord, Record, now
+from app.db.tables.base import JsonObject, OneOf, ProjectRecord, Record, now
+
+
+class OutcomeKind(StrEnum):
+    """How a project's service comes by the outcomes that it sends."""
+
+    REPORTED = "reported"  # for what somebody noticed, and with Jev's answer in view
+    INDEPENDENT = "independent"  # for every row, and without seeing Jev's answer
 
 
 class Project(Record):
@@ -17,6 +25,9 @@ class Project(Record):
 
     retention_days: Mapped[int] = mapped_column(default=90, server_default="90")  # of decisions
     pruned_to: Mapped[datetime | None]  # the time of the newest decision that retention has removed
+    outcomes: Mapped[OutcomeKind] = mapped_column(
+        OneOf(OutcomeKind), default=OutcomeKind.REPORTED, server_default="reported"
+    )
     # What one escalation and one wrong answer cost the team, for its reports.
     escalation_minutes: Mapped[float | None]
     escalation_cost: Mapped[float | None]

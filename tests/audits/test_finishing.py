@@ -1,0 +1,110 @@
+import json
+
+import pytest
+from sqlalchemy import func, select
+
+from app.db.engine import transaction
+from app.db.tables.datasets import Row
+from app.db.tables.runs import Answer
+from tests.audits.people import finish, label, labeled_audit
+from tests.databases import sqlite_only
+from tests.production.traffic import P, send, sure
+
+CERTIFIED = {"target_accuracy": 0.9, "certify": 0.95, "resamples": 20}
+
+
+def gate_of(site, run_id):
+    return site.post(f"/runs/{run_id}/recommendations", CERTIFIED, 200)["document"]["questions"].get("team")
+
+
+def pooled(site):
+    return site.post(P + "/audits/pool")["run_id"]
+
+
+def test_an_audit_of_acted_rows_certifies_no_looser_gate_and_counts_the_rest_in_its_coverage(gated):
+    send(gated, sure(0.9, 200) + sure(0.7, 300, 200))
+
+    finished = labeled_audit(gated, 500)
+
+    assert (finished["labeled"], gated.get(f"/runs/{finished['run_id']}")["rows"]) == (200, 500)
+    gate = gate_of(gated, pooled(gated))
+    assert (gate["threshold"], gate["coverage"]) == (0.9, pytest.approx(0.4, abs=0.02))
+    assert gated.post(f"/queues/{gated.get(P + '/audits')['items'][0]['queue_id']}/finish", expect=200) == finished
+    with transaction() as session:
+        assert session.scalar(select(func.count()).where(Answer.key.is_not(None))) == 0
+        assert dict(session.execute(select(Row.source, func.count()).group_by(Row.source)).all()) == {
+            "blind_queue": 200,
+            None: 300,
+        }
+
+
+@sqlite_only
+def test_pooled_rows_stay_uniform_where_too_many_were_drawn_to_keep(gated):
+    send(gated, sure(0.9, 20) + sure(0.5, 980, 20))
+
+    finished = labeled_audit(gated, 21)
+
+    kept, pool = (gated.get(f"/runs/{run_id}")["rows"] for run_id in (finished["run_id"], pooled(gated)))
+    assert (kept, pool) == (20 + 400, 9 + 400)  # 2% were acted on
+
+
+@sqlite_only
+def test_a_finish_before_the_end_keeps_a_smaller_uniform_sample(gated):
+    send(gated, sure(0.9, 40) + sure(0.5, 60, 40))
+    audit = gated.post(P + "/audits", {"size": 50})
+    label(audit, only=range(20), skipping=[3, 4])
+
+    finished = finish(gated, audit, force=True)
+
+    assert (finished["warnings"], gated.get(f"/runs/{pooled(gated)}")["rows"]) == ([], 18 + 27)
+    assert gated.get(f"/audits/{audit['id']}")["accuracy"] == 1
+
+
+@sqlite_only
+@pytest.mark.parametrize("labeling", [{"skipping": range(5)}, {"only": range(0, 40, 2)}], ids=["skipped", "picked"])
+def test_an_audit_with_over_a_tenth_passed_over_proves_and_certifies_nothing(gated, labeling):
+    send(gated, sure(0.9, 40))
+    audit = gated.post(P + "/audits", {"size": 40})
+    label(audit, **labeling)
+
+    finished = finish(gated, audit, force=True)
+
+    assert gated.get(f"/checks/{finished['check_id']}")["status"] == "inconclusive"
+    assert gated.get(P + "/production")["accuracy"] is None
+    gated.post(P + "/audits/pool", expect=409)
+    send(gated, sure(0.9, 5, 40))
+    assert labeled_audit(gated, 5)["dataset_id"] != finished["dataset_id"]
+
+
+@sqlite_only
+def test_a_pool_keeps_the_version_that_answers_now_however_it_is_spelled(gated):
+    old = sure(0.9, 30, 0, model="jev-1.14.0", acted=True)
+    new = sure(0.9, 10, 30, model="jev-1.15.0", acted=True) + sure(0.9, 10, 40, model="typesafe/jev-1.15", acted=True)
+    send(gated, old[1:] + new + old[:1])
+    labeled_audit(gated, 50)
+
+    assert gated.get(f"/runs/{pooled(gated)}")["rows"] == 20
+
+
+def test_whatever_intake_took_can_be_audited(gated):
+    def wide(name):
+        return {"meta": {"source": "email"} | {f"{name}{number}": number for number in range(700)}}
+
+    deep = {}
+    for _ in range(200):
+        deep = {"in": deep}
+    odd = {"": None, "\x00": "\x00", "a\ud800": ["\ud800"], "nested": {"a": [1, {"b": 2.5}]}, "huge": 10**30}
+    fields = [wide("a"), wide("b"), {"meta": odd, "state": ["\x00", {"\ud800": 1}]}, {"state": ""}, {"state": {}}]
+    fields += [{"state": "x" * 2_000_000}, {"answers": {}, "acted": True}, {"answers": {"team": deep}, "acted": True}]
+    sent = [sure(0.9, 1, number, **each)[0] for number, each in enumerate(fields)]
+    body = {"content": json.dumps({"decisions": sent}), "headers": {"Content-Type": "application/json"}}
+    assert gated.call("POST", P + "/decisions", 200, **body)["accepted"] == len(sent)
+    first = labeled_audit(gated, 20)
+    send(gated, sure(0.9, 1, 20, **wide("c")))
+
+    second = labeled_audit(gated, 20)
+
+    assert (first["labeled"], second["dataset_id"]) == (len(sent), first["dataset_id"])
+    rows = gated.get(f"/datasets/{second['dataset_id']}/rows")["items"]
+    assert rows[-1]["meta"] == {"source": "email"}
+    assert gated.get(f"/runs/{pooled(gated)}")["rows"] == len(sent) + 1
