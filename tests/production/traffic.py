@@ -45,10 +45,16 @@ def served(team, rows=400, **goal):
     return run
 
 
-def audited(team, start, size=200, worse_by=0.0, **fields):
-    """Sends `size` decisions with their outcomes, audits them all, and gives the check."""
+def independent(team):
+    """Lets the project's outcomes label its audits."""
+    team.call("PATCH", P + "/production/settings", 200, json={"outcomes": "independent"})
+
+
+def audited(team, start, size=200, worse_by=0.0, of="all", **fields):
+    """Sends `size` decisions with independent outcomes, audits them, and gives the check."""
+    independent(team)
     send(team, decisions(size, start, worse_by, **fields))
     team.post(P + "/outcomes", {"outcomes": outcomes(size, start)}, 200)
-    audit = team.post(P + "/audits", {"size": size, "seed": 1})
+    audit = team.post(P + "/audits", {"size": size, "of": of, "seed": 1})
     finished = team.post(f"/queues/{audit['queue_id']}/finish")
     return team.get(f"/checks/{finished['check_id']}")
