@@ -35,7 +35,7 @@ def invite(session: Session, actor: Actor, new: users.Invitation) -> tuple[Link,
     users.refuse_member(session, new.email)
     limits = memberships.limits_from(session, actor, new.projects)
     audit(session, actor, "user.invited", f"{new.email}, with {memberships.in_words(new.role, new.projects)}")
-    role = users.own_role(new.role, limited=limits is not None)
+    role = users.own_role(new.role, new.projects)
     link, address = _issue(session, actor, LinkPurpose.INVITATION, new.email, role)
     link.limits = limits
     return link, address

@@ -1,6 +1,7 @@
 """The team: its members, their roles, and the rule that one admin always remains."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -9,11 +10,11 @@ from sqlalchemy.orm import Session
 
 from app.accounts import memberships
 from app.accounts.records import by_id, lock_subject
-from app.db.tables.accounts import Link, LinkPurpose, Login, Role, User
+from app.db.tables.accounts import Link, LinkPurpose, Login, Role, RoleSource, User
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, Forbidden, NotFound
 from app.kit.inputs import Body
-from app.settings import UserRole
+from app.settings import UserRole, settings
 
 ProjectRoles = Annotated[
     dict[str, UserRole] | None,
@@ -57,9 +58,15 @@ def lock_to_grant(session: Session, actor: Actor) -> None:
         raise Forbidden(f"This token was made by {owner.email}, who is no longer an admin. It cannot change access.")
 
 
-def own_role(role: str, *, limited: bool) -> Role:
-    """An admin of the server could open any project to themselves, so nobody who is limited is one."""
-    return Role.VIEWER if limited and role == Role.ADMIN else Role(role)
+def own_role(role: str, projects: Mapping[str, str] | None) -> Role:
+    """Choose the role to store for someone who is given `role` everywhere, or else is limited to `projects`.
+
+    A limited user's own role applies only once the limit is lifted. It is the least that fits their work, so that
+    lifting the limit never hands out a role which nobody chose.
+    """
+    if projects is None:
+        return Role(role)
+    return Role.LABELER if set(projects.values()) == {Role.LABELER} else Role.VIEWER
 
 
 def listed_users() -> Select[User]:
@@ -103,14 +110,22 @@ def create_user(
     return user
 
 
-def set_access(session: Session, actor: Actor, user: User, role: Role | None, disabled: bool | None) -> None:
-    """None leaves a thing as it is."""
+def set_access(
+    session: Session,
+    actor: Actor,
+    user: User,
+    role: Role | None,
+    disabled: bool | None,
+    source: RoleSource = RoleSource.JEVBOARD,
+) -> None:
+    """Change a user's role, or disable or enable them. None leaves a thing as it is."""
     lock_to_grant(session, actor)
+    source = source if role else user.role_source
     role = role or user.role
     disabled = user.disabled if disabled is None else disabled
     if user.role == Role.ADMIN and not user.disabled and (role != Role.ADMIN or disabled):
-        if is_last_admin(session, user):
-            raise Conflict(f"{user.email} is the last admin. Make someone else an admin first.")
+        if user is last_admin(session):
+            raise Conflict(f"{user.email} is the last admin who can sign in. Make someone else an admin first.")
         for author in [user.email, *(f"{token.name} (token)" for token in user.tokens if token.role == Role.ADMIN)]:
             end_links_made_by(session, author)
     if role != user.role:
@@ -119,12 +134,19 @@ def set_access(session: Session, actor: Actor, user: User, role: Role | None, di
         audit(session, actor, "user.disabled" if disabled else "user.enabled", user.email)
     if disabled:
         _shut_out(session, user)
-    user.role, user.disabled = role, disabled
+    user.role, user.role_source, user.disabled = role, source, disabled
 
 
-def is_last_admin(session: Session, user: User) -> bool:
-    admins = select(User.id).where(User.role == Role.ADMIN, ~User.disabled).limit(2)
-    return list(session.scalars(admins)) == [user.id]
+def last_admin(session: Session) -> User | None:
+    """Find the one admin that the server depends on, if there is no other. One who cannot sign in is no substitute."""
+    admins = session.scalars(select(User).where(User.role == Role.ADMIN, ~User.disabled)).all()
+    able = [admin for admin in admins if can_sign_in(admin)] or admins
+    return able[0] if len(able) == 1 else None
+
+
+def can_sign_in(user: User) -> bool:
+    chosen = settings()
+    return (chosen.takes_passwords and user.has_password) or (chosen.oidc_issuer is not None and user.single_sign_on)
 
 
 def disconnect(session: Session, actor: Actor, user: User) -> None:

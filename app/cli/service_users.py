@@ -86,8 +86,10 @@ def sign_in_link(email: Email) -> None:
     from app.accounts import links, users
 
     with database() as session:
-        _, url = links.sign_in_link(session, users.find_by_email(session, email))
+        link, url = links.sign_in_link(session, users.find_by_email(session, email))
     say(url)
+    if link.role != "admin":
+        note(f"{link.email} is not an admin. To make them one, run: jevboard user set-role {link.email} admin")
 
 
 @commands.command("set-projects")
@@ -135,7 +137,7 @@ def _change(email: str, outcome: str, **change: object) -> None:
         user = change_user(session, COMMAND_LINE, find_by_email(session, email), validate(UserChange, change))
         left = ", ".join(token.label for token in user.active_tokens)
     note(f"{user.email} {outcome}.")
-    if user.limited and "role" in change:
-        note("It applies once their limit to some projects is lifted. Until then, use set-projects.")
+    if "projects" in change and not user.limited:
+        note(f"They have the {user.role} role there. To change it, use set-role.")
     if user.disabled and left:
         note(f"Tokens that they made still work: {left}. To revoke them, run this again with --revoke-tokens.")

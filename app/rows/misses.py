@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from app.datasets.sealed import sealed_row
 from app.db.engine import among, lock
 from app.db.tables.runs import MissNote, Run
 from app.kit.actors import Actor
@@ -32,6 +33,8 @@ def asked_row(session: Session, run: Run, position: int, qid: str) -> RowDetail:
 def find_row(session: Session, run: Run, position: int) -> RowDetail:
     if (row := details_at(session, run, [position]).get(position)) is None:
         raise NotFound(f"The run has no row at position {position}.")
+    if row.sealed:
+        raise sealed_row(position)
     return row
 
 

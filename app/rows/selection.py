@@ -131,5 +131,5 @@ def _named(codes: Ints, names: list[str], name: str) -> Mask:
 def _containing(session: Session, run: Run, positions: Ints, text: str) -> Mask:
     if run.dataset_version is None:
         raise Refusal("An imported run has no text to search.")
-    pages = pages_holding(session, run.dataset_version, text, positions, keys=False)
+    pages = pages_holding(session, run.dataset_version, text, positions)
     return np.isin(positions, [row.position for page in pages for row in page])

@@ -18,8 +18,8 @@ Guesser = Callable[[Session, Run, Collection[int]], dict[int, dict[str, str]]]
 
 
 def row_views(session: Session, run: Run, positions: Sequence[int], guess: Guesser) -> list[RowView]:
-    """In the order given."""
-    details = details_at(session, run, positions)
+    """Describe the rows in the order given, leaving out any that are sealed."""
+    details = {at: row for at, row in details_at(session, run, positions).items() if not row.sealed}
     notes, guesses = notes_on(session, run, details.values()), guess(session, run, details)
     scorers = {qid: Scorer(question) for qid, question in run.questions.items()}
     views = []

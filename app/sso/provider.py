@@ -4,17 +4,18 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import httpx2
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.base_client import BaseApp, FrameworkIntegration, OAuth2Mixin, OpenIDMixin
+from authlib.integrations.base_client.errors import MismatchingIssuerError
 from authlib.integrations.httpx_client import OAuth2Client
 from joserfc.errors import JoseError
 
 from app.kit.errors import Forbidden, refusal
 from app.kit.urls import absolute_url
 from app.settings import settings
+from app.sso.claims import Claims
 
 log = logging.getLogger(__name__)
 
@@ -43,21 +44,26 @@ def begin() -> tuple[str, Attempt]:
     return made["url"], Attempt(made["state"], made["nonce"], made["code_verifier"])
 
 
-def claims_for(attempt: Attempt, code: str) -> dict[str, Any]:
-    """The ID token's claims, once it is proved. What it leaves out is asked of the UserInfo endpoint."""
+def claims_for(attempt: Attempt, code: str) -> Claims:
+    """Prove the ID token and read its claims. What it leaves out, as Okta's does, is asked of the UserInfo endpoint."""
     chosen = settings()
     with _provider() as client:
         token = client.fetch_access_token(absolute_url(CALLBACK), code=code, code_verifier=attempt.verifier)
         claims = client.parse_id_token(token, attempt.nonce, leeway=_CLOCK_SKEW_SECONDS)
         if not claims or not claims["sub"] or not isinstance(claims["sub"], str):
             raise Forbidden("The provider did not say who you are.")
-        needed = ["email", chosen.oidc_role_claim, chosen.oidc_groups and chosen.oidc_groups_claim]
-        if all(name in claims for name in needed if name) or "userinfo_endpoint" not in client.server_metadata:
-            return dict(claims)
+        in_token, verified = Claims(dict(claims)), "xms_edov" if "xms_edov" in claims else "email_verified"
+        needed = ["email", verified, chosen.oidc_role_claim, chosen.oidc_groups and chosen.oidc_groups_claim]
+        complete = all(in_token.values(name) is not None for name in needed if name)
+        if complete or "userinfo_endpoint" not in client.server_metadata:
+            return in_token
         more = dict(client.userinfo(token={**token, "userinfo": claims}))
-    if "email" in claims and more.get("email") != claims["email"]:
-        more.pop("email_verified", None)  # it speaks of another address
-    return more | dict(claims)
+    merged = more | in_token.sent
+    if str(more.get("email")).lower() != str(claims.get("email")).lower():
+        # Each source vouches only for the address that it gives.
+        source = claims if "email" in claims else more
+        merged["email_verified"] = source.get("email_verified", source.get("xms_edov"))
+    return Claims(merged)
 
 
 @contextmanager
@@ -81,6 +87,12 @@ def _provider() -> Iterator[_Client]:
         yield client
     except (AuthlibBaseError, JoseError) as error:
         log.warning("Single sign-on was refused: %r", str(error)[:300])
+        if isinstance(error, MismatchingIssuerError) and "{tenantid}" in str(error):
+            # Accepting it would let the admin of any tenant give their own people a role here.
+            raise Forbidden(
+                "This server's issuer stands for every Entra tenant. An admin must put their own tenant's id in "
+                "JEVBOARD_OIDC_ISSUER, in place of “common” or “organizations”."
+            ) from None
         raise Forbidden("The provider's answer was not accepted. Try again; the server's log says why.") from None
     except Forbidden:
         raise

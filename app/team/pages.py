@@ -114,9 +114,13 @@ def _show_link(link: Link, address: str) -> Response:
 
 def _team(request: Request, session: Session, error: InputError | None = None) -> Response:
     members = list(session.scalars(users.listed_users()))
-    admins = [user for user in members if user.role == Role.ADMIN and not user.disabled]
     waiting = list(session.scalars(links.waiting(LinkPurpose.INVITATION, LinkPurpose.RESET)))
     misaddressed = not settings().base_url and settings().public_url != f"http://{request.headers.get('host')}"
-    shown = {"users": members, "admins": admins, "waiting": waiting, "misaddressed": misaddressed}
+    shown = {
+        "users": members,
+        "last_admin": users.last_admin(session),
+        "waiting": waiting,
+        "misaddressed": misaddressed,
+    }
     projects = list(session.scalars(visible_projects(request.state.actor)))
-    return render(request, "team/team.html", error, projects=projects, **shown)
+    return render(request, "team/team.html", error, projects=projects, role_claim=settings().oidc_role_claim, **shown)

@@ -3,7 +3,7 @@ from datetime import datetime
 from pydantic import Field
 
 from app.accounts.users import ProjectRoles
-from app.db.tables.accounts import Role
+from app.db.tables.accounts import Role, RoleSource
 from app.kit.inputs import Body, Shown
 from app.kit.lookup import Id
 from app.settings import UserRole
@@ -21,6 +21,7 @@ class UserOut(Shown):
     id: int
     email: str
     role: Role
+    role_source: RoleSource
     disabled: bool
     created_at: datetime
     signed_in_at: datetime | None

@@ -13,12 +13,19 @@ from app.tokens.service import revoke_token
 def change_user(session: Session, actor: Actor, user: User, change: UserChange) -> User:
     users.lock_to_grant(session, actor)
     limiting = "projects" in change.model_fields_set
-    limited = change.projects is not None if limiting else user.limited
-    if limited and change.role == "admin":
+    projects = change.projects if limiting else user.projects
+    if projects is not None and change.role == "admin":
         raise Conflict(
             "An admin of the server cannot be limited to projects. Make them an admin in each, or lift the limit."
         )
-    users.set_access(session, actor, user, users.own_role(change.role or user.role, limited=limited), change.disabled)
+    if projects is not None and change.role and not limiting:
+        raise Conflict(f"{user.email} has a role in each of some projects. Change those, or lift the limit.")
+    role = (
+        users.own_role(change.role or user.role, projects)
+        if change.role or (limiting and projects is not None)
+        else None
+    )
+    users.set_access(session, actor, user, role, change.disabled)
     if limiting:
         memberships.limit(session, actor, user, memberships.limits_from(session, actor, change.projects))
     if change.disconnect_sso:

@@ -4,35 +4,16 @@ import base64
 import hashlib
 from urllib.parse import parse_qsl, urlsplit
 
-import httpx
 import pytest
-from pydantic import SecretStr
 
 from app.settings import Settings
 from jevboard.errors import InputError
 from jevboard.jev.settings import read_settings
 from tests.databases import sqlite_only
 from tests.live import free_port
-from tests.signing_in import PASSWORD, add_user, key_of, signed_in
+from tests.signing_in import PASSWORD, key_of, signed_in
 
 KIM = {"email": "kim@example.com", "email_verified": True}
-
-
-@pytest.fixture
-def sign_on(site, provider):
-    """Goes to the provider and back. Gives the account that the browser then has, or else the refusal's status."""
-    site.set(oidc_issuer=provider.url, oidc_client_id="jevboard", oidc_client_secret=SecretStr("a client secret"))
-    add_user(site, "admin")
-
-    def go(subject="kim", client=None, query=None, **claims):
-        provider.knows(subject, **claims)
-        client = client or site.client()
-        go.address = client.get("/sign-in/oidc", params=query).headers["location"]
-        back = urlsplit(httpx.post(go.address, data={"sub": subject}).headers["location"])
-        go.response = client.get(f"{back.path}?{back.query}")
-        return client.get("/api/v1/account").json() if go.response.status_code == 303 else go.response.status_code
-
-    return go
 
 
 def test_a_user_is_known_by_issuer_and_subject_whatever_their_email(sign_on):
@@ -73,6 +54,35 @@ def test_the_role_follows_its_claim_but_the_last_admin_stays(site, sign_on):
     assert sign_on(**KIM, realm={"roles": "ml"})["role"] == "editor"
     assert sign_on(**KIM, realm={"roles": ["admin"]})["role"] == "viewer"
     assert sign_on("boss", email="admin@example.com", email_verified=True)["role"] == "admin"
+
+
+@sqlite_only
+def test_a_missing_role_claim_neither_changes_a_role_nor_confirms_one(site, sign_on):
+    site.set(oidc_role_claim="roles")
+    path = f"/users/{sign_on(**KIM, roles=['editor'])['user_id']}"
+    assert sign_on(**KIM) == 403
+    assert "sent no “roles” claim" in sign_on.response.text
+    assert (site.get(path)["role"], site.get(path)["role_source"]) == ("editor", "claim")
+    assert "<code>roles</code> claim" in site.http.get("/admin/team").text
+    assert site.call("PATCH", path, 200, json={"role": "editor"})["role_source"] == "jevboard"
+    assert sign_on(**KIM)["role"] == sign_on(**KIM, roles=[])["role"] == "editor"
+
+
+@sqlite_only
+def test_a_labeler_is_widened_neither_by_the_default_role_nor_against_an_invitation(site, sign_on):
+    site.set(oidc_role_claim="roles")
+    site.post("/invitations", {"email": "kim@example.com", "role": "labeler"})
+    assert sign_on(**KIM)["role"] == sign_on(**KIM, roles=["viewer"])["role"] == "labeler"
+    assert sign_on("lee", email="lee@example.com", roles=["labeler"])["role"] == "labeler"
+    assert sign_on("lee", email="lee@example.com", roles=[])["role"] == "labeler"
+
+
+@sqlite_only
+def test_the_only_admin_who_can_sign_in_stays_one(site, sign_on):
+    site.set(oidc_role_claim="roles", password_sign_in="off")
+    kim = sign_on(**KIM, roles=["admin"])
+    assert sign_on(**KIM)["role"] == sign_on(**KIM, roles=["viewer"])["role"] == "admin"
+    site.call("PATCH", f"/users/{kim['user_id']}", 409, json={"role": "viewer"})
 
 
 @sqlite_only

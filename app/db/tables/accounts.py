@@ -22,6 +22,14 @@ class Role(StrEnum):
     LABELER = "labeler"
 
 
+class RoleSource(StrEnum):
+    """Where a user's role comes from: an admin or an invitation, the provider's claim, or the default for sign-on."""
+
+    JEVBOARD = "jevboard"
+    CLAIM = "claim"
+    DEFAULT = "default"
+
+
 class LinkPurpose(StrEnum):
     SETUP = "setup"
     INVITATION = "invitation"
@@ -39,7 +47,7 @@ NO_PASSWORD = "!"  # what a `password_hash` starts with that no password matches
 
 
 class User(Record):
-    """One who is `limited` has the roles of their memberships and no other. Their own `role` is then never admin."""
+    """One who is `limited` has the roles of their memberships and no other. Their own `role` then follows from those."""
 
     __tablename__ = "users"
     __table_args__ = (Index(None, "issuer", "subject", unique=True), NEW_IDS)
@@ -47,6 +55,9 @@ class User(Record):
     email: Mapped[str] = mapped_column(unique=True)
     password_hash: Mapped[str]
     role: Mapped[Role] = mapped_column(OneOf(Role))
+    role_source: Mapped[RoleSource] = mapped_column(
+        OneOf(RoleSource), default=RoleSource.JEVBOARD, server_default="jevboard"
+    )
     disabled: Mapped[bool] = mapped_column(default=False)
     signed_in_at: Mapped[datetime | None]
     limited: Mapped[bool] = mapped_column(default=False, server_default=false())
