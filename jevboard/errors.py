@@ -11,8 +11,14 @@ class Problem:
     line: int | None
     message: str
 
+    @classmethod
+    def in_record(cls, number: int, message: str) -> "Problem":
+        """Make a problem of a file whose lines do not tell its rows apart. The record's number is its `line`."""
+        return cls(number, f"record {number}: {message}")
+
     def __str__(self) -> str:
-        return self.message if self.line is None else f"line {self.line}: {self.message}"
+        placed = self.line is None or self.message.startswith(f"record {self.line}: ")
+        return self.message if placed else f"line {self.line}: {self.message}"
 
 
 class InputError(ValueError):

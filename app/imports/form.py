@@ -11,6 +11,7 @@ from app.datasets.rows import find_version
 from app.db.tables.datasets import Dataset, StagedFile
 from app.db.tables.projects import QuestionSet
 from app.imports import staging
+from app.imports.numbers import scales_among
 from app.imports.outline import ImportOutline, made_for, outline_import
 from app.imports.roles import FOR, KEY, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices
 from app.imports.service import ImportOrder, default_name, precedent_of
@@ -81,6 +82,7 @@ class ImportForm:
             name=parse(_Named, self.choices).name,
             add_options=bool(text_of(self.choices, "add_options")),
             wording=wording if self.drafting else None,
+            scales=scales_among(self.outline.numbered),
         )
 
     def context(self) -> dict[str, Any]:
@@ -153,12 +155,14 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
             question_set = summary.likely_question_set(session, latest) or own_question_set(session, latest)
         elif not chosen and question_sets:
             question_set = made_for(file, staged.filename, question_sets)
+        drafting = not (dataset or question_set or chosen == AS_TYPED)
         try:
             questions = question_set.questions if question_set else None
-            outline = outline_import(file, staged.filename, questions, choices, precedent, by_key=by_key)
+            outline = outline_import(
+                file, staged.filename, questions, choices, precedent, by_key=by_key, drafting=drafting
+            )
         except InputError as refusal:
             error = refusal
     if question_set and question_set not in question_sets:
         question_sets.append(question_set)
-    drafting = not (dataset or question_set or chosen == AS_TYPED)
     return ImportForm(staged, dataset, choices, question_sets, question_set, drafting, outline, error, by_key)

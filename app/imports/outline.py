@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from app.db.tables.projects import QuestionSet
+from app.imports.numbers import NumberedLabel, asks_about_numbers, class_names, numbered_labels, scales_among
 from app.imports.roles import (
     LABEL,
     STATE,
@@ -51,6 +52,7 @@ class ImportOutline:
     problems: list[Problem] = field(default_factory=list)
     draft: Config = field(default_factory=lambda: Config({}))
     values: list[ValueChoice] = field(default_factory=list)
+    numbered: list[NumberedLabel] = field(default_factory=list)
 
 
 def outline_import(
@@ -61,6 +63,7 @@ def outline_import(
     precedent: Precedent | None = None,
     *,
     by_key: bool = False,
+    drafting: bool = False,
 ) -> ImportOutline:
     """`by_key` is for labels that are matched to a dataset's rows, where a key can stand in for the state."""
     given = _layout_mapping(choices)
@@ -81,23 +84,26 @@ def outline_import(
             return ImportOutline(data.remapped(questions, settled).preview(), settled, layout, roles, asks)
     data, most = data.remapped(questions, settled), MAX_ROWS if text_of(choices, "whole") else COUNTED_ROWS
     found = data.counted_preview(most)
-    offered = value_choices(found.values, questions, choices)
-    if values := chosen_values(offered, questions):
+    offered = value_choices(found.values, questions, data.values, choices)
+    numbered = numbered_labels(found.values, settled, choices) if drafting else []
+    values = chosen_values(offered, questions, data.values)
+    for key, names in class_names(numbered, choices).items():
+        values[key] = values.get(key, {}) | names
+    if values:
         settled = settled.model_copy(update={"values": values})
         data = data.remapped(questions, settled)
         found = data.counted_preview(most)
-    rows, problems = sample(data)
-    census = Census.of(rows)
+    rows, findings = sample(data)
+    census, problems = Census.of(rows), findings.problems
     if questions:
         open_ended = "choice" if text_of(choices, "add_options") else None
         fit = Fit(census, {qid: one for qid, one in questions.items() if one["type"] != open_ended}, given.first_level)
-        misfits = (Problem(row.line, message) for row in rows for message in fit.misfits(row.labels))
+        misfits = (findings.problem(row.line, message) for row in rows for message in fit.misfits(row.labels))
         problems += islice(misfits, MAX_PROBLEMS)
     problems = sorted(problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]
-    draft = Config({}) if questions else draft_questions(census)
-    return ImportOutline(
-        found, settled, layout, roles, data.asks + asks_about(offered), len(rows), problems, draft, offered
-    )
+    draft = Config({}) if questions else draft_questions(census, scales=scales_among(numbered))
+    asks = data.asks + asks_about(offered) + asks_about_numbers(numbered)
+    return ImportOutline(found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered)
 
 
 def made_for(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:

@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from app.kit.inputs import text_of
-from jevboard.errors import InputError, Problem
+from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
 from jevboard.formats import spelling
 from jevboard.formats.census import Census
 from jevboard.formats.columns import INPUT_NAMES, META_PREFIX, STATE_NAMES, holds_ids, is_bookkeeping, is_id
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping
+from jevboard.formats.labels import Fit
+from jevboard.formats.paths import LABEL_HOLDERS
 from jevboard.formats.precedent import Precedent
-from jevboard.formats.problems import Findings, quoted
+from jevboard.formats.problems import Findings, closest, quoted
 from jevboard.formats.rows import first
 from jevboard.formats.spelling import Names, fold
 
@@ -69,13 +71,22 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
     likely = [name for name in spare if not is_bookkeeping(name) and not holds_ids(cells[name])]
     changes = {}
     if questions and len(questions) == len(likely) == 1 and not mapping.labels:
-        changes[likely[0]] = FOR + next(iter(questions))
+        if _may_answer(likely[0], cells[likely[0]], questions):
+            changes[likely[0]] = FOR + next(iter(questions))
     elif guess and not questions:
         rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values())))))
         keys = label_like(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
         labels = [name for name in spare if roles[name].key in keys or name in sure] or likely
         changes = {name: LABEL if name in labels else META for name in spare}
     return [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
+
+
+def _may_answer(heading: str, cells: list[str], questions: Questions) -> bool:
+    """Whether a column may label the only question: its name says so, or some of its cells are answers or numbers."""
+    [qid] = questions
+    fit = Fit(Census.of(LabeledRow("", {qid: cell}) for cell in cells), questions)
+    numbered = any(spelling.number_of(cell) is not None for cell in cells)
+    return fold(heading) in LABEL_HOLDERS or closest(heading, [qid]) is not None or numbered or any(fit.counts[qid])
 
 
 def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
@@ -132,9 +143,9 @@ def asks_of(roles: list[ColumnRole], *, by_key: bool) -> list[str]:
     return asks
 
 
-def sample(data: DataFile) -> tuple[list[LabeledRow], list[Problem]]:
+def sample(data: DataFile) -> tuple[list[LabeledRow], Findings]:
     rows: list[LabeledRow] = []
     findings = Findings()
     with suppress(InputError):
         rows.extend(first(data.rows(findings), SAMPLE_ROWS))
-    return rows, findings.problems
+    return rows, findings

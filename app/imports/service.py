@@ -64,6 +64,7 @@ class ImportOrder(BaseModel):
     dataset_id: int | None = None  # the one that the rows are added to
     name: str | None = None
     wording: dict[str, str] | None = None
+    scales: list[str] = []  # the drafted questions whose numbers are levels, and not classes
     add_options: bool = False
 
 
@@ -124,7 +125,8 @@ def import_rows(
     admission = None
     if dataset:
         admission = Admission(session, dataset, incoming.question_set, add_options=incoming.add_options)
-    checked = _checked(replace(incoming, mapping=mapping), precedent, admission, lambda rows: save(done=rows))
+    fields = list(find_version(session, dataset).census["meta"]) if dataset else []
+    checked = _checked(replace(incoming, mapping=mapping), precedent, fields, admission, lambda rows: save(done=rows))
     if checked.fit and checked.census.labels:  # texts alone are taken, but not labels for other questions
         checked.fit.require_labels()
     if work and "upload" in work.job.cursor:
@@ -164,14 +166,14 @@ def import_rows(
     return version
 
 
-def draft(session: Session, actor: Actor, project: Project, version: DatasetVersion, wording: dict[str, str]) -> None:
+def draft(session: Session, actor: Actor, project: Project, version: DatasetVersion, order: ImportOrder) -> None:
     """Give a new dataset questions that are drafted from its labels."""
     # The dataset's page shows the doubtful options for as long as they are so.
-    drafted = draft_questions(Census.from_json(version.census), doubting=False)
+    drafted = draft_questions(Census.from_json(version.census), doubting=False, scales=order.scales)
     version.warnings = version.warnings + drafted.warnings
     if drafted.questions:
         worded = {
-            qid: question | {"instructions": wording.get(qid) or question["instructions"]}
+            qid: question | {"instructions": (order.wording or {}).get(qid) or question["instructions"]}
             for qid, question in drafted.questions.items()
         }
         config = parse_config({"questions": worded})
@@ -179,13 +181,26 @@ def draft(session: Session, actor: Actor, project: Project, version: DatasetVers
 
 
 def _checked(
-    incoming: Incoming, precedent: Precedent, admission: Admission | None, progress: Callable[[int], None]
+    incoming: Incoming,
+    precedent: Precedent,
+    meta_fields: list[str],
+    admission: Admission | None,
+    progress: Callable[[int], None],
 ) -> CheckedFile:
-    """The `admission` is that of the dataset which the rows are added to."""
+    """The `meta_fields` and the `admission` are those of the dataset which the rows are added to."""
     file, mapping, name = incoming.file, incoming.mapping, incoming.filename
 
     def check(questions: Questions | None) -> CheckedFile:
-        return check_file(file, questions, mapping, name, progress=progress, precedent=precedent, require_labels=False)
+        return check_file(
+            file,
+            questions,
+            mapping,
+            name,
+            progress=progress,
+            precedent=precedent,
+            meta_fields=meta_fields,
+            require_labels=False,
+        )
 
     try:
         checked = check(incoming.questions)

@@ -33,7 +33,7 @@ def import_file(session: Session, work: Work) -> dict[str, Any]:
         incoming = service.Incoming(file, order.filename, question_set, order.mapping, order.add_options)
         version = service.import_rows(session, work.actor, project, incoming, order.name, dataset, work)
     if order.wording is not None:
-        service.draft(session, work.actor, project, version, order.wording)
+        service.draft(session, work.actor, project, version, order)
     if work.job.subject_id is not None:
         staging.forget(session, StagedFile.id == work.job.subject_id)
     return {"dataset_id": version.dataset_id, "version": version.number}

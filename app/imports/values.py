@@ -10,7 +10,8 @@ from jevboard.evals.questions import Questions, golds_of, label_name
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.mapping import Values
 from jevboard.formats.problems import listed
-from jevboard.formats.values import OddValue
+from jevboard.formats.spelling import meaning
+from jevboard.formats.values import LabelCells, OddValue
 
 _NO_LABEL = "none"
 
@@ -32,24 +33,38 @@ class ValueChoice:
         return [("", "Choose…"), *names]
 
 
-def value_choices(odd_values: list[OddValue], questions: Questions | None, choices: Choices) -> list[ValueChoice]:
-    offered = []
+def value_choices(
+    odd_values: list[OddValue], questions: Questions | None, earlier: Values, choices: Choices
+) -> list[ValueChoice]:
+    """Offer a menu for each cell. It starts at what the cell stood for in `earlier` files."""
+    offered, cells = [], LabelCells(questions, earlier)
     for odd in odd_values:
+        column = cells.column(odd.question)
+        known = column.maps(odd.cell)
+        if not (questions or odd.missing or known):
+            continue
+        before = column.mapped(odd.cell) if known else None
         golds = golds_of(questions[odd.question]) if questions else [odd.cell.strip()]
+        if before is not None and meaning(before) not in map(meaning, golds):
+            golds = [before, *golds]
         labels = {_NO_LABEL: None} | {str(index): gold for index, gold in enumerate(golds)}
         # The choices travel in the address, so they are short. One is void under other questions.
         field = "v" + pairing_hash([odd.question, odd.cell, golds])[:10]
         chosen = text_of(choices, field)
-        default = _NO_LABEL if odd.missing and questions else ""
+        if before is not None:
+            default = str(list(map(meaning, golds)).index(meaning(before)))
+        else:
+            default = _NO_LABEL if known or (odd.missing and questions) else ""
         offered.append(ValueChoice(odd, field, labels, chosen if chosen in labels else default))
     return offered
 
 
-def chosen_values(offered: list[ValueChoice], questions: Questions | None) -> Values:
+def chosen_values(offered: list[ValueChoice], questions: Questions | None, earlier: Values) -> Values:
     """Without what the reader does by itself, and counts in a warning."""
     values: Values = {}
     for one in offered:
-        if one.chosen and not (questions and one.odd.missing and one.chosen == _NO_LABEL):
+        by_itself = questions and one.odd.missing and one.chosen == _NO_LABEL and one.odd.question not in earlier
+        if one.chosen and not by_itself:
             values.setdefault(one.odd.question, {})[one.odd.cell] = one.labels[one.chosen]
     return values
 

@@ -1,79 +1,58 @@
 """Finding the dataset's row for each row of a file, and the labels that change there."""
 
-import json
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from app.datasets.corrections import LabelChanges, NewLabel
 from app.datasets.rows import StoredRow
+from app.merges.keys import key_text, rounded_keys, state_identity
 from app.merges.schemas import ChangeOut, MergeOut
-from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, label_name
 from jevboard.formats.census import token
-from jevboard.formats.problems import Findings, counted, listed, quoted
-from jevboard.formats.rows import LabeledRow, is_empty
-from jevboard.formats.spelling import Names, meaning, text_of, trim
+from jevboard.formats.problems import Findings, counted, quoted
+from jevboard.formats.rows import LabeledRow
+from jevboard.formats.spelling import meaning
 
 _SHOWN_CHANGES, _SHOWN_LINES = 20, 100
-_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
-
-
-def state_identity(state: Any) -> int:
-    """The same for states that differ only as a spreadsheet or an editor may leave them. It is this process's own."""
-    if isinstance(state, str) and state.lstrip().startswith(("{", "[")):
-        try:
-            state = json.loads(state)
-        except (ValueError, RecursionError):
-            state = str(state)
-    return hash(unicodedata.normalize("NFC", trim(text_of(state)).replace("\r\n", "\n").replace("\r", "\n")))
-
-
-def key_identity(value: Any) -> int | None:
-    """7, "7" and 7.0 are one key, and "007" is another."""
-    if is_empty(value):
-        return None
-    text = trim(text_of(value))
-    return hash(whole[1] if (whole := _WHOLE.fullmatch(text)) else text)
-
-
-def key_reader(key: str, meta_fields: Iterable[str], state: Any) -> Callable[[StoredRow], Any]:
-    """Gives a stored row's key, which is in its meta, or else a field of its state. `state` is any one row's."""
-    fields = list(meta_fields)
-    if (field := Names(fields).find(key)) is not None:
-        return lambda row: row.meta.get(field)
-    if isinstance(state, dict) and (part := Names(state).find(key)) is not None:
-        return lambda row: own.get(part) if isinstance(own := row.state, dict) else None
-    has = f"Their meta has {listed(fields)}: give the file's column one of those names, or" if fields else "Instead,"
-    raise InputError(f"The dataset's rows have no {quoted(key)} to match by. {has} match by state.")
+_EMPTY_KEY = "The key is empty in {rows} of the file."
+_ROUNDED_KEY = (
+    "The key looks rounded in {rows} of the file, so no label is taken from there. Excel keeps only 15 digits of a "
+    "number, which can turn one row's key into another's. Match by state, or make the file again with its keys as text."
+)
+_OTHER_STATE = (
+    "The dataset has another state for the key in {rows} of the file, so no label is taken from there. If the keys are "
+    'right, leave out the state\'s column ("state": [] in the mapping) to match by key alone.'
+)
 
 
 @dataclass(slots=True)
 class _Entry:
-    """The file's rows with one key or state. `line` and `state` are the first's."""
+    """The file's rows with one identity. `line` is the first's."""
 
     line: int | None
-    state: int | None
     labels: dict[str, Any]
     rows: int = 1
 
 
 class FileLabels:
-    """A file's labels, by the value of its `key` or else by state. They come as they are to be stored."""
+    """A file's labels, by the value of its `key`, by state, or by both. They come as they are to be stored."""
 
-    def __init__(self, rows: Callable[[], Iterable[LabeledRow]], key: str | None, questions: Questions) -> None:
+    def __init__(
+        self, rows: Callable[[], Iterable[LabeledRow]], key: str | None, questions: Questions, *, with_states: bool
+    ) -> None:
         self._rows, self._key, self._questions = rows, key, questions
+        self._with_states = with_states or key is None
+        self._keys = {self._key_of(row) for row in rows()} if key else set()
+        self._rounded = rounded_keys(self._keys)
         self._entries: dict[int | None, _Entry] = {}
         # Where such rows disagree: for each question, every label with its first line.
         self._rivals: dict[int | None, dict[str, list[tuple[Any, int | None]]]] = {}
         for row in rows():
-            identity = self._identity(row)
+            identity = self._identity(self._key_of(row), row.state)
             if (entry := self._entries.get(identity)) is None:
-                state = state_identity(row.state) if key and row.state else None
-                self._entries[identity] = _Entry(row.line, state, row.labels)
+                self._entries[identity] = _Entry(row.line, row.labels)
             else:
                 self._repeat(identity, entry, row)
 
@@ -89,20 +68,23 @@ class FileLabels:
         out = MergeOut(dataset_id=changes.latest.dataset_id, version=changes.latest.number)
         findings, contested = Findings(), dict[int | None, list[dict[str, Any]]]()
         found: dict[int | None, tuple[int, int]] = {}  # the position and the state of the first row that matches
+        known_keys = set[str | None]()  # those of the file that the dataset has too
         for row in stored:
-            identity = key_identity(key_of(row)) if key_of else state_identity(row.state)
+            key = key_text(key_of(row)) if key_of else None
+            if key_of and key not in self._keys:
+                continue
+            known_keys.add(key)
+            identity = self._identity(key, row.state)
             if identity is None or (entry := self._entries.get(identity)) is None:
                 continue
-            state = state_identity(row.state) if key_of else identity
+            state = identity if self._with_states else state_identity(row.state)
             first, its_state = found.setdefault(identity, (row.position, state))
-            if key_of and its_state != state:
+            if its_state != state:
                 findings.add(
                     entry.line,
-                    f"The key {quoted(key_of(row))} is on rows {first + 1:,} and {row.position + 1:,} of the dataset, "
+                    f"The key {quoted(key)} is on rows {first + 1:,} and {row.position + 1:,} of the dataset, "
                     "which have different states. Match by another column, or by state.",
                 )
-            if entry.state not in (None, state):
-                findings.count("The file has another state for the key, and the dataset's is kept,", entry.line)
             if identity in self._rivals:
                 contested.setdefault(identity, []).append(row.labels)
             new = (
@@ -117,20 +99,44 @@ class FileLabels:
 
         out.matched = sum(self._entries[identity].rows for identity in found)
         out.unmatched = sum(entry.rows for entry in self._entries.values()) - out.matched
-        lines = (row.line for row in self._rows() if row.line and self._identity(row) not in found)
-        out.unmatched_lines = list(islice(lines, min(out.unmatched, _SHOWN_LINES)))
-        out.warnings = findings.warnings
-        if not out.matched:
-            instead = (
-                "Is the right column the key?" if key_of else "To match by an id instead, make its column the key."
-            )
-            out.warnings.append(f"No row matches by {'key' if key_of else 'state'}. {instead}")
-        if None in self._entries:
-            out.warnings.append(f"The key is empty in {counted(self._entries[None].rows, 'row')} of the file.")
+        if out.unmatched:
+            self._explain_unmatched(found, known_keys, out)
         return out
 
-    def _identity(self, row: LabeledRow) -> int | None:
-        return state_identity(row.state) if self._key is None else key_identity(row.meta.get(self._key))
+    def _key_of(self, row: LabeledRow) -> str | None:
+        return None if self._key is None else key_text(row.meta.get(self._key))
+
+    def _identity(self, key: str | None, state: Any) -> int | None:
+        """Give what two rows share if they match, or None for a row that can match none."""
+        if self._key is not None and key is None:
+            return None
+        if self._with_states:
+            return hash((key, state_identity(state)))
+        return None if key in self._rounded else hash(key)
+
+    def _explain_unmatched(
+        self, found: Container[int | None], known_keys: Container[str | None], out: MergeOut
+    ) -> None:
+        """List the first lines that matched no row, and count each cause that the file shows."""
+        causes: Counter[str] = Counter()
+        for row in self._rows():
+            if self._identity(key := self._key_of(row), row.state) in found:
+                continue
+            if row.line and len(out.unmatched_lines) < _SHOWN_LINES:
+                out.unmatched_lines.append(row.line)
+            if self._key is not None and key is None:
+                causes[_EMPTY_KEY] += 1
+            elif key in self._rounded:
+                causes[_ROUNDED_KEY] += 1
+            elif self._key is not None and key in known_keys:
+                causes[_OTHER_STATE] += 1
+        out.warnings += [cause.format(rows=counted(rows, "row")) for cause, rows in causes.items()]
+        if not out.matched and not causes:
+            out.warnings.append(
+                "No row matches by key. Is the right column the key?"
+                if self._key
+                else "No row matches by state. To match by an id instead, make its column the key."
+            )
 
     def _agree(self, qid: str, one: Any, other: Any) -> bool:
         return token(one) == token(other) if qid in self._questions else meaning(one) == meaning(other)

@@ -20,7 +20,8 @@ from app.jobs.waiting import SMALL_BYTES
 from app.kit.actors import Actor
 from app.kit.lookup import project_of
 from app.kit.wording import count
-from app.merges.matching import FileLabels, key_reader
+from app.merges.keys import key_reader
+from app.merges.matching import FileLabels
 from app.merges.schemas import MergeOut
 from app.questions.service import chosen_question_set
 from jevboard.errors import InputError
@@ -86,7 +87,8 @@ def merge_labels(
     if not keys and not any(key in admission.questions or key not in census.meta for key in _columns(data)):
         wanted = f" for {listed(admission.questions)}" if admission.questions else ""
         raise InputError(f'The file has no labels{wanted}. Name their columns under "labels" in the mapping.')
-    labels = FileLabels(lambda: _as_stored(spool, fit, keys), data.key, admission.questions)
+    with_states = order.mapping.state != [] and census.empty_states < census.rows
+    labels = FileLabels(lambda: _as_stored(spool, fit, keys), data.key, admission.questions, with_states=with_states)
 
     def match(save: Progress) -> tuple[LabelChanges, MergeOut]:
         latest = find_version(session, dataset)

@@ -1,7 +1,8 @@
 """Checking a whole file before anything is stored or asked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import BinaryIO
 
 from jevboard.errors import InputError
@@ -14,7 +15,7 @@ from jevboard.formats.limits import MAX_LABELS
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, counted, refusal
 from jevboard.formats.repeats import RepeatCounter, Repeats
-from jevboard.formats.spelling import number_of
+from jevboard.formats.spelling import Names, number_of
 
 _PROGRESS_ROWS = 10_000
 
@@ -48,10 +49,12 @@ def check_file(
     require_labels: bool = True,
     progress: Callable[[int], None] | None = None,
     precedent: Precedent | None = None,
+    meta_fields: Collection[str] = (),
 ) -> CheckedFile:
     """Read a file through, and raise one InputError with its problems and its misfit labels, in line order.
 
     With `require_labels`, a file that labels none of the questions is refused. `progress` hears the rows read so far.
+    A meta field that differs from one of `meta_fields` only in letter case or outer spaces takes that one's spelling.
     """
     data = DataFile(file, questions, mapping, name, precedent)
     data.refuse_if_too_long()
@@ -60,7 +63,7 @@ def check_file(
 
     def good_rows() -> Iterator[LabeledRow]:
         try:
-            yield from data.rows(findings)
+            yield from _with_fields(data.rows(findings), meta_fields) if meta_fields else data.rows(findings)
         except InputError as error:
             failures.append(error)
 
@@ -78,6 +81,8 @@ def check_file(
         _raise_misfits(data, fit)
     if failures:
         raise failures[0]
+    if census.empty_states == census.rows:
+        raise refusal('The state is empty in every row. Name the column with the text under "state" in the mapping.')
     if fit and require_labels:
         fit.require_labels()
 
@@ -91,6 +96,24 @@ def check_file(
     return CheckedFile(
         fit.respelled(census) if fit else census, repeats, warnings, reading, fit, data.as_precedent(), spool
     )
+
+
+def _with_fields(rows: Iterator[LabeledRow], fields: Collection[str]) -> Iterator[LabeledRow]:
+    names = Names(fields)
+
+    @lru_cache(1_000)
+    def spellings(keys: tuple[str, ...]) -> dict[str, str]:
+        """Two fields of one row stay two."""
+        own = Names(keys)
+        known = {key: names.alike(key) for key in keys if key not in fields and len(own.alike(key)) == 1}
+        return {key: alike[0] for key, alike in known.items() if alike}
+
+    for row in rows:
+        if new := spellings(tuple(row.meta)):
+            # A spare column that came without questions is a label too, under the same name.
+            labels, meta = ({new.get(key, key): one for key, one in part.items()} for part in (row.labels, row.meta))
+            row = LabeledRow(row.state, labels if len(labels) == len(row.labels) else row.labels, meta, row.line)
+        yield row
 
 
 def state_warnings(census: Census, questions: Questions | None = None) -> list[str]:

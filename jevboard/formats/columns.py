@@ -23,7 +23,7 @@ _PREDICTED = re.compile(r"(.*[ _.-])?(output|pred|predicted|predictions?|suggest
 _BOOKKEEPING = re.compile(
     r"(.*[ _-])?(date|time|timestamp|at|by|url|email|predictions?|suggestions?)|no|created|updated|source|via"
     r"|channel|lang|language|locale|country|region|split|notes?|comments?|author|annotator|labell?er|reviewer|customer"
-    r"|origin|platform|state"
+    r"|origin|platform|state|(.*[ _-])?(phone|mobile|tier|plan|segment|company|account)|city|browser|device|os|version"
     # The same in German, French, Spanish, Portuguese, Italian, Dutch, Polish, Swedish, Russian, Japanese and Chinese.
     r"|(.*[ _-])?(nr\.?|nummer|datum|fecha|data)|quelle|herkunft|kanal|sprache|land|notiz(en)?|kommentar|bemerkung"
     r"|autor|bearbeiter|kunde|origine|provenance|canal|langue|pays|région|commentaires?|auteur|client|fuente|origen"
@@ -36,6 +36,8 @@ _ARRIVAL = re.compile(
     r"|form(ular|ulaire)?|portal|api|twitter|facebook|whatsapp|slack|brief|letter|fax"
     r"|\S+@\S+|https?://\S+|\d{4}-\d\d-\d\d\S*|\d\d?[./]\d\d?[./]\d{4}"
 )
+_NOTES = re.compile(r"notes?|comments?|notiz(en)?|kommentar|bemerkung|commentaires?|notas?|comentarios?")
+_SHORT_CHARS = 30
 _STATUS = re.compile(r"new|open(ed)?|reopened|closed|pending|resolved|solved|done|merged|(in)?active|in progress")
 
 
@@ -83,9 +85,21 @@ def holds_ids(values: Collection[str]) -> bool:
 
 
 def is_bookkeeping(heading: str, values: Collection[str] = ()) -> bool:
-    """Whether a column of this name, or with these values, usually says where a row came from and is no label."""
+    """Whether a column of this name, or with these values, usually says where or whom a row came from, and is no label."""
     arrivals = bool(values) and all(_ARRIVAL.fullmatch(fold(value)) for value in values)
     return arrivals or is_id(heading, values) or _BOOKKEEPING.fullmatch(fold(heading)) is not None
+
+
+def reads_like_text(heading: str, values: Collection[str]) -> bool:
+    """Whether a column may be what Jev is to read, and is not empty, numbers, a few short values or bookkeeping."""
+    if not any(char.isalpha() for value in values for char in value) or holds_ids(values) or _repeats(values):
+        return False
+    is_prose = mean(len(value.split()) for value in values) >= 3
+    return not is_bookkeeping(heading, values) or (is_prose and _NOTES.fullmatch(fold(heading)) is not None)
+
+
+def _repeats(values: Collection[str]) -> bool:
+    return 2 * len(set(values)) <= len(values) and max(map(len, values), default=0) <= _SHORT_CHARS
 
 
 def column_key(name: str) -> str:
@@ -114,7 +128,7 @@ def settle(
 ) -> Roles:
     """Give each column its role: first as the mapping says, then as earlier files had it, then by its heading.
 
-    With `by_key`, rows that have a key need no state.
+    With `by_key`, rows that have a key need no state. A mapping whose `state` is empty says that there is none.
     """
     columns = _Columns(header, inner, sample)
     roles = columns.roles
@@ -138,8 +152,11 @@ def settle(
         columns.find_labels(questions or {})
     if mapping.labels is None:
         columns.find_inner_labels(questions or {})
-    if not roles.state and not (by_key and roles.key is not None):
-        columns.find_state()
+    keyed = by_key and roles.key is not None
+    if not roles.state and mapping.state != []:
+        columns.find_state(by_name_only=keyed)
+    if not roles.state and not keyed:
+        roles.asks.append(columns.ask_for_state(by_key=by_key))
     rest = {columns.key(index): index for index in columns.free()}
     spare = list(rest)
     if precedent.is_choosy and mapping.meta is None:
@@ -170,6 +187,7 @@ class _Columns:
         self.roles = Roles()
         self._inner, self._sample, self._keys = inner, sample, column_keys(self.names, inner)
         self._left_out: set[int] = set()
+        self._state_doubt = ""
 
     def cells(self, index: int) -> list[str]:
         return [row[index] for _, row in self._sample if row[index].strip()]
@@ -239,7 +257,7 @@ class _Columns:
         def found(wanted: Iterable[str]) -> dict[str, int]:
             return {name: free[here] for name in wanted if (here := names.find(name))}
 
-        if not roles.state:
+        if not roles.state and mapping.state != []:
             roles.state = list((state := found(precedent.state)).values())
             if state and (missing := [name for name in precedent.state if name not in state]):
                 roles.asks.append(f'The states so far hold {listed(missing)} too. Add that, or name the "state".')
@@ -318,37 +336,39 @@ class _Columns:
                     'Name it under "labels" in the mapping.'
                 )
 
-    def find_state(self) -> None:
+    def find_state(self, *, by_name_only: bool) -> None:
+        """Take the column that is named as the state, or else the only one that is left, if it reads like text."""
         free = [index for index in self.free() if not self.is_meta(index)]
 
         def named(indexes: list[int], names: tuple[str, ...]) -> list[int]:
             return [index for index in indexes if fold(self.own_name(index)) in names]
 
-        found = named([index for index in free if index not in self._inner], STATE_NAMES) or free
-        if len(found) > 1 and found is free:
-            inside = [index for index in self._free_inside() if self._is_given(index)]
-            found = named(free, INPUT_NAMES) or named(inside, STATE_NAMES) or free
-        if not found and len(self.header) - len(self.roles.labels) == 1:
-            found = [index for index in range(len(self.header)) if index not in self.roles.labels.values()]
-        if len(found) == 1 and (text := self._text_beside(found[0], free)):
-            self.roles.asks.append(
-                f"The column {quoted(self.names[found[0]])} looks like a status, and {quoted(text)} like the text that "
-                'Jev reads. Name the right one under "state" in the mapping.'
-            )
-        elif len(found) == 1:
-            self.roles.state = found
-            if fold(name := self.names[found[0]]) not in STATE_NAMES and is_bookkeeping(name):
-                self.roles.warnings.append(
-                    f"Jev will read the column {quoted(name)}, since no other is left. Is that the text?"
-                )
+        inside = [index for index in self._free_inside() if self._is_given(index)] if len(free) > 1 else []
+        own = [index for index in free if index not in self._inner]
+        found = named(own, STATE_NAMES) or named(free, INPUT_NAMES) or named(inside, STATE_NAMES)
+        left = free or [index for index, heading in enumerate(self.header) if not heading and self.cells(index)]
+        if len(candidates := found or ([] if by_name_only else left)) != 1:
+            return
+        name, cells = self.names[candidates[0]], self.cells(candidates[0])
+        if self._sample and not cells:
+            self._state_doubt = f"The column {quoted(name)} is empty in the first rows. "
+        elif self._sample and not found and not reads_like_text(name, cells):
+            self._state_doubt = f"Only the column {quoted(name)} is left, and it does not read like text. "
+        elif text := self._text_beside(candidates[0], free):
+            self._state_doubt = f"The column {quoted(name)} looks like a status, and {quoted(text)} like the text. "
         else:
-            self.roles.asks.append('Which column holds the text that Jev reads? Name it under "state" in the mapping.')
+            self.roles.state = candidates
+
+    def ask_for_state(self, *, by_key: bool) -> str:
+        instead = ' To match by an id instead, make its column the "key".' * by_key
+        ask = 'Which column holds the text that Jev reads? Name it under "state" in the mapping.'
+        return self._state_doubt + ask + instead
 
     def _text_beside(self, index: int, free: list[int]) -> str | None:
         """The column with much longer text, if this one holds a few short values, as a ticket's state does."""
         cells = self.cells(index)
-        repeats = 2 * len(set(cells)) <= len(cells) or all(_STATUS.fullmatch(fold(cell)) for cell in cells)
-        if fold(self.header[index]) != "state" or not cells or not repeats or max(map(len, cells)) > 30:
+        repeats = _repeats(cells) or all(_STATUS.fullmatch(fold(cell)) for cell in cells)
+        if fold(self.header[index]) != "state" or not cells or not repeats or max(map(len, cells)) > _SHORT_CHARS:
             return None
         others = {self.names[other]: set(self.cells(other)) for other in free if other != index}
         lengths = {

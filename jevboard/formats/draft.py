@@ -1,6 +1,7 @@
 """Drafting questions from a dataset's labels, for someone to reword."""
 
 from collections import Counter
+from collections.abc import Container
 from typing import Any
 
 from jevboard.errors import InputError
@@ -11,6 +12,7 @@ from jevboard.formats.doubts import doubts
 from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS
 from jevboard.formats.problems import counted, quoted
 from jevboard.formats.spelling import fold, number_of, text_of, trim, yes_no
+from jevboard.formats.values import are_class_numbers
 
 _SCALES = [
     ["very negative", "negative", "neutral", "positive", "very positive"],
@@ -27,8 +29,11 @@ _SCALES = [
 _ROWS_TO_SEE_REPEATS = 20
 
 
-def draft_questions(census: Census, *, doubting: bool = True) -> Config:
-    """A question for each label key that can have one, with a warning for each that cannot and each doubtful option."""
+def draft_questions(census: Census, *, doubting: bool = True, scales: Container[str] = ()) -> Config:
+    """A question for each label key that can have one, with a warning for each that cannot and each doubtful option.
+
+    Whole numbers are the levels of a Score only for the ids in `scales`, since they may as well name classes.
+    """
     questions: Questions = {}
     warnings = []
     tallies: dict[str, list[ValueCounts]] = {}
@@ -38,12 +43,17 @@ def draft_questions(census: Census, *, doubting: bool = True) -> Config:
     for qid, column in tallies.items():
         try:
             counts = _counts(column)
-            questions |= parse_config({"questions": {qid: _draft(qid, counts)}}).questions
+            questions |= parse_config({"questions": {qid: _draft(qid, counts, is_scale=qid in scales)}}).questions
         except InputError as error:
             reason = error.problems[0].message if error.problems else error.detail
             warnings.append(f"No question was drafted for {quoted(qid)}. {reason}")
         else:
-            if doubting and questions[qid]["type"] == "choice":
+            if doubting and questions[qid]["type"] == "choice" and are_class_numbers(_options(counts)):
+                warnings.append(
+                    f"The labels for {quoted(qid)} are numbers, so they are drafted as classes. Jev needs a name or "
+                    "a description for each. If they are a scale, make the question a Score."
+                )
+            elif doubting and questions[qid]["type"] == "choice":
                 warnings += [
                     f"Check {quoted(name)} under {quoted(qid)}: it is in {counted(counts[name], 'row')}, and {why}."
                     for name, why in doubts(counts).items()
@@ -78,18 +88,20 @@ def drafted_description(option: str) -> str:
     return option.replace("_", " ")
 
 
-def _draft(qid: str, counts: Counter[str]) -> Question:
+def _draft(qid: str, counts: Counter[str], *, is_scale: bool) -> Question:
     names, topic = _options(counts), qid.replace("_", " ")
     any_type = len(names) == len(counts)  # only a Choice takes "(none of these)"
-    if any_type and all(yes_no(name) is not None for name in names):
+    if any_type and not is_scale and all(yes_no(name) is not None for name in names):
         return {"type": "noul", "instructions": f'Does "{topic}" apply to this text?'}
     if len(names) == counts.total() >= _ROWS_TO_SEE_REPEATS:
         raise InputError("No two rows have the same value.")
     if len(names) < 2:
         raise InputError("Every row has the same value." if any_type else "It has fewer than two options.")
-    if any_type and (levels := _ordered(names)):
+    if any_type and (is_scale or not are_class_numbers(names)) and (levels := _ordered(names)):
         return {"type": "score", "instructions": f'Rate this text for "{topic}".', "criteria": levels}
-    options = {name: drafted_description(name) for name in sorted(names, key=fold)}
+    options = {
+        name: drafted_description(name) for name in sorted(names, key=lambda name: (number_of(name) or 0, fold(name)))
+    }
     return {"type": "choice", "instructions": f'Which "{topic}" fits this text best?', "criteria": options}
 
 

@@ -9,9 +9,19 @@ from typing import Any, BinaryIO
 
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
-from jevboard.formats.columns import Roles, column_key, column_keys, column_names, expected_names, settle
+from jevboard.formats.columns import (
+    LABELS_PREFIX,
+    META_PREFIX,
+    Roles,
+    column_key,
+    column_keys,
+    column_names,
+    expected_names,
+    reads_like_text,
+    settle,
+)
 from jevboard.formats.limits import MAX_ROWS
-from jevboard.formats.mapping import Mapping, parse_mapping
+from jevboard.formats.mapping import Mapping, Values, parse_mapping
 from jevboard.formats.paths import Inner, inner_columns
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, listed, quoted, refusal
@@ -19,8 +29,8 @@ from jevboard.formats.readers.header import GridRow, recognised
 from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Cells, Layout, Records
 from jevboard.formats.readers.opening import open_layout
 from jevboard.formats.rows import LabeledRow, checked_row, first, is_empty, row_line
-from jevboard.formats.spelling import text_of
-from jevboard.formats.values import LabelCells, OddValue
+from jevboard.formats.spelling import Names, text_of
+from jevboard.formats.values import LabelCells, OddValue, with_earlier_values
 
 __all__ = ["DataFile", "FilePreview", "LabeledRow", "Mapping", "parse_mapping", "preview", "read_rows", "row_line"]
 
@@ -28,6 +38,7 @@ PREVIEW_ROWS = 10
 COUNTED_ROWS = 20_000
 _SAMPLE_ROWS = 50
 _PREVIEW_CHARS = 500
+_PREFIXES = LABELS_PREFIX, META_PREFIX
 
 
 @dataclass(frozen=True)
@@ -143,12 +154,18 @@ class DataFile:
             return column_key(str(self._given.key))
         return next((key for key, index in self._roles.meta.items() if index == self._roles.key), None)
 
+    @property
+    def values(self) -> Values:
+        """What label cells stand for, as the mapping says, or else as earlier files had it."""
+        return with_earlier_values(self._given.values, self._precedent.values, self._questions)
+
     def as_precedent(self) -> Precedent:
         """What the next file that is added after this one should follow."""
+        precedent = self._precedent.model_copy(update={"values": self._precedent.values | self.values})
         if self._layout.records:
-            return self._precedent
+            return precedent
         headed = [name for i, name in enumerate(self._names) if self._header[i].strip() and i not in self._roles.hidden]
-        return self._precedent.followed_by(headed, self.mapping())
+        return precedent.followed_by(headed, self.mapping())
 
     def remapped(self, questions: Questions | None, mapping: Mapping) -> "DataFile":
         """The same layout, taken as settled, with other roles for its columns. The file is not opened again."""
@@ -165,7 +182,7 @@ class DataFile:
                 f"The file needs a mapping. Its columns are {listed(self._names, 30)}.",
                 [Problem(None, ask) for ask in self.asks],
             )
-        count, read = 0, LabelCells(self._questions, self._given.values).read
+        count, read = 0, LabelCells(self._questions, self.values).read
         try:
             for typed in self._read(findings):
                 if typed is not None and (row := read(typed, findings)) is not None:
@@ -245,11 +262,6 @@ class DataFile:
                 rows.extend(first(self.rows(findings), PREVIEW_ROWS))
             except InputError as error:
                 problems = error.problems or [Problem(None, error.detail)]
-        lengths = {
-            name: sum(len(row[index]) for _, row in cells)
-            for index, name in enumerate(self._names)
-            if index not in self._roles.hidden
-        }
         return FilePreview(
             format=layout.format,
             sheets=layout.sheets,
@@ -265,15 +277,26 @@ class DataFile:
             rows=rows,
             mapping=self.mapping(),
             needs_columns=layout.records is None,
-            likely_state=max(lengths, key=lengths.__getitem__, default=None),
+            likely_state=self._likely_state(),
             asks=self.asks,
             problems=problems,
             warnings=self.warnings + findings.warnings,
         )
 
+    def _likely_state(self) -> str | None:
+        """Choose the longest text among the columns that neither earlier files nor the questions gave another role."""
+        known = Names([*self._precedent.columns, *(self._questions or ())])
+        columns = {
+            name: [row[index] for _, row in self._sample if row[index].strip()]
+            for index, name in enumerate(self._names)
+            if index not in self._roles.hidden and not known.alike(name) and not name.startswith(_PREFIXES)
+        }
+        texts = [name for name, cells in columns.items() if reads_like_text(name, cells)]
+        return max(texts, key=lambda name: sum(map(len, columns[name])), default=None)
+
     def counted_preview(self, most: int = COUNTED_ROWS) -> FilePreview:
         """With the warnings of this many rows, and the cells among them that are no labels."""
-        found, findings, cells = self.preview(), Findings(), LabelCells(self._questions, self._given.values)
+        found, findings, cells = self.preview(), Findings(), LabelCells(self._questions, self.values)
         if self.asks:
             return found
         try:

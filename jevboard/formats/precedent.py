@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from jevboard.formats.census import Census
-from jevboard.formats.mapping import Mapping
+from jevboard.formats.mapping import Mapping, Values
 from jevboard.formats.spelling import fold, meaning
 
 
@@ -20,6 +20,7 @@ class Precedent(BaseModel):
     labels: dict[str, str] = {}
     meta: list[str] = []
     left_out: list[str] = []
+    values: Values = {}
     headerless: bool = False
     encoding: str | None = None
     inferred: bool = False
@@ -51,6 +52,7 @@ class Precedent(BaseModel):
             labels=labels | {column: key for key, column in (mapping.labels or {}).items()},
             meta=[*(name for name in self.meta if fold(name) not in here), *(mapping.meta or ())],
             left_out=[name for name in self.left_out if fold(name) not in here] + [n for n in columns if n not in used],
+            values=self.values,
             headerless=mapping.header_given and mapping.header is None,
             encoding=mapping.encoding if mapping.encoding and not mapping.encoding.startswith("utf") else self.encoding,
             inferred=self.inferred,

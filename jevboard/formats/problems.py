@@ -17,6 +17,7 @@ class Findings:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self.cut_short = False  # True if the pass ended before the file did
+        self.by_record = False  # set by a reader that numbers records, because lines do not tell them apart
         self._warned: dict[str, int | None] = {}  # each with its first line
         self._rows: Counter[str] = Counter()
 
@@ -24,9 +25,12 @@ class Findings:
     def warnings(self) -> list[str]:
         return [self._worded(message, line) for message, line in self._warned.items()]
 
+    def problem(self, line: int | None, message: str) -> Problem:
+        return Problem.in_record(line, message) if self.by_record and line else Problem(line, message)
+
     def add(self, line: int | None, message: str) -> None:
         """Note a problem. Raises once there are too many to be worth reading on."""
-        self.problems.append(Problem(line, message))
+        self.problems.append(self.problem(line, message))
         if len(self.problems) >= MAX_PROBLEMS:
             raise InputError(f"Stopped at the first {MAX_PROBLEMS} problems. Fix them and try again.", self.problems)
 
@@ -44,7 +48,8 @@ class Findings:
     def _worded(self, message: str, line: int | None) -> str:
         if rows := self._rows[message]:
             message += f" in {'at least ' * self.cut_short}{counted(rows, 'row')}"
-        return message if line is None else f"{message} (first on line {line})"
+        where = "in record" if self.by_record else "on line"
+        return message if line is None else f"{message} (first {where} {line})"
 
     def raise_problems(self, subject: str) -> None:
         if self.problems:

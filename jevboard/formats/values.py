@@ -1,6 +1,7 @@
 """From a label cell to its label: the mapping's `values`, lists of one, and the words for a missing value."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,11 @@ _UNMAPPED: Any = object()
 
 def is_missing(cell: Any) -> bool:
     return type(cell) is str and len(cell) < 20 and fold(cell) in _MISSING
+
+
+def are_class_numbers(cells: Iterable[Any]) -> bool:
+    """Whether all are whole numbers. Nothing then shows if they name classes or count the levels of a scale."""
+    return all((number := number_of(cell)) is not None and number == int(number) for cell in cells)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,9 @@ class LabelColumn:
         if self.options and type(cell) is str and (found := _LIST_AS_TEXT.fullmatch(cell)) and not self.is_option(cell):
             return found[2]
         return cell
+
+    def maps(self, cell: Any) -> bool:
+        return self.mapped(cell) is not _UNMAPPED
 
     def mapped(self, cell: Any) -> Any:
         """A column of class numbers with a gap in it is often saved as 0.0, 1.0, so numbers match by value."""
@@ -121,19 +130,26 @@ class LabelCells:
         for key, typed in row.labels.items():
             column = self.column(key)
             cell = column.unwrapped(typed)
-            wanted = column.options or (not self._questions and key not in row.meta and is_missing(cell))
+            wanted = column.options or (not self._questions and key not in row.meta)
             if wanted and not isinstance(cell, list | dict) and (key in seen or len(seen) < MAX_COLUMNS):
                 (seen.get(key) or seen.setdefault(key, ValueCounts(LABEL_VALUES))).add(cell)
 
     def odd_values(self, first_level: int | None) -> list[OddValue]:
-        """By question, and then numbers in their order before the commonest of the rest."""
+        """List the cells that fit no option or are mapped; with no questions, missing values and class numbers.
+
+        They come by question, and then numbers in their order before the commonest of the rest.
+        """
         fit, odd = Fit(self._seen, self._questions, first_level), []
         for key, counts in self._seen.labels.items():
             qid = self._ids.find(key)
+            column = self.column(key)
+            present = [cell for cell, _ in counts.items() if not (is_missing(cell) or is_empty(cell))]
+            numbered = not counts.other and len(present) <= MAX_OPTIONS and are_class_numbers(present)
             cells = [
                 OddValue(qid or key, text_of(cell), rows, is_missing(cell))
                 for cell, rows in counts.items()
-                if qid is None or fit.misfits({key: cell})
+                if (fit.misfits({key: cell}) if qid else is_missing(cell) or (numbered and not is_empty(cell)))
+                or column.maps(cell)
             ]
             odd += sorted(cells, key=_order)[: MAX_OPTIONS + len(_MISSING)]
         return odd
@@ -147,6 +163,27 @@ class LabelCells:
         if not self._questions and key not in row.meta:
             findings.count(f'{subject} is kept as a label, unless the mapping\'s "values" makes it null,', row.line)
         return True
+
+
+def with_earlier_values(given: Values | None, earlier: Values, questions: Questions | None) -> Values:
+    """Add what earlier files' cells stood for to the `given` values, which come first.
+
+    An earlier table is dropped whole once it names a label that is no option, or a cell that is one. Its cells are then
+    refused again, and never read by a meaning that the questions have outgrown.
+    """
+    values, ids = dict(given or {}), Names(questions or ())
+    for key, table in earlier.items():
+        if questions:
+            if (qid := ids.find(key)) is None:
+                continue
+            labels = Census.of(LabeledRow("", {qid: label}) for label in table.values() if not is_empty(label))
+            column = LabelColumn(labels_of(questions[qid]), {})
+            if Fit(labels, questions).needs_scan or any(map(column.is_option, table)):
+                continue
+        key = Names(values).find(key) or key
+        own = LabelColumn(None, values.get(key, {}))
+        values[key] = {cell: one for cell, one in table.items() if not own.maps(cell)} | values.get(key, {})
+    return values
 
 
 def _order(odd: OddValue) -> tuple[bool, Any]:

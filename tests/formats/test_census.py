@@ -64,7 +64,7 @@ def test_drafts_follow_the_values_and_fit_them():
     census = census_of(
         spam=["Y", "no", "1"], stars=[10, "2", 2.0], mood=["Positive", "negative", "neutral"], team=["b", "A_a", "b "]
     )
-    questions = draft_questions(census).questions
+    questions = draft_questions(census, scales=["stars"]).questions
     assert {qid: (question["type"], question.get("criteria")) for qid, question in questions.items()} == {
         "spam": ("noul", None),
         "stars": ("score", ["2", "10"]),
@@ -72,6 +72,15 @@ def test_drafts_follow_the_values_and_fit_them():
         "team": ("choice", {"A_a": "A a", "b": "b"}),
     }
     assert not Fit(census, questions).needs_scan
+
+
+def test_whole_numbers_are_not_drafted_as_a_score_unasked():
+    draft = draft_questions(census_of(team=[10, 0, 2], share=[0, 0.5, 1]))
+    assert [(one["type"], list(one["criteria"])) for one in draft.questions.values()] == [
+        ("choice", ["0", "2", "10"]),
+        ("score", ["0", "0.5", "1"]),
+    ]
+    assert '"team" are numbers' in draft.warnings[0]
 
 
 def test_ids_and_constants_get_a_warning_in_place_of_a_draft():

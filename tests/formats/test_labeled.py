@@ -245,7 +245,7 @@ def test_any_rows_round_trip_through_json(rows, frame):
 )
 def test_any_states_round_trip_through_a_table(states, separator, encoding):
     data = as_csv([["text", "team"], *([state, "tech"] for state in states)], encoding, delimiter=separator)
-    assert [row.state for row in read_rows(io.BytesIO(data), QUESTIONS)] == states
+    assert [row.state for row in read_rows(io.BytesIO(data), QUESTIONS, Mapping(state="text"))] == states
 
 
 @quick
@@ -258,6 +258,25 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(kind, place, junk, 
         assert list(read_rows(file, QUESTIONS))
     except InputError:
         pass
+
+
+@pytest.mark.parametrize("index", ["", ","])
+def test_a_cell_that_reads_text_does_not_make_its_row_the_header(index):
+    rows = ["Paid twice,billing,mail", "No sound,tech,text", "Ten seats,sales,chat"]
+    data = "\n".join([f"{index}Message,team,Via", *(f"{index and 7}{index}{row}" for row in rows)]).encode()
+    shown = preview(io.BytesIO(data))
+    assert (shown.header, len(shown.cells)) == (1, 3)
+    assert len(load(data, {"desk": QUESTIONS["team"]}, header=1, state="Message", labels={"desk": "team"})) == 3
+
+
+def test_a_header_below_a_title_as_wide_as_itself_is_still_found():
+    assert load(b"Week 3,all desks\ntext,team\na,tech\n") == [LabeledRow("a", {"team": "tech"})]
+
+
+def test_an_array_on_one_line_names_the_record_of_each_problem():
+    data = json.dumps([*RECORDS, {"state": "a", "labels": {"team": "legal"}}, 7]).encode()
+    assert [str(problem)[:9] for problem in refused(data).problems] == ["record 4:", "record 5:"]
+    assert lines(refused(data.replace(b'"007"', b"'007'"))) == [3]
 
 
 def test_a_first_row_of_long_text_is_no_header():

@@ -47,6 +47,33 @@ def test_the_only_other_column_is_the_state():
     assert load(b"message,team\nhi,tech\n") == [LabeledRow("hi", {"team": "tech"})]
 
 
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("source", ["Trade fair", "Shop"]),
+        ("Phone", ["call after 5", "none"]),
+        ("Tel", ["+44 555 0101", "555 0102"]),
+        ("ref", ["T-101", "T-102"]),
+        ("level", ["gold", "gold", "basic", "basic"]),
+        ("text", ["", " "]),
+    ],
+)
+def test_a_column_that_does_not_read_like_text_is_never_taken_or_offered_as_the_state(heading, cells):
+    data = as_csv([[heading, "team"], *([cell, "tech"] for cell in cells)])
+    assert "Which column holds the text" in str(refused(data))
+    assert preview(io.BytesIO(data), QUESTIONS).likely_state is None
+
+
+def test_a_column_with_another_role_is_not_the_state_for_want_of_one():
+    assert "Which column holds the text" in str(refused(b"message,team\nIt broke,tech\n", meta=["message"]))
+
+
+def test_comments_may_be_the_state_but_empty_cells_may_not():
+    assert load(b"comment,team\nIt broke again,tech\n")[0].state == "It broke again"
+    assert "empty in every row" in refused(b"text,team\n,tech\n", state="text").detail
+    assert "empty in every row" in refused(as_jsonl([{"state": "", "labels": {"team": "tech"}}])).detail
+
+
 def test_an_unsettled_table_is_refused_naming_its_columns():
     assert '"id", "subject", "body", "category"' in refused(TICKETS).detail
 

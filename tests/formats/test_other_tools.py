@@ -7,7 +7,19 @@ import pytest
 
 from jevboard.formats.checked import check_file
 from jevboard.formats.labeled import Mapping, preview
-from tests.formats.samples import HEADER, QUESTIONS, RECORDS, ROWS, as_csv, as_jsonl, check, lines, load, refused
+from tests.formats.samples import (
+    HEADER,
+    QUESTIONS,
+    RECORDS,
+    ROWS,
+    as_csv,
+    as_jsonl,
+    check,
+    lines,
+    load,
+    refused,
+    zipped,
+)
 
 FLAT = [{"text": row.state, **dict.fromkeys(QUESTIONS), **row.labels, **row.meta} for row in ROWS]
 CELLS = [list(row.values()) for row in FLAT]
@@ -207,6 +219,37 @@ def test_label_studio_s_labels_are_the_annotations_that_stand_and_agree():
     assert lines(refused(as_jsonl([tasks[1], {"data": 1, "annotations": [2]}]))) == [2]
 
 
+@pytest.mark.parametrize(
+    ("annotations", "label"),
+    [
+        ([("sales", {"last_action": "rejected"})], None),
+        ([("sales", {"last_action": "prediction"})], None),
+        ([("sales", {"reviews": [{"id": 2, "accepted": False}, {"id": 1, "accepted": True}]})], None),
+        ([("sales", {"reviews": [{"id": 1, "accepted": False}], "last_action": "updated"})], "sales"),
+        ([("sales", {"last_action": "rejected", "ground_truth": True}), ("tech", {})], "tech"),
+        ([("sales", {}), ("tech", {"ground_truth": True}), ("sales", {"last_action": "accepted"})], "tech"),
+        ([("sales", {"ground_truth": True}), ("tech", {"ground_truth": True})], None),
+    ],
+    ids=range(7),
+)
+def test_label_studio_s_review_and_ground_truth_decide(annotations, label):
+    given = [annotation(team={"choices": [team]}) | more for team, more in annotations]
+    [row] = load(as_jsonl([{"data": {"text": "a"}, "annotations": [*given, annotation(mood={"rating": 3})]}]))
+    assert row.labels.get("team") == label
+
+
+def test_an_archived_item_of_langfuse_gives_no_label():
+    items = [item | {"status": status} for item, status in zip(ITEMS, ["ACTIVE", "ARCHIVED", "ACTIVE"], strict=True)]
+    table = [
+        ["status", "input", "expectedOutput"],
+        *([i["status"], i["input"], json.dumps(i["expectedOutput"])] for i in items),
+    ]
+    for data in as_jsonl(items), saved({"data": items}), as_csv(table):
+        checked = check(data)
+        assert [row.labels for row in checked.rows()] == [ROWS[0].labels, {}, ROWS[2].labels]
+        assert "archived, so it gives no label, in 1 row" in checked.warnings[0]
+
+
 RESPONSES = [[("tech", "submitted"), ("sales", "discarded")], [("tech", "submitted"), ("sales", "submitted")], []]
 ARGILLA = {
     "nested": lambda given: {
@@ -244,6 +287,61 @@ def test_argilla_s_labels_are_the_submitted_responses_that_agree(form):
         ("a", labels, {"via": "mail"}) for labels in ({"team": "tech"}, {}, {})
     ]
     assert "Annotators disagree" in checked.warnings[0]
+
+
+def test_without_a_status_for_each_response_argilla_s_record_must_be_completed_and_unanimous():
+    def record(status, **answers):
+        responses = {
+            name: [{"value": v, "user_id": user} for user, v in given.items()] for name, given in answers.items()
+        }
+        return {"fields": {"text": "a"}, "responses": responses, "suggestions": {}, "status": status, "_server_id": 1}
+
+    records = [
+        record("pending", team={"ann": "sales"}),
+        record("completed", team={"ann": "tech", "bob": "tech"}, mood={"bob": "neutral"}),
+    ]
+    for data in saved(records), as_csv([records[0], *map(dict.values, records)]):
+        checked = check(data)
+        assert [row.labels for row in checked.rows()] == [{}, {"team": "tech"}]
+        assert "may be either give no label in 2 rows" in checked.warnings[0]
+
+
+@pytest.mark.parametrize("comma", [",", "", "\n"], ids=["pandas", "numpy", "numpy, wrapped"])
+def test_argilla_s_csv_holds_its_lists_as_python_prints_them(comma):
+    table = [
+        ["", "text", "team.responses", "team.responses.status", "mood.responses", "team.suggestion"],
+        [0, "a", f"""["it's sales"{comma} 'tech']""", f"['draft'{comma} 'submitted']", f"[3{comma} 3]", "sales"],
+        [1, "b", "[array(['sales'], dtype=object)]", "['submitted']", "", "tech"],
+        [2, "c", "", "", "", "sales"],
+    ]
+    assert [row.labels for row in load(as_csv(table))] == [{"team": "tech", "mood": "positive"}, {"team": "sales"}, {}]
+    assert lines(refused(as_csv([*table, [3, "d", "['tech' ... ", "", "", ""]]))) == [5 + 3 * (comma == "\n")]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "csv"])
+def test_doccano_s_zip_gives_each_example_once_with_the_label_that_its_annotators_agree_on(suffix):
+    def exported(labels):
+        rows = [{"id": n, "text": f"row {n}", "label": label, "Comments": []} for n, label in labels.items()]
+        if suffix == "csv":
+            return as_csv([rows[0], *([row["id"], row["text"], "#".join(row["label"]), ""] for row in rows)])
+        return as_jsonl(rows) if suffix == "jsonl" else saved(rows)
+
+    files = {
+        f"ann.{suffix}": exported({9: ["tech"], 10: ["tech"], 11: []}),
+        f"bob.{suffix}": exported({10: ["sales"], 9: ["tech"], 11: ["billing"], 12: []}),
+        f"idle.{suffix}": "\n",
+    }
+    checked = check(zipped(files), labels={"team": "label"})
+    assert [(row.state, row.labels.get("team")) for row in checked.rows()] == [
+        ("row 9", "tech"),
+        ("row 10", None),
+        ("row 11", "billing"),
+        ("row 12", None),
+    ]
+    assert "Annotators disagree" in checked.warnings[0]
+    other = {f"eve.{suffix}": exported({9: []}).replace(b"row", b"text")}
+    assert "different texts under one id" in refused(zipped(files | other)).detail
+    assert "must hold one file" in refused(zipped({"a.csv": "id,text\n1,a", "b.csv": "id,text\n2,b"})).detail
 
 
 def test_doccano_s_label_column_is_named_in_the_mapping():

@@ -57,6 +57,14 @@ def test_the_broken_files_are_refused_where_they_are_broken(questions):
     assert 'Did you mean "team"' in refused(data("unknown-question.jsonl"), questions).detail
 
 
+@pytest.mark.parametrize(
+    ("name", "teams"),
+    [("label-studio-reviewed.json", [None, "tech", "sales"]), ("langfuse-archived.jsonl", ["billing", None])],
+)
+def test_what_a_labeling_tool_has_withdrawn_is_no_label(name, teams, questions):
+    assert [row.labels.get("team") for row in load(data(f"field/{name}"), questions)] == teams
+
+
 def test_yaml_options_named_yes_and_no_stay_text():
     assert list(read_config(data("questions.yaml")).questions["renew"]["criteria"]) == ["yes", "no", "unclear"]
 

@@ -7,6 +7,7 @@ import pytest
 from jevboard.errors import InputError
 from jevboard.formats.labeled import DataFile, Mapping, parse_mapping
 from jevboard.formats.problems import Findings
+from jevboard.formats.values import with_earlier_values
 from tests.formats.samples import HEADER, QUESTIONS, ROWS, as_csv, as_jsonl, check, lines, load, refused, table
 
 
@@ -78,3 +79,8 @@ def test_labels_that_are_matched_by_key_need_no_state():
     data = DataFile(io.BytesIO(b"ID,team\n7,tech\n"), QUESTIONS, Mapping(key="id"), by_key=True)
     [row] = data.rows(Findings())
     assert (data.key, row.state, row.labels, row.meta) == ("ID", "", {"team": "tech"}, {"ID": "7"})
+
+
+@pytest.mark.parametrize("table", [{"0": "tech", "1": "legal"}, {"0": "tech", "sales": "billing"}])
+def test_earlier_values_that_the_questions_have_outgrown_are_dropped_whole(table):
+    assert with_earlier_values(None, {"team": table, "mood": {"7": None}}, QUESTIONS) == {"mood": {"7": None}}

@@ -65,6 +65,34 @@ def test_a_dataset_that_kept_every_column_keeps_a_new_one_too(site):
 
 
 @sqlite_only
+def test_a_meta_field_keeps_its_spelling_in_files_of_any_shape(site, made):
+    dataset_in(submit(site, stage(site, SECOND.replace(b"source", b"SOURCE"), path=f"/datasets/{made}/add")))
+    add(site, made, SECOND.replace(b"source", b"Source"))
+    add(site, made, json.dumps(ADDED | {"meta": {"Source ": "chat"}}).encode())
+    assert rows_of(site, made)[2:] == [ADDED] * 3
+
+
+@sqlite_only
+def test_without_the_text_no_other_column_becomes_the_state(site, made):
+    content = b"Phone,Desk\nask for Ann,tech\n"
+    assert "Which column holds the text" in str(add(site, made, content, 422))
+    assert "Choose the column that holds the state" in site.page(stage(site, content, path=f"/datasets/{made}/add"))
+
+
+@sqlite_only
+def test_what_class_numbers_stand_for_is_remembered_until_it_is_changed(site):
+    values, content = {"team": {"0": "billing", "1": "tech"}}, b"text,team\na,1\nb,0.0\n"
+    fields = {"mapping": json.dumps({"values": values}), "question_set_id": site.questions()}
+    made = site.upload("/projects/desk/datasets", content, "a.csv", **fields)["id"]
+    add(site, made, content)
+    dataset_in(submit(site, stage(site, content, path=f"/datasets/{made}/add")))
+    assert site.upload(f"/datasets/{made}/labels", content, "a.csv")["changed"] == 0
+    add(site, made, content, values={"team": {"1": "billing"}})
+    add(site, made, content)
+    assert [row["labels"]["team"] for row in rows_of(site, made)] == ["tech", "billing"] * 3 + ["billing"] * 4
+
+
+@sqlite_only
 def test_no_header_and_a_code_page_carry_over(site):
     mapping = json.dumps({"header": None, "encoding": "cp1251", "state": [2], "labels": {"team": 1}, "meta": []})
     made = site.upload(site.project() + "/datasets", "tech,Привет,1\n".encode("cp1251"), "a.csv", mapping=mapping)["id"]

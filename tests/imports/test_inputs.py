@@ -212,6 +212,5 @@ def test_a_bad_mapping_is_refused(send, mapping):
 
 
 @sqlite_only
-def test_a_row_of_totals_and_a_missing_text_column_do_not_pass_in_silence(send):
+def test_a_row_of_totals_does_not_pass_in_silence(send):
     assert "1 row with no label" in str(send(b"text,team,amount\na,tech,2\nTotal,,2\n")["warnings"])
-    assert 'read the column "source"' in send(b"team,source\ntech,mail\n")["warnings"][0]

@@ -47,6 +47,19 @@ def test_with_no_questions_the_page_asks_what_na_means(site):
 
 
 @sqlite_only
+def test_with_no_questions_the_page_asks_whether_numbers_are_classes_or_a_scale(site):
+    address = stage(site, b"text,team,stars,urgent\na,0,1,0\nb,1,5,1\nc,2,3,0\n")
+    page = site.page(address)
+    assert (page.count("are classes or the levels"), submit(site, address).status_code) == (2, 422)
+    team, stars, _ = re.findall(r'<label for="(\w+)">\s*The numbers under', page)
+    said = {team: "classes", stars: "scale"}
+    fields = re.findall(r'<label for="(\w+)">\s*Name of class', site.page(address, **said))
+    response = submit(site, address, **said, **dict(zip(fields, ["billing", "tech", "sales"], strict=True)))
+    assert teams(site, response) == ["billing", "tech", "sales"]
+    assert [one["type"] for one in site.get("/question-sets/1")["questions"].values()] == ["choice", "score", "noul"]
+
+
+@sqlite_only
 def test_the_page_looks_further_for_cells_when_asked(site, monkeypatch):
     monkeypatch.setattr("app.imports.outline.COUNTED_ROWS", 3)
     site.questions({"team": QUESTIONS["team"]})

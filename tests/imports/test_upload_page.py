@@ -209,9 +209,12 @@ def test_a_status_is_not_the_text_and_a_source_is_no_question_in_any_language(si
 
 
 @sqlite_only
-def test_a_source_beside_texts_with_no_labels_is_no_question(site):
-    content = b"id,text,source\n1,It broke again,email\n2,Refund me please,chat\n3,No sound at all,chat\n"
-    assert roles_in(shown(site, stage(site, content))) == ["meta", "state", "meta"]
+def test_a_source_or_a_tier_beside_texts_with_no_labels_is_no_question(site):
+    content = b"id,text,source,tier\n1,It broke again,email,gold\n2,Refund me please,chat,free\n3,No sound,chat,free\n"
+    assert roles_in(shown(site, stage(site, content))) == ["meta", "state", "meta", "meta"]
+    address = stage(site, content.replace(b"tier", b"rank"))
+    fields = dict(form_fields(site.page(address, questions=site.questions({"team": QUESTIONS["team"]}))))
+    assert roles_in(fields) == ["meta", "state", "meta", "meta"]
 
 
 @sqlite_only

@@ -60,16 +60,39 @@ def test_by_state_a_blank_erases_nothing_and_a_repeated_state_gets_the_label_twi
 
 
 @sqlite_only
-def test_by_key_the_state_may_be_missing_or_mangled(site, made):
-    assert "make its column the key" in merge(site, made, b"id,team\n3,tech\n")["warnings"][-1]
+def test_by_key_the_state_may_be_missing_but_not_another(site, made):
+    assert 'make its column the "key"' in merge(site, made, b"id,team\n3,tech\n", 422)["problems"][0]["message"]
     site.call("DELETE", f"/datasets/{made}/rows/1", 200)
     merged = merge(site, made, b"ID,team\n3.0,tech\n7,billing\n2,billing\n,tech\n3,Tech\n", mapping={"key": "id"})
     assert (counts(merged), merged["unmatched_lines"]) == ([3, 2, 3, 1], [3, 4, 5])
     assert labels(site, made) == [{"team": "tech"}, {"team": "tech"}, {}]
     rows = [{"state": "Hullo", "labels": {"team": "billing"}, "meta": {"id": "007"}}]
-    merged = merge(site, made, jsonl(rows), mapping={"key": "id"}, filename="labels.jsonl")
-    assert "another state for the key" in merged["warnings"][0]
+    for content in jsonl(rows), b"id,text,team\n007,Hullo,billing\n":
+        merged = merge(site, made, content, mapping={"key": "id"})
+        assert (counts(merged), "another state for the key" in merged["warnings"][0]) == ([3, 0, 1, 0], True)
+    merge(site, made, jsonl(rows), mapping={"key": "id", "state": []})
     assert rows_of(site, made)[2] == ROWS[3] | {"labels": {"team": "billing"}}
+
+
+@sqlite_only
+def test_a_key_that_excel_has_rounded_puts_no_label_on_another_row(site):
+    rows = [{"state": f"row {n}", "labels": {}, "meta": {"order": f"520000000000003{n}"}} for n in (0, 7, 8)]
+    made, key = site.dataset(rows, question_set_id=site.questions()), {"key": "order"}
+    for content in b"order,team\n5200000000000030,tech\n", b"order,team\n5.2E+15,tech\n":
+        merged = merge(site, made, content, mapping=key)
+        assert (merged["changed"], "Excel keeps only 15 digits" in merged["warnings"][0]) == (0, True)
+    both = b"order,text,team\n5200000000000030,row 7,tech\n5200000000000030,row 0,billing\n"
+    assert merge(site, made, both, mapping=key)["unmatched_lines"] == [2]
+    assert labels(site, made) == [{"team": "billing"}, {}, {}]
+    exact = as_csv([["order", "team"], *([row["meta"]["order"], "tech"] for row in rows)])
+    assert merge(site, made, exact, mapping=key)["changed"] == 3
+
+
+@sqlite_only
+def test_a_key_is_found_however_the_rows_spell_its_field(site):
+    rows = [{"state": name, "labels": {}, "meta": {name: n}} for n, name in enumerate(["ticket", "Ticket"])]
+    made = site.dataset(rows, question_set_id=site.questions())
+    assert merge(site, made, b"ticket,team\n0,tech\n1,tech\n", mapping={"key": "ticket"})["changed"] == 2
 
 
 @sqlite_only

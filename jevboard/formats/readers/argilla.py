@@ -1,6 +1,9 @@
 """Argilla's records, nested or flattened. Suggestions, drafts and discarded responses are not labels."""
 
+import ast
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
@@ -10,11 +13,19 @@ from jevboard.formats.problems import Findings
 from jevboard.formats.readers.votes import agreed
 
 NAME = "Argilla"
+HEADING = "_server_id"  # gives away the header of a table of its records
 
 _RESPONSES = ".responses"
 _ITS_OWN = re.compile(
     r"fields|metadata|responses|suggestions|vectors|status|id|_server_id|inserted_at|updated_at"
     r"|.+\.responses(\.users|\.status)?|.+[.-]suggestion([.-](score|agent|metadata))?"
+)
+_PRINTED = re.compile(r"fields|metadata|responses|.+\.responses(\.status)?")
+_PRINTED_CHARS = 200_000  # parsing takes hundreds of bytes for each
+# NumPy prints a list with no commas, and one inside another as `array([…], dtype=object)` or `list([…])`.
+_TOKEN = re.compile(
+    r"""(?P<item>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\]})]|[0-9]\.?|None)(?P<gap>\s++(?![,:\]})]))?"""
+    r"|(array|list)(?=\()|,\s*+dtype=\w+"
 )
 
 
@@ -25,7 +36,10 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def columns(record: dict[str, Any], line: int, findings: Findings) -> dict[str, Any]:
-    submitted = ((name, value) for name, value, status in _responses(record) if status in (None, "submitted"))
+    responses = list(_responses(record))
+    submitted = [(name, value) for name, value, status in responses if status == "submitted"]
+    if unmarked := [(name, value) for name, value, status in responses if status is None]:
+        submitted += _surely_submitted(unmarked, record, line, findings)
     others = {
         key: value for key, value in record.items() if not _ITS_OWN.fullmatch(key) and f"{key}-suggestion" not in record
     }
@@ -37,6 +51,55 @@ def columns(record: dict[str, Any], line: int, findings: Findings) -> dict[str, 
         **agreed(submitted, line, findings),
         **{META_PREFIX + key: value for key, value in meta.items() if value not in (None, "{}")},
     }
+
+
+def _surely_submitted(
+    votes: list[tuple[str, Any]], record: dict[str, Any], line: int, findings: Findings
+) -> list[tuple[str, Any]]:
+    """Choose among responses that have no status, as `to_json` saves them.
+
+    A completed record has a submitted response, but may have drafts and discards beside it. So a question counts only
+    if everyone who responded to the record answered it. Their answers must still agree.
+    """
+    answers = Counter(name for name, _ in votes)
+    nested = record.get("responses")
+    users = {one.get("user_id") for some in nested.values() for one in some or ()} if type(nested) is dict else ()
+    everyone = max(len(users), *answers.values())
+    sure = [vote for vote in votes if record.get("status") != "pending" and answers[vote[0]] == everyone]
+    if len(sure) < len(votes):
+        findings.count(
+            "Only a flattened export tells submitted responses from drafts and discards. Responses that may be either "
+            "give no label",
+            line,
+        )
+    return sure
+
+
+def is_table(header: list[str]) -> bool:
+    """Whether these are the headings of records that were saved as a table, with pandas or Hugging Face."""
+    return {"fields", "responses", "suggestions"} <= set(header) or recognises(dict.fromkeys(header))
+
+
+def record_in(header: list[str], cells: list[str]) -> dict[str, Any]:
+    """Turn a table's row back into a record. Raises ValueError if a cell is not as Python or NumPy prints it."""
+    record: dict[str, Any] = {name: cell or None for name, cell in zip(header, cells, strict=False) if name}
+    for name, cell in record.items():
+        if cell and (_PRINTED.fullmatch(name) or f"{name}-suggestion" in record):
+            record[name] = _printed_value(cell)
+    return record
+
+
+def _printed_value(cell: str) -> Any:
+    def as_python(token: re.Match[str]) -> str:
+        return token["item"] + "," * bool(token["gap"]) if token["item"] else ""
+
+    if len(cell) > _PRINTED_CHARS:
+        raise ValueError
+    try:
+        value = ast.literal_eval(_TOKEN.sub(as_python, cell))
+        return json.loads(json.dumps(value))
+    except (SyntaxError, TypeError, MemoryError, RecursionError) as error:
+        raise ValueError from error
 
 
 def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, str | None]]:

@@ -27,11 +27,20 @@ def recognised(cells: list[str], expected: set[str]) -> int:
 
 
 def find_header(top: list[GridRow], expected: set[str]) -> GridRow:
-    """The first row with the most expected names, or else the first that is as full as the table is."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
+    """Choose the first row with the most expected names, or else the first that is as full as the table is.
+
+    Below a row that is as full as itself, a row needs more than a stray cell that reads "text": most of its cells.
+    """
+    # The first heading is empty above a data frame's index.
+    filled = [1 + sum(bool(cell.strip()) for cell in cells[1:]) for _, cells in top]
     usual = max(Counter(filled).items(), key=lambda item: (item[1], item[0]))[0]
-    rows = list(zip(top[:_HEADER_ROWS], filled, strict=False))
-    return max(rows, key=lambda row: (recognised(row[0][1], expected), row[1] >= usual))[0]
+    names = [recognised(cells, expected) for _, cells in top[:_HEADER_ROWS]]
+    possible = [
+        index
+        for index, count in enumerate(names)
+        if filled[index] > max(filled[:index], default=0) or (count > 1 and 2 * count > filled[index])
+    ]
+    return top[max(possible, key=lambda index: (names[index], filled[index] >= usual))]
 
 
 def looks_like_data(header: GridRow, top: list[GridRow]) -> bool:

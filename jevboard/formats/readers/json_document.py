@@ -67,6 +67,7 @@ def _with_id(record: dict[str, Any], identity: Any) -> dict[str, Any]:
 
 def _by_row(text: Opener, shape: Shape, one_line: bool) -> Reader:
     def records(findings: Findings) -> Records:
+        findings.by_record = one_line
         with _at(text, shape.path) as cursor:
             for number, (key, start, record) in enumerate(_entries(cursor), 1):
                 line = number if one_line else start
@@ -88,6 +89,7 @@ def _split(text: Opener, shape: Shape, one_line: bool) -> Reader:
             index.add(value for _, _, value in _entries(cursor))
 
     def records(findings: Findings) -> Records:
+        findings.by_record = one_line
         ids = chain(*index.cells())
         with _at(text, shape.path) as cursor:
             for number, (_, start, cells) in enumerate(_entries(cursor), 1):
@@ -112,8 +114,9 @@ def _by_column(text: Opener, shape: Shape) -> Reader:
             columns.add((key, value) for key, _, value in _entries(cursor))
     check_header(names)
 
-    def records(_: Findings) -> Records:
+    def records(findings: Findings) -> Records:
         """The fullest column has every row's key. The others may leave some out."""
+        findings.by_record = True
         cells = columns.cells()
         heads, fullest = [next(column, None) for column in cells], columns.lengths.index(max(columns.lengths))
         for line in range(1, columns.lengths[fullest] + 1):

@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from jevboard.errors import InputError
 from jevboard.formats.json_values import DECODER, explain
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import Findings, quoted, refusal
@@ -46,13 +47,22 @@ def spread_records(text: TextIO, findings: Findings) -> Records:
 
 
 def spread_values(cursor: "Cursor", findings: Findings) -> Iterator[tuple[int, Any]]:
-    in_array = cursor.take("[")
+    """Yield each value with its line, or with its number if the findings go by record."""
+    in_array, number = cursor.take("["), 0
+
+    def place() -> int:
+        return number if findings.by_record else cursor.line
+
     while cursor.peek() not in ("", "]"):
-        yield cursor.line, cursor.value()
+        number += 1
+        try:
+            yield place(), cursor.value()
+        except InputError as error:
+            raise InputError(error.detail, [findings.problem(place(), one.message) for one in error.problems]) from None
     if in_array and not cursor.take("]"):
-        findings.add(cursor.line, "The array has no closing ]. Was the file cut off?")
+        findings.add(place(), "The array has no closing ]. Was the file cut off?")
     elif cursor.peek():
-        findings.add(cursor.line, "Text follows the last row. Keep all rows in one array.")
+        findings.add(place(), "Text follows the last row. Keep all rows in one array.")
 
 
 def not_an_object(value: Any) -> str:

@@ -74,8 +74,10 @@ def _named(shapes: list[Shape], records: str) -> list[Shape]:
 
 def _open_rows(file: BinaryIO, text: Opener, head: str, mapping: Mapping) -> Layout:
     spread = bool(re.match(r"\[|\{[ \t]*[\r\n]", head))
+    one_line = head.startswith("[") and head.rstrip().count("\n") <= 2  # the brackets may have lines of their own
 
     def records(findings: Findings) -> Records:
+        findings.by_record = one_line
         with text() as opened:
             yield from (spread_records if spread else line_records)(opened, findings)
 

@@ -1,4 +1,7 @@
-"""The tasks of Label Studio's JSON export. Predictions, drafts and cancelled annotations are not labels."""
+"""The tasks of Label Studio's JSON export.
+
+Predictions, drafts, and cancelled or rejected annotations are not labels. Ground truth outweighs other annotations.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,17 +25,31 @@ def recognises(task: dict[str, Any]) -> bool:
 
 def columns(task: dict[str, Any], line: int, findings: Findings) -> dict[str, Any]:
     identity = {META_PREFIX + "id": task["id"]} if "id" in task and "id" not in task["data"] else {}
-    return {**task["data"], **agreed(_votes(task, line, findings), line, findings), **identity}
+    given = [one for one in _annotations(task) or () if not (one.get("was_cancelled") or one.get("skipped"))]
+    standing = list(filter(_stands, given))
+    if len(standing) < len(given):
+        findings.count("An annotation that review rejected, or that no person submitted, gives no label", line)
+    truth = list(_votes([one for one in standing if one.get("ground_truth")], line, findings))
+    settled = {name for name, _ in truth}
+    others = [vote for vote in _votes(standing, line, findings) if vote[0] not in settled]
+    return {**task["data"], **agreed([*truth, *others], line, findings), **identity}
+
+
+def _stands(annotation: dict[str, Any]) -> bool:
+    """Whether an annotation is a person's answer that review has not rejected, or that was mended since."""
+    if (action := annotation.get("last_action")) in ("rejected", "skipped", "prediction"):
+        return False
+    reviews = sorted(annotation.get("reviews") or (), key=lambda review: review.get("id") or 0)
+    rejected = bool(reviews) and reviews[-1].get("accepted") is False
+    return not rejected or action in ("updated", "accepted", "fixed_and_accepted")
 
 
 def _annotations(task: dict[str, Any]) -> Any:
     return task.get("annotations", task.get("completions"))  # their name before version 1
 
 
-def _votes(task: dict[str, Any], line: int, findings: Findings) -> Iterator[tuple[str, Any]]:
-    for annotation in _annotations(task) or ():
-        if annotation.get("was_cancelled") or annotation.get("skipped"):
-            continue
+def _votes(annotations: list[dict[str, Any]], line: int, findings: Findings) -> Iterator[tuple[str, Any]]:
+    for annotation in annotations:
         for result in annotation.get("result") or ():
             name, value = result.get("from_name"), result.get("value")
             if name is None or value is None:  # a relation between two regions

@@ -3,15 +3,29 @@
 import os
 import re
 from typing import BinaryIO
+from zipfile import ZipInfo
 
 from jevboard.formats.limits import MAX_FILE_BYTES
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import refusal
+from jevboard.formats.readers import argilla
 from jevboard.formats.readers.delimited import open_delimited
+from jevboard.formats.readers.doccano import open_annotators
 from jevboard.formats.readers.json_rows import open_json
+from jevboard.formats.readers.langfuse import without_archived
 from jevboard.formats.readers.layout import Layout
 from jevboard.formats.readers.parquet import open_parquet
-from jevboard.formats.readers.unpacking import GZIP, ZIP, gunzipped, is_workbook, unzipped, zip_members
+from jevboard.formats.readers.records import argilla_layout
+from jevboard.formats.readers.unpacking import (
+    GZIP,
+    ZIP,
+    files_among,
+    gunzipped,
+    is_workbook,
+    not_one_file,
+    unzipped,
+    zip_members,
+)
 from jevboard.formats.readers.workbook import open_workbook
 from jevboard.formats.text import encoding_of, open_text
 
@@ -39,7 +53,29 @@ def open_layout(
     if (magic := _magic(file)).startswith(GZIP):
         file, name = gunzipped(file), re.sub(r"(?i)\.gz$", "", name)
     elif magic.startswith(ZIP) and not is_workbook(members := zip_members(file)):
-        file, name = unzipped(file, members)
+        if len(files := files_among(members)) != 1:
+            return _open_several(file, files, mapping)
+        file, name = unzipped(file, files)
+    layout = _open_unpacked(file, mapping, name, expected | {argilla.HEADING}, code_page)
+    if layout.top and argilla.is_table(layout.header):
+        return argilla_layout(layout, mapping)
+    return without_archived(layout)
+
+
+def _open_several(file: BinaryIO, files: list[ZipInfo], mapping: Mapping) -> Layout:
+    # An annotator who has confirmed no example gets an empty file, or an empty list.
+    layouts = (
+        (one.filename, _open_unpacked(unzipped(file, [one])[0], Mapping(), one.filename, {"id", "text"}, None))
+        for one in files
+        if one.file_size > len("[]")
+    )
+    suffixes = {os.path.splitext(one.filename)[1] for one in files}
+    if suffixes in ({".csv"}, {".json"}, {".jsonl"}) and (layout := open_annotators(layouts, mapping)):
+        return layout
+    raise not_one_file(files)
+
+
+def _open_unpacked(file: BinaryIO, mapping: Mapping, name: str, expected: set[str], code_page: str | None) -> Layout:
     magic = _magic(file)
     if magic.startswith(_XLS):
         return open_workbook(file, "xls", mapping, expected)

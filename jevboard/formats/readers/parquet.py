@@ -25,7 +25,8 @@ def open_parquet(file: BinaryIO, mapping: Mapping) -> Layout:
     # pandas saves a frame's index under this name.
     names = ["meta.index" if name == "__index_level_0__" else name for name in names]
 
-    def cells(_: Findings) -> Cells:
+    def cells(findings: Findings) -> Cells:
+        findings.by_record = True
         return enumerate(chain.from_iterable(frames.read(1)), 1)
 
     def records(findings: Findings) -> Records:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Protocol
 
 from jevboard.errors import InputError
@@ -84,6 +85,20 @@ def record_layout(
     header = list(keys)
     check_width(len(header), None)
     return Layout(kind, header, cells, records if as_specified else None, exceeds=exceeds)
+
+
+def argilla_layout(table: Layout, mapping: Mapping) -> Layout:
+    """Read a table that holds Argilla's records as those records."""
+
+    def records(findings: Findings) -> Records:
+        for line, cells in table.cells(findings):
+            try:
+                yield line, argilla.record_in(table.header, cells)
+            except ValueError:
+                findings.add(line, "A list or object in the row is cut off or too long. Export the records as Parquet.")
+
+    layout = record_layout(table.format, _exported(records, argilla), mapping, table.exceeds, converted=True)
+    return replace(table, header=layout.header, cells=layout.cells, unknown={})
 
 
 def _exported(records: Reader, tool: Tool) -> Reader:

@@ -169,6 +169,6 @@ def _text(value: Any) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
-        # Excel keeps and shows 15 digits.
-        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
+        # Excel keeps and shows 15 digits. Past 2**53 a float's last digits are made up, and could be another id's.
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)

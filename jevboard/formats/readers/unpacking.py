@@ -1,4 +1,4 @@
-"""One file inside gzip or zip."""
+"""The files inside gzip or zip."""
 
 import errno
 import gzip
@@ -49,12 +49,20 @@ def gunzipped(file: BinaryIO) -> BinaryIO:
         return _copied(packed)
 
 
+def files_among(members: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
+    """Leave out folders, and what macOS and Windows add to them."""
+    return [member for member in members if not member.filename.endswith("/") and not _is_litter(member.filename)]
+
+
+def not_one_file(files: list[zipfile.ZipInfo]) -> InputError:
+    names = listed(member.filename for member in files) or "no file"
+    return refusal(f"The zip must hold one file, but holds {names}. Unpack it, and send one file at a time.")
+
+
 def unzipped(file: BinaryIO, members: list[zipfile.ZipInfo]) -> tuple[BinaryIO, str]:
-    """The archive's one file, and its name. What macOS and Windows add to a folder does not count."""
-    files = [member for member in members if not member.filename.endswith("/") and not _is_litter(member.filename)]
-    if len(files) != 1:
-        names = listed(member.filename for member in files) or "no file"
-        raise refusal(f"The zip must hold one file, but holds {names}. Unpack it, and send one file at a time.")
+    """The archive's one file, and its name."""
+    if len(files := files_among(members)) != 1:
+        raise not_one_file(files)
     [member] = files
     # The other methods are unpacked in one piece, however large that is.
     if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
