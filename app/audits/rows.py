@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Integer, cast, func, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import ERASED_JSON, PAGE_ROWS, find_version
@@ -66,7 +66,7 @@ def read_audited(session: Session, votes: Mapping[int, Mapping[str, Any] | None]
     state, meta, given = (
         func.coalesce(func.length(text), 0) for text in (Decision.state, Decision.meta, Decision.answers)
     )
-    revision, size = Decision.revision.expression, state + meta + given
+    revision, size = cast(Decision.revision, Integer), state + meta + given
     facts = select(Decision.id, Decision.at, revision, Decision.model, Decision.acted_on, size)
     ids, found = list(votes), []
     for start in range(0, len(ids), PAGE_ROWS):

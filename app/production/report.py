@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.alerts.service import alerts_of
 from app.db.tables.audits import Audit
 from app.db.tables.base import now
 from app.db.tables.monitors import UNRESOLVED, Alert, Check
@@ -31,14 +32,12 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
     own = {"project_id": project.id, "channel": channel}
     moves = select(ChannelMove).filter_by(**own).where(ChannelMove.created_at >= start, ChannelMove.created_at < end)
     alerts = select(Alert).filter_by(**own).where(Alert.created_at < end, UNRESOLVED | (Alert.resolved_at >= start))
-    # The month's last decisions are audited after it has ended.
+    # The month's last decisions may be audited after it has ended. An audit that reaches into the next is not quoted.
     found_later = (
         select(Check)
         .join(Audit, Audit.check_id == Check.id)
-        .where(Audit.project_id == project.id, Audit.channel == channel)
-        .where(
-            Audit.first_at < end, Audit.last_at >= start, Check.created_at >= end, Check.status == CheckStatus.FAILED
-        )
+        .where(Audit.project_id == project.id, Audit.channel == channel, Audit.last_at >= start, Audit.last_at < end)
+        .where(Check.created_at >= end, Check.status == CheckStatus.FAILED)
     )
 
     def times(each: float | None, share: float | None = 1.0) -> float | None:
@@ -59,7 +58,7 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
         money_saved=None if saved is None or errors is None else saved - errors,
         money_saved_range=None if saved is None or most is None or least is None else (saved - most, saved - least),
         revisions=[_moved(move) for move in session.scalars(moves.order_by(ChannelMove.id))],
-        alerts=[_alerted(alert) for alert in session.scalars(alerts.order_by(Alert.id))]
+        alerts=[_alerted(session, alert, end) for alert in session.scalars(alerts.order_by(Alert.id))]
         + [_failed_later(check) for check in session.scalars(found_later.order_by(Check.id))],
     )
 
@@ -129,11 +128,20 @@ def _moved(move: ChannelMove) -> Happening:
     return Happening(at=move.created_at, what=f"{what} was {done} by {move.author}.")
 
 
-def _alerted(alert: Alert) -> Happening:
-    ended = f"Resolved on {alert.resolved_at:%Y-%m-%d}." if alert.resolved_at else "It is not resolved."
-    return Happening(at=alert.created_at, what=" ".join([*alert.reasons[:1], ended]))
+def _alerted(session: Session, alert: Alert, end: datetime) -> Happening:
+    """Describe an alert as it stood at the month's `end`. Its own reasons are those of its latest failure."""
+    reasons = alert.reasons
+    if alert.check and alert.check.created_at >= end:
+        failed = select(Check).filter_by(project_id=alert.project_id, status=CheckStatus.FAILED)
+        by_then = session.scalars(failed.where(Check.created_at < end).order_by(Check.id.desc()))
+        reasons = next((check.reasons for check in by_then if alert in alerts_of(session, check)), [])
+    if alert.resolved_at and alert.resolved_at < end:
+        ended = f"Resolved on {alert.resolved_at:%Y-%m-%d}."
+    else:
+        ended = "It was open at the month's end." if end <= now() else "It is not resolved."
+    return Happening(at=alert.created_at, what=" ".join([*reasons[:1], ended]))
 
 
 def _failed_later(check: Check) -> Happening:
-    said = "A later audit that drew on this month's decisions failed."
+    said = "A later audit of this month's decisions failed."
     return Happening(at=check.created_at, what=" ".join([said, *check.reasons[:1]]))
