@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from app.baselines.predictions import can_read, knows_the_rows
+from app.baselines.predictions import can_read, knows_the_rows, unread_rows
 from app.baselines.service import fitting_of, listed_baselines, shared_ids
 from app.datasets.rows import label_fit
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run
 from app.kit.lookup import project_of
 from app.questions.service import recent_question_sets
+from app.runs.columns import outcomes_of
 from jevboard.formats.problems import listed, quoted
 
 _CANDIDATES = 50
@@ -57,6 +58,10 @@ def flaw_of(session: Session, run: Run, baseline: Baseline) -> str | None:
         return f"most of its answers to {listed(garbled)} are none of the question's labels"
     if baseline.rules is None and not knows_the_rows(session, run, baseline):
         return "it has predictions for no more than half of the rows, whose states must be exactly as in the dataset"
+    if baseline.rules is not None and run.dataset_version and run.dataset_version.dataset.erased:
+        unread = unread_rows(session, run, outcomes_of(session, run), baseline)
+        if 2 * unread.sum() > len(unread):
+            return "its rules read the text, and that of most rows has been erased"
     return None
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
+from app.datasets.sealed import unopened_seal_of
 from app.db.tables.accounts import Token
 from app.db.tables.audits import Audit
 from app.db.tables.baselines import Baseline
@@ -52,6 +53,8 @@ def of_dataset(session: Session, dataset: Dataset, notes: list[int] | None = Non
     }
     monitors = session.scalars(select(Monitor.name).where(Monitor.dataset_id == dataset.id).order_by(Monitor.id))
     bereft = [f"The monitor “{name}” will alert instead of running, until it has another dataset." for name in monitors]
+    if unopened_seal_of(session, dataset.id):
+        bereft.append("Its sealed rows go too, and no download has them. To keep them, lift the seal first.")
     return Deletion(goes, bereft + _after_runs(session, runs), _resting_on(session, runs))
 
 
