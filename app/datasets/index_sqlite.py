@@ -21,6 +21,7 @@ from app.settings import settings
 _TABLE = """CREATE VIRTUAL TABLE IF NOT EXISTS texts
     USING fts5(words, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1')"""
 _MOST_TRIGRAMS = 40
+_FOLDING = 2  # raise it when `app.kit.matching` folds text differently, so that every file is stale
 
 
 @cache
@@ -96,7 +97,7 @@ def _upload_at(session: Session, dataset: Dataset, position: int) -> str:
 
 
 def _file(dataset: Any) -> Path:
-    return _folder() / f"{dataset.id}-{dataset.created_at:%Y%m%d%H%M%S%f}-{dataset.text_revision}"
+    return _folder() / f"{dataset.id}-{dataset.created_at:%Y%m%d%H%M%S%f}-{dataset.text_revision}-{_FOLDING}"
 
 
 def _folder() -> Path:

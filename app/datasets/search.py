@@ -1,4 +1,4 @@
-"""Finding rows by the words in their state and meta.
+"""Finding rows by the words in the values of their state and meta, as `app.kit.matching` compares them.
 
 An index of trigrams names the rows that may hold the words, and each is then read. It is built in the background, so
 that imports do not wait for it; the rows that it has not reached yet are all read.
@@ -6,19 +6,17 @@ that imports do not wait for it; the rows that it has not reached yet are all re
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from app.datasets import index_postgres, index_sqlite
 from app.datasets.rows import PAGE_ROWS, StoredRow, as_uploaded, read_at, read_range
-from app.db.tables.base import storable
-from app.db.tables.datasets import ERASED, Dataset, DatasetVersion
-from app.kit.wording import text
+from app.db.tables.datasets import Dataset, DatasetVersion
+from app.kit.matching import Phrase, folded_values
 from app.settings import settings
 from jevboard.evals.arrays import Ints
-from jevboard.evals.baselines import texts_in
 
 Entries = list[tuple[int, str]]  # positions, and the words there
 
@@ -52,30 +50,13 @@ def index() -> Index:
     return index_sqlite if settings().sqlite_file else index_postgres
 
 
-def fold(words: str) -> str:
-    return storable(words).casefold()
-
-
-def words_of(state: Any, meta: dict[str, Any], *, keys: bool = True) -> str:
-    """All that a search looks in, folded. Without `keys`, of a structured state only its texts."""
-    parts = []
-    for value in (state, *meta.values()):
-        if isinstance(value, str):
-            parts += [value] * (value != ERASED)
-        elif value is not None:
-            whole = text(value) if keys or value is not state else ""
-            # JSON escapes quotes and line ends, which people type as they are.
-            parts += [whole, *texts_in(value)] if not whole or "\\" in whole else [whole]
-    return fold("\n".join(parts))
-
-
 def entries_of(rows: Sequence[StoredRow]) -> Entries:
-    return [(row.position, words_of(row.state, row.meta)) for row in rows]
+    return [(row.position, folded_values(row.state, row.meta)) for row in rows]
 
 
-def possible(session: Session, dataset: Dataset, stop: int, words: str) -> Iterator[range | list[int]]:
-    """Pages of the positions before `stop` that may hold the words."""
-    needle = fold(words)
+def possible(session: Session, dataset: Dataset, stop: int, phrase: Phrase) -> Iterator[range | list[int]]:
+    """Yield pages of the positions before `stop` that may hold the phrase."""
+    needle = phrase.folded
     found, indexed = index().candidates(session, dataset, needle) if len(needle) >= 3 else ([], 0)
     found = [position for position in found if position < stop]
     return chain(
@@ -87,9 +68,9 @@ def possible(session: Session, dataset: Dataset, stop: int, words: str) -> Itera
 def pages_holding(
     session: Session, version: DatasetVersion, words: str, among: Ints | None = None, *, keys: bool = True
 ) -> Iterator[list[StoredRow]]:
-    """The version's rows that hold the words in any letter case, `among` some ascending positions or all."""
-    needle = fold(words)
-    for page in possible(session, version.dataset, version.stop, words):
+    """Yield the version's rows that hold the words, `among` some ascending positions or all."""
+    phrase = Phrase(words)
+    for page in possible(session, version.dataset, version.stop, phrase):
         if among is not None:
             first, last = np.searchsorted(among, np.array([page[0], page[-1]], among.dtype))
             page = np.intersect1d(among[first : last + 1], page).tolist()
@@ -97,7 +78,8 @@ def pages_holding(
         rows = (
             read_range(session, version, page[0], page[-1] + 1) if whole else read_at(session, version, page).values()
         )
-        yield [row for row in rows if needle in words_of(row.state, row.meta, keys=keys)]
+        likely = (row for row in rows if phrase.may_be_in(row.state_json + row.meta_json))
+        yield [row for row in likely if phrase.is_in(row.state, row.meta)]
 
 
 def extend(session: Session, dataset: Dataset, stop: int) -> bool:

@@ -15,19 +15,19 @@ from app.db.tables.projects import Project
 from app.db.tables.queues import QueueItem
 from app.decisions.reading import read_json
 from app.erasure import runs
-from app.erasure.schemas import Match
+from app.erasure.schemas import Found
 from app.erasure.targets import Target
 from app.jobs.turns import Work
 from jevboard.formats.hashes import to_json
 
 _AT_ONCE = 2000
 
-Found = Row[*tuple[Any, ...]]
+_Columns = Row[*tuple[Any, ...]]
 
 
 def pages(
     session: Session, project: Project, columns: Sequence[Any], *which: ColumnElement[bool]
-) -> Iterator[Sequence[Found]]:
+) -> Iterator[Sequence[_Columns]]:
     """Oldest first, with their `id` and `at`. No read stays open between pages."""
     query = select(Decision.id, Decision.at, *columns).where(Decision.project_id == project.id, *which)
     rest = query = query.order_by(Decision.at, Decision.id).limit(_AT_ONCE)
@@ -37,13 +37,12 @@ def pages(
         rest = query.where(Decision.at >= last.at, (Decision.at > last.at) | (Decision.id > last.id))
 
 
-def matching(session: Session, project: Project, target: Target) -> Iterator[Match]:
+def matching(session: Session, project: Project, target: Target) -> Iterator[Found]:
     for _, found in _matching(session, project, target):
         for one in found:
             path = f"/projects/{project.slug}/decisions?{urlencode({'id': one.key})}"
-            yield Match(
-                place=f"Decision {one.key}", path=path, state=read_json(one.state), meta=read_json(one.meta) or {}
-            )
+            state, meta = read_json(one.state), read_json(one.meta) or {}
+            yield Found(f"Decision {one.key}", path, state, meta, one.key)
 
 
 def erase(work: Work, project: Project, target: Target) -> None:
@@ -53,18 +52,23 @@ def erase(work: Work, project: Project, target: Target) -> None:
         ids = {one.id for one in found}
         for decision in session.scalars(select(Decision).where(Decision.id.in_(ids))).all() if ids else ():
             _blank(decision, target)
-        audits = select(Audit.queue_id, Audit.drawn).where(Audit.project_id == project.id, Audit.queue_id.is_not(None))
-        for queue_id, drawn in session.execute(audits).all() if ids else ():
-            if subjects := [at for at, decision_id in enumerate(drawn) if decision_id in ids]:
-                runs.erase_items(session, QueueItem.queue_id == queue_id, QueueItem.subject.in_(subjects))
+        erase_items(session, project, ids, skip=True)
         counted = {"decisions": work.job.cursor.get("decisions", 0) + len(ids)} if ids else None
         work.save(counted, done=work.job.done + read)
 
 
-def _matching(session: Session, project: Project, target: Target) -> Iterator[tuple[int, list[Found]]]:
+def erase_items(session: Session, project: Project, ids: set[int], *, skip: bool) -> None:
+    """Erase what labelers wrote about these decisions in audits. With `skip`, those that wait are skipped too."""
+    audits = select(Audit.queue_id, Audit.drawn).where(Audit.project_id == project.id, Audit.queue_id.is_not(None))
+    for queue_id, drawn in session.execute(audits).all() if ids else ():
+        if subjects := [at for at, decision_id in enumerate(drawn) if decision_id in ids]:
+            runs.erase_items(session, QueueItem.queue_id == queue_id, QueueItem.subject.in_(subjects), skip=skip)
+
+
+def _matching(session: Session, project: Project, target: Target) -> Iterator[tuple[int, list[_Columns]]]:
     """How many were read, and those of them that match. The caller's id for one is searched too."""
 
-    def matches(one: Found) -> bool:
+    def matches(one: _Columns) -> bool:
         if not target.may_be_in(f"{one.state}{one.meta}{to_json(one.key)}"):
             return False
         named = not target.meta and one.key != _nameless(one.id) and target.matches(one.key, {})

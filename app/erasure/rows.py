@@ -1,6 +1,6 @@
-"""Erasing the rows of datasets. A row keeps its position, labels, length and hash, on which the figures rest."""
+"""Erasing the rows of datasets. A row keeps its position and labels, on which the figures rest."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -19,6 +19,8 @@ from app.jobs.turns import Work
 from jevboard.formats.hashes import to_json
 
 Spans = list[list[int]]  # ascending [start, stop] pairs of positions
+# How many go, of the rows of a version that have a meta value, which is given as its `pair`.
+Going = Callable[[DatasetVersion, str, int], int]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Plan:
     dataset_id: int
     spans: Spans
     shared: list[str]
+    keeps_meta: bool = False
 
     @property
     def rows(self) -> int:
@@ -53,7 +56,7 @@ def meta_left(meta: dict[str, Any], shared: set[str]) -> dict[str, Any]:
 def matching(session: Session, dataset: Dataset, target: Target) -> Iterator[StoredRow]:
     """In any version, by the search index."""
     stop = find_version(session, dataset).stop
-    for page in search.possible(session, dataset, stop, max(target.needles, key=len)):
+    for page in search.possible(session, dataset, stop, max(target.phrases, key=lambda one: len(one.folded))):
         yield from (row for row in as_uploaded(session, dataset.id, page) if _matches(row, target))
 
 
@@ -61,7 +64,7 @@ def plan_for(work: Work, dataset: Dataset, target: Target | None) -> Plan:
     """With no target, all of it. Every row is read, so that nothing rests on an index. The caller commits."""
     session, latest = work.session, find_version(work.session, dataset)
     if target is None:
-        return _marked(session, dataset, Plan(dataset.id, [[0, latest.stop]], []), lambda *_: True)
+        return _marked(session, dataset, Plan(dataset.id, [[0, latest.stop]], []), lambda _version, _pair, rows: rows)
     positions: list[int] = []
     values: Counter[str] = Counter()
     for first in range(0, latest.stop, PAGE_ROWS):
@@ -79,7 +82,21 @@ def plan_for(work: Work, dataset: Dataset, target: Target | None) -> Plan:
     }
     plan = Plan(dataset.id, _joined([at, at + 1] for at in positions), sorted(shared))
     going = values.keys() - shared
-    return _marked(session, dataset, plan, lambda key, value: pair(key, value) in going) if positions else plan
+    return _marked(session, dataset, plan, lambda _, value, rows: rows * (value in going)) if positions else plan
+
+
+def plan_of_rows(session: Session, dataset: Dataset, rows: Sequence[StoredRow], *, keep_meta: bool) -> Plan:
+    """Plan to erase these rows, with all of their meta or with none of it. The caller commits."""
+    plan = Plan(dataset.id, _joined([row.position, row.position + 1] for row in rows), [], keep_meta)
+    having: defaultdict[str, list[int]] = defaultdict(list)
+    for row in () if keep_meta else rows:
+        for key, value in row.meta.items():
+            having[pair(key, value)].append(row.position)
+
+    def going(version: DatasetVersion, value: str, counted: int) -> int:
+        return min(counted, sum(at < version.stop and at not in version.holes for at in having.get(value, ())))
+
+    return _marked(session, dataset, plan, going)
 
 
 def blank(work: Work, plan: Plan) -> None:
@@ -93,7 +110,9 @@ def blank(work: Work, plan: Plan) -> None:
             if (dataset := session.get(Dataset, plan.dataset_id, populate_existing=True, with_for_update=True)) is None:
                 return
             left = [
-                row._replace(state_json=ERASED_JSON, meta_json=to_json(meta_left(row.meta, shared)))
+                row._replace(
+                    state_json=ERASED_JSON, meta_json=row.meta_json if plan.keeps_meta else _meta_json(row, shared)
+                )
                 for row in as_uploaded(session, dataset.id, page)
             ]
             changes = [
@@ -110,25 +129,30 @@ def blank(work: Work, plan: Plan) -> None:
             work.save(done=work.job.done + len(page))
 
 
+def _meta_json(row: StoredRow, shared: set[str]) -> str:
+    return to_json(meta_left(row.meta, shared))
+
+
 def _matches(row: StoredRow, target: Target) -> bool:
     return target.may_be_in(row.state_json + row.meta_json) and target.matches(row.state, row.meta)
 
 
-def _marked(session: Session, dataset: Dataset, plan: Plan, goes: Callable[[str, Any], bool]) -> Plan:
-    """New runs and queues pass over the rows from here on, and no version's census names their meta values."""
+def _marked(session: Session, dataset: Dataset, plan: Plan, going: Going) -> Plan:
+    """Have new runs and queues pass over the rows from here on, and take their meta values out of every census."""
     lock_dataset(session, dataset)
     dataset.erased = _joined([*dataset.erased, *plan.spans])
-    versions = select(DatasetVersion.id, DatasetVersion.stored_census).where(DatasetVersion.dataset_id == dataset.id)
-    for version_id, census in session.execute(versions).all():
-        meta = {key: column and _counts_left(key, column, goes) for key, column in census.get("meta", {}).items()}
-        if meta != census.get("meta", {}):
-            one = update(DatasetVersion).where(DatasetVersion.id == version_id)
-            session.execute(one.values(stored_census=census | {"meta": meta}))
+    versions = select(DatasetVersion, DatasetVersion.stored_census).where(DatasetVersion.dataset_id == dataset.id)
+    for version, census in session.execute(versions).all():
+        columns = census.get("meta", {})
+        meta = {key: column and _counts_left(version, key, column, going) for key, column in columns.items()}
+        if meta != columns:
+            version.stored_census = census | {"meta": meta}
     return plan
 
 
-def _counts_left(key: str, column: dict[str, Any], goes: Callable[[str, Any], bool]) -> dict[str, Any]:
-    staying = [[value, rows] for value, rows in column["values"] if value != ERASED and not goes(key, value)]
+def _counts_left(version: DatasetVersion, key: str, column: dict[str, Any], going: Going) -> dict[str, Any]:
+    left = ((value, rows - going(version, pair(key, value), rows)) for value, rows in column["values"])
+    staying = [[value, rows] for value, rows in left if rows and value != ERASED]
     erased = sum(rows for _, rows in column["values"]) - sum(rows for _, rows in staying)
     return column | {"values": staying + [[ERASED, erased]] * bool(erased)}
 

@@ -31,28 +31,30 @@ _ERROR_GONE = "The run failed. Its error may have quoted a row, and was erased."
 _ANSWER_FIELDS = {"type", "choice", "score", "noul", "confidence", "probabilities", "legend"}
 
 
-def wait_for_turns(work: Work, plans: Sequence[Plan], erased_at: datetime) -> None:
+def wait_for_turns(work: Work, dataset_ids: Sequence[int], erased_at: datetime) -> None:
     """A turn that began before the rows were erased still has them in memory, and may yet store an error about one."""
     over = erased_at + timedelta(seconds=TURN_SECONDS + settings().timeout)
     asking = (Run.status == RunStatus.RUNNING) | (
         (Run.status != RunStatus.DONE) & (Run.active_at > erased_at - (over - erased_at))
     )
-    runs = _runs_on([plan.dataset_id for plan in plans]).where(asking, Run.created_at < erased_at)
+    runs = runs_on(dataset_ids).where(asking, Run.created_at < erased_at)
     while now() < over and work.session.scalar(runs.limit(1)):
         work.save()
         time.sleep(0.5)
 
 
-def erase_traces(work: Work, project: Project, plan: Plan) -> None:
-    session, runs = work.session, _runs_on([plan.dataset_id])
+def erase_traces(work: Work, project: Project, plan: Plan, *, with_notes: bool) -> None:
+    """Without `with_notes`, a miss note stays for as long as any row has its state."""
+    session, runs = work.session, runs_on([plan.dataset_id])
     holders = set(session.scalars(runs.with_only_columns(func.coalesce(Run.holder_id, Run.id))))
     queues = list(session.scalars(select(Queue.id).where(Queue.run_id.in_(runs))))
     for page in plan.pages():
         for holder in holders:
             with give_way():
-                _erase_answers(session, holder, page)
+                erase_answers(session, holder, page)
                 work.save()
-        _erase_notes(session, project, [row.state_hash for row in as_uploaded(session, plan.dataset_id, page)])
+        if with_notes:
+            _erase_notes(session, project, [row.state_hash for row in as_uploaded(session, plan.dataset_id, page)])
         corrected = Correction.dataset_id == plan.dataset_id, among(Correction.position.expression, page)
         session.execute(update(Correction).where(*corrected, Correction.reason != "").values(reason=ERASED))
         erase_items(session, QueueItem.queue_id.in_(queues), among(QueueItem.subject.expression, page))
@@ -64,15 +66,15 @@ def erase_traces(work: Work, project: Project, plan: Plan) -> None:
     _forget_slices(session, holders)
 
 
-def erase_items(session: Session, *which: ColumnElement[bool]) -> None:
-    """An item with nothing left to read is skipped. A reason for skipping may have quoted it."""
+def erase_items(session: Session, *which: ColumnElement[bool], skip: bool = True) -> None:
+    """Erase the items' reasons for skipping, which may quote them. With `skip`, those that wait are skipped too."""
 
     def left(vote: dict[str, Any]) -> dict[str, Any]:
         return vote | {"skip": ERASED} if vote["skip"] else vote
 
     for item in session.scalars(select(QueueItem).where(*which).with_for_update()).all():
         item.votes, item.ruling = list(map(left, item.votes)), item.ruling and left(item.ruling)
-        if item.status in UNDECIDED:
+        if skip and item.status in UNDECIDED:
             item.ruling = {"who": "erasure", "name": "an erasure", "labels": None, "skip": ERASED}
             item.holder = item.held_until = None
             restate(item)
@@ -116,18 +118,18 @@ def erase_imported(work: Work, project: Project, run_id: int, target: Target, ha
     session.execute(update(RunRow), left)
     positions = list(going)
     for first in range(0, len(positions), PAGE_ROWS):
-        _erase_answers(session, run_id, page := positions[first : first + PAGE_ROWS])
+        erase_answers(session, run_id, page := positions[first : first + PAGE_ROWS])
         _erase_notes(session, project, [going[at]["state_hash"] for at in page])
     _forget_slices(session, {run_id})
     return sum(target.matches(None, row["meta"]) for row in going.values())
 
 
-def _runs_on(dataset_ids: list[int]) -> Select[int]:
+def runs_on(dataset_ids: Sequence[int]) -> Select[int]:
     return select(Run.id).join(Run.dataset_version).where(DatasetVersion.dataset_id.in_(dataset_ids)).correlate(None)
 
 
-def _erase_answers(session: Session, run_id: int, positions: list[int]) -> None:
-    """They leave the cache, whose key is a hash of the state. One that could not be scored may say anything."""
+def erase_answers(session: Session, run_id: int, positions: list[int]) -> None:
+    """Erase the rows' errors, and all that their answers say besides Jev's fields. An unusable one may say anything."""
     there = RunRow.run_id == run_id, among(RunRow.position.expression, positions)
     usable: dict[int, bool] = {}
     for position, answers, errors in session.execute(
@@ -141,7 +143,8 @@ def _erase_answers(session: Session, run_id: int, positions: list[int]) -> None:
     ids = sorted(usable)
     for first in range(0, len(ids), 5 * PAGE_ROWS):
         these = among(Answer.id.expression, ids[first : first + 5 * PAGE_ROWS])
-        session.connection().execute(update(Answer).where(these, Answer.key.is_not(None)).values(key=None))
+        unusable = [one for one in ids[first : first + 5 * PAGE_ROWS] if not usable[one]]
+        session.connection().execute(update(Answer).where(among(Answer.id.expression, unusable)).values(key=None))
         for answer_id, stored in session.execute(select(Answer.id, Answer.body).where(these)).all():
             if (left := to_json(answer_left(json.loads(stored)) if usable[answer_id] else None)) != stored:
                 session.execute(update(Answer).where(Answer.id == answer_id).values(body=left))

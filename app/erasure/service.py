@@ -1,18 +1,19 @@
 """Previewing an erasure, and starting one. `tasks.py` does it."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version
+from app.db.tables.accounts import Role
 from app.db.tables.datasets import Dataset, StagedFile
-from app.db.tables.erasures import Erasure, ErasureKind
-from app.db.tables.jobs import JobKind
+from app.db.tables.erasures import UPKEEP, Erasure, ErasureKind
+from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import Project
 from app.erasure import decisions, mentions, rows, runs
-from app.erasure.schemas import Copies, Match, NewErasure, Preview
+from app.erasure.schemas import Copies, Found, Match, NewErasure, Preview
 from app.erasure.targets import Target
 from app.jobs import service as jobs
 from app.kit.actors import Actor, audit
@@ -22,14 +23,31 @@ from app.kit.wording import count
 from app.settings import settings
 
 _EXAMPLES = 5
+_LONGER_WORDS = 10
+_NEAR_MISSES_READ = 1000
+_UPKEEP_TITLES = {
+    ErasureKind.RETENTION: "Removing the text of old audited rows",
+    ErasureKind.LEFTOVERS: "Removing the hashes of erased rows",
+}
 
 
 def preview(session: Session, actor: Actor, project: Project, target: Target) -> Preview:
+    """Count what would go. It looks inside longer words too, to show what stays for that reason alone."""
     examples: list[Match] = []
+    near_misses, longer_words = 0, Counter[str]()
+    loose = target if target.meta else Target(text=target.text, inside_words=True)
 
-    def counted(matches: Iterator[Match]) -> int:
-        examples.extend(first := list(islice(matches, _EXAMPLES)))
-        return len(first) + sum(1 for _ in matches)
+    def counted(candidates: Iterator[Found]) -> int:
+        nonlocal near_misses
+        matches = 0
+        for one in candidates:
+            if not target.matches([one.state, one.key], one.meta):
+                near_misses += 1
+                if near_misses <= _NEAR_MISSES_READ:
+                    longer_words.update(loose.phrases[0].words_around(one.state, one.meta, one.key))
+            elif (matches := matches + 1) <= _EXAMPLES:
+                examples.append(_example(target, one))
+        return matches
 
     elsewhere = _copies(session, actor, project, target)
     copies = [
@@ -38,11 +56,13 @@ def preview(session: Session, actor: Actor, project: Project, target: Target) ->
     ]
     unseen = ["Projects in which you are not an admin were not searched."] * actor.limited
     return Preview(
-        rows=counted(_rows(session, project, target)),
-        decisions=counted(decisions.matching(session, project, target)),
+        rows=counted(_rows(session, project, loose)),
+        decisions=counted(decisions.matching(session, project, loose)),
         notes=sum(1 for _ in mentions.found(session, project, target)),
         waiting_files=session.scalar(select(func.count()).where(StagedFile.project_id == project.id)) or 0,
         examples=examples,
+        near_misses=near_misses,
+        longer_words=[word for word, _ in longer_words.most_common(_LONGER_WORDS)],
         elsewhere=elsewhere,
         warnings=copies + unseen + mentions.lasting(session, project, target) + out_of_reach(),
     )
@@ -61,7 +81,7 @@ def erase(session: Session, actor: Actor, project: Project, new: NewErasure) -> 
     )
     erasure = Erasure(
         kind=ErasureKind.META if new.meta else ErasureKind.TEXT,
-        wanted=new.model_dump(include={"text", "meta"}),
+        wanted=new.model_dump(include={"text", "meta", "inside_words"}),
         rows=found.rows,
         decisions=found.decisions,
         warnings=warnings + found.warnings[len(found.elsewhere) :],
@@ -78,7 +98,19 @@ def empty(session: Session, actor: Actor, dataset: Dataset) -> Erasure:
 
 
 def listed(project: Project) -> Select[Erasure]:
-    return select(Erasure).where(Erasure.project_id == project.id).order_by(Erasure.id.desc())
+    asked_for = Erasure.project_id == project.id, Erasure.kind.not_in(UPKEEP)
+    return select(Erasure).where(*asked_for).order_by(Erasure.id.desc())
+
+
+def start_upkeep(session: Session) -> list[Job]:
+    """Start a job for each erasure that text retention, a deletion or an upgrade has left waiting for one."""
+    started = []
+    waiting = select(Erasure).where(Erasure.kind.in_(UPKEEP), Erasure.job_id.is_(None))
+    for erasure in session.scalars(waiting.with_for_update()).all():
+        actor, title = Actor(erasure.author, Role.EDITOR), _UPKEEP_TITLES[erasure.kind]
+        started.append(jobs.start(session, JobKind.ERASURE, actor, erasure.project_id, title, subject_id=erasure.id))
+        erasure.job_id = started[-1].id
+    return started
 
 
 def out_of_reach() -> list[str]:
@@ -107,17 +139,23 @@ def _start(session: Session, actor: Actor, project: Project, erasure: Erasure, t
     return erasure
 
 
-def _rows(session: Session, project: Project, target: Target) -> Iterator[Match]:
+def _example(target: Target, one: Found) -> Match:
+    field, before, matched, after = target.why({"state": one.state, "meta": one.meta, "id": one.key})
+    why = {"field": field, "before": before, "matched": matched, "after": after}
+    return Match(place=one.place, path=one.path, state=one.state, meta=one.meta, **why)
+
+
+def _rows(session: Session, project: Project, target: Target) -> Iterator[Found]:
     for dataset in session.scalars(select(Dataset).where(Dataset.project_id == project.id).order_by(Dataset.id)).all():
         holes = set(find_version(session, dataset).holes)
         for row in rows.matching(session, dataset, target):
             path = f"/datasets/{dataset.id}" + f"/rows/{row.position}" * (row.position not in holes)
-            yield Match(place=f"{dataset.name}, row {row.position + 1:,}", path=path, state=row.state, meta=row.meta)
+            yield Found(f"{dataset.name}, row {row.position + 1:,}", path, row.state, row.meta)
     for run_id in runs.imported_runs(session, project.id):
         for position, kept in runs.imported_rows(session, run_id):
             if target.matches(None, kept["meta"]):
                 place, path = f"Imported run {run_id}, row {position + 1:,}", f"/runs/{run_id}/rows?row={position}"
-                yield Match(place=place, path=path, state=None, meta=kept["meta"])
+                yield Found(place, path, None, kept["meta"])
 
 
 def _copies(session: Session, actor: Actor, project: Project, target: Target) -> list[Copies]:

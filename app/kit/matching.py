@@ -78,11 +78,15 @@ def is_unspaced(text: str) -> bool:
 
 
 class Phrase:
-    """Words to look for. With `whole_words`, "Tom" is in "Tom's" and not in "tomorrow"."""
+    """Words to look for. With `whole_words`, "Tom" is in "Tom's" and not in "tomorrow".
+
+    A space typed before or after the words asks the same of that side alone.
+    """
 
     def __init__(self, typed: str, *, whole_words: bool = False) -> None:
         self.folded = fold(typed)
-        self.whole_words = whole_words
+        self._starts_a_word = whole_words or typed[:1].isspace()
+        self._ends_a_word = whole_words or typed[-1:].isspace()
         self.pieces = self.folded.split()
 
     def may_be_in(self, stored_json: str) -> bool:
@@ -92,8 +96,7 @@ class Phrase:
 
     def is_in(self, *values: Any) -> bool:
         """Say whether any of these JSON values has the phrase, at any depth."""
-        folded = folded_values(*values)
-        return any(self._folded_spans(folded)) if self.whole_words else self.folded in folded
+        return not self.folded or any(self._folded_spans(folded_values(*values)))
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Yield where the phrase starts and stops in a text as it is written."""
@@ -105,24 +108,31 @@ class Phrase:
             first = written_at(start)
             yield first, max(first + 1, len(text[: written_at(stop)].rstrip()))
 
+    def words_around(self, *values: Any) -> set[str]:
+        """Give the longer words of which the phrase is a part, folded: "tomorrow" and "customer" for "Tom"."""
+        pattern = rf"(?:\w[\w.@+-]{{0,30}})?{re.escape(self.folded)}(?:[\w.@+-]{{0,30}}\w)?"
+        return set(re.findall(pattern, folded_values(*values)))
+
     def _folded_spans(self, folded: str) -> Iterator[tuple[int, int]]:
         start = folded.find(self.folded) if self.folded else -1
         while start >= 0:
             stop = start + len(self.folded)
-            found = not self.whole_words or self._stands_alone(folded, start, stop)
+            found = not (self._starts_a_word and self._continues(folded[max(start - 2, 0) : start])) and not (
+                self._ends_a_word and self._is_continued_by(folded[stop : stop + 2])
+            )
             if found:
                 yield start, stop
             start = folded.find(self.folded, stop if found else start + 1)
 
-    def _stands_alone(self, folded: str, start: int, stop: int) -> bool:
-        before, after = folded[max(start - 2, 0) : start], folded[stop : stop + 2]
-        # kim@example.com is another address than jo.kim@example.com or kim@example.com.au.
-        if "@" in self.folded[1:-1] and (
-            (_START_OF_ADDRESS.search(before) and before.isascii())
-            or (_REST_OF_ADDRESS.match(after) and after.isascii())
-        ):
-            return False
-        return not _run_together(before[-1:], self.folded[0]) and not _run_together(self.folded[-1], after[:1])
+    def _continues(self, before: str) -> bool:
+        """kim@example.com is another address than jo.kim@example.com."""
+        in_address = "@" in self.folded[1:-1] and _START_OF_ADDRESS.search(before)
+        return bool(in_address) or _run_together(before[-1:], self.folded[0])
+
+    def _is_continued_by(self, after: str) -> bool:
+        """kim@example.com is another address than kim@example.com.au."""
+        in_address = "@" in self.folded[1:-1] and _REST_OF_ADDRESS.match(after)
+        return bool(in_address) or _run_together(self.folded[-1], after[:1])
 
 
 def _run_together(left: str, right: str) -> bool:

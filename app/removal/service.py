@@ -9,6 +9,7 @@ from app.db.engine import lock
 from app.db.tables.audits import AuditPlan
 from app.db.tables.base import ProjectRecord
 from app.db.tables.datasets import Dataset, StagedFile, Upload
+from app.db.tables.erasures import Erasure, ErasureKind
 from app.db.tables.jobs import Job, JobKind
 from app.db.tables.monitors import Check, Monitor
 from app.db.tables.projects import Project
@@ -63,6 +64,9 @@ def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
     uploads = purging.set_uploads_aside(session, Upload.dataset_id == dataset.id)
     staging.forget(session, StagedFile.dataset_id == dataset.id)
     session.execute(delete(Dataset).where(Dataset.id == dataset.id))
+    # An erased row keeps its hash while another row has the same text, and this may have been the last that did.
+    if any(session.scalars(select(Dataset.erased).where(Dataset.project_id == project.id)).all()):
+        session.add(Erasure(project_id=project.id, kind=ErasureKind.LEFTOVERS, author=actor.name))
     return _start(session, actor, dataset, plan.goes["rows"] * (1 + len(runs)), runs=runs, uploads=uploads)
 
 

@@ -54,7 +54,7 @@ def spread(team, count=220):
         {"id": "another's", "answers": ANSWERS, "state": "It stays.", "meta": {"customer": "kim@example.com"}},
     ]
     assert team.post("/projects/desk/decisions", {"decisions": decisions}, 200)["accepted"] == 3
-    audit = team.post("/projects/desk/audits", {"size": 3})
+    audit = team.post("/projects/desk/audits", {"size": 3, "of": "all"})
     return {
         "audit_id": audit["id"],
         "audit_queue": audit["queue_id"],

@@ -14,7 +14,7 @@ from app.erasure.targets import Target
 from app.operations.backups import back_up
 from app.settings import settings
 from tests.databases import sqlite_only
-from tests.erasure.people import ADDRESS, NAME, WORDS, spread, their_rows
+from tests.erasure.people import ADDRESS, ANSWERS, NAME, WORDS, spread, their_rows
 from tests.removal.traces import holders_of
 from tests.signing_in import member
 from tests.stalling import stall_jobs, stalled
@@ -124,6 +124,29 @@ def test_a_meta_value_matches_whole_and_its_rows_leave_the_search_index(site):
     assert site.get(f"/datasets/{dataset}/rows", text="kim@")["total"] == 2
 
 
+def test_every_spelling_of_a_name_goes_and_nothing_else_does(site):
+    theirs = ["Tom\nNúñez", "Tom  Núñez", "TOM\xa0NÚÑEZ", "Tom Nu\u0301n\u0303ez", {"to": ["Hi, Tom Nú\u200bñez here"]}]
+    others = [{"customer_tier": "gold", "tom núñez": 1}, "Atom Núñez", "See you tomorrow"]
+    dataset = site.dataset([{"state": state} for state in theirs + others] + tickets(500))
+    decisions = [{"id": f"d{at}", "answers": ANSWERS, "state": state} for at, state in enumerate(theirs + others)]
+    site.post("/projects/desk/decisions", {"decisions": decisions}, 200)
+    site.work()
+
+    looked = site.post(PATH, {"text": "Tom", "dry_run": True}, 200)
+    assert (looked["rows"], looked["decisions"], looked["near_misses"]) == (5, 5, 4)
+    assert sorted(looked["longer_words"]) == ["atom", "tomorrow"]
+    assert site.post(PATH, {"text": "Tom", "inside_words": True, "dry_run": True}, 200)["rows"] == 7
+    example = site.post(PATH, {"text": "tom núñez", "dry_run": True}, 200)["examples"][4]
+    why = [example[part] for part in ("field", "before", "matched", "after")]
+    assert why == ["state.to", "Hi, ", "Tom Nú\u200bñez", " here"]
+
+    site.post(PATH, {"text": "tom núñez"})
+    site.work()
+    left = [ERASED] * 5 + others
+    assert [row["state"] for row in site.get(f"/datasets/{dataset}/rows", limit=8)["items"]] == left
+    assert [one["state"] for one in site.get("/projects/desk/decisions")["items"]][::-1] == left
+
+
 @sqlite_only
 def test_an_erased_row_is_never_sent_again(site):
     ids = {"dataset_id": site.dataset(their_rows(8)), "question_set_id": site.questions(), "fresh": True}
@@ -215,7 +238,8 @@ def test_the_page_erases_no_more_than_its_preview_showed(site):
     ("target", "written", "left"),
     [
         ({"text": "zoë"}, 'ZOË, or "Zo\\u00eb"', f'{ERASED}, or "{ERASED}"'),
-        ({"text": "strasse"}, "Die Straße", ERASED),
+        ({"text": "strasse"}, "Die Straße", f"Die {ERASED}"),
+        ({"text": "Tom Lee"}, 'Tom\xa0Lee, "Tom\\nLee", Tom Leeds', f'{ERASED}, "{ERASED}", Tom Leeds'),
         ({"text": "text"}, f"A text, {ERASED}", f"A {ERASED}, {ERASED}"),
         ({"meta": {"name": "Ann"}}, "Ann planned it", f"{ERASED} planned it"),
         ({"meta": {"customer": 120}}, "Added 120 rows", "Added 120 rows"),

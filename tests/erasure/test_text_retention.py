@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from sqlalchemy import update
 
 from app.db.engine import transaction
@@ -10,7 +11,8 @@ from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from tests.databases import sqlite_only
 from tests.erasure.people import ANSWERS
-from tests.removal.traces import holders_of
+from tests.production.traffic import P, days_ago, decisions, send, served
+from tests.removal.traces import holders_of, places_with, traces_of
 
 
 def log(site, key, days_ago=0):
@@ -55,3 +57,58 @@ def test_text_can_be_never_stored_while_the_meta_is(site):
     log(site, "after")
     assert texts(site)["after"][0] == "said-after"
     site.call("PUT", "/projects/desk/text-retention", 422, json={"text_days": -1})
+
+
+def drawn(site, mark, start, days):
+    """An open audit of 4 among 30 decisions that say the mark in their state, their meta and their answers."""
+    sent = decisions(30, start, at=days_ago(days), meta={"who": f"is-{mark}"})
+    for one in sent:
+        one["state"] += f" said-{mark}"
+        one["answers"]["team"]["why"] = f"echo-{mark}"
+    send(site, sent)
+    return site.post(P + "/audits", {"size": 4, "seed": 1})["queue_id"]
+
+
+def finished(site, queue):
+    for _ in range(4):
+        item = site.post(f"/queues/{queue}/next", expect=200)["id"]
+        site.call("PUT", f"/queue-items/{item}", 200, json={"labels": {"team": "tech"}})
+    return site.post(f"/queues/{queue}/finish")
+
+
+def holders(mark):
+    return {part: found for part in ("said", "is", "echo") if (found := holders_of(f"{part}-{mark}"))}
+
+
+@pytest.mark.slow
+def test_audits_keep_the_text_no_longer_than_decisions_do(site):
+    served(site, 150, target_accuracy=0.8)
+    old = finished(site, drawn(site, "old", 1000, 20))
+    new = finished(site, drawn(site, "new", 2000, 3))
+    queue = drawn(site, "open", 3000, 2)
+    item = site.post(f"/queues/{queue}/next", expect=200)["id"]
+    site.call("PUT", f"/queue-items/{item}", 200, json={"skip": "It only has said-open"})
+    site.work()
+    report = site.get(f"/runs/{old['run_id']}/report")
+    state = site.get(f"/runs/{old['run_id']}/rows")["items"][0]["state"]
+
+    keep(site, text_days=10)
+    site.work()
+    assert (holders("old"), places_with(*traces_of(state))) == ({}, set())
+    assert "said-new" in site.get(f"/runs/{new['run_id']}/rows")["items"][0]["state"]
+    assert site.get(f"/runs/{old['run_id']}/report") == report
+
+    keep(site, text_days=0, keep_meta=True)
+    site.work()
+    assert (list(holders("new")), list(holders("open"))) == (["is"], ["is"])
+    assert site.get(f"/queues/{queue}")["skipped"] == 1  # the others can still be labeled by their ids
+
+    keep(site, text_days=0)
+    site.work()
+    assert holders("new") | holders("open") == {}
+    assert site.get(P + "/erasures")["total"] == 0
+    with transaction() as session:
+        session.execute(update(Project).values(text_pruned_at=now() - timedelta(days=2)))
+    jobs = site.get(P + "/jobs")["total"]
+    site.work()
+    assert site.get(P + "/jobs")["total"] == jobs + 1  # the next day finds no row to erase again

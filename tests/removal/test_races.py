@@ -62,7 +62,7 @@ WRITES = {
     f"POST {P}/decisions/import": "log",
     f"POST {P}/otlp/v1/traces": {"resourceSpans": [{"scopeSpans": [{"spans": [span(1, {"team": {}})]}]}]},
     f"POST {P}/outcomes": {"outcomes": [{"id": "d0", "labels": {"team": "tech"}}]},
-    f"POST {P}/audits": {"size": 5},
+    f"POST {P}/audits": {"size": 5, "of": "all"},
     f"POST {P}/audits/pool": None,
     f"PUT {P}/audit-plan": {"size": 5, "cron": "0 0 1 1 *"},
     f"DELETE {P}/audit-plan": None,
@@ -109,8 +109,9 @@ def make(site, receiver, slug):
     run = site.run(tickets(121), slug=slug)
     monitor = site.post(path + "/monitors", {"dataset_id": first["dataset_id"], "cron": "0 0 1 1 *"})["id"]
     site.post(path + "/decisions", {"decisions": sure(0.9)}, 200)
+    site.call("PATCH", path + "/production/settings", 200, json={"outcomes": "independent"})
     site.post(path + "/outcomes", {"outcomes": [{"id": "d0", "labels": rows[0]["labels"]}]}, 200)
-    site.post(f"/queues/{site.post(path + '/audits', {'size': 1})['queue_id']}/finish")
+    site.post(f"/queues/{site.post(path + '/audits', {'size': 1, 'of': 'all'})['queue_id']}/finish")
     site.post(path + "/decisions", {"decisions": sure(0.9, 2)}, 200)
     site.call("PUT", path + "/audit-plan", 200, json={"size": 1, "cron": "0 0 1 1 *"})
     return {
