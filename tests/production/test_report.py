@@ -1,10 +1,13 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import update
 
+from app.db.engine import transaction
 from app.db.tables.base import now
+from app.db.tables.monitors import Alert, Check
 from tests.databases import sqlite_only
-from tests.production.traffic import WIRE, P, decisions, outcomes, send, served, sure
+from tests.production.traffic import WIRE, P, audited, decisions, outcomes, send, served, sure
 from tests.thresholds.files import file_of, import_file, link, words
 
 
@@ -81,3 +84,20 @@ def test_the_list_of_projects_has_a_line_of_the_last_weeks_traffic(site):
 
     assert "acted on" not in quiet
     assert "60% of 10 decisions were acted on, against 50% when published" in words(site.page("/"))
+
+
+@sqlite_only
+@pytest.mark.slow
+def test_a_months_alert_is_quoted_as_it_stood_at_the_months_end(site):
+    served(site)
+    site.call("PATCH", P + "/production/settings", 200, json={"retention_days": 36_500})
+    in_may = audited(site, 2000, worse_by=0.7, at="2026-05-20T12:00:00Z")
+    with transaction() as session:
+        for table in (Check, Alert):
+            session.execute(update(table).values(created_at=datetime(2026, 5, 21, tzinfo=UTC)))
+    later = audited(site, 3000, 150, worse_by=0.5)
+
+    (alert,) = site.get(P + "/production/report", month="2026-05")["alerts"]
+
+    assert (later["status"], later["reasons"][0] != in_may["reasons"][0]) == ("failed", True)
+    assert alert["what"] == in_may["reasons"][0] + " It was open at the month's end."
