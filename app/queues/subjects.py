@@ -57,10 +57,10 @@ def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> l
         return _decided(session, queue, items)
     run, positions = session.get_one(Run, queue.run_id), [item.subject for item in items]
     rows = read_at(session, rows_of(run), positions)
-    if queue.status != QueueStatus.OPEN:  # no seal is made while a queue is open
+    if queue.status != QueueStatus.OPEN:  # one that was drawn before the seal is labeled to its end
         rows = {row.position: row for row in shown_rows(session, rows_of(run), rows.values())}
     details = {} if queue.blind else details_at(session, run, rows)
-    answers = {at: {qid: one.body for qid, one in row.answers.items()} for at, row in details.items()}
+    answers = {at: {qid: one.body for qid, one in row.answers.items()} for at, row in details.items() if not row.sealed}
     return [
         Subject(rows[at].state, rows[at].meta, answers.get(at, {})) if at in rows else Subject(SEALED_TEXT, {})
         for at in positions
