@@ -21,6 +21,7 @@ class Found(NamedTuple):
     state: Any
     meta: dict[str, Any]
     key: str | None = None
+    sealed: bool = False
 
 
 class Match(Shown):

@@ -7,6 +7,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import find_version
+from app.datasets.sealed import SEALED_TEXT, rows_without, unopened_seal_of
 from app.db.tables.accounts import Role
 from app.db.tables.datasets import Dataset, StagedFile
 from app.db.tables.erasures import UPKEEP, Erasure, ErasureKind
@@ -140,17 +141,21 @@ def _start(session: Session, actor: Actor, project: Project, erasure: Erasure, t
 
 
 def _example(target: Target, one: Found) -> Match:
+    """Show why a row or a decision matches. Of a sealed row it shows only the words that were looked for."""
     field, before, matched, after = target.why({"state": one.state, "meta": one.meta, "id": one.key})
+    if one.sealed:
+        one, before, after = one._replace(place=f"{one.place} (sealed)", state=SEALED_TEXT, meta={}), "", ""
     why = {"field": field, "before": before, "matched": matched, "after": after}
     return Match(place=one.place, path=one.path, state=one.state, meta=one.meta, **why)
 
 
 def _rows(session: Session, project: Project, target: Target) -> Iterator[Found]:
     for dataset in session.scalars(select(Dataset).where(Dataset.project_id == project.id).order_by(Dataset.id)).all():
-        holes = set(find_version(session, dataset).holes)
+        holes, seal = set(find_version(session, dataset).holes), unopened_seal_of(session, dataset.id)
         for row in rows.matching(session, dataset, target):
-            path = f"/datasets/{dataset.id}" + f"/rows/{row.position}" * (row.position not in holes)
-            yield Found(f"{dataset.name}, row {row.position + 1:,}", path, row.state, row.meta)
+            sealed = not rows_without(seal, [row])
+            path = f"/datasets/{dataset.id}" + f"/rows/{row.position}" * (row.position not in holes and not sealed)
+            yield Found(f"{dataset.name}, row {row.position + 1:,}", path, row.state, row.meta, sealed=sealed)
     for run_id in runs.imported_runs(session, project.id):
         for position, kept in runs.imported_rows(session, run_id):
             if target.matches(None, kept["meta"]):
