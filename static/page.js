@@ -64,3 +64,10 @@ document.addEventListener("submit", (event) => {
   else form.ariaBusy = "true";
 });
 addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));
+
+// No page is cached, so Back or Reload could reach a page that answered a form only by sending the form again.
+// Such a page takes the address of the page that held the form, which the browser can simply fetch.
+if (document.querySelector('meta[name="answers-a-form"]')) {
+  const fromHere = document.referrer.startsWith(`${location.origin}/`);
+  history.replaceState(history.state, "", fromHere ? document.referrer : location.href);
+}

@@ -24,7 +24,7 @@ def staged_with_job(request: Request, session: Session, upload_id: int, kind: Jo
         job = jobs.latest(session, kind, upload_id)
         if job and job.state == JobState.DONE and request.state.actor.enter(job.project_id):
             return StagedImport(None, job)
-        raise
+        raise NotFound("No such file is waiting. If it was discarded or left for a day, upload it again.") from None
     request.state.project = project_of(session, staged)
     return StagedImport(staged, jobs.latest(session, kind, upload_id))
 

@@ -50,8 +50,8 @@ def draft_questions(census: Census, *, doubting: bool = True, scales: Container[
         else:
             if doubting and questions[qid]["type"] == "choice" and are_class_numbers(_options(counts)):
                 warnings.append(
-                    f"The labels for {quoted(qid)} are numbers, so they are drafted as classes. Jev needs a name or "
-                    "a description for each. If they are a scale, make the question a Score."
+                    f"The labels for {quoted(qid)} are numbers, which tell Jev nothing. Name or describe each class, "
+                    "or make the question a Score if they are a scale."
                 )
             elif doubting and questions[qid]["type"] == "choice":
                 warnings += [

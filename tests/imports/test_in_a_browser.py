@@ -83,3 +83,34 @@ def test_roles_outlast_a_change_of_questions_and_are_offered_for_the_next_file(l
     expect(page.get_by_text("Imported 1 row.")).to_be_visible()
     added = live.get("/datasets/1/rows")["items"][2]
     assert (added["state"], added["labels"], added["meta"]) == ("No sound at all", {"team": "tech"}, {})
+
+
+def test_classes_are_named_on_a_first_upload_and_back_returns_to_a_refused_form(live, page):
+    live.serve()
+    page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
+    page.goto(live.url + live.project() + "/datasets/new")
+    content = b"text,team\nIt broke,0\nRefund me,1\nTen seats,2\n"
+    page.get_by_label("File").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": content})
+    page.get_by_role("button", name="Preview").click()
+    expect(page.get_by_role("button", name="Import")).to_be_disabled()
+    page.get_by_label("The numbers under team").select_option("classes")
+    page.get_by_label("Name of class 0").focus()
+    # Each name refreshes the preview while the next is being typed.
+    for name in "technical help", "billing and refunds", "sales":
+        page.keyboard.type(name, delay=30)
+        page.keyboard.press("Tab")
+    drafted = page.get_by_text("Choice: billing and refunds, sales, technical help")
+    expect(drafted).to_be_visible()
+    assert_accessible(page)
+
+    page.get_by_label("Name of the dataset").evaluate("field => field.value = 'x'.repeat(201)")
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_role("alert")).to_be_visible()
+    page.trouble.clear()
+    page.get_by_role("link", name="Projects").click()
+    page.go_back()
+    expect(drafted).to_be_visible()
+    page.get_by_label("Name of the dataset").fill("Tickets")
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_text("Imported 3 rows.")).to_be_visible()
+    assert live.get("/datasets/1/rows")["items"][1]["labels"] == {"team": "billing and refunds"}
