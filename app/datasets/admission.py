@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import find_version, label_fit
-from app.datasets.service import lock_dataset
-from app.datasets.summary import likely_question_set
+from app.datasets.meaning import questions_after, readings_of, refuse_former_options
+from app.datasets.rows import find_version
+from app.datasets.service import give_questions, lock_dataset
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.monitors import Monitor
 from app.db.tables.projects import QuestionSet
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import Channel, Revision
 from app.kit.actors import Actor
+from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.questions.service import create_question_set
 from jevboard.errors import InputError
@@ -60,12 +61,13 @@ class Admission:
         ways: str = FOR_A_FILE,
     ) -> None:
         self._latest, self._adding, self._ways = find_version(session, dataset), add_options, ways
-        self._own = own_question_set(session, self._latest)
+        self._session, self._chosen, self._own = session, chosen, self._latest.question_set
         self._watches = watches_of(session, dataset)
         self.question_set = chosen or self._own
         self.questions: Questions = self.question_set.questions if self.question_set else {}
         self.warnings: list[str] = []
         self._widened = False
+        self._admitted = Census()
         self._unlisted: Options = dataset.added_options
 
     def widen(self, census: Census) -> bool:
@@ -101,13 +103,17 @@ class Admission:
         `as_typed` says that they are to be stored as they are, and not in the spelling of `questions`.
         """
         self.widen(census)
-        first_level = self._latest.dataset.first_level if first_level is None else first_level
+        first_level = self._latest.first_level if first_level is None else first_level
         fit = Fit(self._beside(census), self.questions, first_level)
         named = f"the question set {quoted(self.question_set.name)}" if self.question_set else "the questions"
         self._check(fit, rows(), census, named)
 
         stored = census if as_typed else fit.respelled(census)
-        self._note_unlisted(stored, self._own.questions if self._own else {})
+        self._admitted = stored
+        self._questions_after(self._latest)  # refuse now what `keep` would refuse after all the work
+        if as_typed and not self._chosen:
+            self._require_same_levels(first_level)
+        self._note_unlisted(stored, self._latest.questions)
         for watch in self._watches:
             for qid, options in self._note_unlisted(stored, watch.questions).items():
                 self.warnings.append(
@@ -125,20 +131,38 @@ class Admission:
         """Instead of `admit`, for golds by question id that were chosen among the options of a run's `questions`."""
         self.questions = questions
         census = Census.of(LabeledRow("", {qid: gold}) for qid, gold in labels if gold is not None)
-        for older in (self._own.questions if self._own else {}, *(watch.questions for watch in self._watches)):
+        self._admitted = census
+        for older in (self._latest.questions, *(watch.questions for watch in self._watches)):
             self._note_unlisted(census, older)
 
     def keep(self, session: Session, actor: Actor) -> None:
-        """Store the options that were added. Their new `question_set` becomes the dataset's."""
+        """Store the options that were added, and choose the questions of the version that must follow."""
         dataset = self._latest.dataset
         lock_dataset(session, dataset)
+        latest = find_version(session, dataset)
         dataset.added_options = _both(dataset.added_options, self._unlisted)
         if self._widened:
             earlier = self.question_set
             config = parse_config({"questions": self.questions, "model": earlier.model if earlier else None})
             project = project_of(session, dataset)
             self.question_set = create_question_set(session, actor, project, config, earlier.name if earlier else None)
-            dataset.question_set_id = self.question_set.id
+        if questions := self._questions_after(latest):
+            give_questions(session, actor, dataset, questions, self.question_set, latest.question_set)
+
+    def _questions_after(self, latest: DatasetVersion) -> Questions:
+        if not self._widened:
+            refuse_former_options(self._session, latest, self.questions, self._admitted)
+        return questions_after(latest, self.questions, self._admitted, preferred=bool(self._chosen or self._widened))
+
+    def _require_same_levels(self, first_level: int | None) -> None:
+        """Labels that are stored as typed are all read by one rule, so a file must not change it for the others."""
+        latest, stored = self._latest, Census.from_json(self._latest.census)
+        before, after = (readings_of(stored, latest.questions, first) for first in (latest.first_level, first_level))
+        if any(not labels <= after[qid] for qid, labels in before.items()):
+            raise Conflict(
+                f"This dataset's levels do not count from {first_level}. To add rows that do, give a question set too, "
+                "so that their levels are stored by name."
+            )
 
     def _asked(self) -> Questions:
         return {qid: one for watch in self._watches for qid, one in watch.questions.items()} | self.questions
@@ -173,20 +197,6 @@ class Admission:
             raise self.with_ways(InputError(f"{some} not fit {named}.", error.problems), census) from None
 
 
-def own_question_set(session: Session, version: DatasetVersion) -> QuestionSet | None:
-    """None for a dataset that has never been checked or run. Or else the newest that its labels fit, of the set that
-    they were checked against, that of its latest run, and the one that its page shows.
-    """
-    ran = select(Run.question_set_id).join(Run.dataset_version).where(DatasetVersion.dataset_id == version.dataset_id)
-    ran = ran.where(Run.question_set_id.is_not(None), ~Run.monitored, ~Run.hidden).order_by(Run.id.desc())
-    if not (ids := {version.dataset.question_set_id, session.scalar(ran.limit(1))} - {None}):
-        return None
-    if likely := likely_question_set(session, version):
-        ids.add(likely.id)
-    sets = session.scalars(select(QuestionSet).where(QuestionSet.id.in_(ids)).order_by(QuestionSet.id.desc())).all()
-    return next((one for one in sets if not label_fit(version, one.questions).needs_scan), sets[0])
-
-
 def questions_of(session: Session, revision: Revision) -> Questions:
     """As they were worded for it. An imported file may have none."""
     source = session.get(Run, revision.run_id) if revision.run_id else None
@@ -216,3 +226,7 @@ def _missing(census: Census, questions: Questions) -> Options:
 
 def _both(one: Options, other: Options) -> Options:
     return {qid: list(dict.fromkeys([*one.get(qid, ()), *other.get(qid, ())])) for qid in one | other}
+
+
+def own_question_set(session: Session, version: DatasetVersion) -> QuestionSet | None:
+    return version.question_set

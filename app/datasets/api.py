@@ -4,8 +4,8 @@ from sqlalchemy.orm import Session
 from app.datasets import corrections, exports, service, summary
 from app.datasets.browsing import Filtered, find_rows
 from app.datasets.lookup import ChosenVersion, PathCorrection, PathDataset
-from app.datasets.rows import find_version
 from app.datasets.schemas import (
+    ChosenQuestions,
     CorrectionOut,
     DatasetOut,
     DraftOut,
@@ -16,12 +16,14 @@ from app.datasets.schemas import (
 )
 from app.datasets.sources import sources_of
 from app.db.tables.datasets import DatasetVersion
+from app.db.tables.projects import QuestionSet
 from app.jobs.exports import download
 from app.kit.access import Editor, Viewer, api_router
 from app.kit.actors import Actor
-from app.kit.lookup import Db, Id, PathProject
+from app.kit.lookup import Db, Id, PathProject, find, project_of
 from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import AsciiJson, verbatim
+from app.questions.service import chosen_question_set
 from jevboard.formats.census import Census
 from jevboard.formats.config import sort_config
 from jevboard.formats.draft import draft_questions
@@ -53,6 +55,13 @@ def read_dataset(_: Viewer, version: ChosenVersion) -> DatasetOut:
 def list_versions(_: Viewer, session: Db, dataset: PathDataset, window: Paged) -> Page[VersionOut]:
     """List a dataset's versions, newest first."""
     return page_of(session, service.listed_versions(dataset), window).map(VersionOut.model_validate)
+
+
+@router.put("/datasets/{dataset_id}/questions")
+def use_questions(actor: Editor, session: Db, dataset: PathDataset, chosen: ChosenQuestions) -> DatasetOut:
+    """Choose the questions that give a dataset's labels their meaning. Replacing others makes a new version."""
+    question_set = find(session, QuestionSet, chosen.question_set_id, dataset.project_id)
+    return DatasetOut.of(service.use_questions(session, actor, dataset, question_set))
 
 
 @router.get("/datasets/{dataset_id}/summary", response_model=SummaryOut)
@@ -87,7 +96,7 @@ def remove_row(actor: Editor, session: Db, dataset: PathDataset, position: Id) -
 
 @router.get("/datasets/{dataset_id}/rows.jsonl", response_class=JsonLines)
 def export_jsonl(actor: Viewer, session: Db, version: ChosenVersion) -> StreamingResponse:
-    """Download a dataset's rows as JSONL, exactly as they are stored."""
+    """Download a dataset's rows as JSONL, with the labels spelled as the version's own questions spell them."""
     return _export(session, actor, version, "jsonl")
 
 
@@ -107,9 +116,9 @@ def _export(session: Session, actor: Actor, version: DatasetVersion, suffix: str
 @router.post("/datasets/{dataset_id}/corrections", status_code=201, response_model=CorrectionOut)
 def correct_label(actor: Editor, session: Db, dataset: PathDataset, new: NewCorrection) -> AsciiJson:
     """Change one row's label, as a new version."""
-    labeling = summary.labeling_of(session, find_version(session, dataset), new.question_set_id)
+    chosen = chosen_question_set(session, project_of(session, dataset), new.question_set_id)
     made = corrections.correct_as_typed(
-        session, actor, labeling, new.position, new.question, new.label, new.reason, add_option=new.add_option
+        session, actor, dataset, chosen, new.position, new.question, new.label, new.reason, add_option=new.add_option
     )
     return verbatim(CorrectionOut.model_validate(made), 201)
 

@@ -13,10 +13,11 @@ from app.datasets.admission import FOR_A_LABEL, Admission
 from app.datasets.rows import PAGE_ROWS, find_version, read_at
 from app.datasets.sealed import find_shown_row
 from app.datasets.service import add_version, census_changes, lock_dataset
-from app.datasets.summary import Labeling, likely_question_set
+from app.datasets.summary import Labeling
 from app.db.bulk import insert_tuples
 from app.db.tables.base import storable
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, LabelSource
+from app.db.tables.projects import QuestionSet
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
@@ -56,11 +57,15 @@ class LabelChanges:
     def __init__(self, latest: DatasetVersion, questions: Questions | None = None) -> None:
         self.latest, self._questions = latest, questions or {}
         self._census = Census.from_json(latest.census)
-        self._fit = Fit(self._census, self._questions, latest.dataset.first_level)
+        self._fit = Fit(self._census, self._questions, latest.first_level)
         self._ids = cache(lambda qid: Names({qid, *self._questions}))
         # Each correction's position, and its values for _OWN_COLUMNS, which most share with many others.
         self._positions, self._made = array("i"), list[tuple[str | None, ...]]()
         self._shared = cache(lambda *values: values)
+
+    @property
+    def any(self) -> bool:
+        return bool(self._made)
 
     def label_in(self, labels: dict[str, Any], qid: str) -> Any:
         """As it is stored, or None."""
@@ -89,7 +94,7 @@ class LabelChanges:
     def store(self, session: Session, actor: Actor, change: str, warnings: Sequence[str] = ()) -> DatasetVersion:
         """The new version, or the latest if nothing changes. The dataset must be locked, and still at that version."""
         latest, dataset = self.latest, self.latest.dataset
-        if not self._made:
+        if not self._made and dataset.question_set_id == latest.question_set_id:
             return latest
         census = census_changes(latest, self._census)
         version = add_version(session, actor, dataset, latest.rows, census, change, list(warnings))
@@ -124,7 +129,8 @@ def set_labels(
     for start in range(0, len(positions), PAGE_ROWS):
         for position, row in read_at(session, changes.latest, positions[start : start + PAGE_ROWS]).items():
             reduce(changes.set, by_row[position], row.labels)
-    _let_in(session, actor, dataset, questions, chain.from_iterable(by_row.values()))
+    if changes.any:
+        _let_in(session, actor, dataset, questions, chain.from_iterable(by_row.values()))
     return changes.store(session, actor, change)
 
 
@@ -137,15 +143,23 @@ def correct_label(
     gold: Any,
     reason: str,
     questions: Questions | None = None,
+    *,
+    admitted: bool = False,
 ) -> DatasetVersion:
-    """A new version in which the row has this gold, or no label if it is None; the latest, if it already does."""
+    """Make a version in which the row has this gold, or no label if it is None. Give the latest if it already does.
+
+    The gold is one of those of `questions`. `admitted` says that an Admission has seen to them already.
+    """
     lock_dataset(session, dataset)
     latest = find_version(session, dataset)
     row = find_shown_row(session, latest, position)
     changes = LabelChanges(latest, questions)
     new = NewLabel(position, qid, gold, actor.name, reason, LabelSource.CORRECTION)
     changes.set(row.labels, new)
-    _let_in(session, actor, dataset, questions, [new])
+    if not changes.any:
+        return latest
+    if not admitted:
+        _let_in(session, actor, dataset, questions, [new])
     before = changes.label_in(row.labels, qid)
     return changes.store(
         session, actor, f"Changed {qid} in row {position + 1:,} from {_named(before)} to {_named(gold)}"
@@ -155,7 +169,8 @@ def correct_label(
 def correct_as_typed(
     session: Session,
     actor: Actor,
-    labeling: Labeling,
+    dataset: Dataset,
+    chosen: QuestionSet | None,
     position: int,
     qid: str,
     typed: Any,
@@ -165,32 +180,27 @@ def correct_as_typed(
 ) -> Correction:
     """As `correct_label`, for a label that may be spelled in any way, and that must change.
 
-    It must fit the questions in use. With `add_option`, a new question set gets it as an option if need be.
+    It must fit the `chosen` set, or else the dataset's own. With `add_option`, a new question set gets it as an option
+    if need be.
     """
     if problem := flaw(typed):
         raise InputError(f"The label {problem}.")
-    known = list(labeling.questions or labeling.census.labels)
+    lock_dataset(session, dataset)
+    latest = find_version(session, dataset)
+    labeling = Labeling(latest, chosen or latest.question_set)
+    known = [*labeling.questions, *labeling.fit.unmatched]
     if (found := Names(known).find(qid)) is None:
         raise InputError(f"{quoted(qid)} is not one of {listed(known) or 'the labels'}.{suggestion(qid, known)}")
-    version, dataset = labeling.version, labeling.version.dataset
+    gold = None
     if not is_empty(typed):
-        admission = Admission(session, dataset, labeling.question_set, add_options=add_option, ways=FOR_A_LABEL)
+        admission = Admission(session, dataset, chosen, add_options=add_option, ways=FOR_A_LABEL)
         rows = [LabeledRow("", {found: typed})]
-        admission.admit(Census.of(rows), lambda: rows)
+        [gold] = admission.admit(Census.of(rows), lambda: rows).respell({found: typed}).values()
         admission.keep(session, actor)
-        labeling = Labeling(version, admission.question_set) if labeling.question_set else labeling
-    gold = None if is_empty(typed) else labeling.fit.respell({found: typed})[found]
-    if labeling.question_set is None:
-        # The label gets the spelling that the dataset's questions or its other rows use.
-        labeling = Labeling(version, likely_question_set(session, version))
-        asked = labeling.fit.keys.get(found)
-        if gold is not None and asked:
-            found, gold = asked, labeling.fit.lenient({found: gold})[asked]
-        elif gold is not None:
+        if found not in labeling.questions:
             gold = _spelled_as_others(session, labeling, position, found, gold)
-    lock_dataset(session, dataset)
-    before = dataset.version
-    if correct_label(session, actor, dataset, position, found, gold, reason, labeling.questions).number == before:
+    made = correct_label(session, actor, dataset, position, found, gold, reason, labeling.questions, admitted=True)
+    if made is latest:
         raise Conflict("The row has that label already.")
     return session.scalars(listed_corrections(dataset).limit(1)).one()
 
@@ -223,7 +233,7 @@ def touched_since(session: Session, latest: DatasetVersion, number: int, positio
 def _let_in(
     session: Session, actor: Actor, dataset: Dataset, questions: Questions | None, labels: Iterable[NewLabel]
 ) -> None:
-    """These questions may have an option that a monitor's lack."""
+    """These questions may have an option that the dataset's or a monitor's lack."""
     if questions:
         admission = Admission(session, dataset, None)
         admission.let_in(questions, ((new.question, new.gold) for new in labels))

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session, object_session
 
 from app.datasets.rows import scan
 from app.datasets.sealed import rows_without, unopened_seal_of
-from app.datasets.summary import Labeling, likely_question_set
+from app.datasets.summary import Labeling
 from app.db.tables.datasets import DatasetVersion
 from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.rows import LabeledRow, row_line
@@ -21,12 +21,12 @@ def filename_of(version: DatasetVersion, suffix: str) -> str:
 
 
 def jsonl_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
-    return (row_line(row) + "\n" for row in _rows(session, Labeling(version, likely_question_set(session, version))))
+    return (row_line(row) + "\n" for row in _rows(session, Labeling(version, version.question_set)))
 
 
 def table_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
     """CSV whose headings say each column's role, so that it imports again with no mapping."""
-    labeling = Labeling(version, likely_question_set(session, version))
+    labeling = Labeling(version, version.question_set)
     label_keys = list(dict.fromkeys(labeling.fit.keys.get(key, key) for key in labeling.census.labels))
     meta_keys = list(labeling.census.meta)
     header = ["state", *(LABELS_PREFIX + key for key in label_keys), *(META_PREFIX + key for key in meta_keys)]
@@ -37,7 +37,7 @@ def table_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
 
 
 def _rows(session: Session, labeling: Labeling) -> Iterator[LabeledRow]:
-    """Labels are spelled as the dataset's questions spell them, as on its page."""
+    """Labels are spelled as the version's own questions spell them, as on its page."""
     seal = unopened_seal_of(session, labeling.version.dataset_id)
     rows = (row for page in scan(labeling.version) for row in rows_without(seal, page))
     return (LabeledRow(row.state, labeling.fit.lenient(row.labels), row.meta) for row in rows)

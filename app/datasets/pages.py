@@ -42,7 +42,7 @@ class View:
 
 def _view(session: Db, dataset: PathDataset, chosen: ChosenVersion, question_set_id: Id | None = None) -> View:
     if question_set_id is None:
-        labeling = summary.Labeling(chosen, summary.likely_question_set(session, chosen))
+        labeling = summary.Labeling(chosen, chosen.question_set)
     else:
         labeling = summary.labeling_of(session, chosen, question_set_id)
     earlier = None if chosen.number == dataset.version else chosen.number
@@ -70,6 +70,22 @@ def datasets(request: Request, actor: Viewer, session: Db, project: PathProject,
 
 @router.get("/datasets/{dataset_id}")
 def dataset_page(request: Request, _: Viewer, session: Db, view: Viewed) -> Response:
+    return _dataset(request, session, view)
+
+
+@router.post("/datasets/{dataset_id}/questions")
+def use_questions(request: Request, actor: Editor, session: Db, view: Viewed) -> Response:
+    dataset, question_set = view.labeling.version.dataset, view.labeling.question_set
+    try:
+        if question_set is None:
+            raise InputError("Choose a question set.")
+        version = service.use_questions(session, actor, dataset, question_set)
+    except InputError as error:
+        return _dataset(request, session, view, error)
+    return redirect(f"/datasets/{dataset.id}", f"These are the dataset's questions, from version {version.number}.")
+
+
+def _dataset(request: Request, session: Session, view: View, error: InputError | None = None) -> Response:
     labeling, version = view.labeling, view.labeling.version
     question_sets = list(session.scalars(listed_question_sets(project_of(session, version.dataset)).limit(50)))
     if labeling.question_set and labeling.question_set not in question_sets:
@@ -79,6 +95,7 @@ def dataset_page(request: Request, _: Viewer, session: Db, view: Viewed) -> Resp
     return view.render(
         request,
         "dataset",
+        error,
         question_sets=question_sets,
         rows=rows,
         warnings=[line for line in labeling.fit.warnings if labeling.questions and line not in version.warnings],
@@ -128,19 +145,20 @@ def row_page(request: Request, _: Viewer, session: Db, view: Viewed, position: I
 def correct_row(request: Request, actor: Editor, session: Db, view: Viewed, position: Id, typed: Typed) -> Response:
     qid, label, dataset = text_of(typed, "question"), text_of(typed, "label"), view.labeling.version.dataset
     adding, asked = "option" in typed, dataset.question_set_id
+    chosen = view.labeling.question_set if view.query["question_set_id"] else None
     try:
         reason = parse(Reasoned, typed).reason
         label = parse(NewOption, typed).option if adding else label
         made = corrections.correct_as_typed(
-            session, actor, view.labeling, position, qid, label, reason, add_option=adding
+            session, actor, dataset, chosen, position, qid, label, reason, add_option=adding
         )
     except InputError as error:
         return _row(request, session, view, position, error)
     notice = f"The label is changed, in version {made.version}."
     path = f"/datasets/{made.dataset_id}/rows/{position}"
-    if dataset.question_set_id != asked:
+    if adding and dataset.question_set_id != asked:
         notice += " A new question set has the option: run it to see whether Jev finds it."
-        return redirect(path, notice, question_set_id=dataset.question_set_id)
+        return redirect(path, notice)
     return redirect(path, notice, question_set_id=view.query["question_set_id"])
 
 

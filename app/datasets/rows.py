@@ -117,7 +117,7 @@ def state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint
 def label_fit(version: DatasetVersion, questions: Questions) -> Fit:
     """How the version's labels meet the questions. `version` must be in a session."""
     dataset = version.dataset
-    return Fit(Census.from_json(version.census), questions, dataset.first_level, unlisted=dataset.added_options)
+    return Fit(Census.from_json(version.census), questions, version.first_level, unlisted=dataset.added_options)
 
 
 def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: bool = False) -> Fit:

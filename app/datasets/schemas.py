@@ -22,7 +22,7 @@ class DatasetOut(BaseModel):
     rows: int
     erased_rows: int = Field(description="Those whose text has been erased, in any version.")
     warnings: list[str]
-    question_set_id: int | None
+    question_set_id: int | None = Field(description="The questions that give this version's labels their meaning.")
     created_at: datetime
     updated_at: datetime
 
@@ -36,7 +36,7 @@ class DatasetOut(BaseModel):
             rows=version.rows,
             erased_rows=dataset.erased_rows,
             warnings=version.warnings,
-            question_set_id=dataset.question_set_id,
+            question_set_id=version.question_set_id,
             created_at=dataset.created_at,
             updated_at=version.created_at,
         )
@@ -46,6 +46,7 @@ class VersionOut(Shown):
     version: int = Field(validation_alias="number")
     rows: int
     change: str
+    question_set_id: int | None
     warnings: list[str]
     author: str
     created_at: datetime
@@ -115,8 +116,12 @@ class DraftOut(BaseModel):
     warnings: list[str]
 
 
+class ChosenQuestions(Body):
+    question_set_id: Id
+
+
 class NewCorrection(Body):
-    """A `label` of null removes the label. It must fit the `question_set_id`, or else the questions in use.
+    """A `label` of null removes the label. It must fit the `question_set_id`, or else the dataset's own.
 
     With `add_option`, a label that a Choice lacks becomes one of its options, in a new question set.
     """

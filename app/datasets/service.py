@@ -6,24 +6,41 @@ from sqlalchemy import Select, select
 from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session
 
-from app.datasets.rows import find_version
+from app.datasets.meaning import questions_after
+from app.datasets.rows import find_version, scan
 from app.datasets.sealed import find_shown_row
 from app.db.engine import lock
 from app.db.tables.datasets import Dataset, DatasetVersion, Upload
-from app.db.tables.projects import Project
+from app.db.tables.projects import Project, QuestionSet
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict, NotFound
 from app.kit.lookup import project_of
 from app.kit.wording import count
+from app.questions.service import question_set_with
+from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
+from jevboard.formats.hashes import to_json
+from jevboard.formats.labels import Fit
 from jevboard.formats.rows import LabeledRow
 
 
 def add_upload(
-    session: Session, actor: Actor, dataset: Dataset, upload: Upload, census: Census, warnings: list[str]
+    session: Session,
+    actor: Actor,
+    dataset: Dataset,
+    upload: Upload,
+    census: Census,
+    warnings: list[str],
+    questions: Questions | None = None,
 ) -> DatasetVersion:
-    """A new version with the upload's rows after any others. `census` is theirs, and the dataset must be locked."""
+    """Make a new version with the upload's rows after any others. The dataset must be locked.
+
+    `census` counts those rows. `questions` are those that their labels answer, where no Admission has seen to that.
+    """
     latest = find_version(session, dataset) if dataset.version else None
+    if questions:
+        covering = questions_after(latest, questions, census, preferred=False) if latest else questions
+        give_questions(session, actor, dataset, covering, latest.question_set if latest else None)
     whole, removals = (Census.from_json(latest.census), latest.removals) if latest else (Census(), 0)
     upload.dataset_id, upload.start = dataset.id, whole.rows + removals
     whole.merge(census, removals)
@@ -45,6 +62,51 @@ def remove_row(session: Session, actor: Actor, dataset: Dataset, position: int) 
     detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
     audit(session, actor, "row.removed", detail, project_of(session, dataset))
     return add_version(session, actor, dataset, census.rows, census_changes(latest, census), change, [], position)
+
+
+def give_questions(
+    session: Session, actor: Actor, dataset: Dataset, questions: Questions, *known: QuestionSet | None
+) -> None:
+    """Have the dataset's next version own these questions, as one of the `known` sets if it can. It must be locked."""
+    same = (one for one in known if one and to_json(one.questions) == to_json(questions))
+    question_set = next(same, None) or question_set_with(session, actor, project_of(session, dataset), questions)
+    dataset.question_set_id = question_set.id
+
+
+def adopt_questions(session: Session, version: DatasetVersion, question_set_id: int) -> None:
+    """Give a version that has no questions its first, and with it any later versions that have none."""
+    if version.question_set_id is not None:
+        return
+    dataset = version.dataset
+    lock_dataset(session, dataset)
+    bare = DatasetVersion.number >= version.number, DatasetVersion.question_set_id.is_(None)
+    for each in session.scalars(listed_versions(dataset).where(*bare)).all():
+        each.question_set = session.get_one(QuestionSet, question_set_id)
+    dataset.question_set_id = dataset.question_set_id or question_set_id
+    session.flush()
+
+
+def use_questions(session: Session, actor: Actor, dataset: Dataset, question_set: QuestionSet) -> DatasetVersion:
+    """Make a question set the dataset's own. That takes a new version, unless the dataset has had no questions.
+
+    Raises InputError if a label does not fit it.
+    """
+    lock_dataset(session, dataset)
+    latest = find_version(session, dataset)
+    if latest.question_set_id == question_set.id:
+        return latest
+    fit = Fit(Census.from_json(latest.census), question_set.questions, latest.first_level)
+    if fit.keys:
+        fit.check((row.line, row.labels) for page in scan(latest) for row in page)
+    change = f"Took the questions of set {question_set.id}"
+    detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
+    audit(session, actor, "dataset.questions_chosen", detail, project_of(session, dataset))
+    if latest.question_set_id is None:
+        adopt_questions(session, latest, question_set.id)
+        return latest
+    dataset.question_set_id = question_set.id
+    unchanged = census_changes(latest, Census.from_json(latest.census))
+    return add_version(session, actor, dataset, latest.rows, unchanged, change, [])
 
 
 def census_changes(latest: DatasetVersion, census: Census) -> dict[str, Any]:
@@ -89,6 +151,8 @@ def add_version(
         stored_census=census,
         warnings=warnings,
         author=actor.name,
+        question_set_id=dataset.question_set_id,
+        first_level=dataset.first_level,
     )
     session.add(version)
     session.flush()

@@ -2,12 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from app.datasets.rows import positions_of, scan
@@ -52,7 +50,7 @@ class Labeling:
         self.version, self.question_set = version, question_set
         self.questions: Questions = question_set.questions if question_set else {}
         self.census = Census.from_json(version.census)
-        self.fit = Fit(self.census, self.questions, version.dataset.first_level)
+        self.fit = Fit(self.census, self.questions, version.first_level)
         self.near_budget_chars = near_budget_chars(self.questions.values())
 
     def named(self, labels: dict[str, Any]) -> dict[str, str]:
@@ -125,25 +123,6 @@ def labeling_of(session: Session, version: DatasetVersion, question_set_id: int 
     return Labeling(version, find(session, QuestionSet, question_set_id, version.dataset.project_id))
 
 
-def likely_question_set(session: Session, version: DatasetVersion) -> QuestionSet | None:
-    """The newest set that asks about the most labels. One that the rows came with gives way only to a later one."""
-    dataset = version.dataset
-    query = select(QuestionSet).where(QuestionSet.project_id == dataset.project_id)
-    if dataset.question_set_id is not None:
-        query = query.where(or_(QuestionSet.id == dataset.question_set_id, QuestionSet.created_at > dataset.created_at))
-    return _best_match(session.scalars(query.order_by(QuestionSet.id.desc())), list(version.census["labels"]))
-
-
-def _best_match(question_sets: Iterable[QuestionSet], keys: list[str]) -> QuestionSet | None:
-    """The first of the sets whose ids match the most of these label keys, if any matches one."""
-    best, most = None, 0
-    for question_set in question_sets:
-        ids = Names(question_set.questions)
-        if (matched := sum(ids.find(key) is not None for key in keys)) > most:
-            best, most = question_set, matched
-    return best
-
-
 def repeats_of(version: DatasetVersion) -> Repeats:
     """The first call for a version may read all of its rows. The version must be in a session."""
     stored = version.repeats
@@ -171,3 +150,7 @@ def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
         states = [row.state_hash if row.erased else row.state_json for row in page]
         counter.extend(states, [row.labels_json for row in page], labels_in)
     return counter, [first[key] for key in label_like(census)]
+
+
+def likely_question_set(session: Session, version: DatasetVersion) -> QuestionSet | None:
+    return version.question_set

@@ -16,6 +16,7 @@ from app.db.tables.jobs import Job, JobKind
 from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.jobs import service as jobs
 from app.kit.actors import Actor
+from app.renames.following import require_same_options
 from app.runs import columns
 from app.runs.arrays import keep_files
 from app.runs.checkpoints import Changes, changes_of, checkpoint, kept_places
@@ -36,6 +37,7 @@ def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion
     lock(session, source)  # deleting it must see that its rows are now shared
     version = version or find_version(session, rows_of(source).dataset)
     require_done(source)
+    require_same_options(session, source.questions, rows_of(source), version)
     if not source.unlabeled:
         label_fit(version, source.questions).require_labels()
     run = derived_run(actor, source, RunKind.RESCORE, version, started_at=source.started_at, status=RunStatus.QUEUED)
@@ -85,7 +87,7 @@ def count_again(session: Session, run: Run, progress: Callable[[int, int], None]
     earlier, positions = _changed(session, run)
     gold: Ints = np.full((len(run.questions), run.rows), NONE, np.int16)
     if earlier is not None:
-        gold = columns.outcomes_of(session, earlier).gold
+        gold = columns.all_outcomes_of(session, earlier).gold
     for start in range(0, len(positions), _BETWEEN_SAVES):
         progress(start, len(positions))
         part = positions[start : start + _BETWEEN_SAVES]
@@ -119,8 +121,6 @@ def _read_alike(run: Run, earlier: DatasetVersion, later: DatasetVersion) -> boo
     scores = {qid: question for qid, question in run.questions.items() if question["type"] == "score"}
     if not scores:
         return True
-    if later.stop != earlier.stop and later.dataset.first_level is not None:
-        return False
     then, since = (label_fit(version, scores) for version in (earlier, later))
     numbers = ({qid: number} for qid, question in scores.items() for number in range(len(labels_of(question)) + 1))
     return all(then.lenient(label) == since.lenient(label) for label in numbers)

@@ -3,13 +3,14 @@
 from sqlalchemy.orm import Session
 
 from app.datasets.corrections import correct_label, note_caveats
-from app.datasets.rows import label_fit
+from app.datasets.rows import find_version, label_fit
 from app.datasets.service import lock_dataset
 from app.db.tables.runs import Run
 from app.kit.actors import Actor
 from app.kit.errors import Conflict, Refusal
 from app.labeling.rescoring import rescore
 from app.labeling.schemas import Relabel
+from app.renames.following import require_same_options
 from app.rows.misses import asked_row
 from app.runs.service import rows_of
 
@@ -29,13 +30,14 @@ def relabel(session: Session, actor: Actor, run: Run, position: int, change: Rel
     if gold == row.labels.get(change.question):
         raise Conflict("The row has that label already.")
     lock_dataset(session, version.dataset)
-    before = version.dataset.version
+    latest = find_version(session, version.dataset)
+    require_same_options(session, run.questions, version, latest)
     corrected = correct_label(
         session, actor, version.dataset, position, change.question, gold, change.reason, run.questions
     )
     if change.question in row.labels:
         return rescore(session, actor, run, corrected)
-    if corrected.number != before:
+    if corrected.number != latest.number:
         note_caveats(session, corrected, [PICKED_IN_VIEW])
     rescored = rescore(session, actor, run, corrected)
     if rescored.sample is not None:  # a sample's caveats are not its dataset's

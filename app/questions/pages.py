@@ -6,6 +6,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from app.compare.differences import set_diff
 from app.datasets.rows import find_version
+from app.datasets.service import use_questions
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import QuestionSet
 from app.kit.access import Editor, Viewer, page_router
@@ -96,7 +97,12 @@ def save_question_set(
         ["The questions are saved.", *(w for w in config.warnings if w not in question_warnings(made.questions))]
     )
     if start.dataset:
-        return redirect(f"/datasets/{start.dataset.id}", notice, question_set_id=made.id)
+        path = f"/datasets/{start.dataset.id}"
+        try:
+            use_questions(session, actor, start.dataset, made)
+        except InputError:  # the dataset's page shows the labels that do not fit
+            return redirect(path, notice, question_set_id=made.id)
+        return redirect(path, notice)
     return redirect(f"/question-sets/{made.id}", notice)
 
 

@@ -28,6 +28,12 @@ def create_question_set(
     return question_set
 
 
+def question_set_with(session: Session, actor: Actor, project: Project, questions: Questions) -> QuestionSet:
+    """Find the project's newest set of exactly these questions, or make one."""
+    found = session.scalar(listed_question_sets(project).where(QuestionSet.questions == questions).limit(1))
+    return found or create_question_set(session, actor, project, Config(questions))
+
+
 def annotate(session: Session, actor: Actor, question_set: QuestionSet, changes: Annotation) -> QuestionSet:
     before = question_set.name, question_set.note
     question_set.name = changes.name or question_set.name

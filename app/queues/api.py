@@ -19,6 +19,7 @@ from app.queues.schemas import (
     LabelsNeeded,
     NewQueue,
     QueueOut,
+    Settlement,
     SheetMerged,
     Target,
     Vote,
@@ -106,9 +107,9 @@ def undo_item(actor: Labeler, session: Db, item: PathItem) -> Response:
 
 
 @router.post("/queue-items/{item_id}/settle", response_model=ItemOut)
-def settle_item(actor: Editor, session: Db, item: PathItem, vote: Vote) -> Response:
-    """Decide an item's labels, or skip it, whatever others said."""
-    items.settle(session, actor, item, vote)
+def settle_item(actor: Editor, session: Db, item: PathItem, ruling: Settlement) -> Response:
+    """Decide an item's labels, or skip it, whatever labelers said. 409 if it has been settled otherwise."""
+    items.settle(session, actor, item, ruling, force=ruling.force)
     return verbatim(items.shown_to(session, actor, item))
 
 
@@ -130,6 +131,7 @@ def finish_queue(
 ) -> Finished:
     """Put the labels in one new dataset version, and get a finished run of the sample with no call.
 
+    If options were renamed while it was open, the labels follow, and the run asks Jev the renamed questions.
     409 while items wait. A queue that is finished already answers 200, with the same run.
     """
     finished, made = finish(session, actor, queue, force=bool(how and how.force))

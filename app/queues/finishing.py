@@ -6,6 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.datasets.corrections import NewLabel, note_caveats, set_labels
+from app.datasets.rows import find_version
 from app.datasets.service import lock_dataset
 from app.db.engine import lock
 from app.db.tables.base import now
@@ -17,10 +18,12 @@ from app.kit.errors import Conflict
 from app.kit.lookup import project_of
 from app.kit.wording import count
 from app.labeling.samples import run_of_sample
-from app.queues.items import restate
+from app.questions.service import question_set_with
+from app.queues.items import restate, withdraw_lost_rows
 from app.queues.schemas import Finished, Progress
 from app.queues.service import caveats_of, listed_items, progress_of
-from app.runs.service import rows_of
+from app.renames.following import follow_renames
+from app.runs.service import create_run, rows_of
 
 _LEFT = {
     ItemStatus.WAITING: "Nobody had labeled it when the queue was finished.",
@@ -39,6 +42,7 @@ def finish(
     """The flag is false where the queue was finished already. `score` makes the run, if it was not drawn from one."""
     lock(session, queue)
     if made := queue.status == QueueStatus.OPEN:
+        withdraw_lost_rows(session, queue)
         _require_ready(progress_of(session, queue), force)
         queue.unreached = _unreached(session, queue)
         for item in session.scalars(listed_items(queue, *UNDECIDED)).all():
@@ -84,19 +88,42 @@ def _give_up_on(item: QueueItem, actor: Actor) -> None:
 
 
 def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
+    """Put the labels in the dataset, under the names that its options have now, and make the run of their rows."""
     source = session.get_one(Run, queue.run_id)
+    dataset = rows_of(source).dataset
+    lock_dataset(session, dataset)
+    latest = find_version(session, dataset)
+    questions, names = follow_renames(session, queue.questions, rows_of(source), latest)
     items = session.scalars(listed_items(queue, ItemStatus.LABELED))
     outcomes = {item.subject: item.outcome for item in items if item.outcome}
-    origin = LabelSource.BLIND_QUEUE if queue.blind else LabelSource.SIGHTED_QUEUE
+    reason, origin = (
+        f"Labeled in queue {queue.id}",
+        LabelSource.BLIND_QUEUE if queue.blind else LabelSource.SIGHTED_QUEUE,
+    )
     labels = [
-        NewLabel(position, qid, gold, vote["name"], f"Labeled in queue {queue.id}", origin)
+        NewLabel(position, qid, names[qid].get(gold, gold) if qid in names else gold, vote["name"], reason, origin)
         for position, vote in outcomes.items()
         for qid, gold in vote["labels"].items()
     ]
-    dataset, caveats = rows_of(source).dataset, caveats_of(queue, queue.size - len(outcomes))
-    lock_dataset(session, dataset)
-    before, change = dataset.version, f"Labeled {count(len(outcomes), 'row')} in queue {queue.id}"
-    version = set_labels(session, actor, dataset, labels, change, queue.questions)
-    if version.number != before:
+    change = f"Labeled {count(len(outcomes), 'row')} in queue {queue.id}"
+    version = set_labels(session, actor, dataset, labels, change, questions)
+    caveats = caveats_of(queue, queue.size - len(outcomes))
+    if version is not latest:
         note_caveats(session, version, caveats)
-    return run_of_sample(session, actor, source, version, list(outcomes), name=queue.name, caveats=caveats)
+    if not names:
+        return run_of_sample(session, actor, source, version, list(outcomes), name=queue.name, caveats=caveats)
+    # The source's answers are to options that are gone, and say nothing of how Jev answers the new ones.
+    asked = question_set_with(session, actor, project_of(session, queue), questions)
+    run = create_run(
+        session,
+        actor.name,
+        version,
+        questions,
+        source.model,
+        name=queue.name,
+        question_set_id=asked.id,
+        max_cost=source.max_cost,
+        sample=list(outcomes),
+    )
+    run.caveats = caveats
+    return run

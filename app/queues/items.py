@@ -7,16 +7,19 @@ from typing import Any
 from sqlalchemy import ColumnElement, update
 from sqlalchemy.orm import Session
 
+from app.datasets.rows import find_version
 from app.db.engine import lock
 from app.db.tables.base import now
-from app.db.tables.queues import ItemStatus, Queue, QueueItem
+from app.db.tables.queues import UNDECIDED, ItemStatus, Queue, QueueItem
+from app.db.tables.runs import Run
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.queues.schemas import ItemOut, ItemRecord, Vote
 from app.queues.service import hold_open, listed_items, progress_of
 from app.queues.subjects import subjects_of
+from app.runs.service import rows_of
 from jevboard.errors import InputError
-from jevboard.evals.questions import Questions
+from jevboard.evals.questions import Questions, label_name
 from jevboard.formats.census import Census
 from jevboard.formats.json_values import flaw
 from jevboard.formats.labels import Fit
@@ -72,8 +75,30 @@ def hand_out(session: Session, actor: Actor, queue: Queue, besides: Collection[i
     possible = possible.where(open_to(actor), QueueItem.id.not_in(besides)).limit(1)
     item = session.scalar(possible.where(QueueItem.holder == actor.key))
     if item := item or session.scalar(possible.where(not_held_from(actor))):
+        if of_lost_rows(session, queue, [item]):
+            withdraw_lost_rows(session, queue)
+            return hand_out(session, actor, queue, besides)
         item.holder, item.held_until = actor.key, now() + HOLD
     return item
+
+
+def of_lost_rows(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[QueueItem]:
+    """Find the items whose rows have been removed or erased since they were drawn."""
+    if queue.run_id is None:
+        return []
+    latest = find_version(session, rows_of(session.get_one(Run, queue.run_id)).dataset)
+    return [item for item in items if latest.textless_in(range(item.subject, item.subject + 1))]
+
+
+def withdraw_lost_rows(session: Session, queue: Queue) -> None:
+    """Take out of the queue the undecided items whose rows are gone. The queue must be held.
+
+    Nobody skipped them, and the others are still a uniform sample of the rows that are left.
+    """
+    for item in of_lost_rows(session, queue, session.scalars(listed_items(queue, *UNDECIDED)).all()):
+        session.delete(item)
+        queue.size -= 1
+    session.flush()
 
 
 def release(session: Session, actor: Actor, queue: Queue) -> None:
@@ -119,11 +144,28 @@ def undo(session: Session, actor: Actor, item: QueueItem) -> None:
         raise Conflict("You have not labeled or skipped this item.")
 
 
-def settle(session: Session, actor: Actor, item: QueueItem, vote: Vote) -> None:
+def settle(
+    session: Session, actor: Actor, item: QueueItem, vote: Vote, *, force: bool = False, as_dispute: bool = False
+) -> None:
+    """Rule on an item. Replacing another ruling takes `force`. `as_dispute` refuses an item that is no longer one."""
     ruling = Ballot(item.queue.questions).checked(actor, vote)
     _hold(session, item)
+    if item.ruling and not force:
+        if (item.ruling["labels"], item.ruling["skip"]) == (ruling["labels"], ruling["skip"]):
+            return
+        detail = f"{item.ruling['name']} has settled this item meanwhile, and nothing was changed."
+        raise Conflict(detail, [f"{item.ruling['name']} {_said(item.ruling)}"], forceable=True)
+    if as_dispute and item.status != ItemStatus.DISPUTED:
+        reasons = [f"{one['name']} {_said(one)}" for one in item.votes]
+        raise Conflict("This item is no longer disputed, and nothing was changed.", reasons)
     item.ruling = ruling
     restate(item)
+
+
+def _said(vote: dict[str, Any]) -> str:
+    if vote["labels"] is None:
+        return f"skipped it: {vote['skip']}"
+    return "chose " + ", ".join(f"{qid}: {label_name(gold)}" for qid, gold in vote["labels"].items()) + "."
 
 
 def restate(item: QueueItem) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.audits.finishing import finish
+from app.datasets.rows import find_version
 from app.db.tables.projects import Project
 from app.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import Run, RunStatus
@@ -21,7 +22,8 @@ from app.kit.render import redirect, render
 from app.queues import items, service, sheets
 from app.queues.lookup import PathItem, PathQueue
 from app.queues.schemas import MOST_ITEMS, NewQueue, Vote
-from app.runs.service import listed_runs
+from app.renames.following import follow_renames
+from app.runs.service import listed_runs, rows_of
 from jevboard.errors import InputError
 from jevboard.evals.questions import NONE_OF_THESE, Question, golds_of, label_name
 
@@ -81,7 +83,7 @@ def settle_item(request: Request, actor: Editor, session: Db, item: PathItem, fo
     }
     try:
         vote = {"skip": "An editor could not settle it."} if text_of(form, "skip") else {"labels": picked}
-        items.settle(session, actor, item, validate(Vote, vote))
+        items.settle(session, actor, item, validate(Vote, vote), as_dispute=True)
     except InputError as error:
         return _queue(request, actor, session, queue, _AT_ONCE, error)
     return redirect(f"/queues/{queue.id}", f"Item {item.id} is settled.")
@@ -110,6 +112,8 @@ def finish_queue(request: Request, actor: Editor, session: Db, queue: PathQueue,
     except InputError as error:
         return _queue(request, actor, session, queue, _AT_ONCE, error)
     notice = f"The labels of {wording.count(finished.labeled, 'row')} are in version {finished.version} of the dataset."
+    if session.get_one(Run, finished.run_id).status != RunStatus.DONE:
+        return redirect(f"/runs/{finished.run_id}", f"{notice} Options were renamed, so Jev is asked these rows again.")
     return redirect(f"/checks/{finished.check_id}" if finished.check_id else f"/runs/{finished.run_id}/gates", notice)
 
 
@@ -164,11 +168,20 @@ def _queue(
         error,
         queue=service.summary_of(session, queue),
         questions=_asked(queue),
+        renamed=_renamed(session, queue),
         mine=session.scalar(select(exists().where(within, items.open_to(actor)))),
         window=window,
         name_of=label_name,
         **shown,
     )
+
+
+def _renamed(session: Session, queue: Queue) -> list[str]:
+    """List the questions of an open queue whose options have been renamed in its dataset."""
+    if queue.run_id is None or queue.status != QueueStatus.OPEN:
+        return []
+    asked_of = rows_of(session.get_one(Run, queue.run_id))
+    return list(follow_renames(session, queue.questions, asked_of, find_version(session, asked_of.dataset)).names)
 
 
 def _asked(queue: Queue) -> list[dict[str, Any]]:

@@ -85,6 +85,10 @@ class Vote(Body):
         return self
 
 
+class Settlement(Vote):
+    force: bool = Field(False, description="Replace an earlier settlement that says otherwise.")
+
+
 class VoteOut(BaseModel):
     name: str
     labels: dict[str, Any] | None
@@ -128,7 +132,7 @@ class Finish(Body):
 
 
 class Finished(BaseModel):
-    run_id: int = Field(description="A finished run of the sample's labeled rows.")
+    run_id: int = Field(description="A run of the sample's labeled rows. It is done, unless options were renamed.")
     check_id: int | None = Field(None, description="For an audit, the check of its newest revision.")
     dataset_id: int
     version: int

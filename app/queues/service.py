@@ -8,6 +8,8 @@ from collections.abc import Container, Sequence
 from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
+from app.datasets.meaning import questions_after, refuse_former_options
+from app.datasets.rows import find_version
 from app.db.engine import insert_many, lock
 from app.db.tables.datasets import over_a_tenth
 from app.db.tables.projects import Project
@@ -19,8 +21,13 @@ from app.kit.lookup import find, project_of
 from app.kit.wording import count, percent
 from app.queues.schemas import Agreement, LabelsNeeded, NewQueue, Progress, QueueFacts, QueueOut
 from app.queues.subjects import population_of
+from app.renames.following import require_same_options
+from app.runs.service import rows_of
 from jevboard.evals import sample_size
 from jevboard.evals.intervals import wilson
+from jevboard.evals.questions import labels_of
+from jevboard.formats.census import Census
+from jevboard.formats.rows import LabeledRow
 
 
 def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue) -> Queue:
@@ -28,6 +35,7 @@ def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue
     population = population_of(session, run)
     if new.size > len(population):
         raise Refusal(f"The run has {count(len(population), 'row')} to draw from, so the size can be at most that.")
+    _require_usable_labels(session, run)
     name, seed = new.name or f"Sample of {run.name}"[:200], seed_or_any(new.seed)
     queue = Queue(
         name=name, questions=run.questions, seed=seed, blind=new.blind, second_review=new.second_review, run_id=run.id
@@ -36,6 +44,15 @@ def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue
     drawn = chance.sample(population, new.size)
     twice = set(chance.sample(drawn, math.ceil(round(new.size * new.second_review, 6))))
     return open_queue(session, actor, project, queue, drawn, twice)
+
+
+def _require_usable_labels(session: Session, run: Run) -> None:
+    """Refuse now, and not after people's work, if the dataset could not take labels for the run's questions."""
+    latest = find_version(session, rows_of(run).dataset)
+    require_same_options(session, run.questions, rows_of(run), latest)
+    possible = Census.of(LabeledRow("", {qid: gold}) for qid, one in run.questions.items() for gold in labels_of(one))
+    refuse_former_options(session, latest, run.questions, possible)
+    questions_after(latest, run.questions, possible, preferred=False)
 
 
 def seed_or_any(seed: int | None) -> int:

@@ -12,12 +12,12 @@ from app.db.tables.queues import Queue, QueueItem
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.inputs import validate
-from app.queues.items import Ballot, cast, not_held_from, open_to
+from app.queues.items import Ballot, cast, not_held_from, of_lost_rows, open_to
 from app.queues.schemas import SheetMerged, Vote
 from app.queues.service import hold_open, listed_items
 from app.queues.subjects import subjects_of
 from jevboard.errors import InputError
-from jevboard.evals.questions import label_name
+from jevboard.evals.questions import gold_names, label_name
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, listed, quoted
 from jevboard.formats.readers.opening import open_layout
@@ -26,11 +26,16 @@ from jevboard.formats.spelling import Names, fold, number_of, text_of
 from jevboard.formats.spreadsheet import csv_lines, value_in
 
 _ITEM, _SKIP = "item", "skip"
+_REPEATED_CHARS = 200  # a longer list of options is in the first row alone
 
 
 def sheet_of(session: Session, actor: Actor, queue: Queue) -> Iterator[str]:
     """The items that the caller could label now. They are not held, since a sheet may be away for days."""
     items = session.scalars(listed_items(queue).where(open_to(actor), not_held_from(actor))).all()
+    lost = set(of_lost_rows(session, queue, items))
+    items = [item for item in items if item not in lost]
+    options = [" | ".join(gold_names(question)) for question in queue.questions.values()]
+    repeated = [names if len(names) <= _REPEATED_CHARS else None for names in options]
     shown = [] if queue.blind else list(queue.questions)
 
     def rows() -> Iterator[list[Any]]:
@@ -41,9 +46,11 @@ def sheet_of(session: Session, actor: Actor, queue: Queue) -> Iterator[str]:
             for item, subject in zip(page, subjects, strict=True):
                 said = subject.suggestions(queue.questions)
                 answers = [label_name(said[qid].label) if qid in said else None for qid in shown]
-                yield [item.id, subject.state, *answers, *[None] * len(queue.questions), None, subject.meta or None]
+                blanks, offered = [None] * (len(queue.questions) + 1), options if item is items[0] else repeated
+                yield [item.id, subject.state, *answers, *blanks, *offered, subject.meta or None]
 
-    return csv_lines([_ITEM, "state", *(f"jev.{qid}" for qid in shown), *_headings(queue), _SKIP, "meta"], rows())
+    said_by_jev, to_choose_from = (f"jev.{qid}" for qid in shown), (f"options.{qid}" for qid in queue.questions)
+    return csv_lines([_ITEM, "state", *said_by_jev, *_headings(queue), _SKIP, *to_choose_from, "meta"], rows())
 
 
 def merge_sheet(session: Session, actor: Actor, queue: Queue, file: BinaryIO, filename: str) -> SheetMerged:

@@ -1,10 +1,9 @@
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
 
-from app.datasets.admission import own_question_set
 from app.datasets.lookup import PathDataset
 from app.datasets.rows import find_version
-from app.datasets.summary import Labeling, likely_question_set
+from app.datasets.summary import Labeling
 from app.db.tables.datasets import Dataset
 from app.db.tables.jobs import Job
 from app.jobs.waiting import WhenDone
@@ -53,7 +52,7 @@ def rename_form(
 
     def done(_: Session, job: Job) -> Response:
         notice = f"A new question set has the options, and {count(job.result['changed'], 'label')} followed."
-        return redirect(path, f"{notice} Run it to see what changes.", question_set_id=job.result["question_set_id"])
+        return redirect(path, f"{notice} Run it to see what changes.")
 
     source = chosen_question_set(session, project_of(session, dataset), question_set_id)
     olds = (source.questions.get(question, {}).get("criteria") or ()) if source else ()
@@ -71,7 +70,7 @@ def _page(
 ) -> Response:
     version = find_version(session, dataset)
     source = chosen_question_set(session, project_of(session, dataset), asked)
-    labeling = Labeling(version, source or own_question_set(session, version) or likely_question_set(session, version))
+    labeling = Labeling(version, source or version.question_set)
     choices = {one.question: one for one in labeling.balances if one.type == "choice"}
     balance = choices.get(qid) or next(iter(choices.values()), None)
     context = {"dataset": dataset, "version": version, "source": labeling.question_set, "choices": choices}

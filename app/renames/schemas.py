@@ -14,7 +14,7 @@ class Renaming(Body):
 
 
 class Renamed(BaseModel):
-    """`changed` counts the rows whose label followed. With none, `version` is the one that was latest already."""
+    """`changed` counts the rows whose label followed."""
 
     question_set_id: int
     version: int

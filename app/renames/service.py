@@ -6,8 +6,9 @@ from sqlalchemy.orm import Session
 
 from app.datasets.admission import watches_of
 from app.datasets.corrections import LabelChanges, NewLabel
+from app.datasets.meaning import questions_after
 from app.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
-from app.datasets.service import lock_dataset
+from app.datasets.service import give_questions, lock_dataset
 from app.db.tables.datasets import Dataset
 from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import QuestionSet
@@ -15,29 +16,17 @@ from app.jobs import service as jobs
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.lookup import find, project_of
-from app.kit.wording import gist, text
+from app.kit.wording import gist
 from app.questions.service import create_question_set
+from app.renames.following import renamed
 from app.renames.schemas import Renamed, Renaming
 from jevboard.errors import InputError
-from jevboard.evals.questions import NONE_OF_THESE, Question, is_none_of_these
+from jevboard.evals.questions import NONE_OF_THESE, is_none_of_these
+from jevboard.formats.census import Census
 from jevboard.formats.config import Config, parse_config
-from jevboard.formats.draft import drafted_description
 from jevboard.formats.problems import listed, quoted, suggestion
 
 _BETWEEN_SAVES = 10_000
-
-
-def renamed(question: Question, names: dict[str, str]) -> Question:
-    """A merged option stands where the first of its parts did, and has all of their descriptions."""
-    parts: dict[str, list[object]] = {}
-    for old, about in question["criteria"].items():
-        new = names.get(old, old)
-        about = drafted_description(new) if about == drafted_description(old) else about
-        own = parts.setdefault(new, [])
-        own += [about] if about and about not in own else []
-    criteria = {new: "; ".join(map(text, own)) if len(own) > 1 else next(iter(own), None) for new, own in parts.items()}
-    kept = {old: about for old, about in question["criteria"].items() if not {old} & {*names, *names.values()}}
-    return question | {"criteria": criteria | kept}
 
 
 def start_renaming(session: Session, actor: Actor, dataset: Dataset, order: Renaming) -> Job:
@@ -78,8 +67,13 @@ def rename_options(
         gist(f"From set {source.id}, in {qid}: {said}", 2000),
     )
     made = create_question_set(session, actor, project_of(session, dataset), config, name, note)
-    dataset.question_set_id = made.id
+    # The dataset may have labels for questions or options that the source set lacks.
+    covering = questions_after(changes.latest, source.questions, Census(), preferred=True)
+    give_questions(session, actor, dataset, covering | {qid: renamed(covering[qid], names)}, made)
+    if added := dataset.added_options.get(qid):
+        dataset.added_options = dataset.added_options | {qid: [*added, *(names[old] for old in added if old in names)]}
     version = changes.store(session, actor, gist(f"Renamed options of {qid}: {said}", 300))
+    version.renamed = {qid: names}
     return Renamed(question_set_id=made.id, version=version.number, changed=changed)
 
 

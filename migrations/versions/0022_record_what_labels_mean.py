@@ -11,6 +11,7 @@ revision = "0022"
 down_revision = "0021"
 
 _UNREACHED = "Nobody had labeled it when the queue was finished."
+_RENAMED = "Renamed options of "
 
 
 def upgrade() -> None:
@@ -21,6 +22,14 @@ def upgrade() -> None:
     _source_audited_rows()
     _count_unreached_items()
     _count_labels_under_caveats()
+
+    op.add_column("question_sets", sa.Column("as_typed", sa.Text()))
+    _add_version_columns()
+    for dataset in _run("SELECT id, project_id, question_set_id FROM datasets").all():
+        _give_versions_their_questions(*dataset)
+    _run("UPDATE dataset_versions SET first_level = (SELECT first_level FROM datasets WHERE id = dataset_id)")
+    latest = "SELECT question_set_id FROM dataset_versions WHERE dataset_id = datasets.id AND number = datasets.version"
+    _run(f"UPDATE datasets SET question_set_id = ({latest})")
 
 
 def _run(sql: str, **values: Any) -> sa.CursorResult[*tuple[Any, ...]]:
@@ -113,3 +122,85 @@ def _count_labels_under_caveats() -> None:
                 counts[qid] = labels
         stored = json.dumps(sorted(batches.values()))
         _run("UPDATE datasets SET caveats = :stored WHERE id = :id", id=dataset_id, stored=stored)
+
+
+def _add_version_columns() -> None:
+    # SQLite copies the table, and would forget which ids its deleted records have used up.
+    on_sqlite = op.get_bind().dialect.name == "sqlite"
+    used = on_sqlite and _run("SELECT seq FROM sqlite_sequence WHERE name = 'dataset_versions'").scalar()
+    with op.batch_alter_table("dataset_versions", table_kwargs={"sqlite_autoincrement": True}) as batch:
+        batch.add_column(sa.Column("question_set_id", sa.Integer()))
+        batch.add_column(sa.Column("first_level", sa.Integer()))
+        batch.add_column(sa.Column("renamed", sa.Text()))
+        name = "fk_dataset_versions_question_set_id"
+        batch.create_foreign_key(name, "question_sets", ["question_set_id"], ["id"], ondelete="SET NULL")
+        batch.create_index("ix_dataset_versions_question_set_id", ["question_set_id"])
+    if used:
+        _run("DELETE FROM sqlite_sequence WHERE name = 'dataset_versions'")
+        _run("INSERT INTO sqlite_sequence VALUES ('dataset_versions', :used)", used=used)
+
+
+def _give_versions_their_questions(dataset_id: int, project_id: int, checked_with: int | None) -> None:
+    """Give each version one of the sets that its labels were checked against or run with, and never any other."""
+    sets = _run("SELECT id, questions FROM question_sets WHERE project_id = :id", id=project_id)
+    questions = {id_: json.loads(text) for id_, text in sets}
+    runs = """
+        SELECT number, runs.question_set_id FROM runs JOIN dataset_versions ON dataset_versions.id = dataset_version_id
+        WHERE dataset_id = :id AND runs.question_set_id IS NOT NULL AND NOT monitored ORDER BY number DESC, runs.id
+    """
+    ran = _run(runs, id=dataset_id).all()
+    versions = "SELECT id, number, change FROM dataset_versions WHERE dataset_id = :id ORDER BY number DESC"
+    for version_id, number, change in _run(versions, id=dataset_id).all():
+        candidates = dict.fromkeys(filter(None, [checked_with, *(set_id for at, set_id in ran if at <= number)]))
+        labels = _labels_in(dataset_id, number) if len(candidates) > 1 else []
+        fitting = {set_id: _count_fitting(labels, questions[set_id]) for set_id in candidates}
+        own, renamed = max(fitting, key=fitting.__getitem__, default=None), None
+        if change.startswith(_RENAMED):
+            renamed = json.dumps(_names_changed(dataset_id, number))
+            checked_with = _set_before_rename(project_id, own, change)
+        update = "UPDATE dataset_versions SET question_set_id = :own, renamed = :renamed WHERE id = :id"
+        _run(update, id=version_id, own=own, renamed=renamed)
+
+
+def _labels_in(dataset_id: int, number: int) -> list[tuple[str, Any]]:
+    """List a version's distinct labels with their keys. Its census may hold only what differs from an earlier one."""
+    query = "SELECT census FROM dataset_versions WHERE dataset_id = :id AND number = :number"
+    census = json.loads(_run(query, id=dataset_id, number=number).scalar_one())
+    tallies = census["labels"]
+    if "since" in census:
+        tallies = json.loads(_run(query, id=dataset_id, number=census["since"]).scalar_one())["labels"] | tallies
+    return [(key, value) for key, tally in tallies.items() if tally for value, rows in tally["values"] if rows]
+
+
+def _count_fitting(labels: list[tuple[str, Any]], questions: dict[str, Any]) -> int:
+    def folded(value: Any) -> str:
+        return str(value).strip().casefold()
+
+    def fits(key: str, value: Any) -> bool:
+        question = by_id.get(folded(key), {})
+        if question.get("type") == "noul" or (question.get("type") == "score" and folded(value).isdecimal()):
+            return True
+        return folded(value) in map(folded, question.get("criteria") or ())
+
+    by_id = {folded(qid): question for qid, question in questions.items()}
+    return sum(fits(key, value) for key, value in labels)
+
+
+def _names_changed(dataset_id: int, number: int) -> dict[str, dict[str, str]]:
+    followed = 'SELECT DISTINCT question, reason, "after" FROM corrections WHERE dataset_id = :id AND version = :number'
+    names: dict[str, dict[str, str]] = {}
+    for qid, reason, after in _run(followed, id=dataset_id, number=number):
+        new = json.loads(after)
+        names.setdefault(qid, {})[reason.removeprefix("Option ").removesuffix(f" became {new}")] = new
+    return names
+
+
+def _set_before_rename(project_id: int, made: int | None, change: str) -> int | None:
+    """Find the set that a rename started from. The note of the set that it made names it, unless that was edited."""
+    notes = "SELECT id, note FROM question_sets WHERE project_id = :id AND id <= :made ORDER BY id DESC"
+    for _, note in _run(notes, id=project_id, made=made or 0).all():
+        said = re.match(r"From set (\d{1,9}), in (.*)", note)
+        if said and said[2].startswith(change.removeprefix(_RENAMED).rstrip("…")):
+            source = "SELECT id FROM question_sets WHERE project_id = :project AND id = :id"
+            return _run(source, project=project_id, id=int(said[1])).scalar()
+    return None

@@ -80,7 +80,8 @@ def test_a_correction_and_the_pages_offer_the_same(site):
     assert "add_option" in correct(site, made, 0, "team", "refund", 422)["detail"]
     assert correct(site, made, 0, "team", "refund", add_option=True)["after"] == "refund"
     onward = site.http.post(f"/datasets/{made}/rows/1", data={"question": "team", "option": " sales "})
-    assert onward.headers["location"].endswith(f"question_set_id={question_sets(site)[0]['id']}")
+    assert onward.status_code == 303
+    assert site.get(f"/datasets/{made}")["question_set_id"] == question_sets(site)[0]["id"]
     address = stage(site, b"text,team\nWhere is my parcel,shipping\n", path=f"/datasets/{made}/add")
     dataset_in(submit(site, address, add_options="true"))
     options = question_sets(site)[0]["questions"]["team"]["criteria"]

@@ -58,7 +58,7 @@ def test_the_page_goes_on_to_the_next_row_and_the_only_row_stays(site):
 @sqlite_only
 def test_a_score_still_counts_from_0_without_its_last_0(site):
     made = site.dataset([{"state": str(level), "labels": {"mood": level}} for level in range(3)])
-    site.questions()
+    site.call("PUT", f"/datasets/{made}/questions", 200, json={"question_set_id": site.questions()})
     remove(site, made, 0)
     assert [row["labels"]["mood"] for row in rows_of(site, made)] == ["middle", "high"]
 

@@ -70,7 +70,7 @@ def test_text_that_a_spreadsheet_would_run_comes_back_from_our_csv_and_others_is
 def test_downloads_spell_each_label_as_its_question_does(site):
     made = site.upload(site.project() + "/datasets", b"text,labels.Team,labels.urgent\na,Billing ,yes\n", "a.csv")["id"]
     site.upload(f"/datasets/{made}/rows", jsonl([{"state": "b", "labels": {"team": "billing", "urgent": True}}]))
-    site.questions()
+    site.call("PUT", f"/datasets/{made}/questions", 200, json={"question_set_id": site.questions()})
     assert [row["labels"] for row in rows_of(site, made)] == [{"team": "billing", "urgent": True}] * 2
     assert exported(site, made, "csv").decode("utf-8-sig").splitlines() == [
         '"state","labels.team","labels.urgent"',

@@ -69,8 +69,7 @@ def test_rows_are_filtered_and_paged(site, made):
 
 @sqlite_only
 def test_every_count_on_the_page_leads_to_that_many_rows(site, made):
-    site.questions()
-    page = site.page(made)
+    page = site.page(made, question_set_id=site.questions())
     assert "Some labels for team do not fit" in page
     links = re.findall(r'href="([^"]*/rows\?[^"]*)">(?:[^<]*\()?(\d+)(?! state)', page)
     assert len(links) >= 10

@@ -178,12 +178,16 @@ def test_queues_go_with_their_run_dataset_or_project_and_a_sample_outlives_its_s
 
 
 @sqlite_only
-def test_a_removed_row_is_not_drawn_and_one_removed_after_the_draw_is_left_out(site):
+def test_a_removed_row_is_neither_drawn_nor_handed_out_nor_scored(site):
     run = site.run(texts(4), unlabeled=True)
     site.call("DELETE", f"/datasets/{run['dataset_id']}/rows/1", 200)
     site.post("/projects/desk/queues", {"run_id": run["id"], "size": 4}, 422)
     ann = Person(site.http, site.post("/projects/desk/queues", {"run_id": run["id"], "size": 3}))
-    site.call("DELETE", f"/datasets/{run['dataset_id']}/rows/0", 200)
-    assert sorted(map(position, ann.label_all())) == [0, 2, 3]
+    labeled, held = position(ann.say(ann.next())), position(ann.next())
+    for at in (labeled, held):
+        site.call("DELETE", f"/datasets/{run['dataset_id']}/rows/{at}", 200)
+    assert len(site.http.get(f"/api/v1{ann.path}/sheet.csv").text.splitlines()) == 2
+    left = list({0, 2, 3} - {labeled, held})
+    assert list(map(position, ann.label_all())) == left
     finished = site.post(f"{ann.path}/finish")
-    assert (finished["labeled"], positions(site, finished["run_id"])) == (2, [2, 3])
+    assert (finished["labeled"], finished["warnings"], positions(site, finished["run_id"])) == (1, [], left)

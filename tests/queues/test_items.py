@@ -88,7 +88,16 @@ def test_a_second_person_reviews_a_share_unseen_and_an_editor_settles(site):
 
     picks = {"label0": "2", "label1": "1", "label2": "0"}
     assert site.http.post(f"/queue-items/{differing['id']}/settle", data=picks).status_code == 303
-    site.post(f"/queue-items/{unclear['id']}/settle", {"skip": "So it is"}, 200)
+    stale = site.http.post(f"/queue-items/{differing['id']}/settle", data=picks | {"label0": "0"})
+    assert (stale.status_code, "chose team: (none of these), urgent: yes, mood: low." in stale.text) == (409, True)
+    assert site.http.post(f"/queue-items/{differing['id']}/settle", data=picks).status_code == 303
+    settle = f"/queue-items/{unclear['id']}/settle"
+    site.post(settle, {"labels": gold(unclear)}, 200)
+    assert "chose team" in site.post(settle, {"skip": "So it is"}, 409)["reasons"][0]
+    site.post(settle, {"skip": "So it is", "force": True}, 200)
+    agreed_on = site.get(f"{ann.path}/items", status="labeled")["items"]
+    other = next(item for item in agreed_on if item["id"] != differing["id"])
+    assert "no longer disputed" in site.http.post(f"/queue-items/{other['id']}/settle", data=picks).text
     assert "has settled" in bob.say(differing, 409)["detail"]
     finished = site.post(f"{ann.path}/finish")
     assert (finished["labeled"], finished["skipped"], finished["warnings"]) == (9, 1, [])
@@ -130,7 +139,8 @@ def test_a_sheet_is_blind_keeps_text_as_text_and_merges_back_whole_or_not_at_all
         return ann.upload(f"{ann.path}/sheet", text.getvalue().encode("utf-16"), "sheet.csv", expect)
 
     header, *lines = download(ann.path)
-    assert header == ["item", "state", "labels.team", "labels.urgent", "labels.mood", "skip", "meta"]
+    assert header[:7] == ["item", "state", "labels.team", "labels.urgent", "labels.mood", "skip", "options.team"]
+    assert lines[-1][6:9] == ["billing | tech | (none of these)", "no | yes", "low | middle | high"]
     assert f"'{rows[0]['state']}" in [line[1] for line in lines]
     assert download(f"/queues/{sighted['id']}")[1][2] in ("billing", "tech")
 

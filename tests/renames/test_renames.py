@@ -1,6 +1,6 @@
 import pytest
 
-from app.renames.service import renamed
+from app.renames.following import renamed
 from tests.databases import sqlite_only
 from tests.workbench.steps import first_run
 

@@ -14,6 +14,8 @@ from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, fa
 from sqlalchemy.orm import Mapped, mapped_column, object_session, relationship
 
 from app.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, OneOf, ProjectRecord, Record, now
+from app.db.tables.projects import QuestionSet
+from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.spelling import fold
 
@@ -38,12 +40,11 @@ class Dataset(ProjectRecord):
 
     name: Mapped[str]
     version: Mapped[int]
-    # Whether a Score's numeric labels count from 0 or from 1, where the uploader had to say.
+    # These two are the latest version's. A change sets them here, and the version that it makes takes them over.
     first_level: Mapped[int | None]
+    question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
     # How its files have been read, as a `Precedent`. None for one that was made before this was kept.
     precedent: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)
-    # The questions that its labels were last checked against. A run may bring others.
-    question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
     # For each Choice, the options that were added for its rows. Questions that lack one read it as NONE_OF_THESE.
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
     # For each batch of labels that was no blind, uniform sample: its version, the reasons, and its labels by question.
@@ -74,8 +75,20 @@ class DatasetVersion(Record):
     repeats: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)  # counted when first asked for
     warnings: Mapped[JsonList]
     author: Mapped[str]
+    # The questions that give its labels their meaning. With none, the labels are as they were typed.
+    question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"), index=True)
+    # Whether a Score's numeric labels count from 0 or from 1, where the uploader had to say.
+    first_level: Mapped[int | None]
+    # The options that this version renamed: by question id, each old name with its new one.
+    renamed: Mapped[dict[str, dict[str, str]] | None] = mapped_column(JsonText)
 
     dataset: Mapped[Dataset] = relationship()
+    question_set: Mapped[QuestionSet | None] = relationship()
+
+    @property
+    def questions(self) -> Questions:
+        """The first use must be in a session."""
+        return self.question_set.questions if self.question_set else {}
 
     @property
     def caveats(self) -> list[str]:
