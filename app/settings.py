@@ -15,11 +15,13 @@ from jevboard.jev.settings import JevSettings, http_url, read_settings
 
 # The other roles are for tokens alone: they could open no page.
 UserRole = Literal["labeler", "viewer", "editor", "admin"]
+FEWEST_CONNECTIONS = 10  # with which a server and its worker can run
 
 
 class Settings(JevSettings):
     data_dir: Path = Path("jevboard-data")
     database_url: str | None = Field(None, repr=False)
+    database_connections: int | None = Field(None, ge=FEWEST_CONNECTIONS)
     base_url: str | None = None
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)

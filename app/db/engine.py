@@ -28,21 +28,22 @@ from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
 
 from app.db.bulk import insert_tuples
+from app.db.connections import budget
 from app.db.tables.base import Record
 from app.settings import settings
 
-REQUEST_CONNECTIONS = 16
 # A host that vanishes is given up on within a minute. The name marks the connections that `postgres.py` may end.
 _POSTGRES = {"connect_timeout": 10, "keepalives_idle": 15, "tcp_user_timeout": 45_000, "application_name": "jevboard"}
 
 
 def engine() -> Engine:
-    return _engine_for(settings().database)
+    return _engine_for(settings().database, budget().pool)
 
 
 @cache
-def _engine_for(url: URL) -> Engine:
-    pool: dict[str, Any] = {"pool_size": 8, "max_overflow": 3 * REQUEST_CONNECTIONS, "hide_parameters": True}
+def _engine_for(url: URL, most: int) -> Engine:
+    kept = min(8, most)
+    pool: dict[str, Any] = {"pool_size": kept, "max_overflow": most - kept, "hide_parameters": True}
     if url.drivername != "sqlite":
         made = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRES, **pool)
         event.listen(made, "connect", _tune_postgres)

@@ -84,6 +84,7 @@ def _migrate_sqlite(file: Path, revision: str | None, behind: bool, migrate_queu
         if revision is not None:
             # A name without a time, so that a migration that fails at every restart cannot fill the disk.
             kept = sqlite_files.kept_copy(file, f"{revision}-before-{__version__}")
+            sqlite_files.remove_partial(kept.parent)
             sqlite_files.copy(file, kept)
             log.info("Copied the database to %s", kept)
         if behind:

@@ -12,6 +12,7 @@ import psycopg
 from sqlalchemy import text
 from sqlalchemy.exc import SQLAlchemyError
 
+from app.db.connections import learn_limit
 from app.db.engine import engine
 from jevboard.errors import InputError
 
@@ -46,6 +47,7 @@ def migration_lock() -> Iterator[None]:
             raise InputError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
         _require_session(connection)
         _require_rights(connection)
+        learn_limit(connection)
         # Polled: DBOS builds indexes concurrently, which would wait for ever on a statement blocked on this lock.
         while connection.execute("SELECT pg_try_advisory_lock(%s)", [_MIGRATION_LOCK]).fetchone() != (True,):
             time.sleep(0.2)

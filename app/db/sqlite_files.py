@@ -1,17 +1,20 @@
 """The SQLite database as a file: creating it, copying it while it is in use, and having it to oneself."""
 
 import os
+import shutil
 import sqlite3
-import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from jevboard.errors import InputError
 
 _OLDEST = (3, 35)  # the first with RETURNING
+PARTIAL = ".jevboard-"  # what the name of an unfinished copy starts with
 
 
 def require_version() -> None:
@@ -58,13 +61,26 @@ def connect(file: Path) -> closing[sqlite3.Connection]:
 
 def copy(source: Path, target: Path) -> None:
     """One moment of `source`, as a single file that appears whole or not at all. Writers carry on meanwhile."""
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".jevboard-") as folder:
-        partial = Path(folder, "copy")
-        create(partial)
+    # A copy that is killed cannot clear up, so the next one to the same target does.
+    prefix = f"{PARTIAL}{zlib.crc32(os.fsencode(target.name)):08x}-"
+    remove_partial(target.parent, prefix)
+    create(partial := target.with_name(prefix + uuid4().hex))
+    try:
         with connect(source) as original, connect(partial) as duplicate:
             original.backup(duplicate)
             duplicate.execute("PRAGMA journal_mode=DELETE")
         os.replace(partial, target)
+    finally:
+        remove_partial(target.parent, partial.name)
+
+
+def remove_partial(folder: Path, prefix: str = PARTIAL) -> None:
+    """Remove what unfinished copies and restores have left in a folder."""
+    for left in folder.glob(prefix + "*"):
+        if left.is_dir():
+            shutil.rmtree(left, ignore_errors=True)
+        else:
+            left.unlink(missing_ok=True)
 
 
 def kept_copy(file: Path, label: str) -> Path:

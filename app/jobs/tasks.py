@@ -9,13 +9,13 @@ from app.db.engine import transaction
 from app.db.tables.base import now
 from app.db.tables.jobs import UNENDED, Job
 from app.jobs import files, registry, service
-from app.jobs.turns import take_turn, within_reach
+from app.jobs.turns import take_turn_if_room, within_reach
 
 KEPT_FOR = timedelta(days=7)
 # Nobody has taken such a job because its file is on a machine that has gone.
 GIVEN_UP_AFTER = timedelta(hours=1)
 
-registry.task(service.TASK)(take_turn)
+registry.task(service.TASK)(take_turn_if_room)
 
 
 @registry.reconciler

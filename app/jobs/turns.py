@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event, Semaphore, Thread
 from typing import Any
 from uuid import uuid4
 
@@ -14,6 +15,7 @@ from sqlalchemy import ColumnElement, update
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
+from app.db.connections import budget
 from app.db.engine import transaction
 from app.db.tables.accounts import Role
 from app.db.tables.base import now
@@ -100,6 +102,21 @@ def handler(kind: JobKind, clear_up: ClearUp | None = None) -> Callable[[Handler
 def within_reach(job: Job) -> bool:
     """On Postgres, processes need not share a data folder."""
     return job.file is None or settings().sqlite_file is not None or files.path_of(job.file).exists()
+
+
+def take_turn_if_room(job_id: int) -> None:
+    """Take a turn unless this process is at as many jobs as its connections allow. The job is then offered again."""
+    slots = _job_slots(budget().jobs)
+    if slots.acquire(timeout=1):
+        try:
+            take_turn(job_id)
+        finally:
+            slots.release()
+
+
+@cache
+def _job_slots(most: int) -> Semaphore:
+    return Semaphore(most)
 
 
 def take_turn(job_id: int) -> None:

@@ -18,7 +18,7 @@ from app.db.tables.base import now
 from app.db.tables.jobs import UNENDED, Job, JobState
 from app.jobs import status, tasks
 from app.jobs.service import failure_of
-from app.jobs.turns import LEFT_TO_WORKERS, take_turn, within_reach
+from app.jobs.turns import LEFT_TO_WORKERS, take_turn_if_room, within_reach
 from app.kit import disk
 from app.kit.errors import NotFound
 from app.kit.races import guarded_transaction
@@ -106,7 +106,7 @@ def _stand_in(session: Session, job: Job, small: bool = False) -> Future[None] |
 
 def _take_turn(job_id: int) -> None:
     try:
-        take_turn(job_id)
+        take_turn_if_room(job_id)
     except Exception:
         log.exception("A turn at job %s failed", job_id)
 

@@ -13,6 +13,7 @@ from dbos import error as dbos_error
 from sqlalchemy.exc import IntegrityError
 
 from app.db import sqlite_files
+from app.db.connections import budget
 from app.db.engine import transaction
 from app.db.postgres import FROZEN_SECONDS
 from app.db.tables.base import now
@@ -117,7 +118,7 @@ def _config(executor: str) -> DBOSConfig:
         application_version=queue.APPLICATION_VERSION,
         executor_id=executor,
         system_database_url=queue.database_url(),
-        sys_db_pool_size=8,
+        sys_db_pool_size=budget().queue,
         sys_db_idle_transaction_timeout_sec=FROZEN_SECONDS,
         scheduler_polling_interval_sec=1.0,
         enable_otlp=False,

@@ -1,14 +1,16 @@
 """From ids in a request to records that the caller may see. Another project's record is not found."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Annotated, Any, TypeVar
 
+from anyio import Semaphore
+from anyio.lowlevel import RunVar
 from fastapi import Depends, Path, Request
 from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.engine import REQUEST_CONNECTIONS
+from app.db.connections import budget
 from app.db.tables.base import ProjectRecord
 from app.db.tables.projects import Project
 from app.kit.actors import Actor
@@ -21,14 +23,25 @@ LARGEST_ID = 2**31 - 1
 Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
 
 
-def _session(request: Request) -> Iterator[Session]:
+_request_slots: RunVar[Semaphore] = RunVar("request slots")
+
+
+async def _slot() -> AsyncIterator[None]:
+    """Wait, holding no thread, until few enough requests have a session that none can starve another."""
+    if (slots := _request_slots.get(None)) is None:
+        _request_slots.set(slots := Semaphore(budget().requests))
+    async with slots:
+        yield
+
+
+def _session(request: Request, _: Annotated[None, Depends(_slot, scope="function")]) -> Iterator[Session]:
     with guarded_transaction() as session:
         request.state.session = session
         yield session
 
 
-# The commit comes before the response is sent. With fewer sessions than threads, none waits for a thread for ever.
-Db = Annotated[Session, Depends(_session, scope="function", max_concurrency=REQUEST_CONNECTIONS)]
+# The commit comes before the response is sent.
+Db = Annotated[Session, Depends(_session, scope="function")]
 
 
 def find(session: Session, kind: type[R], record_id: int, within: Project | Actor | int) -> R:

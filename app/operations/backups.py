@@ -41,11 +41,12 @@ def restore(source: Path) -> Path | None:
     with (
         migrate.one_at_a_time(),
         sqlite_files.claimed(file, "server", "worker", otherwise=f"Jevboard is using {file}. Stop it, then restore."),
-        tempfile.TemporaryDirectory(dir=file.parent, prefix=".jevboard-") as folder,
     ):
-        staged = _staged(source, Path(folder))
-        kept = _set_aside(file)
-        os.replace(staged, file)
+        sqlite_files.remove_partial(file.parent)
+        with tempfile.TemporaryDirectory(dir=file.parent, prefix=sqlite_files.PARTIAL) as folder:
+            staged = _staged(source, Path(folder))
+            kept = _set_aside(file)
+            os.replace(staged, file)
     return kept
 
 

@@ -130,3 +130,14 @@ def test_a_file_from_a_newer_sqlite_takes_jobs_on_an_older_one(site, monkeypatch
     prepare_storage()
     assert "subsec" not in defaults()
     assert site.run(tickets(3))["rows_done"] == 3
+
+
+@sqlite_only
+def test_what_a_killed_copy_left_is_removed_by_the_next_start(site, next_release):
+    backups = settings().sqlite_file.parent / "backups"
+    (backups / ".jevboard-of-an-earlier-release").mkdir(parents=True)
+    (backups / ".jevboard-of-an-earlier-release" / "copy").write_text("half")
+    (backups / ".jevboard-0a1b2c3d-killed").write_text("half")
+    next_release("pass")
+    prepare_storage()
+    assert [left.suffix for left in backups.iterdir()] == [".sqlite3"]

@@ -21,7 +21,7 @@ from jevboard.errors import InputError
 from tests.databases import on_postgres, postgres_database, postgres_only
 from tests.live import free_port
 from tests.shared import missing
-from tests.team import eventually, tickets
+from tests.team import eventually, plausible, tickets
 
 pytestmark = postgres_only
 
@@ -121,3 +121,26 @@ def test_only_a_silent_connection_of_ours_that_holds_another_up_is_ended(site, d
         reading.execute(text("SELECT 1"))
         foreign.commit()
         frozen.invalidate()
+
+
+@pytest.mark.slow
+def test_a_role_with_few_connections_serves_many_requests_at_once(live):
+    """Twelve is what a server with max_connections = 15 leaves to a role that is no superuser."""
+    url, role = make_url(live.environment["JEVBOARD_DATABASE_URL"]), f"few_{uuid4().hex}"
+    on_postgres(f"CREATE ROLE {role} LOGIN PASSWORD 'few' CONNECTION LIMIT 12 IN ROLE {url.username}")
+    try:
+        limited = url.set(username=role, password="few")
+        live.environment["JEVBOARD_DATABASE_URL"] = limited.render_as_string(hide_password=False)
+        live.serve()
+        live.jev.answer = plausible()
+        run = live.run(tickets(200))
+        dataset = f"/api/v1/datasets/{run['dataset_id']}"
+        paths = [f"/runs/{run['id']}", dataset + "/rows?show=unlabeled", dataset + "/rows.csv", "/api/v1/projects"]
+        asking = live.start(tickets(300, 200))
+        with ThreadPoolExecutor(60) as clients:
+            assert set(clients.map(lambda path: live.http.get(path).status_code, paths * 30)) == {200}
+        live.finish(asking)
+        assert "too many" not in live.log.read_text()
+    finally:
+        live.close()
+        on_postgres(f"DROP ROLE {role}")
