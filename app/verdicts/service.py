@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from app.baselines.choosing import flaw_of, opponent_of
-from app.baselines.predictions import predictions_of
+from app.baselines.predictions import predictions_of, unread_rows, without_cases
 from app.baselines.service import fitting_of, rules_of, written_after
 from app.db.tables.baselines import Baseline
 from app.db.tables.runs import Run, RunStatus
@@ -52,12 +52,17 @@ def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgemen
     outcomes = outcomes_of(session, run)
     warnings = _check_questions(baseline, outcomes) if baseline else []
     predictions = predictions_of(session, run, outcomes, baseline)
+    unread = unread_rows(session, run, outcomes, baseline)
+    relabels, outcomes = relabels_of(session, run, outcomes), without_cases(outcomes, unread)
+    if unread.any():
+        warnings.append(f"Both sides leave out {counted(int(unread.sum()), 'row')} erased before the rules came.")
     result = house_rule.judge(outcomes, predictions)
     if baseline:
         warnings += _check_rows(baseline, outcomes, predictions, result.cases)
     before = None
-    if relabels := relabels_of(session, run, outcomes):
-        then = house_rule.judge(relabels.before, predictions if baseline else house_rule.most_common(relabels.before))
+    if relabels:
+        firsts = without_cases(relabels.before, unread)
+        then = house_rule.judge(firsts, predictions if baseline else house_rule.most_common(firsts))
         before = BeforeRelabels(relabels.count, then.jev_correct, then.baseline_correct, then.verdict)
     late = written_after(session, baseline, run)
     judged = Judgement(run, baseline, outcomes, predictions, result, late, before, warnings)
