@@ -103,7 +103,7 @@ def add_rows(
         f"A dataset has room for {MAX_COLUMNS:,} meta fields, so the rarest {count(len(left_out), 'field')} of these "
         "decisions stayed out of it."
     ] * bool(left_out)
-    version = add_upload(session, actor, dataset, upload, census, warnings)
+    version = add_upload(session, actor, dataset, upload, census, warnings, questions)
     for position, each in enumerate(audited, upload.start):
         each.position = position
     return version

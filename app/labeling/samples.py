@@ -12,6 +12,7 @@ from app.db.tables.datasets import DatasetVersion
 from app.db.tables.runs import Run, RunKind, RunStatus
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
+from app.renames.following import require_same_options
 from app.runs import lifecycle, progress
 from app.runs.details import NOT_ASKED, details_at
 from app.runs.scores import Answered, Packer
@@ -43,6 +44,8 @@ def pooled_run(session: Session, actor: Actor, parts: Sequence[tuple[Run, Sequen
     newest = parts[-1][0]
     version = find_version(session, rows_of(newest).dataset)
     alike = [part for part in parts if (part[0].dataset_id, part[0].questions) == (newest.dataset_id, newest.questions)]
+    for run, _ in alike:
+        require_same_options(session, run.questions, rows_of(run), version)
     by_position = {row.position: row for run, positions in alike for row in _answered(session, run, version, positions)}
     rows = _of_the_newest_version([row for _, row in sorted(by_position.items())], newest.model)
     made = select(Run).filter_by(kind=RunKind.SAMPLE, dataset_version_id=version.id, name=name, rows=len(rows))

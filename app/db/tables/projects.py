@@ -55,4 +55,5 @@ class QuestionSet(ProjectRecord):
     note: Mapped[str] = mapped_column(default="", server_default="")
     model: Mapped[str | None]
     questions: Mapped[JsonObject]
+    as_typed: Mapped[str | None]  # the YAML that it was read from, comments and all
     author: Mapped[str]
