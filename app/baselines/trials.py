@@ -28,7 +28,7 @@ def preview_rules(session: Session, project: Project, trial: Trial) -> TrialResu
     census, question_set = Census.from_json(version.census), questions_for(session, project, trial)
     warnings = check_rules(trial, question_set)
     questions = question_set.questions if question_set else draft_questions(census).questions
-    gold = Fitting(census, questions, version.dataset.first_level, gold=True)
+    gold = Fitting(census, questions, version.first_level, gold=True)
     fitting = Fitting.of_rules(trial, questions)
     if not gold.answered:
         raise InputError("The dataset has no labels for these questions. Preview the rules on another.")

@@ -66,7 +66,7 @@ def possible(session: Session, dataset: Dataset, stop: int, phrase: Phrase) -> I
 
 
 def pages_holding(
-    session: Session, version: DatasetVersion, words: str, among: Ints | None = None, *, keys: bool = True
+    session: Session, version: DatasetVersion, words: str, among: Ints | None = None
 ) -> Iterator[list[StoredRow]]:
     """Yield the version's rows that hold the words, `among` some ascending positions or all."""
     phrase = Phrase(words)
