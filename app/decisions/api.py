@@ -1,12 +1,13 @@
 import json
-from typing import Annotated, Any
+from collections.abc import AsyncIterator
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated, Any
 
 from fastapi import Depends, Query, Request, Response, UploadFile
-from google.rpc.status_pb2 import Status
 from pydantic import BaseModel
 
 from app.db.tables.thresholds import PRODUCTION
-from app.decisions import finding, logs, outcomes, service, spans
+from app.decisions import finding, logs, otlp, outcomes, service, spans
 from app.decisions.schemas import (
     MAX_BATCH_BYTES,
     MOST_DECISIONS,
@@ -24,7 +25,7 @@ from app.kit.access import Service, Viewer, api_router
 from app.kit.errors import Refusal, refusal
 from app.kit.inputs import MAX_UPLOAD_BYTES
 from app.kit.lookup import Db, PathProject
-from app.kit.paging import Page, Paged, page_of
+from app.kit.paging import Page, Paged
 from app.kit.responses import AsciiJson, verbatim
 from app.projects.service import Slug
 
@@ -37,7 +38,15 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
+async def _spooled_body(request: Request) -> AsyncIterator[IO[bytes]]:
+    with SpooledTemporaryFile(2**20) as file:
+        async for chunk in request.stream():
+            file.write(chunk)
+        yield file
+
+
 Raw = Annotated[bytes, Depends(_body)]
+Spooled = Annotated[IO[bytes], Depends(_spooled_body)]
 Wanted = Annotated[DecisionFilter, Query()]
 
 
@@ -63,7 +72,7 @@ def _batch(body: bytes, name: str, *others: str) -> dict[str, Any]:
 
 @router.post("/projects/{slug}/decisions", max_body_size=MAX_BATCH_BYTES, openapi_extra=_described(NewDecisions))
 def log_decisions(_: Service, body: Raw, session: Db, project: PathProject) -> Taken:
-    """Log up to 1,000 of Jev's replies. Each id is stored once, and a bad decision never loses its batch."""
+    """Log up to 1,000 of Jev's replies. Sending one again adds nothing, and a bad decision never loses its batch."""
     batch = _batch(body, "decisions", "dropped")
     if type(dropped := batch.get("dropped", 0)) is not int or not 0 <= dropped <= _MOST_DROPPED:
         raise Refusal("dropped must be a whole number of 0 or more.")
@@ -83,25 +92,19 @@ def import_log(actor: Service, session: Db, project: PathProject, file: UploadFi
     return WhenDone(job, lambda _, done: AsciiJson(done.result), small=(file.size or 0) < SMALL_BYTES)
 
 
-@router.post("/projects/{slug}/otlp/v1/traces", max_body_size=spans.MAX_TRACE_BYTES, response_class=Response)
+@router.post("/projects/{slug}" + otlp.PATH, max_body_size=otlp.MAX_EXPORT_BYTES, response_class=Response)
 def export_traces(
-    request: Request, _: Service, body: Raw, session: Db, project: PathProject, channel: Slug = PRODUCTION
+    request: Request, _: Service, body: Spooled, session: Db, project: PathProject, channel: Slug = PRODUCTION
 ) -> Response:
     """Take the calls to Jev among OpenTelemetry spans as decisions: OTLP over HTTP, as protobuf or JSON."""
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    answer_type = spans.PROTOBUF if media_type == spans.PROTOBUF else spans.JSON
-    try:
-        export = spans.read_request(body, media_type, request.headers.get("content-encoding", "").lower())
-    except Refusal as error:
-        return Response(spans.written(Status(message=error.detail), answer_type), error.status, media_type=answer_type)
-    taken = spans.take_spans(session, project, channel, export)
-    return Response(spans.written(taken, answer_type), media_type=answer_type)
+    form = otlp.media_type_of(request), request.headers.get("content-encoding", "").strip().lower()
+    return otlp.answer(request, spans.take_export(session, project, channel, body, *form))
 
 
 @router.get("/projects/{slug}/decisions", response_model=Page[DecisionOut])
 def list_decisions(_: Viewer, session: Db, project: PathProject, wanted: Wanted, window: Paged) -> Response:
     """List decisions, newest first."""
-    return verbatim(page_of(session, finding.listed_decisions(project, wanted), window).map(finding.shown))
+    return verbatim(finding.page_of_decisions(session, project, wanted, window))
 
 
 @router.get("/projects/{slug}/decisions/slices", response_model=SlicesOut)

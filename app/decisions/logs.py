@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import islice
 from typing import Any, BinaryIO
 
 from sqlalchemy.orm import Session
 
+from app.db.tables.base import now
 from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import Project
-from app.decisions.schemas import MOST_DECISIONS, LogTaken, RefusedLine
-from app.decisions.service import take_sent
+from app.decisions.batches import in_batches
+from app.decisions.reading import Logged, Unsound, logged
+from app.decisions.schemas import LogTaken, RefusedLine
+from app.decisions.service import take
 from app.jobs import files
 from app.jobs import service as jobs
 from app.jobs.turns import Work
@@ -30,28 +34,52 @@ def start_import(session: Session, actor: Actor, project: Project, file: BinaryI
 
 
 def import_log(session: Session, work: Work) -> dict[str, Any]:
-    """The file must be JSON throughout before any of it is taken. Then a decision that is unsound loses only itself."""
+    """Take in a log, which must be JSON throughout. A decision that is unsound then loses only itself."""
     project = session.get_one(Project, work.job.project_id)
     rely_on(session, project)
     work.save(stage="checking the file")
-    with work.file.open("rb") as file, _records(file) as records:
-        total = sum(1 for _ in records)
-    if not total:
-        raise InputError("The log is empty. It takes one decision on each line, as JSON.")
+    total = _count_records(work, may_quote=project.text_days is None)
+    started = now()
     done, result = work.job.cursor.get("done", 0), LogTaken(**work.job.cursor.get("result", {}))
     with work.file.open("rb") as file, _records(file) as records:
-        rest = islice(records, done, None)
-        while batch := list(islice(rest, MOST_DECISIONS)):
-            taken = take_sent(session, project, [record for _, record in batch])
+        lines = (_read_line(number, record, started) for number, record in islice(records, done, None))
+        for batch in in_batches(lines, lambda line: line[1].size if isinstance(line[1], Logged) else 0):
+            sound = [(index, each) for index, (_, each) in enumerate(batch) if isinstance(each, Logged)]
+            taken = take(session, project, sound)
             result.accepted += taken.accepted
             result.duplicates += taken.duplicates
-            result.refused += len(taken.problems)
-            lines = [RefusedLine(line=batch[each.index][0], message=each.message) for each in taken.problems]
-            result.problems, done = (result.problems + lines)[:MAX_PROBLEMS], done + len(batch)
+            result.refused += len(batch) - taken.accepted - taken.duplicates
+            problems = [(number, each) for number, each in batch if isinstance(each, str)]
+            problems += [(batch[each.index][0], each.message) for each in taken.problems]
+            named = [RefusedLine(line=number, message=message) for number, message in sorted(problems)]
+            result.problems, done = (result.problems + named)[:MAX_PROBLEMS], done + len(batch)
             work.save({"done": done, "result": result.model_dump()}, stage="storing", done=done, total=total)
     if result.refused == total:
         raise InputError("No line of the log is a decision.", [Problem(**vars(each)) for each in result.problems])
     return result.model_dump()
+
+
+def _count_records(work: Work, *, may_quote: bool) -> int:
+    """Check that the log is JSON. The error is stored with the job, so it quotes the log only where text is kept."""
+    try:
+        with work.file.open("rb") as file, _records(file) as records:
+            total = sum(1 for _ in records)
+    except InputError as error:
+        if may_quote:
+            raise
+        unquoted = "This is not one whole JSON object. The project limits the text it keeps, so none is quoted here."
+        raise InputError(error.detail, [Problem(each.line, unquoted) for each in error.problems]) from None
+    if not total:
+        raise InputError("The log is empty. It takes one decision on each line, as JSON.")
+    return total
+
+
+def _read_line(number: int, record: Any, arrived: datetime) -> tuple[int, Logged | str]:
+    """Give a line's number with its decision, or with the reason why it has none."""
+    try:
+        return number, logged(record, arrived)
+    except Unsound as why:
+        return number, str(why)
 
 
 @contextmanager

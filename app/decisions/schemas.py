@@ -11,7 +11,11 @@ from jevboard.evals.applying import Reason
 
 MOST_DECISIONS = 1000
 MAX_BATCH_BYTES = 8 * 2**20
+MAX_PART_BYTES = 2**20  # of a decision's answers, and of its meta
 MOST_NAME_CHARS = 200
+MOST_UNDER_ONE_ID = 1000
+MOST_UNPUBLISHED_CHANNELS = 20
+MOST_MODELS_A_DAY, OTHER_MODELS = 20, "(others)"
 
 _Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -19,15 +23,20 @@ _Fraction = Annotated[float, Field(ge=0, le=1)]
 class NewDecision(Body):
     """It describes the route. Each decision is checked by itself, so that a bad one does not lose its batch."""
 
-    id: str = Field(min_length=1, max_length=MOST_NAME_CHARS, description="It is stored once for each id.")
+    id: str = Field(
+        min_length=1,
+        max_length=MOST_NAME_CHARS,
+        description="Your own. Decisions may share one.",
+    )
     answers: dict[str, Any] = Field(description="Jev's, as it gave them.")
     model: str | None = Field(None, description="The version that answered.")
-    at: datetime | None = Field(None, description="UTC, if no zone. The default is now.")
+    at: datetime | None = Field(None, description="UTC, if no zone, or a Unix time. The default is now.")
     revision: int | None = Field(None, description="The default is the one that the channel served at the time.")
     channel: Slug = PRODUCTION
     state: Any = None
     meta: dict[str, Any] | None = None
     acted: bool | None = Field(None, description="What the caller really did.")
+    labels: dict[str, Any] | None = Field(None, description="The right answers, if known. They become its outcome.")
 
 
 class NewDecisions(Body):
@@ -111,6 +120,7 @@ class DecisionOut(BaseModel):
     reason: Reason
     confidence: float | None
     acted: bool | None
+    disagreement: str | None = Field(description="The likely cause, if `acted` is not what the revision says.")
     reworded: bool
     predicted: dict[str, str]
     answers: dict[str, Any]

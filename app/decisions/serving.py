@@ -1,7 +1,7 @@
 """Which revision a decision counts under."""
 
 from bisect import bisect_right
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import select
@@ -15,6 +15,8 @@ from app.thresholds.channels import find_revision
 from jevboard.evals.applying import Rules
 from jevboard.evals.contract import Document, source_of
 
+_ROLLOUT = timedelta(days=1)  # that services have to take up a new wording
+
 
 class Served:
     """A project's revisions, and what each channel served when. Each is read once, when first needed."""
@@ -22,6 +24,7 @@ class Served:
     def __init__(self, session: Session, project: Project) -> None:
         self._session, self._project = session, project
         self._rules: dict[int, Rules] = {}
+        self._other_models: dict[tuple[int, str | None], bool] = {}
         self._moves: dict[str, tuple[list[datetime], list[int | None]]] = {}
 
     def rules(self, number: int) -> Rules:
@@ -31,6 +34,24 @@ class Served:
             except NotFound as error:
                 raise Unsound(error.detail) from None
         return self._rules[number]
+
+    def is_another_model(self, number: int, model: str | None) -> bool:
+        if (found := self._other_models.get((number, model))) is None:
+            found = self._other_models[number, model] = self.rules(number).is_another_model(model)
+        return found
+
+    def asks_a_stale_wording(self, decision: Logged, revision: int | None) -> bool:
+        """Say whether a decision asked no wording that its channel served in the day before it.
+
+        A span gives its wording. Any other decision asked that of its `revision`.
+        """
+        moments, numbers = self._history(decision.channel)
+        first, last = bisect_right(moments, decision.at - _ROLLOUT), bisect_right(moments, decision.at)
+        lately = [number for number in numbers[first : last + 1] if number]
+        if not lately or revision in lately:
+            return False
+        asked = source_of(self.rules(revision).document).questions if revision else decision.asked
+        return not any(asks_its_wording(asked or {}, self.rules(number).document) for number in lately)
 
     def live(self, channel: str) -> int | None:
         return self._history(channel)[1][-1]

@@ -1,6 +1,6 @@
 from app.db.engine import transaction
 from app.db.tables.jobs import JobKind
-from app.decisions import logs, retention
+from app.decisions import logs, retention, stopping
 from app.jobs import registry
 from app.jobs.service import turn_at
 from app.jobs.turns import handler
@@ -13,3 +13,10 @@ handler(JobKind.RETENTION)(retention.prune)
 def expired_decisions() -> list[registry.Turn]:
     with transaction() as session:
         return [turn_at(job) for job in retention.start_due(session)]
+
+
+@registry.reconciler
+def silent_channels() -> list[registry.Turn]:
+    with transaction() as session:
+        stopping.announce_silent_channels(session)
+    return []

@@ -1,5 +1,6 @@
 """Prometheus metrics. Requests are counted by each process; the rest is read from the database, and so is shared."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, SupportsFloat
 
@@ -14,6 +15,7 @@ from app.db.tables.decisions import Day, Stream
 from app.db.tables.monitors import Alert
 from app.db.tables.projects import Project
 from app.db.tables.runs import UNFINISHED, Run, RunStatus
+from app.db.tables.thresholds import PRODUCTION, Channel
 from app.db.tables.webhooks import Delivery
 from app.jobs.status import worker_alive
 from jevboard.version import __version__
@@ -68,10 +70,16 @@ class _Stored(Collector):
 
     def _production(self) -> Iterator[Metric]:
         totals = select(Project.slug, Day.channel, func.sum(Day.decisions), func.sum(Day.acted)).join(Project)
-        decisions = CounterMetricFamily("jevboard_decisions", "Decisions logged.", labels=["project", "channel", "act"])
+        published = {*map(tuple, self.session.execute(select(Project.slug, Channel.name).join(Channel)))}
+        counts: defaultdict[tuple[str, str, str], int] = defaultdict(int)
         for slug, channel, logged, acted in self.session.execute(totals.group_by(Project.slug, Day.channel)):
-            decisions.add_metric([slug, channel, "true"], float(acted))
-            decisions.add_metric([slug, channel, "false"], float(logged - acted))
+            # Callers name channels freely, so those that serve no revision share one label.
+            label = channel if channel == PRODUCTION or (slug, channel) in published else "(unpublished)"
+            counts[slug, label, "true"] += acted
+            counts[slug, label, "false"] += logged - acted
+        decisions = CounterMetricFamily("jevboard_decisions", "Decisions logged.", labels=["project", "channel", "act"])
+        for labels, count in counts.items():
+            decisions.add_metric(labels, float(count))
         yield decisions
         latest = select(Project.slug, func.max(Stream.last_at)).join(Project).group_by(Project.slug)
         times = {slug: int(at.timestamp()) for slug, at in self.session.execute(latest) if at}

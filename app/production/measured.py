@@ -7,10 +7,10 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run
 from app.db.tables.thresholds import Revision
+from app.decisions.mix import measured_answers
 from app.decisions.tallies import BINS, bin_of
 from app.runs.columns import counts_of
 from jevboard.evals.applying import leading_gates
-from jevboard.evals.questions import gold_names
 
 _SHOWN = 8
 _NOTABLE = 0.05  # of all decisions
@@ -50,12 +50,8 @@ def measured_for(session: Session, revision: Revision) -> Measured | None:
         sample, confidences = counts.sample(leading[0].name), [0] * BINS
         for confidence, rows in zip(sample.confidence.round(12).tolist(), sample.count.tolist(), strict=True):
             confidences[bin_of(confidence)] += rows
-    options: dict[str, Counter[str]] = {qid: Counter() for qid in run.questions}
-    for qid, question in run.questions.items():
-        names = gold_names(question)
-        for _, _, predicted, rows in counts.of_gate(qid).pairs.tolist():
-            options[qid][names[predicted]] += rows
-    return Measured(confidences, options)
+    answers = measured_answers(session, revision, otherwise={})
+    return Measured(confidences, {qid: +Counter(names) for qid, names in answers.items()})
 
 
 def mix_of(traffic: dict[str, int], measured: Counter[str] | None) -> list[OptionLine]:

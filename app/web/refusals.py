@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
+from app.decisions import otlp
 from app.kit import disk
 from app.kit.errors import Conflict, Refusal, Unauthenticated, refusal, status_of
 from app.kit.inputs import invalid
@@ -39,7 +40,11 @@ async def answer(request: Request, raised: Exception) -> Response:
     error = too_large(request.scope[MAX_BODY_SIZE_SCOPE_KEY]) if over_limit else _as_refusal(raised)
     if request.scope["path"].startswith(_FOR_PROGRAMS) and not _from_a_link(request):
         headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
-        return AsciiJson(_body(error), status_of(error), getattr(raised, "headers", headers))
+        headers = getattr(raised, "headers", headers)
+        if request.scope["path"].endswith(otlp.PATH):
+            detail = " ".join([error.detail, *(problem.message for problem in error.problems)])
+            return otlp.failure(request, detail, status_of(error), headers)
+        return AsciiJson(_body(error), status_of(error), headers)
     if isinstance(error, Unauthenticated):
         return _to_sign_in(request)
     # The request's session is closed by now, so nothing loaded through it can be shown.

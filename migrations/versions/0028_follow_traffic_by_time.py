@@ -27,7 +27,7 @@ _days = sa.table(
 _MOMENTS = "silent_after", "model_at", "other_model_at", "watch_from", "filling_to"
 _streams = sa.table(
     "decision_streams",
-    *map(sa.column, ("id", "project_id", "channel", "model", "other_model", "spells", "filling", "windows", "shifted")),
+    *map(sa.column, ("id", "project_id", "channel", "model", "other_model", "spells", "filling", "windows")),
     *(sa.column(name, sa.DateTime()) for name in ("last_at", *_MOMENTS)),
 )
 
@@ -40,11 +40,17 @@ def upgrade() -> None:
         op.add_column("decision_streams", sa.Column(name, sa.DateTime()))
     for name in ("model", "usual_mix"):
         op.add_column("decision_streams", sa.Column(name, sa.Text()))
-    for name in ("spells", "shifted"):
-        op.add_column("decision_streams", sa.Column(name, sa.Text(), nullable=False, server_default="[]"))
+    for name, empty in (("spells", "[]"), ("shifted", "{}")):
+        op.add_column("decision_streams", sa.Column(name, sa.Text(), nullable=False, server_default=empty))
     bind = op.get_bind()
     for stream in bind.execute(sa.select(_streams).where(_streams.c.last_at.is_not(None))).all():
         bind.execute(sa.update(_streams).where(_streams.c.id == stream.id).values(_followed(stream)))
+    of_stream = "a.project_id = decision_streams.project_id AND a.channel = decision_streams.channel"
+    alerted = f"SELECT 1 FROM alerts a WHERE {of_stream} AND a.kind = 'traffic' AND a.resolved_at IS NULL"
+    shifted = json.dumps({"coverage": 1, "missing": 1, "wording": 1})
+    bind.execute(
+        sa.text(f"UPDATE decision_streams SET shifted = :shifted WHERE EXISTS ({alerted})"), {"shifted": shifted}
+    )
     _count_what_callers_did()
 
 

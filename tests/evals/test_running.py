@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from jevboard.evals import drift, traffic
+from jevboard.evals import drift
 from jevboard.evals.contract import gates_in
 from jevboard.evals.running import Batch, floor_of, labels_to_catch, weigh_one
-from jevboard.evals.traffic import Expected, Window
 from tests.evals.runs import published, team_run
 
 ROWS = team_run((1.0, 294, 6), (0.5, 50, 50))
@@ -65,24 +64,3 @@ def test_a_state_counts_once_and_never_one_that_was_picked_on():
 def test_a_check_by_the_running_rule(groups, status, gate):
     result = drift.check(FILE, team_run(*groups, start=1000), "running")
     assert (result.status, result.gates[0].status, result.gates[0].alarm) == (status, gate, 20)
-
-
-@pytest.mark.parametrize(
-    ("window", "said"),
-    [
-        (Window(500, 375), ""),
-        (Window(500, 330), ""),  # down by over a tenth, but the published rows allow it
-        (Window(50_000, 34_500), ""),  # beyond chance, but not by a tenth
-        (Window(500, 300), "60.0% of the last 500 answered decisions were acted on, against 75.0%"),
-        (Window(500, 330, 60), ""),
-        (Window(500, 300, 100), "100 of the last 500 decisions had no usable answer"),
-        (Window(500, 300, 0, 100), "100 of the last 500 calls asked another wording"),
-    ],
-)
-def test_what_counts_as_a_shift(window, said):
-    found = traffic.shifts([window], 1, Expected.of(gates_in(FILE)))
-    assert [each[: len(said)] for each in found] == [said] * bool(said)
-
-
-def test_a_small_shift_adds_up_over_windows():
-    assert "last 4,000 answered" in traffic.shifts([Window(500, 333)] * 8, 8, Expected.of(gates_in(FILE)))[0]

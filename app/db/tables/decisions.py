@@ -95,4 +95,4 @@ class Stream(ProjectRecord):
     windows: Mapped[JsonList] = mapped_column(default=list, deferred=True)  # the latest full ones, oldest first
     looks: Mapped[int] = mapped_column(default=0)
     usual_mix: Mapped[JsonObject | None] = mapped_column(JsonText, deferred=True)  # counts by question and answer
-    shifted: Mapped[JsonList] = mapped_column(default=list, server_default="[]")  # the shares that an alert is about
+    shifted: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")  # as `traffic.Finding` has it
