@@ -5,8 +5,6 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from app.datasets import summary
-from app.datasets.admission import own_question_set
 from app.datasets.rows import find_version
 from app.db.tables.datasets import Dataset, StagedFile
 from app.db.tables.projects import QuestionSet
@@ -151,8 +149,7 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
         if chosen and chosen not in (DRAFT, AS_TYPED):
             question_set = find(session, QuestionSet, validate(_Chosen, {"questions": chosen}).questions, project)
         elif not chosen and dataset:
-            latest = find_version(session, dataset)
-            question_set = summary.likely_question_set(session, latest) or own_question_set(session, latest)
+            question_set = find_version(session, dataset).question_set
         elif not chosen and question_sets:
             question_set = made_for(file, staged.filename, question_sets)
         drafting = not (dataset or question_set or chosen == AS_TYPED)

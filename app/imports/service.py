@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.datasets.admission import Admission
 from app.datasets.rows import find_version, read_nth
-from app.datasets.service import add_upload, lock_dataset
+from app.datasets.service import add_upload, adopt_questions, lock_dataset
 from app.db.tables.datasets import Dataset, DatasetVersion, StagedFile, Upload
 from app.db.tables.jobs import Job, JobKind
 from app.db.tables.projects import Project, QuestionSet
@@ -177,7 +177,7 @@ def draft(session: Session, actor: Actor, project: Project, version: DatasetVers
             for qid, question in drafted.questions.items()
         }
         config = parse_config({"questions": worded})
-        version.dataset.question_set_id = create_question_set(session, actor, project, config).id
+        adopt_questions(session, version, create_question_set(session, actor, project, config).id)
 
 
 def _checked(

@@ -105,7 +105,6 @@ def merge_labels(
             changes, out = match(lambda **_: None)
     out.dry_run, out.warnings = order.dry_run, [*warnings, *out.warnings, *(admission.warnings if out.changed else ())]
     if out.changed and not order.dry_run:
-        dataset.question_set_id = chosen.id if chosen else dataset.question_set_id
         admission.keep(session, actor)
         change = f"Merged labels into {count(out.changed, 'row')}" + (f" from {order.filename}" * bool(order.filename))
         left = [f"{count(out.unmatched, 'row')} of the file matched no row."] if out.unmatched else []

@@ -242,10 +242,11 @@ def test_slips_among_drafted_options_are_pointed_out_until_they_are_dealt_with(s
         {"biling": 'is spelled nearly like "billing"'},
         {"maybe": "is not yes or no, unlike the others"},
     ]
-    site.questions(
+    described = site.questions(
         {
             "team": {"kind": "choice", "options": {"billing": "a", "tech": "b", "biling": "Meant"}},
             "urgent": {"kind": "choice", "options": {"yes": "a", "no": "b", "maybe": "Meant"}},
         }
     )
+    site.call("PUT", "/datasets/1/questions", 200, json={"question_set_id": described})
     assert "Ready to run" in site.page("/datasets/1")
