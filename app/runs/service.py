@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.datasets.rows import checked_fit, find_version
 from app.datasets.sealed import seal_of, sealed_positions, unopened_seal_of
+from app.datasets.service import adopt_questions
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunKind, RunPart, RunStatus
@@ -129,6 +130,8 @@ def create_run(
     _queue(session, run)
     if not monitored:
         note_try(session, run, tried_as or questions)
+        if question_set_id is not None:
+            adopt_questions(session, version, question_set_id)
     return run
 
 
