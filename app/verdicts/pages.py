@@ -32,7 +32,8 @@ def verdict(
     baseline_id: Id | None = None,
     against: Literal["common"] | None = None,
 ) -> Response:
-    offered = list(session.scalars(listed_baselines(run.project_id).filter_by(retired_at=None).limit(_OFFERED)))
+    rivals = listed_baselines(run.project_id).filter_by(retired_at=None, fallback=False)
+    offered = list(session.scalars(rivals.limit(_OFFERED)))
     shown = _shown(session, run, baseline_id, common=bool(against))
     chosen = shown["chosen"]
     return render(

@@ -11,7 +11,7 @@ from app.jobs.status import worker_alive
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.errors import Conflict
 from app.kit.inputs import Typed, parse, text_of
-from app.kit.lookup import Db, Id, find
+from app.kit.lookup import Db, Id
 from app.kit.render import redirect, render
 from app.runs.lookup import PathRun
 from app.runs.tries import tries_of
@@ -56,8 +56,7 @@ def try_form(
 ) -> Response:
     """`trial_id` is the trial whose wording the form began with."""
     bench = Bench.named(session, run, question, gold, predicted)
-    earlier = None if trial_id is None else find(session, Trial, trial_id, run.project_id)
-    earlier = earlier if earlier and (earlier.base_id, earlier.question) == (run.id, question) else None
+    earlier = session.scalar(service.listed_trials(run).filter_by(id=trial_id, question=question))
     try:
         edits = _edits(form, _wording(session, bench, earlier), bench)
         new = NewTrial(question=question, gold=gold, predicted=predicted, **edits)

@@ -18,6 +18,7 @@ from app.kit.wording import count, gist
 from app.questions.service import create_question_set
 from app.runs.columns import outcomes_of
 from app.runs.estimate import Estimate, estimate
+from app.runs.history import line_of
 from app.runs.schemas import NewRun, Repeat
 from app.runs.service import RunInputs, create_run, repeat, rows_of
 from app.workbench.bench import Bench
@@ -66,13 +67,16 @@ def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tup
 
 
 def listed_trials(base: Run) -> Select[Trial]:
+    """List the trials of a run and of its whole line of rescored runs, which have the same answers."""
     shown = select(Run.id).where(Run.id == Trial.run_id, ~Run.hidden).exists()
-    return select(Trial).where(Trial.base_id == base.id, shown).order_by(Trial.id.desc())
+    return select(Trial).where(Trial.base_id.in_(select(Run.id).where(line_of(base))), shown).order_by(Trial.id.desc())
 
 
 def runs_of(session: Session, trial: Trial) -> tuple[Run, Run]:
-    """The run that was reworded, and the trial's own."""
-    return find(session, Run, trial.base_id, trial.project_id), find(session, Run, trial.run_id, trial.project_id)
+    """Find the run that was reworded, under its latest labels, and the trial's own run."""
+    base = find(session, Run, trial.base_id, trial.project_id)
+    latest = select(Run).where(line_of(base), Run.status == RunStatus.DONE).order_by(Run.id.desc()).limit(1)
+    return session.scalar(latest) or base, find(session, Run, trial.run_id, trial.project_id)
 
 
 def bench_of(session: Session, trial: Trial) -> Bench:

@@ -1,4 +1,4 @@
-"""Record where each role comes from, and drop the hidden roles of those who are limited to projects."""
+"""Record where each role comes from, drop the hidden roles of limited users, and mark a cascade's fallbacks."""
 
 import json
 
@@ -10,6 +10,7 @@ down_revision = "0024"
 
 
 def upgrade() -> None:
+    op.add_column("baselines", sa.Column("fallback", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("users", sa.Column("role_source", sa.Text(), nullable=False, server_default="jevboard"))
     # Until now, a role claim replaced the role of everyone who signed on and was not limited.
     op.execute("UPDATE users SET role_source = 'claim' WHERE subject IS NOT NULL AND NOT limited")

@@ -72,3 +72,15 @@ def test_a_nouls_outcomes_are_described_as_yes_and_no():
     described = reworded("urgent", plain, None, {"yes": "today", "no": None})
     assert described == plain | {"criteria": {"true": "today"}}
     assert reworded("urgent", described, None, {"yes": None}) == plain
+
+
+@sqlite_only
+def test_correcting_a_label_keeps_the_trials_and_scores_them_on_the_new_label(site):
+    run = first_run(site, 150)
+    trial = site.post(f"/runs/{run['id']}/trials", BETTER)
+    site.work()
+    rescored = site.post(f"/runs/{run['id']}/rows/0/label", {"question": "team", "label": "tech", "reason": "Reread"})
+    assert [one["id"] for one in site.get(f"/runs/{rescored['id']}/trials")["items"]] == [trial["id"]]
+    result = site.get(f"/trials/{trial['id']}")["result"]
+    assert (result["groups"][0]["fixed"], 0 in [row["position"] for row in result["broken"]]) == (9, True)
+    assert site.post(f"/trials/{trial['id']}/run")["dataset_version"] == 2

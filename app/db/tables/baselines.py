@@ -2,7 +2,7 @@ from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any
 
-from sqlalchemy import ForeignKey, Text, exists
+from sqlalchemy import ForeignKey, Text, exists, false
 from sqlalchemy.orm import Mapped, column_property, mapped_column
 
 from app.db.tables.base import Base, JsonList, JsonText, ProjectRecord
@@ -26,6 +26,8 @@ class Baseline(ProjectRecord):
     warnings: Mapped[JsonList]
     author: Mapped[str]
     job_id: Mapped[int | None] = mapped_column()  # the one that stored its predictions
+    # It holds the answers of whoever takes the escalated rows, so Jev is not expected to beat it.
+    fallback: Mapped[bool] = mapped_column(default=False, server_default=false())
     retired_at: Mapped[datetime | None]
     # It is not there for anyone until that job has ended.
     storing: Mapped[bool] = column_property(exists().where(Job.id == job_id, Job.state.in_(UNENDED)))
