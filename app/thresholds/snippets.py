@@ -10,10 +10,11 @@ from app.kit.urls import API, absolute_url
 from jevboard.evals.contract import Document
 
 _PYTHON = """\
+import logging
 import os
 
 from jevboard_client import Gates
-from typesafe_sdk import TypeSafeClient
+from typesafe_sdk import TypeSafeClient, TypeSafeError
 
 gates = Gates({address}, project={slug}{channel},
               token=os.environ["JEVBOARD_TOKEN"], cache="thresholds.json")
@@ -21,7 +22,12 @@ jev = TypeSafeClient()
 
 
 def handle(state, id=None):
-    decision = gates.decide(jev.system_one(state, {questions}, model=gates.model))
+    try:
+        reply = jev.system_one(state, {questions}, model=gates.model)
+    except TypeSafeError as error:  # Jev failed, or no gates have been fetched yet
+        logging.warning("No answer from Jev: %s", error)
+        reply = None
+    decision = gates.decide(reply)
     gates.log(decision, state=state, id=id)
     return decision.answers if decision.act else None  # None: give it to a person
 """
@@ -32,10 +38,16 @@ import {{ Gates }} from "jevboard-client";
 const gates = await new Gates({address}, {{
   project: {slug}{channel}, token: process.env.JEVBOARD_TOKEN, cache: "thresholds.json",
 }}).ready;
-const jev = new TypeSafeClient();
+const jev = new TypeSafeClient(gates.sdkOptions);
 
 export async function handle(state, id) {{
-  const decision = gates.decide(await jev.systemOne({{ state, questions: {questions}, model: gates.model }}));
+  let reply;
+  try {{
+    reply = await jev.systemOne({{ state, questions: {questions}, model: gates.model }});
+  }} catch (error) {{ // Jev failed, or no gates have been fetched yet
+    console.warn(`No answer from Jev: ${{error.message}}`);
+  }}
+  const decision = gates.decide(reply);
   gates.log(decision, {{ state, id }});
   return decision.act ? decision.answers : null; // null: give it to a person
 }}

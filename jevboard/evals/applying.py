@@ -4,14 +4,18 @@
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
-from jevboard.evals.contract import Document, FileGate, answered_by, gates_in, in_force, lists_in
+import numpy as np
+
+from jevboard.evals.contract import Document, FileGate, gates_in, in_force, lists_in, measure_of, measured_versions
+from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.questions import COMPOSITE, Question, label_name
 from jevboard.evals.scoring import Scorer, Unusable, confidence_of
+from jevboard.evals.versions import is_another_version
 
 T = TypeVar("T")
 OnModelChange = Literal["warn", "escalate"]
@@ -20,6 +24,7 @@ Answer = tuple[Any, float, float]  # the prediction, its confidence, and a Readi
 _MOST_LEVELS = 10  # that Jev takes in a Score
 # A row follows the first of these kinds that its file has.
 _LEADS = {"composite": 0, "choice": 1, "score": 1, "noul": 2, "yes": 3}
+_POLICY_KEYS = {"escalate", "questions", "composite"}
 
 
 class Reason(StrEnum):
@@ -55,8 +60,8 @@ class Decision:
     questions: dict[str, QuestionDecision]
 
 
-def decide(document: Document | None, reply: Any, on_model_change: OnModelChange = "warn") -> Decision:
-    """`document` is a valid file, or None for none. `reply` is Jev's JSON, and may be anything at all.
+def decide(document: Document | None, reply: Any, on_model_change: OnModelChange = "escalate") -> Decision:
+    """Apply a valid file, or None, to a reply. `reply` is Jev's JSON or the AI SDK's result, or anything at all.
 
     >>> gate = {"type": "choice", "threshold": 0.8}
     >>> file = {"model": "jev-latest", "questions": {"team": gate}}
@@ -74,10 +79,13 @@ class Rules:
 
     def __init__(self, document: Document) -> None:
         self.document = file = in_force(document)
-        self._kinds, self._lists, self._versions = _kinds(file), lists_in(file), answered_by(file)
-        self._scorers = {qid: Scorer(question) for qid, question in file.get("definitions", {}).items()}
+        self._known = _knows_policy(file)
+        self._kinds, self._lists, self._versions = _kinds(file), lists_in(file), measured_versions(file)
+        defined = file.get("definitions", {})
+        self._scorers = {qid: Scorer(question, measure_of(file, qid)) for qid, question in defined.items()}
         self.row_ids, leading = row_questions(file), _leading_names(file)
-        self._own = {qid: {qid: gate["threshold"]} for qid, gate in file["questions"].items()}
+        self._own = {qid: {qid: gate["threshold"]} for qid, gate in file["questions"].items() if self._known}
+        self._cuts = file.get("yesAt", {}) if self._known else {}
         gates = {qid: file.get("composite") or file["questions"][qid] for qid in (self.row_ids if leading else ())}
         self._row = {qid: gate["threshold"] for qid, gate in gates.items()}
 
@@ -86,7 +94,7 @@ class Rules:
         found = {}
         for qid, kind in self._kinds.items() if isinstance(answers, dict) else ():
             answer = answers.get(qid)
-            scorer = self._scorers.get(qid) or Scorer(_undefined(kind, answer))
+            scorer = self._scorers.get(qid) or Scorer(_undefined(kind, answer), measure_of(self.document, qid))
             try:
                 predicted, value, _ = scorer.read(answer)
             except Unusable:
@@ -100,17 +108,17 @@ class Rules:
 
     def is_another_model(self, model: Any) -> bool:
         """A reply that names no version, or only echoes the requested name, shows no change."""
-        named = isinstance(model, str) and model not in ("", self.document["model"])
-        return named and bool(self._versions) and model not in self._versions
+        return isinstance(model, str) and model != self.document["model"] and is_another_version(model, self._versions)
 
-    def decide(self, reply: Any, on_model_change: OnModelChange = "warn") -> Decision:
+    def decide(self, reply: Any, on_model_change: OnModelChange = "escalate") -> Decision:
+        reply = as_jev_sends_it(reply)
         read, file = self.read(_member(reply, "answers")), self.document
         changed = on_model_change == "escalate" and self.is_another_model(_member(reply, "model"))
         questions = {}
         for qid in self._kinds:
             own = Reason.MODEL_CHANGED if changed else self._judge(read, [qid], self._own.get(qid, {}))
             _, confidence, value = read.get(qid, (None, None, -1.0))
-            reached = [cut["target"] for cut in file.get("yesAt", {}).get(qid, ()) if value >= cut["threshold"]]
+            reached = [cut["target"] for cut in self._cuts.get(qid, ()) if value >= cut["threshold"]]
             questions[qid] = QuestionDecision(own is Reason.CONFIDENT, own, confidence, max(reached, default=None))
         reason = Reason.MODEL_CHANGED if changed else self.reason(read)
         answers = {qid: answer[0] for qid, answer in read.items()}
@@ -125,6 +133,34 @@ class Rules:
         if self._lists and any(label_name(read[qid][0]) in self._lists.get(qid, ()) for qid in ids):
             return Reason.ALWAYS_ESCALATE
         return Reason.CONFIDENT if all(read[qid][1] >= thresholds[qid] for qid in ids) else Reason.BELOW_GATE
+
+
+def as_jev_sends_it(reply: Any) -> Any:
+    """Turn a result of Vercel's AI SDK back into Jev's reply. Anything else is returned as it is."""
+    answers = _member(reply, "answers")
+    if not isinstance(answers, dict) or not ("providerMetadata" in reply or "response" in reply):
+        return reply
+    kept = _member(reply.get("providerMetadata"), "typesafe")
+    restored = {}
+    for qid, answer in answers.items():
+        if _member(answer, "type") == "boolean":
+            restored[qid] = {"type": "noul", "noul": answer.get("probability")}
+        elif isinstance(answer, dict):
+            apart = {name: _member(_member(kept, name), qid) for name in ("confidence", "legend")}
+            restored[qid] = answer | {name: value for name, value in apart.items() if value is not None}
+    return {"model": _member(reply.get("response"), "modelId") or reply.get("model"), "answers": restored}
+
+
+def on_its_measures(document: Document, outcomes: Outcomes) -> Outcomes:
+    """Make a run's answers unanswered for each question that it scored by another measure than the file's."""
+    columns = dict(outcomes.columns)
+    for qid, column in outcomes.columns.items():
+        if (qid in outcomes.source.substituted) != (measure_of(document, qid) == "probability"):
+            nothing = np.full_like(column.value, np.nan)
+            columns[qid] = replace(
+                column, predicted=np.full_like(column.predicted, NONE), value=nothing, probability=nothing
+            )
+    return replace(outcomes, columns=columns)
 
 
 def leading_gates(document: Document) -> list[FileGate]:
@@ -149,7 +185,14 @@ def row_questions(document: Document) -> list[str]:
     return [qid for qid, rank in ranks.items() if rank == min(ranks.values())]
 
 
+def _knows_policy(document: Document) -> bool:
+    """A key from a later release may escalate rows that the gates would act on, so such a file has no gate here."""
+    return _POLICY_KEYS.issuperset(document.get("policy", ()))
+
+
 def _leading_names(document: Document) -> list[str]:
+    if not _knows_policy(document):
+        return []
     if "composite" in document:
         return [COMPOSITE]
     ids, gates = row_questions(document), document["questions"]

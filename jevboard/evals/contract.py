@@ -1,5 +1,6 @@
 """thresholds.json, contract version 1: writing the document, and listing the gates in one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,6 +11,8 @@ from jevboard.evals.intervals import Range, wilson
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids, label_name, labels_named
 from jevboard.evals.recommend import Gate, GateStatus, yes_name
 from jevboard.evals.samples import Evidence, RunSetup
+from jevboard.evals.scoring import Measure
+from jevboard.evals.versions import same_version
 
 CONTRACT_VERSION = 1
 Document = dict[str, Any]
@@ -44,6 +47,8 @@ def build_document(
     document["provenance"] = _without_nulls(
         revision=revision,
         answeredBy=source.versions,
+        pinnedModel=source.pinned,
+        topProbability=sorted(source.substituted) or None,
         goal=goal.stated(),
         states=evidence.fingerprint,
         definitionsAsSent=source.as_sent,
@@ -213,7 +218,35 @@ def answered_by(document: Document) -> list[str]:
     return list(document.get("provenance", {}).get("answeredBy", []))
 
 
+def measured_versions(document: Document) -> list[str]:
+    """Return the versions that answered or, for a file that names none, its model if that is itself a version."""
+    model = document["model"]
+    return answered_by(document) or ([model] if re.search(r"[0-9]\.[0-9]", model) else [])
+
+
+def model_to_ask(document: Document) -> str:
+    """Return the measured version's name where the connection takes it, and otherwise the name that was requested."""
+    return str(document.get("provenance", {}).get("pinnedModel", document["model"]))
+
+
+def asks_same_model(document: Document, requested: str) -> bool:
+    """Say whether a run that requested this name asked for the file's model, by its alias or by its version."""
+    return any(same_version(requested, name) for name in [document["model"], *answered_by(document)])
+
+
+def measure_of(document: Document, qid: str) -> Measure:
+    """Return what a question's gates were picked on. A file that does not say goes by confidence."""
+    return "probability" if qid in document.get("provenance", {}).get("topProbability", ()) else "confidence"
+
+
 def source_of(document: Document) -> RunSetup:
     """What the file was measured on. A file from jev-eval has lost the order of options."""
-    as_sent = document.get("provenance", {}).get("definitionsAsSent", False)
-    return RunSetup(document["model"], answered_by(document), document.get("definitions", {}), as_sent)
+    provenance = document.get("provenance", {})
+    return RunSetup(
+        document["model"],
+        answered_by(document),
+        document.get("definitions", {}),
+        provenance.get("definitionsAsSent", False),
+        tuple(provenance.get("topProbability", ())),
+        pinned=provenance.get("pinnedModel"),
+    )

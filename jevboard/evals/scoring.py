@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from jevboard.evals.arrays import Floats
 from jevboard.evals.questions import Question, golds_of, labels_of
 
 Values = TypeVar("Values", float, Floats)
+# What a Choice or a Score is gated on: the answer's own confidence, or its top probability, which is higher.
+Measure = Literal["confidence", "probability"]
+NO_CONFIDENCE = "the answer has no confidence"
 
 # Probabilities come with two decimals, so a mean level may overshoot the scale by this much a level.
 _ROUNDING = 0.01
@@ -39,23 +42,32 @@ def confidence_of(kind: str, value: Values) -> Values:
 
 
 def substitute_warnings(qids: Sequence[str]) -> list[str]:
-    """For the questions that have an answer with no confidence, if any."""
+    """Say that these questions' answers have no confidence, if there are any such questions."""
     if not qids:
         return []
     return [
-        f"Some answers to {', '.join(qids)} have no confidence, so their top probability stands in for it. A reader of "
-        "thresholds.json that reads only `confidence` cannot do the same, so it will not act as these figures say."
+        f"The answers to {', '.join(qids)} have no confidence, so their gates are on the top probability. Jevboard's "
+        "clients apply them so. Another reader of thresholds.json reads only `confidence`, and cannot."
     ]
 
 
 class Scorer:
-    """Reads answers to one question. `substituted` says whether it has had to score one without its confidence."""
+    """Reads answers to one question. An answer that lacks the `measure` is unusable.
 
-    def __init__(self, question: Question) -> None:
+    With no `measure`, as while a run is still being answered, an answer is read by its confidence if it has one, and
+    otherwise by its top probability. `measures` collects those that were used, so that the caller can keep to one.
+    """
+
+    def __init__(self, question: Question, measure: Measure | None = None) -> None:
         self.kind: str = question["type"]
-        self.labels, self._question = labels_of(question), question
-        self.substituted = False
+        self.labels, self._question, self._measure = labels_of(question), question, measure
+        self.measures: set[Measure] = set()
         self._options = {label: index for index, label in enumerate(self.labels) if isinstance(label, str)}
+
+    @property
+    def substituted(self) -> bool:
+        """Whether every answer so far was read by its top probability."""
+        return self.measures == {"probability"}
 
     @cached_property
     def golds(self) -> list[Any]:
@@ -82,9 +94,12 @@ class Scorer:
             predicted = self._level(answer, probabilities)
             key = str(predicted)
         confidence = answer.get("confidence")
-        if confidence is None and probabilities:
-            confidence, self.substituted = max(probabilities.values()), True
-        return Reading(predicted, _fraction(confidence, "confidence"), probabilities.get(key, math.nan))
+        measure = self._measure or ("probability" if confidence is None and probabilities else "confidence")
+        if measure == "probability":
+            confidence = max(probabilities.values(), default=None)
+        value = _fraction(confidence, measure)
+        self.measures.add(measure)
+        return Reading(predicted, value, probabilities.get(key, math.nan))
 
     def _choice(self, answer: dict[str, Any], probabilities: dict[str, float]) -> int:
         choice = answer.get("choice")

@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from jevboard.errors import InputError, Problem
-from jevboard.evals.contract import CONTRACT_VERSION, Document, answered_by, gates_in, lists_in
+from jevboard.evals.contract import CONTRACT_VERSION, Document, answered_by, gates_in, lists_in, model_to_ask
 from jevboard.evals.questions import label_names
 from jevboard.formats.json_values import DECODER, explain, flaw
 from jevboard.formats.limits import MAX_PROBLEMS
@@ -70,6 +70,8 @@ class _Counts(TypedDict):
 class _Provenance(TypedDict, total=False):
     revision: int
     answeredBy: list[str]
+    pinnedModel: str
+    topProbability: list[str]
     goal: dict[str, Any]
     states: str
     definitionsAsSent: bool
@@ -171,7 +173,7 @@ def _misshapen(document: Document) -> list[str]:
 
 
 def _inconsistent(document: Document) -> Iterator[str]:
-    for model in [document["model"], *answered_by(document)]:
+    for model in dict.fromkeys([document["model"], model_to_ask(document), *answered_by(document)]):
         if not is_name(model):
             yield f"{quoted(model)} is not a model's name."
     definitions, gates = document.get("definitions", {}), gates_in(document)

@@ -10,11 +10,12 @@ const snake = ({ reply, questions, ...decision }) => ({
 const steps = {
   connect: async (url, options) => void (gates = await new Gates(url, options).ready),
   from_file: (path, onModelChange) => void (gates = Gates.fromFile(path, { onModelChange })),
+  refresh_now: () => gates.refreshNow(),
   decide: (replies) => replies.map((reply) => snake(gates.decide(reply))),
   log: (reply, details) => details.map((each) => gates.log(gates.decide(reply), each)),
   outcome: (id, labels) => gates.outcome(id, labels),
   flush: (timeout) => gates.flush(timeout),
-  facts: () => ({ revision: gates.revision, dropped: gates.dropped, questions: JSON.stringify(gates.questions) }),
+  facts: () => ({ model: gates.model, revision: gates.revision, dropped: gates.dropped, questions: JSON.stringify(gates.questions) }),
 };
 for await (const line of createInterface({ input: process.stdin })) {
   const [step, ...given] = JSON.parse(line);

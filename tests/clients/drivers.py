@@ -23,8 +23,11 @@ class Python:
     def connect(self, url, options):
         self.gates = Gates(url, **options)
 
-    def from_file(self, path, on_model_change="warn"):
-        self.gates = Gates.from_file(path, on_model_change=on_model_change)
+    def from_file(self, path, on_model_change=None):
+        self.gates = Gates.from_file(path, **({"on_model_change": on_model_change} if on_model_change else {}))
+
+    def refresh_now(self):
+        return self.gates.refresh_now()
 
     def decide(self, replies):
         found = [self.gates.decide(reply)._asdict() for reply in replies]
@@ -44,7 +47,7 @@ class Python:
 
     def facts(self):
         questions = json.dumps(self.gates.questions, separators=(",", ":"))
-        return {"revision": self.gates.revision, "dropped": self.gates.dropped, "questions": questions}
+        return {name: getattr(self.gates, name) for name in ("model", "revision", "dropped")} | {"questions": questions}
 
     def end(self):
         if self.gates:

@@ -14,7 +14,7 @@ from jevboard.evals.goals import Goal
 from jevboard.evals.questions import label_names
 from jevboard.formats.thresholds import thresholds_bytes
 from tests.evals.runs import outcomes_of, records_of
-from tests.evals.test_applying import BINDING, FILES
+from tests.evals.test_applying import BINDING, FILES, options_of
 from tests.shared import RECORDED_SETS
 
 
@@ -22,16 +22,16 @@ def rounded(decision):
     return json.loads(json.dumps(decision), parse_float=lambda text: round(float(text), 9))
 
 
-def load(client, folder, file, on_model_change="warn"):
+def load(client, folder, file, *on_model_change):
     path = folder / ("thresholds.json" if file else "absent.json")
     if file:
         path.write_bytes(thresholds_bytes(file))
-    client.from_file(path, on_model_change)
+    client.from_file(path, *on_model_change)
 
 
 def test_every_binding_case(client, tmp_path):
     for case in BINDING["cases"]:
-        load(client, tmp_path, BINDING["files"].get(case["file"]), case.get("on_model_change", "warn"))
+        load(client, tmp_path, BINDING["files"].get(case["file"]), *options_of(case).values())
         assert rounded(client.decide([case["reply"]])) == [case["decision"]], case["name"]
 
 
@@ -62,15 +62,15 @@ def test_any_reply_is_decided_as_the_server_decides_it(client, tmp_path):
 
     named = {"definitions": {"mood": {"type": "score", "criteria": ["low", "mid", "high"]}}}
     for name, file in (FILES | {"named levels": FILES["one score"] | named}).items():
-        models = [chance.choice([None, "jev-1.14.0", "jev-1.14.0", "jev-2", 3]) for _ in range(120)]
+        models = [
+            chance.choice([None, "jev-1.14.0", "jev-1.14.0", "a/jev-01.14", "jev-2", "b/7", 3]) for _ in range(120)
+        ]
         replies = [
             {"model": model, "answers": {qid: answer() for qid in ("team", "mood", "urgent", "spam")}}
             for model in models
         ]
-        load(client, tmp_path, file, "escalate")
-        assert rounded(client.decide(replies)) == rounded(
-            [asdict(decide(file, each, "escalate")) for each in replies]
-        ), name
+        load(client, tmp_path, file)
+        assert rounded(client.decide(replies)) == rounded([asdict(decide(file, each)) for each in replies]), name
 
 
 @pytest.mark.parametrize("name", RECORDED_SETS)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import jevboard_client
+from app.serving.service import client_in
 from tests.clients.drivers import Stub, cut_off, dripping, garbled, hanging_up
 from tests.live import free_port
 from tests.team import eventually
@@ -64,6 +65,25 @@ def test_it_refreshes_with_the_etag_and_outlasts_a_bad_file(client, stub):
     stub.file, stub.revision = file_of("team", threshold=0.99), 8
     eventually(lambda: reason(client) == "below_gate")
     assert client.facts()["revision"] == 8
+
+
+def test_it_refreshes_when_told_to_and_asks_for_the_measured_version(client, stub):
+    connect(client, stub.url, timeout=20)
+    assert client.facts()["model"] == "jev-latest"
+
+    stub.file, stub.revision = file_of("team", provenance={"pinnedModel": "jev-1.14.0"}), 8
+    stub.faults = [503]
+    assert (client.refresh_now(), client.facts()["revision"]) == (False, 7)
+    assert (client.refresh_now(), client.facts()["revision"], client.facts()["model"]) == (True, 8, "jev-1.14.0")
+
+
+def test_it_reports_the_version_of_its_package(client, stub):
+    connect(client, stub.url, timeout=20)
+    language, version = client_in(stub.requests[0][0]["User-Agent"]).split()
+    package = (
+        Path(jevboard_client.__file__).parents[2] / language / {"js": "package.json"}.get(language, "pyproject.toml")
+    )
+    assert f'"{version}"' in package.read_text()
 
 
 def test_the_token_follows_no_redirect_to_another_origin(client, stub):

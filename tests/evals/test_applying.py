@@ -21,11 +21,15 @@ BINDING = json.loads(Path(__file__).with_name("applying.json").read_text())
 FILES = {name: read_thresholds(thresholds_bytes(file)) for name, file in BINDING["files"].items()}
 
 
+def options_of(case):
+    return {name: case[name] for name in case.keys() & {"on_model_change"}}
+
+
 @pytest.mark.parametrize("case", BINDING["cases"], ids=lambda case: case["name"])
 def test_each_binding_case(case):
     file = case["file"] and FILES[case["file"]]
 
-    decision = asdict(decide(file, case["reply"], case.get("on_model_change", "warn")))
+    decision = asdict(decide(file, case["reply"], **options_of(case)))
 
     assert json.loads(json.dumps(decision), parse_float=lambda text: round(float(text), 9)) == case["decision"]
 
@@ -36,7 +40,13 @@ def test_the_cases_show_every_reason():
 
 @pytest.mark.parametrize(
     ("file", "names"),
-    [("composite", ["_row"]), ("one choice", ["team"]), ("nouls", ["spam", "urgent"]), ("one gate of two", [])],
+    [
+        ("composite", ["_row"]),
+        ("one choice", ["team"]),
+        ("nouls", ["spam", "urgent"]),
+        ("one gate of two", []),
+        ("later policy", []),
+    ],
 )
 def test_the_leading_gates_are_those_that_decide(file, names):
     assert [gate.name for gate in leading_gates(FILES[file])] == names
@@ -55,7 +65,7 @@ def test_no_reply_raises_and_only_a_confident_one_acts(answer, model):
     reply = {"model": model, "answers": dict.fromkeys(["team", "mood", "urgent"], answer)}
 
     for name in ("policy", "composite policy", "no definitions", "one choice"):
-        decision = decide(FILES[name], reply, "escalate")
+        decision = decide(FILES[name], reply)
         assert decision.act == (decision.reason == "confident")
 
 

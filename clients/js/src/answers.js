@@ -13,15 +13,18 @@ export function nameOf(label) {
 }
 
 /** Without a definition any option is allowed, and a level is its number. */
-export function readerFor(kind, definition) {
+export function readerFor(kind, definition, byProbability) {
   if (kind === "noul") return readNoul;
   if (definition) {
     const { criteria } = definition;
-    if (kind === "score" && Array.isArray(criteria)) return scoreReader(criteria);
-    if (kind === "choice") return choiceReader(new Set(Array.isArray(criteria) ? criteria : Object.keys(criteria)));
+    if (kind === "score" && Array.isArray(criteria)) return scoreReader(criteria, byProbability);
+    if (kind === "choice") {
+      return choiceReader(new Set(Array.isArray(criteria) ? criteria : Object.keys(criteria)), byProbability);
+    }
     throw new Error(`a question has the type ${kind}`);
   }
-  const [choice, score] = [choiceReader(null), scoreReader([...Array(MOST_LEVELS).keys()])];
+  const choice = choiceReader(null, byProbability);
+  const score = scoreReader([...Array(MOST_LEVELS).keys()], byProbability);
   if (kind === null) return (answer) => (answer.score == null ? choice(answer) : score(answer));
   return kind === "score" ? score : choice;
 }
@@ -31,7 +34,8 @@ function readNoul({ noul: yes }) {
   return { label: yes >= 0.5, name: yes >= 0.5 ? "yes" : "no", confidence: Math.abs(yes - 0.5) * 2, yes };
 }
 
-function confidenceOf({ confidence, probabilities }) {
+/** Reads the measure that the gate was picked on. The other one never stands in for it. */
+function confidenceOf({ confidence, probabilities }, byProbability) {
   let top = null;
   if (isObject(probabilities)) {
     for (const probability of Object.values(probabilities)) {
@@ -39,12 +43,12 @@ function confidenceOf({ confidence, probabilities }) {
       top = Math.max(top, probability);
     }
   }
-  return isShare(confidence ?? top) ? (confidence ?? top) : null;
+  return byProbability ? top : isShare(confidence) ? confidence : null;
 }
 
-function choiceReader(options) {
+function choiceReader(options, byProbability) {
   return (answer) => {
-    const confidence = confidenceOf(answer);
+    const confidence = confidenceOf(answer, byProbability);
     if (confidence === null) return null;
     const choice = answer.choice ?? likeliest(answer.probabilities);
     if (typeof choice !== "string" || (options && !options.has(choice))) return null;
@@ -57,7 +61,7 @@ function likeliest(probabilities) {
   return keys.reduce((best, key) => (probabilities[key] > probabilities[best] ? key : best), keys[0]);
 }
 
-function scoreReader(levels) {
+function scoreReader(levels, byProbability) {
   const [names, top] = [levels.map(nameOf), levels.length - 1];
   const named = levels.every((level) => typeof level === "string") && new Set(names).size > top;
 
@@ -72,7 +76,7 @@ function scoreReader(levels) {
   }
 
   return (answer) => {
-    const confidence = confidenceOf(answer);
+    const confidence = confidenceOf(answer, byProbability);
     const level = confidence === null ? null : levelOf(answer);
     return level === null ? null : { label: levels[level], name: names[level], confidence, yes: 0 };
   };

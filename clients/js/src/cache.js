@@ -3,11 +3,14 @@
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { mkdir, open, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import { Rules } from "./rules.js";
 
 const digestOf = (content) => createHash("sha256").update(content).digest("hex");
 const noteOf = (path) => `${path}.revision`;
+
+export const pathOf = (given) => resolve(given instanceof URL ? fileURLToPath(given) : given);
 
 export function load(path) {
   const content = readFileSync(path);

@@ -29,7 +29,7 @@ export interface Decision {
 }
 
 export interface FileOptions {
-  /** What to do when another version answers than the gates were measured on. The default is `warn`. */
+  /** What to do when another version answers than the gates were measured on. The default is `escalate`. */
   onModelChange?: "warn" | "escalate";
 }
 
@@ -40,7 +40,7 @@ export interface Options extends FileOptions {
   channel?: string;
   /** Seconds between fetches. The default is 60. */
   refresh?: number;
-  /** Where to keep the last good file. */
+  /** Where to keep the last good file. An edge worker keeps none. */
   cache?: string | URL;
   /** Seconds for a request, and for `flush`. The default is 5. */
   timeout?: number;
@@ -57,27 +57,36 @@ export interface Details {
   acted?: boolean;
 }
 
-/** The file that a channel serves, kept fresh in the background. Only a wrong argument throws. */
+/** The file that a channel serves, kept fresh in the background, or on use where no timer runs. Only a wrong argument throws. */
 export class Gates {
   /** It starts from `cache` at once. Await `ready` for its first fetch. */
   constructor(url: string | URL, options: Options);
   /** Reads the file once. There is no server, so `log` and `outcome` do nothing. */
   static fromFile(path: string | URL, options?: FileOptions): Gates;
 
-  /** Resolves when the first fetch has ended, well or not, within `timeout`. */
+  /**
+   * Resolves when the first fetch has ended, well or not, within `timeout`. In an edge worker or a serverless function,
+   * await it in each request: there it also makes any fetch that is due.
+   */
   readonly ready: Promise<Gates>;
-  /** The name to ask for, once there is a file. */
+  /** The name to ask for, once there is a file: the measured version, where the connection takes that name. */
   readonly model: string | undefined;
   /**
    * The wording that was measured, ready to send to Jev. Options such as "10" and "2" keep their order through
    * JSON.stringify, unless you copy the object that holds them.
    */
   readonly questions: Record<string, any>;
+  /** The same wording, as `experimental_decide` in Vercel's AI SDK takes it. */
+  readonly aiSdkQuestions: Record<string, any>;
+  /** Options for `new TypeSafeClient`, which would otherwise reorder options such as "10" and "2". */
+  readonly sdkOptions: { fetch: (url: any, init?: any) => Promise<any>; compression: false };
   readonly revision: number | null;
   /** Decisions and outcomes that were lost: to a full buffer, or because the server refused them. */
   readonly dropped: number;
 
-  /** `reply` is Jev's parsed JSON, which the official SDK gives too. Whatever else it is, it does not act. */
+  /** Fetches the channel's file, and resolves to whether the server gave it. Otherwise the last one stays. */
+  refreshNow(): Promise<boolean>;
+  /** `reply` is Jev's parsed JSON, or the result of the official SDK or of the AI SDK. Anything else does not act. */
   decide(reply: unknown): Decision;
   /** Sends a decision in the background, and gives its id. */
   log(decision: Decision, details?: Details): string;

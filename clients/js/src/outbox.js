@@ -1,73 +1,79 @@
 // Decisions and outcomes on their way to the server.
 
-const KINDS = ["decisions", "outcomes"];
+import { later, outliveResponse, runtime } from "./runtime.js";
+import { described, textOf } from "./server.js";
+
 const BATCH_ITEMS = 500;
 const BATCH_BYTES = 900_000; // under nginx's default limit
 const BUFFER_BYTES = 64 * 2 ** 20;
-const [EVERY, LONGEST_WAIT, HURRIED_WAIT] = [1000, 30_000, 200];
+const [EVERY, LONGEST_WAIT, HURRIED_WAIT] = [1, 30, 0.2]; // seconds
 
-/** Items are JSON text. They leave the buffer only once the server has answered for them. */
+const encoder = new TextEncoder();
+
+/**
+ * Items are JSON text. They wait, are sealed into batches, and leave only once the server has answered for them.
+ *
+ * An edge worker may cancel a request at any await. So a sender holds a batch only until its `heldUntil`, after which
+ * another takes it over, and no sender waits for a promise of another's.
+ */
 export class Outbox {
   dropped = 0;
+  logged = 0;
   #waiting = { decisions: [], outcomes: [] };
-  #added = { decisions: 0, outcomes: 0 };
-  #settled = { decisions: 0, outcomes: 0 };
+  #batches = [];
+  #length = 0;
   #bytes = 0;
   #untold = 0;
-  #flushes = new Set();
-  #sending = false;
-  #failing = false;
+  #failures = 0;
+  #retryAt = 0;
   #closed = false;
-  #wake = () => {};
-  #post;
+  #warnedOf = new Set();
+  #timer = null;
+  #server;
   #size;
-  #warn;
 
-  /** `post(kind, body)` gives a status and a text. */
-  constructor(post, size, warn) {
-    [this.#post, this.#size, this.#warn] = [post, size, warn];
-  }
-
-  get length() {
-    return this.#waiting.decisions.length + this.#waiting.outcomes.length;
-  }
-
-  get logged() {
-    return this.#added.decisions + this.#added.outcomes + this.dropped;
+  constructor(server, size) {
+    [this.#server, this.#size] = [server, size];
   }
 
   /** Null stands for one that could not be written as JSON. */
   add(kind, item) {
-    if (item === null || this.#closed || this.length >= this.#size || this.#bytes > BUFFER_BYTES) {
+    this.logged += 1;
+    const full = this.#length >= this.#size || this.#bytes > BUFFER_BYTES;
+    const why = this.#closed ? "the client is closed" : full ? "the buffer is full" : item === null && "it is no JSON";
+    if (why) {
       this.#drop(kind, 1);
+      if (!this.#warnedOf.has(why)) runtime.warn(`Something that was logged is lost, since ${why}. \`dropped\` counts such losses.`);
+      this.#warnedOf.add(why);
     } else {
       this.#waiting[kind].push(item);
-      this.#added[kind] += 1;
+      this.#length += 1;
       this.#bytes += item.length;
     }
-    if (!this.#sending) this.#keepSending();
-    if (this.#hasBatch() && !this.#failing) this.#wake();
+    if (runtime.hasTimers) this.#schedule(this.#length === Math.min(BATCH_ITEMS, Math.ceil(this.#size / 2)));
+    else if (Date.now() >= this.#retryAt) outliveResponse(Promise.resolve().then(() => this.#send()));
   }
 
-  flush(milliseconds) {
-    const wanted = { ...this.#added };
-    return new Promise((resolve) => {
-      const end = (sent) => (clearTimeout(timer), this.#flushes.delete(look), resolve(sent));
-      const look = () => KINDS.every((kind) => this.#settled[kind] >= wanted[kind]) && !this.#untold && end(true);
-      const timer = setTimeout(end, milliseconds, false);
-      this.#flushes.add(look);
-      look();
-      this.#wake();
-    });
+  async flush(seconds) {
+    this.#seal();
+    const [wanted, deadline] = [[...this.#batches], Date.now() + seconds * 1000];
+    const sent = () => wanted.every((batch) => !batch.items.length && !batch.untold);
+    while (!sent() && !this.#closed && Date.now() < deadline) {
+      const done = await within(deadline - Date.now(), this.#send());
+      const pause = this.#failures ? HURRIED_WAIT * 1000 : 10;
+      if (done && !sent()) await within(Math.min(pause, deadline - Date.now()), new Promise(() => {}));
+    }
+    return sent();
   }
 
   close() {
     this.#closed = true;
-    this.#wake();
+    clearTimeout(this.#timer);
+    this.warnOfUnsent();
   }
 
-  #hasBatch() {
-    return this.length >= Math.min(BATCH_ITEMS, this.#size / 2);
+  warnOfUnsent() {
+    if (this.#length) runtime.warn(`${this.#length} decisions and outcomes could not be sent before the end, and are lost.`);
   }
 
   #drop(kind, count) {
@@ -75,69 +81,91 @@ export class Outbox {
     if (kind === "decisions") this.#untold += count;
   }
 
-  /** It keeps no process alive. */
-  #pause(milliseconds) {
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, milliseconds).unref();
-      this.#wake = () => resolve(clearTimeout(timer));
+  #schedule(atOnce) {
+    if (this.#closed || (this.#timer && !(atOnce && !this.#failures))) return;
+    clearTimeout(this.#timer);
+    const timer = later(this.#failures ? (this.#retryAt - Date.now()) / 1000 : atOnce ? 0 : EVERY, async () => {
+      await this.#send();
+      if (this.#timer !== timer) return;
+      this.#timer = null;
+      if (this.#length || this.#untold || this.#batches.length) this.#schedule(false);
     });
+    this.#timer = timer;
   }
 
-  async #keepSending() {
-    this.#sending = true;
-    while (!this.#closed && (this.length || this.#untold)) {
-      if (!this.#flushes.size && !this.#hasBatch()) await this.#pause(EVERY);
-      const due = { ...this.#added }; // an outcome must not overtake its decision
-      for (const kind of KINDS) {
-        while (!this.#closed && (this.#settled[kind] < due[kind] || (kind === "decisions" && this.#untold))) {
-          await this.#send(kind, Math.min(due[kind] - this.#settled[kind], BATCH_ITEMS));
-        }
+  #seal() {
+    for (const [kind, waiting] of Object.entries(this.#waiting)) {
+      while (waiting.length || (kind === "decisions" && this.#untold)) {
+        let [count, room] = [0, BATCH_BYTES];
+        while (count < Math.min(waiting.length, BATCH_ITEMS) && (room -= encoder.encode(waiting[count]).length + 1) >= 0) count++;
+        const untold = kind === "decisions" ? this.#untold : 0;
+        this.#untold -= untold;
+        this.#batches.push({ kind, items: waiting.splice(0, count || 1), untold, most: BATCH_ITEMS, heldUntil: 0 });
       }
     }
-    this.#sending = false;
   }
 
-  async #send(kind, most) {
-    let room = BATCH_BYTES;
-    const fits = (item, at) => (room -= Buffer.byteLength(item) + 1) >= 0 || at === 0;
-    const batch = this.#waiting[kind].slice(0, most).filter(fits);
-    const untold = kind === "decisions" ? this.#untold : 0;
-    const lost = await this.#deliver(kind, batch, untold);
-    if (this.#closed) return;
-    for (const item of this.#waiting[kind].splice(0, batch.length)) this.#bytes -= item.length;
-    this.#settled[kind] += batch.length;
-    this.#untold -= untold;
-    this.#drop(kind, lost);
-    for (const look of this.#flushes) look();
+  /** An outcome must not overtake its decision, which another sender may be holding. */
+  #next() {
+    const free = () => this.#batches.findIndex((batch) => batch.heldUntil <= Date.now());
+    if (free() < 0) this.#seal();
+    const [at, decisionsAt] = [free(), this.#batches.findIndex((batch) => batch.kind === "decisions")];
+    const overtakes = this.#batches[at]?.kind === "outcomes" && decisionsAt >= 0 && decisionsAt < at;
+    return overtakes ? undefined : this.#batches[at];
   }
 
-  /** Tries the same body until it is answered for, and gives how many were refused. */
-  async #deliver(kind, batch, untold) {
-    const body = `{"${kind}":[${batch.join(",")}]${untold ? `,"dropped":${untold}` : ""}}`;
-    for (let wait = HURRIED_WAIT; !this.#closed; wait = Math.min(wait * 2, LONGEST_WAIT)) {
+  /** Sends until nothing is left for it, or the server fails. A batch is tried again with the same body. */
+  async #send() {
+    for (let batch; !this.#closed && (batch = this.#next()); ) {
+      const held = (batch.heldUntil = Date.now() + this.#server.timeout * 1000 + 100);
+      const items = batch.items.slice(0, batch.most);
       try {
-        const { status, text } = await this.#post(kind, body);
-        if (status === 413 && batch.length > 1) {
-          const lost = await this.#deliver(kind, batch.slice(0, batch.length >> 1), untold);
-          return lost + (await this.#deliver(kind, batch.slice(batch.length >> 1), 0));
-        }
-        const said = `the server answered ${status}: ${text.slice(0, 200)}`;
-        if ([400, 413, 422].includes(status)) {
-          this.#warn(`${batch.length} ${kind} were refused: ${said}`);
-          return batch.length;
-        }
-        if (status !== 200) throw new Error(said);
-        const { problems, unknown = [] } = JSON.parse(text);
-        const refused = [...problems.map((one) => one.message), ...unknown.map((id) => `No decision has the id ${id}.`)];
-        if (refused.length) this.#warn(`${refused.length} ${kind} were refused. ${refused[0]}`);
-        this.#failing = false;
-        return refused.length;
+        const refused = await this.#deliver(batch, items);
+        this.#failures = this.#retryAt = 0;
+        if (batch.heldUntil !== held) continue; // it was taken over while this process was frozen
+        if (refused === null) batch.most = items.length >> 1;
+        else this.#settle(batch, items, refused);
       } catch (error) {
-        if (!this.#failing) this.#warn(`Cannot send ${kind}, and will keep trying: ${error.message}`);
-        this.#failing = true;
-        await this.#pause(this.#flushes.size ? HURRIED_WAIT : wait * (0.5 + Math.random() / 2));
+        if (!this.#failures) runtime.warn(`Cannot send ${batch.kind}, and will keep trying: ${error.message}`);
+        const wait = Math.min(HURRIED_WAIT * 2 ** this.#failures++, LONGEST_WAIT);
+        this.#retryAt = Date.now() + wait * (500 + Math.random() * 500);
+        break;
+      } finally {
+        if (batch.heldUntil === held) batch.heldUntil = 0;
       }
     }
-    return 0;
+    return true;
   }
+
+  #settle(batch, items, refused) {
+    for (const item of batch.items.splice(0, items.length)) this.#bytes -= item.length;
+    this.#length -= items.length;
+    batch.untold = 0;
+    if (!batch.items.length) this.#batches.splice(this.#batches.indexOf(batch), 1);
+    this.#drop(batch.kind, refused);
+  }
+
+  /** Gives how many of the items were refused, or null if they are too many for one request. */
+  async #deliver({ kind, untold }, items) {
+    const body = `{"${kind}":[${items.join(",")}]${untold ? `,"dropped":${untold}` : ""}}`;
+    const response = await this.#server.request(kind, { "content-type": "application/json" }, body);
+    if (response.status === 413 && items.length > 1) return null;
+    if ([400, 413, 422].includes(response.status)) {
+      runtime.warn(`${items.length} ${kind} were refused: ${described(response)}`);
+      return items.length;
+    }
+    if (response.status !== 200) throw new Error(described(response));
+    const { problems, unknown = [] } = JSON.parse(textOf(response.content));
+    const refused = [...problems.map((one) => one.message), ...unknown.map((id) => `No decision has the id ${id}.`)];
+    if (refused.length) runtime.warn(`${refused.length} ${kind} were refused. ${refused[0]}`);
+    return refused.length;
+  }
+}
+
+/** Resolves as `work` does, or to false after that long. */
+function within(milliseconds, work) {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, milliseconds, false);
+    work.then((result) => (clearTimeout(timer), resolve(result)));
+  });
 }

@@ -2,11 +2,17 @@
 
 import { isShare, nameOf, readerFor } from "./answers.js";
 import { isObject, parseInOrder } from "./ordered.js";
+import { runtime } from "./runtime.js";
+
+const POLICY_KEYS = ["escalate", "questions", "composite"];
 
 export class Rules {
   #questions;
   #composite;
   #hasGate;
+  #requested;
+  #numbers;
+  #lastModel = { name: null, isAnother: false };
 
   /** Throws for anything but a sound file. `revision` overrides the number inside it. */
   constructor(content, revision) {
@@ -17,24 +23,34 @@ export class Rules {
     const { policy = {}, provenance = {}, definitions = {}, yesAt = {} } = file;
     const gates = new Map([...Object.entries(file.questions), ...Object.entries(policy.questions ?? {})]);
     const [defined, cuts, listed] = [definitions, yesAt, policy.escalate ?? {}].map((o) => new Map(Object.entries(o)));
-    const composite = policy.composite ?? file.composite;
+    let composite = policy.composite ?? file.composite;
     this.content = content;
-    this.model = file.model;
+    this.#requested = file.model;
+    this.model = provenance.pinnedModel ?? file.model;
     this.definitions = definitions;
     this.ownRevision = provenance.revision ?? null;
     this.revision = revision ?? this.ownRevision;
     this.versions = [...(provenance.answeredBy ?? [])];
+    if (!this.versions.length && /\d\.\d/.test(file.model)) this.versions = [file.model];
+    this.#numbers = this.versions.map(versionNumber).filter(Boolean);
 
     const kinds = new Map((composite ? composite.questions : []).map((id) => [id, null]));
     for (const id of cuts.keys()) kinds.set(id, "noul");
     for (const [id, { type }] of [...gates, ...defined]) kinds.set(id, type);
     const gated = [...kinds.keys()].filter((id) => kinds.get(id) !== "noul");
     const row = composite ? composite.questions : gated.length ? gated : [...kinds.keys()];
+    const unknown = Object.keys(policy).filter((key) => !POLICY_KEYS.includes(key));
+    if (unknown.length) {
+      runtime.warn(`Every row will be escalated: the file's policy has ${unknown.join(", ")}. Upgrade this client.`);
+      gates.clear();
+      cuts.clear();
+      composite = undefined;
+    }
     this.#composite = composite ? share(composite.threshold) : null;
     this.#hasGate = row.length > 0 && (Boolean(composite) || (gated.length <= 1 && row.every((id) => gates.has(id))));
     this.#questions = [...kinds].map(([id, kind]) => ({
       id,
-      read: readerFor(kind, defined.get(id)),
+      read: readerFor(kind, defined.get(id), (provenance.topProbability ?? []).includes(id)),
       threshold: gates.has(id) ? share(gates.get(id).threshold) : null,
       escalated: new Set((listed.get(id) ?? []).map(nameOf)),
       cuts: (cuts.get(id) ?? [])
@@ -45,9 +61,13 @@ export class Rules {
   }
 
   /** A reply that names no version, or only echoes the requested name, shows no change. */
-  isAnotherModel(model) {
-    const named = typeof model === "string" && model !== "" && model !== this.model;
-    return named && this.versions.length > 0 && !this.versions.includes(model);
+  isAnotherModel(name) {
+    if (typeof name !== "string" || name === this.#requested || !this.#numbers.length) return false;
+    if (name !== this.#lastModel.name) {
+      const number = versionNumber(name);
+      this.#lastModel = { name, isAnother: number !== "" && !this.#numbers.includes(number) };
+    }
+    return this.#lastModel.isAnother;
   }
 
   decide(reply) {
@@ -79,6 +99,15 @@ export function forAnotherModel(decision) {
     Object.assign(each, { act: false, reason: "model_changed" });
   }
   return decision;
+}
+
+/** Finds the version number in a model's name, whatever a gateway puts around it, less its trailing zeros. */
+function versionNumber(given) {
+  const name = given.toLowerCase();
+  const own = name.split(name.includes("jev") ? "jev" : "/").at(-1);
+  const parts = ((own.match(/\d+(?:\.\d+)+/)?.[0] ?? own).match(/\d+/g) ?? []).map((part) => part.replace(/^0+(?=.)/, ""));
+  while (parts.length > 1 && parts.at(-1) === "0") parts.pop();
+  return parts.join(".");
 }
 
 const reasonAt = (listed, below) => (listed ? "always_escalate" : below ? "below_gate" : "confident");

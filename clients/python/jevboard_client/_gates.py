@@ -1,38 +1,60 @@
 from __future__ import annotations
 
 import atexit
-import json
 import logging
 import os
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlencode
 from uuid import uuid4
 
 from . import _cache
+from ._answers import from_ai_sdk
+from ._fetcher import Fetcher
 from ._outbox import DECISIONS, OUTCOMES, Outbox
+from ._process import start_thread, when_a_worker_ends
 from ._rules import Decision, Rules, for_another_model
 from ._server import Server
+from ._values import as_text, written
 
 log = logging.getLogger("jevboard_client")
 
 OnModelChange = Literal["warn", "escalate"]
 
-_RETRY_SECONDS = 5.0  # between fetches, while there is no file at all
 _MOST_WARNINGS = 100
+_LATE_SECONDS = 1.0  # by which the background may miss a fetch before a caller makes it
+_STALE_SECONDS = 60.0  # by which a fetch may be overdue before `decide` says so
 _connected: set[Gates] = set()
 
 
+class _Work:
+    """One process's fetching and sending. The child of a fork gets its own, and leaves the buffer to its parent."""
+
+    def __init__(self, fetcher: Fetcher, outbox: Outbox) -> None:
+        self.fetcher, self.outbox, self.pid = fetcher, outbox, os.getpid()
+        self.fetches = self.sends = False  # in the background
+        self.has_logged = False
+        self.successors: dict[int, _Work] = {}
+        self._starting = threading.Lock()
+
+    def start(self) -> None:
+        with self._starting:
+            self.fetches = self.fetches or start_thread(self.fetcher.keep_fetching, "jevboard-client")
+            self.sends = self.sends or start_thread(self.outbox.keep_sending, "jevboard-client outbox")
+
+
 class Gates:
-    """The file that a channel serves, kept fresh in the background. Times are in seconds.
+    """The file that a channel serves, kept fresh in the background, or on use where no thread can run.
 
     It waits up to `timeout` for its first fetch, and otherwise starts from `cache`. `buffer` is how many decisions and
-    outcomes may wait to be sent. Only a wrong argument raises.
+    outcomes may wait to be sent. Times are in seconds. Only a wrong argument raises.
     """
+
+    _latest: _Work | None  # None where there is no server
 
     def __init__(
         self,
@@ -44,51 +66,67 @@ class Gates:
         refresh: float = 60.0,
         cache: str | os.PathLike[str] | None = None,
         timeout: float = 5.0,
-        on_model_change: OnModelChange = "warn",
+        on_model_change: OnModelChange = "escalate",
         buffer: int = 10_000,
     ) -> None:
         if not (refresh > 0 and timeout > 0 and buffer > 0):
             raise ValueError("refresh, timeout and buffer must be above 0.")
-        self._begin(cache, on_model_change)
+        path = None if cache is None else Path(cache).absolute()
+        self._begin(path, on_model_change)
         self._server = Server(url, project, token, timeout)
-        self._channel, self._refresh, self._timeout, self._buffer = channel, refresh, timeout, buffer
-        self._etag: str | None = None
+        self._channel, self._timeout, self._buffer = channel, timeout, buffer
+        work = _Work(Fetcher(self._server, channel, refresh, path, self._file), Outbox(self._server, buffer))
+        self._latest = work
         _connected.add(self)
-        self._start().wait(timeout)
+        work.start()
+        if work.fetches:
+            work.fetcher.tried.wait(timeout)
+        else:
+            work.fetcher.fetch()
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], *, on_model_change: OnModelChange = "warn") -> Gates:
-        """Reads the file once. There is no server, so `log` and `outcome` do nothing."""
+    def from_file(cls, path: str | os.PathLike[str], *, on_model_change: OnModelChange = "escalate") -> Gates:
+        """Read the file once. There is no server, so `log` and `outcome` do nothing."""
         gates = cls.__new__(cls)
-        gates._begin(path, on_model_change)
-        if gates._rules is None:
+        gates._begin(Path(path), on_model_change)
+        if gates._file is None:
             log.warning("%s is no thresholds file, so every row will be escalated.", path)
         return gates
 
     @property
     def model(self) -> str | None:
-        """The name to ask for, or None while there is no file."""
-        return self._rules.model if self._rules else None
+        """The name to ask for: the measured version where the connection takes it. None while there is no file."""
+        return rules.model if (rules := self._fresh_rules()) else None
 
     @property
     def questions(self) -> dict[str, Any]:
         """The wording that was measured, ready to send to Jev. Empty while there is no file."""
-        return self._rules.definitions if self._rules else {}
+        return rules.definitions if (rules := self._fresh_rules()) else {}
 
     @property
     def revision(self) -> int | None:
-        return self._rules.revision if self._rules else None
+        return rules.revision if (rules := self._fresh_rules()) else None
 
     @property
     def dropped(self) -> int:
         """Decisions and outcomes that were lost: to a full buffer, or because the server refused them."""
-        return self._outbox.dropped if self._outbox else 0
+        return work.outbox.dropped if (work := self._work()) else 0
+
+    def refresh_now(self) -> bool:
+        """Fetch the channel's file on this thread. Returns whether the server gave it; otherwise the last one stays."""
+        return work.fetcher.fetch() if (work := self._work()) else False
 
     def decide(self, reply: Any) -> Decision:
-        """`reply` is Jev's JSON as a dict, or the official SDK's response. Whatever else it is, it does not act."""
-        rules = self._rules
+        """Apply the gates to Jev's JSON as a dict, or to the official SDK's response. Anything else does not act."""
+        rules = self._file
+        if work := self._latest:
+            if time.time() > work.fetcher.due + _LATE_SECONDS:
+                work = self._when_late() or work
+            rules = work.fetcher.rules
         if type(reply) is not dict:
             reply = _as_json(reply)
+        if "providerMetadata" in reply or "response" in reply:
+            reply = from_ai_sdk(reply)
         if rules is None:
             return Decision(False, "no_thresholds", None, {}, {}, reply)
         decision, model = rules.decide(reply), reply.get("model")
@@ -109,8 +147,11 @@ class Gates:
         acted: bool | None = None,
     ) -> str:
         """Send a decision in the background, and give its id. Pass `acted` if you did other than it says."""
-        id = uuid4().hex if id is None else str(id)
-        if self._outbox:
+        try:
+            id = uuid4().hex if id is None else as_text(id)
+        except Exception:
+            id = str(id)
+        if self._latest:
             item = None
             with suppress(Exception):
                 answers, model = decision.reply.get("answers"), decision.reply.get("model")
@@ -125,29 +166,33 @@ class Gates:
                     "state": state,
                     "meta": meta,
                 }
-                item = _written({name: value for name, value in record.items() if value is not None})
-            self._outbox.add(DECISIONS, item)
+                # It is written at once, so that a state which changes later is sent as it was.
+                item = written({name: value for name, value in record.items() if value is not None})
+            self._add(DECISIONS, item)
         return id
 
     def outcome(self, id: object, labels: Mapping[str, Any]) -> None:
         """Send, in the background, the right answers of a decision that was logged."""
-        if self._outbox:
+        if self._latest:
             item = None
             with suppress(Exception):
-                item = _written({"id": str(id), "labels": labels})
-            self._outbox.add(OUTCOMES, item)
+                item = written({"id": as_text(id), "labels": labels})
+            self._add(OUTCOMES, item)
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until all that was logged so far has been sent. False if that takes longer than the timeout."""
-        return self._outbox is None or self._outbox.flush(self._timeout if timeout is None else timeout)
+        if (work := self._work()) is None:
+            return True
+        seconds = self._timeout if timeout is None else timeout
+        return work.outbox.flush(seconds) if work.sends else work.outbox.send_now(seconds)
 
     def close(self) -> None:
         """Flush, and stop the background work. It happens by itself at exit."""
-        if self._outbox and self in _connected:
-            _connected.discard(self)
-            self._closed.set()
+        if self in _connected and (work := self._work()):
+            work.fetcher.stop()
             self.flush()
-            self._outbox.close()
+            work.outbox.close()
+            _connected.discard(self)
 
     def __enter__(self) -> Gates:
         return self
@@ -155,67 +200,62 @@ class Gates:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _begin(self, cache: str | os.PathLike[str] | None, on_model_change: str) -> None:
+    def _begin(self, path: Path | None, on_model_change: str) -> None:
         if on_model_change not in ("warn", "escalate"):
             raise ValueError('on_model_change is "warn" or "escalate".')
         self._escalates = on_model_change == "escalate"
         self._warned_of: set[Any] = set()
-        self._outbox: Outbox | None = None
-        self._rules: Rules | None = None
-        self._cache = None if cache is None else Path(cache).absolute()
-        if self._cache:
+        self._latest = None
+        self._file: Rules | None = None
+        if path:
             with suppress(OSError, ValueError):
-                self._rules = _cache.load(self._cache)
+                self._file = _cache.load(path)
 
-    def _start(self) -> threading.Event:
-        """Also in the child of a fork, which has no threads, and leaves what is buffered to its parent."""
-        self._outbox = Outbox(self._server, self._buffer)
-        self._closed, tried = threading.Event(), threading.Event()
-        threading.Thread(target=self._keep_fetching, args=(tried,), name="jevboard-client", daemon=True).start()
-        return tried
+    def _work(self) -> _Work | None:
+        """Return this process's work, started if it can be. Some servers fork without running Python's hooks."""
+        if (work := self._latest) is None:
+            return None
+        if work.pid != os.getpid():
+            fresh = _Work(work.fetcher.in_new_process(), Outbox(self._server, self._buffer))
+            work = self._latest = work.successors.setdefault(fresh.pid, fresh)  # one, though two threads come at once
+        if not work.sends and self in _connected:
+            work.start()
+        return work
 
-    def _keep_fetching(self, tried: threading.Event) -> None:
-        failing = False
-        while not self._closed.is_set():
-            try:
-                self._fetch()
-                failing = False
-            except Exception as error:
-                if not failing:
-                    instead = "The last good file stays in use" if self._rules else "Every row will be escalated"
-                    log.warning("%s, since thresholds.json cannot be refreshed: %s", instead, error)
-                failing = True
-            tried.set()
-            self._closed.wait(self._refresh if self._rules else min(self._refresh, _RETRY_SECONDS))
+    def _fresh_rules(self) -> Rules | None:
+        """Return the file in use, after fetching it if the background has not, as in a process that was frozen."""
+        if (work := self._latest) is None:
+            return self._file
+        overdue = work.fetcher.is_overdue(_LATE_SECONDS * work.fetches) and self in _connected
+        work = self._work() or work
+        if overdue:
+            work.fetcher.fetch(if_due=True)
+        return work.fetcher.rules
 
-    def _fetch(self) -> None:
-        held, unless = self._rules, {"If-None-Match": self._etag} if self._etag else {}
-        response = self._server.request(f"thresholds.json?{urlencode({'channel': self._channel})}", unless)
-        number = response.headers.get("Jevboard-Revision")
-        revision = int(number) if number else None
-        if response.status == 304 and held:
-            if revision in (None, held.revision):
-                return
-            self._rules = Rules(held.content, revision)
-        elif response.status == 200:
-            self._rules, self._etag = Rules(response.body, revision), response.headers.get("ETag")
-        else:
-            raise ConnectionError(str(response))
-        if self._cache:
-            _cache.save(self._cache, self._rules)
+    def _when_late(self) -> _Work | None:
+        """Start the background in a new process. `decide` does no I/O, so without one it can only say so."""
+        work = self._work()
+        if work and not work.fetches and work.fetcher.is_overdue(_STALE_SECONDS) and None not in self._warned_of:
+            self._warned_of.add(None)
+            log.warning("thresholds.json is not being refreshed, since no thread can run here. Call refresh_now().")
+        return work
+
+    def _add(self, kind: str, item: str | None) -> None:
+        if (work := self._work()) is None:
+            return
+        work.outbox.add(kind, item)
+        if not work.has_logged:
+            work.has_logged = True
+            when_a_worker_ends(_close_all)
+        if not work.sends:
+            work.outbox.send_if_due()
+            self._fresh_rules()
 
 
 def _as_json(reply: Any) -> dict[str, Any]:
     with suppress(Exception):
         return dict(reply if isinstance(reply, Mapping) else reply.model_dump(mode="json"))
     return {}
-
-
-def _written(record: dict[str, Any]) -> str:
-    """At once, so that a state which changes later is sent as it was. A time or a UUID goes as its text."""
-    return json.dumps(
-        record, separators=(",", ":"), default=lambda it: dict(it) if isinstance(it, Mapping) else str(it)
-    )
 
 
 @atexit.register
@@ -226,7 +266,7 @@ def _close_all() -> None:
 
 def _restart_all() -> None:
     for gates in list(_connected):
-        gates._start()
+        gates._work()
 
 
 if hasattr(os, "register_at_fork"):

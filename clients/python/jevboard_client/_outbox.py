@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import logging
+import math
 import random
 import threading
+import time
 from collections import deque
 from itertools import islice
 
@@ -20,10 +22,14 @@ _BUFFER_BYTES = 64 * 2**20
 _EVERY_SECONDS = 1.0
 _LONGEST_WAIT = 30.0
 _HURRIED_WAIT = 0.2
+_WAIT_ON_USE = 10.0  # after a failure, where sending holds up the caller
 
 
 class Outbox:
-    """Items are JSON text. They leave the buffer only once the server has answered for them."""
+    """Items are JSON text. They leave the buffer only once the server has answered for them.
+
+    Either a thread runs `keep_sending` and callers `flush`, or callers `send_now`.
+    """
 
     def __init__(self, server: Server, size: int) -> None:
         self._server, self._size = server, size
@@ -32,7 +38,8 @@ class Outbox:
         self._added, self._settled = {DECISIONS: 0, OUTCOMES: 0}, {DECISIONS: 0, OUTCOMES: 0}
         self._bytes = self._untold = self._flushing = self.dropped = 0
         self._closed = self._failing = False
-        threading.Thread(target=self._keep_sending, name="jevboard-client outbox", daemon=True).start()
+        self._sending, self._retry_at = threading.RLock(), 0.0
+        self._warned_of: set[str] = set()
 
     def add(self, kind: str, item: str | None) -> None:
         """None stands for one that could not be written as JSON."""
@@ -40,6 +47,10 @@ class Outbox:
             full = sum(map(len, self._waiting.values())) >= self._size or self._bytes > _BUFFER_BYTES
             if item is None or full or self._closed:
                 self._drop(kind, 1)
+                why = "the client is closed" if self._closed else "the buffer is full" if full else "it is no JSON"
+                if why not in self._warned_of:
+                    self._warned_of.add(why)
+                    log.warning("Something that was logged is lost, since %s. `dropped` counts such losses.", why)
                 return
             self._waiting[kind].append(item)
             self._added[kind] += 1
@@ -62,25 +73,48 @@ class Outbox:
     def close(self) -> None:
         with self._changed:
             self._closed = True
+            if unsent := sum(map(len, self._waiting.values())):
+                log.warning("%d decisions and outcomes could not be sent before the end, and are lost.", unsent)
             self._changed.notify_all()
 
     def _drop(self, kind: str, count: int) -> None:
         self.dropped += count
         self._untold += count * (kind == DECISIONS)
 
-    def _keep_sending(self) -> None:
+    def send_now(self, timeout: float) -> bool:
+        """Send on this thread, trying for about `timeout` seconds. Returns whether all was sent."""
+        deadline = time.monotonic() + timeout
+        if not self._sending.acquire(timeout=timeout):
+            return False
+        try:
+            return self._send_all(deadline)
+        finally:
+            self._sending.release()
+
+    def send_if_due(self) -> None:
+        """Make one attempt on this thread, unless the server has just failed."""
+        if time.time() >= self._retry_at and not self.send_now(0) and self._failing:
+            self._retry_at = time.time() + _WAIT_ON_USE
+
+    def keep_sending(self) -> None:
         while not self._closed:
             with self._changed:
                 waiting = sum(map(len, self._waiting.values())) + self._untold
                 if not (waiting and self._flushing) and waiting < min(_BATCH_ITEMS, self._size // 2 + 1):
                     self._changed.wait(_EVERY_SECONDS)
-                # An outcome must not overtake its decision.
-                due = dict(self._added)
-            for kind in (DECISIONS, OUTCOMES):
-                while not self._closed and (self._settled[kind] < due[kind] or (kind == DECISIONS and self._untold)):
-                    self._send(kind, min(due[kind] - self._settled[kind], _BATCH_ITEMS))
+            self._send_all(math.inf)
 
-    def _send(self, kind: str, most: int) -> None:
+    def _send_all(self, deadline: float) -> bool:
+        with self._sending:
+            with self._changed:
+                due = dict(self._added)  # an outcome must not overtake its decision
+            for kind in (DECISIONS, OUTCOMES):
+                while self._settled[kind] < due[kind] or (kind == DECISIONS and self._untold):
+                    if not self._send(kind, min(due[kind] - self._settled[kind], _BATCH_ITEMS), deadline):
+                        return False
+        return True
+
+    def _send(self, kind: str, most: int, deadline: float) -> bool:
         with self._changed:
             batch: list[str] = []
             room, untold = _BATCH_BYTES, self._untold * (kind == DECISIONS)
@@ -89,17 +123,18 @@ class Outbox:
                 if batch and room < 0:
                     break
                 batch.append(item)
-        if (lost := self._deliver(kind, batch, untold)) is None:
-            return
+        if (lost := self._deliver(kind, batch, untold, deadline)) is None:
+            return False
         with self._changed:
             self._bytes -= sum(len(self._waiting[kind].popleft()) for _ in batch)
             self._settled[kind] += len(batch)
             self._untold -= untold
             self._drop(kind, lost)
             self._changed.notify_all()
+        return True
 
-    def _deliver(self, kind: str, batch: list[str], untold: int) -> int | None:
-        """Tries the same body until it is answered for. Gives how many were refused, or None once it is closed."""
+    def _deliver(self, kind: str, batch: list[str], untold: int, deadline: float) -> int | None:
+        """Tries the same body until it is answered for. Gives how many were refused, or None if it gave up."""
         body = f'{{"{kind}":[{",".join(batch)}]' + f',"dropped":{untold}' * bool(untold) + "}"
         wait = _HURRIED_WAIT
         while not self._closed:
@@ -107,7 +142,10 @@ class Outbox:
                 response = self._server.request(kind, {"Content-Type": "application/json"}, body.encode())
                 if response.status == 413 and len(batch) > 1:
                     half = len(batch) // 2
-                    parts = self._deliver(kind, batch[:half], untold), self._deliver(kind, batch[half:], 0)
+                    parts = (
+                        self._deliver(kind, batch[:half], untold, deadline),
+                        self._deliver(kind, batch[half:], 0, deadline),
+                    )
                     return None if None in parts else sum(filter(None, parts))
                 if response.status in (400, 413, 422):
                     log.warning("%d %s were refused: %s", len(batch), kind, response)
@@ -122,7 +160,10 @@ class Outbox:
                     log.warning("Cannot send %s, and will keep trying: %s", kind, error)
                 with self._changed:
                     self._failing = True
-                    self._changed.wait(_HURRIED_WAIT if self._flushing else wait * random.uniform(0.5, 1))
+                    if time.monotonic() >= deadline:
+                        break
+                    hurried = self._flushing or deadline < math.inf
+                    self._changed.wait(_HURRIED_WAIT if hurried else wait * random.uniform(0.5, 1))
                 wait = min(wait * 2, _LONGEST_WAIT)
             else:
                 self._failing = False

@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import json
+import logging
+import re
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, cast
 
 from ._answers import name_of, reader_for
+
+log = logging.getLogger("jevboard_client")
+
+_POLICY_KEYS = {"escalate", "questions", "composite"}
 
 Reason = Literal[
     "no_thresholds", "model_changed", "unanswered", "no_gate", "always_escalate", "below_gate", "confident"
@@ -53,23 +60,30 @@ class Rules:
         policy, provenance, cuts = file.get("policy", {}), file.get("provenance", {}), file.get("yesAt", {})
         gates = {**file["questions"], **policy.get("questions", {})}
         composite = policy.get("composite", file.get("composite"))
-        self.model: str = file["model"]
+        self._requested: str = file["model"]
+        self.model: str = provenance.get("pinnedModel", self._requested)
         self.definitions: dict[str, Any] = file.get("definitions", {})
         self.own_revision: int | None = provenance.get("revision")
         self.versions: list[str] = list(provenance.get("answeredBy", ()))
+        if not self.versions and re.search(r"[0-9]\.[0-9]", self._requested):
+            self.versions = [self._requested]
+        self._numbers = set(filter(None, map(_version_number, self.versions)))
 
         kinds: dict[str, str | None] = dict.fromkeys(composite["questions"] if composite else ())
         kinds.update(dict.fromkeys(cuts, "noul"))
         kinds.update({qid: entry["type"] for qid, entry in {**gates, **self.definitions}.items()})
         gated = [qid for qid, kind in kinds.items() if kind != "noul"]
         row = list(composite["questions"] if composite else gated or kinds)
+        if unknown := sorted(set(policy) - _POLICY_KEYS):
+            log.warning("Every row will be escalated: the file's policy has %s. Upgrade this client.", unknown)
+            gates, composite, cuts = {}, None, {}
         self._composite = _share(composite["threshold"]) if composite else None
         own_gates = all(qid in gates for qid in row) and len(gated) <= 1
         self._has_gate = bool(row) and (composite is not None or own_gates)
         self._questions = [
             (
                 qid,
-                reader_for(kind, self.definitions.get(qid)),
+                reader_for(kind, self.definitions.get(qid), qid in provenance.get("topProbability", ())),
                 _share(gates[qid]["threshold"]) if qid in gates else None,
                 frozenset(map(name_of, policy.get("escalate", {}).get(qid, ()))),
                 sorted(((_share(cut["target"]), _share(cut["threshold"])) for cut in cuts.get(qid, ())), reverse=True),
@@ -80,9 +94,10 @@ class Rules:
 
     def is_another_model(self, model: Any) -> bool:
         """A reply that names no version, or only echoes the requested name, shows no change."""
-        if not self.versions or model in self.versions:
+        if model in self.versions or not self._numbers or not isinstance(model, str) or model == self._requested:
             return False
-        return isinstance(model, str) and model not in ("", self.model)
+        number = _version_number(model)
+        return number is not None and number not in self._numbers
 
     def decide(self, reply: dict[str, Any]) -> Decision:
         given = reply.get("answers")
@@ -122,6 +137,18 @@ class Rules:
 def for_another_model(decision: Decision) -> Decision:
     questions = {qid: each._replace(act=False, reason="model_changed") for qid, each in decision.questions.items()}
     return decision._replace(act=False, reason="model_changed", questions=questions)
+
+
+@lru_cache(maxsize=64)
+def _version_number(name: str) -> str | None:
+    """Find the version number in a model's name, whatever a gateway puts around it, less its trailing zeros."""
+    name = name.lower()
+    own = name.rpartition("jev" if "jev" in name else "/")[2]
+    dotted = re.search(r"[0-9]+(?:\.[0-9]+)+", own)
+    parts = [part.lstrip("0") or "0" for part in re.findall("[0-9]+", dotted.group() if dotted else own)]
+    while len(parts) > 1 and parts[-1] == "0":
+        parts.pop()
+    return ".".join(parts) or None
 
 
 def _share(value: Any) -> float:

@@ -9,6 +9,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+VERSION = "1.1.0"
 _MOST_BYTES = 16 * 2**20
 
 
@@ -43,7 +44,7 @@ class Server:
 
     def request(self, path: str, headers: dict[str, str], body: bytes | None = None) -> Response:
         """Raises for anything but a whole response, within about the timeout."""
-        request = Request(self._base + path, body, {"User-Agent": "jevboard-client", **headers})
+        request = Request(self._base + path, body, {"User-Agent": f"jevboard-client/{VERSION} (python)", **headers})
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         deadline = time.monotonic() + self._timeout
         try:
