@@ -71,6 +71,7 @@ def _new_run(session: Session, work: Work, survey: Survey) -> Run:
         questions=source.questions,
         as_sent=source.as_sent,
         model=source.model,
+        pinned_model=source.pinned,
         price=models.price_for(source.model),
         rows=survey.rows,
         started_at=now(),

@@ -1,13 +1,14 @@
 """A run's changes of status. Each is conditional, since a person and a worker may both be making one."""
 
+import json
 from typing import Any
 
-from sqlalchemy import update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.db.engine import lock, transaction
 from app.db.tables.base import now
-from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
+from app.db.tables.runs import UNFINISHED, Run, RunKind, RunRow, RunStatus
 from app.jobs.queue import enqueue
 from app.jobs.registry import Turn
 from app.kit.errors import Conflict
@@ -15,10 +16,11 @@ from app.kit.lookup import project_of
 from app.kit.numbers import amount_as_typed
 from app.kit.wording import count
 from app.runs import columns, models
+from app.runs.measures import keep_to_one_measure
 from app.runs.waits import calls_jev, lift_hold
 from app.settings import settings
 from app.webhooks.events import EventType, emit
-from jevboard.jev.faults import RequestFault, SettingFault
+from jevboard.jev.faults import RequestFault, RunFault, SettingFault
 
 TASK = "runs.work"
 TURN_SECONDS = 15.0
@@ -66,6 +68,8 @@ def resume(session: Session, run: Run, **cap: float | None) -> Run:
     if run.capped and wanted is not None and wanted <= (run.max_cost or 0):
         raise Conflict(f"The run has reached its cap of {cap_of(run)}. Resume it with a higher max_cost.")
     run.max_cost = wanted
+    if run.status == RunStatus.FAILED and run.kind != RunKind.RESCORE and run.rows_done >= run.rows:
+        _forget_rows(session, run)  # it failed for want of answers, so its rows are asked again
     if run.status not in UNFINISHED:
         run.status, run.error, run.health, run.failed_slices, run.rate = RunStatus.QUEUED, None, {}, 0, None
         run.refused = False
@@ -124,11 +128,40 @@ def end_turn(run_id: int, capped: bool) -> bool:
 
 
 def finish(session: Session, run: Run) -> None:
-    """The columns are put together before the first write, since that may take seconds."""
+    """Mark a run as done, or as failed if it asked the model and got not one usable answer.
+
+    The columns are put together before the first write, since that may take seconds.
+    """
+    keep_to_one_measure(session, run)
+    if run.kind in (RunKind.ASK, RunKind.RETRY) and run.rows_unanswered and not _has_an_answer(session, run):
+        fail(session, run, _nothing_answered(session, run))
+        return
     summary = columns.summarize(session, run)
-    done = RunStatus.DONE
-    if _change(session, run.id, (run.status,), status=done, finished_at=now(), usage=summary.usage, health={}):
+    pinned = run.pinned_model if run.kind == RunKind.IMPORT else models.pinned_model(session, run)
+    ended = {"finished_at": now(), "usage": summary.usage, "health": {}, "pinned_model": pinned}
+    if _change(session, run.id, (run.status,), status=RunStatus.DONE, **ended):
         columns.keep(session, run, summary)
+
+
+def _has_an_answer(session: Session, run: Run) -> bool:
+    whole = select(RunRow.position).where(RunRow.run_id == run.id, RunRow.errors.is_(None), RunRow.answers != "{}")
+    if session.scalar(whole.limit(1)) is not None:
+        return True
+    return any(column.answered.any() for column in columns.outcomes_of(session, run).columns.values())
+
+
+def _nothing_answered(session: Session, run: Run) -> RunFault:
+    errors = select(RunRow.errors).where(RunRow.run_id == run.id, RunRow.errors.is_not(None))
+    first = next(iter(json.loads(session.scalar(errors.order_by(RunRow.position).limit(1)) or "").values()))
+    return RunFault(
+        f"No row got a usable answer (the first: {first}). "
+        "Check TYPESAFE_AI_BASE_URL, the model name, the questions and any proxy on the way."
+    )
+
+
+def _forget_rows(session: Session, run: Run) -> None:
+    session.execute(delete(RunRow).where(RunRow.run_id == run.id))
+    run.rows_done, run.rows_rejected, run.rows_unanswered, run.cursor = 0, 0, 0, run.first_row
 
 
 def _change(session: Session, run_id: int, only: tuple[RunStatus, ...] = UNFINISHED, **values: Any) -> Run | None:

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables.base import now
 from app.db.tables.projects import Project
-from app.db.tables.runs import ModelName
+from app.db.tables.runs import ModelName, Run
 from app.settings import settings
 from jevboard.evals.questions import Questions
+from jevboard.evals.versions import same_version
 from jevboard.jev.client import Model, Reply, is_pinned
 from jevboard.jev.demo import DEMO_ALIAS, DEMO_VERSIONS, DemoModel
 from jevboard.jev.faults import RunFault
@@ -52,6 +54,26 @@ def note_version(session: Session, name: str, version: str | None) -> None:
     if not is_demo(name):
         for known_as in {name, version or name}:
             session.merge(ModelName(endpoint=settings().endpoint, name=known_as, version=version, seen_at=now()))
+
+
+def note_name_tried(session: Session, reply: Reply) -> None:
+    """Record whether the connection takes a version's name, if this is the reply to the call that tried it."""
+    if reply.takes_version is not None:
+        name = {"endpoint": settings().endpoint, "name": reply.model, "version": reply.model}
+        session.merge(ModelName(**name, seen_at=now(), taken=reply.takes_version))
+
+
+def pinned_model(session: Session, run: Run) -> str | None:
+    """Return the name of the one version that answered a run, if the connection took it when it was last tried.
+
+    A run whose answers came from the cache or from the log has no call to spare, and goes by an earlier run's try.
+    """
+    if len(run.answered_by) != 1:
+        return None
+    if is_demo(version := run.answered_by[0]):
+        return str(version)
+    taken = select(ModelName.name).where(ModelName.endpoint == (run.endpoint or settings().endpoint), ModelName.taken)
+    return next((name for name in session.scalars(taken.order_by(ModelName.name)) if same_version(name, version)), None)
 
 
 @contextmanager

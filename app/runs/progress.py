@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from app.db.engine import insert_many
 from app.db.tables.runs import Run, RunRow
 from app.runs.scores import Answered, Packer
+from jevboard.evals.versions import distinct_versions
 from jevboard.jev.client import version_in
 from jevboard.jev.engine import Paid
 
@@ -23,7 +24,8 @@ def record(
     totals = Run.rows_done, Run.rows_rejected, Run.rows_unanswered, Run.calls, Run.input_tokens, Run.answered_by
     counted = {"failed_slices": 0, "calls_unmetered": Run.calls_unmetered + paid.unmetered}
     this = update(Run).where(Run.id == run.id).execution_options(synchronize_session=False)
-    before = session.execute(this.values(counted).returning(*totals, Run.substituted)).one_or_none()
+    measures = Run.substituted, Run.with_confidence
+    before = session.execute(this.values(counted).returning(*totals, *measures)).one_or_none()
     if before is None:  # deleted meanwhile; the answers are still worth keeping
         return {}
     if before.rows_done != run.rows_done:
@@ -40,8 +42,9 @@ def record(
         "rows_unanswered": before.rows_unanswered + sum(row["errors"] is not None for row in packed),
         "calls": before.calls + paid.calls,
         "input_tokens": before.input_tokens + paid.input_tokens,
-        "answered_by": list(dict.fromkeys([*before.answered_by, *versions])),
-        "substituted": list(dict.fromkeys([*before.substituted, *packer.substituted])),
+        "answered_by": distinct_versions([*before.answered_by, *versions]),
+        "substituted": list(dict.fromkeys([*before.substituted, *packer.scored_by("probability")])),
+        "with_confidence": list(dict.fromkeys([*before.with_confidence, *packer.scored_by("confidence")])),
     } | state
     session.execute(this.values(after))
     # Only its own rows are added, so that once another has written, the check above is made every time.

@@ -56,6 +56,7 @@ class RunOut(Shown):
     source_id: int | None
     model: str
     answered_by: list[str]
+    pinned_model: str | None = Field(description="The version that answered, if the connection takes it as a name.")
     fresh: bool
     unlabeled: bool
     max_cost: float | None

@@ -10,7 +10,7 @@ import numpy as np
 
 from jevboard.evals.outcomes import NONE
 from jevboard.evals.questions import Questions
-from jevboard.evals.scoring import Reading, Scorer, Unusable
+from jevboard.evals.scoring import Measure, Reading, Scorer, Unusable
 from jevboard.formats.hashes import to_json
 
 # This layout is stored. The row's fields come first, then a cell's for each question in the run's order.
@@ -66,10 +66,9 @@ class Packer:
         self._names = {qid: to_json(qid) for qid in questions}
         self._layout = struct.Struct("<" + "".join(_ROW.values()) + "".join(_CELL.values()) * len(questions))
 
-    @property
-    def substituted(self) -> list[str]:
-        """The questions that have had an answer scored without its confidence."""
-        return [qid for qid, scorer in self._scorers.items() if scorer.substituted]
+    def scored_by(self, measure: Measure) -> list[str]:
+        """List the questions that have had an answer scored by this measure."""
+        return [qid for qid, scorer in self._scorers.items() if measure in scorer.measures]
 
     def usable(self, qid: str, body: Any) -> bool:
         try:

@@ -194,7 +194,7 @@ def derived_run(actor: Actor, source: Run, kind: RunKind, version: DatasetVersio
     same = "project_id name question_set_id questions model fresh unlabeled price first_row rows holes meta_fields"
     inherited = {
         name: getattr(source, name)
-        for name in (*same.split(), "sample", "part", "seal_id", "endpoint", "version", "biased")
+        for name in (*same.split(), "sample", "part", "seal_id", "endpoint", "version", "pinned_model", "biased")
     }
     # A sample has the labels of one queue, whatever is said of others in the dataset.
     inherited["caveats"] = version.caveats if source.sample is None else source.caveats

@@ -177,6 +177,8 @@ class RunStore:
                         return
                     if heard != self._noted:
                         models.note_version(session, run.model, heard[0])
+                    for _, reply in replies:
+                        models.note_name_tried(session, reply)
                     totals = progress.record(session, run, self._packer, rows, paid, **state)
                 break
             except OperationalError:

@@ -32,7 +32,7 @@ async def fetch_channel(request: Request, actor: Reader, slug: str, channel: str
     if found is None:
         raise no_channel(channel)
     if request.method == "GET":
-        service.note_fetch(found, actor.name)
+        service.note_fetch(found, actor.name, request.headers.get("user-agent", ""))
     return _respond(request, found.file, "private, no-cache")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -23,6 +24,7 @@ from app.kit.mirror import Mirror, Promptly
 WRITE_EVERY = 0.25
 RECORD_EVERY = 60.0  # seconds
 _MOST_NUMBERED = 64
+_CLIENT = re.compile(r"jevboard-client/([0-9][0-9a-z.]{0,19}) \((python|js)\)")
 
 _CHANNELS = (
     select(Project.slug, Project.id, Channel.name, Channel.id, Channel.moved_at, Revision.number)
@@ -117,13 +119,30 @@ _noted: dict[tuple[int, str], tuple[datetime, float]] = {}
 _unrecorded: dict[tuple[int, str], Fetch] = {}
 
 
-def note_fetch(channel: ServedChannel, fetcher: str) -> None:
+def client_in(user_agent: str) -> str | None:
+    """Name the release of Jevboard's own client that a request came from, if it came from one.
+
+    >>> [client_in(agent) for agent in ("jevboard-client/1.1.0 (js)", "jevboard-client", "curl/8.5.0")]
+    ['js 1.1.0', 'python 1.0.0', None]
+    """
+    if named := _CLIENT.match(user_agent):
+        return f"{named[2]} {named[1]}"
+    return "python 1.0.0" if user_agent == "jevboard-client" else None
+
+
+def note_fetch(channel: ServedChannel, fetcher: str, user_agent: str) -> None:
     """A fetch counts once a minute for each fetcher, and at once after a move."""
     key, clock = (channel.id, fetcher), time.monotonic()
     last = _noted.get(key)
     if last is None or last[0] != channel.moved_at or clock - last[1] >= RECORD_EVERY:
         _noted[key] = channel.moved_at, clock
-        _unrecorded[key] = Fetch(channel_id=channel.id, fetcher=fetcher, revision=channel.file.number, fetched_at=now())
+        _unrecorded[key] = Fetch(
+            channel_id=channel.id,
+            fetcher=fetcher,
+            revision=channel.file.number,
+            fetched_at=now(),
+            client=client_in(user_agent),
+        )
 
 
 @asynccontextmanager

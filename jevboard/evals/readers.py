@@ -9,6 +9,7 @@ from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, gates_in, lists_in, policy_names, source_of, without_policy
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.recommend import SOLID_ROWS
+from jevboard.evals.versions import versions_differ
 
 ROW_READERS = ("jev-sort", "jev-java", "jev-dotnet")
 
@@ -170,7 +171,7 @@ def _notes(before: Document, after: Document) -> list[str]:
     if before["model"] != after["model"]:
         notes.append(f"The model changes from {before['model']} to {after['model']}; callers must request the new one.")
     old, new = source_of(before), source_of(after)
-    if old.versions and new.versions and set(old.versions) != set(new.versions):
+    if versions_differ(old.versions, new.versions):
         notes.append(f"The answering version changes from {', '.join(old.versions)} to {', '.join(new.versions)}.")
     if before.get("tolerance", 0) != after.get("tolerance", 0):
         notes.append(f"The tolerance changes from {before.get('tolerance', 0)} to {after.get('tolerance', 0)} levels.")

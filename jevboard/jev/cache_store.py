@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jevboard.evals.questions import Questions, json_chars
 from jevboard.evals.scoring import Scorer, Unusable
+from jevboard.evals.versions import distinct_versions, is_another_version
 from jevboard.formats.cache import Record, cache_record
 from jevboard.formats.cache_records import call_of, count_in, name_in, seconds_of
 from jevboard.formats.hashes import pairing_hash
@@ -130,7 +131,7 @@ class CacheStore:
                 counts.unanswered += not answer.usable
                 counts.unversioned += reused and not answer.version and bool(self._heard or not answer.question_order)
                 if answer.usable and answer.version and answer.version not in counts.answered_by:
-                    counts.answered_by.append(answer.version)
+                    counts.answered_by = distinct_versions([*counts.answered_by, answer.version])
                 rejected |= not answer.usable and bool(kept.get("error"))
                 if not answer.usable:
                     counts.first_error = (
@@ -163,7 +164,7 @@ class CacheStore:
                 f"The model changed during the run: {' and '.join(counts.answered_by)} answered. "
                 "Run again to have every row answered by the current version."
             )
-        elif self._heard and self._earlier and self._heard not in self._earlier:
+        elif is_another_version(self._heard, self._earlier):
             found.append(
                 f"{self._model} now answers as {self._heard}, so the answers of "
                 f"{', '.join(sorted(self._earlier))} were not reused."
@@ -190,11 +191,13 @@ class CacheStore:
             "answered_by": version_in(reply.model, self._model),
             "seconds": reply.seconds,
             "request_id": reply.request_id,
+            "takes_version": reply.takes_version,
         }
 
     def _record(
         self, position: int, row: LabeledRow, qid: str, cell: _Cell, endpoint: str | None, paid: dict[str, Any]
     ) -> Record:
+        pinned = paid.pop("takes_version", None) is True
         record = cache_record(
             model=self._model,
             row=position,
@@ -206,7 +209,7 @@ class CacheStore:
             state_chars=json_chars(row.state),
             **paid,
         )
-        own = {"state_order": record.get("as_sent") and cell.state_order, "endpoint": endpoint}
+        own = {"state_order": record.get("as_sent") and cell.state_order, "endpoint": endpoint, "takes_version": pinned}
         return record | {key: value for key, value in own.items() if value}
 
     def _cells(self, row: LabeledRow) -> dict[str, _Cell]:
@@ -251,5 +254,6 @@ def _paid_part(kept: Record, answer: Shelved) -> dict[str, Any]:
         "answered_by": answer.version,
         "seconds": seconds_of(kept),
         "request_id": name_in(kept, "request_id"),
+        "takes_version": kept.get("takes_version"),
         "as_sent": answer.question_order is not None,
     }

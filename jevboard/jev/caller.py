@@ -9,10 +9,11 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from jevboard.evals.questions import Questions
-from jevboard.jev.client import Model, Reply
+from jevboard.jev.client import Client, Model, Reply
 from jevboard.jev.faults import PassingFault, RequestRejected, RunFault
 from jevboard.jev.health import ATTEMPTS, OUTAGE_SECONDS, Health, backoff
 from jevboard.jev.pacing import Pacer
+from jevboard.jev.pinning import Pinning
 
 _TICK = 0.2  # the longest that a wish to stop goes unnoticed
 
@@ -73,10 +74,10 @@ class Caller:
         health: Health | None = None,
         outage_seconds: float = OUTAGE_SECONDS,
     ) -> None:
-        self.model = model
+        self.health = health or Health()
+        self.model = Pinning(model, self.health.versions_tried) if isinstance(model, Client) else model
         self.pacer = pacer
         self.concurrency = concurrency
-        self.health = health or Health()
         self.outage_seconds = outage_seconds
         self._retries: list[tuple[float, Ask]] = []
         self._fault: BaseException | None = None

@@ -12,6 +12,7 @@ import httpx
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
+from jevboard.evals.versions import version_number
 from jevboard.jev.faults import PassingFault, SettingFault, fault_for
 from jevboard.proxies import Transport
 from jevboard.version import __version__
@@ -24,7 +25,10 @@ _NAME = re.compile(r"[ -~]{1,200}")
 
 @dataclass(frozen=True)
 class Reply:
-    """`model` is the name that the server gave, if any, which may be no version. `body` is the response as it came."""
+    """`model` is the name that the server gave, if any, which may be no version. `body` is the response as it came.
+
+    `takes_version` says whether the server takes `model` as the name to ask for, on the one call that tried it.
+    """
 
     body: dict[str, Any]
     answers: dict[str, Any]
@@ -32,6 +36,7 @@ class Reply:
     input_tokens: int | None
     seconds: float
     request_id: str | None = None
+    takes_version: bool | None = None
 
     @classmethod
     def of(cls, body: dict[str, Any], seconds: float, request_id: str | None = None) -> Self:
@@ -81,7 +86,7 @@ def version_in(answered_as: str | None, asked_for: str) -> str | None:
     """
     if answered_as == asked_for:
         return asked_for if is_pinned(asked_for, answered_as) else None
-    return answered_as if re.search(r"\d", answered_as or "") else None
+    return answered_as if version_number(answered_as or "") else None
 
 
 class Client:
@@ -127,8 +132,9 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def ask(self, state: Any, questions: Questions) -> Reply:
-        request = json.dumps({"model": self.model, "state": state, "questions": questions}).encode()
+    def ask(self, state: Any, questions: Questions, model: str | None = None) -> Reply:
+        model = model or self.model
+        request = json.dumps({"model": model, "state": state, "questions": questions}).encode()
         started = time.monotonic()
         try:
             with self._http.stream("POST", self._url, content=request) as response:
@@ -141,7 +147,7 @@ class Client:
         if response.status_code != 200:
             for secret in self._secrets:  # some gateways quote the key that they refuse
                 body = body.replace(secret, b"[key]")
-            raise fault_for(response.status_code, response.headers, body, self.model)
+            raise fault_for(response.status_code, response.headers, body, model)
         try:
             parsed = json.loads(body)
         except (ValueError, RecursionError):

@@ -37,6 +37,7 @@ class Health:
     failures: int = 0
     failing_since: float | None = None
     last_fault: str | None = None
+    versions_tried: list[str] = field(default_factory=list)  # as the name to ask for; see `Pinning`
 
     @property
     def outage(self) -> bool:

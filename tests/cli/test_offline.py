@@ -240,9 +240,9 @@ def test_the_baseline_check_refuses_data_that_lacks_the_runs_rows(shell):
     assert "lacks 1 state" in shell(BASELINE, 2).err
 
 
-def test_an_answer_with_no_confidence_is_warned_of(shell):
+def test_answers_with_no_confidence_are_warned_of(shell):
     assert "no confidence" not in shell("report --cache run.jsonl").err
     bare = {"choice": "tech", "probabilities": {"tech": 0.8, "sales": 0.2}}
-    write_lines("run.jsonl", [*team_records((0.9, 60, 0)), record(60, "team", bare, "tech")])
+    write_lines("run.jsonl", [record(row, "team", bare, "tech") for row in range(60)])
     for command in ("report", "thresholds --target-accuracy 0.9"):
-        assert "Some answers to team have no confidence" in shell(f"{command} --cache run.jsonl").err
+        assert "The answers to team have no confidence" in shell(f"{command} --cache run.jsonl").err

@@ -95,8 +95,11 @@ class Run(ProjectRecord):
     endpoint: Mapped[str | None]
     version: Mapped[str | None]
     answered_by: Mapped[JsonList] = mapped_column(default=list)
-    # The questions with an answer that was scored without a confidence of its own.
+    pinned_model: Mapped[str | None]  # once done, the one version that answered, if the connection takes its name
+    # The questions with an answer that was scored by its top probability, and those with one that has a confidence.
+    # Once the run is done, no question is in both.
     substituted: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
+    with_confidence: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     rows_done: Mapped[int] = mapped_column(default=0)
     rows_rejected: Mapped[int] = mapped_column(default=0)
     rows_unanswered: Mapped[int] = mapped_column(default=0)
@@ -222,6 +225,8 @@ class ModelName(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[str | None]
     seen_at: Mapped[datetime]
+    # For a version's own name: the last call that asked for it was answered by that version.
+    taken: Mapped[bool] = mapped_column(default=False, server_default=false())
 
 
 class Pace(Base):

@@ -72,3 +72,4 @@ class Fetch(Base):
     fetcher: Mapped[str] = mapped_column(primary_key=True)
     revision: Mapped[int]
     fetched_at: Mapped[datetime]
+    client: Mapped[str | None]  # such as `python 1.1.0`, where it was one of Jevboard's own
