@@ -1,20 +1,18 @@
 """Turning a file's bytes into text."""
 
-import codecs
 import io
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, TextIO
 
-from charset_normalizer import from_bytes
+import chardet
 
 from jevboard.errors import InputError
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import refusal
 
-_BLOCK = 2**18
-_ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1251"}.'
+_SAMPLE = 2**20
+_ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1252"}.'
 
 
 class NotText(InputError):
@@ -22,27 +20,19 @@ class NotText(InputError):
 
 
 def encoding_of(file: BinaryIO, code_page: str = "cp1252") -> str:
-    """The first of these that fits. Code pages cannot be told apart in a short file, so only one is tried."""
-    tried = ["utf-32", "utf-16", "utf-8", code_page]
-    matches = from_bytes(_sample(file), cp_isolation=tried, threshold=math.inf, preemptive_behaviour=False)
-    possible = {codecs.lookup(name).name for match in matches for name in match.could_be_from_charset}
-    for encoding in filter(possible.__contains__, tried):
-        return encoding
-    raise NotText(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}")
-
-
-def _sample(file: BinaryIO) -> bytes:
-    """The first block that is more than ASCII, ending on a whole character."""
+    """Name the encoding that the file's start shows. Text that is not Unicode is taken to be in `code_page`."""
     file.seek(0)
-    while block := file.read(_BLOCK):
-        if not block.isascii():
-            end = len(block)
-            if end == _BLOCK:
-                # Four aligned ASCII bytes end a character in every one of the encodings.
-                while not block[end - 4 : end].isascii():
-                    end -= 4
-            return block[:end]
-    return b""
+    # Code pages cannot be told apart in a short file, so the library is offered only one.
+    names = {
+        "ascii": "utf-8",
+        "utf-8": "utf-8",
+        "utf-8-sig": "utf-8",
+        "utf-16": "utf-16",
+        "utf-32": "utf-32",
+        "cp1252": code_page,
+    }
+    found = chardet.detect(file.read(_SAMPLE + 1), max_bytes=_SAMPLE, include_encodings=names, compat_names=False)
+    return names[found["encoding"] or "utf-8"]
 
 
 @contextmanager
