@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from app.datasets.admission import Admission
-from app.datasets.rows import find_version, read_nth
+from app.datasets.rows import find_version
 from app.datasets.service import add_upload, adopt_questions, lock_dataset
 from app.db.tables.datasets import Dataset, DatasetVersion, StagedFile, Upload
 from app.db.tables.jobs import Job, JobKind
@@ -33,6 +33,7 @@ from jevboard.formats.labeled import DataFile
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings
+from jevboard.formats.values import with_earlier_values
 
 
 class ImportStage(StrEnum):
@@ -77,14 +78,8 @@ def default_name(filename: str) -> str:
     return PureWindowsPath(filename.removesuffix(".gz")).stem.strip() or "Dataset"
 
 
-def precedent_of(session: Session, dataset: Dataset | None) -> Precedent:
-    if dataset is None:
-        return Precedent()
-    if dataset.precedent is not None:
-        return Precedent.model_validate(dataset.precedent)
-    version = find_version(session, dataset)
-    [last] = read_nth(session, version, version.rows - 1, version.rows)
-    return Precedent.of_rows(Census.from_json(version.census), last.state)
+def precedent_of(dataset: Dataset | None) -> Precedent:
+    return Precedent.model_validate((dataset and dataset.precedent) or {})
 
 
 def start_import(
@@ -120,11 +115,13 @@ def import_rows(
     mapping = incoming.mapping
     if dataset and mapping.first_level is None:
         mapping = mapping.model_copy(update={"first_level": dataset.first_level})
-    precedent = precedent_of(session, dataset)
+    precedent = precedent_of(dataset)
     save(stage=ImportStage.CHECKING, total=None)
     admission = None
     if dataset:
         admission = Admission(session, dataset, incoming.question_set, add_options=incoming.add_options)
+        # A file that comes without questions is read without them, so its earlier values are checked here.
+        precedent.values = with_earlier_values(None, precedent.values, admission.questions)
     fields = list(find_version(session, dataset).census["meta"]) if dataset else []
     checked = _checked(replace(incoming, mapping=mapping), precedent, fields, admission, lambda rows: save(done=rows))
     if checked.fit and checked.census.labels:  # texts alone are taken, but not labels for other questions

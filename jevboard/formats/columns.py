@@ -251,7 +251,6 @@ class _Columns:
         if not precedent.columns:
             return
         roles, free = self.roles, {self.names[index]: index for index in (*self.free(), *self._free_inside())}
-        precedent = precedent.recognising({name: self.cells(index) for name, index in free.items()})
         names = Names(free)
 
         def found(wanted: Iterable[str]) -> dict[str, int]:

@@ -1,20 +1,13 @@
 """How a dataset's earlier files were read, so that the next is read alike."""
 
-from statistics import mean
-from typing import Any, Self
-
 from pydantic import BaseModel
 
-from jevboard.formats.census import Census
 from jevboard.formats.mapping import Mapping, Values
-from jevboard.formats.spelling import fold, meaning
+from jevboard.formats.spelling import fold
 
 
 class Precedent(BaseModel):
-    """Columns by their names. `labels` gives the key that each label column is stored under.
-
-    One that is `inferred` knows what was kept, and not what its columns were called or which were left out.
-    """
+    """Columns by their names. `labels` gives the key that each label column is stored under."""
 
     state: list[str] = []
     labels: dict[str, str] = {}
@@ -23,16 +16,7 @@ class Precedent(BaseModel):
     values: Values = {}
     headerless: bool = False
     encoding: str | None = None
-    inferred: bool = False
-    _census: Census | None = None  # of the rows that it was inferred from
-
-    @classmethod
-    def of_rows(cls, census: Census, state: Any) -> Self:
-        """For rows whose files are not known. `state` is one of theirs."""
-        labels, names = {key: key for key in census.labels}, list(state) if isinstance(state, dict) else []
-        precedent = cls(state=names, labels=labels, meta=list(census.meta), inferred=True)
-        precedent._census = census
-        return precedent
+    inferred: bool = False  # True if the first files left no record, so that what they left out is not known
 
     @property
     def columns(self) -> list[str]:
@@ -57,17 +41,3 @@ class Precedent(BaseModel):
             encoding=mapping.encoding if mapping.encoding and not mapping.encoding.startswith("utf") else self.encoding,
             inferred=self.inferred,
         )
-
-    def recognising(self, columns: dict[str, list[str]]) -> Self:
-        """With the columns, given with their first cells, that alone hold the values of a label."""
-        if self._census is None:
-            return self
-        known, labels = set(map(fold, self.columns)), dict(self.labels)
-        strange = {name: cells for name, cells in columns.items() if cells and fold(name) not in known}
-        for key, counts in self._census.labels.items():
-            held = {meaning(value) for value, _ in counts.items()}
-            alike = [name for name, cells in strange.items() if mean(meaning(cell) in held for cell in cells) >= 0.8]
-            if len(alike) == 1 and fold(key) not in map(fold, columns) and key not in self._census.meta:
-                labels[alike[0]] = key
-                del strange[alike[0]]
-        return self.model_copy(update={"labels": labels})

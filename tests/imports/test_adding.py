@@ -3,10 +3,7 @@
 import json
 
 import pytest
-from sqlalchemy import update
 
-from app.db.engine import transaction
-from app.db.tables.datasets import Dataset
 from tests.databases import sqlite_only
 from tests.datasets.steps import dataset_in, exported, rows_of, stage, submit
 
@@ -22,11 +19,6 @@ def made(site):
 
 def add(site, made, content, expect=201, **mapping):
     return site.upload(f"/datasets/{made}/rows", content, "more.csv", expect, mapping=json.dumps(mapping))
-
-
-def as_the_first_release_kept_it():
-    with transaction() as session:
-        session.execute(update(Dataset).values(precedent=None))
 
 
 def test_the_page_and_the_api_use_the_earlier_mapping(site, made):
@@ -99,14 +91,3 @@ def test_no_header_and_a_code_page_carry_over(site):
     for encoding in ("cp1251", "utf-8"):
         add(site, made, "sales,Пока,2\n".encode(encoding))
     assert rows_of(site, made)[1:] == [{"state": "Пока", "labels": {"team": "sales"}}] * 2
-
-
-@sqlite_only
-def test_for_a_dataset_of_the_first_release_the_mapping_is_inferred_from_its_rows(site, made):
-    as_the_first_release_kept_it()
-    assert 'Name it under \\"state\\"' in json.dumps(add(site, made, SECOND, 422))
-    assert '"Phone", so that is left out' in add(site, made, SECOND, state=["message"])["warnings"][0]
-    as_the_first_release_kept_it()
-    dataset_in(submit(site, stage(site, SECOND, path=f"/datasets/{made}/add")))
-    add(site, made, SECOND)
-    assert rows_of(site, made)[2:] == [ADDED] * 3

@@ -1,4 +1,4 @@
-"""Imports that the first release left unfinished."""
+"""What the first release left: unfinished imports, and datasets with no record of their files' columns."""
 
 import gzip
 import json
@@ -11,8 +11,9 @@ from sqlalchemy import select, text
 
 from app import features
 from app.db.engine import engine, transaction
-from app.db.tables.datasets import StagedFile, Upload
+from app.db.tables.datasets import Dataset, StagedFile, Upload
 from app.db.tables.jobs import Job, JobKind
+from app.imports.service import precedent_of
 from app.jobs.turns import take_turn
 from app.settings import Settings, configure
 from app.startup import prepare_storage
@@ -47,7 +48,9 @@ def database(request, tmp_path):
         yield url
 
 
-def test_their_rows_are_removed_and_their_files_are_offered_again(database, tmp_path, monkeypatch):
+def test_half_stored_rows_are_removed_their_files_are_offered_again_and_columns_are_recorded(
+    database, tmp_path, monkeypatch
+):
     monkeypatch.setenv("JEVBOARD_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("JEVBOARD_DATABASE_URL", database)
     configure(Settings())
@@ -63,4 +66,7 @@ def test_their_rows_are_removed_and_their_files_are_offered_again(database, tmp_
         assert set(session.scalars(select(StagedFile.id).where(StagedFile.id > 90))) == {91, 92}
         assert session.get(Upload, 90) is None
         assert session.scalar(text("SELECT count(*) FROM dataset_rows WHERE upload_id = 90")) == 0
+        precedent = precedent_of(session.get(Dataset, 1))
+        assert set(precedent.labels) == {"team~1", "urgent~1", "mood"}
+        assert ("source~1" in precedent.meta, precedent.is_choosy) == (True, True)
     engine().dispose()
