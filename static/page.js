@@ -25,7 +25,9 @@ document.addEventListener("click", ({ target }) => {
 // data-keys="j ArrowDown" makes a link follow those keys.
 document.addEventListener("keydown", (event) => {
   if (event.target.closest("input, textarea, select") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const link = document.querySelector(`[data-keys~="${CSS.escape(event.key)}"]`);
+  // On a layout with no Latin letters, such as Cyrillic, the key's place on the keyboard stands for its letter.
+  const key = /^[^ -~]$/u.test(event.key) ? event.code.replace(/^Key/, "").toLowerCase() : event.key;
+  const link = document.querySelector(`[data-keys~="${CSS.escape(key)}"]`);
   if (link) {
     event.preventDefault();
     link.click();
