@@ -2,9 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from app.datasets.sealed import outcomes_without
-from app.datasets.sealed import seal_of as seal_of
-from app.datasets.sealed import sealed_positions as sealed_positions
+from app.datasets.sealed import outcomes_without, seal_of
 from app.db.tables.runs import Run
 from app.runs.columns import outcomes_of
 from jevboard.evals.outcomes import Outcomes
