@@ -6,7 +6,7 @@ from threading import Event, Semaphore
 
 import pytest
 
-from app.db.engine import REQUEST_CONNECTIONS
+from app.db.connections import budget
 from app.kit import races
 from tests.decisions.test_spans import span
 from tests.jev_server import Response
@@ -166,7 +166,7 @@ def test_a_write_that_a_deletion_overtakes_is_refused_and_leaves_nothing(site, r
     """Each write has read all that it needs, and is about to write, when the deletion happens."""
     site.set(webhook_allow=LOOPBACK)
     writes = [write for write, body in WRITES.items() if re.search(DELETIONS[deletion], f"{write} {body}")]
-    hold, at_once = races._hold, REQUEST_CONNECTIONS - 1
+    hold, at_once = races._hold, budget().requests - 1
     sealed, plain = [one for one in writes if one in ONCE_SEALED], [one for one in writes if one not in ONCE_SEALED]
     groups = [plain[start : start + at_once] for start in range(0, len(plain), at_once)]
     for number, group in enumerate(filter(None, [*groups, sealed])):
