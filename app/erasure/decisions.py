@@ -13,7 +13,7 @@ from app.db.tables.datasets import ERASED
 from app.db.tables.decisions import Decision
 from app.db.tables.projects import Project
 from app.db.tables.queues import QueueItem
-from app.decisions.reading import read_json
+from app.decisions.reading import read_json, without_text
 from app.erasure import runs
 from app.erasure.schemas import Found
 from app.erasure.targets import Target
@@ -84,8 +84,7 @@ def _blank(decision: Decision, target: Target) -> None:
     if target.mentioned_in(decision.key):
         decision.key = _nameless(decision.id)
     # What a revision has read is one of its options. The rest is as the caller wrote it.
-    read, answers = read_json(decision.predicted), read_json(decision.answers)
-    left = {qid: runs.answer_left(answer) for qid, answer in answers.items()}
+    read, left = read_json(decision.predicted), without_text(read_json(decision.answers))
     decision.answers = to_json({qid: one if qid in read else target.scrubbed(one) for qid, one in left.items()})
     if decision.revision is None:
         decision.outcome = target.scrubbed(decision.outcome)

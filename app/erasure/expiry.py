@@ -17,7 +17,7 @@ from app.db.tables.decisions import Decision
 from app.db.tables.erasures import Erasure, ErasureKind
 from app.db.tables.jobs import UNENDED, Job, JobKind
 from app.db.tables.projects import Project
-from app.decisions.reading import read_json
+from app.decisions.reading import read_json, without_text
 from app.erasure import decisions, runs
 from app.jobs import service as jobs
 from app.jobs.batches import give_way
@@ -138,7 +138,7 @@ def _forget_quotes(work: Work, project: Project, kept_from: datetime) -> None:
 
 
 def _bare(answers_json: str) -> str:
-    return to_json({qid: runs.answer_left(answer) for qid, answer in read_json(answers_json).items()})
+    return to_json(without_text(read_json(answers_json)))
 
 
 def _has_text(row: StoredRow, *, keep_meta: bool) -> bool:

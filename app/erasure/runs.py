@@ -16,6 +16,7 @@ from app.db.tables.datasets import ERASED, Correction, DatasetVersion
 from app.db.tables.projects import Project
 from app.db.tables.queues import UNDECIDED, Queue, QueueItem
 from app.db.tables.runs import Answer, MissNote, Run, RunArrays, RunRow, RunStatus
+from app.decisions.reading import without_text
 from app.erasure.rows import Plan, meta_left, pair
 from app.erasure.targets import Target
 from app.jobs.batches import give_way
@@ -27,8 +28,6 @@ from app.settings import settings
 from jevboard.formats.hashes import to_json
 
 _ERROR_GONE = "The run failed. Its error may have quoted a row, and was erased."
-# All that Jev's answers have. Another server may add fields that repeat the state.
-_ANSWER_FIELDS = {"type", "choice", "score", "noul", "confidence", "probabilities", "legend"}
 
 
 def wait_for_turns(work: Work, dataset_ids: Sequence[int], erased_at: datetime) -> None:
@@ -78,10 +77,6 @@ def erase_items(session: Session, *which: ColumnElement[bool], skip: bool = True
             item.ruling = {"who": "erasure", "name": "an erasure", "labels": None, "skip": ERASED}
             item.holder = item.held_until = None
             restate(item)
-
-
-def answer_left(answer: Any) -> dict[str, Any] | None:
-    return {name: answer[name] for name in answer if name in _ANSWER_FIELDS} if isinstance(answer, dict) else None
 
 
 def imported_runs(session: Session, project_id: int) -> list[int]:
@@ -146,7 +141,8 @@ def erase_answers(session: Session, run_id: int, positions: list[int]) -> None:
         unusable = [one for one in ids[first : first + 5 * PAGE_ROWS] if not usable[one]]
         session.connection().execute(update(Answer).where(among(Answer.id.expression, unusable)).values(key=None))
         for answer_id, stored in session.execute(select(Answer.id, Answer.body).where(these)).all():
-            if (left := to_json(answer_left(json.loads(stored)) if usable[answer_id] else None)) != stored:
+            bare = without_text({"answer": json.loads(stored)}) if usable[answer_id] else {}
+            if (left := to_json(bare.get("answer"))) != stored:
                 session.execute(update(Answer).where(Answer.id == answer_id).values(body=left))
 
 

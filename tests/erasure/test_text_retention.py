@@ -69,11 +69,11 @@ def drawn(site, mark, start, days):
     return site.post(P + "/audits", {"size": 4, "seed": 1})["queue_id"]
 
 
-def finished(site, queue):
-    for _ in range(4):
+def finished(site, queue, items=4):
+    for _ in range(items):
         item = site.post(f"/queues/{queue}/next", expect=200)["id"]
         site.call("PUT", f"/queue-items/{item}", 200, json={"labels": {"team": "tech"}})
-    return site.post(f"/queues/{queue}/finish")
+    return site.post(f"/queues/{queue}/finish", {"force": True})
 
 
 def holders(mark):
@@ -106,6 +106,11 @@ def test_audits_keep_the_text_no_longer_than_decisions_do(site):
     keep(site, text_days=0)
     site.work()
     assert holders("new") | holders("open") == {}
+    assert "said-" not in site.page(f"/api/v1/queues/{queue}/sheet.csv")
+    finished(site, queue, 3), finished(site, drawn(site, "never", 4000, 0))
+    site.upload(P + "/decisions/import", b'{"id": "1", "state": "said-never" "answers": {}}\n', expect=422)
+    site.work()
+    assert holders("never") | holders("open") == {}
     assert site.get(P + "/erasures")["total"] == 0
     with transaction() as session:
         session.execute(update(Project).values(text_pruned_at=now() - timedelta(days=2)))
