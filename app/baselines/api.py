@@ -39,13 +39,22 @@ def preview_baseline(_: Viewer, session: Db, project: PathProject, trial: Trial)
     "/projects/{slug}/baselines/import", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=BaselineOut
 )
 def import_baseline(
-    actor: Editor, session: Db, project: PathProject, sent: SentFile, name: Annotated[Name | None, Form()] = None
+    actor: Editor,
+    session: Db,
+    project: PathProject,
+    sent: SentFile,
+    name: Annotated[Name | None, Form()] = None,
+    fallback: Annotated[bool, Form(description="A cascade's fallback judges a run only where it is named.")] = False,
 ) -> Response:
     """Make a baseline of your own code's predictions: a file shaped like a dataset, with them as its labels."""
     incoming = sent.within(project)
     file, question_set_id = files.keep(incoming.file), incoming.question_set.id if incoming.question_set else None
     order = PredictionsOrder(
-        filename=incoming.filename, mapping=incoming.mapping, question_set_id=question_set_id, name=name
+        filename=incoming.filename,
+        mapping=incoming.mapping,
+        question_set_id=question_set_id,
+        name=name,
+        fallback=fallback,
     )
 
     def answer(session: Session, job: Job) -> Response:

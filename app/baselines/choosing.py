@@ -27,10 +27,12 @@ class Opponent:
 
 
 def opponent_of(session: Session, run: Run) -> Opponent:
-    """The newest baseline that would not hand Jev the win."""
+    """The newest baseline that would not hand Jev the win. A cascade's fallback is meant to be better than Jev."""
     unusable: list[str] = []
     retired: list[str] = []
-    for baseline in session.scalars(listed_baselines(run.project_id).limit(_CANDIDATES)).all():
+    for baseline in session.scalars(
+        listed_baselines(run.project_id).filter_by(fallback=False).limit(_CANDIDATES)
+    ).all():
         flaw, name = flaw_of(session, run, baseline), quoted(baseline.name)
         if not flaw and not baseline.retired_at:
             return Opponent(baseline, unusable, retired)

@@ -147,7 +147,8 @@ def stage_predictions(
         return render(request, "baselines/upload.html", InputError("Choose a file of predictions."), basis=basis)
     staged = staging.stage(session, project, file.file, plain_filename(file.filename), None)
     staged.predictions = True
-    return redirect(f"/uploads/{staged.id}/predictions", questions=basis and basis.id, name=text_of(typed, "name"))
+    chosen = {name: text_of(typed, name) for name in ("name", "fallback")}
+    return redirect(f"/uploads/{staged.id}/predictions", None, questions=basis and basis.id, **chosen)
 
 
 @router.get("/uploads/{upload_id}/predictions")
@@ -178,6 +179,7 @@ def save_predictions(request: Request, actor: Editor, session: Db, upload_id: Id
         order = predictions_form(session, staged, typed).order()
     except InputError as error:
         return refused(session, error)
+    order.fallback = text_of(typed, "fallback") == "true"
     lock(session, staged)
     path = staging.path_of(staged)
     job = upload_of(session, actor, upload_id) or start_upload(

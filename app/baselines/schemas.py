@@ -91,6 +91,7 @@ class BaselineOut(Shown):
     author: str
     created_at: datetime
     retired_at: datetime | None
+    fallback: bool
 
 
 class BaselineChanges(Body):

@@ -39,6 +39,7 @@ class PredictionsOrder(BaseModel):
     mapping: Mapping
     question_set_id: int | None
     name: str | None
+    fallback: bool = False
 
 
 def start_upload(
@@ -131,6 +132,7 @@ def _begin(
         name=order.name or order.filename.strip() or "predictions",
         census=census.to_json(),
         first_level=order.mapping.first_level,
+        fallback=order.fallback,
         warnings=warnings,
         author=work.job.author,
         job_id=work.job.id,
