@@ -31,6 +31,7 @@ FEATURES: dict[str, list[str]] = {
     "workbench": ["api", "pages"],
     "seals": ["api", "pages"],
     "gates": ["api", "pages"],
+    "evidence": [],
     "alerts": ["api", "pages", "tasks"],
     "thresholds": ["api", "pages"],
     "leaderboard": ["api", "pages"],

@@ -56,6 +56,7 @@ def log_and_audit(team, path, mark):
     ]
     outcomes = [{"id": one["id"], "labels": row["labels"]} for one, row in zip(sent, rows, strict=True)]
     team.post(path + "/decisions", {"decisions": sent[:40], "dropped": 2}, 200)
+    team.call("PATCH", path + "/production/settings", 200, json={"outcomes": "independent"})
     team.post(path + "/outcomes", {"outcomes": outcomes[:40]}, 200)
     audit = team.post(path + "/audits", {"size": 40, "seed": 1})
     team.post(f"/queues/{audit['queue_id']}/finish")

@@ -41,9 +41,21 @@ class Message:
             lines=[*self.lines, *self.check.warnings, health.summary],
             path=f"/checks/{self.check.id}",
             data={"check_id": self.check.id} | fields | data,
-            about=[_subject(alert) for alert in self.alerts],
+            about=self._subjects(type),
             unless=unless,
         )
+
+    def _subjects(self, type: EventType) -> list[str]:
+        """Name what the message tells of, so that an older message about the same thing cannot arrive after it.
+
+        A subject is never the alert itself, since the end of one alert must not arrive after the start of the next.
+        A failure or a recovery replaces an inconclusive check's message, and not the other way round.
+        """
+        if type is EventType.CHECK_INCONCLUSIVE:
+            return [f"checks {name}" for name in self.check.channels]
+        drift = [alert.channel for alert in self.alerts if alert.kind == AlertKind.DRIFT]
+        monitors = [f"monitor {alert.monitor_id}" for alert in self.alerts if alert.kind != AlertKind.DRIFT]
+        return [*(f"{kind} {name}" for name in drift for kind in ("channel", "checks")), *monitors]
 
 
 def tell_of_traffic(
@@ -61,8 +73,3 @@ def tell_of_traffic(
         data=data | {"alert_ids": [alert.id], "health": health.status},
         about=[f"traffic {alert.channel}"],
     )
-
-
-def _subject(alert: Alert) -> str:
-    """Not the alert itself: the end of one must not arrive after the start of the next."""
-    return f"channel {alert.channel}" if alert.kind == AlertKind.DRIFT else f"monitor {alert.monitor_id}"

@@ -14,7 +14,8 @@ from app.db.tables.projects import Project
 from app.db.tables.runs import ModelName
 from app.db.tables.thresholds import Channel, Revision
 from app.webhooks.events import EventType, emit
-from jevboard.evals.contract import answered_by
+from jevboard.evals.contract import measured_versions
+from jevboard.evals.versions import is_another_version
 from jevboard.jev.demo import DEMO_ALIAS
 
 
@@ -46,12 +47,12 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
     moved = []
     for channel in channels:
         revision = channel.revision
-        model, before = revision.document["model"], answered_by(revision.document)
+        model, before = revision.document["model"], measured_versions(revision.document)
         after = demo_versions[channel.project_id] if model == DEMO_ALIAS else None
         if not after and (name := names.get(model)) and not _outdated(name, revision):
             after = name.version
         after = in_traffic.get((channel.project_id, channel.name, revision.number), after)
-        if after and before and after not in before:
+        if after and is_another_version(after, before):
             of_revision = channel.project_id, channel.name, revision.number, revision.run_id
             moved.append(Moved(*of_revision, model, ", ".join(before), after))
     return moved

@@ -5,8 +5,8 @@ from typing import Any
 from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
-from app.alerts import evidence
-from app.alerts.health import HealthStatus, health_of
+from app.alerts import clearing
+from app.alerts.health import health_of
 from app.alerts.messages import Message, tell_of_traffic
 from app.db.engine import lock
 from app.db.tables.base import now
@@ -18,6 +18,7 @@ from app.kit.lookup import project_of
 from app.kit.wording import count
 from app.webhooks.events import EventType
 from jevboard.evals.drift import CheckStatus
+from jevboard.evals.health import HealthStatus
 
 _BY_STATUS = {
     AlertStatus.OPEN: UNRESOLVED & Alert.acknowledged_at.is_(None),
@@ -53,18 +54,22 @@ def acknowledge(session: Session, actor: Actor, alert: Alert) -> Alert:
     return alert
 
 
-def after_check(session: Session, project: Project, check: Check) -> None:
+def after_check(session: Session, project: Project, check: Check, *, takes_back: bool = False) -> None:
     """Open, keep or resolve the alerts of the channels that serve the checked revision, and say so once."""
     of_channels = Alert.kind == AlertKind.DRIFT, Alert.channel.in_(check.channels), UNRESOLVED
     standing = {alert.channel: alert for alert in session.scalars(listed_alerts(project).where(*of_channels))}
     changed: list[Alert] = []
     if check.status == CheckStatus.FAILED:
         changed = [alert for name in check.channels if (alert := _fail(session, check, name, standing.get(name)))]
+    elif takes_back:
+        changed = clearing.take_back(session, check, standing.values())
+        for alert in changed:
+            _resolve(alert, f"{check.author} corrected labels, and check {check.id} took the failure back.")
     elif check.status == CheckStatus.OK:
-        changed = evidence.clear_failures(session, check, standing.values())
+        changed = clearing.clear_failures(session, check, standing.values())
         for alert in changed:
             _resolve(alert, f"Revision {check.revision} passed check {check.id}.")
-    outage = outage_of(session, check.monitor_id) if check.monitor_id else None
+    outage = outage_of(session, check.monitor_id) if check.monitor_id and not takes_back else None
     if outage:
         _resolve(outage, "The monitor ran again.")
     if changed:

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.audits.plans import watcher_of
+from app.audits.plans import plan_of
 from app.audits.rows import Audited, add_rows, answered_rows, read_audited
-from app.checks import service as checks
+from app.checks.audited import AuditRows, Decided, check_audit
 from app.datasets.rows import find_version
 from app.db.engine import lock
-from app.db.tables.audits import Audit
+from app.db.tables.audits import Audit, AuditOf
 from app.db.tables.base import now
 from app.db.tables.datasets import Dataset, DatasetVersion
 from app.db.tables.projects import Project
@@ -20,15 +19,14 @@ from app.db.tables.runs import Run, RunKind, RunStatus
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
+from app.kit.schedules import ticks_a_year
 from app.labeling.samples import as_sample, fill
 from app.queues import finishing
 from app.queues.schemas import Finished
 from app.queues.service import caveats_of, listed_items
-from app.runs.columns import outcomes_of
 from app.thresholds.channels import find_revision
-from jevboard.evals.applying import row_questions
-from jevboard.evals.contract import Document, in_force
-from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.evidence import LEAST_LABELS
+from jevboard.evals.running import USUAL_CHECKS
 from jevboard.formats.hashes import to_json
 
 _DATASETS_TRIED = 20  # of the latest audits, for one that has the same questions
@@ -44,13 +42,6 @@ def finish(session: Session, actor: Actor, queue: Queue, *, force: bool = False)
     finished, made = finishing.finish(session, actor, queue, force=force, score=_score)
     finished.check_id, finished.labeled = audit.check_id, audit.labeled
     return finished, made
-
-
-def rightness(outcomes: Outcomes, document: Document) -> dict[int, bool]:
-    """By position, whether the answers that decide a row were right, where they are all labeled."""
-    gated = outcomes.composite(row_questions(in_force(document)))
-    right = gated.sample.correct(document.get("tolerance", 0))
-    return dict(zip(outcomes.position[gated.index].tolist(), right.tolist(), strict=True))
 
 
 def _score(session: Session, actor: Actor, queue: Queue) -> Run:
@@ -70,25 +61,26 @@ def _score(session: Session, actor: Actor, queue: Queue) -> Run:
     audit.decided = [[each.position, each.at.date().isoformat()] for each in audited]
     audit.finished_at = now()  # before its checks, whose messages tell the project's health
     _check(session, project, audit, run, audited)
-    audit.version = version.number
     return run
 
 
 def _check(session: Session, project: Project, audit: Audit, run: Run, audited: Sequence[Audited]) -> None:
-    labeled = [each for each in audited if each.vote]
-    bias = " ".join(run.caveats) or None
-    outcomes, watcher, rows = outcomes_of(session, run), watcher_of(session, audit), []
-    for number in reversed(dict.fromkeys(one.revision for one in reversed(labeled))):
-        own = {one.position: one for one in labeled if one.revision == number}
-        under, part = find_revision(session, project, number or 0), outcomes.take(np.isin(outcomes.position, list(own)))
-        first_at = min(decision.at for decision in own.values())
-        measured = checks.measure(session, under, run, "running", watcher, outcomes=part, first_at=first_at, bias=bias)
-        audit.check_id = checks.record(session, f"audit {audit.id}", project, measured).id
-        right = rightness(part, under.document)
-        rows += [
-            [at, number, one.at.date().isoformat(), right.get(at) if one.acted else None] for at, one in own.items()
-        ]
-    audit.rows = [] if bias else rows
+    """Check each revision on the rows that it decided. That of the newest decision comes last, and is the audit's."""
+    plan = plan_of(session, audit.project_id, audit.channel)
+    audits_a_year = ticks_a_year(plan.cron, plan.timezone) if plan else USUAL_CHECKS
+    newest_first = sorted(audited, key=lambda one: one.at, reverse=True)
+    for number in reversed(dict.fromkeys(one.revision for one in newest_first)):
+        rows = AuditRows(
+            audit.id,
+            audit.channel,
+            {one.position: Decided(one.at, one.model, one.acted) for one in audited if one.revision == number},
+            every_row=audit.of is AuditOf.ALL,
+            stands_for=audit.population / audit.sampled * audit.size / audit.labeled,
+            audits_a_year=audits_a_year,
+            labels_a_year=audits_a_year * plan.size if plan else LEAST_LABELS,
+        )
+        if check := check_audit(session, find_revision(session, project, number), run, rows):
+            audit.check_id = check.id
 
 
 def _kept_decisions(session: Session, audit: Audit, queue: Queue) -> list[Audited]:

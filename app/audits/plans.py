@@ -9,20 +9,19 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.audits.schemas import NewPlan, PlanOut
-from app.checks.service import Watcher
 from app.db.engine import lock
-from app.db.tables.audits import Audit, AuditPlan
+from app.db.tables.audits import AuditPlan
 from app.db.tables.base import now
-from app.db.tables.monitors import Watch
 from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
 from app.kit.errors import NotFound
+from app.kit.schedules import next_tick, ticks_a_year, upcoming
 from app.kit.wording import count
-from app.monitors.schedules import next_tick, ticks_a_year, upcoming
 from app.thresholds.channels import channel_named
 from jevboard.evals import running
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import gates_in
+from jevboard.evals.evidence import floor_of
 
 _FALL = 0.10
 _DUE_WITHOUT_A_PLAN = timedelta(days=14)
@@ -80,30 +79,18 @@ def shown(session: Session, project: Project, plan: AuditPlan) -> PlanOut:
     return out
 
 
-def watcher_of(session: Session, drawn: Audit) -> Watcher:
-    plan = plan_of(session, drawn.project_id, drawn.channel)
-    if plan is None:
-        return Watcher(Watch.AUDIT)
-    ticks = ticks_a_year(plan.cron, plan.timezone)
-    return Watcher(Watch.AUDIT, None, ticks, ticks * plan.size)
-
-
 def buys(session: Session, project: Project, plan: NewPlan) -> str | None:
     """The median, by simulating the running rule on the live gate that covers least."""
     channel = channel_named(session, project, plan.channel)
     document = channel.revision.document if channel else None
-    floors = running.watched(gates_in(document)) if document else {}
+    floors = {gate.name: floor_of(gate) for gate in gates_in(document) if 0.5 < floor_of(gate) < 1} if document else {}
     leading = [gate for gate in leading_gates(document) if gate.name in floors and gate.handled] if document else []
     if not leading:
         return None
     gate, ticks = min(leading, key=lambda gate: gate.handled), ticks_a_year(plan.cron, plan.timezone)
-    covered = _labels_to_catch(floors[gate.name], _FALL, running.level_for(len(floors)), plan.size * ticks)
+    covered = _labels_to_catch(floors[gate.name], _FALL, plan.size, plan.size * ticks)
     each = next((name for name, times in _PERIODS.items() if abs(ticks - times) <= times / 25), "each time")
-    soon = (
-        "at all"
-        if math.isinf(covered)
-        else f"in about {_spoken(math.ceil(covered / gate.handled / plan.size) / ticks)}"
-    )
+    soon = "at all" if math.isinf(covered) else f"in about {_spoken(math.ceil(covered / plan.size) / ticks)}"
     catch = ("catch", "catches")[plan.size == 1] if math.isfinite(covered) else "would hardly catch"
     return f"{count(plan.size, 'label')} {each} {catch} a 10-point fall {soon}."
 

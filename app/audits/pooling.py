@@ -9,18 +9,16 @@ from sqlalchemy.orm import Session
 
 from app.audits.sampling import UNLABELED_FOR_EACH
 from app.audits.schemas import Pool
-from app.checks.counting import listed_counted, run_behind, since_the_fall
+from app.checks.falls import runs_since_fall
 from app.db.tables.audits import Audit
-from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check
 from app.db.tables.projects import Project
 from app.db.tables.runs import Run
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
-from app.kit.lookup import find, project_of
+from app.kit.lookup import find
 from app.labeling.samples import pooled_run
 from app.runs.columns import outcomes_of
-from app.thresholds.channels import find_revision
 from jevboard.evals.outcomes import NONE
 
 
@@ -36,23 +34,9 @@ def pool_audits(session: Session, actor: Actor, project: Project, wanted: Pool) 
 
 
 def pool_since_fall(session: Session, actor: Actor, check: Check) -> Run:
-    """All that has been counted since the fall that this check saw, later checks' rows too."""
-    fall = None
-    if check.rule == "running" and check.revision:
-        revision = find_revision(session, project_of(session, check), check.revision)
-        fall = since_the_fall(
-            revision, session.scalars(listed_counted(revision).where(Counted.check_id <= check.id)).all()
-        )
-    if fall is None:
-        raise Conflict("This check saw no gate fall under the running rule.")
-    began = fall[1][0]
-    counted = session.scalars(listed_counted(revision).where(Counted.id >= began.id)).all()
-    runs = [run for each in counted if (run := run_behind(session, each)) and run.dataset_version]
-    if not runs:
-        raise Conflict("The rows since the fall have been deleted, or have no dataset.")
-    return _pooled(
-        session, actor, runs, f"Rows since the fall of revision {check.revision}, from {began.first_at:%Y-%m-%d}"
-    )
+    """Make one run of all that has been counted since the fall that this check saw, later checks' rows too."""
+    runs, began = runs_since_fall(session, check)
+    return _pooled(session, actor, runs, f"Rows since the fall of revision {check.revision}, from {began:%Y-%m-%d}")
 
 
 def _pooled(session: Session, actor: Actor, runs: Sequence[Run], name: str) -> Run:

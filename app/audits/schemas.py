@@ -8,7 +8,7 @@ from app.db.tables.audits import AuditOf
 from app.db.tables.thresholds import PRODUCTION
 from app.kit.inputs import Body, Shown
 from app.kit.lookup import Id
-from app.monitors.schedules import Cron, Timezone
+from app.kit.schedules import Cron, Timezone
 from app.projects.service import Slug
 from app.queues.schemas import MOST_ITEMS
 

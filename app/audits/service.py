@@ -1,7 +1,6 @@
 """Drawing an audit, and saying how it stands."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
@@ -18,6 +17,7 @@ from app.db.tables.projects import Project
 from app.db.tables.queues import Queue
 from app.db.tables.thresholds import Revision
 from app.decisions.outcomes import fill_items
+from app.evidence.audited import figures_of_audits
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.wording import count
@@ -26,7 +26,6 @@ from app.thresholds.channels import channel_named, find_revision, listed_revisio
 from app.webhooks.events import EventType, emit
 from jevboard.evals.applying import Rules
 from jevboard.evals.contract import gates_in
-from jevboard.evals.intervals import Share
 from jevboard.formats.hashes import to_json
 
 _LOOKED_AT = 20  # of a channel's newest decisions, to see whether they come with their text
@@ -101,22 +100,16 @@ def listed_audits(project: Project) -> Select[Audit]:
     return select(Audit).where(Audit.project_id == project.id).order_by(Audit.id.desc())
 
 
-def accuracy_of(rows: Iterable[list[Any]]) -> Share:
-    """Of the audited rows that were acted on."""
-    marks = [right for *_, right in rows if right is not None]
-    return Share.of(sum(marks), len(marks))
-
-
 def summary_of(session: Session, audit: Audit) -> AuditOut:
     status = AuditStatus.FINISHED if audit.finished_at else AuditStatus.OPEN if audit.queue else AuditStatus.VOID
-    accuracy = accuracy_of(audit.rows)
+    accuracy = figures_of_audits(session, [audit.id])[audit.id].accuracy
     figures = {
         "status": status,
         "without_text": _without_text(session, audit) if status is AuditStatus.OPEN else 0,
         "labeled": progress_of(session, audit.queue).labeled if audit.queue else audit.labeled,
-        "acted": accuracy.n,
-        "accuracy": accuracy.value,
-        "accuracy_range": accuracy.range if accuracy.n else None,
+        "acted": accuracy.n if accuracy else 0,
+        "accuracy": accuracy and accuracy.accuracy,
+        "accuracy_range": accuracy and (accuracy.low, accuracy.high),
     }
     return AuditOut(**{name: getattr(audit, name) for name in AuditOut.model_fields.keys() - figures.keys()} | figures)
 

@@ -1,4 +1,4 @@
-"""Audits in the background: drawn on their plan, finished where outcomes did all the labeling, kept to their labels."""
+"""Audits in the background: drawn on their plan, and finished where outcomes did all the labeling."""
 
 import logging
 
@@ -7,24 +7,17 @@ from sqlalchemy.orm import Session
 
 from app.audits import finishing, service
 from app.audits.schemas import NewAudit
-from app.datasets.corrections import touched_since
-from app.datasets.rows import find_version
 from app.db.engine import transaction
 from app.db.tables.accounts import Role
 from app.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
 from app.db.tables.base import now
-from app.db.tables.datasets import Dataset
-from app.db.tables.projects import Project
 from app.db.tables.queues import QueueItem
-from app.db.tables.runs import Run
 from app.decisions.outcomes import BY_OUTCOME
 from app.jobs.registry import Turn, reconciler, task
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
-from app.monitors.schedules import next_tick
-from app.runs.columns import outcomes_under
-from app.thresholds.channels import find_revision
+from app.kit.schedules import next_tick
 from app.webhooks.events import EventType, emit
 
 log = logging.getLogger(__name__)
@@ -35,10 +28,7 @@ _PLAN = Actor("audit plan", Role.EDITOR)
 
 @reconciler
 def projects_to_tend() -> list[Turn]:
-    due = (
-        _due().with_only_columns(AuditPlan.project_id),
-        *(q.with_only_columns(Audit.project_id) for q in (_filled(), _outdated())),
-    )
+    due = _due().with_only_columns(AuditPlan.project_id), _filled().with_only_columns(Audit.project_id)
     with transaction() as session:
         projects = {each for query in due for each in session.scalars(query)}
     return [Turn(_TEND, each, f"audits:{each}", timeout=600) for each in sorted(projects)]
@@ -58,9 +48,6 @@ def advance_audits(project_id: int) -> None:
         filled = session.scalars(_filled().with_only_columns(Audit.id).filter_by(project_id=project_id)).all()
     for audit_id in filled:
         _finish_filled(audit_id)
-    with transaction() as session:
-        for audit in session.scalars(_outdated().where(Audit.project_id == project_id)).all():
-            _follow_labels(session, session.get_one(Project, project_id), audit)
 
 
 def _take_turn(plan_id: int) -> None:
@@ -117,26 +104,3 @@ def _due() -> Select[AuditPlan]:
 def _filled() -> Select[Audit]:
     by_people = exists().where(QueueItem.queue_id == Audit.queue_id, QueueItem.first_by.is_distinct_from(BY_OUTCOME))
     return select(Audit).where(OPEN_AUDIT, Audit.planned, ~by_people).order_by(Audit.id)
-
-
-def _outdated() -> Select[Audit]:
-    return select(Audit).join(Dataset, Dataset.id == Audit.dataset_id).where(Dataset.version > Audit.version)
-
-
-def _follow_labels(session: Session, project: Project, audit: Audit) -> None:
-    latest, positions = (
-        find_version(session, session.get_one(Dataset, audit.dataset_id)),
-        [row[0] for row in audit.rows],
-    )
-    if audit.run_id and touched_since(session, latest, audit.version, positions):
-        outcomes = outcomes_under(session, session.get_one(Run, audit.run_id), latest, positions)
-        right = {
-            number: finishing.rightness(outcomes, find_revision(session, project, number).document)
-            for number in {row[1] for row in audit.rows}
-        }
-        audit.rows = [
-            [at, number, day, None if was is None else right[number][at]]
-            for at, number, day, was in audit.rows
-            if at in right[number] or (was is None and at not in latest.holes)
-        ]
-    audit.version = latest.number

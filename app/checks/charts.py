@@ -10,18 +10,16 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.checks.counting import batches_of, listed_counted
-from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check, ModelChange
 from app.db.tables.thresholds import ChannelMove, MoveKind, Revision
+from app.evidence.service import EvidenceLine
 from app.kit import charts
 from app.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure
 from app.kit.urls import url
 from app.kit.wording import count, gate_name, percent, span
-from jevboard.evals.applying import leading_first
-from jevboard.evals.contract import gates_in
 from jevboard.evals.drift import DriftStatus
-from jevboard.evals.running import Weight, weigh
+from jevboard.evals.proof import moment_of
+from jevboard.evals.running import Alarm
 
 MOST_CHECKS = 200
 _LEAST_EVIDENCE = 0.001
@@ -83,20 +81,20 @@ def history_of(
 
 @dataclass(frozen=True)
 class Running:
-    """A revision's running evidence. `weights` has the gates that rows follow first."""
+    """A line of evidence as the running alarm sees it. `weights` has the gates that rows follow first."""
 
-    weights: dict[str, Weight]
+    weights: dict[str, Alarm]
     figure: Figure
 
 
-def running_of(session: Session, revision: Revision, up_to: Check | None = None) -> Running | None:
-    """As it stands, or as it stood at a check."""
-    query = listed_counted(revision)
-    if not (counted := session.scalars(query.where(Counted.check_id <= up_to.id) if up_to else query).all()):
+def running_of(session: Session, revision: Revision, audited: str | None, up_to: Check | None = None) -> Running | None:
+    """Chart the evidence from a channel's audits, or else from runs, as it stands or as it stood at a check."""
+    line = EvidenceLine.read(session, revision, audited, up_to_check=up_to.id if up_to else None)
+    weights, counted = line.alarms(), line.stored
+    if not weights:
         return None
-    if not (weights := weigh(leading_first(gates_in(revision.document)), batches_of(counted))):
-        return None
-    x, links = [_clock(each.created_at) for each in counted], [url(f"/checks/{each.check_id}") for each in counted]
+    moments = [moment_of(batch.middle) for batch in line.batches]
+    x, links = list(map(_clock, moments)), [url(f"/checks/{each.check_id}") for each in counted]
     traces = [
         {
             "name": _label(name),
@@ -112,9 +110,9 @@ def running_of(session: Session, revision: Revision, up_to: Check | None = None)
     ]
     level = next(iter(weights.values())).level
     alarm = charts.level(level, "Alarm") | {"line": {"color": BAD, "width": 1, "dash": "dash"}}
-    limits = [math.log10(_LEAST_EVIDENCE / 2), math.log10(level * 8)]
+    limits = [math.log10(_LEAST_EVIDENCE / 2), math.log10(max(each.level for each in weights.values()) * 8)]
     y = charts.axis("Evidence of a fall", type="log", range=limits, dtick=2, tickformat="~g")
-    x_axis = _time_axis([each.created_at for each in counted])
+    x_axis = _time_axis(moments)
     return Running(
         weights, charts.figure(traces, x_axis, y, shapes=[alarm, charts.level(1, "Recovered")], showlegend=True)
     )

@@ -12,7 +12,7 @@ from app.kit.urls import url
 from app.runs.columns import outcomes_of
 from app.runs.details import details_at
 from jevboard.evals.contract import Document, FileGate, gates_in
-from jevboard.evals.drift import gate_rows
+from jevboard.evals.evidence import WRONG, gate_rows, mark_rows
 from jevboard.evals.outcomes import Column, Outcomes
 from jevboard.evals.questions import gated_ids
 
@@ -62,7 +62,7 @@ def wrong_rows(session: Session, run: Run, document: Document, name: str) -> lis
     if (gated := gate_rows(outcomes, gate)) is None:
         return []
     confidence = gated.sample.confidence
-    wrong = np.flatnonzero((confidence >= gate.threshold) & ~gated.sample.correct(tolerance))
+    wrong = np.flatnonzero(mark_rows(document, outcomes, gate)[gated.index] == WRONG)
     surest = wrong[np.argsort(-confidence[wrong], kind="stable")[:SHOWN]]
     positions = outcomes.position[gated.index[surest]].tolist()
     details = details_at(session, run, positions)

@@ -43,6 +43,7 @@ def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate:
     revision = find_revision(session, project, check.revision) if check.revision and check.gates else None
     document = revision.document if revision else None
     gates = service.shown_gates(check, document) if document else []
+    weighed = check.rule == "running"
     leaky = [each for each in gates if each["now"]["wrong"]]
     chosen = min(leaky, key=lambda each: (each["name"] != gate, each["status"] != DriftStatus.DRIFTED), default=None)
     return render(
@@ -50,7 +51,7 @@ def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate:
         "checks/check.html",
         check=check,
         gates=gates,
-        running=charts.running_of(session, revision, check) if revision and check.rule == "running" else None,
+        running=charts.running_of(session, revision, check.audited, check) if revision and weighed else None,
         figures={measure: charts.then_and_now(gates, measure) for measure in ("accuracy", "coverage")},
         run=run,
         monitor=session.get(Monitor, check.monitor_id) if check.monitor_id else None,

@@ -2,12 +2,12 @@ from datetime import datetime
 
 from pydantic import Field
 
-from app.alerts.health import HealthStatus
 from app.alerts.model_changes import Moved
 from app.alerts.schemas import AlertOut
 from app.kit.inputs import Body, Shown
 from app.kit.lookup import Id
 from jevboard.evals.drift import CheckStatus, GateCheck, Rule
+from jevboard.evals.health import HealthStatus, Promise
 
 
 class NewCheck(Body):
@@ -40,12 +40,26 @@ class CheckOut(Shown):
     created_at: datetime
 
 
+class EvidenceOut(Shown):
+    """The accuracy on `n` labeled rows that were acted on. `low` and `high` are each a one-sided 95% bound."""
+
+    accuracy: float
+    low: float
+    high: float
+    n: int
+    first: datetime = Field(serialization_alias="from", description="When the oldest row was decided or asked.")
+    last: datetime = Field(serialization_alias="to", description="The same for the newest.")
+
+
 class ChannelHealthOut(Shown):
     name: str
     revision: int
     status: HealthStatus
     summary: str
-    check: CheckOut | None = Field(description="The check that decides the status.")
+    promise: Promise | None = Field(description="It is null for a file with no measured gate.")
+    evidence: EvidenceOut | None
+    labels_to_prove: int | None = Field(description="About how many more. It is null where more are unlikely to.")
+    check: CheckOut | None = Field(description="The failure that stands, or else the newest check.")
     last_check: CheckOut | None
 
 
@@ -57,5 +71,5 @@ class HealthOut(Shown):
     channels: list[ChannelHealthOut]
     alerts: list[AlertOut]
     model_changes: list[Moved]
-    overdue_audit_ids: list[int] = Field(description="Of those still open when the next was drawn.")
+    overdue_audit_ids: list[int] = Field(description="Of those that are open past their due date.")
     failing_webhook_ids: list[int] = Field(description="Of those that messages are not reaching.")

@@ -18,11 +18,11 @@ def check(
     cache: Cache,
     thresholds: Annotated[Path, typer.Option(metavar="FILE", help="The thresholds.json in use.")],
     rule: Annotated[
-        Literal["classic", "exact", "running"],
+        Literal["exact", "running", "classic"],
         typer.Option(
-            help="classic is jev-eval's. exact allows for noise in the file too. running tests a gate's floor."
+            help="exact allows for chance in both samples. running tests a gate's floor. classic is jev-eval's."
         ),
-    ] = "classic",
+    ] = "exact",
     as_json: Json = False,
 ) -> None:
     """Apply a thresholds.json to newly labeled rows. Exit 1 if it no longer holds."""

@@ -14,6 +14,7 @@ from app.db.tables.projects import Project
 from app.db.tables.thresholds import PRODUCTION
 from app.db.tables.webhooks import ACTIVE, Webhook
 from app.jobs.status import worker_alive
+from app.kit import schedules
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.errors import Conflict
 from app.kit.inputs import Body, Typed, parse, text_of
@@ -22,7 +23,7 @@ from app.kit.numbers import amount_as_typed, amount_in
 from app.kit.paging import Paged, page_of
 from app.kit.render import redirect, render, show_once
 from app.kit.wording import count
-from app.monitors import schedules, service, ticks
+from app.monitors import service, ticks
 from app.monitors.lookup import PathMonitor
 from app.monitors.planning import standing_of
 from app.monitors.schemas import MonitorChanges, NewMonitor

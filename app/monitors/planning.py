@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from app.alerts.service import outage_of
 from app.datasets.admission import questions_of
 from app.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
+from app.datasets.sealed import hidden_positions, shown_rows
 from app.db.tables.datasets import DatasetVersion
 from app.db.tables.monitors import UNDER_WAY, Monitor, Tick, TickStatus
 from app.db.tables.runs import Run
@@ -21,7 +22,7 @@ from app.thresholds.channels import find_channel
 from jevboard.errors import InputError, Problem
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import gates_in
-from jevboard.evals.drift import MIN_COVERED
+from jevboard.evals.drift_rules import MIN_COVERED
 from jevboard.evals.questions import Questions
 
 # Past this many new rows a tick runs whatever they hold, and its check says what is wrong with them.
@@ -46,11 +47,8 @@ class NextTick:
     question_set_id: int | None
     version: DatasetVersion
     span: range
+    rows: int
     waiting: str | None
-
-    @property
-    def rows(self) -> int:
-        return _rows_in(self.version, self.span)
 
 
 @dataclass(frozen=True)
@@ -79,13 +77,14 @@ def plan_of(session: Session, monitor: Monitor) -> NextTick:
             "Publish a revision from a run, or import a file that has definitions."
         )
     version = find_version(session, monitor.dataset)
-    span, waiting = range(version.stop), None
+    span = range(version.stop)
     if monitor.rows == "new":
         judged = ticks_on_its_dataset(monitor).filter_by(status=TickStatus.JUDGED).order_by(None)
         judged_up_to = session.scalar(judged.with_only_columns(func.max(Tick.first_row + Tick.rows + Tick.holes))) or 0
         span = range(max(judged_up_to, _picked_up_to(source, version)), version.stop)
-        waiting = _waiting(session, monitor, revision, questions, version, span)
-    return NextTick(revision, questions, source.question_set_id if source else None, version, span, waiting)
+    rows = _rows_in(session, version, span)
+    waiting = _waiting(session, monitor, revision, questions, version, span, rows) if monitor.rows == "new" else None
+    return NextTick(revision, questions, source.question_set_id if source else None, version, span, rows, waiting)
 
 
 def standing_of(session: Session, monitor: Monitor) -> Standing:
@@ -129,9 +128,15 @@ def _picked_up_to(source: Run | None, version: DatasetVersion) -> int:
 
 
 def _waiting(
-    session: Session, monitor: Monitor, revision: Revision, questions: Questions, version: DatasetVersion, span: range
+    session: Session,
+    monitor: Monitor,
+    revision: Revision,
+    questions: Questions,
+    version: DatasetVersion,
+    span: range,
+    rows: int,
 ) -> str | None:
-    needed, rows = _rows_needed(revision), _rows_in(version, span)
+    needed = _rows_needed(revision)
     if not rows:
         return f"Waiting for new rows. It takes about {needed:,} labeled ones to judge the gates."
     labeled = _labeled_states(session, questions, version, span, needed)
@@ -150,8 +155,9 @@ def _waiting(
     return None
 
 
-def _rows_in(version: DatasetVersion, span: range) -> int:
-    return len(span) - len(version.textless_in(span))
+def _rows_in(session: Session, version: DatasetVersion, span: range) -> int:
+    hidden = (position for position in hidden_positions(session, version) if position in span)
+    return len(span) - len({*version.textless_in(span), *hidden})
 
 
 def _rows_needed(revision: Revision) -> int:
@@ -167,7 +173,7 @@ def _labeled_states(session: Session, questions: Questions, version: DatasetVers
     fit.require_labels()
     states: dict[str, set[str]] = {qid: set() for qid in questions}
     for start in span[:_PLENTY:PAGE_ROWS]:
-        for row in read_range(session, version, start, start + PAGE_ROWS):
+        for row in shown_rows(session, version, read_range(session, version, start, start + PAGE_ROWS)):
             if row.erased:
                 continue
             if misfits := fit.misfits(row.labels):

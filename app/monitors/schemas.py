@@ -6,8 +6,8 @@ from pydantic import Field
 from app.db.tables.thresholds import PRODUCTION
 from app.kit.inputs import Body, Name, Shown
 from app.kit.lookup import Id
+from app.kit.schedules import Cron, Timezone
 from app.monitors.planning import MonitorStatus
-from app.monitors.schedules import Cron, Timezone
 from app.projects.service import Slug
 from jevboard.evals.drift import Rule
 
@@ -21,7 +21,7 @@ class NewMonitor(Body):
     timezone: Timezone = "UTC"
     channel: Slug = PRODUCTION
     rows: Rows = "all"
-    rule: Rule = "exact"
+    rule: Rule | None = Field(None, description="By default `running` for new rows, and `exact` for all rows.")
     max_cost: Cap | None = None
     name: Name | None = None
 

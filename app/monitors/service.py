@@ -11,9 +11,12 @@ from app.db.tables.monitors import Monitor, Tick, TickStatus
 from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
 from app.kit.lookup import find, project_of
-from app.monitors.schedules import next_tick
+from app.kit.schedules import next_tick
 from app.monitors.schemas import MonitorChanges, NewMonitor
 from jevboard.errors import InputError
+
+# New rows add up, so they suit the running rule. The same rows asked again would give it nothing to count.
+_RULE_FOR = {"new": "running", "all": "exact"}
 
 
 def create_monitor(session: Session, actor: Actor, project: Project, new: NewMonitor) -> Monitor:
@@ -23,7 +26,8 @@ def create_monitor(session: Session, actor: Actor, project: Project, new: NewMon
         name=new.name or dataset.name,
         author=actor.name,
         next_tick_at=next_tick(new.cron, new.timezone, now()),
-        **new.model_dump(exclude={"name"}),
+        rule=new.rule or _RULE_FOR[new.rows],
+        **new.model_dump(exclude={"name", "rule"}),
     )
     session.add(monitor)
     session.flush()
@@ -38,6 +42,8 @@ def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: Mo
         raise InputError(f"{nulls[0]}: give a value, or leave the field out.")
     lock(session, monitor)
     changed = {name: value for name, value in given.items() if getattr(monitor, name) != value}
+    if "rows" in changed and "rule" not in given and monitor.rule == _RULE_FOR[monitor.rows]:
+        changed["rule"] = _RULE_FOR[changed["rows"]]
     if "dataset_id" in changed:
         monitor.dataset = find(session, Dataset, changed["dataset_id"], monitor.project_id)
     for name, value in changed.items():

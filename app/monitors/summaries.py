@@ -11,8 +11,8 @@ from app.alerts.model_changes import Moved
 from app.db.tables.base import now
 from app.db.tables.monitors import Check, Monitor
 from app.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
+from app.kit.schedules import in_words
 from app.monitors.planning import Standing, standing_of
-from app.monitors.schedules import in_words
 from jevboard.evals.usage import cost_of
 
 

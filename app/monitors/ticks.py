@@ -11,22 +11,27 @@ from sqlalchemy.orm import Session, contains_eager
 
 from app.alerts import model_changes
 from app.alerts import service as alerts
+from app.alerts.health import version_in_traffic
 from app.checks import service as checks
 from app.datasets.rows import checked_fit
 from app.db.engine import lock
 from app.db.tables.base import now
+from app.db.tables.decisions import Stream
 from app.db.tables.monitors import UNDER_WAY, Check, Monitor, Tick, TickStatus, Watch
 from app.db.tables.runs import UNFINISHED, Run, RunStatus
+from app.db.tables.thresholds import Revision
 from app.kit.errors import Conflict
 from app.kit.lookup import project_of
+from app.kit.schedules import next_tick, ticks_a_year
 from app.kit.wording import count, dollars
 from app.monitors.planning import NextTick, in_one_line, plan_of, ticks_on_its_dataset, unused_runs
-from app.monitors.schedules import next_tick, ticks_a_year
 from app.runs.lifecycle import cancel
 from app.runs.service import create_run
 from app.thresholds.channels import find_revision
 from jevboard.errors import InputError
+from jevboard.evals.contract import measured_versions, model_to_ask
 from jevboard.evals.drift import CheckStatus, Rule
+from jevboard.evals.versions import is_another_version
 
 
 def claim_due(session: Session) -> None:
@@ -153,7 +158,7 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
         author,
         plan.version,
         plan.questions,
-        plan.revision.document["model"],
+        _model_for(session, monitor, plan.revision),
         name=f"{monitor.name[:160]}, tick {session.scalars(taken).one() + 1}",
         question_set_id=plan.question_set_id,
         fresh=True,
@@ -167,6 +172,14 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
     tick.dataset_id, tick.version = plan.version.dataset_id, plan.version.number
     tick.first_row, tick.rows, tick.holes = run.first_row, run.rows, len(run.holes)
     return run
+
+
+def _model_for(session: Session, monitor: Monitor, revision: Revision) -> str:
+    """Ask for the measured version while production's decisions all come from it, and otherwise by the file's name."""
+    stream = session.scalar(select(Stream).filter_by(project_id=monitor.project_id, channel=monitor.channel))
+    version, document = version_in_traffic(stream, revision), revision.document
+    pinned = version and not is_another_version(version, measured_versions(document))
+    return model_to_ask(document) if pinned else str(document["model"])
 
 
 def _require_enough_cap(session: Session, monitor: Monitor, plan: NextTick) -> None:

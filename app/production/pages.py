@@ -16,7 +16,7 @@ from app.kit.access import Admin, Editor, Viewer, page_router
 from app.kit.inputs import MAX_UPLOAD_BYTES, Typed, text_of, validate
 from app.kit.lookup import Db, PathProject
 from app.kit.numbers import amount_as_typed, amount_in
-from app.kit.paging import Paged, page_of
+from app.kit.paging import Paged
 from app.kit.render import redirect, render
 from app.kit.urls import url
 from app.production import charts, report, service
@@ -72,7 +72,7 @@ def production_page(request: Request, _: Viewer, session: Db, project: PathProje
             qid: mix_of(names, measured.options.get(qid) if measured else None)
             for qid, names in figures.options.items()
         },
-        running=running_of(session, live.channel.revision) if live else None,
+        running=running_of(session, live.channel.revision, period.channel) if live else None,
         plan=plan_of(session, project.id, period.channel),
         choices=[
             (name, name)
@@ -90,7 +90,7 @@ def decisions_page(request: Request, _: Viewer, session: Db, project: PathProjec
         "production/decisions.html",
         wanted=wanted,
         filters=wanted.model_dump(mode="json", exclude_none=True, by_alias=True),
-        page=page_of(session, finding.listed_decisions(project, wanted), window).map(finding.shown),
+        page=finding.page_of_decisions(session, project, wanted, window),
         window=window,
         sliced=finding.slices_of(session, project, wanted),
     )

@@ -7,16 +7,15 @@ from datetime import UTC, date, datetime, time, timedelta
 from sqlalchemy import ColumnElement, false, or_, select, tuple_
 from sqlalchemy.orm import Session
 
-from app.audits.service import accuracy_of
 from app.db.engine import lock
-from app.db.tables.audits import Audit
-from app.db.tables.base import JsonList, now
+from app.db.tables.base import now
 from app.db.tables.decisions import Day, Stream
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import Revision
 from app.decisions.causes import causes_of
 from app.decisions.outcomes import refill_open_audits
 from app.decisions.tallies import Tally
+from app.evidence.audited import AuditedFigures, figures_of_period
 from app.kit.actors import Actor, audit
 from app.kit.errors import Refusal
 from app.production.schemas import DayOut, InUse, Period, ProductionOut, SettingsChanges
@@ -39,24 +38,20 @@ def _by_project(
 ) -> dict[int, ProductionOut]:
     """`channels` names one for each project's id. It takes four queries, however many there are."""
 
-    def own(table: type[Day | Audit | Stream]) -> ColumnElement[bool]:
+    def own(table: type[Day | Stream]) -> ColumnElement[bool]:
         return or_(false(), *((table.project_id == id_) & (table.channel == name) for id_, name in channels.items()))
 
     days = select(Day).where(own(Day)).order_by(Day.day)
-    audits = select(Audit.project_id, Audit.rows).where(own(Audit))
     if start:
         days = days.where(Day.day >= start)
-        audits = audits.where(Audit.last_at >= datetime.combine(start, time.min, UTC))
     if to:
         days = days.where(Day.day <= to)
-        audits = audits.where(Audit.first_at <= datetime.combine(to, time.max, UTC))
+    first = datetime.combine(start, time.min, UTC) if start else None
+    audited = figures_of_period(session, channels, first, datetime.combine(to, time.max, UTC) if to else None)
     rows: dict[int, list[Day]] = defaultdict(list)
-    audited: dict[int, JsonList] = defaultdict(list)
     published: dict[int, dict[int, float | None]] = defaultdict(dict)
     for day in session.scalars(days):
         rows[day.project_id].append(day)
-    for id_, labeled in session.execute(audits):
-        audited[id_] += [row for row in labeled if str(start or "") <= row[2] <= str(to or "9")]
     used = {(id_, day.revision) for id_ in channels for day in rows[id_]}
     for revision in session.scalars(select(Revision).where(tuple_(Revision.project_id, Revision.number).in_(used))):
         published[revision.project_id][revision.number] = _handled(revision)
@@ -67,9 +62,9 @@ def _by_project(
 
 
 def _figures(
-    channel: str, rows: list[Day], audited: JsonList, published: dict[int, float | None], last_at: datetime | None
+    channel: str, rows: list[Day], audited: AuditedFigures, published: dict[int, float | None], last_at: datetime | None
 ) -> ProductionOut:
-    tally, accuracy, rows = Tally.of(rows), accuracy_of(audited), [row for row in rows if row.decisions]
+    tally, accuracy, rows = Tally.of(rows), audited.accuracy, [row for row in rows if row.decisions]
     disagreements, losses = causes_of(tally)
     return ProductionOut(
         channel=channel,
@@ -77,10 +72,10 @@ def _figures(
         acted=tally.acted,
         coverage=ratio(tally.acted, tally.decisions),
         published_coverage=_expected(rows, published),
-        audited=len(audited),
-        audited_acted=accuracy.n,
-        accuracy=accuracy.value,
-        accuracy_range=accuracy.range if accuracy.n else None,
+        audited=audited.labeled,
+        audited_acted=accuracy.n if accuracy else 0,
+        accuracy=accuracy.accuracy if accuracy else None,
+        accuracy_range=(accuracy.low, accuracy.high) if accuracy else None,
         days=[_day(each, published) for each in _grouped(rows, lambda row: row.day)],
         reasons=dict(tally.reasons.most_common()),
         confidences=tally.confidences,

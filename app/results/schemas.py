@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
 
-from app.alerts.health import HealthStatus
 from app.verdicts.schemas import BeforeRelabels
+from jevboard.evals.health import HealthStatus
 from jevboard.evals.house_rule import Ruling
 from jevboard.evals.intervals import Range
 
@@ -37,7 +37,7 @@ class WriteUp:
 
 @dataclass(frozen=True)
 class Production:
-    """The project's health, as its own pages give it. `in_trouble` is failing, monitor down or model changed."""
+    """The project's health, as its own pages give it. `in_trouble` is any status from failing to stale."""
 
     status: HealthStatus
     summary: str

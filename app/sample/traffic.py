@@ -10,9 +10,8 @@ from app.audits import service as audits
 from app.audits.schemas import NewAudit, NewPlan
 from app.db.tables.audits import Audit
 from app.db.tables.base import now
-from app.db.tables.evidence import Counted
 from app.db.tables.monitors import Check
-from app.db.tables.projects import Project
+from app.db.tables.projects import OutcomeKind, Project
 from app.decisions.outcomes import take_outcomes
 from app.decisions.service import take_sent
 from app.jobs.turns import Work
@@ -28,6 +27,7 @@ _WEEK = timedelta(weeks=1)
 def add_traffic(work: Work, project: Project, questions: Questions) -> None:
     session, actor = work.session, work.actor
     project.escalation_minutes, project.escalation_cost, project.wrong_cost = 4, 2, 6
+    project.outcomes = OutcomeKind.INDEPENDENT
     plans.set_plan(session, actor, project, NewPlan(size=_AUDITED, cron="0 6 * * 1"))
     for week in range(WEEKS):
         end, chance = now() - _WEEK * (WEEKS - 1 - week), random.Random(week)
@@ -53,4 +53,3 @@ def add_traffic(work: Work, project: Project, questions: Questions) -> None:
 def _date(work: Work, audit: Audit, moment: datetime) -> None:
     audit.created_at = audit.finished_at = moment
     work.session.execute(update(Check).filter_by(id=audit.check_id).values(created_at=moment))
-    work.session.execute(update(Counted).filter_by(check_id=audit.check_id).values(created_at=moment))

@@ -1,23 +1,26 @@
 """Whether a published thresholds.json still holds on other rows. Every gate is applied as it is."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from jevboard.evals import running, significance
-from jevboard.evals.applying import leading_first
+from jevboard.evals.applying import leading_first, on_its_measures
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.compare import reworded
-from jevboard.evals.contract import Document, FileGate, gates_in, source_of
+from jevboard.evals.contract import Document, FileGate, asks_same_model, gates_in, source_of
+from jevboard.evals.drift_rules import ACCURACY_LEVEL as ACCURACY_LEVEL
+from jevboard.evals.drift_rules import MIN_COVERED, RULES, Finding, GateCounts, Side
+from jevboard.evals.drift_rules import Rule as Rule
+from jevboard.evals.evidence import NOT_COVERED, WRONG, Batch, first_seen, labeled_for, mark_rows
+from jevboard.evals.evidence import gate_rows as gate_rows
 from jevboard.evals.house_rule import cases
-from jevboard.evals.intervals import Range, Share, clearly_under, ratio, wilson
-from jevboard.evals.outcomes import Gated, Outcomes
+from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE
-
-Rule = Literal["exact", "classic", "running"]
+from jevboard.evals.versions import versions_differ
 
 
 class CheckStatus(StrEnum):
@@ -38,40 +41,9 @@ class DriftStatus(StrEnum):
 STANDING = (DriftStatus.HOLDS, DriftStatus.WATCH)
 FALLEN = (DriftStatus.DRIFTED, DriftStatus.COVERAGE_DROPPED)
 
-MIN_COVERED = 30
-# The two share a 5% chance of a false alarm for the whole file.
-ACCURACY_LEVEL = 0.04
 COVERAGE_LEVEL = 0.01
 COVERAGE_KEPT = 0.9
 MOST_UNANSWERED = 0.1
-
-
-@dataclass(frozen=True)
-class Side:
-    """A gate on one set of rows: `covered` of `n`, and `wrong` of those."""
-
-    n: int
-    covered: int
-    wrong: int
-    accuracy: float | None
-    accuracy_range: Range
-    coverage: float | None
-    coverage_range: Range
-
-    @classmethod
-    def of(cls, n: int, covered: int, wrong: int) -> "Side":
-        right = covered - wrong
-        return cls(
-            n, covered, wrong, ratio(right, covered), wilson(right, covered), ratio(covered, n), wilson(covered, n)
-        )
-
-    @classmethod
-    def published(cls, gate: FileGate) -> "Side":
-        """The accuracy is the file's own. The counts, which are what is tested, are those behind its threshold."""
-        wrong = round(gate.covered * (1 - gate.accuracy))
-        return cls(
-            gate.rows, gate.covered, wrong, gate.accuracy, gate.accuracy_range, gate.handled, gate.coverage_range
-        )
 
 
 @dataclass(frozen=True)
@@ -116,111 +88,114 @@ class Check:
     same_rows: bool
 
 
-@dataclass(frozen=True)
-class _Counts:
-    gate: FileGate
-    then: Side
-    now: Side
-    states: Side
-
-    def p_value(self, wrong: int) -> float:
-        return significance.fisher_rise(self.then.wrong, self.then.covered, wrong, self.states.covered)
-
-
-def gate_rows(outcomes: Outcomes, gate: FileGate) -> Gated | None:
-    """The rows that a file's gate applies to, or None where the run lacks its questions."""
-    if not gate.applies_to({qid: column.question for qid, column in outcomes.columns.items()}):
-        return None
-    if gate.type == "yes":
-        return outcomes.yes(gate.questions[0])
-    gated = outcomes.composite(gate.questions) if gate.type == "composite" else outcomes.gated(gate.name)
-    return outcomes.escalating(gated, gate.escalate)
-
-
 def check(
     document: Document,
     outcomes: Outcomes,
     rule: Rule = "exact",
     picked_on: Ints | None = None,
+    *,
+    counts: Sequence[GateCounts] | None = None,
     required: Collection[str] = (),
-    batches: Sequence[running.Batch] | None = None,
+    batches: Sequence[Batch] | None = None,
     checks_a_year: int = running.USUAL_CHECKS,
 ) -> Check:
-    """`picked_on` holds the states that the file was measured on, where they are known.
+    """Apply a file to labeled rows. `picked_on` holds the states that it was measured on, where they are known.
 
-    The running rule weighs `batches`, which are the revision's so far, or else these rows alone.
-
-    It is `ok` only if the gates named in `required` were judged, and no other went without for lack of labels.
+    The gates are counted on all the rows, unless the caller has its own `counts`. The running rule weighs `batches`,
+    which are the revision's so far, or else these rows alone. The check is `ok` only if the gates named in `required`
+    were judged, and no other went without for lack of labels.
     """
-    counts = [_count(gate, outcomes, document.get("tolerance", 0)) for gate in gates_in(document)]
-    p_values = {
-        count.gate.name: count.p_value(count.states.wrong) for count in counts if count.states.covered >= MIN_COVERED
-    }
-    drifted = significance.holm(p_values, ACCURACY_LEVEL)
-    chance = COVERAGE_LEVEL / (checks_a_year if rule == "running" else 1)
-    gates = [_judge(count, rule, p_values, drifted, chance / len(counts)) for count in counts]
-    if rule == "running":
-        if batches is None:
-            batches = [batch_of(document, outcomes.take(new_rows(document, outcomes, picked_on)))]
-        weights = running.weigh(gates_in(document), batches)
-        gates = [_weighed(gate, weights.get(gate.name)) for gate in gates]
+
+    def weigh() -> Mapping[str, running.Alarm]:
+        return running.weigh(document, [_only_batch(document, outcomes, picked_on)] if batches is None else batches)
+
+    counts = count_gates(document, outcomes) if counts is None else counts
+    findings = RULES[rule](counts, weigh)
+    chance = COVERAGE_LEVEL / (checks_a_year if findings.repeats else 1)
+    gates = [_gate_check(count, findings.gates[count.gate.name], chance / len(counts)) for count in counts]
 
     # Wherever one reason is quoted, it is that of the gate which rows follow.
     reasons = [_describe(gate) for gate in leading_first(gates) if gate.status in FALLEN]
-    reasons += _unanswered(
-        outcomes, {qid for gate in gates for qid in gate.questions}, chance if rule == "running" else 1
-    )
+    asked = {qid for gate in gates for qid in gate.questions}
+    reasons += _unanswered(on_its_measures(document, outcomes), asked, chance if findings.repeats else 1)
     unlike, seen = unlike_published(document, outcomes), _seen(document, outcomes, picked_on)
-    warnings = [*unlike, *_new_version(document, outcomes), *seen]
-    if rule == "exact" and not all(count.gate.counted for count in counts):
-        warnings.append(
-            "The file does not record its row counts, so they were worked out from n and the coverage. "
-            "False alarms may be more common than 5%."
-        )
-    doubts = [] if reasons else _doubts(gates, required, len(outcomes))
-    if rule == "running" and not reasons:
-        doubts += [_suspicion(gate) for gate in leading_first(gates) if _looks_under(gate, gate.floor)]
+    warnings = [*unlike, *_new_version(document, outcomes), *seen, *findings.warnings]
+    doubts = _doubts(gates, required, len(outcomes))
+    doubts += [_suspicion(gate) for gate in leading_first(gates) if findings.gates[gate.name].looks_under]
     status = CheckStatus.FAILED if reasons else CheckStatus.INCONCLUSIVE if doubts else CheckStatus.OK
-    return Check(status, rule, reasons + doubts, warnings, gates, as_published=not unlike, same_rows=bool(seen))
+    return Check(status, rule, reasons or doubts, warnings, gates, as_published=not unlike, same_rows=bool(seen))
 
 
-def new_rows(document: Document, outcomes: Outcomes, counted: Ints | None) -> Ints:
-    """The labeled rows that can count as evidence: each state once, and none that is `counted` or was picked on."""
-    index = np.flatnonzero(cases(outcomes))
-    index = index[outcomes.first_of_each_state(index)]
-    if document.get("provenance", {}).get("states") == outcomes.fingerprint or unlike_published(document, outcomes):
-        return index[:0]
-    return index if counted is None else index[~np.isin(unsigned(outcomes.state[index]), unsigned(counted))]
-
-
-def batch_of(document: Document, outcomes: Outcomes, labels_a_year: int = running.LEAST_LABELS) -> running.Batch:
-    """Of all these rows, in their order."""
-    wrong = {}
+def count_gates(document: Document, outcomes: Outcomes) -> list[GateCounts]:
+    """Count each gate on the rows that are labeled for it. An unanswered row is one that it does not cover."""
+    counts = []
     for gate in gates_in(document):
-        if gated := gate_rows(outcomes, gate):
-            right = gated.sample.correct(document.get("tolerance", 0))[gated.sample.confidence >= gate.threshold]
-            wrong[gate.name] = np.where(right, ord("0"), ord("1")).astype(np.uint8).tobytes().decode()
-    return running.Batch(wrong, max(labels_a_year, len(outcomes)))
+        index = np.flatnonzero(labeled_for(outcomes, gate))
+        marks = mark_rows(document, outcomes, gate)[index]
+        first = marks[outcomes.first_of_each_state(index)]
+        counts.append(GateCounts(gate, Side.published(gate), side_of(marks, len(marks)), side_of(first, len(first))))
+    return counts
 
 
-def _weighed(gate: GateCheck, weight: running.Weight | None) -> GateCheck:
-    if weight and weight.drifted:
+def count_sample(document: Document, gate: FileGate, drawn: Outcomes, marks: Ints | None) -> GateCounts:
+    """Count a gate on an audit, which may have labels for only some of the rows that it drew.
+
+    `marks` are of the labeled rows. Coverage needs no label, so it is the share of all the `drawn` rows that the gate
+    covers, and `n` is as many of those as the labeled ones stand for.
+    """
+    if marks is None:
+        return GateCounts(gate, Side.published(gate), Side.of(0, 0, 0), Side.of(0, 0, 0))
+    as_answered = drawn.relabeled(np.stack([column.predicted for column in drawn.columns.values()]))
+    share, covered = (mark_rows(document, as_answered, gate) != NOT_COVERED).mean(), int((marks != NOT_COVERED).sum())
+    now = side_of(marks, round(covered / share) if covered and share else len(drawn))
+    return GateCounts(gate, Side.published(gate), now, now)
+
+
+def side_of(marks: Ints, rows: int) -> Side:
+    return Side.of(rows, int((marks != NOT_COVERED).sum()), int((marks == WRONG).sum()))
+
+
+def can_be_evidence(document: Document, outcomes: Outcomes) -> bool:
+    """Say whether rows were asked as the file's were, and are not the very rows that it was picked on."""
+    return not (_are_its_own_rows(document, outcomes) or unlike_published(document, outcomes))
+
+
+def _only_batch(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> Batch:
+    marks = {gate.name: mark_rows(document, outcomes, gate) for gate in gates_in(document)}
+    counted = first_seen(outcomes, [] if picked_on is None else [picked_on]) & can_be_evidence(document, outcomes)
+    return Batch(np.zeros(len(outcomes), np.int64), marks, counted)
+
+
+def _gate_check(count: GateCounts, finding: Finding, chance: float) -> GateCheck:
+    gate, now, alarm = count.gate, count.now, finding.alarm
+    if finding.drifted:
         status = DriftStatus.DRIFTED
-    elif gate.status == DriftStatus.COVERAGE_DROPPED:
-        status = gate.status
-    elif weight is None or weight.rows < MIN_COVERED:
-        status = DriftStatus.TOO_FEW_ROWS if gate.covered else DriftStatus.NO_DATA
+    elif _lost_coverage(count.then, count.states, chance):
+        status = DriftStatus.COVERAGE_DROPPED
+    elif finding.rows < MIN_COVERED:
+        status = DriftStatus.TOO_FEW_ROWS if now.covered else DriftStatus.NO_DATA
     else:
-        status = DriftStatus.WATCH if weight.evidence >= 1 or _looks_under(gate, weight.floor) else DriftStatus.HOLDS
-    figures: dict[str, Any] = (
-        {"floor": weight.floor, "evidence": weight.evidence, "alarm": weight.level} if weight else {}
+        status = DriftStatus.WATCH if finding.watched else DriftStatus.HOLDS
+    return GateCheck(
+        gate.name,
+        gate.type,
+        gate.questions,
+        status,
+        gate.threshold,
+        recorded=gate.accuracy,
+        accuracy=now.accuracy,
+        coverage=now.coverage,
+        covered=now.covered,
+        then=count.then,
+        now=now,
+        p_value=finding.p_value,
+        detectable_drop=finding.detectable_drop,
+        target=gate.target,
+        above_target=_above(count.states, gate.target) if gate.target and now.covered else None,
+        floor=alarm.floor if alarm else None,
+        evidence=alarm.evidence if alarm else None,
+        alarm=alarm.level if alarm else None,
     )
-    return replace(gate, status=status, detectable_drop=None, **figures)
-
-
-def _looks_under(gate: GateCheck, floor: float | None) -> bool:
-    """On these rows alone. That raises no alarm, but it is no pass either."""
-    return clearly_under(Share.of(gate.covered - gate.now.wrong, gate.covered), floor or 0)
 
 
 def _suspicion(gate: GateCheck) -> str:
@@ -260,57 +235,6 @@ def _describe(gate: GateCheck) -> str:
     return f"{name} fell {points:.1f} points in {measure}, {fall}, on {gate.covered:,} rows."
 
 
-def _count(gate: FileGate, outcomes: Outcomes, tolerance: int) -> _Counts:
-    then = Side.published(gate)
-    gated = gate_rows(outcomes, gate)
-    if gated is None:
-        return _Counts(gate, then, Side.of(0, 0, 0), Side.of(0, 0, 0))
-    sample = gated.sample
-    covered = sample.confidence >= gate.threshold
-    wrong = covered & ~sample.correct(tolerance)
-    now = Side.of(sample.rows, int(covered.sum()), int(wrong.sum()))
-    states = Side.of(sample.states, int(covered[sample.first].sum()), int(wrong[sample.first].sum()))
-    return _Counts(gate, then, now, states)
-
-
-def _judge(count: _Counts, rule: Rule, p_values: dict[str, float], drifted: set[str], chance: float) -> GateCheck:
-    gate, now = count.gate, count.now
-    covered = now.covered if rule == "classic" else count.states.covered
-
-    def alarms(wrong: int) -> bool:
-        if rule == "classic":
-            return significance.classic_drift(gate.accuracy, wrong, covered)
-        return count.p_value(wrong) <= ACCURACY_LEVEL / len(p_values)
-
-    judged = covered >= MIN_COVERED
-    flagged = judged and significance.classic_drift(gate.accuracy, now.wrong, now.covered)
-    if (rule == "classic" and flagged) or (rule == "exact" and gate.name in drifted):
-        status = DriftStatus.DRIFTED
-    elif _lost_coverage(count.then, count.states, chance):
-        status = DriftStatus.COVERAGE_DROPPED
-    elif not judged:
-        status = DriftStatus.TOO_FEW_ROWS if covered else DriftStatus.NO_DATA
-    else:
-        status = DriftStatus.WATCH if flagged else DriftStatus.HOLDS
-    return GateCheck(
-        gate.name,
-        gate.type,
-        gate.questions,
-        status,
-        gate.threshold,
-        recorded=gate.accuracy,
-        accuracy=now.accuracy,
-        coverage=now.coverage,
-        covered=now.covered,
-        then=count.then,
-        now=now,
-        p_value=p_values.get(gate.name) if rule == "exact" else None,
-        detectable_drop=significance.detectable_drop(gate.accuracy, covered, alarms) if judged else None,
-        target=gate.target,
-        above_target=_above(count.states, gate.target) if gate.target and now.covered else None,
-    )
-
-
 def _lost_coverage(then: Side, now: Side, level: float) -> bool:
     if now.coverage is None or now.coverage * then.n >= COVERAGE_KEPT * then.covered:
         return False
@@ -323,7 +247,8 @@ def _above(now: Side, target: float) -> Literal["yes", "no", "unclear"]:
 
 
 def _unanswered(outcomes: Outcomes, ids: set[str], chance: float) -> list[str]:
-    columns = [column for qid, column in outcomes.columns.items() if qid in ids]
+    if not (columns := [column for qid, column in outcomes.columns.items() if qid in ids]):
+        return []
     labeled = int(np.logical_or.reduce([column.labeled for column in columns]).sum())
     unanswered = int(np.logical_or.reduce([column.unanswered for column in columns]).sum())
     if (
@@ -337,7 +262,7 @@ def _unanswered(outcomes: Outcomes, ids: set[str], chance: float) -> list[str]:
 def unlike_published(document: Document, outcomes: Outcomes) -> list[str]:
     then, now = source_of(document), outcomes.source
     model = f"The thresholds were measured on the model {then.model}, and these rows on {now.model}."
-    return [model] * (then.model != now.model) + [
+    return [model] * (not asks_same_model(document, now.model)) + [
         f"{qid} was reworded since the thresholds were measured."
         for qid in then.questions
         if qid in now.questions and reworded(then, now, qid)
@@ -346,7 +271,7 @@ def unlike_published(document: Document, outcomes: Outcomes) -> list[str]:
 
 def _new_version(document: Document, outcomes: Outcomes) -> list[str]:
     then, now = source_of(document).versions, outcomes.source.versions
-    if then and now and set(then) != set(now):
+    if versions_differ(then, now):
         return [f"The answering model changed from {', '.join(then)} to {', '.join(now)}."]
     return []
 
@@ -356,9 +281,13 @@ def labeled_states(outcomes: Outcomes) -> Ints:
     return outcomes.state[cases(outcomes)]
 
 
+def _are_its_own_rows(document: Document, outcomes: Outcomes) -> bool:
+    return bool(document.get("provenance", {}).get("states") == outcomes.fingerprint)
+
+
 def _seen(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> list[str]:
     states = labeled_states(outcomes)
-    seen = len(states) if document.get("provenance", {}).get("states") == outcomes.fingerprint else 0
+    seen = len(states) if _are_its_own_rows(document, outcomes) else 0
     if picked_on is not None:
         seen = int(np.isin(unsigned(states), unsigned(picked_on)).sum())
     if seen * 2 <= len(states):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
-from app.monitors.schedules import PRESETS, Cron, Timezone, in_words, next_tick
+from app.kit.schedules import PRESETS, Cron, Timezone, in_words, next_tick
 
 NEW_YORK = "America/New_York"
 

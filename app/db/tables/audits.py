@@ -43,8 +43,6 @@ class Audit(ProjectRecord):
     dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"))
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
     check_id: Mapped[int | None] = mapped_column(ForeignKey("checks.id", ondelete="SET NULL"))
-    version: Mapped[int] = mapped_column(default=0)  # of the dataset, whose labels `rows` follows
-    rows: Mapped[JsonList] = mapped_column(default=list)
     labeled: Mapped[int] = mapped_column(default=0)  # of its items, once it is finished
     decided: Mapped[JsonList] = mapped_column(default=list, deferred=True)
     due_at: Mapped[datetime]  # when it becomes overdue, if it is still open

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord, now
+from app.db.tables.base import NEW_IDS, Base, JsonList, OneOf, ProjectRecord, now
 from app.db.tables.datasets import Dataset
 from app.db.tables.runs import Run
 from jevboard.evals.applying import leading_first
@@ -122,11 +122,14 @@ class Check(ProjectRecord):
     author: Mapped[str]
 
     watch: Mapped[Watch] = mapped_column(OneOf(Watch))
+    audited: Mapped[str | None]  # for a check of production's own decisions, their channel
     as_published: Mapped[bool] = mapped_column(default=True)  # the run asked the revision's own model and wording
     same_rows: Mapped[bool] = mapped_column(default=False)  # most rows are those that the gates were picked on
     biased: Mapped[bool] = mapped_column(default=False, server_default=false())  # its rows are no sample of the traffic
-    rows_at: Mapped[datetime | None]  # when the newest row was added, where that is known
-    asked_at: Mapped[datetime] = mapped_column(default=now)  # the answers are no older than this
+    # When the newest row was added, where that is known, and when the answers were given. For an audit, both are the
+    # time of its middle decision.
+    rows_at: Mapped[datetime | None]
+    asked_at: Mapped[datetime] = mapped_column(default=now)
     cleared_by: Mapped[int | None]
 
     @property
@@ -164,6 +167,15 @@ class Alert(ProjectRecord):
 
 
 UNRESOLVED = Alert.resolved_at.is_(None)
+
+
+class LastHealth(Base):
+    """The status that a channel had when it was last looked at, so that each change is announced once."""
+
+    __tablename__ = "last_healths"
+
+    channel_id: Mapped[int] = mapped_column(ForeignKey("channels.id", ondelete="CASCADE"), primary_key=True)
+    status: Mapped[str]
 
 
 class ModelChange(ProjectRecord):

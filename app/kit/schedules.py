@@ -1,4 +1,4 @@
-"""When a monitor ticks: a cron expression, read on the wall clock of a time zone."""
+"""When a monitor ticks or an audit is drawn: a cron expression, read on the wall clock of a time zone."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -52,10 +52,14 @@ def upcoming(cron: str, timezone: str, count: int = 3) -> list[datetime]:
     return [tick.astimezone(ZoneInfo(timezone)) for tick in ticks[1:]]
 
 
-def ticks_a_year(cron: str, timezone: str) -> int:
-    """From the pace of the next few dozen."""
+def period_of(cron: str, timezone: str) -> timedelta:
+    """Give the mean time between the next few dozen ticks."""
     first, *later = upcoming(cron, timezone, 36)
-    return max(1, round(timedelta(days=365) / (later[-1] - first) * len(later)))
+    return (later[-1] - first) / len(later)
+
+
+def ticks_a_year(cron: str, timezone: str) -> int:
+    return max(1, round(timedelta(days=365) / period_of(cron, timezone)))
 
 
 def in_words(cron: str) -> str | None:

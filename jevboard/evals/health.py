@@ -1,0 +1,309 @@
+"""Whether a channel keeps its promise. No alarm is not a proof: it holds only where recent evidence shows that it does.
+
+`judge` is a pure function of a channel's facts. Its status is that of the first of `RULES` that applies.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from jevboard.evals.contract import FileGate
+from jevboard.evals.evidence import Batch, floor_of
+from jevboard.evals.proof import (
+    NEWEST_ROWS,
+    Estimate,
+    gate_estimate,
+    labels_to_prove,
+    microseconds,
+    newest_accuracy,
+)
+from jevboard.evals.versions import is_another_version
+
+WINDOW = timedelta(days=90)
+FRESH_FOR = timedelta(days=35)
+
+
+class HealthStatus(StrEnum):
+    """The worst comes first."""
+
+    FAILING = "failing"
+    MONITOR_DOWN = "monitor down"
+    MODEL_CHANGED = "model changed"
+    TRAFFIC_SHIFTED = "traffic shifted"
+    LIKELY_BELOW = "likely below"
+    AUDIT_OVERDUE = "audit overdue"
+    NO_TRAFFIC = "no traffic"
+    STALE = "stale"
+    INCONCLUSIVE = "inconclusive"
+    NOT_CHECKED = "not checked"
+    UNPROVEN = "unproven"
+    HOLDS = "holds"
+    NOTHING_LIVE = "nothing live"
+
+    @property
+    def rank(self) -> int:
+        return list(HealthStatus).index(self)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of a channel at the moment `now`.
+
+    `gates` make its promise, and `batches` are its revision's evidence since the last recovery. Where decisions are
+    `logged`, they come from audits. `version` answers now, and is a `new_version` if the gates were not measured on it.
+    `period` is the time between the audits or ticks that bring evidence, if any are planned.
+    """
+
+    now: datetime
+    gates: Sequence[FileGate]
+    batches: Sequence[Batch] = ()
+    newest_evidence: datetime | None = None
+    logged: bool = True
+    version: str | None = None
+    new_version: bool = False
+    period: timedelta | None = None
+    alarm_open: bool = False
+    monitor_down: bool = False
+    traffic_shifted: bool = False
+    traffic_stopped: bool = False
+    audit_overdue: bool = False
+    checked: bool = True
+    inconclusive: bool = False
+
+
+@dataclass(frozen=True)
+class Promise:
+    """The rows that `gate` acts on are right at least as often as `floor`."""
+
+    gate: str
+    floor: float
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What the evidence shows of one promise. `published` is the gate's accuracy in its file."""
+
+    promise: Promise
+    published: float
+    evidence: Estimate | None
+    newest: float | None
+
+    @property
+    def likely_below(self) -> bool:
+        return self.evidence is not None and self.evidence.high < self.promise.floor
+
+    @property
+    def slipping(self) -> bool:
+        return self.newest is not None and self.newest < self.promise.floor
+
+    @property
+    def proven_overall(self) -> bool:
+        return self.evidence is not None and self.evidence.low >= self.promise.floor
+
+    @property
+    def proven(self) -> bool:
+        return self.proven_overall and not self.slipping
+
+    @property
+    def labels_to_prove(self) -> int | None:
+        """It is None where the rows so far give no reason to think that more would prove it."""
+        if self.proven_overall:
+            return NEWEST_ROWS if self.slipping else 0
+        enough = self.evidence and self.evidence.n >= NEWEST_ROWS
+        expected = self.evidence.accuracy if self.evidence and enough else self.published
+        return None if self.likely_below else labels_to_prove(self.promise.floor, expected, self.evidence)
+
+
+@dataclass(frozen=True)
+class Health:
+    """`summary` is the promise, the evidence and the verdict, as its `finding`, and then the `next_step`."""
+
+    status: HealthStatus
+    promise: Promise | None
+    evidence: Estimate | None
+    labels_to_prove: int | None
+    finding: str
+    next_step: str
+
+    @property
+    def summary(self) -> str:
+        return f"{self.finding} {self.next_step}".strip()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`verdict` ends the sentence that gives the evidence."""
+
+    status: HealthStatus
+    applies: Callable[[Facts, Proof], bool]
+    verdict: str
+    next_step: str
+
+
+def _newest_evidence(facts: Facts, proof: Proof) -> datetime | None:
+    return proof.evidence.last if proof.evidence else facts.newest_evidence
+
+
+def _is_stale(facts: Facts, proof: Proof) -> bool:
+    newest, fresh_for = _newest_evidence(facts, proof), max(FRESH_FOR, 2 * (facts.period or timedelta()))
+    return newest is not None and facts.now - newest > fresh_for
+
+
+RULES = (
+    Rule(
+        HealthStatus.FAILING,
+        lambda facts, _: facts.alarm_open,
+        "it is failing",
+        "Certify new gates on the rows since the fall. Only newer rows can end the alert.",
+    ),
+    Rule(
+        HealthStatus.MONITOR_DOWN,
+        lambda facts, _: facts.monitor_down,
+        "a monitor is not running",
+        "Open the monitor to see what stops it.",
+    ),
+    Rule(
+        HealthStatus.MODEL_CHANGED,
+        lambda facts, proof: facts.new_version and not proof.proven,
+        "not proven on {version}, which answers now",
+        "Ask for the measured version, or certify gates on the new one.",
+    ),
+    Rule(
+        HealthStatus.TRAFFIC_SHIFTED,
+        lambda facts, _: facts.traffic_shifted,
+        "the traffic has shifted",
+        "Find out what changed, and audit the new traffic.",
+    ),
+    Rule(
+        HealthStatus.LIKELY_BELOW,
+        lambda _, proof: proof.likely_below,
+        "likely below the promise",
+        "Certify new gates on these rows.",
+    ),
+    Rule(
+        HealthStatus.AUDIT_OVERDUE,
+        lambda facts, _: facts.audit_overdue,
+        "an audit is overdue",
+        "Open the audits to see what holds it up.",
+    ),
+    Rule(
+        HealthStatus.NO_TRAFFIC,
+        lambda facts, _: facts.traffic_stopped,
+        "the traffic has stopped",
+        "Check that your service still runs and logs its decisions.",
+    ),
+    Rule(HealthStatus.STALE, _is_stale, "the newest evidence is from {newest}, too old to prove it", "{gather}."),
+    Rule(
+        HealthStatus.INCONCLUSIVE,
+        lambda facts, _: facts.checked and facts.inconclusive,
+        "the last check could not tell",
+        "{more}",
+    ),
+    Rule(HealthStatus.NOT_CHECKED, lambda facts, _: not facts.checked, "not checked", "{more}"),
+    Rule(HealthStatus.UNPROVEN, lambda _, proof: not proof.proven, "not yet proven", "{more}"),
+    Rule(HealthStatus.HOLDS, lambda *_: True, "it holds", ""),
+)
+
+
+def judge(facts: Facts) -> Health:
+    """Give a channel's health. Where several gates make the promise, it is that of the weakest."""
+    recent = recent_rows(facts.batches, facts.now, facts.version, must_name_version=facts.new_version)
+    gates = facts.gates if all(map(floor_of, facts.gates)) else ()
+    proof = min((proof_of(gate, recent) for gate in gates), key=_strength, default=_NO_PROMISE)
+    rule = next(rule for rule in RULES if rule.applies(facts, proof))
+    words = {
+        "version": facts.version,
+        "newest": day_in_words(_newest_evidence(facts, proof) or facts.now, facts.now),
+        "gather": _how_to_gather(facts),
+        "more": _more_labels(facts, proof),
+    }
+    finding = f"{_promised(facts, proof)} {_shown(facts, proof)}: {rule.verdict.format(**words)}."
+    unseen = "" if facts.logged else "Production is not seen, since no decision is logged."
+    promise, next_step = proof.promise if gates else None, rule.next_step.format(**words)
+    return Health(rule.status, promise, proof.evidence, proof.labels_to_prove, f"{finding} {unseen}".strip(), next_step)
+
+
+def recent_rows(
+    batches: Sequence[Batch], now: datetime, version: str | None, *, must_name_version: bool = False
+) -> list[Batch]:
+    """Keep the rows of the 90 days up to `now` that no other version than `version` answered."""
+    start, end = microseconds(now - WINDOW), microseconds(now)
+    return [
+        batch.take((batch.at >= start) & (batch.at <= end))
+        for batch in batches
+        if not any(is_another_version(version, [name]) for name in batch.versions)
+        and (batch.versions or not must_name_version)
+    ]
+
+
+def proof_of(gate: FileGate, batches: Sequence[Batch]) -> Proof:
+    promise = Promise(gate.name, floor_of(gate))
+    return Proof(promise, gate.accuracy, gate_estimate(gate.name, batches), newest_accuracy(gate.name, batches))
+
+
+def floor_in_words(floor: float) -> str:
+    """Round down, so that the words never promise more than the number.
+
+    >>> floor_in_words(0.95), floor_in_words(0.95789)
+    ('95%', '95.7%')
+    """
+    return f"{_rounded_down(floor):g}%"
+
+
+def estimate_in_words(estimate: Estimate) -> str:
+    """Round the range outwards, so that it reaches the promise only where the bound itself does."""
+    low, high = _rounded_down(estimate.low), -_rounded_down(-estimate.high)
+    return f"{estimate.accuracy:.1%} ({low:.1f}–{high:.1f}%) on {estimate.n:,} {'row' if estimate.n == 1 else 'rows'}"
+
+
+def day_in_words(moment: datetime, now: datetime) -> str:
+    recent = now - moment < timedelta(days=300)
+    return f"{moment.day} {moment:%B}" if recent else f"{moment.day} {moment:%B %Y}"
+
+
+# A file may have no gate, or one that covered no row when it was measured. There is then nothing to prove.
+_NO_PROMISE = Proof(Promise("", 1.0), 0.0, None, None)
+
+
+def _strength(proof: Proof) -> tuple[bool, bool, float]:
+    return not proof.likely_below, proof.proven, (proof.evidence.low if proof.evidence else 0) - proof.promise.floor
+
+
+def _rounded_down(share: float) -> float:
+    return math.floor(round(share * 1000, 6)) / 10
+
+
+def _promised(facts: Facts, proof: Proof) -> str:
+    if proof is _NO_PROMISE:
+        return "Promises nothing, since no gate was measured."
+    of_gate = f" for {proof.promise.gate}" if len(facts.gates) > 1 else ""
+    return f"Promises {floor_in_words(proof.promise.floor)}{of_gate}."
+
+
+def _shown(facts: Facts, proof: Proof) -> str:
+    if proof.evidence is None:
+        recent = " recent" if facts.newest_evidence else ""
+        return f"No{recent} audit shows its accuracy" if facts.logged else f"No{recent} check has new rows to show"
+    since = day_in_words(proof.evidence.first, facts.now)
+    return f"{'Audits' if facts.logged else 'Checks'} since {since} show {estimate_in_words(proof.evidence)}"
+
+
+def _how_to_gather(facts: Facts) -> str:
+    return "Draw an audit and label it" if facts.logged else "Log decisions and audit them, or check new rows"
+
+
+def _more_labels(facts: Facts, proof: Proof) -> str:
+    labels = proof.labels_to_prove
+    if proof is _NO_PROMISE:
+        return "Publish a gate from a run."
+    if proof.proven:
+        return "Open the check to see what it lacks."
+    if proof.proven_overall:
+        return f"The newest rows are {proof.newest:.0%} right. About {labels} more labels would settle it."
+    if labels is None:
+        return "More labels are unlikely to prove it at this accuracy, so certify a stricter gate."
+    if proof.evidence is None:
+        return f"{_how_to_gather(facts)}: about {labels:,} labels would likely prove it."
+    return f"About {labels:,} more labels would likely prove it."

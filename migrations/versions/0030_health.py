@@ -1,8 +1,0 @@
-"""Reserved."""
-
-revision = "0030"
-down_revision = "0029"
-
-
-def upgrade() -> None:
-    pass
