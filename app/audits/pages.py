@@ -16,13 +16,13 @@ from app.db.tables.runs import Run
 from app.db.tables.thresholds import PRODUCTION
 from app.gates.goal_form import fields_of
 from app.gates.goals import USUAL_LEVEL, changed
+from app.kit import schedules
 from app.kit.access import Editor, Viewer, page_router
 from app.kit.inputs import Typed, parse, text_of
 from app.kit.lookup import Db, PathProject
 from app.kit.numbers import amount
 from app.kit.paging import Paged, Window, page_of
 from app.kit.render import redirect, render
-from app.monitors import schedules
 from app.projects.service import Slug
 from app.thresholds.channels import channels_of
 from app.thresholds.service import starting_goal

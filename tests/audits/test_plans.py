@@ -7,7 +7,7 @@ from app.audits import plans, service
 from app.db.engine import transaction
 from app.db.tables.audits import AuditPlan
 from app.db.tables.base import now
-from app.monitors import schedules
+from app.kit import schedules
 from tests.databases import sqlite_only
 from tests.production.traffic import P, independent, send, sure
 from tests.thresholds.files import words
