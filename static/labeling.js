@@ -23,6 +23,7 @@ let requests = Promise.resolve();
 const make = (tag, textContent, rest) => Object.assign(document.createElement(tag), { textContent, ...rest });
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const isolated = (text) => `\u2068${text}\u2069`; // so that right-to-left words leave their neighbours in place
 const asked = () => questions[picks.length];
 const searched = (question) => question.options.filter((option) => !option.none).length > KEYED;
 
@@ -87,7 +88,7 @@ function vote(body, summary) {
     const { refusal } = await send("PUT", `/queue-items/${item.id}`, body);
     unsaved.delete(item.id);
     if (!refusal) return;
-    complain(`“${asText(item.state).slice(0, 60)}” was not saved. ${refusal}`);
+    complain(`“${isolated(asText(item.state).slice(0, 60))}” was not saved. ${refusal}`);
     if (history.includes(item)) history.splice(history.indexOf(item), 1);
   });
   exhausted = false;
@@ -98,7 +99,7 @@ function vote(body, summary) {
 function pick(option) {
   if (picks.push(option) < questions.length) return showQuestion();
   const labels = Object.fromEntries(questions.map(({ id }, index) => [id, picks[index].label]));
-  vote({ labels }, picks.map(({ name }) => name).join(" · "));
+  vote({ labels }, picks.map(({ name }) => isolated(name)).join(" · "));
 }
 
 function undo() {
@@ -131,7 +132,8 @@ function showProgress() {
   $("unsaved").textContent = changes ? "· saving…" : "";
   if (!progress) return;
   const { labeled, skipped, waiting, in_review, disputed } = progress;
-  const size = $("bar").max;
+  const size = labeled + skipped + waiting + in_review + disputed; // it shrinks when rows are removed or erased
+  $("bar").max = size;
   $("bar").value = size - waiting;
   $("done").textContent = `${(size - waiting).toLocaleString("en")} of ${size.toLocaleString("en")}`;
   const left = Object.entries({ "with other people": waiting, "for a second person": in_review, "to settle": disputed });
@@ -165,14 +167,14 @@ function showQuestion() {
   $("skipping").hidden = true;
   const question = asked();
   const place = questions.length > 1 ? ` (${picks.length + 1} of ${questions.length})` : "";
-  $("question").textContent = question.id + place;
+  $("question").textContent = place ? isolated(question.id) + place : question.id;
   $("instructions").textContent = question.instructions;
   $("given").hidden = !picks.length;
-  $("given").textContent = picks.map(({ name }, index) => `${questions[index].id}: ${name}`).join(" · ");
+  $("given").textContent = picks.map(({ name }, index) => `${isolated(questions[index].id)}: ${isolated(name)}`).join(" · ");
   const said = items[0].suggestions?.[question.id];
   const option = said && question.options.find(({ label }) => asText(label) === asText(said.label));
   $("suggestion").hidden = !option;
-  $("suggestion").textContent = option ? `Jev says ${option.name}, with confidence ${said.confidence.toFixed(2)}.` : "";
+  $("suggestion").textContent = option ? `Jev says ${isolated(option.name)}, with confidence ${said.confidence.toFixed(2)}.` : "";
   $("find").hidden = !searched(question);
   $("find").value = "";
   listOptions();
@@ -209,7 +211,9 @@ function listOptions() {
     const line = make("div", "", { id: `option${index}`, role: "option", onclick: () => pick(option) });
     const key = keyOf(question, option);
     const about = plain(option.about) === plain(option.name) ? "" : option.about;
-    line.append(key ? make("kbd", key) : "", make("b", option.name), " ", make("span", about, { className: "hint" }));
+    const words = make("span", "", { dir: "auto" });
+    words.append(make("b", option.name), " ", make("bdi", about, { className: "hint" }));
+    line.append(key ? make("kbd", key) : "", words);
     return line;
   });
   $("options").replaceChildren(...lines);
@@ -226,21 +230,33 @@ function mark(index) {
   for (const owner of [$("find"), $("options")]) owner.setAttribute("aria-activedescendant", line?.id ?? "");
 }
 
-function actionOf({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
+// Give the digit or Latin letter that a key stands for. Where the layout types neither, its place on the keyboard says:
+// AZERTY's top row types &é"' without Shift, Cyrillic has no Latin letters, and an input method hides the character.
+function shortcutOf({ key, code }) {
+  if (/^[a-z0-9]$/i.test(key)) return key.toLowerCase();
+  const [, digit, letter] = /^Digit(\d)$|^Key([A-Z])$/.exec(code) ?? [];
+  const punctuation = /^[ -~]$/.test(key); // such as Dvorak's semicolon, where QWERTY has Z
+  return digit ?? (punctuation ? undefined : letter?.toLowerCase());
+}
+
+function actionOf(event) {
+  const { key, target, ctrlKey, metaKey, altKey, shiftKey } = event;
   if (!$("skipping").hidden) return key === "Escape" && (() => askWhy(false));
-  if (ctrlKey || metaKey) return key.toLowerCase() === "z" && !shiftKey && !$("find").value && undo;
+  if (ctrlKey || metaKey) return shortcutOf(event) === "z" && !shiftKey && !$("find").value && undo;
   if (altKey || !items.length) return null;
   if (key === "Escape") return $("find").value ? showQuestion : () => askWhy(true);
   if (key === "Enter") return marked >= 0 && !target.closest("a, button") && (() => pick(listed[marked]));
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];
   if (step) return target !== $("state") && (() => mark(Math.max(0, Math.min(marked + step, listed.length - 1))));
-  if (searched(asked()) && /^\S$/u.test(key)) $("find").focus();
-  const option = listed.find((one) => keyOf(asked(), one) === key.toLowerCase());
+  if (searched(asked()) && /^(\S|Dead|Process)$/u.test(key)) $("find").focus();
+  const option = listed.find((one) => keyOf(asked(), one) === shortcutOf(event));
   return option && (() => pick(option));
 }
 
 document.addEventListener("keydown", (event) => {
-  const action = !event.isComposing && actionOf(event);
+  // Keys in a text box belong to an input method while it composes. Safari marks its closing Enter by keyCode alone.
+  const composing = event.isComposing || (event.keyCode === 229 && event.target.matches("input"));
+  const action = !composing && actionOf(event);
   if (!action) return;
   event.preventDefault();
   // A key that is held down must not label item after item.

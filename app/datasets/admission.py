@@ -226,7 +226,3 @@ def _missing(census: Census, questions: Questions) -> Options:
 
 def _both(one: Options, other: Options) -> Options:
     return {qid: list(dict.fromkeys([*one.get(qid, ()), *other.get(qid, ())])) for qid in one | other}
-
-
-def own_question_set(session: Session, version: DatasetVersion) -> QuestionSet | None:
-    return version.question_set

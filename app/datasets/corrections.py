@@ -219,6 +219,15 @@ def listed_corrections(dataset: Dataset, position: int | None = None) -> Select[
     return query if position is None else query.where(Correction.position == position)
 
 
+def require_unchanged(session: Session, dataset: Dataset, position: int, qid: str, seen: int) -> None:
+    """Refuse to replace a label that has changed since the version that a page showed. This locks the dataset."""
+    lock_dataset(session, dataset)
+    since = listed_corrections(dataset, position).where(Correction.question == qid, Correction.version > seen)
+    if last := session.scalar(since.limit(1)):
+        change = f"{last.author} changed {qid} from {_named(last.before)} to {_named(last.after)}."
+        raise Conflict("This label has changed since the page was opened, so yours was not saved.", [change])
+
+
 def touched_since(session: Session, latest: DatasetVersion, number: int, positions: Iterable[int]) -> bool:
     """Whether any of these rows has been corrected or removed after the version with that number."""
     corrected = select(Correction.position).where(

@@ -55,6 +55,7 @@ Viewed = Annotated[View, Depends(_view)]
 
 class Reasoned(Body):
     reason: Note = ""
+    seen: Id | None = None  # the version that the page showed
 
 
 class NewOption(Body):
@@ -147,10 +148,12 @@ def correct_row(request: Request, actor: Editor, session: Db, view: Viewed, posi
     adding, asked = "option" in typed, dataset.question_set_id
     chosen = view.labeling.question_set if view.query["question_set_id"] else None
     try:
-        reason = parse(Reasoned, typed).reason
+        why = parse(Reasoned, typed)
+        if why.seen is not None:
+            corrections.require_unchanged(session, dataset, position, qid, why.seen)
         label = parse(NewOption, typed).option if adding else label
         made = corrections.correct_as_typed(
-            session, actor, dataset, chosen, position, qid, label, reason, add_option=adding
+            session, actor, dataset, chosen, position, qid, label, why.reason, add_option=adding
         )
     except InputError as error:
         return _row(request, session, view, position, error)

@@ -150,7 +150,3 @@ def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
         states = [row.state_hash if row.erased else row.state_json for row in page]
         counter.extend(states, [row.labels_json for row in page], labels_in)
     return counter, [first[key] for key in label_like(census)]
-
-
-def likely_question_set(session: Session, version: DatasetVersion) -> QuestionSet | None:
-    return version.question_set

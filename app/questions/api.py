@@ -10,7 +10,7 @@ from app.kit.inputs import Name
 from app.kit.lookup import Db, Id, PathProject
 from app.kit.paging import Page, Paged, page_of
 from app.kit.responses import attachment
-from app.questions import configs, service
+from app.questions import configs, deleting, service
 from app.questions.lookup import PathQuestionSet
 from app.questions.schemas import Annotation, ConfigFile, NewQuestionSet, QuestionSetOut
 from jevboard.formats.config import question_warnings
@@ -37,8 +37,10 @@ def create_question_set(
     actor: Editor, session: Db, project: PathProject, body: Annotated[bytes, Depends(_body)]
 ) -> QuestionSetOut:
     """Create a question set from a config, in jev-sort's shape or Jev's own."""
-    config, name = configs.read_document(body)
-    return _shown(service.create_question_set(session, actor, project, config, name), config.warnings)
+    config, name, as_typed = configs.read_document(body)
+    return _shown(
+        service.create_question_set(session, actor, project, config, name, as_typed=as_typed), config.warnings
+    )
 
 
 @router.post("/projects/{slug}/question-sets/import", status_code=201)
@@ -46,8 +48,8 @@ def import_question_set(
     actor: Editor, session: Db, project: PathProject, file: UploadFile, name: Annotated[Name | None, Form()] = None
 ) -> QuestionSetOut:
     """Create a question set from a config file, JSON or YAML."""
-    config, own_name = configs.read_file(file.file)
-    question_set = service.create_question_set(session, actor, project, config, name or own_name)
+    config, own_name, as_typed = configs.read_file(file.file)
+    question_set = service.create_question_set(session, actor, project, config, name or own_name, as_typed=as_typed)
     return _shown(question_set, config.warnings)
 
 
@@ -69,6 +71,12 @@ def annotate_question_set(
 ) -> QuestionSetOut:
     """Change a question set's name or note. Its questions never change."""
     return _shown(service.annotate(session, actor, question_set, changes))
+
+
+@router.delete("/question-sets/{question_set_id}", status_code=204)
+def delete_question_set(actor: Editor, session: Db, question_set: PathQuestionSet) -> None:
+    """Delete a question set. 409, with the `reasons`, while a run or a version of a dataset uses it."""
+    deleting.delete_question_set(session, actor, question_set)
 
 
 @router.get("/question-sets/{question_set_id}/diff")

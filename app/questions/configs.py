@@ -5,14 +5,15 @@ import re
 import shlex
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from app.db.tables.projects import QuestionSet
 from app.kit.inputs import Body, Name, validate
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
 from jevboard.formats.config import Config, check_count, parse_config, parse_inline, sort_config
-from jevboard.formats.config_syntax import load_document
+from jevboard.formats.config_syntax import config_text, is_json, load_document
+from jevboard.formats.hashes import to_json
 from jevboard.formats.limits import MAX_CONFIG_BYTES
 from jevboard.formats.problems import Findings, quoted
 
@@ -23,19 +24,38 @@ class Naming(Body):
     name: Name | None = None
 
 
-def read_document(data: bytes) -> tuple[Config, str | None]:
-    """A config and its `name`. Its `questions` may also be a list in -q syntax."""
+class Written(NamedTuple):
+    """A config, with the name that it gives itself and, if it was YAML, its text."""
+
+    config: Config
+    name: str | None = None
+    as_typed: str | None = None
+
+
+def read_document(data: bytes) -> Written:
+    """Read a config in JSON or YAML. Its `questions` may also be a list in -q syntax."""
     findings = Findings()
     document = load_document(data, findings)
     if not isinstance(document, dict):
-        return parse_config(document), None
+        return Written(parse_config(document))
     specs = document.get("questions")
     if isinstance(specs, list) and all(isinstance(spec, str) for spec in specs):
         document["questions"] = _inline(specs)
-    return parse_config(document, findings), validate(Naming, {"name": document.get("name")}).name
+    config, name = parse_config(document, findings), validate(Naming, {"name": document.get("name")}).name
+    text = config_text(data).replace("\r\n", "\n")
+    return Written(config, name, None if is_json(text) else text)
 
 
-def read_file(file: BinaryIO) -> tuple[Config, str | None]:
+def if_it_says(yaml: str, config: Config) -> str | None:
+    """Give back YAML that was typed earlier, unless the questions or the model have changed since."""
+    with suppress(InputError):
+        earlier, _, as_typed = read_document(yaml.encode(errors="replace"))
+        if to_json([earlier.model, earlier.questions]) == to_json([config.model, config.questions]):
+            return as_typed
+    return None
+
+
+def read_file(file: BinaryIO) -> Written:
     return read_document(file.read(MAX_CONFIG_BYTES + 1))
 
 

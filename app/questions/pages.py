@@ -1,7 +1,9 @@
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request, Response
+from sqlalchemy.orm import Session
 from starlette.datastructures import FormData, UploadFile
 
 from app.compare.differences import set_diff
@@ -14,7 +16,7 @@ from app.kit.inputs import Body, Typed, parse, text_of
 from app.kit.lookup import Db, Id, PathProject, find, project_of
 from app.kit.paging import Paged, page_of
 from app.kit.render import redirect, render
-from app.questions import configs, form, service
+from app.questions import configs, deleting, form, service
 from app.questions.lookup import PathQuestionSet
 from app.questions.schemas import Annotation
 from jevboard.errors import InputError
@@ -45,7 +47,7 @@ class Start:
 def _start(
     session: Db,
     project: PathProject,
-    way: Way = "form",
+    way: Way | None = None,
     question_set_id: Id | None = None,
     dataset_id: Id | None = None,
 ) -> Start:
@@ -57,6 +59,7 @@ def _start(
         config = draft_questions(Census.from_json(find_version(session, dataset).census))
     else:
         config = Config({})
+    way = way or ("config" if source and source.as_typed else "form")
     return Start("config" if len(config.questions) > form.MAX_QUESTIONS else way, source, dataset, config)
 
 
@@ -86,10 +89,10 @@ def save_question_set(
     try:
         if "to" in typed:
             return _switched(request, start, typed, parse(_Switch, typed).to)
-        config, own_name = _config(start, typed)
+        config, own_name, as_typed = _config(start, typed)
         name = parse(configs.Naming, typed).name or own_name
-        made = service.just_saved(session, project, config, name) or service.create_question_set(
-            session, actor, project, config, name
+        made = service.just_saved(session, project, config, name, as_typed) or service.create_question_set(
+            session, actor, project, config, name, as_typed=as_typed
         )
     except InputError as error:
         return _editor(request, start, questions, error=error)
@@ -107,8 +110,8 @@ def save_question_set(
 
 
 @router.get("/question-sets/{question_set_id}")
-def question_set_page(request: Request, _: Viewer, question_set: PathQuestionSet) -> Response:
-    return _set_page(request, question_set)
+def question_set_page(request: Request, _: Viewer, session: Db, question_set: PathQuestionSet) -> Response:
+    return _set_page(request, session, question_set)
 
 
 @router.post("/question-sets/{question_set_id}")
@@ -118,8 +121,18 @@ def annotate_form(
     try:
         service.annotate(session, actor, question_set, parse(Annotation, typed, note=text_of(typed, "note")))
     except InputError as error:
-        return _set_page(request, question_set, error)
+        return _set_page(request, session, question_set, error)
     return redirect(f"/question-sets/{question_set.id}", "The name and note are saved.")
+
+
+@router.post("/question-sets/{question_set_id}/delete")
+def delete_form(request: Request, actor: Editor, session: Db, question_set: PathQuestionSet) -> Response:
+    slug = project_of(session, question_set).slug
+    try:
+        deleting.delete_question_set(session, actor, question_set)
+    except InputError as error:
+        return _set_page(request, session, question_set, error)
+    return redirect(f"/projects/{slug}/questions", "The question set is deleted.")
 
 
 @router.get("/question-sets/{question_set_id}/diff")
@@ -134,24 +147,30 @@ def diff_page(
     return render(request, "questions/diff.html", question_set=question_set, other=other, others=others, diff=diff)
 
 
-def _set_page(request: Request, question_set: QuestionSet, error: InputError | None = None) -> Response:
+def _set_page(
+    request: Request, session: Session, question_set: QuestionSet, error: InputError | None = None
+) -> Response:
     return render(
         request,
         "questions/set.html",
         error,
         question_set=question_set,
+        uses=deleting.uses_of(session, question_set),
         kinds=KINDS,
         warnings=question_warnings(question_set.questions),
         exported=configs.exported(question_set),
     )
 
 
-def _config(start: Start, typed: FormData) -> tuple[Config, str | None]:
+def _config(start: Start, typed: FormData) -> configs.Written:
+    """Read what was typed. The other ways of writing carry the last YAML along, in case nothing changes there."""
     model = text_of(typed, "model").strip() or None
-    if start.way == "form":
-        return form.config_of(form.posted(typed), model, start.config.questions), None
-    if start.way == "flags":
-        return configs.read_flags(text_of(typed, "flags"), model), None
+    if start.way != "config":
+        if start.way == "form":
+            config = form.config_of(form.posted(typed), model, start.config.questions)
+        else:
+            config = configs.read_flags(text_of(typed, "flags"), model)
+        return configs.Written(config, as_typed=configs.if_it_says(text_of(typed, "yaml"), config))
     if isinstance(file := typed.get("file"), UploadFile) and file.filename:
         return configs.read_file(file.file)
     return configs.read_document(text_of(typed, "config").encode(errors="replace"))
@@ -165,12 +184,14 @@ def _switched(request: Request, start: Start, typed: FormData, to: Way) -> Respo
     written = form.written(questions, start.config.questions)
     file = typed.get("file")
     config, own_name = Config({}, model or None), None
-    shown: dict[str, Any] = {"config": ""}
+    shown: dict[str, Any] = {"config": "", "yaml": text_of(typed, "yaml")}
     if written and to == "config":  # which holds an unfinished question too
         shown["config"] = configs.as_text(({"model": model} if model else {}) | {"questions": written})
+        with suppress(InputError):
+            shown["config"] = _config(start, typed).as_typed or shown["config"]
     elif written or (text_of(typed, "config") + text_of(typed, "flags")).strip() or getattr(file, "filename", ""):
-        config, own_name = _config(start, typed)
-        shown["config"] = configs.exported(config)
+        config, own_name, as_typed = _config(start, typed)
+        shown |= {"config": as_typed or configs.exported(config), "yaml": as_typed or shown["yaml"]}
     if to == "form" and len(config.questions) > form.MAX_QUESTIONS:
         raise InputError(f"The form takes {form.MAX_QUESTIONS} questions, and these are {len(config.questions):,}.")
     shown["flags"] = configs.as_flags(config.questions) if to == "flags" else ""
@@ -180,13 +201,15 @@ def _switched(request: Request, start: Start, typed: FormData, to: Way) -> Respo
 
 def _editor(request: Request, start: Start, questions: list[form.Fields], **more: Any) -> Response:
     source = start.source
+    yaml = (source.as_typed if source else None) or ""
     context: dict[str, Any] = {
         "way": start.way,
         "source": source,
         "dataset": start.dataset,
         "name": source.name if source and source.name != service.default_name(source.questions) else "",
         "questions": questions or [form.Fields()],
-        "config": configs.exported(start.config) if start.config.questions else "",
+        "config": yaml or (configs.exported(start.config) if start.config.questions else ""),
+        "yaml": yaml,
         "kinds": KINDS,
         "most": form.MAX_QUESTIONS,
         "warnings": [],

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.kit.inputs import Body, Name, Note
 
@@ -36,6 +36,7 @@ class QuestionSetOut(BaseModel):
     note: str
     model: str | None
     questions: dict[str, dict[str, Any]]
+    as_typed: str | None = Field(description="The YAML that it was read from, comments and all.")
     warnings: list[str]
     author: str
     created_at: datetime

@@ -12,7 +12,13 @@ from jevboard.formats.hashes import to_json
 
 
 def create_question_set(
-    session: Session, actor: Actor, project: Project, config: Config, name: str | None = None, note: str = ""
+    session: Session,
+    actor: Actor,
+    project: Project,
+    config: Config,
+    name: str | None = None,
+    note: str = "",
+    as_typed: str | None = None,
 ) -> QuestionSet:
     question_set = QuestionSet(
         project_id=project.id,
@@ -20,6 +26,7 @@ def create_question_set(
         note=note,
         model=config.model,
         questions=config.questions,
+        as_typed=as_typed,
         author=actor.name,
     )
     session.add(question_set)
@@ -52,11 +59,15 @@ def to_compare_with(session: Session, question_set: QuestionSet, against: int | 
     return session.scalar(sets.where(QuestionSet.id < question_set.id).limit(1))
 
 
-def just_saved(session: Session, project: Project, config: Config, name: str | None) -> QuestionSet | None:
+def just_saved(
+    session: Session, project: Project, config: Config, name: str | None, as_typed: str | None
+) -> QuestionSet | None:
     """The newest set, if saving this would only make it again, as after the browser's Back."""
     newest = session.scalar(listed_question_sets(project).limit(1))
-    wanted = to_json([name or default_name(config.questions), config.model, config.questions])
-    return newest if newest and to_json([newest.name, newest.model, newest.questions]) == wanted else None
+    wanted = to_json([name or default_name(config.questions), config.model, config.questions, as_typed])
+    return (
+        newest if newest and to_json([newest.name, newest.model, newest.questions, newest.as_typed]) == wanted else None
+    )
 
 
 def default_name(questions: Questions) -> str:

@@ -25,6 +25,7 @@ from jevboard.evals.questions import NONE_OF_THESE, is_none_of_these
 from jevboard.formats.census import Census
 from jevboard.formats.config import Config, parse_config
 from jevboard.formats.problems import listed, quoted, suggestion
+from jevboard.formats.spelling import Names, text_of
 
 _BETWEEN_SAVES = 10_000
 
@@ -70,11 +71,21 @@ def rename_options(
     # The dataset may have labels for questions or options that the source set lacks.
     covering = questions_after(changes.latest, source.questions, Census(), preferred=True)
     give_questions(session, actor, dataset, covering | {qid: renamed(covering[qid], names)}, made)
-    if added := dataset.added_options.get(qid):
-        dataset.added_options = dataset.added_options | {qid: [*added, *(names[old] for old in added if old in names)]}
+    _rename_what_is_remembered(dataset, qid, names)
     version = changes.store(session, actor, gist(f"Renamed options of {qid}: {said}", 300))
     version.renamed = {qid: names}
     return Renamed(question_set_id=made.id, version=version.number, changed=changed)
+
+
+def _rename_what_is_remembered(dataset: Dataset, qid: str, names: dict[str, str]) -> None:
+    """Rename the options that were added for the dataset's rows, and those that its files' class numbers stand for."""
+    if added := dataset.added_options.get(qid):
+        dataset.added_options = dataset.added_options | {qid: [*added, *(names[old] for old in added if old in names)]}
+    values = (dataset.precedent or {}).get("values", {})
+    if dataset.precedent and (key := Names(values).find(qid)):
+        olds = Names(names)
+        table = {cell: names.get(olds.find(text_of(label)) or "", label) for cell, label in values[key].items()}
+        dataset.precedent = dataset.precedent | {"values": values | {key: table}}
 
 
 def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[QuestionSet, dict[str, str], Config]:

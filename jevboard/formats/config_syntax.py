@@ -30,12 +30,21 @@ _YAML_SLIPS = {
 
 def load_document(data: bytes, findings: Findings) -> Any:
     """`findings` is warned of text that a comment may have cut short."""
+    text = config_text(data)
+    return _load_json(text) if is_json(text) else _load_yaml(text, findings)
+
+
+def config_text(data: bytes) -> str:
     if len(data) > MAX_CONFIG_BYTES:
         raise InputError(f"The config is larger than {MAX_CONFIG_BYTES // 2**20} MiB. Is it the data file?")
     file = io.BytesIO(data)
     with open_text(file, encoding_of(file)) as stream:
-        text = stream.read()
-    return _load_json(text) if re.match(r'\s*\{\s*["/]', text) else _load_yaml(text, findings)
+        return stream.read()
+
+
+def is_json(text: str) -> bool:
+    """Tell whether a config is meant as JSON. Any other is read as YAML."""
+    return bool(re.match(r'\s*\{\s*["/]', text))
 
 
 def _unreadable(line: int | None, message: str) -> InputError:

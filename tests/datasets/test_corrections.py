@@ -119,3 +119,13 @@ def test_many_labels_make_one_version_that_stores_only_what_changed(site):
     assert [row["labels"] for row in rows_of(site, made)] == [{"Team": "tech"}, {"Team": "sales", "urgent": True}]
     assert [one["author"] for one in site.get(f"/datasets/{made}/corrections")["items"]] == ["Bo", "Ada"]
     assert_census_is_of_the_rows(site, made)
+
+
+@sqlite_only
+def test_a_page_that_is_out_of_date_does_not_replace_a_newer_label(site):
+    made = site.dataset([{"state": "a", "labels": {"team": "tech"}}], question_set_id=site.questions())
+    correct(site, made, 0, "team", "billing")
+    change = {"question": "team", "label": "(none of these)"}
+    stale = site.http.post(f"/datasets/{made}/rows/0", data=change | {"seen": 1})
+    assert (stale.status_code, "changed team from tech to billing" in stale.text) == (409, True)
+    assert site.http.post(f"/datasets/{made}/rows/0", data=change | {"seen": 2}).status_code == 303

@@ -1,10 +1,12 @@
 """The release's runs, of which the rescored ones were full copies."""
 
+import re
+
 import pytest
 from sqlalchemy import create_engine, text
 
 from app.settings import Settings
-from tests.storage.test_promise import differences, restored  # noqa: F401
+from tests.storage.test_promise import CORRECTED, differences, restored  # noqa: F401
 
 
 def rewrite(live, *statements, **values):
@@ -36,8 +38,9 @@ def test_a_copy_reads_as_it_did_and_can_be_corrected(restored, copied):  # noqa:
         )
     live.serve()
     live.finish(ids["run_id"])
-    (then,) = [reply for url, reply in snapshot["replies"].items() if url.endswith(run + "/report")]
-    assert list(differences(then, live.get(run + "/report"), "report")) == []
+    ((url, then),) = [reply for reply in snapshot["replies"].items() if reply[0].endswith(run + "/report")]
+    found = differences(then, live.get(run + "/report"), f"GET {url}")
+    assert [one for one in found if not any(re.search(pattern, one) for pattern in CORRECTED["0001"])] == []
 
     (correction,) = live.get(f"/datasets/{ids['dataset_id']}/corrections")["items"]
     back = {"question": correction["question"], "label": correction["before"], "reason": "Right the first time"}
@@ -55,4 +58,4 @@ def test_stored_answers_with_no_confidence_are_found(restored):  # noqa: F811
     rewrite(live, bare, bare='{"score":1,"confidence":null,"probabilities":{"1":0.9}}')
     live.serve("--no-worker")
     warned = [" ".join(live.get(f"/runs/{snapshot['ids'][run]}")["warnings"]) for run in ("a", "run_id", "b")]
-    assert ["Some answers to mood have no confidence" in one for one in warned] == [True, True, False]
+    assert ["Only some answers to mood have a confidence" in one for one in warned] == [True, True, False]

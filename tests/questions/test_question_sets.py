@@ -161,6 +161,42 @@ def test_an_edit_comes_along_from_one_way_of_writing_to_another(site):
 
 
 @sqlite_only
+def test_pasted_yaml_comes_back_as_it_was_typed(site):
+    yaml = "# Agreed\nquestions:\n  urgent:  # rota\n    kind: noul\n    instructions: Is it <urgent>?\n"
+
+    def switch(way, page, to, **changes):
+        return site.http.post(f"{NEW}?way={way}", data=dict(form_fields(page)) | {"to": to} | changes).text
+
+    def box(page):
+        return dict(form_fields(page))["config"].replace("\r\n", "\n")
+
+    pasted = {"config": yaml.replace("\n", "\r\n")}
+    as_form = switch("config", site.http.get(f"{NEW}?way=config").text, "form", **pasted)
+    assert box(switch("form", as_form, "config")) == yaml
+    assert "Is it late?" in box(switch("form", as_form, "config", instructions="Is it late?"))
+
+    saved = site.get(site.http.post(f"{NEW}?way=config", data=pasted).headers["location"])
+    assert saved["as_typed"] == yaml
+    assert box(site.http.get(NEW, params={"question_set_id": saved["id"]}).text) == yaml
+    assert "# Agreed" in site.page(f"/question-sets/{saved['id']}")
+    assert site.upload(f"{SETS}/import", yaml.encode("utf-16"), "questions.yaml")["as_typed"] == yaml
+
+
+def test_a_set_is_deleted_only_once_no_dataset_or_run_uses_it(site):
+    owned, asked = site.questions(), site.questions()
+    made = site.dataset(tickets(2), question_set_id=owned)
+    run = site.finish(site.post("/projects/desk/runs", {"dataset_id": made, "question_set_id": asked})["id"])
+    assert f"dataset {made}" in site.call("DELETE", f"/question-sets/{owned}", 409)["reasons"][0]
+    refused = site.http.post(f"/question-sets/{asked}/delete")
+    assert (refused.status_code, f"Run {run['id']}," in refused.text) == (409, True)
+    site.call("DELETE", f"/runs/{run['id']}", 204)
+    assert site.http.post(f"/question-sets/{asked}/delete").status_code == 303
+    site.call("DELETE", f"/datasets/{made}", 204)
+    site.call("DELETE", f"/question-sets/{owned}", 204)
+    assert site.get(SETS)["total"] == 0
+
+
+@sqlite_only
 def test_an_unfinished_question_is_never_lost_by_switching(site):
     fields = switch(site, [("qid", "team"), ("kind", "choice"), ("instructions", "Who?")], "form", "config")
     assert json.loads(dict(fields)["config"])["questions"]["team"]["instructions"] == "Who?"

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from app.kit.wording import cut
 from tests.browser import assert_accessible
 from tests.databases import sqlite_only
+from tests.jev_server import made_up_answer
 from tests.queues.steps import gold, new_queue
 from tests.shared import shared
 from tests.signing_in import sign_in
@@ -135,3 +136,64 @@ def test_a_labeler_on_a_phone_undoes_skips_and_goes_on_while_the_server_is_away(
     items = live.get(f"{path}/items")["items"]
     assert items.pop(1)["outcome"]["skip"] == "Unclear"
     assert [item["outcome"]["labels"] for item in items] == list(map(gold, items))
+
+
+@sqlite_only
+def test_right_to_left_text_reads_from_the_right_and_keys_work_on_other_keyboards(live, page):
+    live.serve()
+    questions = {
+        "team": {
+            "kind": "choice",
+            "instructions": "أي فريق؟",
+            "options": {"الفواتير": "مدفوعات (VAT)", "tech": "Bugs"},
+        },
+        "urgent": {"kind": "noul", "instructions": "Срочно?"},
+        "topic": {"kind": "choice", "instructions": "Topic?", "options": dict.fromkeys([*"abcdefghi", "請求"], "")},
+    }
+    text = "لم يصل الطلب 123 من Amazon!"
+    made = live.dataset([{"state": text, "labels": {}}])
+    new = {"dataset_id": made, "question_set_id": live.questions(questions), "unlabeled": True}
+    live.jev.answer = lambda state, asked: {"answers": {qid: made_up_answer(state, asked[qid]) for qid in asked}}
+    run = live.finish(live.post("/projects/desk/runs", new)["id"])
+    queue = live.post("/projects/desk/queues", {"run_id": run["id"], "size": 1})
+    sign_in(page, live, "editor")
+
+    def reads_from_the_right(element):
+        """Whether the closing mark is at the left of the line, and the line at the right of its box."""
+        return element.evaluate("""box => {
+            const node = [...box.childNodes].find((one) => one.data?.includes("!")), range = new Range();
+            const left = (at) => {
+                range.setStart(node, at);
+                range.setEnd(node, at + 1);
+                return range.getBoundingClientRect().x;
+            };
+            const first = left(node.data.indexOf("ل"));
+            return left(node.data.indexOf("!")) < first && box.getBoundingClientRect().right - first < 40;
+        }""")
+
+    for path in (f"/datasets/{made}/rows", f"/datasets/{made}/rows/0", f"/queues/{queue['id']}/label"):
+        page.goto(live.url + path)
+        assert reads_from_the_right(page.get_by_text(text)), path
+
+    keyboard = page.context.new_cdp_session(page)
+
+    def hit(key, code, **more):
+        keyboard.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": key, "code": code} | more)
+
+    question = page.locator("#question")
+    hit("é", "Digit2")  # AZERTY
+    expect(question).to_contain_text("urgent")
+    hit("я", "KeyZ", modifiers=2)  # Ctrl+Z in Cyrillic
+    expect(question).to_contain_text("team")
+    hit("Process", "Digit1", windowsVirtualKeyCode=229)  # an input method
+    hit("т", "KeyN")
+    expect(question).to_contain_text("topic")
+    keyboard.send("Input.imeSetComposition", {"text": "請求", "selectionStart": 2, "selectionEnd": 2})
+    hit("Enter", "Enter", windowsVirtualKeyCode=229)
+    keyboard.send("Input.insertText", {"text": "請求"})
+    hit("Enter", "Enter", windowsVirtualKeyCode=229)  # Safari sends it after the composition has ended
+    expect(page.locator("#find")).to_have_value("請求")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("1 labeled and 0 skipped.")).to_be_visible()
+    [item] = live.get(f"/queues/{queue['id']}/items")["items"]
+    assert item["outcome"]["labels"] == {"team": "الفواتير", "urgent": False, "topic": "請求"}

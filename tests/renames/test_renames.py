@@ -57,3 +57,13 @@ def test_a_monitor_of_the_old_options_stands_in_the_way_of_the_form(site):
     assert site.http.post(path, data=swap | {"force": "true"}).status_code == 303
     rows = site.get(f"/datasets/{run['dataset_id']}/rows", limit=3)["items"]
     assert [row["labels"]["team"] for row in rows] == ["tech", "billing", "sales"]
+
+
+@sqlite_only
+def test_remembered_class_numbers_follow_a_swap(site):
+    asked, numbers = site.questions(), '{"values": {"team": {"0": "billing", "1": "tech"}}}'
+    made = site.upload("/projects/desk/datasets", b"text,team\na,0\n", "a.csv", question_set_id=asked, mapping=numbers)
+    path, swap = f"/datasets/{made['id']}", {"billing": "tech", "tech": "billing"}
+    site.post(f"{path}/options", {"question_set_id": asked, "question": "team", "options": swap})
+    site.upload(f"{path}/rows", b"text,team\nb,0\n", "b.csv", question_set_id=site.get(path)["question_set_id"])
+    assert [row["labels"]["team"] for row in site.get(f"{path}/rows")["items"]] == ["tech", "tech"]
