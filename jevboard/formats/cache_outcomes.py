@@ -25,8 +25,17 @@ from jevboard.formats.recorded import is_name
 
 _UNANSWERED = Reading(NONE, math.nan, math.nan)
 _MOST_KNOWN = 20_000  # different answers that are remembered at once
-_SCORE = struct.Struct("=hhdd?")
-_SCORES = np.dtype([("gold", "i2"), ("predicted", "i2"), ("value", "f8"), ("probability", "f8"), ("error", "?")])
+_SCORE = struct.Struct("=hhdd??")
+_SCORES = np.dtype(
+    [
+        ("gold", "i2"),
+        ("predicted", "i2"),
+        ("value", "f8"),
+        ("probability", "f8"),
+        ("error", "?"),
+        ("no_confidence", "?"),
+    ]
+)
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Naming = Callable[[Any], str]  # of the slice that a meta value is in
@@ -63,6 +72,7 @@ class _Line(msgspec.Struct, gc=False):
     seconds: Annotated[float, msgspec.Meta(ge=0, lt=2**31)] = math.nan
     answered_by: str | None = None
     as_sent: bool = False
+    takes_version: bool = False
     error: None = None
 
 
@@ -82,7 +92,7 @@ def read_cache(file: BinaryIO, slice_by: str | None = None) -> CachedRun:
         except (ValueError, RecursionError):
             columns.parse(number, text)
             continue
-        key = line.model, line.id, line.answered_by, line.as_sent, line.gold, bytes(line.answer)
+        key = line.model, line.id, line.answered_by, line.as_sent, line.takes_version, line.gold, bytes(line.answer)
         question, scored = known.get(key, (None, None))
         if scored and question == line.question and columns.field is None and is_name(line.call):
             columns.repeat(line, scored)
@@ -133,7 +143,8 @@ class _Columns:
             reading = asked.scorer.read(answer)
         except Unusable:
             reading = _UNANSWERED
-        score = _SCORE.pack(gold, *reading, bool(record.get("error")))
+        no_confidence = reading is not _UNANSWERED and answer.get("confidence") is None
+        score = _SCORE.pack(gold, *reading, bool(record.get("error")), no_confidence)
         self.scores += score
         self.chars.append(_known(count_in(record, "state_chars"), NONE))
         if self.field is not None:
@@ -171,6 +182,9 @@ class _Columns:
         for qid, asked in index.asked.items():
             own = np.flatnonzero(np.asarray(index.questions) == asked.number)
             fills = {"gold": NONE, "predicted": NONE, "value": math.nan, "probability": math.nan}
+            if len(asked.scorer.measures) > 1:  # a top probability never stands in among confidences
+                for name in ("predicted", "value", "probability"):
+                    scores[name][own[scores["no_confidence"][own]]] = fills[name]
             columns[qid] = Column(asked.question, *(by_row(scores[name], fill, own) for name, fill in fills.items()))
         outcomes = Outcomes(index.source(), by_row(index.rows), by_row(index.states), by_row(self.chars), columns)
         slicing = None

@@ -12,6 +12,7 @@ from jevboard.evals.arrays import Ints
 from jevboard.evals.questions import Question
 from jevboard.evals.samples import RunSetup
 from jevboard.evals.scoring import Scorer
+from jevboard.evals.versions import distinct_versions
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.limits import MAX_COLUMNS, MAX_ROWS
 from jevboard.formats.problems import Findings, listed, quoted
@@ -46,6 +47,7 @@ class RecordIndex:
         self._model: str | None = None
         self._versions: dict[str, None] = {}
         self._as_sent = True
+        self._pinned: str | None = None
 
     def add(self, line: int, record: Any) -> tuple[Asked, int] | None:
         """The record's question and the index of its gold, or None once its problem is noted."""
@@ -58,6 +60,8 @@ class RecordIndex:
         self._as_sent &= record.get("as_sent") is True
         if record.get("answer") is not None and (version := name_in(record, "answered_by")):
             self._versions[version] = None
+            if record.get("takes_version") is True:
+                self._pinned = version
         return asked, gold
 
     def place(self, row: int, state_hash: str, asked: Asked) -> None:
@@ -69,7 +73,9 @@ class RecordIndex:
     def source(self) -> RunSetup:
         questions = {qid: asked.question for qid, asked in self.asked.items()}
         substituted = tuple(qid for qid, asked in self.asked.items() if asked.scorer.substituted)
-        return RunSetup(self._model or "unknown", list(self._versions), questions, self._as_sent, substituted)
+        versions = distinct_versions(self._versions)
+        pinned = self._pinned if len(versions) == 1 else None
+        return RunSetup(self._model or "unknown", versions, questions, self._as_sent, substituted, pinned=pinned)
 
     def positions(self) -> Ints:
         """For each record, the place of its row, counted in order of appearance.
