@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryFile
+from threading import Lock
 from typing import IO, Any, NamedTuple
 
 from fastapi import Request, Response
@@ -34,6 +35,8 @@ _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 # The way from a request to its spans, as protobuf numbers the fields and as JSON names them.
 _FIELD_NUMBERS, _FIELD_NAMES = (1, 2, 2), ("resourcespans", "scopespans", "spans")
 _VARINT, _DELIMITED, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
+# One parsed span can take 400 MB for a moment, so requests take turns.
+_parsing = Lock()
 
 
 class Span(NamedTuple):
@@ -143,11 +146,17 @@ def _protobuf_spans(file: IO[bytes]) -> Iterator[Span | Oversized]:
         if size > _MAX_SPAN_BYTES:
             yield Oversized(encoded)
         elif b"openinference.span.kind" in encoded or b"output.value" in encoded:
-            span = trace_pb2.Span.FromString(encoded)
-            values = ((each.key, each.value) for each in span.attributes[:_MOST_ATTRIBUTES])
-            texts = {key: str(value.int_value) if value.int_value else value.string_value for key, value in values}
-            facts = span.start_time_unix_nano, span.status.code == trace_pb2.Status.STATUS_CODE_ERROR, span.trace_state
-            yield Span(span.span_id.hex(), *facts, span.dropped_attributes_count, texts)
+            with _parsing:
+                span = _protobuf_span(encoded)
+            yield span
+
+
+def _protobuf_span(encoded: bytes) -> Span:
+    span = trace_pb2.Span.FromString(encoded)
+    values = ((each.key, each.value) for each in span.attributes[:_MOST_ATTRIBUTES])
+    texts = {key: str(value.int_value) if value.int_value else value.string_value for key, value in values}
+    facts = span.start_time_unix_nano, span.status.code == trace_pb2.Status.STATUS_CODE_ERROR, span.trace_state
+    return Span(span.span_id.hex(), *facts, span.dropped_attributes_count, texts)
 
 
 def _nested_messages(file: IO[bytes], end: int, path: tuple[int, ...], budget: _Budget) -> Iterator[int]:
@@ -178,30 +187,34 @@ def _json_spans(file: IO[bytes]) -> Iterator[Span]:
     with open(file.fileno(), encoding="utf-8-sig", closefd=False) as text:
         text.seek(0)
         cursor = Cursor(text)
-        for value in _nested_objects(cursor, _FIELD_NAMES, _Budget()):
-            if (span := _json_span({_plain(name): inner for name, inner in value.items()})).texts:
+        for _ in _nested_objects(cursor, _FIELD_NAMES, _Budget()):
+            with _parsing:
+                span = _json_span(cursor.value())
+            if span.texts:
                 yield span
         if cursor.peek():
             raise ValueError("Text follows the export.")
 
 
-def _nested_objects(cursor: Cursor, path: tuple[str, ...], budget: _Budget) -> Iterator[Any]:
+def _nested_objects(cursor: Cursor, path: tuple[str, ...], budget: _Budget) -> Iterator[None]:
+    """Stop before each object that these names of arrays lead to. Other members are passed over."""
     if cursor.peek() != "{":
         raise ValueError("An object is expected.")
     for name in cursor.members():
         budget.spend(on_span=False)
-        if _plain(name) != path[0]:
-            cursor.value()
-        elif cursor.peek() == "[":
+        if _plain(name) == path[0] and cursor.peek() != "n":  # null stands for an empty array
+            if cursor.peek() != "[":
+                raise ValueError("An array is expected.")
             for _ in cursor.items():
                 budget.spend(on_span=len(path) == 1)
-                yield from _nested_objects(cursor, path[1:], budget) if path[1:] else [cursor.value()]
-        elif cursor.value() is not None:
-            raise ValueError("An array is expected.")
+                yield from _nested_objects(cursor, path[1:], budget) if path[1:] else [None]
+        else:
+            with _parsing:
+                cursor.value()
 
 
-def _json_span(span: dict[str, Any]) -> Span:
-    texts = {}
+def _json_span(written: dict[str, Any]) -> Span:
+    span, texts = {_plain(name): value for name, value in written.items()}, {}
     for each in (span.get("attributes") or [])[:_MOST_ATTRIBUTES]:
         for kind, value in (each.get("value") or {}).items():
             if _plain(kind) in ("stringvalue", "intvalue"):

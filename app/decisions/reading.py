@@ -55,7 +55,7 @@ class Logged(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.answers_json) + len(self.state or "") + len(self.meta or "")
+        return len(self.answers_json) + len(self.state or "") + len(self.meta or "") + len(str(self.labels))
 
 
 def logged(sent: Any, arrived: datetime) -> Logged:
@@ -89,6 +89,8 @@ def _logged(sent: dict[str, Any], arrived: datetime) -> Logged:
         raise Unsound("meta must be an object.")
     if (labels := get("labels")) is not None and (type(labels) is not dict or flaw(labels)):
         raise Unsound('labels must be an object such as {"team": "billing"}.')
+    if labels:
+        _written(labels, "labels")
     if type(state) in (bool, int, float):
         raise Unsound("state must be text, an object or an array.")
     # An audit makes a dataset's row of it.
