@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.datasets.rows import PAGE_ROWS
 from app.db.tables.accounts import AuditEntry
+from app.db.tables.audits import AuditPlan
 from app.db.tables.baselines import Baseline
 from app.db.tables.datasets import Correction, Dataset, DatasetVersion, Upload
 from app.db.tables.jobs import Job
@@ -26,7 +27,7 @@ _PLACES: dict[Any, str] = {
     MissNote: "note",
     Correction: "reason",
     QueueItem: "votes ruling",
-    QuestionSet: "name note",
+    QuestionSet: "name note as_typed",
     Try: "name",
     Queue: "name",
     Dataset: "name caveats",
@@ -36,6 +37,7 @@ _PLACES: dict[Any, str] = {
     Baseline: "name warnings",
     Revision: "note",
     Monitor: "name",
+    AuditPlan: "problem",
     Check: "error reasons warnings",
     Alert: "resolution",
     Event: "title lines data",
@@ -56,7 +58,8 @@ def found(session: Session, project: Project, target: Target) -> Iterator[tuple[
                 if changes := {
                     name: new for name, old, new in zip(names.split(), values, clean, strict=True) if new != old
                 }:
-                    yield table, record_id, changes
+                    # Pasted YAML with words replaced might no longer be its questions, which are shown in its place.
+                    yield table, record_id, changes | ({"as_typed": None} if "as_typed" in changes else {})
             after = page[-1].id
 
 

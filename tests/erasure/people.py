@@ -45,6 +45,8 @@ def spread(team, count=220):
     queue = team.post("/projects/desk/queues", {"run_id": run["id"], "size": count - 1, "name": f"For {NAME}"})["id"]
     item = team.post(f"/queues/{queue}/next", expect=200)["id"]
     team.call("PUT", f"/queue-items/{item}", 200, json={"skip": f"Ask {ADDRESS}"})
+    pasted = f"# As {NAME} asked\nquestions:\n  late: {{kind: noul, instructions: Is it late}}\n"
+    team.upload("/projects/desk/question-sets/import", pasted.encode(), "questions.yaml")
     team.http.post("/projects/desk/datasets/new", files={"file": ("waiting.jsonl", jsonl(rows[:5]))})
     misfit = jsonl([rows[3] | {"labels": {"team": ADDRESS}}])
     assert ADDRESS in str(team.upload(f"/datasets/{dataset}/rows", misfit, expect=422))

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from app.db.engine import transaction
 from app.db.tables.erasures import Erasure, ErasureKind
@@ -117,6 +117,9 @@ def test_rows_that_an_earlier_release_erased_lose_their_hashes_and_no_row_crosse
     dataset = f"/datasets/{run['dataset_id']}"
     site.post(dataset + "/seal", {"share": 0.5})
     shown = [row["position"] for row in site.get(f"/runs/{run['id']}/rows", limit=200)["items"]]
+    hidden = min(set(range(160)) - set(shown))
+    looked = site.post("/projects/desk/erasures", {"text": f"ticket {hidden}", "dry_run": True}, 200)
+    assert [(one["state"], one["after"]) for one in looked["examples"]] == [("[sealed]", "")]
     with monkeypatch.context() as earlier:
         earlier.setattr(stand_ins, "without_a_copy", lambda session, project, states: states[:0])
         erase(site, dataset + "/erasures")
@@ -128,3 +131,24 @@ def test_rows_that_an_earlier_release_erased_lose_their_hashes_and_no_row_crosse
     site.work()
     assert places_with(*traces) == set()
     assert [row["position"] for row in site.get(f"/runs/{run['id']}/rows", limit=200)["items"]] == shown
+
+
+@sqlite_only
+def test_rules_are_never_scored_on_erased_text(site):
+    rows = tickets(30)
+    rows[3]["meta"]["customer"] = NAME
+    run = site.run(rows)
+    earlier = site.post("/projects/desk/baselines", {"name": "Earlier", "questions": RULES})["id"]
+    before = verdict(site, run, baseline_id=earlier)
+    with transaction() as session:  # as if nobody had looked at the verdict yet
+        session.execute(delete(RunArrays).where(RunArrays.name.startswith("baseline")))
+    erase(site)
+    between = site.post("/projects/desk/baselines", {"name": "Between", "questions": RULES})["id"]
+    assert (before[0], verdict(site, run, baseline_id=between)[0]) == (30, 29)
+
+    erase(site, f"/datasets/{run['dataset_id']}/erasures")
+    later = site.post("/projects/desk/baselines", {"name": "Later", "questions": RULES})["id"]
+    assert verdict(site, run, baseline_id=earlier) == before
+    assert "that of most rows has been erased" in site.page(f"/runs/{run['id']}/verdict")
+    site.get(f"/runs/{run['id']}/verdict", 409, baseline_id=later)
+    assert "Ready to run" not in site.page(f"/datasets/{run['dataset_id']}")
