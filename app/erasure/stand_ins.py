@@ -23,7 +23,7 @@ from app.datasets.service import lock_dataset
 from app.db.engine import among, insert_many
 from app.db.tables.baselines import Baseline, Prediction
 from app.db.tables.datasets import ERASED, Dataset, DatasetVersion, Row, Upload
-from app.db.tables.evidence import Counted
+from app.db.tables.evidence import EvidenceBatch
 from app.db.tables.jobs import Job
 from app.db.tables.projects import Project
 from app.db.tables.runs import MissNote, Run, RunRow
@@ -147,12 +147,12 @@ def replace_in_records(work: Work, project: Project, stand_ins: StandIns) -> Non
             work.save()
     for baseline in session.scalars(select(Baseline).where(Baseline.id.in_(baseline_ids))).all():
         baseline.census = baseline.census and baseline.census | {"state_chars": 0, "longest": []}
-    for evidence_id in session.scalars(select(Counted.id).where(Counted.project_id == project.id)).all():
-        this = Counted.id == evidence_id
-        states = np.frombuffer(session.scalar(select(Counted.states).where(this).with_for_update()) or b"", "<u8")
+    for evidence_id in session.scalars(select(EvidenceBatch.id).where(EvidenceBatch.project_id == project.id)).all():
+        this = EvidenceBatch.id == evidence_id
+        states = np.frombuffer(session.scalar(select(EvidenceBatch.states).where(this).with_for_update()) or b"", "<u8")
         if stand_ins.concern(states).any():
             replaced = stand_ins.replaced(states).astype("<u8").tobytes()
-            session.execute(update(Counted).where(this).values(states=replaced))
+            session.execute(update(EvidenceBatch).where(this).values(states=replaced))
         work.save()
 
 
