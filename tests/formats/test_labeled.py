@@ -269,6 +269,11 @@ def test_a_cell_that_reads_text_does_not_make_its_row_the_header(index):
     assert len(load(data, {"desk": QUESTIONS["team"]}, header=1, state="Message", labels={"desk": "team"})) == 3
 
 
+def test_a_first_row_of_data_that_reads_text_is_not_the_header_either():
+    data = b"No sound,tech,text\nPaid twice,billing,mail\nTen seats,sales,text\n"
+    assert ("Is row 1 the header?" in str(refused(data, None)), preview(io.BytesIO(data)).header) == (True, None)
+
+
 def test_a_header_below_a_title_as_wide_as_itself_is_still_found():
     assert load(b"Week 3,all desks\ntext,team\na,tech\n") == [LabeledRow("a", {"team": "tech"})]
 

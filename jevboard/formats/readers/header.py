@@ -43,6 +43,18 @@ def find_header(top: list[GridRow], expected: set[str]) -> GridRow:
     return top[max(possible, key=lambda index: (names[index], filled[index] >= usual))]
 
 
+def is_evident(header: GridRow, top: list[GridRow], expected: set[str]) -> bool:
+    """Whether a row's names show it to be the header. A lone name does not if it is also a value in its column."""
+    line, headings = header
+    named = [index for index, heading in enumerate(headings) if recognised([heading], expected)]
+    if len(named) != 1:
+        return bool(named)
+    column = slice(named[0], named[0] + 1)
+    # Files that were joined repeat the whole header, with a byte-order mark before it.
+    others = (cells for number, cells in top if number != line and cells[1:] != headings[1:])
+    return not any(cells[column] == headings[column] for cells in others)
+
+
 def looks_like_data(header: GridRow, top: list[GridRow]) -> bool:
     """Whether a heading is a number or a long text, or comes again in its own column."""
     line, headings = header

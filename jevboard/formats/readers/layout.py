@@ -9,7 +9,7 @@ from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, quoted, refusal
-from jevboard.formats.readers.header import Grid, GridRow, find_header, looks_like_data, recognised, top_rows
+from jevboard.formats.readers.header import Grid, GridRow, find_header, is_evident, looks_like_data, top_rows
 from jevboard.formats.spelling import fold
 from jevboard.formats.spreadsheet import value_in
 
@@ -54,7 +54,7 @@ def table_layout(kind: str, grid: Callable[[Findings], Grid], mapping: Mapping, 
     asks = []
     if not mapping.header_given:
         line, header = find_header(top, expected)
-        if not recognised(header, expected):
+        if not is_evident((line, header), top, expected):
             findings.raise_problems("The file")
             asks.append(
                 f'Is row {line} the header? Say {{"header": {line}}} in the mapping, or {{"header": null}} if there '
