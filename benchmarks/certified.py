@@ -35,11 +35,11 @@ OURS = "Jevboard, certified"
 Method = Callable[[Population, Ints, float], float | None]
 
 
-def jevboard(population: Population, drawn: Ints, target: float) -> float | None:
+def jevboard(population: Population, drawn: Ints, target: float, tries: int = 1) -> float | None:
     column, ones = population.column.take(drawn), np.ones(len(drawn), int)
     sample = Sample(column.kind, column.confidence, column.miss, ones > 0, ones)
     goal = Goal.model_validate({"target_accuracy": target, "certify": LEVEL, "guard": "none"})
-    return recommend_one("question", sample, goal, target).threshold
+    return recommend_one("question", sample, goal.among(tries), target).threshold
 
 
 def jev_eval(population: Population, drawn: Ints, target: float) -> float | None:

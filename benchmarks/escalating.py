@@ -26,7 +26,7 @@ def judged(gate: Gate, unseen: Outcomes) -> tuple[float, bool]:
     """The coverage, 0 for no gate, and whether the gate is under its target."""
     if not gate.usable:
         return 0.0, False
-    sample = unseen.escalating(unseen.gated(gate.name), gate.escalate or {}).sample
+    sample = unseen.gated(gate.name, gate.escalate).sample
     covered = sample.confidence >= gate.threshold
     return float(covered.mean()), bool(sample.correct()[covered].mean() < gate.target)
 

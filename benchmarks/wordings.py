@@ -53,7 +53,7 @@ def certifying(
     wordings = [dealt_again(chance, drawn, population, changed) for _ in range(WORDINGS)]
     closed = sealed(np.arange(ROWS), SEALED, int(chance.integers(2**63)))
     yield jevboard(population, wordings[0], target)
-    yield jevboard(population, wordings[winner(population, wordings, target)], target)
+    yield jevboard(population, wordings[winner(population, wordings, target)], target, WORDINGS)
     chosen = winner(population, [wording[~closed] for wording in wordings], target)
     yield jevboard(population, wordings[chosen][closed], target)
 
@@ -68,13 +68,13 @@ def seal(chance: np.random.Generator, draws: int) -> float:
                 [[cut is not None and population.truth(cut)[0] < target for cut in cuts] for cuts in gates], 0
             )
             none = np.mean([[cut is None for cut in cuts] for cuts in gates], 0)
-            worst = max(worst, under[2])
+            worst = max(worst, under[1], under[2])
             rows.append(
                 [
                     f"{name} {qid or ''}".strip(),
                     f"{target:.0%}",
                     f"{changed:.0%}",
-                    *(f"{share:.1%}" for share in (*under, none[0], none[2])),
+                    *(f"{share:.1%}" for share in (*under, *none)),
                 ]
             )
     headings = [
@@ -82,6 +82,7 @@ def seal(chance: np.random.Generator, draws: int) -> float:
         "Winner, no seal",
         "Winner, sealed",
         "No gate: one wording",
+        "No gate: no seal",
         "No gate: sealed",
     ]
     print_table(["Set", "Target", "Rows changed", *headings], rows)
@@ -133,7 +134,7 @@ def main() -> None:
     print_targets(
         [
             (
-                "The winner's sealed gate is under target in at most 5% of draws",
+                "The winner's gate is under target in at most 5% of draws",
                 f"{under:.1%} at worst",
                 under <= MOST_UNDER,
             ),

@@ -4,6 +4,9 @@
 const byId = (id) => document.getElementById(id);
 const listed = (name) => JSON.parse(byId("explorer").dataset[name]);
 
+// Whether the goal's form is "drawn" by the server as it stands, has been "edited" since, or is "sent" and awaited.
+let goal = "drawn";
+
 // What a person has folded or unfolded stays so when the page is refreshed in place.
 htmx.config.morphIgnore.push("open");
 
@@ -57,7 +60,8 @@ function show(index, aim) {
 function moveGate(index) {
   byId("move-target").value = "";
   show(index);
-  htmx.trigger(byId("threshold"), "moved");
+  if (goal !== "drawn") refresh();
+  else htmx.trigger(byId("threshold"), "moved");
 }
 
 // The loosest step that a threshold does not go below, or else the strictest that there is.
@@ -77,27 +81,52 @@ function moveTarget(slider) {
 
 // A typed threshold may lie between the slider's steps, so the server reads and draws it.
 function typeGate(field) {
-  const source = byId("move-target");
-  source.value = "";
+  byId("move-target").value = "";
   set(field, field.value);
-  htmx.ajax("GET", `${source.getAttribute("hx-get")}&threshold=${encodeURIComponent(field.value)}`, { source });
+  refresh();
 }
 
-// What the page shows now, which may be ahead of what the server last drew.
-function reviewWhatIsShown({ target }) {
-  const link = target.closest("#review");
-  if (!link) return;
-  const fields = new URLSearchParams(new FormData(byId("goal")));
+function refresh() {
+  htmx.ajax("GET", byId("goal").getAttribute("action"), { source: byId("move-target") });
+}
+
+// What the page shows now, in all of its forms, which may be ahead of what the server last drew.
+function shownFields(submitted) {
+  const fields = new FormData(byId("goal"));
+  for (const control of document.querySelectorAll("#details form :is(input:not([type=hidden]), select)")) {
+    const edited = control.options || control.value !== control.defaultValue;
+    if (edited || control.form === submitted) fields.set(control.name, control.value);
+  }
+  // A new goal picks its own gate, so it does not keep a moved one.
+  if (submitted?.id === "goal" && goal !== "drawn") return fields;
   const gate = byId("threshold");
   if (byId("move-target")?.value) fields.set("move_target", byId("move-target").value);
   else if (gate && gate.value !== gate.dataset.unmoved) fields.set("threshold", gate.value);
-  fields.set("then", "publish");
+  return fields;
+}
+
+// Links stay links, so that they open in a new tab too, but they lead from what is shown.
+function submitWithLink({ target }) {
+  const link = target.closest("[data-then]");
+  if (!link) return;
+  const fields = new URLSearchParams(shownFields());
+  fields.set("then", link.dataset.then);
   link.href = `${byId("goal").getAttribute("action")}?${fields}`;
 }
 
-for (const type of ["click", "auxclick", "contextmenu"]) document.addEventListener(type, reviewWhatIsShown);
+for (const type of ["click", "auxclick", "contextmenu"]) document.addEventListener(type, submitWithLink);
+
+// So does every refresh in place. Only the parts that follow the slider are asked for alone.
+document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
+  const source = ctx.sourceElement;
+  if (!source.closest("#gates") || source.id === "threshold") return;
+  ctx.request.action = byId("goal").getAttribute("action");
+  ctx.request.body = shownFields(source);
+  if (goal === "edited") goal = "sent";
+});
 
 document.addEventListener("input", ({ target }) => {
+  if (target.form?.id === "goal") goal = "edited";
   if (target.id === "threshold") byId("move-target").value = "";
   if (target.id === "gate-slider") moveGate(Number(target.value));
   if (target.id === "target-slider") moveTarget(target);
@@ -120,13 +149,14 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("[data-threshold]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   const index = listed("steps").findIndex((step) => step.cut === Number(link.dataset.threshold));
-  if (index < 0) return;
   event.preventDefault();
-  moveGate(index);
+  if (index < 0) typeGate(Object.assign(byId("threshold"), { value: link.dataset.threshold }));
+  else moveGate(index);
   byId("gate-slider").focus({ preventScroll: true });
 });
 
 document.addEventListener("htmx:after:swap", () => {
+  if (goal === "sent") goal = "drawn";
   byId("explorer")?.classList.remove("moving");
   for (const option of document.querySelectorAll("#goal select:not(:focus) option[selected]")) option.selected = true;
   for (const box of document.querySelectorAll("#always input")) box.checked = box.defaultChecked;

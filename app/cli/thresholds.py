@@ -172,6 +172,8 @@ def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]
         status = "" if gate.status is GateStatus.OK else f": {gate.status}"
         lines.append(f"{gate.name} ({kind.get(gate.type, gate.type)}, n = {gate.n:,}){status}")
         lines += [f"  {sentence}" for sentence in _sentences(gate, goal)]
+        if unanswered := (evidence.yes if gate.type == "yes" else evidence.gates)[gate.question].unscored:
+            lines.append(f"  Unanswered rows count as escalated, and there are {unanswered:,}.")
         if gate.type == "composite" and gate.status is not GateStatus.REFUSED:
             lines.append(
                 f"  Readers use this gate, not the questions' own. {limiting_question(evidence, goal)} limits it."
@@ -191,11 +193,12 @@ def _sentences(gate: "Gate", goal: "Goal") -> list[str]:
 def _figures(gate: "Gate", goal: "Goal") -> list[str]:
     assert gate.in_sample
     measure = "precision" if gate.type == "yes" else "accuracy"
-    result = f"{percent(gate.handled)} of rows at {percent(gate.accuracy)} {measure}"
+    counted = f"{gate.in_sample.covered:,} of {gate.in_sample.n:,} rows ({percent(gate.handled)})"
+    result = f"{counted} at {percent(gate.accuracy)} {measure}"
     if gate.certified and gate.target:
         result += f". Certified: at least {gate.target * 100:g}% {measure}, with {gate.certified * 100:g}% confidence."
     else:
-        result += f" ({span(gate.accuracy_range)}). It is an estimate, and promises nothing."
+        result += f" ({span(gate.accuracy_range)}). It is an estimate, and is not certified."
     if gate.type == "yes":
         lines = [
             f"From P(yes) = {gate.threshold}: flags {result}",

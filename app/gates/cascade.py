@@ -73,7 +73,7 @@ def _fallback(explorer: Explorer) -> tuple[Mask | float, list[str]]:
         return explorer.focus.fallback_accuracy or 0.0, [assumed]
     baseline = find_baseline(explorer.session, baseline_id, explorer.run.project_id)
     predictions = predictions_of(explorer.session, explorer.run, explorer.outcomes, baseline)
-    index = np.append(explorer.gated.index, np.flatnonzero(explorer.outcomes.unanswered(explorer.gate.name)))
+    index = np.append(explorer.gated.index, explorer.unanswered)
     if len(index) < explorer.curve.rows:
         raise InputError(
             "The escalated rows have no labels, so a baseline cannot be scored on them. Type its accuracy."

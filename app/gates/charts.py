@@ -7,6 +7,7 @@ from app.gates.explorer import Costs, Explorer
 from app.kit import charts, wording
 from app.kit.charts import Figure
 from app.kit.numbers import share_as_typed
+from jevboard.evals.contract import FileGate
 from jevboard.evals.curves import Point
 from jevboard.evals.explorer import monthly_cost
 
@@ -47,15 +48,20 @@ def cost_chart(explorer: Explorer, costs: Costs) -> Figure:
     return _figure(traces, _axes(explorer)[0], charts.axis("Cost a month", tickprefix="$", rangemode="tozero"), shapes)
 
 
-def step_of(explorer: Explorer, point: Point) -> dict[str, Any]:
-    """One slider position. `texts` go to the elements whose `data-live` names them."""
+def step_of(explorer: Explorer, point: Point, published: FileGate | None) -> dict[str, Any]:
+    """One slider position. `texts` go to the elements whose `data-live` names them.
+
+    The accuracy is the one that publishing would record: the guard's at the `published` gate, and a count elsewhere.
+    """
+    same = published is not None and explorer.curve.gate_at(published.threshold) == explorer.curve.gate_at(point.cut)
+    measured = published if published and same else point
     right, all_right = point.covered - point.wrong, explorer.yeses
     texts = {
         "cut": wording.cut(point.threshold),
         "coverage": wording.percent(point.coverage),
         "covered": wording.number(point.covered),
-        "accuracy": wording.percent(point.accuracy),
-        "range": wording.span(point.accuracy_range) if point.covered else wording.NOTHING,
+        "accuracy": wording.percent(measured.accuracy),
+        "range": wording.span(measured.accuracy_range) if point.covered else wording.NOTHING,
         "wrong": wording.number(point.wrong),
         "per_thousand": wording.number(1000 * point.wrong / point.n, 1),
         "escalation": wording.percent(point.escalation),
@@ -70,7 +76,7 @@ def step_of(explorer: Explorer, point: Point) -> dict[str, Any]:
     return step
 
 
-def target_steps(explorer: Explorer) -> list[dict[str, Any]]:
+def target_steps(explorer: Explorer, tries: int) -> list[dict[str, Any]]:
     """The target slider's positions, each with the step that it picks. They start where every row would pass."""
     target = explorer.gate.target
     start = min(explorer.points[-1].accuracy or 0.0, target or 1.0)
@@ -79,7 +85,7 @@ def target_steps(explorer: Explorer) -> list[dict[str, Any]]:
     targets = sorted({thousandths / 1000 for thousandths in range(first, 1001, stride)} | {target or 1.0})
     return [
         {"target": each, "typed": share_as_typed(each), "text": wording.target(each), "step": step}
-        for each, step in zip(targets, explorer.picks(targets), strict=True)
+        for each, step in zip(targets, explorer.picks(targets, tries), strict=True)
     ]
 
 

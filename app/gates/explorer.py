@@ -16,6 +16,7 @@ from app.reports.categories import categories
 from app.runs.columns import outcomes_of, slicing_of
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
+from jevboard.evals.arrays import Ints
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.escalating import lists_for
 from jevboard.evals.explorer import Cost, Prices, breakdown, cheapest_gate, monthly_cost
@@ -130,6 +131,12 @@ class Explorer:
         """The confidence at which the curve stops, because a row that was left unlabeled has it."""
         return None if self.curve.knows(0) else round(self.curve.sample.limit, 12)
 
+    @property
+    def unanswered(self) -> Ints:
+        """The index of the labeled rows that were asked, and count as escalated for want of an answer."""
+        asked = [self.outcomes.columns[qid].labeled_and_asked for qid in self.ids or [self.gate.question]]
+        return np.flatnonzero(np.logical_and.reduce(asked) & self.outcomes.unanswered(self.gate.question))
+
     @cached_property
     def yeses(self) -> float:
         """The rows that a yes cut-point's recall is a share of."""
@@ -216,12 +223,12 @@ class Explorer:
         loosest = int((accuracy >= accuracy[self.index]).nonzero()[0][-1])
         return self.curve.point(loosest) if loosest > self.index else None
 
-    def picks(self, targets: list[float]) -> list[int | None]:
-        """For each target, which of `points` it would pick."""
-        yes = self.gate.type == "yes"
+    def picks(self, targets: list[float], tries: int) -> list[int | None]:
+        """For each target, which of `points` it would pick, where `tries` wordings were tried on these rows."""
+        yes, goal = self.gate.type == "yes", self.goal.among(tries)
         tallies = self.curve.tally(self.curve.sample.first if self.goal.certify else None)
         rows, right = (np.diff(tally.cumsum()[self.shown], prepend=0) for tally in tallies)
-        return [pick_one(self.goal.pick(each, yes=yes), self.curve.values[self.shown], rows, right) for each in targets]
+        return [pick_one(goal.pick(each, yes=yes), self.curve.values[self.shown], rows, right) for each in targets]
 
     def _groups(self, slicings: dict[str, Slicing]) -> list[Group]:
         if self.index < 0:

@@ -49,7 +49,7 @@ def goal_from(fields: Mapping[str, Any]) -> Goal:
     if aim != "yes_precision":
         own = _named(typed, OWN_TARGET)
         goal["targets"] = {qid: share(text, f"The target for {wording.gate_name(qid)}") for qid, text in own.items()}
-        goal["escalate"] = _escalate(fields, typed)
+        goal["escalate"], goal["listed_from"] = _escalate(fields, typed), typed.get("listed_from", "").split()
     if "holdout" in typed and typed.get("guard", "holdout") == "holdout":
         goal["holdout"] = share(typed["holdout"], "The share held out", whole=False, one=0.01)
     return validate(Goal, goal)
@@ -64,6 +64,8 @@ def fields_of(goal: Goal) -> dict[str, str]:
         aims["yes_precision"] = ", ".join(map(share_as_typed, goal.yes_precision))
     if goal.escalate:
         aims["escalate"] = "auto" if goal.escalate == "auto" else lists_as_typed(goal.escalate)
+    if goal.listed_from:
+        aims["listed_from"] = " ".join(map(str, goal.listed_from))
     aims |= {OWN_TARGET + name: share_as_typed(target) for name, target in goal.targets.items()}
     return aims | {BY_HAND + name: amount_as_typed(each) for name, each in goal.thresholds.items()} | fields
 

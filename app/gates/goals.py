@@ -1,16 +1,15 @@
 """From one goal to a neighbouring one."""
 
-from typing import Any
-
+from app.kit.inputs import validate
 from jevboard.evals.goals import Goal
-from jevboard.evals.questions import Lists, Questions
+from jevboard.evals.questions import Lists, Questions, label_name
 from jevboard.evals.recommend import Gate, unmeasured_gates
 
 USUAL_LEVEL = 0.95
 
 
 def changed(goal: Goal, **changes: object) -> Goal:
-    return Goal.model_validate(goal.stated() | changes)
+    return validate(Goal, goal.stated() | changes)
 
 
 def with_threshold(goal: Goal, gate: Gate, threshold: float | None) -> Goal:
@@ -31,10 +30,17 @@ def with_target(goal: Goal, gate: Gate, target: float, questions: Questions) -> 
     return changed(goal, targets=others if target == goal.target_accuracy else others | {gate.name: target})
 
 
-def with_listed(goal: Goal, more: Lists) -> dict[str, list[Any]]:
-    """The goal's own list of answers that always escalate, and these."""
-    lists = goal.escalate if isinstance(goal.escalate, dict) else {}
-    return lists | {qid: [*lists.get(qid, ()), *names] for qid, names in more.items()}
+def with_listed(goal: Goal, live: Lists, more: Lists, run_id: int) -> Goal:
+    """Add answers from a run's report to those that always escalate, in the goal or in the `live` file.
+
+    The run's rows cannot certify a list that was made from them, so the goal asks for best estimates.
+    """
+    own = goal.escalate if isinstance(goal.escalate, dict) else live
+    lists = {qid: list(map(label_name, answers)) for qid, answers in own.items()}
+    longer = lists | {qid: list(dict.fromkeys([*lists.get(qid, ()), *names])) for qid, names in more.items()}
+    if longer == lists:
+        return goal
+    return changed(goal, escalate=longer, listed_from=sorted({*goal.listed_from, run_id}), certify=None)
 
 
 def fitted(goal: Goal, questions: Questions) -> Goal:

@@ -18,28 +18,34 @@ from app.kit.lookup import Db
 from app.kit.numbers import share
 from app.kit.render import redirect, render
 from app.runs.lookup import PathRun
-from app.thresholds.service import starting_goal
+from app.thresholds.service import live_revision, starting_goal
 from jevboard.errors import InputError
+from jevboard.evals.contract import lists_in
+from jevboard.evals.escalating import offered
 
 router = page_router()
 
 
 @router.get("/runs/{run_id}/gates")
 def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
-    """With `then=publish`, it leads on to publishing just what it would show."""
+    """`then` names a button's action, which is taken on the goal and the gate that the other fields give."""
     asked = request.query_params
     focus, mistakes = focus_from(asked)
     kept = focus_fields(focus.model_copy(update={"threshold": None}))
     try:
         goal, inherited = (goal_from(asked), None) if has_goal(asked) else starting_goal(session, run)
-        place = Place(run, fitted(goal, run.questions), focus)
         if more := asked.get("also_escalate"):
-            return redirect(f"/runs/{run.id}/gates", **place.escalating(with_listed(goal, lists_typed(more))).fields())
+            live = live_revision(session, run)
+            lists = offered(run.questions, lists_in(live.document)) if live else {}
+            goal = with_listed(goal, lists, lists_typed(more), run.id)
+        place = Place(run, fitted(goal, run.questions), focus)
         if moved := asked.get("move_target"):
             place = place.aiming_at(share(moved, "The target"), goal.certify)
-        if asked.get("then") == "publish" and not mistakes:
-            return redirect(f"/runs/{run.id}/publish", **fields_of(goal_shown(session, place)))
-        if not mistakes and (moved or "aim" in asked or "" in asked.values()):
+        if (action := asked.get("then")) and not mistakes:
+            place = place.under(goal_shown(session, place)) if action in ("use", "publish") else place.after(action)
+            if action == "publish":
+                return redirect(f"/runs/{run.id}/publish", **fields_of(place.goal))
+        if not mistakes and (more or moved or action or "aim" in asked or "" in asked.values()):
             # A form sends every field. The address that people copy has only those that matter.
             return redirect(f"/runs/{run.id}/gates", **place.fields())
         form = fields_of(place.goal)

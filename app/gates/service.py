@@ -6,6 +6,7 @@ from functools import cached_property
 from sqlalchemy.orm import Session
 
 from app.db.tables.runs import Run, RunPart
+from app.gates.certifying import Conditions, conditions_of
 from app.kit import wording
 from app.reports.relabels import Relabels, relabels_of
 from app.runs.columns import evidence_of, outcomes_of
@@ -29,6 +30,7 @@ class Draft:
     goal: Goal
     evidence: Evidence
     gates: list[Gate]
+    conditions: Conditions
 
     def document(self, revision: int) -> Document:
         return build_document(self.evidence, self.goal, self.gates, revision=revision)
@@ -51,6 +53,8 @@ class Draft:
         reasons = run_refusals(self.run)
         if not self.gates:
             reasons.append("The file would hold no gates: yes_precision is for Noul questions, and this run has none.")
+        elif self.conditions.obstacles and not any(gate.by_hand for gate in self.gates):
+            reasons += ["These rows cannot certify a gate. They give best estimates only.", *self.conditions.obstacles]
         elif not any(gate.usable for gate in self.gates):
             reasons.append("The file would hold no gates.")
             reasons += [f"{wording.gate_name(gate.name)}: {gate.reason}" for gate in self.gates]
@@ -79,14 +83,17 @@ class Draft:
 
 def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
     evidence = _naming_the_demo(evidence_of(session, run, merged=goal.guard != "holdout"))
-    gates = gates_for(outcomes_of(session, run), goal, evidence) if goal.escalate else recommend(evidence, goal)
-    return Draft(run, goal, evidence, gates)
+    conditions = conditions_of(session, run, goal)
+    tested = goal.among(conditions.tries)
+    gates = gates_for(outcomes_of(session, run), tested, evidence) if goal.escalate else recommend(evidence, tested)
+    return Draft(run, goal, evidence, [conditions.applied(gate, goal) for gate in gates], conditions)
 
 
 def without_relabels(session: Session, draft: Draft) -> tuple[Relabels | None, list[Gate]]:
     """The labels that were changed to agree with the model, and the gates that the goal picks without that."""
     relabels = relabels_of(session, draft.run)
-    return relabels, gates_for(relabels.before, draft.goal) if relabels else []
+    gates = gates_for(relabels.before, draft.goal.among(draft.conditions.tries)) if relabels else []
+    return relabels, [draft.conditions.applied(gate, draft.goal) for gate in gates]
 
 
 def run_refusals(run: Run) -> list[str]:

@@ -12,10 +12,10 @@ from app.gates import charts
 from app.gates.cascade import whole_chart, whole_of
 from app.gates.explorer import Explorer, Focus, Group, gate_named
 from app.gates.goal_form import fields_of, focus_fields
-from app.gates.goals import changed, counterpart, with_target, with_threshold
+from app.gates.goals import USUAL_LEVEL, changed, counterpart, with_target, with_threshold
 from app.gates.service import Draft, draft_of
 from app.kit.lists import lists_as_typed
-from app.kit.numbers import share_as_typed
+from app.kit.numbers import share, share_as_typed
 from app.kit.urls import url
 from app.reports.categories import slice_specs
 from jevboard.errors import InputError
@@ -58,9 +58,29 @@ class Place:
             name = yes_name(self.gate.question, new.pop())
         return Place(self.run, goal, self.focus.model_copy(update={"gate": name, "threshold": None}))
 
-    def picking(self) -> "Place":
-        """With the gate in focus left to the goal again."""
-        return self.under(with_threshold(self.goal, self.gate, None))
+    def after(self, action: str) -> "Place":
+        """Take a button's action: a verb, and after a colon what it takes."""
+        verb, _, given = action.partition(":")
+        level = self.goal.certify or USUAL_LEVEL
+        match verb:
+            case "look":
+                return replace(self, focus=self.focus.model_copy(update={"gate": given, "threshold": None}))
+            case "pick":
+                others = {name: each for name, each in self.goal.thresholds.items() if name != given}
+                return self.under(changed(self.goal, thresholds=others))
+            case "certify":
+                if given:
+                    return self.aiming_at(share(given, "The target"), level)
+                return self.under(changed(self.goal, certify=level))
+            case "estimate":
+                return self.under(changed(self.goal, certify=None))
+            case "escalate":
+                return self.escalating(given or None)
+            case "certify-weak":
+                return self.escalating("auto").after("certify")
+            case "tolerate":
+                return self.under(changed(self.goal, tolerance=1))
+        raise InputError(f"This page has no action {action[:40]!r}.")
 
     def escalating(self, escalate: object) -> "Place":
         return self.under(changed(with_threshold(self.goal, self.gate, None), escalate=escalate))
@@ -160,11 +180,13 @@ def overview_of(session: Session, place: Place) -> dict[str, Any]:
     context |= {"draft": draft, "gates": leading_first(draft.gates), "gate": gate, "options": options}
     context |= {"other": other, "recommended": gate.threshold, "curve": None}
     context["policies"] = _policies(session, place, draft, gate)
+    context["certifying"] = next((each.conditions for each in drafts if each.goal.certify), draft.conditions)
     if explorer.points:
         context["curve"] = charts.curve_chart(explorer, {} if gate.by_hand else marks)
-        context["steps"] = [charts.step_of(explorer, point) for point in explorer.points]
-        context["now"] = charts.step_of(explorer, explorer.chosen)["texts"]
-        context["targets"] = charts.target_steps(explorer)
+        published = draft.published.get(gate.name)
+        context["steps"] = [charts.step_of(explorer, point, published) for point in explorer.points]
+        context["now"] = charts.step_of(explorer, explorer.chosen, published)["texts"]
+        context["targets"] = charts.target_steps(explorer, draft.conditions.tries)
     return context
 
 

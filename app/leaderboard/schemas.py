@@ -8,9 +8,9 @@ from jevboard.evals.intervals import Range
 class Entry:
     """The latest run of one wording and model. Its figures are those of `gate`, on `rows` that are not sealed.
 
-    `coverage` is that of the loosest threshold that reaches the target on these rows, or 0. `cost` is what its answers
-    cost, whichever run paid, and `paid` what this one did. `verdict`, `fixes` and `breaks` are against the run named
-    in `against`, which itself reads `live` or `reference`.
+    `coverage` is `acted` of `total` rows at the gate that the live goal picks for the target, or 0. `cost` is what its
+    answers cost, whichever run paid, and `paid` what this one did. `verdict`, `fixes` and `breaks` are against the run
+    named in `against`, which itself reads `live` or `reference`.
     """
 
     run_id: int
@@ -24,6 +24,8 @@ class Entry:
     rows: int
     accuracy: float | None
     accuracy_range: Range
+    acted: int
+    total: int
     coverage: float
     coverage_range: Range
     threshold: float | None
@@ -40,12 +42,15 @@ class Entry:
 class Leaderboard:
     """`tries` counts the wordings and models that were asked of these rows, in trials and deleted runs too.
 
-    `against` is the live run, unless another was named; with neither, there are no verdicts.
+    `against` is the live run, unless another was named; with neither, there are no verdicts. `certify` is the
+    live goal's, and `escalates` says that it has options that always escalate.
     """
 
     dataset_id: int
     target_accuracy: float
     tolerance: int
+    certify: float | None
+    escalates: bool
     tries: int
     sealed_share: float | None
     live_revision: int | None

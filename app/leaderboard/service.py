@@ -27,11 +27,13 @@ from app.thresholds.service import USUAL_GOAL
 from jevboard.evals import contract
 from jevboard.evals.compare import Pairing, reworded
 from jevboard.evals.drift import MOST_UNANSWERED
+from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.regression import overall
-from jevboard.evals.wordings import standing
+from jevboard.evals.versions import versions_differ
+from jevboard.evals.wordings import standing_under
 from jevboard.formats.problems import listed, quoted
 
 MOST_WORDINGS = 100
@@ -73,13 +75,15 @@ def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Ter
             judged["verdict"] = "live" if run is live else "reference"
         elif reference is not None:
             judged = _judged(reference, outcomes, terms.question, goal.tolerance, target)
-        figures = _figures(outcomes, terms.question or _leading(outcomes), goal.tolerance, target)
+        figures = _figures(outcomes, terms.question or _leading(outcomes), goal, target)
         entries.append(Entry(**_about(session, run), **figures, **judged, live=run is live))
     entries.sort(key=lambda entry: (-entry.coverage, -(entry.accuracy or 0), not entry.live))
     board = Leaderboard(
         dataset_id=dataset.id,
         target_accuracy=target,
         tolerance=goal.tolerance,
+        certify=goal.certify,
+        escalates=bool(goal.escalate),
         tries=len(tried_on(session, dataset.id, seal.id if seal else None)),
         sealed_share=seal.share if seal else None,
         live_revision=revision.number if revision else None,
@@ -119,11 +123,11 @@ def _live(session: Session, revision: Revision, runs: list[Run]) -> Run | None:
     alike = [
         run
         for run in runs
-        if run.model == served.model
+        if contract.asks_same_model(revision.document, run.model)
         and served.questions.keys() == run.questions.keys()
         and not any(reworded(served, source_of(run), qid) for qid in run.questions)
     ]
-    alike.sort(key=lambda run: run.answered_by != served.versions)
+    alike.sort(key=lambda run: (versions_differ(run.answered_by, served.versions), not run.answered_by))
     return alike[0] if alike else session.scalar(select(Run).where(Run.id == revision.run_id))
 
 
@@ -154,13 +158,18 @@ def _about(session: Session, run: Run) -> dict[str, Any]:
     }
 
 
-def _figures(outcomes: Outcomes, gate: str, tolerance: int, target: float) -> dict[str, Any]:
-    found = standing(outcomes.gated(gate).sample, target, tolerance)
+def _figures(outcomes: Outcomes, gate: str, live: Goal, target: float) -> dict[str, Any]:
+    """Measure the gate that the live goal picks at this target. It needs no guard, which changes no pick."""
+    escalate = offered(outcomes.source.questions, live.escalate) if isinstance(live.escalate, dict) else live.escalate
+    same = live.model_dump(include={"certify", "tolerance", "seed"})
+    found = standing_under(outcomes, gate, Goal(target_accuracy=target, escalate=escalate, guard="none", **same))
     return {
         "gate": gate,
         "rows": found.accuracy.n,
         "accuracy": found.accuracy.value,
         "accuracy_range": found.accuracy.range,
+        "acted": found.coverage.hits,
+        "total": found.coverage.n,
         "coverage": found.coverage.value or 0.0,
         "coverage_range": found.coverage.range,
         "threshold": found.threshold,
@@ -183,7 +192,7 @@ def _warnings(runs: list[Run], entries: list[Entry]) -> list[str]:
     if len({entry.gate for entry in entries}) > 1:
         warnings.append("These runs have different questions, so their gates differ. Rank by one question.")
     warnings += [
-        f"Run {run.id} left {run.rows_unanswered:,} of its {run.rows:,} rows unanswered, and those are not counted."
+        f"Run {run.id} left {run.rows_unanswered:,} of its {run.rows:,} rows unanswered, and those count as escalated."
         for run in runs
         if run.rows_unanswered > MOST_UNANSWERED * run.rows
     ]

@@ -47,7 +47,8 @@ class Summary:
 
 def source_of(run: Run) -> RunSetup:
     asked = run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted), run.unlabeled
-    return RunSetup(*asked, acted_only=bool(run.dataset_version and run.dataset_version.dataset.acted_only))
+    acted_only = bool(run.dataset_version and run.dataset_version.dataset.acted_only)
+    return RunSetup(*asked, acted_only=acted_only, pinned=run.pinned_model)
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:
@@ -63,6 +64,8 @@ def all_outcomes_of(session: Session, run: Run) -> Outcomes:
     if len(arrays["position"]) > run.rows:
         own = np.isin(arrays["position"], as_array(run))
         arrays = {name: array[..., own] for name, array in arrays.items()}
+    if _has_unasked(session, run):
+        arrays["unasked"] = arrays["gold"] == NONE
     return _outcomes(run, _relabeled(run, arrays, kept_gold(session, run, arrays["gold"])) if run.holder_id else arrays)
 
 
@@ -157,10 +160,17 @@ def keep(session: Session, run: Run, summary: Summary) -> None:
 
 
 def _kept_counts(session: Session, run: Run) -> Counts | None:
-    """Return the kept counts, unless they leave out unlabeled rows that count, or include rows that are sealed."""
+    """Return the kept counts, unless their coverage would be a share of the wrong rows."""
     source = source_of(run)
     usable = run.status == RunStatus.DONE and not source.acted_only and not seal_hiding(session, run)
-    return kept_counts(session, run, source) if usable else None
+    return kept_counts(session, run, source) if usable and not _has_unasked(session, run) else None
+
+
+def _has_unasked(session: Session, run: Run) -> bool:
+    """Say whether rescoring has given labels to rows that were not asked, for lack of one, when the run was made."""
+    if run.unlabeled or not run.holder_id or not run.rows_unanswered:
+        return False
+    return run.rows_unanswered > session.get_one(Run, run.holder_id).rows_unanswered
 
 
 def _pages(positions: list[int]) -> Iterator[list[int]]:
@@ -203,7 +213,7 @@ def _relabeled(run: Run, arrays: Arrays, gold: Ints) -> Arrays:
 
 def _outcomes(run: Run, arrays: Arrays) -> Outcomes:
     columns = {
-        qid: Column(question, *(arrays[field][index] for field in _COLUMN_FIELDS))
+        qid: Column(question, *(arrays[field][index] for field in (*_COLUMN_FIELDS, "unasked") if field in arrays))
         for index, (qid, question) in enumerate(run.questions.items())
     }
     return Outcomes(source_of(run), arrays["position"], arrays["state"], arrays["chars"], columns)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
+import numpy as np
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
@@ -11,6 +12,7 @@ from app.db.tables.wordings import Try
 from app.kit.wording import count
 from app.runs.columns import evidence_of
 from app.runs.models import is_demo
+from app.runs.positions import as_array
 from jevboard.evals.questions import Questions
 from jevboard.formats.hashes import to_json
 
@@ -32,19 +34,19 @@ class Tries:
 
     @property
     def sentence(self) -> str:
-        flattered = "The best of several looks better on the rows that chose it than it is"
+        stricter = (
+            "The best of several looks better on the rows that chose it than it is, so a gate must pass a stricter "
+            "test to keep its promise. No test allows for a wording that was written from these rows' mistakes."
+        )
         if not self.sealed:
             if not self.chosen_here:
                 return "This is the only wording and model that has been tried on these rows."
-            return (
-                f"{self.count:,} wordings or models have been tried on these rows. {flattered}, so a gate certified "
-                "here does not keep its promise."
-            )
+            return f"{self.count:,} wordings or models have been tried on these rows. {stricter}"
         opened = f"These are sealed rows, opened for {count(self.opened, 'wording')}."
         if self.unsealed:
             opened += f" Outside the seal, {count(self.unsealed, 'wording')} had been scored on them."
         if self.chosen_here:
-            return f"{opened} {flattered}, so a gate certified here does not keep its promise. Label new rows."
+            return f"{opened} {stricter}"
         return opened + " The promise holds unless you reworded from mistakes on these rows." * bool(self.unsealed)
 
 
@@ -92,6 +94,13 @@ def tries_of(session: Session, run: Run) -> Tries:
     others = tried_on(session, run.dataset_id, run.seal_id) if run.dataset_id else _imported_alike(session, run)
     tried = len(rivals(others) | own)
     return Tries(tried, tried > 1)
+
+
+def tuned_on_its_rows(session: Session, run: Run) -> bool:
+    """Say whether the workbench tried this run's wording on some of the run's own rows, picked for their mistakes."""
+    same = Try.dataset_id == run.dataset_id, Try.wording == wording_of(run.questions, run.model)[0]
+    trials = select(Run.sample).join(Try, Try.run_id == Run.id).where(*same, Run.part == RunPart.TRIAL)
+    return any(np.isin(sample or [], as_array(run)).any() for sample in session.scalars(trials))
 
 
 def _imported_alike(session: Session, run: Run) -> set[Wording]:

@@ -19,8 +19,8 @@ from app.thresholds.channels import channel_named, channels_of, next_number
 from app.thresholds.moves import move, point, refuse_if_moved
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
-from jevboard.evals.questions import label_name, label_names
 from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
 from jevboard.evals.recommend import unmeasured_gates
 from jevboard.formats.thresholds import read_thresholds, served_bytes, thresholds_bytes
@@ -45,30 +45,28 @@ class Impact:
     cautions: list[str]
 
 
-def starting_goal(session: Session, run: Run) -> tuple[Goal, int | None]:
-    """The goal of the revision in production, as far as it fits this run, with that revision's number."""
+def live_revision(session: Session, run: Run) -> Revision | None:
     channel = channel_named(session, project_of(session, run), PRODUCTION)
-    if not channel or not channel.revision.goal:
+    return channel.revision if channel else None
+
+
+def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
+    """The goal of the revision in production, as far as it fits this run, and that revision."""
+    revision = live_revision(session, run)
+    if not revision or not revision.goal:
         return usual_goal(session, run), None
-    goal = Goal.model_validate(channel.revision.goal)
+    goal = Goal.model_validate(revision.goal)
     if not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
         return usual_goal(session, run), None
     names = [gate.name for gate in unmeasured_gates(run.questions, goal)]
     targets = {name: target for name, target in goal.targets.items() if name in names}
-    # A threshold was set by hand for one run's answers, and promises nothing of another's.
-    thresholds = goal.thresholds if channel.revision.run_id == run.id else {}
-    escalate = goal.escalate
-    if isinstance(escalate, dict):
-        known = {qid: label_names(question) for qid, question in run.questions.items()}
-        kept = {
-            qid: [one for one in given if label_name(one) in known[qid]]
-            for qid, given in escalate.items()
-            if qid in known
-        }
-        escalate = {qid: answers for qid, answers in kept.items() if answers} or None
+    # A threshold was set by hand for one run's answers. Corrected labels keep those answers; another run has others.
+    published = session.get(Run, revision.run_id) if revision.run_id else None
+    thresholds = goal.thresholds if published and published.rows_id == run.rows_id else {}
+    escalate = (offered(run.questions, goal.escalate) or None) if isinstance(goal.escalate, dict) else goal.escalate
     if run.part == RunPart.SEALED and goal.max_escalation is None:  # certifying is what the rows were kept for
         goal = changed(goal, certify=goal.certify or USUAL_LEVEL)
-    return changed(goal, targets=targets, thresholds=thresholds, escalate=escalate), channel.revision.number
+    return changed(goal, targets=targets, thresholds=thresholds, escalate=escalate), revision
 
 
 def usual_goal(session: Session, run: Run) -> Goal:
@@ -88,12 +86,12 @@ def preview(session: Session, project: Project, document: Document, channel: str
 def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
     project = project_of(session, draft.run)
     impact = preview(session, project, draft.document(next_number(session, project)), channel)
-    voided = voided_promise(session, draft.run, draft.goal)
-    return replace(impact, cautions=draft.under_goal + voided + draft.warnings + impact.cautions)
+    tried = tries_caution(session, draft.run, draft.goal)
+    return replace(impact, cautions=draft.under_goal + tried + draft.warnings + impact.cautions)
 
 
-def voided_promise(session: Session, run: Run, goal: Goal) -> list[str]:
-    """Why certifying means less than it says, if the wording may have been chosen on the same rows."""
+def tries_caution(session: Session, run: Run, goal: Goal) -> list[str]:
+    """Say what certifying allows for, and what it cannot, if the wording may have been chosen on the same rows."""
     tries = tries_of(session, run)
     return [tries.sentence] if goal.certify and tries.chosen_here else []
 

@@ -179,7 +179,7 @@ def _as_it_stands(rec: Recommendation) -> Gate:
     gate, point = rec._gate, rec.point
     if point is None or point.threshold == gate.threshold:
         return gate
-    moved = replace(gate, certified=None, scored_covered=round(point.coverage * gate.scored_on))
+    moved = replace(gate, certified=None, in_sample=None, scored_covered=round(point.coverage * gate.scored_on))
     return replace(moved, threshold=point.threshold, accuracy=point.accuracy, coverage=point.coverage)
 
 

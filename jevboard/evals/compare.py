@@ -1,7 +1,7 @@
 """Two runs over the same states: what the second fixes and breaks, and whether that is more than noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 import numpy as np
@@ -123,7 +123,7 @@ class Pairing:
         in_a, in_b = np.sort(in_a), in_b[np.argsort(in_a)]
         self.index = index_a[in_a], index_b[in_b]
         self.alone = np.delete(index_a, in_a), np.delete(index_b, in_b)
-        self.samples = sample_a.take(in_a), sample_b.take(in_b)
+        self.samples = _part(sample_a, in_a), _part(sample_b, in_b)
         self.gates = _gate(self.samples[0], tolerance, target), _gate(self.samples[1], tolerance, target)
         own_a, own_b = (point.cut if point else None for point in self.gates)
         self.gate = own_a if gate is None else gate
@@ -203,7 +203,12 @@ def _first_rows(outcomes: Outcomes, qid: str) -> tuple[Ints, Sample]:
         nothing = np.zeros(0, np.int64)
         return nothing, Sample("choice", np.zeros(0), nothing, np.zeros(0, np.bool_), nothing)
     gated = outcomes.gated(qid)
-    return gated.index[gated.sample.first], gated.sample.take(gated.sample.first)
+    return gated.index[gated.sample.first], _part(gated.sample, np.flatnonzero(gated.sample.first))
+
+
+def _part(sample: Sample, index: Ints) -> Sample:
+    """Return some of a sample's rows with their share of its unanswered ones, which a coverage counts as escalated."""
+    return replace(sample.take(index), unscored=round(sample.unscored * len(index) / max(sample.rows, 1)))
 
 
 def _repeats(outcomes: Outcomes, qid: str) -> int:

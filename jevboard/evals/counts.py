@@ -77,7 +77,7 @@ class Cells(NamedTuple):
 class Counts:
     """`unanswered` is keyed by gate, in the order of `gate_names`. `fingerprint` identifies the set of states.
 
-    Where only acted rows are labeled, `limits` has each gate's limit, as in a Sample.
+    `unscored` and `limits` are as in a Sample, by gate. Both are empty where the unscored rows are just the unanswered.
     """
 
     source: RunSetup
@@ -85,14 +85,18 @@ class Counts:
     fingerprint: str
     unanswered: dict[str, int]
     cells: Cells
+    unscored: dict[str, int] = field(default_factory=dict)
     limits: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, outcomes: Outcomes, places: Mapping[str, Table] | None = None) -> "Counts":
         cells = Cells.of(outcomes, places or {name: places_of(outcomes, name) for name in outcomes.gate_names})
         unanswered = {name: int(outcomes.unanswered(name).sum()) for name in outcomes.gate_names}
-        limits = {name: outcomes.gated(name).sample.limit for name in unanswered if outcomes.source.acted_only}
-        return cls(outcomes.source, len(outcomes), outcomes.fingerprint, unanswered, cells, limits)
+        unusual = outcomes.source.acted_only or any(column.unasked is not None for column in outcomes.columns.values())
+        samples = {name: outcomes.gated(name).sample for name in unanswered if unusual}
+        unscored = {name: sample.unscored for name, sample in samples.items()}
+        limits = {name: sample.limit for name, sample in samples.items()}
+        return cls(outcomes.source, len(outcomes), outcomes.fingerprint, unanswered, cells, unscored, limits)
 
     @property
     def gate_names(self) -> list[str]:
@@ -109,7 +113,7 @@ class Counts:
     def sample(self, name: str) -> Sample:
         kind = self.source.questions[name]["type"] if name in self.source.questions else "composite"
         answers = self.of_gate(name).answers
-        unscored = self.rows - int(answers["count"].sum()) if self.source.acted_only else self.unanswered[name]
+        unscored = self.unscored.get(name, self.unanswered[name])
         fields = answers["confidence"], answers["miss"], answers["first"], answers["count"]
         return Sample(kind, *fields, unscored, self.limits.get(name, NEVER)).merged()
 
@@ -118,7 +122,7 @@ class Counts:
         return share_of(answers, answers["miss"] == 0)
 
     def evidence(self) -> Evidence:
-        """Return the merged evidence of the rows, unless only acted rows are labeled: that takes the rows."""
+        """Return the merged evidence of rows whose `unscored` is empty."""
         gates = {name: self.sample(name) for name in self.gate_names}
         yes = {name: self._yes(name) for name, sample in gates.items() if sample.kind == "noul"}
         return Evidence(self.source, gates, yes, self.fingerprint)

@@ -44,10 +44,12 @@ def lists_for(outcomes: Outcomes, goal: Goal) -> tuple[Lists, Outcomes]:
     if goal.escalate != "auto":
         return spelled(outcomes.source.questions, goal.escalate or {}), outcomes
     choosing = _choosing(outcomes, goal.seed)
-    lists = {
-        qid: weak_options(outcomes.columns[qid].take(choosing), goal.target_of(qid) or 1.0, goal.tolerance)
-        for qid in gated_ids(outcomes.source.questions)
-    }
+    lists = {}
+    for qid in gated_ids(outcomes.source.questions):
+        column = outcomes.columns[qid]
+        weak = weak_options(column.take(choosing), goal.target_of(qid) or 1.0, goal.tolerance)
+        found = {*weak, *_escalated_live(outcomes, column)}
+        lists[qid] = [name for name in column.options if name in found]
     return lists, outcomes.take(~choosing)
 
 
@@ -65,6 +67,13 @@ def spelled(questions: Questions, given: Mapping[str, list[Any]]) -> Lists:
     return lists
 
 
+def offered(questions: Questions, given: Mapping[str, list[Any]]) -> Lists:
+    """Return the names of those answers that the questions have, as when a list is carried to another wording."""
+    known = {qid: label_names(question) for qid, question in questions.items()}
+    kept = {qid: [name for name in map(label_name, given[qid]) if name in known.get(qid, ())] for qid in given}
+    return {qid: names for qid, names in kept.items() if names}
+
+
 def weak_options(column: Column, target: float, tolerance: int = 0) -> list[str]:
     """Those whose confident answers are wrong more than twice as often as the target allows."""
     column = column.take(column.scored)
@@ -77,6 +86,16 @@ def weak_options(column: Column, target: float, tolerance: int = 0) -> list[str]
         totals(column.predicted, column.miss > tolerance, size),
     )
     return [column.options[at] for at in np.flatnonzero(wrong > _WEAK_FACTOR * (1 - target) * given + 1e-9)]
+
+
+def _escalated_live(outcomes: Outcomes, column: Column) -> list[str]:
+    """Return the options that an audit left wholly unlabeled, though confident: the live gate always escalates them."""
+    if not outcomes.source.acted_only or not column.scored.any():
+        return []
+    gated = [outcomes.columns[qid] for qid in gated_ids(outcomes.source.questions)]
+    confidence = np.minimum.reduce([each.confidence for each in gated])
+    confident = column.answered & (confidence >= np.fmin.reduce(confidence[column.scored]))
+    return [column.options[at] for at in np.setdiff1d(column.predicted[confident], column.predicted[column.scored])]
 
 
 def _choosing(outcomes: Outcomes, seed: int) -> Mask:

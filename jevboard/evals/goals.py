@@ -25,6 +25,9 @@ class Goal(BaseModel):
     escalate: Literal["auto"] | dict[str, Annotated[list[Any], Field(max_length=255)]] | None = Field(
         None, description="By question, answers that always go to a person. `auto` finds them on a third of the rows."
     )
+    listed_from: list[Annotated[int, Field(ge=1, lt=2**31)]] = Field(
+        [], max_length=100, description="The runs whose reports `escalate` was made from. Their rows cannot certify it."
+    )
     certify: float | None = Field(None, ge=0.5, lt=1, description="The confidence level to certify the targets at.")
     guard: Guard = "bootstrap"
     resamples: int = Field(1000, ge=1, le=100_000)
@@ -38,6 +41,8 @@ class Goal(BaseModel):
         if not isinstance(given, dict):
             return given
         given = {name: value for name, value in given.items() if value is not None}
+        if not isinstance(given.get("escalate"), dict):
+            given.pop("listed_from", None)
         return {"guard": "holdout"} | given if "holdout" in given else given
 
     @model_validator(mode="after")
@@ -68,6 +73,15 @@ class Goal(BaseModel):
         if self.certify is None:
             return TargetAccuracy(target)
         return Certified(target, self.certify, shares_from=0.5 if yes else 0.0)
+
+    def among(self, tries: int) -> "Goal":
+        """Return the goal to test one of several wordings at, so that the promise holds for whichever is chosen.
+
+        The wordings share the chance of a wrong certificate equally, which is Bonferroni's correction.
+        """
+        if self.certify is None or tries < 2:
+            return self
+        return self.model_copy(update={"certify": 1 - (1 - self.certify) / tries})
 
     def guard_field(self) -> dict[str, Any]:
         """The contract's `guard`."""

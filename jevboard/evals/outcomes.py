@@ -17,13 +17,18 @@ NONE = -1  # in `gold`, an unlabeled row; in `predicted`, an unanswered one
 
 @dataclass(frozen=True)
 class Column:
-    """One question. `gold` and `predicted` index its `names`; `value` and `probability` are as in a Reading."""
+    """One question. `gold` and `predicted` index its `names`; `value` and `probability` are as in a Reading.
+
+    `unasked` marks the rows that were never put to Jev, where some of those have been labeled since. They have no
+    answer, but they say nothing of how often Jev gives none.
+    """
 
     question: Question
     gold: Ints
     predicted: Ints
     value: Floats
     probability: Floats
+    unasked: Mask | None = None
 
     @property
     def kind(self) -> str:
@@ -41,6 +46,10 @@ class Column:
     @property
     def labeled(self) -> Mask:
         return self.gold > NONE
+
+    @property
+    def labeled_and_asked(self) -> Mask:
+        return self.labeled if self.unasked is None else self.labeled & ~self.unasked
 
     @property
     def answered(self) -> Mask:
@@ -66,9 +75,8 @@ class Column:
         return np.where(self.predicted == self.gold, np.uint8(0), np.uint8(WRONG))
 
     def take(self, which: Ints | Mask) -> "Column":
-        return Column(
-            self.question, self.gold[which], self.predicted[which], self.value[which], self.probability[which]
-        )
+        parts = self.gold[which], self.predicted[which], self.value[which], self.probability[which]
+        return Column(self.question, *parts, None if self.unasked is None else self.unasked[which])
 
 
 @dataclass(frozen=True)
@@ -190,7 +198,7 @@ class Outcomes:
     def _gated(
         self, kind: str, columns: list[Column], confidence: Floats, miss: Ints, lists: Lists | None = None
     ) -> Gated:
-        labeled = np.logical_and.reduce([column.labeled for column in columns])
+        labeled = np.logical_and.reduce([column.labeled_and_asked for column in columns])
         answered = np.logical_and.reduce([column.answered for column in columns])
         if lists:
             confidence = np.where(self.listed(lists), NEVER, confidence)

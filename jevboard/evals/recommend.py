@@ -74,8 +74,8 @@ class Gate:
 
     @property
     def handled(self) -> float | None:
-        """The share that this very threshold covers. `coverage` is the mean over those that the guard picks."""
-        return self.scored_covered / self.scored_on if self.scored_on else None
+        """The share of all rows that this very threshold covers. `coverage` is the mean over the guard's picks."""
+        return self.in_sample.coverage if self.in_sample else None
 
 
 def yes_name(question: str, target: float) -> str:
@@ -208,7 +208,7 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
         return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
     short = shortfall(curve, pick)
     reason = (
-        f"No threshold can be certified at {wanted} with {pick.level * 100:g}% confidence on {_rows(curve.sample)}."
+        f"No threshold can be certified at {wanted} with {pick.level * 100:.4g}% confidence on {_rows(curve.sample)}."
     )
     if short.best_target:
         reason += f" The highest target that can be is {short.best_target * 100:g}%."

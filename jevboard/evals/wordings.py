@@ -7,7 +7,10 @@ import numpy as np
 from jevboard.evals import guards
 from jevboard.evals.arrays import Ints, Mask, unsigned
 from jevboard.evals.curves import Curve
+from jevboard.evals.escalating import gates_for
+from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Share
+from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.picks import TargetAccuracy
 from jevboard.evals.samples import Sample
 
@@ -27,6 +30,16 @@ def standing(sample: Sample, target: float, tolerance: int = 0) -> Standing:
     point = None if gate is None else curve.point(gate)
     accuracy = Share.of(int(sample.count[sample.correct(tolerance)].sum()), sample.rows)
     return Standing(accuracy, Share.of(point.covered if point else 0, curve.rows), point.cut if point else None)
+
+
+def standing_under(outcomes: Outcomes, name: str, goal: Goal) -> Standing:
+    """Return the standing of the gate that a goal picks, certified or with options that always escalate if it says so."""
+    if not goal.certify and not goal.escalate:
+        return standing(outcomes.gated(name).sample, goal.target_of(name) or 1.0, goal.tolerance)
+    sample = outcomes.gated(name).sample
+    accuracy = Share.of(int(sample.correct(goal.tolerance).sum()), sample.rows)
+    point = next(gate.in_sample for gate in gates_for(outcomes, goal) if gate.name == name)
+    return Standing(accuracy, Share.of(point.covered if point else 0, sample.all_rows), point.cut if point else None)
 
 
 def sealed(states: Ints, share: float, salt: int) -> Mask:

@@ -37,7 +37,8 @@ def test_jev_evals_quick_start_runs(shell, jev):
     ran = shell("thresholds --cache run.jsonl --target-accuracy 0.95")
     document = read_json("thresholds.json")
     gate, counts = document["questions"]["team"], document["provenance"]["gates"]["team"]
-    assert f"Gate at {gate['threshold']}: handles {counts['covered'] / counts['rows']:.1%} of rows" in ran.out
+    acted, total = counts.get("acted", counts["covered"]), counts.get("total", counts["rows"])
+    assert f"Gate at {gate['threshold']}: handles {acted} of {total} rows" in ran.out
     assert ran.out.startswith("_row (composite of sentiment, team")
 
 

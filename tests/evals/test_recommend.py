@@ -240,7 +240,15 @@ def test_the_limiting_question_is_the_one_that_does_worst_alone(aim):
 
 def test_provenance_holds_the_held_out_counts():
     document = published(team_run((0.9, 100, 0)), target_accuracy=0.9, holdout=0.3, certify=0.9)
-    recorded = {"rows": 30, "covered": 30, "target": 0.9, "provisional": True, "certified": 0.9}
+    recorded = {
+        "rows": 30,
+        "covered": 30,
+        "acted": 100,
+        "total": 100,
+        "target": 0.9,
+        "provisional": True,
+        "certified": 0.9,
+    }
     assert document["provenance"]["gates"] == {"team": recorded}
     assert Goal(**document["provenance"]["goal"]) == Goal(target_accuracy=0.9, holdout=0.3, certify=0.9)
 

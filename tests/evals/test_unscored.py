@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from jevboard.evals.compare import compare_runs
 from jevboard.evals.contract import gates_in
 from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
@@ -53,6 +54,11 @@ def test_a_reports_coverage_counts_unanswered_rows():
     ]
 
 
+def test_a_comparison_counts_each_runs_own_unanswered_rows():
+    gates = compare_runs(team_run((1.0, 100, 0)), team_run((1.0, 80, 0), (None, 20, 0)))["team"].gates
+    assert [gate.coverage for gate in gates] == [1, 0.8]
+
+
 @pytest.mark.parametrize("goal", [*GOALS[:3], {"max_escalation": 0.6}])
 def test_no_gate_reaches_the_rows_that_an_audit_left_unlabeled(goal):
     run = audit_at(0.9, (1.0, 200, 0), (0.9, 200, 0), (0.8, 600, 0))
@@ -81,10 +87,11 @@ def test_a_yes_cut_point_stops_at_the_unlabeled_rows_and_claims_no_more_recall_t
     assert cut.recall == pytest.approx(0.5, abs=0.02)
 
 
-def test_options_that_the_live_gate_escalated_need_no_labels_while_they_still_escalate():
+@pytest.mark.parametrize("escalate", [{"team": ["sales"]}, "auto"])
+def test_options_that_the_live_gate_escalated_need_no_labels_while_they_still_escalate(escalate):
     outcomes = outcomes_of(one_weak_option())
     run = audited(outcomes, ~outcomes.listed({"team": ["sales"]}))
-    [gate] = gates_for(run, Goal(target_accuracy=0.95, certify=0.95, escalate={"team": ["sales"]}))
+    [gate] = gates_for(run, Goal(target_accuracy=0.95, certify=0.95, escalate=escalate))
     assert (gate.threshold, gate.handled, gate.plain.status) == (1.0, 0.5, "refused")
 
 

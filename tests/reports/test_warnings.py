@@ -8,17 +8,17 @@ def test_an_answer_with_no_confidence_is_warned_of_wherever_its_figures_go(site)
 
     def answer(state, questions):
         reply = usual(state, questions)
-        if state == rows[5]["state"]:
-            reply["answers"]["team"] = {"choice": "tech", "probabilities": {"tech": 0.8, "billing": 0.2}}
+        team = reply["answers"]["team"]
+        team["probabilities"] = {team["choice"]: team.pop("confidence")}
         return reply
 
+    assert site.run(tickets(5, 100))["warnings"] == []
     site.jev.answer = answer
-    assert site.run(rows[:5])["warnings"] == []
     run = site.run(rows)
     (warning,) = run["warnings"]
-    assert warning.startswith("Some answers to team have no confidence")
+    assert warning.startswith("The answers to team have no confidence")
     cache = site.page(f"/api/v1/runs/{run['id']}/cache.jsonl").encode()
     for same in (run, site.post(f"/runs/{run['id']}/rescore"), site.upload("/projects/desk/runs/import", cache)):
         assert warning in site.get(f"/runs/{same['id']}/report")["warnings"]
-    assert site.page(f"/runs/{run['id']}").count("Some answers to team") == 1
+    assert site.page(f"/runs/{run['id']}").count("The answers to team") == 1
     assert warning in site.publish(run, target_accuracy=0.8, force=True)["warnings"]

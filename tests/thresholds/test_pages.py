@@ -73,7 +73,7 @@ def test_publishing_shows_the_gates_with_and_without_labels_changed_to_agree(sit
     preview = site.post(f"{P}/thresholds/preview", {"run_id": run["id"], "target_accuracy": 0.9}, 200)
 
     assert "2 labels were changed to agree" in page
-    assert re.search(r"0\.90 handles 100% of rows at 91\.7% unreachable .* The best is 88\.3%", page)
+    assert re.search(r"0\.90 handles 100\.0% of rows at 91\.7% unreachable .* The best is 88\.3%", page)
     assert (preview["relabeled"], preview["gates_without_relabels"][0]["status"]) == (2, "unreachable")
 
 
