@@ -18,6 +18,7 @@ from jevboard.evals.contract import FileGate, gates_in
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, hazards, reader_verdicts
 from jevboard.evals.recommend import Gate
+from jevboard.evals.evidence import floor_of
 from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
 
 MAX_IMPORT_BYTES = MAX_THRESHOLDS_BYTES + 2**20
@@ -62,6 +63,7 @@ class RevisionOut(BaseModel):
     channels: list[str]
     gates: list[FileGate]
     leading: list[str] = Field(description="The gates that a row must pass to be acted on.")
+    promise: dict[str, float] = Field(description="The floor of each leading gate, which health holds it to.")
     readers: list[Verdict]
     warnings: list[str]
 
@@ -81,6 +83,7 @@ class RevisionOut(BaseModel):
             channels=[channel.name for channel in channels if channel.revision_id == revision.id],
             gates=gates_in(revision.document),
             leading=[gate.name for gate in leading_gates(revision.document)],
+            promise={gate.name: floor_of(gate) for gate in leading_gates(revision.document)},
             readers=reader_verdicts(revision.document),
             warnings=hazards(None, revision.document) + (run.caveats if run else []),
         )
@@ -90,6 +93,7 @@ class FetchOut(Shown):
     fetcher: str
     revision: int
     fetched_at: datetime
+    client: str | None
 
 
 class ChannelOut(BaseModel):
