@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from jevboard.evals.applying import leading_first
+from jevboard.evals.applying import leading_first, leading_gates
 from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, gates_in, lists_in, policy_names, source_of, without_policy
 from jevboard.evals.questions import COMPOSITE, gated_ids
@@ -98,13 +98,21 @@ def _called(name: str) -> str:
 def weakenings(before: Document | None, after: Document) -> list[str]:
     """Where `after` rests on much less evidence than `before`. It breaks no reader, but a person should know."""
     pairs = [(each.before, each.after) for each in diff(before, after).gates if each.before and each.after]
+    found = []
+    if before and _is_certified(before) and not _is_certified(after):
+        found.append("The gate that rows follow is certified in the file that this replaces, and is not in this one.")
     if before and not pairs:
         pairs = [(leading_first(gates_in(before))[0], gate) for gate in leading_first(gates_in(after))]
     for old, new in pairs:
         if (thin := _provisional(new) and not _provisional(old)) or new.n * 2 <= old.n:
             rests = "is provisional: it rests" if thin else "rests"
-            return [f"The file {rests} on {new.n:,} rows, and the one that it replaces on {old.n:,}."]
-    return []
+            return [f"The file {rests} on {new.n:,} rows, and the one that it replaces on {old.n:,}.", *found]
+    return found
+
+
+def _is_certified(document: Document) -> bool:
+    leading = leading_gates(document)
+    return bool(leading) and all(gate.certified for gate in leading)
 
 
 def _provisional(gate: FileGate) -> bool:
