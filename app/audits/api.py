@@ -20,7 +20,7 @@ def draw_audit(actor: Editor, session: Db, project: PathProject, new: NewAudit) 
 @router.get("/projects/{slug}/audits")
 def list_audits(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[AuditOut]:
     """List a project's audits, newest first."""
-    return page_of(session, service.listed_audits(project), window).map(lambda each: service.summary_of(session, each))
+    return service.summaries_of(session, page_of(session, service.listed_audits(project), window))
 
 
 @router.get("/audits/{audit_id}")
@@ -49,7 +49,7 @@ def set_audit_plan(actor: Editor, session: Db, project: PathProject, new: NewPla
 
 @router.get("/projects/{slug}/audit-plan")
 def read_audit_plan(_: Viewer, session: Db, project: PathProject, channel: Slug = PRODUCTION) -> PlanOut:
-    """Read the plan, and how soon its labels would catch a fall."""
+    """Read the plan, and how soon its labels would prove the promise or catch a fall."""
     return plans.shown(session, project, plans.find_plan(session, project, channel))
 
 

@@ -101,18 +101,7 @@ def _dataset_for(session: Session, audit: Audit, queue: Queue, *, shared: bool) 
     latest = session.scalars(earlier.order_by(Audit.finished_at.desc()).limit(_DATASETS_TRIED))
     for dataset in dict.fromkeys(latest) if shared else ():
         version = find_version(session, dataset)
-        if (
-            to_json(
-                session.scalar(
-                    select(Run.questions)
-                    .join(DatasetVersion)
-                    .where(DatasetVersion.dataset_id == dataset.id, Run.kind == RunKind.AUDIT)
-                    .limit(1)
-                )
-            )
-            == to_json(queue.questions)
-            and not version.caveats
-        ):
+        if to_json(version.questions) == to_json(queue.questions) and not version.caveats:
             return dataset
     name = f"Audits from revision {audit.revision}" if shared else f"Audit {audit.id}, with over a tenth skipped"
     session.add(dataset := Dataset(project_id=audit.project_id, name=name, version=0, acted_only=False))

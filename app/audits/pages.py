@@ -2,13 +2,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastapi import Request, Response
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.alerts.health import health_of
+from app.alerts.health import ProjectHealth, health_of
 from app.audits import plans, pooling, service
 from app.audits.schemas import NewAudit, NewPlan, Pool
 from app.checks.lookup import PathCheck
+from app.db.tables.audits import Audit
 from app.db.tables.base import now
 from app.db.tables.monitors import Check
 from app.db.tables.projects import Project
@@ -27,6 +28,7 @@ from app.projects.service import Slug
 from app.thresholds.channels import channels_of
 from app.thresholds.service import starting_goal
 from jevboard.errors import InputError
+from jevboard.evals.health import HealthStatus
 
 router = page_router()
 
@@ -108,22 +110,38 @@ def _page(
 ) -> Response:
     page = page_of(session, service.listed_audits(project), window)
     checks = session.scalars(select(Check).where(Check.id.in_([each.check_id for each in page.items])))
+    runs = select(Run.id, Run.caveats).where(Run.id.in_([each.run_id for each in page.items]))
+    health = health_of(session, [project])[0]
     served = [each.name for each in channels_of(session, project)]
     planned = {plan.channel: plans.shown(session, project, plan) for plan in plans.plans_of(session, project)}
     return render(
         request,
         "audits/list.html",
         error,
-        page=page.map(lambda each: service.summary_of(session, each)),
+        page=service.summaries_of(session, page),
         window=window,
+        unfair_runs={run_id for run_id, caveats in session.execute(runs) if caveats},
         checks={check.id: check for check in checks},
         plans=dict.fromkeys(served or [PRODUCTION]) | planned,
         in_words=schedules.in_words,
         channels=[(name, name) for name in served],
         text_warning=service.text_warning(session, project, served),
-        health=health_of(session, [project])[0],
+        health=health,
+        below=_below_the_promise(session, health),
         today=now(),
     )
+
+
+def _below_the_promise(session: Session, health: ProjectHealth) -> dict[str, int | None]:
+    """Name each channel that is likely below its promise, with the id of the first audit that shows it."""
+    audits = select(func.min(Audit.id)).where(Audit.project_id == health.project.id)
+    return {
+        each.channel.name: session.scalar(
+            audits.where(Audit.channel == each.channel.name, Audit.last_at >= each.evidence.first)
+        )
+        for each in health.channels
+        if each.status is HealthStatus.LIKELY_BELOW and each.evidence and each.logged
+    }
 
 
 def _plan_form(

@@ -10,20 +10,20 @@ from sqlalchemy.orm import Session
 
 from app.audits.schemas import NewPlan, PlanOut
 from app.db.engine import lock
-from app.db.tables.audits import AuditPlan
+from app.db.tables.audits import AuditOf, AuditPlan
 from app.db.tables.base import now
 from app.db.tables.projects import Project
 from app.kit.actors import Actor, audit
 from app.kit.errors import NotFound
 from app.kit.schedules import next_tick, ticks_a_year, upcoming
-from app.kit.wording import count
+from app.kit.wording import count, percent
 from app.thresholds.channels import channel_named
 from jevboard.evals import running
-from jevboard.evals.applying import leading_gates
-from jevboard.evals.contract import gates_in
-from jevboard.evals.evidence import floor_of
+from jevboard.evals.evidence import floor_of, promised_gates
+from jevboard.evals.health import WINDOW, floor_in_words
+from jevboard.evals.proof import labels_to_prove
 
-_FALL = 0.10
+_FALL = 0.05
 _DUE_WITHOUT_A_PLAN = timedelta(days=14)
 _PERIODS = {"an hour": 8760, "a day": 365, "a week": 52, "a month": 12}
 _labels_to_catch = lru_cache(256)(running.labels_to_catch)
@@ -73,30 +73,41 @@ def end_plan(session: Session, actor: Actor, project: Project, channel: str) -> 
 
 def shown(session: Session, project: Project, plan: AuditPlan) -> PlanOut:
     out = PlanOut.model_validate(plan)
-    out.buys = buys(
-        session, project, NewPlan(size=plan.size, cron=plan.cron, timezone=plan.timezone, channel=plan.channel)
-    )
+    out.buys = buys(session, project, NewPlan.model_validate(plan, from_attributes=True))
     return out
 
 
 def buys(session: Session, project: Project, plan: NewPlan) -> str | None:
-    """The median, by simulating the running rule on the live gate that covers least."""
+    """Say how soon a plan's labels would prove the live promise, and how soon they would catch a fall.
+
+    Where several gates make the promise, it speaks of the one that takes longest to prove.
+    """
     channel = channel_named(session, project, plan.channel)
-    document = channel.revision.document if channel else None
-    floors = {gate.name: floor_of(gate) for gate in gates_in(document) if 0.5 < floor_of(gate) < 1} if document else {}
-    leading = [gate for gate in leading_gates(document) if gate.name in floors and gate.handled] if document else []
-    if not leading:
+    gates = promised_gates(channel.revision.document) if channel else []
+    if not (gates := [gate for gate in gates if _FALL < floor_of(gate) < 1 and gate.handled]):
         return None
-    gate, ticks = min(leading, key=lambda gate: gate.handled), ticks_a_year(plan.cron, plan.timezone)
-    covered = _labels_to_catch(floors[gate.name], _FALL, plan.size, plan.size * ticks)
+    gate = max(gates, key=lambda gate: labels_to_prove(floor_of(gate), gate.accuracy) or math.inf)
+    floor, ticks = floor_of(gate), ticks_a_year(plan.cron, plan.timezone)
+    acted = plan.size if plan.of is AuditOf.ACTED else max(1, round(plan.size * gate.handled))  # in each audit
+
+    def time_for(labels: float) -> str:
+        return f"in about {_spoken(math.ceil(labels / acted) / ticks)}"
+
+    needed, promise = labels_to_prove(floor, gate.accuracy), f"the promise of {floor_in_words(floor)}"
+    if needed is None:
+        proof = f"would hardly prove {promise}, which is too near the gate's {percent(gate.accuracy)}"
+    elif needed > acted * max(1, int(ticks * WINDOW / timedelta(days=365))):
+        proof = f"would not prove {promise}, which takes about {needed:,} acted rows within {WINDOW.days} days"
+    else:
+        proof = f"would prove {promise} {time_for(needed)}, if the gate is as measured"
+    caught = _labels_to_catch(floor, _FALL, acted, plan.size * ticks)
+    catch = f"would be caught {time_for(caught)}" if math.isfinite(caught) else "would hardly be caught"
     each = next((name for name, times in _PERIODS.items() if abs(ticks - times) <= times / 25), "each time")
-    soon = "at all" if math.isinf(covered) else f"in about {_spoken(math.ceil(covered / plan.size) / ticks)}"
-    catch = ("catch", "catches")[plan.size == 1] if math.isfinite(covered) else "would hardly catch"
-    return f"{count(plan.size, 'label')} {each} {catch} a 10-point fall {soon}."
+    return f"{count(plan.size, 'label')} {each} {proof}. A fall to {_FALL * 100:.0f} points under it {catch}."
 
 
 def _spoken(years: float) -> str:
-    """In the largest unit that it has about one of."""
+    """Give a length of time in the largest unit that it has about one of."""
     name, times = next((pair for pair in reversed(_PERIODS.items()) if years * pair[1] >= 0.95), ("an hour", 8760))
     amount = max(1, round(years * times))
     return name if amount == 1 else f"{amount:,} {name.partition(' ')[2]}s"

@@ -55,7 +55,7 @@ class AuditOut(BaseModel):
     labeled: int
     acted: int
     accuracy: float | None
-    accuracy_range: tuple[float, float] | None
+    accuracy_range: tuple[float, float] | None = Field(description="Each end is a one-sided 95% bound.")
     author: str
     created_at: datetime
     due_at: datetime = Field(description="When it becomes overdue, if it is still open.")
@@ -79,7 +79,7 @@ class PlanOut(Shown):
     next_at: datetime
     problem: str | None = Field(description="Why its last turn could not draw an audit.")
     author: str
-    buys: str | None = Field(None, description="How soon this many labels would catch a fall, once a gate is live.")
+    buys: str | None = Field(None, description="How soon these labels would prove a live promise, or catch a fall.")
 
 
 class Pool(Body):

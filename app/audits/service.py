@@ -20,12 +20,14 @@ from app.decisions.outcomes import fill_items
 from app.evidence.audited import figures_of_audits
 from app.kit.actors import Actor
 from app.kit.errors import Conflict
+from app.kit.paging import Page
 from app.kit.wording import count
 from app.queues.service import open_queue, progress_of, seed_or_any
 from app.thresholds.channels import channel_named, find_revision, listed_revisions
 from app.webhooks.events import EventType, emit
 from jevboard.evals.applying import Rules
 from jevboard.evals.contract import gates_in
+from jevboard.evals.proof import Estimate
 from jevboard.formats.hashes import to_json
 
 _LOOKED_AT = 20  # of a channel's newest decisions, to see whether they come with their text
@@ -100,13 +102,23 @@ def listed_audits(project: Project) -> Select[Audit]:
     return select(Audit).where(Audit.project_id == project.id).order_by(Audit.id.desc())
 
 
+def summaries_of(session: Session, audits: Page[Audit]) -> Page[AuditOut]:
+    """Say how each audit of a page stands. The finished ones take one query between them."""
+    figures = figures_of_audits(session, [audit.id for audit in audits.items])
+    return audits.map(lambda audit: _summary(session, audit, figures[audit.id].accuracy))
+
+
 def summary_of(session: Session, audit: Audit) -> AuditOut:
-    status = AuditStatus.FINISHED if audit.finished_at else AuditStatus.OPEN if audit.queue else AuditStatus.VOID
-    accuracy = figures_of_audits(session, [audit.id])[audit.id].accuracy
+    return _summary(session, audit, figures_of_audits(session, [audit.id])[audit.id].accuracy)
+
+
+def _summary(session: Session, audit: Audit, accuracy: Estimate | None) -> AuditOut:
+    queue = None if audit.finished_at else audit.queue
+    status = AuditStatus.FINISHED if audit.finished_at else AuditStatus.OPEN if queue else AuditStatus.VOID
     figures = {
         "status": status,
-        "without_text": _without_text(session, audit) if status is AuditStatus.OPEN else 0,
-        "labeled": progress_of(session, audit.queue).labeled if audit.queue else audit.labeled,
+        "without_text": _without_text(session, audit) if queue else 0,
+        "labeled": progress_of(session, queue).labeled if queue else audit.labeled,
         "acted": accuracy.n if accuracy else 0,
         "accuracy": accuracy and accuracy.accuracy,
         "accuracy_range": accuracy and (accuracy.low, accuracy.high),

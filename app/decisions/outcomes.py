@@ -7,27 +7,37 @@ independent outcomes label the items of its audits.
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, time
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, load_only
 
+from app.checks.audited import fail_by_outcomes, outcomes_judged_until
 from app.datasets.admission import questions_of
 from app.db.engine import among, lock
 from app.db.tables.audits import OPEN_AUDIT, Audit
-from app.db.tables.decisions import Decision
+from app.db.tables.base import now
+from app.db.tables.decisions import Day, Decision
 from app.db.tables.projects import OutcomeKind, Project
 from app.db.tables.queues import ItemStatus, QueueItem
+from app.db.tables.thresholds import Revision
 from app.decisions.reading import Unsound, key_of, read_json
 from app.decisions.schemas import OutcomesTaken, Refused
 from app.decisions.tallies import DayKey, Tally, add_to_days
+from app.kit.wording import count, percent
 from app.queues.items import Ballot, restate
 from app.queues.service import listed_items
-from app.thresholds.channels import find_revision
+from app.thresholds.channels import channel_named, find_revision
 from jevboard.errors import InputError
-from jevboard.evals.applying import row_questions
+from jevboard.evals.applying import leading_gates, row_questions
 from jevboard.evals.contract import Document, in_force
+from jevboard.evals.disproof import disproving_days
+from jevboard.evals.evidence import floor_of
+from jevboard.evals.health import WINDOW
 from jevboard.evals.questions import Questions, label_name, label_names
 from jevboard.formats.json_values import flaw
 
@@ -93,6 +103,9 @@ def take_outcomes(session: Session, project: Project, sent: Sequence[Any]) -> Ou
         _count(tally, decision, +1)
         taken.accepted += 1
     add_to_days(session, project.id, tallies)
+    for channel, number in {key[1:3] for key, tally in tallies.items() if tally.acted_contradicted > 0}:
+        if (live := channel_named(session, project, channel)) and live.revision.number == number:
+            _fail_if_disproved(session, live.revision, channel)
     if project.outcomes is OutcomeKind.INDEPENDENT:
         for audit in _open_audits(session, project):
             fill_items(session, project, audit, {each.id for each in found.values()})
@@ -159,6 +172,26 @@ def _count(tally: Tally, decision: Decision, sign: int) -> None:
     tally.agreed += sign * (decision.contradicted is False)
     tally.contradicted += sign * (decision.contradicted is True)
     tally.acted_contradicted += sign * (decision.contradicted is True and decision.acted_on)
+
+
+def _fail_if_disproved(session: Session, revision: Revision, channel: str) -> None:
+    """Fail a live revision if the acted decisions that outcomes contradict are alone more than its promise allows."""
+    if not (gates := leading_gates(revision.document)):
+        return
+    floor = 1 - sum(1 - floor_of(gate) for gate in gates)  # a row that follows several gates may be wrong on any
+    judged_until = outcomes_judged_until(session, revision, channel)
+    after = max(filter(None, (judged_until, now() - WINDOW))).date()
+    own = select(Day).filter_by(project_id=revision.project_id, revision=revision.number, channel=channel)
+    stored = session.scalars(own.where(Day.day > after).order_by(Day.day))
+    tallies = {day: Tally.of(rows) for day, rows in groupby(stored, attrgetter("day"))}
+    acted, wrong = [each.acted for each in tallies.values()], [each.acted_contradicted for each in tallies.values()]
+    if found := disproving_days(floor, acted, wrong):
+        days, errors, rows = list(tallies)[found], sum(wrong[found]), sum(acted[found])
+        reason = (
+            f"Outcomes contradict {errors:,} of the {count(rows, 'decision')} acted on from {days[0]} to {days[-1]}. "
+            f"Accuracy was therefore at most {percent(1 - errors / rows)}, under the promised {percent(floor)}."
+        )
+        fail_by_outcomes(session, revision, channel, reason, datetime.combine(days[-1], time.max, UTC))
 
 
 def _open_audits(session: Session, project: Project) -> Sequence[Audit]:

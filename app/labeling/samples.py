@@ -1,6 +1,5 @@
 """A finished run of some of another's rows, under later labels. It takes over their answers, and never calls."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from app.runs import lifecycle, progress
 from app.runs.details import NOT_ASKED, details_at
 from app.runs.scores import Answered, Packer
 from app.runs.service import derived_run, rows_of
-from jevboard.evals.versions import version_number
+from jevboard.evals.versions import is_another_version, same_version
 from jevboard.jev.client import version_in
 
 _CHARS_AT_ONCE = 2**24
@@ -47,13 +46,17 @@ def pooled_run(session: Session, actor: Actor, parts: Sequence[tuple[Run, Sequen
     for run, _ in alike:
         require_same_options(session, run.questions, rows_of(run), version)
     by_position = {row.position: row for run, positions in alike for row in _answered(session, run, version, positions)}
-    rows = _of_the_newest_version([row for _, row in sorted(by_position.items())], newest.model)
+    rows = [row for _, row in sorted(by_position.items())]
+    if answering := _newest_version(rows, newest.model):
+        rows = [row for row in rows if all(same_version(name, answering) for name in _versions_of(row, newest.model))]
     made = select(Run).filter_by(kind=RunKind.SAMPLE, dataset_version_id=version.id, name=name, rows=len(rows))
     if same := next((run for run in session.scalars(made) if run.sample == [row.position for row in rows]), None):
         return same
     caveats = list(dict.fromkeys(caveat for run, _ in alike for caveat in run.caveats))
     unlabeled = any(run.unlabeled for run, _ in alike)
-    return _run_of(session, actor, newest, version, rows, name=name, caveats=caveats, unlabeled=unlabeled)
+    # A file that still asked for the earlier version by name would escalate every reply as another model's.
+    model = answering if answering and is_another_version(answering, [newest.model]) else newest.model
+    return _run_of(session, actor, newest, version, rows, name=name, caveats=caveats, unlabeled=unlabeled, model=model)
 
 
 def fill(session: Session, run: Run, batches: Iterable[Sequence[Answered]]) -> Run:
@@ -84,17 +87,14 @@ def _answered(session: Session, source: Run, version: DatasetVersion, positions:
     return rows
 
 
-def _of_the_newest_version(rows: list[Answered], model: str) -> list[Answered]:
-    """Keep the rows of the version that answered the newest labeled ones, and those that name no version."""
+def _newest_version(rows: list[Answered], model: str) -> str | None:
+    """Name the version that answered most of the newest labeled rows, if they name any."""
+    named = [name for row in rows if row.gold for name in _versions_of(row, model)[:1]][-_NEWEST_ROWS:]
+    return max(reversed(named), key=lambda name: sum(same_version(name, other) for other in named), default=None)
 
-    def versions_of(row: Answered) -> list[str]:
-        return [name for answer in row.answers.values() if (name := version_in(answer.version, model))]
 
-    named = [version_number(name) or name for row in rows if row.gold for name in versions_of(row)[:1]]
-    if not named:
-        return rows
-    ((newest, _),) = Counter(reversed(named[-_NEWEST_ROWS:])).most_common(1)
-    return [row for row in rows if all((version_number(name) or name) == newest for name in versions_of(row))]
+def _versions_of(row: Answered, model: str) -> list[str]:
+    return [name for answer in row.answers.values() if (name := version_in(answer.version, model))]
 
 
 def _run_of(

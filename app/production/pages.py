@@ -78,7 +78,6 @@ def production_page(request: Request, _: Viewer, session: Db, project: PathProje
             (name, name)
             for name in dict.fromkeys([PRODUCTION, *service.channels_with_traffic(session, project), period.channel])
         ],
-        stopped=figures.last_at and figures.last_at < now() - timedelta(days=1),
     )
 
 

@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.alerts.health import summary_of_period
 from app.alerts.service import alerts_of
 from app.db.tables.audits import Audit
 from app.db.tables.base import now
 from app.db.tables.monitors import UNRESOLVED, Alert, Check
 from app.db.tables.projects import Project
 from app.db.tables.thresholds import ChannelMove, MoveKind
-from app.kit.wording import count, dollars, percent, span
+from app.kit.wording import count, dollars, percent
 from app.production.schemas import Happening, Period, ReportOut
 from app.production.service import figures_of
 from app.results.exports import plain
@@ -51,6 +52,7 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
     return ReportOut(
         month=f"{start:%Y-%m}",
         complete=end <= now(),
+        health=summary_of_period(session, project, channel, start, end),
         figures=figures,
         hours_saved=times(project.escalation_minutes, 1 / 60),
         escalations_saved=saved,
@@ -72,28 +74,26 @@ def lines_of(report: ReportOut) -> dict[str, str]:
     """The figures in words, under their headings."""
     figures = report.figures
     published = f"; {percent(figures.published_coverage)} when published" * (figures.published_coverage is not None)
-    accuracy, time, money = "Not known: no decision that was acted on has been audited", _NO_COSTS, _NO_COSTS
-    if figures.accuracy_range:
-        labels = count(figures.audited_acted, "audited decision")
-        accuracy = f"{percent(figures.accuracy)} (95% range {span(figures.accuracy_range)}), on {labels} acted on"
+    time, money = _NO_COSTS, _NO_COSTS
     if report.hours_saved is not None:
         time = f"{report.hours_saved:,.{0 if report.hours_saved >= 10 else 1}f} hours, against escalating every row"
     if report.money_saved is not None and report.money_saved_range:
         low, high = map(_money, report.money_saved_range)
         money = (
             f"{_money(report.money_saved)} ({low} to {high}): {dollars(report.escalations_saved)} of escalations, "
-            f"less about {dollars(report.errors_cost)} for wrong answers"
+            f"less about {dollars(report.errors_cost)} for wrong answers, going by "
+            f"{count(figures.audited_acted, 'audited decision')} of this month"
         )
     elif report.escalations_saved is not None:
         money = (
             f"{dollars(report.escalations_saved)} of escalations, before the cost of wrong answers, which is not known"
         )
     return {
+        "The promise": report.health or "No gates were live",
         "Decisions": f"{figures.decisions:,}"
         + f"; {figures.dropped:,} more were lost on the way" * bool(figures.dropped),
         "Handled without a person": f"{figures.acted:,}"
         + f" ({percent(figures.coverage)}{published})" * bool(figures.decisions),
-        "Audited accuracy": accuracy,
         "Time saved": time,
         "Money saved": money,
     }

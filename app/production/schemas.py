@@ -50,7 +50,7 @@ class ProductionOut(BaseModel):
     audited: int
     audited_acted: int
     accuracy: float | None
-    accuracy_range: tuple[float, float] | None
+    accuracy_range: tuple[float, float] | None = Field(description="Each end is a one-sided 95% bound.")
     days: list[DayOut]
     reasons: dict[str, int]
     confidences: list[int] = Field(description="Decisions in each twentieth of the leading gate's confidence.")
@@ -99,6 +99,7 @@ class ReportOut(BaseModel):
 
     month: str
     complete: bool = Field(description="Whether the month is over.")
+    health: str | None = Field(description="The health's sentence, as at the month's end. Null if nothing was live.")
     figures: ProductionOut
     hours_saved: float | None
     escalations_saved: float | None

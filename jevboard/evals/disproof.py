@@ -15,13 +15,13 @@ _ODDS = 100  # against a false alarm in a year
 _DAYS_A_YEAR = 365
 
 
-def disproving_days(floor: float, acted: Sequence[int], contradicted: Sequence[int]) -> range | None:
-    """Find the latest run of days whose contradicted rows disprove the floor, as indexes into the two daily counts.
+def disproving_days(floor: float, acted: Sequence[int], contradicted: Sequence[int]) -> slice | None:
+    """Find the latest run of days whose contradicted rows disprove the floor, as a slice of the two daily counts.
 
     The days after it may hide the fall, since their outcomes have not come in yet.
 
     >>> disproving_days(0.95, [1000, 1000, 1000], [10, 90, 0])
-    range(1, 2)
+    slice(1, 2, None)
     >>> disproving_days(0.95, [1000, 1000, 1000], [10, 60, 0]) is None
     True
     """
@@ -38,5 +38,5 @@ def disproving_days(floor: float, acted: Sequence[int], contradicted: Sequence[i
             continue
         since = daily[last::-1].cumsum(axis=0)  # from each earlier day up to this one
         if np.logaddexp.reduce(since, axis=None) >= np.log(_ODDS * _DAYS_A_YEAR * len(worse)):
-            return range(last - int(since.max(axis=1).argmax()), last + 1)
+            return slice(last - int(since.max(axis=1).argmax()), last + 1)
     return None

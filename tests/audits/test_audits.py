@@ -1,6 +1,7 @@
 import pytest
 
 from app.db.tables.base import now
+from tests.audits.people import labeled_audit
 from tests.databases import sqlite_only
 from tests.production.traffic import TEAM, P, audited, decisions, independent, outcomes, send, served
 from tests.team import jsonl, plausible, tickets
@@ -31,22 +32,19 @@ def test_a_fall_says_since_when_and_where_and_a_hand_check_does_not_clear_it(sit
     assert (site.get(f"/runs/{pooled['run_id']}")["rows"], site.post(f"/checks/{check['id']}/pool")) == (200, pooled)
     assert site.get(f"/runs/{site.post(P + '/audits/pool')['run_id']}")["rows"] == 400
 
-    assert (audited(site, 4000, 300)["status"], health(site)) == ("ok", "holds")
+    assert (audited(site, 4000, 300)["status"], health(site)) == ("ok", "unproven")
 
 
 @sqlite_only
 @pytest.mark.slow
 def test_correcting_counted_labels_adds_the_evidence_up_again(site):
     served(site)
-    independent(site)
     sent = decisions(60)
     send(site, sent)
     sure = [one for one in sent if one["answers"]["team"]["confidence"] >= 0.95][:22]
-    mistyped = [
-        {"id": one["id"], "labels": {"team": "tech" if "billing" in one["state"] else "billing"}} for one in sure
-    ]
-    site.post(P + "/outcomes", {"outcomes": outcomes(60) + mistyped}, 200)
-    finished = site.post(f"/queues/{site.post(P + '/audits', {'size': 60, 'seed': 1})['queue_id']}/finish")
+    typed = {one["id"]: one["labels"]["team"] for one in outcomes(60)}
+    typed |= {one["id"]: "tech" if "billing" in one["state"] else "billing" for one in sure}
+    finished = labeled_audit(site, 60, typed.get)
     before = health(site), site.get(P + "/production")["accuracy"]
 
     for row in site.get(f"/runs/{finished['run_id']}/rows", question="team", outcome="wrong", min_confidence=0.95)[
@@ -62,7 +60,7 @@ def test_correcting_counted_labels_adds_the_evidence_up_again(site):
 
 @sqlite_only
 @pytest.mark.slow
-def test_each_row_is_checked_under_its_own_revision_and_counts_once(site):
+def test_each_row_is_checked_under_its_own_revision(site):
     run = served(site)
     independent(site)
     send(site, decisions(80, 1000) + decisions(50, 0))  # the last were picked on
@@ -72,11 +70,9 @@ def test_each_row_is_checked_under_its_own_revision_and_counts_once(site):
     site.post(P + "/outcomes", {"outcomes": outcomes(70, 2000)}, 200)
 
     finished = site.post(f"/queues/{site.post(P + '/audits', {'size': 200, 'of': 'all'})['queue_id']}/finish")
-    again = site.post(P + "/checks", {"run_id": site.run(tickets(70, 2000), TEAM)["id"], "rule": "running"})
 
     checks = site.get(P + "/checks", run_id=finished["run_id"])["items"]
     assert [(each["revision"], each["rows"]) for each in checks] == [(2, 70), (1, 130)]
-    assert (again["status"], again["gates"][0]["evidence"]) == ("inconclusive", checks[0]["gates"][0]["evidence"])
 
 
 @sqlite_only

@@ -6,9 +6,12 @@ from sqlalchemy import func, select
 from app.db.engine import transaction
 from app.db.tables.datasets import Row
 from app.db.tables.runs import Answer
+from jevboard.evals.applying import decide
+from jevboard.evals.contract import gates_in, model_to_ask
 from tests.audits.people import finish, label, labeled_audit
 from tests.databases import sqlite_only
-from tests.production.traffic import P, send, sure
+from tests.production.traffic import WIRE, P, send, sure
+from tests.thresholds.files import file_of, import_file, words
 
 CERTIFIED = {"target_accuracy": 0.9, "certify": 0.95, "resamples": 20}
 
@@ -108,3 +111,37 @@ def test_whatever_intake_took_can_be_audited(gated):
     rows = gated.get(f"/datasets/{second['dataset_id']}/rows")["items"]
     assert rows[-1]["meta"] == {"source": "email"}
     assert gated.get(f"/runs/{pooled(gated)}")["rows"] == len(sent) + 1
+
+
+@sqlite_only
+@pytest.mark.parametrize("requested", ["jev-latest", "jev-1.14.0"])
+def test_new_gates_after_a_fall_on_a_new_version_act_on_that_versions_replies(site, requested):
+    def own_texts(sent):
+        return [each | {"state": each["id"]} for each in sent]
+
+    import_file(site, file_of("team", definitions=WIRE, model=requested))
+    new = {"model": "jev-1.15.0", "acted": True}
+    send(site, own_texts(sure(0.99, 30, 0, model="jev-1.14.0")))
+    send(site, own_texts(sure(0.95, 120, 200, **new) + sure(0.85, 60, 100, "billing", **new)))
+    send(site, own_texts(sure(0.5, 120, 400, **new | {"acted": False})))
+    check_id = labeled_audit(site, 500)["check_id"]
+
+    site.publish({"id": site.post(f"/checks/{check_id}/pool")["run_id"]}, force=True, **CERTIFIED)
+
+    file = site.get(P + "/thresholds.json")
+    replies = [{"model": "jev-1.15.0", "answers": sure(confidence)[0]["answers"]} for confidence in (0.95, 0.85)]
+    assert [decide(file, reply, "escalate").reason for reply in replies] == ["confident", "below_gate"]
+    assert (model_to_ask(file), gates_in(file)[0].handled) == (requested.replace("14", "15"), 0.4)
+
+
+@sqlite_only
+def test_a_channel_that_is_likely_below_its_promise_says_so_and_is_offered_new_gates(gated):
+    send(gated, [each | {"state": each["id"]} for each in sure(0.9, 200)])
+    labeled_audit(gated, 200, truth=lambda key: "billing" if int(key[1:]) % 15 < 2 else "tech")
+
+    health = gated.get(P + "/health")
+
+    assert health["status"] == "likely below"
+    assert "Certify new gates on the recent audits of production" in gated.page(P + "/audits")
+    for path in ("/production", "/production/report"):
+        assert health["summary"] in words(gated.page(P + path))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jevboard.evals.disproof import disproving_days
-from tests.audits.people import label
+from tests.audits.people import label, labeled_audit
 from tests.databases import sqlite_only
 from tests.production.traffic import P, days_ago, independent, send, sure
 from tests.thresholds.files import file_of, import_file, link, words
@@ -68,8 +68,29 @@ def test_a_score_within_the_files_tolerance_agrees(site):
     assert agreement(site) == (2, 1, 1)
 
 
+def test_reported_outcomes_disprove_a_promise_only_beyond_chance_and_only_on_acted_rows(gated):
+    def failures():
+        return [each["reasons"] for each in gated.get(P + "/checks")["items"]]
+
+    send(gated, sure(0.9, 200, at=days_ago(3)) + sure(0.5, 100, 200, at=days_ago(3)))
+    report(gated, range(180, 300), "billing")  # a tenth of the acted rows, against a floor of 91%
+    within_chance = failures()
+    report(gated, range(150, 180), "billing")
+    report(gated, range(140, 150), "billing")
+
+    assert (within_chance, gated.get(P + "/health")["status"]) == ([], "failing")
+    ((reason,),) = failures()
+    assert "contradict 50 of the 200 decisions acted on" in reason
+
+    gated.post(P + "/audits", {"size": 1})  # so that the next one has only newer decisions
+    send(gated, [each | {"state": each["id"]} for each in sure(0.9, 100, 300)])
+    labeled_audit(gated, 500)
+    report(gated, range(130, 140), "billing")  # late, and about decisions that were judged already
+    assert gated.get(P + "/health")["status"] != "failing"
+
+
 def test_a_late_fall_is_not_hidden_by_good_months_or_by_outcomes_still_to_come():
-    assert disproving_days(0.95, [500] * 85, [5] * 80 + [45, 45, 45, 10, 0]) == range(80, 83)
+    assert disproving_days(0.95, [500] * 85, [5] * 80 + [45, 45, 45, 10, 0]) == slice(80, 83)
 
 
 @pytest.mark.slow

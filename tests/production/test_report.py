@@ -42,6 +42,7 @@ def test_a_month_worked_by_hand(site):
     assert [report[name] for name in ("hours_saved", "errors_cost", "money_saved")] == pytest.approx([3, 30, 90])
     markdown = site.page(f"/api/v1{P}/production/report.md", month="2026-05")
     for text in (markdown.replace("\\", ""), words(site.page(P + "/production/report", month="2026-05"))):
+        assert "No gates were live" in text  # the file was imported after May
         assert "60 (60.0%; 50.0% when published)" in text
         assert "$120.00 of escalations, less about $30.00 for wrong answers" in text
 
