@@ -27,7 +27,7 @@ def uses_of(session: Session, question_set: QuestionSet) -> list[tuple[str, str]
     asking = select(Run.id, Run.name).where(Run.question_set_id == question_set.id).order_by(Run.id.desc())
     datasets = [
         (
-            f"It gives the labels of dataset {id_}, {quoted(name)}, their meaning in version {number}.",
+            f"Version {number} of dataset {id_}, {quoted(name)}, takes the meaning of its labels from it.",
             f"/datasets/{id_}/versions",
         )
         for id_, name, number in session.execute(owning.limit(_LISTED))

@@ -30,8 +30,9 @@ def test_a_new_intent_is_refused_with_the_ways_in_and_each_of_them_works(site, n
     refusal = add(site, made, tickets(1) + REFUND, 422, **fields)
     assert [problem["line"] for problem in refusal["problems"]] == [2]
     assert all(way in refusal["detail"] for way in ('no option "Refund"', "add_options", "values", "(none of these)"))
+    legal = [row | {"labels": {"team": "Legal"}} for row in REFUND]
     for label in ("billing", "(none of these)"):
-        add(site, made, REFUND, mapping=json.dumps({"values": {"team": {"refund": label}}}), **fields)
+        add(site, made, legal, mapping=json.dumps({"values": {"team": {"legal": label}}}), **fields)
         assert rows_of(site, made)[-1]["labels"]["team"] == label
 
     furious = [row | {"labels": {"mood": "furious"}} for row in REFUND]
