@@ -78,16 +78,10 @@ class _Selection:
 
 def page_of_decisions(session: Session, project: Project, wanted: DecisionFilter, window: Window) -> Page[DecisionOut]:
     """List the decisions that pass the filters, newest first."""
-    return _Selection(session, project, wanted).page(window).map(shown)
+    return _Selection(session, project, wanted).page(window).map(_shown)
 
 
-def listed_decisions(project: Project, wanted: DecisionFilter) -> Select[Decision]:
-    from sqlalchemy.orm import object_session
-
-    return _Selection(object_session(project), project, wanted)._query  # type: ignore[arg-type]
-
-
-def shown(decision: Decision) -> DecisionOut:
+def _shown(decision: Decision) -> DecisionOut:
     plain = "at", "channel", "revision", "model", "reason", "confidence", "acted", "reworded", "outcome", "contradicted"
     texts = {name: read_json(getattr(decision, name)) for name in ("predicted", "answers", "state")}
     act = decision.reason is Reason.CONFIDENT
