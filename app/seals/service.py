@@ -94,7 +94,7 @@ def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening)
     if rivals and not new.force:
         raise Conflict(
             "The seal has been opened for another wording. Opening it again makes these rows part of the choice, so "
-            "no gate certified on them keeps its promise. That takes force.",
+            "a gate must pass a stricter test, and the wording must owe nothing to their mistakes. That takes force.",
             [f"{one.author} opened it for {one.name} on {one.created_at:%Y-%m-%d}." for one in rivals],
             forceable=True,
         )

@@ -211,3 +211,12 @@ def test_a_win_over_a_baseline_that_lacks_most_rows_is_no_pass_even_where_it_is_
     run, baseline = run_three(site, 3), site.upload("/projects/desk/baselines/import", jsonl(THREE[:1]))
     assert verdict(site, run, baseline)["verdict"] == "unjudged"
     assert "too incomplete" in site.page(f"/runs/{run['id']}/verdict", baseline_id=baseline["id"])
+
+
+@sqlite_only
+def test_a_cascades_fallback_is_not_the_one_to_beat(site):
+    run = run_three(site, 2)
+    before = site.get("/results")["items"]
+    fallback = site.upload("/projects/desk/baselines/import", jsonl(THREE), fallback="true")
+    assert (fallback["fallback"], site.get("/results")["items"]) == (True, before)
+    assert verdict(site, run, fallback)["baseline_correct"] == 3
