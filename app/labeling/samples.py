@@ -47,7 +47,8 @@ def pooled_run(session: Session, actor: Actor, parts: Sequence[tuple[Run, Sequen
         require_same_options(session, run.questions, rows_of(run), version)
     by_position = {row.position: row for run, positions in alike for row in _answered(session, run, version, positions)}
     rows = [row for _, row in sorted(by_position.items())]
-    if answering := _newest_version(rows, newest.model):
+    # Positions follow the order in which audits were finished, so the newest rows are found in the order given.
+    if answering := _newest_version(list(by_position.values()), newest.model):
         rows = [row for row in rows if all(same_version(name, answering) for name in _versions_of(row, newest.model))]
     made = select(Run).filter_by(kind=RunKind.SAMPLE, dataset_version_id=version.id, name=name, rows=len(rows))
     if same := next((run for run in session.scalars(made) if run.sample == [row.position for row in rows]), None):

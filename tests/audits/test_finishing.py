@@ -83,8 +83,11 @@ def test_an_audit_with_over_a_tenth_passed_over_proves_and_certifies_nothing(gat
 def test_a_pool_keeps_the_version_that_answers_now_however_it_is_spelled(gated):
     old = sure(0.9, 30, 0, model="jev-1.14.0", acted=True)
     new = sure(0.9, 10, 30, model="jev-1.15.0", acted=True) + sure(0.9, 10, 40, model="typesafe/jev-1.15", acted=True)
-    send(gated, old[1:] + new + old[:1])
+    send(gated, old[1:])
+    label(earlier := gated.post(P + "/audits", {"size": 50}))
+    send(gated, new + old[:1])
     labeled_audit(gated, 50)
+    finish(gated, earlier)
 
     assert gated.get(f"/runs/{pooled(gated)}")["rows"] == 20
 

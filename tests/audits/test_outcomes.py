@@ -81,6 +81,8 @@ def test_reported_outcomes_disprove_a_promise_only_beyond_chance_and_only_on_act
     assert (within_chance, gated.get(P + "/health")["status"]) == ([], "failing")
     ((reason,),) = failures()
     assert "contradict 50 of the 200 decisions acted on" in reason
+    for path in (P + "/production", f"/checks/{gated.get(P + '/checks')['items'][0]['id']}"):
+        assert reason in words(gated.page(path))
 
     gated.post(P + "/audits", {"size": 1})  # so that the next one has only newer decisions
     send(gated, [each | {"state": each["id"]} for each in sure(0.9, 100, 300)])
