@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import product
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.tables.monitors import Check, ModelChange
+from app.db.tables.monitors import Check, ModelChange, Monitor
 from app.db.tables.thresholds import ChannelMove, MoveKind, Revision
 from app.evidence.service import EvidenceLine
 from app.kit import charts
@@ -50,18 +49,11 @@ class _Mark:
     of_model: bool = False
 
 
-def history_of(
-    session: Session, project_id: int, channel: str, gate: str | None, monitor_id: int | None = None
-) -> History | None:
-    """The latest checks of a monitor, or else of the revisions that a channel has served. It takes two to draw."""
-    of_channel = ChannelMove.project_id == project_id, ChannelMove.channel == channel
-    served = Check.revision.in_(select(ChannelMove.revision).where(*of_channel))
-    wanted = (
-        Check.project_id == project_id,
-        Check.error.is_(None),
-        Check.monitor_id == monitor_id if monitor_id else served,
-    )
-    checks = list(session.scalars(select(Check).where(*wanted).order_by(Check.id.desc()).limit(MOST_CHECKS)))
+def history_of(session: Session, monitor: Monitor, gate: str | None) -> History | None:
+    """Chart a monitor's latest checks. It takes two to draw."""
+    project_id, own = monitor.project_id, select(Check).filter_by(monitor_id=monitor.id, error=None)
+    of_channel = ChannelMove.project_id == project_id, ChannelMove.channel == monitor.channel
+    checks = list(session.scalars(own.order_by(Check.id.desc()).limit(MOST_CHECKS)))
     checks.sort(key=lambda check: check.created_at)
     if len(checks) < 2:
         return None
@@ -94,7 +86,7 @@ def running_of(session: Session, revision: Revision, audited: str | None, up_to:
     if not weights:
         return None
     moments = [moment_of(batch.middle) for batch in line.batches]
-    x, links = list(map(_clock, moments)), [url(f"/checks/{each.check_id}") for each in counted]
+    x, links = list(map(clock, moments)), [url(f"/checks/{each.check_id}") for each in counted]
     traces = [
         {
             "name": _label(name),
@@ -112,7 +104,7 @@ def running_of(session: Session, revision: Revision, audited: str | None, up_to:
     alarm = charts.level(level, "Alarm") | {"line": {"color": BAD, "width": 1, "dash": "dash"}}
     limits = [math.log10(_LEAST_EVIDENCE / 2), math.log10(max(each.level for each in weights.values()) * 8)]
     y = charts.axis("Evidence of a fall", type="log", range=limits, dtick=2, tickformat="~g")
-    x_axis = _time_axis(moments)
+    x_axis = time_axis(moments)
     return Running(
         weights, charts.figure(traces, x_axis, y, shapes=[alarm, charts.level(1, "Recovered")], showlegend=True)
     )
@@ -149,15 +141,12 @@ def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:
 
 
 def _over_time(checks: Sequence[Check], names: list[str], only: str | None, measure: str, marks: list[_Mark]) -> Figure:
-    """Each watch has lines of its own: one's pass joined to another's failure would look like a recovery."""
     traces = []
-    watches = dict.fromkeys(check.monitor_id for check in checks)
-    for (place, name), watch in product(enumerate(names), watches):
-        own = (check for check in checks if check.monitor_id == watch)
-        points = [(c, g) for c in own for g in c.gates if g["name"] == name and g["now"][measure] is not None]
+    for place, name in enumerate(names):
+        points = [(c, g) for c in checks for g in c.gates if g["name"] == name and g["now"][measure] is not None]
         if only not in (None, name) or not points:
             continue
-        x, gates = [_clock(check.created_at) for check, _ in points], [gate for _, gate in points]
+        x, gates = [clock(check.created_at) for check, _ in points], [gate for _, gate in points]
         colour, dash = SERIES[place % len(SERIES)], _DASHES[place // len(SERIES) % len(_DASHES)]
         if only:
             low, high = zip(*(gate["now"][f"{measure}_range"] for gate in gates), strict=True)
@@ -166,9 +155,6 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
             if measure == "accuracy" and any(gate["target"] for gate in gates):
                 traces.append(_steps("Target", x, [gate["target"] for gate in gates], "dot"))
         traces.append(_series(points, measure, _label(name), colour) | {"line": {"color": colour, "dash": dash}})
-    first: dict[str, object] = {}
-    for trace in (trace for trace in traces if "name" in trace):
-        trace |= {"legendgroup": trace["name"], "showlegend": first.setdefault(trace["name"], trace) is trace}
     failed = [
         (check, gate)
         for check in checks
@@ -178,7 +164,7 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
     ring = {"color": BAD, "size": 13, "symbol": "circle-open", "line": {"width": 2}}
     if failed:
         traces.append(_series(failed, measure, "Failed", BAD) | {"mode": "markers", "marker": ring})
-    x_axis = _time_axis(_moments(marks, checks)) | {"anchor": "free", "position": 0}
+    x_axis = time_axis(_moments(marks, checks)) | {"anchor": "free", "position": 0}
     marked = {
         "shapes": [_upright(mark) for mark in marks],
         "annotations": [_caption(mark) for mark in _apart(marks, checks)],
@@ -190,7 +176,7 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
 def _series(points: Sequence[tuple[Check, Gate]], measure: str, name: str, colour: str) -> dict[str, Any]:
     return {
         "name": name,
-        "x": [_clock(check.created_at) for check, _ in points],
+        "x": [clock(check.created_at) for check, _ in points],
         "y": [gate["now"][measure] for _, gate in points],
         "mode": "lines+markers",
         "marker": {"color": colour, "size": 5},
@@ -216,7 +202,7 @@ def _figures(gate: Gate, side: str, measure: str) -> str:
 
 
 def _upright(mark: _Mark) -> dict[str, Any]:
-    x, line = _clock(mark.moment), {"color": MUTED, "width": 1, "dash": "dash" if mark.of_model else "dot"}
+    x, line = clock(mark.moment), {"color": MUTED, "width": 1, "dash": "dash" if mark.of_model else "dot"}
     return {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "x0": x, "x1": x, "line": line, "layer": "below"}
 
 
@@ -230,8 +216,8 @@ def _shown(moments: list[datetime]) -> tuple[datetime, datetime]:
     return min(moments) - margin, max(moments) + margin
 
 
-def _time_axis(moments: list[datetime]) -> dict[str, Any]:
-    limits = list(map(_clock, _shown(moments)))
+def time_axis(moments: list[datetime]) -> dict[str, Any]:
+    limits = list(map(clock, _shown(moments)))
     return charts.axis(None, type="date", showgrid=False, nticks=4, tickangle=0, range=limits)
 
 
@@ -249,7 +235,7 @@ def _apart(marks: list[_Mark], checks: Sequence[Check]) -> list[_Mark]:
 
 def _caption(mark: _Mark) -> dict[str, Any]:
     """A new model and the revision that answers it are often close in time, so each kind has its own line."""
-    place = {"x": _clock(mark.moment), "y": 0, "yref": "paper", "xanchor": "right", "yanchor": "bottom"}
+    place = {"x": clock(mark.moment), "y": 0, "yref": "paper", "xanchor": "right", "yanchor": "bottom"}
     return place | {"yshift": 14 * mark.of_model, "showarrow": False, "text": _label(mark.text), "font": {"size": 11}}
 
 
@@ -257,5 +243,5 @@ def _label(name: str) -> str:
     return charts.label(gate_name(name if len(name) <= 30 else f"{name[:18]}…{name[-11:]}"))
 
 
-def _clock(moment: datetime) -> str:
+def clock(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S.%f}"[:-3]

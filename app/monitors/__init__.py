@@ -1,3 +1,1 @@
 """Monitors: runs and checks on a schedule."""
-
-from app.kit import schedules as schedules

@@ -95,7 +95,7 @@ def monitor_page(
         last=session.scalar(listed.limit(1)),
         page=page_of(session, listed, window),
         window=window,
-        history=charts.history_of(session, project.id, monitor.channel, gate, monitor.id),
+        history=charts.history_of(session, monitor, gate),
         worker=worker_alive(session),
     )
 

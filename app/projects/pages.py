@@ -5,10 +5,7 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.alerts.health import health_of
-from app.checks.charts import history_of
-from app.checks.let_through import rows_links
-from app.checks.service import shown_gates
-from app.db.tables.audits import AuditPlan
+from app.checks.promise_chart import promise_chart
 from app.db.tables.datasets import Dataset
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import Run, RunStatus
@@ -26,8 +23,7 @@ from app.projects import service
 from app.runs.service import listed_runs
 from app.settings import settings
 from jevboard.errors import InputError
-from jevboard.evals.applying import leading_first, leading_gates
-from jevboard.evals.contract import gates_in
+from jevboard.evals.applying import leading_gates
 
 router = page_router()
 
@@ -52,11 +48,9 @@ def create_project(request: Request, actor: ServerEditor, session: Db, form: Typ
 
 
 @router.get("/projects/{slug}")
-def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "", gate: str = "") -> Response:
+def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "") -> Response:
     health = health_of(session, [project])[0]
     live = health.of_channel(channel) or next(iter(health.channels), None)
-    last = live.check if live else None
-    checked = session.get(Run, last.run_id) if last and last.run_id else None
     changes = {moved.key: moved for moved in reversed(health.moved)}
     by_people = listed_runs(project).where(~Run.monitored)
     return render(
@@ -65,10 +59,8 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         health=health,
         live=live,
         leading=leading_gates(live.channel.revision.document) if live else [],
-        published=leading_first(gates_in(live.channel.revision.document)) if live else [],
-        gates=shown_gates(last, live.channel.revision.document) if live and last else [],
-        links=rows_links(checked, live.channel.revision.document) if live and checked else {},
-        history=history_of(session, project.id, live.channel.name, gate) if live else None,
+        chart=promise_chart(session, live) if live else None,
+        fell=bool(live and live.check and live.check.run_id and live.check.raised_alarm),
         traffic=last_week(session, {project.id: live.channel.name})[project.id] if live else None,
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
@@ -85,7 +77,6 @@ def _list(
 ) -> Response:
     page = page_of(session, service.visible_projects(actor), window)
     healths = health_of(session, page.items)
-    plans = select(AuditPlan).where(AuditPlan.project_id.in_([project.id for project in page.items]))
     return render(
         request,
         "projects/list.html",
@@ -93,7 +84,6 @@ def _list(
         page=page,
         window=window,
         healths=healths,
-        next_audits={plan.project_id: plan.next_at for plan in session.scalars(plans)},
         traffic=last_week(session, {each.project.id: each.deciding.channel.name for each in healths if each.deciding}),
         has_sample=session.scalar(select(exists().where(Project.demo_version.is_not(None)))),
         worker=worker_alive(session),
@@ -105,6 +95,5 @@ def _what_exists(session: Session, project: Project) -> dict[str, bool]:
         exists().where(QuestionSet.project_id == project.id).label("questions"),
         exists().where(Dataset.project_id == project.id).label("dataset"),
         exists().where(Webhook.project_id == project.id, ACTIVE).label("webhook"),
-        exists().where(AuditPlan.project_id == project.id).label("audit_plan"),
     )
     return session.execute(found).one()._asdict()

@@ -76,6 +76,14 @@ TOPICS = {
     ],
 }
 
+# Faults of a new receipt scanner. They are for the tech team.
+LAUNCH_TOPICS = [
+    ("The new scanner", "The scanner shows every receipt upside down."),
+    ("Scanner cuts off the edge", "Half of each receipt shows black after I scan it."),
+    ("Scanning is blurry", "A scanned receipt shows up too blurry to read."),
+    ("Scanner skips a side", "The scanner only shows the front of a long receipt."),
+]
+
 VAGUE_SUBJECTS = ["Question", "Help", "Following up", "Hello", "Request", "(no subject)", "Re: your email"]
 GREETINGS = ["", "", "", "Hi,", "Hello,", "Hi there,", "Dear support,", "Hello team,"]
 ASIDES = ["Also:", "One more thing.", "Separately:", "While I am writing:"]

@@ -3,7 +3,7 @@
 import io
 import json
 import time
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import count
 from typing import Any
 
@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 
 from app.baselines.schemas import NewBaseline
 from app.baselines.service import create_baseline
-from app.db.tables.base import ProjectRecord, now
-from app.db.tables.datasets import Dataset, DatasetVersion
+from app.db.tables.base import now
+from app.db.tables.datasets import Dataset
 from app.db.tables.jobs import WORKING, Job, JobKind
 from app.db.tables.projects import Project, QuestionSet
 from app.db.tables.runs import UNFINISHED, Run
@@ -30,16 +30,15 @@ from app.questions.service import create_question_set
 from app.runs.schemas import NewRun, Repeat
 from app.runs.service import repeat, start_run
 from app.runs.tasks import work_to_the_end
+from app.sample.backdating import backdated
 from app.sample.tickets import BASELINE, GOAL, QUESTIONS, REWORDED_QUESTIONS, tickets
-from app.sample.traffic import add_traffic
+from app.sample.traffic import WEEKS, add_traffic
 from app.thresholds.service import publish
 from jevboard.evals.goals import Goal
 from jevboard.formats.config import parse_config
 from jevboard.jev.demo import DEMO_VERSIONS
 
-_LABELED_ROWS = 600
-_WEEKLY_ROWS = 300
-_WEEKS = 5
+_LABELED_ROWS, _SEED = 600, 6
 
 
 def start_sample(session: Session, actor: Actor) -> Job:
@@ -57,10 +56,12 @@ def add_sample(session: Session, work: Work) -> dict[str, str]:
         slug = next(slug for n in count(1) if (slug := "sample" if n == 1 else f"sample-{n}") not in taken)
         project = create_project(session, NewProject(slug=slug, name="Sample: ticket routing"))
         project.demo_version = DEMO_VERSIONS[0]
+        project.created_at = began = now() - timedelta(weeks=WEEKS, days=1)
         work.save({"project": project.id})
-        questions = _measure_and_publish(work, project)
-        _watch(work, project, questions)
+        with backdated(session, project, began):
+            questions = _measure_and_publish(work, project)
         add_traffic(work, project, questions.questions)
+        _add_monitor(work, project)
     return {"slug": project.slug}
 
 
@@ -75,35 +76,24 @@ def _measure_and_publish(work: Work, project: Project) -> QuestionSet:
     second = create_question_set(session, actor, project, parse_config(REWORDED_QUESTIONS), "Second wording")
     create_baseline(session, actor, project, NewBaseline(**BASELINE, question_set_id=first.id))
     work.save()
-    rows = import_rows(session, actor, project, _file(tickets(_LABELED_ROWS, 0), first), "Synthetic tickets")
+    rows = import_rows(session, actor, project, _file(tickets(_LABELED_ROWS, _SEED), first), "Synthetic tickets")
     run = _finish(
         work, start_run(session, actor, project, NewRun(dataset_id=rows.dataset_id, question_set_id=first.id))
     )
-    _finish(work, repeat(session, actor, run, Repeat(question_set_id=second.id)))
-    publish(session, actor, run, Goal(**GOAL), note="The first gates, from the demo model on synthetic tickets.")
+    better = _finish(work, repeat(session, actor, run, Repeat(question_set_id=second.id)))
+    publish(session, actor, better, Goal(**GOAL), note="The first gates, from the demo model on synthetic tickets.")
     work.save()
-    return first
+    return second
 
 
-def _watch(work: Work, project: Project, questions: QuestionSet) -> None:
-    """Each week brings new tickets and a check. Before the last, the alias moves to the worse version."""
+def _add_monitor(work: Work, project: Project) -> None:
+    """Ask the labeled rows again each week, which would show a change in the model."""
     session, actor = work.session, work.actor
-    name = "Synthetic weekly tickets"
-    dataset = import_rows(session, actor, project, _file(tickets(_WEEKLY_ROWS, 1), questions), name).dataset
-    weekly = NewMonitor(dataset_id=dataset.id, cron="0 6 * * 1", rows="new", name="Weekly check")
+    rows = session.scalars(select(Dataset).filter_by(project_id=project.id).order_by(Dataset.id).limit(1)).one()
+    weekly = NewMonitor(dataset_id=rows.id, cron="0 6 * * 1", name="Weekly check of the model")
     monitor = create_monitor(session, actor, project, weekly)
-    for week in range(1, _WEEKS + 1):
-        _let_a_week_pass(session, project)
-        if week > 1:
-            import_rows(session, actor, project, _file(tickets(_WEEKLY_ROWS, week), questions), dataset=dataset)
-        if week == _WEEKS:
-            project.demo_version = DEMO_VERSIONS[1]
-        work.save()
-        _finish(work, ticks.run_now(session, actor.name, monitor))
-        ticks.judge(session, monitor)
-        work.save()
-        session.expire_all()
-    session.refresh(project)
+    _finish(work, ticks.run_now(session, actor.name, monitor))
+    ticks.judge(session, monitor)
 
 
 def _file(rows: list[dict[str, Any]], questions: QuestionSet) -> Incoming:
@@ -125,17 +115,3 @@ def _finish(work: Work, run: Run) -> Run:
         work.session.refresh(run)
     work.session.expire_all()
     return run
-
-
-def _let_a_week_pass(session: Session, project: Project) -> None:
-    """Move the project's past back, so that its history has a shape. The audit log keeps the real times."""
-    queries = [select(kind).where(kind.project_id == project.id) for kind in ProjectRecord.__subclasses__()]
-    versions = select(DatasetVersion).join(Dataset).where(Dataset.project_id == project.id)
-    for record in [
-        project,
-        *session.scalars(versions),
-        *(found for query in queries for found in session.scalars(query)),
-    ]:
-        for name, value in list(vars(record).items()):
-            if isinstance(value, datetime) and value <= now():
-                setattr(record, name, value - timedelta(weeks=1))

@@ -26,6 +26,7 @@ QUESTIONS: dict[str, Any] = {
     },
 }
 
+# It leaves out the sentiment, which the demo model is too unsure of, and which so held most rows back.
 REWORDED_QUESTIONS: dict[str, Any] = {
     "model": DEMO_ALIAS,
     "questions": {
@@ -40,7 +41,6 @@ REWORDED_QUESTIONS: dict[str, Any] = {
             },
         },
         "urgent": {"kind": "noul", "instructions": "Is the customer upset, or in a hurry?"},
-        "sentiment": QUESTIONS["questions"]["sentiment"],
     },
 }
 
@@ -69,11 +69,12 @@ BASELINE: dict[str, Any] = {
     },
 }
 
-GOAL: dict[str, Any] = {"target_accuracy": 0.9, "yes_precision": [0.9, 0.7]}
+GOAL: dict[str, Any] = {"target_accuracy": 0.92, "certify": 0.95}
 
 # Shares of the tickets.
 _URGENT = 0.32
 _TWO_TOPICS = 0.12
+_ABOUT_THE_LAUNCH = 0.25
 _VAGUE_SUBJECT = 0.25
 _LONG = 0.05
 _REPEATED = 0.01
@@ -81,8 +82,11 @@ _MISLABELED = 0.01
 _UNLABELED = 0.05
 
 
-def tickets(count: int, seed: int) -> list[dict[str, Any]]:
-    """Labeled rows, the same for the same seed. As in real data, a few labels are wrong or missing."""
+def tickets(count: int, seed: int, *, launched: bool = False) -> list[dict[str, Any]]:
+    """Make labeled rows, the same for the same seed. As in real data, a few labels are wrong or missing.
+
+    Once a receipt scanner has been `launched`, some tickets are about its faults, in words that sound like billing.
+    """
     chance = random.Random(seed)
     rows: list[dict[str, Any]] = []
     for _ in range(count):
@@ -99,13 +103,19 @@ def tickets(count: int, seed: int) -> list[dict[str, Any]]:
             "plan": chance.choices(["starter", "team", "business"], [4, 4, 2])[0],
             "synthetic": True,
         }
-        state = _state(chance, truth, chat=meta["channel"] == "chat")
+        topics = phrases.TOPICS[str(truth["team"])]
+        if launched and chance.random() < _ABOUT_THE_LAUNCH:
+            truth["team"], topics = "tech", phrases.LAUNCH_TOPICS
+        state = _state(chance, truth, topics, chat=meta["channel"] == "chat")
         rows.append({"state": state, "labels": _labels(chance, truth), "meta": meta})
     return rows
 
 
-def _state(chance: random.Random, truth: dict[str, Any], *, chat: bool) -> dict[str, str]:
-    subject, topic = _topic(chance, truth["team"])
+def _state(
+    chance: random.Random, truth: dict[str, Any], topics: list[tuple[str, str]], *, chat: bool
+) -> dict[str, str]:
+    # Earlier topics come up more often: a team's plain ones are listed before its misleading ones.
+    subject, topic = chance.choices(topics, range(len(topics), 0, -1))[0]
     # People in a chat seldom give a subject, which makes it the harder slice.
     if chance.random() < _VAGUE_SUBJECT * (3 if chat else 0.5):
         subject = chance.choice(phrases.VAGUE_SUBJECTS)
@@ -120,12 +130,6 @@ def _state(chance: random.Random, truth: dict[str, Any], *, chat: bool) -> dict[
     body = [chance.choice(phrases.GREETINGS), *sentences, *remarks, chance.choice(phrases.CLOSINGS)]
     values = {slot: chance.choice(options) for slot, options in phrases.SLOTS.items()}
     return {"subject": subject.format_map(values), "body": " ".join(filter(None, body)).format_map(values)}
-
-
-def _topic(chance: random.Random, team: str) -> tuple[str, str]:
-    """Earlier topics come up more often: a team's plain ones are listed before its misleading ones."""
-    topics = phrases.TOPICS[team]
-    return chance.choices(topics, range(len(topics), 0, -1))[0]
 
 
 def _labels(chance: random.Random, truth: dict[str, Any]) -> dict[str, Any]:

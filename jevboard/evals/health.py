@@ -210,8 +210,7 @@ RULES = (
 def judge(facts: Facts) -> Health:
     """Give a channel's health. Where several gates make the promise, it is that of the weakest."""
     recent = recent_rows(facts.batches, facts.now, facts.version, must_name_version=facts.new_version)
-    gates = facts.gates if all(map(floor_of, facts.gates)) else ()
-    proof = min((proof_of(gate, recent) for gate in gates), key=_strength, default=_NO_PROMISE)
+    proof = weakest_proof(facts.gates, recent)
     rule = next(rule for rule in RULES if rule.applies(facts, proof))
     words = {
         "version": facts.version,
@@ -221,7 +220,7 @@ def judge(facts: Facts) -> Health:
     }
     finding = f"{_promised(facts, proof)} {_shown(facts, proof)}: {rule.verdict.format(**words)}."
     unseen = "" if facts.logged else "Production is not seen, since no decision is logged."
-    promise, next_step = proof.promise if gates else None, rule.next_step.format(**words)
+    promise, next_step = None if proof is _NO_PROMISE else proof.promise, rule.next_step.format(**words)
     return Health(rule.status, promise, proof.evidence, proof.labels_to_prove, f"{finding} {unseen}".strip(), next_step)
 
 
@@ -238,9 +237,14 @@ def recent_rows(
     ]
 
 
-def proof_of(gate: FileGate, batches: Sequence[Batch]) -> Proof:
-    promise = Promise(gate.name, floor_of(gate))
-    return Proof(promise, gate.accuracy, gate_estimate(gate.name, batches), newest_accuracy(gate.name, batches))
+def weakest_proof(gates: Sequence[FileGate], batches: Sequence[Batch]) -> Proof:
+    """Find what these rows show of the gate whose promise is furthest from proven."""
+
+    def proof_of(gate: FileGate) -> Proof:
+        promise = Promise(gate.name, floor_of(gate))
+        return Proof(promise, gate.accuracy, gate_estimate(gate.name, batches), newest_accuracy(gate.name, batches))
+
+    return min(map(proof_of, gates), key=_strength) if gates and all(map(floor_of, gates)) else _NO_PROMISE
 
 
 def floor_in_words(floor: float) -> str:

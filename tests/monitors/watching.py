@@ -67,7 +67,9 @@ def alerts(team):
 
 def events(*types):
     with transaction() as session:
-        found = session.scalars(select(Event).where(Event.type != "thresholds.published").order_by(Event.id))
+        found = session.scalars(
+            select(Event).where(Event.type.not_in(["thresholds.published", "health.changed"])).order_by(Event.id)
+        )
         return [event for event in found if not types or event.type in types]
 
 

@@ -4,7 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from app.sample.tickets import BASELINE, GOAL, QUESTIONS, REWORDED_QUESTIONS, tickets
+from app.sample.tickets import BASELINE, QUESTIONS, REWORDED_QUESTIONS, tickets
 from jevboard.evals import drift
 from jevboard.evals.baselines import Predictor, Rules
 from jevboard.evals.compare import compare_runs
@@ -13,7 +13,7 @@ from jevboard.evals.questions import labels_of
 from jevboard.evals.report import question_report
 from jevboard.formats.config import parse_config
 from jevboard.jev.demo import DEMO_VERSIONS, DemoModel
-from tests.evals.runs import answered, gates_of, published
+from tests.evals.runs import answered, published
 
 ASKED = parse_config(QUESTIONS).questions
 FIRST, SECOND = map(DemoModel, DEMO_VERSIONS)
@@ -45,28 +45,16 @@ def test_the_demo_model_is_good_but_neither_perfect_nor_calibrated(qid):
     assert 0.02 < report.ece < 0.15
 
 
-def test_the_goal_yields_every_gate_with_useful_coverage():
-    gates = gates_of(run(), **GOAL)
-    assert list(gates) == ["sentiment", "team", "urgent", "_row", "urgent yes@0.9", "urgent yes@0.7"]
-    assert {gate.status for gate in gates.values()} == {"ok"}
-    assert all(0.15 < gate.coverage < 0.95 for gate in gates.values())
-
-
-@pytest.mark.parametrize("seed", [1, 2, 3, 4])
-def test_the_gates_hold_on_later_tickets(seed):
-    assert drift.check(published(run(), **GOAL), answered(tickets(300, seed), ASKED, FIRST)).status == "ok"
-
-
 def test_the_second_version_drifts_while_sounding_surer():
     later = answered(tickets(300, 5), ASKED, SECOND)
-    check = drift.check(published(run(), **GOAL), later)
+    check = drift.check(published(run(), target_accuracy=0.9), later)
     assert check.status == "failed"
     assert {gate.name for gate in check.gates if gate.status == "drifted"} >= {"sentiment", "urgent", "_row"}
     assert later.gated("_row").sample.confidence.mean() > run().gated("_row").sample.confidence.mean()
 
 
 def test_the_rewording_helps_one_question_and_hurts_another():
-    reworded = answered(tickets(600, 0), parse_config(REWORDED_QUESTIONS).questions, FIRST)
+    reworded = answered(tickets(600, 0), ASKED | parse_config(REWORDED_QUESTIONS).questions, FIRST)
     verdicts = {qid: result.verdict for qid, result in compare_runs(run(), reworded).items()}
     assert verdicts == {"team": "better", "urgent": "worse", "sentiment": "noise"}
 

@@ -38,6 +38,3 @@ class EvidenceBatch(ProjectRecord):
     times: Mapped[bytes]
     positions: Mapped[JsonList] = mapped_column(deferred=True)
     states: Mapped[bytes] = mapped_column(deferred=True)
-
-
-Counted = EvidenceBatch

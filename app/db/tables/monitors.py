@@ -13,7 +13,7 @@ from app.db.tables.base import NEW_IDS, Base, JsonList, OneOf, ProjectRecord, no
 from app.db.tables.datasets import Dataset
 from app.db.tables.runs import Run
 from jevboard.evals.applying import leading_first
-from jevboard.evals.drift import CheckStatus
+from jevboard.evals.drift import CheckStatus, DriftStatus
 
 
 class TickStatus(StrEnum):
@@ -131,6 +131,11 @@ class Check(ProjectRecord):
     rows_at: Mapped[datetime | None]
     asked_at: Mapped[datetime] = mapped_column(default=now)
     cleared_by: Mapped[int | None]
+
+    @property
+    def raised_alarm(self) -> bool:
+        """Say whether the running rule found that a gate has drifted."""
+        return self.rule == "running" and any(gate["status"] == DriftStatus.DRIFTED for gate in self.gates)
 
     @property
     def gates_in_order(self) -> list[dict[str, Any]]:
