@@ -23,6 +23,8 @@ from app.kit.lists import lists_as_typed
 from app.kit.urls import API, absolute_url, url
 from app.settings import settings
 from jevboard.errors import InputError
+from jevboard.evals.evidence import floor_of
+from jevboard.evals.health import floor_in_words
 from jevboard.evals.questions import label_names
 from jevboard.version import __version__
 
@@ -76,6 +78,7 @@ templates.globals.update(
     typed=_typed,
     lists_as_typed=lists_as_typed,
     label_names=label_names,
+    floor_in_words=lambda gate: floor_in_words(floor_of(gate)),
     release=__version__,
     has_sso=lambda: settings().oidc_issuer is not None,
     takes_passwords=lambda: settings().takes_passwords,

@@ -18,7 +18,7 @@ from app.runs.tries import tries_of
 from app.thresholds.channels import channel_named, channels_of, next_number
 from app.thresholds.moves import move, point, refuse_if_moved
 from jevboard.evals.applying import leading_gates
-from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.contract import Document, gates_in, in_force, without_policy
 from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
@@ -76,18 +76,39 @@ def usual_goal(session: Session, run: Run) -> Goal:
     return certified if leading_gates(tried.document(0)) else USUAL_GOAL
 
 
-def preview(session: Session, project: Project, document: Document, channel: str) -> Impact:
+def preview(
+    session: Session, project: Project, document: Document, channel: str, unneeded: Collection[str] = ()
+) -> Impact:
+    """`unneeded` are questions whose own gates may be dropped with no hazard."""
     current = channel_named(session, project, channel)
     before, serving = (current.revision.document, current.revision.number) if current else (None, None)
-    risks = hazards(before, document), weakenings(before, document)
+    needed = before and _without_gates(before, unneeded)
+    risks = hazards(needed, document), weakenings(before, document)
     return Impact(channel, serving, document, diff(before, document), reader_verdicts(document), *risks)
 
 
 def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
     project = project_of(session, draft.run)
-    impact = preview(session, project, draft.document(next_number(session, project)), channel)
+    impact = preview(session, project, draft.document(next_number(session, project)), channel, _unneeded(draft))
     tried = tries_caution(session, draft.run, draft.goal)
     return replace(impact, cautions=draft.under_goal + tried + draft.warnings + impact.cautions)
+
+
+def _unneeded(draft: Draft) -> list[str]:
+    """Return the questions that audits left too few labels for, where the row follows another gate anyway.
+
+    No reader throws without such a gate, and a client that asks about that question alone escalates it.
+    """
+    leading = leading_gates(draft.document(0))
+    unlabeled = [gate for gate in draft.gates if gate.limit is not None and not gate.usable]
+    return [gate.name for gate in unlabeled if leading and gate.type in ("choice", "score", "noul")]
+
+
+def _without_gates(document: Document, ids: Collection[str]) -> Document:
+    file = in_force(document)
+    return without_policy(file) | {
+        "questions": {qid: gate for qid, gate in file["questions"].items() if qid not in ids}
+    }
 
 
 def tries_caution(session: Session, run: Run, goal: Goal) -> list[str]:

@@ -150,13 +150,6 @@ class Outcomes:
                 found |= np.isin(column.predicted, [at for at, name in enumerate(column.options) if name in names])
         return found
 
-    def escalating(self, gated: Gated, lists: Lists) -> Gated:
-        """The same rows, with the listed ones out of every gate's reach."""
-        if not lists:
-            return gated
-        confidence = np.where(self.listed(lists)[gated.index], NEVER, gated.sample.confidence)
-        return Gated(gated.index, replace(gated.sample, confidence=confidence))
-
     def unanswered(self, name: str) -> Mask:
         """Rows labeled for a question, or for all of the composite's, that its gate could not score."""
         columns = [self.columns[qid] for qid in (gated_ids(self.source.questions) if name == COMPOSITE else [name])]

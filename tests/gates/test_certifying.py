@@ -78,6 +78,23 @@ def test_a_run_of_acted_rows_says_why_its_curve_stops_and_whose_accuracy_it_give
     assert "would cover rows that have no label" in str(site.publish(run, expect=409, force=True, **by_hand))
 
 
+def test_new_gates_from_acted_rows_may_drop_the_gates_that_no_row_follows(site):
+    site.jev.answer = lambda state, asked: {
+        "answers": {
+            qid: {"choice": "tech", "confidence": 0.5 if int(state.split()[1]) % 3 == index else 1}
+            for index, qid in enumerate(sorted(asked))
+        }
+    }
+    drawn = [
+        {"state": f"ticket {at}", "labels": {"a": "tech", "b": "tech"} if at % 3 == 2 else {}} for at in range(180)
+    ]
+    run = site.run(drawn, {"a": ASKED["team"], "b": ASKED["team"]}, unlabeled=True)
+    import_file(site, file_of("a", "b"))
+    with transaction() as session:
+        session.execute(update(Dataset).values(acted_only=True))
+    assert [gate["name"] for gate in site.publish(run, **CERTIFIED)["gates"]] == ["_row"]
+
+
 def test_a_row_that_was_labeled_after_the_run_and_never_asked_is_not_counted_as_escalated(site):
     site.jev.answer = answer
     run = site.run([*rows(90), {"state": "ticket 90", "labels": {"urgent": False}}], ASKED)
@@ -107,8 +124,8 @@ def test_the_leaderboard_gives_the_live_wording_the_coverage_of_its_file(site):
     ("goal", "floor", "said"),
     [
         ({"certify": 0.95}, 0.9, "it promises at least 90% on"),
-        ({}, 0.9812, "promises only the low end of that range, 98.1%"),
-        ({"thresholds": {"team": 0.4}}, 0.7511, "promises only the low end of that range, 75.1%"),
+        ({}, 0.9812, "promises only the low end of that range: at least 98.1%"),
+        ({"thresholds": {"team": 0.4}}, 0.7511, "promises only the low end of that range: at least 75.1%"),
     ],
     ids=["certified", "no error", "by hand"],
 )
@@ -123,5 +140,5 @@ def test_an_imported_file_promises_the_low_end_of_its_range_unless_it_covered_no
     empty = json.loads(file_of("team"))
     empty["questions"]["team"]["coverage"] = 0
     import_file(site, json.dumps(empty).encode())
-    assert "promises only the low end of that range, 91.0%" in words(site.page(f"{P}/thresholds/1"))
+    assert "promises only the low end of that range: at least 91%" in words(site.page(f"{P}/thresholds/1"))
     assert "measured on no row, so it promises nothing" in words(site.page(f"{P}/thresholds/2"))
