@@ -151,3 +151,4 @@ def test_rules_are_never_scored_on_erased_text(site):
     assert verdict(site, run, baseline_id=earlier) == before
     assert "that of most rows has been erased" in site.page(f"/runs/{run['id']}/verdict")
     site.get(f"/runs/{run['id']}/verdict", 409, baseline_id=later)
+    assert "Ready to run" not in site.page(f"/datasets/{run['dataset_id']}")
