@@ -45,6 +45,7 @@ WRITES = {
     "POST /tokens": {"name": "New", "role": "reader", "project": "slug"},
     "PATCH /datasets/{dataset_id}": {"name": "New"},
     "DELETE /datasets/{dataset_id}": None,
+    "PUT /datasets/{dataset_id}/questions": {"question_set_id": "question_set_id"},
     "POST /datasets/{dataset_id}/rows": "rows",
     "POST /datasets/{dataset_id}/corrections": LABEL | {"position": 0},
     "PATCH /runs/{run_id}": {"name": "New"},
