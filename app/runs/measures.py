@@ -4,10 +4,11 @@ import json
 import math
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from app.db.tables.runs import Run, RunRow
+from app.db.engine import among
+from app.db.tables.runs import Answer, Run, RunRow
 from app.runs import answers
 from app.runs.positions import pages_of
 from app.runs.scores import record_type
@@ -30,6 +31,7 @@ def keep_to_one_measure(session: Session, run: Run) -> None:
         rows = session.scalars(select(RunRow).where(*within))
         cells = [(row, qid, id_) for row in rows for qid, id_ in json.loads(row.answers).items() if qid in mixed]
         loaded = answers.load(session, [id_ for _, _, id_ in cells])
+        unusable = []
         for row, qid, id_ in cells:
             errors = json.loads(row.errors or "{}")
             if qid in errors or loaded[id_].body.get("confidence") is not None:
@@ -39,5 +41,8 @@ def keep_to_one_measure(session: Session, run: Run) -> None:
                 record["cells"][field][0, order.index(qid)] = nothing
             run.rows_unanswered += not errors
             row.scores, row.errors = record.tobytes(), to_json(errors | {qid: NO_CONFIDENCE})
+            unusable.append(id_)
+        if unusable:  # without its key an answer is not reused, so a retry asks for it again
+            session.execute(update(Answer).where(among(Answer.id.expression, unusable)).values(key=None))
         session.flush()
     run.substituted = [qid for qid in run.substituted if qid not in mixed]

@@ -6,7 +6,16 @@ from typing import Literal
 
 from jevboard.evals.applying import leading_first, leading_gates
 from jevboard.evals.compare import reworded
-from jevboard.evals.contract import Document, FileGate, gates_in, lists_in, policy_names, source_of, without_policy
+from jevboard.evals.contract import (
+    Document,
+    FileGate,
+    gates_in,
+    lists_in,
+    measure_of,
+    policy_names,
+    source_of,
+    without_policy,
+)
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.recommend import SOLID_ROWS
 from jevboard.evals.versions import versions_differ
@@ -129,6 +138,8 @@ def row_verdict(reader: str, document: Document) -> Verdict:
     ids = _gated(document)
     if not ids:
         return Verdict(reader, "unused", "Gates on Choice and Score questions, and the file has none.")
+    if others := [qid for qid in ids if measure_of(document, qid) != "confidence"]:
+        return Verdict(reader, "fails", f"Reads a confidence, and {', '.join(others)} is gated on the top probability.")
     if len(ids) == 1:
         if gate := document["questions"].get(ids[0]):
             return Verdict(reader, "works", f"Gates {ids[0]} at {gate['threshold']:g}.")

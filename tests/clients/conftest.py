@@ -1,6 +1,10 @@
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
 
-from tests.clients.drivers import JavaScript, Python
+from tests.clients.drivers import CLIENTS, FILE, JavaScript, Python, Stub, node
 
 
 @pytest.fixture(params=[Python, pytest.param(JavaScript, marks=pytest.mark.slow)])
@@ -8,3 +12,24 @@ def client(request):
     driver = request.param()
     yield driver
     driver.end()
+
+
+@pytest.fixture
+def stub():
+    with Stub(FILE) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    """A node_modules with the JavaScript client as npm packs it, and the packages in package.json."""
+    folder = tmp_path_factory.mktemp("packages")
+    shutil.copy(Path(__file__).with_name("package.json"), folder)
+    npm = Path(node()).with_name("npm")
+    subprocess.run(
+        [npm, "install", "--no-audit", "--no-fund", "--loglevel=error", "--install-links", CLIENTS / "js"],
+        cwd=folder,
+        check=True,
+    )
+    yield folder / "node_modules"
+    shutil.rmtree(folder)

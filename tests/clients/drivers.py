@@ -11,6 +11,14 @@ from pathlib import Path
 
 from jevboard_client import Gates
 from tests.shared import missing
+from tests.thresholds.files import file_of
+
+CLIENTS = Path(__file__).parents[2] / "clients"
+REPLY = {"model": "jev-1.14.0", "answers": {"team": {"choice": "2", "confidence": 0.85}}}
+ASKED = (
+    '{"team":{"type":"choice","instructions":"Say \\"a\\": which?","criteria":{"10":null,"x":null,"2":{"3":0,"1":0}}}}'
+)
+FILE = file_of("team", definitions=json.loads(ASKED), provenance={"revision": 1})
 
 
 def node():

@@ -1,6 +1,5 @@
 """Whatever the server does, a client keeps deciding and keeps what it was given."""
 
-import json
 import os
 import subprocess
 import sys
@@ -10,22 +9,10 @@ import pytest
 
 import jevboard_client
 from app.serving.service import client_in
-from tests.clients.drivers import Stub, cut_off, dripping, garbled, hanging_up
+from tests.clients.drivers import ASKED, FILE, REPLY, Stub, cut_off, dripping, garbled, hanging_up
 from tests.live import free_port
 from tests.team import eventually
 from tests.thresholds.files import file_of
-
-REPLY = {"model": "jev-1.14.0", "answers": {"team": {"choice": "2", "confidence": 0.85}}}
-ASKED = (
-    '{"team":{"type":"choice","instructions":"Say \\"a\\": which?","criteria":{"10":null,"x":null,"2":{"3":0,"1":0}}}}'
-)
-FILE = file_of("team", definitions=json.loads(ASKED), provenance={"revision": 1})
-
-
-@pytest.fixture
-def stub():
-    with Stub(FILE) as server:
-        yield server
 
 
 def connect(client, url, **options):

@@ -6,18 +6,17 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from app.settings import Settings, configure
 from app.thresholds.snippets import snippets
-from tests.clients.drivers import node
+from tests.clients.drivers import CLIENTS, node
 from tests.databases import sqlite_only
+from tests.live import free_port
 from tests.production.traffic import P
 from tests.team import QUESTIONS, plausible, tickets
 
-CLIENTS = Path(__file__).parents[2] / "clients"
 STATE = "ticket 7 tech urgent low"
 NUMBERED = {
     "kind": "choice",
@@ -28,8 +27,9 @@ TYPED = """
 import { Gates, type Decision } from "jevboard-client";
 import { TypeSafeClient } from "@typesafe-ai/sdk";
 const gates: Gates = await new Gates("http://x", { project: "desk", token: "t", onModelChange: "escalate" }).ready;
-const reply = await new TypeSafeClient().systemOne({ state: "a", questions: gates.questions, model: gates.model });
+const reply = await new TypeSafeClient(gates.sdkOptions).systemOne({ state: "a", questions: gates.questions, model: gates.model });
 const decision: Decision = gates.decide(reply);
+const refreshed: boolean = await gates.refreshNow();
 // @ts-expect-error
 decision.reason = "unsure";
 """
@@ -76,7 +76,7 @@ def run(live, tmp_path):
     live.publish(live.run(tickets(200), QUESTIONS | {"team": NUMBERED}), target_accuracy=0.75, resamples=50)
     configure(Settings(base_url=live.url))
     token = live.post("/tokens", {"name": "desk", "role": "service", "project": "desk"})["token"]
-    environment = os.environ | {"JEVBOARD_URL": live.url, "JEVBOARD_TOKEN": token, "PYTHONPATH": "lib"}
+    environment = os.environ | {"JEVBOARD_TOKEN": token, "PYTHONPATH": "lib"}
     environment |= {"TYPESAFE_BASE_URL": live.jev.url, "TYPESAFE_API_KEY": "key-for-tests"}
     environment |= {
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"{live.url}/api/v1{P}/otlp",
@@ -85,10 +85,12 @@ def run(live, tmp_path):
     environment |= {"OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer%20{token}"}
     (folder := tmp_path / "service").mkdir()
 
-    def run(*command, **files):
+    def run(*command, url=live.url, **files):
         for name, text in files.items():
             (folder / name.replace("_", ".")).write_text(text)
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=folder, env=environment | {"JEVBOARD_URL": url}, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
 
@@ -96,7 +98,7 @@ def run(live, tmp_path):
 
 
 @sqlite_only
-def test_the_readmes_the_snippets_and_the_exporter_work_as_they_are_shown(live, run, tmp_path):
+def test_the_readmes_the_snippets_and_the_exporter_work_as_they_are_shown(live, run, packages, tmp_path):
     shown = snippets("desk", "production", live.get(P + "/thresholds.json"))
     run(
         sys.executable,
@@ -107,15 +109,8 @@ def test_the_readmes_the_snippets_and_the_exporter_work_as_they_are_shown(live, 
         shutil.copytree(CLIENTS / "python", tmp_path / "python", ignore=shutil.ignore_patterns(".*")),
     )
     run(sys.executable, "-m", "pip", "install", "--target", "lib", *(tmp_path / "service" / "dist").glob("*.whl"))
-    packed = run(npm := Path(node()).with_name("npm"), "pack", CLIENTS / "js").split()[-1]
-    run(
-        npm,
-        "install",
-        "--no-audit",
-        "--no-fund",
-        packed,
-        package_json=Path(__file__).with_name("package.json").read_text(),
-    )
+    (tmp_path / "service" / "node_modules").symlink_to(packages)
+    (tmp_path / "service" / "package.json").write_text('{"type": "module"}')
     run("node_modules/.bin/tsc", "--noEmit", "--strict", "--module", "nodenext", "typed.ts", typed_ts=TYPED)
 
     printed = [
@@ -136,4 +131,17 @@ def test_the_readmes_the_snippets_and_the_exporter_work_as_they_are_shown(live, 
     ]
     assert logged[:4] == [(id, 1, True, True) for id in ("py", "js", "ticket-1", "ticket-2")]
     assert [each[1:] for each in logged[4:]] == [(1, True, None), (None, False, None)]
+
+    # With Jevboard away and no cache there are no questions to ask. Each still gives the row to a person.
+    away = f"http://127.0.0.1:{free_port()}"
+    python, js = (
+        shown[name].replace(live.url, away).replace("thresholds.json", name) for name in ("Python", "JavaScript")
+    )
+    assert run(sys.executable, "-c", f"{python}\nprint(handle({STATE!r}))") == "None"
+    assert run(node(), "c.js", c_js=f"{js}\nconsole.log(await handle({STATE!r}));") == "null"
+    python, js = (start_of(name).replace("thresholds.json", name) for name in ("python", "js"))
+    printed = run(sys.executable, "-c", python, url=away), run(node(), "d.js", d_js=js, url=away)
+    assert printed == ("To a person: no_thresholds",) * 2
+    fetches = live.get(P + "/channels/production/fetches")["items"]
+    assert {fetch["fetcher"]: fetch["client"] for fetch in fetches}["desk (token)"].startswith("python 1.")
     assert sorted(path.name for path in (tmp_path / "service" / "lib").iterdir())[0] == "jevboard_client"

@@ -32,6 +32,7 @@ ONLY_TEAM = {"team": gate(0.8, type="choice")}
     ("document", "status", "detail"),
     [
         (file(), "works", "composite at 0.85"),
+        (file(provenance={"topProbability": ["mood"]}), "fails", "mood is gated on the top probability"),
         (file("composite"), "fails", "which is missing"),
         (file(definitions=QUESTIONS | {"desk": TEAM}), "fails", "lists other questions"),
         (file("composite", questions=ONLY_TEAM, definitions={"team": TEAM}), "works", "Gates team at 0.8"),

@@ -117,6 +117,14 @@ def test_a_gate_has_one_measure_and_acts_on_the_rows_that_it_counted(site, lacks
     assert [on_its_measures(each, outcomes).unanswered("team").sum() for each in (file, other)] == [unanswered, 90]
 
 
+def test_a_retry_asks_again_for_the_answers_that_lacked_a_confidence(site):
+    site.jev.answer = lacking_confidence(lambda row: row < 2)
+    run = site.run(rows(5), TEAM)
+    site.jev.answer = plausible()
+    retried = site.finish(site.post(f"/runs/{run['id']}/retry")["id"])
+    assert (run["rows_unanswered"], retried["rows_unanswered"], retried["calls"]) == (2, 0, 2)
+
+
 @pytest.mark.parametrize(
     "response",
     [

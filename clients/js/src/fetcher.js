@@ -1,7 +1,7 @@
 // Keeping a copy of a channel's file fresh.
 
 import { Rules } from "./rules.js";
-import { later, outliveResponse, runtime } from "./runtime.js";
+import { later, mayFetch, outliveResponse, runtime } from "./runtime.js";
 import { described } from "./server.js";
 
 const RETRY_SECONDS = 5; // between fetches, while there is no file at all
@@ -29,7 +29,8 @@ export class Fetcher {
 
   /** A request may be cancelled in mid-fetch, so none waits for another's. With no file yet, each makes its own. */
   fetchIfDue({ waiting = false } = {}) {
-    if (this.#stopped || (Date.now() < this.#due && !(waiting && !this.rules && !this.#failing))) return;
+    const due = Date.now() >= this.#due || (waiting && !this.rules && !this.#failing);
+    if (!due || this.#stopped || !mayFetch()) return;
     this.#due = Date.now() + this.#server.timeout * 1000;
     const fetched = this.fetch();
     outliveResponse(fetched);

@@ -15,13 +15,23 @@ export const runtime = {
   warn: (message) => console.warn(`JevboardWarning: ${message}`),
 };
 
+// It is loaded now, since a request may have ended by the time that an import resolves.
+let cloudflare;
+if (isWorkerd) {
+  import(/* webpackIgnore: true */ /* @vite-ignore */ WORKERS_MODULE).then((module) => (cloudflare = module), () => {});
+}
+
 /** Asks Cloudflare to keep the current request alive until `work` has ended. */
 export function outliveResponse(work) {
-  if (!isWorkerd) return;
-  import(/* webpackIgnore: true */ /* @vite-ignore */ WORKERS_MODULE)
-    .then(({ waitUntil }) => waitUntil(work))
-    .catch(() => {}); // outside a request, or on an older workerd: a later use takes the work over
+  try {
+    cloudflare?.waitUntil(work);
+  } catch {
+    // Outside a request, or on an older workerd. A later use takes the work over.
+  }
 }
+
+/** A Cloudflare worker may not fetch before its first request, and until then its clock stands at 0. */
+export const mayFetch = () => !isWorkerd || Date.now() > 0;
 
 /** Starts a timer that keeps no process alive. */
 export function later(seconds, work) {
