@@ -1,8 +1,8 @@
 """Ending a queue: its labels become one dataset version, and its rows a run."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.datasets.corrections import NewLabel, note_caveats, set_labels
@@ -11,7 +11,7 @@ from app.datasets.service import lock_dataset
 from app.db.engine import lock
 from app.db.tables.base import now
 from app.db.tables.datasets import LabelSource
-from app.db.tables.queues import UNDECIDED, ItemStatus, Queue, QueueItem, QueueStatus
+from app.db.tables.queues import BY_ERASURE, UNDECIDED, ItemStatus, Queue, QueueItem, QueueStatus
 from app.db.tables.runs import Run
 from app.kit.actors import Actor, audit
 from app.kit.errors import Conflict
@@ -73,10 +73,11 @@ def _unreached(session: Session, queue: Queue) -> int:
     Items are in the order drawn, so those before it are still a uniform sample. One that waits among them was passed
     over, perhaps for being hard, and counts as skipped.
     """
-    own = QueueItem.queue_id == queue.id
-    dealt_with = QueueItem.status != ItemStatus.WAITING
-    last = select(func.max(QueueItem.id)).where(own, dealt_with).scalar_subquery()
-    return session.scalar(select(func.count()).where(own, QueueItem.id > last)) or 0
+
+    def untouched(item: QueueItem) -> bool:
+        return not item.votes and (item.ruling is None or item.ruling["who"] == BY_ERASURE)
+
+    return len(list(takewhile(untouched, reversed(session.scalars(listed_items(queue)).all()))))
 
 
 def _give_up_on(item: QueueItem, actor: Actor) -> None:

@@ -121,6 +121,17 @@ def test_items_that_nobody_reached_are_not_skipped_but_those_passed_over_are(sit
 
 
 @sqlite_only
+def test_erasing_the_last_item_does_not_make_those_before_it_skipped(site):
+    ann = Person(site.http, new_queue(site, rows=6, size=6))
+    ann.say(ann.next())
+    site.post("/projects/desk/erasures", {"text": site.get(f"{ann.path}/items")["items"][-1]["state"]})
+    site.work()
+    assert site.get(ann.path)["skipped"] == 1
+    finished = site.post(f"{ann.path}/finish", {"force": True})
+    assert (finished["unreached"], finished["warnings"]) == (5, [])
+
+
+@sqlite_only
 def test_a_dataset_certifies_nothing_while_over_a_tenth_of_a_questions_labels_are_unfair(site):
     run = site.run(texts(2) + tickets(9, 2), unlabeled=True)
     for at, spoiled in enumerate([False, True]):

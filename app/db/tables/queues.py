@@ -24,6 +24,7 @@ class ItemStatus(StrEnum):
 
 
 UNDECIDED = (ItemStatus.WAITING, ItemStatus.IN_REVIEW, ItemStatus.DISPUTED)
+BY_ERASURE = "erasure"  # in place of who ruled, where an item was skipped because its text was erased
 
 
 class Queue(ProjectRecord):
