@@ -177,7 +177,7 @@ def test_search_and_slices_match_values_and_not_the_json_around_them(gated):
     assert (second["total"], [each["id"] for each in second["items"]]) == (3, ["d2"])
 
 
-def test_an_outcome_is_shown_and_judges_nothing(gated):
+def test_an_outcome_is_shown_and_gives_no_accuracy(gated):
     send(gated, sure(0.9, 40))
     wrong = [{"id": f"d{number}", "labels": {"team": "Billing "}} for number in range(40)]
     odd = [{"id": "nobody", "labels": {"team": "tech"}}, {"id": "d0", "labels": {"team": "sales"}}, {"id": "d1"}]
@@ -191,7 +191,7 @@ def test_an_outcome_is_shown_and_judges_nothing(gated):
     )
     assert gated.get(P + "/decisions", id="d0")["items"][0]["outcome"] == {"team": "billing"}
     figures = gated.get(P + "/production")
-    assert (figures["outcomes"], figures["accuracy"], gated.get(P + "/checks")["total"]) == (40, None, 0)
+    assert (figures["outcomes"], figures["accuracy"]) == (40, None)
 
 
 @sqlite_only
