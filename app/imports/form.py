@@ -141,7 +141,7 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
     dataset = None if staged.dataset_id is None else find(session, Dataset, staged.dataset_id, project)
     question_sets = list(session.scalars(listed_question_sets(project).limit(50)))
     chosen, question_set, outline, error = text_of(choices, "questions"), None, None, None
-    precedent = precedent_of(dataset)
+    precedent = precedent_of(dataset, add_options=bool(text_of(choices, "add_options")))
     if by_key and dataset:  # any meta field may be the key, whether or not it came from a column
         fields = dict.fromkeys([*precedent.meta, *find_version(session, dataset).census["meta"]])
         precedent = precedent.model_copy(update={"meta": list(fields)})

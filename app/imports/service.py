@@ -24,7 +24,7 @@ from app.kit.errors import Conflict
 from app.kit.wording import count
 from app.questions.service import create_question_set
 from jevboard.errors import InputError
-from jevboard.evals.questions import Questions
+from jevboard.evals.questions import NONE_OF_THESE, Questions
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.config import parse_config
@@ -33,6 +33,7 @@ from jevboard.formats.labeled import DataFile
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings
+from jevboard.formats.spelling import number_of
 from jevboard.formats.values import with_earlier_values
 
 
@@ -78,8 +79,15 @@ def default_name(filename: str) -> str:
     return PureWindowsPath(filename.removesuffix(".gz")).stem.strip() or "Dataset"
 
 
-def precedent_of(dataset: Dataset | None) -> Precedent:
-    return Precedent.model_validate((dataset and dataset.precedent) or {})
+def precedent_of(dataset: Dataset | None, *, add_options: bool = False) -> Precedent:
+    """With `add_options`, a word that was read as "(none of these)" for want of an option may now become one."""
+    precedent = Precedent.model_validate((dataset and dataset.precedent) or {})
+    if add_options:
+        precedent.values = {
+            qid: {cell: one for cell, one in table.items() if number_of(cell) is not None or one != NONE_OF_THESE}
+            for qid, table in precedent.values.items()
+        }
+    return precedent
 
 
 def start_import(
@@ -115,7 +123,7 @@ def import_rows(
     mapping = incoming.mapping
     if dataset and mapping.first_level is None:
         mapping = mapping.model_copy(update={"first_level": dataset.first_level})
-    precedent = precedent_of(dataset)
+    precedent = precedent_of(dataset, add_options=incoming.add_options)
     save(stage=ImportStage.CHECKING, total=None)
     admission = None
     if dataset:

@@ -78,7 +78,7 @@ def merge_labels(
     """`save` hears how far it has got, and may commit. What is stored comes after that, and is left uncommitted."""
     chosen = chosen_question_set(session, project_of(session, dataset), order.question_set_id)
     admission = Admission(session, dataset, chosen, add_options=order.add_options)
-    precedent = precedent_of(dataset)
+    precedent = precedent_of(dataset, add_options=order.add_options)
     data = DataFile(file, admission.questions or None, order.mapping, order.filename, precedent, by_key=True)
     save(stage="reading", total=None)
     census, spool, warnings = _read(data, save)

@@ -85,6 +85,14 @@ def test_what_class_numbers_stand_for_is_remembered_until_it_is_changed(site):
 
 
 @sqlite_only
+def test_a_word_that_was_none_of_these_becomes_an_option_when_options_are_added(site, made):
+    content = b"message,desk\nMoney back,Refund\n"
+    add(site, made, content, values={"team": {"refund": "(none of these)"}})
+    site.upload(f"/datasets/{made}/rows", content, "more.csv", add_options=True)
+    assert [row["labels"]["team"] for row in rows_of(site, made)[2:]] == ["(none of these)", "Refund"]
+
+
+@sqlite_only
 def test_no_header_and_a_code_page_carry_over(site):
     mapping = json.dumps({"header": None, "encoding": "cp1251", "state": [2], "labels": {"team": 1}, "meta": []})
     made = site.upload(site.project() + "/datasets", "tech,Привет,1\n".encode("cp1251"), "a.csv", mapping=mapping)["id"]
