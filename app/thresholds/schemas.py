@@ -15,10 +15,10 @@ from app.serving.service import etag_of
 from app.thresholds.channels import last_move, listed_fetches, rollback_target
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import FileGate, gates_in
+from jevboard.evals.evidence import floor_of
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, hazards, reader_verdicts
 from jevboard.evals.recommend import Gate
-from jevboard.evals.evidence import floor_of
 from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
 
 MAX_IMPORT_BYTES = MAX_THRESHOLDS_BYTES + 2**20

@@ -33,7 +33,7 @@ def standing(sample: Sample, target: float, tolerance: int = 0) -> Standing:
 
 
 def standing_under(outcomes: Outcomes, name: str, goal: Goal) -> Standing:
-    """Return the standing of the gate that a goal picks, certified or with options that always escalate if it says so."""
+    """Return the standing of the gate that a goal picks, under its `certify` and `escalate`."""
     if not goal.certify and not goal.escalate:
         return standing(outcomes.gated(name).sample, goal.target_of(name) or 1.0, goal.tolerance)
     sample = outcomes.gated(name).sample

@@ -43,7 +43,8 @@ def test_unanswered_rows_are_escalated_in_a_gate_and_in_its_file(goal):
 def test_unanswered_rows_count_against_a_maximum_escalation():
     assert gates_of(REJECTED, max_escalation=0.6)["team"].threshold == 0.5
     refused = gates_of(REJECTED, max_escalation=0.1)["team"]
-    assert refused.status == "unreachable" and "at least 19.3% of the rows" in refused.reason
+    assert refused.status == "unreachable"
+    assert "at least 19.3% of the rows" in refused.reason
 
 
 def test_a_reports_coverage_counts_unanswered_rows():
