@@ -112,6 +112,8 @@ def replay(session: Session, delivery: Delivery) -> Delivery:
     if delivery.status == DeliveryStatus.PENDING:
         raise Conflict("This delivery is still being tried. Use retry to make its next attempt now.")
     _require_active(webhook)
+    if later := _later_news(session, delivery):
+        raise Conflict(f'A later message has arrived, "{later.title}", and this one would undo it. Replay that one.')
     return dispatch(session, webhook, delivery.event, DeliveryKind.REPLAY)
 
 
@@ -156,6 +158,18 @@ def events_of(project: Project, type: EventType | None = None) -> Select[Event]:
     """Newest first. Tests are only in their webhook's log."""
     wanted = Event.type == type if type else Event.type != TEST
     return select(Event).where(Event.project_id == project.id, wanted).order_by(Event.id.desc())
+
+
+def _later_news(session: Session, delivery: Delivery) -> Event | None:
+    """Find the newest message about any of the same things that has reached the webhook since this one's event."""
+    event, about = delivery.event, set(delivery.event.about)
+    arrived = select(Delivery.event_id).filter_by(webhook_id=delivery.webhook_id, status=DeliveryStatus.DELIVERED)
+    later = select(Event).where(Event.id.in_(arrived), Event.id > event.id).order_by(Event.id.desc())
+    if event.type != EventType.CHECK_INCONCLUSIVE:  # a check that cannot tell leaves a failure as it was
+        later = later.where(Event.type != EventType.CHECK_INCONCLUSIVE)
+    return (
+        next((each for each in session.scalars(later).all() if about.intersection(each.about)), None) if about else None
+    )
 
 
 def _deliveries() -> Select[Delivery]:

@@ -74,7 +74,8 @@ def test_a_tick_asks_afresh_with_the_channels_own_questions_and_model(site):
     result = tick(site, monitor(site, run["dataset_id"], rule="classic"))
     assert (result["status"], result["rule"], result["rows"]) == ("ok", "classic", 100)
     assert len(site.jev.calls) == 100
-    assert all(call.body["model"] == "jev-mine" for call in site.jev.calls)
+    # One call tries whether the version that answered can be asked for by name.
+    assert sum(call.body["model"] == "jev-mine" for call in site.jev.calls) == 99
     assert list(site.jev.calls[0].body["questions"].items()) == list(as_published.items())
 
 

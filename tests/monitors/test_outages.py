@@ -147,7 +147,12 @@ def test_each_webhook_hears_of_an_outage_once_and_run_failed_has_one_shape(site,
     site.jev.fault = lambda call: Response(402)
     tick(site, monitor(site, dataset))
     heard = sorted((request.path.split("/")[-1], request.json["type"]) for request in receiver.requests)
-    assert heard == [("all", "check.failed"), ("checks", "check.failed"), ("runs", "run.failed")]
+    assert heard == [
+        ("all", "check.failed"),
+        ("all", "health.changed"),
+        ("checks", "check.failed"),
+        ("runs", "run.failed"),
+    ]
     site.finish(site.start(tickets(5, start=900)), "failed")
     of_a_run, of_a_tick = (event["data"] for event in site.get(f"{P}/events", type="run.failed")["items"])
     assert of_a_run.keys() == of_a_tick.keys()

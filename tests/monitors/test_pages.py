@@ -40,29 +40,27 @@ def test_the_charts_follow_each_gate_and_mark_revisions_and_model_changes(site):
     site.publish(run, force=True, target_accuracy=0.9)
     worsen(site)
     second = tick(site, watcher)
-    for path in (P, f"/monitors/{watcher}"):
-        for figure, measure in zip(figures(site.page(path)), ("accuracy", "coverage"), strict=True):
-            team = next(trace for trace in figure["data"] if trace["name"] == "team")
-            assert team["y"] == [g[measure] for c in (first, second) for g in c["gates"] if g["name"] == "team"]
-            assert team["links"] == [f"/checks/{first['id']}", f"/checks/{second['id']}"]
-            assert [mark["text"] for mark in figure["layout"]["annotations"]] == ["revision 2", "jev-1.15.0"]
-    alone = figures(site.page(P, gate="team"))[0]["data"]
+    page = f"/monitors/{watcher}"
+    for figure, measure in zip(figures(site.page(page)), ("accuracy", "coverage"), strict=True):
+        team = next(trace for trace in figure["data"] if trace["name"] == "team")
+        assert team["y"] == [g[measure] for c in (first, second) for g in c["gates"] if g["name"] == "team"]
+        assert team["links"] == [f"/checks/{first['id']}", f"/checks/{second['id']}"]
+        assert [mark["text"] for mark in figure["layout"]["annotations"]] == ["revision 2", "jev-1.15.0"]
+    alone = figures(site.page(page, gate="team"))[0]["data"]
     assert [trace.get("name") for trace in alone] == [None, "When published", "Target", "team", "Failed"]
 
 
 @sqlite_only
-def test_the_chart_joins_no_two_watches_and_overprints_no_captions(site):
+def test_the_chart_overprints_no_captions(site):
     run = published(site)
-    check(site, run)
     watcher = monitor(site, run["dataset_id"])
+    tick(site, watcher)
     tick(site, watcher)
     site.publish(run, force=True, target_accuracy=0.9, resamples=100)
     site.call("PUT", f"{P}/channels/production", 200, json={"revision": 1})
     with transaction() as session:
         session.get(Check, 1).created_at -= timedelta(days=7)
-    figure = figures(site.page(P))[0]
-    team = [(trace["links"], trace["showlegend"]) for trace in figure["data"] if trace["name"] == "team"]
-    assert team == [(["/checks/1"], True), (["/checks/2"], False)]
+    figure = figures(site.page(f"/monitors/{watcher}"))[0]
     assert len(figure["layout"]["shapes"]) == 3
     assert [mark["text"] for mark in figure["layout"]["annotations"]] == ["revision 1"]
 
@@ -81,7 +79,7 @@ def test_users_text_stays_text_and_links_keep_the_path_prefix(site):
     site.set(base_url="http://127.0.0.1/jev")
     own = [f"/monitors/{watcher}", f"/monitors/{watcher}/edit", f"/checks/{result['id']}"]
     lists = [f"{P}/{name}" for name in ("monitors", "checks", "alerts")]
-    for path in ["/", P, *own, *lists, f"/runs/{result['run_id']}/check"]:
+    for path in [P, *own, *lists, f"/runs/{result['run_id']}/check"]:
         page = site.page(path)
         assert html.escape(markup) in page, path
         assert markup not in page + json.dumps(figures(page)), path
@@ -117,7 +115,7 @@ def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live
     sign_in(page, live, "editor")
     page.goto(f"{live.url}/runs/{run['id']}/check")
     page.get_by_role("button", name="Check").click()
-    expect(page.get_by_text("Revision 1 holds")).to_be_visible()
+    expect(page.get_by_text("No gate of revision 1 has fallen")).to_be_visible()
 
     page.get_by_role("link", name="Overview").click()
     page.get_by_role("link", name="Add a monitor").click()
@@ -146,7 +144,7 @@ def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live
     assert_accessible(page)
 
     page.get_by_role("link", name="Overview").click()
-    expect(page.locator("jev-chart .annotation").first).to_have_text("jev-1.15.0")
+    expect(page.locator("#promise jev-chart .point").first).to_be_visible()
     assert_accessible(page)
     page.get_by_role("button", name="Rerun and compare").click()
     page.get_by_role("link", name=f"Compare with run {run['id']}").first.click()

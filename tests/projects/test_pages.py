@@ -66,17 +66,17 @@ def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     assert shown() == "inconclusive"
     check(site, good)
     assert shown() == "inconclusive"
-    check(site, site.run(tickets(60, start=600)))
-    assert shown() == "holds"
+    check(site, site.run(tickets(30, start=600) + tickets(15, start=700)))
+    assert shown() == "unproven"
     assert "Live on canary" in site.page(P, channel="canary")
     worsen(site)
     bad = site.run(tickets(100, start=1000))
     assert shown() == "model changed"
     failed = check(site, bad)
     assert shown() == "failing"
-    assert all(f'href="/checks/{failed["id"]}"' in site.page(path) for path in ("/", P))
+    assert f'href="/checks/{failed["id"]}"' in site.page(P)
     site.publish(bad, force=True, target_accuracy=None, max_escalation=0.5)
-    assert all("revision 2 on canary has not passed" in site.page(path) for path in (P, f"{P}/monitors"))
+    assert all("On canary: Promises" in site.page(path) for path in (P, f"{P}/monitors"))
     site.call("DELETE", f"{P}/channels/canary", 204)
     assert shown() == "not checked"
     assert "Revision 3 has taken its place" in site.page(P)

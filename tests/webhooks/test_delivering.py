@@ -289,3 +289,17 @@ def test_a_fault_of_our_own_counts_as_an_attempt_and_keeps_its_message_to_itself
     happen()
     site.work()
     assert deliveries(site, hook)[0]["attempts"][0]["error"] == "Jevboard could not send it (RuntimeError)."
+
+
+def test_a_message_cannot_be_replayed_over_later_news_of_the_same_thing(site, hook, receiver):
+    happen(about=["channel production", "checks production"])
+    happen("check.inconclusive", about=["checks production"])
+    site.work()
+    unsure, failed = deliveries(site, hook)
+    site.post(f"/deliveries/{failed['id']}/replay")
+    happen("check.recovered", about=["channel production", "checks production"], title="It passed again")
+    site.work()
+
+    for old in (unsure, failed):
+        assert "It passed again" in site.post(f"/deliveries/{old['id']}/replay", expect=409)["detail"]
+    assert receiver.requests[-1].json["type"] == "check.recovered"
