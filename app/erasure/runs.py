@@ -14,7 +14,7 @@ from app.db.engine import among
 from app.db.tables.base import now
 from app.db.tables.datasets import ERASED, Correction, DatasetVersion
 from app.db.tables.projects import Project
-from app.db.tables.queues import UNDECIDED, Queue, QueueItem
+from app.db.tables.queues import BY_ERASURE, UNDECIDED, Queue, QueueItem
 from app.db.tables.runs import Answer, MissNote, Run, RunArrays, RunRow, RunStatus
 from app.decisions.reading import without_text
 from app.erasure.rows import Plan, meta_left, pair
@@ -74,7 +74,7 @@ def erase_items(session: Session, *which: ColumnElement[bool], skip: bool = True
     for item in session.scalars(select(QueueItem).where(*which).with_for_update()).all():
         item.votes, item.ruling = list(map(left, item.votes)), item.ruling and left(item.ruling)
         if skip and item.status in UNDECIDED:
-            item.ruling = {"who": "erasure", "name": "an erasure", "labels": None, "skip": ERASED}
+            item.ruling = {"who": BY_ERASURE, "name": "an erasure", "labels": None, "skip": ERASED}
             item.holder = item.held_until = None
             restate(item)
 
