@@ -2,15 +2,20 @@
 
 import json
 import random
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+import pytest
+
 from jevboard_client import Gates
+from tests.clients import drivers
 from tests.databases import sqlite_only
 from tests.production.traffic import WIRE, P
 from tests.receiver import LOOPBACK
 from tests.shared import shared
+from tests.signing_in import sign_in
 from tests.team import eventually
 from tests.thresholds.files import file_of, import_file
 
@@ -20,8 +25,9 @@ def client(live, **options):
     return Gates(live.url, "desk", token, timeout=60, **options)
 
 
-@sqlite_only
-def test_a_fall_on_recorded_answers_raises_one_alert_and_new_gates_reach_the_client(live, receiver):
+@pytest.fixture
+def recorded(live):
+    """A server with a gate certified at 90% on 600 recorded rows. Gives the others, each with Jev's reply."""
     folder = shared("data", "clinc150")
     rows, replies = (
         [json.loads(line) for line in (folder / name).read_bytes().splitlines()]
@@ -33,35 +39,67 @@ def test_a_fall_on_recorded_answers_raises_one_alert_and_new_gates_reach_the_cli
     live.environment["JEVBOARD_WEBHOOK_ALLOW"] = LOOPBACK
     live.serve()
     questions = json.loads((folder / "questions.json").read_text())["questions"]
-    live.publish(live.run([row for row, _ in traffic[:600]], questions), target_accuracy=0.92, certify=0.95)
-    live.post(P + "/webhooks", {"url": receiver.url, "events": ["check.failed", "check.recovered"]})
+    live.publish(live.run([row for row, _ in traffic[:600]], questions), target_accuracy=0.9, certify=0.95)
+    return traffic[600:]
 
-    def audit(gates, pairs, size):
+
+@pytest.fixture(params=[drivers.Python, drivers.JavaScript], ids=["python", "javascript"])
+def service(request):
+    driver = request.param()
+    yield driver
+    driver.end()
+
+
+def is_wrong(pair):
+    return pair[1]["answers"]["decision"]["choice"] != pair[0]["labels"]["decision"]
+
+
+@sqlite_only
+def test_a_gate_is_proven_falls_and_is_proven_again_on_recorded_answers(recorded, live, page, service, receiver):
+    def audit(pairs, size):
+        """The service decides and logs these rows, an editor draws an audit, and it is labeled."""
         for row, reply in pairs:
-            gates.outcome(gates.log(gates.decide(reply), state=row["state"]), row["labels"])
-        assert gates.flush()
-        queue = live.post(P + "/audits", {"size": size, "seed": 1})["queue_id"]
-        return live.get(f"/checks/{live.post(f'/queues/{queue}/finish')['check_id']}")
+            service.log(reply, [{"state": row["state"]}])
+        assert service.flush(60)
+        page.goto(f"{live.url}{P}/audits")
+        page.locator("form:has(button:text('Draw')) input[name=size]").fill(str(size))
+        page.get_by_role("button", name="Draw").click()
+        queue = f"/queues/{live.get(P + '/audits')['items'][0]['queue_id']}"
+        gold = {row["state"]: row["labels"] for row, _ in pairs}
+        for item in live.get(queue + "/items", limit=1000)["items"]:
+            live.call("PUT", f"/queue-items/{item['id']}", 200, json={"labels": gold[item["state"]]})
+        page.goto(live.url + queue)
+        page.get_by_role("button", name="Finish").click()
+        page.goto(live.url + P)
+        return page.locator("#promise h2 .badge").inner_text()
 
-    def is_wrong(pair):
-        return pair[1]["answers"]["decision"]["choice"] != pair[0]["labels"]["decision"]
+    sign_in(page, live, "editor")
+    live.post(P + "/webhooks", {"url": receiver.url, "events": ["check.failed", "check.recovered"]})
+    token = live.post("/tokens", {"name": "desk", "role": "service", "project": "desk"})["token"]
+    service.connect(live.url, {"project": "desk", "token": token, "timeout": 60})
+    assert audit(recorded[:500], 300) == "holds"
 
-    with client(live, refresh=0.1) as gates:
-        steady = audit(gates, traffic[600:1100], 200)
-        assert (steady["status"], live.get(P + "/alerts")["total"]) == ("ok", 0)
+    # Every row that Jev got wrong while less than certain, among fewer of the others.
+    def doubtful(pair):
+        return is_wrong(pair) and pair[1]["answers"]["decision"]["confidence"] < 0.97
 
-        # Every row that Jev got wrong, among fewer of the others.
-        worse = [pair for at, pair in enumerate(traffic[1100:]) if is_wrong(pair) or at % 4 == 0]
-        fallen = audit(gates, worse, 1000)
-        assert (fallen["status"], live.get(P + "/alerts")["total"]) == ("failed", 1)
-        assert eventually(lambda: receiver.requests)[0].json["data"]["check_id"] == fallen["id"]
+    worse = [pair for at, pair in enumerate(recorded[500:]) if doubtful(pair) or at % 6 == 0]
+    assert audit(worse[::2], 1000) == "failing"
+    assert eventually(lambda: receiver.requests)[0].json["type"] == "check.failed"
+    before = sum(each["act"] for each in service.decide([reply for _, reply in worse]))
 
-        before = sum(gates.decide(reply).act for _, reply in worse)
-        pooled = live.post(f"/checks/{fallen['id']}/pool")["run_id"]
-        published = live.publish({"id": pooled}, target_accuracy=0.88, certify=0.95)
-        eventually(lambda: gates.revision == 2)
-        assert 0 < sum(gates.decide(reply).act for _, reply in worse) == published["gates"][0]["covered"] < before
-    assert (len(receiver.requests), len(live.jev.calls), gates.dropped) == (1, 600, 0)
+    page.get_by_role("button", name="Certify new gates").click()
+    page.get_by_role("button", name="Review and publish").click()
+    page.get_by_role("button", name=re.compile("^Publish")).click()
+    eventually(lambda: service.refresh_now() is not None and service.facts()["revision"] == 2)
+    assert 0 < sum(each["act"] for each in service.decide([reply for _, reply in worse])) < before
+    assert audit(worse[1::2], 300) == "holds"
+    eventually(lambda: len(receiver.requests) == 2)
+    assert (receiver.requests[1].json["type"], len(live.jev.calls), service.facts()["dropped"]) == (
+        "check.recovered",
+        600,
+        0,
+    )
 
 
 def test_a_kill_while_clients_send_loses_no_decision_and_counts_none_twice(live):

@@ -66,7 +66,7 @@ def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     assert shown() == "inconclusive"
     check(site, good)
     assert shown() == "inconclusive"
-    check(site, site.run(tickets(30, start=600) + tickets(15, start=700)))
+    check(site, site.run(tickets(60, start=600)))
     assert shown() == "unproven"
     assert "Live on canary" in site.page(P, channel="canary")
     worsen(site)

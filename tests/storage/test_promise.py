@@ -23,20 +23,33 @@ from tests.team import plausible
 
 # Reading, or the clock, moves these on.
 TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt", "complete"}
-# Where a format's release gave a wrong result, and this one must differ from it.
+# Where a format's release, and those before it, gave a wrong result that this one must differ from.
 CORRECTED = {
     "0001": [
         r"/results items 0 verdict: 'pass' is now 'unjudged'",  # none of the project's baselines fits the run
         r"/results items 0 warnings: \[\] is now \['The baseline",
         r"/results items 0 misses: .*'missed': False.* is now \[\]",  # it is listed as fixed
-        r"/results\.(md|csv): ",
         r" readers 3 status: 'works' is now 'partly'",  # with one yes target, jev-guard sets only its hold level
         r" readers 3 detail: .* sets its hold level",
     ],
     "0021": [
+        # Health says whether the promise is proven, in one sentence.
+        r"/(health|results).* summary: .* is now 'Promises ",
+        r"/results\.(md|csv): ",
+        # Unanswered rows are escalated rows.
+        r"/report .* (curve|risk_coverage) \d+ (n|coverage|escalation): ",
+        r"/compare.* gates \d (n|coverage|escalation): ",
+        r"/leaderboard.* coverage(_range \d)?: ",
+        r"/audit-plan buys: ",
+        # A dataset names the questions that give its labels their meaning.
+        r"/datasets.* question_set_id: None is now",
         # Counts and savings follow what the service did.
         r"/production.* (acted|coverage|hours_saved|escalations_saved|errors_cost|money_saved\w*( \d)?): ",
         r"/decisions/slices.* acted: ",
+        # Reported outcomes labeled the snapshot's audit, so it proves nothing.
+        r"/(production|audits).* (accuracy|accuracy_range|audited|audited_acted|acted): ",
+        r"/(checks|health).*biased: False is now True",
+        r"/(runs|results).* warnings: .*Reported outcomes",
     ],
 }
 
@@ -100,7 +113,7 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     replies = {url: read(live.http.get(url)) for url in sorted(snapshot["replies"], key=lists_jobs, reverse=True)}
     assert len(replies) > 50
     found = list(differences(snapshot["replies"], replies, "GET"))
-    corrected = CORRECTED.get(snapshot["format"], [])
+    corrected = [pattern for last, patterns in CORRECTED.items() if snapshot["format"] <= last for pattern in patterns]
     assert [one for one in found if not any(re.search(pattern, one) for pattern in corrected)] == []
     assert [pattern for pattern in corrected if not any(re.search(pattern, one) for one in found)] == []
     signed_in = httpx.post(f"{live.url}/sign-in", data={"email": ids["email"], "password": PASSWORD})
