@@ -26,10 +26,7 @@ def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
     shutil.copy(Path(__file__).with_name("package.json"), folder)
     npm = Path(node()).with_name("npm")
-    subprocess.run(
-        [npm, "install", "--no-audit", "--no-fund", "--loglevel=error", "--install-links", CLIENTS / "js"],
-        cwd=folder,
-        check=True,
-    )
+    quietly = ["--no-audit", "--no-fund", "--loglevel=error"]
+    subprocess.run([npm, "install", *quietly, "--install-links", CLIENTS / "js"], cwd=folder, check=True)
     yield folder / "node_modules"
     shutil.rmtree(folder)

@@ -27,7 +27,8 @@ TYPED = """
 import { Gates, type Decision } from "jevboard-client";
 import { TypeSafeClient } from "@typesafe-ai/sdk";
 const gates: Gates = await new Gates("http://x", { project: "desk", token: "t", onModelChange: "escalate" }).ready;
-const reply = await new TypeSafeClient(gates.sdkOptions).systemOne({ state: "a", questions: gates.questions, model: gates.model });
+const jev = new TypeSafeClient(gates.sdkOptions);
+const reply = await jev.systemOne({ state: "a", questions: gates.questions, model: gates.model });
 const decision: Decision = gates.decide(reply);
 const refreshed: boolean = await gates.refreshNow();
 // @ts-expect-error

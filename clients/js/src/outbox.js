@@ -43,7 +43,8 @@ export class Outbox {
     const why = this.#closed ? "the client is closed" : full ? "the buffer is full" : item === null && "it is no JSON";
     if (why) {
       this.#drop(kind, 1);
-      if (!this.#warnedOf.has(why)) runtime.warn(`Something that was logged is lost, since ${why}. \`dropped\` counts such losses.`);
+      const message = `Something that was logged is lost, since ${why}. gates.dropped counts such losses.`;
+      if (!this.#warnedOf.has(why)) runtime.warn(message);
       this.#warnedOf.add(why);
     } else {
       this.#waiting[kind].push(item);
@@ -97,7 +98,11 @@ export class Outbox {
     for (const [kind, waiting] of Object.entries(this.#waiting)) {
       while (waiting.length || (kind === "decisions" && this.#untold)) {
         let [count, room] = [0, BATCH_BYTES];
-        while (count < Math.min(waiting.length, BATCH_ITEMS) && (room -= encoder.encode(waiting[count]).length + 1) >= 0) count++;
+        for (const item of waiting.slice(0, BATCH_ITEMS)) {
+          room -= encoder.encode(item).length + 1;
+          if (room < 0) break;
+          count += 1;
+        }
         const untold = kind === "decisions" ? this.#untold : 0;
         this.#untold -= untold;
         this.#batches.push({ kind, items: waiting.splice(0, count || 1), untold, most: BATCH_ITEMS, heldUntil: 0 });

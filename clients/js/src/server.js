@@ -30,7 +30,9 @@ export class Server {
       const response = await fetch(url, { method: body ? "POST" : "GET", redirect: "manual", signal, headers, body });
       const content = new Uint8Array(await response.arrayBuffer());
       const moved = [301, 302, 303, 307, 308].includes(response.status) && response.headers.get("location");
-      if (body || !moved || redirects === MOST_REDIRECTS) return { status: response.status, headers: response.headers, content };
+      if (body || !moved || redirects === MOST_REDIRECTS) {
+        return { status: response.status, headers: response.headers, content };
+      }
       url = new URL(moved, url);
     }
   }
