@@ -1,5 +1,7 @@
 """Holding a real process's jobs half way, so that a kill cannot come too late."""
 
+import os
+
 _HOOK = """
 import datetime, os, pathlib, time
 from app.jobs import turns
@@ -24,7 +26,9 @@ def stall_jobs(live):
     """In processes started from now on. While the returned file is there, each job stops after its first rows."""
     (live.folder / "hooks").mkdir()
     (live.folder / "hooks/sitecustomize.py").write_text(_HOOK)
-    live.environment["PYTHONPATH"] = str(live.folder / "hooks")
+    live.environment["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [str(live.folder / "hooks"), os.environ.get("PYTHONPATH")])
+    )
     return live.folder / "gate"
 
 

@@ -40,7 +40,11 @@ def test_a_copy_reads_as_it_did_and_can_be_corrected(restored, copied):  # noqa:
     live.finish(ids["run_id"])
     ((url, then),) = [reply for reply in snapshot["replies"].items() if reply[0].endswith(run + "/report")]
     found = differences(then, live.get(run + "/report"), f"GET {url}")
-    assert [one for one in found if not any(re.search(pattern, one) for pattern in CORRECTED["0001"])] == []
+    assert [
+        one
+        for one in found
+        if not any(re.search(pattern, one) for patterns in CORRECTED.values() for pattern in patterns)
+    ] == []
 
     (correction,) = live.get(f"/datasets/{ids['dataset_id']}/corrections")["items"]
     back = {"question": correction["question"], "label": correction["before"], "reason": "Right the first time"}

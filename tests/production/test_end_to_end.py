@@ -56,13 +56,13 @@ def is_wrong(pair):
 
 @sqlite_only
 def test_a_gate_is_proven_falls_and_is_proven_again_on_recorded_answers(recorded, live, page, service, receiver):
-    def audit(pairs, size):
-        """The service decides and logs these rows, an editor draws an audit, and it is labeled."""
+    def audit(pairs):
+        """The service decides and logs these rows, and an editor audits all that it acted on."""
         for row, reply in pairs:
             service.log(reply, [{"state": row["state"]}])
         assert service.flush(60)
         page.goto(f"{live.url}{P}/audits")
-        page.locator("form:has(button:text('Draw')) input[name=size]").fill(str(size))
+        page.locator("form:has(button:text('Draw')) input[name=size]").fill("1000")
         page.get_by_role("button", name="Draw").click()
         queue = f"/queues/{live.get(P + '/audits')['items'][0]['queue_id']}"
         gold = {row["state"]: row["labels"] for row, _ in pairs}
@@ -77,14 +77,14 @@ def test_a_gate_is_proven_falls_and_is_proven_again_on_recorded_answers(recorded
     live.post(P + "/webhooks", {"url": receiver.url, "events": ["check.failed", "check.recovered"]})
     token = live.post("/tokens", {"name": "desk", "role": "service", "project": "desk"})["token"]
     service.connect(live.url, {"project": "desk", "token": token, "timeout": 60})
-    assert audit(recorded[:500], 300) == "holds"
+    assert audit(recorded[:500]) == "holds"
 
     # Every row that Jev got wrong while less than certain, among fewer of the others.
     def doubtful(pair):
         return is_wrong(pair) and pair[1]["answers"]["decision"]["confidence"] < 0.97
 
     worse = [pair for at, pair in enumerate(recorded[500:]) if doubtful(pair) or at % 6 == 0]
-    assert audit(worse[::2], 1000) == "failing"
+    assert audit(worse[::2]) == "failing"
     assert eventually(lambda: receiver.requests)[0].json["type"] == "check.failed"
     before = sum(each["act"] for each in service.decide([reply for _, reply in worse]))
 
@@ -93,7 +93,7 @@ def test_a_gate_is_proven_falls_and_is_proven_again_on_recorded_answers(recorded
     page.get_by_role("button", name=re.compile("^Publish")).click()
     eventually(lambda: service.refresh_now() is not None and service.facts()["revision"] == 2)
     assert 0 < sum(each["act"] for each in service.decide([reply for _, reply in worse])) < before
-    assert audit(worse[1::2], 300) == "holds"
+    assert audit(worse[1::2]) == "holds"
     eventually(lambda: len(receiver.requests) == 2)
     assert (receiver.requests[1].json["type"], len(live.jev.calls), service.facts()["dropped"]) == (
         "check.recovered",

@@ -43,6 +43,7 @@ CORRECTED = {
         r"/audit-plan buys: ",
         # A dataset names the questions that give its labels their meaning.
         r"/datasets.* question_set_id: None is now",
+        r"/queues/\d+/sheet\.csv: ",  # a sheet lists the options
         # Counts and savings follow what the service did.
         r"/production.* (acted|coverage|hours_saved|escalations_saved|errors_cost|money_saved\w*( \d)?): ",
         r"/decisions/slices.* acted: ",
