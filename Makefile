@@ -6,7 +6,7 @@ PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist worksteal
 
 .PHONY: run test test-all test-integration lint format constraints
 
-# Options go in ARGS: make run ARGS="--port 9000", make test ARGS=tests/accounts
+# Options go in ARGS: make run ARGS="--port 9000", make test ARGS=tests/access/accounts
 run: .venv/installed
 	@exec $(BIN)/jevboard serve $(ARGS)
 

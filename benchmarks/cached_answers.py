@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from app.db.engine import transaction
-from app.db.tables.runs import Run
-from app.runs import answers, models
-from app.settings import settings
+from app.core.db.engine import transaction
+from app.core.db.tables.runs import Run
+from app.core.settings import settings
+from app.runs.asking import answers, models
 from jevboard.formats.hashes import to_json
 from tests.team import plausible
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import create_engine, text
 
-from app.settings import Settings
+from app.core.settings import Settings
 from benchmarks.search import indexed
 from benchmarks.servers import databases, new_server, timed
 from benchmarks.tables import print_table, print_targets

@@ -11,12 +11,12 @@ from uuid import uuid4
 import psycopg
 from sqlalchemy import create_engine, text
 
-from app.settings import Settings
+from app.core.settings import Settings
 from benchmarks.servers import databases, new_server, peak_megabytes, timed
 from benchmarks.tables import print_targets
 from tests.databases import postgres_database
 from tests.live import Live
-from tests.production.traffic import P, decisions
+from tests.monitoring.production.traffic import P, decisions
 from tests.team import tickets
 
 BATCH, SMALL, DAYS = 500, 50_000, 30

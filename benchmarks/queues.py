@@ -7,7 +7,7 @@ from benchmarks.corrections import finished_run
 from benchmarks.servers import databases, timed
 from benchmarks.tables import print_table, print_targets
 from tests.live import Live
-from tests.queues.steps import Person
+from tests.runs.queues.steps import Person
 
 SMALL = 1_000
 KINDS = {"blind": True, "with answers": False}

@@ -7,10 +7,10 @@ import time
 
 import httpx
 
-from app.datasets import search
-from app.db.engine import transaction
-from app.db.tables.datasets import Dataset
-from app.settings import Settings, configure
+from app.core.db.engine import transaction
+from app.core.db.tables.datasets import Dataset
+from app.core.settings import Settings, configure
+from app.data.datasets import search
 from benchmarks.servers import databases, new_server, timed
 from benchmarks.tables import print_table, print_targets
 from tests.live import Live

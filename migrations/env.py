@@ -5,8 +5,8 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import Connection, TypeDecorator
 
-from app.db.engine import engine
-from app.db.tables.base import Base
+from app.core.db.engine import engine
+from app.core.db.tables.base import Base
 
 
 def include_name(name: str | None, kind: str, parents: Any) -> bool:

@@ -34,7 +34,7 @@ def postgres_database(template=None):
 
 
 def prepare(environment):
-    code = "from app.startup import prepare_storage; prepare_storage()"
+    code = "from app.server.startup import prepare_storage; prepare_storage()"
     subprocess.run([sys.executable, "-c", code], env=os.environ | environment, check=True)
 
 

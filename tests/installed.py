@@ -9,8 +9,8 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
+from tests.data.datasets.steps import rows_of
 from tests.databases import POSTGRES, postgres_database
-from tests.datasets.steps import rows_of
 from tests.formats import samples
 from tests.jev_server import JevServer
 from tests.live import Live

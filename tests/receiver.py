@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 from standardwebhooks import Webhook
 
-from app.webhooks import addresses
+from app.projects.webhooks import addresses
 
 LOOPBACK = "127.0.0.0/8"  # for JEVBOARD_WEBHOOK_ALLOW, or site.set(webhook_allow=LOOPBACK)
 

@@ -10,17 +10,17 @@ from argon2 import PasswordHasher
 from argon2.profiles import CHEAPEST
 from fastapi.testclient import TestClient
 
-from app import features
-from app.accounts import passwords
-from app.db.engine import engine, transaction
-from app.jobs.registry import RECONCILERS, TASKS
-from app.jobs.turns import Interrupted, Work
-from app.kit.actors import COMMAND_LINE
-from app.kit.lookup import find_project
-from app.serving import service as serving
-from app.settings import Settings, configure, settings
-from app.tokens.service import create_token
-from app.web.factory import create_app
+from app.access.accounts import passwords
+from app.access.tokens.service import create_token
+from app.core.db.engine import engine, transaction
+from app.core.jobs.registry import RECONCILERS, TASKS
+from app.core.jobs.turns import Interrupted, Work
+from app.core.kit.actors import COMMAND_LINE
+from app.core.kit.lookup import find_project
+from app.core.settings import Settings, configure, settings
+from app.publishing.serving import service as serving
+from app.server import features
+from app.server.web.factory import create_app
 from tests.markup import tight
 from tests.team import Team, plausible
 

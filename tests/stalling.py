@@ -4,7 +4,7 @@ import os
 
 _HOOK = """
 import datetime, os, pathlib, time
-from app.jobs import turns
+from app.core.jobs import turns
 
 gate, save = pathlib.Path("gate"), turns.Work.save
 

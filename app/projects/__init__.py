@@ -1,1 +1,1 @@
-"""Projects: one decision workflow each."""
+"""Projects, to which everything else belongs, and the webhooks that carry their events."""

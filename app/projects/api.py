@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from app.kit.access import ServerEditor, Viewer, api_router
-from app.kit.inputs import Shown
-from app.kit.lookup import Db, PathProject
-from app.kit.paging import Page, Paged, page_of
+from app.core.kit.access import ServerEditor, Viewer, api_router
+from app.core.kit.inputs import Shown
+from app.core.kit.lookup import Db, PathProject
+from app.core.kit.paging import Page, Paged, page_of
 from app.projects import service
 
 router = api_router("Projects")

@@ -7,11 +7,11 @@ from sqlalchemy import Select, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.db.tables.accounts import Role
-from app.db.tables.projects import Project
-from app.kit.actors import Actor
-from app.kit.errors import Conflict
-from app.kit.inputs import Body, Name
+from app.core.db.tables.accounts import Role
+from app.core.db.tables.projects import Project
+from app.core.kit.actors import Actor
+from app.core.kit.errors import Conflict
+from app.core.kit.inputs import Body, Name
 from jevboard.errors import InputError
 
 _SLUG = r"[a-z0-9][a-z0-9_-]{0,62}"

@@ -1,1 +1,1 @@
-"""Runs: asking Jev about a dataset's rows, paying for it, and keeping the answers."""
+"""Asking Jev and reading its answers: runs, their reports and rows, rescoring, and labeling queues."""

@@ -85,7 +85,7 @@ def holds_ids(values: Collection[str]) -> bool:
 
 
 def is_bookkeeping(heading: str, values: Collection[str] = ()) -> bool:
-    """Whether a column of this name, or with these values, usually says where or whom a row came from, and is no label."""
+    """Say whether a column of this name, or with these values, tells where a row came from and is no label."""
     arrivals = bool(values) and all(_ARRIVAL.fullmatch(fold(value)) for value in values)
     return arrivals or is_id(heading, values) or _BOOKKEEPING.fullmatch(fold(heading)) is not None
 

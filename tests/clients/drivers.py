@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from jevboard_client import Gates
+from tests.publishing.revisions.files import file_of
 from tests.shared import missing
-from tests.thresholds.files import file_of
 
 CLIENTS = Path(__file__).parents[2] / "clients"
 REPLY = {"model": "jev-1.14.0", "answers": {"team": {"choice": "2", "confidence": 0.85}}}

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 import jevboard_client
-from app.serving.service import client_in
+from app.publishing.serving.service import client_in
 from tests.clients.drivers import ASKED, FILE, REPLY, Stub, cut_off, dripping, garbled, hanging_up
 from tests.live import free_port
+from tests.publishing.revisions.files import file_of
 from tests.team import eventually
-from tests.thresholds.files import file_of
 
 
 def connect(client, url, **options):

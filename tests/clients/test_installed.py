@@ -9,12 +9,12 @@ import sys
 
 import pytest
 
-from app.settings import Settings, configure
-from app.thresholds.snippets import snippets
+from app.core.settings import Settings, configure
+from app.publishing.revisions.snippets import snippets
 from tests.clients.drivers import CLIENTS, node
 from tests.databases import sqlite_only
 from tests.live import free_port
-from tests.production.traffic import P
+from tests.monitoring.production.traffic import P
 from tests.team import QUESTIONS, plausible, tickets
 
 STATE = "ticket 7 tech urgent low"

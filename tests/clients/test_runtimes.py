@@ -11,8 +11,8 @@ import httpx
 import pytest
 
 from tests.clients.drivers import ASKED, CLIENTS, REPLY, node
+from tests.publishing.revisions.files import file_of
 from tests.team import eventually
-from tests.thresholds.files import file_of
 
 pytestmark = pytest.mark.slow
 

@@ -5,12 +5,12 @@ from uuid import uuid4
 
 import pytest
 
-from app.db.tables.base import now
-from app.db.tables.projects import Project
-from app.db.tables.webhooks import Event
-from app.settings import Settings, configure
-from app.webhooks.messages import body_of
-from app.webhooks.sending import send
+from app.core.db.tables.base import now
+from app.core.db.tables.projects import Project
+from app.core.db.tables.webhooks import Event
+from app.core.settings import Settings, configure
+from app.projects.webhooks.messages import body_of
+from app.projects.webhooks.sending import send
 
 # Markup, mentions and more than any service takes in one message.
 LINES = ["This must ping nobody: <!channel> @everyone [a](b) **c** & 工单 😀", *["A long line. " * 20] * 40]

@@ -8,7 +8,7 @@ import jev_eval
 import pytest
 
 import jevboard
-from tests.cli.shell import write_lines
+from tests.server.cli.shell import write_lines
 
 
 def test_every_name_of_jev_eval_is_offered_and_every_offered_name_exists():

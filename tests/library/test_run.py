@@ -7,9 +7,9 @@ import pytest
 
 import jevboard
 from jevboard import InputError, LabeledRow, RequestRejected, RunFault, TypeSafeProvider
-from tests.cli.shell import write_json, write_lines
 from tests.evals.runs import QUESTIONS
 from tests.jev_server import Response, made_up_answer
+from tests.server.cli.shell import write_json, write_lines
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -17,10 +17,10 @@ import httpx
 from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, inspect, text
 
-from app.assets import MIGRATIONS
-from app.db.tables.base import now
-from app.settings import Settings
-from app.web.factory import create_app
+from app.core.assets import MIGRATIONS
+from app.core.db.tables.base import now
+from app.core.settings import Settings
+from app.server.web.factory import create_app
 from tests.databases import postgres_database
 from tests.everything import fill
 from tests.jev_server import JevServer

@@ -2,9 +2,9 @@ import pytest
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from app.db.bulk import insert_tuples
-from app.db.engine import transaction
-from app.db.tables.datasets import Row
+from app.core.db.bulk import insert_tuples
+from app.core.db.engine import transaction
+from app.core.db.tables.datasets import Row
 from tests.team import tickets
 
 COLUMNS = Row.__table__.columns.keys()

@@ -12,7 +12,7 @@ import httpx
 import psycopg
 import pytest
 
-from app.db.tables.base import Base
+from app.core.db.tables.base import Base
 from tests.databases import postgres_database
 from tests.everything import answering
 from tests.jev_server import JevServer

@@ -8,12 +8,12 @@ from pathlib import Path
 import typer
 
 import jevboard
-from app.cli.main import app as commands
-from app.kit.access import permission_of
-from app.reference.schema import api_schema
-from app.settings import Settings
-from app.web.factory import create_app
-from app.webhooks.events import MEANINGS
+from app.core.kit.access import permission_of
+from app.core.settings import Settings
+from app.projects.webhooks.events import MEANINGS
+from app.server.cli.main import app as commands
+from app.server.reference.schema import api_schema
+from app.server.web.factory import create_app
 from tests.whole.routes import routes_of
 
 RELEASED = Path(__file__).with_name("released.txt")

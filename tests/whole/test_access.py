@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.kit.access import api_router, permission_of
-from app.kit.actors import ROLES
+from app.core.kit.access import api_router, permission_of
+from app.core.kit.actors import ROLES
 from tests.databases import sqlite_only
 from tests.everything import fill
 from tests.receiver import LOOPBACK

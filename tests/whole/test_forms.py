@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from app.settings import settings
+from app.core.settings import settings
 from tests.databases import sqlite_only
 from tests.everything import fill
 from tests.receiver import LOOPBACK

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import event, text
 
-from app.datasets import tasks as search_tasks
-from app.db.engine import engine, transaction
-from app.kit import disk
-from app.settings import settings
+from app.core.db.engine import engine, transaction
+from app.core.kit import disk
+from app.core.settings import settings
+from app.data.datasets import tasks as search_tasks
 from tests.databases import postgres_only, sqlite_only
-from tests.removal.traces import row_counts
+from tests.housekeeping.removal.traces import row_counts
 from tests.team import QUESTIONS, eventually, jsonl, tickets
 
 FULL = "disk is full"

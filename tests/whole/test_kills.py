@@ -12,7 +12,7 @@ from pathlib import Path
 import psycopg
 from sqlalchemy import make_url
 
-from app.assets import MIGRATIONS
+from app.core.assets import MIGRATIONS
 from tests.databases import POSTGRES, postgres_only, sqlite_only
 from tests.stalling import stall_jobs, stalled
 from tests.storage.snapshot import head, row_counts
@@ -114,7 +114,7 @@ def next_release(folder):
     """A copy of this one, with other code in its jobs and one more migration."""
     for part in ("app", "jevboard", "migrations", "static", "templates"):
         shutil.copytree(MIGRATIONS.parent / part, folder / part)
-    worker = folder / "app/jobs/worker.py"
+    worker = folder / "app/core/jobs/worker.py"
     step = "    _task(name, subject, lane)"
     worker.write_text(worker.read_text().replace(step, f"    log.info('Upgraded')\n{step}"))
     (folder / "migrations/versions/next.py").write_text(

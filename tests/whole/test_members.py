@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.kit.access import permission_of
+from app.core.kit.access import permission_of
 from tests.databases import sqlite_only
 from tests.everything import fill
 from tests.receiver import LOOPBACK

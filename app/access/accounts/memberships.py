@@ -1,0 +1,49 @@
+"""Limiting a user to some projects, with a role in each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.accounts import Membership, Role, User
+from app.core.db.tables.projects import Project
+from app.core.kit.actors import Actor, audit
+from app.core.kit.lookup import find_project
+
+Limits = list[dict[str, Any]]
+
+
+def limits_from(session: Session, actor: Actor, roles: Mapping[str, str] | None) -> Limits | None:
+    """From roles by slug. Ids are kept, since a slug is free for another project once its own is deleted."""
+    if roles is None:
+        return None
+    return [
+        {"project": find_project(session, slug, actor).id, "slug": slug, "role": roles[slug]} for slug in sorted(roles)
+    ]
+
+
+def in_words(role: str, projects: Mapping[str, str] | None) -> str:
+    """It follows "with" or "has"."""
+    if projects is None:
+        return f"the {role} role"
+    return ", ".join(f"the {held} role in {slug}" for slug, held in projects.items()) or "no project"
+
+
+def limit(session: Session, actor: Actor, user: User, limits: Limits | None) -> None:
+    """None opens every project to them. Each project's log gets its own entry, which names no other project."""
+    wanted = {one["project"]: Role(one["role"]) for one in limits or ()}
+    if user.limited != (limits is not None):
+        user.limited = limits is not None
+        audit(session, actor, "user.limited" if user.limited else "user.unlimited", user.email)
+    for held in list(user.memberships):
+        role = wanted.pop(held.project_id, None)
+        if role is None:
+            audit(session, actor, "member.removed", user.email, held.project)
+            user.memberships.remove(held)
+        elif role != held.role:
+            audit(session, actor, "member.role_changed", f"{user.email}, from {held.role} to {role}", held.project)
+            held.role = role
+    for project in session.scalars(select(Project).where(Project.id.in_(wanted), ~Project.hidden)).all():
+        user.memberships.append(Membership(project=project, role=wanted[project.id]))
+        audit(session, actor, "member.added", f"{user.email}, with the {wanted[project.id]} role", project)

@@ -1,0 +1,58 @@
+"""Reading the audit log. Features write to it with `app.core.kit.actors.audit`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends
+from sqlalchemy import ColumnElement, Select, exists, select, true
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.accounts import AuditEntry
+from app.core.db.tables.projects import Project
+from app.core.kit.actors import Actor
+from app.core.kit.errors import Forbidden, NotFound
+from app.core.kit.lookup import LARGEST_ID
+
+
+@dataclass(frozen=True)
+class AuditFilter:
+    """Each is an exact value; blank means any."""
+
+    actor: str = ""
+    action: str = ""
+    project: str = ""
+
+
+Filtered = Annotated[AuditFilter, Depends()]
+
+
+def _shown_to(actor: Actor) -> ColumnElement[bool]:
+    """An earlier project may have had the same slug, so only what happened since this one was made is its own."""
+    if actor.project_id is not None:
+        raise Forbidden("This token is limited to one project.")
+    theirs = actor.seeing(Project.id), Project.slug == AuditEntry.project, Project.created_at <= AuditEntry.created_at
+    return exists().where(*theirs) if actor.limited else true()
+
+
+def find_entry(session: Session, actor: Actor, entry_id: int) -> AuditEntry:
+    shown = select(AuditEntry).where(_shown_to(actor), AuditEntry.id == entry_id)
+    if not 0 <= entry_id <= LARGEST_ID or (entry := session.scalar(shown)) is None:
+        raise NotFound(f"There is no audit entry {entry_id}.")
+    return entry
+
+
+def listed_entries(actor: Actor, wanted: AuditFilter) -> Select[AuditEntry]:
+    given = {name: value for name, value in vars(wanted).items() if value}
+    return select(AuditEntry).filter_by(**given).where(_shown_to(actor)).order_by(AuditEntry.id.desc())
+
+
+def choices(session: Session, actor: Actor, wanted: AuditFilter) -> dict[str, list[str]]:
+    """The values that each filter can take, and the one that it has."""
+    return {
+        name: sorted(
+            filter(
+                None, {value, *session.scalars(select(getattr(AuditEntry, name)).where(_shown_to(actor)).distinct())}
+            )
+        )
+        for name, value in vars(wanted).items()
+    }

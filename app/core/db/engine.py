@@ -1,0 +1,101 @@
+"""Connections and transactions, the same on SQLite and Postgres.
+
+Both read committed data. SQLite takes its write lock at a transaction's first write, so a read that decides a write
+must come after `lock`, and no write may be held open across slow work.
+"""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    ColumnElement,
+    Engine,
+    Table,
+    TypeDecorator,
+    any_,
+    create_engine,
+    event,
+    literal,
+    update,
+)
+from sqlalchemy.engine.interfaces import DBAPIConnection
+from sqlalchemy.orm import Session
+
+from app.core.db.bulk import insert_tuples
+from app.core.db.connections import budget
+from app.core.db.tables.base import Record
+from app.core.settings import settings
+
+# A host that vanishes is given up on within a minute. The name marks the connections that `postgres.py` may end.
+_POSTGRES = {"connect_timeout": 10, "keepalives_idle": 15, "tcp_user_timeout": 45_000, "application_name": "jevboard"}
+
+
+def engine() -> Engine:
+    return _engine_for(settings().database, budget().pool)
+
+
+@cache
+def _engine_for(url: URL, most: int) -> Engine:
+    kept = min(8, most)
+    pool: dict[str, Any] = {"pool_size": kept, "max_overflow": most - kept, "hide_parameters": True}
+    if url.drivername != "sqlite":
+        made = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRES, **pool)
+        event.listen(made, "connect", _tune_postgres)
+    else:
+        made = create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 60}, **pool)
+        event.listen(made, "connect", _tune_sqlite)
+    return made
+
+
+def _tune_postgres(connection: DBAPIConnection, _: object) -> None:
+    # At the default of 4, which is meant for spinning disks, each page of a run scans the whole answer cache.
+    connection.cursor().execute("SET random_page_cost = 1.1")
+    connection.cursor().execute("SET lock_timeout = '30s'")
+    connection.commit()
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    # secure_delete overwrites freed pages, so that a deleted dataset's text is really gone from the file.
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def transaction() -> Iterator[Session]:
+    """A session that commits at the end unless something is raised. Long work may commit along the way."""
+    with Session(engine(), expire_on_commit=False) as session:
+        yield session
+        session.commit()
+
+
+def lock(session: Session, record: Record) -> None:
+    """Hold `record` against other writers until the commit, and reload it."""
+    session.flush()
+    kind = type(record)
+    session.execute(update(kind).where(kind.id == record.id).values(created_at=kind.created_at))
+    session.refresh(record)
+
+
+def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
+    """IN, for a page of values. Postgres gets one array, since psycopg is slow to bind thousands of parameters."""
+    if engine().dialect.name == "sqlite":
+        return column.in_(values)
+    return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:
+    """Insert plain rows in bulk, without making objects of them. All have the same keys."""
+    if not rows:
+        return
+    target: Table = table.__table__
+    names = list(rows[0])
+    if len(names) == len(target.columns) and not any(isinstance(one.type, TypeDecorator) for one in target.columns):
+        insert_tuples(session, table, names, list(map(itemgetter(*names), rows)))
+    else:
+        session.execute(target.insert(), rows)

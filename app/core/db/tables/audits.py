@@ -1,0 +1,72 @@
+"""Samples of production's decisions that people label, and the plans that draw them."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.core.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord
+from app.core.db.tables.queues import Queue
+
+
+class AuditOf(StrEnum):
+    """Which of the drawn decisions people label."""
+
+    ACTED = "acted"  # those that the service acted on, or that a yes cut-point flagged
+    ALL = "all"
+
+
+class Audit(ProjectRecord):
+    """A uniform sample of the `population` of a channel's decisions after the last audit's, `up_to` an ordinal.
+
+    It drew `sampled` decisions to find its `size` items. `drawn` has the ids of the items, which its queue's subjects
+    index, and then those of the other decisions that are kept without a label. Once it is finished, `decided` has a
+    pair for each row that it added to the dataset: the row's position, and the day of its decision.
+    """
+
+    __tablename__ = "audits"
+
+    channel: Mapped[str]
+    author: Mapped[str]
+    planned: Mapped[bool]
+    revision: Mapped[int]  # whose wording its decisions asked
+    of: Mapped[AuditOf] = mapped_column(OneOf(AuditOf))
+    population: Mapped[int] = mapped_column(BigInteger)
+    sampled: Mapped[int]
+    size: Mapped[int]
+    up_to: Mapped[int] = mapped_column(BigInteger)
+    drawn: Mapped[JsonList] = mapped_column(deferred=True)
+    first_at: Mapped[datetime]
+    last_at: Mapped[datetime]
+    queue_id: Mapped[int | None] = mapped_column(ForeignKey("labeling_queues.id", ondelete="SET NULL"), index=True)
+    dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"))
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
+    check_id: Mapped[int | None] = mapped_column(ForeignKey("checks.id", ondelete="SET NULL"))
+    labeled: Mapped[int] = mapped_column(default=0)  # of its items, once it is finished
+    decided: Mapped[JsonList] = mapped_column(default=list, deferred=True)
+    due_at: Mapped[datetime]  # when it becomes overdue, if it is still open
+    finished_at: Mapped[datetime | None]
+
+    queue: Mapped[Queue | None] = relationship()
+
+
+OPEN_AUDIT = Audit.finished_at.is_(None) & Audit.queue_id.is_not(None)
+# One whose queue was deleted unfinished is void, and its decisions can be drawn again.
+STANDING_AUDIT = Audit.finished_at.is_not(None) | Audit.queue_id.is_not(None)
+
+
+class AuditPlan(ProjectRecord):
+    """The schedule on which a channel's audits are drawn."""
+
+    __tablename__ = "audit_plans"
+    __table_args__ = (UniqueConstraint("project_id", "channel"), NEW_IDS)
+
+    channel: Mapped[str]
+    of: Mapped[AuditOf] = mapped_column(OneOf(AuditOf))
+    size: Mapped[int]
+    cron: Mapped[str]
+    timezone: Mapped[str]
+    author: Mapped[str]
+    next_at: Mapped[datetime]
+    problem: Mapped[str | None]  # why its last turn could not draw; the channel's next draw clears it

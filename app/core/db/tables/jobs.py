@@ -1,0 +1,86 @@
+"""Long work, and the workers that do it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import BigInteger, ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.core.db.tables.base import Base, JsonObject, JsonText, OneOf, Record, now
+
+
+class JobKind(StrEnum):
+    DATASET_IMPORT = "dataset_import"
+    LABEL_MERGE = "label_merge"
+    OPTION_RENAME = "option_rename"
+    CACHE_IMPORT = "cache_import"
+    BASELINE_IMPORT = "baseline_import"
+    DECISION_IMPORT = "decision_import"
+    RETENTION = "retention"
+    RESCORE = "rescore"
+    EXPORT = "export"
+    DELETION = "deletion"
+    ERASURE = "erasure"
+    TEXT_RETENTION = "text_retention"
+    SAMPLE = "sample"
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    STOPPING = "stopping"  # it failed or was cancelled, and what it left is being cleared up
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+WORKING = (JobState.QUEUED, JobState.RUNNING)
+UNENDED = (*WORKING, JobState.STOPPING)
+
+
+class Job(Record):
+    """`params` say what to do, `cursor` how far it has got, and `done` of `total` in `stage` shows that to people.
+
+    `subject_id` is the record that it works on, in the table that its kind implies. `file` is a path in the data
+    folder, and only a process that has the file takes the job. Nobody else may take it before `free_at`.
+    """
+
+    __tablename__ = "jobs"
+
+    project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id", ondelete="CASCADE"), index=True)
+    kind: Mapped[JobKind] = mapped_column(OneOf(JobKind))
+    state: Mapped[JobState] = mapped_column(OneOf(JobState), default=JobState.QUEUED, index=True)
+    title: Mapped[str]
+    author: Mapped[str]
+    subject_id: Mapped[int | None]
+    params: Mapped[JsonObject]
+    file: Mapped[str | None]
+
+    cursor: Mapped[JsonObject] = mapped_column(default=dict)
+    stage: Mapped[str | None]
+    stage_at: Mapped[datetime] = mapped_column(default=now)
+    done: Mapped[int] = mapped_column(BigInteger, default=0)
+    total: Mapped[int | None] = mapped_column(BigInteger)
+    result: Mapped[JsonObject] = mapped_column(default=dict)
+    error: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    finished_at: Mapped[datetime | None]
+
+    holder: Mapped[str | None]
+    free_at: Mapped[datetime] = mapped_column(default=now)
+    lost_turns: Mapped[int] = mapped_column(default=0)  # the one under way counts until it ends
+
+    @property
+    def rate(self) -> float | None:
+        """Rows a second in this stage, once there is enough to go on."""
+        seconds = (now() - self.stage_at).total_seconds()
+        return self.done / seconds if self.state == JobState.RUNNING and self.done and seconds > 1 else None
+
+
+class Heartbeat(Base):
+    """One row: when any worker last reconciled."""
+
+    __tablename__ = "heartbeat"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    seen_at: Mapped[datetime]

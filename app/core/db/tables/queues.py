@@ -1,0 +1,75 @@
+"""Samples that people label, an item at a time."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.core.db.tables.base import NEW_IDS, JsonList, JsonObject, JsonText, OneOf, ProjectRecord
+
+
+class QueueStatus(StrEnum):
+    OPEN = "open"
+    FINISHED = "finished"
+
+
+class ItemStatus(StrEnum):
+    WAITING = "waiting"
+    IN_REVIEW = "in_review"  # labeled once, and waiting for a second person
+    DISPUTED = "disputed"
+    LABELED = "labeled"
+    SKIPPED = "skipped"
+
+
+UNDECIDED = (ItemStatus.WAITING, ItemStatus.IN_REVIEW, ItemStatus.DISPUTED)
+BY_ERASURE = "erasure"  # in place of who ruled, where an item was skipped because its text was erased
+
+
+class Queue(ProjectRecord):
+    """Its items were drawn from `run_id`. Finishing it made `sample_run_id`, unless that has been deleted."""
+
+    __tablename__ = "labeling_queues"  # on SQLite, DBOS has a table named queues
+
+    name: Mapped[str]
+    author: Mapped[str]
+    status: Mapped[QueueStatus] = mapped_column(OneOf(QueueStatus), default=QueueStatus.OPEN)
+    questions: Mapped[JsonObject]
+    size: Mapped[int]
+    seed: Mapped[int]
+    blind: Mapped[bool]
+    second_review: Mapped[float]
+    # The items at its end that nobody had reached when it was finished. The sample is the items before them.
+    unreached: Mapped[int] = mapped_column(default=0, server_default="0")
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
+    sample_run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
+    finished_at: Mapped[datetime | None]
+
+
+class QueueItem(ProjectRecord):
+    """`subject` says what to label, among what the queue was drawn from. No text is copied here. Ids rise as drawn.
+
+    A vote is one person's `labels` or reason to `skip`, with `who` they are and their `name`. An item that goes `twice`
+    takes two `votes`, and an editor's `ruling` overrides any. `status` and `first_by` are derived from those.
+    """
+
+    __tablename__ = "queue_items"
+    __table_args__ = (Index(None, "queue_id", "status", "id"), NEW_IDS)
+
+    queue_id: Mapped[int] = mapped_column(ForeignKey("labeling_queues.id", ondelete="CASCADE"))
+    subject: Mapped[int]
+    twice: Mapped[bool]
+    votes: Mapped[JsonList] = mapped_column(default=list)
+    ruling: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    status: Mapped[ItemStatus] = mapped_column(OneOf(ItemStatus), default=ItemStatus.WAITING)
+    first_by: Mapped[str | None]
+    holder: Mapped[str | None]
+    held_until: Mapped[datetime | None]
+
+    queue: Mapped[Queue] = relationship()
+
+    @property
+    def outcome(self) -> dict[str, Any] | None:
+        """The vote that counts, once there is one."""
+        return None if self.status in UNDECIDED else self.ruling or self.votes[0]

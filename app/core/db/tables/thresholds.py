@@ -1,0 +1,75 @@
+"""What was published, and where it is served."""
+
+import json
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.core.db.tables.base import NEW_IDS, Base, JsonText, OneOf, ProjectRecord
+
+PRODUCTION = "production"
+
+
+class Revision(ProjectRecord):
+    """Immutable. `content` is the exact bytes of the file. An imported one has no run or goal."""
+
+    __tablename__ = "revisions"
+    __table_args__ = (UniqueConstraint("project_id", "number"), NEW_IDS)
+
+    number: Mapped[int]
+    content: Mapped[bytes]
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"), index=True)
+    goal: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
+    note: Mapped[str]
+    author: Mapped[str]
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        return dict(json.loads(self.content))
+
+
+class Channel(ProjectRecord):
+    __tablename__ = "channels"
+    __table_args__ = (UniqueConstraint("project_id", "name"), NEW_IDS)
+
+    name: Mapped[str]
+    revision_id: Mapped[int] = mapped_column(ForeignKey("revisions.id", ondelete="CASCADE"))
+    moved_at: Mapped[datetime]
+
+    revision: Mapped[Revision] = relationship(lazy="joined")
+
+
+class MoveKind(StrEnum):
+    PUBLISH = "publish"
+    IMPORT = "import"
+    PROMOTE = "promote"
+    ROLLBACK = "rollback"
+    REMOVE = "remove"  # its revision is the one that the channel served last
+
+
+class ChannelMove(ProjectRecord):
+    """Append-only."""
+
+    __tablename__ = "channel_moves"
+
+    channel: Mapped[str]
+    revision: Mapped[int]
+    previous: Mapped[int | None]
+    action: Mapped[MoveKind] = mapped_column(OneOf(MoveKind))
+    author: Mapped[str]
+
+
+class Fetch(Base):
+    """The last time, to the minute, that one token or user fetched a channel."""
+
+    __tablename__ = "fetches"
+
+    channel_id: Mapped[int] = mapped_column(ForeignKey("channels.id", ondelete="CASCADE"), primary_key=True)
+    fetcher: Mapped[str] = mapped_column(primary_key=True)
+    revision: Mapped[int]
+    fetched_at: Mapped[datetime]
+    client: Mapped[str | None]  # such as `python 1.1.0`, where it was one of Jevboard's own

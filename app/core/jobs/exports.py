@@ -1,0 +1,132 @@
+"""Downloads. A job writes the file, and the request sends it as it grows and then removes it."""
+
+import os
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
+from itertools import islice
+from typing import Any, BinaryIO, NamedTuple
+
+import anyio
+from fastapi.responses import StreamingResponse
+from sqlalchemy.orm import Session
+from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive, Scope, Send
+
+from app.core.db.engine import transaction
+from app.core.db.tables.base import ProjectRecord
+from app.core.db.tables.jobs import WORKING, Job, JobKind
+from app.core.jobs import files, service
+from app.core.jobs.turns import Work, handler
+from app.core.jobs.waiting import SMALL_ROWS, watching
+from app.core.kit.actors import Actor
+from app.core.kit.errors import Conflict
+from app.core.kit.responses import attachment
+
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
+_SAVE_SECONDS = 0.25
+_AT_ONCE = 500
+
+
+class Export(NamedTuple):
+    """`texts` has one item for each of the `rows`, after the header if there is one.
+
+    `seal_id` is the seal whose rows are left out. A later turn can only go on with a file that was begun under it.
+    """
+
+    texts: Iterable[str]
+    rows: int
+    seal_id: int | None = None
+
+
+Exporter = Callable[[Session, Work], Export]
+_EXPORTERS: dict[str, Exporter] = {}
+
+
+def exporter(name: str) -> Callable[[Exporter], Exporter]:
+    """Register what an export holds. The job's `format` is the file's suffix."""
+
+    def register(function: Exporter) -> Exporter:
+        _EXPORTERS[name] = function
+        return function
+
+    return register
+
+
+def download(
+    session: Session, actor: Actor, name: str, record: ProjectRecord, filename: str, rows: int, **params: Any
+) -> StreamingResponse:
+    """`rows` is how many the exporter of this `name` will have to read."""
+    params |= {"export": name, "format": filename.rpartition(".")[2]}
+    about = record.project_id, f"Exporting {filename}", params
+    job = service.start(session, JobKind.EXPORT, actor, *about, file=files.keep())
+    return _Download(job, filename, small=rows < SMALL_ROWS)
+
+
+@handler(JobKind.EXPORT)
+def _write(session: Session, work: Work) -> dict[str, int]:
+    export = _EXPORTERS[work.job.params["export"]](session, work)
+    done, saved = work.job.cursor.get("texts", 0), time.monotonic()
+    if done and work.job.cursor.get("seal_id") != export.seal_id:
+        raise Conflict("Rows were sealed or unsealed during the download. Start it again.")
+    texts = islice(export.texts, done, None)
+    with work.file.open("r+b") as file:
+        file.seek(file.truncate(work.job.cursor.get("bytes", 0)))
+        while batch := list(islice(texts, _AT_ONCE)):
+            file.write("".join(batch).encode(errors="replace"))
+            done += len(batch)
+            if time.monotonic() - saved > _SAVE_SECONDS:
+                file.flush()
+                cursor = {"texts": done, "bytes": file.tell(), "seal_id": export.seal_id}
+                work.save(cursor, done=min(done, export.rows), total=export.rows)
+                saved = time.monotonic()
+        work.save(done=export.rows, total=export.rows)
+        return {"bytes": file.tell()}
+
+
+class _Download(StreamingResponse):
+    """A job that fails before its first bytes is a refusal. After them, it breaks the download off."""
+
+    def __init__(self, job: Job, filename: str, small: bool) -> None:
+        super().__init__((), media_type=_MEDIA_TYPES[job.params["format"]], headers=attachment(filename))
+        self.job, self.small = job, small
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            async with aclosing(self._sizes()) as sizes:
+                first = await anext(sizes)
+                with files.path_of(self.job.file or "").open("rb", buffering=0) as file:
+                    self.body_iterator = _growing(file, first, sizes)
+                    await super().__call__(scope, receive, send)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await run_in_threadpool(self._close)
+
+    async def _sizes(self) -> AsyncGenerator[int]:
+        """How much of the file is there to stay."""
+        async for job in watching(self.job.id, small=self.small):
+            self.job = job
+            if error := service.failure_of(job):
+                raise error
+            if (size := (job.result or job.cursor).get("bytes")) is not None:
+                yield size
+
+    def _close(self) -> None:
+        files.remove(self.job.file)
+        if self.job.state in WORKING:
+            with transaction() as session:
+                service.cancel(session, Job.id == self.job.id)
+
+
+async def _growing(file: BinaryIO, size: int | None, sizes: AsyncGenerator[int]) -> AsyncGenerator[bytes]:
+    while size is not None:
+        while wanted := min(size - file.tell(), 2**20):
+            yield await run_in_threadpool(_read, file, wanted)
+        size = await anext(sizes, None)
+
+
+def _read(file: BinaryIO, most: int) -> bytes:
+    os.utime(file.fileno())  # or it would be taken for a stray
+    if not (chunk := file.read(most)):
+        raise EOFError("The export's file is shorter than its job says.")
+    return chunk

@@ -1,0 +1,65 @@
+"""Enqueueing, from any process."""
+
+from collections.abc import Callable
+from functools import cache
+from uuid import uuid4
+
+from dbos import DBOS, DBOSClient, EnqueueOptions
+from sqlalchemy import Engine, event
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import engine
+from app.core.jobs.registry import Turn
+from app.core.settings import settings
+
+APPLICATION = "jevboard"
+# DBOS strands waiting work when this changes, as by default it does with the code.
+APPLICATION_VERSION = "1"
+QUEUE = "jobs"
+WORKFLOW = "perform"
+
+# Tells this process's own worker, or its child, to look at the queue now and not at its next poll.
+waker: Callable[[], None] | None = None
+
+
+def database_url() -> str:
+    return settings().database.render_as_string(hide_password=False)
+
+
+def prepare() -> None:
+    """Create or upgrade DBOS's own tables."""
+    DBOS.migrate(database_url())
+
+
+def turn_prefix(turn: Turn) -> str:
+    """What the workflow ids of every turn of this task on this record start with."""
+    return f"{turn.task}:{turn.subject}{f'.{turn.attempt}' if turn.attempt else ''}:"
+
+
+def enqueue(session: Session, turn: Turn, *, deduplicate: bool = False) -> None:
+    """The turn exists if and only if the session commits."""
+    options = EnqueueOptions(
+        workflow_name=WORKFLOW,
+        queue_name=QUEUE,
+        workflow_id=turn_prefix(turn) + uuid4().hex,
+        app_version=APPLICATION_VERSION,
+        queue_partition_key=turn.lane,
+        workflow_timeout=turn.timeout,
+    )
+    if turn.delay > 0:
+        options["delay_seconds"] = turn.delay
+    if deduplicate:
+        options["deduplication_id"] = turn_prefix(turn)
+    session.flush()
+    _client(engine()).enqueue_in_transaction(session, options, turn.task, turn.subject, turn.lane)
+    event.listen(session, "after_commit", lambda _: wake(), once=True)
+
+
+def wake() -> None:
+    if wake_worker := waker:
+        wake_worker()
+
+
+@cache
+def _client(shared: Engine) -> DBOSClient:
+    return DBOSClient(system_database_engine=shared, application_name=APPLICATION, lazy=True)

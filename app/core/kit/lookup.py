@@ -1,0 +1,92 @@
+"""From ids in a request to records that the caller may see. Another project's record is not found."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated, Any, TypeVar
+
+from anyio import Semaphore
+from anyio.lowlevel import RunVar
+from fastapi import Depends, Path, Request
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.connections import budget
+from app.core.db.tables.base import ProjectRecord
+from app.core.db.tables.projects import Project
+from app.core.kit.actors import Actor
+from app.core.kit.errors import NotFound
+from app.core.kit.races import guarded_transaction, noun_of, rely_on
+
+R = TypeVar("R", bound=ProjectRecord)
+
+LARGEST_ID = 2**31 - 1
+Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
+
+
+_request_slots: RunVar[Semaphore] = RunVar("request slots")
+
+
+async def _slot() -> AsyncIterator[None]:
+    """Wait, holding no thread, until few enough requests have a session that none can starve another."""
+    if (slots := _request_slots.get(None)) is None:
+        _request_slots.set(slots := Semaphore(budget().requests))
+    async with slots:
+        yield
+
+
+def _session(request: Request, _: Annotated[None, Depends(_slot, scope="function")]) -> Iterator[Session]:
+    with guarded_transaction() as session:
+        request.state.session = session
+        yield session
+
+
+# The commit comes before the response is sent.
+Db = Annotated[Session, Depends(_session, scope="function")]
+
+
+def find(session: Session, kind: type[R], record_id: int, within: Project | Actor | int) -> R:
+    """The record, if it is in the project (or project id) or visible to the actor."""
+    record = session.get(kind, record_id) if 0 <= record_id <= LARGEST_ID else None
+    if isinstance(within, Actor):
+        allowed = record is not None and within.enter(record.project_id)
+    else:
+        allowed = record is not None and record.project_id == (within if isinstance(within, int) else within.id)
+    if record is None or not allowed or getattr(record, "hidden", False) or project_of(session, record).hidden:
+        raise NotFound(
+            f"There is no {noun_of(kind)} {record_id}{'' if isinstance(within, Actor) else ' in this project'}."
+        )
+    rely_on(session, record)
+    return record
+
+
+def find_project(session: Session, slug: str, actor: Actor) -> Project:
+    project = session.scalar(select(Project).where(Project.slug == slug, ~Project.hidden))
+    if project is None or not actor.enter(project.id):
+        raise NotFound(f"There is no project {slug!r}.")
+    rely_on(session, project)
+    return project
+
+
+def project_of(session: Session, record: ProjectRecord) -> Project:
+    if (project := session.get(Project, record.project_id)) is None:
+        raise NotFound("The project has been deleted.")
+    return project
+
+
+def _project(request: Request, session: Db, slug: str) -> Project:
+    request.state.project = project = find_project(session, slug, request.state.actor)
+    return project
+
+
+PathProject = Annotated[Project, Depends(_project)]
+
+
+def from_path(kind: type[R], parameter: str) -> Any:
+    """A dependency on the record whose id is the path parameter. Its project becomes the page's."""
+
+    def load(request: Request, session: Db, record_id: Annotated[int, Path(alias=parameter)]) -> R:
+        record = find(session, kind, record_id, request.state.actor)
+        request.state.project = project_of(session, record)
+        return record
+
+    return Depends(load)

@@ -1,0 +1,175 @@
+"""Reading a dataset version's rows, with its corrections applied."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import among, transaction
+from app.core.db.tables.datasets import ERASED, Correction, Dataset, DatasetVersion, Row, Upload
+from app.core.kit.errors import NotFound
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.labels import Fit
+
+PAGE_ROWS = 1000
+ERASED_JSON = json.dumps(ERASED)
+_HASH_ROWS = 50_000
+
+
+class StoredRow(NamedTuple):
+    """`position` counts from 0 through the dataset; `line` is in the file that the row came from."""
+
+    position: int
+    line: int | None
+    state_hash: str
+    chars: int
+    labels_json: str
+    meta_json: str
+    state_json: str
+
+    @property
+    def state(self) -> Any:
+        return json.loads(self.state_json)
+
+    @property
+    def erased(self) -> bool:
+        return self.state_json == ERASED_JSON
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return dict(json.loads(self.labels_json))
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return dict(json.loads(self.meta_json))
+
+
+def find_version(session: Session, dataset: Dataset, number: int | None = None) -> DatasetVersion:
+    """The numbered version, or the latest."""
+    wanted = DatasetVersion.number == (dataset.version if number is None else number)
+    version = session.scalar(select(DatasetVersion).where(DatasetVersion.dataset_id == dataset.id, wanted))
+    if version is None:
+        raise NotFound(f"The dataset has no version {number}; its latest is {dataset.version}.")
+    return version
+
+
+def read_range(session: Session, version: DatasetVersion, start: int, stop: int) -> list[StoredRow]:
+    return _read(session, version, range(start, min(stop, version.stop)))
+
+
+def read_nth(session: Session, version: DatasetVersion, start: int, stop: int) -> list[StoredRow]:
+    """As `read_range`, counting only the rows that are there."""
+    return read_range(session, version, *positions_of(version, [start, stop]))
+
+
+def positions_of(version: DatasetVersion, indexes: ArrayLike) -> list[int]:
+    """Of the rows that come at these places, from 0, among those that are there."""
+    rows_before = np.array(version.holes, np.int64) - np.arange(version.removals)
+    places = np.asarray(indexes, np.int64)
+    positions: list[int] = (places + np.searchsorted(rows_before, places, "right")).tolist()
+    return positions
+
+
+def find_row(session: Session, version: DatasetVersion, position: int) -> StoredRow:
+    if row := read_at(session, version, [position]).get(position):
+        return row
+    if position in version.holes:
+        raise NotFound(f"Row {position + 1:,}, at position {position}, has been removed from the dataset.")
+    raise NotFound(f"The dataset has no row at position {position}; its positions are 0 to {version.stop - 1}.")
+
+
+def read_at(session: Session, version: DatasetVersion, positions: Collection[int]) -> dict[int, StoredRow]:
+    """Up to a page of rows, by position."""
+    wanted = sorted(position for position in positions if 0 <= position < version.stop)
+    return {row.position: row for row in _read(session, version, wanted)}
+
+
+def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> Iterator[list[StoredRow]]:
+    """Rows a page at a time. No connection is held between pages."""
+    stop = version.stop if stop is None else stop
+    for first in range(start, stop, PAGE_ROWS):
+        with transaction() as session:
+            page = read_range(session, version, first, min(first + PAGE_ROWS, stop))
+        yield page
+
+
+def states_of(session: Session, version: DatasetVersion) -> NDArray[np.uint64]:
+    """The pairing hash at each position, a removed row's too."""
+    so_far = select(Upload).where(Upload.dataset_id == version.dataset_id, Upload.start < version.stop)
+    return state_hashes(session, session.scalars(so_far.order_by(Upload.start)).all())
+
+
+def state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint64]:
+    packed = bytearray()
+    for upload in uploads:
+        for first in range(0, upload.rows, _HASH_ROWS):
+            wanted = Row.upload_id == upload.id, Row.number.between(first, first + _HASH_ROWS - 1)
+            hashes = select(Row.state_hash).where(*wanted).order_by(Row.number)
+            packed += bytes.fromhex("".join(session.connection().scalars(hashes)))
+    return np.frombuffer(packed, ">u8").astype(np.uint64)
+
+
+def label_fit(version: DatasetVersion, questions: Questions) -> Fit:
+    """How the version's labels meet the questions. `version` must be in a session."""
+    dataset = version.dataset
+    return Fit(Census.from_json(version.census), questions, version.first_level, unlisted=dataset.added_options)
+
+
+def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: bool = False) -> Fit:
+    """As `label_fit`, but raises InputError with the line of every label that does not fit.
+
+    Unless the run is of `unlabeled` rows too, some row must have a label.
+    """
+    fit = label_fit(version, questions)
+    if not unlabeled:
+        fit.require_labels('To see the answers first and label later, have the run ask "unlabeled" rows too.')
+    if fit.keys:
+        fit.check((row.line, row.labels) for page in scan(version) for row in page)
+    return fit
+
+
+def as_uploaded(session: Session, dataset_id: int, positions: range | list[int]) -> list[StoredRow]:
+    """The rows at ascending positions, with no correction, and whether or not they have been removed."""
+    if not positions:
+        return []
+    low, high = positions[0], positions[-1]
+    uploads = select(Upload.id, Upload.start).where(
+        Upload.dataset_id == dataset_id, Upload.start <= high, Upload.start + Upload.rows > low
+    )
+    rows: list[StoredRow] = []
+    for upload_id, start in session.execute(uploads.order_by(Upload.start)).all():
+        wanted: ColumnElement[bool] = Row.number.between(low - start, high - start)
+        if isinstance(positions, list):
+            wanted = among(Row.number.expression, [position - start for position in positions])
+        columns = select(Row.number + start, Row.line, Row.state_hash, Row.chars, Row.labels, Row.meta, Row.state)
+        query = columns.where(Row.upload_id == upload_id, wanted).order_by(Row.number)
+        rows += map(StoredRow._make, session.connection().execute(query).all())
+    return rows
+
+
+def _read(session: Session, version: DatasetVersion, positions: range | list[int]) -> list[StoredRow]:
+    if not positions:
+        return []
+    rows, low, high = as_uploaded(session, version.dataset_id, positions), positions[0], positions[-1]
+    if version.removals:
+        so_far = DatasetVersion.dataset_id == version.dataset_id, DatasetVersion.number <= version.number
+        holes = set(
+            session.scalars(select(DatasetVersion.removed).where(*so_far, DatasetVersion.removed.between(low, high)))
+        )
+        rows = [row for row in rows if row.position not in holes]
+    corrections = select(Correction.position, Correction.labels).where(
+        Correction.dataset_id == version.dataset_id,
+        among(Correction.position.expression, positions)
+        if isinstance(positions, list)
+        else Correction.position.between(low, high),
+        Correction.version <= version.number,
+    )
+    corrected = {
+        position: json.dumps(labels) for position, labels in session.execute(corrections.order_by(Correction.id))
+    }
+    return [row._replace(labels_json=corrected[row.position]) if row.position in corrected else row for row in rows]

@@ -1,0 +1,165 @@
+"""What the upload page offers for a staged file, and the import that its choices add up to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import Dataset, StagedFile
+from app.core.db.tables.projects import QuestionSet
+from app.core.kit.inputs import Body, Name, parse, text_of, validate
+from app.core.kit.lookup import Id, find, project_of
+from app.core.kit.wording import gist
+from app.data.datasets.rows import find_version
+from app.data.imports import staging
+from app.data.imports.numbers import scales_among
+from app.data.imports.outline import ImportOutline, made_for, outline_import
+from app.data.imports.roles import FOR, KEY, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices
+from app.data.imports.service import ImportOrder, default_name, precedent_of
+from app.data.questions.service import listed_question_sets
+from jevboard.errors import InputError
+from jevboard.evals.questions import Question
+from jevboard.formats.labeled import COUNTED_ROWS
+from jevboard.formats.limits import MAX_PROBLEMS
+from jevboard.formats.spelling import trim
+
+DRAFT, AS_TYPED = "draft", "none"
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-16": "UTF-16",
+    "utf-16-le": "UTF-16, little-endian",
+    "utf-32": "UTF-32",
+    "cp1252": "Western (Windows-1252)",
+    "mac-roman": "Western (Mac)",
+    "cp850": "Western (DOS)",
+    "cp1250": "Central European (Windows-1250)",
+    "cp1251": "Cyrillic (Windows-1251)",
+    "cp1253": "Greek (Windows-1253)",
+    "cp1254": "Turkish (Windows-1254)",
+    "cp1255": "Hebrew (Windows-1255)",
+    "cp1256": "Arabic (Windows-1256)",
+    "cp1257": "Baltic (Windows-1257)",
+    "cp932": "Japanese (Shift JIS)",
+    "gb18030": "Chinese (GB 18030)",
+    "big5": "Chinese (Big5)",
+    "cp949": "Korean (Windows-949)",
+}
+
+
+class _Named(Body):
+    name: Name | None = None
+
+
+class _Chosen(Body):
+    questions: Id
+
+
+@dataclass(frozen=True)
+class ImportForm:
+    """`outline` is None, and `error` says why, if the file cannot be opened as the choices say."""
+
+    staged: StagedFile
+    dataset: Dataset | None
+    choices: Choices
+    question_sets: list[QuestionSet]
+    question_set: QuestionSet | None
+    drafting: bool
+    outline: ImportOutline | None
+    error: InputError | None
+    by_key: bool
+
+    def order(self) -> ImportOrder:
+        if self.outline is None or self.outline.asks:
+            raise self.error or InputError("The file cannot be imported yet.")
+        wording = {qid: text_of(self.choices, field).strip() for qid, _, field, _ in self._drafts(self.outline)}
+        return ImportOrder(
+            filename=self.staged.filename,
+            mapping=self.outline.mapping,
+            question_set_id=self.question_set.id if self.question_set else None,
+            dataset_id=self.staged.dataset_id,
+            name=parse(_Named, self.choices).name,
+            add_options=bool(text_of(self.choices, "add_options")),
+            wording=wording if self.drafting else None,
+            scales=scales_among(self.outline.numbered),
+        )
+
+    def context(self) -> dict[str, Any]:
+        questions = self.question_set.questions if self.question_set else {}
+        found = self.outline.preview if self.outline else None
+        sets = [(one.id, f"{gist(one.name, 50)} (#{one.id})") for one in self.question_sets]
+        drafting = [] if self.dataset else [(DRAFT, "Draft them from the labels")]
+        detected = found and not text_of(self.choices, "encoding") and _ENCODINGS.get(found.encoding or "")
+        return {
+            "staged": self.staged,
+            "dataset": self.dataset,
+            "outline": self.outline,
+            "chosen": self.question_set.id if self.question_set else DRAFT if self.drafting else AS_TYPED,
+            "question_options": [*drafting, *sets, (AS_TYPED, "None: keep the labels as typed")],
+            "sheet_options": [(sheet, sheet) for sheet in found.sheets] if found else [],
+            "records_options": list(found.records.items()) if found else [],
+            "header_options": self._header_options(),
+            "encoding_options": [("", f"Found: {detected}" if detected else "Find it"), *_ENCODINGS.items()],
+            "role_options": [
+                (STATE, "State"),
+                *[(KEY, "Key")] * self.by_key,
+                *((FOR + qid, f"Label for {gist(qid, 30)}") for qid in questions),
+                (LABEL, "Label, not asked" if questions else "Label"),
+                (META, "Meta"),
+                (SKIP, "Leave out"),
+            ],
+            "has_score": any(one["type"] == "score" for one in questions.values()) or not (questions or self.drafting),
+            "drafts": self._drafts(self.outline) if self.outline else [],
+            "default_name": default_name(self.staged.filename),
+            "sample_rows": SAMPLE_ROWS,
+            "counted_rows": COUNTED_ROWS,
+            "whole": bool(text_of(self.choices, "whole")),
+            "most_problems": MAX_PROBLEMS,
+        }
+
+    def _header_options(self) -> list[tuple[str | int, str]]:
+        said = text_of(self.choices, "header")
+        if self.outline is None:
+            return [("", "Find it"), (said, f"Row {said}")] if said else []
+        found = self.outline.preview
+        if not found.top:
+            return []
+        finding = "Find it" if said else f"Found: row {found.header}" if found.header else "Found: no header"
+        rows = [(line, f"Row {line}: {gist(', '.join(filter(None, cells)), 40)}") for line, cells in found.top]
+        return [("", finding), ("none", "No header"), *rows]
+
+    def _drafts(self, outline: ImportOutline) -> list[tuple[str, int | None, str, Question | None]]:
+        """For each label: its id, its column if it has one, the field with its wording, and its draft so far."""
+        drafted = outline.draft.questions
+        if not outline.roles:
+            return [(qid, None, f"ask{index}", question) for index, (qid, question) in enumerate(drafted.items())]
+        columns = [(index, trim(one.key)) for index, one in enumerate(outline.roles) if one.role == LABEL]
+        return [(qid, index, f"ask{index}", drafted.get(qid)) for index, qid in columns]
+
+
+def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_key: bool = False) -> ImportForm:
+    project = project_of(session, staged)
+    dataset = None if staged.dataset_id is None else find(session, Dataset, staged.dataset_id, project)
+    question_sets = list(session.scalars(listed_question_sets(project).limit(50)))
+    chosen, question_set, outline, error = text_of(choices, "questions"), None, None, None
+    precedent = precedent_of(dataset, add_options=bool(text_of(choices, "add_options")))
+    if by_key and dataset:  # any meta field may be the key, whether or not it came from a column
+        fields = dict.fromkeys([*precedent.meta, *find_version(session, dataset).census["meta"]])
+        precedent = precedent.model_copy(update={"meta": list(fields)})
+    with staging.open_file(staging.path_of(staged)) as file:
+        if chosen and chosen not in (DRAFT, AS_TYPED):
+            question_set = find(session, QuestionSet, validate(_Chosen, {"questions": chosen}).questions, project)
+        elif not chosen and dataset:
+            question_set = find_version(session, dataset).question_set
+        elif not chosen and question_sets:
+            question_set = made_for(file, staged.filename, question_sets)
+        drafting = not (dataset or question_set or chosen == AS_TYPED)
+        try:
+            questions = question_set.questions if question_set else None
+            outline = outline_import(
+                file, staged.filename, questions, choices, precedent, by_key=by_key, drafting=drafting
+            )
+        except InputError as refusal:
+            error = refusal
+    if question_set and question_set not in question_sets:
+        question_sets.append(question_set)
+    return ImportForm(staged, dataset, choices, question_sets, question_set, drafting, outline, error, by_key)

@@ -1,0 +1,146 @@
+"""From the upload page's choices to a mapping, and what the file's first rows look like under it."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, BinaryIO
+
+from app.core.db.tables.projects import QuestionSet
+from app.core.kit.inputs import text_of
+from app.data.imports.numbers import NumberedLabel, asks_about_numbers, class_names, numbered_labels, scales_among
+from app.data.imports.roles import (
+    LABEL,
+    STATE,
+    Choices,
+    ColumnRole,
+    asks_of,
+    chosen_roles,
+    label_like,
+    likely_key,
+    likely_roles,
+    mapping_parts,
+    sample,
+)
+from app.data.imports.values import ValueChoice, asks_about, chosen_values, value_choices
+from jevboard.errors import InputError, Problem
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.config import Config
+from jevboard.formats.draft import draft_questions
+from jevboard.formats.hashes import pairing_hash
+from jevboard.formats.labeled import COUNTED_ROWS, DataFile, FilePreview, Mapping, parse_mapping
+from jevboard.formats.labels import Fit
+from jevboard.formats.limits import MAX_PROBLEMS, MAX_ROWS
+from jevboard.formats.precedent import Precedent
+
+
+@dataclass(frozen=True)
+class ImportOutline:
+    """`roles` has an item for each column, unless the rows are in jev-eval's shape.
+
+    `layout` changes with the columns, so that roles chosen for others are not applied to these.
+    While there are `asks` the file cannot be imported. `problems` and `draft` are from the first rows only.
+    """
+
+    preview: FilePreview
+    mapping: Mapping
+    layout: str
+    roles: list[ColumnRole]
+    asks: list[str]
+    sampled: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    draft: Config = field(default_factory=lambda: Config({}))
+    values: list[ValueChoice] = field(default_factory=list)
+    numbered: list[NumberedLabel] = field(default_factory=list)
+
+
+def outline_import(
+    file: BinaryIO,
+    filename: str,
+    questions: Questions | None,
+    choices: Choices,
+    precedent: Precedent | None = None,
+    *,
+    by_key: bool = False,
+    drafting: bool = False,
+) -> ImportOutline:
+    """`by_key` is for labels that are matched to a dataset's rows, where a key can stand in for the state."""
+    given = _layout_mapping(choices)
+    data = DataFile(file, questions, given, filename, precedent, by_key=by_key)
+    found = data.preview()
+    if by_key and found.needs_columns and (key := likely_key(found, precedent or Precedent())):
+        data = data.remapped(questions, given.model_copy(update={"key": key}))
+        found = data.preview()
+    layout = pairing_hash(found.columns)
+    settled = found.mapping.model_copy(update={"encoding": given.encoding})
+    roles: list[ColumnRole] = []
+    if found.needs_columns:
+        roles = likely_roles(data, found, questions, guess=not (precedent and precedent.columns))
+        if text_of(choices, "layout") == layout:
+            roles = chosen_roles(roles, questions, choices)
+        settled = settled.model_copy(update=mapping_parts(roles))
+        if asks := asks_of(roles, by_key=by_key):
+            return ImportOutline(data.remapped(questions, settled).preview(), settled, layout, roles, asks)
+    data, most = data.remapped(questions, settled), MAX_ROWS if text_of(choices, "whole") else COUNTED_ROWS
+    found = data.counted_preview(most)
+    offered = value_choices(found.values, questions, data.values, choices)
+    numbered = numbered_labels(found.values, settled, choices) if drafting else []
+    values = chosen_values(offered, questions, data.values)
+    for key, names in class_names(numbered, choices).items():
+        values[key] = values.get(key, {}) | names
+    if values:
+        settled = settled.model_copy(update={"values": values})
+        data = data.remapped(questions, settled)
+        found = data.counted_preview(most)
+    rows, findings = sample(data)
+    census, problems = Census.of(rows), findings.problems
+    if questions:
+        open_ended = "choice" if text_of(choices, "add_options") else None
+        fit = Fit(census, {qid: one for qid, one in questions.items() if one["type"] != open_ended}, given.first_level)
+        misfits = (findings.problem(row.line, message) for row in rows for message in fit.misfits(row.labels))
+        problems += islice(misfits, MAX_PROBLEMS)
+    problems = sorted(problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]
+    draft = Config({}) if questions else draft_questions(census, scales=scales_among(numbered))
+    asks = data.asks + asks_about(offered) + asks_about_numbers(numbered)
+    return ImportOutline(found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered)
+
+
+def made_for(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:
+    """The first of the sets that the file labels best, if it labels most of one. A shared name alone is not enough."""
+    try:
+        census = _every_column(DataFile(file, name=filename))
+    except InputError:
+        return None
+    best, most, label_columns = None, 0, len(label_like(census))
+    for question_set in question_sets:
+        # Where a Score's numbers start is asked later. Most of them fit either way.
+        fit = Fit(census, question_set.questions, first_level=1)
+        fitting = {qid for key, qid in fit.keys.items() if 2 * sum(fit.counts[qid]) >= census.labels[key].total}
+        enough = 2 * len(fitting) > len(question_set.questions) and (len(fitting) > 1 or label_columns <= 1)
+        if enough and len(fitting) > most:
+            best, most = question_set, len(fitting)
+    return best
+
+
+def _every_column(data: DataFile) -> Census:
+    """Of the first rows, with each column but the state as a label."""
+    found = data.preview()
+    roles = likely_roles(data, found, None, guess=False) if found.needs_columns else []
+    inside = tuple(f"{name}." for name, one in zip(found.columns, roles, strict=False) if one.role == STATE)
+    roles = [
+        one if one.role == STATE or name.startswith(inside) else ColumnRole(LABEL, one.key)
+        for name, one in zip(found.columns, roles, strict=False)
+    ]
+    return Census.of(sample(data.remapped(None, Mapping(**mapping_parts(roles))))[0])
+
+
+def _layout_mapping(choices: Choices) -> Mapping:
+    said: dict[str, Any] = {
+        name: text_of(choices, name) for name in ("sheet", "records", "encoding", "header", "first_level")
+    }
+    said = {name: value for name, value in said.items() if value}
+    for name in ("header", "first_level"):
+        with suppress(KeyError, ValueError):
+            said[name] = None if said[name] == "none" else int(said[name])
+    return parse_mapping(json.dumps(said))

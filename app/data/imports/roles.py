@@ -1,0 +1,151 @@
+"""The role of each column on the upload page: what is likely, and what the user has made of that."""
+
+from collections import abc
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from app.core.kit.inputs import text_of
+from jevboard.errors import InputError
+from jevboard.evals.questions import Questions
+from jevboard.formats import spelling
+from jevboard.formats.census import Census
+from jevboard.formats.columns import INPUT_NAMES, META_PREFIX, STATE_NAMES, holds_ids, is_bookkeeping, is_id
+from jevboard.formats.draft import draft_questions
+from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping
+from jevboard.formats.labels import Fit
+from jevboard.formats.paths import LABEL_HOLDERS
+from jevboard.formats.precedent import Precedent
+from jevboard.formats.problems import Findings, closest, quoted
+from jevboard.formats.rows import first
+from jevboard.formats.spelling import Names, fold
+
+Choices = abc.Mapping[str, Any]
+
+SAMPLE_ROWS = 2_000
+STATE, META, LABEL, SKIP, KEY = "state", "meta", "label", "skip", "key"
+FOR = "for:"  # the role of a column that labels a question is this and the question's id
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    """`key` is the name under which the column is stored if it is a LABEL. Unless `chosen`, the role is our guess."""
+
+    role: str
+    key: str
+    chosen: bool = False
+
+    @property
+    def label_key(self) -> str | None:
+        return self.key if self.role == LABEL else self.role.removeprefix(FOR) if self.role.startswith(FOR) else None
+
+    def under(self, ids: Names) -> "ColumnRole":
+        """A label stays one under any questions, and is for the question of its name if there is one."""
+        if (key := self.label_key) is None:
+            return self
+        return replace(self, role=LABEL, key=key) if (qid := ids.find(key)) is None else replace(self, role=FOR + qid)
+
+
+def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None, *, guess: bool) -> list[ColumnRole]:
+    """The reader's own choices; and where it would ask, a guess, since the page shows it.
+
+    With `guess`, the spare columns that look like labels become labels if there are no questions to tell by.
+    """
+    mapping, ids = found.mapping, Names(questions or ())
+    roles = {
+        name: ColumnRole(META if name in (mapping.meta or ()) else SKIP, key)
+        for name, key in zip(found.columns, found.keys, strict=True)
+    }
+    for key, column in (mapping.labels or {}).items():
+        # A spare column that is kept as both is meta, once there are questions and none is about it.
+        if not questions or ids.find(key) or roles[str(column)].role != META:
+            roles[str(column)] = ColumnRole(LABEL, key).under(ids)
+    if mapping.key is not None:
+        roles[str(mapping.key)] = replace(roles[str(mapping.key)], role=KEY)
+    for column in mapping.state or filter(None, [found.likely_state] * (mapping.key is None)):
+        roles[str(column)] = replace(roles[str(column)], role=STATE)
+    spare = [name for name, one in roles.items() if one.role in (LABEL, META) and not name.startswith(META_PREFIX)]
+    cells = {name: [row[index] for _, row in found.cells if row[index]] for index, name in enumerate(found.columns)}
+    # Those that the reader is sure of are not among its meta too.
+    sure = [name for name in spare if name not in (mapping.meta or ())]
+    likely = [name for name in spare if not is_bookkeeping(name) and not holds_ids(cells[name])]
+    changes = {}
+    if questions and len(questions) == len(likely) == 1 and not mapping.labels:
+        if _may_answer(likely[0], cells[likely[0]], questions):
+            changes[likely[0]] = FOR + next(iter(questions))
+    elif guess and not questions:
+        rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values())))))
+        keys = label_like(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
+        labels = [name for name in spare if roles[name].key in keys or name in sure] or likely
+        changes = {name: LABEL if name in labels else META for name in spare}
+    return [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
+
+
+def _may_answer(heading: str, cells: list[str], questions: Questions) -> bool:
+    """Whether a column may label the only question: its name says so, or some of its cells are answers or numbers."""
+    [qid] = questions
+    fit = Fit(Census.of(LabeledRow("", {qid: cell}) for cell in cells), questions)
+    numbered = any(spelling.number_of(cell) is not None for cell in cells)
+    return fold(heading) in LABEL_HOLDERS or closest(heading, [qid]) is not None or numbered or any(fit.counts[qid])
+
+
+def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
+    """In a file with no state to match on: an id, or else a column of the dataset's meta that has no value twice."""
+    states, meta = Names([*STATE_NAMES, *INPUT_NAMES, *precedent.state]), Names(precedent.meta)
+    if any(states.alike(str(name).rpartition(".")[2]) or states.alike(str(name)) for name in found.mapping.state or ()):
+        return None
+    merits = {
+        name: (bool(meta.alike(name) or meta.alike(key)), is_id(name))
+        for index, (name, key) in enumerate(zip(found.columns, found.keys, strict=True))
+        if len({row[index] for _, row in found.cells}) == len(found.cells)
+    }
+    return max((name for name in merits if any(merits[name])), key=merits.__getitem__, default=None)
+
+
+def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
+    """The keys that a question can be drafted for, without those that say where a row came from."""
+    askable = set(draft_questions(census, doubting=False).questions)
+    if cut_short:  # a file that is sorted by a label may show only one of its values so far
+        askable |= {key for key, counts in census.labels.items() if len(counts.counts) == 1}
+    values = {key: [spelling.text_of(value) for value, _ in counts.items()] for key, counts in census.labels.items()}
+    unique = {key for key, counts in census.labels.items() if len(counts.counts) == counts.total}
+    askable -= {key for key in unique if holds_ids(values[key])}
+    return {key for key in askable if not is_bookkeeping(key, values.get(key, ()))}
+
+
+def chosen_roles(likely: list[ColumnRole], questions: Questions | None, choices: Choices) -> list[ColumnRole]:
+    """The roles that the page showed. One that was only a guess gives way where these questions make a label of it."""
+    ids, roles = Names(questions or ()), []
+    for index, guess in enumerate(likely):
+        role, key = text_of(choices, f"role{index}") or SKIP, text_of(choices, f"key{index}").strip() or guess.key
+        shown = ColumnRole(role, key, chosen=role != text_of(choices, f"guess{index}"))
+        roles.append(guess if role == META and not shown.chosen and guess.label_key else shown.under(ids))
+    return roles
+
+
+def mapping_parts(roles: list[ColumnRole]) -> dict[str, Any]:
+    numbered = list(enumerate(roles, 1))
+    parts = {wanted: [number for number, one in numbered if one.role == wanted] for wanted in (STATE, META)}
+    labels = {one.label_key: number for number, one in numbered if one.label_key is not None}
+    return parts | {"labels": labels, "key": next((number for number, one in numbered if one.role == KEY), None)}
+
+
+def asks_of(roles: list[ColumnRole], *, by_key: bool) -> list[str]:
+    # Drafted ids that differ only in letter case would become one question.
+    labeled = [fold(key) if one.role == LABEL else key for one in roles if (key := one.label_key) is not None]
+    twice = [key for key in dict.fromkeys(labeled) if labeled.count(key) > 1]
+    asks = [f"Two columns hold the labels for {quoted(key)}. Keep one, or give it another id." for key in twice]
+    if (keys := sum(one.role == KEY for one in roles)) > 1:
+        asks.append("Two columns are the key. Keep one.")
+    if not (by_key and keys) and not any(one.role == STATE for one in roles):
+        key = "the key that identifies a row, or " * by_key
+        asks.append(f"Choose the column that holds {key}the state: the text that Jev reads.")
+    return asks
+
+
+def sample(data: DataFile) -> tuple[list[LabeledRow], Findings]:
+    rows: list[LabeledRow] = []
+    findings = Findings()
+    with suppress(InputError):
+        rows.extend(first(data.rows(findings), SAMPLE_ROWS))
+    return rows, findings

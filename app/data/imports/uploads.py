@@ -1,0 +1,78 @@
+"""Storing a file's rows in short writes."""
+
+from collections.abc import Iterator
+from itertools import count, islice, repeat
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.bulk import insert_tuples
+from app.core.db.tables.datasets import Dataset, Row, Upload
+from app.data.datasets.rows import find_version, state_hashes, states_of
+from jevboard.evals.questions import json_chars
+from jevboard.formats.batches import unpack
+from jevboard.formats.checked import CheckedFile
+from jevboard.formats.hashes import pairing_hash, to_json
+
+BATCH_ROWS = 5_000
+_BATCH_CHARS = 4_000_000
+_COLUMNS = "upload_id", "number", "line", "state_hash", "chars", "labels", "meta", "state"
+
+
+def store(session: Session, upload: Upload, checked: CheckedFile) -> Iterator[None]:
+    """Insert the rows that the upload lacks, pausing after each batch so that the caller can commit."""
+    for batch in _batches(upload.id, upload.rows, checked):
+        insert_tuples(session, Row, _COLUMNS, batch)
+        upload.rows += len(batch)
+        yield
+
+
+def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
+    """How many of the upload's rows have a state that is in the dataset already."""
+    latest = find_version(session, dataset)
+    there = np.delete(states_of(session, latest), latest.holes)
+    return int(np.isin(state_hashes(session, [upload]), there).sum())
+
+
+def known_among(session: Session, dataset: Dataset, states: list[Any]) -> int:
+    """As `known_states`, for a few states."""
+    hashes, holes = list(map(pairing_hash, states)), set(find_version(session, dataset).holes)
+    query = select(Row.state_hash, Row.number + Upload.start).join(Upload).where(Upload.dataset_id == dataset.id)
+    there = {
+        state for state, position in session.execute(query.where(Row.state_hash.in_(hashes))) if position not in holes
+    }
+    return sum(state in there for state in hashes)
+
+
+def _batches(upload_id: int, start: int, checked: CheckedFile) -> Iterator[list[tuple[Any, ...]]]:
+    values: list[tuple[Any, ...]] = []
+    chars = 0
+    for row in islice(_rows(upload_id, checked), start, None):
+        values.append(row)
+        chars += len(row[-1]) + len(row[-2]) + len(row[-3])
+        if len(values) == BATCH_ROWS or chars >= _BATCH_CHARS:
+            yield values
+            values, chars = [], 0
+    if values:
+        yield values
+
+
+def _rows(upload_id: int, checked: CheckedFile) -> Iterator[tuple[Any, ...]]:
+    """Each row's values for `_COLUMNS`."""
+    respell, done = checked.fit.respell if checked.fit else dict, 0
+    for states, labels, meta, lines in checked.batches:
+        labels_json = {packed: to_json(respell(unpack(packed))) for packed in set(labels)}
+        meta_json = {packed: to_json(unpack(packed)) for packed in set(meta)}
+        yield from zip(
+            repeat(upload_id),
+            count(done),
+            lines,
+            map(pairing_hash, states),
+            map(json_chars, states),
+            map(labels_json.__getitem__, labels),
+            map(meta_json.__getitem__, meta),
+            map(to_json, states),
+        )
+        done += len(lines)

@@ -1,0 +1,95 @@
+from typing import Annotated
+
+from fastapi import Form, Response
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.jobs import Job
+from app.core.jobs import files
+from app.core.jobs.waiting import SMALL_BYTES, WhenDone
+from app.core.kit.access import Editor, Viewer, api_router
+from app.core.kit.inputs import MAX_UPLOAD_BYTES, Name
+from app.core.kit.lookup import Db, PathProject
+from app.core.kit.paging import Page, Paged, page_of
+from app.core.kit.responses import AsciiJson, verbatim
+from app.data.imports.schemas import PreviewOut, SentFile
+from app.experiments.baselines import service
+from app.experiments.baselines.lookup import PathBaseline
+from app.experiments.baselines.schemas import BaselineChanges, BaselineOut, FileTrial, NewBaseline, Trial, TrialResult
+from app.experiments.baselines.screening import screen
+from app.experiments.baselines.trials import preview_rules
+from app.experiments.baselines.uploads import PredictionsOrder, start_upload
+from jevboard.formats.labeled import DataFile
+
+router = api_router("Baselines")
+
+
+@router.post("/projects/{slug}/baselines", status_code=201)
+def create_baseline(actor: Editor, session: Db, project: PathProject, new: NewBaseline) -> BaselineOut:
+    """Write a baseline of keyword rules, look-ups and counts. It can never be changed."""
+    return BaselineOut.model_validate(service.create_baseline(session, actor, project, new))
+
+
+@router.post("/projects/{slug}/baselines/preview", response_model=TrialResult)
+def preview_baseline(_: Viewer, session: Db, project: PathProject, trial: Trial) -> AsciiJson:
+    """Try rules on a dataset's first 1,000 rows, without saving them."""
+    return verbatim(preview_rules(session, project, trial))
+
+
+@router.post(
+    "/projects/{slug}/baselines/import", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=BaselineOut
+)
+def import_baseline(
+    actor: Editor,
+    session: Db,
+    project: PathProject,
+    sent: SentFile,
+    name: Annotated[Name | None, Form()] = None,
+    fallback: Annotated[bool, Form(description="A cascade's fallback judges a run only where it is named.")] = False,
+) -> Response:
+    """Make a baseline of your own code's predictions: a file shaped like a dataset, with them as its labels."""
+    incoming = sent.within(project)
+    file, question_set_id = files.keep(incoming.file), incoming.question_set.id if incoming.question_set else None
+    order = PredictionsOrder(
+        filename=incoming.filename,
+        mapping=incoming.mapping,
+        question_set_id=question_set_id,
+        name=name,
+        fallback=fallback,
+    )
+
+    def answer(session: Session, job: Job) -> Response:
+        return verbatim(
+            BaselineOut.model_validate(service.find_baseline(session, job.result["baseline_id"], actor)), 201
+        )
+
+    small = file.stat().st_size <= SMALL_BYTES
+    return WhenDone(start_upload(session, actor, project.id, file, order), answer, small=small)
+
+
+@router.post("/projects/{slug}/baselines/import/preview", max_body_size=MAX_UPLOAD_BYTES, response_model=FileTrial)
+def preview_predictions(_: Editor, session: Db, project: PathProject, sent: SentFile) -> AsciiJson:
+    """See how a file of predictions would be read, and how its first rows meet the datasets. Nothing is stored."""
+    incoming = sent.within(project)
+    data = DataFile(incoming.file, incoming.questions, incoming.mapping, incoming.filename)
+    likely = incoming.question_set or service.likeliest_questions(session, project, data.mapping().labels or ())
+    screening = screen(session, project.id, data, likely.questions) if likely and not data.asks else None
+    return verbatim(FileTrial(PreviewOut.model_validate(data.preview()), screening))
+
+
+@router.get("/projects/{slug}/baselines")
+def list_baselines(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[BaselineOut]:
+    """List a project's baselines, newest first."""
+    return page_of(session, service.listed_baselines(project.id), window).map(BaselineOut.model_validate)
+
+
+@router.get("/baselines/{baseline_id}")
+def read_baseline(_: Viewer, baseline: PathBaseline) -> BaselineOut:
+    """Read a baseline."""
+    return BaselineOut.model_validate(baseline)
+
+
+@router.patch("/baselines/{baseline_id}")
+def change_baseline(actor: Editor, session: Db, baseline: PathBaseline, changes: BaselineChanges) -> BaselineOut:
+    """Retire a baseline, or bring it back."""
+    service.retire(session, actor, baseline, changes.retired)
+    return BaselineOut.model_validate(baseline)

@@ -1,0 +1,73 @@
+"""Which baseline a run is held against when nobody names one."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.baselines import Baseline
+from app.core.db.tables.runs import Run
+from app.core.kit.lookup import project_of
+from app.data.datasets.rows import label_fit
+from app.data.questions.service import recent_question_sets
+from app.experiments.baselines.predictions import can_read, knows_the_rows, unread_rows
+from app.experiments.baselines.service import fitting_of, listed_baselines, shared_ids
+from app.runs.asking.columns import outcomes_of
+from jevboard.formats.problems import listed, quoted
+
+_CANDIDATES = 50
+
+
+@dataclass(frozen=True)
+class Opponent:
+    """No `baseline` is the most common label. Newer ones were passed over: `unusable` and `retired` say which."""
+
+    baseline: Baseline | None
+    unusable: list[str]
+    retired: list[str]
+
+
+def opponent_of(session: Session, run: Run) -> Opponent:
+    """The newest baseline that would not hand Jev the win. A cascade's fallback is meant to be better than Jev."""
+    unusable: list[str] = []
+    retired: list[str] = []
+    for baseline in session.scalars(
+        listed_baselines(run.project_id).filter_by(fallback=False).limit(_CANDIDATES)
+    ).all():
+        flaw, name = flaw_of(session, run, baseline), quoted(baseline.name)
+        if not flaw and not baseline.retired_at:
+            return Opponent(baseline, unusable, retired)
+        if not flaw:  # or retiring the one that Jev loses to would pass unseen
+            retired.append(f"The baseline {name} fits this run, but is retired.")
+        elif not baseline.retired_at and not _is_for_other_questions(session, run, baseline):
+            unusable.append(f"The baseline {name} cannot be used on this run: {flaw}.")
+    return Opponent(None, unusable, retired)
+
+
+def default_baseline(session: Session, run: Run) -> Baseline | None:
+    return opponent_of(session, run).baseline
+
+
+def flaw_of(session: Session, run: Run, baseline: Baseline) -> str | None:
+    """Why a win over this baseline would mean nothing."""
+    if not can_read(run, baseline):
+        return "its rules read the text, and an imported run has none"
+    labeled = label_fit(run.dataset_version, run.questions).keys.values() if run.dataset_version else run.questions
+    asked = {qid: question for qid, question in run.questions.items() if qid in labeled}
+    fitting = fitting_of(baseline, asked)
+    if unanswered := [qid for qid in asked if qid not in fitting.answered]:
+        return f"it does not answer {listed(unanswered)}"
+    if garbled := fitting.garbled():
+        return f"most of its answers to {listed(garbled)} are none of the question's labels"
+    if baseline.rules is None and not knows_the_rows(session, run, baseline):
+        return "it has predictions for no more than half of the rows, whose states must be exactly as in the dataset"
+    if baseline.rules is not None and run.dataset_version and run.dataset_version.dataset.erased:
+        unread = unread_rows(session, run, outcomes_of(session, run), baseline)
+        if 2 * unread.sum() > len(unread):
+            return "its rules read the text, and that of most rows has been erased"
+    return None
+
+
+def _is_for_other_questions(session: Session, run: Run, baseline: Baseline) -> bool:
+    ids = baseline.question_ids
+    others = recent_question_sets(session, project_of(session, run))
+    return not shared_ids(ids, run.questions) and any(shared_ids(ids, each.questions) for each in others)

@@ -1,0 +1,258 @@
+from contextlib import suppress
+from typing import Any, Literal
+
+from fastapi import Request, Response
+from sqlalchemy.orm import Session
+from starlette.datastructures import UploadFile
+
+from app.core.db.engine import lock
+from app.core.db.tables.baselines import Baseline
+from app.core.db.tables.datasets import StagedFile
+from app.core.db.tables.jobs import Job, JobState
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.runs import Run, RunStatus
+from app.core.jobs.waiting import SMALL_BYTES, WhenDone
+from app.core.kit.access import Editor, Viewer, page_router
+from app.core.kit.actors import Actor
+from app.core.kit.inputs import MAX_UPLOAD_BYTES, Body, Name, Typed, parse, text_of, validate
+from app.core.kit.lookup import Db, Id, PathProject, find, project_of
+from app.core.kit.paging import Paged, page_of
+from app.core.kit.render import redirect, render
+from app.data.datasets.service import listed_datasets
+from app.data.imports import staging
+from app.data.imports.service import plain_filename
+from app.data.questions.service import recent_question_sets
+from app.experiments.baselines import service
+from app.experiments.baselines.form import MOST_QUESTIONS, RulesForm, as_json, read_json
+from app.experiments.baselines.lookup import PathBaseline
+from app.experiments.baselines.schemas import BaselineChanges, NewBaseline, Trial
+from app.experiments.baselines.trials import preview_rules
+from app.experiments.baselines.upload_form import predictions_form
+from app.experiments.baselines.uploads import start_upload, upload_of
+from app.runs.asking.service import listed_runs
+from jevboard.errors import InputError
+from jevboard.formats.census import Census
+from jevboard.formats.problems import Findings
+
+router = page_router()
+
+Mode = Literal["form", "json", "upload"]
+
+_DATASETS = 100
+_EXAMPLE = {"team": {"rules": [{"any": ["refund", "charged"], "then": "billing"}], "default": "tech"}}
+
+
+class _Choices(Body):
+    name: Name | None = None
+    dataset_id: Id | None = None
+    question_set_id: Id | None = None
+    to: Literal["form", "json"] | None = None
+
+
+@router.get("/projects/{slug}/baselines")
+def baselines(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
+    page = page_of(session, service.listed_baselines(project.id), window)
+    latest = session.scalar(listed_runs(project).where(Run.status == RunStatus.DONE).limit(1))
+    return render(request, "experiments/baselines/list.html", page=page, window=window, latest=latest)
+
+
+@router.get("/baselines/{baseline_id}")
+def baseline(request: Request, _: Viewer, session: Db, baseline: PathBaseline, window: Paged) -> Response:
+    runs = page_of(session, listed_runs(project_of(session, baseline)).where(Run.status == RunStatus.DONE), window)
+    return render(
+        request,
+        "experiments/baselines/baseline.html",
+        baseline=baseline,
+        json=baseline.rules and as_json(baseline.rules),
+        census=baseline.census and Census.from_json(baseline.census),
+        runs=runs.map(lambda run: (run, service.written_after(session, baseline, run))),
+        window=window,
+    )
+
+
+@router.post("/baselines/{baseline_id}/retire")
+def retire_baseline(actor: Editor, session: Db, baseline: PathBaseline, typed: Typed) -> Response:
+    retired = parse(BaselineChanges, typed).retired
+    service.retire(session, actor, baseline, retired)
+    return redirect(f"/baselines/{baseline.id}", None if retired else "The baseline is in use again.")
+
+
+@router.get("/projects/{slug}/baselines/new")
+def new_baseline(
+    request: Request,
+    _: Editor,
+    session: Db,
+    project: PathProject,
+    mode: Mode = "form",
+    question_set_id: Id | None = None,
+    like: Id | None = None,
+) -> Response:
+    basis = _basis(session, project, question_set_id)
+    if mode == "upload":
+        return render(request, "experiments/baselines/upload.html", basis=basis)
+    rules = None if like is None else service.find_baseline(session, like, project).rules
+    return _editor(request, session, project, basis, _opened(mode, basis, rules or {}))
+
+
+@router.post("/projects/{slug}/baselines/new")
+def write_baseline(
+    request: Request,
+    actor: Editor,
+    session: Db,
+    project: PathProject,
+    typed: Typed,
+    mode: Literal["form", "json"] = "form",
+    question_set_id: Id | None = None,
+) -> Response:
+    """The button `do` previews, saves, adds a rule or takes other questions. `to` turns a form into JSON or back."""
+    basis, findings, preview = _basis(session, project, question_set_id), Findings(), None
+    rules = RulesForm(basis.questions, typed) if mode == "form" and basis else text_of(typed, "rules")
+    do, _, subject = text_of(typed, "do").partition(":")
+    try:
+        choices = parse(_Choices, typed)
+        if isinstance(rules, RulesForm) and do == "add":
+            rules.add_rule(subject)
+        elif do in ("json", "switch") or choices.to not in (None, mode):
+            document = _document(rules, findings)
+            if do == "switch":
+                basis = _basis(session, project, choices.question_set_id)
+            if choices.to == "form" and basis and document["questions"]:
+                rules = RulesForm.of(basis.questions, document["questions"])
+            else:
+                rules = _opened("json" if do == "json" else choices.to or mode, basis, document["questions"])
+            request.state.form = None
+            typed_name = choices.name or document.get("name")
+            shown = {"name": typed_name, "dataset_id": choices.dataset_id, "warnings": findings.warnings}
+            return _editor(request, session, project, basis, rules, None, **shown)
+        elif do == "save":
+            new = validate(NewBaseline, _finished(rules, findings, basis, choices))
+            made = service.just_saved(session, project, new)
+            return _saved(made or service.create_baseline(session, actor, project, new, findings.warnings))
+        elif choices.to is None:
+            if choices.dataset_id is None:
+                raise InputError("There is no dataset to preview the rules on. Upload one, or save them as they are.")
+            trial = _finished(rules, findings, basis, choices) | {"dataset_id": choices.dataset_id}
+            preview = preview_rules(session, project, validate(Trial, trial))
+    except InputError as error:
+        return _editor(request, session, project, basis, rules, error)
+    return _editor(request, session, project, basis, rules, preview=preview, warnings=findings.warnings)
+
+
+@router.post("/projects/{slug}/baselines/import", max_body_size=MAX_UPLOAD_BYTES)
+def stage_predictions(
+    request: Request, _: Editor, session: Db, project: PathProject, typed: Typed, question_set_id: Id | None = None
+) -> Response:
+    basis = _basis(session, project, question_set_id)
+    if not isinstance(file := typed.get("file"), UploadFile) or not file.filename:
+        return render(
+            request, "experiments/baselines/upload.html", InputError("Choose a file of predictions."), basis=basis
+        )
+    staged = staging.stage(session, project, file.file, plain_filename(file.filename), None)
+    staged.predictions = True
+    chosen = {name: text_of(typed, name) for name in ("name", "fallback")}
+    return redirect(f"/uploads/{staged.id}/predictions", None, questions=basis and basis.id, **chosen)
+
+
+@router.get("/uploads/{upload_id}/predictions")
+def preview_predictions(request: Request, actor: Editor, session: Db, upload_id: Id) -> Response:
+    if job := upload_of(session, actor, upload_id):
+        return _onward(job)
+    form = predictions_form(session, _staged(request, session, actor, upload_id), request.query_params)
+    response = render(request, "experiments/baselines/predictions.html", form.reading.error, **form.context())
+    response.status_code = 200
+    return response
+
+
+@router.post("/uploads/{upload_id}/predictions")
+def save_predictions(request: Request, actor: Editor, session: Db, upload_id: Id, typed: Typed) -> Response:
+    """Pressing twice, or again after Back, stores the file once."""
+    if job := upload_of(session, actor, upload_id):
+        return _onward(job)
+
+    def refused(session: Session, error: InputError) -> Response:
+        form = predictions_form(session, _staged(request, session, actor, upload_id), typed)
+        return render(request, "experiments/baselines/predictions.html", error, **form.context())
+
+    staged = _staged(request, session, actor, upload_id)
+    if "discard" in typed:
+        staging.forget(session, StagedFile.id == staged.id)
+        return redirect(f"/projects/{project_of(session, staged).slug}/baselines/new", mode="upload")
+    try:
+        order = predictions_form(session, staged, typed).order()
+    except InputError as error:
+        return refused(session, error)
+    order.fallback = text_of(typed, "fallback") == "true"
+    lock(session, staged)
+    path = staging.path_of(staged)
+    job = upload_of(session, actor, upload_id) or start_upload(
+        session, actor, staged.project_id, path, order, staged.id
+    )
+    return (
+        WhenDone(job, lambda _, job: _onward(job), refused, small=True) if staged.size <= SMALL_BYTES else _onward(job)
+    )
+
+
+def _staged(request: Request, session: Session, actor: Actor, upload_id: int) -> StagedFile:
+    staged = find(session, StagedFile, upload_id, actor)
+    request.state.project = project_of(session, staged)
+    return staged
+
+
+def _onward(job: Job) -> Response:
+    return redirect(f"/baselines/{job.result['baseline_id']}" if job.state == JobState.DONE else f"/jobs/{job.id}")
+
+
+def _basis(session: Session, project: Project, question_set_id: int | None) -> QuestionSet | None:
+    """The questions that the baseline is written for: those asked for, or the newest."""
+    if question_set_id is not None:
+        return find(session, QuestionSet, question_set_id, project)
+    return next(iter(recent_question_sets(session, project)), None)
+
+
+def _opened(mode: str, basis: QuestionSet | None, written: dict[str, Any]) -> RulesForm | str:
+    """The rules in a form, if that is wanted and can hold them, and otherwise as JSON."""
+    if mode == "form" and basis and len(basis.questions) <= MOST_QUESTIONS:
+        with suppress(InputError):
+            return RulesForm.of(basis.questions, written) if written else RulesForm(basis.questions)
+    return as_json(written) if written else ""
+
+
+def _document(rules: RulesForm | str, findings: Findings) -> dict[str, Any]:
+    if isinstance(rules, RulesForm):
+        return {"questions": rules.written()}
+    return {"questions": {}} | (read_json(rules, findings) if rules.strip() else {})
+
+
+def _finished(rules: RulesForm | str, findings: Findings, basis: QuestionSet | None, choices: _Choices) -> Any:
+    document = _document(rules, findings) | ({"name": choices.name} if choices.name else {})
+    if not document["questions"]:
+        raise InputError("There are no rules yet. Give a question keywords, or an answer for when nothing matches.")
+    # JSON may well be written for other questions than the newest, so it is only warned about.
+    return document | ({"question_set_id": basis.id} if basis and isinstance(rules, RulesForm) else {})
+
+
+def _saved(baseline: Baseline) -> Response:
+    return redirect(f"/baselines/{baseline.id}", "The baseline is saved.")
+
+
+def _editor(
+    request: Request,
+    session: Session,
+    project: Project,
+    basis: QuestionSet | None,
+    rules: RulesForm | str,
+    error: InputError | None = None,
+    **shown: Any,
+) -> Response:
+    datasets = session.scalars(listed_datasets(project).limit(_DATASETS))
+    context = {
+        "mode": "json" if isinstance(rules, str) else "form",
+        "rules": rules,
+        "basis": basis,
+        "has_form": basis and len(basis.questions) <= MOST_QUESTIONS,
+        "question_sets": recent_question_sets(session, project),
+        "datasets": [(version.dataset_id, version.dataset.name) for version in datasets],
+        "example": as_json(_EXAMPLE),
+    }
+    blank = dict.fromkeys(["preview", "warnings", "name", "dataset_id"])
+    return render(request, "experiments/baselines/new.html", error, **(context | blank | shown))

@@ -1,0 +1,84 @@
+"""Telling from a file's first rows whether it holds predictions for this project's rows, and not their gold."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import Row, Upload
+from app.data.imports.roles import sample
+from jevboard.evals.intervals import Share
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.columns import META_PREFIX, column_key
+from jevboard.formats.fitting import Fitting
+from jevboard.formats.hashes import pairing_hash
+from jevboard.formats.labeled import DataFile, LabeledRow
+from jevboard.formats.problems import counted, listed
+from jevboard.formats.spelling import fold, number_of, yes_no
+
+_ROWS = 500
+_LIKE_GOLD = 0.98  # a few labels may have been corrected since
+_PREDICTED = re.compile("pred|guess|baseline|output|answer|rule|auto")
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Of the first `tried` rows, `found` are in a dataset. `right` is how often each question has the label there.
+
+    `rivals` are the columns that were left out, and could as well be a question's predictions.
+    """
+
+    tried: int
+    found: int
+    right: dict[str, Share]
+    rivals: dict[str, list[str]]
+    warnings: list[str]
+
+
+def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
+    """For each question, the spare columns of a table that could as well be its predictions."""
+    found, census = data.preview(), Census.of(sample(data)[0])
+    spare = [name for name in found.mapping.meta or () if not str(name).startswith(META_PREFIX)]
+    rivals: dict[str, list[str]] = {}
+    for name in map(str, spare):
+        if (values := census.meta.get(column_key(name))) is None or fold(name) in map(fold, questions):
+            continue
+        # Yes, no and small numbers fit many columns, so there the heading must say more.
+        telling = any(yes_no(value) is None and number_of(value) is None for value, _ in values.items())
+        own = [qid for qid in questions if fold(qid) in fold(name)]
+        for qid in own or (questions if telling or _PREDICTED.search(fold(name)) else ()):
+            if not Fitting(Census(labels={qid: values}), {qid: questions[qid]}, 0).garbled():
+                rivals.setdefault(qid, []).append(name)
+    return rivals
+
+
+def screen(session: Session, project_id: int, data: DataFile, questions: Questions) -> Screening:
+    rows = sample(data)[0][:_ROWS]
+    hashes = [pairing_hash(row.state) for row in rows]
+    uploads = select(Upload.id).where(Upload.project_id == project_id, Upload.dataset_id.is_not(None))
+    stored = select(Row.state_hash, Row.labels).where(Row.upload_id.in_(uploads), Row.state_hash.in_(hashes))
+    golds = {state: json.loads(labels) for state, labels in session.execute(stored.order_by(Row.upload_id))}
+    theirs = Fitting(Census.of(LabeledRow("", labels) for labels in golds.values()), questions, gold=True)
+    ours = Fitting(Census.of(rows), questions, data.mapping().first_level)
+    pairs = [
+        (ours.names(row.labels), theirs.names(golds[state]))
+        for row, state in zip(rows, hashes, strict=True)
+        if state in golds
+    ]
+    marks = {qid: [said.get(qid) == gold[qid] for said, gold in pairs if qid in gold] for qid in ours.answered}
+    right = {qid: Share.of(sum(each), len(each)) for qid, each in marks.items() if each}
+    warnings = []
+    if like_gold := [qid for qid, share in right.items() if share.hits >= _LIKE_GOLD * share.n]:
+        warnings.append(
+            f"The predictions for {listed(like_gold)} are the dataset's own labels on all, or nearly all, of "
+            f"{counted(len(pairs), 'row')} compared. Are they the gold, and not what your code answered?"
+        )
+    if 2 * len(pairs) <= len(rows) and rows and session.scalar(uploads.limit(1)):
+        warnings.append(
+            f"Of the first {counted(len(rows), 'row')}, the project's datasets have {len(pairs):,}. Each state must "
+            "be exactly as in the dataset."
+        )
+    return Screening(len(rows), len(pairs), right, rival_columns(data, questions), warnings)

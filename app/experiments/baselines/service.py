@@ -1,0 +1,120 @@
+"""Writing and finding baselines."""
+
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.base import now
+from app.core.db.tables.baselines import Baseline
+from app.core.db.tables.datasets import DatasetVersion
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.runs import Run, RunKind
+from app.core.kit.actors import Actor, audit
+from app.core.kit.errors import NotFound
+from app.core.kit.lookup import find, project_of
+from app.data.questions.service import recent_question_sets
+from app.experiments.baselines.schemas import NewBaseline
+from jevboard.errors import InputError, Problem
+from jevboard.evals.baselines import Rules
+from jevboard.evals.questions import Questions
+from jevboard.formats.census import Census
+from jevboard.formats.fitting import Fitting, dead_rules
+from jevboard.formats.spelling import Names
+
+
+def create_baseline(
+    session: Session, actor: Actor, project: Project, new: NewBaseline, noticed: Iterable[str] = ()
+) -> Baseline:
+    """`noticed` are warnings from reading the rules."""
+    warnings = list(noticed) + check_rules(new, questions_for(session, project, new))
+    baseline = Baseline(project_id=project.id, name=new.name, rules=new.written(), warnings=warnings, author=actor.name)
+    session.add(baseline)
+    session.flush()
+    audit(session, actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
+    return baseline
+
+
+def retire(session: Session, actor: Actor, baseline: Baseline, retired: bool) -> None:
+    if retired != (baseline.retired_at is not None):
+        baseline.retired_at = now() if retired else None
+        action = "baseline.retired" if retired else "baseline.restored"
+        audit(session, actor, action, f"Baseline {baseline.id}, {baseline.name}", project_of(session, baseline))
+
+
+def just_saved(session: Session, project: Project, new: NewBaseline) -> Baseline | None:
+    """The newest baseline, if saving this would only make it again, as after the browser's Back."""
+    newest = session.scalar(listed_baselines(project.id).limit(1))
+    return (
+        newest if newest and (newest.name, newest.rules, newest.retired_at) == (new.name, new.written(), None) else None
+    )
+
+
+def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]:
+    """Warnings about the rules. Raises InputError where they do not fit a question set that they name."""
+    if question_set is None:
+        return dead_rules(new)
+    fitting = Fitting.of_rules(new, question_set.questions)
+    slips = fitting.stray_warnings() + dead_rules(new)
+    if new.question_set_id is not None and (problems := slips + fitting.misfits()):
+        raise InputError("The rules do not fit the questions.", [Problem(None, problem) for problem in problems])
+    return slips + fitting.warnings(list(question_set.questions))
+
+
+def questions_for(session: Session, project: Project, new: NewBaseline) -> QuestionSet | None:
+    """The question set that the rules name, or else the one that they seem to be for."""
+    if new.question_set_id is not None:
+        return find(session, QuestionSet, new.question_set_id, project)
+    return likeliest_questions(session, project, new.questions)
+
+
+def likeliest_questions(session: Session, project: Project, ids: Collection[str]) -> QuestionSet | None:
+    """The newest of the question sets that have most of `ids`."""
+    return max(recent_question_sets(session, project), key=lambda each: shared_ids(ids, each.questions), default=None)
+
+
+def shared_ids(typed: Iterable[str], ids: Iterable[str]) -> int:
+    names = Names(ids)
+    return sum(names.find(qid) is not None for qid in typed)
+
+
+def listed_baselines(project_id: int) -> Select[Baseline]:
+    """Newest first."""
+    return select(Baseline).where(Baseline.project_id == project_id, ~Baseline.storing).order_by(Baseline.id.desc())
+
+
+def find_baseline(session: Session, baseline_id: int, within: Project | Actor | int) -> Baseline:
+    return stored(find(session, Baseline, baseline_id, within))
+
+
+def stored(baseline: Baseline) -> Baseline:
+    if baseline.storing:
+        raise NotFound(f"There is no baseline {baseline.id}.")
+    return baseline
+
+
+def rules_of(baseline: Baseline) -> Rules:
+    return Rules.model_validate({"questions": baseline.rules})
+
+
+def fitting_of(baseline: Baseline, questions: Questions) -> Fitting:
+    if baseline.census is None:
+        return Fitting.of_rules(rules_of(baseline), questions)
+    return Fitting(Census.from_json(baseline.census), questions, baseline.first_level)
+
+
+def written_after(session: Session, baseline: Baseline | None, run: Run) -> bool:
+    """Whether its author could have seen the run's results, in this run or in one whose answers it has."""
+    if baseline is None:
+        return False
+    taking_over = RunKind.RETRY, RunKind.SAMPLE
+    while (earlier := run.origin_id or (run.source_id if run.kind in taking_over else None)) is not None:
+        if (source := session.get(Run, earlier)) is None:
+            break
+        run = source
+    seen = [run.started_at or run.finished_at]
+    if run.dataset_version and not run.fresh:
+        alike = select(func.min(Run.started_at)).join(DatasetVersion).where(Run.id < run.id, Run.model == run.model)
+        alike = alike.where(DatasetVersion.dataset_id == run.dataset_version.dataset_id, Run.rows_done > 0)
+        seen.append(session.scalar(alike.where(Run.question_set_id == run.question_set_id)))
+    return any(moment and moment < baseline.created_at for moment in seen)

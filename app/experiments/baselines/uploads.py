@@ -1,0 +1,160 @@
+"""Baselines made of what the user's own code predicted. Only each state's hash is kept, never its text."""
+
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.baselines import Baseline, Prediction
+from app.core.db.tables.jobs import WORKING, Job, JobKind, JobState
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.jobs import service as jobs
+from app.core.jobs.turns import Work
+from app.core.kit.actors import Actor, audit
+from app.data.imports.service import ImportStage
+from app.data.questions.service import chosen_question_set, recent_question_sets
+from app.experiments.baselines.screening import rival_columns, screen
+from app.experiments.baselines.service import likeliest_questions
+from jevboard.errors import InputError, Problem
+from jevboard.formats.census import Census
+from jevboard.formats.checked import CheckedFile, check_file
+from jevboard.formats.fitting import Fitting
+from jevboard.formats.hashes import pairing_hash, to_json
+from jevboard.formats.labeled import DataFile
+from jevboard.formats.mapping import Mapping
+from jevboard.formats.problems import listed, quoted
+from jevboard.formats.spelling import Names
+
+BATCH_ROWS = 2000
+
+
+class PredictionsOrder(BaseModel):
+    """The `params` of the job."""
+
+    filename: str
+    mapping: Mapping
+    question_set_id: int | None
+    name: str | None
+    fallback: bool = False
+
+
+def start_upload(
+    session: Session, actor: Actor, project_id: int, file: Path, order: PredictionsOrder, staged_id: int | None = None
+) -> Job:
+    title, params = f"Importing {order.filename or 'predictions'}", order.model_dump()
+    return jobs.start(
+        session, JobKind.BASELINE_IMPORT, actor, project_id, title, params, subject_id=staged_id, file=file
+    )
+
+
+def upload_of(session: Session, actor: Actor, staged_id: int) -> Job | None:
+    """The job that is storing a staged file, or has stored it."""
+    job = jobs.latest(session, JobKind.BASELINE_IMPORT, staged_id)
+    return job if job and actor.sees(job.project_id or 0) and job.state in (*WORKING, JobState.DONE) else None
+
+
+def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline:
+    """Read a file shaped like labeled data, whose labels are the predictions."""
+    order, project = PredictionsOrder.model_validate(work.job.params), session.get_one(Project, work.job.project_id)
+    question_set = chosen_question_set(session, project, order.question_set_id)
+    questions = question_set.questions if question_set else None
+    work.save(stage=ImportStage.CHECKING, total=None)
+    data = DataFile(file, questions, order.mapping, order.filename)
+    _refuse_ambiguity(session, project, data, order, question_set)
+    checked = check_file(file, questions, order.mapping, order.filename, progress=lambda rows: work.save(done=rows))
+    baseline = baseline_of(session, work) or _begin(session, work, project, order, data, checked, question_set)
+    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
+    done, keys = work.job.cursor.get("rows", 0), baseline.question_ids
+    work.save(stage=ImportStage.STORING, done=done, total=checked.census.rows)
+    rows = islice(checked.rows(), done, None)
+    while batch := list(islice(rows, BATCH_ROWS)):
+        predictions = [
+            {"baseline_id": baseline.id, "state_hash": pairing_hash(row.state), "labels": to_json(answers)}
+            for row in batch
+            if (answers := {key: row.labels[key] for key in keys if key in row.labels})
+        ]
+        if predictions:
+            session.connection().execute(insert(Prediction).on_conflict_do_nothing(), predictions)
+        done += len(batch)
+        work.save({"rows": done}, done=done)
+    audit(session, work.actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
+    return baseline
+
+
+def baseline_of(session: Session, work: Work) -> Baseline | None:
+    return session.scalar(select(Baseline).where(Baseline.job_id == work.job.id))
+
+
+def _refuse_ambiguity(
+    session: Session, project: Project, data: DataFile, order: PredictionsOrder, question_set: QuestionSet | None
+) -> None:
+    """A column that is named after its question is as likely the gold, if another could be the predictions."""
+    taken = data.mapping().labels or {}
+    if not (likely := question_set or likeliest_questions(session, project, taken)):
+        return
+    ids, named = Names(likely.questions), order.mapping.labels or {}
+    rivals = rival_columns(data, likely.questions)
+    problems = [
+        Problem(None, f"Which column holds the predictions for {quoted(qid)}: {listed([column, *rivals[qid]])}?")
+        for key, column in taken.items()
+        if key not in named and (qid := ids.find(key)) in rivals
+    ]
+    if problems:
+        raise InputError(
+            'The file may hold the gold too. Name the predictions under "labels" in the mapping.', problems
+        )
+
+
+def _begin(
+    session: Session,
+    work: Work,
+    project: Project,
+    order: PredictionsOrder,
+    data: DataFile,
+    checked: CheckedFile,
+    question_set: QuestionSet | None,
+) -> Baseline:
+    if not (keys := _predicted_keys(session, project, checked.census, question_set)):
+        raise InputError(
+            'The file has no predictions. Put them under "labels" in each row, or in a column named after the question.'
+        )
+    census = Census(checked.census.rows, labels={key: checked.census.labels[key] for key in keys})
+    warnings = _warnings(checked, keys)
+    if likely := question_set or likeliest_questions(session, project, keys):
+        warnings += Fitting(census, likely.questions, order.mapping.first_level).warnings(list(likely.questions))
+        warnings += screen(session, project.id, data, likely.questions).warnings
+    baseline = Baseline(
+        project_id=project.id,
+        name=order.name or order.filename.strip() or "predictions",
+        census=census.to_json(),
+        first_level=order.mapping.first_level,
+        fallback=order.fallback,
+        warnings=warnings,
+        author=work.job.author,
+        job_id=work.job.id,
+    )
+    session.add(baseline)
+    session.flush()
+    return baseline
+
+
+def _predicted_keys(session: Session, project: Project, census: Census, question_set: QuestionSet | None) -> list[str]:
+    """A table that comes without questions has every spare column as a label, so the project's questions pick."""
+    if question_set:
+        return [key for key in census.labels if key in question_set.questions]
+    known = Names({qid for each in recent_question_sets(session, project) for qid in each.questions})
+    return [key for key in census.labels if key not in census.meta or known.alike(key)] or list(census.labels)
+
+
+def _warnings(checked: CheckedFile, keys: list[str]) -> list[str]:
+    warnings = list(checked.reading_warnings)
+    if first := next((conflict for conflict in checked.repeats.conflicts if conflict.key in keys), None):
+        warnings.append(
+            f"Rows with the same state have different predictions, such as rows {listed(first.rows)} for "
+            f"{quoted(first.key)}. The first row's are used."
+        )
+    return warnings

@@ -1,0 +1,113 @@
+"""One run against another, paired on state and question id."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.runs import Run, RunKind, RunStatus
+from app.core.kit.actors import Actor
+from app.core.kit.errors import NotFound
+from app.core.kit.lookup import find
+from app.core.kit.paging import Page, Window
+from app.experiments.compare.differences import differences
+from app.experiments.compare.schemas import Given, PairedRow, Terms
+from app.experiments.verdicts.service import label_at
+from app.runs.asking.columns import outcomes_of
+from app.runs.asking.details import details_at, has_labels, lacks_labels
+from jevboard.evals.arrays import Ints
+from jevboard.evals.compare import Change, Pairing, QuestionComparison
+from jevboard.evals.outcomes import Outcomes
+from jevboard.formats.problems import counted, listed, quoted
+
+
+class RunPair:
+    """An unfinished run takes part with its rows so far."""
+
+    def __init__(self, session: Session, actor: Actor, terms: Terms) -> None:
+        self.terms, self._session = terms, session
+        self.runs = find(session, Run, terms.a, actor), find(session, Run, terms.b, actor)
+        self.outcomes = outcomes_of(session, self.runs[0]), outcomes_of(session, self.runs[1])
+        self._pairings = {
+            qid: Pairing(*self.outcomes, qid, terms.tolerance, terms.target, terms.gate)
+            for qid in sorted(self.runs[0].questions | self.runs[1].questions)
+        }
+
+    @cached_property
+    def questions(self) -> dict[str, QuestionComparison]:
+        return {qid: pairing.compared() for qid, pairing in self._pairings.items()}
+
+    def pairing(self, qid: str) -> Pairing:
+        if qid not in self._pairings:
+            raise NotFound(f"Neither run has a question {quoted(qid)}. They have {listed(self._pairings)}.")
+        return self._pairings[qid]
+
+    @property
+    def is_repeat(self) -> bool:
+        """The same questions, in the same words, to the same model, with no label corrected in between."""
+        return not {"wording", "model", "labels"} & set(differences(*self.runs))
+
+    def warnings(self) -> list[str]:
+        a, b = self.runs
+        warnings = [
+            f"Run {run.id} is {run.status}, so only its {counted(len(outcomes), 'row')} so far can be compared."
+            for run, outcomes in zip(self.runs, self.outcomes, strict=True)
+            if run.status != RunStatus.DONE
+        ]
+        warnings += [
+            f"The label for {quoted(qid)} differs between the runs on {counted(result.relabeled, 'paired row')}. Each "
+            "run is scored on its own labels, so a fix or a break there may be the label's doing."
+            for qid, result in self.questions.items()
+            if result.relabeled
+        ]
+        warnings += [lacks_labels(run, "A comparison") for run in dict.fromkeys(self.runs) if not has_labels(run)]
+        warnings += dict.fromkeys(a.caveats + b.caveats)
+        later = max(self.runs, key=lambda run: run.id)
+        if a is b:
+            warnings.append("Both sides are the same run.")
+        elif self.is_repeat and later.kind == RunKind.ASK and not later.fresh and a.endpoint == b.endpoint:
+            warnings.append(
+                f"Run {later.id} reused stored answers where it could. To see what flips, start a fresh repeat."
+            )
+        return warnings
+
+    def rows(self, qid: str, change: Change, window: Window) -> Page[PairedRow]:
+        """Fixed and broken rows come with the most confident miss first, and the others in row order."""
+        pairing, shown = self.pairing(qid), slice(window.offset, window.offset + window.limit)
+        if change == Change.UNPAIRED:
+            only_a, only_b = pairing.alone
+            index_a = np.concatenate([only_a, np.full(len(only_b), -1)])
+            index_b = np.concatenate([np.full(len(only_a), -1), only_b])
+        else:
+            found = np.flatnonzero(pairing.changes[change])
+            if change in (Change.FIXED, Change.BROKEN):
+                found = found[np.argsort(-pairing.samples[change == Change.BROKEN].confidence[found], kind="stable")]
+            index_a, index_b = pairing.index[0][found], pairing.index[1][found]
+        sides = list(zip(self._given(qid, 0, index_a[shown]), self._given(qid, 1, index_b[shown]), strict=True))
+        states = self._states(0, [a for a, _ in sides])
+        others = self._states(1, [b if state is None else None for (_, b), state in zip(sides, states, strict=True)])
+        items = [
+            PairedRow(other if state is None else state, *both)
+            for state, other, both in zip(states, others, sides, strict=True)
+        ]
+        return Page(items, len(index_a))
+
+    def _given(self, qid: str, side: int, index: Ints) -> list[Given | None]:
+        outcomes = self.outcomes[side]
+        return [None if row < 0 else _given(outcomes, qid, row, self.terms.tolerance) for row in index.tolist()]
+
+    def _states(self, side: int, rows: list[Given | None]) -> list[Any]:
+        details = details_at(self._session, self.runs[side], [row.position for row in rows if row])
+        return [details[row.position].state if row else None for row in rows]
+
+
+def _given(outcomes: Outcomes, qid: str, row: int, tolerance: int) -> Given:
+    cell = outcomes.columns[qid].take(np.array([row]))
+    return Given(
+        int(outcomes.position[row]),
+        label_at(outcomes.columns[qid], cell.gold[0]),
+        label_at(outcomes.columns[qid], cell.predicted[0]),
+        round(float(cell.confidence[0]), 12),
+        bool(cell.miss[0] <= tolerance),
+    )

@@ -1,0 +1,1 @@
+"""Work that spans the other areas: exports, deletion, erasure, and the sample project."""

@@ -1,0 +1,147 @@
+"""Keeping the text of decisions for fewer days than their figures. `Project.text_kept_from` has the rule."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import and_, exists, select, true, update
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import among, lock
+from app.core.db.tables.accounts import Role
+from app.core.db.tables.audits import Audit
+from app.core.db.tables.base import now
+from app.core.db.tables.datasets import ERASED, Dataset
+from app.core.db.tables.decisions import Decision
+from app.core.db.tables.erasures import Erasure, ErasureKind
+from app.core.db.tables.jobs import UNENDED, Job, JobKind
+from app.core.db.tables.projects import Project
+from app.core.jobs import service as jobs
+from app.core.jobs.batches import give_way
+from app.core.jobs.turns import Work
+from app.core.kit.actors import Actor, audit
+from app.core.kit.inputs import Body
+from app.core.kit.races import rely_on
+from app.core.kit.wording import count
+from app.data.datasets.rows import PAGE_ROWS, StoredRow, as_uploaded
+from app.housekeeping.erasure import decisions, runs
+from app.housekeeping.removal.purging import leave_no_trace
+from app.monitoring.decisions.reading import read_json, without_text
+from app.runs.queues.subjects import stand_in
+from jevboard.formats.hashes import to_json
+
+_RETENTION = Actor("retention", Role.EDITOR)
+_EVERY = timedelta(days=1)
+_AFTER_A_FAILURE = timedelta(hours=1)
+
+
+class TextRetention(Body, from_attributes=True):
+    text_days: int | None = Field(
+        ge=0, le=36_500, description="0 never stores it, and null keeps it with the decision."
+    )
+    keep_meta: bool = Field(False, description="Let only the state go.")
+
+    def in_words(self) -> str:
+        what = "states" if self.keep_meta else "states and meta"
+        if self.text_days is None:
+            return "Decisions keep their text for as long as they are kept."
+        return f"The {what} of decisions are " + (
+            f"kept for {count(self.text_days, 'day')}." if self.text_days else "never stored."
+        )
+
+
+def set_retention(session: Session, actor: Actor, project: Project, new: TextRetention) -> None:
+    lock(session, project)
+    if new != TextRetention.model_validate(project):
+        project.text_days, project.keep_meta, project.text_pruned_at = new.text_days, new.keep_meta, None
+        audit(session, actor, "project.text_retention_changed", new.in_words(), project)
+
+
+def start_due(session: Session) -> list[Job]:
+    recent = Job.state.in_(UNENDED) | (Job.error.is_not(None) & (Job.finished_at > now() - _AFTER_A_FAILURE))
+    busy = exists().where(Job.kind == JobKind.TEXT_RETENTION, Job.project_id == Project.id, recent)
+    stale = Project.text_pruned_at.is_(None) | (Project.text_pruned_at < now() - _EVERY)
+    due = select(Project.id).where(Project.text_days.is_not(None), stale, ~Project.hidden, ~busy)
+    return [
+        jobs.start(session, JobKind.TEXT_RETENTION, _RETENTION, project_id, "Removing the text of old decisions")
+        for project_id in session.scalars(due).all()
+    ]
+
+
+def prune(session: Session, work: Work) -> dict[str, int]:
+    """Remove the text of old decisions, also of those that wait in an audit. It follows the setting as that changes."""
+    project = session.get_one(Project, work.job.project_id)
+    rely_on(session, project)
+    setting, kept_from = TextRetention.model_validate(project), project.text_kept_from
+    if kept_from is None:
+        return {"decisions": 0}
+    going = {"state": None} if project.keep_meta else {"state": None, "meta": None}
+    has_text = (
+        Decision.state.is_not(None) if project.keep_meta else Decision.state.is_not(None) | Decision.meta.is_not(None)
+    )
+    # The first turn under a setting also reads the decisions that have no state, for what else they say.
+    first_turn = project.text_pruned_at is None
+    wanted = Decision.at < kept_from, true() if first_turn else has_text
+    for page in decisions.pages(session, project, [Decision.answers, has_text.label("has_text")], *wanted):
+        with give_way():
+            lock(session, project)
+            if TextRetention.model_validate(project) != setting:
+                return {"decisions": work.job.done}
+            ids = {one.id for one in page if one.has_text}
+            session.connection().execute(update(Decision).where(among(Decision.id.expression, ids)).values(going))
+            decisions.erase_items(session, project, ids, skip=False)
+            bare = [{"id": one.id, "answers": left} for one in page if (left := _bare(one.answers)) != one.answers]
+            if bare:
+                session.execute(update(Decision), bare)
+            work.save(done=work.job.done + len(ids.union(one["id"] for one in bare)))
+    if first_turn:
+        _forget_quotes(work, project, kept_from)
+    if work.job.done or first_turn:
+        leave_no_trace()
+    audited = select(Dataset).where(Dataset.id.in_(select(Audit.dataset_id).where(Audit.project_id == project.id)))
+    copies = any(expired_rows(session, project, dataset) for dataset in session.scalars(audited).all())
+    lock(session, project)
+    if copies:
+        session.add(Erasure(project_id=project.id, kind=ErasureKind.RETENTION, author=_RETENTION.name))
+    if TextRetention.model_validate(project) == setting:
+        project.text_pruned_at = now()
+    return {"decisions": work.job.done}
+
+
+def expired_rows(session: Session, project: Project, dataset: Dataset) -> list[StoredRow]:
+    """List the rows that audits have copied into a dataset, and that have text which the project no longer keeps.
+
+    An audit knows only the day of each decision. A row's text goes on the day when the first of that day's does.
+    """
+    if (kept_from := project.text_kept_from) is None:
+        return []
+    audits = session.scalars(select(Audit.decided).where(Audit.dataset_id == dataset.id)).all()
+    pages = (as_uploaded(session, dataset.id, page) for decided in audits for page in _old_pages(decided, kept_from))
+    return [row for page in pages for row in page if _has_text(row, keep_meta=project.keep_meta)]
+
+
+def _old_pages(decided: list[Any], kept_from: datetime) -> list[list[int]]:
+    old = sorted(position for position, day in decided if day <= kept_from.date().isoformat())
+    return [old[first : first + PAGE_ROWS] for first in range(0, len(old), PAGE_ROWS)]
+
+
+def _forget_quotes(work: Work, project: Project, kept_from: datetime) -> None:
+    """Remove what may quote a decision that has no state: uploaded logs' errors, and audits' copies of answers."""
+    logs = Job.project_id == project.id, Job.kind == JobKind.DECISION_IMPORT, Job.finished_at < kept_from
+    jobs.erase(work.session, and_(*logs), lambda job: bool(job.error or (job.result or {}).get("problems")))
+    audits = select(Audit.run_id, Audit.decided).where(Audit.project_id == project.id, Audit.run_id.is_not(None))
+    for run_id, decided in work.session.execute(audits).all():
+        for page in _old_pages(decided, kept_from):
+            runs.erase_answers(work.session, run_id or 0, page)
+            work.save()
+    work.save()
+
+
+def _bare(answers_json: str) -> str:
+    return to_json(without_text(read_json(answers_json)))
+
+
+def _has_text(row: StoredRow, *, keep_meta: bool) -> bool:
+    """The row of a decision that had no state has its id in place of one."""
+    stateless = row.erased or (isinstance(row.state, dict) and row.state.keys() == stand_in("").keys())
+    return not stateless or (not keep_meta and any(value != ERASED for value in row.meta.values()))

@@ -1,0 +1,112 @@
+"""Where words can turn up outside rows and decisions: what people typed, and what servers and files said."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.accounts import AuditEntry
+from app.core.db.tables.audits import AuditPlan
+from app.core.db.tables.baselines import Baseline
+from app.core.db.tables.datasets import Correction, Dataset, DatasetVersion, Upload
+from app.core.db.tables.jobs import Job
+from app.core.db.tables.monitors import Alert, Check, Monitor
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.queues import Queue, QueueItem
+from app.core.db.tables.runs import MissNote, Run
+from app.core.db.tables.thresholds import Revision
+from app.core.db.tables.webhooks import Attempt, Delivery, Event
+from app.core.db.tables.wordings import Try
+from app.core.jobs.turns import Work
+from app.core.kit.wording import count
+from app.data.datasets.rows import PAGE_ROWS
+from app.housekeeping.erasure.targets import Target
+
+_PLACES: dict[Any, str] = {
+    MissNote: "note",
+    Correction: "reason",
+    QueueItem: "votes ruling",
+    QuestionSet: "name note as_typed",
+    Try: "name",
+    Queue: "name",
+    Dataset: "name caveats",
+    DatasetVersion: "change warnings",
+    Upload: "filename",
+    Run: "name error caveats",
+    Baseline: "name warnings",
+    Revision: "note",
+    Monitor: "name",
+    AuditPlan: "problem",
+    Check: "error reasons warnings",
+    Alert: "resolution",
+    Event: "title lines data",
+    Attempt: "error reply",
+    Job: "title error result",
+    AuditEntry: "detail",
+}
+
+
+def found(session: Session, project: Project, target: Target) -> Iterator[tuple[Any, int, dict[str, Any]]]:
+    """Each record that has the words: its table, its id, and its columns without them."""
+    for table, names in _PLACES.items():
+        columns = [getattr(table, name) for name in names.split()]
+        query, after = select(table.id, *columns).where(_within(table, project)).order_by(table.id), 0
+        while page := session.execute(query.where(table.id > after).limit(PAGE_ROWS)).all():
+            for record_id, *values in page:
+                clean = [_in_votes(target, value) if table is QueueItem else target.scrubbed(value) for value in values]
+                if changes := {
+                    name: new for name, old, new in zip(names.split(), values, clean, strict=True) if new != old
+                }:
+                    # Pasted YAML with words replaced might no longer be its questions, which are shown in its place.
+                    yield table, record_id, changes | ({"as_typed": None} if "as_typed" in changes else {})
+            after = page[-1].id
+
+
+def scrub(work: Work, project: Project, target: Target) -> None:
+    for table, record_id, changes in found(work.session, project, target):
+        work.session.execute(update(table).where(table.id == record_id).values(changes))
+        work.save()
+    # Baselines were read from labeled files, and their censuses count those files' meta values too.
+    for baseline in work.session.scalars(select(Baseline).where(Baseline.project_id == project.id)).all():
+        if baseline.census and baseline.census.get("meta"):
+            baseline.census = baseline.census | {
+                "meta": {key: _uncounted(one) for key, one in baseline.census["meta"].items()}
+            }
+
+
+def lasting(session: Session, project: Project, target: Target) -> list[str]:
+    """What never changes, and has the words."""
+    kept = {
+        "question set": session.scalars(
+            select(QuestionSet.questions).where(QuestionSet.project_id == project.id)
+        ).all(),
+        "rules baseline": session.scalars(select(Baseline.rules).where(Baseline.project_id == project.id)).all(),
+        "published file": [
+            one.document for one in session.scalars(select(Revision).where(Revision.project_id == project.id))
+        ],
+    }
+    counts = {noun: sum(map(target.mentioned_in, values)) for noun, values in kept.items()}
+    return [f"The words stay in {count(many, noun)}, which cannot change." for noun, many in counts.items() if many]
+
+
+def _within(table: Any, project: Project) -> ColumnElement[bool]:
+    if table is AuditEntry:
+        return AuditEntry.project == project.slug
+    if table is DatasetVersion:
+        return DatasetVersion.dataset_id.in_(select(Dataset.id).where(Dataset.project_id == project.id))
+    if table is Attempt:
+        return Attempt.delivery_id.in_(select(Delivery.id).where(Delivery.project_id == project.id))
+    own: ColumnElement[bool] = table.project_id == project.id
+    return own
+
+
+def _in_votes(target: Target, votes: Any) -> Any:
+    """Of a vote only its reason, since an option may be spelled like the words."""
+    if isinstance(votes, list):
+        return [_in_votes(target, vote) for vote in votes]
+    return votes and votes | {"skip": target.scrubbed(votes["skip"])}
+
+
+def _uncounted(column: dict[str, Any]) -> dict[str, Any]:
+    return {"values": [], "other": column["other"] + sum(rows for _, rows in column["values"])}

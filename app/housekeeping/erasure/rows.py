@@ -1,0 +1,167 @@
+"""Erasing the rows of datasets. A row keeps its position and labels, on which the figures rest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import ERASED, Dataset, DatasetVersion, Row, Upload
+from app.core.jobs.batches import give_way
+from app.core.jobs.turns import Work
+from app.data.datasets import search
+from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS, StoredRow, as_uploaded, find_version
+from app.data.datasets.service import lock_dataset
+from app.housekeeping.erasure.targets import Target
+from jevboard.formats.hashes import to_json
+
+Spans = list[list[int]]  # ascending [start, stop] pairs of positions
+# How many go, of the rows of a version that have a meta value, which is given as its `pair`.
+Going = Callable[[DatasetVersion, str, int], int]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What goes from one dataset. `shared` are the meta values that rows which stay have too, each as its `pair`.
+
+    Those tell nothing that the dataset would not still tell, and keeping them keeps the figures of its slices.
+    """
+
+    dataset_id: int
+    spans: Spans
+    shared: list[str]
+    keeps_meta: bool = False
+
+    @property
+    def rows(self) -> int:
+        return sum(stop - start for start, stop in self.spans)
+
+    def pages(self) -> Iterator[list[int]]:
+        positions = chain.from_iterable(range(*span) for span in self.spans)
+        while page := list(islice(positions, PAGE_ROWS)):
+            yield page
+
+
+def pair(key: str, value: Any) -> str:
+    return to_json([key, value])
+
+
+def meta_left(meta: dict[str, Any], shared: set[str]) -> dict[str, Any]:
+    return {key: value if pair(key, value) in shared else ERASED for key, value in meta.items()}
+
+
+def matching(session: Session, dataset: Dataset, target: Target) -> Iterator[StoredRow]:
+    """In any version, by the search index."""
+    stop = find_version(session, dataset).stop
+    for page in search.possible(session, dataset, stop, max(target.phrases, key=lambda one: len(one.folded))):
+        yield from (row for row in as_uploaded(session, dataset.id, page) if _matches(row, target))
+
+
+def plan_for(work: Work, dataset: Dataset, target: Target | None) -> Plan:
+    """With no target, all of it. Every row is read, so that nothing rests on an index. The caller commits."""
+    session, latest = work.session, find_version(work.session, dataset)
+    if target is None:
+        return _marked(session, dataset, Plan(dataset.id, [[0, latest.stop]], []), lambda _version, _pair, rows: rows)
+    positions: list[int] = []
+    values: Counter[str] = Counter()
+    for first in range(0, latest.stop, PAGE_ROWS):
+        for row in as_uploaded(session, dataset.id, range(first, min(first + PAGE_ROWS, latest.stop))):
+            if _matches(row, target):
+                positions.append(row.position)
+                values.update(pair(key, value) for key, value in row.meta.items())
+        if first % (20 * PAGE_ROWS) == 0:
+            work.save(done=first, total=latest.stop)
+    counted = ((key, *entry) for key, column in latest.census["meta"].items() for entry in column["values"])
+    shared = {
+        pair(key, value)
+        for key, value, rows in counted
+        if rows > values[pair(key, value)] > 0 and not target.is_in(key, value)
+    }
+    plan = Plan(dataset.id, _joined([at, at + 1] for at in positions), sorted(shared))
+    going = values.keys() - shared
+    return _marked(session, dataset, plan, lambda _, value, rows: rows * (value in going)) if positions else plan
+
+
+def plan_of_rows(session: Session, dataset: Dataset, rows: Sequence[StoredRow], *, keep_meta: bool) -> Plan:
+    """Plan to erase these rows, with all of their meta or with none of it. The caller commits."""
+    plan = Plan(dataset.id, _joined([row.position, row.position + 1] for row in rows), [], keep_meta)
+    having: defaultdict[str, list[int]] = defaultdict(list)
+    for row in () if keep_meta else rows:
+        for key, value in row.meta.items():
+            having[pair(key, value)].append(row.position)
+
+    def going(version: DatasetVersion, value: str, counted: int) -> int:
+        return min(counted, sum(at < version.stop and at not in version.holes for at in having.get(value, ())))
+
+    return _marked(session, dataset, plan, going)
+
+
+def blank(work: Work, plan: Plan) -> None:
+    session, shared = work.session, set(plan.shared)
+    uploads = session.execute(
+        select(Upload.id, Upload.start, Upload.rows).where(Upload.dataset_id == plan.dataset_id)
+    ).all()
+    one_row = update(Row).where(Row.upload_id == bindparam("upload"), Row.number == bindparam("at"))
+    for page in plan.pages():
+        with give_way():
+            if (dataset := session.get(Dataset, plan.dataset_id, populate_existing=True, with_for_update=True)) is None:
+                return
+            left = [
+                row._replace(
+                    state_json=ERASED_JSON, meta_json=row.meta_json if plan.keeps_meta else _meta_json(row, shared)
+                )
+                for row in as_uploaded(session, dataset.id, page)
+            ]
+            changes = [
+                {"upload": upload, "at": row.position - start, "state": row.state_json, "meta": row.meta_json}
+                for upload, start, rows in uploads
+                if start <= page[-1] and start + rows > page[0]
+                for row in left
+                if start <= row.position < start + rows
+            ]
+            if changes:
+                session.connection().execute(one_row, changes)
+            dataset.text_revision += 1
+            search.index().replace(session, dataset, search.entries_of(left))
+            work.save(done=work.job.done + len(page))
+
+
+def _meta_json(row: StoredRow, shared: set[str]) -> str:
+    return to_json(meta_left(row.meta, shared))
+
+
+def _matches(row: StoredRow, target: Target) -> bool:
+    return target.may_be_in(row.state_json + row.meta_json) and target.matches(row.state, row.meta)
+
+
+def _marked(session: Session, dataset: Dataset, plan: Plan, going: Going) -> Plan:
+    """Have new runs and queues pass over the rows from here on, and take their meta values out of every census."""
+    lock_dataset(session, dataset)
+    dataset.erased = _joined([*dataset.erased, *plan.spans])
+    versions = select(DatasetVersion, DatasetVersion.stored_census).where(DatasetVersion.dataset_id == dataset.id)
+    for version, census in session.execute(versions).all():
+        columns = census.get("meta", {})
+        meta = {key: column and _counts_left(version, key, column, going) for key, column in columns.items()}
+        if meta != columns:
+            version.stored_census = census | {"meta": meta}
+    return plan
+
+
+def _counts_left(version: DatasetVersion, key: str, column: dict[str, Any], going: Going) -> dict[str, Any]:
+    left = ((value, rows - going(version, pair(key, value), rows)) for value, rows in column["values"])
+    staying = [[value, rows] for value, rows in left if rows and value != ERASED]
+    erased = sum(rows for _, rows in column["values"]) - sum(rows for _, rows in staying)
+    return column | {"values": staying + [[ERASED, erased]] * bool(erased)}
+
+
+def _joined(spans: Iterable[Sequence[int]]) -> Spans:
+    joined: Spans = []
+    for start, stop in sorted(map(tuple, spans)):
+        if joined and start <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], stop)
+        else:
+            joined.append([start, stop])
+    return joined

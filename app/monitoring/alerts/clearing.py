@@ -1,0 +1,149 @@
+"""What clears a failed check: a later pass that meets every one of `CONDITIONS`."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Select, func, or_, select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.monitors import UNRESOLVED, Alert, Check, Monitor, Watch
+from jevboard.evals.drift import COVERAGE_KEPT, FALLEN, STANDING, CheckStatus, DriftStatus
+from jevboard.evals.drift_rules import MIN_COVERED
+
+UNCLEARED = (Check.status == CheckStatus.FAILED) & Check.error.is_(None) & Check.cleared_by.is_(None)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A pass, and a failure that it may clear. `watching` has the monitors of the channels that the pass was for."""
+
+    passed: Check
+    failure: Check
+    watching: Collection[int]
+
+    @property
+    def same_revision(self) -> bool:
+        return self.passed.revision == self.failure.revision
+
+    @property
+    def same_alarm(self) -> bool:
+        """Say whether both weighed the same line of evidence."""
+        running = self.passed.rule == self.failure.rule == "running"
+        return running and self.same_revision and self.passed.audited == self.failure.audited
+
+    @property
+    def experiment(self) -> bool:
+        """A failure under another model or wording says nothing of the revision, so any newer pass clears it."""
+        return not self.failure.as_published
+
+
+def asked_as_published(pair: Pair) -> bool:
+    return pair.passed.as_published
+
+
+def has_newer_answers(pair: Pair) -> bool:
+    """The same answers with corrected labels are a later run. An audit's answers are as old as its decisions."""
+    passed, failure = ((check.asked_at, check.run_id or 0) for check in (pair.passed, pair.failure))
+    return passed > failure
+
+
+def has_rows_that_bear_on_it(pair: Pair) -> bool:
+    """Older rows, and those that the gates were picked on, say nothing of what failed on later ones."""
+    passed, failure = pair.passed, pair.failure
+    if pair.experiment:
+        return True
+    if passed.rows_at and failure.rows_at and passed.rows_at < failure.rows_at:
+        return False
+    # A monitor of all rows has no others, once new gates have been picked on its dataset.
+    return not passed.same_rows or (failure.same_rows if pair.same_revision else passed.watch == Watch.MONITOR)
+
+
+def comes_from_the_same_watch(pair: Pair) -> bool:
+    """Another watch may stand in for one that will not look again. For production, only an audit can."""
+    passed, failure = pair.passed, pair.failure
+    if pair.experiment or pair.same_alarm:
+        return True
+    if failure.audited:
+        return passed.audited == failure.audited or bool(passed.audited and failure.audited not in passed.channels)
+    if failure.watch == Watch.HAND:
+        return (passed.watch == Watch.HAND and failure.rule != "running") or not pair.same_revision
+    return passed.monitor_id == failure.monitor_id or failure.monitor_id not in pair.watching
+
+
+def shows_that_each_fall_is_over(pair: Pair) -> bool:
+    """A failure that names no gate needs the gate that rows follow to be judged."""
+    fallen = {gate["name"]: gate["status"] for gate in pair.failure.gates if gate["status"] in FALLEN}
+    fallen = fallen or {gate["name"]: None for gate in pair.passed.gates_in_order[:1]}
+    return all(_stands(gate, fallen[gate["name"]], pair) for gate in pair.passed.gates if gate["name"] in fallen)
+
+
+CONDITIONS: tuple[Callable[[Pair], bool], ...] = (
+    asked_as_published,
+    has_newer_answers,
+    has_rows_that_bear_on_it,
+    comes_from_the_same_watch,
+    shows_that_each_fall_is_over,
+)
+
+
+def uncleared_failures(project_id: int, revision: int | None) -> Select[Check]:
+    return select(Check).filter_by(project_id=project_id, revision=revision).where(UNCLEARED).order_by(Check.id)
+
+
+def suspect_gates(session: Session, project_id: int, revision: int, monitor_id: int | None) -> set[str]:
+    """Name the gates that this watch saw fall. It cannot pass again without judging them."""
+    alerted = select(Alert.revision).where(Alert.project_id == project_id, UNRESOLVED)
+    failures = select(Check).filter_by(project_id=project_id, monitor_id=monitor_id).where(UNCLEARED)
+    bearing = session.scalars(failures.where(or_(Check.revision == revision, Check.revision.in_(alerted))))
+    return {gate["name"] for failure in bearing for gate in failure.gates if gate["status"] in FALLEN}
+
+
+def clear_failures(session: Session, passed: Check, alerts: Collection[Alert]) -> list[Alert]:
+    """Mark the failures that a pass clears, and return those of the alerts that then have none left.
+
+    A revision's failures are not cleared by its successor's passes, so it is still failing if it is served again.
+    """
+    monitors = select(Monitor.id).where(Monitor.project_id == passed.project_id, Monitor.channel.in_(passed.channels))
+    watching = set(session.scalars(monitors))
+
+    def failures_of(revision: int | None) -> list[Check]:
+        return list(session.scalars(uncleared_failures(passed.project_id, revision)))
+
+    def clears(check: Check, failure: Check) -> bool:
+        return all(condition(Pair(check, failure, watching)) for condition in CONDITIONS)
+
+    for failure in failures_of(passed.revision):
+        if clears(passed, failure):
+            failure.cleared_by = passed.id
+    if not alerts or failures_of(passed.revision):
+        return []
+    latest = select(func.max(Check.id)).filter_by(project_id=passed.project_id, revision=passed.revision)
+    latest = latest.filter_by(status=CheckStatus.OK).group_by(Check.monitor_id, Check.audited)
+    passes = session.scalars(select(Check).where(Check.id.in_(latest))).all()
+    return [
+        alert
+        for alert in alerts
+        if all(any(clears(each, failure) for each in passes) for failure in failures_of(alert.revision))
+    ]
+
+
+def take_back(session: Session, recheck: Check, alerts: Collection[Alert]) -> list[Alert]:
+    """Clear the alarms that corrected labels have undone, and return the alerts that then have no failure left."""
+    for failure in session.scalars(uncleared_failures(recheck.project_id, recheck.revision)).all():
+        fallen = {gate["status"] for gate in failure.gates if gate["status"] in FALLEN}
+        if fallen == {DriftStatus.DRIFTED} and Pair(recheck, failure, ()).same_alarm:
+            failure.cleared_by = recheck.id
+    left = session.scalar(uncleared_failures(recheck.project_id, recheck.revision).limit(1))
+    return [] if left else [alert for alert in alerts if alert.revision == recheck.revision]
+
+
+def _stands(gate: dict[str, Any], fell_by: DriftStatus | None, pair: Pair) -> bool:
+    if gate["status"] not in STANDING:
+        return False
+    if fell_by == DriftStatus.COVERAGE_DROPPED:
+        return bool(gate["covered"] >= MIN_COVERED and gate["coverage"] >= COVERAGE_KEPT * gate["then"]["coverage"])
+    if gate["evidence"] is not None and gate["evidence"] >= 1:
+        return False
+    # An alarm adds rows up, so it can end on a few. Anything else needs enough rows of its own.
+    return bool(gate["covered"] >= MIN_COVERED or (fell_by and pair.same_alarm))

@@ -1,0 +1,253 @@
+"""Gathering the facts that `jevboard.evals.health` judges. Every page and message takes its health from here."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, exists, false, func, or_, select, true
+from sqlalchemy.orm import Session, aliased
+
+from app.core.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
+from app.core.db.tables.base import now
+from app.core.db.tables.decisions import Stream
+from app.core.db.tables.evidence import EvidenceBatch
+from app.core.db.tables.monitors import UNRESOLVED, Alert, AlertKind, Check, Monitor
+from app.core.db.tables.projects import Project
+from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, MoveKind, Revision
+from app.core.db.tables.webhooks import Webhook
+from app.core.kit.schedules import period_of
+from app.monitoring.alerts.clearing import UNCLEARED
+from app.monitoring.alerts.model_changes import Moved, moved_models
+from app.monitoring.evidence.audited import within
+from app.monitoring.evidence.service import batch_of, since_recovery
+from app.projects.webhooks.service import failing_webhooks
+from jevboard.evals.contract import measured_versions
+from jevboard.evals.drift import CheckStatus
+from jevboard.evals.evidence import promised_gates
+from jevboard.evals.health import FRESH_FOR, WINDOW, Facts, Health, HealthStatus, judge
+from jevboard.evals.versions import is_another_version
+
+_LATE = timedelta(days=1)  # for a tick or a draw, which means that no worker takes it
+
+# A channel in one of these states needs someone, and speaks for its project.
+TROUBLE = tuple(status for status in HealthStatus if status.rank <= HealthStatus.STALE.rank)
+
+LineKey = tuple[int, int, str | None]  # a project, a revision, and the audited channel if any
+
+
+@dataclass(frozen=True)
+class ChannelHealth(Health):
+    """`check` is the failure that stands, or else the newest check that bears on the status.
+
+    `last_check` is the revision's latest, which may be another. Where decisions are `logged`, audits give the evidence.
+    """
+
+    channel: Channel
+    logged: bool
+    check: Check | None
+    last_check: Check | None
+
+
+@dataclass(frozen=True)
+class ProjectHealth:
+    """`channels` has production first. `alerts` are unresolved, and `waiting` has the audits that are open."""
+
+    project: Project
+    channels: list[ChannelHealth] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    moved: list[Moved] = field(default_factory=list)
+    monitors: list[Monitor] = field(default_factory=list)
+    plans: list[AuditPlan] = field(default_factory=list)
+    waiting: list[Audit] = field(default_factory=list)
+    streams: list[Stream] = field(default_factory=list)
+    failing_webhooks: list[Webhook] = field(default_factory=list)
+
+    @property
+    def deciding(self) -> ChannelHealth | None:
+        """Find the channel in the worst trouble, or else the first."""
+        troubled = (each for status in TROUBLE for each in self.channels if each.status == status)
+        return next(troubled, self.channels[0] if self.channels else None)
+
+    @property
+    def status(self) -> HealthStatus:
+        return self.deciding.status if self.deciding else HealthStatus.NOTHING_LIVE
+
+    @property
+    def summary(self) -> str:
+        if (deciding := self.deciding) is None:
+            return "Nothing is published."
+        name = deciding.channel.name
+        return deciding.summary if name == PRODUCTION else f"On {name}: {deciding.summary}"
+
+    @property
+    def overdue(self) -> list[Audit]:
+        return [audit for audit in self.waiting if audit.due_at < now()]
+
+    @property
+    def stuck_plans(self) -> list[AuditPlan]:
+        return [plan for plan in self.plans if plan.problem or plan.next_at < now() - _LATE]
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.alerts or self.failing_webhooks) or self.status in TROUBLE
+
+    def of_channel(self, name: str) -> ChannelHealth | None:
+        return next((each for each in self.channels if each.channel.name == name), None)
+
+
+@dataclass(frozen=True)
+class _Checks:
+    """Of one live revision, each watch's newest failure that stands, newest fair check, and latest check of all."""
+
+    failures: list[Check]
+    newest: list[Check]
+    latest: list[Check]
+
+
+def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHealth]:
+    """Give each project's health. Any number of projects takes the same few queries."""
+    healths = {project.id: ProjectHealth(project) for project in projects}
+    lists: dict[str, tuple[Any, Any]] = {
+        "alerts": (Alert, select(Alert).where(UNRESOLVED)),
+        "monitors": (Monitor, select(Monitor)),
+        "plans": (AuditPlan, select(AuditPlan)),
+        "waiting": (Audit, select(Audit).where(OPEN_AUDIT)),
+        "streams": (Stream, select(Stream).where(Stream.last_at.is_not(None))),
+        "failing_webhooks": (Webhook, failing_webhooks()),
+    }
+    for name, (table, query) in lists.items():
+        for record in session.scalars(query.where(table.project_id.in_(healths)).order_by(table.id)):
+            getattr(healths[record.project_id], name).append(record)
+    in_order = select(Channel).order_by(Channel.name != PRODUCTION, Channel.name)
+    channels = session.scalars(in_order.where(Channel.project_id.in_(healths))).all()
+    for moved in moved_models(session, projects, channels):
+        healths[moved.project_id].moved.append(moved)
+    failures = _of_each_watch(session, channels, UNCLEARED, Check.asked_at.desc())
+    newest = _of_each_watch(session, channels, Check.as_published & ~Check.biased, Check.asked_at.desc())
+    latest = _of_each_watch(session, channels, true(), Check.id.desc())
+    recent, newest_evidence = _evidence(session, channels)
+    for channel in channels:
+        health, live = healths[channel.project_id], (channel.project_id, channel.revision.number)
+        checks = _Checks(failures[live], newest[live], latest[live])
+        line = *live, channel.name if _stream_of(health, channel) else None
+        health.channels.append(_judge(health, channel, checks, recent[line], newest_evidence.get(line)))
+    return list(healths.values())
+
+
+def summary_of_period(session: Session, project: Project, channel: str, start: datetime, end: datetime) -> str | None:
+    """Give the health sentence for a period. One that is over is judged as at its end, on its own decisions alone.
+
+    It is None where the channel served nothing.
+    """
+    if end > now():
+        live = health_of(session, [project])[0].of_channel(channel)
+        return live.summary if live else None
+    moves = select(ChannelMove).filter_by(project_id=project.id, channel=channel).where(ChannelMove.created_at < end)
+    move = session.scalar(moves.order_by(ChannelMove.id.desc()).limit(1))
+    if move is None or move.action is MoveKind.REMOVE:
+        return None
+    own = {"project_id": project.id, "revision": move.revision}
+    revision = session.scalars(select(Revision).filter_by(project_id=project.id, number=move.revision)).one()
+    stored = select(EvidenceBatch).filter_by(**own, channel=channel)
+    stored = stored.where(EvidenceBatch.proves, EvidenceBatch.last_at >= start, EvidenceBatch.first_at < end)
+    batches = [batch.take(within(batch.at, start, end)) for batch in map(batch_of, session.scalars(stored))]
+    clearing = aliased(Check)
+    cleared = exists().where(clearing.id == Check.cleared_by, clearing.asked_at < end)
+    failed = select(Check.id).filter_by(**own, status=CheckStatus.FAILED, error=None).where(Check.asked_at < end)
+    failing = session.scalar(failed.where(~cleared).limit(1)) is not None
+    return judge(Facts(end, promised_gates(revision.document), batches, alarm_open=failing)).finding
+
+
+def version_in_traffic(stream: Stream | None, revision: Revision) -> str | None:
+    """Name the version that answers a channel's decisions under a revision, where they are logged and name one."""
+    if stream is None or stream.model is None:
+        return None
+    if stream.revision == revision.number and stream.other_model:
+        return stream.other_model
+    measured = measured_versions(revision.document)
+    # Decisions under an earlier revision may have asked for the version that it was measured on.
+    return measured[-1] if is_another_version(stream.model, measured) else stream.model
+
+
+def _of_each_watch(
+    session: Session, channels: Sequence[Channel], which: ColumnElement[bool], order: ColumnElement[Any]
+) -> dict[tuple[int, int | None], list[Check]]:
+    """Find each watch's first check in that order, by project and live revision. They come in the order made."""
+    live = (
+        Check.project_id.in_({channel.project_id for channel in channels}),
+        Check.revision.in_({channel.revision.number for channel in channels}),
+    )
+    watch = Check.project_id, Check.revision, Check.monitor_id, Check.audited, Check.watch
+    place = func.row_number().over(partition_by=watch, order_by=(order, Check.id.desc()))
+    ranked = select(Check.id, place.label("place")).where(*live, Check.error.is_(None), which).subquery()
+    found = defaultdict(list)
+    first = select(ranked.c.id).where(ranked.c.place == 1)
+    for check in session.scalars(select(Check).where(Check.id.in_(first)).order_by(Check.id)):
+        found[check.project_id, check.revision].append(check)
+    return found
+
+
+def _evidence(
+    session: Session, channels: Sequence[Channel]
+) -> tuple[dict[LineKey, list[EvidenceBatch]], dict[LineKey, datetime]]:
+    """Read the recent batches of each live revision's lines of evidence, and the time of each line's newest row."""
+    live = {(channel.project_id, channel.revision.number) for channel in channels}
+    own = ((EvidenceBatch.project_id == id_) & (EvidenceBatch.revision == number) for id_, number in live)
+    wanted = select(EvidenceBatch).where(or_(false(), *own), EvidenceBatch.proves)
+    recent = defaultdict(list)
+    for each in session.scalars(wanted.where(EvidenceBatch.last_at >= now() - WINDOW).order_by(EvidenceBatch.id)):
+        recent[each.project_id, each.revision, each.channel].append(each)
+    line = EvidenceBatch.project_id, EvidenceBatch.revision, EvidenceBatch.channel
+    newest = session.execute(wanted.with_only_columns(*line, func.max(EvidenceBatch.last_at)).group_by(*line))
+    return recent, {(id_, number, name): at for id_, number, name, at in newest}
+
+
+def _judge(
+    health: ProjectHealth, channel: Channel, checks: _Checks, recent: list[EvidenceBatch], newest_at: datetime | None
+) -> ChannelHealth:
+    name, document, stream = channel.name, channel.revision.document, _stream_of(health, channel)
+    alerts = {alert.kind for alert in health.alerts if alert.channel == name}
+    monitors = {each.id: each for each in health.monitors if each.channel == name and not each.paused}
+    check = _deciding_check(checks, name if stream else None, set(monitors))
+    moved = next((each.after for each in health.moved if each.channel == name), None)
+    # While production's own decisions name their version, an alias that has moved elsewhere is only a notice.
+    version = version_in_traffic(stream, channel.revision) or moved or next(reversed(measured_versions(document)), None)
+    schedules = [plan for plan in health.plans if plan.channel == name] if stream else list(monitors.values())
+    old = newest_at is not None and now() - newest_at > FRESH_FOR / 2  # or the schedule need not be read
+    facts = Facts(
+        now(),
+        promised_gates(document),
+        since_recovery(recent),
+        newest_at,
+        logged=stream is not None,
+        version=version,
+        new_version=is_another_version(version, measured_versions(document)),
+        period=min((period_of(each.cron, each.timezone) for each in schedules), default=None) if old else None,
+        alarm_open=bool(checks.failures),
+        monitor_down=AlertKind.MONITOR in alerts or any(map(_is_stuck, monitors.values())),
+        traffic_shifted=AlertKind.TRAFFIC in alerts,
+        traffic_stopped=bool(stream and stream.silent_after and stream.silent_after < now()),
+        audit_overdue=name in {each.channel for each in health.overdue} | {each.channel for each in health.stuck_plans},
+        checked=bool(checks.newest),
+        # A drift alert that is left is of an earlier revision, and the watch that opened it has yet to pass this one.
+        inconclusive=AlertKind.DRIFT in alerts or bool(check and check.status == CheckStatus.INCONCLUSIVE),
+    )
+    last = checks.latest[-1] if checks.latest else None
+    return ChannelHealth(**vars(judge(facts)), channel=channel, logged=facts.logged, check=check, last_check=last)
+
+
+def _deciding_check(checks: _Checks, audited: str | None, monitors: set[int]) -> Check | None:
+    """One monitor's pass does not settle what another could not tell. Otherwise audits speak for logged traffic."""
+    unsure = [each for each in checks.newest if each.monitor_id in monitors and each.status == CheckStatus.INCONCLUSIVE]
+    own = [each for each in checks.newest if each.audited == audited and each.status != CheckStatus.FAILED]
+    return max(checks.failures or unsure or own, key=lambda check: (check.asked_at, check.id), default=None)
+
+
+def _stream_of(health: ProjectHealth, channel: Channel) -> Stream | None:
+    return next((stream for stream in health.streams if stream.channel == channel.name), None)
+
+
+def _is_stuck(monitor: Monitor) -> bool:
+    return monitor.dataset_id is None or (monitor.next_tick_at is not None and monitor.next_tick_at < now() - _LATE)

@@ -1,0 +1,59 @@
+"""Saying when a channel's health has another status. Time alone can change it, so a reconciler looks."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import lock
+from app.core.db.tables.monitors import LastHealth
+from app.core.db.tables.projects import Project
+from app.core.db.tables.thresholds import PRODUCTION
+from app.monitoring.alerts.health import ChannelHealth, health_of
+from app.projects.webhooks.events import EventType, emit
+
+
+def announce_all(session: Session) -> None:
+    projects = session.scalars(select(Project).where(~Project.hidden)).all()
+    last = {each.channel_id: each.status for each in session.scalars(select(LastHealth))}
+    changed = [
+        health.project.id
+        for health in health_of(session, projects)
+        if any(last.get(each.channel.id) != each.status for each in health.channels)
+    ]
+    for project_id in changed:
+        session.rollback()  # what was read above may be out of date by the time that the lock is ours
+        session.expire_all()
+        if project := session.get(Project, project_id):
+            lock(session, project)
+            announce(session, project)
+            session.commit()
+
+
+def announce(session: Session, project: Project) -> None:
+    """Send each change of status once. A channel's first is no change. The caller holds the project's lock."""
+    for health in health_of(session, [project])[0].channels:
+        last = session.get(LastHealth, health.channel.id, populate_existing=True)
+        if last is None:
+            session.add(LastHealth(channel_id=health.channel.id, status=health.status))
+        elif last.status != health.status:
+            _tell(session, project, health, last.status)
+            last.status = health.status
+
+
+def _tell(session: Session, project: Project, health: ChannelHealth, before: str) -> None:
+    name, revision = health.channel.name, health.channel.revision.number
+    emit(
+        session,
+        project,
+        EventType.HEALTH_CHANGED,
+        title=f"Revision {revision} on {name} went from {before} to {health.status}",
+        lines=[health.summary],
+        path=f"/projects/{project.slug}" + f"?channel={name}" * (name != PRODUCTION),
+        data={
+            "channel": name,
+            "revision": revision,
+            "before": before,
+            "after": health.status,
+            "summary": health.summary,
+        },
+        about=[f"health {name}"],
+    )

@@ -1,0 +1,179 @@
+"""Alerts, and the messages that go out when one opens or resolves. Callers hold the project's lock."""
+
+from typing import Any
+
+from sqlalchemy import Select, or_, select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import lock
+from app.core.db.tables.base import now
+from app.core.db.tables.monitors import UNRESOLVED, Alert, AlertKind, AlertStatus, Check, Monitor
+from app.core.db.tables.projects import Project
+from app.core.db.tables.runs import Run
+from app.core.kit.actors import Actor, audit
+from app.core.kit.lookup import project_of
+from app.core.kit.wording import count
+from app.monitoring.alerts import clearing
+from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.messages import Message, tell_of_traffic
+from app.projects.webhooks.events import EventType
+from jevboard.evals.drift import CheckStatus
+from jevboard.evals.health import HealthStatus
+
+_BY_STATUS = {
+    AlertStatus.OPEN: UNRESOLVED & Alert.acknowledged_at.is_(None),
+    AlertStatus.ACKNOWLEDGED: UNRESOLVED & Alert.acknowledged_at.is_not(None),
+    AlertStatus.RESOLVED: ~UNRESOLVED,
+}
+
+
+def listed_alerts(project: Project, status: AlertStatus | None = None) -> Select[Alert]:
+    query = select(Alert).where(Alert.project_id == project.id).order_by(Alert.id.desc())
+    return query.where(_BY_STATUS[status]) if status else query
+
+
+def alerts_of(session: Session, check: Check) -> list[Alert]:
+    """Those that a failed check opened or was counted in, whatever has become of them."""
+    if check.status != CheckStatus.FAILED:
+        return []
+    not_over = or_(UNRESOLVED, Alert.resolved_at >= check.created_at)
+    then = select(Alert).where(Alert.project_id == check.project_id, Alert.check_id >= check.id, not_over)
+    if check.error:
+        each = [then.filter_by(kind=AlertKind.MONITOR, monitor_id=check.monitor_id)]
+    else:
+        each = [then.filter_by(kind=AlertKind.DRIFT, channel=name, revision=check.revision) for name in check.channels]
+    return [alert for query in each for alert in session.scalars(query.order_by(Alert.id).limit(1))]
+
+
+def acknowledge(session: Session, actor: Actor, alert: Alert) -> Alert:
+    """One that has resolved meanwhile needs nobody, and is left as it is."""
+    lock(session, alert)
+    if alert.status == AlertStatus.OPEN:
+        alert.acknowledged_at, alert.acknowledged_by = now(), actor.name
+        audit(session, actor, "alert.acknowledged", f"Alert {alert.id} on {alert.channel}", project_of(session, alert))
+    return alert
+
+
+def after_check(session: Session, project: Project, check: Check, *, takes_back: bool = False) -> None:
+    """Open, keep or resolve the alerts of the channels that serve the checked revision, and say so once."""
+    of_channels = Alert.kind == AlertKind.DRIFT, Alert.channel.in_(check.channels), UNRESOLVED
+    standing = {alert.channel: alert for alert in session.scalars(listed_alerts(project).where(*of_channels))}
+    changed: list[Alert] = []
+    if check.status == CheckStatus.FAILED:
+        changed = [alert for name in check.channels if (alert := _fail(session, check, name, standing.get(name)))]
+    elif takes_back:
+        changed = clearing.take_back(session, check, standing.values())
+        for alert in changed:
+            _resolve(alert, f"{check.author} corrected labels, and check {check.id} took the failure back.")
+    elif check.status == CheckStatus.OK:
+        changed = clearing.clear_failures(session, check, standing.values())
+        for alert in changed:
+            _resolve(alert, f"Revision {check.revision} passed check {check.id}.")
+    outage = outage_of(session, check.monitor_id) if check.monitor_id and not takes_back else None
+    if outage:
+        _resolve(outage, "The monitor ran again.")
+    if changed:
+        _tell_change(session, project, check, changed, outage)
+    elif outage:
+        title = f"The monitor {session.get_one(Monitor, outage.monitor_id).name} runs again"
+        _tell_running(session, project, outage, Message(check, title, _findings(check), [outage]))
+    if check.channels and check.status == CheckStatus.INCONCLUSIVE and _status_before(session, check) != check.status:
+        title = f"Check inconclusive for revision {check.revision} on {', '.join(check.channels)}"
+        Message(check, title, check.reasons).send(session, project, EventType.CHECK_INCONCLUSIVE)
+
+
+def after_outage(session: Session, project: Project, monitor: Monitor, check: Check, run: Run | None) -> None:
+    """A monitor could not run. Only the first time in a row is announced, and to each webhook once."""
+    if alert := outage_of(session, monitor.id):
+        alert.check, alert.channel, alert.revision = check, monitor.channel, check.revision
+        alert.failures += 1
+        return
+    alert = _open(session, check, AlertKind.MONITOR, monitor.channel)
+    lines = [*check.reasons, f"It checks nothing on {monitor.channel} until this is put right."]
+    message = Message(check, f"The monitor {monitor.name} could not run", lines, [alert])
+    message.send(session, project, EventType.CHECK_FAILED)
+    progress: dict[str, Any] = {"rows": run.rows, "rows_done": run.rows_done} if run else {}
+    message.send(session, project, EventType.RUN_FAILED, EventType.CHECK_FAILED, **progress)
+
+
+def after_wait(session: Session, project: Project, monitor: Monitor) -> None:
+    """What kept an earlier tick from even starting is evidently put right, and rows may be long in coming."""
+    outage, said = outage_of(session, monitor.id), "The monitor can run again, and is waiting for rows."
+    if outage and outage.check and outage.revision is None:
+        _resolve(outage, said)
+        message = Message(outage.check, f"The monitor {monitor.name} can run again", [said], [outage])
+        _tell_running(session, project, outage, message, status=CheckStatus.INCONCLUSIVE, error=None, reasons=[said])
+
+
+def close_for_monitor(session: Session, project: Project, monitor: Monitor) -> None:
+    if outage := outage_of(session, monitor.id):
+        _close(session, project, outage, f"The monitor {monitor.name} was deleted.")
+
+
+def close_for_channel(session: Session, project: Project, name: str) -> None:
+    """Call it once the channel is removed. A monitor that still watches it says so at its next tick."""
+    for alert in session.scalars(listed_alerts(project).where(Alert.channel == name, UNRESOLVED)).all():
+        _close(session, project, alert, f"The channel {name} was removed.")
+
+
+def outage_of(session: Session, monitor_id: int) -> Alert | None:
+    return session.scalar(select(Alert).filter_by(monitor_id=monitor_id, kind=AlertKind.MONITOR).where(UNRESOLVED))
+
+
+def _fail(session: Session, check: Check, channel: str, alert: Alert | None) -> Alert | None:
+    """A new alert, if this failure is news. That of another revision is."""
+    if alert and alert.revision == check.revision:
+        alert.check = check
+        alert.failures += 1
+        return None
+    if alert:
+        _resolve(alert, f"Revision {check.revision} took its place, and has an alert of its own.")
+    return _open(session, check, AlertKind.DRIFT, channel)
+
+
+def _status_before(session: Session, check: Check) -> CheckStatus | None:
+    same = Check.project_id == check.project_id, Check.revision == check.revision, Check.monitor_id == check.monitor_id
+    return session.scalar(select(Check.status).where(*same, Check.id < check.id).order_by(Check.id.desc()).limit(1))
+
+
+def _open(session: Session, check: Check, kind: AlertKind, channel: str) -> Alert:
+    of_check = {"project_id": check.project_id, "revision": check.revision, "monitor_id": check.monitor_id}
+    alert = Alert(kind=kind, channel=channel, check=check, **of_check)
+    session.add(alert)
+    return alert
+
+
+def _resolve(alert: Alert, resolution: str) -> None:
+    alert.resolved_at, alert.resolution = now(), resolution
+
+
+def _close(session: Session, project: Project, alert: Alert, why: str) -> None:
+    _resolve(alert, why)
+    title = f"An alert on {alert.channel} was closed without a pass"
+    if alert.check:
+        Message(alert.check, title, [why], [alert]).send(session, project, EventType.ALERT_CLOSED)
+    else:
+        tell_of_traffic(session, project, alert, EventType.ALERT_CLOSED, title, [why])
+
+
+def _tell_change(session: Session, project: Project, check: Check, alerts: list[Alert], outage: Alert | None) -> None:
+    failed = check.status == CheckStatus.FAILED
+    channels = ", ".join(sorted(alert.channel for alert in alerts))
+    title = f"Check {'failed' if failed else 'passed again'} for revision {check.revision} on {channels}"
+    lines = _findings(check) + ["The monitor runs again."] * bool(outage)
+    message = Message(check, title, lines, [*alerts, outage] if outage else alerts)
+    message.send(session, project, EventType.CHECK_FAILED if failed else EventType.CHECK_RECOVERED)
+
+
+def _tell_running(session: Session, project: Project, outage: Alert, message: Message, **data: Any) -> None:
+    """The end of an outage is no recovery while the channel is failing."""
+    channel = health_of(session, [project])[0].of_channel(outage.channel)
+    if channel and channel.status == HealthStatus.FAILING and channel.check:
+        title = f"{message.title}, and {outage.channel} is still failing"
+        Message(channel.check, title, channel.check.reasons, [outage]).send(session, project, EventType.CHECK_FAILED)
+    else:
+        message.send(session, project, EventType.CHECK_RECOVERED, **data)
+
+
+def _findings(check: Check) -> list[str]:
+    return check.reasons or [f"No gate has fallen beyond chance, on {count(check.rows, 'row')}."]

@@ -1,0 +1,56 @@
+"""The alerts for a channel whose traffic has shifted or stopped. Callers hold the project's lock."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.base import now
+from app.core.db.tables.decisions import Stream
+from app.core.db.tables.monitors import UNRESOLVED, Alert, AlertKind
+from app.core.db.tables.projects import Project
+from app.monitoring.alerts.messages import tell_of_traffic
+from app.projects.webhooks.events import EventType
+
+
+def shifted(session: Session, project: Project, channel: str, revision: int, reasons: list[str]) -> None:
+    """Open the alert for shifted traffic and announce it, or bring the open one up to date."""
+    if alert := _standing(session, project, channel, AlertKind.TRAFFIC):
+        alert.revision, alert.said, alert.failures = revision, reasons, alert.failures + 1
+        return
+    alert = Alert(project_id=project.id, kind=AlertKind.TRAFFIC, channel=channel, revision=revision, said=reasons)
+    session.add(alert)
+    lines = [*reasons, "This says nothing of accuracy. An audit does."]
+    tell_of_traffic(session, project, alert, EventType.TRAFFIC_SHIFTED, f"The traffic on {channel} has shifted", lines)
+
+
+def recovered(session: Session, project: Project, channel: str, revision: int, decisions: int) -> None:
+    """Resolve the alert for shifted traffic, if there is one."""
+    if alert := _standing(session, project, channel, AlertKind.TRAFFIC):
+        said = f"The last {decisions:,} decisions were as usual for revision {revision}."
+        alert.resolved_at, alert.resolution = now(), said
+        title = f"The traffic on {channel} is as usual again"
+        tell_of_traffic(session, project, alert, EventType.TRAFFIC_RECOVERED, title, [said])
+
+
+def stopped(session: Session, project: Project, stream: Stream, revision: int) -> None:
+    """Open the alert for a channel that has fallen silent, and announce it."""
+    said = [f"No decision has come on {stream.channel} since {stream.last_at:%Y-%m-%d %H:%M} UTC."]
+    alert = Alert(project_id=project.id, kind=AlertKind.STOPPED, channel=stream.channel, revision=revision, said=said)
+    session.add(alert)
+    lines = [*said, "Check that the service is running, and that its token can still log decisions."]
+    title = f"The traffic on {stream.channel} has stopped"
+    tell_of_traffic(session, project, alert, EventType.TRAFFIC_STOPPED, title, lines)
+
+
+def resumed(session: Session, project: Project, stream: Stream) -> None:
+    """Resolve the alert for a silent channel, if there is one. That is no recovery while its traffic is shifted."""
+    if alert := _standing(session, project, stream.channel, AlertKind.STOPPED):
+        said = "Decisions are coming in again."
+        alert.resolved_at, alert.resolution = now(), said
+        title, event = f"The traffic on {stream.channel} has resumed", EventType.TRAFFIC_RECOVERED
+        if _standing(session, project, stream.channel, AlertKind.TRAFFIC):
+            title, event = f"{title}, and its shift is still open", EventType.ALERT_CLOSED
+        tell_of_traffic(session, project, alert, event, title, [said])
+
+
+def _standing(session: Session, project: Project, channel: str, kind: AlertKind) -> Alert | None:
+    return session.scalar(select(Alert).filter_by(project_id=project.id, kind=kind, channel=channel).where(UNRESOLVED))

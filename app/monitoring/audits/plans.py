@@ -1,0 +1,113 @@
+"""A project's plan for audits, and what its size buys."""
+
+import math
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import pairwise
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import lock
+from app.core.db.tables.audits import AuditOf, AuditPlan
+from app.core.db.tables.base import now
+from app.core.db.tables.projects import Project
+from app.core.kit.actors import Actor, audit
+from app.core.kit.errors import NotFound
+from app.core.kit.schedules import next_tick, ticks_a_year, upcoming
+from app.core.kit.wording import count, percent
+from app.monitoring.audits.schemas import NewPlan, PlanOut
+from app.publishing.revisions.channels import channel_named
+from jevboard.evals import running
+from jevboard.evals.evidence import floor_of, promised_gates
+from jevboard.evals.health import WINDOW, floor_in_words
+from jevboard.evals.proof import labels_to_prove
+
+_FALL = 0.05
+_DUE_WITHOUT_A_PLAN = timedelta(days=14)
+_PERIODS = {"an hour": 8760, "a day": 365, "a week": 52, "a month": 12}
+_labels_to_catch = lru_cache(256)(running.labels_to_catch)
+
+
+def plan_of(session: Session, project_id: int, channel: str) -> AuditPlan | None:
+    return session.scalar(select(AuditPlan).filter_by(project_id=project_id, channel=channel))
+
+
+def plans_of(session: Session, project: Project) -> list[AuditPlan]:
+    return list(session.scalars(select(AuditPlan).filter_by(project_id=project.id).order_by(AuditPlan.channel)))
+
+
+def find_plan(session: Session, project: Project, channel: str) -> AuditPlan:
+    if plan := plan_of(session, project.id, channel):
+        return plan
+    raise NotFound(f"The project has no audit plan for {channel}.")
+
+
+def due_date(plan: AuditPlan | None) -> datetime:
+    """Say when an audit that is drawn now becomes overdue.
+
+    That is the plan's next date, or the one after if the next leaves less than half of a period for labeling.
+    """
+    if plan is None:
+        return now() + _DUE_WITHOUT_A_PLAN
+    dates = [date.astimezone(UTC) for date in upcoming(plan.cron, plan.timezone, 8)]
+    period = min(later - earlier for earlier, later in pairwise(dates))
+    return dates[0] if dates[0] - now() >= period / 2 else dates[1]
+
+
+def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> AuditPlan:
+    lock(session, project)
+    plan = plan_of(session, project.id, new.channel) or AuditPlan(project_id=project.id)
+    plan.size, plan.cron, plan.timezone, plan.channel = new.size, new.cron, new.timezone, new.channel
+    plan.of, plan.author, plan.next_at = new.of, actor.name, next_tick(new.cron, new.timezone, now())
+    session.add(plan)
+    audit(session, actor, "audit_plan.set", f"{new.size:,} of {new.channel} at {new.cron} ({new.timezone})", project)
+    return plan
+
+
+def end_plan(session: Session, actor: Actor, project: Project, channel: str) -> None:
+    plan = find_plan(session, project, channel)
+    audit(session, actor, "audit_plan.ended", f"{plan.size:,} of {plan.channel} at {plan.cron}", project)
+    session.delete(plan)
+
+
+def shown(session: Session, project: Project, plan: AuditPlan) -> PlanOut:
+    out = PlanOut.model_validate(plan)
+    out.buys = buys(session, project, NewPlan.model_validate(plan, from_attributes=True))
+    return out
+
+
+def buys(session: Session, project: Project, plan: NewPlan) -> str | None:
+    """Say how soon a plan's labels would prove the live promise, and how soon they would catch a fall.
+
+    Where several gates make the promise, it speaks of the one that takes longest to prove.
+    """
+    channel = channel_named(session, project, plan.channel)
+    gates = promised_gates(channel.revision.document) if channel else []
+    if not (gates := [gate for gate in gates if _FALL < floor_of(gate) < 1 and gate.handled]):
+        return None
+    gate = max(gates, key=lambda gate: labels_to_prove(floor_of(gate), gate.accuracy) or math.inf)
+    floor, ticks = floor_of(gate), ticks_a_year(plan.cron, plan.timezone)
+    acted = plan.size if plan.of is AuditOf.ACTED else max(1, round(plan.size * gate.handled))  # in each audit
+
+    def time_for(labels: float) -> str:
+        return f"in about {_spoken(math.ceil(labels / acted) / ticks)}"
+
+    needed, promise = labels_to_prove(floor, gate.accuracy), f"the promise of {floor_in_words(floor)}"
+    if needed is None:
+        proof = f"would hardly prove {promise}, which is too near the gate's {percent(gate.accuracy)}"
+    elif needed > acted * max(1, int(ticks * WINDOW / timedelta(days=365))):
+        proof = f"would not prove {promise}, which takes about {needed:,} acted rows within {WINDOW.days} days"
+    else:
+        proof = f"would prove {promise} {time_for(needed)}, if the gate is as measured"
+    caught = _labels_to_catch(floor, _FALL, acted, plan.size * ticks)
+    catch = f"would be caught {time_for(caught)}" if math.isfinite(caught) else "would hardly be caught"
+    each = next((name for name, times in _PERIODS.items() if abs(ticks - times) <= times / 25), "each time")
+    return f"{count(plan.size, 'label')} {each} {proof}. A fall to {_FALL * 100:.0f} points under it {catch}."
+
+
+def _spoken(years: float) -> str:
+    """Give a length of time in the largest unit that it has about one of."""
+    name, times = next((pair for pair in reversed(_PERIODS.items()) if years * pair[1] >= 0.95), ("an hour", 8760))
+    amount = max(1, round(years * times))
+    return name if amount == 1 else f"{amount:,} {name.partition(' ')[2]}s"

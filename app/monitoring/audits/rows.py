@@ -1,0 +1,143 @@
+"""Storing an audit's decisions as rows of a dataset, and their logged answers as a run.
+
+Decisions may be large, so their text is read a few megabytes at a time.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Integer, cast, func, select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import among, insert_many
+from app.core.db.tables.datasets import Dataset, DatasetVersion, LabelSource, Row, Upload
+from app.core.db.tables.decisions import Decision
+from app.core.db.tables.runs import Run
+from app.core.kit.actors import Actor
+from app.core.kit.wording import count
+from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS, find_version
+from app.data.datasets.service import add_upload, lock_dataset
+from app.monitoring.decisions.batches import in_batches
+from app.monitoring.decisions.outcomes import BY_OUTCOME
+from app.monitoring.decisions.reading import read_json
+from app.runs.asking import answers
+from app.runs.asking.answers import NewCall
+from app.runs.asking.scores import Answered, StoredAnswer
+from app.runs.queues.subjects import stand_in
+from jevboard.evals.questions import Questions, json_chars
+from jevboard.formats.census import Census
+from jevboard.formats.hashes import pairing_hash, to_json
+from jevboard.formats.limits import MAX_COLUMNS
+
+
+@dataclass(slots=True)
+class Audited:
+    """A decision that becomes a row. `vote` has its labels, if it was an item. `size` is that of its stored text."""
+
+    id: int
+    at: datetime
+    revision: int
+    model: str | None
+    acted: bool
+    size: int
+    vote: Mapping[str, Any] | None
+    # These are known once it has been added to the dataset.
+    position: int = 0
+    state_hash: str = ""
+    chars: int = 0
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return self.vote["labels"] if self.vote else {}
+
+    @property
+    def source(self) -> LabelSource | None:
+        if self.vote is None:
+            return None
+        return LabelSource.OUTCOME if self.vote["who"] == BY_OUTCOME else LabelSource.BLIND_QUEUE
+
+
+def read_audited(session: Session, votes: Mapping[int, Mapping[str, Any] | None]) -> list[Audited]:
+    """Read those of the decisions with these ids that are still kept, in the order in which they were decided."""
+    state, meta, given = (
+        func.coalesce(func.length(text), 0) for text in (Decision.state, Decision.meta, Decision.answers)
+    )
+    revision, size = cast(Decision.revision, Integer), state + meta + given
+    facts = select(Decision.id, Decision.at, revision, Decision.model, Decision.acted_on, size)
+    ids, found = list(votes), []
+    for start in range(0, len(ids), PAGE_ROWS):
+        page = session.execute(facts.where(among(Decision.id.expression, ids[start : start + PAGE_ROWS])))
+        found += [Audited(*row, vote=votes[row.id]) for row in page]
+    return sorted(found, key=lambda each: (each.at, each.id))
+
+
+def add_rows(
+    session: Session, actor: Actor, dataset: Dataset, name: str, audited: Sequence[Audited], questions: Questions
+) -> DatasetVersion:
+    """Add the decisions to the dataset as an upload of that `name`, and note on each which row it became."""
+    session.add(upload := Upload(project_id=dataset.project_id, filename=name, rows=len(audited)))
+    session.flush()
+    lock_dataset(session, dataset)
+    known = find_version(session, dataset).census["meta"] if dataset.version else {}
+    left_out, census = _fields_without_room(session, audited, known), Census()
+    for batch in _with_text(session, audited, Decision.key, Decision.state, Decision.meta):
+        states, metas, stored = [], [], []
+        for number, (each, (key, state_json, meta_json)) in enumerate(batch, census.rows):
+            state = stand_in(key) if state_json in (None, ERASED_JSON) else json.loads(state_json)
+            meta = {field: value for field, value in json.loads(meta_json or "{}").items() if field not in left_out}
+            each.state_hash, each.chars = pairing_hash(state), json_chars(state)
+            states.append(state)
+            metas.append((meta, 1))
+            stored.append(
+                {"upload_id": upload.id, "number": number, "line": None, "source": each.source}
+                | {"state_hash": each.state_hash, "chars": each.chars}
+                | {"labels": to_json(each.labels), "meta": to_json(meta), "state": to_json(state)}
+            )
+        census.extend(states, [(each.labels, 1) for each, _ in batch], metas)
+        insert_many(session, Row, stored)
+    warnings = [
+        f"A dataset has room for {MAX_COLUMNS:,} meta fields, so the rarest {count(len(left_out), 'field')} of these "
+        "decisions stayed out of it."
+    ] * bool(left_out)
+    version = add_upload(session, actor, dataset, upload, census, warnings, questions)
+    for position, each in enumerate(audited, upload.start):
+        each.position = position
+    return version
+
+
+def answered_rows(session: Session, run: Run, audited: Sequence[Audited]) -> Iterator[list[Answered]]:
+    """Store the logged answers for the run, and yield its rows. They get no key, so they never enter the cache."""
+    for batch in _with_text(session, audited, Decision.answers):
+        calls = [NewCall(each.model, None, None, None) for each, _ in batch]
+        call_ids = answers.save_calls(session, run.id, calls)
+        rows: list[Answered] = []
+        cells: list[tuple[Answered, str, Any, int, NewCall]] = []
+        for (each, (answers_json,)), call, call_id in zip(batch, calls, call_ids, strict=True):
+            given = read_json(answers_json)
+            missing = {qid: "the logged reply has no answer to it" for qid in run.questions if qid not in given}
+            rows.append(row := Answered(each.position, each.state_hash, each.chars, each.labels, errors=missing))
+            cells += [(row, qid, given[qid], call_id, call) for qid in run.questions if qid in given]
+        ids = answers.save_answers(session, [(call_id, None, body) for _, _, body, call_id, _ in cells])
+        for (row, qid, body, call_id, call), id_ in zip(cells, ids, strict=True):
+            row.answers[qid] = StoredAnswer(id_, body, call_id, *call)
+        yield rows
+
+
+def _fields_without_room(session: Session, audited: Sequence[Audited], known: Collection[str]) -> set[str]:
+    """Name the rarest of the meta fields that are new to the dataset, as many as would take it past its limit."""
+    fields = Counter[str]()
+    for batch in _with_text(session, audited, Decision.meta):
+        fields.update(field for _, (meta,) in batch for field in json.loads(meta or "{}") if field not in known)
+    return {field for field, _ in fields.most_common()[MAX_COLUMNS - len(known) :]}
+
+
+def _with_text(session: Session, audited: Sequence[Audited], *columns: Any) -> Iterator[list[tuple[Audited, Any]]]:
+    """Yield the decisions in batches of bounded size, each paired with the values of these columns."""
+    for batch in in_batches(audited, lambda each: each.size):
+        wanted = select(Decision.id, *columns).where(among(Decision.id.expression, [each.id for each in batch]))
+        values = {id_: rest for id_, *rest in session.execute(wanted)}
+        yield [(each, values[each.id]) for each in batch]

@@ -1,0 +1,106 @@
+"""Audits in the background: drawn on their plan, and finished where outcomes did all the labeling."""
+
+import logging
+
+from sqlalchemy import Select, exists, select, update
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import transaction
+from app.core.db.tables.accounts import Role
+from app.core.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
+from app.core.db.tables.base import now
+from app.core.db.tables.queues import QueueItem
+from app.core.jobs.registry import Turn, reconciler, task
+from app.core.kit.actors import Actor
+from app.core.kit.errors import Conflict
+from app.core.kit.lookup import project_of
+from app.core.kit.schedules import next_tick
+from app.monitoring.audits import finishing, service
+from app.monitoring.audits.schemas import NewAudit
+from app.monitoring.decisions.outcomes import BY_OUTCOME
+from app.projects.webhooks.events import EventType, emit
+
+log = logging.getLogger(__name__)
+
+_TEND = "audits.tend"
+_PLAN = Actor("audit plan", Role.EDITOR)
+
+
+@reconciler
+def projects_to_tend() -> list[Turn]:
+    due = _due().with_only_columns(AuditPlan.project_id), _filled().with_only_columns(Audit.project_id)
+    with transaction() as session:
+        projects = {each for query in due for each in session.scalars(query)}
+    return [Turn(_TEND, each, f"audits:{each}", timeout=600) for each in sorted(projects)]
+
+
+@task(_TEND)
+def advance_audits(project_id: int) -> None:
+    """Draw the project's audits that are due, and finish those that outcomes have filled.
+
+    Each step has its own transaction, and one that fails is recorded so that it is not tried again every few seconds.
+    """
+    with transaction() as session:
+        due = session.scalars(_due().with_only_columns(AuditPlan.id).filter_by(project_id=project_id)).all()
+    for plan_id in due:
+        _take_turn(plan_id)
+    with transaction() as session:
+        filled = session.scalars(_filled().with_only_columns(Audit.id).filter_by(project_id=project_id)).all()
+    for audit_id in filled:
+        _finish_filled(audit_id)
+
+
+def _take_turn(plan_id: int) -> None:
+    try:
+        with transaction() as session:
+            if plan := session.scalar(_due().where(AuditPlan.id == plan_id)):
+                wanted = NewAudit(size=plan.size, of=plan.of, channel=plan.channel)
+                service.draw(session, _PLAN, project_of(session, plan), wanted, planned=True)
+                plan.next_at = next_tick(plan.cron, plan.timezone, now())
+        return
+    except service.TooLittleTraffic:
+        problem = None
+    except Conflict as why:
+        problem = why.detail
+    except Exception as error:
+        log.exception("Audit plan %d could not draw.", plan_id)
+        problem = f"The draw stopped with an unexpected error ({type(error).__name__}). The server's log has the rest."
+    with transaction() as session:
+        if plan := session.get(AuditPlan, plan_id):
+            plan.next_at = next_tick(plan.cron, plan.timezone, now())
+            if problem and problem != plan.problem:
+                plan.problem = problem
+                _announce_problem(session, plan)
+
+
+def _announce_problem(session: Session, plan: AuditPlan) -> None:
+    project = project_of(session, plan)
+    emit(
+        session,
+        project,
+        EventType.AUDIT_FAILED,
+        title=f"The audit plan of {plan.channel} could not draw",
+        lines=[f"{plan.problem} The plan tries again on its next date."],
+        path=f"/projects/{project.slug}/audits",
+        data={"channel": plan.channel, "problem": plan.problem},
+    )
+
+
+def _finish_filled(audit_id: int) -> None:
+    try:
+        with transaction() as session:
+            if (audit := session.scalar(_filled().where(Audit.id == audit_id))) and audit.queue:
+                finishing.finish(session, _PLAN, audit.queue)
+    except Exception:
+        log.exception("Audit %d could not be finished, and is left to a person.", audit_id)
+        with transaction() as session:
+            session.execute(update(Audit).filter_by(id=audit_id).values(planned=False))
+
+
+def _due() -> Select[AuditPlan]:
+    return select(AuditPlan).where(AuditPlan.next_at <= now())
+
+
+def _filled() -> Select[Audit]:
+    by_people = exists().where(QueueItem.queue_id == Audit.queue_id, QueueItem.first_by.is_distinct_from(BY_OUTCOME))
+    return select(Audit).where(OPEN_AUDIT, Audit.planned, ~by_people).order_by(Audit.id)

@@ -1,0 +1,154 @@
+"""Checking a revision against production: by an audit's labels, or by outcomes that disprove it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import lock
+from app.core.db.tables.base import now
+from app.core.db.tables.monitors import Check, Watch
+from app.core.db.tables.runs import Run
+from app.core.db.tables.thresholds import Revision
+from app.core.kit.lookup import project_of
+from app.monitoring.alerts import service as alerts
+from app.monitoring.alerts.clearing import uncleared_failures
+from app.monitoring.checks import service as checks
+from app.monitoring.evidence.service import EvidenceLine
+from app.runs.asking.columns import all_outcomes_of
+from jevboard.evals import drift, running
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.arrays import Ints, Mask
+from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.drift_rules import GateCounts
+from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows
+from jevboard.evals.house_rule import cases
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.proof import microseconds, moment_of
+from jevboard.evals.versions import version_number
+
+BY_OUTCOMES = "reported outcomes"
+
+
+class Decided(NamedTuple):
+    """When a drawn decision was made, the version that answered it, and whether the service acted on it."""
+
+    at: datetime
+    version: str | None
+    acted: bool
+
+
+@dataclass(frozen=True)
+class AuditRows:
+    """The rows of a finished audit that one revision decided, labeled or not, by their position in its run.
+
+    With `every_row`, the escalated rows were labeled too. Each row `stands_for` that many of the channel's decisions.
+    """
+
+    audit_id: int
+    channel: str
+    decided: Mapping[int, Decided]
+    every_row: bool
+    stands_for: float
+    audits_a_year: int = running.USUAL_CHECKS
+    labels_a_year: int = LEAST_LABELS
+
+
+def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows) -> Check | None:
+    """Make an audit's rows evidence for the revision that decided them, and check it by the running rule.
+
+    A run with caveats gives figures, and no evidence. There is no check where none of these rows has a label.
+    """
+    project, drawn = project_of(session, revision), all_outcomes_of(session, run)
+    drawn = drawn.take(np.isin(drawn.position, list(audit.decided)))
+    if not len(rows := drawn.take(cases(drawn) > 0)):
+        return None
+    decided = [audit.decided[position] for position in rows.position.tolist()]
+    picked_on = checks.picked_on_list(checks.picked_on_states(session, revision))
+    # A clock that runs ahead must not make rows look newer than those that are still to come.
+    at = np.array([microseconds(min(each.at, now())) for each in decided])
+    marks = _marks(revision.document, rows, np.array([each.acted for each in decided]), audit.every_row)
+
+    lock(session, project)
+    line = EvidenceLine.read(session, revision, audit.channel)
+    counted = first_seen(rows, [*line.counted_states, *picked_on]) & (not run.caveats)
+    new = []
+    for version, own in _by_version(decided).items():
+        batch = Batch(at, marks, counted, audit.labels_a_year, audit.stands_for, (version,) if version else ())
+        new.append(line.add(batch.take(own), rows.take(own), run.dataset_version, audit.audit_id))
+    watcher = checks.Watcher(Watch.AUDIT, None, audit.audits_a_year, audit.labels_a_year, audit.channel)
+    result = checks.judged(session, line, run, rows, audited_counts(line, drawn, marks), "running", watcher)
+    result = checks.no_pass(result, next(iter(run.caveats), None if counted.any() else checks.NOTHING_NEW))
+    middle = moment_of(Batch(at, marks, counted).middle)
+    measured = checks.Measured(line, run, watcher, len(rows), middle, middle, result, new=new)
+    return checks.record(session, f"audit {audit.audit_id}", project, measured)
+
+
+def audited_counts(line: EvidenceLine, drawn: Outcomes, marks: Mapping[str, Ints]) -> list[GateCounts]:
+    """Count the gates that these marks judge. One that an earlier audit saw fall stays until it recovers."""
+    document, fallen = line.revision.document, {name for name, alarm in line.alarms().items() if alarm.drifted}
+    return [
+        drift.count_sample(document, gate, drawn, marks.get(gate.name))
+        for gate in gates_in(document)
+        if gate.name in marks or gate.name in fallen
+    ]
+
+
+def outcomes_judged_until(session: Session, revision: Revision, channel: str) -> datetime | None:
+    """Find the time up to which outcomes have disproved a revision before. Only later decisions can do so again."""
+    own = select(func.max(Check.asked_at)).filter_by(project_id=revision.project_id, revision=revision.number)
+    return session.scalar(own.filter_by(audited=channel, author=BY_OUTCOMES, run_id=None))
+
+
+def fail_by_outcomes(session: Session, revision: Revision, channel: str, reason: str, until: datetime) -> None:
+    """Record that the outcomes of decisions up to `until` disprove a revision's promise, unless that stands already.
+
+    Only an audit of later decisions clears it. The caller holds the project's lock.
+    """
+    standing = uncleared_failures(revision.project_id, revision.number).filter_by(audited=channel, author=BY_OUTCOMES)
+    if session.scalar(standing.limit(1)):
+        return
+    check = Check(
+        project_id=revision.project_id,
+        revision=revision.number,
+        channels=checks.channels_serving(session, revision),
+        audited=channel,
+        rows=0,
+        answered_by=[],
+        rule="running",
+        status=drift.CheckStatus.FAILED,
+        reasons=[reason],
+        warnings=[],
+        gates=[],
+        author=BY_OUTCOMES,
+        watch=Watch.AUDIT,
+        rows_at=min(until, now()),
+        asked_at=min(until, now()),
+    )
+    session.add(check)
+    session.flush()
+    alerts.after_check(session, project_of(session, revision), check)
+
+
+def _marks(document: Document, rows: Outcomes, acted: Mask, every_row: bool) -> dict[str, Ints]:
+    """A leading gate covers what the service acted on. Acted rows are no fair sample for the other questions' gates."""
+    leading = {gate.name for gate in leading_gates(document)}
+    return {
+        gate.name: mark_rows(document, rows, gate, acted if gate.name in leading else None)
+        for gate in gates_in(document)
+        if every_row or gate.name in leading or gate.type == "yes"
+    }
+
+
+def _by_version(decided: list[Decided]) -> dict[str | None, Mask]:
+    """Group rows by the version that answered, under its first spelling."""
+    groups: dict[str | None, Mask] = defaultdict(lambda: np.zeros(len(decided), np.bool_))
+    spellings: dict[str | None, str | None] = {None: None}
+    for index, each in enumerate(decided):
+        groups[spellings.setdefault(version_number(each.version or ""), each.version)][index] = True
+    return groups

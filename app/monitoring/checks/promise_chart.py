@@ -1,0 +1,105 @@
+"""The chart of a channel's accuracy and its range against its promise, over the revisions that it has served."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.evidence import EvidenceBatch
+from app.core.db.tables.thresholds import ChannelMove, Revision
+from app.core.kit import charts
+from app.core.kit.charts import ACCENT, MUTED, Figure
+from app.core.kit.urls import url
+from app.monitoring.alerts.health import ChannelHealth
+from app.monitoring.checks.charts import clock, time_axis
+from app.monitoring.evidence.service import in_order, since_recovery
+from jevboard.evals.evidence import promised_gates
+from jevboard.evals.health import Proof, estimate_in_words, floor_in_words, recent_rows, weakest_proof
+from jevboard.evals.proof import Estimate
+
+_MOST_BATCHES, _MOST_POINTS = 150, 26
+
+
+@dataclass(frozen=True)
+class _Point:
+    """What the evidence showed once the rows of one more check had been added."""
+
+    at: datetime
+    revision: int
+    check_id: int
+    proof: Proof
+    evidence: Estimate
+
+
+def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
+    """Each point is the evidence of the 90 days up to it, so the last one is the figure that health gives."""
+    if not (points := _points(session, health)):
+        return None
+    traces: list[dict[str, Any]] = []
+    for _, group in groupby(points, lambda point: point.revision):
+        own = list(group)
+        traces += [_range(own), _accuracy(own) | {"showlegend": not traces}]
+    # The promise is drawn a little past the points, so that one point has a line to be read against.
+    x_axis = time_axis([points[0].evidence.first, *(point.at for point in points)])
+    x = [x_axis["range"][0], *(clock(point.at) for point in points), x_axis["range"][1]]
+    floors = [point.proof.promise.floor for point in [points[0], *points, points[-1]]]
+    promise = {"name": "Promise", "x": x, "y": floors, "mode": "lines", "hoverinfo": "skip"}
+    traces.append(promise | {"line": {"color": MUTED, "width": 1.5, "dash": "dash", "shape": "vh"}})
+    lowest = min(min(point.evidence.low, point.proof.promise.floor) for point in points)
+    y_axis = charts.axis(None, percent=True, range=[lowest - 0.02, 1.003])
+    return charts.figure(traces, x_axis | {"nticks": 8}, y_axis, showlegend=True)
+
+
+def _points(session: Session, health: ChannelHealth) -> list[_Point]:
+    channel = health.channel
+    served = select(ChannelMove.revision).filter_by(project_id=channel.project_id, channel=channel.name)
+    wanted = select(EvidenceBatch).filter_by(project_id=channel.project_id, proves=True)
+    wanted = wanted.filter_by(channel=channel.name if health.logged else None).where(EvidenceBatch.revision.in_(served))
+    stored = in_order(session.scalars(wanted.order_by(EvidenceBatch.id.desc()).limit(_MOST_BATCHES)).all()[::-1])
+    revisions = select(Revision).filter_by(project_id=channel.project_id)
+    gates = {
+        revision.number: promised_gates(revision.document)
+        for revision in session.scalars(revisions.where(Revision.number.in_({each.revision for each in stored})))
+    }
+    points = []
+    for index, newest in list(enumerate(stored))[-_MOST_POINTS:]:
+        so_far = [each for each in stored[: index + 1] if each.revision == newest.revision]
+        at = max(each.last_at for each in so_far)
+        rows = recent_rows(since_recovery(so_far), at, next(iter(newest.answered_by), None))
+        if (proof := weakest_proof(gates[newest.revision], rows)).evidence:
+            points.append(_Point(at, newest.revision, newest.check_id, proof, proof.evidence))
+    return sorted(points, key=lambda point: point.at)
+
+
+def _range(points: list[_Point]) -> dict[str, Any]:
+    return charts.band(
+        [clock(point.at) for point in points],
+        [point.evidence.low for point in points],
+        [point.evidence.high for point in points],
+    )
+
+
+def _accuracy(points: list[_Point]) -> dict[str, Any]:
+    bars = {
+        "array": [point.evidence.high - point.evidence.accuracy for point in points],
+        "arrayminus": [point.evidence.accuracy - point.evidence.low for point in points],
+    }
+    return {
+        "name": "Accuracy, with its range",
+        "x": [clock(point.at) for point in points],
+        "y": [point.evidence.accuracy for point in points],
+        "mode": "lines+markers",
+        "line": {"color": ACCENT},
+        "marker": {"color": ACCENT, "size": 6},
+        "error_y": bars | {"color": ACCENT, "width": 0, "thickness": 1},
+        "text": [
+            f"Revision {point.revision}, up to {point.at:%d %b %Y}<br>{estimate_in_words(point.evidence)}"
+            f"<br>Promises {floor_in_words(point.proof.promise.floor)}"
+            for point in points
+        ],
+        "hoverinfo": "text",
+        "links": [url(f"/checks/{point.check_id}") for point in points],
+    }

@@ -1,0 +1,238 @@
+"""Applying a revision, as it is, to a run."""
+
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import lock
+from app.core.db.tables.datasets import DatasetVersion
+from app.core.db.tables.evidence import EvidenceBatch
+from app.core.db.tables.monitors import Check, Watch
+from app.core.db.tables.projects import Project
+from app.core.db.tables.runs import Run, RunKind, RunStatus
+from app.core.db.tables.thresholds import PRODUCTION, Channel, Revision
+from app.core.kit.errors import Conflict
+from app.core.kit.lookup import find, project_of
+from app.monitoring.alerts import service as alerts
+from app.monitoring.alerts.clearing import suspect_gates
+from app.monitoring.checks.bias import bias_of
+from app.monitoring.checks.falls import describe_fall
+from app.monitoring.checks.schemas import NewCheck
+from app.monitoring.checks.withdrawn import with_withdrawn
+from app.monitoring.evidence.service import EvidenceLine
+from app.publishing.revisions.channels import find_channel, find_revision
+from app.runs.asking.columns import all_outcomes_of, outcomes_of
+from app.runs.asking.details import require_labels
+from jevboard.evals import drift, running
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.arrays import Ints
+from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.drift_rules import GateCounts, Side
+from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.proof import microseconds, moment_of
+
+NOTHING_NEW = (
+    "None of these rows is new evidence: they were counted before, the gates were picked on them, or they were asked "
+    "with another model or wording."
+)
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Who is checking, and how much they expect to check in a year. `audited` is an audit's channel."""
+
+    watch: Watch = Watch.HAND
+    monitor_id: int | None = None
+    checks_a_year: int = running.USUAL_CHECKS
+    labels_a_year: int = LEAST_LABELS
+    audited: str | None = None
+
+
+BY_HAND = Watcher()
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A check that has yet to be stored, with the `new` batches that it adds to a `line` of evidence.
+
+    `rows_at` is when its rows came, and `asked_at` is when their answers were given.
+    """
+
+    line: EvidenceLine
+    run: Run
+    watcher: Watcher
+    rows: int
+    rows_at: datetime | None
+    asked_at: datetime
+    result: drift.Check
+    biased: bool = False
+    new: list[EvidenceBatch] = field(default_factory=list)
+
+
+def create_check(session: Session, author: str, project: Project, new: NewCheck) -> Check:
+    run = find(session, Run, new.run_id, project)
+    if new.revision is None:
+        revision = find_channel(session, project, PRODUCTION).revision
+    else:
+        revision = find_revision(session, project, new.revision)
+    if run.status != RunStatus.DONE:
+        raise Conflict(f"Run {run.id} is {run.status}. Only a finished run can be checked.")
+    require_labels(run, "A check")
+    return record(session, author, project, measure(session, revision, run, new.rule))
+
+
+def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, watcher: Watcher = BY_HAND) -> Measured:
+    """Apply a revision to a run. It takes the project's lock after the slow part, so that no row is counted twice."""
+    document, rows, picked_on = revision.document, outcomes_of(session, run), picked_on_states(session, revision)
+    counts, withdrawn = drift.count_gates(document, rows), list[str]()
+    if rule != "running":
+        counts, withdrawn = with_withdrawn(session, revision, rows, counts)
+    added_at = _added_at(session, run, rows.position)
+    rows_at = moment_of(int(added_at.max())) if run.dataset_version and len(rows) else None
+    asked_at = _asked_at(session, run, rows_at)
+    alone = drift.check(document, rows, rule, picked_on, counts=counts, batches=[])
+    bias = bias_of(session, revision, alone, run.answered_by, rows_at or run.created_at)
+
+    lock(session, project_of(session, revision))
+    line = EvidenceLine.read(session, revision, None)
+    measured = Measured(line, run, watcher, len(rows), rows_at, asked_at, alone)
+    if bias:
+        unjudged = [replace(gate, status=drift.DriftStatus.NO_DATA) for gate in alone.gates]
+        return replace(measured, result=_inconclusive(replace(alone, gates=unjudged), bias), biased=True)
+    is_new = first_seen(rows, [*line.counted_states, *picked_on_list(picked_on)])
+    if is_new.any() and drift.can_be_evidence(document, rows) and not run.caveats:
+        fresh = rows.take(is_new)
+        marks = {gate.name: mark_rows(document, fresh, gate) for gate in gates_in(document)}
+        # A row is as old as the earlier of its arrival and its answer: asking old rows again shows nothing of today's.
+        at = np.minimum(added_at[is_new], microseconds(asked_at))
+        batch = Batch(at, marks, np.ones(len(fresh), np.bool_), watcher.labels_a_year, versions=tuple(run.answered_by))
+        measured.new.append(line.add(batch, fresh, run.dataset_version))
+    result = judged(session, line, run, rows, counts, rule, watcher, picked_on)
+    result = replace(result, warnings=[*result.warnings, *withdrawn])
+    idle = rule == "running" and not measured.new
+    return replace(measured, result=no_pass(result, next(iter(run.caveats), NOTHING_NEW if idle else None)))
+
+
+def judged(
+    session: Session,
+    line: EvidenceLine,
+    run: Run,
+    rows: Outcomes,
+    counts: list[GateCounts],
+    rule: drift.Rule,
+    watcher: Watcher,
+    picked_on: Ints | None = None,
+) -> drift.Check:
+    """Judge counted gates by a rule. Where the alarm has gone, the reasons say since when and where."""
+    revision = line.revision
+    required = suspect_gates(session, revision.project_id, revision.number, watcher.monitor_id)
+    required |= {gate.name for gate in leading_gates(revision.document)}
+    result = drift.check(
+        revision.document,
+        rows,
+        rule,
+        picked_on,
+        counts=counts,
+        required=required,
+        batches=line.batches,
+        checks_a_year=watcher.checks_a_year,
+    )
+    if any(gate.alarm and gate.status == drift.DriftStatus.DRIFTED for gate in result.gates):
+        return replace(result, reasons=[result.reasons[0], *describe_fall(session, line, run), *result.reasons[1:]])
+    return result
+
+
+def record(session: Session, author: str, project: Project, measured: Measured, *, takes_back: bool = False) -> Check:
+    """Store a check with its evidence, alerts and events. The caller holds the project's lock.
+
+    A check that `takes_back` follows corrected labels, and clears the alarm that they have undone.
+    """
+    revision, run = measured.line.revision, measured.run
+    check = Check(
+        project_id=project.id,
+        revision=revision.number,
+        channels=channels_serving(session, revision),
+        run_id=run.id,
+        monitor_id=measured.watcher.monitor_id,
+        audited=measured.watcher.audited,
+        rows=measured.rows,
+        answered_by=run.answered_by,
+        author=author,
+        watch=measured.watcher.watch,
+        biased=measured.biased,
+        rows_at=measured.rows_at,
+        asked_at=measured.asked_at,
+        **asdict(measured.result),
+    )
+    run.biased |= measured.biased
+    session.add(check)
+    session.flush()
+    for stored in measured.new:
+        stored.check_id = check.id
+        session.add(stored)
+    measured.line.note_recovery()
+    alerts.after_check(session, project, check, takes_back=takes_back)
+    return check
+
+
+def no_pass(result: drift.Check, why: str | None) -> drift.Check:
+    """Rows that prove nothing can still fail, but they cannot pass. `why` says what is wrong with them, if anything."""
+    return _inconclusive(result, why) if why and result.status != drift.CheckStatus.FAILED else result
+
+
+def picked_on_states(session: Session, revision: Revision) -> Ints | None:
+    """Find the states that a revision's gates were picked on. An imported file's are not known."""
+    source = session.get(Run, revision.run_id) if revision.run_id else None
+    return drift.labeled_states(all_outcomes_of(session, source)) if source else None
+
+
+def picked_on_list(picked_on: Ints | None) -> list[Ints]:
+    return [] if picked_on is None else [picked_on]
+
+
+def channels_serving(session: Session, revision: Revision) -> list[str]:
+    return list(session.scalars(select(Channel.name).where(Channel.revision_id == revision.id).order_by(Channel.name)))
+
+
+def shown_gates(check: Check, document: Document) -> list[dict[str, Any]]:
+    """The figures "when published" are read from the file, as on every other page."""
+    published = {gate.name: asdict(Side.published(gate)) for gate in gates_in(document)}
+    return [gate | {"then": published[gate["name"]]} for gate in check.gates_in_order]
+
+
+def listed_checks(
+    project: Project, *, run_id: int | None = None, monitor_id: int | None = None, revision: int | None = None
+) -> Select[Check]:
+    wanted = {"run_id": run_id, "monitor_id": monitor_id, "revision": revision}
+    filters = {name: value for name, value in wanted.items() if value is not None}
+    return select(Check).filter_by(project_id=project.id, **filters).order_by(Check.id.desc())
+
+
+def _inconclusive(result: drift.Check, why: str) -> drift.Check:
+    return replace(result, status=drift.CheckStatus.INCONCLUSIVE, reasons=[why])
+
+
+def _added_at(session: Session, run: Run, positions: Ints) -> Ints:
+    """Find when each row was added to its dataset, in microseconds. An imported run's rows are as old as the run."""
+    if run.dataset_version is None:
+        return np.full(len(positions), microseconds(run.created_at))
+    stop = DatasetVersion.rows + DatasetVersion.removals
+    versions = select(stop, DatasetVersion.created_at).filter_by(dataset_id=run.dataset_version.dataset_id)
+    stops, moments = zip(*session.execute(versions.order_by(DatasetVersion.number)).all(), strict=True)
+    added: Ints = np.array([microseconds(moment) for moment in moments])[np.searchsorted(stops, positions, "right")]
+    return added
+
+
+def _asked_at(session: Session, run: Run, rows_at: datetime | None) -> datetime:
+    """A run made from another's answers, or mostly from the cache, is not new evidence for having been made later."""
+    while run.kind in (RunKind.RESCORE, RunKind.RETRY, RunKind.SAMPLE) and (
+        source := session.get(Run, run.origin_id or run.source_id or 0)
+    ):
+        run = source
+    asked = run.kind == RunKind.ASK and (run.fresh or run.calls * 2 >= run.rows)
+    return run.created_at if asked or rows_at is None else rows_at

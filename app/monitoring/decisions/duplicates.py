@@ -1,0 +1,91 @@
+"""Telling a decision that is sent again from another decision under the same id, such as a ticket's second message.
+
+A decision is compared with the stored ones themselves. No hash of a state is kept, since it could confirm erased text.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import among
+from app.core.db.tables.decisions import Decision
+from app.core.db.tables.projects import Project
+from app.data.datasets.rows import ERASED_JSON
+from app.monitoring.decisions.reading import Logged, without_text
+from app.monitoring.decisions.schemas import MOST_UNDER_ONE_ID
+from jevboard.formats.hashes import pairing_hash
+
+CROWDED = f"{MOST_UNDER_ONE_ID:,} other decisions have this id. Give each ticket, or each decision, an id of its own."
+
+
+def sift(session: Session, project: Project, batch: Mapping[int, Logged]) -> tuple[set[int], set[int]]:
+    """Give the indexes of the decisions that are here already, and of the new ones whose id is used too often.
+
+    The caller holds the project's lock.
+    """
+    by_key: defaultdict[str, list[int]] = defaultdict(list)
+    for index, each in batch.items():
+        by_key[each.key].append(index)
+    resent = {index for same in by_key.values() if len(same) > 1 for index in _repeats(batch, same)}
+    stored, candidates = Counter[str](), _Candidates(batch, by_key)
+    query = select(Decision.key, Decision.channel, Decision.answers, Decision.state, Decision.at)
+    query = query.where(Decision.project_id == project.id, among(Decision.key.expression, list(by_key)))
+    for key, channel, answers, state, at in session.connection().execute(query.execution_options(yield_per=100)):
+        stored[key] += 1
+        resent.update(i for i in candidates.answered(key, channel, answers) if _has_state(batch[i], state, at))
+    crowded: set[int] = set()
+    for key, same in by_key.items():
+        if key in stored or len(same) > 1:
+            crowded.update([index for index in same if index not in resent][max(0, MOST_UNDER_ONE_ID - stored[key]) :])
+    return resent, crowded
+
+
+class _Candidates:
+    """Finds a batch's decisions by id, channel and answers. Only those whose id is already stored cost anything."""
+
+    def __init__(self, batch: Mapping[int, Logged], by_key: Mapping[str, list[int]]) -> None:
+        self._batch, self._by_key = batch, by_key
+        self._indexed: dict[str, defaultdict[tuple[str, str], list[int]]] = {}
+
+    def answered(self, key: str, channel: str, answers_json: str) -> list[int]:
+        same = self._by_key[key]
+        first = self._batch[same[0]]
+        if len(same) == 1 and (first.channel, first.answers_json) == (channel, answers_json):
+            return same
+        if key not in self._indexed:
+            self._indexed[key] = defaultdict(list)
+            for index in same:
+                self._indexed[key][self._batch[index].channel, _identity(self._batch[index].answers)].append(index)
+        return self._indexed[key].get((channel, _identity(json.loads(answers_json))), [])
+
+
+def _repeats(batch: Mapping[int, Logged], same: list[int]) -> set[int]:
+    """Find those of the decisions under one id that repeat an earlier one of them."""
+    first: dict[tuple[str, ...], int] = {}
+    for index in same:
+        each = batch[index]
+        first.setdefault((each.channel, _identity(each.answers), _state_identity(each.state)), index)
+    return set(same).difference(first.values())
+
+
+def _has_state(sent: Logged, state: str | None, at: datetime) -> bool:
+    """Say whether a stored decision's state is the sent one. Once its text is gone, the sender's time tells instead."""
+    if sent.state == state:
+        return True
+    if state in (None, ERASED_JSON):
+        return not sent.is_dated or sent.at == at
+    return _state_identity(sent.state) == _state_identity(state)
+
+
+def _identity(answers: dict[str, Any]) -> str:
+    """Identify answers by what is kept of them under any retention, in whatever order their keys came."""
+    return pairing_hash(without_text(answers))
+
+
+def _state_identity(state: str | None) -> str:
+    return pairing_hash(json.loads(state or "null"))

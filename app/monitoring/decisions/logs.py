@@ -1,0 +1,99 @@
+"""An uploaded log of decisions: JSONL or a JSON array, plain or compressed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from typing import Any, BinaryIO
+
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.base import now
+from app.core.db.tables.jobs import Job, JobKind
+from app.core.db.tables.projects import Project
+from app.core.jobs import files
+from app.core.jobs import service as jobs
+from app.core.jobs.turns import Work
+from app.core.kit.actors import Actor
+from app.core.kit.races import rely_on
+from app.monitoring.decisions.batches import in_batches
+from app.monitoring.decisions.reading import Logged, Unsound, logged
+from app.monitoring.decisions.schemas import LogTaken, RefusedLine
+from app.monitoring.decisions.service import take
+from jevboard.errors import InputError, Problem
+from jevboard.formats.limits import MAX_PROBLEMS
+from jevboard.formats.problems import Findings
+from jevboard.formats.readers.json_records import line_records, spread_records
+from jevboard.formats.readers.unpacking import GZIP, ZIP, gunzipped, unzipped, zip_members
+from jevboard.formats.text import encoding_of, open_text
+
+
+def start_import(session: Session, actor: Actor, project: Project, file: BinaryIO, name: str | None) -> Job:
+    title = f"Importing the decisions in {name or 'a log'}"[:200]
+    return jobs.start(session, JobKind.DECISION_IMPORT, actor, project.id, title, file=files.keep(file))
+
+
+def import_log(session: Session, work: Work) -> dict[str, Any]:
+    """Take in a log, which must be JSON throughout. A decision that is unsound then loses only itself."""
+    project = session.get_one(Project, work.job.project_id)
+    rely_on(session, project)
+    work.save(stage="checking the file")
+    total = _count_records(work, may_quote=project.text_days is None)
+    started = now()
+    done, result = work.job.cursor.get("done", 0), LogTaken(**work.job.cursor.get("result", {}))
+    with work.file.open("rb") as file, _records(file) as records:
+        lines = (_read_line(number, record, started) for number, record in islice(records, done, None))
+        for batch in in_batches(lines, lambda line: line[1].size if isinstance(line[1], Logged) else 0):
+            sound = [(index, each) for index, (_, each) in enumerate(batch) if isinstance(each, Logged)]
+            taken = take(session, project, sound)
+            result.accepted += taken.accepted
+            result.duplicates += taken.duplicates
+            result.refused += len(batch) - taken.accepted - taken.duplicates
+            problems = [(number, each) for number, each in batch if isinstance(each, str)]
+            problems += [(batch[each.index][0], each.message) for each in taken.problems]
+            named = [RefusedLine(line=number, message=message) for number, message in sorted(problems)]
+            result.problems, done = (result.problems + named)[:MAX_PROBLEMS], done + len(batch)
+            work.save({"done": done, "result": result.model_dump()}, stage="storing", done=done, total=total)
+    if result.refused == total:
+        raise InputError("No line of the log is a decision.", [Problem(**vars(each)) for each in result.problems])
+    return result.model_dump()
+
+
+def _count_records(work: Work, *, may_quote: bool) -> int:
+    """Check that the log is JSON. The error is stored with the job, so it quotes the log only where text is kept."""
+    try:
+        with work.file.open("rb") as file, _records(file) as records:
+            total = sum(1 for _ in records)
+    except InputError as error:
+        if may_quote:
+            raise
+        unquoted = "This is not one whole JSON object. The project limits the text it keeps, so none is quoted here."
+        raise InputError(error.detail, [Problem(each.line, unquoted) for each in error.problems]) from None
+    if not total:
+        raise InputError("The log is empty. It takes one decision on each line, as JSON.")
+    return total
+
+
+def _read_line(number: int, record: Any, arrived: datetime) -> tuple[int, Logged | str]:
+    """Give a line's number with its decision, or with the reason why it has none."""
+    try:
+        return number, logged(record, arrived)
+    except Unsound as why:
+        return number, str(why)
+
+
+@contextmanager
+def _records(file: BinaryIO) -> Iterator[Iterator[tuple[int, Any]]]:
+    magic, findings = file.read(4), Findings()
+    file.seek(0)
+    if magic.startswith((GZIP, ZIP)):
+        file = gunzipped(file) if magic.startswith(GZIP) else unzipped(file, zip_members(file))[0]
+    encoding = encoding_of(file)
+    with open_text(file, encoding) as text:
+        head = text.read(2**16).lstrip()
+    if head and not head.startswith(("[", "{")):
+        raise InputError("The log is not JSON. It takes one decision on each line, or an array of them.")
+    spread = head.startswith("[") or head.partition("\n")[0].strip() == "{"
+    with open_text(file, encoding) as text:
+        yield iter((spread_records if spread else line_records)(text, findings))
+    findings.raise_problems("The log")

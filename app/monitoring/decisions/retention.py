@@ -1,0 +1,57 @@
+"""Pruning decisions that are older than their project keeps them. The daily figures stay."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, delete, exists, func, select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import among
+from app.core.db.tables.accounts import Role
+from app.core.db.tables.audits import OPEN_AUDIT, Audit
+from app.core.db.tables.base import now
+from app.core.db.tables.decisions import Decision
+from app.core.db.tables.jobs import UNENDED, Job, JobKind
+from app.core.db.tables.projects import Project
+from app.core.jobs import service as jobs
+from app.core.jobs.turns import Work
+from app.core.kit.actors import Actor
+from app.core.kit.races import rely_on
+
+_RETENTION = Actor("retention", Role.EDITOR)
+_AT_ONCE = 2000
+_AFTER_A_FAILURE = timedelta(hours=1)
+
+
+def start_due(session: Session) -> list[Job]:
+    """Whole days go at once, so a project has about one such job a day."""
+    recent = Job.state.in_(UNENDED) | (Job.error.is_not(None) & (Job.finished_at > now() - _AFTER_A_FAILURE))
+    busy = exists().where(Job.kind == JobKind.RETENTION, Job.project_id == Project.id, recent)
+    oldest = select(func.min(Decision.at)).where(Decision.project_id == Project.id).scalar_subquery()
+    return [
+        jobs.start(session, JobKind.RETENTION, _RETENTION, project.id, "Pruning old decisions")
+        for project, at in session.execute(select(Project, oldest).where(~Project.hidden, ~busy)).all()
+        if at and at < _kept_from(project) and session.scalar(select(exists().where(_expired(session, project))))
+    ]
+
+
+def prune(session: Session, work: Work) -> dict[str, int]:
+    project = session.get_one(Project, work.job.project_id)
+    rely_on(session, project)
+    oldest = select(Decision.id, Decision.at).order_by(Decision.at).limit(_AT_ONCE)
+    while going := session.execute(oldest.where(_expired(session, project))).all():
+        session.execute(delete(Decision).where(among(Decision.id.expression, [id_ for id_, _ in going])))
+        project.pruned_to = max(filter(None, (project.pruned_to, going[-1].at)))
+        work.save(stage="pruning", done=work.job.done + len(going))
+        session.refresh(project)
+    return {"decisions": work.job.done}
+
+
+def _kept_from(project: Project) -> datetime:
+    return (now() - timedelta(days=project.retention_days)).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _expired(session: Session, project: Project) -> ColumnElement[bool]:
+    """Those that wait for their labels stay until they are rows of a dataset."""
+    drawn = session.scalars(select(Audit.drawn).where(Audit.project_id == project.id, OPEN_AUDIT))
+    waiting = among(Decision.id.expression, [id_ for ids in drawn for id_ in ids])
+    return (Decision.project_id == project.id) & (Decision.at < _kept_from(project)) & ~waiting

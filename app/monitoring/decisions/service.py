@@ -1,0 +1,256 @@
+"""Storing decisions. Each is stored once, in one transaction with the daily figures that count it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.core.db.bulk import insert_tuples
+from app.core.db.engine import lock
+from app.core.db.tables.base import now
+from app.core.db.tables.decisions import Day, Decision, Stream
+from app.core.db.tables.projects import Project
+from app.core.db.tables.thresholds import PRODUCTION, Channel
+from app.core.kit import disk
+from app.monitoring.decisions import watching
+from app.monitoring.decisions.causes import SpanLoss
+from app.monitoring.decisions.duplicates import CROWDED, sift
+from app.monitoring.decisions.outcomes import take_outcomes
+from app.monitoring.decisions.reading import Logged, Unsound, logged, without_text
+from app.monitoring.decisions.schemas import MOST_MODELS_A_DAY, MOST_UNPUBLISHED_CHANNELS, OTHER_MODELS, Refused, Taken
+from app.monitoring.decisions.serving import Served, asks_its_wording
+from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days, bin_of
+from app.monitoring.decisions.watching import Seen
+from jevboard.evals.applying import Reason
+from jevboard.evals.questions import label_name
+from jevboard.formats.hashes import to_json
+
+_COLUMNS = (
+    "project_id key at channel ordinal revision model reason confidence acted reworded predicted answers meta state"
+)
+
+
+class Lost(NamedTuple):
+    """Decisions that were made and never arrived. They have no `cause` where a client reports them."""
+
+    at: datetime
+    channel: str
+    decisions: int
+    cause: SpanLoss | None = None
+
+
+@dataclass(slots=True)
+class _Judged:
+    """What the server makes of a decision.
+
+    `served` is the revision that it would count under, had it asked that one's wording. `gate_reason` is the reason
+    that the measured version would have got for the same answers.
+    """
+
+    sent: Logged
+    model: str | None
+    served: int | None
+    revision: int | None = None
+    reason: Reason = Reason.NO_THRESHOLDS
+    gate_reason: Reason | None = None
+    confidence: float | None = None
+    predicted: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def reworded(self) -> bool:
+        return self.revision != self.served
+
+
+def take_sent(session: Session, project: Project, sent: Sequence[Any], dropped: int = 0) -> Taken:
+    """Store decisions that are in the API's shape. Any of them may be unsound."""
+    arrived, sound, problems = now(), [], []
+    for index, each in enumerate(sent):
+        try:
+            sound.append((index, logged(each, arrived)))
+        except Unsound as why:
+            problems.append(Refused(index=index, message=str(why)))
+    channel = sound[0][1].channel if sound else PRODUCTION
+    taken = take(session, project, sound, [Lost(arrived, channel, dropped)] if dropped else [])
+    taken.problems = sorted(taken.problems + problems, key=attrgetter("index"))
+    return taken
+
+
+def take(
+    session: Session, project: Project, decisions: Iterable[tuple[int, Logged]], losses: Sequence[Lost] = ()
+) -> Taken:
+    """Store the new ones of a batch of decisions. Each comes with the index that a problem with it is to name."""
+    disk.require_room()
+    served, taken = Served(session, project), Taken()
+    judged: dict[int, _Judged] = {}
+    for index, each in decisions:
+        try:
+            if project.pruned_to and each.at <= project.pruned_to:
+                raise Unsound("Decisions as old as this have been pruned, so it might be counted twice.")
+            judged[index] = _judged(served, each)
+        except Unsound as why:
+            taken.problems.append(Refused(index=index, message=str(why)))
+
+    lock(session, project)
+    resent, crowded = sift(session, project, {index: each.sent for index, each in judged.items()})
+    taken.duplicates = len(resent)
+    taken.problems += [Refused(index=index, message=CROWDED) for index in crowded]
+    by_channel: defaultdict[str, dict[int, _Judged]] = defaultdict(dict)
+    for index, one in judged.items():
+        if index not in resent and index not in crowded:
+            by_channel[one.sent.channel][index] = one
+    if resent and not by_channel:
+        losses = ()  # The whole batch is a retry, so its losses have been counted.
+
+    tallies: defaultdict[DayKey, Tally] = defaultdict(Tally)
+    labeled: dict[int, Logged] = {}
+    for channel in dict.fromkeys([*by_channel, *(loss.channel for loss in losses)]):
+        new = by_channel[channel]
+        try:
+            stream = _stream(session, project, channel, is_published=served.live(channel) is not None)
+        except Unsound as why:
+            taken.problems += [Refused(index=index, message=str(why)) for index in new]
+            continue
+        own, lost = list(new.values()), [loss for loss in losses if loss.channel == channel]
+        _store(session, project, stream, own)
+        _count(tallies, own, lost)
+        _follow(session, project, served, stream, own, lost)
+        taken.accepted += len(own)
+        labeled |= {index: each.sent for index, each in new.items() if each.sent.labels}
+    add_to_days(session, project.id, tallies)
+    if labeled:
+        taken.problems += _take_labels(session, project, labeled)
+    return taken
+
+
+def _judged(served: Served, sent: Logged) -> _Judged:
+    number = served.revision_for(sent)
+    if number is None:
+        return _Judged(sent, sent.model, None)
+    rules = served.rules(number)
+    if sent.asked is not None and not asks_its_wording(sent.asked, rules.document):
+        return _Judged(sent, sent.model, number)
+    read = rules.read(sent.answers)
+    by_gate = rules.reason(read)
+    reason = Reason.MODEL_CHANGED if served.is_another_model(number, sent.model) else by_gate
+    confidence = None if by_gate is Reason.UNANSWERED else min([read[qid][1] for qid in rules.row_ids], default=None)
+    predicted = tuple([(qid, label_name(answer[0])) for qid, answer in read.items()])
+    return _Judged(sent, sent.model, number, number, reason, by_gate, confidence and round(confidence, 12), predicted)
+
+
+def _stream(session: Session, project: Project, channel: str, *, is_published: bool) -> Stream:
+    query = select(Stream).filter_by(project_id=project.id, channel=channel).execution_options(populate_existing=True)
+    if stream := session.scalar(query):
+        return stream
+    if not is_published and channel != PRODUCTION:
+        published = select(Channel.name).filter_by(project_id=project.id)
+        others = select(func.count()).where(Stream.project_id == project.id, Stream.channel.not_in(published))
+        if (session.scalar(others) or 0) >= MOST_UNPUBLISHED_CHANNELS:
+            raise Unsound(
+                f"A project takes decisions on at most {MOST_UNPUBLISHED_CHANNELS} channels that serve no revision. "
+                "Publish to this channel first, or put what varies under meta."
+            )
+    session.add(stream := Stream(project_id=project.id, channel=channel))
+    session.flush()
+    return stream
+
+
+def _store(session: Session, project: Project, stream: Stream, new: list[_Judged]) -> None:
+    _limit_models(session, stream, new)
+    rows, ordinal, project_id = [], stream.ordinal, stream.project_id
+    kept_from = project.text_kept_from
+    for each in new:
+        sent, numbered = each.sent, each.revision is not None
+        if kept_from and sent.at < kept_from:
+            meta = sent.meta if project.keep_meta else None
+            sent = sent._replace(state=None, meta=meta, answers_json=to_json(without_text(sent.answers)))
+        ordinal += numbered
+        at = sent.at.isoformat(" ", "microseconds")[:26]
+        facts = each.revision, each.model, each.reason.value, each.confidence, sent.acted, each.reworded
+        texts = _as_json(each.predicted), sent.answers_json, sent.meta, sent.state
+        rows.append((project_id, sent.key, at, sent.channel, ordinal if numbered else None, *facts, *texts))
+    stream.ordinal = ordinal
+    insert_tuples(session, Decision, _COLUMNS.split(), rows)
+
+
+def _limit_models(session: Session, stream: Stream, new: list[_Judged]) -> None:
+    """Give one name to the models past a day's limit, since each name has daily figures that are kept for good."""
+    if all(each.model is None or each.model == stream.model for each in new):
+        return
+    days = select(Day.day, Day.model).filter_by(project_id=stream.project_id, channel=stream.channel)
+    named: defaultdict[date, set[str]] = defaultdict(set)
+    for day, model in session.execute(days.where(Day.day.in_({each.sent.at.date() for each in new}), Day.model != "")):
+        named[day].add(model)
+    for each in new:
+        names = named[each.sent.at.date()]
+        if each.model and len(names) < MOST_MODELS_A_DAY:
+            names.add(each.model)
+        elif each.model and each.model not in names:
+            each.model = OTHER_MODELS
+
+
+def _count(tallies: defaultdict[DayKey, Tally], new: list[_Judged], losses: list[Lost]) -> None:
+    for each in new:
+        tally = tallies[each.sent.at.date(), each.sent.channel, each.revision or 0, each.model or ""]
+        tally.reasons[each.reason] += 1
+        if each.confidence is not None:
+            tally.confidences[bin_of(each.confidence)] += 1
+        for qid, name in each.predicted:
+            tally.options[qid][name] += 1
+        if each.sent.acted is (each.reason is not Reason.CONFIDENT):
+            tally.disagreed += 1
+            tally.disagreements[each.reason] += 1
+        tally.reworded += each.reworded
+    for loss in losses:
+        tally = tallies[loss.at.date(), loss.channel, 0, ""]
+        tally.dropped += loss.decisions
+        if loss.cause:
+            tally.lost_spans[loss.cause] += loss.decisions
+
+
+def _follow(
+    session: Session, project: Project, served: Served, stream: Stream, new: list[_Judged], losses: list[Lost]
+) -> None:
+    """Hand the new traffic to the alerts. A time from a clock that runs ahead counts as the present."""
+    present, live = now(), served.live(stream.channel)
+    made = [(each.sent.at if each.sent.at < present else present, each) for each in new]
+    made.sort(key=lambda pair: pair[0])
+    if made:
+        watching.note_decisions(session, project, stream, [(at, each.model) for at, each in made])
+    if live is None:
+        return
+    seen = []
+    for at, each in made:
+        if each.revision == live:
+            seen.append(Seen(at, each.gate_reason, each.predicted, each.model))
+        elif each.served and served.asks_a_stale_wording(each.sent, each.revision):
+            seen.append(Seen(at))
+    if losses:
+        seen += [Seen(min(loss.at, present), lost=loss.decisions) for loss in losses]
+        seen.sort(key=attrgetter("at"))
+    watching.watch(session, project, stream, live, served.rules(live), seen)
+
+
+def _take_labels(session: Session, project: Project, labeled: dict[int, Logged]) -> list[Refused]:
+    """Report the labels that came with decisions as their outcomes, which go to the newest decision of each id."""
+    own = Decision.project_id == project.id, Decision.key.in_({each.key for each in labeled.values()})
+    stored = select(Decision.key, Decision.at, Decision.state).where(*own).order_by(Decision.at, Decision.id)
+    newest = {key: (at, hash(state)) for key, at, state in session.execute(stored.execution_options(yield_per=100))}
+    indexes = [
+        index for index, each in labeled.items() if newest[each.key] in {(each.at, hash(s)) for s in (each.state, None)}
+    ]
+    outcomes = [{"id": labeled[index].key, "labels": labeled[index].labels} for index in indexes]
+    unfit = [indexes[each.index] for each in take_outcomes(session, project, outcomes).problems]
+    reasons = dict.fromkeys(labeled.keys() - indexes, "a newer decision has its id")
+    reasons |= dict.fromkeys(unfit, "they do not fit its revision's questions")
+    return [Refused(index=i, message=f"It was stored without its labels, since {why}.") for i, why in reasons.items()]
+
+
+@lru_cache(maxsize=4096)
+def _as_json(predicted: tuple[tuple[str, str], ...]) -> str:
+    return to_json(dict(predicted))

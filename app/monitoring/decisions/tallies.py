@@ -1,0 +1,94 @@
+"""Counts of decisions, as a day keeps them and as pages add them up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Self
+
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.decisions import Day
+from jevboard.evals.applying import Reason
+
+BINS = 20
+_MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
+_COUNTERS = "reasons", "disagreements", "lost_spans"
+_TOTALS = "disagreed", "reworded", "outcomes", "dropped", "agreed", "contradicted", "acted_contradicted"
+
+DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, and the model or ""
+
+
+def bin_of(confidence: float) -> int:
+    """A bin includes its lower edge, and the last includes 1."""
+    return min(int(confidence * BINS), BINS - 1)
+
+
+@dataclass
+class Tally:
+    """The counts of some decisions.
+
+    `disagreed` counts those where the caller did other than the revision says, and `disagreements` has them by the
+    revision's reason. `dropped` counts what was lost on the way, and `lost_spans` has the spans among that by cause.
+    """
+
+    reasons: Counter[str] = field(default_factory=Counter)
+    disagreements: Counter[str] = field(default_factory=Counter)
+    lost_spans: Counter[str] = field(default_factory=Counter)
+    confidences: list[int] = field(default_factory=lambda: [0] * BINS)
+    options: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    disagreed: int = 0
+    reworded: int = 0
+    outcomes: int = 0
+    dropped: int = 0
+    agreed: int = 0
+    contradicted: int = 0
+    acted_contradicted: int = 0
+
+    @property
+    def decisions(self) -> int:
+        return self.reasons.total()
+
+    @property
+    def acted(self) -> int:
+        """Count the decisions that the service acted on, whatever the revision says of them."""
+        held_back = self.disagreements[Reason.CONFIDENT]
+        return self.reasons[Reason.CONFIDENT] - held_back + (self.disagreements.total() - held_back)
+
+    @classmethod
+    def of(cls, days: Iterable[Day]) -> Self:
+        tally = cls()
+        for day in days:
+            tally.add(day.counts)
+        return tally
+
+    def add(self, counts: dict[str, Any]) -> None:
+        for name in _COUNTERS:
+            getattr(self, name).update(counts[name])
+        self.confidences = [ours + theirs for ours, theirs in zip(self.confidences, counts["confidences"], strict=True)]
+        for qid, names in counts["options"].items():
+            self.options[qid].update(names)
+        for name in _TOTALS:
+            setattr(self, name, getattr(self, name) + counts.get(name, 0))
+
+    def stored(self) -> dict[str, Any]:
+        options = {qid: dict(names.most_common(_MOST_OPTIONS)) for qid, names in self.options.items()}
+        counts = {name: dict(getattr(self, name)) for name in _COUNTERS}
+        return (
+            counts
+            | {"confidences": self.confidences, "options": options}
+            | {name: getattr(self, name) for name in _TOTALS}
+        )
+
+
+def add_to_days(session: Session, project_id: int, tallies: dict[DayKey, Tally]) -> None:
+    """The caller holds the project's lock."""
+    for (moment, channel, revision, model), tally in tallies.items():
+        key = {"project_id": project_id, "day": moment, "channel": channel, "revision": revision, "model": model}
+        day, total = session.get(Day, key, populate_existing=True), Tally()
+        total.add(tally.stored())
+        if day is None:
+            session.add(day := Day(**key))
+        else:
+            total.add(day.counts)
+        day.decisions, day.acted, day.counts = total.decisions, total.acted, total.stored()

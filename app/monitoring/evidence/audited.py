@@ -1,0 +1,71 @@
+"""What audits found of the decisions that were acted on, for lists and reports. Every labeled row counts here."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from sqlalchemy import false, or_, select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.evidence import EvidenceBatch
+from app.monitoring.evidence.service import batch_of
+from jevboard.evals.arrays import Floats, Ints, Mask
+from jevboard.evals.evidence import NOT_COVERED, WRONG
+from jevboard.evals.proof import Estimate, estimate, microseconds
+
+
+@dataclass(frozen=True)
+class AuditedFigures:
+    """`labeled` counts the labeled rows, and `accuracy` is of those that were acted on, if there are any."""
+
+    labeled: int = 0
+    accuracy: Estimate | None = None
+
+
+def figures_of_audits(session: Session, audit_ids: Collection[int]) -> defaultdict[int, AuditedFigures]:
+    """Give each audit's own figures, by its id."""
+    stored: dict[int, list[EvidenceBatch]] = defaultdict(list)
+    for each in session.scalars(select(EvidenceBatch).where(EvidenceBatch.audit_id.in_(audit_ids))):
+        stored[each.audit_id or 0].append(each)
+    return defaultdict(AuditedFigures, {id_: _figures(own) for id_, own in stored.items()})
+
+
+def figures_of_period(
+    session: Session, channels: Mapping[int, str], start: datetime | None, end: datetime | None
+) -> defaultdict[int, AuditedFigures]:
+    """Give the figures of the decisions made from `start` until before `end`, for one channel of each project's id.
+
+    Audits that prove nothing are left out.
+    """
+    own = ((EvidenceBatch.project_id == id_) & (EvidenceBatch.channel == name) for id_, name in channels.items())
+    query = select(EvidenceBatch).where(or_(false(), *own), EvidenceBatch.proves)
+    if start:
+        query = query.where(EvidenceBatch.last_at >= start)
+    if end:
+        query = query.where(EvidenceBatch.first_at < end)
+    stored: dict[int, list[EvidenceBatch]] = defaultdict(list)
+    for each in session.scalars(query):
+        stored[each.project_id].append(each)
+    return defaultdict(AuditedFigures, {id_: _figures(own, start, end) for id_, own in stored.items()})
+
+
+def within(at: Ints, start: datetime | None, end: datetime | None) -> Mask:
+    return (at >= (microseconds(start) if start else at)) & (at < (microseconds(end) if end else at + 1))
+
+
+def _figures(
+    stored: Iterable[EvidenceBatch], start: datetime | None = None, end: datetime | None = None
+) -> AuditedFigures:
+    """A row was acted on where each gate of the promise covered it, and is right where each of them was."""
+    labeled = 0
+    parts: list[tuple[Mask, Floats, Ints]] = []
+    for each in stored:
+        batch = batch_of(each)
+        batch = batch.take(within(batch.at, start, end))
+        labeled += len(batch.at)
+        if marks := [batch.marks[name] for name in each.promised if name in batch.marks]:
+            acted, wrong = (np.array(marks) != NOT_COVERED).all(axis=0), (np.array(marks) == WRONG).any(axis=0)
+            parts.append((~wrong[acted], np.full(acted.sum(), batch.stands_for), batch.at[acted]))
+    return AuditedFigures(labeled, estimate(*map(np.concatenate, zip(*parts, strict=True))) if parts else None)

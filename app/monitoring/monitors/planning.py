@@ -1,0 +1,185 @@
+"""What a monitor's next tick would ask, and whether that is worth paying for yet."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import DatasetVersion
+from app.core.db.tables.monitors import UNDER_WAY, Monitor, Tick, TickStatus
+from app.core.db.tables.runs import Run
+from app.core.db.tables.thresholds import Revision
+from app.core.kit.errors import Conflict, NotFound
+from app.core.kit.lookup import project_of
+from app.core.kit.wording import count
+from app.data.datasets.admission import questions_of
+from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
+from app.data.datasets.sealed import hidden_positions, shown_rows
+from app.monitoring.alerts.service import outage_of
+from app.publishing.revisions.channels import find_channel
+from jevboard.errors import InputError, Problem
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.contract import gates_in
+from jevboard.evals.drift_rules import MIN_COVERED
+from jevboard.evals.questions import Questions
+
+# Past this many new rows a tick runs whatever they hold, and its check says what is wrong with them.
+_PLENTY = 10 * PAGE_ROWS
+
+
+class MonitorStatus(StrEnum):
+    ACTIVE = "active"
+    RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    CANNOT_RUN = "cannot run"
+    COULD_NOT_RUN = "could not run"
+
+
+@dataclass(frozen=True)
+class NextTick:
+    """`span` holds the rows' positions and holes. `waiting` says why a scheduled tick would not ask them yet."""
+
+    revision: Revision
+    questions: Questions
+    question_set_id: int | None
+    version: DatasetVersion
+    span: range
+    rows: int
+    waiting: str | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a monitor is doing. `note` says what it is waiting for, or what stops it. `run` is the one under way."""
+
+    status: MonitorStatus
+    note: str | None = None
+    plan: NextTick | None = None
+    run: Run | None = None
+
+
+def plan_of(session: Session, monitor: Monitor) -> NextTick:
+    """Raises InputError, which says what to do, where the monitor cannot run."""
+    if monitor.dataset is None:
+        raise Conflict("The monitor's dataset was deleted. Edit the monitor and choose another.")
+    try:
+        revision = find_channel(session, project_of(session, monitor), monitor.channel).revision
+    except NotFound:
+        raise Conflict(f"The channel {monitor.channel} serves no revision. Publish one to it.") from None
+    source = session.get(Run, revision.run_id) if revision.run_id else None
+    questions = questions_of(session, revision)
+    if not questions or any(qid not in questions for gate in gates_in(revision.document) for qid in gate.questions):
+        raise Conflict(
+            f"Revision {revision.number} does not record the wording of its questions, so they cannot be asked. "
+            "Publish a revision from a run, or import a file that has definitions."
+        )
+    version = find_version(session, monitor.dataset)
+    span = range(version.stop)
+    if monitor.rows == "new":
+        judged = ticks_on_its_dataset(monitor).filter_by(status=TickStatus.JUDGED).order_by(None)
+        judged_up_to = session.scalar(judged.with_only_columns(func.max(Tick.first_row + Tick.rows + Tick.holes))) or 0
+        span = range(max(judged_up_to, _picked_up_to(source, version)), version.stop)
+    rows = _rows_in(session, version, span)
+    waiting = _waiting(session, monitor, revision, questions, version, span, rows) if monitor.rows == "new" else None
+    return NextTick(revision, questions, source.question_set_id if source else None, version, span, rows, waiting)
+
+
+def standing_of(session: Session, monitor: Monitor) -> Standing:
+    if tick := session.scalar(select(Tick).where(Tick.monitor_id == monitor.id, UNDER_WAY)):
+        return Standing(MonitorStatus.RUNNING, run=tick.run)
+    try:
+        plan = plan_of(session, monitor)
+    except InputError as error:
+        return Standing(MonitorStatus.PAUSED if monitor.paused else MonitorStatus.CANNOT_RUN, in_one_line(error))
+    if monitor.paused:
+        return Standing(MonitorStatus.PAUSED, None, plan)
+    if outage := outage_of(session, monitor.id):
+        return Standing(MonitorStatus.COULD_NOT_RUN, " ".join(outage.reasons), plan)
+    return Standing(MonitorStatus.WAITING if plan.waiting else MonitorStatus.ACTIVE, plan.waiting, plan)
+
+
+def ticks_on_its_dataset(monitor: Monitor) -> Select[Tick]:
+    """Those that had a run, newest first."""
+    return select(Tick).filter_by(monitor_id=monitor.id, dataset_id=monitor.dataset_id).order_by(Tick.id.desc())
+
+
+def unused_runs(session: Session, monitor: Monitor) -> list[int]:
+    """Those that paid for answers on which no verdict was reached. The next tick takes them over."""
+    ticks = ticks_on_its_dataset(monitor)
+    # A monitor of all rows is there to ask them again, whatever its last check could tell.
+    spent = [TickStatus.JUDGED] if monitor.rows == "new" else [TickStatus.JUDGED, TickStatus.INCONCLUSIVE]
+    since = session.scalar(ticks.where(Tick.status.in_(spent)).with_only_columns(Tick.id).limit(1)) or 0
+    return list(session.scalars(ticks.join(Tick.run).where(Tick.id > since, Run.calls > 0).with_only_columns(Run.id)))
+
+
+def in_one_line(error: InputError) -> str:
+    first = [f"Line {problem.line}: {problem.message}" if problem.line else str(problem) for problem in error.problems]
+    return " ".join([error.detail, *first[:1]])
+
+
+def _picked_up_to(source: Run | None, version: DatasetVersion) -> int:
+    """The rows that the gates were picked on are no news."""
+    if source and source.dataset_version and source.dataset_version.dataset_id == version.dataset_id:
+        return source.stop
+    return 0
+
+
+def _waiting(
+    session: Session,
+    monitor: Monitor,
+    revision: Revision,
+    questions: Questions,
+    version: DatasetVersion,
+    span: range,
+    rows: int,
+) -> str | None:
+    needed = _rows_needed(revision)
+    if not rows:
+        return f"Waiting for new rows. It takes about {needed:,} labeled ones to judge the gates."
+    labeled = _labeled_states(session, questions, version, span, needed)
+    if labeled < needed and rows < _PLENTY:
+        return (
+            f"Waiting for about {count(needed - labeled, 'more labeled row')}: it takes about {needed:,} different "
+            f"ones to judge the gates, and there are {labeled:,} of {count(rows, 'new row')}."
+        )
+    last = session.scalar(ticks_on_its_dataset(monitor).limit(1))
+    if last and (last.status, last.revision, last.version) == (
+        TickStatus.INCONCLUSIVE,
+        revision.number,
+        version.number,
+    ):
+        return f"Waiting for more rows or labels: the last check could not tell from these {count(last.rows, 'row')}."
+    return None
+
+
+def _rows_in(session: Session, version: DatasetVersion, span: range) -> int:
+    hidden = (position for position in hidden_positions(session, version) if position in span)
+    return len(span) - len({*version.textless_in(span), *hidden})
+
+
+def _rows_needed(revision: Revision) -> int:
+    """For the gates that rows follow to be judged, or else any one."""
+    leading = [gate.handled for gate in leading_gates(revision.document)]
+    coverage = min(leading, default=0) or max((gate.handled for gate in gates_in(revision.document)), default=0)
+    return min(math.ceil(MIN_COVERED / coverage), _PLENTY) if coverage else _PLENTY
+
+
+def _labeled_states(session: Session, questions: Questions, version: DatasetVersion, span: range, enough: int) -> int:
+    """How many distinct states the best-labeled question has. Counting stops once they are enough."""
+    fit = label_fit(version, questions)
+    fit.require_labels()
+    states: dict[str, set[str]] = {qid: set() for qid in questions}
+    for start in span[:_PLENTY:PAGE_ROWS]:
+        for row in shown_rows(session, version, read_range(session, version, start, start + PAGE_ROWS)):
+            if row.erased:
+                continue
+            if misfits := fit.misfits(row.labels):
+                raise InputError("A new row's label does not fit.", [Problem(row.line, misfits[0])])
+            for qid in fit.apply(row.labels):
+                states[qid].add(row.state_hash)
+                if len(states[qid]) >= enough:
+                    return enough
+    return max(map(len, states.values()))

@@ -1,0 +1,67 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from app.core.db.tables.thresholds import PRODUCTION
+from app.core.kit.inputs import Body, Name, Shown
+from app.core.kit.lookup import Id
+from app.core.kit.schedules import Cron, Timezone
+from app.monitoring.monitors.planning import MonitorStatus
+from app.projects.service import Slug
+from jevboard.evals.drift import Rule
+
+Rows = Literal["all", "new"]
+Cap = Annotated[float, Field(gt=0, le=1_000_000, description="The most that one tick may spend, in dollars.")]
+
+
+class NewMonitor(Body):
+    dataset_id: Id
+    cron: Cron
+    timezone: Timezone = "UTC"
+    channel: Slug = PRODUCTION
+    rows: Rows = "all"
+    rule: Rule | None = Field(None, description="By default `running` for new rows, and `exact` for all rows.")
+    max_cost: Cap | None = None
+    name: Name | None = None
+
+
+class MonitorChanges(Body):
+    """Fields that are left out stay as they are. A null `max_cost` lifts the cap."""
+
+    dataset_id: Id | None = None
+    cron: Cron | None = None
+    timezone: Timezone | None = None
+    channel: Slug | None = None
+    rows: Rows | None = None
+    rule: Rule | None = None
+    max_cost: Cap | None = None
+    name: Name | None = None
+
+
+class MonitorSettings(Shown):
+    id: int
+    name: str
+    dataset_id: int | None
+    channel: str
+    cron: str
+    timezone: str
+    rows: Rows
+    rule: Rule
+    max_cost: float | None
+    paused: bool
+    next_tick_at: datetime | None
+    author: str
+    created_at: datetime
+
+
+class MonitorOut(MonitorSettings):
+    """`run_id` is that of the tick under way. `note` says what the monitor is waiting for, or what stops it."""
+
+    status: MonitorStatus
+    note: str | None
+    run_id: int | None
+
+
+class Started(Shown):
+    run_id: int

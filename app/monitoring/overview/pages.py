@@ -1,0 +1,99 @@
+"""The list of projects, and a project's home."""
+
+from fastapi import Request, Response
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import Dataset
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.runs import Run, RunStatus
+from app.core.db.tables.webhooks import ACTIVE, Webhook
+from app.core.jobs.status import worker_alive
+from app.core.kit.access import ServerEditor, Viewer, ViewerOrLabeler, page_router
+from app.core.kit.actors import Actor
+from app.core.kit.inputs import Typed, parse, text_of
+from app.core.kit.lookup import Db, PathProject
+from app.core.kit.paging import Paged, Window, page_of
+from app.core.kit.render import redirect, render
+from app.core.settings import settings
+from app.monitoring.alerts.health import health_of
+from app.monitoring.checks.promise_chart import promise_chart
+from app.monitoring.monitors.summaries import remedy_of, summaries_of
+from app.monitoring.production.service import last_week
+from app.projects import service
+from app.runs.asking.service import listed_runs
+from jevboard.errors import InputError
+from jevboard.evals.applying import leading_gates
+
+router = page_router()
+
+_RECENT_RUNS = 6
+
+
+@router.get("/")
+def projects_page(request: Request, actor: ViewerOrLabeler, session: Db, window: Paged) -> Response:
+    return _list(request, actor, session, window) if actor.can("viewer") else redirect("/queues")
+
+
+@router.post("/projects")
+def create_project(request: Request, actor: ServerEditor, session: Db, form: Typed) -> Response:
+    try:
+        project = service.create_project(
+            session, parse(service.NewProject, form, slug=text_of(form, "slug").strip() or None)
+        )
+    except InputError as error:
+        session.rollback()
+        return _list(request, actor, session, Window(), error)
+    return redirect(f"/projects/{project.slug}")
+
+
+@router.get("/projects/{slug}")
+def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "") -> Response:
+    health = health_of(session, [project])[0]
+    live = health.of_channel(channel) or next(iter(health.channels), None)
+    changes = {moved.key: moved for moved in reversed(health.moved)}
+    by_people = listed_runs(project).where(~Run.monitored)
+    return render(
+        request,
+        "monitoring/overview/home.html",
+        health=health,
+        live=live,
+        leading=leading_gates(live.channel.revision.document) if live else [],
+        chart=promise_chart(session, live) if live else None,
+        fell=bool(live and live.check and live.check.run_id and live.check.raised_alarm),
+        traffic=last_week(session, {project.id: live.channel.name})[project.id] if live else None,
+        remedies=[remedy_of(session, moved) for moved in changes.values()],
+        summaries=summaries_of(session, health.monitors),
+        runs=page_of(session, by_people, Window(_RECENT_RUNS)),
+        finished=session.scalar(by_people.where(Run.status == RunStatus.DONE).limit(1)),
+        has=_what_exists(session, project),
+        worker=worker_alive(session),
+        can_call=settings().can_call or project.demo_version is not None,
+    )
+
+
+def _list(
+    request: Request, actor: Actor, session: Session, window: Window, error: InputError | None = None
+) -> Response:
+    page = page_of(session, service.visible_projects(actor), window)
+    healths = health_of(session, page.items)
+    return render(
+        request,
+        "monitoring/overview/list.html",
+        error,
+        page=page,
+        window=window,
+        healths=healths,
+        traffic=last_week(session, {each.project.id: each.deciding.channel.name for each in healths if each.deciding}),
+        has_sample=session.scalar(select(exists().where(Project.demo_version.is_not(None)))),
+        worker=worker_alive(session),
+    )
+
+
+def _what_exists(session: Session, project: Project) -> dict[str, bool]:
+    found = select(
+        exists().where(QuestionSet.project_id == project.id).label("questions"),
+        exists().where(Dataset.project_id == project.id).label("dataset"),
+        exists().where(Webhook.project_id == project.id, ACTIVE).label("webhook"),
+    )
+    return session.execute(found).one()._asdict()

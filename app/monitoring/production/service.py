@@ -1,0 +1,144 @@
+"""A channel's figures over some days, from the daily counts and the audits. No decision is read."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+
+from sqlalchemy import ColumnElement, false, or_, select, tuple_
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import lock
+from app.core.db.tables.base import now
+from app.core.db.tables.decisions import Day, Stream
+from app.core.db.tables.projects import Project
+from app.core.db.tables.thresholds import Revision
+from app.core.kit.actors import Actor, audit
+from app.core.kit.errors import Refusal
+from app.monitoring.decisions.causes import causes_of
+from app.monitoring.decisions.outcomes import refill_open_audits
+from app.monitoring.decisions.tallies import Tally
+from app.monitoring.evidence.audited import AuditedFigures, figures_of_period
+from app.monitoring.production.schemas import DayOut, InUse, Period, ProductionOut, SettingsChanges
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.intervals import ratio
+
+
+def figures_of(session: Session, project: Project, period: Period) -> ProductionOut:
+    if period.start and period.to and period.start > period.to:
+        raise Refusal("The first day is after the last.")
+    return _by_project(session, {project.id: period.channel}, period.start, period.to)[project.id]
+
+
+def last_week(session: Session, channels: Mapping[int, str]) -> dict[int, ProductionOut]:
+    return _by_project(session, channels, now().date() - timedelta(days=6), None)
+
+
+def _by_project(
+    session: Session, channels: Mapping[int, str], start: date | None, to: date | None
+) -> dict[int, ProductionOut]:
+    """`channels` names one for each project's id. It takes four queries, however many there are."""
+
+    def own(table: type[Day | Stream]) -> ColumnElement[bool]:
+        return or_(false(), *((table.project_id == id_) & (table.channel == name) for id_, name in channels.items()))
+
+    days = select(Day).where(own(Day)).order_by(Day.day)
+    if start:
+        days = days.where(Day.day >= start)
+    if to:
+        days = days.where(Day.day <= to)
+    first = datetime.combine(start, time.min, UTC) if start else None
+    audited = figures_of_period(session, channels, first, datetime.combine(to, time.max, UTC) if to else None)
+    rows: dict[int, list[Day]] = defaultdict(list)
+    published: dict[int, dict[int, float | None]] = defaultdict(dict)
+    for day in session.scalars(days):
+        rows[day.project_id].append(day)
+    used = {(id_, day.revision) for id_ in channels for day in rows[id_]}
+    for revision in session.scalars(select(Revision).where(tuple_(Revision.project_id, Revision.number).in_(used))):
+        published[revision.project_id][revision.number] = _handled(revision)
+    last = {stream.project_id: stream.last_at for stream in session.scalars(select(Stream).where(own(Stream)))}
+    return {
+        id_: _figures(name, rows[id_], audited[id_], published[id_], last.get(id_)) for id_, name in channels.items()
+    }
+
+
+def _figures(
+    channel: str, rows: list[Day], audited: AuditedFigures, published: dict[int, float | None], last_at: datetime | None
+) -> ProductionOut:
+    tally, accuracy, rows = Tally.of(rows), audited.accuracy, [row for row in rows if row.decisions]
+    disagreements, losses = causes_of(tally)
+    return ProductionOut(
+        channel=channel,
+        decisions=tally.decisions,
+        acted=tally.acted,
+        coverage=ratio(tally.acted, tally.decisions),
+        published_coverage=_expected(rows, published),
+        audited=audited.labeled,
+        audited_acted=accuracy.n if accuracy else 0,
+        accuracy=accuracy.accuracy if accuracy else None,
+        accuracy_range=(accuracy.low, accuracy.high) if accuracy else None,
+        days=[_day(each, published) for each in _grouped(rows, lambda row: row.day)],
+        reasons=dict(tally.reasons.most_common()),
+        confidences=tally.confidences,
+        options={qid: dict(names.most_common()) for qid, names in tally.options.items()},
+        models=[_in_use(each, each[0].model) for each in _grouped(rows, lambda row: row.model)],
+        revisions=[_in_use(each, each[0].revision) for each in _grouped(rows, lambda row: row.revision)],
+        disagreed=tally.disagreed,
+        reworded=tally.reworded,
+        outcomes=tally.outcomes,
+        agreed=tally.agreed,
+        contradicted=tally.contradicted,
+        dropped=tally.dropped,
+        disagreements=disagreements,
+        losses=losses,
+        last_at=last_at,
+    )
+
+
+def channels_with_traffic(session: Session, project: Project) -> list[str]:
+    return list(session.scalars(select(Stream.channel).filter_by(project_id=project.id).order_by(Stream.channel)))
+
+
+def change_settings(session: Session, actor: Actor, project: Project, changes: SettingsChanges) -> None:
+    lock(session, project)
+    given = changes.model_dump(exclude_unset=True)
+    if changed := {name: value for name, value in given.items() if getattr(project, name) != value}:
+        for name, value in changed.items():
+            setattr(project, name, value)
+        if "outcomes" in changed:
+            refill_open_audits(session, project)
+        audit(
+            session,
+            actor,
+            "project.configured",
+            ", ".join(f"{name}: {value}" for name, value in changed.items()),
+            project,
+        )
+
+
+def _handled(revision: Revision) -> float | None:
+    """Of several gates that a row must pass together, the file does not say."""
+    leading = leading_gates(revision.document)
+    return leading[0].handled if len(leading) == 1 else None
+
+
+def _expected(rows: Sequence[Day], published: dict[int, float | None]) -> float | None:
+    known = [(row.decisions, share) for row in rows if (share := published.get(row.revision)) is not None]
+    return ratio(sum(decisions * share for decisions, share in known), sum(decisions for decisions, _ in known))
+
+
+def _grouped(rows: Sequence[Day], key: Callable[[Day], object]) -> list[list[Day]]:
+    groups: dict[object, list[Day]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return list(groups.values())
+
+
+def _day(rows: list[Day], published: dict[int, float | None]) -> DayOut:
+    decisions, acted = sum(row.decisions for row in rows), sum(row.acted for row in rows)
+    shares = {"coverage": ratio(acted, decisions), "published_coverage": _expected(rows, published)}
+    return DayOut(day=rows[0].day, decisions=decisions, acted=acted, **shares)
+
+
+def _in_use(rows: list[Day], name: int | str) -> InUse:
+    decisions, acted = sum(row.decisions for row in rows), sum(row.acted for row in rows)
+    return InUse(name=name or None, decisions=decisions, acted=acted, first_day=rows[0].day, last_day=rows[-1].day)

@@ -1,0 +1,120 @@
+"""The explorer's view of the whole system: Jev at a gate, and a fallback for the rows that it escalates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.core.kit import charts, wording
+from app.core.kit.charts import Figure
+from app.experiments.baselines.predictions import predictions_of
+from app.experiments.baselines.service import find_baseline
+from app.publishing.gates.explorer import Explorer
+from app.runs.asking.columns import usage_of
+from jevboard.errors import InputError
+from jevboard.evals.arrays import Mask
+from jevboard.evals.cascade import Cascade, System
+from jevboard.evals.outcomes import NONE
+from jevboard.evals.samples import WRONG
+from jevboard.formats.problems import listed, quoted
+
+_USUAL_TARGET = 0.95
+
+
+@dataclass(frozen=True)
+class Whole:
+    """On the gate's `rows`, with costs for 1,000 rows. `cheapest` is the gate that reaches `target` for least."""
+
+    rows: int
+    target: float
+    chosen: System
+    cheapest: System | None
+    most_accurate: System
+    jev_alone: System | None
+    fallback_alone: System
+    points: list[System]
+    warnings: list[str]
+
+
+def whole_of(explorer: Explorer) -> Whole | None:
+    """None until the focus names a fallback. A yes cut-point escalates nothing, so it has none."""
+    focus, given = explorer.focus, (explorer.focus.fallback_accuracy, explorer.focus.fallback_baseline_id)
+    if given == (None, None) or explorer.gate.type == "yes" or not len(explorer.curve):
+        return None
+    if None not in given:
+        raise InputError("Give fallback_accuracy or fallback_baseline_id, not both.")
+    if focus.fallback_cost is None:
+        raise InputError("Give the fallback's price for one row, as fallback_cost. It may be 0.")
+    fallback, warnings = _fallback(explorer)
+    usage, sample = usage_of(explorer.session, explorer.run), explorer.gated.sample
+    jev_price = (usage.cost + usage.unmetered_cost) / max(usage.calls, 1)
+    cascade = Cascade(sample, fallback, jev_price, focus.fallback_cost, explorer.goal.tolerance)
+    target = focus.system_target or explorer.gate.target or _USUAL_TARGET
+    cheapest, best = cascade.cheapest(target), cascade.most_accurate
+    return Whole(
+        rows=sample.all_rows,
+        target=target,
+        chosen=cascade.at(explorer.index),
+        cheapest=None if cheapest is None else cascade.at(cheapest),
+        most_accurate=cascade.at(best),
+        jev_alone=cascade.jev_alone,
+        fallback_alone=cascade.fallback_alone,
+        points=[cascade.at(gate) for gate in sorted({*explorer.shown, best, best if cheapest is None else cheapest})],
+        warnings=warnings,
+    )
+
+
+def _fallback(explorer: Explorer) -> tuple[Mask | float, list[str]]:
+    """Its stated accuracy, or on which of the gate's rows its answers are all right."""
+    if (baseline_id := explorer.focus.fallback_baseline_id) is None:
+        assumed = (
+            "The fallback's accuracy is taken to hold on the escalated rows, which are the hardest, so the whole may "
+            "be less accurate. Upload its answers as a baseline to measure that."
+        )
+        return explorer.focus.fallback_accuracy or 0.0, [assumed]
+    baseline = find_baseline(explorer.session, baseline_id, explorer.run.project_id)
+    predictions = predictions_of(explorer.session, explorer.run, explorer.outcomes, baseline)
+    index = np.append(explorer.gated.index, explorer.unanswered)
+    if len(index) < explorer.curve.rows:
+        raise InputError(
+            "The escalated rows have no labels, so a baseline cannot be scored on them. Type its accuracy."
+        )
+    theirs = [replace(explorer.outcomes.columns[qid], predicted=predictions[qid]).take(index) for qid in explorer.ids]
+    answered = np.logical_and.reduce([column.predicted != NONE for column in theirs])
+    if not answered.any():
+        raise InputError(
+            f"The baseline {quoted(baseline.name)} answers none of this gate's rows. It needs an answer to "
+            f"{listed(explorer.ids)}, and each state exactly as in the dataset."
+        )
+    near = [column.miss <= min(explorer.goal.tolerance, WRONG - 1) for column in theirs]
+    blank = int((~answered).sum())
+    lacking = f"The fallback has no answer on {wording.count(blank, 'row')}, and counts as wrong there."
+    return answered & np.logical_and.reduce(near), [lacking] * bool(blank)
+
+
+def whole_chart(whole: Whole) -> Figure:
+    line = {
+        "x": [point.cost for point in whole.points],
+        "y": [point.accuracy for point in whole.points],
+        "text": [f"Gate {wording.cut(point.threshold)}" for point in whole.points],
+        "links": [f"?threshold={point.threshold!r}" for point in whole.points],
+        "mode": "lines" if len(whole.points) > 30 else "lines+markers",
+        "line": {"color": charts.ACCENT, "width": 2},
+        "marker": {"size": 5},
+        "hovertemplate": "%{text}: %{y:.1%} for %{x:$,.2f}<extra></extra>",
+        "showlegend": False,
+    }
+    marks = [
+        ("Jev alone", whole.jev_alone, "square-open", charts.MUTED, 13),
+        ("The fallback alone", whole.fallback_alone, "triangle-up-open", charts.SECOND, 14),
+        ("Cheapest at the target", whole.cheapest, "diamond-open", charts.GOOD, 17),
+        ("This gate", whole.chosen, "circle", charts.ACCENT, 10),
+    ]
+    traces = [
+        {"x": [at.cost], "y": [at.accuracy], "name": name, "mode": "markers", "hoverinfo": "skip"}
+        | {"marker": {"symbol": symbol, "size": size, "color": colour, "line": {"width": 2, "color": colour}}}
+        for name, at, symbol, colour, size in marks
+        if at
+    ]
+    x, y = charts.axis("Cost of 1,000 rows", tickprefix="$"), charts.axis("Accuracy of the whole", percent=True)
+    shapes = [charts.level(whole.target, f"Target {wording.target(whole.target)}")]
+    return charts.figure([line, *traces], x, y, shapes=shapes, showlegend=True)

@@ -1,0 +1,71 @@
+"""What a run's rows allow to be certified. The arithmetic assumes a random sample that nobody has chosen from."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.runs import Run
+from app.runs.asking.columns import outcomes_of
+from app.runs.asking.notices import BIASED
+from app.runs.asking.tries import tries_of, tuned_on_its_rows
+from jevboard.evals.goals import Goal
+from jevboard.evals.recommend import Gate, GateStatus
+
+_TUNED = "This wording was tried in the workbench on these rows' own mistakes, so they cannot also test it."
+_SEEN = "An option was listed from the report on these same rows, so they cannot also test the list."
+_SHARED_BY_CHANCE = 0.1  # of a run's rows; short states recur in unrelated samples
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The conditions under which a goal is certified on a run.
+
+    `flaws` say why the labels are no blind, uniform sample. `list_seen` and `wording_seen` say that the goal's list, or
+    the run's wording, was made from these rows' mistakes. With any of the three, nothing is certified. `tries` counts
+    the wordings and models that these rows chose among.
+    """
+
+    flaws: list[str] = field(default_factory=list)
+    list_seen: bool = False
+    wording_seen: bool = False
+    tries: int = 1
+
+    @property
+    def obstacles(self) -> list[str]:
+        return self.flaws + [_SEEN] * self.list_seen + [_TUNED] * self.wording_seen
+
+    def applied(self, gate: Gate, goal: Goal) -> Gate:
+        """Give a gate that was tested at `goal.among(tries)` the goal's own level, or withdraw it."""
+        if goal.certify is None:
+            return gate
+        gate = replace(gate, plain=gate.plain and self.applied(gate.plain, goal))
+        if gate.by_hand or gate.status == GateStatus.REFUSED:
+            return gate
+        if self.obstacles:
+            reason = " ".join(["These rows cannot certify a gate.", *self.obstacles])
+            named = gate.name, gate.type, gate.question, gate.n, gate.states, gate.target
+            return Gate(*named, GateStatus.UNREACHABLE, reason, escalate=gate.escalate, plain=gate.plain)
+        if gate.status == GateStatus.UNREACHABLE and self.tries > 1:
+            stricter = f"The confidence is raised because {self.tries:,} wordings or models were tried on these rows."
+            return replace(gate, reason=f"{gate.reason} {stricter}")
+        return replace(gate, certified=gate.certified and goal.certify)
+
+
+def conditions_of(session: Session, run: Run, goal: Goal) -> Conditions:
+    if goal.certify is None:
+        return Conditions()
+    tries, read = tries_of(session, run), (session.get(Run, run_id) for run_id in goal.listed_from)
+    return Conditions(
+        flaws=run.caveats + [BIASED] * run.biased,
+        list_seen=any(other and _shares_rows(session, run, other) for other in read),
+        wording_seen=tuned_on_its_rows(session, run),
+        tries=tries.count if tries.chosen_here else 1,
+    )
+
+
+def _shares_rows(session: Session, run: Run, other: Run) -> bool:
+    if other.project_id != run.project_id or other.rows_id == run.rows_id:
+        return other.project_id == run.project_id
+    ours, theirs = (outcomes_of(session, each).state for each in (run, other))
+    return bool(np.isin(ours, theirs).sum() > _SHARED_BY_CHANCE * len(ours))

@@ -1,0 +1,119 @@
+"""A run's gates for one goal, and the file that they would make."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.runs import Run, RunPart
+from app.core.kit import wording
+from app.publishing.gates.certifying import Conditions, conditions_of
+from app.runs.asking.columns import evidence_of, outcomes_of
+from app.runs.asking.details import has_labels, lacks_labels
+from app.runs.asking.models import is_demo
+from app.runs.asking.notices import BIASED
+from app.runs.reports.relabels import Relabels, relabels_of
+from jevboard.evals.applying import leading_first
+from jevboard.evals.contract import Document, FileGate, build_document, gates_in
+from jevboard.evals.escalating import gates_for
+from jevboard.evals.goals import Goal
+from jevboard.evals.questions import COMPOSITE
+from jevboard.evals.recommend import Gate, GateStatus, limiting_question, recommend
+from jevboard.evals.samples import Evidence
+from jevboard.evals.scoring import substitute_warnings
+from jevboard.jev.demo import DEMO_ALIAS
+
+
+@dataclass(frozen=True)
+class Draft:
+    run: Run
+    goal: Goal
+    evidence: Evidence
+    gates: list[Gate]
+    conditions: Conditions
+
+    def document(self, revision: int) -> Document:
+        return build_document(self.evidence, self.goal, self.gates, revision=revision)
+
+    @cached_property
+    def published(self) -> dict[str, FileGate]:
+        """Its usable gates as the file would record them, which is how every page gives them."""
+        usable = {gate.name for gate in self.gates if gate.usable}
+        return {gate.name: gate for gate in gates_in(self.document(0)) if gate.name in usable}
+
+    @property
+    def limiting_question(self) -> str | None:
+        """The question that holds the composite back, once there are enough rows to say."""
+        judged = any(gate.name == COMPOSITE and gate.status != GateStatus.REFUSED for gate in self.gates)
+        return limiting_question(self.evidence, self.goal) if judged else None
+
+    @property
+    def refusals(self) -> list[str]:
+        """Why this cannot be published, even by force."""
+        reasons = run_refusals(self.run)
+        if not self.gates:
+            reasons.append("The file would hold no gates: yes_precision is for Noul questions, and this run has none.")
+        elif self.conditions.obstacles and not any(gate.by_hand for gate in self.gates):
+            reasons += ["These rows cannot certify a gate. They give best estimates only.", *self.conditions.obstacles]
+        elif not any(gate.usable for gate in self.gates):
+            reasons.append("The file would hold no gates.")
+            reasons += [f"{wording.gate_name(gate.name)}: {gate.reason}" for gate in self.gates]
+        return reasons
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.run.caveats + [BIASED] * self.run.biased + substitute_warnings(self.evidence.source.substituted)
+
+    @property
+    def under_goal(self) -> list[str]:
+        """Where the file's figures, as pages round them, fall short of the goal."""
+        lines, limit = [], self.goal.max_escalation
+        for gate in leading_first(gates_in(self.document(0))):
+            name, escalated = f"{wording.gate_name(gate.name)} at {wording.cut(gate.threshold)}", 1 - gate.handled
+            if gate.target and round(gate.accuracy, 3) < round(gate.target, 3):
+                measured = f"{wording.percent(gate.accuracy)} {'precise' if gate.type == 'yes' else 'accurate'}"
+                lines.append(f"{name} is {measured}, under its target of {wording.target(gate.target)}.")
+            elif not gate.target and limit is not None and round(escalated, 3) > round(limit, 3):
+                over = f"over the limit of {wording.target(limit)}"
+                lines.append(f"{name} escalates {wording.percent(escalated)}, {over}.")
+            if self.goal.certify and gate.by_hand:
+                lines.append(f"{name} was set by hand, so it is not certified.")
+        return lines
+
+
+def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
+    evidence = _naming_the_demo(evidence_of(session, run, merged=goal.guard != "holdout"))
+    conditions = conditions_of(session, run, goal)
+    tested = goal.among(conditions.tries)
+    gates = gates_for(outcomes_of(session, run), tested, evidence) if goal.escalate else recommend(evidence, tested)
+    return Draft(run, goal, evidence, [conditions.applied(gate, goal) for gate in gates], conditions)
+
+
+def without_relabels(session: Session, draft: Draft) -> tuple[Relabels | None, list[Gate]]:
+    """The labels that were changed to agree with the model, and the gates that the goal picks without that."""
+    relabels = relabels_of(session, draft.run)
+    gates = gates_for(relabels.before, draft.goal.among(draft.conditions.tries)) if relabels else []
+    return relabels, [draft.conditions.applied(gate, draft.goal) for gate in gates]
+
+
+def run_refusals(run: Run) -> list[str]:
+    """Why nothing can be published from this run, whatever the goal."""
+    reasons = []
+    if run.status != "done":
+        reasons.append(f"The run is unfinished: it is {run.status}, with {run.rows_done:,} of {run.rows:,} rows done.")
+    if not has_labels(run):
+        reasons.append(lacks_labels(run, "A gate"))
+    if run.part == RunPart.TRIAL:
+        reasons.append("The run is a trial on picked rows. Run its wording on all of them, and publish that.")
+    if len(run.answered_by) > 1:
+        versions = ", ".join(map(str, run.answered_by))
+        reasons.append(f"The run mixes model versions ({versions}). Ask it again under one version.")
+    return reasons
+
+
+def _naming_the_demo(evidence: Evidence) -> Evidence:
+    """Whatever name was requested, gates measured on the demo model must never load as Jev's."""
+    source = evidence.source
+    if is_demo(source.model) or not any(map(is_demo, source.versions)):
+        return evidence
+    return replace(evidence, source=replace(source, model=DEMO_ALIAS))

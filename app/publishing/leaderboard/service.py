@@ -1,0 +1,199 @@
+"""Ranking a dataset's wordings by what they buy: coverage at the project's target."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import Query
+from sqlalchemy import select
+from sqlalchemy.orm import Session, contains_eager
+
+from app.core.db.tables.datasets import Dataset, DatasetVersion
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.runs import Run, RunStatus
+from app.core.db.tables.thresholds import PRODUCTION, Revision
+from app.core.kit.errors import NotFound
+from app.core.kit.lookup import Id, find
+from app.core.kit.paging import Window
+from app.data.datasets.sealed import seal_of
+from app.publishing.leaderboard.schemas import Entry, Leaderboard
+from app.publishing.revisions.channels import channel_named
+from app.publishing.revisions.service import USUAL_GOAL
+from app.runs.asking.columns import source_of, usage_of
+from app.runs.asking.details import has_labels
+from app.runs.asking.sealed import open_outcomes
+from app.runs.asking.service import listed_runs, rows_of
+from app.runs.asking.tries import tried_on, wording_of
+from jevboard.evals import contract
+from jevboard.evals.compare import Pairing, reworded
+from jevboard.evals.drift import MOST_UNANSWERED
+from jevboard.evals.escalating import offered
+from jevboard.evals.goals import Goal
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.regression import overall
+from jevboard.evals.versions import versions_differ
+from jevboard.evals.wordings import standing_under
+from jevboard.formats.problems import listed, quoted
+
+MOST_WORDINGS = 100
+
+
+@dataclass(frozen=True)
+class Terms:
+    target_accuracy: Annotated[
+        float | None, Query(gt=0, le=1, description="The live revision's target by default, or else 0.95.")
+    ] = None
+    question: Annotated[
+        str | None, Query(description="Rank by this question. By default, by the gate that a row follows.")
+    ] = None
+    against: Annotated[Id | None, Query(description="The run that verdicts are against; the live one by default.")] = (
+        None
+    )
+
+
+def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Terms, window: Window) -> Leaderboard:
+    runs, seal = _contenders(session, project, dataset), seal_of(session, dataset.id)
+    ids = list(dict.fromkeys(qid for run in runs for qid in run.questions))
+    if terms.question and runs and terms.question not in ids:
+        raise NotFound(f"No run on this dataset has a question {quoted(terms.question)}. They have {listed(ids)}.")
+    shown = [run for run in runs if not terms.question or terms.question in run.questions][:MOST_WORDINGS]
+    channel = channel_named(session, project, PRODUCTION)
+    revision = channel.revision if channel else None
+    goal = Goal.model_validate(revision.goal) if revision and revision.goal else USUAL_GOAL
+    live = _live(session, revision, runs) if revision else None
+    against = live if terms.against is None else find(session, Run, terms.against, project)
+    reference = open_outcomes(session, against) if against else None
+    named = terms.question or (_leading(open_outcomes(session, live or shown[0])) if shown else COMPOSITE)
+    target = terms.target_accuracy or goal.target_of(named) or USUAL_GOAL.target_of(named) or 1.0
+
+    entries = []
+    for run in shown:
+        outcomes = open_outcomes(session, run)
+        judged: dict[str, Any] = {"verdict": None, "fixes": None, "breaks": None}
+        if run is against:
+            judged["verdict"] = "live" if run is live else "reference"
+        elif reference is not None:
+            judged = _judged(reference, outcomes, terms.question, goal.tolerance, target)
+        figures = _figures(outcomes, terms.question or _leading(outcomes), goal, target)
+        entries.append(Entry(**_about(session, run), **figures, **judged, live=run is live))
+    entries.sort(key=lambda entry: (-entry.coverage, -(entry.accuracy or 0), not entry.live))
+    board = Leaderboard(
+        dataset_id=dataset.id,
+        target_accuracy=target,
+        tolerance=goal.tolerance,
+        certify=goal.certify,
+        escalates=bool(goal.escalate),
+        tries=len(tried_on(session, dataset.id, seal.id if seal else None)),
+        sealed_share=seal.share if seal else None,
+        live_revision=revision.number if revision else None,
+        against=against.id if against else None,
+        questions=ids,
+        warnings=_warnings(shown, entries),
+        items=entries[window.offset : window.offset + window.limit],
+        total=len(entries),
+    )
+    if len(runs) > MOST_WORDINGS == len(shown):
+        return replace(board, warnings=[*board.warnings, f"Only the newest {MOST_WORDINGS} wordings are ranked."])
+    return board
+
+
+def latest_dataset_id(session: Session, project: Project) -> int | None:
+    """The dataset that someone ran last."""
+    run = session.scalar(listed_runs(project).where(~Run.monitored, Run.dataset_version_id.is_not(None)).limit(1))
+    return run.dataset_id if run else None
+
+
+def _contenders(session: Session, project: Project, dataset: Dataset) -> list[Run]:
+    """For each wording, model and answering version, the run with the latest labels."""
+    query = listed_runs(project).join(Run.dataset_version).options(contains_eager(Run.dataset_version)).order_by(None)
+    query = query.where(DatasetVersion.dataset_id == dataset.id, Run.status == RunStatus.DONE, ~Run.monitored)
+    query = query.where(Run.part.is_(None), Run.rows_done > Run.rows_rejected)
+    best: dict[tuple[str, ...], Run] = {}
+    for run in session.scalars(query.order_by(DatasetVersion.number.desc(), Run.id.desc())).all():
+        key = *wording_of(run.questions, run.model), *map(str, run.answered_by)
+        if key not in best and has_labels(run):
+            best[key] = run
+    return list(best.values())
+
+
+def _live(session: Session, revision: Revision, runs: list[Run]) -> Run | None:
+    """The revision's wording and model on this dataset, or else the run that it was published from."""
+    served = contract.source_of(revision.document)
+    alike = [
+        run
+        for run in runs
+        if contract.asks_same_model(revision.document, run.model)
+        and served.questions.keys() == run.questions.keys()
+        and not any(reworded(served, source_of(run), qid) for qid in run.questions)
+    ]
+    alike.sort(key=lambda run: (versions_differ(run.answered_by, served.versions), not run.answered_by))
+    return alike[0] if alike else session.scalar(select(Run).where(Run.id == revision.run_id))
+
+
+def _leading(outcomes: Outcomes) -> str:
+    """The gate that a row follows, or where no row is labeled for all of the composite, a question's."""
+    gated = gated_ids(outcomes.source.questions)
+    if len(gated) > 1 and np.logical_and.reduce([outcomes.columns[qid].scored for qid in gated]).any():
+        return COMPOSITE
+    names = [*gated, *sorted(outcomes.columns)]
+    return next((qid for qid in names if outcomes.columns[qid].scored.any()), names[0])
+
+
+def _about(session: Session, run: Run) -> dict[str, Any]:
+    question_set = session.get(QuestionSet, run.question_set_id) if run.question_set_id else None
+    usage = usage_of(session, run)
+    cost = usage.cost + usage.unmetered_cost
+    return {
+        "run_id": run.id,
+        "question_set_id": run.question_set_id,
+        "name": question_set.name if question_set else run.name,
+        "note": question_set.note if question_set else "",
+        "model": run.model,
+        "answered_by": run.answered_by,
+        "dataset_version": rows_of(run).number,
+        "cost": cost,
+        "cost_per_thousand": 1000 * cost / max(usage.calls, 1),
+        "paid": run.cost,
+    }
+
+
+def _figures(outcomes: Outcomes, gate: str, live: Goal, target: float) -> dict[str, Any]:
+    """Measure the gate that the live goal picks at this target. It needs no guard, which changes no pick."""
+    escalate = offered(outcomes.source.questions, live.escalate) if isinstance(live.escalate, dict) else live.escalate
+    same = live.model_dump(include={"certify", "tolerance", "seed"})
+    found = standing_under(outcomes, gate, Goal(target_accuracy=target, escalate=escalate, guard="none", **same))
+    return {
+        "gate": gate,
+        "rows": found.accuracy.n,
+        "accuracy": found.accuracy.value,
+        "accuracy_range": found.accuracy.range,
+        "acted": found.coverage.hits,
+        "total": found.coverage.n,
+        "coverage": found.coverage.value or 0.0,
+        "coverage_range": found.coverage.range,
+        "threshold": found.threshold,
+    }
+
+
+def _judged(a: Outcomes, b: Outcomes, question: str | None, tolerance: int, target: float) -> dict[str, Any]:
+    found = {qid: Pairing(a, b, qid, tolerance, target).compared() for qid in ([question] if question else b.columns)}
+    totals = {name: sum(getattr(one, name) for one in found.values()) for name in ("fixes", "breaks")}
+    return {"verdict": overall(found).value} | totals
+
+
+def _warnings(runs: list[Run], entries: list[Entry]) -> list[str]:
+    warnings = list(dict.fromkeys(caveat for run in runs for caveat in run.caveats))
+    if len({entry.dataset_version for entry in entries}) > 1:
+        warnings.append(
+            "These runs are on different versions of the dataset, so their rows, labels or options differ. Run the "
+            "older ones again to rank them fairly: answers that exist are not paid for."
+        )
+    if len({entry.gate for entry in entries}) > 1:
+        warnings.append("These runs have different questions, so their gates differ. Rank by one question.")
+    warnings += [
+        f"Run {run.id} left {run.rows_unanswered:,} of its {run.rows:,} rows unanswered, and those count as escalated."
+        for run in runs
+        if run.rows_unanswered > MOST_UNANSWERED * run.rows
+    ]
+    return warnings

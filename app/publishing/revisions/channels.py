@@ -1,0 +1,93 @@
+"""Finding revisions, channels and their history. What changes them is in `service` and `moves`."""
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.projects import Project
+from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, Fetch, MoveKind, Revision
+from app.core.kit.errors import NotFound
+from app.core.kit.lookup import LARGEST_ID
+
+STAGING = "staging"
+
+
+def no_channel(name: str) -> NotFound:
+    return NotFound(f"Nothing is published to the channel {name!r} in this project.")
+
+
+def no_revision(number: int) -> NotFound:
+    return NotFound(f"There is no revision {number} in this project.")
+
+
+def listed_channels(project: Project) -> Select[Channel]:
+    """Production first. Each is read anew, since what a session saw before it took the lock may be out of date."""
+    query = select(Channel).where(Channel.project_id == project.id).order_by(Channel.name != PRODUCTION, Channel.name)
+    return query.execution_options(populate_existing=True)
+
+
+def channels_of(session: Session, project: Project) -> list[Channel]:
+    return list(session.scalars(listed_channels(project)))
+
+
+def channel_named(session: Session, project: Project, name: str) -> Channel | None:
+    return session.scalar(listed_channels(project).where(Channel.name == name))
+
+
+def find_channel(session: Session, project: Project, name: str) -> Channel:
+    if channel := channel_named(session, project, name):
+        return channel
+    raise no_channel(name)
+
+
+def listed_revisions(project: Project) -> Select[Revision]:
+    return select(Revision).where(Revision.project_id == project.id).order_by(Revision.number.desc())
+
+
+def find_revision(session: Session, project: Project, number: int) -> Revision:
+    query = listed_revisions(project).where(Revision.number == number)
+    if 0 < number <= LARGEST_ID and (revision := session.scalar(query)):
+        return revision
+    raise no_revision(number)
+
+
+def next_number(session: Session, project: Project) -> int:
+    return (session.scalar(select(func.max(Revision.number)).where(Revision.project_id == project.id)) or 0) + 1
+
+
+def listed_moves(project: Project, channel: str | None = None) -> Select[ChannelMove]:
+    query = select(ChannelMove).where(ChannelMove.project_id == project.id).order_by(ChannelMove.id.desc())
+    return query if channel is None else query.where(ChannelMove.channel == channel)
+
+
+def listed_fetches(channel: Channel) -> Select[Fetch]:
+    return select(Fetch).where(Fetch.channel_id == channel.id).order_by(Fetch.fetched_at.desc(), Fetch.fetcher)
+
+
+def way_back(session: Session, project_id: int, name: str) -> list[int]:
+    """The revisions that a channel went through to reach the one that it serves, which is last.
+
+    Returning to one of them is a rollback, whatever its number, and forgets those after it.
+    So going back twice goes further.
+    """
+    moves = select(ChannelMove).filter_by(project_id=project_id, channel=name).order_by(ChannelMove.id)
+    way: list[int] = []
+    for move in session.scalars(moves):
+        if move.previous is None:  # anything earlier belongs to a removed channel of the same name
+            way = []
+        way = way[: way.index(move.revision) + 1] if move.revision in way else [*way, move.revision]
+    return way
+
+
+def rollback_target(session: Session, channel: Channel) -> int | None:
+    way = way_back(session, channel.project_id, channel.name)
+    return way[-2] if len(way) > 1 else None
+
+
+def kind_of_move(session: Session, channel: Channel | None, number: int) -> MoveKind:
+    back = channel is not None and number in way_back(session, channel.project_id, channel.name)
+    return MoveKind.ROLLBACK if back else MoveKind.PROMOTE
+
+
+def last_move(session: Session, channel: Channel) -> ChannelMove:
+    moves = select(ChannelMove).filter_by(project_id=channel.project_id, channel=channel.name)
+    return session.scalars(moves.order_by(ChannelMove.id.desc()).limit(1)).one()

@@ -1,0 +1,246 @@
+"""Making revisions, from a run or from a file."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import lock
+from app.core.db.tables.projects import Project
+from app.core.db.tables.runs import Run, RunPart
+from app.core.db.tables.thresholds import PRODUCTION, MoveKind, Revision
+from app.core.kit.actors import Actor, audit
+from app.core.kit.errors import Conflict
+from app.core.kit.lookup import project_of
+from app.publishing.gates.goals import USUAL_LEVEL, changed
+from app.publishing.gates.service import Draft, draft_of, run_refusals
+from app.publishing.revisions.channels import channel_named, channels_of, next_number
+from app.publishing.revisions.moves import move, point, refuse_if_moved
+from app.runs.asking.tries import tries_of
+from jevboard.evals.applying import leading_gates
+from jevboard.evals.contract import Document, gates_in, in_force, without_policy
+from jevboard.evals.escalating import offered
+from jevboard.evals.goals import Goal
+from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
+from jevboard.evals.recommend import unmeasured_gates
+from jevboard.formats.thresholds import read_thresholds, served_bytes, thresholds_bytes
+
+USUAL_GOAL = Goal(target_accuracy=0.95)
+_REFUSED = "This cannot be published."
+
+
+@dataclass(frozen=True)
+class Impact:
+    """What serving `document` on a channel would do. `serving` is the revision there now.
+
+    `hazards` could break a reader. `cautions` could not, but pages ask before going past them.
+    """
+
+    channel: str
+    serving: int | None
+    document: Document
+    diff: Diff
+    readers: list[Verdict]
+    hazards: list[str]
+    cautions: list[str]
+
+
+def live_revision(session: Session, run: Run) -> Revision | None:
+    channel = channel_named(session, project_of(session, run), PRODUCTION)
+    return channel.revision if channel else None
+
+
+def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
+    """The goal of the revision in production, as far as it fits this run, and that revision."""
+    revision = live_revision(session, run)
+    if not revision or not revision.goal:
+        return usual_goal(session, run), None
+    goal = Goal.model_validate(revision.goal)
+    if not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
+        return usual_goal(session, run), None
+    names = [gate.name for gate in unmeasured_gates(run.questions, goal)]
+    targets = {name: target for name, target in goal.targets.items() if name in names}
+    # A threshold was set by hand for one run's answers. Corrected labels keep those answers; another run has others.
+    published = session.get(Run, revision.run_id) if revision.run_id else None
+    thresholds = goal.thresholds if published and published.rows_id == run.rows_id else {}
+    escalate = (offered(run.questions, goal.escalate) or None) if isinstance(goal.escalate, dict) else goal.escalate
+    if run.part == RunPart.SEALED and goal.max_escalation is None:  # certifying is what the rows were kept for
+        goal = changed(goal, certify=goal.certify or USUAL_LEVEL)
+    return changed(goal, targets=targets, thresholds=thresholds, escalate=escalate), revision
+
+
+def usual_goal(session: Session, run: Run) -> Goal:
+    """Certified, where the rows allow that for the gates that a row follows."""
+    certified = changed(USUAL_GOAL, certify=USUAL_LEVEL)
+    tried = draft_of(session, run, changed(certified, guard="none"))
+    return certified if leading_gates(tried.document(0)) else USUAL_GOAL
+
+
+def preview(
+    session: Session, project: Project, document: Document, channel: str, unneeded: Collection[str] = ()
+) -> Impact:
+    """`unneeded` are questions whose own gates may be dropped with no hazard."""
+    current = channel_named(session, project, channel)
+    before, serving = (current.revision.document, current.revision.number) if current else (None, None)
+    needed = before and _without_gates(before, unneeded)
+    risks = hazards(needed, document), weakenings(before, document)
+    return Impact(channel, serving, document, diff(before, document), reader_verdicts(document), *risks)
+
+
+def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
+    project = project_of(session, draft.run)
+    impact = preview(session, project, draft.document(next_number(session, project)), channel, _unneeded(draft))
+    tried = tries_caution(session, draft.run, draft.goal)
+    return replace(impact, cautions=draft.under_goal + tried + draft.warnings + impact.cautions)
+
+
+def _unneeded(draft: Draft) -> list[str]:
+    """Return the questions that audits left too few labels for, where the row follows another gate anyway.
+
+    No reader throws without such a gate, and a client that asks about that question alone escalates it.
+    """
+    leading = leading_gates(draft.document(0))
+    unlabeled = [gate for gate in draft.gates if gate.limit is not None and not gate.usable]
+    return [gate.name for gate in unlabeled if leading and gate.type in ("choice", "score", "noul")]
+
+
+def _without_gates(document: Document, ids: Collection[str]) -> Document:
+    file = in_force(document)
+    return without_policy(file) | {
+        "questions": {qid: gate for qid, gate in file["questions"].items() if qid not in ids}
+    }
+
+
+def tries_caution(session: Session, run: Run, goal: Goal) -> list[str]:
+    """Say what certifying allows for, and what it cannot, if the wording may have been chosen on the same rows."""
+    tries = tries_of(session, run)
+    return [tries.sentence] if goal.certify and tries.chosen_here else []
+
+
+def twins_of(session: Session, run: Run, document: Document) -> dict[str, Revision]:
+    """By channel, the revisions now served that are this run's `document` but for their number and time."""
+
+    def essence(file: Document) -> bytes:
+        return thresholds_bytes(file | {"generatedAt": "", "provenance": file["provenance"] | {"revision": 0}})
+
+    served = {channel.name: channel.revision for channel in channels_of(session, project_of(session, run))}
+    return {
+        name: each
+        for name, each in served.items()
+        if each.run_id == run.id and essence(each.document) == essence(document)
+    }
+
+
+def publish(
+    session: Session,
+    actor: Actor,
+    run: Run,
+    goal: Goal,
+    *,
+    channel: str = PRODUCTION,
+    note: str = "",
+    force: bool = False,
+    accepted: Collection[str] | None = None,
+    replaces: int | None = None,
+    reuse: bool = False,
+) -> tuple[Revision, bool]:
+    """Make a revision from a run's gates and serve it. The flag is false where `reuse` found one that would do.
+
+    `force` overrides every hazard. A page gives `accepted`: the hazards and cautions that a person has agreed to.
+    Any other still stops them.
+    """
+    if reasons := run_refusals(run):
+        raise Conflict(_REFUSED, reasons)
+    draft = draft_of(session, run, goal)
+    if draft.refusals:
+        raise Conflict(_REFUSED, draft.refusals)
+
+    project = project_of(session, run)
+    lock(session, project)
+    planned = preview_draft(session, draft, channel)
+    twins = twins_of(session, run, planned.document) if reuse else {}
+    if channel in twins:
+        return twins[channel], False
+    refuse_if_moved(session, project, channel, replaces)
+    if accepted is not None:
+        _ask_first(planned.hazards + planned.cautions, accepted)
+    _stop_or_record(session, actor, project, planned, force or accepted is not None)
+    if twin := next((each for each in twins.values() if note in ("", each.note)), None):
+        point(session, actor, project, channel, twin.number)
+        return twin, False
+    revision = _add(session, actor, project, thresholds_bytes(planned.document), note, run.id, goal)
+    move(session, actor, project, channel, revision, MoveKind.PUBLISH)
+    return revision, True
+
+
+def import_file(
+    session: Session,
+    actor: Actor,
+    project: Project,
+    data: bytes,
+    *,
+    channel: str = PRODUCTION,
+    note: str = "",
+    force: bool = False,
+    careful: bool = False,
+    replaces: int | None = None,
+    reuse: bool = False,
+) -> tuple[Revision, bool]:
+    """Make a revision of an existing file and serve it. As a channel's first it replaces nothing, so needs no force.
+
+    With `careful`, cautions take force too. The flag is false where `reuse` found the channel serving this file.
+    """
+    content = served_bytes(data)
+    document = read_thresholds(content)
+    if not gates_in(document):
+        raise Conflict(_REFUSED, ["The file holds no gates."])
+
+    lock(session, project)
+    if reuse and (current := channel_named(session, project, channel)) and current.revision.content == content:
+        return current.revision, False
+    refuse_if_moved(session, project, channel, replaces)
+    planned = preview(session, project, document, channel)
+    if careful and not force and planned.cautions:
+        _ask_first(planned.hazards + planned.cautions, ())
+    if planned.serving is not None:
+        _stop_or_record(session, actor, project, planned, force)
+    revision = _add(session, actor, project, content, note)
+    move(session, actor, project, channel, revision, MoveKind.IMPORT)
+    return revision, True
+
+
+def _ask_first(risks: list[str], accepted: Collection[str]) -> None:
+    if not set(risks) <= set(accepted):
+        raise Conflict("This needs your confirmation.", risks, forceable=True)
+
+
+def _stop_or_record(session: Session, actor: Actor, project: Project, planned: Impact, forced: bool) -> None:
+    if not planned.hazards:
+        return
+    if not forced:
+        detail = f"This file could break what reads {planned.channel}, so publishing it takes force."
+        raise Conflict(detail, planned.hazards, forceable=True)
+    audit(session, actor, "thresholds.forced", " ".join([f"{planned.channel}:", *planned.hazards]), project)
+
+
+def _add(
+    session: Session,
+    actor: Actor,
+    project: Project,
+    content: bytes,
+    note: str,
+    run_id: int | None = None,
+    goal: Goal | None = None,
+) -> Revision:
+    revision = Revision(
+        project_id=project.id,
+        number=next_number(session, project),
+        content=content,
+        run_id=run_id,
+        goal=goal.stated() if goal else None,
+        note=note,
+        author=actor.name,
+    )
+    session.add(revision)
+    session.flush()
+    return revision

@@ -1,0 +1,100 @@
+"""Code to copy, that fetches a channel's file and acts on it."""
+
+import json
+import shlex
+import shutil
+import sysconfig
+
+from app.core.db.tables.thresholds import PRODUCTION
+from app.core.kit.urls import API, absolute_url
+from jevboard.evals.contract import Document
+
+_PYTHON = """\
+import logging
+import os
+
+from jevboard_client import Gates
+from typesafe_sdk import TypeSafeClient, TypeSafeError
+
+gates = Gates({address}, project={slug}{channel},
+              token=os.environ["JEVBOARD_TOKEN"], cache="thresholds.json")
+jev = TypeSafeClient()
+
+
+def handle(state, id=None):
+    try:
+        reply = jev.system_one(state, {questions}, model=gates.model)
+    except TypeSafeError as error:  # Jev failed, or no gates have been fetched yet
+        logging.warning("No answer from Jev: %s", error)
+        reply = None
+    decision = gates.decide(reply)
+    gates.log(decision, state=state, id=id)
+    return decision.answers if decision.act else None  # None: give it to a person
+"""
+_JAVASCRIPT = """\
+import {{ TypeSafeClient }} from "@typesafe-ai/sdk";
+import {{ Gates }} from "jevboard-client";
+
+const gates = await new Gates({address}, {{
+  project: {slug}{channel}, token: process.env.JEVBOARD_TOKEN, cache: "thresholds.json",
+}}).ready;
+const jev = new TypeSafeClient(gates.sdkOptions);
+
+export async function handle(state, id) {{
+  let reply;
+  try {{
+    reply = await jev.systemOne({{ state, questions: {questions}, model: gates.model }});
+  }} catch (error) {{ // Jev failed, or no gates have been fetched yet
+    console.warn(`No answer from Jev: ${{error.message}}`);
+  }}
+  const decision = gates.decide(reply);
+  gates.log(decision, {{ state, id }});
+  return decision.act ? decision.answers : null; // null: give it to a person
+}}
+"""
+_JEV_SORT = """\
+jev-sort --config jev-sort.json --thresholds thresholds.json \\
+  --review-out escalated.jsonl < rows.jsonl > sorted.jsonl"""
+
+
+def address_of(slug: str, channel: str) -> str:
+    return absolute_url(f"{API}/projects/{slug}/thresholds.json", channel=None if channel == PRODUCTION else channel)
+
+
+def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
+    address = address_of(slug, channel)
+    quoted = shlex.quote(address)
+    return {
+        "curl": f'curl --fail --header "Authorization: Bearer $JEVBOARD_TOKEN" \\\n  --output thresholds.json {quoted}',
+        "Python": _code(_PYTHON, "=", slug, channel, document),
+        "JavaScript": _code(_JAVASCRIPT, ": ", slug, channel, document),
+        "pull": f"{_command()} pull {quoted} --out thresholds.json",
+        "jev-sort": _JEV_SORT,
+        "jev-sort.json": _sort_config(document),
+    }
+
+
+def _command() -> str:
+    """In full, since `make run` installs it in a folder that is on nobody's path."""
+    return shlex.quote(shutil.which("jevboard", path=sysconfig.get_path("scripts")) or "jevboard")
+
+
+def _sort_config(document: Document) -> str:
+    """The file's questions in the one shape that jev-sort reads, or nothing where the file does not define them."""
+    questions = {}
+    for qid, question in document.get("definitions", {}).items():
+        questions[qid] = {"kind": question["type"]} | {key: question[key] for key in question.keys() & {"instructions"}}
+        if criteria := {"choice": "options", "score": "levels"}.get(question["type"]):
+            questions[qid][criteria] = question["criteria"]
+    config = {"model": document["model"], "questions": questions}
+    return json.dumps(config, indent=2, ensure_ascii=False) if questions else ""
+
+
+def _code(template: str, assign: str, slug: str, channel: str, document: Document) -> str:
+    """A file that does not define its questions leaves them to the caller."""
+    return template.format(
+        address=json.dumps(absolute_url("")),
+        slug=json.dumps(slug),
+        channel="" if channel == PRODUCTION else f", channel{assign}{json.dumps(channel)}",
+        questions="gates.questions" if document.get("definitions") else "QUESTIONS",
+    )

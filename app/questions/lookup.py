@@ -1,6 +1,0 @@
-from typing import Annotated
-
-from app.db.tables.projects import QuestionSet
-from app.kit.lookup import from_path
-
-PathQuestionSet = Annotated[QuestionSet, from_path(QuestionSet, "question_set_id")]

@@ -1,0 +1,1 @@
+"""Runs: asking Jev about a dataset's rows, paying for it, and keeping the answers."""

@@ -1,0 +1,43 @@
+"""NumPy arrays that are derived from a run and kept with it, as .npz files by name."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.runs import RunArrays
+
+Arrays = dict[str, NDArray[Any]]
+Files = dict[str, bytes]
+
+
+def kept(session: Session, run_id: int, name: str) -> Arrays:
+    """Empty if there is no such file."""
+    data = session.scalar(select(RunArrays.data).where(RunArrays.run_id == run_id, RunArrays.name == name))
+    return {} if data is None else dict(np.load(io.BytesIO(data)))
+
+
+def keep_files(session: Session, run_id: int, files: Files) -> None:
+    """One that is there already stays, since it was derived from the same."""
+    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
+    for name, data in files.items():
+        session.execute(insert(RunArrays).values(run_id=run_id, name=name, data=data).on_conflict_do_nothing())
+
+
+def npz(arrays: Arrays) -> bytes:
+    file = io.BytesIO()
+    np.savez_compressed(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def as_json(value: Any) -> NDArray[np.uint8]:
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def from_json(array: NDArray[Any]) -> Any:
+    return json.loads(array.tobytes())

@@ -1,0 +1,100 @@
+"""Everything about a few rows of a run: the state, the gold and the raw answers."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import among
+from app.core.db.tables.runs import Run, RunRow
+from app.core.kit.errors import Conflict
+from app.data.datasets.rows import label_fit, read_at
+from app.data.datasets.sealed import SEALED_TEXT, rows_without, seal_hiding
+from app.runs.asking import answers
+from app.runs.asking.scores import StoredAnswer
+from jevboard.formats.labels import Fit
+
+NOT_ASKED = "not asked: it had no label when the run was made"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class RowDetail:
+    """`state` is None in an imported run. `labels` are in the questions' own spelling.
+
+    A row that is `sealed` has a stand-in for its state, and no meta.
+    A question in `errors` is unanswered: Jev gave no answer, or the one in `answers` cannot be scored.
+    """
+
+    position: int
+    state: Any
+    state_hash: str
+    chars: int | None
+    labels: dict[str, Any]
+    meta: dict[str, Any]
+    answers: dict[str, StoredAnswer]
+    errors: dict[str, str]
+    sealed: bool = False
+
+    @property
+    def calls(self) -> list[StoredAnswer]:
+        """One answer for each different call."""
+        return list({answer.call_id: answer for answer in self.answers.values()}.values())
+
+
+def fit_of(run: Run) -> Fit | None:
+    return label_fit(run.dataset_version, run.questions) if run.dataset_version else None
+
+
+def has_labels(run: Run) -> bool:
+    """Only a run of unlabeled rows can be without any."""
+    return not run.unlabeled or bool((fit := fit_of(run)) and fit.keys)
+
+
+def require_labels(run: Run, what: str) -> None:
+    if not has_labels(run):
+        raise Conflict(lacks_labels(run, what))
+
+
+def lacks_labels(run: Run, what: str) -> str:
+    return f"{what} needs labels, and run {run.id} has none yet. Label some of its rows; scoring them takes no call."
+
+
+def as_asked(
+    asked: Collection[str], answers: dict[str, T], errors: dict[str, str]
+) -> tuple[dict[str, T], dict[str, str]]:
+    """A stored row's answers and errors for what a run asks of it, which may follow labels later than the row."""
+    own = {qid: answer for qid, answer in answers.items() if qid in asked}
+    return own, {qid: errors.get(qid, NOT_ASKED) for qid in asked if qid in errors or qid not in own}
+
+
+def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit | None = None) -> dict[int, RowDetail]:
+    """Up to a thousand rows, in order of position. A caller that asks again and again can pass `fit_of(run)`."""
+    wanted = [int(position) for position in positions]
+    query = select(RunRow.position, RunRow.answers, RunRow.errors, RunRow.imported).order_by(RunRow.position)
+    stored = session.execute(query.where(RunRow.run_id == run.rows_id, among(RunRow.position.expression, wanted))).all()
+    ids = {row.position: json.loads(row.answers) for row in stored}
+    loaded = answers.load(session, [id_ for own in ids.values() for id_ in own.values()])
+    fit = fit or fit_of(run)
+    labeled = read_at(session, run.dataset_version, wanted) if run.dataset_version else {}
+    shown = {row.position for row in rows_without(seal_hiding(session, run), labeled.values())}
+    details = {}
+    for position, _, errors, imported in stored:
+        if fit and position not in labeled:  # the run shares the rows of one from before it was removed
+            continue
+        if fit:
+            row = labeled[position]
+            about = row.state, row.state_hash, row.chars, fit.apply(row.labels), row.meta
+        else:
+            kept = json.loads(imported or "")
+            about = None, kept["state_hash"], kept["chars"], kept["labels"], kept["meta"]
+        own = {qid: loaded[id_] for qid, id_ in ids[position].items()}
+        asked = run.questions if run.unlabeled else about[3]
+        details[position] = RowDetail(position, *about, *as_asked(asked, own, json.loads(errors or "{}")))
+        if fit and position not in shown:
+            details[position] = replace(details[position], state=SEALED_TEXT, meta={}, sealed=True)
+    return details

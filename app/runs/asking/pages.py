@@ -1,0 +1,183 @@
+"""The list of runs, starting one, and steering it."""
+
+from typing import Any
+
+from fastapi import Request, Response
+from sqlalchemy import select
+from sqlalchemy.orm import selectinload
+from starlette.datastructures import UploadFile
+
+from app.core.db.tables.base import ProjectRecord
+from app.core.db.tables.datasets import Dataset
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.runs import UNFINISHED, Run
+from app.core.jobs.status import worker_alive
+from app.core.jobs.waiting import SMALL_BYTES, WhenDone
+from app.core.kit.access import Editor, Viewer, page_router
+from app.core.kit.errors import Conflict, Refusal
+from app.core.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse, validate
+from app.core.kit.lookup import Db, PathProject
+from app.core.kit.numbers import amount_as_typed, amount_in
+from app.core.kit.paging import Paged, Window, page_of
+from app.core.kit.render import redirect, render, templates
+from app.core.settings import settings
+from app.data.datasets.summary import Labeling
+from app.runs.asking import caches, lifecycle, models, service, waits
+from app.runs.asking.details import has_labels
+from app.runs.asking.estimate import estimate
+from app.runs.asking.history import history_of
+from app.runs.asking.lookup import PathRun
+from app.runs.asking.notices import warnings_of
+from app.runs.asking.schemas import NewRun, Repeat, Resume
+from jevboard.errors import InputError
+
+router = page_router()
+templates.globals.update(
+    run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo, has_labels=has_labels
+)
+templates.globals.update(hold_on=waits.hold_on, cap_of=lifecycle.cap_of, amount_as_typed=amount_as_typed)
+
+_CHOICES = 500
+
+
+@router.get("/projects/{slug}/runs")
+def runs_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
+    return _runs(request, session, project, window)
+
+
+def _runs(request: Request, session: Db, project: Project, window: Window, error: InputError | None = None) -> Response:
+    page = page_of(session, service.listed_runs(project).options(selectinload(Run.dataset_version)), window)
+    busy = any(run.status in UNFINISHED for run in page.items)
+    held, worker = next(filter(waits.hold_on, page.items), None), worker_alive(session)
+    return render(
+        request, "runs/asking/list.html", error, page=page, window=window, busy=busy, held=held, worker=worker
+    )
+
+
+@router.post("/projects/{slug}/runs", max_body_size=MAX_UPLOAD_BYTES)
+def import_cache(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    def refused(session: Db, error: InputError) -> Response:
+        request.state.project = shown = session.get_one(Project, project.id)
+        return _runs(request, session, shown, Window(), error)
+
+    if not isinstance(file := form.get("file"), UploadFile) or not file.filename:
+        return refused(session, Refusal("Choose a cache file."))
+    job = caches.start_import(session, actor, project, file.file, file.filename)
+    if (file.size or 0) >= SMALL_BYTES:
+        return redirect(f"/jobs/{job.id}")
+    return WhenDone(
+        job, lambda _, job: redirect(f"/runs/{job.result['run_id']}", "The cache is imported."), refused, small=True
+    )
+
+
+@router.get("/projects/{slug}/runs/new")
+def new_run_page(request: Request, _: Editor, session: Db, project: PathProject) -> Response:
+    return _new_run(request, session, project, request.query_params)
+
+
+def _new_run(request: Request, session: Db, project: Project, typed: Any, error: InputError | None = None) -> Response:
+    datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
+    inputs = counted = None
+    texts_alone = False
+    if datasets and question_sets:
+        newest = {"dataset_id": str(datasets[0].id), "question_set_id": str(question_sets[0].id)}
+        try:
+            new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
+            inputs = service.inputs_of(session, project, new)
+            if "model" not in typed:  # the form has not been sent yet, so an empty box is nobody's choice
+                texts_alone = Labeling(inputs.version, inputs.question_set).texts_alone
+                new.unlabeled |= texts_alone
+            counted = estimate(session, project, inputs, new)
+        except InputError as refused:
+            error = error or refused
+    context: dict[str, Any] = {
+        "datasets": datasets,
+        "question_sets": question_sets,
+        "inputs": inputs,
+        "texts_alone": texts_alone,
+        "estimate": counted,
+    }
+    # A refused estimate is part of a page that was found, and is no failed request.
+    return render(
+        request,
+        "runs/asking/new.html",
+        error if request.method == "POST" else None,
+        **context,
+        trouble=error,
+        can_call=settings().can_call,
+        hold=waits.current_hold(session),
+        worker=worker_alive(session),
+    )
+
+
+def _cap_in(form: Any) -> dict[str, float]:
+    """A blank field chooses nothing, so a cap that is there already stays."""
+    cap = amount_in(form, "max_cost", "The spending cap")
+    return {} if cap is None else {"max_cost": cap}
+
+
+def _newest(session: Db, kind: type[ProjectRecord], project: Project) -> list[ProjectRecord]:
+    return list(
+        session.scalars(select(kind).where(kind.project_id == project.id).order_by(kind.id.desc()).limit(_CHOICES))
+    )
+
+
+@router.post("/projects/{slug}/runs/new")
+def start_run(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    try:
+        run = service.start_run(session, actor, project, parse(NewRun, form, **_cap_in(form)))
+    except InputError as error:
+        return _new_run(request, session, project, form, error)
+    return redirect(f"/runs/{run.id}")
+
+
+@router.get("/runs/{run_id}/progress")
+def progress(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
+    """The run's progress bar. Once the run has stopped, the whole page is drawn again."""
+    if run.status not in UNFINISHED:
+        return Response(status_code=204, headers={"HX-Refresh": "true"})
+    stalled = waits.calls_jev(run) and waits.stalled(session)
+    return render(
+        request, "runs/asking/progress.html", run=run, worker=worker_alive(session), stalled=stalled, polled=True
+    )
+
+
+@router.post("/runs/{run_id}/pause")
+def pause(_: Editor, session: Db, run: PathRun) -> Response:
+    return redirect(f"/runs/{lifecycle.pause(session, run).id}")
+
+
+@router.post("/runs/{run_id}/resume")
+def resume(request: Request, _: Editor, session: Db, run: PathRun, form: Typed) -> Response:
+    try:
+        changes = validate(Resume, {"max_cost": None} if "no_cap" in form else _cap_in(form))
+        lifecycle.resume(session, run, **changes.model_dump(exclude_unset=True))
+    except InputError as error:
+        too_low = Conflict(f"Type a cap above {lifecycle.cap_of(run)}, or resume with no cap.")
+        shown = too_low if run.capped and isinstance(error, Conflict) else error
+        return render(request, "runs/asking/resume.html", shown, run=run)
+    return redirect(f"/runs/{run.id}")
+
+
+@router.post("/runs/{run_id}/try-now")
+def try_now(_: Editor, session: Db, run: PathRun) -> Response:
+    if run.status in UNFINISHED:
+        lifecycle.try_now(session, run)
+    return redirect(f"/runs/{run.id}")
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel(_: Editor, session: Db, run: PathRun) -> Response:
+    return redirect(
+        f"/runs/{lifecycle.cancel(session, run).id}", "The run is cancelled. Its answers stay in the cache."
+    )
+
+
+@router.post("/runs/{run_id}/repeat")
+def repeat(actor: Editor, session: Db, run: PathRun, form: Typed) -> Response:
+    return redirect(f"/runs/{service.repeat(session, actor, run, parse(Repeat, form, **_cap_in(form))).id}")
+
+
+@router.post("/runs/{run_id}/retry")
+def retry(actor: Editor, session: Db, run: PathRun) -> Response:
+    return redirect(f"/runs/{service.retry(session, actor, run).id}")

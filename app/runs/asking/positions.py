@@ -1,0 +1,41 @@
+"""Walking a run's rows, whose positions ascend but need not be next to one another."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import DatasetVersion
+from app.core.db.tables.runs import Run
+from app.data.datasets.rows import PAGE_ROWS, StoredRow, read_at, read_range
+from jevboard.evals.arrays import Ints
+
+
+def pages_of(run: Run, size: int = PAGE_ROWS, start: int = 0) -> list[Sequence[int]]:
+    """Its positions from `start` on. No page is empty."""
+    positions = run.positions
+    return [positions[first : first + size] for first in range(bisect_left(positions, start), len(positions), size)]
+
+
+def read_page(session: Session, version: DatasetVersion, page: Sequence[int]) -> list[StoredRow]:
+    if page[-1] - page[0] < len(page):
+        return read_range(session, version, page[0], page[-1] + 1)
+    return list(read_at(session, version, page).values())
+
+
+def index_of(run: Run, positions: Ints) -> Ints:
+    """Where some of its positions are among all of them."""
+    own = run.positions
+    return positions - own.start if isinstance(own, range) else np.searchsorted(own, positions).astype(np.int32)
+
+
+def those_in(run: Run, positions: Ints) -> Ints:
+    own = run.positions
+    inside = (positions >= own.start) & (positions < own.stop) if isinstance(own, range) else np.isin(positions, own)
+    return positions[inside]
+
+
+def as_array(run: Run) -> Ints:
+    own = run.positions
+    return np.arange(own.start, own.stop) if isinstance(own, range) else np.array(own, np.int32)

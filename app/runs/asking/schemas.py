@@ -1,0 +1,88 @@
+"""What the API takes and gives for runs."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from app.core.db.tables.runs import Run, RunKind, RunPart, RunStatus
+from app.core.kit.inputs import Body, Name, Shown
+from app.core.kit.lookup import Id
+from app.runs.asking.notices import warnings_of
+from app.runs.asking.waits import Hold, hold_on
+
+ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
+Cap = Annotated[float, Field(ge=0, le=1e9, description="Dollars. The run pauses before it would spend more.")]
+
+
+class NewRun(Body):
+    dataset_id: Id
+    version: Id | None = Field(None, description="The dataset's version; the latest by default.")
+    question_set_id: Id
+    model: ModelChoice | None = Field(None, description="The question set's model by default, or else jev-latest.")
+    fresh: bool = Field(False, description="Ask everything again, reusing no other run's answers.")
+    unlabeled: bool = Field(False, description="Ask every question of every row, whether or not it has a label.")
+    max_cost: Cap | None = None
+    name: Name | None = None
+    rival_of: Id | None = Field(None, description="A run that this one is meant to be compared with.")
+
+
+class Repeat(Body):
+    question_set_id: Id | None = None
+    model: ModelChoice | None = None
+    fresh: bool = False
+    unlabeled: bool | None = Field(None, description="As in the run that is repeated, by default.")
+    max_cost: Cap | None = Field(
+        None, description="The spending cap of the run that is repeated, by default. null lifts it."
+    )
+
+
+class RunOut(Shown):
+    """`calls`, `input_tokens` and `cost` are what this run paid. `rows_done` includes the rejected rows.
+
+    Tokens are estimated for `calls_unmetered` of the calls. `hold` is a wait that Jev has asked an unfinished run for.
+    """
+
+    id: int
+    project_id: int
+    name: str
+    kind: RunKind
+    part: RunPart | None = Field(description="Set for a workbench trial, and for a run of the sealed rows alone.")
+    status: RunStatus
+    error: str | None
+    dataset_id: int | None = None
+    dataset_version: int | None = Field(None, validation_alias="dataset_version_number")
+    question_set_id: int | None
+    source_id: int | None
+    model: str
+    answered_by: list[str]
+    pinned_model: str | None = Field(description="The version that answered, if the connection takes it as a name.")
+    fresh: bool
+    unlabeled: bool
+    max_cost: float | None
+    rows: int
+    rows_done: int
+    rows_rejected: int
+    rows_unanswered: int
+    calls: int
+    calls_unmetered: int
+    input_tokens: int
+    cost: float
+    price_per_million: float = Field(validation_alias="price")
+    warnings: list[str] = Field(default_factory=list)
+    hold: Hold | None = None
+    author: str
+    created_at: datetime
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, run: Run) -> "RunOut":
+        shown = cls.model_validate(run)
+        shown.warnings, shown.hold = warnings_of(run), hold_on(run)
+        if version := run.dataset_version:
+            shown.dataset_id, shown.dataset_version = version.dataset_id, version.number
+        return shown
+
+
+class Resume(Body):
+    max_cost: Cap | None = Field(None, description="A new spending cap. null lifts it.")

@@ -1,0 +1,86 @@
+"""What may keep every run that calls Jev waiting: a hold that Jev asked for, or a worker that has gone silent."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session, object_session
+
+from app.core.db.tables.base import now
+from app.core.db.tables.runs import UNFINISHED, Pace, Run, RunKind, RunStatus
+from app.core.settings import settings
+from app.runs.asking.models import is_demo
+from jevboard.jev.pacing import NOTICEABLE_HOLD, Pacer
+
+_SILENCE = timedelta(seconds=20)
+_PROCESS_BEGAN = now()
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Jev's response `reason` asked that no call be made before `until`."""
+
+    until: datetime
+    reason: str
+
+    @property
+    def seconds(self) -> float:
+        return (self.until - now()).total_seconds()
+
+
+def current_hold(session: Session) -> Hold | None:
+    pace = session.get(Pace, settings().endpoint)
+    if pace is None or pace.held_by is None or pace.hold_until < time.time() + NOTICEABLE_HOLD:
+        return None
+    return Hold(datetime.fromtimestamp(pace.hold_until, UTC), pace.held_by)
+
+
+def hold_on(run: Run) -> Hold | None:
+    session = object_session(run)
+    return current_hold(session) if session and calls_jev(run) else None
+
+
+def calls_jev(run: Run) -> bool:
+    return run.status in UNFINISHED and run.kind != RunKind.RESCORE and not is_demo(run.model)
+
+
+def lift_hold(session: Session) -> None:
+    session.execute(update(Pace).where(Pace.endpoint == settings().endpoint).values(hold_until=0.0, held_by=None))
+
+
+def stalled(session: Session) -> bool:
+    """Whether runs that call Jev are under way, and yet no worker has lately been at any of them."""
+    running = select(Run.model, Run.active_at).where(Run.status == RunStatus.RUNNING, Run.kind != RunKind.RESCORE)
+    moments = [active_at for model, active_at in session.execute(running) if active_at and not is_demo(model)]
+    return bool(moments) and now() - max(moments) > _SILENCE
+
+
+class SharedPacer(Pacer):
+    """The endpoint's pacer, which goes on from one turn to the next in any worker. A restart cuts a long hold short."""
+
+    def __init__(self, session: Session) -> None:
+        pace = self._record(session)
+        if pace.held_at is None or pace.held_at < _PROCESS_BEGAN:
+            pace.hold_until = min(pace.hold_until, time.time() + NOTICEABLE_HOLD)
+        super().__init__(settings().rate_limit, pace.rate, pace.hold_until)
+        self._shared = self.hold_until
+
+    def share(self, session: Session) -> None:
+        """Let the pages see a new hold, and learn of one that a person has lifted."""
+        pace = self._record(session)
+        if self.held_by and self.hold_until > self._shared:
+            pace.hold_until, pace.held_by, pace.held_at = self.hold_until, self.held_by, now()
+            self._shared = self.hold_until
+        elif not pace.hold_until and self.hold_until == self._shared:
+            self.hold_until = self._shared = 0.0
+
+    def hand_over(self, session: Session) -> None:
+        self.share(session)
+        pace = self._record(session)
+        pace.rate, pace.hold_until = self.rate if self.rate < self.limit else None, self.ready_at
+
+    @staticmethod
+    def _record(session: Session) -> Pace:
+        endpoint = settings().endpoint
+        return session.get(Pace, endpoint) or session.merge(Pace(endpoint=endpoint, hold_until=0.0))

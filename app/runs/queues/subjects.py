@@ -1,0 +1,83 @@
+"""What a queue's items are about. They are rows of a run or, for a queue without one, an audit's decisions."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.db.engine import among
+from app.core.db.tables.audits import Audit
+from app.core.db.tables.decisions import Decision
+from app.core.db.tables.queues import Queue, QueueItem, QueueStatus
+from app.core.db.tables.runs import Run
+from app.core.kit.errors import Conflict
+from app.data.datasets.rows import find_version, read_at
+from app.data.datasets.sealed import SEALED_TEXT, hidden_positions, shown_rows
+from app.runs.asking.details import details_at
+from app.runs.asking.service import require_done, rows_of
+from app.runs.queues.schemas import Suggestion
+from jevboard.evals.questions import Questions
+from jevboard.evals.scoring import Scorer, Unusable, confidence_of
+
+
+@dataclass(frozen=True)
+class Subject:
+    state: Any
+    meta: dict[str, Any]
+    answers: dict[str, Any] = field(default_factory=dict)
+
+    def suggestions(self, questions: Questions) -> dict[str, Suggestion]:
+        found = {}
+        for qid, answer in self.answers.items():
+            scorer = Scorer(questions[qid])
+            try:
+                predicted, value, _ = scorer.read(answer)
+            except Unusable:
+                continue
+            found[qid] = Suggestion(label=scorer.labels[predicted], confidence=confidence_of(scorer.kind, value))
+        return found
+
+
+def population_of(session: Session, run: Run) -> Sequence[int]:
+    """The run's rows that its dataset still has, unsealed. Raises Conflict for a run that has none to offer."""
+    latest = find_version(session, rows_of(run).dataset)
+    removed = {*latest.textless_in(range(run.first_row, run.stop)), *hidden_positions(session, latest)}
+    require_done(run)
+    if run.sample is not None:
+        raise Conflict("This run holds a labeled sample. Draw from the run of all the rows instead.")
+    return [at for at in run.positions if at not in removed] if removed else run.positions
+
+
+def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
+    """For up to a thousand items. A blind queue's answers are not even read."""
+    if queue.run_id is None:
+        return _decided(session, queue, items)
+    run, positions = session.get_one(Run, queue.run_id), [item.subject for item in items]
+    rows = read_at(session, rows_of(run), positions)
+    if queue.status != QueueStatus.OPEN:  # one that was drawn before the seal is labeled to its end
+        rows = {row.position: row for row in shown_rows(session, rows_of(run), rows.values())}
+    details = {} if queue.blind else details_at(session, run, rows)
+    answers = {at: {qid: one.body for qid, one in row.answers.items()} for at, row in details.items() if not row.sealed}
+    return [
+        Subject(rows[at].state, rows[at].meta, answers.get(at, {})) if at in rows else Subject(SEALED_TEXT, {})
+        for at in positions
+    ]
+
+
+def _decided(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
+    """One that was logged without its state is known by its id."""
+    drawn = session.scalar(select(Audit.drawn).where(Audit.queue_id == queue.id)) or []
+    ids = [drawn[item.subject] for item in items]
+    query = select(Decision.id, Decision.key, Decision.state, Decision.meta).where(among(Decision.id.expression, ids))
+    found = {
+        id_: Subject(json.loads(state) if state else stand_in(key), json.loads(meta or "{}"))
+        for id_, key, state, meta in session.execute(query)
+    }
+    return [found.get(id_) or Subject("(This decision is no longer kept.)", {}) for id_ in ids]
+
+
+def stand_in(key: str) -> dict[str, str]:
+    return {"decision id": key}

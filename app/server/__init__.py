@@ -1,0 +1,1 @@
+"""Putting it all together: the web app, its processes, the commands, probes and operations."""

@@ -1,0 +1,59 @@
+"""Options that several commands take, and the cache that most of them read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.server.cli.output import warn
+from jevboard.errors import InputError
+
+if TYPE_CHECKING:
+    from jevboard.evals.contract import Document
+    from jevboard.formats.cache_outcomes import CachedRun
+
+Cache = Annotated[Path, typer.Option("--cache", metavar="FILE", help="The answers that `run` wrote.")]
+Data = Annotated[Path, typer.Option("--data", metavar="FILE", help="Labeled rows: JSON(L), CSV, xlsx or Parquet.")]
+Layout = Annotated[
+    str | None,
+    typer.Option("--mapping", metavar="JSON", help='A table\'s columns, such as {"state": ["subject", "body"]}.'),
+]
+Bins = Annotated[int, typer.Option("--bins", metavar="N", min=1, max=1000, help="Bins of the reliability table.")]
+Tolerance = Annotated[
+    int, typer.Option("--tolerance", metavar="N", min=0, max=100, help="A Score within N levels of its label is right.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def read_run(cache: Path, slice_by: str | None = None) -> "CachedRun":
+    from jevboard.evals.scoring import substitute_warnings
+    from jevboard.formats.cache_outcomes import read_cache
+    from jevboard.formats.files import reading
+
+    unfinished = Path(f"{cache}.partial").exists()
+    if not cache.exists():
+        todo = "Its run is unfinished: repeat `jevboard run`." if unfinished else "`jevboard run` makes one."
+        raise InputError(f"{cache}: There is no such cache. {todo}")
+    if unfinished:
+        warn(f"A later run into {cache} is unfinished. These are the answers of the run before it.")
+    with reading(cache) as file:
+        run = read_cache(file, slice_by)
+    for warning in substitute_warnings(run.outcomes.source.substituted):
+        warn(f"{cache}: {warning}")
+    return run
+
+
+def read_thresholds_file(path: Path) -> "Document":
+    from jevboard.formats.files import reading
+    from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
+
+    with reading(path) as file:
+        return read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
+
+
+def keep_apart(output: str | Path | None, *inputs: Path | None) -> None:
+    """A slip of the hand must not overwrite answers that were paid for, or labels."""
+    if output is not None and Path(output).is_file():
+        for given in inputs:
+            if given and given.exists() and given.samefile(output):
+                raise InputError(f"{output} is also read by this command. Write to another file.")

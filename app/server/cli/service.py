@@ -1,0 +1,105 @@
+"""The commands that use the database."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.server.cli import service_tokens, service_users
+from app.server.cli.output import FAILED, note, say
+from app.server.cli.service_support import start
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="Where to listen.  [default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The port.  [default: 8000]")] = None,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave background work to `jevboard worker`.")] = False,
+) -> None:
+    """Migrate the database, then serve, with a worker as a child process."""
+    from app.core.jobs.child import ChildWorker
+    from app.core.settings import configure, settings
+
+    start()
+    configure(settings().model_copy(update={"host": host or settings().host, "port": port or settings().port}))
+    child = None if no_worker else ChildWorker()
+    # Imported last, so that the two processes load their code side by side.
+    from app.server.web import processes
+
+    processes.serve(child)
+
+
+def worker(of_server: Annotated[bool, typer.Option("--of-server", hidden=True)] = False) -> None:
+    """Do the background work for `serve --no-worker`."""
+    from app.server.web import processes
+
+    start()
+    processes.work(of_server=of_server)
+
+
+def demo() -> None:
+    """Add the sample project. Its tickets are synthetic and the demo model answers them, so it needs no key."""
+    import asyncio
+
+    from app.core.db.engine import transaction
+    from app.core.jobs.service import failure_of
+    from app.core.jobs.status import worker_alive
+    from app.core.jobs.waiting import ended
+    from app.core.kit.actors import COMMAND_LINE
+    from app.core.kit.urls import absolute_url
+    from app.housekeeping.sample.service import start_sample
+    from app.server import features
+    from app.server.startup import prepare_storage
+
+    start()
+    prepare_storage()
+    features.register_tasks()
+    with transaction() as session:
+        job = start_sample(session, COMMAND_LINE)
+    job = asyncio.run(ended(job.id))
+    if failure := failure_of(job):
+        raise failure
+    with transaction() as session:
+        step = "Open" if worker_alive(session) else "Start the server with `jevboard serve`, then open"
+    say(f"The sample project is there. {step} {absolute_url('/projects/' + job.result['slug'])}")
+
+
+def status() -> None:
+    """Check the database and the worker. Exits with 1 if no worker is alive."""
+    from app.core.db.engine import transaction
+    from app.server.operations.service import server_status
+    from app.server.startup import existing_storage
+
+    start()
+    with existing_storage(), transaction() as session:
+        server = server_status(session)
+    say(f"Database: {server.database}")
+    say(f"Jev:      {server.endpoint}, {'with a key' if server.key_set else 'with no key'}")
+    say(f"Worker:   {'alive' if server.worker_alive else 'not running'}")
+    raise typer.Exit(0 if server.worker_alive else FAILED)
+
+
+def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> None:
+    """Copy the SQLite database to one file. The server can keep running."""
+    from app.server.operations import backups
+
+    start()
+    backups.back_up(file)
+    note(f"Wrote {file}. It holds your data and the webhooks' secrets, so keep it private.")
+
+
+def restore(file: Annotated[Path, typer.Argument(help="A file that `jevboard backup` wrote.")]) -> None:
+    """Replace the SQLite database with a backup. Stop the server first. The old database is kept."""
+    from app.server.operations import backups
+    from app.server.startup import explaining_storage
+
+    start()
+    with explaining_storage():
+        kept = backups.restore(file)
+    note(f"Restored {file}." + (f" The database that it replaced is now {kept}." if kept else ""))
+
+
+def register(app: typer.Typer) -> None:
+    for command in (serve, worker, demo, status, backup, restore):
+        app.command()(command)
+    app.add_typer(service_tokens.commands, name="token")
+    app.add_typer(service_users.commands, name="user")

@@ -1,0 +1,63 @@
+"""The features, in the order in which their services may import one another, and what each adds to the service."""
+
+from importlib import import_module
+
+from fastapi import APIRouter
+
+# `tasks` registers work for the worker. Every other module named here has a `router`.
+FEATURES: dict[str, list[str]] = {
+    "publishing.serving": ["api"],  # first, since routes are tried in this order
+    "core.jobs": ["api", "pages", "tasks"],
+    "access.accounts": ["api", "pages"],
+    "access.sso": ["pages"],
+    "access.tokens": ["api", "pages"],
+    "access.team": ["api", "pages"],
+    "access.activity": ["api", "pages"],
+    "projects": ["api"],
+    "projects.webhooks": ["api", "pages", "tasks"],
+    "data.questions": ["api", "pages"],
+    "data.datasets": ["api", "pages", "tasks"],
+    "data.imports": ["api", "pages", "tasks"],
+    "data.merges": ["api", "pages", "tasks"],
+    "data.renames": ["api", "pages", "tasks"],
+    "runs.asking": ["api", "pages", "tasks"],
+    "runs.reports": ["api", "pages"],
+    "runs.rows": ["api", "pages"],
+    "runs.rescoring": ["api", "pages", "tasks"],
+    "runs.queues": ["api", "pages"],
+    "experiments.baselines": ["api", "pages", "tasks"],
+    "experiments.verdicts": ["api", "pages"],
+    "experiments.compare": ["api", "pages"],
+    "experiments.workbench": ["api", "pages"],
+    "experiments.seals": ["api", "pages"],
+    "publishing.gates": ["api", "pages"],
+    "monitoring.evidence": [],
+    "monitoring.alerts": ["api", "pages", "tasks"],
+    "publishing.revisions": ["api", "pages"],
+    "publishing.leaderboard": ["api", "pages"],
+    "monitoring.checks": ["api", "pages", "tasks"],
+    "monitoring.monitors": ["api", "pages", "tasks"],
+    "monitoring.decisions": ["api", "tasks"],
+    "monitoring.audits": ["api", "pages", "tasks"],
+    "monitoring.results": ["api", "pages"],
+    "monitoring.production": ["api", "pages"],
+    "monitoring.overview": ["pages"],
+    "housekeeping.exports": ["tasks"],
+    "housekeeping.removal": ["api", "pages", "tasks"],
+    "housekeeping.erasure": ["api", "pages", "tasks"],
+    "housekeeping.sample": ["api", "pages", "tasks"],
+    "server.probes": ["api"],
+    "server.operations": ["api", "pages"],
+    "server.reference": ["pages"],
+}
+
+
+def routers() -> list[APIRouter]:
+    listed = ((feature, module) for feature, modules in FEATURES.items() for module in modules if module != "tasks")
+    return [import_module(f"app.{feature}.{module}").router for feature, module in listed]
+
+
+def register_tasks() -> None:
+    for feature, modules in FEATURES.items():
+        if "tasks" in modules:
+            import_module(f"app.{feature}.tasks")

@@ -1,0 +1,17 @@
+from app.core.kit.access import ServerAdmin, api_router
+from app.core.kit.lookup import Db
+from app.server.operations import service
+
+router = api_router("Server")
+
+
+@router.get("/server")
+def read_server(_: ServerAdmin, session: Db) -> service.ServerStatus:
+    """Read the server's settings, and whether a worker is alive. No secret is included."""
+    return service.server_status(session)
+
+
+@router.post("/server/connection-test")
+def try_connection(_: ServerAdmin) -> service.ConnectionTest:
+    """Ask Jev one short question, as one paid call, and say what happened."""
+    return service.try_connection()

@@ -1,0 +1,175 @@
+"""The two long-running processes, from start to a clean stop."""
+
+import errno
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from types import FrameType
+
+import uvicorn
+
+from app.access.accounts.links import first_admin_link
+from app.core.db import postgres, sqlite_files
+from app.core.db.engine import engine, transaction
+from app.core.jobs import queue, waiting, worker
+from app.core.jobs.child import ChildWorker, follow_server, report_to_server
+from app.core.settings import settings
+from app.server import features
+from app.server.startup import prepare_storage
+from app.server.web.factory import create_app
+from jevboard.errors import InputError
+from jevboard.version import __version__
+
+log = logging.getLogger("app")
+
+_REQUEST_GRACE_SECONDS = 10
+# While a report keeps a thread busy, the event loop waits this long for the GIL after every system call.
+# At Python's default of 5 ms, some requests wait for seconds.
+_SWITCH_SECONDS = 0.0005
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would raise the signal again once it has stopped, and end the worker with its calls in flight."""
+        yield
+
+
+def serve(child: ChildWorker | None) -> None:
+    chosen = settings()
+    with ExitStack() as stack:
+        with _explaining_address():
+            listener = stack.enter_context(_bound(chosen.host, chosen.port))
+        features.register_tasks()
+        _prepare(stack)
+        if file := chosen.sqlite_file:
+            taken = f"Another Jevboard server is using {file}. SQLite allows one; Postgres allows more."
+            stack.enter_context(sqlite_files.claimed(file, "server", otherwise=taken))
+        server = _Server(_uvicorn_config())
+        _on_stop_signal(lambda: setattr(server, "should_exit", True))
+        if child:
+            stack.callback(child.stop)
+            child.start()
+            queue.waker = child.wake
+        stack.enter_context(waiting.standing_by())
+        with transaction() as session:
+            link = first_admin_link(session)
+        with _explaining_address():
+            listener.listen()
+        # Printed rather than logged: the log hides such links, and may be set to say nothing.
+        print(f"Jevboard is serving at {chosen.public_url}", flush=True)
+        if link:
+            print(f"Create the first admin with this one-time link:\n\n    {link}\n", flush=True)
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        threading.Thread(target=_warm_up, name="warm-up").start()
+        server.run([listener])
+    # Python would wait for ever for a thread that is itself waiting for a database that hangs.
+    last_resort = threading.Timer(_REQUEST_GRACE_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
+
+
+def _warm_up() -> None:
+    """The library loads these on first use, to keep commands quick. Here that would fall on somebody's first report."""
+    for name in ("scipy.special", "scipy.optimize"):
+        import_module(name)
+
+
+def work(*, of_server: bool) -> None:
+    features.register_tasks()
+    with ExitStack() as stack:
+        if of_server:
+            follow_server(queue.wake)
+            prepare_storage()
+        else:
+            _prepare(stack)
+            if not settings().base_url:
+                log.warning(
+                    "JEVBOARD_BASE_URL is not set, so the links in this worker's webhook messages start with %s. "
+                    "Set it to the address at which people reach the server.",
+                    settings().public_url,
+                )
+        # Not an Event: its lock may be held by the very thread that the signal interrupts.
+        stop: list[bool] = []
+        _on_stop_signal(lambda: stop.append(True))
+        with worker.running():
+            log.info("The worker has started, as process %d", os.getpid())
+            if of_server:
+                report_to_server()
+            while not stop:
+                time.sleep(0.1)
+            log.info("Waiting for calls in flight. Press Ctrl+C again to stop without their answers.")
+        log.info("The worker has stopped")
+
+
+def _prepare(stack: ExitStack) -> None:
+    chosen = settings()
+    prepare_storage()
+    stack.callback(engine().dispose)
+    if not chosen.sqlite_file:
+        stack.enter_context(postgres.watching_for_frozen())
+    key = "a key is set" if chosen.api_key else "no key is set"
+    log.info("Jevboard %s on %s. Jev is at %s, and %s.", __version__, chosen.database_name, chosen.endpoint, key)
+
+
+def _on_stop_signal(stop: Callable[[], None]) -> None:
+    """A second SIGTERM changes nothing, since `make` and shells pass on one that their whole group was sent."""
+    asked = False
+
+    def handle(number: int, _: FrameType | None) -> None:
+        nonlocal asked
+        if asked and number == signal.SIGINT:
+            os._exit(128 + number)
+        asked = True
+        stop()
+
+    signal.signal(signal.SIGINT, handle)
+    signal.signal(signal.SIGTERM, handle)
+
+
+def _uvicorn_config() -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(),
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        forwarded_allow_ips=[str(network) for network in settings().proxy_networks],
+        # Longer than the minute for which proxies keep a connection, so that it is never closed as they reuse it.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
+    )
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    """Bound before anything else is done, so that a port in use is the first thing said. It does not listen yet."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        if os.name == "posix":
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except BaseException:
+        listener.close()
+        raise
+    return listener
+
+
+@contextmanager
+def _explaining_address() -> Iterator[None]:
+    host, port = settings().host, settings().port
+    try:
+        yield
+    except (OSError, TypeError) as error:  # a host name that cannot be encoded is a TypeError
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise InputError(f"Port {port} is in use on {host}. Choose another with --port or JEVBOARD_PORT.") from None
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. "
+            "Check --host and --port, or JEVBOARD_HOST and JEVBOARD_PORT."
+        ) from None

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from app.core.jobs import exports
+from app.core.settings import settings
+from app.housekeeping.exports import caches, rows
+from tests.databases import sqlite_only
+from tests.jev_server import Response
+from tests.team import QUESTIONS, plausible, tickets
+
+ODD = '=1+1 "é", \u2028\x00\ud800 \\ : {x}\n'
+
+
+def awkward_run(site):
+    """Its rows have odd text, gaps, refusals, notes, a correction, and answers from one, two and three calls."""
+    labeled = [row | {"state": {"text": row["state"], "n": n}} if n % 2 else row for n, row in enumerate(tickets(30))]
+    labeled[1]["state"]["more"] = labeled[2]["meta"]["note"] = ODD
+    labeled[3]["meta"] = {"nested": {"a": [1, 2.5e-9, None, True, {}, []]}, "big": 10**30}
+    labeled[4]["labels"] = {}
+    del labeled[5]["labels"]["team"], labeled[6]["labels"]["mood"]
+
+    def answer(state, questions):
+        text = state["text"] if isinstance(state, dict) else state
+        body, number = plausible()(text, questions), int(text.split()[1])
+        for one in body["answers"].values():
+            one |= {7: {"extra": float("nan")}, 8: {"extra": ODD}, 9: {"noul": 7}}.get(number, {})
+        return {"answers": body["answers"]} if number == 10 else body
+
+    site.jev.answer = answer
+    site.jev.fault = lambda call: "ticket 11 " in str(call.state) and Response(400, {"detail": "No."})
+    site.run(labeled[:14], {"mood": QUESTIONS["mood"]})
+    site.run(labeled[12:20], {"urgent": QUESTIONS["urgent"]})
+    run = f"/runs/{site.run(labeled)['id']}"
+    miss = site.get(run + "/rows", question="team", outcome="wrong")["items"][0]["position"]
+    site.call("PUT", f"{run}/rows/{miss}/note", 200, json={"question": "team", "kind": "model_error", "note": "Hm"})
+    return site.finish(
+        site.post(
+            run + "/rows/20/label",
+            {"question": "urgent", "label": not labeled[20]["labels"]["urgent"], "reason": "Reread"},
+        )["id"]
+    )["id"]
+
+
+def test_the_quick_way_to_write_plain_rows_gives_the_same_bytes_as_the_general_one(site, monkeypatch):
+    run, plain = f"/api/v1/runs/{awkward_run(site)}", []
+    for module, file in (rows, "/rows.csv"), (caches, "/cache.jsonl"):
+        lines = module._PlainRows.lines
+        monkeypatch.setattr(
+            module._PlainRows, "lines", lambda *a, lines=lines: plain.append(lines(*a)) or plain[-1].copy()
+        )
+        quick = site.http.get(run + file).raise_for_status().content
+        assert 20 < len(plain[-1]) < 30
+        monkeypatch.setattr(module._PlainRows, "lines", lambda *_: {})
+        assert site.http.get(run + file).content == quick
+
+
+@sqlite_only
+@pytest.mark.parametrize("path", ["/runs/1/rows.csv", "/runs/1/cache.jsonl", "/datasets/1/rows.jsonl"])
+def test_an_interrupted_export_goes_on_where_it_stopped_and_leaves_no_file(site, path, monkeypatch, request):
+    site.run(tickets(7))
+    whole = site.http.get("/api/v1" + path).raise_for_status().content
+    monkeypatch.setattr(exports, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(exports, "_AT_ONCE", 3)
+    cursors = request.getfixturevalue("interrupted")
+    assert site.http.get("/api/v1" + path).content == whole
+    assert len(cursors) == 3
+    assert list((settings().data_dir / "jobs").iterdir()) == []
+    job = site.get("/projects/desk/jobs")["items"][0]
+    assert (job["kind"], job["state"], job["done"], job["result"]) == ("export", "done", 7, {"bytes": len(whole)})
+
+
+@sqlite_only
+def test_a_filter_that_the_job_refuses_is_still_a_422(site):
+    site.run(tickets(3))
+    assert "no question 'nope'" in site.get("/runs/1/rows.csv", 422, question="nope")["detail"]
+    assert json.loads(site.page("/api/v1/runs/1/rows.jsonl", text="ticket 1 "))["position"] == 1
+    assert list((settings().data_dir / "jobs").iterdir()) == []

@@ -1,0 +1,44 @@
+"""Every button on the page acts on what has been typed, though the server has yet to see it."""
+
+from urllib.parse import parse_qsl, urlsplit
+
+from tests.databases import sqlite_only
+from tests.evals.runs import one_weak_option
+from tests.publishing.revisions.files import imported, three_questions
+from tests.publishing.revisions.test_live import sign_in
+from tests.team import eventually
+
+TARGET, GATE = "Target accuracy, %", "Threshold"
+
+
+@sqlite_only
+def test_no_button_drops_a_typed_value(live, page):
+    live.serve("--no-worker")
+    weak, several = imported(live, one_weak_option()), three_questions(live)
+    sign_in(live, page)
+    prices = {"Rows a month": "1000", "A wrong answer, $": "4", "An escalation, $": "1"}
+    cases = [
+        (weak, "&threshold=0.5", {GATE: "0.9"}, "Use this gate", {"threshold.team": "0.9"}),
+        (weak, "", {TARGET: "93"}, "Always escalate these", {"target_accuracy": "93", "escalate": "auto"}),
+        (several, "", {TARGET: "83"}, "mood at", {"target_accuracy": "83", "gate": "mood"}),
+        (several, "", {TARGET: "83"}, "Use the certified gate", {"target_accuracy": "83", "certify": "95"}),
+        (several, "", {"Rows a month": "1000"}, "mood at", {"volume": "1000", "gate": "mood"}),
+        (several, "", prices | {TARGET: "83"}, "Show the cost", {"target_accuracy": "83", "wrong_cost": "4"}),
+        (several, "", prices | {GATE: "0.55"}, "Show the cost", {"threshold": "0.55", "volume": "1000"}),
+        (several, "", {GATE: "0.55"}, "Update", {"threshold": "0.55"}),
+        (several, "&threshold.team=0.5", {TARGET: "83"}, "Undo", {"target_accuracy": "83", "threshold.team": None}),
+    ]
+    # The refresh that leaving a field sets off is not what must carry the value, so it is stopped.
+    page.add_init_script("addEventListener('change', (event) => event.stopPropagation(), true)")
+
+    def address_has(wanted):
+        page.wait_for_timeout(20)
+        fields = dict(parse_qsl(urlsplit(page.url).query))
+        return {name: fields.get(name) for name in wanted} == wanted
+
+    for run, more, typed, button, wanted in cases:
+        page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy={95 if run is weak else 85}{more}")
+        for label, value in typed.items():
+            page.get_by_label(label, exact=True).fill(value)
+        page.locator("#gates :is(a, button)", has_text=button).first.click()
+        eventually(lambda wanted=wanted: address_has(wanted), 15)
