@@ -113,7 +113,8 @@ def test_a_full_buffer_drops_counts_and_tells_the_server(client, stub):
     failed, stub.fault = len(stub.posted), None
     assert client.flush(20)
     assert {one["id"] for body in stub.posted[failed - 1 :] for one in body["decisions"]} == {"0", "1", "2", "3"}
-    assert stub.posted[-1]["dropped"] == 6
+    # A body that was made while the logging went on has only the losses up to then, and is retried as it is.
+    assert sum({repr(body): body.get("dropped", 0) for body in stub.posted}.values()) == 6
 
 
 def test_a_batch_that_is_too_large_is_halved_and_what_is_left_is_sent_at_the_end(client, stub):

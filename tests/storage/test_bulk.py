@@ -12,7 +12,7 @@ COLUMNS = Row.__table__.columns.keys()
 
 def test_rows_arrive_as_they_are_and_a_missing_parent_is_sqlalchemys_error(site):
     site.dataset(tickets(1))
-    rows = [(1, number, None, "\\N", 0, "a\tb", "c\r\nd", "é\\") for number in range(1, 251)]
+    rows = [(1, number, None, "\\N", 0, "a\tb", "c\r\nd", "é\\", None) for number in range(1, 251)]
     with transaction() as session:
         insert_tuples(session, Row, COLUMNS, rows)
         assert session.execute(select(Row.__table__).where(Row.number > 0).order_by(Row.number)).all() == rows

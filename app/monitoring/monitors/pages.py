@@ -110,7 +110,9 @@ def edit_form(request: Request, _: Editor, session: Db, monitor: PathMonitor) ->
 @router.post("/monitors/{monitor_id}/edit")
 def edit(request: Request, actor: Editor, session: Db, monitor: PathMonitor, form: Typed) -> Response:
     try:
-        service.change_monitor(session, actor, monitor, parse(MonitorChanges, form, **_read(form)))
+        changes = parse(MonitorChanges, form, **_read(form))
+        changes.rule = changes.rule or service.RULE_FOR[changes.rows or monitor.rows]
+        service.change_monitor(session, actor, monitor, changes)
     except InputError as error:
         return _form(request, session, project_of(session, monitor), monitor, error)
     return redirect(f"/monitors/{monitor.id}", "Saved.")
@@ -177,5 +179,6 @@ def _form(
         published=bool(served),
         cap=amount_as_typed(monitor.max_cost) if monitor and monitor.max_cost else "",
         presets=schedules.PRESETS,
+        rule_for=service.RULE_FOR,
         zones=[(zone, zone) for zone in schedules.zones()],
     )

@@ -14,9 +14,10 @@ from app.core.kit.schedules import next_tick
 from app.monitoring.alerts import service as alerts
 from app.monitoring.monitors.schemas import MonitorChanges, NewMonitor
 from jevboard.errors import InputError
+from jevboard.evals.drift import Rule
 
 # New rows add up, so they suit the running rule. The same rows asked again would give it nothing to count.
-_RULE_FOR = {"new": "running", "all": "exact"}
+RULE_FOR: dict[str, Rule] = {"new": "running", "all": "exact"}
 
 
 def create_monitor(session: Session, actor: Actor, project: Project, new: NewMonitor) -> Monitor:
@@ -26,7 +27,7 @@ def create_monitor(session: Session, actor: Actor, project: Project, new: NewMon
         name=new.name or dataset.name,
         author=actor.name,
         next_tick_at=next_tick(new.cron, new.timezone, now()),
-        rule=new.rule or _RULE_FOR[new.rows],
+        rule=new.rule or RULE_FOR[new.rows],
         **new.model_dump(exclude={"name", "rule"}),
     )
     session.add(monitor)
@@ -42,8 +43,8 @@ def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: Mo
         raise InputError(f"{nulls[0]}: give a value, or leave the field out.")
     lock(session, monitor)
     changed = {name: value for name, value in given.items() if getattr(monitor, name) != value}
-    if "rows" in changed and "rule" not in given and monitor.rule == _RULE_FOR[monitor.rows]:
-        changed["rule"] = _RULE_FOR[changed["rows"]]
+    if "rows" in changed and "rule" not in given and monitor.rule == RULE_FOR[monitor.rows]:
+        changed["rule"] = RULE_FOR[changed["rows"]]
     if "dataset_id" in changed:
         monitor.dataset = find(session, Dataset, changed["dataset_id"], monitor.project_id)
     for name, value in changed.items():

@@ -58,7 +58,7 @@ def test_every_place_gives_the_one_sentence_and_a_change_is_announced(site):
     for path in ("/", P, P + "/production", P + "/production/report"):
         assert health["summary"] in words(html.unescape(site.page(path))), path
     change = site.get(P + "/events", type="health.changed")["items"]
-    assert [(each["data"]["before"], each["data"]["after"], each["lines"]) for each in change] == [
+    assert [(each["data"]["before"], each["data"]["after"], each["data"]["lines"]) for each in change] == [
         ("not checked", "unproven", [health["summary"]])
     ]
 

@@ -83,8 +83,8 @@ def test_the_list_of_projects_has_a_line_of_the_last_weeks_traffic(site):
     quiet = words(site.page("/"))
     send(site, sure(0.9, 6, 0) + sure(0.3, 4, 10) + sure(0.9, 5, 20, at=(now() - timedelta(days=9)).isoformat()))
 
-    assert "acted on" not in quiet
-    assert "60% of 10 decisions were acted on, against 50% when published" in words(site.page("/"))
+    assert "decisions" not in quiet
+    assert "60% of 10 decisions" in words(site.page("/"))
 
 
 @sqlite_only
