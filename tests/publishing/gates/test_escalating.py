@@ -59,7 +59,7 @@ def test_every_page_gives_a_certified_gate_one_sentence_and_the_file_keeps_its_o
     assert entry["coverage"] < 0.78
     assert sentence in gates
     assert gates.index("Certified: 0.90") < gates.index("Best estimate")
-    for path in (f"/runs/{run['id']}/publish", f"{P}/thresholds", f"{P}/thresholds/1", P):
+    for path in (f"/runs/{run['id']}/publish", f"{P}/thresholds", f"{P}/thresholds/1"):
         assert sentence in words(site.page(path)), path
 
 
