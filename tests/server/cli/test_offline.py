@@ -178,8 +178,8 @@ def test_check_exits_1_when_its_rule_fails(shell, groups, classic, exact, said):
     write_lines("new.jsonl", team_records(*groups, start=1000))
     shell("thresholds --cache old.jsonl --target-accuracy 0.95 --no-guard")
     before = Path("thresholds.json").read_bytes()
-    assert said in shell(CHECK, classic).out
-    assert shell(f"{CHECK} --rule exact --json", exact).json["rule"] == "exact"
+    assert said in shell(f"{CHECK} --rule classic", classic).out
+    assert shell(f"{CHECK} --json", exact).json["rule"] == "exact"
     assert Path("thresholds.json").read_bytes() == before
 
 
