@@ -1,4 +1,4 @@
-"""The features, in the order in which their services may import one another, and what each adds to the service."""
+"""The features, and the modules by which each adds routes and background work to the service."""
 
 from importlib import import_module
 
@@ -12,7 +12,6 @@ FEATURES: dict[str, list[str]] = {
     "access.sso": ["pages"],
     "access.tokens": ["api", "pages"],
     "access.team": ["api", "pages"],
-    "access.activity": ["api", "pages"],
     "projects": ["api"],
     "projects.webhooks": ["api", "pages", "tasks"],
     "data.questions": ["api", "pages"],
@@ -31,7 +30,6 @@ FEATURES: dict[str, list[str]] = {
     "experiments.workbench": ["api", "pages"],
     "experiments.seals": ["api", "pages"],
     "publishing.gates": ["api", "pages"],
-    "monitoring.evidence": [],
     "monitoring.alerts": ["api", "pages", "tasks"],
     "publishing.revisions": ["api", "pages"],
     "publishing.leaderboard": ["api", "pages"],
@@ -46,9 +44,8 @@ FEATURES: dict[str, list[str]] = {
     "housekeeping.removal": ["api", "pages", "tasks"],
     "housekeeping.erasure": ["api", "pages", "tasks"],
     "housekeeping.sample": ["api", "pages", "tasks"],
-    "server.probes": ["api"],
-    "server.operations": ["api", "pages"],
-    "server.reference": ["pages"],
+    "server.operations": ["probes", "api", "pages"],
+    "server.web": ["reference", "static"],
 }
 
 

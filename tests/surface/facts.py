@@ -12,7 +12,7 @@ from app.core.kit.access import permission_of
 from app.core.settings import Settings
 from app.projects.webhooks.events import MEANINGS
 from app.server.cli.main import app as commands
-from app.server.reference.schema import api_schema
+from app.server.web.api_schema import api_schema
 from app.server.web.factory import create_app
 from tests.whole.routes import routes_of
 

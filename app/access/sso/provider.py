@@ -14,13 +14,10 @@ from joserfc.errors import JoseError
 
 from app.access.sso.claims import Claims
 from app.core.kit.errors import Forbidden, refusal
-from app.core.kit.urls import absolute_url
 from app.core.settings import settings
 
 log = logging.getLogger(__name__)
 
-START = "/sign-in/oidc"
-CALLBACK = START + "/callback"
 _CLOCK_SKEW_SECONDS = 60
 
 
@@ -37,18 +34,18 @@ class _Client(OAuth2Mixin[httpx2.Response], OpenIDMixin, BaseApp[httpx2.Response
     client_cls = OAuth2Client
 
 
-def begin() -> tuple[str, Attempt]:
-    """Where to send the browser, and what it must bring back."""
+def begin(callback: str) -> tuple[str, Attempt]:
+    """Return the address to send the browser to, and the attempt that it must bring back to `callback`."""
     with _provider() as client:
-        made = client.create_authorization_url(absolute_url(CALLBACK))
+        made = client.create_authorization_url(callback)
     return made["url"], Attempt(made["state"], made["nonce"], made["code_verifier"])
 
 
-def claims_for(attempt: Attempt, code: str) -> Claims:
+def claims_for(attempt: Attempt, code: str, callback: str) -> Claims:
     """Prove the ID token and read its claims. What it leaves out, as Okta's does, is asked of the UserInfo endpoint."""
     chosen = settings()
     with _provider() as client:
-        token = client.fetch_access_token(absolute_url(CALLBACK), code=code, code_verifier=attempt.verifier)
+        token = client.fetch_access_token(callback, code=code, code_verifier=attempt.verifier)
         claims = client.parse_id_token(token, attempt.nonce, leeway=_CLOCK_SKEW_SECONDS)
         if not claims or not claims["sub"] or not isinstance(claims["sub"], str):
             raise Forbidden("The provider did not say who you are.")
@@ -68,7 +65,7 @@ def claims_for(attempt: Attempt, code: str) -> Claims:
 
 @contextmanager
 def _provider() -> Iterator[_Client]:
-    """Its description and keys are fetched for each sign-in, so none is ever stale."""
+    """Yield a client of the provider. It fetches the provider's description and keys anew, so they are never stale."""
     chosen = settings()
     issuer = (chosen.oidc_issuer or "").rstrip("/")
     secret = chosen.oidc_client_secret.get_secret_value() if chosen.oidc_client_secret else None

@@ -1,8 +1,8 @@
 from app.access.accounts import links, users
-from app.access.team import service
-from app.access.team.schemas import LinkOut, NewLinkOut, ResetIn, UserChange, UserOut
+from app.access.team import activity, service
+from app.access.team.schemas import AuditEntryOut, LinkOut, NewLinkOut, ResetIn, UserChange, UserOut
 from app.core.db.tables.accounts import Link, LinkPurpose
-from app.core.kit.access import ServerAdmin, api_router
+from app.core.kit.access import Admin, ServerAdmin, api_router
 from app.core.kit.lookup import Db
 from app.core.kit.paging import Page, Paged, page_of
 
@@ -77,3 +77,15 @@ def read_password_reset(_: ServerAdmin, session: Db, link_id: int) -> LinkOut:
 def withdraw_password_reset(actor: ServerAdmin, session: Db, link_id: int) -> None:
     """Withdraw a password reset."""
     links.withdraw(session, actor, LinkPurpose.RESET, link_id)
+
+
+@router.get("/audit")
+def list_audit_entries(actor: Admin, session: Db, wanted: activity.Filtered, window: Paged) -> Page[AuditEntryOut]:
+    """List the audit log, newest first."""
+    return page_of(session, activity.listed_entries(actor, wanted), window).map(AuditEntryOut.model_validate)
+
+
+@router.get("/audit/{entry_id}")
+def read_audit_entry(actor: Admin, session: Db, entry_id: int) -> AuditEntryOut:
+    """Read an entry of the audit log."""
+    return AuditEntryOut.model_validate(activity.find_entry(session, actor, entry_id))

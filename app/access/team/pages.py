@@ -3,17 +3,17 @@ from sqlalchemy.orm import Session
 from starlette.datastructures import FormData
 
 from app.access.accounts import links, memberships, users
-from app.access.team import service
+from app.access.team import activity, service
 from app.access.team.schemas import UserChange
 from app.core.db.tables.accounts import Link, LinkPurpose, Role, User
-from app.core.kit.access import ServerAdmin, page_router
+from app.core.kit.access import Admin, ServerAdmin, page_router
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.inputs import Typed, parse, text_of, validate
-from app.core.kit.lookup import Db
+from app.core.kit.lookup import Db, visible_projects
+from app.core.kit.paging import Paged, page_of
 from app.core.kit.render import redirect, render, show_once
 from app.core.settings import settings
-from app.projects.service import visible_projects
 from jevboard.errors import InputError
 
 router = page_router()
@@ -101,6 +101,13 @@ def reset_password(actor: ServerAdmin, session: Db, user_id: int) -> Response:
 def withdraw_link(actor: ServerAdmin, session: Db, purpose: LinkPurpose, link_id: int) -> Response:
     link = links.withdraw(session, actor, purpose, link_id)
     return redirect("/admin/team", f"The link for {link.email} no longer works.")
+
+
+@router.get("/admin/audit")
+def activity_page(request: Request, actor: Admin, session: Db, wanted: activity.Filtered, window: Paged) -> Response:
+    page = page_of(session, activity.listed_entries(actor, wanted), window)
+    choices = activity.choices(session, actor, wanted)
+    return render(request, "access/team/activity.html", page=page, window=window, wanted=wanted, choices=choices)
 
 
 def _still_working(user: User) -> str:

@@ -45,3 +45,12 @@ class NewLinkOut(LinkOut):
 
 class ResetIn(Body):
     user_id: Id
+
+
+class AuditEntryOut(Shown):
+    id: int
+    created_at: datetime
+    actor: str
+    action: str
+    project: str | None
+    detail: str

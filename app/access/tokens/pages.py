@@ -7,10 +7,9 @@ from app.access.tokens.schemas import MOST_DAYS, NewToken
 from app.core.kit.access import ServerAdmin, page_router
 from app.core.kit.actors import Actor
 from app.core.kit.inputs import Body, Typed, parse
-from app.core.kit.lookup import Db
+from app.core.kit.lookup import Db, visible_projects
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render, show_once
-from app.projects.service import visible_projects
 from jevboard.errors import InputError
 
 router = page_router()

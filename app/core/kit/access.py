@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,7 +13,9 @@ from starlette.concurrency import run_in_threadpool
 from app.core.db.tables.accounts import Role
 from app.core.kit.actors import LOGIN_COOKIE, Actor, Member, bearers, digest, login_actor, token_actor
 from app.core.kit.errors import Forbidden, Unauthenticated
+from app.core.kit.inputs import MAX_BODY_BYTES
 from app.core.kit.mirror import Mirror, Promptly
+from app.core.kit.responses import AsciiJson
 from app.core.kit.urls import API
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -121,9 +123,13 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
+# The limit is on each route, since on the app its refusal would never pass through our middleware.
+_router = partial(APIRouter, route_class=GuardedRoute, default_response_class=AsciiJson, max_body_size=MAX_BODY_BYTES)
+
+
 def api_router(tag: str) -> APIRouter:
-    return APIRouter(prefix=API, tags=[tag], route_class=GuardedRoute)
+    return _router(prefix=API, tags=[tag])
 
 
 def page_router() -> APIRouter:
-    return APIRouter(include_in_schema=False, route_class=GuardedRoute)
+    return _router(include_in_schema=False)

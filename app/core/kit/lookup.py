@@ -7,10 +7,11 @@ from anyio import Semaphore
 from anyio.lowlevel import RunVar
 from fastapi import Depends, Path, Request
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.core.db.connections import budget
+from app.core.db.tables.accounts import Role
 from app.core.db.tables.base import ProjectRecord
 from app.core.db.tables.projects import Project
 from app.core.kit.actors import Actor
@@ -65,6 +66,12 @@ def find_project(session: Session, slug: str, actor: Actor) -> Project:
         raise NotFound(f"There is no project {slug!r}.")
     rely_on(session, project)
     return project
+
+
+def visible_projects(actor: Actor) -> Select[Project]:
+    return (
+        select(Project).where(~Project.hidden, actor.seeing(Project.id, Role.VIEWER)).order_by(Project.name, Project.id)
+    )
 
 
 def project_of(session: Session, record: ProjectRecord) -> Project:

@@ -1,1 +1,1 @@
-"""Running a server: its settings page, its log and its backups."""
+"""Running a server: its status page, probes, metrics, log and backups."""

@@ -11,7 +11,7 @@ router = page_router()
 
 @router.get("/admin/server")
 def server_page(request: Request, _: ServerAdmin, session: Db) -> Response:
-    return render(request, "server/operations/server.html", server=service.server_status(session))
+    return render(request, "server/server.html", server=service.server_status(session))
 
 
 @router.post("/admin/server")

@@ -1,1 +1,1 @@
-"""The app factory and what wraps every request."""
+"""The app factory, what wraps every request, static files and the API reference."""

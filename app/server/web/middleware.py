@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.core.kit import mirror
 from app.core.kit.responses import AsciiJson
 from app.core.settings import settings
-from app.server.probes.metrics import count_request
+from app.server.operations.metrics import count_request
 from app.server.web import refusals
 
 log = logging.getLogger("app.requests")

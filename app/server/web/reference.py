@@ -1,10 +1,12 @@
+"""The API's OpenAPI schema, and the page that shows it."""
+
 from fastapi import Request, Response
 
 from app.core.kit.access import Viewer, page_router
 from app.core.kit.render import render
 from app.core.kit.responses import AsciiJson
 from app.core.settings import settings
-from app.server.reference.schema import api_schema
+from app.server.web.api_schema import api_schema
 
 router = page_router()
 
@@ -17,4 +19,4 @@ def openapi_schema(_: Viewer) -> Response:
 
 @router.get("/api-reference")
 def reference_page(request: Request, _: Viewer) -> Response:
-    return render(request, "server/reference/reference.html")
+    return render(request, "server/reference.html")

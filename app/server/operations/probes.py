@@ -1,3 +1,5 @@
+"""What orchestrators and Prometheus ask: health, readiness and metrics."""
+
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -7,7 +9,7 @@ from app.core.kit.access import Anonymous, ServerViewer, page_router
 from app.core.kit.lookup import Db
 from app.core.kit.mirror import Promptly
 from app.runs.asking.waits import stalled
-from app.server.probes.metrics import exposition
+from app.server.operations.metrics import exposition
 
 router = page_router()
 _promptly = Promptly(2)

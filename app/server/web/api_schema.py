@@ -56,7 +56,7 @@ _REFUSAL = {
 }
 _REFUSED = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
 # The sections follow the features, but start with the main job.
-_LAST = ("serving", "webhooks", "removal", "jobs", "accounts", "team", "tokens", "activity", "operations")
+_LAST = ("serving", "webhooks", "removal", "jobs", "accounts", "team", "tokens", "operations")
 
 
 @cache

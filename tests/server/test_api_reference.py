@@ -12,13 +12,13 @@ from playwright.sync_api import expect
 
 from app.core.kit.access import permission_of
 from app.projects.webhooks.events import MEANINGS
-from app.server.reference.schema import api_schema
+from app.server.web.api_schema import api_schema
 from tests.databases import sqlite_only
 from tests.shared import missing
 from tests.signing_in import sign_in
 from tests.team import QUESTIONS, jsonl, tickets
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def served(app):

@@ -16,7 +16,7 @@ from app.core.kit.lookup import LARGEST_ID
 
 @dataclass(frozen=True)
 class AuditFilter:
-    """Each is an exact value; blank means any."""
+    """An entry must have exactly each of these values. A blank value matches every entry."""
 
     actor: str = ""
     action: str = ""
@@ -47,7 +47,7 @@ def listed_entries(actor: Actor, wanted: AuditFilter) -> Select[AuditEntry]:
 
 
 def choices(session: Session, actor: Actor, wanted: AuditFilter) -> dict[str, list[str]]:
-    """The values that each filter can take, and the one that it has."""
+    """List the values that each filter can take, including its present value."""
     return {
         name: sorted(
             filter(

@@ -1,1 +1,0 @@
-"""What orchestrators and Prometheus ask: health, readiness and metrics."""
