@@ -1,1 +1,1 @@
-"""Files of labeled rows on their way into a dataset: previewed, checked and stored."""
+"""Changing a dataset in bulk: importing rows, merging labels and renaming options. Files are previewed here first."""

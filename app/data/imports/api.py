@@ -17,7 +17,9 @@ from app.core.kit.responses import AsciiJson, verbatim
 from app.data.datasets.lookup import PathDataset
 from app.data.datasets.rows import find_version
 from app.data.datasets.schemas import DatasetOut
-from app.data.imports.schemas import AddOptions, PreviewOut, SentFile
+from app.data.imports.merging import MergeOrder, is_small, start_merge
+from app.data.imports.renaming import start_renaming
+from app.data.imports.schemas import AddOptions, MergeOut, PreviewOut, Renamed, Renaming, SentFile
 from app.data.imports.service import ImportOrder, Incoming, start_import
 from jevboard.formats.labeled import preview
 
@@ -71,3 +73,39 @@ def _imported(
         return verbatim(DatasetOut.of(find_version(session, dataset, job.result["version"])), 201)
 
     return WhenDone(start_import(session, actor, project.id, file, order), answer, small=small)
+
+
+@router.post("/datasets/{dataset_id}/labels", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=MergeOut)
+def merge_labels(
+    actor: Editor,
+    session: Db,
+    dataset: PathDataset,
+    sent: SentFile,
+    add_options: AddOptions = False,
+    dry_run: Annotated[bool, Form(description="Answer 200 with what would change, and store nothing.")] = False,
+) -> Response:
+    """Merge a file's labels into the dataset's rows, which match by the mapping's `key`, or else by state."""
+    incoming = sent.within(project_of(session, dataset))
+    order = MergeOrder(
+        dataset_id=dataset.id,
+        filename=incoming.filename,
+        mapping=incoming.mapping,
+        question_set_id=incoming.question_set.id if incoming.question_set else None,
+        add_options=add_options,
+        dry_run=dry_run,
+    )
+    file = files.keep(incoming.file)
+    small = is_small(session, dataset, file.stat().st_size)
+
+    def answer(_: Session, job: Job) -> Response:
+        return verbatim(MergeOut.model_validate(job.result), 200 if dry_run else 201)
+
+    return WhenDone(start_merge(session, actor, dataset, file, order), answer, small=small)
+
+
+@router.post("/datasets/{dataset_id}/options", status_code=201, response_model=Renamed)
+def rename_options(actor: Editor, session: Db, dataset: PathDataset, order: Renaming) -> WhenDone:
+    """Rename or merge a Choice's options, as a new question set. The labels follow, in a new version."""
+    job = start_renaming(session, actor, dataset, order)
+    small = is_small(session, dataset, 0)
+    return WhenDone(job, lambda _, job: verbatim(Renamed.model_validate(job.result), 201), small=small)

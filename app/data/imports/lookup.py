@@ -34,3 +34,13 @@ def _staged_import(request: Request, session: Db, upload_id: Id) -> StagedImport
 
 
 PathImport = Annotated[StagedImport, Depends(_staged_import)]
+
+
+def _staged_merge(request: Request, session: Db, merge_id: Id) -> StagedImport:
+    staged, job = found = staged_with_job(request, session, merge_id, JobKind.LABEL_MERGE)
+    if (staged.dataset_id is None) if staged else (job and job.params["dry_run"]):
+        raise NotFound("This file does not wait to be merged. Open the dataset, and choose Merge labels.")
+    return found
+
+
+PathMerge = Annotated[StagedImport, Depends(_staged_merge)]

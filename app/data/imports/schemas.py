@@ -1,12 +1,12 @@
-"""What the API takes and gives for files of labeled rows."""
+"""What the API takes and gives for imports, merges and renames."""
 
 from typing import Annotated, Any
 
 from fastapi import Depends, Form, UploadFile
-from pydantic import BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from app.core.db.tables.projects import Project
-from app.core.kit.inputs import Shown
+from app.core.kit.inputs import Body, Name, Shown
 from app.core.kit.lookup import Db, Id
 from app.data.imports.service import Incoming, plain_filename
 from app.data.questions.service import chosen_question_set
@@ -67,3 +67,48 @@ class PreviewOut(Shown):
     problems: list[Problem]
     warnings: list[str]
     values: list[OddValue]
+
+
+class ChangeOut(BaseModel):
+    position: int
+    question: str
+    before: Any
+    after: Any
+
+
+class MergeOut(BaseModel):
+    """`matched` and `unmatched` divide the file's rows, and `changed` counts the dataset's.
+
+    Of their labels, `added` are where there was none, and `replaced` where there was another. `changes` are the first
+    20 of those, and `unmatched_lines` the first 100. `version` is the dataset's latest, which is new only if something
+    changed and this was no dry run.
+    """
+
+    dataset_id: int
+    version: int
+    matched: int = 0
+    unmatched: int = 0
+    changed: int = 0
+    added: int = 0
+    replaced: int = 0
+    changes: list[ChangeOut] = []
+    unmatched_lines: list[int] = []
+    warnings: list[str] = []
+    dry_run: bool = False
+
+
+class Renaming(Body):
+    question_set_id: Id
+    question: str
+    options: dict[str, Name] = Field({}, description="Old name to new. Options that end with one name are merged.")
+    name: Name | None = Field(None, description="Of the new question set.")
+    version: Id | None = Field(None, description="Refuse unless this is still the dataset's latest version.")
+    force: bool = Field(False, description="Go ahead though a monitor checks this dataset with the old options.")
+
+
+class Renamed(BaseModel):
+    """`changed` counts the rows whose label followed."""
+
+    question_set_id: int
+    version: int
+    changed: int

@@ -1,4 +1,4 @@
-"""The job that imports a file."""
+"""The jobs that import rows, merge labels and rename options."""
 
 from typing import Any
 
@@ -14,6 +14,9 @@ from app.core.jobs.batches import delete_in_batches
 from app.core.jobs.turns import Work, handler
 from app.core.kit.lookup import find
 from app.data.imports import service, staging
+from app.data.imports.merging import MergeOrder, merge_labels
+from app.data.imports.renaming import rename_options
+from app.data.imports.schemas import Renaming
 from app.data.questions.service import chosen_question_set
 
 
@@ -44,3 +47,23 @@ def expire_staged_files() -> list[registry.Turn]:
     with transaction() as session:
         staging.expire(session)
     return []
+
+
+@handler(JobKind.LABEL_MERGE)
+def merge_file(session: Session, work: Work) -> dict[str, Any]:
+    order = MergeOrder.model_validate(work.job.params)
+    dataset = find(session, Dataset, order.dataset_id, session.get_one(Project, work.job.project_id))
+    with staging.open_file(work.file) as file:
+        out = merge_labels(session, work.actor, dataset, file, order, work.save)
+    if work.job.subject_id is not None and not order.dry_run:
+        staging.forget(session, StagedFile.id == work.job.subject_id)
+    return out.model_dump()
+
+
+@handler(JobKind.OPTION_RENAME)
+def rename(session: Session, work: Work) -> dict[str, Any]:
+    params = work.job.params
+    dataset = find(session, Dataset, params["dataset_id"], session.get_one(Project, work.job.project_id))
+    return rename_options(
+        session, work.actor, dataset, Renaming.model_validate(params["order"]), work.save
+    ).model_dump()

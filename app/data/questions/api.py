@@ -10,9 +10,9 @@ from app.core.kit.lookup import Db, Id, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.core.kit.responses import attachment
 from app.data.questions import configs, deleting, service
+from app.data.questions.diffs import SetDiff, set_diff
 from app.data.questions.lookup import PathQuestionSet
 from app.data.questions.schemas import Annotation, ConfigFile, NewQuestionSet, QuestionSetOut
-from app.experiments.compare.differences import SetDiff, set_diff
 from jevboard.formats.config import question_warnings
 
 router = api_router("Questions")

@@ -16,9 +16,9 @@ from app.core.kit.render import redirect, render
 from app.data.datasets.rows import find_version
 from app.data.datasets.service import use_questions
 from app.data.questions import configs, deleting, form, service
+from app.data.questions.diffs import set_diff
 from app.data.questions.lookup import PathQuestionSet
 from app.data.questions.schemas import Annotation
-from app.experiments.compare.differences import set_diff
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
 from jevboard.formats.config import Config, question_warnings

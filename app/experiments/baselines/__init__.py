@@ -1,1 +1,1 @@
-"""What plain code would answer: rules, or uploaded predictions."""
+"""What plain code would answer, as rules or as uploaded predictions, and the verdict on whether Jev beats it."""

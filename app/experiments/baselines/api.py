@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Form, Response
+from fastapi import Depends, Form, Query, Response
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.jobs import Job
@@ -8,16 +8,29 @@ from app.core.jobs import files
 from app.core.jobs.waiting import SMALL_BYTES, WhenDone
 from app.core.kit.access import Editor, Viewer, api_router
 from app.core.kit.inputs import MAX_UPLOAD_BYTES, Name
-from app.core.kit.lookup import Db, PathProject
+from app.core.kit.lookup import Db, Id, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.core.kit.responses import AsciiJson, verbatim
 from app.data.imports.schemas import PreviewOut, SentFile
 from app.experiments.baselines import service
 from app.experiments.baselines.lookup import PathBaseline
-from app.experiments.baselines.schemas import BaselineChanges, BaselineOut, FileTrial, NewBaseline, Trial, TrialResult
+from app.experiments.baselines.schemas import (
+    BaselineChanges,
+    BaselineOut,
+    Case,
+    CaseFilter,
+    FileTrial,
+    NewBaseline,
+    Trial,
+    TrialResult,
+    VerdictOut,
+)
 from app.experiments.baselines.screening import screen
+from app.experiments.baselines.service import find_baseline
 from app.experiments.baselines.trials import preview_rules
 from app.experiments.baselines.uploads import PredictionsOrder, start_upload
+from app.experiments.baselines.verdicts import Judgement, judge_run, list_cases
+from app.runs.asking.lookup import PathRun
 from jevboard.formats.labeled import DataFile
 
 router = api_router("Baselines")
@@ -93,3 +106,35 @@ def change_baseline(actor: Editor, session: Db, baseline: PathBaseline, changes:
     """Retire a baseline, or bring it back."""
     service.retire(session, actor, baseline, changes.retired)
     return BaselineOut.model_validate(baseline)
+
+
+def _judged(
+    session: Db,
+    run: PathRun,
+    baseline_id: Annotated[Id | None, Query(description="Without one, the most common label.")] = None,
+) -> Judgement:
+    return judge_run(session, run, None if baseline_id is None else find_baseline(session, baseline_id, run.project_id))
+
+
+Judged = Annotated[Judgement, Depends(_judged)]
+
+
+@router.get("/runs/{run_id}/verdict")
+def read_verdict(_: Viewer, judged: Judged) -> VerdictOut:
+    """Judge a finished run against a baseline under the house rule, with no partial credit."""
+    return VerdictOut(
+        **vars(judged.result),
+        baseline_id=judged.baseline.id if judged.baseline else None,
+        baseline=judged.baseline_name,
+        written_after_run=judged.written_after_run,
+        before_relabels=judged.before_relabels,
+        warnings=judged.warnings,
+    )
+
+
+@router.get("/runs/{run_id}/verdict/cases", response_model=Page[Case])
+def read_cases(
+    _: Viewer, session: Db, judged: Judged, window: Paged, which: Annotated[CaseFilter, Depends()]
+) -> AsciiJson:
+    """List the cases behind a verdict, by which side got the whole row, or one question, right."""
+    return verbatim(list_cases(session, judged, window, which))

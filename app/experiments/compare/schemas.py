@@ -5,7 +5,7 @@ from fastapi import Depends, Query
 from pydantic import BaseModel
 
 from app.core.kit.lookup import Id
-from app.experiments.compare.differences import PartDiff
+from app.data.questions.diffs import PartDiff
 from jevboard.evals.compare import QuestionComparison
 from jevboard.evals.samples import WRONG
 

@@ -11,9 +11,9 @@ from app.core.kit.actors import Actor
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import find
 from app.core.kit.paging import Page, Window
+from app.experiments.baselines.verdicts import label_at
 from app.experiments.compare.differences import differences
 from app.experiments.compare.schemas import Given, PairedRow, Terms
-from app.experiments.verdicts.service import label_at
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.details import details_at, has_labels, lacks_labels
 from jevboard.evals.arrays import Ints

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.core.db.tables.runs import Run
-from app.experiments.compare.differences import word_diff, wording_diff
+from app.data.questions.diffs import word_diff
+from app.experiments.compare.differences import wording_diff
 
 sentences = st.text("ab ,\n", max_size=30)
 

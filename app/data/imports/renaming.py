@@ -15,11 +15,11 @@ from app.core.kit.wording import gist
 from app.data.datasets.admission import watches_of
 from app.data.datasets.corrections import LabelChanges, NewLabel
 from app.data.datasets.meaning import questions_after
+from app.data.datasets.renamed_options import renamed
 from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
 from app.data.datasets.service import give_questions, lock_dataset
+from app.data.imports.schemas import Renamed, Renaming
 from app.data.questions.service import create_question_set
-from app.data.renames.following import renamed
-from app.data.renames.schemas import Renamed, Renaming
 from jevboard.errors import InputError
 from jevboard.evals.questions import NONE_OF_THESE, is_none_of_these
 from jevboard.formats.census import Census

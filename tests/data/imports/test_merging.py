@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from app.data.merges import service
+from app.data.imports import merging
 from tests.data.datasets.steps import exported, form_fields, rows_of, stage
 from tests.data.datasets.test_corrections import assert_census_is_of_the_rows, correct
 from tests.databases import sqlite_only
@@ -125,8 +125,8 @@ def test_a_download_that_comes_back_changes_nothing_even_where_rows_conflict(sit
 @pytest.mark.slow
 def test_a_change_made_during_the_merge_is_kept_and_a_rescore_sees_both(site, monkeypatch):
     run = site.run(tickets(60), model=site.jev.version)
-    made, lock = run["dataset_id"], service.lock_dataset
-    monkeypatch.setattr(service, "lock_dataset", lambda *a: (correct(site, made, 0, "mood", None), lock(*a)))
+    made, lock = run["dataset_id"], merging.lock_dataset
+    monkeypatch.setattr(merging, "lock_dataset", lambda *a: (correct(site, made, 0, "mood", None), lock(*a)))
     merge(site, made, as_csv([["text", "team"], *([row["state"], "tech"] for row in tickets(60))]))
     assert labels(site, made)[0] == {"team": "tech", "urgent": tickets(1)[0]["labels"]["urgent"]}
     assert_census_is_of_the_rows(site, made)
@@ -137,7 +137,7 @@ def test_a_change_made_during_the_merge_is_kept_and_a_rescore_sees_both(site, mo
 @sqlite_only
 @pytest.mark.parametrize("small", [20_000, 0])
 def test_adding_known_rows_points_to_the_merge_which_shows_its_changes_first(site, made, monkeypatch, small):
-    monkeypatch.setattr(service, "_SMALL_DATASET", small)
+    monkeypatch.setattr(merging, "_SMALL_DATASET", small)
     adding = stage(site, b"text,team\nRefund me,billing\nNew,tech\n", path=f"/datasets/{made}/add")
     address = adding.replace("uploads", "merges")
     assert "has 1 of this file’s first 2 rows already" in site.page(adding)

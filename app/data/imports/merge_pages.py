@@ -17,10 +17,10 @@ from app.data.datasets.rows import find_version, read_at
 from app.data.datasets.sealed import shown_rows
 from app.data.imports import staging
 from app.data.imports.form import ImportForm, import_form
+from app.data.imports.lookup import PathMerge
+from app.data.imports.merging import MergeOrder, is_small, merge_labels, start_merge
+from app.data.imports.schemas import MergeOut
 from app.data.imports.service import plain_filename
-from app.data.merges.lookup import PathMerge
-from app.data.merges.schemas import MergeOut
-from app.data.merges.service import MergeOrder, is_small, merge_labels, start_merge
 from jevboard.errors import InputError
 
 router = page_router()
@@ -28,7 +28,7 @@ router = page_router()
 
 @router.get("/datasets/{dataset_id}/merge")
 def choose_labels(request: Request, _: Editor, dataset: PathDataset) -> Response:
-    return render(request, "data/merges/new.html", dataset=dataset)
+    return render(request, "data/imports/merge_new.html", dataset=dataset)
 
 
 @router.post("/datasets/{dataset_id}/merge", max_body_size=MAX_UPLOAD_BYTES)
@@ -56,7 +56,7 @@ def merge_page(request: Request, actor: Editor, session: Db, found: PathMerge) -
             out = _preview(session, actor, form, job)
         except InputError as refusal:
             error = refusal
-    response = render(request, "data/merges/preview.html", error, **_context(session, form, out))
+    response = render(request, "data/imports/merge_preview.html", error, **_context(session, form, out))
     response.status_code = 200
     return response
 
@@ -70,7 +70,7 @@ def merge_file(request: Request, actor: Editor, session: Db, merge_id: Id, found
     try:
         order = _order(form, dry_run=text_of(typed, "do") != "merge")
     except InputError as error:
-        return render(request, "data/merges/preview.html", error, **_context(session, form, None))
+        return render(request, "data/imports/merge_preview.html", error, **_context(session, form, None))
     if not staging.claim(session, staged):
         return onward
     assert form.dataset

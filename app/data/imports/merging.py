@@ -19,10 +19,10 @@ from app.data.datasets.admission import Admission
 from app.data.datasets.corrections import LabelChanges
 from app.data.datasets.rows import PAGE_ROWS, StoredRow, find_version, read_nth, read_range
 from app.data.datasets.service import lock_dataset
+from app.data.imports.keys import key_reader
+from app.data.imports.matching import FileLabels
+from app.data.imports.schemas import MergeOut
 from app.data.imports.service import precedent_of
-from app.data.merges.keys import key_reader
-from app.data.merges.matching import FileLabels
-from app.data.merges.schemas import MergeOut
 from app.data.questions.service import chosen_question_set
 from jevboard.errors import InputError
 from jevboard.formats.batches import Spool, batches, distinct, unpack

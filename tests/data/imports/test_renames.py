@@ -1,6 +1,6 @@
 import pytest
 
-from app.data.renames.following import renamed
+from app.data.datasets.renamed_options import renamed
 from tests.databases import sqlite_only
 from tests.experiments.workbench.steps import first_run
 

@@ -12,10 +12,10 @@ from app.core.kit.wording import count
 from app.data.datasets.lookup import PathDataset
 from app.data.datasets.rows import find_version
 from app.data.datasets.summary import Labeling
-from app.data.merges.service import is_small
+from app.data.imports.merging import is_small
+from app.data.imports.renaming import start_renaming
+from app.data.imports.schemas import Renaming
 from app.data.questions.service import chosen_question_set
-from app.data.renames.schemas import Renaming
-from app.data.renames.service import start_renaming
 from jevboard.errors import InputError
 
 router = page_router()
@@ -74,4 +74,4 @@ def _page(
     choices = {one.question: one for one in labeling.balances if one.type == "choice"}
     balance = choices.get(qid) or next(iter(choices.values()), None)
     context = {"dataset": dataset, "version": version, "source": labeling.question_set, "choices": choices}
-    return render(request, "data/renames/options.html", error, balance=balance, **context)
+    return render(request, "data/imports/rename.html", error, balance=balance, **context)

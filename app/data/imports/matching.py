@@ -7,8 +7,8 @@ from typing import Any
 
 from app.data.datasets.corrections import LabelChanges, NewLabel
 from app.data.datasets.rows import StoredRow
-from app.data.merges.keys import key_text, rounded_keys, state_identity
-from app.data.merges.schemas import ChangeOut, MergeOut
+from app.data.imports.keys import key_text, rounded_keys, state_identity
+from app.data.imports.schemas import ChangeOut, MergeOut
 from jevboard.evals.questions import Questions, label_name
 from jevboard.formats.census import token
 from jevboard.formats.problems import Findings, counted, quoted

@@ -8,9 +8,9 @@ from app.core.kit.access import Viewer, page_router
 from app.core.kit.lookup import Db, Id
 from app.core.kit.paging import Paged
 from app.core.kit.render import render
+from app.experiments.baselines.schemas import CaseFilter
 from app.experiments.baselines.service import find_baseline, listed_baselines
-from app.experiments.verdicts.schemas import CaseFilter
-from app.experiments.verdicts.service import judge_by_default, judge_run, list_cases
+from app.experiments.baselines.verdicts import judge_by_default, judge_run, list_cases
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.models import is_demo
 from jevboard.errors import InputError
@@ -38,7 +38,7 @@ def verdict(
     chosen = shown["chosen"]
     return render(
         request,
-        "experiments/verdicts/verdict.html",
+        "experiments/baselines/verdict.html",
         **shown,
         offered=offered if chosen is None or chosen in offered else [*offered, chosen],
         cases=shown["judged"] and list_cases(session, shown["judged"], window, which),
@@ -50,7 +50,7 @@ def verdict(
 
 @router.get("/runs/{run_id}/verdict/summary")
 def summary(request: Request, _: Viewer, session: Db, run: PathRun, baseline_id: Id | None = None) -> Response:
-    return render(request, "experiments/verdicts/summary.html", **_shown(session, run, baseline_id))
+    return render(request, "experiments/baselines/verdict_summary.html", **_shown(session, run, baseline_id))
 
 
 def _shown(session: Session, run: Run, baseline_id: int | None, *, common: bool = False) -> dict[str, Any]:

@@ -1,1 +1,0 @@
-"""Merging a file's labels into the rows that a dataset has."""
