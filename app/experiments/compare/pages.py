@@ -6,7 +6,7 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import UNFINISHED, Run
 from app.core.db.tables.thresholds import Channel
 from app.core.kit.access import Viewer, page_router
-from app.core.kit.lookup import Db, project_of
+from app.core.kit.lookup import Db, project_of, visible_projects
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import render
 from app.data.questions.service import recent_question_sets
@@ -14,7 +14,6 @@ from app.experiments.compare.charts import curves
 from app.experiments.compare.differences import differences, model_diff, wording_diff
 from app.experiments.compare.schemas import QueryTerms
 from app.experiments.compare.service import RunPair
-from app.projects.service import visible_projects
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.models import is_demo
 from app.runs.asking.service import listed_runs
