@@ -11,6 +11,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 
+from sqlalchemy import ColumnElement, and_, func, or_
+
 from app.core.db.tables.base import storable
 from app.core.db.tables.datasets import ERASED
 
@@ -29,12 +31,13 @@ _UNSPACED = re.compile(f"[{_CHINESE_AND_JAPANESE}\u0e00-\u109f\u1780-\u17ff\uac0
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
 _START_OF_ADDRESS = re.compile(r"\w[.+-]?\Z", re.ASCII)
 _REST_OF_ADDRESS = re.compile(r"[.-]?\w", re.ASCII)
+_MOST_PIECES = 8  # of a phrase, that SQL looks for
 
 
 def fold(text: str) -> str:
     """Give the one spelling of all the texts that read the same.
 
-    The search index stores it, so a change here needs a migration that has the index built again.
+    The indexes of rows and of decisions rest on it, so a change here needs a migration that has them built again.
     """
     if text.isascii():
         return " ".join(text.replace("\0", "\ufffd").lower().split())
@@ -77,6 +80,11 @@ def is_unspaced(text: str) -> bool:
     return all(map(_UNSPACED.match, text))
 
 
+def holds(column: Any, text: str) -> ColumnElement[bool]:
+    """Test in SQL that a column has exactly this text in it. SQLite's LIKE would ignore letter case."""
+    return func.replace(func.coalesce(column, ""), text, "") != func.coalesce(column, "")
+
+
 class Phrase:
     """Words to look for. With `whole_words`, "Tom" is in "Tom's" and not in "tomorrow".
 
@@ -93,6 +101,17 @@ class Phrase:
         """Rule out stored JSON without parsing it. If it has no backslash it is ASCII, and has each piece as it is."""
         lowered = stored_json.lower()
         return "\\" in lowered or all(piece in lowered for piece in self.pieces)
+
+    def may_be_in_columns(self, *columns: Any) -> ColumnElement[bool]:
+        """Rule out in SQL the stored JSON that lacks a piece of the phrase, and has no escape that could hide it."""
+        escape = "\\" if any(sign in self.folded for sign in '"/\\') else "\\u"
+        pieces = self.pieces[:_MOST_PIECES]
+
+        def test(column: Any) -> ColumnElement[bool]:
+            words = (func.lower(column).contains(piece, autoescape=True) for piece in pieces)
+            return holds(column, escape) | and_(*words)
+
+        return or_(*map(test, columns))
 
     def is_in(self, *values: Any) -> bool:
         """Say whether any of these JSON values has the phrase, at any depth."""

@@ -26,6 +26,7 @@ from app.core.kit.wording import count
 from app.data.datasets.rows import PAGE_ROWS, StoredRow, as_uploaded
 from app.housekeeping.erasure import decisions, runs
 from app.housekeeping.removal.purging import leave_no_trace
+from app.monitoring.decisions import text_index
 from app.monitoring.decisions.reading import read_json, without_text
 from app.runs.queues.subjects import stand_in
 from jevboard.formats.hashes import to_json
@@ -93,6 +94,7 @@ def prune(session: Session, work: Work) -> dict[str, int]:
             bare = [{"id": one.id, "answers": left} for one in page if (left := _bare(one.answers)) != one.answers]
             if bare:
                 session.execute(update(Decision), bare)
+            text_index.forget(session, ids)
             work.save(done=work.job.done + len(ids.union(one["id"] for one in bare)))
     if first_turn:
         _forget_quotes(work, project, kept_from)

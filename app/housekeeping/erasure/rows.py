@@ -1,12 +1,12 @@
 """Erasing the rows of datasets. A row keeps its position and labels, on which the figures rest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, case, select, update
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import ERASED, Dataset, DatasetVersion, Row, Upload
@@ -53,15 +53,26 @@ def meta_left(meta: dict[str, Any], shared: set[str]) -> dict[str, Any]:
     return {key: value if pair(key, value) in shared else ERASED for key, value in meta.items()}
 
 
-def matching(session: Session, dataset: Dataset, target: Target) -> Iterator[StoredRow]:
-    """In any version, by the search index."""
-    stop = find_version(session, dataset).stop
-    for page in search.possible(session, dataset, stop, max(target.phrases, key=lambda one: len(one.folded))):
-        yield from (row for row in as_uploaded(session, dataset.id, page) if _matches(row, target))
+def matching(session: Session, project_ids: Collection[int], target: Target) -> Iterator[tuple[Dataset, StoredRow]]:
+    """Yield the rows that match in these projects, in any version, each with its dataset.
+
+    A large dataset is searched by its index. One statement rules out all the small ones that cannot match.
+    """
+    stop = DatasetVersion.rows + DatasetVersion.removals
+    own = select(Row.number).join(Upload).where(Upload.dataset_id == Dataset.id)
+    may_match = own.where(target.longest.may_be_in_columns(Row.state, Row.meta)).limit(1).scalar_subquery()
+    latest = select(Dataset, stop).join(DatasetVersion).where(DatasetVersion.number == Dataset.version)
+    wanted = Dataset.project_id.in_(project_ids), case((stop > PAGE_ROWS, 0), else_=may_match).is_not(None)
+    for dataset, positions in session.execute(latest.where(*wanted).order_by(Dataset.id)).all():
+        for page in search.possible(session, dataset, positions, target.longest):
+            yield from ((dataset, row) for row in as_uploaded(session, dataset.id, page) if _matches(row, target))
 
 
 def plan_for(work: Work, dataset: Dataset, target: Target | None) -> Plan:
-    """With no target, all of it. Every row is read, so that nothing rests on an index. The caller commits."""
+    """Plan to erase a dataset's rows that match, or with no target all of them. The caller commits.
+
+    Every row is read, so that nothing rests on an index.
+    """
     session, latest = work.session, find_version(work.session, dataset)
     if target is None:
         return _marked(session, dataset, Plan(dataset.id, [[0, latest.stop]], []), lambda _version, _pair, rows: rows)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -80,9 +80,23 @@ def erase_items(session: Session, *which: ColumnElement[bool], skip: bool = True
 
 
 def imported_runs(session: Session, project_id: int) -> list[int]:
-    """They have no states, but they do have meta."""
-    own = Run.project_id == project_id, Run.dataset_version_id.is_(None), ~Run.hidden
-    return list(session.scalars(select(Run.id).where(*own).order_by(Run.id)))
+    """List the ids of a project's imported runs. Their rows have no states, but they do have meta."""
+    return list(session.scalars(_imported([project_id]).order_by(Run.id)))
+
+
+def matching_imported(
+    session: Session, project_ids: Collection[int], target: Target
+) -> Iterator[tuple[Run, int, dict[str, Any]]]:
+    """Yield the run, the position and the meta of each imported row that matches in these projects."""
+    query = select(RunRow.run_id, RunRow.position, RunRow.imported).order_by(RunRow.run_id, RunRow.position)
+    query = query.where(RunRow.run_id.in_(_imported(project_ids)), target.longest.may_be_in_columns(RunRow.imported))
+    for run_id, position, kept in session.execute(query.execution_options(yield_per=PAGE_ROWS)):
+        if kept and target.matches(None, meta := json.loads(kept)["meta"]):
+            yield session.get_one(Run, run_id), position, meta
+
+
+def _imported(project_ids: Collection[int]) -> Select[int]:
+    return select(Run.id).where(Run.project_id.in_(project_ids), Run.dataset_version_id.is_(None), ~Run.hidden)
 
 
 def imported_rows(session: Session, run_id: int) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
@@ -58,7 +60,7 @@ def preview(session: Session, actor: Actor, project: Project, target: Target) ->
     unseen = ["Projects in which you are not an admin were not searched."] * actor.limited
     return Preview(
         rows=counted(_rows(session, project, loose)),
-        decisions=counted(decisions.matching(session, project, loose)),
+        decisions=counted(decisions.found_in(session, project, loose)),
         notes=sum(1 for _ in mentions.found(session, project, target)),
         waiting_files=session.scalar(select(func.count()).where(StagedFile.project_id == project.id)) or 0,
         examples=examples,
@@ -126,7 +128,7 @@ def out_of_reach() -> list[str]:
 
 
 def in_words(erasure: Erasure) -> str:
-    """For the audit log, so never with the text."""
+    """Describe an erasure for the activity log, and so never with its text."""
     what = f"emptying dataset {erasure.dataset_id}" if erasure.dataset_id else f"by {erasure.kind}"
     return f"Erasure {erasure.id}, {what}: {_amounts(erasure.rows, erasure.decisions)}"
 
@@ -150,30 +152,31 @@ def _example(target: Target, one: Found) -> Match:
 
 
 def _rows(session: Session, project: Project, target: Target) -> Iterator[Found]:
-    for dataset in session.scalars(select(Dataset).where(Dataset.project_id == project.id).order_by(Dataset.id)).all():
+    for dataset, matches in groupby(rows.matching(session, [project.id], target), itemgetter(0)):
         holes, seal = set(find_version(session, dataset).holes), unopened_seal_of(session, dataset.id)
-        for row in rows.matching(session, dataset, target):
+        for _, row in matches:
             sealed = not rows_without(seal, [row])
             path = f"/datasets/{dataset.id}" + f"/rows/{row.position}" * (row.position not in holes and not sealed)
             yield Found(f"{dataset.name}, row {row.position + 1:,}", path, row.state, row.meta, sealed=sealed)
-    for run_id in runs.imported_runs(session, project.id):
-        for position, kept in runs.imported_rows(session, run_id):
-            if target.matches(None, kept["meta"]):
-                place, path = f"Imported run {run_id}, row {position + 1:,}", f"/runs/{run_id}/rows?row={position}"
-                yield Found(place, path, None, kept["meta"])
+    for run, position, meta in runs.matching_imported(session, [project.id], target):
+        yield Found(f"Imported run {run.id}, row {position + 1:,}", f"/runs/{run.id}/rows?row={position}", None, meta)
 
 
 def _copies(session: Session, actor: Actor, project: Project, target: Target) -> list[Copies]:
-    others = select(Project).where(Project.id != project.id, ~Project.hidden, actor.seeing(Project.id))
-    counted = [
-        Copies(
-            project=other.slug,
-            rows=sum(1 for _ in _rows(session, other, target)),
-            decisions=sum(1 for _ in decisions.matching(session, other, target)),
-        )
-        for other in session.scalars(others.order_by(Project.slug)).all()
+    """Count what matches in the other projects that the actor may see. They are all searched at once."""
+    visible = select(Project.id, Project.slug).where(
+        Project.id != project.id, ~Project.hidden, actor.seeing(Project.id)
+    )
+    if not (others := {one.id: one.slug for one in session.execute(visible.order_by(Project.slug))}):
+        return []
+    in_rows = Counter(dataset.project_id for dataset, _ in rows.matching(session, list(others), target))
+    in_rows.update(run.project_id for run, _, _ in runs.matching_imported(session, list(others), target))
+    in_decisions = Counter(one.project_id for one in decisions.matching(session, list(others), target))
+    return [
+        Copies(project=slug, rows=in_rows[id_], decisions=in_decisions[id_])
+        for id_, slug in others.items()
+        if in_rows[id_] or in_decisions[id_]
     ]
-    return [one for one in counted if one.rows or one.decisions]
 
 
 def _amounts(rows: int, decisions: int) -> str:

@@ -48,6 +48,11 @@ class Target(Body):
             return [Phrase(as_text(value), whole_words=True) for value in self.meta.values()]
         return [Phrase(self.text or "", whole_words=not self.inside_words)]
 
+    @property
+    def longest(self) -> Phrase:
+        """The phrase to look up in an index."""
+        return max(self.phrases, key=lambda phrase: len(phrase.folded))
+
     def may_be_in(self, stored_json: str) -> bool:
         return all(phrase.may_be_in(stored_json) for phrase in self.phrases)
 

@@ -24,6 +24,7 @@ from app.core.db.tables.webhooks import Event
 from app.core.jobs.batches import delete_in_batches, in_batches
 from app.core.jobs.turns import Work
 from app.core.settings import settings
+from app.monitoring.decisions import text_index
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,7 @@ def purge_project(work: Work, project_id: int) -> None:
     work.save(stage="deleting the rest", total=None)
     for baseline_id in ids(Baseline):
         delete_in_batches(work, Prediction.state_hash, Prediction.baseline_id == baseline_id)
+    text_index.forget_project(work.session, project_id)
     for large in (Decision, MissNote, Event, Check):
         delete_in_batches(work, large.id, large.project_id == project_id)
     work.session.execute(delete(Project).where(Project.id == project_id))

@@ -12,14 +12,14 @@ from app.core.kit.access import Service, Viewer, api_router
 from app.core.kit.errors import Refusal, refusal
 from app.core.kit.inputs import MAX_UPLOAD_BYTES
 from app.core.kit.lookup import Db, PathProject
-from app.core.kit.paging import Page, Paged
+from app.core.kit.paging import Paged
 from app.core.kit.responses import AsciiJson, verbatim
 from app.monitoring.decisions import finding, logs, otlp, outcomes, service, spans
 from app.monitoring.decisions.schemas import (
     MAX_BATCH_BYTES,
     MOST_DECISIONS,
     DecisionFilter,
-    DecisionOut,
+    DecisionPage,
     LogTaken,
     NewDecisions,
     NewOutcomes,
@@ -51,7 +51,7 @@ Wanted = Annotated[DecisionFilter, Query()]
 
 
 def _described(model: type[BaseModel]) -> dict[str, Any]:
-    """For a body that the route reads itself."""
+    """Describe, for the API's reference, a body that its route reads itself."""
     schema = model.model_json_schema()
     [item] = schema.pop("$defs").values()
     next(iter(schema["properties"].values()))["items"] = item
@@ -101,9 +101,9 @@ def export_traces(
     return otlp.answer(request, spans.take_export(session, project, channel, body, *form))
 
 
-@router.get("/projects/{slug}/decisions", response_model=Page[DecisionOut])
+@router.get("/projects/{slug}/decisions", response_model=DecisionPage)
 def list_decisions(_: Viewer, session: Db, project: PathProject, wanted: Wanted, window: Paged) -> Response:
-    """List decisions, newest first."""
+    """List decisions, newest first. If `more` is true, counting stopped at `total`."""
     return verbatim(finding.page_of_decisions(session, project, wanted, window))
 
 

@@ -1,32 +1,37 @@
 """Choosing decisions: what every count on the Production page links to."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, and_, exists, false, func, literal, or_, select
+from sqlalchemy import ColumnElement, Row, Select, false, func, literal, or_, select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.decisions import Decision
+from app.core.db.tables.decisions import Day, Decision
 from app.core.db.tables.projects import Project
 from app.core.kit.errors import Refusal
-from app.core.kit.matching import Phrase
-from app.core.kit.paging import Page, Window, page_of
+from app.core.kit.matching import Phrase, holds
+from app.core.kit.paging import Page, Window
+from app.monitoring.decisions import text_index
 from app.monitoring.decisions.causes import why_disagreed
 from app.monitoring.decisions.reading import read_json
-from app.monitoring.decisions.schemas import DecisionFilter, DecisionOut, SliceOut, SlicesOut
+from app.monitoring.decisions.schemas import DecisionFilter, DecisionOut, DecisionPage, SliceOut, SlicesOut
+from app.monitoring.decisions.tallies import MOST_OPTIONS
 from jevboard.evals.applying import Reason
 from jevboard.evals.slices import EMPTY, NO_VALUE, slice_name
 from jevboard.formats.hashes import to_json
 
 SLICED = 10_000
+COUNTED = 1000
 _MOST_SLICES = _MOST_FIELDS = 50
 _AT_ONCE = 200
-_MOST_PIECES = 8
+_KEYS_OF_A_DAY = {"start", "to", "channel", "revision", "model"}
+_COUNTED_BY_DAY: list[set[str]] = [set(), {"act"}, {"reason"}, {"question", "answer"}]  # besides those keys
+_NOT_A_PLAIN_VALUE = ("(", "[", "{", '"')  # how the name of a slice starts, if it is not the text of its value
 _HAS_NESTED_META = Decision.meta.like("_%{%")
 
 Found = Row[*tuple[Any, ...]]
@@ -41,44 +46,107 @@ class _Selection:
 
     def __init__(self, session: Session, project: Project, wanted: DecisionFilter) -> None:
         self._session, self._phrase = session, Phrase(wanted.text or "")
-        conditions = [Decision.project_id == project.id, *_conditions(wanted)]
+        conditions, indexed = _conditions(wanted), self._phrase
         self._tests: list[Callable[[Found], bool]] = []
         if self._phrase.folded:
-            conditions.append(_may_mention(self._phrase))
+            conditions.append(self._phrase.may_be_in_columns(Decision.state, Decision.meta))
             self._tests.append(lambda row: self._phrase.is_in(read_json(row.state), read_json(row.meta)))
         if (name := wanted.slice_value) is not None:
             field = wanted.slice or ""
-            in_slice = _in_slice(field, name)
-            if session.scalar(select(exists().where(*conditions, _HAS_NESTED_META))):
-                in_slice |= _HAS_NESTED_META
-                slice_of = lru_cache(_AT_ONCE)(lambda meta: slice_name((read_json(meta) or {}).get(field)))
-                self._tests.append(lambda row: slice_of(row.meta) == name)
-            conditions.append(in_slice)
-        self._query: Select[Decision] = (
-            select(Decision).where(*conditions).order_by(Decision.at.desc(), Decision.id.desc())
+            conditions.append(_in_slice(field, name) | _HAS_NESTED_META)
+            slice_of = lru_cache(_AT_ONCE)(lambda meta: slice_name((read_json(meta) or {}).get(field)))
+            self._tests.append(lambda row: slice_of(row.meta) == name)
+            if not indexed.folded and not name.startswith(_NOT_A_PLAIN_VALUE):
+                indexed = Phrase(name)
+        own = Decision.project_id == project.id
+        if indexed.folded and wanted.id is None:
+            about = sum(day.decisions for day in _days(session, project, wanted, Day.decisions))
+            own = text_index.narrowed(session, [project.id], indexed, about)
+        self.query: Select[Decision] = (
+            select(Decision).where(own, *conditions).order_by(Decision.at.desc(), Decision.id.desc())
         )
 
-    def rows(self, most: int | None = None) -> Iterator[Found]:
-        """Yield the `id`, `meta` and `acted_on` of each, holding only a few in memory."""
+    def rows(self, most: int | None) -> Iterator[Found]:
+        """Yield the `id`, `meta` and `acted_on` of each decision, holding only a few in memory."""
         columns = [Decision.id, Decision.meta, Decision.acted_on.label("acted_on")]
-        query = self._query.with_only_columns(*columns, *([Decision.state] if self._phrase.folded else []))
+        query = self.query.with_only_columns(*columns, *([Decision.state] if self._phrase.folded else []))
         query = query.limit(None if self._tests else most).execution_options(yield_per=_AT_ONCE)
         with self._session.connection().execute(query) as found:
             yield from islice((row for row in found if all(test(row) for test in self._tests)), most)
 
-    def page(self, window: Window) -> Page[Decision]:
+    def page(self, window: Window, most: int | None) -> Page[Decision]:
+        """Read a page of the decisions, and count up to `most` of them."""
         if not self._tests:
-            return page_of(self._session, self._query, window)
+            counted = self.query.with_only_columns(Decision.id).order_by(None).limit(most).subquery()
+            total = self._session.scalar(select(func.count()).select_from(counted)) or 0
+            return _page_of(self._session, self.query, window, total)
         total, ids = 0, []
-        for total, row in enumerate(self.rows(), 1):
+        for total, row in enumerate(self.rows(most), 1):
             if window.offset < total <= window.offset + window.limit:
                 ids.append(row.id)
-        return Page(list(self._session.scalars(self._query.where(Decision.id.in_(ids)))), total)
+        shown = select(Decision).where(Decision.id.in_(ids)).order_by(Decision.at.desc(), Decision.id.desc())
+        return Page(list(self._session.scalars(shown)), total)
 
 
-def page_of_decisions(session: Session, project: Project, wanted: DecisionFilter, window: Window) -> Page[DecisionOut]:
-    """List the decisions that pass the filters, newest first."""
-    return _Selection(session, project, wanted).page(window).map(_shown)
+def page_of_decisions(session: Session, project: Project, wanted: DecisionFilter, window: Window) -> DecisionPage:
+    """List the decisions that pass the filters, newest first.
+
+    The daily counts give the total where they can. Otherwise counting stops at the next thousand after the page.
+    """
+    selection, most = _Selection(session, project, wanted), None
+    if (by_day := _daily_counts(session, project, wanted)) is not None:
+        page = _page_by_days(session, project, selection.query, window, by_day)
+    else:
+        most = None if wanted.count_all else ((window.offset + window.limit) // COUNTED + 1) * COUNTED
+        page = selection.page(window, most and most + 1)
+    total = min(page.total, most or page.total)
+    return DecisionPage.model_construct(items=list(map(_shown, page.items)), total=total, more=total < page.total)
+
+
+def _page_of(session: Session, query: Select[Decision], window: Window, total: int) -> Page[Decision]:
+    """Read a page of `total` decisions. Asking for no more than there are ends the search at the last of them."""
+    size = min(window.limit, total - window.offset)
+    return Page(list(session.scalars(query.limit(size).offset(window.offset))) if size > 0 else [], total)
+
+
+def _page_by_days(
+    session: Session, project: Project, query: Select[Decision], window: Window, by_day: Counter[date]
+) -> Page[Decision]:
+    """Read a page of the decisions, of which each day that has not been pruned has as many as `by_day` says."""
+    total = by_day.total()
+    if project.pruned_to:
+        left = query.with_only_columns(func.count()).order_by(None)
+        total += session.scalar(left.where(Decision.at <= _at(project.pruned_to.date(), time.max))) or 0
+    if by_day:
+        query = query.where(Decision.at <= _at(max(by_day), time.max))
+    return _page_of(session, query, window, total)
+
+
+def _daily_counts(session: Session, project: Project, wanted: DecisionFilter) -> Counter[date] | None:
+    """Count the decisions that pass the filters on each day that has any, or give None if the days cannot tell."""
+    others = {name for name, value in wanted if value is not None} - _KEYS_OF_A_DAY - {"slice", "count_all"}
+    if others not in _COUNTED_BY_DAY or wanted.model == "":
+        return None
+    by_day: Counter[date] = Counter()
+    for day in _days(session, project, wanted, Day.decisions, Day.acted, *[Day.counts] * bool(others - {"act"})):
+        if wanted.question is not None:
+            if len(names := day.counts["options"].get(wanted.question, {})) >= MOST_OPTIONS:
+                return None
+            by_day[day.day] += names.get(wanted.answer, 0)
+        elif wanted.reason is not None:
+            by_day[day.day] += day.counts["reasons"].get(wanted.reason, 0)
+        else:
+            by_day[day.day] += {None: day.decisions, True: day.acted, False: day.decisions - day.acted}[wanted.act]
+    return +by_day
+
+
+def _days(session: Session, project: Project, wanted: DecisionFilter, *columns: Any) -> Sequence[Found]:
+    """Read the daily counts within the filters, leaving out each day that has lost decisions to pruning."""
+    keys = {"channel": wanted.channel, "revision": wanted.revision}
+    keys["model"] = "" if wanted.model == NO_VALUE else wanted.model
+    query = select(Day.day, *columns).where(Day.day.between(wanted.start or date.min, wanted.to or date.max))
+    query = query.filter_by(project_id=project.id, **{name: key for name, key in keys.items() if key is not None})
+    return session.execute(query.where(Day.day > project.pruned_to.date()) if project.pruned_to else query).all()
 
 
 def _shown(decision: Decision) -> DecisionOut:
@@ -96,8 +164,12 @@ def _shown(decision: Decision) -> DecisionOut:
 
 
 def slices_of(session: Session, project: Project, wanted: DecisionFilter) -> SlicesOut:
-    """Count the newest decisions by the meta field in `slice`, the largest slice first."""
-    every = _Selection(session, project, wanted.model_copy(update={"slice_value": None})).rows(SLICED)
+    """Count the newest decisions by the meta field in `slice`, the largest slice first.
+
+    With no `slice` it only lists the fields, and reads fewer decisions.
+    """
+    unsliced = _Selection(session, project, wanted.model_copy(update={"slice_value": None}))
+    every = unsliced.rows(SLICED if wanted.slice else COUNTED)
     fields: Counter[str] = Counter()
     decisions: Counter[str] = Counter()
     acted: Counter[str] = Counter()
@@ -143,15 +215,10 @@ def _at(day: date, clock: time) -> datetime:
     return datetime.combine(day, clock, UTC)
 
 
-def _holds(column: Any, text: str) -> ColumnElement[bool]:
-    """Exactly, on both databases: SQLite's LIKE ignores letter case."""
-    return func.replace(func.coalesce(column, ""), text, "") != func.coalesce(column, "")
-
-
 def _has(column: Any, key: str, start: str) -> ColumnElement[bool]:
     """Test the JSON text of a flat object for a member whose value starts so. A comma ends every value."""
     members = literal(",").concat(func.substr(column, 2, func.length(column) - 2)).concat(",")
-    return _holds(members, f",{to_json(key)}:{start}")
+    return holds(members, f",{to_json(key)}:{start}")
 
 
 def _in_slice(field: str, name: str) -> ColumnElement[bool]:
@@ -163,14 +230,3 @@ def _in_slice(field: str, name: str) -> ColumnElement[bool]:
         values.append(read_json(name))
     spellings = [to_json(value) + "," for value in values if slice_name(value) == name]
     return or_(false(), *(_has(Decision.meta, field, written) for written in spellings))
-
-
-def _may_mention(phrase: Phrase) -> ColumnElement[bool]:
-    """Rule out decisions whose stored JSON has no escape that could hide the phrase, and lacks one of its words."""
-    escape = "\\" if any(sign in phrase.folded for sign in '"/\\') else "\\u"
-
-    def test(column: Any) -> ColumnElement[bool]:
-        words = (func.lower(column).contains(piece, autoescape=True) for piece in phrase.pieces[:_MOST_PIECES])
-        return _holds(column, escape) | and_(*words)
-
-    return test(Decision.state) | test(Decision.meta)

@@ -16,6 +16,7 @@ from app.core.jobs import service as jobs
 from app.core.jobs.turns import Work
 from app.core.kit.actors import Actor
 from app.core.kit.races import rely_on
+from app.monitoring.decisions import text_index
 
 _RETENTION = Actor("retention", Role.EDITOR)
 _AT_ONCE = 2000
@@ -41,6 +42,7 @@ def prune(session: Session, work: Work) -> dict[str, int]:
     while going := session.execute(oldest.where(_expired(session, project))).all():
         session.execute(delete(Decision).where(among(Decision.id.expression, [id_ for id_, _ in going])))
         project.pruned_to = max(filter(None, (project.pruned_to, going[-1].at)))
+        text_index.forget(session, [id_ for id_, _ in going])
         work.save(stage="pruning", done=work.job.done + len(going))
         session.refresh(project)
     return {"decisions": work.job.done}

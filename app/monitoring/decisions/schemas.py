@@ -21,7 +21,7 @@ _Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class NewDecision(Body):
-    """It describes the route. Each decision is checked by itself, so that a bad one does not lose its batch."""
+    """A decision, for the API's reference. Each is checked by itself, so that a bad one does not lose its batch."""
 
     id: str = Field(
         min_length=1,
@@ -106,6 +106,7 @@ class DecisionFilter(BaseModel):
     slice: str | None = Field(None, description="A meta field, with `slice_value`.")
     slice_value: str | None = None
     text: str | None = Field(None, max_length=500, description="Words in the state or the meta.")
+    count_all: bool | None = Field(None, description="Make the list's `total` exact, however long that takes.")
 
 
 class DecisionOut(BaseModel):
@@ -128,6 +129,12 @@ class DecisionOut(BaseModel):
     meta: dict[str, Any]
     outcome: dict[str, Any] | None
     contradicted: bool | None
+
+
+class DecisionPage(BaseModel):
+    items: list[DecisionOut]
+    total: int
+    more: bool = Field(description="Counting stopped at `total`, and more decisions pass the filters. See `count_all`.")
 
 
 class SliceOut(BaseModel):

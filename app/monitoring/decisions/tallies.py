@@ -12,7 +12,7 @@ from app.core.db.tables.decisions import Day
 from jevboard.evals.applying import Reason
 
 BINS = 20
-_MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
+MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
 _COUNTERS = "reasons", "disagreements", "lost_spans"
 _TOTALS = "disagreed", "reworded", "outcomes", "dropped", "agreed", "contradicted", "acted_contradicted"
 
@@ -20,7 +20,7 @@ DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, 
 
 
 def bin_of(confidence: float) -> int:
-    """A bin includes its lower edge, and the last includes 1."""
+    """Give a confidence's bin. A bin includes its lower edge, and the last includes 1."""
     return min(int(confidence * BINS), BINS - 1)
 
 
@@ -72,7 +72,7 @@ class Tally:
             setattr(self, name, getattr(self, name) + counts.get(name, 0))
 
     def stored(self) -> dict[str, Any]:
-        options = {qid: dict(names.most_common(_MOST_OPTIONS)) for qid, names in self.options.items()}
+        options = {qid: dict(names.most_common(MOST_OPTIONS)) for qid, names in self.options.items()}
         counts = {name: dict(getattr(self, name)) for name in _COUNTERS}
         return (
             counts
@@ -82,7 +82,7 @@ class Tally:
 
 
 def add_to_days(session: Session, project_id: int, tallies: dict[DayKey, Tally]) -> None:
-    """The caller holds the project's lock."""
+    """Add some counts to the stored days. The caller holds the project's lock."""
     for (moment, channel, revision, model), tally in tallies.items():
         key = {"project_id": project_id, "day": moment, "channel": channel, "revision": revision, "model": model}
         day, total = session.get(Day, key, populate_existing=True), Tally()

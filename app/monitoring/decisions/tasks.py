@@ -1,9 +1,14 @@
+import time
+
 from app.core.db.engine import transaction
 from app.core.db.tables.jobs import JobKind
-from app.core.jobs import registry
+from app.core.jobs import registry, status
 from app.core.jobs.service import turn_at
 from app.core.jobs.turns import handler
-from app.monitoring.decisions import logs, retention, stopping
+from app.core.kit import disk
+from app.monitoring.decisions import logs, retention, stopping, text_index
+
+_INDEXING, _TURN_SECONDS = "decisions index", 15
 
 handler(JobKind.DECISION_IMPORT)(logs.import_log)
 handler(JobKind.RETENTION)(retention.prune)
@@ -20,3 +25,23 @@ def silent_channels() -> list[registry.Turn]:
     with transaction() as session:
         stopping.announce_silent_channels(session)
     return []
+
+
+@registry.reconciler
+def unindexed_decisions() -> list[registry.Turn]:
+    with transaction() as session:
+        due = disk.free_bytes() >= disk.LEAST_ROOM and text_index.waiting_segments(session)
+    return [registry.Turn(_INDEXING, 0, _INDEXING, timeout=4 * _TURN_SECONDS)] if due else []
+
+
+@registry.task(_INDEXING)
+def index_decisions(_: int) -> None:
+    until = time.monotonic() + _TURN_SECONDS
+    with transaction() as session:
+        waiting = text_index.waiting_segments(session)
+        text_index.wait_for_intake(session)
+        for number in waiting:
+            if time.monotonic() > until or status.stopping.is_set():
+                return
+            text_index.index_segment(session, number)
+            session.commit()

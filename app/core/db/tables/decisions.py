@@ -49,6 +49,26 @@ class Decision(Base):
     state: Mapped[str | None] = mapped_column(Text)
 
 
+class IndexSegment(Base):
+    """A range of decisions' ids in `app.monitoring.decisions.text_index`. `changes` counts removals of their text."""
+
+    __tablename__ = "decision_segments"
+
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    changes: Mapped[int]
+    indexed: Mapped[bool]
+
+
+class IndexShard(Base):
+    """Some of an indexed segment's masks. They are stored in shards so that a search reads only a few."""
+
+    __tablename__ = "decision_shards"
+
+    segment: Mapped[int] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    masks: Mapped[bytes]
+
+
 class Day(Base):
     """A UTC day's decisions under one revision (0 for none) and answering model (empty for none). It outlives them.
 
