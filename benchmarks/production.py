@@ -1,37 +1,48 @@
-"""Taking in decisions against a plain script, and the Production page and an audit at two sizes."""
+"""Taking in decisions against a plain script, the Production page and an audit at two sizes, and a large case."""
 
 import argparse
 import json
+import shutil
 import sqlite3
 import statistics
-from contextlib import closing, nullcontext
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, nullcontext
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import psycopg
-from sqlalchemy import create_engine, text
+from sqlalchemy import select, text, update
 
-from app.core.settings import Settings
+from app.core.db.engine import lock, transaction
+from app.core.db.tables.decisions import Day, Stream
+from app.core.db.tables.jobs import Job, JobKind, JobState
+from app.core.db.tables.projects import Project
+from app.core.settings import Settings, configure, settings
+from app.monitoring.decisions import text_index
 from benchmarks.servers import databases, new_server, peak_megabytes, timed
-from benchmarks.tables import print_targets
+from benchmarks.tables import print_table, print_targets
 from tests.databases import postgres_database
 from tests.live import Live
 from tests.monitoring.production.traffic import P, decisions
-from tests.team import tickets
+from tests.team import eventually, tickets
 
 BATCH, SMALL, DAYS = 500, 50_000, 30
+LARGE = 50_000_000
+ROOM_FOR_EACH = 1000  # bytes of free disk for a decision, with its indexes and Postgres's log
+SIZES = """SELECT pg_table_size('decisions') AS "the table", pg_indexes_size('decisions') AS "its indexes",
+    pg_total_relation_size('decision_shards') AS "the text index" """
 COPIED = "project_id at channel revision model reason confidence acted reworded predicted answers meta state".split()  # noqa: SIM905
 
 
-def bodies(live: Live) -> list[bytes]:
-    """Three questions each, under random ids, over a month."""
-    some, start = (
-        decisions(2000, questions=live.get(P + "/thresholds.json")["definitions"]),
-        datetime.now(UTC) - timedelta(DAYS),
-    )
+def bodies(live: Live, days: int = DAYS) -> list[bytes]:
+    """Make batches of decisions with three questions each, under random ids, spread over the last `days`."""
+    some = decisions(2000, questions=live.get(P + "/thresholds.json")["definitions"])
+    start = datetime.now(UTC) - timedelta(days)
     sent = [
         some[at % len(some)]
-        | {"id": uuid4().hex, "at": (start + timedelta(DAYS * at / SMALL)).isoformat(), "revision": 1}
+        | {"id": uuid4().hex, "at": (start + timedelta(days * at / SMALL)).isoformat(), "revision": 1}
         for at in range(SMALL)
     ]
     return [json.dumps({"decisions": sent[at : at + BATCH]}).encode() for at in range(0, SMALL, BATCH)]
@@ -71,31 +82,50 @@ def floor(database: str, live: Live, batches: list[bytes]) -> float:
             return timed(work)[0]
 
 
-def grow(live: Live, times: int) -> None:
-    """The same decisions again under other ids, straight in the database. The daily counts grow to match."""
+def use_database_of(live: Live) -> None:
+    """Point this process at the server's database."""
     given = {name: live.environment[f"JEVBOARD_{name.upper()}"] or None for name in ("data_dir", "database_url")}
-    engine, columns = create_engine(Settings(**given).database), ", ".join(COPIED)
+    configure(Settings(**given))
+
+
+def grow(live: Live, times: int) -> None:
+    """Copy the first decisions under other ids, straight in the database. The daily counts grow to match."""
+    use_database_of(live)
+    columns = ", ".join(COPIED)
     copy = f"""INSERT INTO decisions (key, ordinal, {columns})
-        SELECT :prefix || key, ordinal + :shift, {columns} FROM decisions WHERE id <= {SMALL} ORDER BY key"""
+        SELECT :prefix || key, ordinal + :shift, {columns} FROM decisions WHERE id <= {SMALL} ORDER BY id"""
 
     def multiplied(counts: object) -> object:
         if isinstance(counts, dict):
             return {name: multiplied(each) for name, each in counts.items()}
         return list(map(multiplied, counts)) if isinstance(counts, list) else counts * times
 
-    with engine.connect() as connection:
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("PRAGMA cache_size=-1000000")
+    with transaction() as session:
+        project = session.scalars(select(Project).filter_by(slug="desk")).one()
         for number in range(1, times):
-            connection.execute(text(copy), {"prefix": f"z{number:03}", "shift": number * SMALL})
-            connection.commit()
-        connection.execute(text(f"UPDATE decision_streams SET ordinal = {times * SMALL}"))
-        for day, counts in connection.execute(text("SELECT day, counts FROM decision_days")).all():
-            change = f"""UPDATE decision_days SET decisions = decisions * {times}, acted = acted * {times},
-                counts = :counts WHERE day = :day"""
-            connection.execute(text(change), {"day": day, "counts": json.dumps(multiplied(json.loads(counts)))})
-        connection.commit()
-    engine.dispose()
+            lock(session, project)  # as intake does, so that the text index waits for the whole copy
+            if settings().sqlite_file:
+                session.execute(text("PRAGMA cache_size=-1000000"))
+            session.execute(text(copy), {"prefix": f"z{number:03}", "shift": number * SMALL})
+            session.commit()
+        session.execute(update(Stream).filter_by(project_id=project.id).values(ordinal=times * SMALL))
+        for day in session.scalars(select(Day).filter_by(project_id=project.id)):
+            day.decisions, day.acted, day.counts = day.decisions * times, day.acted * times, multiplied(day.counts)
+        if not settings().sqlite_file:
+            session.execute(text("ANALYZE decisions"))
+
+
+def wait_for_index(live: Live) -> None:
+    def is_built() -> bool:
+        with transaction() as session:
+            return not text_index.waiting_segments(session)
+
+    use_database_of(live)
+    eventually(is_built, 4 * 3600, 0.5)
+
+
+def send(live: Live, batches: list[bytes]) -> int:
+    return sum(live.call("POST", P + "/decisions", 200, content=body)["accepted"] for body in batches)
 
 
 def page_and_draw(live: Live) -> list[float]:
@@ -109,41 +139,92 @@ def page_and_draw(live: Live) -> list[float]:
     return [statistics.median(pages), statistics.median(draws)]
 
 
+def usual_case(database: str, size: int) -> None:
+    with new_server(database, rate_limit=2000) as live:
+        live.serve()
+        live.publish(live.run(tickets(400)), target_accuracy=0.85)
+        batches = bodies(live)
+        plain = floor(database, live, batches)
+        ours, accepted = timed(send, live, batches)
+        assert accepted == SMALL
+        rates = f"{plain / ours:.2f} ({SMALL / ours:,.0f} and {SMALL / plain:,.0f} a second)"
+        targets = [(f"{database}: intake at half the plain script's rate", rates, plain / ours >= 1 / 2)]
+        if size > SMALL:
+            wait_for_index(live)
+            small = page_and_draw(live)
+            grow(live, size // SMALL)
+            wait_for_index(live)
+            for name, before, after in zip(("The page", "An audit"), small, page_and_draw(live), strict=True):
+                measured = f"{after / before:.2f} ({after * 1000:.0f} ms and {before * 1000:.0f} ms)"
+                targets.append(
+                    (f"{name} at {size:,}: at most 3 times that at {SMALL:,}", measured, after <= 3 * before)
+                )
+            targets.append(("All processes under 1 GB", f"{peak_megabytes(live):.0f} MB", peak_megabytes(live) < 1000))
+        print_targets(targets)
+
+
+def large_case(size: int, web_processes: int) -> None:
+    """Fill Postgres, and then time an audit's draw, intake through several servers at once, and a day's pruning."""
+    with new_server("Postgres", rate_limit=2000) as live, ExitStack() as stack:
+        live.serve()
+        live.publish(live.run(tickets(400)), target_accuracy=0.85)
+        send(live, bodies(live))
+        filling = timed(grow, live, size // SMALL)[0]
+        indexing = timed(wait_for_index, live)[0]
+        with transaction() as session:
+            stored = session.execute(text(SIZES)).one()
+        figures = {"Filling by SQL, s": filling, "The text index after that, s": indexing}
+        figures |= {f"Bytes a decision: {name}": total / size for name, total in stored._mapping.items()}
+        figures["The Production page, ms"], figures["An audit's draw, ms"] = (1000 * s for s in page_and_draw(live))
+
+        servers = [live, *(stack.enter_context(closing(another_server(live))) for _ in range(1, web_processes))]
+        for used in dict.fromkeys((1, web_processes)):
+            batches = bodies(live, days=0)
+            with ThreadPoolExecutor(used) as senders:
+                shares, started = [batches[at::used] for at in range(used)], time.perf_counter()
+                accepted = sum(senders.map(send, servers, shares))
+            assert accepted == SMALL
+            figures[f"Intake a second, web processes: {used}"] = SMALL / (time.perf_counter() - started)
+
+        live.call("PATCH", P + "/production/settings", 200, json={"retention_days": DAYS - 2})
+        job = eventually(finished_pruning, 4 * 3600, 0.5)
+        figures["Decisions pruned"] = job.done
+        figures["Pruned a second"] = job.done / (job.finished_at - job.created_at).total_seconds()
+        print_table(["Postgres", f"{size:,} decisions"], [[name, f"{value:,.0f}"] for name, value in figures.items()])
+
+
+def another_server(live: Live) -> Live:
+    """Start one more web process, with no worker, on the same database."""
+    other = Live(dict(live.environment), live.folder)
+    other.serve("--no-worker")
+    return other
+
+
+def finished_pruning() -> Job | None:
+    with transaction() as session:
+        return session.scalar(select(Job).filter_by(kind=JobKind.RETENTION, state=JobState.DONE))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("databases", nargs="*")
     parser.add_argument("--decisions", type=int, default=5_000_000)
+    parser.add_argument(
+        "--large",
+        type=int,
+        nargs="?",
+        const=LARGE,
+        help=f"run the large case on Postgres instead: {LARGE:,} decisions, or as many as the disk takes or you give",
+    )
+    parser.add_argument("--web-processes", type=int, default=3, help="that take decisions in, in the large case")
     options = parser.parse_args()
+    if options.large:
+        # Postgres is taken to share this disk.
+        size = min(options.large, shutil.disk_usage(tempfile.gettempdir()).free // ROOM_FOR_EACH)
+        large_case(max(size // SMALL, 1) * SMALL, options.web_processes)
+        return
     for database in options.databases or databases():
-        with new_server(database, rate_limit=2000) as live:
-            live.serve()
-            live.publish(live.run(tickets(400)), target_accuracy=0.85)
-            batches = bodies(live)
-            plain = floor(database, live, batches)
-            ours, taken = timed(
-                lambda batches=batches, live=live: [
-                    live.call("POST", P + "/decisions", 200, content=body) for body in batches
-                ]
-            )
-            assert sum(each["accepted"] for each in taken) == SMALL
-            rates = f"{plain / ours:.2f} ({SMALL / ours:,.0f} and {SMALL / plain:,.0f} a second)"
-            targets = [(f"{database}: intake at a third of the plain script's rate", rates, plain / ours >= 1 / 3)]
-            if options.decisions > SMALL:
-                small = page_and_draw(live)
-                grow(live, options.decisions // SMALL)
-                for name, before, after in zip(("The page", "An audit"), small, page_and_draw(live), strict=True):
-                    measured = f"{after / before:.2f} ({after * 1000:.0f} ms and {before * 1000:.0f} ms)"
-                    targets.append(
-                        (
-                            f"{name} at {options.decisions:,}: at most 3 times that at {SMALL:,}",
-                            measured,
-                            after <= 3 * before,
-                        )
-                    )
-                targets.append(
-                    ("All processes under 1 GB", f"{peak_megabytes(live):.0f} MB", peak_megabytes(live) < 1000)
-                )
-            print_targets(targets)
+        usual_case(database, options.decisions)
 
 
 if __name__ == "__main__":

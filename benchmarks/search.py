@@ -9,8 +9,8 @@ import httpx
 
 from app.core.db.engine import transaction
 from app.core.db.tables.datasets import Dataset
-from app.core.settings import Settings, configure
 from app.data.datasets import search
+from benchmarks.production import use_database_of
 from benchmarks.servers import databases, new_server, timed
 from benchmarks.tables import print_table, print_targets
 from tests.live import Live
@@ -35,8 +35,7 @@ def upload(live: Live, rows: int) -> int:
 
 
 def indexed(live: Live, dataset_id: int) -> int:
-    given = {name: live.environment[f"JEVBOARD_{name.upper()}"] or None for name in ("data_dir", "database_url")}
-    configure(Settings(**given))
+    use_database_of(live)
     with transaction() as session:
         return search.index().indexed(session, session.get_one(Dataset, dataset_id))
 
