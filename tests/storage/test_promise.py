@@ -110,7 +110,8 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     ids = snapshot["ids"]
     server = live.serve("--no-worker")
     counts = row_counts(live.environment)
-    assert [name for name in Base.metadata.tables if counts[name] < snapshot["rows"].get(name, 0)] == []
+    records = Base.metadata.tables.keys() - {"run_arrays"}  # those are derived, and the replies show their figures
+    assert [name for name in records if counts[name] < snapshot["rows"].get(name, 0)] == []
     replies = {url: read(live.http.get(url)) for url in sorted(snapshot["replies"], key=lists_jobs, reverse=True)}
     assert len(replies) > 50
     found = list(differences(snapshot["replies"], replies, "GET"))

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset
-from app.core.db.tables.runs import Run, RunPart, RunStatus
+from app.core.db.tables.runs import Run, RunPurpose, RunStatus
 from app.core.db.tables.wordings import Seal, Try
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict, NotFound
@@ -79,7 +79,7 @@ def listed_openings(dataset: Dataset) -> Select[Try]:
 def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening) -> tuple[Try, bool]:
     """Ask the winner's wording of the sealed rows. The flag is false where that very run has been started before."""
     winner = find(session, Run, new.run_id, dataset.project_id)
-    if winner.dataset_id != dataset.id or winner.part == RunPart.TRIAL:
+    if winner.dataset_id != dataset.id or winner.purpose == RunPurpose.TRIAL:
         raise InputError(f"Run {winner.id} is not on this dataset's leaderboard. Name a run that is.")
     require_done(winner)
     lock_dataset(session, dataset)
@@ -107,8 +107,8 @@ def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening)
         name=f"{winner.name[:180]} · sealed",
         question_set_id=winner.question_set_id,
         max_cost=new.max_cost,
-        sample=sealed_positions(session, version, found),
-        part=RunPart.SEALED,
+        positions=sealed_positions(session, version, found),
+        purpose=RunPurpose.SEALED,
     )
     _audit(session, actor, dataset, "seal_opened", f"run {run.id}, for the wording of run {winner.id}")
     return session.scalars(listed_openings(dataset).where(Try.run_id == run.id)).one(), True

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.runs import Run
+from app.core.db.tables.runs import Run, RunPurpose
 from app.core.kit.errors import Conflict, NotFound
 from app.experiments.workbench.schemas import USUAL_OTHERS, BenchOut, BenchRow, GroupName, MixUp
 from app.experiments.workbench.wording import descriptions_of
@@ -25,8 +25,8 @@ def require_workable(run: Run) -> None:
     rows_of(run)
     require_done(run)
     require_labels(run, "The workbench")
-    if run.part:
-        raise Conflict(f"The workbench does not work on a {run.part} run. Start from a run on the leaderboard.")
+    if run.purpose in (RunPurpose.TRIAL, RunPurpose.SEALED):
+        raise Conflict(f"The workbench does not work on a {run.purpose} run. Start from a run on the leaderboard.")
 
 
 def mix_ups(session: Session, run: Run) -> list[MixUp]:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
 from app.core.db.tables.projects import QuestionSet
-from app.core.db.tables.runs import Run, RunPart, RunStatus
+from app.core.db.tables.runs import Run, RunPurpose, RunStatus
 from app.core.db.tables.wordings import Trial
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
@@ -21,9 +21,9 @@ from app.experiments.workbench.schemas import FullRun, Group, NewTrial, TrialOut
 from app.experiments.workbench.wording import reworded
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.estimate import Estimate, estimate
-from app.runs.asking.history import line_of
+from app.runs.asking.lists import line_of
 from app.runs.asking.schemas import NewRun, Repeat
-from app.runs.asking.service import RunInputs, create_run, repeat, rows_of
+from app.runs.asking.service import RunInputs, create_run, positions_to_repeat, repeat, rows_of
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, gold_names
 from jevboard.formats.config import Config
@@ -45,7 +45,8 @@ def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tup
     about = {"question": qid, "gold": bench.gold, "predicted": bench.predicted}
     for earlier in session.scalars(listed_trials(base).filter_by(**about)).all():
         run = session.get_one(Run, earlier.run_id)
-        if run.status not in _GIVEN_UP and (to_json(run.questions), run.sample) == (to_json(questions), sample):
+        same = to_json(run.questions) == to_json(questions) and list(run.positions) == sample
+        if same and run.status not in _GIVEN_UP:
             return earlier, False
     run = create_run(
         session,
@@ -55,8 +56,8 @@ def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tup
         base.model,
         name=gist(f"Trial of {qid}: {' and '.join(bench.names)}", 200),
         max_cost=base.max_cost,
-        sample=sample,
-        part=RunPart.TRIAL,
+        positions=sample,
+        purpose=RunPurpose.TRIAL,
         tried_as=base.questions | questions,
     )
     run.caveats = [*base.caveats, PICKED]
@@ -137,7 +138,7 @@ def _estimate(session: Session, base: Run, run: Run) -> Estimate:
     new = NewRun(
         dataset_id=inputs.version.dataset_id, question_set_id=0, unlabeled=base.unlabeled, max_cost=base.max_cost
     )
-    return estimate(session, project_of(session, base), inputs, new, base.span if base.sample is None else base.sample)
+    return estimate(session, project_of(session, base), inputs, new, positions_to_repeat(base))
 
 
 def _result(session: Session, bench: Bench, run: Run) -> TrialResult:

@@ -6,12 +6,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
+from app.core.db.selection import Selection
 from app.core.db.tables.audits import Audit, AuditOf
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import ItemStatus, Queue
-from app.core.db.tables.runs import Run, RunKind, RunStatus
+from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
@@ -24,7 +25,7 @@ from app.publishing.revisions.channels import find_revision
 from app.runs.queues import finishing
 from app.runs.queues.schemas import Finished
 from app.runs.queues.service import caveats_of, listed_items
-from app.runs.rescoring.samples import as_sample, fill
+from app.runs.rescoring.samples import fill
 from jevboard.evals.evidence import LEAST_LABELS
 from jevboard.evals.running import USUAL_CHECKS
 from jevboard.formats.hashes import to_json
@@ -123,6 +124,8 @@ def _add_run(
     run = Run(
         project_id=project.id,
         name=audit.queue.name,
+        purpose=RunPurpose.AUDIT,
+        selection=Selection.of([each.position for each in audited]),
         kind=RunKind.AUDIT,
         status=RunStatus.RUNNING,
         author=actor.name,
@@ -135,7 +138,6 @@ def _add_run(
         caveats=caveats,
         meta_fields=list(version.census["meta"]),
         started_at=now(),
-        **as_sample([each.position for each in audited]),
     )
     session.add(run)
     session.flush()

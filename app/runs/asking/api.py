@@ -14,6 +14,7 @@ from app.core.kit.responses import verbatim
 from app.runs.asking import caches, lifecycle, service
 from app.runs.asking.details import require_labels
 from app.runs.asking.estimate import Estimate, estimate
+from app.runs.asking.lists import RunList, listed_runs
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.schemas import NewRun, Repeat, Resume, RunOut
 
@@ -48,7 +49,7 @@ def import_run(
 @router.get("/projects/{slug}/runs")
 def list_runs(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[RunOut]:
     """List a project's runs, newest first."""
-    return page_of(session, service.listed_runs(project, superseded=True), window).map(RunOut.of)
+    return page_of(session, listed_runs(project, RunList.ALL), window).map(RunOut.of)
 
 
 @router.get("/runs/{run_id}")

@@ -7,10 +7,11 @@ from typing import BinaryIO
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from app.core.db.selection import Selection
 from app.core.db.tables.base import now
 from app.core.db.tables.jobs import Job, JobKind
 from app.core.db.tables.projects import Project
-from app.core.db.tables.runs import Call, Run, RunKind, RunRow, RunStatus
+from app.core.db.tables.runs import Call, Run, RunKind, RunPurpose, RunRow, RunStatus
 from app.core.jobs import files
 from app.core.jobs import service as jobs
 from app.core.jobs.batches import delete_in_batches
@@ -64,6 +65,8 @@ def _new_run(session: Session, work: Work, survey: Survey) -> Run:
     run = Run(
         project_id=work.job.project_id,
         name=work.job.params["name"],
+        purpose=RunPurpose.EXPERIMENT,
+        selection=Selection.of(range(survey.rows)),
         kind=RunKind.IMPORT,
         status=RunStatus.CANCELLED,
         hidden=True,
@@ -73,7 +76,6 @@ def _new_run(session: Session, work: Work, survey: Survey) -> Run:
         model=source.model,
         pinned_model=source.pinned,
         price=models.price_for(source.model),
-        rows=survey.rows,
         started_at=now(),
     )
     session.add(run)

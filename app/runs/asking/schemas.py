@@ -1,11 +1,11 @@
 """What the API takes and gives for runs."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from app.core.db.tables.runs import Run, RunKind, RunPart, RunStatus
+from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.inputs import Body, Name, Shown
 from app.core.kit.lookup import Id
 from app.runs.asking.notices import warnings_of
@@ -13,6 +13,8 @@ from app.runs.asking.waits import Hold, hold_on
 
 ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
 Cap = Annotated[float, Field(ge=0, le=1e9, description="Dollars. The run pauses before it would spend more.")]
+Part = Literal["trial", "sealed"]
+_PARTS: dict[RunPurpose, Part] = {RunPurpose.TRIAL: "trial", RunPurpose.SEALED: "sealed"}
 
 
 class NewRun(Body):
@@ -46,8 +48,9 @@ class RunOut(Shown):
     id: int
     project_id: int
     name: str
+    purpose: RunPurpose
     kind: RunKind
-    part: RunPart | None = Field(description="Set for a workbench trial, and for a run of the sealed rows alone.")
+    part: Part | None = Field(None, description="The `purpose`, if it is one of these two.")
     status: RunStatus
     error: str | None
     dataset_id: int | None = None
@@ -79,6 +82,7 @@ class RunOut(Shown):
     def of(cls, run: Run) -> "RunOut":
         shown = cls.model_validate(run)
         shown.warnings, shown.hold = warnings_of(run), hold_on(run)
+        shown.part = _PARTS.get(run.purpose)
         if version := run.dataset_version:
             shown.dataset_id, shown.dataset_version = version.dataset_id, version.number
         return shown

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.runs import UNFINISHED, Run, RunKind, RunPart
+from app.core.db.tables.runs import UNFINISHED, Run, RunKind, RunPurpose
 from app.core.db.tables.wordings import Try
 from app.core.kit.wording import count
 from app.runs.asking.columns import evidence_of
@@ -57,7 +57,7 @@ def wording_of(questions: Questions, model: str) -> Wording:
 def note_try(session: Session, run: Run, questions: Questions) -> None:
     digest, model = wording_of(questions, run.model)
     same = {name: getattr(run, name) for name in ("project_id", "dataset_id", "seal_id", "name", "author")}
-    session.add(Try(run_id=run.id, wording=digest, model=model, opening=run.part == RunPart.SEALED, **same))
+    session.add(Try(run_id=run.id, wording=digest, model=model, opening=run.purpose == RunPurpose.SEALED, **same))
 
 
 def listed_tries(dataset_id: int | None, *conditions: ColumnElement[bool]) -> Select[Try]:
@@ -87,7 +87,7 @@ def tries_of(session: Session, run: Run) -> Tries:
         return {wording for wording in wordings if is_demo(wording[1]) == is_demo(run.model)}
 
     own = {wording_of(run.questions, run.model)}
-    if run.part == RunPart.SEALED:
+    if run.purpose == RunPurpose.SEALED:
         opened, unsealed = map(rivals, tried_on_sealed(session, run.dataset_id, run.seal_id))
         opened |= own
         return Tries(len(opened | unsealed), len(opened) > 1 or own < unsealed, True, len(opened), len(unsealed))
@@ -99,8 +99,8 @@ def tries_of(session: Session, run: Run) -> Tries:
 def tuned_on_its_rows(session: Session, run: Run) -> bool:
     """Say whether the workbench tried this run's wording on some of the run's own rows, picked for their mistakes."""
     same = Try.dataset_id == run.dataset_id, Try.wording == wording_of(run.questions, run.model)[0]
-    trials = select(Run.sample).join(Try, Try.run_id == Run.id).where(*same, Run.part == RunPart.TRIAL)
-    return any(np.isin(sample or [], as_array(run)).any() for sample in session.scalars(trials))
+    trials = select(Run.selection).join(Try, Try.run_id == Run.id).where(*same, Run.purpose == RunPurpose.TRIAL)
+    return any(np.isin(trial.positions, as_array(run)).any() for trial in session.scalars(trials))
 
 
 def _imported_alike(session: Session, run: Run) -> set[Wording]:

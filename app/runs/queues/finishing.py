@@ -9,7 +9,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import LabelSource
 from app.core.db.tables.queues import BY_ERASURE, UNDECIDED, ItemStatus, Queue, QueueItem, QueueStatus
-from app.core.db.tables.runs import Run
+from app.core.db.tables.runs import Run, RunPurpose
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
@@ -124,7 +124,8 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
         name=queue.name,
         question_set_id=asked.id,
         max_cost=source.max_cost,
-        sample=list(outcomes),
+        purpose=RunPurpose.SAMPLE,
+        positions=list(outcomes),
     )
     run.caveats = caveats
     return run

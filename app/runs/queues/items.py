@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
 from app.core.db.tables.base import now
-from app.core.db.tables.queues import UNDECIDED, ItemStatus, Queue, QueueItem
+from app.core.db.tables.queues import UNDECIDED, ItemStatus, Queue, QueueItem, QueuePurpose
 from app.core.db.tables.runs import Run
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
@@ -84,7 +84,7 @@ def hand_out(session: Session, actor: Actor, queue: Queue, besides: Collection[i
 
 def of_lost_rows(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[QueueItem]:
     """Find the items whose rows have been removed or erased since they were drawn."""
-    if queue.run_id is None:
+    if queue.purpose == QueuePurpose.AUDIT:
         return []
     latest = find_version(session, rows_of(session.get_one(Run, queue.run_id)).dataset)
     return [item for item in items if latest.textless_in(range(item.subject, item.subject + 1))]

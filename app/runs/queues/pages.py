@@ -7,7 +7,7 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.projects import Project
-from app.core.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
+from app.core.db.tables.queues import ItemStatus, Queue, QueueItem, QueuePurpose, QueueStatus
 from app.core.db.tables.runs import Run, RunStatus
 from app.core.kit import numbers, wording
 from app.core.kit.access import Editor, Labeler, ViewerOrLabeler, page_router
@@ -20,7 +20,8 @@ from app.core.kit.render import redirect, render
 from app.data.datasets.rows import find_version
 from app.data.renames.following import follow_renames
 from app.monitoring.audits.finishing import finish
-from app.runs.asking.service import listed_runs, rows_of
+from app.runs.asking.lists import RunList, listed_runs
+from app.runs.asking.service import rows_of
 from app.runs.queues import items, service, sheets
 from app.runs.queues.lookup import PathItem, PathQueue
 from app.runs.queues.schemas import MOST_ITEMS, NewQueue, Vote
@@ -130,14 +131,14 @@ def _list(request: Request, actor: Actor, session: Session, project: Project | N
 
 
 def _new(request: Request, session: Session, project: Project, typed: Any, error: InputError | None = None) -> Response:
-    drawable = listed_runs(project).where(
-        Run.status == RunStatus.DONE, Run.dataset_version_id.is_not(None), Run.sample.is_(None)
+    drawable = listed_runs(project, RunList.TO_DRAW_FROM).where(
+        Run.status == RunStatus.DONE, Run.dataset_version_id.is_not(None)
     )
     runs = list(session.scalars(drawable.limit(100)))
     # A run that has been rescored, or an old one, is offered when its own page leads here.
     wanted = text_of(typed, "run_id")
     if wanted.isdecimal() and len(wanted) < 10 and int(wanted) not in [run.id for run in runs]:
-        runs += session.scalars(listed_runs(project, superseded=True).where(Run.id == int(wanted)))
+        runs += session.scalars(listed_runs(project, RunList.ALL).where(Run.id == int(wanted)))
     chosen = next((run for run in runs if str(run.id) == wanted), runs[0] if runs else None)
     return render(
         request,
@@ -178,7 +179,7 @@ def _queue(
 
 def _renamed(session: Session, queue: Queue) -> list[str]:
     """List the questions of an open queue whose options have been renamed in its dataset."""
-    if queue.run_id is None or queue.status != QueueStatus.OPEN:
+    if queue.purpose == QueuePurpose.AUDIT or queue.status != QueueStatus.OPEN:
         return []
     asked_of = rows_of(session.get_one(Run, queue.run_id))
     return list(follow_renames(session, queue.questions, asked_of, find_version(session, asked_of.dataset)).names)

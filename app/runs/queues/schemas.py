@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from app.core.db.tables.queues import ItemStatus, QueueStatus
+from app.core.db.tables.queues import ItemStatus, QueuePurpose, QueueStatus
 from app.core.kit.inputs import Body, Name, Shown
 from app.core.kit.lookup import Id
 from jevboard.evals.sample_size import Need
@@ -52,6 +52,7 @@ class QueueFacts(Shown):
     id: int
     project_id: int
     name: str
+    purpose: QueuePurpose
     status: QueueStatus
     size: int
     seed: int

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import insert_many, lock
 from app.core.db.tables.datasets import over_a_tenth
 from app.core.db.tables.projects import Project
-from app.core.db.tables.queues import ItemStatus, Queue, QueueItem, QueueStatus
+from app.core.db.tables.queues import ItemStatus, Queue, QueueItem, QueuePurpose, QueueStatus
 from app.core.db.tables.runs import Run
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict, Refusal
@@ -37,9 +37,8 @@ def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue
         raise Refusal(f"The run has {count(len(population), 'row')} to draw from, so the size can be at most that.")
     _require_usable_labels(session, run)
     name, seed = new.name or f"Sample of {run.name}"[:200], seed_or_any(new.seed)
-    queue = Queue(
-        name=name, questions=run.questions, seed=seed, blind=new.blind, second_review=new.second_review, run_id=run.id
-    )
+    queue = Queue(purpose=QueuePurpose.SAMPLE, run_id=run.id, name=name, questions=run.questions, seed=seed)
+    queue.blind, queue.second_review = new.blind, new.second_review
     chance = random.Random(seed)
     drawn = chance.sample(population, new.size)
     twice = set(chance.sample(drawn, math.ceil(round(new.size * new.second_review, 6))))

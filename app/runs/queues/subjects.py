@@ -1,4 +1,4 @@
-"""What a queue's items are about. They are rows of a run or, for a queue without one, an audit's decisions."""
+"""What a queue's items are about. They are rows of a run, or the decisions that an audit drew."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import among
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.decisions import Decision
-from app.core.db.tables.queues import Queue, QueueItem, QueueStatus
+from app.core.db.tables.queues import Queue, QueueItem, QueuePurpose, QueueStatus
 from app.core.db.tables.runs import Run
 from app.core.kit.errors import Conflict
 from app.data.datasets.rows import find_version, read_at
@@ -44,16 +44,16 @@ class Subject:
 def population_of(session: Session, run: Run) -> Sequence[int]:
     """The run's rows that its dataset still has, unsealed. Raises Conflict for a run that has none to offer."""
     latest = find_version(session, rows_of(run).dataset)
-    removed = {*latest.textless_in(range(run.first_row, run.stop)), *hidden_positions(session, latest)}
+    removed = {*latest.textless_in(run.selection.span), *hidden_positions(session, latest)}
     require_done(run)
-    if run.sample is not None:
+    if run.purpose.picks_rows:
         raise Conflict("This run holds a labeled sample. Draw from the run of all the rows instead.")
     return [at for at in run.positions if at not in removed] if removed else run.positions
 
 
 def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
     """For up to a thousand items. A blind queue's answers are not even read."""
-    if queue.run_id is None:
+    if queue.purpose == QueuePurpose.AUDIT:
         return _decided(session, queue, items)
     run, positions = session.get_one(Run, queue.run_id), [item.subject for item in items]
     rows = read_at(session, rows_of(run), positions)

@@ -6,8 +6,9 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.core.db.selection import Selection
 from app.core.db.tables.datasets import DatasetVersion
-from app.core.db.tables.runs import Run, RunKind, RunStatus
+from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_at
@@ -50,8 +51,9 @@ def pooled_run(session: Session, actor: Actor, parts: Sequence[tuple[Run, Sequen
     # Positions follow the order in which audits were finished, so the newest rows are found in the order given.
     if answering := _newest_version(list(by_position.values()), newest.model):
         rows = [row for row in rows if all(same_version(name, answering) for name in _versions_of(row, newest.model))]
+    positions = [row.position for row in rows]
     made = select(Run).filter_by(kind=RunKind.SAMPLE, dataset_version_id=version.id, name=name, rows=len(rows))
-    if same := next((run for run in session.scalars(made) if run.sample == [row.position for row in rows]), None):
+    if same := next((run for run in session.scalars(made) if list(run.positions) == positions), None):
         return same
     caveats = list(dict.fromkeys(caveat for run, _ in alike for caveat in run.caveats))
     unlabeled = any(run.unlabeled for run, _ in alike)
@@ -68,11 +70,6 @@ def fill(session: Session, run: Run, batches: Iterable[Sequence[Answered]]) -> R
         session.refresh(run)
     lifecycle.finish(session, run)
     return run
-
-
-def as_sample(positions: list[int]) -> dict[str, Any]:
-    """Give the fields of a run of just the rows at these ascending positions."""
-    return {"sample": positions, "first_row": positions[0], "rows": len(positions), "cursor": positions[-1] + 1}
 
 
 def _answered(session: Session, source: Run, version: DatasetVersion, positions: Sequence[int]) -> list[Answered]:
@@ -103,7 +100,9 @@ def _run_of(
 ) -> Run:
     if not rows:
         raise Conflict("Every labeled row has been removed from the dataset since it was drawn.")
-    own |= {"status": RunStatus.RUNNING, "started_at": source.started_at} | as_sample([row.position for row in rows])
+    selection = Selection.of([row.position for row in rows], source.seal_id)
+    own |= {"purpose": RunPurpose.SAMPLE, "selection": selection}
+    own |= {"status": RunStatus.RUNNING, "started_at": source.started_at}
     session.add(run := derived_run(actor, source, RunKind.SAMPLE, version, **own))
     session.flush()
     return fill(session, run, [rows])

@@ -40,6 +40,6 @@ def relabel(session: Session, actor: Actor, run: Run, position: int, change: Rel
     if corrected.number != latest.number:
         note_caveats(session, corrected, [PICKED_IN_VIEW])
     rescored = rescore(session, actor, run, corrected)
-    if rescored.sample is not None:  # a sample's caveats are not its dataset's
+    if rescored.purpose.picks_rows:  # a sample's caveats are not its dataset's
         rescored.caveats = list(dict.fromkeys([*rescored.caveats, PICKED_IN_VIEW]))
     return rescored

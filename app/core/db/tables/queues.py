@@ -10,6 +10,13 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.core.db.tables.base import NEW_IDS, JsonList, JsonObject, JsonText, OneOf, ProjectRecord
 
 
+class QueuePurpose(StrEnum):
+    """What a queue's labels are for."""
+
+    SAMPLE = "sample"  # choosing gates, on rows drawn from a run
+    AUDIT = "audit"  # checking the gates that are served, on decisions drawn from production
+
+
 class QueueStatus(StrEnum):
     OPEN = "open"
     FINISHED = "finished"
@@ -28,11 +35,15 @@ BY_ERASURE = "erasure"  # in place of who ruled, where an item was skipped becau
 
 
 class Queue(ProjectRecord):
-    """Its items were drawn from `run_id`. Finishing it made `sample_run_id`, unless that has been deleted."""
+    """Items for people to label. Those of a sample are drawn from the run `run_id`.
+
+    Finishing a queue makes the run `sample_run_id`, which may be deleted later.
+    """
 
     __tablename__ = "labeling_queues"  # on SQLite, DBOS has a table named queues
 
     name: Mapped[str]
+    purpose: Mapped[QueuePurpose] = mapped_column(OneOf(QueuePurpose), default=QueuePurpose.AUDIT)
     author: Mapped[str]
     status: Mapped[QueueStatus] = mapped_column(OneOf(QueueStatus), default=QueueStatus.OPEN)
     questions: Mapped[JsonObject]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
-from itertools import chain, pairwise
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint, false
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint, case, false
+from sqlalchemy.ext.hybrid import hybrid_property
+from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
+from app.core.db.selection import Selection, SelectionText
 from app.core.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, OneOf, ProjectRecord
 from app.core.db.tables.datasets import DatasetVersion
 from jevboard.evals.usage import cost_of
@@ -23,37 +24,47 @@ class RunStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+class RunPurpose(StrEnum):
+    """What a run is for. Rescoring or retrying a run keeps its purpose."""
+
+    EXPERIMENT = "experiment"  # a person's run of a dataset, or an imported one
+    MONITOR = "monitor"  # a monitor's run, often of the newest rows alone
+    TRIAL = "trial"  # rows that the workbench picked to try a rewording on, which are no random sample
+    SEALED = "sealed"  # the sealed share of a dataset, to certify the wording that won on the rest
+    SAMPLE = "sample"  # rows that were drawn at random and labeled
+    AUDIT = "audit"  # decisions that were drawn from production and labeled
+
+    @property
+    def picks_rows(self) -> bool:
+        """Whether the rows are chosen one by one, and are not a whole stretch of the dataset."""
+        return self not in (RunPurpose.EXPERIMENT, RunPurpose.MONITOR)
+
+
 class RunKind(StrEnum):
-    ASK = "ask"
-    IMPORT = "import"
-    RESCORE = "rescore"
-    RETRY = "retry"
-    SAMPLE = "sample"
-    AUDIT = "audit"
+    """Where a run's answers come from."""
+
+    ASK = "ask"  # the model, or the cache
+    IMPORT = "import"  # a jev-eval cache
+    RESCORE = "rescore"  # the source run, whose rows it shares
+    RETRY = "retry"  # the source run, and the model for what that run left unanswered
+    SAMPLE = "sample"  # the source run, copied for the selected rows
+    AUDIT = "audit"  # the replies that production logged
 
 
-class RunPart(StrEnum):
-    """Why a run asks only some of its dataset's rows."""
-
-    TRIAL = "trial"  # they were picked to try a rewording on, so they are no random sample
-    SEALED = "sealed"
-
+RunPart = RunPurpose
 
 UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
 
 
 class Run(ProjectRecord):
-    """The rows at `positions` of a dataset version, under a question set and a model.
-
-    `kind` is `ask`, `import`, or a run made from the answers of `source_id`: `rescore` and `sample` never call, and
-    `retry` asks only what that run left unanswered. An `audit` has production's answers.
-    The source of an `ask` is the run that it is to be compared with.
-    `version` is the one whose answers may be reused, None until it is known.
-    """
+    """A selection of a dataset version's rows, answered under a question set and a model, for a purpose."""
 
     __tablename__ = "runs"
 
     name: Mapped[str]
+    purpose: Mapped[RunPurpose] = mapped_column(OneOf(RunPurpose))
+    selection: Mapped[Selection] = mapped_column(SelectionText)
+    rows: Mapped[int]  # how many the selection has; setting the selection sets it
     kind: Mapped[RunKind] = mapped_column(OneOf(RunKind))
     status: Mapped[RunStatus] = mapped_column(OneOf(RunStatus), index=True)
     # While a job imports or deletes it, or only its rows are kept. It is cancelled too, so that nothing works on it.
@@ -65,6 +76,7 @@ class Run(ProjectRecord):
         ForeignKey("dataset_versions.id", ondelete="CASCADE"), index=True
     )
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="CASCADE"))
+    # The run whose answers it was made from. For a run that asks, the run that it is to be compared with.
     source_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
     # A rescored run shares the rows of `holder_id`, which are kept for it even once that run is deleted.
     holder_id: Mapped[int | None] = mapped_column(index=True)
@@ -77,15 +89,8 @@ class Run(ProjectRecord):
     # It asks every question of every row, and not only those that the row has a label for.
     unlabeled: Mapped[bool] = mapped_column(default=False, server_default=false())
     reuses: Mapped[JsonList] = mapped_column(default=list)  # ids of runs whose answers it takes though it is fresh
-    monitored: Mapped[bool] = mapped_column(default=False)  # started by a monitor, which reports its failure
     price: Mapped[float]
     max_cost: Mapped[float | None]
-    first_row: Mapped[int] = mapped_column(default=0)
-    rows: Mapped[int]
-    holes: Mapped[JsonList] = mapped_column(default=list, server_default="[]")  # removed or sealed rows
-    sample: Mapped[list[int] | None] = mapped_column(JsonText)  # its positions, if they were drawn
-    part: Mapped[RunPart | None] = mapped_column(OneOf(RunPart))
-    seal_id: Mapped[int | None]  # the seal whose rows it passes over, or as its `part` asks alone
     # What must be said of its labels beside any figure.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     # A check found its rows unlike the traffic, so no page offers to pick gates on them.
@@ -93,7 +98,7 @@ class Run(ProjectRecord):
     meta_fields: Mapped[JsonList] = mapped_column(default=list)
 
     endpoint: Mapped[str | None]
-    version: Mapped[str | None]
+    version: Mapped[str | None]  # the model version whose cached answers it may reuse, once that is known
     answered_by: Mapped[JsonList] = mapped_column(default=list)
     pinned_model: Mapped[str | None]  # once done, the one version that answered, if the connection takes its name
     # The questions with an answer that was scored by its top probability, and those with one that has a confidence.
@@ -122,33 +127,59 @@ class Run(ProjectRecord):
     def dataset_id(self) -> int | None:
         return self.dataset_version.dataset_id if self.dataset_version else None
 
-    @property
-    def positions(self) -> Sequence[int]:
-        """In ascending order. There are `rows` of them."""
-        if self.sample is not None:
-            return self.sample
-        if not self.holes:
-            return self.span
-        edges = pairwise([self.first_row - 1, *self.holes, self.span.stop])
-        return list(chain.from_iterable(range(before + 1, after) for before, after in edges))
+    @validates("selection")
+    def _count_rows(self, _: str, selection: Selection) -> Selection:
+        self.rows = len(selection)
+        return selection
 
     @property
-    def span(self) -> range:
-        """Its positions and its holes, unless it is a sample."""
-        return range(self.first_row, self.first_row + self.rows + len(self.holes or ()))
+    def positions(self) -> Sequence[int]:
+        """The positions of the run's rows in its dataset, in ascending order."""
+        return self.selection.positions
+
+    @property
+    def seal_id(self) -> int | None:
+        """The seal whose rows the run passes over, or asks alone if that is its purpose."""
+        return self.selection.seal_id
+
+    @hybrid_property
+    def monitored(self) -> bool:
+        """Whether a monitor started this very run, and so reports its failure."""
+        return (self.purpose == RunPurpose.MONITOR) & (self.kind == RunKind.ASK)
+
+    @monitored.inplace.update_expression
+    @classmethod
+    def _monitored(cls, _: bool) -> list[tuple[Any, Any]]:
+        return [(cls.purpose, RunPurpose.MONITOR)]
+
+    @hybrid_property
+    def part(self) -> RunPurpose | None:
+        return self.purpose if self.purpose in (RunPurpose.TRIAL, RunPurpose.SEALED) else None
+
+    @part.inplace.expression
+    @classmethod
+    def _part(cls) -> Any:
+        return case((cls.purpose.in_([RunPurpose.TRIAL, RunPurpose.SEALED]), cls.purpose))
 
     @property
     def stop(self) -> int:
-        """The position after its last."""
-        return self.positions[-1] + 1 if self.rows else self.first_row
+        return self.positions[-1] + 1 if self.rows else self.selection.start
+
+    @property
+    def first_row(self) -> int:
+        return self.selection.start
+
+    @property
+    def holes(self) -> range:
+        return range(len(self.selection.span) - self.rows)
 
     @property
     def rows_id(self) -> int:
-        """The `run_id` of its RunRows, and of the RunArrays that do not depend on its labels."""
+        """The `run_id` of this run's RunRows, and of the RunArrays that do not depend on its labels."""
         return self.holder_id or self.id
 
     def array_name(self, name: str) -> str:
-        """For a RunArray under `rows_id` with an entry for each row. Rescoring may have left some of those out."""
+        """Name an array that has an entry for each row. A rescored run with fewer rows needs one of its own."""
         fewer = self.holder_id and self.dataset_version and self.dataset_version.removals
         return f"{name} of {self.rows}" if fewer else name
 
@@ -159,7 +190,7 @@ class Run(ProjectRecord):
 
     @property
     def capped(self) -> bool:
-        """A run that a person paused has no reason recorded."""
+        """Whether the run paused at its spending cap. A pause by a person has no reason recorded."""
         return self.status == RunStatus.PAUSED and self.error is not None
 
 
@@ -192,7 +223,7 @@ class RunArrays(Base):
 
 
 class Call(Base):
-    """It outlives the run that paid for it, so `run_id` is no foreign key."""
+    """One request to the model. It outlives the run that paid for it, so `run_id` is no foreign key."""
 
     __tablename__ = "calls"
 

@@ -1,0 +1,75 @@
+"""Which runs each list shows.
+
+A run and the runs that rescored it are one line, of which most lists show only the latest.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy.orm import Session, aliased, object_session, selectinload
+
+from app.core.db.tables.projects import Project
+from app.core.db.tables.runs import Run, RunPurpose, RunStatus
+
+_SHOWN = 20
+
+
+class RunList(Enum):
+    """A kind of list, with the purposes of the runs that it shows."""
+
+    ALL = frozenset(RunPurpose)  # for the API and for comparing; the only list with runs that were rescored since
+    CURRENT = ALL - {RunPurpose.TRIAL}  # trials are listed on the workbench
+    BY_PEOPLE = CURRENT - {RunPurpose.MONITOR}
+    RANKED = BY_PEOPLE - {RunPurpose.SEALED}  # wordings are never chosen on the sealed rows
+    TO_DRAW_FROM = frozenset(purpose for purpose in RunPurpose if not purpose.picks_rows)
+
+
+@dataclass(frozen=True)
+class History:
+    """`first` is the oldest run of the line that is left. `recent` are its newest, the latest first."""
+
+    first: Run
+    recent: list[Run]
+    rescores: int
+
+    @property
+    def latest(self) -> Run:
+        return next((run for run in self.recent if run.status == RunStatus.DONE), self.recent[0])
+
+
+def listed_runs(project: Project, which: RunList = RunList.CURRENT, *, superseded: bool = False) -> Select[Run]:
+    """Select the runs of a project that a list shows, newest first."""
+    which = RunList.ALL if superseded else which
+    query = select(Run).where(Run.project_id == project.id, meant_for(which)).order_by(Run.id.desc())
+    return query if which is RunList.ALL else query.where(latest_of_each_line())
+
+
+def meant_for(which: RunList) -> ColumnElement[bool]:
+    """Match the runs of any project that belong in a list, including those that were rescored since."""
+    return Run.purpose.in_(sorted(which.value)) & ~Run.hidden
+
+
+def latest_of_each_line() -> ColumnElement[bool]:
+    """Match a run until a later one of its line is done."""
+    later = aliased(Run)
+    line = later.origin_id == func.coalesce(Run.origin_id, Run.id)
+    return ~exists().where(line, later.id > Run.id, later.status == RunStatus.DONE)
+
+
+def line_of(run: Run) -> ColumnElement[bool]:
+    """Match the runs of this run's line."""
+    first = run.origin_id or run.id
+    return ((Run.id == first) | (Run.origin_id == first)) & ~Run.hidden
+
+
+def history_of(run: Run) -> History | None:
+    """Read a run's line, or return None if the run is alone in it. The run must be in a session."""
+    session = object_session(run)
+    assert isinstance(session, Session)
+    line = select(Run).where(line_of(run)).options(selectinload(Run.dataset_version))
+    recent = session.scalars(line.order_by(Run.id.desc()).limit(_SHOWN)).all()
+    if len(recent) < 2:
+        return None
+    rescores = session.scalar(select(func.count()).where(line_of(run), Run.origin_id.is_not(None))) or 0
+    return History(session.scalars(line.order_by(Run.id).limit(1)).one(), list(recent), rescores)
