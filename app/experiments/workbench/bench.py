@@ -9,8 +9,8 @@ from app.core.db.tables.runs import Run, RunPurpose
 from app.core.kit.errors import Conflict, NotFound
 from app.experiments.workbench.schemas import USUAL_OTHERS, BenchOut, BenchRow, GroupName, MixUp
 from app.experiments.workbench.wording import descriptions_of
+from app.runs.asking.columns import open_outcomes
 from app.runs.asking.details import details_at, require_labels
-from app.runs.asking.sealed import open_outcomes
 from app.runs.asking.service import require_done, rows_of
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.outcomes import Column, Outcomes

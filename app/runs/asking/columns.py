@@ -17,7 +17,7 @@ from app.core.db.engine import among, transaction
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunRow, RunStatus
 from app.data.datasets.rows import PAGE_ROWS, label_fit, read_at
-from app.data.datasets.sealed import outcomes_without, seal_hiding
+from app.data.datasets.sealed import outcomes_without, seal_hiding, seal_of
 from app.runs.asking.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
 from app.runs.asking.checkpoints import OWN, checkpoint, kept_counts, kept_gold
 from app.runs.asking.positions import as_array, index_of, pages_of, read_page
@@ -54,6 +54,14 @@ def source_of(run: Run) -> RunSetup:
 def outcomes_of(session: Session, run: Run) -> Outcomes:
     """Read a run's scored rows, less those that a later seal hides. For an unfinished run, the rows so far."""
     return outcomes_without(seal_hiding(session, run), all_outcomes_of(session, run))
+
+
+def open_outcomes(session: Session, run: Run) -> Outcomes:
+    """Read the rows that wordings may be tried on.
+
+    Sealed rows are left out even once they are opened, so that all wordings are compared on the same rows.
+    """
+    return outcomes_without(seal_of(session, run.dataset_id), outcomes_of(session, run))
 
 
 def all_outcomes_of(session: Session, run: Run) -> Outcomes:
