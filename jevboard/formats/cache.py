@@ -73,11 +73,13 @@ def cache_record(
     seconds: float | None = None,
     request_id: str | None = None,
     as_sent: bool = True,
+    takes_version: bool = False,
 ) -> Record:
     """One line's content. `error` is why Jev rejected the row, and `unusable` why its answer cannot be scored.
 
     An unusable answer moves to `raw_answer`, where neither tool scores or reuses it. Pass `as_sent=False` for a
-    question that came from one of jev-eval's lines, which lose the order of options.
+    question that came from one of jev-eval's lines, which lose the order of options. `takes_version` says that the
+    server takes `answered_by` as the name of a model to ask for.
     """
     record = {
         "model": model,
@@ -102,6 +104,7 @@ def cache_record(
         "seconds": None if seconds is None else round(seconds, 4),
         "request_id": request_id,
         "as_sent": as_sent or None,
+        "takes_version": takes_version or None,
     }
     return record | {key: value for key, value in optional.items() if value is not None}
 

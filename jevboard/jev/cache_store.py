@@ -191,13 +191,12 @@ class CacheStore:
             "answered_by": version_in(reply.model, self._model),
             "seconds": reply.seconds,
             "request_id": reply.request_id,
-            "takes_version": reply.takes_version,
+            "takes_version": reply.takes_version is True,
         }
 
     def _record(
         self, position: int, row: LabeledRow, qid: str, cell: _Cell, endpoint: str | None, paid: dict[str, Any]
     ) -> Record:
-        pinned = paid.pop("takes_version", None) is True
         record = cache_record(
             model=self._model,
             row=position,
@@ -209,7 +208,7 @@ class CacheStore:
             state_chars=json_chars(row.state),
             **paid,
         )
-        own = {"state_order": record.get("as_sent") and cell.state_order, "endpoint": endpoint, "takes_version": pinned}
+        own = {"state_order": record.get("as_sent") and cell.state_order, "endpoint": endpoint}
         return record | {key: value for key, value in own.items() if value}
 
     def _cells(self, row: LabeledRow) -> dict[str, _Cell]:
@@ -254,6 +253,6 @@ def _paid_part(kept: Record, answer: Shelved) -> dict[str, Any]:
         "answered_by": answer.version,
         "seconds": seconds_of(kept),
         "request_id": name_in(kept, "request_id"),
-        "takes_version": kept.get("takes_version"),
+        "takes_version": kept.get("takes_version") is True,
         "as_sent": answer.question_order is not None,
     }

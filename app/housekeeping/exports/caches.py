@@ -54,6 +54,7 @@ def lines_of(run: Run, row: RowDetail) -> str:
             seconds=answer and answer.seconds,
             request_id=answer and answer.request_id,
             as_sent=run.as_sent,
+            takes_version=answer is not None and _is_pinned(run, answer.version),
         )
         lines.append(cache_line(record))
     return "".join(lines)
@@ -65,7 +66,6 @@ class _PlainRows:
     def __init__(self, session: Session, run: Run) -> None:
         self.session, self.run, self.fit = session, run, fit_of(run)
         self.model = f'{{"model": {json.dumps(run.model)}, "row": '
-        self.end = ', "as_sent": true}\n' if run.as_sent else "}\n"
         self.questions = {
             qid: json.dumps({"id": qid, "type": one["type"], "question_hash": pairing_hash(one), "question": one})[1:-1]
             for qid, one in run.questions.items()
@@ -108,7 +108,16 @@ class _PlainRows:
             text += f', "seconds": {round(seconds, 4)}'
         if request is not None:
             text += f', "request_id": {json.dumps(request)}'
-        return text + self.end
+        if self.run.as_sent:
+            text += ', "as_sent": true'
+        if _is_pinned(self.run, version):
+            text += ', "takes_version": true'
+        return text + "}\n"
+
+
+def _is_pinned(run: Run, version: str | None) -> bool:
+    """Say whether a thresholds file that is made from the cache may ask for this version by name."""
+    return version is not None and version == run.pinned_model
 
 
 def _spaced(compact: str) -> str:

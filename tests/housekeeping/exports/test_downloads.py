@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from app.core.jobs import exports
 from app.core.settings import settings
 from app.housekeeping.exports import caches, rows
+from jevboard.formats.cache_outcomes import read_cache
 from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, plausible, tickets
@@ -76,3 +78,9 @@ def test_a_filter_that_the_job_refuses_is_still_a_422(site):
     assert "no question 'nope'" in site.get("/runs/1/rows.csv", 422, question="nope")["detail"]
     assert json.loads(site.page("/api/v1/runs/1/rows.jsonl", text="ticket 1 "))["position"] == 1
     assert list((settings().data_dir / "jobs").iterdir()) == []
+
+
+def test_an_exported_cache_keeps_the_version_that_files_made_from_it_should_ask_for(site):
+    run = site.run(tickets(5))
+    exported = site.http.get(f"/api/v1/runs/{run['id']}/cache.jsonl").content
+    assert read_cache(io.BytesIO(exported)).outcomes.source.pinned == run["pinned_model"] == site.jev.version
