@@ -14,6 +14,7 @@ from jevboard.evals.intervals import Z95, Range, ratio, wilson
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.picks import TargetAccuracy
 from jevboard.evals.samples import RunSetup, Sample
+from jevboard.evals.significance import binomial_rise
 
 SIGNIFICANCE = 0.05
 
@@ -86,9 +87,7 @@ def mcnemar(fixes: int, breaks: int) -> float:
     >>> round(mcnemar(9, 1), 6)
     0.021484
     """
-    from scipy.special import bdtr  # a third of a second to import
-
-    return min(1.0, 2 * float(bdtr(min(fixes, breaks), fixes + breaks, 0.5))) if fixes + breaks else 1.0
+    return 1.0 if abs(fixes - breaks) <= 1 else 2 * binomial_rise(max(fixes, breaks), fixes + breaks, 0.5)
 
 
 def difference_range(fixes: int, breaks: int, paired: int) -> Range:

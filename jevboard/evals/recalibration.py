@@ -34,17 +34,17 @@ class Recalibration:
 
 
 def fit_steps(values: Floats, rows: Ints, hits: Ints) -> Floats:
-    """The non-decreasing step function nearest the outcomes at ascending `values`, one step a line."""
-    from scipy.optimize import isotonic_regression  # a third of a second to import
+    """Fit the non-decreasing step function nearest the outcomes at ascending `values`, and return one step a row.
 
+    This pools adjacent violators itself, since importing SciPy's takes longer than the rest of `jevboard report`.
+    """
     seen = rows > 0
-    values, rows, hits = values[seen], rows[seen], hits[seen]
-    fitted = isotonic_regression(hits / rows, weights=rows).x
-    starts = np.flatnonzero(np.diff(fitted, prepend=-1) > 1e-12)
-    ends = np.append(starts[1:], len(values)) - 1
-    return np.column_stack(
-        [values[starts], values[ends], np.add.reduceat(hits, starts) / np.add.reduceat(rows, starts)]
-    )
+    lows, highs, rows, hits = values[seen], values[seen], rows[seen], hits[seen]
+    while not (rises := np.diff(hits / rows, prepend=-1) > 1e-12).all():
+        starts = np.flatnonzero(rises)
+        lows, highs = lows[starts], np.maximum.reduceat(highs, starts)
+        rows, hits = np.add.reduceat(rows, starts), np.add.reduceat(hits, starts)
+    return np.column_stack([lows, highs, hits / rows])
 
 
 def remap(steps: Floats, raw: Floats) -> Floats:

@@ -28,10 +28,18 @@ def test_version(shell):
 def test_a_command_loads_no_web_database_or_scipy_code_and_makes_no_data_folder():
     program = (
         "import atexit, sys; from app.server.cli.main import main;"
-        "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); main()"
+        "atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
+        "for line in sys.argv[1:]:\n"
+        "    try: main(line.split())\n"
+        "    except SystemExit as ended: assert not ended.code"
     )
-    arguments = ["thresholds", "--cache", "run.jsonl", "--target-accuracy", "0.9"]
-    ran = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True)
+    lines = [
+        "thresholds --cache run.jsonl --target-accuracy 0.9",
+        "report --cache run.jsonl",
+        "check --cache run.jsonl --thresholds thresholds.json",
+        "compare run.jsonl run.jsonl --thresholds thresholds.json",
+    ]
+    ran = subprocess.run([sys.executable, "-c", program, *lines], capture_output=True, text=True, check=True)
     loaded = set(ran.stderr.split())
     assert "numpy" in loaded
     assert not loaded & {"fastapi", "sqlalchemy", "dbos", "httpx", "scipy", "rich", "plotly"}
