@@ -6,7 +6,7 @@ from pydantic import Field
 
 from app.core.db.tables.runs import RunStatus
 from app.core.kit.inputs import Body, Name, Note
-from app.experiments.compare.differences import PartDiff
+from app.data.questions.diffs import PartDiff
 from app.runs.asking.estimate import Estimate
 from app.runs.asking.schemas import Cap
 

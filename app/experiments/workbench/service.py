@@ -14,8 +14,8 @@ from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
 from app.core.kit.wording import count, gist
+from app.data.questions.diffs import question_diff
 from app.data.questions.service import create_question_set
-from app.experiments.compare.differences import question_diff
 from app.experiments.workbench.bench import Bench
 from app.experiments.workbench.schemas import FullRun, Group, NewTrial, TrialOut, TrialResult
 from app.experiments.workbench.wording import reworded

@@ -123,7 +123,7 @@ def in_one_line(error: InputError) -> str:
 def _picked_up_to(source: Run | None, version: DatasetVersion) -> int:
     """The rows that the gates were picked on are no news."""
     if source and source.dataset_version and source.dataset_version.dataset_id == version.dataset_id:
-        return source.stop
+        return source.positions[-1] + 1
     return 0
 
 

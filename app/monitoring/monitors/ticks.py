@@ -13,7 +13,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Stream
 from app.core.db.tables.monitors import UNDER_WAY, Check, Monitor, Tick, TickStatus, Watch
-from app.core.db.tables.runs import UNFINISHED, Run, RunStatus
+from app.core.db.tables.runs import UNFINISHED, Run, RunPurpose, RunStatus
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
@@ -164,13 +164,13 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
         fresh=True,
         reuses=unused_runs(session, monitor),
         max_cost=monitor.max_cost,
-        span=plan.span,
-        monitored=True,
+        purpose=RunPurpose.MONITOR,
+        positions=plan.span,
     )
     tick = _due_tick(session, monitor, newest)
     tick.status, tick.run, tick.revision, tick.max_cost = TickStatus.ASKING, run, plan.revision.number, run.max_cost
     tick.dataset_id, tick.version = plan.version.dataset_id, plan.version.number
-    tick.first_row, tick.rows, tick.holes = run.first_row, run.rows, len(run.holes)
+    tick.first_row, tick.rows, tick.holes = run.selection.start, run.rows, len(run.selection.span) - run.rows
     return run
 
 

@@ -15,10 +15,10 @@ from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
 from app.data.datasets.corrections import NewLabel, note_caveats, set_labels
+from app.data.datasets.renamed_options import follow_renames
 from app.data.datasets.rows import find_version
 from app.data.datasets.service import lock_dataset
 from app.data.questions.service import question_set_with
-from app.data.renames.following import follow_renames
 from app.runs.asking.service import create_run, rows_of
 from app.runs.queues.items import restate, withdraw_lost_rows
 from app.runs.queues.schemas import Finished, Progress

@@ -17,8 +17,8 @@ from app.core.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse, text_of, validat
 from app.core.kit.lookup import Db, PathProject, project_of
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
+from app.data.datasets.renamed_options import follow_renames
 from app.data.datasets.rows import find_version
-from app.data.renames.following import follow_renames
 from app.monitoring.audits.finishing import finish
 from app.runs.asking.lists import RunList, listed_runs
 from app.runs.asking.service import rows_of

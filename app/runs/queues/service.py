@@ -18,8 +18,8 @@ from app.core.kit.errors import Conflict, Refusal
 from app.core.kit.lookup import find, project_of
 from app.core.kit.wording import count, percent
 from app.data.datasets.meaning import questions_after, refuse_former_options
+from app.data.datasets.renamed_options import require_same_options
 from app.data.datasets.rows import find_version
-from app.data.renames.following import require_same_options
 from app.runs.asking.service import rows_of
 from app.runs.queues.schemas import Agreement, LabelsNeeded, NewQueue, Progress, QueueFacts, QueueOut
 from app.runs.queues.subjects import population_of

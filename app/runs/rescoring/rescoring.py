@@ -15,8 +15,8 @@ from app.core.db.tables.jobs import Job, JobKind
 from app.core.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.core.jobs import service as jobs
 from app.core.kit.actors import Actor
+from app.data.datasets.renamed_options import require_same_options
 from app.data.datasets.rows import find_version, label_fit
-from app.data.renames.following import require_same_options
 from app.runs.asking import columns
 from app.runs.asking.arrays import keep_files
 from app.runs.asking.checkpoints import Changes, changes_of, checkpoint, kept_places

@@ -11,8 +11,8 @@ from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
+from app.data.datasets.renamed_options import require_same_options
 from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_at
-from app.data.renames.following import require_same_options
 from app.runs.asking import lifecycle, progress
 from app.runs.asking.details import NOT_ASKED, details_at
 from app.runs.asking.scores import Answered, Packer

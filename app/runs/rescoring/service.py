@@ -6,9 +6,9 @@ from app.core.db.tables.runs import Run
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict, Refusal
 from app.data.datasets.corrections import correct_label, note_caveats
+from app.data.datasets.renamed_options import require_same_options
 from app.data.datasets.rows import find_version, label_fit
 from app.data.datasets.service import lock_dataset
-from app.data.renames.following import require_same_options
 from app.runs.asking.service import rows_of
 from app.runs.rescoring.rescoring import rescore
 from app.runs.rescoring.schemas import Relabel

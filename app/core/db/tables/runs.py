@@ -149,7 +149,7 @@ class Run(ProjectRecord):
 
     @monitored.inplace.update_expression
     @classmethod
-    def _monitored(cls, _: bool) -> list[tuple[Any, Any]]:
+    def _monitored(cls, value: Any) -> list[tuple[Any, Any]]:
         return [(cls.purpose, RunPurpose.MONITOR)]
 
     @hybrid_property
