@@ -21,7 +21,7 @@ from app.monitoring.checks.promise_chart import promise_chart
 from app.monitoring.monitors.summaries import remedy_of, summaries_of
 from app.monitoring.production.service import last_week
 from app.projects import service
-from app.runs.asking.service import listed_runs
+from app.runs.asking.lists import RunList, listed_runs
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_gates
 
@@ -52,7 +52,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
     health = health_of(session, [project])[0]
     live = health.of_channel(channel) or next(iter(health.channels), None)
     changes = {moved.key: moved for moved in reversed(health.moved)}
-    by_people = listed_runs(project).where(~Run.monitored)
+    by_people = listed_runs(project, RunList.BY_PEOPLE)
     return render(
         request,
         "monitoring/overview/home.html",
