@@ -19,7 +19,6 @@ FEATURES: dict[str, list[str]] = {
     "data.imports": ["api", "pages", "merge_pages", "rename_pages", "tasks"],
     "runs.asking": ["api", "pages", "tasks"],
     "runs.reports": ["api", "pages"],
-    "runs.rows": ["api", "pages"],
     "runs.rescoring": ["api", "pages", "tasks"],
     "runs.queues": ["api", "pages"],
     "experiments.baselines": ["api", "pages", "verdict_pages", "tasks"],

@@ -77,7 +77,7 @@ def _rows(request: Request, session: Db, run: Run, error: InputError | None = No
         "slice_names": slice_names,
         "relabels": relabels_of(session, run, outcomes),
     }
-    return render(request, "runs/rows/rows.html", error, run=run, **context)
+    return render(request, "experiments/rows/rows.html", error, run=run, **context)
 
 
 @router.post("/runs/{run_id}/rows")
