@@ -161,7 +161,7 @@ def _nothing_answered(session: Session, run: Run) -> RunFault:
 
 def _forget_rows(session: Session, run: Run) -> None:
     session.execute(delete(RunRow).where(RunRow.run_id == run.id))
-    run.rows_done, run.rows_rejected, run.rows_unanswered, run.cursor = 0, 0, 0, run.first_row
+    run.rows_done, run.rows_rejected, run.rows_unanswered, run.cursor = 0, 0, 0, 0
 
 
 def _change(session: Session, run_id: int, only: tuple[RunStatus, ...] = UNFINISHED, **values: Any) -> Run | None:
