@@ -22,6 +22,7 @@ FEATURES: dict[str, list[str]] = {
     "runs.rescoring": ["api", "pages", "tasks"],
     "runs.queues": ["api", "pages"],
     "experiments.baselines": ["api", "pages", "verdict_pages", "tasks"],
+    "experiments.rows": ["api", "pages"],
     "experiments.compare": ["api", "pages"],
     "experiments.workbench": ["api", "pages"],
     "experiments.seals": ["api", "pages"],
