@@ -59,6 +59,7 @@ class Focus(Body):
 class Group:
     """The rows with one predicted option of the question `of`, or in one slice of the field `of`.
 
+    `rows` counts the unanswered and unlabeled ones that the gate's coverage counts too.
     `accuracy` is on those that the gate covers. `under_target` says that its whole 95% range is under the target.
     """
 
@@ -233,10 +234,13 @@ class Explorer:
     def _groups(self, slicings: dict[str, Slicing]) -> list[Group]:
         if self.index < 0:
             return []
+        acted_only, scored = self.outcomes.source.acted_only, self.gated.index
+        unscored = np.delete(np.arange(len(self.outcomes)), scored) if acted_only else self.unanswered
+        cut, tolerance = self.chosen.cut, self.goal.tolerance
         groups = [
             Group(of, part.name, part.rows, part.accuracy, part.under_target)
             for of, slicing in slicings.items()
-            for part in breakdown(self.gated, slicing, self.chosen.cut, self.goal.tolerance, self.bar, MOST_GROUPS)
+            for part in breakdown(self.gated, slicing, cut, tolerance, self.bar, MOST_GROUPS, unscored)
         ]
         # The clearest shortfalls come first; the rest keep their order, by field and size.
         return sorted(groups, key=lambda group: group.accuracy.range[1] if group.under_target else 1)[:MOST_GROUPS]

@@ -16,7 +16,7 @@ from app.publishing.gates.goal_form import (
     has_goal,
 )
 from app.publishing.gates.goals import fitted, with_listed
-from app.publishing.gates.views import Place, details_of, goal_shown, overview_of
+from app.publishing.gates.views import Place, act, details_of, overview_of
 from app.publishing.revisions.service import live_revision, starting_goal
 from app.runs.asking.lookup import PathRun
 from jevboard.errors import InputError
@@ -42,7 +42,7 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
         if moved := asked.get("move_target"):
             place = place.aiming_at(share(moved, "The target"), goal.certify)
         if (action := asked.get("then")) and not mistakes:
-            place = place.under(goal_shown(session, place)) if action in ("use", "publish") else place.after(action)
+            place = act(session, place, action)
             if action == "publish":
                 return redirect(f"/runs/{run.id}/publish", **fields_of(place.goal))
         if not mistakes and (more or moved or action or "aim" in asked or "" in asked.values()):

@@ -27,6 +27,7 @@ from jevboard.evals.recommend import Gate, unmeasured_gates, yes_name
 
 _WORTH_SPLITTING = 300  # states; with fewer, the two thirds that are left give only a provisional gate
 _PAYS = 0.03  # of all rows, handled besides
+_KEEP_A_MOVED_GATE = ("use", "publish", "look", "pick")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ class Place:
 
     def link(self, **focus: Any) -> str:
         return url(f"/runs/{self.run.id}/gates", **self.fields(**focus))
+
+    def link_after(self, action: str) -> str:
+        """Link to a button's result. Whether a gate was moved takes the run's rows to tell, so the server is asked."""
+        if self.focus.threshold is None:
+            return self.after(action).link()
+        return url(f"/runs/{self.run.id}/gates", **self.fields(), then=action)
 
     def under(self, goal: Goal) -> "Place":
         """The same gate as another goal recommends it."""
@@ -109,8 +116,15 @@ class Place:
         return self.rows(self.gate, cut, wrong=wrong, predicted=group.name)
 
 
-def goal_shown(session: Session, place: Place) -> Goal:
-    """The goal, with the gate in focus where the explorer has moved it."""
+def act(session: Session, place: Place, action: str) -> Place:
+    """Take a button's action. Unless the action asks for a new pick, a gate that was moved stays where it is."""
+    if action.partition(":")[0] in _KEEP_A_MOVED_GATE:
+        place = place.under(_goal_shown(session, place))
+    return place if action in ("use", "publish") else place.after(action)
+
+
+def _goal_shown(session: Session, place: Place) -> Goal:
+    """Return the goal, with the gate in focus where the explorer has moved it."""
     if place.focus.threshold is None:
         return place.goal
     gate = gate_named(draft_of(session, place.run, place.goal).gates, place.gate.name)

@@ -25,6 +25,7 @@ def test_no_button_drops_a_typed_value(live, page):
         (several, "", {"Rows a month": "1000"}, "mood at", {"volume": "1000", "gate": "mood"}),
         (several, "", prices | {TARGET: "83"}, "Show the cost", {"target_accuracy": "83", "wrong_cost": "4"}),
         (several, "", prices | {GATE: "0.55"}, "Show the cost", {"threshold": "0.55", "volume": "1000"}),
+        (several, "&gate=team", {GATE: "0.55"}, "mood at", {"threshold.team": "0.55", "gate": "mood"}),
         (several, "", {GATE: "0.55"}, "Update", {"threshold": "0.55"}),
         (several, "&threshold.team=0.5", {TARGET: "83"}, "Undo", {"target_accuracy": "83", "threshold.team": None}),
     ]

@@ -169,3 +169,13 @@ def test_with_too_few_rows_the_explorer_offers_no_gate(site):
     assert "No gate can be published from so few rows" in words(page)
     assert "Use this gate" not in page
     assert site.post(f"/runs/{run['id']}/explorer", {"target_accuracy": 0.9}, 200)["goal"] is None
+
+
+@pytest.mark.parametrize(("action", "mood"), [("look:mood", "0.5"), ("pick:mood", None)])
+def test_a_moved_gate_stays_when_another_is_looked_at_or_picked_again(site, action, mood):
+    moved = {"target_accuracy": "85", "threshold.mood": "0.5", "gate": "team", "threshold": "0.55", "then": action}
+
+    response = site.http.get(f"/runs/{three_questions(site)['id']}/gates", params=moved)
+
+    fields = dict(parse_qsl(urlsplit(response.headers["location"]).query))
+    assert (fields.get("threshold.team"), fields.get("threshold.mood")) == ("0.55", mood)

@@ -10,6 +10,7 @@ from tests.databases import sqlite_only
 from tests.evals.runs import generated, team_records, urgent_records
 from tests.publishing.revisions.files import P, import_file, imported, ladder, served, three_questions
 from tests.shared import shared
+from tests.team import plausible, tickets
 
 
 def recommend(site, run, **goal):
@@ -111,6 +112,24 @@ def test_an_option_or_slice_that_the_average_hides_is_flagged(site):
     assert found["chosen"]["accuracy"] == 0.95
     assert listed(found["by_option"]) == [("team", "billing", 0.5, True), ("team", "tech", 1.0, False)]
     assert listed(found["by_slice"]) == [("meta.source", "fax", 0.5, True), ("meta.source", "email", 1.0, False)]
+
+
+def test_a_groups_total_counts_its_unanswered_rows_as_the_gates_coverage_does(site):
+    def answer(state, asked):
+        body = plausible()(state, asked)
+        if int(state.split()[1]) < 10:
+            del body["answers"]["mood"]
+        return body
+
+    site.jev.answer = answer
+
+    found = explore(site, site.run(tickets(100)), target_accuracy=0.5, threshold=0)
+
+    def total(groups, of):
+        return sum(group["rows"] for group in found[groups] if group["of"] == of)
+
+    assert (found["chosen"]["covered"], found["chosen"]["n"]) == (90, 100)
+    assert (total("by_slice", "meta.source"), total("by_option", "team"), total("by_option", "mood")) == (100, 100, 90)
 
 
 @sqlite_only
