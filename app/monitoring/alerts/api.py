@@ -5,6 +5,8 @@ from app.core.kit.paging import Page, Paged, page_of
 from app.monitoring.alerts import model_changes, service
 from app.monitoring.alerts.lookup import PathAlert
 from app.monitoring.alerts.schemas import AlertOut, ModelChangeOut
+from app.publishing.revisions import moves
+from app.publishing.revisions.schemas import Replaces
 
 router = api_router("Alerts")
 
@@ -33,3 +35,10 @@ def acknowledge_alert(actor: Editor, session: Db, alert: PathAlert) -> AlertOut:
 def list_model_changes(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[ModelChangeOut]:
     """List the times that a live revision's model came to answer as another version, newest first."""
     return page_of(session, model_changes.listed_changes(project), window).map(ModelChangeOut.model_validate)
+
+
+@router.delete("/projects/{slug}/channels/{name}", status_code=204)
+def remove_channel(actor: Editor, session: Db, project: PathProject, name: str, replaces: Replaces = None) -> None:
+    """Remove a channel other than production, and close its alerts. Its revisions stay."""
+    moves.remove_channel(session, actor, project, name, replaces)
+    service.close_for_channel(session, project, name)

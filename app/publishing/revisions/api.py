@@ -135,12 +135,6 @@ def roll_back_channel(
     return ChannelOut.of(session, *moves.roll_back(session, actor, project, name, seen.replaces if seen else None))
 
 
-@router.delete("/projects/{slug}/channels/{name}", status_code=204)
-def remove_channel(actor: Editor, session: Db, project: PathProject, name: str, replaces: Replaces = None) -> None:
-    """Remove a channel other than production. Its revisions stay."""
-    moves.remove_channel(session, actor, project, name, replaces)
-
-
 @router.get("/projects/{slug}/channels/{name}/moves")
 def list_moves(_: Viewer, session: Db, project: PathProject, name: str, window: Paged) -> Page[MoveOut]:
     """List a channel's moves, newest first. A removed channel keeps them."""

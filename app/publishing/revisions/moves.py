@@ -9,7 +9,6 @@ from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, Move
 from app.core.kit import wording
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict
-from app.monitoring.alerts.service import close_for_channel
 from app.projects.webhooks.events import EventType, emit
 from app.publishing.revisions.channels import (
     channel_named,
@@ -61,6 +60,7 @@ def roll_back(
 
 
 def remove_channel(session: Session, actor: Actor, project: Project, name: str, replaces: int | None = None) -> None:
+    """Remove a channel. Its routes are with the alerts, which they close in the same transaction."""
     lock(session, project)
     channel = find_channel(session, project, name)
     if name == PRODUCTION:
@@ -71,7 +71,6 @@ def remove_channel(session: Session, actor: Actor, project: Project, name: str, 
     facts = {"channel": name, "revision": number, "previous": number, "author": actor.name}
     session.add(ChannelMove(project_id=project.id, action=MoveKind.REMOVE, **facts))
     session.delete(channel)
-    close_for_channel(session, project, name)
 
 
 def refuse_if_moved(session: Session, project: Project, name: str, replaces: int | None) -> None:

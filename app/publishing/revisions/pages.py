@@ -56,7 +56,7 @@ def import_form(request: Request, actor: Editor, session: Db, project: PathProje
             raise InputError("Choose the thresholds.json to import.")
         revision, made = import_file(session, actor, project, file.file.read(), careful=True, **to.model_dump())
     except InputError as error:
-        return _refused(request, session, project, error, importing=True)
+        return render_refusal(request, session, project, error, importing=True)
     return _served(project, "Imported", revision, made, to.channel)
 
 
@@ -72,17 +72,8 @@ def move_form(request: Request, actor: Editor, session: Db, project: PathProject
     try:
         moves.point(session, actor, project, name, to.revision, to.replaces)
     except Conflict as error:
-        return _refused(request, session, project, error)
+        return render_refusal(request, session, project, error)
     return redirect(f"/projects/{project.slug}/thresholds", f"{name} now serves revision {to.revision}.")
-
-
-@router.post("/projects/{slug}/channels/{name}/remove")
-def remove_form(request: Request, actor: Editor, session: Db, project: PathProject, name: str, form: Typed) -> Response:
-    try:
-        moves.remove_channel(session, actor, project, name, parse(Expectation, form).replaces)
-    except Conflict as error:
-        return _refused(request, session, project, error)
-    return redirect(f"/projects/{project.slug}/thresholds", f"Removed the channel {name}.")
 
 
 @router.get("/runs/{run_id}/publish")
@@ -109,10 +100,10 @@ def _served(project: Project, done: str, revision: Revision, made: bool, channel
     return redirect(f"/projects/{project.slug}/thresholds", notice)
 
 
-def _refused(
+def render_refusal(
     request: Request, session: Session, project: Project, error: InputError, importing: bool = False
 ) -> Response:
-    """The channels as they are now, under the reason."""
+    """Show the channels as they are now, under the reason that a change was refused."""
     shown = views.overview(session, project, Window(), "revisions", PRODUCTION)
     return render(request, "publishing/revisions/channels.html", error, importing=importing, **shown)
 

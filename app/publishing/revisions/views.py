@@ -8,7 +8,6 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, Fetch, MoveKind, Revision
 from app.core.kit.paging import Window, page_of
-from app.monitoring.alerts.health import health_of
 from app.publishing.gates.goal_form import fields_of
 from app.publishing.revisions import channels
 from app.publishing.revisions.channels import STAGING
@@ -57,7 +56,6 @@ def overview(session: Session, project: Project, window: Window, history: Histor
     context: dict[str, Any] = {"history": history, "window": window, "done": DONE}
     context["choices"] = [(name, name) for name in channel_names(existing)]
     context["served"] = [_served(session, project, channel, existing) for channel in existing]
-    context["health"] = health_of(session, [project])[0]
     numbers = {channel.name: channel.revision.number for channel in existing}
     context["serving"] = {f"serving.{name}": numbers.get(name, 0) for name in channel_names(existing)}
     if history == "moves":

@@ -202,7 +202,8 @@ def test_an_older_revision_on_staging_is_promoted_by_whoever_does_it_but_not_fro
     assert "Revision 3 was imported by admin (token), just now." in words(refused.text)
     assert site.client("editor").post(path, data={"revision": 1, "replaces": 3}).status_code == 303
     now = words(site.page(f"{P}/thresholds"))
-    assert "production serves revision 1 not checked promoted just now by editor (token)" in now
+    assert "production serves revision 1 promoted just now by editor (token)" in now
+    assert words(site.page(f"{path}/summary")).strip() == "not checked"
     assert "Roll back to revision 3" in now
 
 
