@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
 
-from app.experiments.verdicts.schemas import BeforeRelabels
+from app.experiments.baselines.schemas import BeforeRelabels
 from jevboard.evals.health import HealthStatus
 from jevboard.evals.house_rule import Ruling
 from jevboard.evals.intervals import Range

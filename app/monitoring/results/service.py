@@ -12,7 +12,7 @@ from app.core.kit.actors import Actor
 from app.core.kit.lookup import find_project, project_of
 from app.core.kit.paging import Page, Window
 from app.data.datasets.rows import PAGE_ROWS
-from app.experiments.verdicts.service import Judgement, judge_by_default, label_at
+from app.experiments.baselines.verdicts import Judgement, judge_by_default, label_at
 from app.monitoring.alerts.health import TROUBLE, ProjectHealth, health_of
 from app.monitoring.results.schemas import Production, ResultFilter, RunResult, WriteUp
 from app.runs.asking.columns import outcomes_of, usage_of

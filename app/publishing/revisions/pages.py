@@ -19,7 +19,7 @@ from app.publishing.gates.goal_form import fields_of, goal_from, has_goal
 from app.publishing.gates.service import draft_of, without_relabels
 from app.publishing.revisions import moves, views
 from app.publishing.revisions.channels import channels_of, find_revision
-from app.publishing.revisions.schemas import MAX_IMPORT_BYTES, Destination, Expectation, Pointer
+from app.publishing.revisions.schemas import MAX_IMPORT_BYTES, Destination, Pointer
 from app.publishing.revisions.service import import_file, preview_draft, publish, starting_goal, twins_of
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.tries import tries_of
