@@ -9,7 +9,7 @@ from app.core.db.engine import among, lock
 from app.core.db.tables.audits import STANDING_AUDIT, Audit
 from app.core.db.tables.decisions import Decision
 from app.core.db.tables.projects import Project
-from app.core.db.tables.queues import Queue
+from app.core.db.tables.queues import Queue, QueuePurpose
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
@@ -71,7 +71,7 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
         raise TooLittleTraffic("The decisions that were drawn have been pruned just now.")
     first, last = min(moments), max(moments)
     queue = Queue(name=f"Audit of {new.channel}, {first:%Y-%m-%d} to {last:%Y-%m-%d}", questions=questions, seed=seed)
-    queue.blind, queue.second_review = True, 0
+    queue.purpose, queue.blind, queue.second_review = QueuePurpose.AUDIT, True, 0
     if plan := plan_of(session, project.id, new.channel):
         plan.problem = None
     audit = Audit(

@@ -17,9 +17,8 @@ from app.monitoring.alerts.health import TROUBLE, ProjectHealth, health_of
 from app.monitoring.results.schemas import Production, ResultFilter, RunResult, WriteUp
 from app.runs.asking.columns import outcomes_of, usage_of
 from app.runs.asking.details import details_at
-from app.runs.asking.history import latest_of_each_line
+from app.runs.asking.lists import RunList, latest_of_each_line, meant_for
 from app.runs.asking.models import is_demo
-from app.runs.asking.service import NO_TRIAL
 from jevboard.errors import InputError
 from jevboard.evals.arrays import unsigned
 from jevboard.evals.house_rule import Ruling, Verdict, cases
@@ -44,8 +43,8 @@ def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[list
     the one that it was made from, and the demo model's come after all of Jev's.
     """
     query = select(Run.id, Run.project_id, Run.model, Run.kind, Run.source_id, Run.origin_id)
-    query = query.join(Project).where(Run.status == RunStatus.DONE, ~Run.monitored, Run.rows > 0, ~Project.hidden)
-    query = query.where(NO_TRIAL)
+    query = query.join(Project).where(Run.status == RunStatus.DONE, Run.rows > 0, ~Project.hidden)
+    query = query.where(meant_for(RunList.BY_PEOPLE))
     if selection.project is not None:
         query = query.where(Run.project_id == find_project(session, selection.project, actor).id)
     query = query.where(actor.seeing(Run.project_id))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.runs import Run, RunPart
+from app.core.db.tables.runs import Run, RunPurpose
 from app.core.kit import wording
 from app.publishing.gates.certifying import Conditions, conditions_of
 from app.runs.asking.columns import evidence_of, outcomes_of
@@ -103,7 +103,7 @@ def run_refusals(run: Run) -> list[str]:
         reasons.append(f"The run is unfinished: it is {run.status}, with {run.rows_done:,} of {run.rows:,} rows done.")
     if not has_labels(run):
         reasons.append(lacks_labels(run, "A gate"))
-    if run.part == RunPart.TRIAL:
+    if run.purpose == RunPurpose.TRIAL:
         reasons.append("The run is a trial on picked rows. Run its wording on all of them, and publish that.")
     if len(run.answered_by) > 1:
         versions = ", ".join(map(str, run.answered_by))

@@ -9,7 +9,7 @@ from app.core.kit.paging import Window
 from app.core.kit.render import render
 from app.data.datasets.service import listed_datasets
 from app.publishing.leaderboard.service import MOST_WORDINGS, Terms, latest_dataset_id, leaderboard
-from app.runs.asking.service import listed_runs
+from app.runs.asking.lists import RunList, listed_runs
 from jevboard.errors import InputError
 
 router = page_router()
@@ -35,13 +35,13 @@ def leaderboard_page(
         board = leaderboard(session, project, dataset, Terms(target, question or None, against), window)
     except InputError as refusal:
         board, error = leaderboard(session, project, dataset, Terms(), window), refusal
-    unfinished = session.scalars(listed_runs(project).where(Run.status.in_(UNFINISHED), ~Run.monitored))
+    unfinished = session.scalars(listed_runs(project, RunList.RANKED).where(Run.status.in_(UNFINISHED)))
     context = {
         "board": board,
         "dataset": dataset,
         "datasets": {dataset.id: dataset.name}
         | {one.dataset_id: one.dataset.name for one in session.scalars(listed_datasets(project).limit(100))},
         "target": share_as_typed(board.target_accuracy),
-        "under_way": [run for run in unfinished if run.dataset_id == dataset.id and not run.part],
+        "under_way": [run for run in unfinished if run.dataset_id == dataset.id],
     }
     return render(request, "publishing/leaderboard/leaderboard.html", error, **context)

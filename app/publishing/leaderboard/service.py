@@ -19,10 +19,10 @@ from app.data.datasets.sealed import seal_of
 from app.publishing.leaderboard.schemas import Entry, Leaderboard
 from app.publishing.revisions.channels import channel_named
 from app.publishing.revisions.service import USUAL_GOAL
-from app.runs.asking.columns import source_of, usage_of
+from app.runs.asking.columns import open_outcomes, source_of, usage_of
 from app.runs.asking.details import has_labels
-from app.runs.asking.sealed import open_outcomes
-from app.runs.asking.service import listed_runs, rows_of
+from app.runs.asking.lists import RunList, listed_runs
+from app.runs.asking.service import rows_of
 from app.runs.asking.tries import tried_on, wording_of
 from jevboard.evals import contract
 from jevboard.evals.compare import Pairing, reworded
@@ -100,15 +100,16 @@ def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Ter
 
 def latest_dataset_id(session: Session, project: Project) -> int | None:
     """The dataset that someone ran last."""
-    run = session.scalar(listed_runs(project).where(~Run.monitored, Run.dataset_version_id.is_not(None)).limit(1))
+    run = session.scalar(listed_runs(project, RunList.BY_PEOPLE).where(Run.dataset_version_id.is_not(None)).limit(1))
     return run.dataset_id if run else None
 
 
 def _contenders(session: Session, project: Project, dataset: Dataset) -> list[Run]:
     """For each wording, model and answering version, the run with the latest labels."""
-    query = listed_runs(project).join(Run.dataset_version).options(contains_eager(Run.dataset_version)).order_by(None)
-    query = query.where(DatasetVersion.dataset_id == dataset.id, Run.status == RunStatus.DONE, ~Run.monitored)
-    query = query.where(Run.part.is_(None), Run.rows_done > Run.rows_rejected)
+    query = listed_runs(project, RunList.RANKED).order_by(None)
+    query = query.join(Run.dataset_version).options(contains_eager(Run.dataset_version))
+    query = query.where(DatasetVersion.dataset_id == dataset.id, Run.status == RunStatus.DONE)
+    query = query.where(Run.rows_done > Run.rows_rejected)
     best: dict[tuple[str, ...], Run] = {}
     for run in session.scalars(query.order_by(DatasetVersion.number.desc(), Run.id.desc())).all():
         key = *wording_of(run.questions, run.model), *map(str, run.answered_by)

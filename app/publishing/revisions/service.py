@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
 from app.core.db.tables.projects import Project
-from app.core.db.tables.runs import Run, RunPart
+from app.core.db.tables.runs import Run, RunPurpose
 from app.core.db.tables.thresholds import PRODUCTION, MoveKind, Revision
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict
@@ -64,7 +64,7 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
     published = session.get(Run, revision.run_id) if revision.run_id else None
     thresholds = goal.thresholds if published and published.rows_id == run.rows_id else {}
     escalate = (offered(run.questions, goal.escalate) or None) if isinstance(goal.escalate, dict) else goal.escalate
-    if run.part == RunPart.SEALED and goal.max_escalation is None:  # certifying is what the rows were kept for
+    if run.purpose == RunPurpose.SEALED and goal.max_escalation is None:  # certifying is what the rows were kept for
         goal = changed(goal, certify=goal.certify or USUAL_LEVEL)
     return changed(goal, targets=targets, thresholds=thresholds, escalate=escalate), revision
 

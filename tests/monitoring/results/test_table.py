@@ -60,7 +60,7 @@ def test_each_project_has_a_row_with_what_the_method_records(site):
 def test_a_monitors_run_is_not_a_projects_result(site):
     own, watched = run_three(site, 3), run_three(site, 3)
     with transaction() as session:
-        session.execute(update(Run).where(Run.id == watched["id"]).values(monitored=True))
+        session.execute(update(Run).where(Run.id == watched["id"]).values(purpose="monitor"))
     assert [each["run_id"] for each in site.get("/results")["items"]] == [own["id"]]
 
 
