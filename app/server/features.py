@@ -33,7 +33,7 @@ FEATURES: dict[str, list[str]] = {
     "monitoring.checks": ["api", "pages", "tasks"],
     "monitoring.monitors": ["api", "pages", "tasks"],
     "monitoring.decisions": ["api", "tasks"],
-    "monitoring.audits": ["api", "pages", "tasks"],
+    "monitoring.audits": ["api", "pages", "finish_api", "finish_pages", "tasks"],
     "monitoring.results": ["api", "pages"],
     "monitoring.production": ["api", "pages"],
     "monitoring.overview": ["pages"],

@@ -8,12 +8,9 @@ from app.core.kit.inputs import MAX_UPLOAD_BYTES
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.core.kit.responses import download, verbatim
-from app.monitoring.audits.finishing import finish
 from app.runs.queues import items, service, sheets
 from app.runs.queues.lookup import PathItem, PathQueue
 from app.runs.queues.schemas import (
-    Finish,
-    Finished,
     ItemOut,
     ItemRecord,
     LabelsNeeded,
@@ -123,17 +120,3 @@ def download_sheet(actor: ViewerOrLabeler, session: Db, queue: PathQueue) -> Res
 def merge_sheet(actor: Labeler, session: Db, queue: PathQueue, file: UploadFile) -> SheetMerged:
     """Save a filled-in sheet as the caller's labels. If any row is wrong, none is saved."""
     return sheets.merge_sheet(session, actor, queue, file.file, file.filename or "")
-
-
-@router.post("/queues/{queue_id}/finish", status_code=201, responses={200: {"model": Finished}})
-def finish_queue(
-    actor: Editor, session: Db, queue: PathQueue, response: Response, how: Finish | None = None
-) -> Finished:
-    """Put the labels in one new dataset version, and get a finished run of the sample with no call.
-
-    If options were renamed while it was open, the labels follow, and the run asks Jev the renamed questions.
-    409 while items wait. A queue that is finished already answers 200, with the same run.
-    """
-    finished, made = finish(session, actor, queue, force=bool(how and how.force))
-    response.status_code = 201 if made else 200
-    return finished

@@ -19,7 +19,6 @@ from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
 from app.data.datasets.renamed_options import follow_renames
 from app.data.datasets.rows import find_version
-from app.monitoring.audits.finishing import finish
 from app.runs.asking.lists import RunList, listed_runs
 from app.runs.asking.service import rows_of
 from app.runs.queues import items, service, sheets
@@ -63,7 +62,7 @@ def create_queue(request: Request, actor: Editor, session: Db, project: PathProj
 
 @router.get("/queues/{queue_id}")
 def queue_page(request: Request, actor: ViewerOrLabeler, session: Db, queue: PathQueue, window: Paged) -> Response:
-    return _queue(request, actor, session, queue, Window(_AT_ONCE.limit, window.offset))
+    return render_queue(request, actor, session, queue, offset=window.offset)
 
 
 @router.get("/queues/{queue_id}/label")
@@ -86,7 +85,7 @@ def settle_item(request: Request, actor: Editor, session: Db, item: PathItem, fo
         vote = {"skip": "An editor could not settle it."} if text_of(form, "skip") else {"labels": picked}
         items.settle(session, actor, item, validate(Vote, vote), as_dispute=True)
     except InputError as error:
-        return _queue(request, actor, session, queue, _AT_ONCE, error)
+        return render_queue(request, actor, session, queue, error)
     return redirect(f"/queues/{queue.id}", f"Item {item.id} is settled.")
 
 
@@ -99,23 +98,11 @@ def merge_sheet(
             raise Refusal("Choose the filled-in sheet.")
         merged = sheets.merge_sheet(session, actor, queue, file.file, file.filename)
     except InputError as error:
-        return _queue(request, actor, session, queue, _AT_ONCE, error)
+        return render_queue(request, actor, session, queue, error)
     rest = {"saved before": merged.unchanged, "blank": merged.blank, "taken by someone else": len(merged.taken)}
     others = ", ".join(f"{rows:,} {why}" for why, rows in rest.items() if rows)
     notice = f"Saved {wording.count(merged.saved, 'item')} from the sheet." + (f" The rest: {others}." * bool(others))
     return redirect(f"/queues/{queue.id}", notice)
-
-
-@router.post("/queues/{queue_id}/finish")
-def finish_queue(request: Request, actor: Editor, session: Db, queue: PathQueue, form: Typed) -> Response:
-    try:
-        finished, _ = finish(session, actor, queue, force=bool(text_of(form, "force")))
-    except InputError as error:
-        return _queue(request, actor, session, queue, _AT_ONCE, error)
-    notice = f"The labels of {wording.count(finished.labeled, 'row')} are in version {finished.version} of the dataset."
-    if session.get_one(Run, finished.run_id).status != RunStatus.DONE:
-        return redirect(f"/runs/{finished.run_id}", f"{notice} Options were renamed, so Jev is asked these rows again.")
-    return redirect(f"/checks/{finished.check_id}" if finished.check_id else f"/runs/{finished.run_id}/gates", notice)
 
 
 @router.post("/queues/{queue_id}/delete")
@@ -151,9 +138,11 @@ def _new(request: Request, session: Session, project: Project, typed: Any, error
     )
 
 
-def _queue(
-    request: Request, actor: Actor, session: Session, queue: Queue, window: Window, error: InputError | None = None
+def render_queue(
+    request: Request, actor: Actor, session: Session, queue: Queue, error: InputError | None = None, offset: int = 0
 ) -> Response:
+    """Show a queue's page. With an `error`, first undo what the refused request has changed."""
+    window = Window(_AT_ONCE.limit, offset)
     if error:
         session.rollback()
     within = QueueItem.queue_id == queue.id
