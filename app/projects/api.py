@@ -2,7 +2,7 @@ from datetime import datetime
 
 from app.core.kit.access import ServerEditor, Viewer, api_router
 from app.core.kit.inputs import Shown
-from app.core.kit.lookup import Db, PathProject
+from app.core.kit.lookup import Db, PathProject, visible_projects
 from app.core.kit.paging import Page, Paged, page_of
 from app.projects import service
 
@@ -25,7 +25,7 @@ def create_project(_: ServerEditor, session: Db, new: service.NewProject) -> Pro
 @router.get("/projects")
 def list_projects(actor: Viewer, session: Db, window: Paged) -> Page[ProjectOut]:
     """List the projects that the caller can see."""
-    return page_of(session, service.visible_projects(actor), window).map(ProjectOut.model_validate)
+    return page_of(session, visible_projects(actor), window).map(ProjectOut.model_validate)
 
 
 @router.get("/projects/{slug}")

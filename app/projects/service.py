@@ -3,13 +3,10 @@ from typing import Annotated
 
 from anyascii import anyascii
 from pydantic import AfterValidator, Field
-from sqlalchemy import Select, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.accounts import Role
 from app.core.db.tables.projects import Project
-from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.inputs import Body, Name
 from jevboard.errors import InputError
@@ -47,9 +44,3 @@ def create_project(session: Session, new: NewProject) -> Project:
     except IntegrityError:
         raise Conflict(f"There is already a project {slug!r}. Choose another slug.") from None
     return project
-
-
-def visible_projects(actor: Actor) -> Select[Project]:
-    return (
-        select(Project).where(~Project.hidden, actor.seeing(Project.id, Role.VIEWER)).order_by(Project.name, Project.id)
-    )

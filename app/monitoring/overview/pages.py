@@ -12,7 +12,7 @@ from app.core.jobs.status import worker_alive
 from app.core.kit.access import ServerEditor, Viewer, ViewerOrLabeler, page_router
 from app.core.kit.actors import Actor
 from app.core.kit.inputs import Typed, parse, text_of
-from app.core.kit.lookup import Db, PathProject
+from app.core.kit.lookup import Db, PathProject, visible_projects
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
 from app.core.settings import settings
@@ -75,7 +75,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
 def _list(
     request: Request, actor: Actor, session: Session, window: Window, error: InputError | None = None
 ) -> Response:
-    page = page_of(session, service.visible_projects(actor), window)
+    page = page_of(session, visible_projects(actor), window)
     healths = health_of(session, page.items)
     return render(
         request,
