@@ -47,7 +47,7 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class QuestionComparison:
-    """Pairs are (a, b). `gates` are each run's loosest at `target` on the paired rows, with no guard.
+    """Pairs are (a, b). `gates` are each run's loosest at `target`, with no guard, on the states that both have.
 
     `flips` counts changed predictions. `crossings` counts rows on different sides of `gate`, `flips_across` those that
     did both, and `flips_past_gate` the flips that it lets through in either run. `relabeled` rows differ in their gold.
@@ -110,6 +110,8 @@ class Pairing:
     """The states that both runs scored on a question, each by its first row, in the first run's order.
 
     `index` has their rows in each run, and `alone` the rows that the other run lacks. `gate` is a's, unless given.
+    `samples` are what each run's gate and coverage are measured on: the paired rows, and then those that only the
+    other run left unanswered. A run's own unanswered rows count as escalated.
     """
 
     def __init__(
@@ -122,12 +124,16 @@ class Pairing:
         in_a, in_b = np.sort(in_a), in_b[np.argsort(in_a)]
         self.index = index_a[in_a], index_b[in_b]
         self.alone = np.delete(index_a, in_a), np.delete(index_b, in_b)
-        self.samples = _part(sample_a, in_a), _part(sample_b, in_b)
+        of_a = np.concatenate([in_a, _unanswered_in(b, qid, states_a, in_a)])
+        of_b = np.concatenate([in_b, _unanswered_in(a, qid, states_b, in_b)])
+        self._measured = index_a[of_a], index_b[of_b]
+        self.samples = _part(sample_a, of_a), _part(sample_b, of_b)
+        paired = sample_a.take(in_a), sample_b.take(in_b)
         self.gates = _gate(self.samples[0], tolerance, target), _gate(self.samples[1], tolerance, target)
         own_a, own_b = (point.cut if point else None for point in self.gates)
         self.gate = own_a if gate is None else gate
-        self._right = right_a, right_b = [sample.correct(tolerance) for sample in self.samples]
-        past_a, past_b = (_past(sample, self.gate) for sample in self.samples)
+        self._right = right_a, right_b = [sample.correct(tolerance) for sample in paired]
+        past_a, past_b = (_past(sample, self.gate) for sample in paired)
         flipped = self._differ("predicted")
         self.changes = {
             Change.FIXED: right_b & ~right_a,
@@ -142,6 +148,23 @@ class Pairing:
             Change.COVERED_B: _past(self.samples[1], own_b),
             Change.PAIRED: np.ones(len(flipped), np.bool_),
         }
+
+    def rows(self, change: Change) -> tuple[Ints, Ints]:
+        """Return each run's rows behind a count, with -1 where a run has no scored row.
+
+        Fixed and broken rows come with the most confident miss first.
+        """
+        if change == Change.UNPAIRED:
+            only_a, only_b = self.alone
+            return np.append(only_a, np.full(len(only_b), -1)), np.append(np.full(len(only_a), -1), only_b)
+        found = np.flatnonzero(self.changes[change])
+        if change in (Change.FIXED, Change.BROKEN):
+            found = found[np.argsort(-self.samples[change == Change.BROKEN].confidence[found], kind="stable")]
+        # A gate may also cover rows that come after the paired ones, and those are -1 in the other run.
+        a, b = (np.append(index, -1).take(found, mode="clip") for index in self.index)
+        if change == Change.COVERED_A:
+            return self._measured[0][found], b
+        return a, self._measured[1][found] if change == Change.COVERED_B else b
 
     def compared(self) -> QuestionComparison:
         (a, b), qid = self._runs, self._qid
@@ -203,6 +226,15 @@ def _first_rows(outcomes: Outcomes, qid: str) -> tuple[Ints, Sample]:
         return nothing, Sample("choice", np.zeros(0), nothing, np.zeros(0, np.bool_), nothing)
     gated = outcomes.gated(qid)
     return gated.index[gated.sample.first], _part(gated.sample, np.flatnonzero(gated.sample.first))
+
+
+def _unanswered_in(other: Outcomes, qid: str, states: Ints, paired: Ints) -> Ints:
+    """Return the places of those `states` that the other run has a label for and did not answer."""
+    if qid not in other.columns:
+        return paired[:0]
+    unanswered = np.isin(states, unsigned(other.state[other.columns[qid].unanswered]))
+    unanswered[paired] = False
+    return np.flatnonzero(unanswered)
 
 
 def _part(sample: Sample, index: Ints) -> Sample:

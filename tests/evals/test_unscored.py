@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from jevboard.evals.compare import compare_runs
+from jevboard.evals.compare import Change, Pairing, compare_runs
 from jevboard.evals.contract import gates_in
 from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
@@ -58,6 +58,13 @@ def test_a_reports_coverage_counts_unanswered_rows():
 def test_a_comparison_counts_each_runs_own_unanswered_rows():
     gates = compare_runs(team_run((1.0, 100, 0)), team_run((1.0, 80, 0), (None, 20, 0)))["team"].gates
     assert [gate.coverage for gate in gates] == [1, 0.8]
+
+
+def test_a_runs_coverage_counts_the_rows_that_only_the_other_left_unanswered():
+    unsure, silent = team_run((1.0, 80, 0), (0.5, 0, 20)), team_run((1.0, 80, 0), (None, 20, 0))
+    assert [gate.coverage for gate in compare_runs(unsure, silent)["team"].gates] == [0.8, 0.8]
+    in_a, in_b = Pairing(team_run((1.0, 100, 0)), silent, "team", 0, 0.95).rows(Change.COVERED_A)
+    assert (in_a.tolist(), in_b.tolist()) == (list(range(100)), [*range(80), *[-1] * 20])
 
 
 @pytest.mark.parametrize("goal", [*GOALS[:3], {"max_escalation": 0.6}])

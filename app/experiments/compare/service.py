@@ -73,17 +73,9 @@ class RunPair:
         return warnings
 
     def rows(self, qid: str, change: Change, window: Window) -> Page[PairedRow]:
-        """Fixed and broken rows come with the most confident miss first, and the others in row order."""
+        """Return a page of the rows behind one of the comparison's counts."""
         pairing, shown = self.pairing(qid), slice(window.offset, window.offset + window.limit)
-        if change == Change.UNPAIRED:
-            only_a, only_b = pairing.alone
-            index_a = np.concatenate([only_a, np.full(len(only_b), -1)])
-            index_b = np.concatenate([np.full(len(only_a), -1), only_b])
-        else:
-            found = np.flatnonzero(pairing.changes[change])
-            if change in (Change.FIXED, Change.BROKEN):
-                found = found[np.argsort(-pairing.samples[change == Change.BROKEN].confidence[found], kind="stable")]
-            index_a, index_b = pairing.index[0][found], pairing.index[1][found]
+        index_a, index_b = pairing.rows(change)
         sides = list(zip(self._given(qid, 0, index_a[shown]), self._given(qid, 1, index_b[shown]), strict=True))
         states = self._states(0, [a for a, _ in sides])
         others = self._states(1, [b if state is None else None for (_, b), state in zip(sides, states, strict=True)])

@@ -110,3 +110,11 @@ def test_the_manuals_recipe_fails_a_worse_wording_and_pays_only_for_it(shell, je
     assert bash(recipe).returncode == 1
     assert "| team (reworded) | **worse** |" in Path("comparison.md").read_text("utf-8")
     assert [list(call.body["questions"]) for call in jev.calls[240:]] == [["team"]] * 120
+
+
+def test_every_coverage_of_a_pull_request_counts_unanswered_rows_as_escalated(shell):
+    write_lines("a.jsonl", answers(unanswered=10))
+    write_lines("b.jsonl", answers(unanswered=20))
+    shell("thresholds --cache a.jsonl --target-accuracy 0.95 --no-guard")
+    out = shell("compare a.jsonl b.jsonl --thresholds thresholds.json --markdown").out
+    assert out.count("95.0% → 90.0%") == 2
