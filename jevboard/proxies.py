@@ -32,7 +32,7 @@ class Transport(httpx.HTTPTransport):
             ) from None
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        """httpx neither times a SOCKS greeting nor reports its failure as an error of its own."""
+        """Send a request, with a time limit and an httpx error for the SOCKS greeting, which httpx gives neither."""
         timers: list[Timer] = []
 
         def trace(event: str, info: dict[str, Any]) -> None:
@@ -52,12 +52,12 @@ class Transport(httpx.HTTPTransport):
 
     @property
     def route(self) -> str:
-        """Words to put after "failed"."""
+        """Return the words that name the proxy, to put after "failed"."""
         return f" through the proxy in {self.variable}" if self.variable else ""
 
 
 def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> tuple[str, str] | None:
-    """The variable that applies and its address. `proxies` is as `urllib.request.getproxies` gives it."""
+    """Return the variable that applies and its address. `proxies` is as `urllib.request.getproxies` gives it."""
     scheme = next((scheme for scheme in (url.scheme, "all") if proxies.get(scheme, "").strip()), None)
     if scheme is None or any(_exempts(entry, url) for entry in proxies.get("no", "").replace(",", " ").split()):
         return None
@@ -66,7 +66,7 @@ def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> tuple[str, str] | N
 
 
 def _exempts(entry: str, url: httpx.URL) -> bool:
-    """An entry is `*`, a network, or an address or a domain with an optional port."""
+    """Say whether a NO_PROXY entry covers the address. An entry is `*`, a network, or a host with an optional port."""
     with suppress(ValueError):
         return ip_address(url.host) in ip_network(entry.strip("[]").replace("]/", "/"), strict=False)
     try:
@@ -79,5 +79,5 @@ def _exempts(entry: str, url: httpx.URL) -> bool:
 
 @cache
 def _trust() -> ssl.SSLContext:
-    """Reading the certificates takes longer than most calls."""
+    """Load the trusted certificates once, since reading them takes longer than most calls."""
     return httpx.create_ssl_context()

@@ -15,7 +15,7 @@ from jevboard.formats.thresholds import read_thresholds
 
 @dataclass(frozen=True)
 class QuestionDiff:
-    """One question on the states that both runs scored. Pairs are (a, b); b `fixes` what a got wrong."""
+    """How one question fared on the states that both runs scored. Pairs are (a, b), and b `fixes` what a got wrong."""
 
     qid: str
     kind: str
@@ -39,7 +39,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class GateCheck:
-    """`recorded` is the file's accuracy or precision; `accuracy` is the same gate's on the new rows."""
+    """How one gate fared. `recorded` is the file's accuracy or precision, and `accuracy` is that on the new rows."""
 
     name: str
     threshold: float
@@ -74,7 +74,7 @@ def compare(run_a: Iterable[Record], run_b: Iterable[Record], tolerance: int = 0
 
 
 def check(doc: Document, scoring: Scoring, *, rule: drift.Rule = "classic") -> list[GateCheck]:
-    """Every gate of a thresholds.json, applied as it is to `scoring`, at that scoring's tolerance."""
+    """Apply every gate of a thresholds.json, as it is, to `scoring`, at that scoring's tolerance."""
     if rule not in ("classic", "exact", "running"):
         raise InputError(f"The rule is classic, exact or running, not {rule!r}.")
     document = read_thresholds(json.dumps(doc).encode()) | {"tolerance": max(scoring.tolerance, 0)}

@@ -23,7 +23,10 @@ DEFAULT_GUARD: Guard = "bootstrap"
 
 @dataclass(frozen=True)
 class GuardOptions:
-    """`resamples` is for the bootstrap, and `fraction` for the holdout."""
+    """How a gate is tested on rows that it was not picked on.
+
+    The bootstrap uses `resamples`, and the holdout `fraction`.
+    """
 
     guard: Guard = DEFAULT_GUARD
     resamples: int = 1000
@@ -45,7 +48,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Recommendation:
-    """`status` is ok, warn (provisional), refused, unreachable or unstable.
+    """The gate for one question. `status` is ok, warn (provisional), refused, unreachable or unstable.
 
     `point` has the guard's figures, and `in_sample` those of the same threshold on all rows.
     """
@@ -70,13 +73,17 @@ class Recommendation:
 
     @property
     def escalate(self) -> dict[str, list[str]]:
-        """By question, the answers that this gate never covers."""
+        """Return the answers that this gate never covers, by question."""
         return self._gate.escalate or {}
 
 
 @dataclass(frozen=True)
 class YesCut:
-    """In `rec`, accuracy is the precision of a yes and coverage the share flagged. `base_rate` is the yes rate."""
+    """A cut-point on P(yes).
+
+    In `rec`, accuracy is the precision of a yes and coverage is the share flagged. `base_rate` is the share of rows
+    whose label is yes.
+    """
 
     qid: str
     target: float
@@ -95,7 +102,7 @@ def recommend_all(
     *,
     escalate: Literal["auto"] | dict[str, list[Any]] | None = None,
 ) -> list[Recommendation]:
-    """A gate for each question, then the composite's where two or more are Choice or Score questions.
+    """Recommend a gate for each question, and one for the whole row if two or more are Choice or Score questions.
 
     `escalate` names, for a question, answers that always go to a person. "auto" finds them on a third of the rows.
     """
@@ -126,7 +133,7 @@ def recommend_all(
 def yes_cuts(
     scoring: Scoring, targets: Sequence[float], opts: GuardOptions, *, certify: float | None = None
 ) -> list[YesCut]:
-    """For each Noul and each precision, strictest first: the lowest P(yes) from which a yes is that often right."""
+    """Find the lowest P(yes) that reaches each target precision, for each Noul. The strictest target comes first."""
     if not len(targets):
         return []
     goal = _with_guard(goal_of(yes_precision=list(targets), certify=certify), opts)
@@ -148,7 +155,10 @@ def thresholds_document(
     yes_at: dict[str, Any] | Sequence[YesCut] | None = None,
     now: datetime | None = None,
 ) -> Document:
-    """thresholds.json for the usable ones of `recs`. `yes_at` is what `yes_cuts` gave, or a ready `yesAt`."""
+    """Build thresholds.json from the usable recommendations.
+
+    `yes_at` is the result of `yes_cuts`, or a ready `yesAt`.
+    """
     cuts = [] if isinstance(yes_at, dict) else [cut.rec for cut in yes_at or []]
     every = [*recs, *cuts]
     stated = {"tolerance": scoring.tolerance, "yes_precision": cuts[0]._goal.yes_precision if cuts else []}
@@ -163,7 +173,7 @@ def thresholds_document(
 
 
 def _with_guard(goal: Goal | None, opts: GuardOptions) -> Goal:
-    """A caller's own picker states no goal, so that one holds nothing but the guard."""
+    """Add the guard to a goal. A caller's own picker states no goal, so the result then holds only the guard."""
     sizes: dict[str, Any] = {"bootstrap": {"resamples": opts.resamples}, "holdout": {"holdout": opts.fraction}}
     guard = {"guard": opts.guard, "seed": opts.seed, **sizes.get(opts.guard, {})}
     goal_of(target_accuracy=1, **guard)
@@ -175,7 +185,7 @@ def _flag(item: Scored) -> Scored:
 
 
 def _as_it_stands(rec: Recommendation) -> Gate:
-    """The caller may have replaced the point. A moved threshold is no longer certified."""
+    """Return the gate at the recommendation's point, which the caller may have moved. A moved gate is not certified."""
     gate, point = rec._gate, rec.point
     if point is None or point.threshold == gate.threshold:
         return gate

@@ -9,7 +9,7 @@ from jevboard.evals.goals import Goal
 
 
 def goal_of(**fields: Any) -> Goal:
-    """A Goal, or an InputError that names each wrong field."""
+    """Make a Goal, or raise an InputError that names each wrong field."""
     try:
         return Goal(**fields)
     except ValidationError as error:

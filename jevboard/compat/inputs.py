@@ -19,7 +19,7 @@ from jevboard.formats.problems import Findings
 def load_rows(
     path: FilePath, *, questions: Questions | None = None, mapping: dict[str, Any] | None = None
 ) -> list[LabeledRow]:
-    """The rows of a JSON, JSONL, CSV, workbook or Parquet file, with labels as typed.
+    """Read the rows of a JSON, JSONL, CSV, workbook or Parquet file, with their labels as they were typed.
 
     `questions` and `mapping` say which of a table's columns are labels, and which is the state.
     """
@@ -32,7 +32,7 @@ def load_rows(
 
 
 def load_config(path: FilePath) -> tuple[Questions, str | None]:
-    """The questions of a JSON or YAML config, in the shape that Jev takes, and the model that it names."""
+    """Read a JSON or YAML config. Return its questions, in the shape that Jev takes, and the model that it names."""
     with reading(path) as file:
         config = read_config(file.read(MAX_CONFIG_BYTES + 1))
     warn(config.warnings)
@@ -40,7 +40,7 @@ def load_config(path: FilePath) -> tuple[Questions, str | None]:
 
 
 def load_cache(path: FilePath) -> list[Record]:
-    """The records of a cache, plain or gzip. A file that does not exist has none."""
+    """Read the records of a cache, plain or gzip. If the file does not exist, return an empty list."""
     if not os.path.exists(path):
         return []
     findings = Findings()

@@ -14,7 +14,7 @@ from jevboard.evals.report import GRID
 
 @dataclass(frozen=True)
 class Bin:
-    """`rate` is how often the outcome came true among the `count` rows whose `prob` is from `lo` up to `hi`."""
+    """The `count` rows whose `prob` is from `lo` up to `hi`. `rate` is how often their outcome came true."""
 
     lo: float
     hi: float
@@ -42,28 +42,31 @@ class Point:
 
 
 def bin_by_confidence(items: Sequence[Scored], n: int = 10) -> list[Bin]:
-    """`n` bins of equal width, empty ones included. Each holds its lower edge, and the last holds 1.0."""
+    """Sort the items into `n` bins of equal width, and return empty bins too.
+
+    A bin includes its lower edge, and the last bin also includes 1.0.
+    """
     return bins_of(calibration(*claims_of(items), n), n)
 
 
 def ece(bins: Sequence[Bin]) -> float:
-    """Expected calibration error: the mean gap of the bins, weighted by their rows."""
+    """Return the expected calibration error: the mean gap of the bins, weighted by their rows."""
     return sum(one.gap * one.count for one in bins) / max(sum(one.count for one in bins), 1)
 
 
 def mce(bins: Sequence[Bin]) -> float:
-    """Maximum calibration error: the widest gap of a bin that has rows."""
+    """Return the maximum calibration error: the widest gap of a bin that has rows."""
     return max([0.0, *(one.gap for one in bins if one.count)])
 
 
 def selective_accuracy(items: Sequence[Scored], t: float) -> tuple[float, float]:
-    """(accuracy, coverage) of the rows that a reader of thresholds.json lets through: a plain `confidence >= t`."""
+    """Return (accuracy, coverage) of the rows with `confidence >= t`, as a reader of thresholds.json applies it."""
     point = applied(items, t)
     return point.accuracy, point.coverage
 
 
 def risk_coverage(items: Sequence[Scored], grid: Sequence[float] = GRID) -> list[Point]:
-    """The report's table: one point for each threshold of `grid`. A Noul's p and 1 − p are one tie."""
+    """Return what a gate would do at each threshold of `grid`. A Noul's p and 1 − p count as equally confident."""
     curve = curves.Curve(sample_of(items))
     return [point_of(curve.at(threshold)) for threshold in grid]
 

@@ -17,7 +17,7 @@ from jevboard.evals.samples import Sample
 
 
 def guarded(name: str, items: Sequence[Scored], sample: Sample, pick: Picker, goal: Goal) -> Gate:
-    """As `recommend_one`. Of `goal`, only the guard is read."""
+    """Recommend a gate as `recommend_one` does, but with the caller's picker. Only the guard of `goal` is read."""
     gate = Gate(name, sample.kind, name, sample.rows, sample.states, None, GateStatus.REFUSED)
     if gate.states < MIN_ROWS:
         return gate

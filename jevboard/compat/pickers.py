@@ -35,7 +35,7 @@ class GoalPicker:
 def picker(
     target_accuracy: float | None = None, max_escalation: float | None = None, *, certify: float | None = None
 ) -> GoalPicker:
-    """The `pick` of `recommend_all` for one goal. `certify` is a confidence level, such as 0.95."""
+    """Make the `pick` that `recommend_all` takes, for one goal. `certify` is a confidence level, such as 0.95."""
     if (target_accuracy is None) is (max_escalation is None):
         raise InputError("Give exactly one of target_accuracy and max_escalation.")
     return GoalPicker(goal_of(target_accuracy=target_accuracy, max_escalation=max_escalation, certify=certify))
@@ -44,7 +44,9 @@ def picker(
 def recommend_threshold(
     items: Sequence[Scored], *, target_accuracy: float | None = None, max_escalation: float | None = None
 ) -> Point | None:
-    """The loosest gate that reaches an accuracy, or the strictest within an escalation budget. None if none does.
+    """Pick the loosest gate that reaches an accuracy, or the strictest within an escalation budget.
+
+    If no gate does, return None.
 
     Its figures come from the rows that it was picked on, which flatters it: `recommend_all` guards against that.
     """

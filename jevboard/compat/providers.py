@@ -18,7 +18,9 @@ from jevboard.jev.settings import JevSettings, http_url, read_settings
 
 
 class Provider(Protocol):
-    """Returns a body as Jev's: `answers` by question id, and optionally `model` and `usage`.
+    """Anything that answers questions.
+
+    `evaluate` returns a body like Jev's: `answers` by question id, and optionally `model` and `usage`.
 
     It raises RequestRejected to leave one row unanswered. Any other error ends the run.
     """
@@ -43,7 +45,7 @@ class TypeSafeProvider:
             self._client.close()
 
     def evaluate(self, state: Any, questions: dict[str, Any]) -> dict[str, Any]:
-        """One call, tried again while the fault is one that passes."""
+        """Ask the questions of one state. A call that meets a passing fault is tried again."""
         results: list[Result] = []
         self._caller().run(iter([Ask(0, state, questions)]), results.extend)
         if results[-1].reply is None:
@@ -56,7 +58,7 @@ class TypeSafeProvider:
 
 
 def provider_from_env(model: str = DEFAULT_MODEL) -> TypeSafeProvider:
-    """Jev at TYPESAFE_AI_BASE_URL, or at TypeSafe's own address, with the key in JEV_API_KEY."""
+    """Make a provider for Jev at TYPESAFE_AI_BASE_URL, or at TypeSafe's own address, with the key in JEV_API_KEY."""
     settings = read_settings(JevSettings)
     return TypeSafeProvider(settings.api_key.get_secret_value() if settings.api_key else None, model, settings.jev_url)
 
@@ -89,14 +91,14 @@ class InTurn:
 
 
 def caller_for(provider: Provider) -> Calls:
-    """A subclass or a test may have put its own `evaluate` on a TypeSafeProvider, and then that is what is called."""
+    """Return what makes a provider's calls. If a subclass or a test has replaced `evaluate`, that is what is called."""
     if isinstance(provider, TypeSafeProvider) and getattr(provider.evaluate, "__func__", None) is _OWN_EVALUATE:
         return provider._caller()
     return InTurn(provider)
 
 
 def endpoint_of(provider: Provider) -> str | None:
-    """None for an object of the caller's, which may get its answers anywhere."""
+    """Return the address that a provider calls, or None for the caller's own object, which may call anything."""
     return provider._settings.endpoint if isinstance(provider, TypeSafeProvider) else None
 
 

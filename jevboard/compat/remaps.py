@@ -24,7 +24,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Recalibration:
-    """`ece_cv` is cross-validated. `midpoint`, for a Noul, is the lowest raw P(yes) that is a yes half of the time."""
+    """What a remap would do for one question.
+
+    `ece_cv` is cross-validated. For a Noul, `midpoint` is the lowest raw P(yes) that is a yes half of the time.
+    """
 
     qid: str
     kind: str
@@ -36,7 +39,7 @@ class Recalibration:
 
 
 def isotonic(pairs: Sequence[tuple[float, bool]]) -> list[Step]:
-    """The rising step function that best fits pairs of (raw value, outcome)."""
+    """Fit a rising step function to pairs of (raw value, outcome)."""
     if not len(pairs):
         return []
     values, codes = np.unique(np.array([raw for raw, _ in pairs], np.float64), return_inverse=True)
@@ -47,7 +50,7 @@ def isotonic(pairs: Sequence[tuple[float, bool]]) -> list[Step]:
 def recalibration(
     qid: str, kind: str, items: Sequence[Scored], bins: int = 10, folds: int = fits.FOLDS
 ) -> Recalibration:
-    """ECE before and after a remap, each row remapped by a fit on the other folds."""
+    """Measure the ECE before and after an isotonic remap. Each row is remapped by a fit on the other folds."""
     if fit := fits.recalibrate(*claims_of(items), noul=kind == "noul", bins=bins, folds=folds):
         return recalibration_of(qid, kind, fit)
     raw = ece(bin_by_confidence(items, bins))  # one row leaves nothing to fit on, so nothing improves
@@ -55,7 +58,7 @@ def recalibration(
 
 
 def calibration_document(recs: Sequence[Recalibration], model: str, stamp: str) -> dict[str, Any]:
-    """calibration.json, with `stamp` as its `generatedAt`."""
+    """Build calibration.json, with `stamp` as its `generatedAt`."""
     source = RunSetup(model, [], {rec.qid: {"type": rec.kind} for rec in recs})
     return fits.calibration_file(source, {rec.qid: _fit_of(rec) for rec in recs}, stamp)
 

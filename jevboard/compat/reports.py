@@ -20,7 +20,10 @@ _EXTRAS = {"score": ("within_1", "mean_distance"), "noul": ("yes_precision", "ye
 
 @dataclass(frozen=True)
 class QuestionReport:
-    """`confusion` counts rows by (gold, predicted). `extras` has the measures that only this kind of question has."""
+    """The figures of one question.
+
+    `confusion` counts rows by (gold, predicted), and `extras` has the measures that only this kind of question has.
+    """
 
     qid: str
     kind: str
@@ -48,7 +51,7 @@ class SliceRow:
 
 @dataclass(frozen=True)
 class Usage:
-    """`unmetered` calls reported no tokens. `near_limit` and `rejected` count rows."""
+    """What a run used. `unmetered` counts the calls that reported no tokens. `near_limit` and `rejected` count rows."""
 
     input_tokens: int
     calls: int
@@ -58,12 +61,16 @@ class Usage:
 
     @property
     def cost(self) -> float:
-        """Dollars, at TypeSafe's list price."""
+        """Return the cost in dollars, at TypeSafe's list price."""
         return cost_of(self.input_tokens, PRICE_PER_MILLION)
 
 
 def report(records: Iterable[Record], bins: int = 10) -> dict[str, Any]:
-    """`model`, `questions` (a QuestionReport by id), `composite` (one more, or None) and `usage`."""
+    """Report on a run.
+
+    The result has `model`, `questions` (a QuestionReport for each id), `composite` (the report on whole rows, or None)
+    and `usage`.
+    """
     run = cached_run(records)
     reports = {name: _report(run.outcomes, name, bins) for name in run.outcomes.gate_names}
     row_gate = reports.pop(COMPOSITE, None)
@@ -76,7 +83,7 @@ def report(records: Iterable[Record], bins: int = 10) -> dict[str, Any]:
 
 
 def slice_report(records: Iterable[Record], spec: str, bins: int = 10) -> list[SliceRow]:
-    """Accuracy and ECE by `length` or by `meta.<field>`, sorted by question and then by slice."""
+    """Measure accuracy and ECE by `length` or by `meta.<field>`. The rows are sorted by question and then by slice."""
     run = cached_run(records, spec)
     assert run.slicing is not None
     return [
@@ -87,7 +94,7 @@ def slice_report(records: Iterable[Record], spec: str, bins: int = 10) -> list[S
 
 
 def usage(records: Iterable[Record]) -> Usage:
-    """What the records' answers cost, whichever run paid for them."""
+    """Add up what the records' answers cost, whichever run paid for them."""
     return _usage(cached_run(records))
 
 

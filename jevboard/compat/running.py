@@ -50,7 +50,7 @@ def run(
 
 
 def _as_sent(questions: Questions) -> Questions:
-    """A question in Jev's own shape goes as it is. Any other is read as a config's would be."""
+    """Return the questions to send. One in Jev's own shape goes as it is, and any other is read as in a config."""
     return {
         qid: parse_config({"questions": {qid: question}}).questions[qid]
         if id_problem(qid) or question_problem(question)

@@ -62,7 +62,7 @@ class Scoring:
 
 
 def score_answer(row: int, question: Question, answer: Any, gold: Any) -> Scored | None:
-    """None for an answer that cannot be scored, or a gold that the question does not have."""
+    """Score one answer against its gold. Return None if the answer is unusable, or the question has no such gold."""
     scorer = Scorer(question)
     try:
         reading, expected = scorer.read(answer), scorer.gold_index(gold)
@@ -72,7 +72,7 @@ def score_answer(row: int, question: Question, answer: Any, gold: Any) -> Scored
 
 
 def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
-    """With a `tolerance`, a Score within that many levels of its gold is correct."""
+    """Score a run's records. With a `tolerance`, a Score within that many levels of its gold is correct."""
     outcomes = cached_run(records).outcomes
     rows = outcomes.position.tolist()
     if len(set(rows)) < len(rows):  # caches that were joined end to end each count from 0
@@ -102,7 +102,11 @@ def with_unanswered(sample: Sample, scoring: Scoring, name: str) -> Sample:
 
 
 def composite(scoring: Scoring) -> list[Scored]:
-    """Rows scored on every Choice and Score question: as confident as the least, and correct only if all are."""
+    """Score whole rows over the Choice and Score questions.
+
+    A row is as confident as its least confident answer, and is correct only if all are. A row that lacks one of the
+    answers is left out.
+    """
     by_row = [{item.row: item for item in scoring.items.get(qid, [])} for qid in gated_ids(scoring.definitions)]
     combined = []
     for row in sorted(set(by_row[0]).intersection(*by_row)) if by_row else []:
@@ -112,7 +116,7 @@ def composite(scoring: Scoring) -> list[Scored]:
 
 
 def cached_run(records: Iterable[Record], slice_by: str | None = None) -> CachedRun:
-    """Records that a program made itself may have no state hash. Each of their rows is then its own state.
+    """Score records into columns. Where a program made them with no state hash, each row counts as its own state.
 
     Slices are named as jev-eval names them.
     """
@@ -126,7 +130,7 @@ def cached_run(records: Iterable[Record], slice_by: str | None = None) -> Cached
 
 
 def sample_of(items: Sequence[Scored], states: Mapping[int, int] | None = None) -> Sample:
-    """The tolerance is already in each item's `correct`."""
+    """Turn items into a Sample. Any tolerance has already been applied to each item's `correct`."""
     first = np.ones(len(items), np.bool_)
     if states:
         first[:] = False
@@ -141,7 +145,7 @@ def sample_of(items: Sequence[Scored], states: Mapping[int, int] | None = None) 
 
 
 def outcomes_of(scoring: Scoring) -> Outcomes:
-    """The columns of `scoring.items` as they are now, so that a caller may filter those first."""
+    """Turn `scoring.items` back into columns. They are read as they are now, so a caller may filter them first."""
     rows = sorted({item.row for items in scoring.items.values() for item in items})
     places = {row: place for place, row in enumerate(rows)}
     columns = {}

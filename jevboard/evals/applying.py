@@ -90,7 +90,7 @@ class Rules:
         self._row = {qid: gate["threshold"] for qid, gate in gates.items()}
 
     def read(self, answers: Any) -> dict[str, Answer]:
-        """The usable ones of a reply's answers."""
+        """Return the usable answers of a reply."""
         found = {}
         for qid, kind in self._kinds.items() if isinstance(answers, dict) else ():
             answer = answers.get(qid)
@@ -103,11 +103,14 @@ class Rules:
         return found
 
     def reason(self, read: Mapping[str, Answer]) -> Reason:
-        """For the whole row."""
+        """Return the reason for which the whole row acts or escalates."""
         return self._judge(read, self.row_ids, self._row)
 
     def is_another_model(self, model: Any) -> bool:
-        """A reply that names no version, or only echoes the requested name, shows no change."""
+        """Say whether another version answered.
+
+        A reply that names none, or echoes the requested name, shows no change.
+        """
         return isinstance(model, str) and model != self.document["model"] and is_another_version(model, self._versions)
 
     def decide(self, reply: Any, on_model_change: OnModelChange = "escalate") -> Decision:
@@ -164,7 +167,7 @@ def on_its_measures(document: Document, outcomes: Outcomes) -> Outcomes:
 
 
 def leading_gates(document: Document) -> list[FileGate]:
-    """The gates that a row must pass. With none, no row acts.
+    """Return the gates that a row must pass. With none, no row acts.
 
     That is the composite; else the gate of the only Choice or Score question; else, among Nouls alone, each one's.
     """
@@ -173,12 +176,12 @@ def leading_gates(document: Document) -> list[FileGate]:
 
 
 def leading_first(gates: Iterable[T], kind_of: Callable[[T], str] = attrgetter("type")) -> list[T]:
-    """Gates of any shape, with those that a row follows first and the yes cut-points last."""
+    """Sort gates of any shape, so that the gates that decide a row come first and the yes cut-points last."""
     return sorted(gates, key=lambda gate: _LEADS[kind_of(gate)])
 
 
 def row_questions(document: Document) -> list[str]:
-    """The questions whose answers decide a row."""
+    """Return the questions whose answers decide a row."""
     if "composite" in document:
         return list(document["composite"]["questions"])
     ranks = {qid: _LEADS[kind or "choice"] for qid, kind in _kinds(document).items()}
@@ -186,7 +189,10 @@ def row_questions(document: Document) -> list[str]:
 
 
 def _knows_policy(document: Document) -> bool:
-    """A key from a later release may escalate rows that the gates would act on, so such a file has no gate here."""
+    """Say whether every key of the policy is known.
+
+    A later release's key may escalate rows that the gates would act on, so a file that has one gives no gate.
+    """
     return _POLICY_KEYS.issuperset(document.get("policy", ()))
 
 
@@ -202,7 +208,7 @@ def _leading_names(document: Document) -> list[str]:
 
 
 def _kinds(document: Document) -> dict[str, str | None]:
-    """Every question that a file names. One that only its composite names has no known type."""
+    """Return the type of every question that a file names, or None for a question that only its composite names."""
     kinds: dict[str, str | None] = dict.fromkeys(document.get("composite", {}).get("questions", ()))
     kinds |= dict.fromkeys(document.get("yesAt", ()), "noul")
     return kinds | {
@@ -211,7 +217,7 @@ def _kinds(document: Document) -> dict[str, str | None]:
 
 
 def _undefined(kind: str | None, answer: Any) -> Question:
-    """A stand-in for a definition that the file lacks: any option is allowed, and a level is its number."""
+    """Make a stand-in for a definition that the file lacks. It allows any option, and a level is its number."""
     if kind == "noul":
         return {"type": kind}
     if kind == "score" or (kind is None and _member(answer, "score") is not None):

@@ -13,18 +13,18 @@ Mask = NDArray[np.bool_]
 
 
 def totals(groups: Ints, weights: NDArray[Any], size: int) -> Ints:
-    """The sum of whole-number `weights` in each of `size` groups."""
+    """Return the sum of whole-number `weights` in each of `size` groups."""
     return np.bincount(groups, weights, size).astype(np.int64)
 
 
 def unsigned(hashes: Ints) -> Ints:
-    """State hashes in one form. A database holds them signed, and NumPy compares mixed 64-bit kinds as floats."""
+    """Convert state hashes to unsigned. A database holds them signed, and NumPy compares mixed kinds as floats."""
     return hashes.astype(np.uint64, copy=False)
 
 
 @lru_cache(maxsize=4)
 def shuffled(rows: int, seed: int) -> Ints:
-    """Row order after `random.Random(seed).shuffle`, so that splits and folds are jev-eval's."""
+    """Return the order of rows after `random.Random(seed).shuffle`, so that splits and folds are jev-eval's."""
     order = list(range(rows))
     random.Random(seed).shuffle(order)
     result = np.array(order, np.int32)

@@ -49,7 +49,7 @@ class QuestionRules(BaseModel):
         return self
 
     def answers(self) -> list[Any]:
-        """Every value that these rules can give."""
+        """Return every value that these rules can give."""
         values = [*(rule.then for rule in self.rules), self.default, *self.levels]
         return [value for value in values if value is not None]
 
@@ -69,7 +69,7 @@ class Rules(BaseModel):
         return self
 
     def unmet(self) -> Iterator[tuple[str, int, str, Any]]:
-        """Each `when` that waits for an answer that is never given: its question, rule number, key and value."""
+        """Yield each `when` that waits for an answer that is never given: its question, rule number, key and value."""
         given = {
             qid: {_spelled(value) for value in [*own.answers(), own.default]} for qid, own in self.questions.items()
         }
@@ -82,7 +82,7 @@ class Rules(BaseModel):
                 )
 
     def order(self) -> list[str]:
-        """Question ids, each after those that its rules depend on."""
+        """Return the question ids, each after the questions that its rules depend on."""
         needs = {qid: {other for rule in own.rules for other in rule.when} for qid, own in self.questions.items()}
         try:
             return list(TopologicalSorter(needs).static_order())
@@ -99,7 +99,7 @@ class Predictor:
         self._counts = {qid: [_pattern([word], own.whole_words) for word in own.count] for qid, own in self._questions}
 
     def __call__(self, state: Any) -> dict[str, Any]:
-        """The answer to each question as the rules spell it, or None where they give none."""
+        """Return the answer to each question as the rules spell it, or None where they give none."""
         text = "\n".join(texts_in(state)).casefold()
         answers: dict[str, Any] = {}
         for qid, own in self._questions:
@@ -117,7 +117,7 @@ class Predictor:
 
 
 def texts_in(state: Any) -> Iterator[str]:
-    """The text values of a state, without its keys."""
+    """Yield the text values of a state, without its keys."""
     if isinstance(state, str):
         yield state
     elif isinstance(state, dict | list):
@@ -140,6 +140,6 @@ def _same(answer: Any, wanted: Any) -> bool:
 
 
 def _spelled(value: Any) -> str:
-    """A form gives `"true"` where JSON gives `true`, and either may meet the other in a `when`."""
+    """Return a value as text. A form gives `"true"` where JSON gives `true`, and the two must match in a `when`."""
     name = label_name(value).strip().casefold()
     return {"true": "yes", "false": "no"}.get(name, name)

@@ -44,7 +44,9 @@ class Calibration:
 
 
 def claims(outcomes: Outcomes, name: str, gated: Gated, basis: Basis = "confidence") -> Claims:
-    """On the confidence basis, confidence against being right, or a Noul's P(yes) against being a yes.
+    """Pair what each answer stated with what happened.
+
+    On the confidence basis, that is the confidence and being right, or a Noul's P(yes) and being a yes.
 
     On the probability basis, the predicted answer's probability against being right, for the rows that have one.
     """
@@ -60,7 +62,10 @@ def claims(outcomes: Outcomes, name: str, gated: Gated, basis: Basis = "confiden
 
 
 def bin_of(stated: Floats, bins: int, basis: Basis = "confidence") -> Ints:
-    """Confidence bins include their lower edge and probability bins their upper one; the ends include 0 and 1."""
+    """Return each value's bin.
+
+    A confidence bin includes its lower edge, and a probability bin its upper edge. The end bins include 0 and 1.
+    """
     if bins < 1:
         raise InputError(f"There must be at least 1 bin, not {bins}.")
     scaled = np.round(stated * bins, 9)  # 0.58 × 50 is 28.999999999999996
@@ -71,7 +76,7 @@ def bin_of(stated: Floats, bins: int, basis: Basis = "confidence") -> Ints:
 def calibration(
     stated: Floats, outcome: Mask, bins: int = 10, basis: Basis = "confidence", rows: Ints | None = None
 ) -> Calibration | None:
-    """Each entry stands for `rows` rows, by default one. None for no rows. Empty bins are kept.
+    """Measure calibration, or return None for no rows. Each entry stands for `rows` rows. Empty bins are kept.
 
     The range of ECE is a normal approximation with each bin's sign fixed.
     """

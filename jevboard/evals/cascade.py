@@ -45,7 +45,7 @@ class Cascade:
             self._rescued = fallback * (self._n - self._covered)
 
     def at(self, gate: int) -> System:
-        """Gate -1 asks Jev, and then escalates everything."""
+        """Return what the whole system does at a gate. Gate -1 asks Jev, and then escalates everything."""
         n, covered, right = self._n, int(self._covered[gate + 1]), int(self._covered_right[gate + 1])
         rescued = float(self._rescued[gate + 1])
         low, high = ((edge * covered + rescued) / n for edge in wilson(right, covered))
@@ -59,7 +59,10 @@ class Cascade:
 
     @property
     def jev_alone(self) -> System | None:
-        """With nobody to take them, unanswered rows are wrong. It is None where the escalated rows have no labels."""
+        """Return what Jev does with no fallback, where an unanswered row is wrong.
+
+        If the escalated rows have no labels, return None.
+        """
         if self._sample.limit != NEVER:
             return None
         n, right = self._n, self._right
@@ -70,12 +73,12 @@ class Cascade:
         return replace(self.at(-1), cost=1000 * self._fallback_price)
 
     def cheapest(self, target: float) -> int | None:
-        """The loosest gate at which the whole reaches the target on these rows: each escalation can only cost more."""
+        """Find the loosest gate at which the whole system reaches the target. Any stricter gate can only cost more."""
         meeting = np.flatnonzero((self._covered_right + self._rescued)[1:] >= target * self._n - 1e-9)
         return int(meeting[-1]) if len(meeting) else None
 
     @property
     def most_accurate(self) -> int:
-        """The loosest of equals."""
+        """Find the gate at which the whole system is most accurate. Among equals, take the loosest."""
         right = np.round(self._covered_right + self._rescued, 9)[1:]
         return int(np.flatnonzero(right == right.max())[-1])

@@ -82,7 +82,7 @@ class QuestionComparison:
 
 
 def mcnemar(fixes: int, breaks: int) -> float:
-    """The exact two-sided p-value that fixes and breaks are equally likely.
+    """Return the exact two-sided p-value that fixes and breaks are equally likely.
 
     >>> round(mcnemar(9, 1), 6)
     0.021484
@@ -91,14 +91,14 @@ def mcnemar(fixes: int, breaks: int) -> float:
 
 
 def difference_range(fixes: int, breaks: int, paired: int) -> Range:
-    """The 95% range of a paired difference in accuracy (Agresti and Min, 2005)."""
+    """Return the 95% range of a paired difference in accuracy (Agresti and Min, 2005)."""
     fixed, broken, n = fixes + 0.5, breaks + 0.5, paired + 2
     centre, half = (fixed - broken) / n, Z95 * math.sqrt(fixed + broken - (fixed - broken) ** 2 / n) / n
     return max(centre - half, -1.0), min(centre + half, 1.0)
 
 
 def reworded(a: RunSetup, b: RunSetup, qid: str) -> bool:
-    """Whether the question differs, in its order of options too where both sides have kept that."""
+    """Say whether the question differs, in its order of options too where both sides have kept that."""
     first, second = a.questions.get(qid), b.questions.get(qid)
     if first is None or first != second:
         return True
@@ -201,7 +201,10 @@ class Pairing:
         )
 
     def _differ(self, part: str) -> Mask:
-        """Labels go by name, since the runs may have other options, or have them in another order."""
+        """Mark the paired rows whose gold or prediction differs.
+
+        Labels are matched by name, since the runs may have other options, or have them in another order.
+        """
         if not len(self.index[0]):
             return np.zeros(0, np.bool_)
         a, b = (run.columns[self._qid] for run in self._runs)
@@ -211,12 +214,12 @@ class Pairing:
 
 
 def compare_runs(a: Outcomes, b: Outcomes, tolerance: int = 0, target: float = 0.95) -> dict[str, QuestionComparison]:
-    """Every question of either run. Rows that only one scored are counted as unpaired, never dropped."""
+    """Compare every question of either run. A row that only one run scored is counted as unpaired, never dropped."""
     return {qid: Pairing(a, b, qid, tolerance, target).compared() for qid in sorted(a.columns | b.columns)}
 
 
 def _past(sample: Sample, gate: float | None) -> Mask:
-    """A plain `>=`, as the readers of thresholds.json apply it."""
+    """Mark the rows that pass a gate by a plain `>=`, as the readers of thresholds.json apply it."""
     return sample.confidence >= (math.inf if gate is None else gate)
 
 

@@ -25,7 +25,10 @@ def timestamp(now: datetime | None = None) -> str:
 def build_document(
     evidence: Evidence, goal: Goal, gates: Sequence[Gate], *, revision: int | None = None, now: datetime | None = None
 ) -> Document:
-    """The file for the usable ones of `gates`. An absent part is left out, never null: readers throw on null."""
+    """Build the file from the usable gates.
+
+    An absent part is left out and is never null, since readers throw on null.
+    """
     source = evidence.source
     plain = [each for gate in gates if (each := gate.plain or gate).usable]
     document: Document = {
@@ -132,7 +135,7 @@ class FileGate:
     total: int = 0
 
     def applies_to(self, questions: Questions) -> bool:
-        """Whether these hold the gate's questions, of the types that it reads."""
+        """Say whether `questions` has all of the gate's questions, each of the type that the gate reads."""
         kinds = {questions[qid]["type"] if qid in questions else None for qid in self.questions}
         return kinds <= {"composite": {"choice", "score"}, "yes": {"noul"}}.get(self.type, {self.type})
 
@@ -142,19 +145,19 @@ class FileGate:
 
     @property
     def coverage_range(self) -> Range:
-        """Around `handled`."""
+        """Return the 95% range around `handled`."""
         return wilson(self.handled * self.rows, self.rows)
 
 
 def in_force(document: Document) -> Document:
-    """The file with its policy's gates in the place of their namesakes."""
+    """Return the file with each of its policy's gates in place of the plain gate of the same name."""
     policy = document.get("policy", {})
     replaced = {"questions": document["questions"] | policy.get("questions", {})}
     return document | replaced | ({"composite": policy["composite"]} if "composite" in policy else {})
 
 
 def without_policy(document: Document) -> Document:
-    """The file as a reader that ignores `policy` sees it."""
+    """Return the file as a reader that ignores `policy` sees it."""
     return {key: value for key, value in document.items() if key != "policy"}
 
 
@@ -164,13 +167,13 @@ def lists_in(document: Document) -> Lists:
 
 
 def policy_names(document: Document) -> list[str]:
-    """Those of the gates that were measured under the policy."""
+    """Return the names of the gates that were measured under the policy."""
     policy = document.get("policy", {})
     return [*policy.get("questions", ()), *[COMPOSITE] * ("composite" in policy)]
 
 
 def gates_in(document: Document) -> list[FileGate]:
-    """Every gate in force in a valid document: the questions', the composite, then the yes cut-points."""
+    """Return every gate in force in a valid document: the questions', the composite, then the yes cut-points."""
     file = in_force(document)
     gates = [_file_gate(file, qid, entry["type"], [qid], entry) for qid, entry in sorted(file["questions"].items())]
     if composite := file.get("composite"):
@@ -214,7 +217,7 @@ def _file_gate(document: Document, name: str, kind: str, questions: list[str], e
 
 
 def answered_by(document: Document) -> list[str]:
-    """The model versions that the file was measured on, where it says."""
+    """Return the model versions that the file was measured on, where it says."""
     return list(document.get("provenance", {}).get("answeredBy", []))
 
 
@@ -240,7 +243,7 @@ def measure_of(document: Document, qid: str) -> Measure:
 
 
 def source_of(document: Document) -> RunSetup:
-    """What the file was measured on. A file from jev-eval has lost the order of options."""
+    """Return what the file was measured on. A file from jev-eval has lost the order of options."""
     provenance = document.get("provenance", {})
     return RunSetup(
         document["model"],

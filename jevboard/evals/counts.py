@@ -37,7 +37,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Outcomes, places: Mapping[str, Table]) -> "Cells":
-        """For the gates in `places`, which are those that the rows have in their whole run."""
+        """Count the rows for the gates in `places`, which are the gates that these rows have in their whole run."""
         gates = (cls._of_gate(outcomes, name, own) for name, own in places.items())
         return cls(*map(np.concatenate, zip(*gates, strict=True)))
 
@@ -104,7 +104,7 @@ class Counts:
 
     @property
     def acted_only(self) -> bool:
-        """Whether any row was left unlabeled because the live gate did not act on it."""
+        """Say whether any row was left unlabeled because the live gate did not act on it."""
         return any(limit != NEVER for limit in self.limits.values())
 
     def of_gate(self, name: str) -> Cells:
@@ -134,7 +134,7 @@ class Counts:
 
 
 def places_of(outcomes: Outcomes, name: str) -> Table:
-    """One for each row. They hold for as long as the same rows are scored, whatever their labels."""
+    """Return a place for each row. The places hold for as long as the same rows are scored, whatever their labels."""
     gated, places = outcomes.gated(name), np.zeros(len(outcomes), PLACE)
     places["first"][gated.index] = gated.sample.first
     if name in outcomes.columns:  # the composite is never recalibrated
@@ -156,7 +156,7 @@ def _counted(gate: int, **fields: NDArray[Any]) -> Table:
 
 
 def _merged(table: Table) -> Table:
-    """Like lines added up, in order of their fields, and those that come to nothing dropped."""
+    """Add up like lines, sort them by their fields, and drop the lines that come to nothing."""
     # A gate's confidence follows from what is stated.
     keys = [_codes(table[name]) for name in table.dtype.names or () if name not in ("count", "confidence")]
     cells, cell_of = np.unique(

@@ -21,7 +21,7 @@ _WEAK_FACTOR = 2  # times the errors that the target allows
 
 
 def gates_for(outcomes: Outcomes, goal: Goal, evidence: Evidence | None = None) -> list[Gate]:
-    """As `recommend`, under the goal's `escalate`. A caller that has the outcomes' evidence can pass it."""
+    """Recommend gates as `recommend` does, under the goal's `escalate`. Pass `evidence` if it is at hand."""
     evidence = evidence or outcomes.evidence()
     if not goal.escalate:
         return recommend(evidence, goal)
@@ -40,7 +40,10 @@ def gates_for(outcomes: Outcomes, goal: Goal, evidence: Evidence | None = None) 
 
 
 def lists_for(outcomes: Outcomes, goal: Goal) -> tuple[Lists, Outcomes]:
-    """The goal's lists, and the rows that are left to pick gates on. `auto` gives each Choice and Score a list."""
+    """Return the goal's lists, and the rows that are left to pick gates on.
+
+    `auto` gives each Choice and Score a list.
+    """
     if goal.escalate != "auto":
         return spelled(outcomes.source.questions, goal.escalate or {}), outcomes
     choosing = _choosing(outcomes, goal.seed)
@@ -54,7 +57,7 @@ def lists_for(outcomes: Outcomes, goal: Goal) -> tuple[Lists, Outcomes]:
 
 
 def spelled(questions: Questions, given: Mapping[str, list[Any]]) -> Lists:
-    """Answers as their names, in the question's order. Raises InputError for one that the question lacks."""
+    """Return the names of the given answers, in the question's order. An answer that it lacks raises InputError."""
     lists = {}
     for qid, answers in given.items():
         if qid not in questions:
@@ -75,7 +78,7 @@ def offered(questions: Questions, given: Mapping[str, list[Any]]) -> Lists:
 
 
 def weak_options(column: Column, target: float, tolerance: int = 0) -> list[str]:
-    """Those whose confident answers are wrong more than twice as often as the target allows."""
+    """Find the options whose confident answers are wrong more than twice as often as the target allows."""
     column = column.take(column.scored)
     if not len(column.gold):
         return []
@@ -99,7 +102,7 @@ def _escalated_live(outcomes: Outcomes, column: Column) -> list[str]:
 
 
 def _choosing(outcomes: Outcomes, seed: int) -> Mask:
-    """Every row of a state is on the same side."""
+    """Mark the rows on which the options are chosen. Every row of a state falls on the same side."""
     labeled = np.flatnonzero(np.logical_or.reduce([column.labeled for column in outcomes.columns.values()]))
     states = outcomes.state[labeled[outcomes.first_of_each_state(labeled)]]
     return np.isin(outcomes.state, states[shuffled(len(states), seed)[: round(len(states) * CHOOSING_SHARE)]])

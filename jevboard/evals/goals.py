@@ -84,14 +84,14 @@ class Goal(BaseModel):
         return self.model_copy(update={"certify": 1 - (1 - self.certify) / tries})
 
     def guard_field(self) -> dict[str, Any]:
-        """The contract's `guard`."""
+        """Return the contract's `guard`."""
         if self.guard == "none":
             return {"method": "none"}
         size = {"resamples": self.resamples} if self.guard == "bootstrap" else {"fraction": self.holdout}
         return {"method": self.guard, **size, "seed": self.seed}
 
     def stated(self) -> dict[str, Any]:
-        """The fields that bear on the result, from which the same goal can be made again."""
+        """Return the fields that bear on the result, from which the same goal can be made again."""
         unused = {"bootstrap": {"holdout"}, "holdout": {"resamples"}, "none": {"holdout", "resamples", "seed"}}
         fields = self.model_dump(include=set(Goal.model_fields) - unused[self.guard], exclude_none=True)
         return {name: value for name, value in fields.items() if value not in ([], {})}

@@ -48,7 +48,9 @@ class Verdict:
 
 
 def most_common(outcomes: Outcomes) -> Predictions:
-    """The baseline that always gives each question's most common label among its answers, the earliest of equals."""
+    """Return the baseline that always gives each question's most common label among its answers, the earliest of
+    equals.
+    """
     predictions = {}
     for qid, column in outcomes.columns.items():
         rows = np.bincount(column.gold[column.labeled], minlength=1)[: len(column.options)]
@@ -57,13 +59,16 @@ def most_common(outcomes: Outcomes) -> Predictions:
 
 
 def cases(outcomes: Outcomes) -> Mask:
-    """Rows with at least one label."""
+    """Mark the rows that have at least one label."""
     labeled: Mask = np.logical_or.reduce([column.labeled for column in outcomes.columns.values()])
     return labeled
 
 
 def cases_right(outcomes: Outcomes, predictions: Predictions | None = None) -> Mask:
-    """Cases with every labeled question right, by `predictions` or else by the run's answers. Unanswered is wrong."""
+    """Mark the cases in which every labeled question is right, by `predictions` or else by the run's answers.
+
+    An unanswered question is wrong.
+    """
     right = cases(outcomes)
     for qid, column in outcomes.columns.items():
         predicted = column.predicted if predictions is None else predictions.get(qid, NONE)

@@ -10,7 +10,7 @@ JUDGED_ROWS, JUDGED_MISSES = 10, 3
 
 
 def wilson(hits: float, n: int) -> Range:
-    """The 95% Wilson score range of `hits` in `n`; with no rows, all of 0 to 1.
+    """Return the 95% Wilson score range of `hits` in `n`. With no rows, the range is 0 to 1.
 
     >>> [round(edge, 4) for edge in wilson(8, 10)]
     [0.4902, 0.9433]
@@ -23,7 +23,7 @@ def wilson(hits: float, n: int) -> Range:
 
 
 def ratio(hits: float, n: float) -> float | None:
-    """A share, or None where there is nothing to take it of."""
+    """Return `hits` as a share of `n`, or None if `n` is 0."""
     return float(hits / n) if n else None
 
 
@@ -40,5 +40,5 @@ class Share:
 
 
 def clearly_under(accuracy: Share, bar: float) -> bool:
-    """Whether a group's whole range is under the bar, on enough rows and misses to say so."""
+    """Say whether a group's whole range is under the bar, on enough rows and misses to say so."""
     return accuracy.n >= JUDGED_ROWS and accuracy.n - accuracy.hits >= JUDGED_MISSES and accuracy.range[1] < bar

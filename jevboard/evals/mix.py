@@ -90,7 +90,7 @@ def question_mix(outcomes: Outcomes, name: str) -> QuestionMix:
 
 
 def gate_coverages(outcomes: Outcomes, gates: Sequence[FileGate]) -> list[GateCoverage]:
-    """Of those gates whose questions the run has."""
+    """Measure the coverage of each gate whose questions the run has."""
     found = []
     for gate in gates:
         if not gate.applies_to(outcomes.source.questions):
@@ -115,7 +115,7 @@ def gate_coverages(outcomes: Outcomes, gates: Sequence[FileGate]) -> list[GateCo
 
 
 def _confidences(columns: list[Column]) -> Floats:
-    """The least of each row that has all of these answers."""
+    """Return the least confidence of each row that has all of these answers."""
     answered = np.logical_and.reduce([column.answered for column in columns])
     least: Floats = np.minimum.reduce([column.confidence[answered] for column in columns])
     return least
@@ -128,7 +128,7 @@ def _coverage(values: Floats, cut: float, rows: int) -> Coverage:
 
 
 def _answers(column: Column) -> list[AnswerShare]:
-    """In the question's order."""
+    """Return each answer's share of the rows, in the question's order."""
     given, size = column.predicted[column.answered], len(column.options)
     counts = np.bincount(given, minlength=size).tolist()
     sums = np.bincount(given, column.confidence[column.answered], size).tolist()

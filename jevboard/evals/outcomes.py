@@ -40,7 +40,7 @@ class Column:
 
     @cached_property
     def options(self) -> list[str]:
-        """Those of `names` that can be answered."""
+        """Return the labels in `names` that Jev can give as an answer."""
         return label_names(self.question)
 
     @property
@@ -102,7 +102,7 @@ class Outcomes:
 
     @property
     def gate_names(self) -> list[str]:
-        """Each question, then the composite where two or more are gated."""
+        """Name the gates: each question, and then the composite if two or more questions are gated."""
         return sorted(self.columns) + [COMPOSITE] * (len(gated_ids(self.source.questions)) > 1)
 
     def take(self, which: Ints | Mask) -> "Outcomes":
@@ -112,38 +112,44 @@ class Outcomes:
         )
 
     def relabeled(self, gold: Ints) -> "Outcomes":
-        """The same answers against other labels: a line of `gold` for each question, in the order of `columns`."""
+        """Score the same answers against other labels.
+
+        `gold` has a line for each question, in the order of `columns`.
+        """
         lines = zip(self.columns.items(), gold, strict=True)
         return replace(self, columns={qid: replace(column, gold=line) for (qid, column), line in lines})
 
     @property
     def gold(self) -> Ints:
-        """A copy of the labels, in the form that `relabeled` takes."""
+        """Return a copy of the labels, in the form that `relabeled` takes."""
         return np.stack([column.gold for column in self.columns.values()])
 
     def asked(self, qid: str) -> Mask:
         return self.columns[qid].labeled | self.source.unlabeled
 
     def lacking(self, qid: str) -> Mask:
-        """Rows that were asked a question, with a label or without, and have no usable answer."""
+        """Mark the rows that were asked a question, with a label or without, and have no usable answer."""
         return self.asked(qid) & ~self.columns[qid].answered
 
     def gated(self, name: str, lists: Lists | None = None) -> Gated:
-        """The rows of a question's gate, or of the composite. No gate reaches the answers in `lists`."""
+        """Return the rows of a question's gate, or of the composite. No gate reaches the answers in `lists`."""
         if name == COMPOSITE:
             return self.composite(gated_ids(self.source.questions), lists)
         column = self.columns[name]
         return self._gated(column.kind, [column], column.confidence, column.miss, lists)
 
     def composite(self, ids: Sequence[str], lists: Lists | None = None) -> Gated:
-        """Rows scored on every one of `ids`: as confident as the least, and as wrong as the worst."""
+        """Return the rows that are scored on all of `ids`.
+
+        Each is as confident as its least confident answer, and as wrong as its worst.
+        """
         columns = [self.columns[qid] for qid in ids]
         confidence = np.minimum.reduce([column.confidence for column in columns])
         miss = np.maximum.reduce([column.miss for column in columns])
         return self._gated("composite", columns, confidence, miss, lists)
 
     def listed(self, lists: Lists) -> Mask:
-        """The rows with an answer that always escalates."""
+        """Mark the rows that have an answer that always escalates."""
         found = np.zeros(len(self), np.bool_)
         for qid, names in lists.items():
             if column := self.columns.get(qid):
@@ -151,14 +157,14 @@ class Outcomes:
         return found
 
     def unanswered(self, name: str) -> Mask:
-        """Rows labeled for a question, or for all of the composite's, that its gate could not score."""
+        """Mark the rows that a gate could not score, although they have labels for all of its questions."""
         columns = [self.columns[qid] for qid in (gated_ids(self.source.questions) if name == COMPOSITE else [name])]
         labeled: Mask = np.logical_and.reduce([column.labeled for column in columns])
         missing: Mask = np.logical_or.reduce([column.unanswered for column in columns])
         return labeled & missing
 
     def yes(self, qid: str) -> Gated:
-        """A Noul read as a flag: the confidence is P(yes), and a row is right when its gold is yes."""
+        """Read a Noul as a flag: the confidence is P(yes), and a row is right when its gold is yes."""
         column = self.columns[qid]
         return self._gated("yes", [column], column.value, np.where(column.gold == 1, 0, WRONG).astype(np.uint8))
 
@@ -176,7 +182,7 @@ class Outcomes:
         return hashlib.sha256(ordered.tobytes()).hexdigest()[:16]
 
     def first_of_each_state(self, index: Ints) -> Mask:
-        """Among the rows at `index`, those whose state has not come up before."""
+        """Mark the rows at `index` whose state has not come up before among them."""
         first = np.ones(len(index), np.bool_)
         repeats = np.flatnonzero(self._repeated[index])
         first[repeats] = False

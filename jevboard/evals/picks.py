@@ -84,7 +84,7 @@ class Certified:
         return _loosest(certified & (rows > 0))
 
     def _p_values(self, covered: Ints, errors: Ints, stake: float) -> Floats:
-        """Binomial tails, which are slow, so they are worked out only where they can decide.
+        """Return each gate's binomial tail. Tails are slow, so they are worked out only where they can decide.
 
         A gate under the target on the sample has a tail above a half, and gets 1. One that Hoeffding's bound puts
         within the smallest stake gets 0.
@@ -102,6 +102,6 @@ Pick = TargetAccuracy | MaxEscalation | Certified
 
 
 def pick_one(pick: Pick, values: Floats, rows: Ints, right: Ints) -> int | None:
-    """The gate for a single sample."""
+    """Pick the gate for a single sample, or return None if no gate meets the goal."""
     gate = int(pick(values, rows[None], right[None])[0]) if len(values) else -1
     return None if gate < 0 else gate

@@ -21,12 +21,12 @@ PRICE_PER_MILLION = 0.042
 
 
 def labels_of(question: Question) -> list[Any]:
-    """Every answer that the question can have, in order."""
+    """Return every answer that the question can have, in order."""
     return [False, True] if question["type"] == "noul" else list(question["criteria"])
 
 
 def golds_of(question: Question) -> list[Any]:
-    """Every label that a row can have: the answers, then NONE_OF_THESE for a Choice with no option of that name.
+    """Return every label that a row can have: the answers, then NONE_OF_THESE for a Choice with no option of that name.
 
     Outcomes hold indexes into this list, and those are stored.
     """
@@ -41,7 +41,7 @@ def is_none_of_these(label: Any) -> bool:
 
 
 def label_name(label: Any) -> str:
-    """A label as people read it: yes or no for a Noul, JSON for a structured level."""
+    """Return a label as people read it: yes or no for a Noul, JSON for a structured level."""
     if isinstance(label, bool):
         return "yes" if label else "no"
     return label if isinstance(label, str) else json.dumps(label, ensure_ascii=False)
@@ -60,22 +60,22 @@ def gold_names(question: Question) -> list[str]:
 
 
 def gated_ids(questions: Questions) -> list[str]:
-    """The Choice and Score questions, which readers gate a row on."""
+    """Return the Choice and Score questions, which readers gate a row on."""
     return sorted(qid for qid, question in questions.items() if question["type"] != "noul")
 
 
 def json_chars(value: Any) -> int:
-    """Size as Jev sees it: a string verbatim, anything else as JSON."""
+    """Return a value's size as Jev sees it: a string as it is, and anything else as JSON."""
     return len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def estimated_tokens(chars: int) -> int:
-    """The input tokens of a call whose state and questions have this size."""
+    """Return the input tokens of a call whose state and questions have this size."""
     return TOKENS_A_CALL + -(-chars // CHARS_PER_TOKEN)
 
 
 def near_budget_chars(questions: Iterable[Question]) -> int:
-    """The state size from which a call with these questions is within 10% of a token budget."""
+    """Return the state size from which a call with these questions is within 10% of a token budget."""
     sizes = [json_chars(question) for question in questions]
     room = NEAR_SHARE * CHARS_PER_TOKEN
     return min(round(TOKEN_BUDGET * room) - max(sizes, default=0), round(REQUEST_BUDGET * room) - sum(sizes))

@@ -64,7 +64,7 @@ def diff(before: Document | None, after: Document) -> Diff:
 
 
 def hazards(before: Document | None, after: Document) -> list[str]:
-    """Why serving `after` in place of `before` could break a reader. Publishing over these takes `force`."""
+    """Say why serving `after` in place of `before` could break a reader. Publishing over these takes `force`."""
     found = []
     ids = _gated(after)
     if len(ids) > 1 and sorted(after.get("composite", {}).get("questions", [])) != ids:
@@ -77,7 +77,7 @@ def hazards(before: Document | None, after: Document) -> list[str]:
 
 
 def _policy_hazards(document: Document) -> list[str]:
-    """Only Jevboard's clients read `policy`."""
+    """Say what could go wrong for other readers, since only Jevboard's clients read `policy`."""
     found, measured = [], policy_names(document)
     plain = {gate.name for gate in gates_in(without_policy(document))}
     for gate in leading_first(gates_in(document)):
@@ -105,7 +105,7 @@ def _called(name: str) -> str:
 
 
 def weakenings(before: Document | None, after: Document) -> list[str]:
-    """Where `after` rests on much less evidence than `before`. It breaks no reader, but a person should know."""
+    """Say where `after` rests on much less evidence than `before`. That breaks no reader, but a person should know."""
     pairs = [(each.before, each.after) for each in diff(before, after).gates if each.before and each.after]
     found = []
     if before and _is_certified(before) and not _is_certified(after):
@@ -129,7 +129,7 @@ def _provisional(gate: FileGate) -> bool:
 
 
 def _gated(document: Document) -> list[str]:
-    """The Choice and Score questions that a file names anywhere: an imported one may define only some, or none."""
+    """Return the Choice and Score questions that a file names anywhere, since an imported file may not define them."""
     named = gated_ids(document.get("definitions", {}) | document["questions"])
     return sorted({*named, *document.get("composite", {}).get("questions", [])})
 
@@ -152,7 +152,7 @@ def row_verdict(reader: str, document: Document) -> Verdict:
 
 
 def _guard_verdict(document: Document) -> Verdict:
-    """It takes a floor from the gate that the row readers use, and its hold and block levels from `yesAt`."""
+    """Judge a file for jev-guard, which takes a floor from the row gate, and its other levels from `yesAt`."""
     floor = row_verdict("jev-guard", document)
     cuts = {qid: each for qid, each in document.get("yesAt", {}).items() if each}
     if not cuts:

@@ -48,12 +48,12 @@ def fit_steps(values: Floats, rows: Ints, hits: Ints) -> Floats:
 
 
 def remap(steps: Floats, raw: Floats) -> Floats:
-    """A raw value maps to the first step that reaches it, or to the last."""
+    """Map each raw value to the first step that reaches it, or else to the last step."""
     return np.take(steps[:, 2], np.searchsorted(steps[:, 1], raw), mode="clip")
 
 
 def folds_of(rows: int, folds: int = FOLDS) -> Ints:
-    """The cross-validation fold of each row."""
+    """Return the cross-validation fold of each row."""
     if folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
     fold = np.empty(rows, np.int32)
@@ -64,7 +64,7 @@ def folds_of(rows: int, folds: int = FOLDS) -> Ints:
 def recalibrate(
     stated: Floats, outcome: Mask, *, noul: bool, bins: int = 10, folds: int = FOLDS
 ) -> Recalibration | None:
-    """From one entry for each row, in row order."""
+    """Fit and cross-validate a remap, from one entry for each row, in row order."""
     rows = np.ones(len(stated), np.int64)
     return recalibrate_cells(stated, outcome, rows, folds_of(len(stated), folds), noul=noul, bins=bins)
 
@@ -72,7 +72,10 @@ def recalibrate(
 def recalibrate_cells(
     stated: Floats, outcome: Mask, rows: Ints, fold: Ints, *, noul: bool, bins: int
 ) -> Recalibration | None:
-    """Each entry stands for `rows` rows of one fold. None for fewer than two rows, which leave nothing to fit on."""
+    """Fit and cross-validate a remap, where each entry stands for `rows` rows of one fold.
+
+    Fewer than two rows leave nothing to fit on, and give None.
+    """
     raw = calibration(stated, outcome, bins, rows=rows)
     if raw is None or raw.n < 2:
         return None
@@ -91,7 +94,7 @@ def recalibrate_cells(
 
 
 def recalibrations(outcomes: Outcomes, bins: int = 10, folds: int = FOLDS) -> dict[str, Recalibration]:
-    """One for each question with enough rows for a cross-validated fit to be more than noise."""
+    """Fit a remap for each question that has enough rows for the result to be more than noise."""
     found = {}
     for qid, column in sorted(outcomes.columns.items()):
         made = claims(outcomes, qid, outcomes.gated(qid))
@@ -103,7 +106,7 @@ def recalibrations(outcomes: Outcomes, bins: int = 10, folds: int = FOLDS) -> di
 
 
 def calibration_file(source: RunSetup, fits: Mapping[str, Recalibration], stamp: str | None = None) -> dict[str, Any]:
-    """calibration.json."""
+    """Build calibration.json."""
     questions = {
         qid: {
             "type": source.questions[qid]["type"],

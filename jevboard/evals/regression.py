@@ -40,7 +40,8 @@ class Regression:
 
 
 def beyond_chance(questions: Mapping[str, QuestionComparison], finding: Finding) -> list[str]:
-    """The questions whose verdict is `better`, or `worse`, and stays so under Holm's correction over all of them.
+    """Return the questions whose verdict is `better`, or `worse`, and stays so under Holm's correction over all of
+    them.
 
     One with too few changed rows for any verdict cannot raise a false alarm, so it takes no share.
     """
@@ -53,7 +54,7 @@ def beyond_chance(questions: Mapping[str, QuestionComparison], finding: Finding)
 
 
 def overall(questions: Mapping[str, QuestionComparison]) -> Finding:
-    """One verdict on run b. A question that is worse outweighs any that is better."""
+    """Give one verdict on run b. A question that is worse outweighs any that is better."""
     if not any(found.paired for found in questions.values()):
         return Finding.UNPAIRED
     return next((way for way in (Finding.WORSE, Finding.BETTER) if beyond_chance(questions, way)), Finding.NOISE)
@@ -62,7 +63,7 @@ def overall(questions: Mapping[str, QuestionComparison]) -> Finding:
 def regression(
     a: Outcomes, b: Outcomes, questions: Mapping[str, QuestionComparison], document: Document | None = None
 ) -> Regression:
-    """Accuracy is tested at 4% and the coverage of the file's gates at 1%, as in a drift check."""
+    """Test whether run b is worse. As in a drift check, accuracy is tested at 4% and the gates' coverage at 1%."""
     live = gates_in(document) if document else []
     changes = {gate.name: _change(a, b, gate, COVERAGE_LEVEL / len(live)) for gate in live}
     gates = [change for change in changes.values() if change]
@@ -81,7 +82,10 @@ def regression(
 
 
 def _change(a: Outcomes, b: Outcomes, gate: FileGate, level: float) -> GateChange | None:
-    """A row that a run left unanswered is not covered, and a run that lacks the gate's question covers none."""
+    """Compare a gate's coverage in two runs.
+
+    An unanswered row is not covered, and a run that lacks the gate's question covers no row.
+    """
     if (first := _covered(a, gate)) is None:
         return None
     states, before = first
@@ -99,7 +103,7 @@ def _change(a: Outcomes, b: Outcomes, gate: FileGate, level: float) -> GateChang
 
 
 def _covered(outcomes: Outcomes, gate: FileGate) -> tuple[Ints, Mask] | None:
-    """Each state that is labeled for the gate, and whether the gate covers its first row."""
+    """Return the states that are labeled for the gate, and whether the gate covers the first row of each."""
     if (gated := gate_rows(outcomes, gate)) is None:
         return None
     covered = np.zeros(len(outcomes), np.bool_)
@@ -110,7 +114,10 @@ def _covered(outcomes: Outcomes, gate: FileGate) -> tuple[Ints, Mask] | None:
 
 
 def _unanswered(a: Outcomes, b: Outcomes, qid: str) -> str | None:
-    """Pairing passes over these rows, so a wording that Jev rejects would otherwise look as good as ever."""
+    """Say so if b left too many of a's states unanswered.
+
+    Pairing passes over those rows, so a wording that Jev rejects would otherwise look as good as ever.
+    """
     scored = np.unique(unsigned(a.state[a.columns[qid].scored]))
     lost = int(np.isin(scored, unsigned(b.state[b.columns[qid].unanswered])).sum())
     if lost <= MOST_UNANSWERED * len(scored):

@@ -124,7 +124,7 @@ def _table_row(point: Point, answers: Table, noul: bool) -> TableRow:
 
 
 def _confusion(pairs: Table, question: Question) -> list[Confusion]:
-    """The cells that have rows, in the order of the question's labels."""
+    """Return the cells that have rows, in the order of the question's labels."""
     names = gold_names(question)
     return [Confusion(names[gold], names[predicted], count) for _, gold, predicted, count in pairs.tolist()]
 

@@ -21,13 +21,15 @@ class Need:
 
 
 def labels_needed(target: float, level: float = 0.95) -> list[Need]:
-    """For a gate that is never wrong, and for gates that make a quarter and a half of the errors allowed."""
+    """Say how many labels would certify a gate that is never wrong, and gates that make a quarter and a half of the
+    errors allowed.
+    """
     rates = [(1 - target) * share for share in _ERROR_SHARES]
     return [Need(round(1 - rate, 9), _rounded_up(_covered(target, level, rate) / COVERAGE)) for rate in rates]
 
 
 def _covered(target: float, level: float, rate: float) -> int:
-    """The fewest covered rows with which the test at one start passes often enough."""
+    """Return the fewest covered rows with which the test at one start passes often enough."""
     from scipy.special import bdtr, bdtrin  # a third of a second to import
 
     errors = np.arange(200)

@@ -46,7 +46,7 @@ class Sample:
 
     @property
     def all_states(self) -> int:
-        """The states among `all_rows`, taking unscored rows to repeat as often as scored ones."""
+        """Estimate the states among `all_rows`, taking unscored rows to repeat as often as scored rows do."""
         return round(self.states * self.all_rows / self.rows) if self.rows else self.unscored
 
     def correct(self, tolerance: int = 0) -> Mask:
@@ -58,7 +58,7 @@ class Sample:
         return Sample(self.kind, *parts, limit=self.limit)
 
     def merged(self) -> "Sample":
-        """The same rows with identical ones folded together: a few hundred entries for real answers."""
+        """Fold identical rows together. Real answers then take a few hundred entries."""
         values, codes = np.unique(self.confidence, return_inverse=True)
         cells, cell_of = np.unique((codes << 9) | (self.miss.astype(np.int64) << 1) | self.first, return_inverse=True)
         return replace(
@@ -105,7 +105,10 @@ class Evidence:
     fingerprint: str
 
     def merged(self) -> "Evidence":
-        """Enough for any guard but the holdout, which splits on row order."""
+        """Fold each sample's identical rows together.
+
+        That suits every guard but the holdout, which splits on row order.
+        """
         gates = {name: sample.merged() for name, sample in self.gates.items()}
         yes = {name: sample.merged() for name, sample in self.yes.items()}
         return Evidence(self.source, gates, yes, self.fingerprint)

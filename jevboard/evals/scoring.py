@@ -37,7 +37,7 @@ def noul_confidence(yes: Values) -> Values:
 
 
 def confidence_of(kind: str, value: Values) -> Values:
-    """What a gate compares with its threshold, from a Reading's `value` or a column of them."""
+    """Return what a gate compares with its threshold, from a Reading's `value` or a column of them."""
     return noul_confidence(value) if kind == "noul" else value
 
 
@@ -66,7 +66,7 @@ class Scorer:
 
     @property
     def substituted(self) -> bool:
-        """Whether every answer so far was read by its top probability."""
+        """Say whether every answer so far was read by its top probability."""
         return self.measures == {"probability"}
 
     @cached_property
@@ -74,13 +74,13 @@ class Scorer:
         return golds_of(self._question)
 
     def gold_index(self, gold: Any) -> int:
-        """The position of a gold label in the question's own spelling. Raises ValueError for any other."""
+        """Return the position of a gold label in the question's own spelling. Raises ValueError for any other."""
         if isinstance(gold, str) and gold in self._options:
             return self._options[gold]
         return self.golds.index(gold)
 
     def read(self, answer: Any) -> Reading:
-        """Raises Unusable for an answer that is missing, not finite, out of range or not among the options."""
+        """Read an answer. Raise Unusable if it is missing, not finite, out of range or not among the options."""
         if not isinstance(answer, dict):
             raise Unusable("the reply has no answer to this question")
         if self.kind == "noul":
@@ -129,7 +129,7 @@ class Scorer:
         return min(max(round(score), 0), top)
 
     def _legend_positions(self, legend: Any) -> list[float]:
-        """Each level's position under a numeric legend. Jev's own legend maps the other way, and gives none."""
+        """Return each level's position under a numeric legend. Jev's own legend maps the other way, and gives none."""
         if not isinstance(legend, dict) or len(self._options) != len(self.labels):
             return []
         positions = [legend.get(label) for label in self.labels]

@@ -28,7 +28,7 @@ class Slicing:
     codes: Ints
 
     def named(self, name: str) -> Mask:
-        """The rows of one slice. Where none has the name, it is read as jev-eval spells a value."""
+        """Mark the rows of one slice. If no slice has the name, it is read as jev-eval spells a value."""
         if name not in self.names:
             name = {UNKNOWN: NO_VALUE, "True": "true", "False": "false"}.get(name) or slice_name(name)
         return np.isin(self.codes, [code for code, known in enumerate(self.names) if known == name])
@@ -47,7 +47,7 @@ class Slice:
 
 
 def meta_field(spec: str) -> str | None:
-    """The field that `meta.<field>` names, or None for `length`."""
+    """Return the field that `meta.<field>` names, or None for `length`."""
     if spec == "length":
         return None
     if not spec.startswith("meta.") or spec == "meta.":
@@ -60,7 +60,9 @@ def by_length(outcomes: Outcomes) -> Slicing:
 
 
 def slice_name(value: Any) -> str:
-    """A meta value as its slice's name: text as it is, unless that would hide it, and anything else as JSON.
+    """Name the slice of a meta value.
+
+    Text stays as it is, unless that would hide it, and anything else becomes JSON.
 
     >>> [slice_name(value) for value in (None, "", " ", "unknown", "(empty)", True, ["é"])]
     ['(no value)', '(empty)', '" "', 'unknown', '"(empty)"', 'true', '["é"]']
@@ -72,14 +74,14 @@ def slice_name(value: Any) -> str:
 
 
 def by_values(values: Iterable[Any]) -> Slicing:
-    """One slice for each different value, given a value for each row."""
+    """Make a slice for each different value, given a value for each row."""
     index: dict[str, int] = {}
     codes = np.fromiter((index.setdefault(slice_name(value), len(index)) for value in values), np.int32)
     return Slicing(list(index), codes)
 
 
 def largest(codes: Ints, most: int | None) -> Ints:
-    """The codes with the most rows, largest first."""
+    """Return the codes with the most rows, largest first."""
     sizes = np.bincount(codes)
     return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:most]
 
@@ -87,7 +89,7 @@ def largest(codes: Ints, most: int | None) -> Ints:
 def slice_question(
     outcomes: Outcomes, name: str, slicing: Slicing, bins: int = 10, most: int | None = None
 ) -> list[Slice]:
-    """The `most` largest slices of one question or of the composite, largest first."""
+    """Return the `most` largest slices of one question or of the composite, largest first."""
     gated = outcomes.gated(name)
     made = claims(outcomes, name, gated)
     codes, size = slicing.codes[gated.index], len(slicing.names)

@@ -164,7 +164,7 @@ def _totals(windows: Sequence[Window]) -> dict[int, Window]:
 
 
 def _coverage(leading: Sequence[FileGate]) -> Watched:
-    """Watch the share that passes every leading gate. Of several gates, the file gives only a range for that."""
+    """Watch the share that passes every leading gate. Where there are several, the file gives only a range for it."""
 
     def together(each: Sequence[Band]) -> Band:
         return Band(max(0.0, 1 - sum(1 - band.low for band in each)), min(band.high for band in each))

@@ -40,7 +40,7 @@ def cost_of(tokens: float, price_per_million: float) -> float:
 
 
 def summarize_usage(outcomes: Outcomes, tokens: Ints, seconds: Floats, rejected: int, price: float) -> Usage:
-    """`tokens` (negative if unmetered) and `seconds` (NaN if unknown) have one entry for each call."""
+    """Add up a run's calls. `tokens` (negative if unmetered) and `seconds` (NaN if unknown) have an entry for each."""
     total = int(tokens[tokens > 0].sum(dtype=np.int64))
     timed = seconds[~np.isnan(seconds)]
     latency = Latency(float(timed.mean()), *np.quantile(timed, [0.5, 0.95]).tolist()) if len(timed) else None
@@ -56,7 +56,7 @@ def _tokens_a_call(outcomes: Outcomes) -> int:
 
 
 def near_budget(outcomes: Outcomes) -> Mask:
-    """Rows whose state and asked questions come within 10% of a token budget."""
+    """Mark the rows whose state and asked questions come within 10% of a token budget."""
     columns = list(outcomes.columns.values())
     near = outcomes.chars >= near_budget_chars(column.question for column in columns)
     for row in np.flatnonzero(near):

@@ -43,7 +43,7 @@ def standing_under(outcomes: Outcomes, name: str, goal: Goal) -> Standing:
 
 
 def sealed(states: Ints, share: float, salt: int) -> Mask:
-    """Which of these state hashes are sealed. It goes by the state alone, so repeats of a row are on the same side.
+    """Mark the state hashes that are sealed. Only the state counts, so repeats of a row fall on the same side.
 
     Seals are stored as their share and salt, so this must never change. The mixing is SplitMix64's.
 

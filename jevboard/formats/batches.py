@@ -37,12 +37,12 @@ def unpack(packed: bytes) -> dict[str, Any]:
 
 
 def distinct(packed: list[bytes]) -> list[tuple[dict[str, Any], int]]:
-    """Each different record, with how many rows have it."""
+    """Return each different record, with how many rows have it."""
     return [(unpack(one), rows) for one, rows in Counter(packed).items()]
 
 
 def batches(rows: Iterable[LabeledRow]) -> Iterator[RowBatch]:
-    """A file's rows, in batches that are small in memory however long or wide each row is."""
+    """Group a file's rows into batches that are small in memory, however long or wide each row is."""
     batch, room = RowBatch([], [], [], []), _BATCH_BYTES
     for row in rows:
         state, labels, meta = row.state, _pack(row.labels), _pack(row.meta)

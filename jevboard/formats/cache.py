@@ -75,7 +75,7 @@ def cache_record(
     as_sent: bool = True,
     takes_version: bool = False,
 ) -> Record:
-    """One line's content. `error` is why Jev rejected the row, and `unusable` why its answer cannot be scored.
+    """Make one line's record. `error` is why Jev rejected the row, and `unusable` why its answer cannot be scored.
 
     An unusable answer moves to `raw_answer`, where neither tool scores or reuses it. Pass `as_sent=False` for a
     question that came from one of jev-eval's lines, which lose the order of options. `takes_version` says that the
@@ -110,7 +110,7 @@ def cache_record(
 
 
 def cache_line(record: Record) -> str:
-    """Strict JSON with its line end. It is ASCII, since jev-eval breaks lines at U+2028 and its like."""
+    """Return a record as a line of strict JSON. It is ASCII, since jev-eval breaks lines at U+2028 and its like."""
     try:
         return _ENCODER.encode(record) + "\n"
     except ValueError:
@@ -118,7 +118,10 @@ def cache_line(record: Record) -> str:
 
 
 def read_records(file: BinaryIO, findings: Findings) -> Iterator[tuple[int, Any]]:
-    """Each line's number and JSON value, from the start of a seekable file, plain or gzip. Bad lines are noted."""
+    """Yield each line's number and JSON value, from the start of a seekable file, plain or gzip.
+
+    Bad lines are noted.
+    """
     for number, line in cache_lines(file):
         try:
             value = parse_line(line)
@@ -136,7 +139,7 @@ def parse_line(line: str) -> Any:
 
 
 def cache_lines(file: BinaryIO, errors: str = "strict") -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers."""
+    """Yield the lines that are not blank, with their numbers."""
     file.seek(0)
     packed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
@@ -205,7 +208,7 @@ def survey_cache(file: BinaryIO) -> Survey:
 
 
 def cache_rows(file: BinaryIO, survey: Survey) -> Iterator[CacheRow]:
-    """The rows of a surveyed file, in order of position."""
+    """Yield the rows of a surveyed file, in order of position."""
     scorers = {qid: Scorer(question) for qid, question in survey.source.questions.items()}
     for position, lines in groupby(_in_row_order(file, survey.positions), itemgetter(0)):
         records = [parse_line(line) for _, line in lines]

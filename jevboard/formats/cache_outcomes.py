@@ -135,7 +135,10 @@ class _Columns:
         return self.add(number, record)
 
     def add(self, number: int, record: Any) -> _Scored | None:
-        """What `repeat` needs to take another like it, or None where it has no answer or a problem."""
+        """Score a record.
+
+        Return what `repeat` needs to take another like it, or None if it has no answer or a problem.
+        """
         if not (checked := self.index.add(number, record)):
             return None
         (asked, gold), answer = checked, record.get("answer")

@@ -50,7 +50,10 @@ class RecordIndex:
         self._pinned: str | None = None
 
     def add(self, line: int, record: Any) -> tuple[Asked, int] | None:
-        """The record's question and the index of its gold, or None once its problem is noted."""
+        """Check and index a record.
+
+        Return its question and the index of its gold, or None once its problem is noted.
+        """
         try:
             asked, gold = self._check(record)
         except _Flawed as flawed:
@@ -78,7 +81,7 @@ class RecordIndex:
         return RunSetup(self._model or "unknown", versions, questions, self._as_sent, substituted, pinned=pinned)
 
     def positions(self) -> Ints:
-        """For each record, the place of its row, counted in order of appearance.
+        """Return the place of each record's row, counting rows in order of appearance.
 
         A row is a row number with a state, and a second record for one of its questions starts another. So
         records may come in any order, and caches that were joined end to end keep all their rows.
@@ -154,7 +157,7 @@ def _changes(values: Ints) -> Any:
 
 
 def state_hash_of(record: Record) -> str:
-    """16 hex digits. A made-up cache may name its states in any way."""
+    """Return a record's state hash as 16 hex digits. A made-up cache may name its states in any way."""
     written: str = record["state_hash"]
     return written if HASH.fullmatch(written) else pairing_hash(written)
 
@@ -180,5 +183,5 @@ def meta_of(record: Record) -> dict[str, Any]:
 
 
 def call_of(record: Record) -> str:
-    """What identifies the call behind an answer. Before jev-eval 1.1 each row stands for one."""
+    """Return what identifies the call behind an answer. Before jev-eval 1.1 each row stands for one."""
     return name_in(record, "call") or f"{state_hash_of(record)}-{record['row']}"

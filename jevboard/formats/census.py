@@ -25,7 +25,7 @@ Counted = list[tuple[dict[str, Any], int]]
 
 
 def token(value: Any) -> Token:
-    """A typed value as a dict key. Python alone would take true, 1 and 1.0 for the same."""
+    """Turn a typed value into a dict key. Python alone would take true, 1 and 1.0 for the same."""
     if type(value) is str:
         return value
     if type(value) is bool:
@@ -121,7 +121,10 @@ class Census:
                 del self.labels[key]
 
     def remove(self, row: LabeledRow, number: int) -> None:
-        """Account for the removal of the row that has this number from 1. The others keep theirs."""
+        """Account for the removal of the row that has this number, counted from 1.
+
+        The other rows keep their numbers.
+        """
         chars = json_chars(row.state)
         self.rows -= 1
         self.unlabeled -= not row.labels
@@ -151,11 +154,11 @@ class Census:
                     merged.add(value, count)
 
     def longest(self, at_least: int = 0) -> list[tuple[int, int]]:
-        """(characters, row number from 1), longest first. At most LONGEST_STATES are known."""
+        """List the longest states first, as (characters, row number from 1). At most LONGEST_STATES are known."""
         return sorted((state for state in self._longest if state[0] >= at_least), key=lambda s: (-s[0], s[1]))
 
     def to_json(self) -> dict[str, Any]:
-        """Plain values. Store them as ASCII-escaped text, since labels may hold NUL."""
+        """Return the census as plain values. Store them as ASCII-escaped text, since labels may hold NUL."""
         return {
             "rows": self.rows,
             "unlabeled": self.unlabeled,

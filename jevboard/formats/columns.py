@@ -55,7 +55,7 @@ class Roles:
 
 
 def expected_names(questions: Questions | None, mapping: Mapping, precedent: Precedent) -> set[str]:
-    """The folded names by which a header row gives itself away."""
+    """Return the folded names by which a header row can be recognised."""
     ids = list(questions or ())
     given = (*mapping.columns, mapping.key, *precedent.columns)
     named = [name for name in given if isinstance(name, str) and not name.isdecimal()]
@@ -63,7 +63,7 @@ def expected_names(questions: Questions | None, mapping: Mapping, precedent: Pre
 
 
 def column_names(header: list[str]) -> list[str]:
-    """A name for each column that no other has. One with no heading goes by its number."""
+    """Give each column a name that no other has. A column with no heading is named by its number."""
     names: dict[str, None] = {}
     for number, heading in enumerate(header, 1):
         name = trim(heading) or str(number)
@@ -74,13 +74,13 @@ def column_names(header: list[str]) -> list[str]:
 
 
 def is_id(heading: str, values: Collection[str] = ()) -> bool:
-    """Whether a column is named as one that identifies something. One of yes and no, such as `has_id`, is not."""
+    """Say whether a column is named as an identifier. A column of yes and no, such as `has_id`, is not one."""
     answers = bool(values) and all(yes_no_word(value) is not None for value in values)
     return not answers and _ID.fullmatch(trim(heading)) is not None
 
 
 def holds_ids(values: Collection[str]) -> bool:
-    """Whether cells read like T-101 or a UUID, and no two are the same."""
+    """Say whether cells read like T-101 or a UUID, and no two are the same."""
     return len(set(values)) == len(values) > 1 and all(_ID_VALUE.fullmatch(fold(value)) for value in values)
 
 
@@ -91,7 +91,7 @@ def is_bookkeeping(heading: str, values: Collection[str] = ()) -> bool:
 
 
 def reads_like_text(heading: str, values: Collection[str]) -> bool:
-    """Whether a column may be what Jev is to read, and is not empty, numbers, a few short values or bookkeeping."""
+    """Say whether a column may be what Jev is to read, and is not empty, numbers, a few short values or bookkeeping."""
     if not any(char.isalpha() for value in values for char in value) or holds_ids(values) or _repeats(values):
         return False
     is_prose = mean(len(value.split()) for value in values) >= 3
@@ -103,12 +103,12 @@ def _repeats(values: Collection[str]) -> bool:
 
 
 def column_key(name: str) -> str:
-    """The label or meta key that a column's cells are stored under."""
+    """Return the label or meta key that a column's cells are stored under."""
     return name.removeprefix(LABELS_PREFIX if name.startswith(LABELS_PREFIX) else META_PREFIX)
 
 
 def column_keys(names: list[str], inner: dict[int, Inner]) -> list[str]:
-    """As `column_key`. A field of a row's labels or metadata goes by its own name, if no other column has that."""
+    """Return each column's key. A field of a row's labels or metadata keeps its own name, if no other column has it."""
     keys = list(map(column_key, names))
     holders = LABEL_HOLDERS | {META_HOLDER}
     own = {index: one.path[-1] for index, one in inner.items() if fold(names[one.parent]) in holders}
@@ -199,7 +199,7 @@ class _Columns:
         return self._inner[index].path[-1] if index in self._inner else self.header[index]
 
     def above(self, index: int) -> Iterator[int]:
-        """The columns that hold this one, the nearest first."""
+        """Yield the columns that hold this one, the nearest first."""
         while index in self._inner:
             yield (index := self._inner[index].parent)
 
@@ -214,7 +214,10 @@ class _Columns:
         return {*self.roles.state, *self.roles.labels.values(), *self.roles.meta.values()}
 
     def hidden(self) -> set[int]:
-        """An object is one column until one of its fields has a role. Then each of its fields is a column."""
+        """Return the columns that are not offered.
+
+        An object is one column until one of its fields has a role, and then each of its fields is a column.
+        """
         if not self._inner:
             return set()
         used = self._used()
@@ -229,7 +232,7 @@ class _Columns:
         return [index for index, heading in enumerate(self.header) if heading and index not in taken]
 
     def _free_inside(self) -> list[int]:
-        """The fields of objects that have no role, whether or not they count as columns yet."""
+        """Return the fields of objects that have no role, whether or not they count as columns yet."""
         taken = self._used() | self._left_out
         return [i for i in self._inner if taken.isdisjoint((i, *self.above(i))) and not self.is_meta(i)]
 
@@ -247,7 +250,7 @@ class _Columns:
         return found
 
     def follow(self, precedent: Precedent, mapping: Mapping) -> None:
-        """Columns that earlier files had too take the same roles, as far as the mapping leaves those open."""
+        """Give columns the roles that they had in earlier files, as far as the mapping leaves those open."""
         if not precedent.columns:
             return
         roles, free = self.roles, {self.names[index]: index for index in (*self.free(), *self._free_inside())}
@@ -296,7 +299,11 @@ class _Columns:
         self._take_labels(keys, ids)
 
     def find_inner_labels(self, questions: Questions) -> None:
-        """In an object that is known to hold labels; or else in any, if there are no others. Never in a model's."""
+        """Look for labels inside an object that is known to hold them, or inside any object if the file has no other
+        labels.
+
+        A model's answer is never searched.
+        """
         ids, fields = Names(questions), self._free_inside()
         held = [index for index in fields if fold(self.header[self._inner[index].parent]) in LABEL_HOLDERS]
         if not questions:
@@ -316,12 +323,12 @@ class _Columns:
             self._take_labels(dict.fromkeys(expected, next(iter(questions))), ids)
 
     def _is_given(self, index: int) -> bool:
-        """Whether a field is neither in a model's answer nor in what is known to be the state."""
+        """Say whether a field is neither in a model's answer nor in what is known to be the state."""
         names = [fold(self.own_name(parent)) for parent in self.above(index)]
         return not any(_PREDICTED.fullmatch(name) or name in (*STATE_NAMES, *INPUT_NAMES) for name in names)
 
     def _take_labels(self, keys: abc.Mapping[int, str | None], ids: Names) -> None:
-        """`keys` gives the label that each column is named for, if any."""
+        """Give columns the role of labels. `keys` gives the label that each column is named for, if any."""
         mapped = {ids.find(key) or key for key in self.roles.labels}
         found: dict[str, list[int]] = {}
         for index, key in keys.items():
@@ -364,7 +371,7 @@ class _Columns:
         return self._state_doubt + ask + instead
 
     def _text_beside(self, index: int, free: list[int]) -> str | None:
-        """The column with much longer text, if this one holds a few short values, as a ticket's state does."""
+        """Find a column with much longer text, if this column holds a few short values, as a ticket's status does."""
         cells = self.cells(index)
         repeats = _repeats(cells) or all(_STATUS.fullmatch(fold(cell)) for cell in cells)
         if fold(self.header[index]) != "state" or not cells or not repeats or max(map(len, cells)) > _SHORT_CHARS:
@@ -379,7 +386,7 @@ class _Columns:
         return longest if longest and lengths[longest] > max(10, 1.5 * mean(map(len, cells))) else None
 
     def check_labeled(self, questions: Questions, spare: list[str], *, none_meant: bool) -> None:
-        """A file may have no labels, if the mapping says so or no column could hold any."""
+        """Check that the file has labels. It may have none if the mapping says so, or if no column could hold any."""
         slips = [
             f"The column {quoted(name)} matches no question. Did you mean {quoted(qid)}?"
             for qid in questions

@@ -35,13 +35,16 @@ class _QuestionError(Exception):
 
 
 def read_config(data: bytes) -> Config:
-    """A config file, JSON or YAML 1.2."""
+    """Read a config file, which is JSON or YAML 1.2."""
     findings = Findings()
     return parse_config(load_document(data, findings), findings)
 
 
 def parse_config(document: Any, findings: Findings | None = None) -> Config:
-    """The questions of a parsed config in the wire shape, order kept. Raises InputError with every problem."""
+    """Put a parsed config's questions in the shape that Jev takes, in order.
+
+    Raise one InputError with every problem.
+    """
     if not isinstance(document, dict) or not isinstance(document.get("questions"), dict) or not document["questions"]:
         raise InputError(_no_questions(document))
     check_count(document["questions"])
@@ -87,7 +90,7 @@ def question_warnings(questions: Questions) -> list[str]:
 
 
 def parse_inline(spec: str) -> tuple[str, Question]:
-    """A `-q` flag: `team:choice(billing,tech)`, `urgent:noul` or `mood:score(low,high)`."""
+    """Parse a `-q` flag, such as `team:choice(billing,tech)`, `urgent:noul` or `mood:score(low,high)`."""
     match = _INLINE.fullmatch(spec)
     if not match:
         raise InputError(f"Cannot read the question {quoted(spec)}. Write id:noul, id:choice(a,b) or id:score(a,b).")
@@ -102,7 +105,7 @@ def parse_inline(spec: str) -> tuple[str, Question]:
 
 
 def sort_config(questions: Questions, model: str | None = None) -> dict[str, Any]:
-    """The config in the only shape that jev-sort reads."""
+    """Return the config in the only shape that jev-sort reads."""
     written = {}
     for qid, question in questions.items():
         keys = {"type": "kind", "criteria": _SORT_KEY[question["type"]]}
@@ -172,7 +175,7 @@ def _kind(written: dict[str, Any]) -> str:
 
 
 def _worded(value: Any) -> Any:
-    """Jev takes no bare number or boolean, so levels written as 1, 2, 3 become "1", "2", "3"."""
+    """Turn a bare number or boolean into text, since Jev takes neither. Levels 1, 2, 3 become "1", "2", "3"."""
     return text_of(value) if isinstance(value, int | float) else value
 
 

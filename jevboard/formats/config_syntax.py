@@ -29,7 +29,7 @@ _YAML_SLIPS = {
 
 
 def load_document(data: bytes, findings: Findings) -> Any:
-    """`findings` is warned of text that a comment may have cut short."""
+    """Parse a config into plain values. `findings` is warned of text that a comment may have cut short."""
     text = config_text(data)
     return _load_json(text) if is_json(text) else _load_yaml(text, findings)
 

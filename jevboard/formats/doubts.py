@@ -13,7 +13,7 @@ _OUTNUMBERED = 4  # times, by the label that it is spelled like
 
 
 def doubts(counts: Mapping[str, int]) -> dict[str, str]:
-    """From the rows that each of a question's labels has, the doubtful labels, each with the end of a sentence.
+    """Find a question's doubtful labels from their row counts. Each comes with the end of a sentence that says why.
 
     >>> doubts({"billing": 40, "tech": 30, "biling": 2, "legal": 1})
     {'biling': 'is spelled nearly like "billing"', 'legal': 'is far rarer than the others'}

@@ -30,7 +30,7 @@ _ROWS_TO_SEE_REPEATS = 20
 
 
 def draft_questions(census: Census, *, doubting: bool = True, scales: Container[str] = ()) -> Config:
-    """A question for each label key that can have one, with a warning for each that cannot and each doubtful option.
+    """Draft a question for each label key. Warn of each key that can have none, and of each doubtful option.
 
     Whole numbers are the levels of a Score only for the ids in `scales`, since they may as well name classes.
     """
@@ -63,7 +63,7 @@ def draft_questions(census: Census, *, doubting: bool = True, scales: Container[
 
 
 def _counts(column: list[ValueCounts]) -> Counter[str]:
-    """The rows for each different label, under its commonest spelling."""
+    """Count the rows of each different label, under its commonest spelling."""
     counts: Counter[str] = Counter()
     for tally in column:
         for value, count in tally.items():

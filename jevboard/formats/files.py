@@ -25,7 +25,7 @@ def naming(path: FilePath) -> Iterator[None]:
 
 @contextmanager
 def seekable(path: FilePath) -> Iterator[BinaryIO]:
-    """The readers go through a file more than once, so a pipe is copied first."""
+    """Open a file that can be read more than once, as the readers need. A pipe is copied first."""
     with open(path, "rb") as file:
         if file.seekable():
             yield file
@@ -44,7 +44,7 @@ def reading(path: FilePath) -> Iterator[BinaryIO]:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A reader sees the old file or all of the new one. After an error the old one is as it was.
+    """Write a file in one step, so that a reader sees the old file or all of the new. An error leaves the old file.
 
     The file keeps its permissions, a symbolic link is followed, and a device or a pipe is simply written to.
     """

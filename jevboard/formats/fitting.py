@@ -17,7 +17,7 @@ _REMEMBERED = 10_000
 
 
 def dead_rules(rules: Rules) -> list[str]:
-    """A message for each rule whose `when` cannot hold."""
+    """Return a message for each rule whose `when` cannot hold."""
     return [
         f"Rule {number} of {quoted(qid)} can never apply: it waits for {quoted(other)} to be {quoted(value)}, and the "
         f"rules for that only answer {listed(dict.fromkeys(map(label_name, rules.questions[other].answers())))}."
@@ -46,7 +46,7 @@ class Fitting:
         return cls(Census.of(answers), questions)
 
     def indexes(self, answers: dict[str, Any]) -> dict[str, int]:
-        """One row's answers as indexes into each question's labels."""
+        """Return one row's answers as indexes into each question's labels."""
         found = {}
         for key, value in answers.items():
             if (qid := self._fit.keys.get(key)) is not None and (index := self._index(key, qid, value)) != NONE:
@@ -57,17 +57,17 @@ class Fitting:
         return {qid: label_name(self._golds[qid][index]) for qid, index in self.indexes(answers).items()}
 
     def misfits(self) -> list[str]:
-        """A message for each answer that the question does not have."""
+        """Return a message for each answer that the question does not have."""
         answers = ({key: value} for key in self._fit.keys for value, _ in self._answers.labels[key].items())
         return [message for answer in answers for message in self._fit.misfits(answer)][:_MOST_MISFITS]
 
     def garbled(self) -> list[str]:
-        """The questions that most of the answers do not fit."""
+        """Return the questions that most of the answers do not fit."""
         given = {qid: self._answers.labels[key].total for key, qid in self._fit.keys.items()}
         return [qid for qid in self.answered if 2 * sum(self._fit.counts[qid]) < given[qid]]
 
     def warnings(self, asked: list[str]) -> list[str]:
-        """What handicaps the baseline on the questions `asked`."""
+        """Say what handicaps the baseline on the questions that were `asked`."""
         warnings = [f"{misfit} Where the baseline answers so, it counts as wrong." for misfit in self.misfits()]
         if unanswered := [qid for qid in asked if qid not in self.answered]:
             warnings.append(

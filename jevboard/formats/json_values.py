@@ -29,7 +29,7 @@ DECODER = json.JSONDecoder(object_pairs_hook=_unique)
 
 
 def explain(error: ValueError | RecursionError) -> str:
-    """Why DECODER gave up."""
+    """Say why DECODER gave up."""
     if isinstance(error, RecursionError):
         return f"The JSON {TOO_DEEP}."
     if isinstance(error, RepeatedKeyError):
@@ -42,7 +42,7 @@ def explain(error: ValueError | RecursionError) -> str:
 
 
 def flaw(value: Any, depth: int = 1) -> str | None:
-    """What keeps a parsed value from being sent as JSON, as the end of a sentence."""
+    """Say what keeps a parsed value from being sent as JSON, as the end of a sentence, or return None."""
     if isinstance(value, dict | list):
         if depth > MAX_NESTING:
             return TOO_DEEP

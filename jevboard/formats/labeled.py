@@ -70,7 +70,7 @@ class FilePreview:
 def read_rows(
     file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
 ) -> Iterator[LabeledRow]:
-    """Stream a seekable file's rows, with labels as typed.
+    """Stream a seekable file's rows, with their labels as they were typed.
 
     Problems are raised together as one InputError after the last good row, so keep nothing until the end.
     """
@@ -80,7 +80,7 @@ def read_rows(
 def preview(
     file: BinaryIO, questions: Questions | None = None, mapping: Mapping | None = None, name: str = ""
 ) -> FilePreview:
-    """The file's layout and first rows. Raises InputError only if it cannot be opened at all."""
+    """Return the file's layout and first rows. Raises InputError only if it cannot be opened at all."""
     return DataFile(file, questions, mapping, name).counted_preview()
 
 
@@ -118,7 +118,7 @@ class DataFile:
             )
 
     def _open(self, file: BinaryIO, name: str, expected: set[str]) -> Layout:
-        """Where the file itself does not show its encoding or its header, the earlier files' count."""
+        """Open the file. Where it does not show its own encoding or header, the earlier files' are used."""
         given, earlier = self._given, self._precedent
         layout = open_layout(file, given, name, expected, earlier.encoding)
         if earlier.headerless and layout.top and not given.header_given and not recognised(layout.header, expected):
@@ -135,7 +135,10 @@ class DataFile:
         )
 
     def _cells(self, findings: Findings, wanted: Container[int]) -> Cells:
-        """With the columns inside the file's own. Those not `wanted` are left empty."""
+        """Return each row's cells, followed by those of the inner columns.
+
+        A column that is not `wanted` is left empty.
+        """
         rows, width = self._layout.cells(findings), len(self._layout.header)
         inner = [one if index in wanted else None for index, one in self._inner.items()]
         if not any(inner):
@@ -149,18 +152,18 @@ class DataFile:
 
     @property
     def key(self) -> str | None:
-        """The field of a row's meta that holds the value of the mapping's `key`."""
+        """Return the field of a row's meta that holds the value of the mapping's `key`."""
         if self._layout.records and self._given.key is not None:
             return column_key(str(self._given.key))
         return next((key for key, index in self._roles.meta.items() if index == self._roles.key), None)
 
     @property
     def values(self) -> Values:
-        """What label cells stand for, as the mapping says, or else as earlier files had it."""
+        """Return what label cells stand for, as the mapping says, or else as earlier files had it."""
         return with_earlier_values(self._given.values, self._precedent.values, self._questions)
 
     def as_precedent(self) -> Precedent:
-        """What the next file that is added after this one should follow."""
+        """Return what the next file that is added after this one should follow."""
         precedent = self._precedent.model_copy(update={"values": self._precedent.values | self.values})
         if self._layout.records:
             return precedent
@@ -168,7 +171,7 @@ class DataFile:
         return precedent.followed_by(headed, self.mapping())
 
     def remapped(self, questions: Questions | None, mapping: Mapping) -> "DataFile":
-        """The same layout, taken as settled, with other roles for its columns. The file is not opened again."""
+        """Give the columns other roles, and take the layout as settled. The file is not opened again."""
         other = copy(self)
         other._roles = self._settle(questions, mapping)
         other._questions, other._given, other.asks = questions, mapping, other._roles.asks
@@ -176,7 +179,7 @@ class DataFile:
         return other
 
     def rows(self, findings: Findings) -> Iterator[LabeledRow]:
-        """The good rows. Raises at the end if `findings`, to which the caller may add, holds problems."""
+        """Yield the good rows. Raise at the end if `findings`, to which the caller may add, holds problems."""
         if self.asks:
             raise InputError(
                 f"The file needs a mapping. Its columns are {listed(self._names, 30)}.",
@@ -199,7 +202,7 @@ class DataFile:
             raise refusal(NO_ROWS)
 
     def refuse_if_too_long(self) -> None:
-        """Much quicker than reading up to the row that is one too many."""
+        """Refuse a file with too many rows. This is much quicker than reading up to the row that is one too many."""
         if self._layout.exceeds(MAX_ROWS):
             raise refusal(_too_many_rows())
 
@@ -234,13 +237,13 @@ class DataFile:
             yield checked_row(state, labels, meta, line, findings)
 
     def _state_fields(self) -> dict[str, int]:
-        """The keys of a state of several columns: a field's own name, unless two have the same."""
+        """Name the keys of a state of several columns. A field keeps its own name, unless two have the same."""
         state = self._roles.state
         own = {self._inner[index].path[-1] if index in self._inner else self._names[index]: index for index in state}
         return own if len(own) == len(set(state)) else {self._names[index]: index for index in state}
 
     def mapping(self) -> Mapping:
-        """The given mapping, with all that was worked out filled in."""
+        """Return the given mapping, with all that was worked out filled in."""
         layout, roles, names = self._layout, self._roles, self._names
         parts: dict[str, Any] = {"sheet": layout.sheet, "encoding": layout.encoding, "records": layout.place}
         if layout.top:
@@ -295,7 +298,7 @@ class DataFile:
         return max(texts, key=lambda name: sum(map(len, columns[name])), default=None)
 
     def counted_preview(self, most: int = COUNTED_ROWS) -> FilePreview:
-        """With the warnings of this many rows, and the cells among them that are no labels."""
+        """Preview the file, with the warnings of its first `most` rows and the cells among them that are no labels."""
         found, findings, cells = self.preview(), Findings(), LabelCells(self._questions, self.values)
         if self.asks:
             return found
@@ -320,7 +323,7 @@ def _shown(row: tuple[int, list[Any]]) -> GridRow:
 
 
 def _keyed(records: Records, key: str) -> Records:
-    """Rows in jev-eval's shape, with a key that is beside their meta moved into it."""
+    """Move a key that stands beside the meta into it, for rows in jev-eval's shape."""
     for line, record in records:
         if key in record and key not in ROW_KEYS and type(meta := record.get("meta") or {}) is dict:
             record["meta"] = meta | {key: record.pop(key)}

@@ -83,7 +83,7 @@ class Fit:
             raise InputError(" ".join([detail, *self._strays[:5], *next_steps]))
 
     def misfits(self, labels: dict[str, Any]) -> list[str]:
-        """A message for each of one row's labels that does not fit."""
+        """Return a message for each of one row's labels that does not fit."""
         messages = []
         seen: dict[str, int] = {}
         for key, value in labels.items():
@@ -96,7 +96,10 @@ class Fit:
         return messages
 
     def apply(self, labels: dict[str, Any]) -> dict[str, Any]:
-        """One row's gold by question id. Labels for other questions are left out, and a misfit raises InputError."""
+        """Return one row's gold by question id.
+
+        Labels for other questions are left out, and a misfit raises InputError.
+        """
         gold = {}
         for key, value in labels.items():
             if (qid := self._question_id(key)) is not None:
@@ -108,7 +111,7 @@ class Fit:
         return gold
 
     def lenient(self, labels: dict[str, Any]) -> dict[str, Any]:
-        """As `respell`, for showing: a label that does not fit stays as typed."""
+        """Respell labels for showing. Unlike in `respell`, a label that does not fit stays as it was typed."""
         shown = {}
         for key, value in labels.items():
             if (qid := self._question_id(key)) is None:
@@ -119,14 +122,14 @@ class Fit:
         return shown
 
     def respell(self, labels: dict[str, Any]) -> dict[str, Any]:
-        """As `apply`, for storing: labels for other questions are kept as typed."""
+        """Respell labels for storing. Unlike in `apply`, labels for other questions are kept as they were typed."""
         gold = self.apply(labels)
         if len(gold) == len(labels):
             return gold
         return gold | {key: value for key, value in labels.items() if self._question_id(key) is None}
 
     def respelled(self, census: Census) -> Census:
-        """The census of the same rows after `respell`."""
+        """Return the census of the same rows after `respell`."""
         labels: dict[str, ValueCounts] = {}
         for key, tally in census.labels.items():
             if key not in self.keys:
@@ -162,7 +165,11 @@ class _Matcher:
             self._number_levels(column, first_level)
 
     def _number_levels(self, column: list[tuple[Any, int]], first: int | None) -> None:
-        """Levels such as "1 - poor" bring their numbers. Others count from 0 or from 1, as the column's ends show."""
+        """Number a Score's levels.
+
+        A level such as "1 - poor" brings its number. Others count from 0 or from 1, as the column's least and greatest
+        values show.
+        """
         leading = [Decimal(match[1]) for text in self._texts if (match := _LEADING_NUMBER.match(text))]
         if len(set(leading)) == len(self.golds):
             self._numbers = list(leading)

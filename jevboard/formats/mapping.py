@@ -46,7 +46,7 @@ class Mapping(BaseModel):
 
     @property
     def header_given(self) -> bool:
-        """True for `"header": null` too, which says that there is no header. Left out, it is to be found."""
+        """Say whether the mapping settles the header. `"header": null` does too: it says that there is none."""
         return "header" in self.model_fields_set
 
     @property
@@ -84,7 +84,7 @@ class Mapping(BaseModel):
 
 
 def parse_mapping(text: str | None) -> Mapping:
-    """A mapping from its JSON. No text at all is the empty mapping."""
+    """Parse a mapping from its JSON. No text at all gives the empty mapping."""
     try:
         document = DECODER.decode(text) if text and text.strip() else {}
     except (ValueError, RecursionError) as error:

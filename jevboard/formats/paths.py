@@ -45,7 +45,7 @@ class Inner:
 
 
 def inner_columns(names: list[str], rows: Rows, ids: Collection[str], named: Iterable[str]) -> dict[int, Inner]:
-    """The columns that follow the file's own, by their indexes. Those that are only `named` come last.
+    """Return the columns that follow the file's own, by their indexes. Those that are only `named` come last.
 
     So a column's number depends on the file and the questions, and not on what a mapping says of the others.
     """
@@ -87,7 +87,10 @@ def inner_columns(names: list[str], rows: Rows, ids: Collection[str], named: Ite
 
 
 def _paths(names: list[str], rows: Rows) -> list[tuple[int, Path]]:
-    """The fields in the first rows, and in all rows for a column that holds labels. Parents come before children."""
+    """Return the fields in the first rows, and in all rows for a column that holds labels.
+
+    Parents come before children.
+    """
     seen: dict[tuple[int, Path], None] = {}
     fields: Counter[tuple[int, Path]] = Counter()
     folded = list(map(fold, names))
@@ -124,7 +127,7 @@ def _readable(rows: Rows) -> Iterator[list[Any]]:
 
 
 def _opened(cell: Any) -> Any:
-    """A table holds an object as JSON text."""
+    """Parse a cell that holds an object, which a table keeps as JSON text."""
     if type(cell) is str and cell.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             return DECODER.decode(cell)

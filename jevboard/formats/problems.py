@@ -40,7 +40,7 @@ class Findings:
             self._warned.setdefault(message, line)
 
     def count(self, message: str, line: int | None) -> None:
-        """As `warn`, for a message that is to end with the number of rows that it applies to."""
+        """Note a warning that is to end with the number of rows that it applies to."""
         self.warn(message, line)
         if message in self._warned:
             self._rows[message] += 1
@@ -57,7 +57,7 @@ class Findings:
 
 
 def refusal(message: str, line: int | None = None) -> InputError:
-    """The error for a problem after which nothing more can be read."""
+    """Make the error for a problem after which nothing more can be read."""
     return InputError(message) if line is None else InputError("The file cannot be read.", [Problem(line, message)])
 
 
@@ -66,7 +66,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def quoted(value: Any) -> str:
-    """A user's value, short and safe to print or store."""
+    """Quote a user's value, so that it is short and safe to print or store."""
     text = json.dumps(value, ensure_ascii=False, default=str)
     text = text if len(text) <= 80 else text[:77] + "..."
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -78,13 +78,13 @@ def listed(values: Iterable[Any], most: int = 12) -> str:
 
 
 def closest(typed: str, names: Iterable[str], likeness: float = 0.7) -> str | None:
-    """The name that `typed` is likely a slip for."""
+    """Return the name that `typed` is likely a slip for."""
     folded = {fold(name)[:100]: name for name in names}
     matches = difflib.get_close_matches(fold(typed)[:100], folded, n=1, cutoff=likeness)
     return folded[matches[0]] if matches else None
 
 
 def suggestion(typed: str, names: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing."""
+    """Return "Did you mean …?" to append to a message, or nothing if no name is close."""
     name = closest(typed, names)
     return "" if name is None else f" Did you mean {quoted(name)}?"

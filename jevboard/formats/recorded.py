@@ -12,19 +12,19 @@ _NAME = re.compile("[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,200}")
 
 
 def is_name(value: Any) -> bool:
-    """Text that any database can hold and any page can show, as a model's name must be."""
+    """Say whether a value is text that any database can hold and any page can show, as a model's name must be."""
     return isinstance(value, str) and _NAME.fullmatch(value) is not None
 
 
 def id_problem(qid: Any) -> str | None:
-    """What is wrong with a question id, as the end of a sentence."""
+    """Return what is wrong with a question id, as the end of a sentence."""
     if qid == COMPOSITE:
         return "is the name of the row-level gate"
     return None if is_name(qid) else "must be 1 to 200 characters of text, with no control characters"
 
 
 def question_problem(question: Any) -> str | None:
-    """What keeps answers to a question from being scored, as the end of a sentence."""
+    """Return what keeps answers to a question from being scored, as the end of a sentence."""
     if not isinstance(question, dict) or question.get("type") not in KINDS:
         return 'must be an object whose "type" is choice, score or noul'
     if found := flaw(question):

@@ -64,7 +64,7 @@ class RepeatCounter:
     def extend(
         self, states: Sequence[Any], labels: Sequence[AnyStr], unpack: Callable[[AnyStr], dict[str, Any]]
     ) -> None:
-        """Each row's labels are packed, so that those which many rows have are worked on once."""
+        """Add rows. Their labels come packed, so that labels which many rows share are worked on once."""
         records = {packed: unpack(packed) for packed in dict.fromkeys(labels)}
         keys = {packed: [self._key_numbers[key] for key in record] for packed, record in records.items()}
         meanings = {packed: [self._known[token(one)] for one in record.values()] for packed, record in records.items()}
@@ -75,24 +75,24 @@ class RepeatCounter:
         self._meanings.fromlist(list(chain.from_iterable(map(meanings.__getitem__, labels))))
 
     def repeated(self) -> NDArray[np.intp]:
-        """The positions, from 0, of the rows whose state an earlier row has."""
+        """Return the positions, from 0, of the rows whose state an earlier row has."""
         _, first = np.unique(np.asarray(self._states), return_index=True)
         return np.setdiff1d(np.arange(len(self._states)), first, assume_unique=True)
 
     def conflicting(self, keys: Collection[str]) -> NDArray[np.intp]:
-        """The positions of the rows whose state has several labels for one of `keys`, each state's together."""
+        """Return the positions of the rows whose state has several labels for one of `keys`, each state's together."""
         states = np.asarray(self._states)
         positions = np.flatnonzero(np.isin(states, self._torn(keys)[0]))
         _, first, group = np.unique(states[positions], return_index=True, return_inverse=True)
         return positions[np.argsort(first[group], kind="stable")]
 
     def result(self, keys: Collection[str] | None = None) -> Repeats:
-        """Conflicts are looked for under `keys`, or under all."""
+        """Report the repeats, and the conflicts among their labels under `keys`, or under every key."""
         torn, conflicts = self._torn(keys)
         return Repeats(len(self._seen_again()), len(torn), conflicts[:_EXAMPLES])
 
     def _seen_again(self) -> NDArray[np.int64]:
-        """The hash of each row whose state an earlier row has."""
+        """Return the hash of each row whose state an earlier row has."""
         ordered: NDArray[np.int64] = np.sort(np.asarray(self._states))
         return ordered[1:].compress(ordered[1:] == ordered[:-1])
 

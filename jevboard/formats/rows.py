@@ -32,7 +32,7 @@ class LabeledRow:
 
 
 def row_line(row: LabeledRow) -> str:
-    """The row as one line of JSONL, without the line end."""
+    """Return the row as one line of JSONL, without the line end."""
     record = {"state": row.state, "labels": row.labels}
     if row.meta:
         record["meta"] = row.meta
@@ -41,7 +41,7 @@ def row_line(row: LabeledRow) -> str:
 
 
 def first(rows: Iterable[T], most: int) -> Iterator[T]:
-    """A sample to keep in memory: as `islice`, but it ends sooner if the rows are very large."""
+    """Take the first rows as a sample to keep in memory. It has fewer than `most` if the rows are very large."""
     room = _SAMPLE_BYTES
     for row in islice(rows, most):
         yield row
@@ -52,14 +52,14 @@ def first(rows: Iterable[T], most: int) -> Iterator[T]:
 
 
 def is_empty(value: Any) -> bool:
-    """No value: null, blank text, or the NaN that pandas writes for an empty cell."""
+    """Say whether there is no value: null, blank text, or the NaN that pandas writes for an empty cell."""
     return not value.strip() if type(value) is str else value is None or value != value
 
 
 def checked_row(
     state: Any, labels: dict[str, Any], meta: dict[str, Any], line: int, findings: Findings
 ) -> LabeledRow | None:
-    """The row without its empty labels, or None once its problem is noted."""
+    """Return the row without its empty labels, or None once its problem is noted."""
     problem = None if type(state) is str and len(state) <= MAX_CELL_CHARS else _state_problem(state)
     if len(labels) > MAX_COLUMNS or len(meta) > MAX_COLUMNS:
         raise refusal(f"The row has more than {MAX_COLUMNS:,} labels or meta fields. Remove those not needed.", line)
@@ -88,7 +88,7 @@ def checked_row(
 
 
 def row_problem(state: Any, meta: dict[str, Any]) -> str | None:
-    """Why these could be no row's, for one that comes from no file."""
+    """Say why a state and meta that come from no file cannot be a row's, or return None."""
     if len(meta) > MAX_COLUMNS:
         return f"It has more than {MAX_COLUMNS:,} meta fields."
     if found := flaw(meta, depth=0):

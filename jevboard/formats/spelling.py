@@ -24,7 +24,7 @@ def trim(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Text without what does not matter in a name: letter case, outer spaces and how accents are composed."""
+    """Remove what does not matter in a name: letter case, outer spaces and how accents are composed."""
     return unicodedata.normalize("NFC", trim(text).replace("\xa0", " ").casefold())
 
 
@@ -47,7 +47,7 @@ def yes_no(value: Any) -> bool | None:
 
 
 def meaning(value: Any) -> str:
-    """The same for labels that are spelled differently and say the same, such as "Yes" and true, or 3 and "3.0"."""
+    """Return a key that is the same for labels that say the same, such as "Yes" and true, or 3 and "3.0"."""
     text = fold(text_of(value))
     if not _NUMBER.fullmatch(text):
         return str(_YES_NO.get(text, text))

@@ -12,7 +12,9 @@ _UNWRITABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def safe_cell(value: Any) -> str:
-    """A value as a cell. Text that a spreadsheet would run gets a leading apostrophe; numbers stay numbers.
+    """Turn a value into a cell.
+
+    Text that a spreadsheet would run gets a leading apostrophe, and numbers stay numbers.
 
     So does text that `value_in` would otherwise take for an object, or for text with such an apostrophe.
     """
@@ -27,7 +29,7 @@ def safe_cell(value: Any) -> str:
 
 
 def value_in(cell: str) -> Any:
-    """The text or the object that `safe_cell` wrote.
+    """Return the text or the object that `safe_cell` wrote.
 
     >>> [value_in(safe_cell(value)) for value in ["@bo", "'@bo", "'tis", [1], "[1]"]]
     ['@bo', "'@bo", "'tis", [1], '[1]']
@@ -51,16 +53,16 @@ def _object_in(text: str) -> Any:
 
 
 def csv_cell(value: Any) -> str:
-    """Every cell is quoted, so none splits where Excel takes ; as the separator."""
+    """Quote a cell. Every cell is quoted, so that none splits where Excel takes ; as the separator."""
     return '"' + safe_cell(value).replace('"', '""') + '"'
 
 
 def csv_line(cells: Iterable[Any]) -> str:
-    """One row, with its line end."""
+    """Return one row, with its line end."""
     return ",".join(map(csv_cell, cells)) + "\r\n"
 
 
 def csv_lines(header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> Iterator[str]:
-    """A whole file, to be encoded as UTF-8. It starts with the byte-order mark by which Excel knows that."""
+    """Yield a whole file, to be encoded as UTF-8. It starts with the byte-order mark by which Excel knows that."""
     yield "\ufeff" + csv_line(header)
     yield from map(csv_line, rows)

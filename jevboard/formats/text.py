@@ -37,7 +37,7 @@ def encoding_of(file: BinaryIO, code_page: str = "cp1252") -> str:
 
 @contextmanager
 def open_text(file: BinaryIO, encoding: str, errors: str = "strict") -> Iterator[TextIO]:
-    """The file from its start, with line ends as they are and no byte-order mark. `file` stays open."""
+    """Read the file as text from its start, with line ends as they are and no byte-order mark. `file` stays open."""
     file.seek(0)
     text = io.TextIOWrapper(file, encoding, errors, newline="")
     try:
@@ -59,7 +59,7 @@ def _undecodable_line(file: BinaryIO, encoding: str) -> int | None:
 
 
 def lines_of(text: TextIO) -> Iterator[str]:
-    """Lines that end at CR, LF or both, never at U+2028 and its like, and never fill the memory."""
+    """Yield lines that end at CR, LF or both, and never at U+2028 and its like. Refuse a line that is too long."""
     number = 0
     while line := text.readline(MAX_ROW_CHARS + 1):
         number += 1
@@ -69,7 +69,7 @@ def lines_of(text: TextIO) -> Iterator[str]:
 
 
 def count_bytes(file: BinaryIO, *wanted: bytes) -> int:
-    """How often the commonest of these bytes occurs."""
+    """Count how often the commonest of these bytes occurs."""
     file.seek(0)
     counts = [list(map(block.count, wanted)) for block in iter(lambda: file.read(2**20), b"")]
     return max(map(sum, zip(*counts, strict=True)), default=0)

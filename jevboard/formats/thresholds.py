@@ -100,12 +100,12 @@ class _File(TypedDict):
 
 @cache
 def _shape() -> TypeAdapter[_File]:
-    """Built on first use, so that a command that only writes the file does not wait for it."""
+    """Build the validator on first use, so that a command that only writes the file does not wait for it."""
     return TypeAdapter(_File)
 
 
 def read_thresholds(data: bytes) -> Document:
-    """A file from jev-eval or from Jevboard, as it is written, unknown keys included. It may hold no gates."""
+    """Read a file from jev-eval or from Jevboard as it is written, unknown keys included. It may hold no gates."""
     return _document(_text(data))
 
 
@@ -114,7 +114,7 @@ def thresholds_bytes(document: Document) -> bytes:
 
 
 def served_bytes(data: bytes) -> bytes:
-    """A valid file as its readers need it: the same bytes, unless they have a byte-order mark or are not UTF-8."""
+    """Check a file and return it as its readers need it: in UTF-8 with no byte-order mark, and otherwise the same."""
     text = _text(data)
     _document(text)
     return text.encode("utf-8")

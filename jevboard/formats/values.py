@@ -27,7 +27,7 @@ def is_missing(cell: Any) -> bool:
 
 
 def are_class_numbers(cells: Iterable[Any]) -> bool:
-    """Whether all are whole numbers. Nothing then shows if they name classes or count the levels of a scale."""
+    """Say whether all cells are whole numbers. Nothing then shows if they name classes or count a scale's levels."""
     return all((number := number_of(cell)) is not None and number == int(number) for cell in cells)
 
 
@@ -53,7 +53,7 @@ class LabelColumn:
         return self.options is not None and bool(self.options.alike(text_of(cell)))
 
     def unwrapped(self, cell: Any) -> Any:
-        """The item of a list of one, and None for an empty list. A table holds such a list as text."""
+        """Return the item of a list of one, and None for an empty list. A table holds such a list as text."""
         if type(cell) is list and len(cell) == 1 and type(cell[0]) is dict and list(cell[0]) == ["rating"]:
             return cell[0]["rating"]  # as in Label Studio's JSON-MIN
         if type(cell) is list and len(cell) < 2 and not self.is_option(cell):
@@ -66,7 +66,10 @@ class LabelColumn:
         return self.mapped(cell) is not _UNMAPPED
 
     def mapped(self, cell: Any) -> Any:
-        """A column of class numbers with a gap in it is often saved as 0.0, 1.0, so numbers match by value."""
+        """Look a cell up in the mapping.
+
+        Class numbers with a gap are often saved as 0.0, 1.0, so numbers match by value.
+        """
         if not self._table:
             return _UNMAPPED
         name = self._cells.find(text_of(cell))
@@ -95,7 +98,7 @@ class LabelCells:
         return column
 
     def read(self, row: LabeledRow, findings: Findings) -> LabeledRow | None:
-        """The row with its labels, or None once its problem is noted."""
+        """Return the row with its labels, or None once its problem is noted."""
         try:
             if self._plain.issuperset(row.labels.items()):
                 return row
@@ -155,7 +158,10 @@ class LabelCells:
         return odd
 
     def _keeps_missing(self, key: str, cell: str, row: LabeledRow, findings: Findings) -> bool:
-        """With no question to tell by, NA may as well be North America."""
+        """Say whether a cell such as NA is kept as a label.
+
+        With no question to tell by, it may well be North America.
+        """
         subject = f"{quoted(cell.strip())} under {quoted(key)}"
         if self.column(key).options:
             findings.count(f"{subject} counts as no label", row.line)

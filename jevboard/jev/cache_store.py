@@ -115,7 +115,7 @@ class CacheStore:
         self._new.update(zip(asked, self._shelf.add(records), strict=True))
 
     def records(self) -> Iterator[Record]:
-        """The run's records in row order, once every call has been made."""
+        """Yield the run's records in row order, once every call has been made."""
         counts = self.counts
         for position, row in enumerate(self._rows()):
             counts.rows += 1
@@ -141,7 +141,7 @@ class CacheStore:
             counts.rows_rejected += rejected
 
     def _other_servers(self) -> list[str]:
-        """Those whose answers would have saved a call."""
+        """Name the other servers whose cached answers would have saved a call."""
         by_key = self._shelf.by_key
         if all(self._from_here(answer) for kept in by_key.values() for answer in kept):
             return []
@@ -151,7 +151,7 @@ class CacheStore:
 
     @property
     def warnings(self) -> list[str]:
-        """Complete once `records` has been read through."""
+        """Return the run's warnings. They are complete once `records` has been read through."""
         counts, found = self.counts, []
         if counts.unversioned:
             found.append(
@@ -220,7 +220,7 @@ class CacheStore:
         }
 
     def _kept(self, cell: _Cell) -> list[Shelved]:
-        """The usable answers to this state and question, from any version of the model."""
+        """Return the usable answers to this state and question, from any version of the model."""
         return [
             answer
             for answer in self._shelf.by_key.get(cell.key, ())
@@ -235,7 +235,7 @@ class CacheStore:
         return self._endpoint is None or answer.endpoint in (None, self._endpoint)
 
     def _answer(self, cell: _Cell) -> Shelved | None:
-        """The oldest answer of the current version; else this run's; else one that names no version."""
+        """Choose the oldest answer of the current version, or else this run's, or else one with no version."""
         kept = self._kept(cell)
         if self.version is None and any(answer.version for answer in kept):
             return self._new.get(cell)
@@ -244,7 +244,7 @@ class CacheStore:
 
 
 def _paid_part(kept: Record, answer: Shelved) -> dict[str, Any]:
-    """What a call gave, from the line that first recorded it."""
+    """Return what a call gave, from the line that first recorded it."""
     failure = {} if answer.usable else {key: kept.get(key) for key in ("error", "unusable")}
     return failure | {
         "answer": kept.get("answer") if answer.usable else kept.get("raw_answer"),

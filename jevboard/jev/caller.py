@@ -44,7 +44,7 @@ class Result:
 
     @property
     def answered(self) -> bool:
-        """Whether the reply has an answer, usable or not, to any of the questions."""
+        """Say whether the reply has an answer, usable or not, to any of the questions."""
         return self.reply is not None and any(self.reply.answers.get(qid) for qid in self.ask.questions)
 
 
@@ -133,7 +133,7 @@ class Caller:
         return 1 if self.health.outage or not self.health.warm else self.concurrency
 
     def _next(self, source: "_Source", in_flight: int) -> tuple[Ask | None, float]:
-        """The call to send now, if any, and how long to wait for results afterwards."""
+        """Return the call to send now, if any, and how long to wait for results afterwards."""
         if in_flight >= self._most_in_flight:
             return None, _TICK
         fresh = source.ahead
@@ -177,7 +177,7 @@ class Caller:
         return None
 
     def _heard(self, result: Result) -> Result:
-        """A reply is stored even if it is the one that ends the run, since it was paid for."""
+        """Take note of a result. A reply is stored even if it ends the run, since it was paid for."""
         key = str(result.ask.row)
         try:
             if result.ask is TEST_CALL:
@@ -212,7 +212,7 @@ class _Source:
 
 
 def _collect(landed: "SimpleQueue[Future[Reply]]", pause: float) -> list["Future[Reply]"]:
-    """Every call that has landed, waiting up to `pause` seconds for the first."""
+    """Collect every call that has finished, waiting up to `pause` seconds for the first."""
     done = []
     try:
         done.append(landed.get(timeout=pause))

@@ -59,7 +59,10 @@ class Model(Protocol):
 
 
 def api_root(base_url: str) -> str:
-    """The address up to and including `/v1`, however it was written; or a gateway's whole endpoint, as it is."""
+    """Return the address up to and including `/v1`, however it was written.
+
+    A gateway's whole endpoint stays as it is.
+    """
     url = base_url.strip().rstrip("/")
     return url if _is_whole(url) else url.removesuffix("/systemone").removesuffix("/v1") + "/v1"
 
@@ -69,17 +72,17 @@ def _is_whole(url: str) -> bool:
 
 
 def endpoint_name(base_url: str) -> str:
-    """The address without credentials: what answers are cached under, and what pages show."""
+    """Return the address without credentials. Answers are cached under it, and pages show it."""
     return str(httpx.URL(api_root(base_url)).copy_with(username=None, password=None))
 
 
 def is_pinned(name: str, last_answered_as: str | None) -> bool:
-    """A name is an alias unless a response has echoed it and it holds a version number."""
+    """Say whether a name stands for one version: a response must have echoed it, and it must hold a version number."""
     return name == last_answered_as and _VERSION_NUMBER.search(name) is not None
 
 
 def version_in(answered_as: str | None, asked_for: str) -> str | None:
-    """The version that a reply's name tells. Some gateways only echo the alias, or give one of their own.
+    """Return the version that a reply names, or None where a gateway only echoes the alias or gives one of its own.
 
     >>> [version_in(name, "jev-latest") for name in ("jev-1.14.0", "build-7", "jev-latest", "typesafe-ai/jev")]
     ['jev-1.14.0', 'build-7', None, None]
@@ -158,7 +161,7 @@ class Client:
 
     @staticmethod
     def _read(response: httpx.Response, deadline: float) -> bytes:
-        """httpx times each read, not the call, so a trickling reply would otherwise never time out."""
+        """Read a body by a deadline. httpx times each read, so a trickling reply would otherwise never time out."""
         body = bytearray()
         for chunk in response.iter_bytes():
             body += chunk

@@ -133,5 +133,5 @@ def _match(seen: dict[str, float], meaning: Counter[str]) -> float:
 
 
 def _support(seen: dict[str, float], meaning: Counter[str]) -> float:
-    """The match, less what the state says to the contrary."""
+    """Return how well a state matches a meaning, less what the state says to the contrary."""
     return _match(seen, meaning) - sum(seen.get(OPPOSITE[feature], 0.0) for feature in meaning if feature in OPPOSITE)

@@ -51,10 +51,10 @@ class Store(Protocol):
     version: str | None
 
     def likely_gaps(self) -> Iterator[Ask]:
-        """Rows that will need a call unless the alias has moved, as far as that is cheap to tell."""
+        """Yield the rows that will need a call unless the alias has moved, as far as that is cheap to tell."""
 
     def gaps(self) -> Iterator[list[Ask]]:
-        """A page at a time, what the rows still lack. A question that this run has asked is lacking no more."""
+        """Yield what the rows still lack, a page at a time. A question that this run has asked is not yielded again."""
 
     def keep(self, results: list[Result], paid: Paid) -> None:
         """Put these where a crash cannot lose them."""
@@ -91,7 +91,10 @@ class Engine:
         return all_made and not self._left_some and store.version == version
 
     def _asks(self, pages: Iterable[list[Ask]]) -> Iterator[Ask | None]:
-        """A state that was asked since its page was read waits for the next sweep, which finds its answers."""
+        """Yield the calls to make.
+
+        A state that was asked since its page was read waits for the next sweep, which finds its answers.
+        """
         asked: set[str] = set()
         for page in pages:
             for ask in page:
@@ -108,7 +111,7 @@ class Engine:
             asked = set(self._out.values())
 
     def _affords(self, calls: int) -> bool:
-        """Further calls are taken to cost what the run's have on average."""
+        """Say whether the budget allows this many more calls, each at the run's average cost so far."""
         a_call = self.paid.input_tokens / self.paid.calls if self.paid.calls else 1
         return self.paid.input_tokens + calls * a_call <= self.most_tokens * (1 + 1e-9)
 

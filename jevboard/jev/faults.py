@@ -54,7 +54,7 @@ class RequestFault(RunFault):
 
 
 def fault_for(status: int, headers: Mapping[str, str], body: bytes, model: str) -> Exception:
-    """The fault that a response other than 200 stands for."""
+    """Return the fault that a response other than 200 stands for."""
     detail = _detail(body)
     said = f"HTTP {status}: {_describe(detail)}".removesuffix(": ")
     wait = retry_after(headers)
@@ -82,7 +82,7 @@ def fault_for(status: int, headers: Mapping[str, str], body: bytes, model: str) 
 
 
 def retry_after(headers: Mapping[str, str], longest: float = LONGEST_HOLD) -> float | None:
-    """Seconds to hold back, from `retry-after-ms`, or `Retry-After` as seconds or a date."""
+    """Return the seconds to hold back, from `retry-after-ms`, or from `Retry-After` as seconds or as a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         value = headers.get(name, "")
         try:
@@ -124,7 +124,7 @@ def _bad_request(detail: Any, said: str, model: str) -> Exception:
 
 
 def _detail(body: bytes) -> Any:
-    """The error's own account of itself, or None where the body is not a JSON object."""
+    """Return the error's own account of itself, or None where the body is not a JSON object."""
     try:
         parsed = json.loads(body)
     except (ValueError, RecursionError):
@@ -138,7 +138,7 @@ def _location(entry: Any) -> list[str]:
 
 
 def _describe(detail: Any) -> str:
-    """A short line of ASCII. A schema failure's `input` is left out, since it echoes the user's text."""
+    """Describe an error in a short line of ASCII. A schema failure's `input` is left out, as it is the user's text."""
     if isinstance(detail, list):
         entries = [entry for entry in detail[:3] if isinstance(entry, dict)]
         text = "; ".join(f"{'.'.join(_location(entry))}: {entry.get('msg', '')}" for entry in entries)

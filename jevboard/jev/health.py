@@ -58,7 +58,9 @@ class Health:
             )
 
     def failed(self, key: str, fault: PassingFault, patience: float) -> bool:
-        """Whether to try this row again. Raises RunFault once an outage has lasted `patience` seconds.
+        """Note a fault, and say whether to try the row again.
+
+        Raise RunFault once an outage has lasted `patience` seconds.
 
         A failure counts against its row only while the server is answering others, and the last one only if it has
         answered since the one before.

@@ -49,12 +49,12 @@ OPPOSITE = {f"#{one}": f"#{other}" for pair in _OPPOSED for one, other in (pair,
 
 
 def words_in(text: str) -> list[str]:
-    """Lower-case words, and the marks that end a clause."""
+    """Split text into lower-case words, and the marks that end a clause."""
     return _WORD.findall(text.casefold().replace("’", "'"))
 
 
 def features(words: Iterable[str]) -> Counter[str]:
-    """How often each stem and each concept occurs. A negated word counts as its opposite, where it has one."""
+    """Count each stem and each concept. A negated word counts as its opposite, where it has one."""
     found: Counter[str] = Counter()
     negated = 0
     for word in words:

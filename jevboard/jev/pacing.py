@@ -31,19 +31,19 @@ class Pacer:
         return max(self._next, self.hold_until)
 
     def delay(self) -> float:
-        """Seconds until the next call may go."""
+        """Return the seconds until the next call may go."""
         return max(self.ready_at - self._clock(), 0.0)
 
     def sent(self) -> None:
         self._next = max(self.ready_at, self._clock() - _CATCH_UP) + 1 / (self.rate * _MARGIN)
 
     def hold(self, seconds: float, asked_by: str | None = None) -> None:
-        """`asked_by` is the response that asked for the wait, unless it is our own idea."""
+        """Hold every call back. `asked_by` names the response that asked for the wait, if one did."""
         if (until := self._clock() + seconds) > self.hold_until:
             self.hold_until, self.held_by = until, asked_by
 
     def replied(self, *, throttled: bool) -> None:
-        """Once a second, fall by the share of calls that met a 429, or else climb back towards the limit."""
+        """Count a reply. Once a second, the rate falls by the share of calls that met a 429, or else climbs back."""
         self._replies += 1
         self._throttled += throttled
         if self._clock() - self._reviewed < 1:

@@ -60,7 +60,7 @@ class JevSettings(BaseSettings):
 
     @property
     def can_call(self) -> bool:
-        """TypeSafe needs a key; a self-hosted server may not."""
+        """Say whether calls can be made. TypeSafe needs a key, and a self-hosted server may not."""
         return self.api_key is not None or self.endpoint != DEFAULT_BASE_URL
 
     def client(self, model: str) -> Client:

@@ -95,7 +95,7 @@ class Shelf:
         self._partial.unlink(missing_ok=True)
 
     def _write_spare(self, *, keep_used: bool) -> None:
-        """Until the new cache is in place, the spare answers that it took have no other home."""
+        """Write out the spare answers. Until the new cache is in place, those that it took have no other home."""
         spare = [
             answer
             for answers in self.by_key.values()
@@ -126,7 +126,10 @@ class Shelf:
             self._from_spare = range(start, self._file.seek(0, os.SEEK_END))
 
     def _shelve(self, line: str) -> Shelved | None:
-        """None for a line that is no record. One that repeats an answer on the shelf gives that answer."""
+        """Put a line's answer on the shelf and return it, or its twin that is there.
+
+        Return None for a line that is no record.
+        """
         try:
             record = parse_line(line)
             model, state, asked = record["model"], record["state_hash"], self._question(record["question"])
@@ -167,7 +170,7 @@ class Shelf:
 
 @contextmanager
 def shelf_beside(cache: FilePath | None) -> Iterator[Shelf]:
-    """The answers kept beside a cache, or none. Only one run at a time may hold them."""
+    """Open the answers that are kept beside a cache, if there is one. Only one run at a time may hold them."""
     with ExitStack() as stack:
         if cache is not None:
             stack.enter_context(_locked(Path(cache)))

@@ -76,7 +76,7 @@ def _surely_submitted(
 
 
 def is_table(header: list[str]) -> bool:
-    """Whether these are the headings of records that were saved as a table, with pandas or Hugging Face."""
+    """Say whether these are the headings of records that were saved as a table, with pandas or Hugging Face."""
     return {"fields", "responses", "suggestions"} <= set(header) or recognises(dict.fromkeys(header))
 
 
@@ -103,7 +103,7 @@ def _printed_value(cell: str) -> Any:
 
 
 def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, str | None]]:
-    """Each as its question, its value and its status."""
+    """Yield each of a record's responses as its question, its value and its status."""
     nested = record.get("responses") or {}
     if type(nested) is list:  # as the server gives them, one for each annotator
         for response in nested:

@@ -48,7 +48,7 @@ def open_delimited(file: BinaryIO, encoding: str, mapping: Mapping, expected: se
 
 
 def _find_dialect(file: BinaryIO, encoding: str, expected: set[str]) -> Dialect:
-    """The separator that gives the best header and the most even rows. csv.Sniffer is misled by titles and prose."""
+    """Find the separator that gives the best header and the most even rows. Titles and prose mislead csv.Sniffer."""
     # The limit is the whole process's, and its default is below the length of a long state.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
     with open_text(file, encoding) as text:
@@ -74,7 +74,7 @@ def _merit(top: list[GridRow], expected: set[str]) -> tuple[int, float]:
 
 
 def _is_unquoted(file: BinaryIO, encoding: str) -> bool:
-    """Whether a TSV's quotes are only text: they do not parse as quoting, and each line is a whole row."""
+    """Say whether a TSV's quotes are only text: they do not parse as quoting, and each line is a whole row."""
     if not count_bytes(file, b'"'):
         return False
     with open_text(file, encoding) as text, suppress(InputError):

@@ -44,7 +44,7 @@ def find_header(top: list[GridRow], expected: set[str]) -> GridRow:
 
 
 def is_evident(header: GridRow, top: list[GridRow], expected: set[str]) -> bool:
-    """Whether a row's names show it to be the header. A lone name does not if it is also a value in its column."""
+    """Say whether a row's names show it to be the header. A lone name does not if it is also a value in its column."""
     line, headings = header
     named = [index for index, heading in enumerate(headings) if recognised([heading], expected)]
     if len(named) != 1:
@@ -56,7 +56,7 @@ def is_evident(header: GridRow, top: list[GridRow], expected: set[str]) -> bool:
 
 
 def looks_like_data(header: GridRow, top: list[GridRow]) -> bool:
-    """Whether a heading is a number or a long text, or comes again in its own column."""
+    """Say whether a heading is a number or a long text, or comes again in its own column."""
     line, headings = header
     below = [cells for number, cells in top if number > line]
     return any(

@@ -24,14 +24,17 @@ _UNEVEN = "The columns do not hold the same rows in the same order. Save the fil
 
 
 def document_reader(text: Opener, shape: Shape, *, one_line: bool) -> Reader:
-    """Where lines do not tell the rows apart, a row's line is its number."""
+    """Make a reader for the rows of one JSON document.
+
+    Where lines do not tell rows apart, a row's line is its number.
+    """
     if shape.form is Form.COLUMNS:
         return _by_column(text, shape)
     return _split(text, shape, one_line) if shape.form is Form.SPLIT else _by_row(text, shape, one_line)
 
 
 def grid(text: Opener, path: tuple[str, ...], findings: Findings) -> Grid:
-    """An array of arrays is a table like a CSV, and its rows go by their numbers."""
+    """Read an array of arrays as a table, like a CSV. Its rows go by their numbers."""
     with _at(text, path) as cursor:
         for number, (*_, row) in enumerate(_entries(cursor) if path else spread_values(cursor, findings), 1):
             if type(row) is list:
@@ -53,7 +56,7 @@ def _at(text: Opener, path: Iterable[str]) -> Iterator[Cursor]:
 
 
 def _entries(cursor: Cursor) -> Iterator[tuple[str | None, int, Any]]:
-    """The key, line and value of each member of an object. The items of a list have no key."""
+    """Yield the key, line and value of each member of an object. The items of a list have no key."""
     for key in cursor.members() if cursor.peek() == "{" else cursor.items():
         yield key, cursor.line, cursor.value()
 
@@ -115,7 +118,7 @@ def _by_column(text: Opener, shape: Shape) -> Reader:
     check_header(names)
 
     def records(findings: Findings) -> Records:
-        """The fullest column has every row's key. The others may leave some out."""
+        """Read columns as records. The fullest column has every row's key, and the others may leave some out."""
         findings.by_record = True
         cells = columns.cells()
         heads, fullest = [next(column, None) for column in cells], columns.lengths.index(max(columns.lengths))

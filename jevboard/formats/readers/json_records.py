@@ -38,7 +38,7 @@ def line_records(text: TextIO, findings: Findings) -> Records:
 
 
 def spread_records(text: TextIO, findings: Findings) -> Records:
-    """The objects of an array, or objects that follow each other over several lines each, as jq prints them."""
+    """Yield the objects of an array, or objects that follow each other over several lines each, as jq prints them."""
     for line, record in spread_values(Cursor(text), findings):
         if type(record) is dict:
             yield line, record
@@ -79,7 +79,7 @@ class Cursor:
         self._at = 0
 
     def peek(self) -> str:
-        """The next character that is not a space or a comma, or nothing at the end."""
+        """Return the next character that is not a space or a comma, or nothing at the end."""
         while not (found := _CONTENT.search(self._buffer, self._at)):
             self._move(len(self._buffer))
             if not self._fill():
@@ -93,13 +93,13 @@ class Cursor:
         return found
 
     def items(self) -> Iterator[None]:
-        """Steps into an array, and stops before each item, which the caller takes."""
+        """Step into an array, and stop before each item, which the caller takes."""
         self.take("[")
         while not self.take("]"):
             yield None
 
     def members(self) -> Iterator[str]:
-        """Steps into an object, and stops before the value of each key, which the caller takes."""
+        """Step into an object, and stop before the value of each key, which the caller takes."""
         self.take("{")
         while not self.take("}"):
             key = self.value()
@@ -150,7 +150,7 @@ class Cursor:
 
 
 def count_objects(text: TextIO) -> int:
-    """How many objects are inside no other. It parses nothing, and is right only if the JSON is valid."""
+    """Count the objects that are inside no other. Nothing is parsed, so the count is right only for valid JSON."""
     objects = depth = quotes = 0
     escape = ""
     while block := text.read(2**20):

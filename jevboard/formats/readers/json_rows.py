@@ -48,7 +48,7 @@ def open_json(file: BinaryIO, encoding: str, head: str, mapping: Mapping, expect
 
 
 def _document(text: Opener) -> tuple[dict[str, Any] | None, bool]:
-    """A sketch of the file if it is one object, and whether that is on one line."""
+    """Return a sketch of the file if it is one object, and whether that is on one line."""
     with text() as opened:
         cursor = Cursor(opened)
         cursor.peek()
@@ -62,7 +62,7 @@ def _document(text: Opener) -> tuple[dict[str, Any] | None, bool]:
 
 
 def _named(shapes: list[Shape], records: str) -> list[Shape]:
-    """The path of an object is enough, where the object shows how its rows are laid out."""
+    """Find the shapes that the mapping names. An object's path is enough, if it shows how its rows are laid out."""
     there = [shape for shape in shapes if ".".join(shape.path) == records]
     found = [one for one in shapes if one.name == records] or [one for one in there if one.likely] or there
     if not found:

@@ -53,7 +53,7 @@ class _Items(list[Any]):
 
 
 def sketch(cursor: Cursor) -> Any:
-    """The next value with only the start of each list, object and text in it, so that it is small."""
+    """Return the next value with only the start of each list, object and text in it, so that it is small."""
     room = _VALUES
 
     def drawn(depth: int, items: int) -> Any:
@@ -86,7 +86,7 @@ def sketch(cursor: Cursor) -> Any:
 
 
 def shapes_of(document: dict[str, Any], expected: set[str]) -> list[Shape]:
-    """Every way to read a sketched document, the likely ones first and the best of those before the others."""
+    """Return every way to read a sketched document, the likely ones first and the best of those before the others."""
     shapes = list(_shapes(document, (), expected))
     whole = [shape for shape in shapes if not shape.path]
     own = recognised(list(document), expected)
@@ -115,7 +115,7 @@ def _as_lists(value: Any) -> Any:
 
 
 def _rivals_row(shape: Shape, row: dict[str, Any]) -> bool:
-    """Whether it may be meant, in a document that has the keys of a row. A state may well be a list of objects."""
+    """Say whether a shape may be meant, in a document that has the keys of a row. A state may be a list of objects."""
     states = {key for key in row if fold(key) in (*STATE_NAMES, *INPUT_NAMES)}
     if shape.path and shape.path[0] in states | ROW_KEYS:
         return False
@@ -142,7 +142,7 @@ def _shapes(node: Any, path: tuple[str, ...], expected: set[str]) -> Iterator[Sh
 
 
 def _split(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> Shape | None:
-    """The names of the columns, and each row as a list."""
+    """Recognise an object that has the names of the columns, and each row as a list."""
     names, index = node.get("columns"), node.get("index")
     for key in _WRAPPERS:
         rows = node.get(key)
@@ -153,7 +153,10 @@ def _split(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> S
 
 
 def _tables(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> list[Shape]:
-    """An object of objects holds a row under each key, or a column. The names tell which, or else the numbers do."""
+    """Recognise an object of objects, with a row or a column under each key.
+
+    The names tell which, or else the counts.
+    """
     parts, merit = list(node.values()), recognised(list(node), expected)
     if all(isinstance(part, _Items) and part for part in parts):
         even = len({part.length for part in parts}) == 1 and not all(type(part[0]) is dict for part in parts)
@@ -178,7 +181,7 @@ def _tables(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> 
 
 
 def _merit(rows: list[Any], expected: set[str]) -> int:
-    """The expected names among the keys of rows, and of the objects in them."""
+    """Count the expected names among the keys of rows, and of the objects in them."""
     records = [row for row in rows if type(row) is dict]
     inner = [value for row in records for value in row.values() if type(value) is dict]
     return recognised([key for record in (*records, *inner) for key in record], expected)

@@ -36,7 +36,7 @@ def columns(task: dict[str, Any], line: int, findings: Findings) -> dict[str, An
 
 
 def _stands(annotation: dict[str, Any]) -> bool:
-    """Whether an annotation is a person's answer that review has not rejected, or that was mended since."""
+    """Say whether an annotation is a person's answer that review has not rejected, or that was mended since."""
     if (action := annotation.get("last_action")) in ("rejected", "skipped", "prediction"):
         return False
     reviews = sorted(annotation.get("reviews") or (), key=lambda review: review.get("id") or 0)

@@ -84,13 +84,13 @@ def table_layout(kind: str, grid: Callable[[Findings], Grid], mapping: Mapping, 
 
 
 def _is_ours(header: list[str]) -> bool:
-    """Whether these are the headings of a dataset or of a run's rows as they are downloaded, perhaps with more."""
+    """Say whether these are the headings of a dataset or of a run's rows as they are downloaded, perhaps with more."""
     of_a_dataset = any(heading.startswith((LABELS_PREFIX, META_PREFIX)) for heading in header)
     return "state" in header and (of_a_dataset or {"row", "input_tokens", "seconds"} <= set(header))
 
 
 def _body(grid: Grid, header_line: int, header: list[str], findings: Findings) -> Cells:
-    """The rows below the header, each as wide as it."""
+    """Yield the rows below the header, each as wide as it."""
     width = len(header)
     for line, cells in grid:
         if line <= header_line:
@@ -110,7 +110,7 @@ def _body(grid: Grid, header_line: int, header: list[str], findings: Findings) -
 
 
 def check_header(names: list[str]) -> None:
-    """For names that become the keys of records."""
+    """Refuse a header whose names cannot become the keys of records."""
     check_width(len(names), None)
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise refusal(f"Two columns are named {quoted(twice)}. Rename one.")

@@ -47,7 +47,11 @@ _OTHER_FORMATS = {
 def open_layout(
     file: BinaryIO, mapping: Mapping, name: str, expected: set[str], code_page: str | None = None
 ) -> Layout:
-    """`expected` are the folded names that give a header row away. `code_page` is for text not in Unicode."""
+    """Open a file of any format.
+
+    `expected` are the folded names by which a header row can be recognised, and `code_page` is for text that is not
+    Unicode.
+    """
     if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
         raise refusal(f"The file is larger than {MAX_FILE_BYTES // 2**30} GiB. Split it.")
     if (magic := _magic(file)).startswith(GZIP):

@@ -41,7 +41,10 @@ def main(limits: dict[str, int]) -> None:
 
 
 def is_damage(error: Exception) -> bool:
-    """Whether Arrow found fault with the file's bytes. It raises the same errors for values that Python cannot hold."""
+    """Say whether Arrow found fault with the file's bytes.
+
+    It raises the same errors for values that Python cannot hold.
+    """
     converting = any(frame.f_code is _values.__code__ for frame, _ in traceback.walk_tb(error.__traceback__))
     return isinstance(error, UnicodeError) or (isinstance(error, OSError | ValueError) and not converting)
 
@@ -62,7 +65,7 @@ def _frames(rows: list[list[Any]]) -> Iterator[bytes]:
 
 
 def _values(column: Any, name: str) -> list[Any]:
-    """The column as JSON would hold it."""
+    """Return the column as JSON would hold it."""
     import pyarrow
 
     types = pyarrow.types
@@ -100,7 +103,7 @@ def _plain(value: Any) -> Any:
 
 
 def _features(metadata: dict[bytes, bytes]) -> dict[str, Any]:
-    """What Hugging Face says of each column."""
+    """Return what Hugging Face says of each column."""
     try:
         return dict(json.loads(metadata[b"huggingface"])["info"]["features"])
     except (KeyError, TypeError, ValueError):
@@ -108,7 +111,7 @@ def _features(metadata: dict[bytes, bytes]) -> dict[str, Any]:
 
 
 def _named(values: list[Any], feature: Any) -> list[Any]:
-    """With class numbers as their names, at any depth. Hugging Face writes -1 where there is no label."""
+    """Replace class numbers with their names, at any depth. Hugging Face writes -1 where there is no label."""
     if isinstance(feature, list) and feature:
         feature = {"feature": feature[0]}
     if not isinstance(feature, dict) or feature.get("_type") == "Value":

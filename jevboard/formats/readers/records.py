@@ -47,7 +47,11 @@ def record_layout(
     uniform: bool = False,
     converted: bool = False,
 ) -> Layout:
-    """With `uniform`, the first records are known to have every key. `converted` ones come from a tool's module."""
+    """Lay records out as a table.
+
+    With `uniform`, the first records are known to have every key. Records are `converted` if they come from another
+    tool's module.
+    """
 
     def cells(findings: Findings) -> Cells:
         for line, record in records(findings):

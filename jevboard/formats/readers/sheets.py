@@ -46,7 +46,7 @@ class Survey:
 
 
 def main(kind: str, limits: dict[str, int], only: list[str]) -> None:
-    """Converts the sheets in `only`, or else the visible ones."""
+    """Convert the sheets in `only`, or else the visible sheets."""
     book = calamine.CalamineWorkbook.from_filelike(sys.stdin.buffer)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     visible = {sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible for sheet in sheets}
@@ -70,7 +70,7 @@ def main(kind: str, limits: dict[str, int], only: list[str]) -> None:
 
 
 def is_damage(error: Exception) -> bool:
-    """Whether the error is about the file's bytes. calamine's other errors are about how it was called."""
+    """Say whether the error is about the file's bytes. calamine's other errors are about how it was called."""
     parsers = calamine.PasswordError, calamine.XmlError, calamine.ZipError, zipfile.BadZipFile, zlib.error
     return type(error) is calamine.CalamineError or isinstance(error, (*parsers, ElementTree.ParseError))
 
@@ -88,7 +88,7 @@ def _survey_xlsx(name: str, limits: dict[str, int]) -> Survey:
 
 
 def _parts(archive: zipfile.ZipFile) -> dict[str, str]:
-    """The file in the archive that holds each sheet."""
+    """Return the file in the archive that holds each sheet."""
     members = {name.lower(): name for name in archive.namelist()}
     links = ElementTree.fromstring(archive.read(members["xl/_rels/workbook.xml.rels"]))
     targets = {link.get("Id"): link.get("Target", "").lower() for link in links}

@@ -60,7 +60,7 @@ def not_one_file(files: list[zipfile.ZipInfo]) -> InputError:
 
 
 def unzipped(file: BinaryIO, members: list[zipfile.ZipInfo]) -> tuple[BinaryIO, str]:
-    """The archive's one file, and its name."""
+    """Return the archive's one file, and its name."""
     if len(files := files_among(members)) != 1:
         raise not_one_file(files)
     [member] = files
@@ -77,7 +77,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _copied(packed: IO[bytes] | gzip.GzipFile) -> BinaryIO:
-    """A file with no name, which is closed once nothing reads it."""
+    """Unpack into a file with no name, which is closed once nothing reads it."""
     with TemporaryFile() as copy:
         while block := packed.read(2**20):
             if copy.tell() + len(block) > limits.MAX_UNPACKED_BYTES:

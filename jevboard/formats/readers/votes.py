@@ -10,7 +10,7 @@ from jevboard.formats.spelling import text_of
 
 
 def agreed(votes: Iterable[tuple[str, Any]], line: int, findings: Findings) -> dict[str, Any]:
-    """A label column for each question that has votes. It is empty where they differ."""
+    """Return a label for each question that has votes. It is empty where the votes differ."""
     answers: dict[str, dict[str, Any]] = {}
     for question, vote in votes:
         if not is_empty(vote) and vote != []:
