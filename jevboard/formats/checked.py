@@ -31,6 +31,7 @@ class CheckedFile:
     fit: Fit | None
     precedent: Precedent  # what the next file that is added after this one should follow
     batches: Spool  # with labels as typed
+    by_record: bool  # True if a row's `line` numbers its record, because lines do not tell the rows apart
 
     def rows(self) -> Iterator[LabeledRow]:
         """Labels are in the questions' own spelling, or as typed if there were no questions."""
@@ -94,7 +95,14 @@ def check_file(
         rows = counted(census.unlabeled, "row")
         warnings.append(f"Jev is not asked about {rows} with no label at all, unless a run takes in unlabeled rows.")
     return CheckedFile(
-        fit.respelled(census) if fit else census, repeats, warnings, reading, fit, data.as_precedent(), spool
+        fit.respelled(census) if fit else census,
+        repeats,
+        warnings,
+        reading,
+        fit,
+        data.as_precedent(),
+        spool,
+        findings.by_record,
     )
 
 

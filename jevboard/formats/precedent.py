@@ -16,7 +16,6 @@ class Precedent(BaseModel):
     values: Values = {}
     headerless: bool = False
     encoding: str | None = None
-    inferred: bool = False  # True if the first files left no record, so that what they left out is not known
 
     @property
     def columns(self) -> list[str]:
@@ -24,11 +23,11 @@ class Precedent(BaseModel):
 
     @property
     def is_choosy(self) -> bool:
-        """Whether columns have been left out, or may have been. A new column may be one of those by another name."""
-        return bool(self.left_out) or self.inferred
+        """Whether columns have been left out, so that a new column may be one of them under another name."""
+        return bool(self.left_out)
 
     def followed_by(self, columns: list[str], mapping: Mapping) -> "Precedent":
-        """With what a file of these columns adds. `mapping` is the one in force, which gives columns by name."""
+        """Add what a file with these columns shows. `mapping` is the one in force, which gives columns by name."""
         here, used = set(map(fold, columns)), set(mapping.columns)
         labels = {name: key for name, key in self.labels.items() if fold(name) not in here}
         return Precedent(
@@ -39,5 +38,4 @@ class Precedent(BaseModel):
             values=self.values,
             headerless=mapping.header_given and mapping.header is None,
             encoding=mapping.encoding if mapping.encoding and not mapping.encoding.startswith("utf") else self.encoding,
-            inferred=self.inferred,
         )

@@ -71,7 +71,7 @@ class Admission:
         self._unlisted: Options = dataset.added_options
 
     def widen(self, census: Census) -> bool:
-        """Whether options were added for these labels. They are only if that was asked for."""
+        """Add the options that these labels lack, if that was asked for, and tell whether any were added."""
         asked = self._asked()
         if not self._adding or not (new := _missing(census, asked)):
             return False
@@ -84,7 +84,7 @@ class Admission:
         return True
 
     def with_ways(self, error: InputError, census: Census) -> InputError:
-        """The error, with what can be done about it if some of these labels are no option."""
+        """Add to the error what can be done about it if some of these labels are no option."""
         if not (new := _missing(census, self._asked())):
             return error
         lacks = [f"{quoted(qid)} has no option {listed(options, 5)}." for qid, options in list(new.items())[:3]]
@@ -97,16 +97,18 @@ class Admission:
         first_level: int | None = None,
         *,
         as_typed: bool = False,
+        by_record: bool = False,
     ) -> Fit:
-        """How `questions` read the rows' labels. Raises InputError with the line of each label that does not fit.
+        """Check the rows' labels, and give how `questions` read them. Raise InputError with each that does not fit.
 
-        `as_typed` says that they are to be stored as they are, and not in the spelling of `questions`.
+        `as_typed` says that they are to be stored as they are, and not in the spelling of `questions`. `by_record`
+        says that the file numbers its records, and not its lines.
         """
         self.widen(census)
         first_level = self._latest.first_level if first_level is None else first_level
         fit = Fit(self._beside(census), self.questions, first_level)
         named = f"the question set {quoted(self.question_set.name)}" if self.question_set else "the questions"
-        self._check(fit, rows(), census, named)
+        self._check(fit, rows(), census, named, by_record)
 
         stored = census if as_typed else fit.respelled(census)
         self._admitted = stored
@@ -124,7 +126,7 @@ class Admission:
                 row if as_typed else LabeledRow(row.state, fit.respell(row.labels), line=row.line) for row in rows()
             )
             theirs = Fit(self._beside(stored), watch.questions, first_level, unlisted=self._unlisted)
-            self._check(theirs, spelled, census, str(watch))
+            self._check(theirs, spelled, census, str(watch), by_record)
         return fit
 
     def let_in(self, questions: Questions, labels: Iterable[tuple[str, Any]]) -> None:
@@ -155,7 +157,7 @@ class Admission:
         return questions_after(latest, self.questions, self._admitted, preferred=bool(self._chosen or self._widened))
 
     def _require_same_levels(self, first_level: int | None) -> None:
-        """Labels that are stored as typed are all read by one rule, so a file must not change it for the others."""
+        """Refuse a file that would change how the dataset's other levels are read, as one rule reads them all."""
         latest, stored = self._latest, Census.from_json(self._latest.census)
         before, after = (readings_of(stored, latest.questions, first) for first in (latest.first_level, first_level))
         if any(not labels <= after[qid] for qid, labels in before.items()):
@@ -168,13 +170,13 @@ class Admission:
         return {qid: one for watch in self._watches for qid, one in watch.questions.items()} | self.questions
 
     def _beside(self, census: Census) -> Census:
-        """All of a dataset's labels together say where a Score's numbers start."""
+        """Add the dataset's own labels to a census, since all of them together say where a Score's numbers start."""
         whole = Census.from_json(self._latest.census)
         whole.merge(census)
         return whole
 
     def _note_unlisted(self, census: Census, older: Questions) -> Options:
-        """The labels that are options in `questions`, and not in these."""
+        """Note and give the labels that are options in `questions`, but not in the `older` ones."""
         lacking, wrong = _missing(census, older), _missing(census, self.questions)
         found = {
             qid: options
@@ -185,8 +187,9 @@ class Admission:
         self._unlisted = _both(self._unlisted, found)
         return found
 
-    def _check(self, fit: Fit, rows: Iterable[LabeledRow], census: Census, named: str) -> None:
+    def _check(self, fit: Fit, rows: Iterable[LabeledRow], census: Census, named: str, by_record: bool) -> None:
         findings = Findings()
+        findings.by_record = by_record
         try:
             for row in rows if fit.needs_scan else ():
                 for message in fit.misfits(row.labels):
@@ -198,7 +201,7 @@ class Admission:
 
 
 def questions_of(session: Session, revision: Revision) -> Questions:
-    """As they were worded for it. An imported file may have none."""
+    """Give a revision's questions, as they were worded for it. An imported file may have none."""
     source = session.get(Run, revision.run_id) if revision.run_id else None
     return source.questions if source else dict(revision.document.get("definitions", {}))
 
@@ -211,7 +214,7 @@ def watches_of(session: Session, dataset: Dataset) -> list[Watch]:
 
 
 def _missing(census: Census, questions: Questions) -> Options:
-    """The labels for a Choice that are not among its options, each in its first spelling."""
+    """Find the labels for a Choice that are not among its options, each in its first spelling."""
     choices = {qid: question for qid, question in questions.items() if question["type"] == "choice"}
     fit = Fit(census, choices)
     found: dict[str, dict[str, str]] = {}

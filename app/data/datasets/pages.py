@@ -66,7 +66,7 @@ class NewOption(Body):
 
 @router.get("/projects/{slug}/datasets")
 def datasets(request: Request, actor: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
-    unfinished = staging.unfinished(session, project) if actor.can("editor") else []
+    unfinished = staging.waiting_for_datasets(session, project) if actor.can("editor") else []
     page = page_of(session, service.listed_datasets(project), window)
     return render(request, "data/datasets/list.html", page=page, window=window, unfinished=unfinished)
 

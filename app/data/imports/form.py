@@ -24,6 +24,8 @@ from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.spelling import trim
 
 DRAFT, AS_TYPED = "draft", "none"
+# Up to these sizes, a page waits for the job, and tries a merge by itself.
+SMALL_BYTES, SMALL_DATASET = 256 * 2**10, 20_000
 _ENCODINGS = {
     "utf-8": "UTF-8",
     "utf-16": "UTF-16",
@@ -56,7 +58,7 @@ class _Chosen(Body):
 
 @dataclass(frozen=True)
 class ImportForm:
-    """`outline` is None, and `error` says why, if the file cannot be opened as the choices say."""
+    """A staged file, read as the choices say. If it cannot be opened so, `outline` is None and `error` says why."""
 
     staged: StagedFile
     dataset: Dataset | None
@@ -67,6 +69,11 @@ class ImportForm:
     outline: ImportOutline | None
     error: InputError | None
     by_key: bool
+
+    def is_small(self, session: Session) -> bool:
+        """Tell whether the work takes only a moment. Matching by key or state also reads the whole dataset."""
+        matched = find_version(session, self.dataset).rows if self.by_key and self.dataset else 0
+        return self.staged.size <= SMALL_BYTES and matched <= SMALL_DATASET
 
     def order(self) -> ImportOrder:
         if self.outline is None or self.outline.asks:
@@ -86,7 +93,6 @@ class ImportForm:
     def context(self) -> dict[str, Any]:
         questions = self.question_set.questions if self.question_set else {}
         found = self.outline.preview if self.outline else None
-        sets = [(one.id, f"{gist(one.name, 50)} (#{one.id})") for one in self.question_sets]
         drafting = [] if self.dataset else [(DRAFT, "Draft them from the labels")]
         detected = found and not text_of(self.choices, "encoding") and _ENCODINGS.get(found.encoding or "")
         return {
@@ -94,7 +100,7 @@ class ImportForm:
             "dataset": self.dataset,
             "outline": self.outline,
             "chosen": self.question_set.id if self.question_set else DRAFT if self.drafting else AS_TYPED,
-            "question_options": [*drafting, *sets, (AS_TYPED, "None: keep the labels as typed")],
+            "question_options": [*drafting, *self.question_options()],
             "sheet_options": [(sheet, sheet) for sheet in found.sheets] if found else [],
             "records_options": list(found.records.items()) if found else [],
             "header_options": self._header_options(),
@@ -116,6 +122,10 @@ class ImportForm:
             "most_problems": MAX_PROBLEMS,
         }
 
+    def question_options(self) -> list[tuple[str | int, str]]:
+        sets = [(one.id, f"{gist(one.name, 50)} (#{one.id})") for one in self.question_sets]
+        return [*sets, (AS_TYPED, "None: keep the labels as typed")]
+
     def _header_options(self) -> list[tuple[str | int, str]]:
         said = text_of(self.choices, "header")
         if self.outline is None:
@@ -128,7 +138,7 @@ class ImportForm:
         return [("", finding), ("none", "No header"), *rows]
 
     def _drafts(self, outline: ImportOutline) -> list[tuple[str, int | None, str, Question | None]]:
-        """For each label: its id, its column if it has one, the field with its wording, and its draft so far."""
+        """List each label's id, its column if it has one, the field with its wording, and its draft so far."""
         drafted = outline.draft.questions
         if not outline.roles:
             return [(qid, None, f"ask{index}", question) for index, (qid, question) in enumerate(drafted.items())]
@@ -137,15 +147,12 @@ class ImportForm:
 
 
 def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_key: bool = False) -> ImportForm:
+    """Read a staged file's first rows. `by_key` is for labels that are to be matched to the dataset's rows."""
     project = project_of(session, staged)
     dataset = None if staged.dataset_id is None else find(session, Dataset, staged.dataset_id, project)
     question_sets = list(session.scalars(listed_question_sets(project).limit(50)))
     chosen, question_set, outline, error = text_of(choices, "questions"), None, None, None
-    precedent = precedent_of(dataset, add_options=bool(text_of(choices, "add_options")))
-    if by_key and dataset:  # any meta field may be the key, whether or not it came from a column
-        fields = dict.fromkeys([*precedent.meta, *find_version(session, dataset).census["meta"]])
-        precedent = precedent.model_copy(update={"meta": list(fields)})
-    with staging.open_file(staging.path_of(staged)) as file:
+    with staging.open_staged(staged) as file:
         if chosen and chosen not in (DRAFT, AS_TYPED):
             question_set = find(session, QuestionSet, validate(_Chosen, {"questions": chosen}).questions, project)
         elif not chosen and dataset:
@@ -153,8 +160,11 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
         elif not chosen and question_sets:
             question_set = made_for(file, staged.filename, question_sets)
         drafting = not (dataset or question_set or chosen == AS_TYPED)
+        questions = question_set.questions if question_set else None
+        precedent = precedent_of(dataset, questions if text_of(choices, "add_options") else None)
+        if by_key and dataset:  # any meta field may be the key, whether or not it came from a column
+            precedent.meta = list(dict.fromkeys([*precedent.meta, *find_version(session, dataset).census["meta"]]))
         try:
-            questions = question_set.questions if question_set else None
             outline = outline_import(
                 file, staged.filename, questions, choices, precedent, by_key=by_key, drafting=drafting
             )

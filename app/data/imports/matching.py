@@ -40,9 +40,16 @@ class FileLabels:
     """A file's labels, by the value of its `key`, by state, or by both. They come as they are to be stored."""
 
     def __init__(
-        self, rows: Callable[[], Iterable[LabeledRow]], key: str | None, questions: Questions, *, with_states: bool
+        self,
+        rows: Callable[[], Iterable[LabeledRow]],
+        key: str | None,
+        questions: Questions,
+        *,
+        with_states: bool,
+        by_record: bool,
     ) -> None:
         self._rows, self._key, self._questions = rows, key, questions
+        self._by_record = by_record
         self._with_states = with_states or key is None
         self._keys = {self._key_of(row) for row in rows()} if key else set()
         self._rounded = rounded_keys(self._keys)
@@ -65,8 +72,9 @@ class FileLabels:
         reason: str,
     ) -> MergeOut:
         """Put the labels for the stored rows among the `changes`. Raises InputError where it is not clear which."""
-        out = MergeOut(dataset_id=changes.latest.dataset_id, version=changes.latest.number)
+        out = MergeOut(dataset_id=changes.latest.dataset_id, version=changes.latest.number, by_record=self._by_record)
         findings, contested = Findings(), dict[int | None, list[dict[str, Any]]]()
+        findings.by_record = self._by_record
         found: dict[int | None, tuple[int, int]] = {}  # the position and the state of the first row that matches
         known_keys = set[str | None]()  # those of the file that the dataset has too
         for row in stored:
@@ -184,6 +192,6 @@ class FileLabels:
                 findings.add(
                     line,
                     f"{quoted(qid)} is {quoted(label_name(other))} here, but {quoted(label_name(one))} for the same "
-                    f"{'key' if self._key else 'state'} on line {first}. Keep one"
-                    f"{'' if self._key else ', or match by a key'}.",
+                    f"{'key' if self._key else 'state'} {'in record' if self._by_record else 'on line'} {first}. "
+                    f"Keep one{'' if self._key else ', or match by a key'}.",
                 )

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, BinaryIO
 
-from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import Dataset, DatasetVersion
-from app.core.db.tables.jobs import Job, JobKind
-from app.core.jobs import service as jobs
-from app.core.jobs.waiting import SMALL_BYTES
+from app.core.db.tables.jobs import JobKind
 from app.core.kit.actors import Actor
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
@@ -22,7 +18,7 @@ from app.data.datasets.service import lock_dataset
 from app.data.imports.keys import key_reader
 from app.data.imports.matching import FileLabels
 from app.data.imports.schemas import MergeOut
-from app.data.imports.service import precedent_of
+from app.data.imports.service import ReadingOrder, precedent_of
 from app.data.questions.service import chosen_question_set
 from jevboard.errors import InputError
 from jevboard.formats.batches import Spool, batches, distinct, unpack
@@ -31,40 +27,23 @@ from jevboard.formats.checked import label_like
 from jevboard.formats.columns import is_bookkeeping
 from jevboard.formats.labeled import DataFile
 from jevboard.formats.labels import Fit
-from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, listed
 from jevboard.formats.rows import LabeledRow
 
-_SMALL_DATASET = 20_000  # rows
 _BETWEEN_SAVES = 10_000
 
 Progress = Callable[..., None]
 
 
-class MergeOrder(BaseModel):
-    """A merge job's `params`."""
+class MergeOrder(ReadingOrder):
+    purpose = JobKind.LABEL_MERGE
 
     dataset_id: int
-    filename: str
-    mapping: Mapping
-    question_set_id: int | None = None
     add_options: bool = False
-    dry_run: bool = False
 
-
-def is_small(session: Session, dataset: Dataset, size: int) -> bool:
-    """Whether merging a file of this size takes less time than handing it to a worker."""
-    return size <= SMALL_BYTES and find_version(session, dataset).rows <= _SMALL_DATASET
-
-
-def start_merge(
-    session: Session, actor: Actor, dataset: Dataset, file: Path, order: MergeOrder, staged_id: int | None = None
-) -> Job:
-    title = f"{'Matching' if order.dry_run else 'Merging'} the labels of {order.filename or 'a file'}"
-    params = order.model_dump()
-    return jobs.start(
-        session, JobKind.LABEL_MERGE, actor, dataset.project_id, title, params, subject_id=staged_id, file=file
-    )
+    @property
+    def title(self) -> str:
+        return f"{'Matching' if self.dry_run else 'Merging'} the labels of {self.filename or 'a file'}"
 
 
 def merge_labels(
@@ -75,20 +54,33 @@ def merge_labels(
     order: MergeOrder,
     save: Progress = lambda **_: None,
 ) -> MergeOut:
-    """`save` hears how far it has got, and may commit. What is stored comes after that, and is left uncommitted."""
+    """Merge a file's labels. `save` reports progress and may commit; the new version comes after, uncommitted."""
     chosen = chosen_question_set(session, project_of(session, dataset), order.question_set_id)
     admission = Admission(session, dataset, chosen, add_options=order.add_options)
-    precedent = precedent_of(dataset, add_options=order.add_options)
+    precedent = precedent_of(dataset, admission.questions if order.add_options else None)
     data = DataFile(file, admission.questions or None, order.mapping, order.filename, precedent, by_key=True)
     save(stage="reading", total=None)
-    census, spool, warnings = _read(data, save)
-    fit = admission.admit(census, lambda: (row for batch in spool for row in batch.rows()), order.mapping.first_level)
+    findings = Findings()
+    census, spool = _read(data, findings, save)
+    warnings = [*data.warnings, *findings.warnings]
+    fit = admission.admit(
+        census,
+        lambda: (row for batch in spool for row in batch.rows()),
+        order.mapping.first_level,
+        by_record=findings.by_record,
+    )
     keys = _label_keys(census, fit, asked=bool(admission.questions))
     if not keys and not any(key in admission.questions or key not in census.meta for key in _columns(data)):
         wanted = f" for {listed(admission.questions)}" if admission.questions else ""
         raise InputError(f'The file has no labels{wanted}. Name their columns under "labels" in the mapping.')
     with_states = order.mapping.state != [] and census.empty_states < census.rows
-    labels = FileLabels(lambda: _as_stored(spool, fit, keys), data.key, admission.questions, with_states=with_states)
+    labels = FileLabels(
+        lambda: _as_stored(spool, fit, keys),
+        data.key,
+        admission.questions,
+        with_states=with_states,
+        by_record=findings.by_record,
+    )
 
     def match(save: Progress) -> tuple[LabelChanges, MergeOut]:
         latest = find_version(session, dataset)
@@ -112,25 +104,25 @@ def merge_labels(
     return out
 
 
-def _read(data: DataFile, save: Progress) -> tuple[Census, Spool, list[str]]:
+def _read(data: DataFile, findings: Findings, save: Progress) -> tuple[Census, Spool]:
     data.refuse_if_too_long()
-    findings, census, spool = Findings(), Census(), Spool()
+    census, spool = Census(), Spool()
     for batch in batches(data.rows(findings)):
         census.extend(batch.states, distinct(batch.labels), distinct(batch.meta))
         spool.append(batch)
         if census.rows % _BETWEEN_SAVES < len(batch.lines):
             save(done=census.rows)
-    return census, spool, [*data.warnings, *findings.warnings]
+    return census, spool
 
 
 def _columns(data: DataFile) -> list[str]:
-    """The keys of a table's label columns, which may be blank throughout. Rows in jev-eval's shape have "labels"."""
+    """List the keys of the label columns, which may be blank throughout. Rows in jev-eval's shape have "labels"."""
     labels = data.mapping().labels
     return ["labels"] if labels is None else list(labels)
 
 
 def _label_keys(census: Census, fit: Fit, *, asked: bool) -> set[str]:
-    """A table's spare columns come as both labels and meta. They are labels only where no question can tell."""
+    """Choose the labels to merge. A spare column, read as both label and meta, counts only with no questions."""
     spare = set() if asked else {key for key in label_like(census) if not is_bookkeeping(key)}
     return {key for key in census.labels if key in fit.keys or key not in census.meta or key in spare}
 

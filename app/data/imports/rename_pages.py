@@ -1,3 +1,5 @@
+"""The page that renames and merges a Choice's options."""
+
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
 
@@ -12,7 +14,6 @@ from app.core.kit.wording import count
 from app.data.datasets.lookup import PathDataset
 from app.data.datasets.rows import find_version
 from app.data.datasets.summary import Labeling
-from app.data.imports.merging import is_small
 from app.data.imports.renaming import start_renaming
 from app.data.imports.schemas import Renaming
 from app.data.questions.service import chosen_question_set
@@ -62,7 +63,7 @@ def rename_form(
         job = start_renaming(session, actor, dataset, order)
     except InputError as error:
         return refused(session, error)
-    return WhenDone(job, done, refused, small=is_small(session, dataset, 0))
+    return WhenDone(job, done, refused)
 
 
 def _page(

@@ -1,4 +1,4 @@
-"""A new question set with the options renamed, and the dataset version whose labels fit it: both, or neither."""
+"""Renaming a Choice's options, which makes a new question set and a dataset version whose labels fit it."""
 
 from collections.abc import Callable
 
@@ -39,7 +39,7 @@ def start_renaming(session: Session, actor: Actor, dataset: Dataset, order: Rena
 def rename_options(
     session: Session, actor: Actor, dataset: Dataset, order: Renaming, save: Callable[..., None]
 ) -> Renamed:
-    """`save` hears how far it has got, and may commit. What is stored comes after that, and is left uncommitted."""
+    """Rename the options. `save` reports progress and may commit; the new version comes after, uncommitted."""
     source, names, config = _plan(session, dataset, order)
     qid, said = order.question, ", ".join(f"{old} → {new}" for old, new in names.items())
 
@@ -89,7 +89,7 @@ def _rename_what_is_remembered(dataset: Dataset, qid: str, names: dict[str, str]
 
 
 def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[QuestionSet, dict[str, str], Config]:
-    """The set to start from, the names that change, and the new questions."""
+    """Check the order, and give the set to start from, the names that change, and the new questions."""
     source, qid = find(session, QuestionSet, order.question_set_id, dataset.project_id), order.question
     question = source.questions.get(qid, {})
     if question.get("type") != "choice":

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from app.core.db.tables.projects import Project
 from app.core.kit.inputs import Body, Name, Shown
 from app.core.kit.lookup import Db, Id
-from app.data.imports.service import Incoming, plain_filename
+from app.data.imports.service import Incoming
+from app.data.imports.staging import plain_filename
 from app.data.questions.service import chosen_question_set
 from jevboard.errors import Problem
 from jevboard.formats.mapping import parse_mapping
@@ -93,6 +94,7 @@ class MergeOut(BaseModel):
     replaced: int = 0
     changes: list[ChangeOut] = []
     unmatched_lines: list[int] = []
+    by_record: bool = Field(False, description="`unmatched_lines` number records, as in Parquet or one-line JSON.")
     warnings: list[str] = []
     dry_run: bool = False
 

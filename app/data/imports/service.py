@@ -4,16 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
-from pathlib import Path, PureWindowsPath
-from typing import BinaryIO
+from pathlib import PureWindowsPath
+from typing import Any, BinaryIO
 
-from pydantic import BaseModel
+from pydantic import Field
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.datasets import Dataset, DatasetVersion, StagedFile, Upload
-from app.core.db.tables.jobs import Job, JobKind
+from app.core.db.tables.datasets import Dataset, DatasetVersion, Upload
+from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.projects import Project, QuestionSet
-from app.core.jobs import service as jobs
 from app.core.jobs.turns import Work
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
@@ -21,19 +20,21 @@ from app.core.kit.wording import count
 from app.data.datasets.admission import Admission
 from app.data.datasets.rows import find_version
 from app.data.datasets.service import add_upload, adopt_questions, lock_dataset
-from app.data.imports import staging, uploads
+from app.data.imports import uploads
+from app.data.imports.staging import FileOrder
 from app.data.questions.service import create_question_set
 from jevboard.errors import InputError
-from jevboard.evals.questions import NONE_OF_THESE, Questions
+from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.config import parse_config
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labeled import DataFile
-from jevboard.formats.mapping import Mapping
+from jevboard.formats.mapping import Mapping, Values
 from jevboard.formats.precedent import Precedent
-from jevboard.formats.problems import Findings
-from jevboard.formats.spelling import number_of
+from jevboard.formats.problems import Findings, closest
+from jevboard.formats.rows import is_empty
+from jevboard.formats.spelling import Names, fold, number_of, text_of
 from jevboard.formats.values import with_earlier_values
 
 
@@ -56,54 +57,61 @@ class Incoming:
     def questions(self) -> Questions | None:
         return self.question_set.questions if self.question_set else None
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The fields of a `ReadingOrder` for this file."""
+        question_set_id = self.question_set.id if self.question_set else None
+        return {"filename": self.filename, "mapping": self.mapping, "question_set_id": question_set_id}
 
-class ImportOrder(BaseModel):
-    """An import job's `params`. With `wording`, questions are drafted, and it holds instructions for some of them."""
 
-    filename: str
+class ReadingOrder(FileOrder):
+    """The part of an order that says how to read a file of labeled rows."""
+
     mapping: Mapping
     question_set_id: int | None = None
+
+
+class ImportOrder(ReadingOrder):
+    purpose = JobKind.DATASET_IMPORT
+
     dataset_id: int | None = None  # the one that the rows are added to
     name: str | None = None
-    wording: dict[str, str] | None = None
-    scales: list[str] = []  # the drafted questions whose numbers are levels, and not classes
+    wording: dict[str, str] | None = None  # if given, questions are drafted, and it holds instructions for some
+    scales: list[str] = Field([])  # the drafted questions whose numbers are levels, and not classes
     add_options: bool = False
-
-
-def plain_filename(sent: str | None) -> str:
-    """The name without the folders that some browsers send."""
-    return PureWindowsPath(sent or "").name[-200:]
 
 
 def default_name(filename: str) -> str:
     return PureWindowsPath(filename.removesuffix(".gz")).stem.strip() or "Dataset"
 
 
-def precedent_of(dataset: Dataset | None, *, add_options: bool = False) -> Precedent:
-    """With `add_options`, a word that was read as "(none of these)" for want of an option may now become one."""
+def precedent_of(dataset: Dataset | None, extended: Questions | None = None) -> Precedent:
+    """Give how a dataset's earlier files were read.
+
+    `extended` are the questions that this file may add options to. A word that earlier files put under another option
+    of theirs, for want of its own, is then read as it is, so that it becomes one.
+    """
     precedent = Precedent.model_validate((dataset and dataset.precedent) or {})
-    if add_options:
-        precedent.values = {
-            qid: {cell: one for cell, one in table.items() if number_of(cell) is not None or one != NONE_OF_THESE}
-            for qid, table in precedent.values.items()
-        }
+    if extended:
+        precedent.values = _kept_values(precedent.values, extended, lambda cell, label, _: _only_spells(cell, label))
     return precedent
 
 
-def start_import(
-    session: Session, actor: Actor, project_id: int, file: Path, order: ImportOrder, staged_id: int | None = None
-) -> Job:
-    title, params = f"Importing {order.filename or 'rows'}", order.model_dump()
-    return jobs.start(
-        session, JobKind.DATASET_IMPORT, actor, project_id, title, params, subject_id=staged_id, file=file
-    )
+def _only_spells(cell: str, label: Any) -> bool:
+    """Tell whether a cell is just a way to write its label: a class number, a blank, an abbreviation or a slip."""
+    if is_empty(label) or number_of(cell) is not None:
+        return True
+    return fold(text_of(label)).startswith(fold(cell)) or closest(cell, [text_of(label)], 0.8) is not None
 
 
-def import_staged(session: Session, actor: Actor, staged: StagedFile, order: ImportOrder) -> Job | None:
-    """None if the file is being imported already, or has gone, so that pressing twice stores it once."""
-    if not staging.claim(session, staged):
-        return None
-    return start_import(session, actor, staged.project_id, staging.path_of(staged), order, staged.id)
+def _kept_values(values: Values, questions: Questions, keep: Callable[[str, Any, Names], bool]) -> Values:
+    """Filter the tables of Choices by a test of each cell, its label and the Choice's options."""
+    kept, ids = dict(values), Names(qid for qid, one in questions.items() if one["type"] == "choice")
+    for key, table in values.items():
+        if qid := ids.find(key):
+            options = Names(questions[qid]["criteria"])
+            kept[key] = {cell: label for cell, label in table.items() if keep(cell, label, options)}
+    return kept
 
 
 def import_rows(
@@ -123,11 +131,11 @@ def import_rows(
     mapping = incoming.mapping
     if dataset and mapping.first_level is None:
         mapping = mapping.model_copy(update={"first_level": dataset.first_level})
-    precedent = precedent_of(dataset, add_options=incoming.add_options)
     save(stage=ImportStage.CHECKING, total=None)
-    admission = None
+    admission, precedent = None, Precedent()
     if dataset:
         admission = Admission(session, dataset, incoming.question_set, add_options=incoming.add_options)
+        precedent = precedent_of(dataset, admission.questions if incoming.add_options else None)
         # A file that comes without questions is read without them, so its earlier values are checked here.
         precedent.values = with_earlier_values(None, precedent.values, admission.questions)
     fields = list(find_version(session, dataset).census["meta"]) if dataset else []
@@ -158,6 +166,10 @@ def import_rows(
         lock_dataset(session, dataset)
         if incoming.question_set is None and mapping.first_level is not None:
             _keep_first_level(dataset, mapping.first_level)
+    if admission and incoming.add_options:  # a word that did not become an option keeps its earlier meaning
+        earlier = precedent_of(dataset).values
+        earlier = _kept_values(earlier, admission.questions, lambda cell, _, options: not options.alike(cell))
+        checked.precedent.values = with_earlier_values(checked.precedent.values, earlier, admission.questions)
     dataset.precedent = checked.precedent.model_dump()
     if incoming.question_set:
         dataset.question_set_id = incoming.question_set.id
@@ -192,7 +204,7 @@ def _checked(
     admission: Admission | None,
     progress: Callable[[int], None],
 ) -> CheckedFile:
-    """The `meta_fields` and the `admission` are those of the dataset which the rows are added to."""
+    """Check the whole file. `meta_fields` and `admission` are those of the dataset that the rows are added to."""
     file, mapping, name = incoming.file, incoming.mapping, incoming.filename
 
     def check(questions: Questions | None) -> CheckedFile:
@@ -220,12 +232,12 @@ def _checked(
             raise admission.with_ways(error, census) from None
         checked = check(admission.questions)
     if admission:
-        admission.admit(checked.census, checked.rows, mapping.first_level, as_typed=True)
+        admission.admit(checked.census, checked.rows, mapping.first_level, as_typed=True, by_record=checked.by_record)
     return checked
 
 
 def _keep_first_level(dataset: Dataset, first_level: int) -> None:
-    """Labels that are kept as typed are all read by one rule when a run starts."""
+    """Record where a Score's levels start. It cannot change, since one rule reads all the labels kept as typed."""
     if dataset.first_level not in (None, first_level):
         raise Conflict(
             f"This dataset's levels count from {dataset.first_level}. To add rows that count from {first_level}, "

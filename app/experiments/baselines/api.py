@@ -4,14 +4,14 @@ from fastapi import Depends, Form, Query, Response
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.jobs import Job
-from app.core.jobs import files
-from app.core.jobs.waiting import SMALL_BYTES, WhenDone
+from app.core.jobs.waiting import WhenDone
 from app.core.kit.access import Editor, Viewer, api_router
 from app.core.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.core.kit.lookup import Db, Id, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.core.kit.responses import AsciiJson, verbatim
 from app.data.imports.schemas import PreviewOut, SentFile
+from app.data.imports.staging import start_unstaged
 from app.experiments.baselines import service
 from app.experiments.baselines.lookup import PathBaseline
 from app.experiments.baselines.schemas import (
@@ -28,7 +28,7 @@ from app.experiments.baselines.schemas import (
 from app.experiments.baselines.screening import screen
 from app.experiments.baselines.service import find_baseline
 from app.experiments.baselines.trials import preview_rules
-from app.experiments.baselines.uploads import PredictionsOrder, start_upload
+from app.experiments.baselines.uploads import PredictionsOrder
 from app.experiments.baselines.verdicts import Judgement, judge_run, list_cases
 from app.runs.asking.lookup import PathRun
 from jevboard.formats.labeled import DataFile
@@ -61,22 +61,14 @@ def import_baseline(
 ) -> Response:
     """Make a baseline of your own code's predictions: a file shaped like a dataset, with them as its labels."""
     incoming = sent.within(project)
-    file, question_set_id = files.keep(incoming.file), incoming.question_set.id if incoming.question_set else None
-    order = PredictionsOrder(
-        filename=incoming.filename,
-        mapping=incoming.mapping,
-        question_set_id=question_set_id,
-        name=name,
-        fallback=fallback,
-    )
+    order = PredictionsOrder(**incoming.reading, name=name, fallback=fallback)
 
     def answer(session: Session, job: Job) -> Response:
         return verbatim(
             BaselineOut.model_validate(service.find_baseline(session, job.result["baseline_id"], actor)), 201
         )
 
-    small = file.stat().st_size <= SMALL_BYTES
-    return WhenDone(start_upload(session, actor, project.id, file, order), answer, small=small)
+    return WhenDone(start_unstaged(session, actor, project, incoming.file, order), answer)
 
 
 @router.post("/projects/{slug}/baselines/import/preview", max_body_size=MAX_UPLOAD_BYTES, response_model=FileTrial)

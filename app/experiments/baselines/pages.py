@@ -5,30 +5,22 @@ from fastapi import Request, Response
 from sqlalchemy.orm import Session
 from starlette.datastructures import UploadFile
 
-from app.core.db.engine import lock
 from app.core.db.tables.baselines import Baseline
-from app.core.db.tables.datasets import StagedFile
-from app.core.db.tables.jobs import Job, JobState
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Run, RunStatus
-from app.core.jobs.waiting import SMALL_BYTES, WhenDone
 from app.core.kit.access import Editor, Viewer, page_router
-from app.core.kit.actors import Actor
 from app.core.kit.inputs import MAX_UPLOAD_BYTES, Body, Name, Typed, parse, text_of, validate
 from app.core.kit.lookup import Db, Id, PathProject, find, project_of
 from app.core.kit.paging import Paged, page_of
 from app.core.kit.render import redirect, render
 from app.data.datasets.service import listed_datasets
-from app.data.imports import staging
-from app.data.imports.service import plain_filename
 from app.data.questions.service import recent_question_sets
 from app.experiments.baselines import service
 from app.experiments.baselines.form import MOST_QUESTIONS, RulesForm, as_json, read_json
 from app.experiments.baselines.lookup import PathBaseline
 from app.experiments.baselines.schemas import BaselineChanges, NewBaseline, Trial
 from app.experiments.baselines.trials import preview_rules
-from app.experiments.baselines.upload_form import predictions_form
-from app.experiments.baselines.uploads import start_upload, upload_of
+from app.experiments.baselines.upload_form import PREDICTIONS_FLOW
 from app.runs.asking.service import listed_runs
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
@@ -147,70 +139,29 @@ def stage_predictions(
         return render(
             request, "experiments/baselines/upload.html", InputError("Choose a file of predictions."), basis=basis
         )
-    staged = staging.stage(session, project, file.file, plain_filename(file.filename), None)
-    staged.predictions = True
     chosen = {name: text_of(typed, name) for name in ("name", "fallback")}
-    return redirect(f"/uploads/{staged.id}/predictions", None, questions=basis and basis.id, **chosen)
+    return PREDICTIONS_FLOW.stage(session, project, file, None, questions=basis and basis.id, **chosen)
 
 
 @router.get("/uploads/{upload_id}/predictions")
-def preview_predictions(request: Request, actor: Editor, session: Db, upload_id: Id) -> Response:
-    if job := upload_of(session, actor, upload_id):
-        return _onward(job)
-    form = predictions_form(session, _staged(request, session, actor, upload_id), request.query_params)
-    response = render(request, "experiments/baselines/predictions.html", form.reading.error, **form.context())
-    response.status_code = 200
-    return response
+def preview_predictions(request: Request, _: Editor, session: Db, upload_id: Id) -> Response:
+    return PREDICTIONS_FLOW.show(request, session, upload_id)
 
 
 @router.post("/uploads/{upload_id}/predictions")
-def save_predictions(request: Request, actor: Editor, session: Db, upload_id: Id, typed: Typed) -> Response:
-    """Pressing twice, or again after Back, stores the file once."""
-    if job := upload_of(session, actor, upload_id):
-        return _onward(job)
-
-    def refused(session: Session, error: InputError) -> Response:
-        form = predictions_form(session, _staged(request, session, actor, upload_id), typed)
-        return render(request, "experiments/baselines/predictions.html", error, **form.context())
-
-    staged = _staged(request, session, actor, upload_id)
-    if "discard" in typed:
-        staging.forget(session, StagedFile.id == staged.id)
-        return redirect(f"/projects/{project_of(session, staged).slug}/baselines/new", mode="upload")
-    try:
-        order = predictions_form(session, staged, typed).order()
-    except InputError as error:
-        return refused(session, error)
-    order.fallback = text_of(typed, "fallback") == "true"
-    lock(session, staged)
-    path = staging.path_of(staged)
-    job = upload_of(session, actor, upload_id) or start_upload(
-        session, actor, staged.project_id, path, order, staged.id
-    )
-    return (
-        WhenDone(job, lambda _, job: _onward(job), refused, small=True) if staged.size <= SMALL_BYTES else _onward(job)
-    )
-
-
-def _staged(request: Request, session: Session, actor: Actor, upload_id: int) -> StagedFile:
-    staged = find(session, StagedFile, upload_id, actor)
-    request.state.project = project_of(session, staged)
-    return staged
-
-
-def _onward(job: Job) -> Response:
-    return redirect(f"/baselines/{job.result['baseline_id']}" if job.state == JobState.DONE else f"/jobs/{job.id}")
+def save_predictions(request: Request, _: Editor, session: Db, upload_id: Id, typed: Typed) -> Response:
+    return PREDICTIONS_FLOW.confirm(request, session, upload_id, typed)
 
 
 def _basis(session: Session, project: Project, question_set_id: int | None) -> QuestionSet | None:
-    """The questions that the baseline is written for: those asked for, or the newest."""
+    """Find the questions that the baseline is written for: those asked for, or the newest."""
     if question_set_id is not None:
         return find(session, QuestionSet, question_set_id, project)
     return next(iter(recent_question_sets(session, project)), None)
 
 
 def _opened(mode: str, basis: QuestionSet | None, written: dict[str, Any]) -> RulesForm | str:
-    """The rules in a form, if that is wanted and can hold them, and otherwise as JSON."""
+    """Put the rules in a form, if that is wanted and can hold them, and otherwise as JSON."""
     if mode == "form" and basis and len(basis.questions) <= MOST_QUESTIONS:
         with suppress(InputError):
             return RulesForm.of(basis.questions, written) if written else RulesForm(basis.questions)

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.baselines import Baseline, Prediction
-from app.core.db.tables.datasets import ERASED, Dataset, DatasetVersion
-from app.core.db.tables.runs import Run, RunArrays, RunStatus
+from app.core.db.tables.datasets import Dataset, DatasetVersion
+from app.core.db.tables.runs import Run, RunStatus
 from app.core.kit.errors import Conflict
 from app.data.datasets.rows import PAGE_ROWS, read_at, read_range
 from app.experiments.baselines.service import fitting_of, rules_of
@@ -50,18 +50,17 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
         arrays = _predict(session, run, whole, baseline)
         keep_files(session, run.rows_id, {_array_name(run, baseline): npz(arrays)})
         session.commit()  # SQLite's write lock must not be held while the next run's text is read
-    if "unread" in arrays and arrays["unread"].all():
+    if arrays["unread"].all():
         raise Conflict(TEXT_ERASED)
     return dict(zip(sorted(outcomes.columns), arrays["predicted"][:, index_of(run, outcomes.position)], strict=True))
 
 
 def unread_rows(session: Session, run: Run, outcomes: Outcomes, baseline: Baseline | None) -> Mask:
     """Mark the rows whose text was erased before the baseline's rules could read it."""
-    none = np.zeros(len(outcomes), np.bool_)
     if baseline is None or baseline.rules is None or run.dataset_version is None:
-        return none
+        return np.zeros(len(outcomes), np.bool_)
     if arrays := _kept(session, run, baseline):
-        return arrays["unread"][index_of(run, outcomes.position)] if "unread" in arrays else none
+        return arrays["unread"][index_of(run, outcomes.position)]
     return erased_among(run.dataset_version.dataset, outcomes.position)
 
 
@@ -72,19 +71,9 @@ def without_cases(outcomes: Outcomes, left_out: Mask) -> Outcomes:
 
 def read_before_erasure(session: Session, run: Run, baseline: Baseline) -> None:
     """Keep what a baseline's rules answer on a finished run, while its rows still have their text."""
-    arrays, name = _kept(session, run, baseline), _array_name(run, baseline)
-    if "unread" in arrays or run.dataset_version is None:
-        return
-    outcomes = all_outcomes_of(session, run)
-    if arrays:
-        # Answers that were kept without "unread" are suspect if every erased row has the answer to the word ERASED.
-        labels = fitting_of(baseline, run.questions).indexes(Predictor(rules_of(baseline))(ERASED))
-        to_erased = np.array([[labels.get(qid, NONE)] for qid in sorted(outcomes.columns)])
-        if (arrays["predicted"][:, erased_among(run.dataset_version.dataset, outcomes.position)] != to_erased).any():
-            return
-    data = npz(_predict(session, run, outcomes, baseline))
-    session.execute(delete(RunArrays).where(RunArrays.run_id == run.rows_id, RunArrays.name == name))
-    keep_files(session, run.rows_id, {name: data})
+    if run.dataset_version is not None and not _kept(session, run, baseline):
+        arrays = _predict(session, run, all_outcomes_of(session, run), baseline)
+        keep_files(session, run.rows_id, {_array_name(run, baseline): npz(arrays)})
 
 
 def erased_among(dataset: Dataset, positions: Ints) -> Mask:
@@ -94,7 +83,7 @@ def erased_among(dataset: Dataset, positions: Ints) -> Mask:
 
 
 def guesser(session: Session, run: Run, baseline: Baseline | None, outcomes: Outcomes | None = None) -> Guesser:
-    """Answers for a page of rows at a time, at a cost that does not grow with the run. Pass `outcomes` if at hand.
+    """Make a function that gives a baseline's answers for a page of rows, at a cost that does not grow with the run.
 
     No `baseline` is the most common label. A question that the baseline leaves unanswered is absent, and so is every
     one where rules have no text to read.
@@ -142,7 +131,7 @@ def can_read(run: Run, baseline: Baseline) -> bool:
 
 
 def knows_the_rows(session: Session, run: Run, baseline: Baseline) -> bool:
-    """Whether the upload has predictions for most of an even spread of the run's cases."""
+    """Tell whether the upload has predictions for most of an even spread of the run's cases."""
     outcomes = outcomes_of(session, run)
     states = outcomes.state[cases(outcomes)]
     spread = states[:: len(states) // PAGE_ROWS + 1]

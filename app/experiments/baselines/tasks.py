@@ -1,9 +1,8 @@
-from typing import Any
+from typing import Any, BinaryIO
 
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.baselines import Prediction
-from app.core.db.tables.datasets import StagedFile
 from app.core.db.tables.jobs import JobKind
 from app.core.jobs.batches import delete_in_batches
 from app.core.jobs.turns import Work, handler
@@ -18,9 +17,6 @@ def _discard(session: Session, work: Work) -> None:
 
 
 @handler(JobKind.BASELINE_IMPORT, _discard)
-def import_file(session: Session, work: Work) -> dict[str, Any]:
-    with staging.open_file(work.file) as file:
-        baseline = import_predictions(session, work, file)
-    if work.job.subject_id is not None:
-        staging.forget(session, StagedFile.id == work.job.subject_id)
-    return {"baseline_id": baseline.id}
+@staging.with_file
+def import_file(session: Session, work: Work, file: BinaryIO) -> dict[str, Any]:
+    return {"baseline_id": import_predictions(session, work, file).id}

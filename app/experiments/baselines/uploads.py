@@ -1,21 +1,18 @@
 """Baselines made of what the user's own code predicted. Only each state's hash is kept, never its text."""
 
 from itertools import islice
-from pathlib import Path
 from typing import BinaryIO
 
-from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.baselines import Baseline, Prediction
-from app.core.db.tables.jobs import WORKING, Job, JobKind, JobState
+from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.projects import Project, QuestionSet
-from app.core.jobs import service as jobs
 from app.core.jobs.turns import Work
-from app.core.kit.actors import Actor, audit
-from app.data.imports.service import ImportStage
+from app.core.kit.actors import audit
+from app.data.imports.service import ImportStage, ReadingOrder
 from app.data.questions.service import chosen_question_set, recent_question_sets
 from app.experiments.baselines.screening import rival_columns, screen
 from app.experiments.baselines.service import likeliest_questions
@@ -25,36 +22,17 @@ from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.fitting import Fitting
 from jevboard.formats.hashes import pairing_hash, to_json
 from jevboard.formats.labeled import DataFile
-from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import listed, quoted
 from jevboard.formats.spelling import Names
 
 BATCH_ROWS = 2000
 
 
-class PredictionsOrder(BaseModel):
-    """The `params` of the job."""
+class PredictionsOrder(ReadingOrder):
+    purpose = JobKind.BASELINE_IMPORT
 
-    filename: str
-    mapping: Mapping
-    question_set_id: int | None
-    name: str | None
+    name: str | None = None
     fallback: bool = False
-
-
-def start_upload(
-    session: Session, actor: Actor, project_id: int, file: Path, order: PredictionsOrder, staged_id: int | None = None
-) -> Job:
-    title, params = f"Importing {order.filename or 'predictions'}", order.model_dump()
-    return jobs.start(
-        session, JobKind.BASELINE_IMPORT, actor, project_id, title, params, subject_id=staged_id, file=file
-    )
-
-
-def upload_of(session: Session, actor: Actor, staged_id: int) -> Job | None:
-    """The job that is storing a staged file, or has stored it."""
-    job = jobs.latest(session, JobKind.BASELINE_IMPORT, staged_id)
-    return job if job and actor.sees(job.project_id or 0) and job.state in (*WORKING, JobState.DONE) else None
 
 
 def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline:
@@ -92,7 +70,7 @@ def baseline_of(session: Session, work: Work) -> Baseline | None:
 def _refuse_ambiguity(
     session: Session, project: Project, data: DataFile, order: PredictionsOrder, question_set: QuestionSet | None
 ) -> None:
-    """A column that is named after its question is as likely the gold, if another could be the predictions."""
+    """Refuse a file in which a column named after a question may be the gold, and another the predictions."""
     taken = data.mapping().labels or {}
     if not (likely := question_set or likeliest_questions(session, project, taken)):
         return
@@ -143,7 +121,7 @@ def _begin(
 
 
 def _predicted_keys(session: Session, project: Project, census: Census, question_set: QuestionSet | None) -> list[str]:
-    """A table that comes without questions has every spare column as a label, so the project's questions pick."""
+    """Choose the labels that are predictions. With no question set, the project's recent questions decide."""
     if question_set:
         return [key for key in census.labels if key in question_set.questions]
     known = Names({qid for each in recent_question_sets(session, project) for qid in each.questions})

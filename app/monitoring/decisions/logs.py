@@ -11,11 +11,10 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.base import now
 from app.core.db.tables.jobs import Job, JobKind
 from app.core.db.tables.projects import Project
-from app.core.jobs import files
-from app.core.jobs import service as jobs
 from app.core.jobs.turns import Work
 from app.core.kit.actors import Actor
 from app.core.kit.races import rely_on
+from app.data.imports.staging import FileOrder, plain_filename, start_unstaged, with_file
 from app.monitoring.decisions.batches import in_batches
 from app.monitoring.decisions.reading import Logged, Unsound, logged
 from app.monitoring.decisions.schemas import LogTaken, RefusedLine
@@ -28,20 +27,29 @@ from jevboard.formats.readers.unpacking import GZIP, ZIP, gunzipped, unzipped, z
 from jevboard.formats.text import encoding_of, open_text
 
 
+class LogOrder(FileOrder):
+    purpose = JobKind.DECISION_IMPORT
+
+    @property
+    def title(self) -> str:
+        return f"Importing the decisions in {self.filename or 'a log'}"
+
+
 def start_import(session: Session, actor: Actor, project: Project, file: BinaryIO, name: str | None) -> Job:
-    title = f"Importing the decisions in {name or 'a log'}"[:200]
-    return jobs.start(session, JobKind.DECISION_IMPORT, actor, project.id, title, file=files.keep(file))
+    """Start taking in a log. It has no preview, since nothing about reading it can be chosen."""
+    return start_unstaged(session, actor, project, file, LogOrder(filename=plain_filename(name)))
 
 
-def import_log(session: Session, work: Work) -> dict[str, Any]:
+@with_file
+def import_log(session: Session, work: Work, file: BinaryIO) -> dict[str, Any]:
     """Take in a log, which must be JSON throughout. A decision that is unsound then loses only itself."""
     project = session.get_one(Project, work.job.project_id)
     rely_on(session, project)
     work.save(stage="checking the file")
-    total = _count_records(work, may_quote=project.text_days is None)
+    total = _count_records(file, may_quote=project.text_days is None)
     started = now()
     done, result = work.job.cursor.get("done", 0), LogTaken(**work.job.cursor.get("result", {}))
-    with work.file.open("rb") as file, _records(file) as records:
+    with _records(file) as records:
         lines = (_read_line(number, record, started) for number, record in islice(records, done, None))
         for batch in in_batches(lines, lambda line: line[1].size if isinstance(line[1], Logged) else 0):
             sound = [(index, each) for index, (_, each) in enumerate(batch) if isinstance(each, Logged)]
@@ -59,10 +67,10 @@ def import_log(session: Session, work: Work) -> dict[str, Any]:
     return result.model_dump()
 
 
-def _count_records(work: Work, *, may_quote: bool) -> int:
+def _count_records(file: BinaryIO, *, may_quote: bool) -> int:
     """Check that the log is JSON. The error is stored with the job, so it quotes the log only where text is kept."""
     try:
-        with work.file.open("rb") as file, _records(file) as records:
+        with _records(file) as records:
             total = sum(1 for _ in records)
     except InputError as error:
         if may_quote:
@@ -84,6 +92,7 @@ def _read_line(number: int, record: Any, arrived: datetime) -> tuple[int, Logged
 
 @contextmanager
 def _records(file: BinaryIO) -> Iterator[Iterator[tuple[int, Any]]]:
+    file.seek(0)
     magic, findings = file.read(4), Findings()
     file.seek(0)
     if magic.startswith((GZIP, ZIP)):

@@ -85,11 +85,43 @@ def test_what_class_numbers_stand_for_is_remembered_until_it_is_changed(site):
 
 
 @sqlite_only
-def test_a_word_that_was_none_of_these_becomes_an_option_when_options_are_added(site, made):
+@pytest.mark.parametrize("meant", ["(none of these)", "billing"])
+@pytest.mark.parametrize("way", ["rows", "labels", "page"])
+def test_a_word_that_stood_for_another_label_becomes_an_option_when_options_are_added(site, made, meant, way):
     content = b"message,desk\nMoney back,Refund\n"
-    add(site, made, content, values={"team": {"refund": "(none of these)"}})
+    add(site, made, content, values={"team": {"refund": meant}})
+    assert rows_of(site, made)[-1]["labels"] == {"team": meant}
+    if way == "page":
+        address = stage(site, content, path=f"/datasets/{made}/add")
+        dataset_in(site.http.post(address, data={"add_options": "true"}, follow_redirects=True))
+    else:
+        site.upload(f"/datasets/{made}/{way}", content, "more.csv", add_options=True)
+    assert rows_of(site, made)[-1]["labels"] == {"team": "Refund"}
+
+
+@sqlite_only
+def test_adding_options_keeps_other_spellings_and_the_words_that_the_file_lacks(site, made):
+    values = {"biling": "billing", "T": "tech", "7": "tech", "unsure": None, "refund": "billing"}
+    add(site, made, SECOND, values={"team": values})
+    content = b"message,desk\na,biling\nb,T\nc,7\nd,unsure\ne,legal\n"
     site.upload(f"/datasets/{made}/rows", content, "more.csv", add_options=True)
-    assert [row["labels"]["team"] for row in rows_of(site, made)[2:]] == ["(none of these)", "Refund"]
+    add(site, made, b"message,desk\nf,refund\n")
+    labels = [row["labels"].get("team") for row in rows_of(site, made)[3:]]
+    assert labels == ["billing", "tech", "tech", None, "legal", "billing"]
+
+
+@sqlite_only
+def test_a_file_on_one_line_has_its_problems_placed_by_record(site, made):
+    def rows(*teams):
+        return json.dumps([{"state": "It broke again", "labels": {"team": team}} for team in teams]).encode()
+
+    for way in ("rows", "labels"):
+        [problem] = site.upload(f"/datasets/{made}/{way}", rows("tech", "legal"), "a.json", 422)["problems"]
+        assert problem["message"].startswith('record 2: "legal"')
+    [problem] = site.upload(f"/datasets/{made}/labels", rows("tech", "billing"), "a.json", 422)["problems"]
+    assert (problem["message"][:9], "same state in record 1" in problem["message"]) == ("record 2:", True)
+    unmatched = stage(site, rows("tech").replace(b"broke", b"fell"), "a.json", f"/datasets/{made}/merge")
+    assert "matches record 1" in " ".join(site.page(unmatched).split())
 
 
 @sqlite_only

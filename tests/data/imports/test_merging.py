@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from app.data.imports import merging
+from app.data.imports import form, merging
 from tests.data.datasets.steps import exported, form_fields, rows_of, stage
 from tests.data.datasets.test_corrections import assert_census_is_of_the_rows, correct
 from tests.databases import sqlite_only
@@ -137,7 +137,7 @@ def test_a_change_made_during_the_merge_is_kept_and_a_rescore_sees_both(site, mo
 @sqlite_only
 @pytest.mark.parametrize("small", [20_000, 0])
 def test_adding_known_rows_points_to_the_merge_which_shows_its_changes_first(site, made, monkeypatch, small):
-    monkeypatch.setattr(merging, "_SMALL_DATASET", small)
+    monkeypatch.setattr(form, "SMALL_DATASET", small)
     adding = stage(site, b"text,team\nRefund me,billing\nNew,tech\n", path=f"/datasets/{made}/add")
     address = adding.replace("uploads", "merges")
     assert "has 1 of this file’s first 2 rows already" in site.page(adding)

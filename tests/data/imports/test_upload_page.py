@@ -8,7 +8,7 @@ from app.core.db.engine import transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import StagedFile
 from app.core.settings import settings
-from app.data.imports import pages
+from app.data.imports import form
 from app.data.imports.roles import SAMPLE_ROWS
 from tests.data.datasets.steps import dataset_in, form_fields, rows_of, stage, stored_rows, submit
 from tests.databases import sqlite_only
@@ -107,7 +107,7 @@ def test_rows_are_added_under_the_datasets_own_questions(site):
 
 
 def test_a_long_import_shows_progress_and_pressing_import_again_stores_it_once(site, between_batches, monkeypatch):
-    monkeypatch.setattr(pages, "SMALL_BYTES", 0)
+    monkeypatch.setattr(form, "SMALL_BYTES", 0)
     address, seen = stage(site, SHEET), []
     fields = dict(form_fields(site.page(address)))
     between_batches += [lambda _: seen.append(site.page(address)), lambda _: site.http.post(address, data=fields)]

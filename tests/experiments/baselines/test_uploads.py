@@ -135,11 +135,13 @@ def test_the_page_previews_a_file_and_stores_the_chosen_columns_once(site):
     page = site.page(address)
     assert ("Are they the gold" in page, stored()) == (True, [0, 0])
     assert "p.csv" not in site.page("/projects/desk/datasets")
-    fields = {name: value for name, value in form_fields(page) if name != "discard"} | {"name": "my code"}
-    refused = site.http.post(address, data=fields | {"role1": "meta", "role2": "for:team"})
-    assert (refused.status_code, 'value="my code"' in refused.text, "line 2" in refused.text) == (422, True, True)
-    first, again = (site.http.post(address, data=fields | {"role1": "meta", "role3": "for:team"}) for _ in range(2))
-    baseline = site.get(first.headers["location"])
+    fields = dict(form_fields(page)) | {"name": "my code"}
+    refused = site.http.post(address, data=fields | {"role1": "meta", "role2": "for:team"}, follow_redirects=True)
+    assert (refused.url.path, 'value="my code"' in refused.text) == (address.partition("?")[0], True)
+    assert ("The file has 3 problems" in refused.text, "line 2" in refused.text) == (True, True)
+    fields |= {"role1": "meta", "role3": "for:team"}
+    first, again = (site.http.post(address, data=fields, follow_redirects=True) for _ in range(2))
+    baseline = site.get(first.url.path)
     assert (baseline["name"], verdict(site, run, baseline)["baseline_correct"]) == ("my code", 2)
-    assert (again.headers["location"], stored()) == (first.headers["location"], [1, 3])
+    assert (again.url, stored()) == (first.url, [1, 3])
     assert list(files.path_of("uploads").iterdir()) == []

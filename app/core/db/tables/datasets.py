@@ -14,6 +14,7 @@ from sqlalchemy import BigInteger, ForeignKey, Index, Text, UniqueConstraint, fa
 from sqlalchemy.orm import Mapped, mapped_column, object_session, relationship
 
 from app.core.db.tables.base import NEW_IDS, Base, JsonList, JsonObject, JsonText, OneOf, ProjectRecord, Record, now
+from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.projects import QuestionSet
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
@@ -43,7 +44,7 @@ class Dataset(ProjectRecord):
     # These two are the latest version's. A change sets them here, and the version that it makes takes them over.
     first_level: Mapped[int | None]
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
-    # How its files have been read, as a `Precedent`. None for one that was made before this was kept.
+    # How its files have been read, as a `Precedent`. None until it has had a file.
     precedent: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)
     # For each Choice, the options that were added for its rows. Questions that lack one read it as NONE_OF_THESE.
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
@@ -156,16 +157,16 @@ class Upload(ProjectRecord):
 
 
 class StagedFile(ProjectRecord):
-    """A file kept in the data folder under `key` until it is imported. `dataset_id` is the one that it adds rows to."""
+    """A file kept in the data folder under `key` until it is stored. `dataset_id` is the one that it would change."""
 
     __tablename__ = "staged_files"
 
+    # The kind of job that is to store it.
+    purpose: Mapped[JobKind] = mapped_column(OneOf(JobKind), server_default=JobKind.DATASET_IMPORT.value)
     key: Mapped[str]
     filename: Mapped[str]
     size: Mapped[int] = mapped_column(BigInteger)
     dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"))
-    predictions: Mapped[bool] = mapped_column(server_default=false())  # for a baseline, not a dataset
-    merging: Mapped[bool] = mapped_column(server_default=false())  # its labels are for rows that are there
     touched_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -1,8 +1,0 @@
-"""Reserved."""
-
-revision = "0033"
-down_revision = "0032"
-
-
-def upgrade() -> None:
-    pass
