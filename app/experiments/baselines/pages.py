@@ -21,7 +21,7 @@ from app.experiments.baselines.lookup import PathBaseline
 from app.experiments.baselines.schemas import BaselineChanges, NewBaseline, Trial
 from app.experiments.baselines.trials import preview_rules
 from app.experiments.baselines.upload_form import PREDICTIONS_FLOW
-from app.runs.asking.service import listed_runs
+from app.runs.asking.lists import listed_runs
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
 from jevboard.formats.problems import Findings

@@ -14,9 +14,9 @@ from app.experiments.compare.charts import curves
 from app.experiments.compare.differences import differences, model_diff, wording_diff
 from app.experiments.compare.schemas import QueryTerms
 from app.experiments.compare.service import RunPair
+from app.runs.asking.lists import RunList, listed_runs, meant_for
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.models import is_demo
-from app.runs.asking.service import listed_runs
 from jevboard.evals.compare import Change
 from jevboard.evals.intervals import wilson
 from jevboard.jev.demo import DEMO_VERSIONS
@@ -30,12 +30,12 @@ _ELSEWHERE = 100
 @router.get("/runs/{run_id}/compare")
 def pick_rival(request: Request, actor: Viewer, session: Db, run: PathRun, window: Paged) -> Response:
     project = project_of(session, run)
-    others = listed_runs(project, superseded=True).where(Run.id != run.id)
+    others = listed_runs(project, RunList.ALL).where(Run.id != run.id)
     visible = visible_projects(actor).with_only_columns(Project.id).order_by(None)
     elsewhere = (
         select(Run.id, Run.name, Project.name.label("project"))
         .join(Project)
-        .where(Project.id.in_(visible), Project.id != project.id, ~Run.hidden)
+        .where(Project.id.in_(visible), Project.id != project.id, meant_for(RunList.ALL))
     )
     return render(
         request,
