@@ -52,12 +52,17 @@ class Flow:
 
     def show(self, request: Request, session: Session, staged_id: int) -> Response:
         """Show the step that the file has reached."""
-        staged, job = find_staged(request, session, staged_id)
+        # htmx asks only for the part that it shows. If the file has left that step, the whole page must load again.
+        in_part, reload = "hx-request" in request.headers, Response(headers={"HX-Refresh": "true"})
+        try:
+            staged, job = find_staged(request, session, staged_id)
+        except NotFound:
+            if in_part:
+                return reload
+            raise
         working = job is not None and job.state in WORKING
-        # htmx asks for a part of the page that it shows. If the file has moved on, only a whole page will do.
-        part = "#progress" if working else "#import" if staged else None
-        if "hx-request" in request.headers and not (part and request.headers.get("hx-source", part).endswith(part)):
-            return Response(headers={"HX-Refresh": "true"})
+        if in_part and (staged is None or working != request.headers.get("hx-source", "").endswith("#progress")):
+            return reload
         if working:
             return render(request, "data/imports/progress.html", staged=staged, job=job)
         if staged is None:
@@ -99,8 +104,7 @@ class Flow:
             return True
         with suppress(InputError):
             order = self.order(form)
-            tried = order.model_validate(job.params | {"dry_run": order.dry_run})
-            return tried.model_dump() == order.model_dump()
+            return job.params | {"dry_run": order.dry_run} == order.model_dump()
         return False
 
     def _preview(

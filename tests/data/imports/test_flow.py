@@ -54,6 +54,7 @@ def test_a_long_job_shows_its_progress_and_can_be_cancelled(site, monkeypatch, p
     site.work()
     assert changes(site) == 0
     site.page(address, 404)
+    assert site.http.get(address, headers={"HX-Request": "true"}).headers["HX-Refresh"] == "true"
 
 
 @sqlite_only
