@@ -1,4 +1,3 @@
-import json
 from collections.abc import AsyncIterator
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated, Any
@@ -15,6 +14,7 @@ from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Paged
 from app.core.kit.responses import AsciiJson, verbatim
 from app.monitoring.decisions import finding, logs, otlp, outcomes, service, spans
+from app.monitoring.decisions.reading import read_sent
 from app.monitoring.decisions.schemas import (
     MAX_BATCH_BYTES,
     MOST_DECISIONS,
@@ -60,7 +60,7 @@ def _described(model: type[BaseModel]) -> dict[str, Any]:
 
 def _batch(body: bytes, name: str, *others: str) -> dict[str, Any]:
     try:
-        batch = json.loads(body)
+        batch = read_sent(body)
     except (ValueError, RecursionError):
         raise Refusal("The body is not valid JSON.") from None
     if not isinstance(batch, dict) or not isinstance(batch.get(name), list) or batch.keys() - {name, *others}:

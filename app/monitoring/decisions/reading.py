@@ -6,8 +6,12 @@ No message here quotes a value. Messages are stored with jobs, where the project
 import json
 import math
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
+
+import msgspec
 
 from app.core.db.tables.base import storable
 from app.core.db.tables.thresholds import PRODUCTION
@@ -56,6 +60,14 @@ class Logged(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.answers_json) + len(self.state or "") + len(self.meta or "") + len(str(self.labels))
+
+
+def read_sent(body: bytes) -> Any:
+    """Parse a batch. msgspec is three times as fast, but refuses the NaN and the half surrogate pairs that we take."""
+    try:
+        return msgspec.json.decode(body)
+    except ValueError:
+        return json.loads(body)
 
 
 def logged(sent: Any, arrived: datetime) -> Logged:
@@ -108,7 +120,7 @@ def _logged(sent: dict[str, Any], arrived: datetime) -> Logged:
         _name(model, "model") if model else None,
         acted,
         answers,
-        _written(answers, "answers"),
+        _written(answers, "answers", _answers_json),
         None if state is None else to_json(state),
         _written(meta, "meta") if meta else None,
         labels,
@@ -131,6 +143,7 @@ def _is_nan(value: Any) -> bool:
 
 
 def key_of(given: Any) -> str:
+    """Read the caller's id for a decision, or raise Unsound."""
     return _name(str(given) if type(given) is int else given, "id")
 
 
@@ -158,14 +171,22 @@ def moment_of(given: Any, arrived: datetime) -> datetime:
     return moment
 
 
-def _written(value: dict[str, Any], field: str) -> str:
+def _written(value: dict[str, Any], field: str, write: Callable[[Any], str] = to_json) -> str:
     try:
-        text = to_json(value)
+        text = write(value)
     except RecursionError:
         raise Unsound(f"{field} is nested too deeply.") from None
     if len(text) > MAX_PART_BYTES:
         raise Unsound(f"{field} is over {MAX_PART_BYTES // 2**20} MiB as JSON. Put long texts in the state.")
     return text
+
+
+def _answers_json(answers: dict[str, Any]) -> str:
+    """Write answers with msgspec, unless that gives more than ASCII or a null, which may stand for NaN."""
+    with suppress(UnicodeError):
+        if b"null" not in (written := msgspec.json.encode(answers)):
+            return written.decode("ascii")
+    return to_json(answers)
 
 
 def without_text(answers: dict[str, Any]) -> dict[str, Any]:

@@ -46,8 +46,12 @@ def test_counts_follow_what_the_service_did_and_a_disagreement_has_its_likely_ca
 
 
 def test_the_same_id_with_other_answers_state_or_channel_is_another_decision(gated):
-    [first] = sure(0.9, state={"a": 1, "b": "Card was charged twice"})
-    others = [first | {"state": "Now it will not start"}, first | {"channel": "staging"}, first | sure(0.8)[0]]
+    [first] = sure(0.9, state={"a": 1, "b": "Card was charged twice"}, id='é "😀" \\ 007')
+    others = [
+        first | {"state": "Now it will not start"},
+        first | {"channel": "staging"},
+        first | sure(0.8, id=first["id"])[0],
+    ]
     reordered = first | {"state": dict(reversed(first["state"].items())), "meta": {"try": 2}}
     reordered["answers"] = {"team": {"confidence": 0.9, "choice": "tech"}}
 
@@ -106,6 +110,16 @@ def test_a_log_of_long_states_is_stored_a_few_at_a_time(gated, interrupted, monk
     monkeypatch.setattr(batches, "MAX_BATCH_BYTES", 2500)
     taken = gated.upload(P + "/decisions/import", jsonl(sure(0.9, 9, state="x" * 1000)), expect=200)
     assert (taken["accepted"], len(interrupted)) == (9, 3)
+
+
+@sqlite_only
+def test_answers_read_back_as_they_were_sent(gated):
+    extras = [1e-7, 10**30, "\x7f\0", "é", "\ud83d", None, float("nan")]
+    sent = [{"id": f"d{at}", "answers": {"team": {"extra": extra}}} for at, extra in enumerate(extras)]
+    for each in sent:
+        gated.call("POST", P + "/decisions", 200, content=json.dumps({"decisions": [each]}))
+    kept = [each["answers"]["team"]["extra"] for each in gated.get(P + "/decisions")["items"]]
+    assert kept[::-1] == [*extras[:-1], "NaN"]
 
 
 def test_a_bad_decision_loses_only_itself(gated):
