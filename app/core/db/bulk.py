@@ -13,7 +13,10 @@ _STATEMENT_ROWS = 100
 
 
 def insert_tuples(session: Session, table: Any, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Values go to the driver as they are: no default is filled in, and no `Words`, `JsonText` or `Moment` applied."""
+    """Insert rows in bulk.
+
+    Values go to the driver as they are: no default is filled in, and no `Words`, `JsonText` or `Moment` applied.
+    """
     if not rows:
         return
     target: Table = table.__table__

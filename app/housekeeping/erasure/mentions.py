@@ -48,7 +48,7 @@ _PLACES: dict[Any, str] = {
 
 
 def found(session: Session, project: Project, target: Target) -> Iterator[tuple[Any, int, dict[str, Any]]]:
-    """Each record that has the words: its table, its id, and its columns without them."""
+    """Yield each record that has the words: its table, its id, and its columns without the words."""
     for table, names in _PLACES.items():
         columns = [getattr(table, name) for name in names.split()]
         query, after = select(table.id, *columns).where(_within(table, project)).order_by(table.id), 0
@@ -76,7 +76,7 @@ def scrub(work: Work, project: Project, target: Target) -> None:
 
 
 def lasting(session: Session, project: Project, target: Target) -> list[str]:
-    """What never changes, and has the words."""
+    """Word a warning for each kind of record that has the words and can never change."""
     kept = {
         "question set": session.scalars(
             select(QuestionSet.questions).where(QuestionSet.project_id == project.id)
@@ -102,7 +102,7 @@ def _within(table: Any, project: Project) -> ColumnElement[bool]:
 
 
 def _in_votes(target: Target, votes: Any) -> Any:
-    """Of a vote only its reason, since an option may be spelled like the words."""
+    """Take the words out of votes' reasons for skipping. Labels stay, since an option may be spelled like the words."""
     if isinstance(votes, list):
         return [_in_votes(target, vote) for vote in votes]
     return votes and votes | {"skip": target.scrubbed(votes["skip"])}

@@ -28,7 +28,7 @@ def erasures_page(request: Request, _: Admin, session: Db, project: PathProject,
 
 @router.post("/projects/{slug}/erasures")
 def erase(request: Request, actor: Admin, session: Db, project: PathProject, form: Typed) -> Response:
-    """Only a preview's own button sends `at_most`."""
+    """Show a preview, or start the erasure if the form has `at_most`, which only a preview's own button sends."""
     field, words = text_of(form, "field").strip(), text_of(form, "text")
     try:
         new = parse(NewErasure, form, **({"text": None, "meta": {field: words}} if field else {"text": words}))

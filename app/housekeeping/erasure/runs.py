@@ -31,7 +31,10 @@ _ERROR_GONE = "The run failed. Its error may have quoted a row, and was erased."
 
 
 def wait_for_turns(work: Work, dataset_ids: Sequence[int], erased_at: datetime) -> None:
-    """A turn that began before the rows were erased still has them in memory, and may yet store an error about one."""
+    """Wait for the turns that runs on these datasets began before the rows were erased.
+
+    Such a turn still has the rows in memory, and may yet store an error about one.
+    """
     over = erased_at + timedelta(seconds=TURN_SECONDS + settings().timeout)
     asking = (Run.status == RunStatus.RUNNING) | (
         (Run.status != RunStatus.DONE) & (Run.active_at > erased_at - (over - erased_at))
@@ -43,7 +46,10 @@ def wait_for_turns(work: Work, dataset_ids: Sequence[int], erased_at: datetime) 
 
 
 def erase_traces(work: Work, project: Project, plan: Plan, *, with_notes: bool) -> None:
-    """Without `with_notes`, a miss note stays for as long as any row has its state."""
+    """Erase what runs, queues and notes have of a plan's rows.
+
+    Without `with_notes`, a miss note stays for as long as any row has its state.
+    """
     session, runs = work.session, runs_on([plan.dataset_id])
     holders = set(session.scalars(runs.with_only_columns(func.coalesce(Run.holder_id, Run.id))))
     queues = list(session.scalars(select(Queue.id).where(Queue.run_id.in_(runs))))
@@ -108,7 +114,7 @@ def imported_rows(session: Session, run_id: int) -> Iterator[tuple[int, dict[str
 
 
 def erase_imported(work: Work, project: Project, run_id: int, target: Target, hashes: set[str]) -> int:
-    """The rows that match, and those whose state is among the erased `hashes`. Gives how many matched."""
+    """Erase an imported run's rows that match or whose state is among the erased `hashes`. Return how many matched."""
     session = work.session
     going = {
         at: row
@@ -161,11 +167,11 @@ def erase_answers(session: Session, run_id: int, positions: list[int]) -> None:
 
 
 def _erase_notes(session: Session, project: Project, hashes: list[str]) -> None:
-    """A miss keeps its kind, which reports count."""
+    """Erase the text of miss notes. A miss keeps its kind, which reports count."""
     noted = MissNote.project_id == project.id, MissNote.state_hash.in_(hashes), MissNote.note != ""
     session.execute(update(MissNote).where(*noted).values(note=ERASED))
 
 
 def _forget_slices(session: Session, holders: set[int]) -> None:
-    """They are named by meta values, and are made again when they are next asked for."""
+    """Drop the stored slices, which are named by meta values. They are made again when they are next asked for."""
     session.execute(delete(RunArrays).where(RunArrays.run_id.in_(holders), RunArrays.name.startswith("slices ")))

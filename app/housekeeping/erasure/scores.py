@@ -98,7 +98,7 @@ def _replace_in_rows(session: Session, run: Run, positions: list[int], stand_ins
 
 
 def _renew_fingerprints(session: Session, run: Run) -> None:
-    """Each checkpoint has a hash of all its rows' hashes, which would confirm a guess at the few that are erased."""
+    """Work out a run's fingerprints again. Each is a hash of its rows' hashes, and so could confirm a guess."""
     outcomes = all_outcomes_of(session, run)
     sharing = select(Run.id).where((Run.id == run.id) | (Run.holder_id == run.id))
     dataset_id = session.scalar(select(DatasetVersion.dataset_id).join(Run).where(Run.id.in_(sharing)).limit(1))

@@ -157,7 +157,7 @@ def replace_in_records(work: Work, project: Project, stand_ins: StandIns) -> Non
 
 
 def _move_notes(session: Session, project: Project, drawn: dict[str, str]) -> None:
-    """A miss keeps its kind, which reports count. Its note may quote the row."""
+    """Give miss notes their stand-ins, and erase their text, which may quote the row. A miss keeps its kind."""
     theirs = MissNote.project_id == project.id, among(MissNote.state_hash.expression, list(drawn))
     for note in session.scalars(select(MissNote).where(*theirs)).all():
         note.state_hash, note.note = drawn[note.state_hash], note.note and ERASED
@@ -176,7 +176,7 @@ def _move_predictions(session: Session, baseline_id: int, drawn: dict[str, str])
 
 
 def _erased_in_imported_runs(session: Session, project: Project) -> Hashes:
-    """An imported row has no state. It counts as erased if its meta was."""
+    """Find the erased states of imported runs. An imported row has no text, so it counts as erased if its meta was."""
     runs = select(Run.id).where(Run.project_id == project.id, Run.dataset_version_id.is_(None))
     erased = select(RunRow.imported).where(RunRow.run_id.in_(runs), RunRow.imported.contains(ERASED))
     rows = (json.loads(kept or "") for kept in session.scalars(erased))
@@ -189,7 +189,7 @@ def _lengths(session: Session, dataset: Dataset) -> Ints:
 
 
 def _forget_lengths(session: Session, dataset: Dataset) -> None:
-    """A census has the longest states' lengths, and a total from which the others' can be taken away."""
+    """Take erased states' lengths out of a census, which has the longest ones and a total that gives away the rest."""
     lock_dataset(session, dataset)
     lengths = _lengths(session, dataset)
     totals, removed = np.concatenate([[0], np.cumsum(lengths)]), 0

@@ -24,7 +24,7 @@ _AFTER_A_FAILURE = timedelta(hours=1)
 
 
 def start_due(session: Session) -> list[Job]:
-    """Whole days go at once, so a project has about one such job a day."""
+    """Start a job for each project that has expired decisions. Whole days go at once, so that is about one a day."""
     recent = Job.state.in_(UNENDED) | (Job.error.is_not(None) & (Job.finished_at > now() - _AFTER_A_FAILURE))
     busy = exists().where(Job.kind == JobKind.RETENTION, Job.project_id == Project.id, recent)
     oldest = select(func.min(Decision.at)).where(Decision.project_id == Project.id).scalar_subquery()
@@ -53,7 +53,7 @@ def _kept_from(project: Project) -> datetime:
 
 
 def _expired(session: Session, project: Project) -> ColumnElement[bool]:
-    """Those that wait for their labels stay until they are rows of a dataset."""
+    """Select the decisions to prune. Those that an open audit has drawn stay until they are rows of a dataset."""
     drawn = session.scalars(select(Audit.drawn).where(Audit.project_id == project.id, OPEN_AUDIT))
     waiting = among(Decision.id.expression, [id_ for ids in drawn for id_ in ids])
     return (Decision.project_id == project.id) & (Decision.at < _kept_from(project)) & ~waiting

@@ -57,7 +57,10 @@ class Served:
         return self._history(channel)[1][-1]
 
     def revision_for(self, decision: Logged) -> int | None:
-        """A log from before the channel's first revision is read under that one. A span is not: it was not served."""
+        """Give the number of the revision that a decision counts under, or None.
+
+        A log from before the channel's first revision is read under that revision. A span from then has none.
+        """
         if decision.revision is not None:
             return decision.revision
         moments, numbers = self._history(decision.channel)
@@ -65,7 +68,7 @@ class Served:
         return numbers[since if decision.asked is not None or not moments else max(since, 1)]
 
     def _history(self, channel: str) -> tuple[list[datetime], list[int | None]]:
-        """When it moved, and what it served before the first move and after each."""
+        """Give the times at which a channel moved, and what it served before the first move and after each."""
         if channel not in self._moves:
             query = select(ChannelMove.created_at, ChannelMove.revision, ChannelMove.action).order_by(ChannelMove.id)
             moves = self._session.execute(query.filter_by(project_id=self._project.id, channel=channel)).all()
@@ -75,7 +78,10 @@ class Served:
 
 
 def asks_its_wording(asked: dict[str, Any], document: Document) -> bool:
-    """Further questions beside the file's change no answer. An SDK may spell an absent part as null."""
+    """Say whether a call asked a file's questions as the file words them.
+
+    Further questions beside the file's change no answer. An SDK may spell an absent part as null.
+    """
     source = source_of(document)
     for qid, wanted in source.questions.items():
         given = asked.get(qid)
