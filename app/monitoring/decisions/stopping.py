@@ -25,7 +25,8 @@ def announce_silent_channels(session: Session) -> None:
 
 def _newly_silent() -> Select[Stream, Channel]:
     of_stream = Alert.project_id == Stream.project_id, Alert.channel == Stream.channel
-    told = exists().where(*of_stream, Alert.kind == AlertKind.STOPPED, UNRESOLVED)
+    this_silence = UNRESOLVED | (Alert.created_at > Stream.silent_after)
+    told = exists().where(*of_stream, Alert.kind == AlertKind.STOPPED, this_silence)
     # A log that is half taken in may yet bring newer decisions.
     importing = exists().where(
         Job.project_id == Project.id, Job.kind == JobKind.DECISION_IMPORT, Job.state.in_(UNENDED)
