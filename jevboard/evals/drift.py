@@ -147,7 +147,7 @@ def count_sample(document: Document, gate: FileGate, drawn: Outcomes, marks: Int
         return GateCounts(gate, Side.published(gate), Side.of(0, 0, 0), Side.of(0, 0, 0))
     as_answered = drawn.relabeled(np.stack([column.predicted for column in drawn.columns.values()]))
     share, covered = (mark_rows(document, as_answered, gate) != NOT_COVERED).mean(), int((marks != NOT_COVERED).sum())
-    now = side_of(marks, round(covered / share) if covered and share else len(drawn))
+    now = side_of(marks, round(covered / share) if share else len(drawn))
     return GateCounts(gate, Side.published(gate), now, now)
 
 

@@ -39,7 +39,7 @@ class Batch:
     @cached_property
     def middle(self) -> int:
         """The time by which batches are put in order. A few late or early rows do not move it."""
-        return int(np.partition(self.at, len(self.at) // 2)[len(self.at) // 2]) if len(self.at) else 0
+        return middle_of(self.at)
 
     def covered(self, gate: str) -> Mask:
         """Find the rows that a gate covered, whether or not they count."""
@@ -48,6 +48,10 @@ class Batch:
     def take(self, which: Mask | slice) -> "Batch":
         marks = {name: each[which] for name, each in self.marks.items()}
         return replace(self, at=self.at[which], marks=marks, counted=self.counted[which])
+
+
+def middle_of(times: Ints) -> int:
+    return int(np.partition(times, len(times) // 2)[len(times) // 2]) if len(times) else 0
 
 
 def promised_gates(document: Document) -> list[FileGate]:

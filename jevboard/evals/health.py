@@ -53,7 +53,8 @@ class Facts:
 
     `gates` make its promise, and `batches` are its revision's evidence since the last recovery. Where decisions are
     `logged`, they come from audits. `version` answers now, and is a `new_version` if the gates were not measured on it.
-    `period` is the time between the audits or ticks that bring evidence, if any are planned.
+    `period` is the time between the audits or ticks that bring evidence, if any are planned. Where an alarm is open
+    for another cause than a fall in the promised accuracy, `other_failure` says what it is.
     """
 
     now: datetime
@@ -65,12 +66,14 @@ class Facts:
     new_version: bool = False
     period: timedelta | None = None
     alarm_open: bool = False
+    other_failure: str | None = None
     monitor_down: bool = False
     traffic_shifted: bool = False
     traffic_stopped: bool = False
     audit_overdue: bool = False
     checked: bool = True
     inconclusive: bool = False
+    earlier_alarm_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,12 @@ def _is_stale(facts: Facts, proof: Proof) -> bool:
 RULES = (
     Rule(
         HealthStatus.FAILING,
+        lambda facts, _: facts.alarm_open and facts.other_failure is not None,
+        "it is failing",
+        "{failure} Only a pass on newer rows can end the alert.",
+    ),
+    Rule(
+        HealthStatus.FAILING,
         lambda facts, _: facts.alarm_open,
         "it is failing",
         "Certify new gates on the rows since the fall. Only newer rows can end the alert.",
@@ -174,7 +183,7 @@ RULES = (
         HealthStatus.TRAFFIC_SHIFTED,
         lambda facts, _: facts.traffic_shifted,
         "the traffic has shifted",
-        "Find out what changed, and audit the new traffic.",
+        "Find out what changed. If it is to stay, audit the new traffic and certify new gates on it.",
     ),
     Rule(
         HealthStatus.LIKELY_BELOW,
@@ -197,6 +206,12 @@ RULES = (
     Rule(HealthStatus.STALE, _is_stale, "the newest evidence is from {newest}, too old to prove it", "{gather}."),
     Rule(
         HealthStatus.INCONCLUSIVE,
+        lambda facts, _: facts.checked and facts.earlier_alarm_open,
+        "another revision failed, and this one has yet to pass on newer rows",
+        "{gather}.",
+    ),
+    Rule(
+        HealthStatus.INCONCLUSIVE,
         lambda facts, _: facts.checked and facts.inconclusive,
         "the last check could not tell",
         "{more}",
@@ -214,6 +229,7 @@ def judge(facts: Facts) -> Health:
     rule = next(rule for rule in RULES if rule.applies(facts, proof))
     words = {
         "version": facts.version,
+        "failure": facts.other_failure,
         "newest": day_in_words(_newest_evidence(facts, proof) or facts.now, facts.now),
         "gather": _how_to_gather(facts),
         "more": _more_labels(facts, proof),

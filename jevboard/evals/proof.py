@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -65,8 +65,18 @@ def estimate(right: Mask, weights: Floats, at: Ints) -> Estimate | None:
 
 
 def gate_estimate(gate: str, batches: Sequence[Batch]) -> Estimate | None:
-    """Estimate a gate's accuracy from the counted rows that it covered."""
-    return estimate(*_covered_rows(gate, [batch.take(batch.counted) for batch in batches]))
+    """Estimate a gate's accuracy from the counted rows that it covered.
+
+    A repeated state adds nothing to a proof. But each repeat was a real decision, so where the accuracy is lower with
+    the repeats, that is the accuracy.
+    """
+    counted = estimate(*_covered_rows(gate, [batch.take(batch.counted) for batch in batches]))
+    if counted is None or all(batch.counted.all() for batch in batches):
+        return counted
+    every_row = estimate(*_covered_rows(gate, batches)) or counted
+    accuracy = min(counted.accuracy, every_row.accuracy)
+    low, high = bounds(accuracy, counted.effective_n)
+    return replace(counted, accuracy=accuracy, low=low, high=high)
 
 
 def newest_accuracy(gate: str, batches: Sequence[Batch]) -> float | None:

@@ -86,7 +86,7 @@ def test_the_status_is_that_of_the_first_rule_that_applies(batches, facts, statu
 
 
 def test_the_rules_are_in_the_order_of_the_statuses():
-    assert [rule.status for rule in RULES] == list(HealthStatus)[:-1]
+    assert list(dict.fromkeys(rule.status for rule in RULES)) == list(HealthStatus)[:-1]
 
 
 def test_only_the_new_versions_own_rows_clear_a_change_of_model():
@@ -101,7 +101,8 @@ def test_a_repeated_state_proves_nothing_and_still_counts_against_green():
         return replace(batch(marks, 1), counted=np.zeros(len(marks), bool))
 
     assert health(repeats("0" * 300)).status == "unproven"
-    assert health(PROVING, repeats("1" * 30)).status == "unproven"
+    found = health(repeats("1" * 30), batch("0" * 300, 2))
+    assert (found.status, found.evidence.n, found.evidence.accuracy) == ("likely below", 300, pytest.approx(300 / 330))
 
 
 def test_the_weakest_of_several_gates_decides_and_is_named():

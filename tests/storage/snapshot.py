@@ -10,6 +10,7 @@ import re
 import sqlite3
 import subprocess
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def record(live):
         ids = fill(live, receiver, mark=MARK, rows=120) | {"user_id": 1, "email": add_user(live, "editor")}
         httpx.post(f"{live.url}/sign-in", data={"email": "nobody@example.com", "password": "a wrong password"})
         live.post(f"/monitors/{ids['monitor_id']}/pause", expect=200)
+        time.sleep(6)  # for the worker to announce the last change of health
         log = f"/webhooks/{ids['webhook_id']}/deliveries"
         eventually(lambda: {delivery["status"] for delivery in live.get(log)["items"]} == {"delivered"})
     paths = [path for method, path, _ in routes_of(create_app()) if method == "GET" and path.startswith("/api/v1/")]

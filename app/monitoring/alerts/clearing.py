@@ -53,19 +53,22 @@ def has_rows_that_bear_on_it(pair: Pair) -> bool:
     passed, failure = pair.passed, pair.failure
     if pair.experiment:
         return True
-    if passed.rows_at and failure.rows_at and passed.rows_at < failure.rows_at:
+    # A dataset that has grown still holds the rows that failed. Of another dataset, most rows must be newer.
+    same_dataset = passed.run and failure.run and passed.run.dataset_id == failure.run.dataset_id
+    rows_at = passed.rows_at if same_dataset else passed.most_rows_at
+    if rows_at and failure.rows_at and rows_at < failure.rows_at:
         return False
     # A monitor of all rows has no others, once new gates have been picked on its dataset.
     return not passed.same_rows or (failure.same_rows if pair.same_revision else passed.watch == Watch.MONITOR)
 
 
 def comes_from_the_same_watch(pair: Pair) -> bool:
-    """Another watch may stand in for one that will not look again. For production, only an audit can."""
+    """Another watch may stand in for one that will not look again. For a channel's traffic, only its audits can."""
     passed, failure = pair.passed, pair.failure
     if pair.experiment or pair.same_alarm:
         return True
     if failure.audited:
-        return passed.audited == failure.audited or bool(passed.audited and failure.audited not in passed.channels)
+        return passed.audited == failure.audited
     if failure.watch == Watch.HAND:
         return (passed.watch == Watch.HAND and failure.rule != "running") or not pair.same_revision
     return passed.monitor_id == failure.monitor_id or failure.monitor_id not in pair.watching
@@ -116,16 +119,19 @@ def clear_failures(session: Session, passed: Check, alerts: Collection[Alert]) -
     for failure in failures_of(passed.revision):
         if clears(passed, failure):
             failure.cleared_by = passed.id
-    if not alerts or failures_of(passed.revision):
+    if not alerts:
         return []
     latest = select(func.max(Check.id)).filter_by(project_id=passed.project_id, revision=passed.revision)
     latest = latest.filter_by(status=CheckStatus.OK).group_by(Check.monitor_id, Check.audited)
     passes = session.scalars(select(Check).where(Check.id.in_(latest))).all()
-    return [
-        alert
-        for alert in alerts
-        if all(any(clears(each, failure) for each in passes) for failure in failures_of(alert.revision))
-    ]
+
+    def is_over(alert: Alert) -> bool:
+        if any(failure.bears_on(alert.channel) for failure in failures_of(passed.revision)):
+            return False
+        left = (failure for failure in failures_of(alert.revision) if failure.bears_on(alert.channel))
+        return all(any(clears(each, failure) for each in passes) for failure in left)
+
+    return list(filter(is_over, alerts))
 
 
 def take_back(session: Session, recheck: Check, alerts: Collection[Alert]) -> list[Alert]:
@@ -134,8 +140,9 @@ def take_back(session: Session, recheck: Check, alerts: Collection[Alert]) -> li
         fallen = {gate["status"] for gate in failure.gates if gate["status"] in FALLEN}
         if fallen == {DriftStatus.DRIFTED} and Pair(recheck, failure, ()).same_alarm:
             failure.cleared_by = recheck.id
-    left = session.scalar(uncleared_failures(recheck.project_id, recheck.revision).limit(1))
-    return [] if left else [alert for alert in alerts if alert.revision == recheck.revision]
+    left = session.scalars(uncleared_failures(recheck.project_id, recheck.revision)).all()
+    own = (alert for alert in alerts if alert.revision == recheck.revision)
+    return [alert for alert in own if not any(failure.bears_on(alert.channel) for failure in left)]
 
 
 def _stands(gate: dict[str, Any], fell_by: DriftStatus | None, pair: Pair) -> bool:

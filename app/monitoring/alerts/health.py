@@ -23,8 +23,8 @@ from app.monitoring.alerts.model_changes import Moved, moved_models
 from app.monitoring.evidence.audited import within
 from app.monitoring.evidence.service import batch_of, since_recovery
 from app.projects.webhooks.service import failing_webhooks
-from jevboard.evals.contract import measured_versions
-from jevboard.evals.drift import CheckStatus
+from jevboard.evals.contract import Document, measured_versions
+from jevboard.evals.drift import CheckStatus, DriftStatus
 from jevboard.evals.evidence import promised_gates
 from jevboard.evals.health import FRESH_FOR, WINDOW, Facts, Health, HealthStatus, judge
 from jevboard.evals.versions import is_another_version
@@ -130,9 +130,13 @@ def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHeal
     recent, newest_evidence = _evidence(session, channels)
     for channel in channels:
         health, live = healths[channel.project_id], (channel.project_id, channel.revision.number)
-        checks = _Checks(failures[live], newest[live], latest[live])
-        line = *live, channel.name if _stream_of(health, channel) else None
-        health.channels.append(_judge(health, channel, checks, recent[line], newest_evidence.get(line)))
+        own = ([each for each in checks[live] if each.bears_on(channel.name)] for checks in (failures, newest, latest))
+        stream = next((each for each in health.streams if each.channel == channel.name), None)
+        # Checks speak again for a channel that has logged nothing for as long as evidence lasts.
+        if stream and stream.last_at and stream.last_at < now() - WINDOW and recent[*live, None]:
+            stream = None
+        line = *live, channel.name if stream else None
+        health.channels.append(_judge(health, channel, stream, _Checks(*own), recent[line], newest_evidence.get(line)))
     return list(healths.values())
 
 
@@ -156,6 +160,7 @@ def summary_of_period(session: Session, project: Project, channel: str, start: d
     clearing = aliased(Check)
     cleared = exists().where(clearing.id == Check.cleared_by, clearing.asked_at < end)
     failed = select(Check.id).filter_by(**own, status=CheckStatus.FAILED, error=None).where(Check.asked_at < end)
+    failed = failed.where(or_(Check.audited.is_(None), Check.audited == channel))
     failing = session.scalar(failed.where(~cleared).limit(1)) is not None
     return judge(Facts(end, promised_gates(revision.document), batches, alarm_open=failing)).finding
 
@@ -205,9 +210,14 @@ def _evidence(
 
 
 def _judge(
-    health: ProjectHealth, channel: Channel, checks: _Checks, recent: list[EvidenceBatch], newest_at: datetime | None
+    health: ProjectHealth,
+    channel: Channel,
+    stream: Stream | None,
+    checks: _Checks,
+    recent: list[EvidenceBatch],
+    newest_at: datetime | None,
 ) -> ChannelHealth:
-    name, document, stream = channel.name, channel.revision.document, _stream_of(health, channel)
+    name, document = channel.name, channel.revision.document
     alerts = {alert.kind for alert in health.alerts if alert.channel == name}
     monitors = {each.id: each for each in health.monitors if each.channel == name and not each.paused}
     check = _deciding_check(checks, name if stream else None, set(monitors))
@@ -226,13 +236,14 @@ def _judge(
         new_version=is_another_version(version, measured_versions(document)),
         period=min((period_of(each.cron, each.timezone) for each in schedules), default=None) if old else None,
         alarm_open=bool(checks.failures),
+        other_failure=_other_failure(check, document) if check and checks.failures else None,
         monitor_down=AlertKind.MONITOR in alerts or any(map(_is_stuck, monitors.values())),
         traffic_shifted=AlertKind.TRAFFIC in alerts,
         traffic_stopped=bool(stream and stream.silent_after and stream.silent_after < now()),
         audit_overdue=name in {each.channel for each in health.overdue} | {each.channel for each in health.stuck_plans},
         checked=bool(checks.newest),
-        # A drift alert that is left is of an earlier revision, and the watch that opened it has yet to pass this one.
-        inconclusive=AlertKind.DRIFT in alerts or bool(check and check.status == CheckStatus.INCONCLUSIVE),
+        inconclusive=bool(check and check.status == CheckStatus.INCONCLUSIVE),
+        earlier_alarm_open=AlertKind.DRIFT in alerts,
     )
     last = checks.latest[-1] if checks.latest else None
     return ChannelHealth(**vars(judge(facts)), channel=channel, logged=facts.logged, check=check, last_check=last)
@@ -245,8 +256,10 @@ def _deciding_check(checks: _Checks, audited: str | None, monitors: set[int]) ->
     return max(checks.failures or unsure or own, key=lambda check: (check.asked_at, check.id), default=None)
 
 
-def _stream_of(health: ProjectHealth, channel: Channel) -> Stream | None:
-    return next((stream for stream in health.streams if stream.channel == channel.name), None)
+def _other_failure(failure: Check, document: Document) -> str | None:
+    """Give a failure's first reason, unless it is that a gate of the promise has drifted."""
+    drifted = {gate["name"] for gate in failure.gates if gate["status"] == DriftStatus.DRIFTED}
+    return None if drifted & {gate.name for gate in promised_gates(document)} else failure.reasons[0]
 
 
 def _is_stuck(monitor: Monitor) -> bool:

@@ -7,6 +7,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.monitors import LastHealth
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
+from app.monitoring.alerts import traffic
 from app.monitoring.alerts.health import ChannelHealth, health_of
 from app.projects.webhooks.events import EventType, emit
 
@@ -35,6 +36,8 @@ def announce(session: Session, project: Project) -> None:
         if last is None:
             session.add(LastHealth(channel_id=health.channel.id, status=health.status))
         elif last.status != health.status:
+            if not health.logged:
+                traffic.given_up(session, project, health.channel.name)
             _tell(session, project, health, last.status)
             last.status = health.status
 

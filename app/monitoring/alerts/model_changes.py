@@ -11,7 +11,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.decisions import Stream
 from app.core.db.tables.monitors import ModelChange
 from app.core.db.tables.projects import Project
-from app.core.db.tables.runs import ModelName
+from app.core.db.tables.runs import ModelName, Run
 from app.core.db.tables.thresholds import Channel, Revision
 from app.projects.webhooks.events import EventType, emit
 from jevboard.evals.contract import measured_versions
@@ -49,7 +49,8 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
         revision = channel.revision
         model, before = revision.document["model"], measured_versions(revision.document)
         after = demo_versions[channel.project_id] if model == DEMO_ALIAS else None
-        if not after and (name := names.get(model)) and not _outdated(name, revision):
+        name = None if after else names.get(model)
+        if name and is_another_version(name.version, before) and not _outdated(session, name, revision):
             after = name.version
         after = in_traffic.get((channel.project_id, channel.name, revision.number), after)
         if after and is_another_version(after, before):
@@ -81,10 +82,11 @@ def listed_changes(project: Project) -> Select[ModelChange]:
     return select(ModelChange).where(ModelChange.project_id == project.id).order_by(ModelChange.id.desc())
 
 
-def _outdated(name: ModelName, revision: Revision) -> bool:
-    """An imported file may have been measured, elsewhere, on a newer version than this server has met."""
+def _outdated(session: Session, name: ModelName, revision: Revision) -> bool:
+    """A file from audits, or from elsewhere, may have been measured on a newer version than any run has met."""
     if revision.run_id is not None:
-        return False
+        answered_at = session.get_one(Run, revision.run_id).started_at
+        return answered_at is not None and name.seen_at < answered_at
     try:
         made = datetime.fromisoformat(revision.document.get("generatedAt", ""))
     except ValueError:

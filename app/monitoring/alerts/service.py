@@ -16,7 +16,9 @@ from app.core.kit.wording import count
 from app.monitoring.alerts import clearing
 from app.monitoring.alerts.health import health_of
 from app.monitoring.alerts.messages import Message, tell_of_traffic
+from app.monitoring.evidence.service import EvidenceLine
 from app.projects.webhooks.events import EventType
+from app.publishing.revisions.channels import find_revision
 from jevboard.evals.drift import CheckStatus
 from jevboard.evals.health import HealthStatus
 
@@ -67,6 +69,7 @@ def after_check(session: Session, project: Project, check: Check, *, takes_back:
             _resolve(alert, f"{check.author} corrected labels, and check {check.id} took the failure back.")
     elif check.status == CheckStatus.OK:
         changed = clearing.clear_failures(session, check, standing.values())
+        _note_recoveries(session, project, check)
         for alert in changed:
             _resolve(alert, f"Revision {check.revision} passed check {check.id}.")
     outage = outage_of(session, check.monitor_id) if check.monitor_id and not takes_back else None
@@ -118,6 +121,13 @@ def close_for_channel(session: Session, project: Project, name: str) -> None:
 
 def outage_of(session: Session, monitor_id: int) -> Alert | None:
     return session.scalar(select(Alert).filter_by(monitor_id=monitor_id, kind=AlertKind.MONITOR).where(UNRESOLVED))
+
+
+def _note_recoveries(session: Session, project: Project, passed: Check) -> None:
+    """Start the evidence anew behind the failures that a pass has cleared, before any message gives the health."""
+    cleared = select(Check.audited).filter_by(project_id=project.id, revision=passed.revision, cleared_by=passed.id)
+    for channel in session.scalars(cleared.distinct()).all():
+        EvidenceLine.read(session, find_revision(session, project, passed.revision or 0), channel).note_recovery()
 
 
 def _fail(session: Session, check: Check, channel: str, alert: Alert | None) -> Alert | None:

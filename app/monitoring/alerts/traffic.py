@@ -52,5 +52,13 @@ def resumed(session: Session, project: Project, stream: Stream) -> None:
         tell_of_traffic(session, project, alert, event, title, [said])
 
 
+def given_up(session: Session, project: Project, channel: str) -> None:
+    """Close the alert for a silent channel that is now judged by checks, if there is one."""
+    if alert := _standing(session, project, channel, AlertKind.STOPPED):
+        said = "Nothing has been logged for 90 days, so checks speak for the channel again."
+        alert.resolved_at, alert.resolution = now(), said
+        tell_of_traffic(session, project, alert, EventType.ALERT_CLOSED, f"{channel} is no longer logged", [said])
+
+
 def _standing(session: Session, project: Project, channel: str, kind: AlertKind) -> Alert | None:
     return session.scalar(select(Alert).filter_by(project_id=project.id, kind=kind, channel=channel).where(UNRESOLVED))

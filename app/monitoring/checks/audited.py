@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
+from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import now
 from app.core.db.tables.monitors import Check, Watch
 from app.core.db.tables.runs import Run
@@ -26,10 +27,12 @@ from jevboard.evals.applying import leading_gates
 from jevboard.evals.arrays import Ints, Mask
 from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.drift_rules import GateCounts
-from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows
+from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, floor_of, mark_rows, middle_of
+from jevboard.evals.health import floor_in_words
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import microseconds, moment_of
+from jevboard.evals.significance import binomial_rise
 from jevboard.evals.versions import version_number
 
 BY_OUTCOMES = "reported outcomes"
@@ -62,7 +65,8 @@ class AuditRows:
 def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows) -> Check | None:
     """Make an audit's rows evidence for the revision that decided them, and check it by the running rule.
 
-    A run with caveats gives figures, and no evidence. There is no check where none of these rows has a label.
+    A run with caveats gives figures and can fail, but is no evidence.
+    There is no check where none of these rows has a label.
     """
     project, drawn = project_of(session, revision), all_outcomes_of(session, run)
     drawn = drawn.take(np.isin(drawn.position, list(audit.decided)))
@@ -72,19 +76,26 @@ def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows
     picked_on = checks.picked_on_list(checks.picked_on_states(session, revision))
     # A clock that runs ahead must not make rows look newer than those that are still to come.
     at = np.array([microseconds(min(each.at, now())) for each in decided])
-    marks = _marks(revision.document, rows, np.array([each.acted for each in decided]), audit.every_row)
+    acted, groups = np.array([each.acted for each in decided]), _by_version(decided)
+    marks = _marks(revision.document, rows, acted, audit.every_row)
+    # Where the service acted on none of a version's rows, an audit of all of them shows how the gates would have done.
+    for own in (own for own in groups.values() if audit.every_row and not acted[own].any()):
+        for name, each in _marks(revision.document, rows, None, audit.every_row).items():
+            marks[name][own] = each[own]
 
     lock(session, project)
     line = EvidenceLine.read(session, revision, audit.channel)
     counted = first_seen(rows, [*line.counted_states, *picked_on]) & (not run.caveats)
     new = []
-    for version, own in _by_version(decided).items():
+    for version, own in groups.items():
         batch = Batch(at, marks, counted, audit.labels_a_year, audit.stands_for, (version,) if version else ())
         new.append(line.add(batch.take(own), rows.take(own), run.dataset_version, audit.audit_id))
     watcher = checks.Watcher(Watch.AUDIT, None, audit.audits_a_year, audit.labels_a_year, audit.channel)
     result = checks.judged(session, line, run, rows, audited_counts(line, drawn, marks), "running", watcher)
     result = checks.no_pass(result, next(iter(run.caveats), None if counted.any() else checks.NOTHING_NEW))
-    middle = moment_of(Batch(at, marks, counted).middle)
+    if run.caveats and (reasons := _under_all_the_same(session, revision, audit, result)):
+        result = replace(result, status=drift.CheckStatus.FAILED, reasons=reasons)
+    middle = moment_of(middle_of(at))
     measured = checks.Measured(line, run, watcher, len(rows), middle, middle, result, new=new)
     return checks.record(session, f"audit {audit.audit_id}", project, measured)
 
@@ -116,7 +127,7 @@ def fail_by_outcomes(session: Session, revision: Revision, channel: str, reason:
     check = Check(
         project_id=revision.project_id,
         revision=revision.number,
-        channels=checks.channels_serving(session, revision),
+        channels=checks.channels_serving(session, revision, channel),
         audited=channel,
         rows=0,
         answered_by=[],
@@ -135,7 +146,22 @@ def fail_by_outcomes(session: Session, revision: Revision, channel: str, reason:
     alerts.after_check(session, project_of(session, revision), check)
 
 
-def _marks(document: Document, rows: Outcomes, acted: Mask, every_row: bool) -> dict[str, Ints]:
+def _under_all_the_same(session: Session, revision: Revision, rows: AuditRows, result: drift.Check) -> list[str]:
+    """Say which leading gates are under their floor beyond chance, even if every skipped item was right."""
+    audit = session.get_one(Audit, rows.audit_id)
+    floors = {gate.name: floor_of(gate) for gate in leading_gates(revision.document)}
+    reasons = []
+    for gate in (gate for gate in result.gates if gate.name in floors):
+        wrong, at_most = gate.now.wrong, gate.covered + audit.size - audit.labeled
+        if binomial_rise(wrong, at_most, 1 - floors[gate.name]) <= drift.COVERAGE_LEVEL / rows.audits_a_year:
+            reasons.append(
+                f"{wrong:,} rows that were acted on are wrong. That is more than a promise of "
+                f"{floor_in_words(floors[gate.name])} allows among {at_most:,}, even if every skipped item was right."
+            )
+    return reasons
+
+
+def _marks(document: Document, rows: Outcomes, acted: Mask | None, every_row: bool) -> dict[str, Ints]:
     """A leading gate covers what the service acted on. Acted rows are no fair sample for the other questions' gates."""
     leading = {gate.name for gate in leading_gates(document)}
     return {

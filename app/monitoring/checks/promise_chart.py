@@ -11,27 +11,28 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.evidence import EvidenceBatch
 from app.core.db.tables.thresholds import ChannelMove, Revision
 from app.core.kit import charts
-from app.core.kit.charts import ACCENT, MUTED, Figure
+from app.core.kit.charts import ACCENT, BAD, MUTED, Figure
 from app.core.kit.urls import url
 from app.monitoring.alerts.health import ChannelHealth
 from app.monitoring.checks.charts import clock, time_axis
-from app.monitoring.evidence.service import in_order, since_recovery
+from app.monitoring.evidence.service import batch_of, in_order, since_recovery
 from jevboard.evals.evidence import promised_gates
 from jevboard.evals.health import Proof, estimate_in_words, floor_in_words, recent_rows, weakest_proof
-from jevboard.evals.proof import Estimate
+from jevboard.evals.proof import Estimate, gate_estimate
 
 _MOST_BATCHES, _MOST_POINTS = 150, 26
 
 
 @dataclass(frozen=True)
 class _Point:
-    """What the evidence showed once the rows of one more check had been added."""
+    """What the evidence showed once the rows of one more check had been added, and what those rows show `alone`."""
 
     at: datetime
     revision: int
     check_id: int
     proof: Proof
     evidence: Estimate
+    alone: Estimate | None
 
 
 def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
@@ -48,9 +49,10 @@ def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
     floors = [point.proof.promise.floor for point in [points[0], *points, points[-1]]]
     promise = {"name": "Promise", "x": x, "y": floors, "mode": "lines", "hoverinfo": "skip"}
     traces.append(promise | {"line": {"color": MUTED, "width": 1.5, "dash": "dash", "shape": "vh"}})
-    lowest = min(min(point.evidence.low, point.proof.promise.floor) for point in points)
+    traces.append(alone := _alone(points, "Each audit alone" if health.logged else "Each check alone"))
+    lowest = min(*floors, *alone["y"], *(point.evidence.low for point in points))
     y_axis = charts.axis(None, percent=True, range=[lowest - 0.02, 1.003])
-    return charts.figure(traces, x_axis | {"nticks": 8}, y_axis, showlegend=True)
+    return charts.figure(traces, x_axis, y_axis, showlegend=True)
 
 
 def _points(session: Session, health: ChannelHealth) -> list[_Point]:
@@ -70,7 +72,8 @@ def _points(session: Session, health: ChannelHealth) -> list[_Point]:
         at = max(each.last_at for each in so_far)
         rows = recent_rows(since_recovery(so_far), at, next(iter(newest.answered_by), None))
         if (proof := weakest_proof(gates[newest.revision], rows)).evidence:
-            points.append(_Point(at, newest.revision, newest.check_id, proof, proof.evidence))
+            alone = gate_estimate(proof.promise.gate, [batch_of(newest)])
+            points.append(_Point(at, newest.revision, newest.check_id, proof, proof.evidence, alone))
     return sorted(points, key=lambda point: point.at)
 
 
@@ -102,4 +105,23 @@ def _accuracy(points: list[_Point]) -> dict[str, Any]:
         ],
         "hoverinfo": "text",
         "links": [url(f"/checks/{point.check_id}") for point in points],
+    }
+
+
+def _alone(points: list[_Point], name: str) -> dict[str, Any]:
+    """A fall shows here before it moves the evidence of 90 days."""
+    known = [(point, point.alone) for point in points if point.alone]
+    return {
+        "name": name,
+        "x": [clock(point.at) for point, _ in known],
+        "y": [alone.accuracy for _, alone in known],
+        "mode": "markers",
+        "marker": {
+            "color": [BAD if alone.high < point.proof.promise.floor else MUTED for point, alone in known],
+            "symbol": "circle-open",
+            "size": 8,
+        },
+        "text": [f"Check {point.check_id}: {estimate_in_words(alone)}" for point, alone in known],
+        "hoverinfo": "text",
+        "links": [url(f"/checks/{point.check_id}") for point, _ in known],
     }

@@ -32,7 +32,7 @@ from jevboard.evals.applying import leading_gates
 from jevboard.evals.arrays import Ints
 from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.drift_rules import GateCounts, Side
-from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows
+from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows, middle_of
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import microseconds, moment_of
 
@@ -60,7 +60,8 @@ BY_HAND = Watcher()
 class Measured:
     """A check that has yet to be stored, with the `new` batches that it adds to a `line` of evidence.
 
-    `rows_at` is when its rows came, and `asked_at` is when their answers were given.
+    `rows_at` is when its newest row came, and `asked_at` when their answers were given. Most of its rows are no older
+    than `most_rows_at`, where that is earlier.
     """
 
     line: EvidenceLine
@@ -71,6 +72,7 @@ class Measured:
     asked_at: datetime
     result: drift.Check
     biased: bool = False
+    most_rows_at: datetime | None = None
     new: list[EvidenceBatch] = field(default_factory=list)
 
 
@@ -100,7 +102,9 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
 
     lock(session, project_of(session, revision))
     line = EvidenceLine.read(session, revision, None)
-    measured = Measured(line, run, watcher, len(rows), rows_at, asked_at, alone)
+    # A state that was uploaded again is as old as it was the first time.
+    most_rows_at = rows_at and moment_of(middle_of(np.minimum(added_at, line.first_seen_at(rows.state))))
+    measured = Measured(line, run, watcher, len(rows), rows_at, asked_at, alone, most_rows_at=most_rows_at)
     if bias:
         unjudged = [replace(gate, status=drift.DriftStatus.NO_DATA) for gate in alone.gates]
         return replace(measured, result=_inconclusive(replace(alone, gates=unjudged), bias), biased=True)
@@ -156,7 +160,7 @@ def record(session: Session, author: str, project: Project, measured: Measured, 
     check = Check(
         project_id=project.id,
         revision=revision.number,
-        channels=channels_serving(session, revision),
+        channels=channels_serving(session, revision, measured.watcher.audited),
         run_id=run.id,
         monitor_id=measured.watcher.monitor_id,
         audited=measured.watcher.audited,
@@ -166,6 +170,7 @@ def record(session: Session, author: str, project: Project, measured: Measured, 
         watch=measured.watcher.watch,
         biased=measured.biased,
         rows_at=measured.rows_at,
+        most_rows_at=measured.most_rows_at or measured.rows_at,
         asked_at=measured.asked_at,
         **asdict(measured.result),
     )
@@ -195,8 +200,10 @@ def picked_on_list(picked_on: Ints | None) -> list[Ints]:
     return [] if picked_on is None else [picked_on]
 
 
-def channels_serving(session: Session, revision: Revision) -> list[str]:
-    return list(session.scalars(select(Channel.name).where(Channel.revision_id == revision.id).order_by(Channel.name)))
+def channels_serving(session: Session, revision: Revision, audited: str | None) -> list[str]:
+    """List the channels that serve a revision. An audit is of one channel's traffic, and so of no other."""
+    serving = select(Channel.name).where(Channel.revision_id == revision.id).order_by(Channel.name)
+    return [name for name in session.scalars(serving) if audited in (None, name)]
 
 
 def shown_gates(check: Check, document: Document) -> list[dict[str, Any]]:

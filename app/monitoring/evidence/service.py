@@ -9,18 +9,20 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
-from sqlalchemy import select
-from sqlalchemy.orm import Session, undefer
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, aliased, undefer
 
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.evidence import EvidenceBatch
+from app.core.db.tables.monitors import Check
 from app.core.db.tables.thresholds import Revision
 from jevboard.evals import running
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.evidence import LEAST_LABELS, Batch, marks_in, marks_text, promised_gates
 from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.proof import moment_of
+from jevboard.evals.proof import microseconds, moment_of
+from jevboard.evals.versions import versions_differ
 
 _A_YEAR = timedelta(days=365)
 
@@ -42,13 +44,17 @@ def in_order(stored: Iterable[EvidenceBatch]) -> list[EvidenceBatch]:
 
 
 def since_recovery(stored: Iterable[EvidenceBatch]) -> list[Batch]:
-    """Keep the rows of one line of evidence that came after its last fall was over."""
+    """Keep the rows of one line of evidence that came after its last fall was over.
+
+    A recovery on another version says nothing of the version that fell, so that one's rows stay.
+    """
     batches: list[Batch] = []
     for each in in_order(stored):
         if each.recovered_after is None:
             batches.append(batch_of(each))
         else:
-            batches = [batch_of(each).take(slice(each.recovered_after, None))]
+            batches = [batch for batch in batches if versions_differ(batch.versions, each.answered_by)]
+            batches.append(batch_of(each).take(slice(each.recovered_after, None)))
     return batches
 
 
@@ -56,6 +62,7 @@ def since_recovery(stored: Iterable[EvidenceBatch]) -> list[Batch]:
 class EvidenceLine:
     """A revision's evidence from the audits of one `channel`, or with no channel from runs. `stored` is in order."""
 
+    session: Session
     revision: Revision
     channel: str | None
     stored: list[EvidenceBatch]
@@ -70,7 +77,7 @@ class EvidenceLine:
         if up_to_check:
             query = query.where(EvidenceBatch.check_id <= up_to_check)
         session.flush()
-        return cls(revision, channel, in_order(session.scalars(query.options(undefer(EvidenceBatch.states)))))
+        return cls(session, revision, channel, in_order(session.scalars(query.options(undefer(EvidenceBatch.states)))))
 
     @property
     def batches(self) -> list[Batch]:
@@ -79,6 +86,16 @@ class EvidenceLine:
     @property
     def counted_states(self) -> list[Ints]:
         return [np.frombuffer(each.states, "<u8")[batch_of(each).counted] for each in self.stored]
+
+    def first_seen_at(self, states: Ints) -> Ints:
+        """Give the time at which each of these states was counted, or the end of time for one that has not been."""
+        times = np.full(len(states), np.iinfo(np.int64).max)
+        for known, batch in zip(self.counted_states, self.batches, strict=True):
+            if len(known):
+                order = np.argsort(known)
+                nearest = order[np.minimum(np.searchsorted(known, unsigned(states), sorter=order), len(known) - 1)]
+                times = np.where(known[nearest] == unsigned(states), batch.at[batch.counted][nearest], times)
+        return times
 
     def alarms(self) -> dict[str, running.Alarm]:
         return running.weigh(self.revision.document, self.batches)
@@ -117,9 +134,22 @@ class EvidenceLine:
         """Record where the last fall ended, so that health need not weigh the whole line. Call it after any change."""
         promised = {gate.name for gate in promised_gates(self.revision.document)}
         ends = [alarm.recovered for name, alarm in self.alarms().items() if name in promised and alarm.recovered]
+        if failed_until := self._last_failure_ended():
+            before = [
+                at for at, each in enumerate(self.stored) if each.proves and batch_of(each).middle <= failed_until
+            ]
+            ends += [(at, len(self.stored[at].counted)) for at in before[-1:]]
         place, rows = max(ends, default=(None, None))
         for index, each in enumerate(self.stored):
             each.recovered_after = rows if index == place else None
+
+    def _last_failure_ended(self) -> int | None:
+        """Give the time of the newest rows that failed a check of any kind, where later answers have cleared it."""
+        later, revision = aliased(Check), self.revision
+        cleared = select(func.max(Check.rows_at)).join(later, later.id == Check.cleared_by)
+        own = Check.project_id == revision.project_id, Check.revision == revision.number, Check.audited == self.channel
+        rows_at = self.session.scalar(cleared.where(*own, Check.as_published, later.asked_at > Check.asked_at))
+        return microseconds(rows_at) if rows_at else None
 
 
 def as_text(marks: Mapping[str, Ints]) -> dict[str, str]:

@@ -189,3 +189,17 @@ def test_a_failure_or_a_recovery_replaces_the_message_of_an_inconclusive_check(s
     check(site, site.run(wrong_on_urgent(tickets(60, start=1000))))
     unsure, failed = events()
     assert (unsure.type, set() < set(unsure.about) < set(failed.about)) == ("check.inconclusive", True)
+
+
+@sqlite_only
+@pytest.mark.slow
+def test_neither_one_new_row_nor_a_second_upload_makes_an_older_dataset_new(site):
+    run, older = served(site, rows=200), site.dataset(tickets(100, 2000))
+    check(site, site.run(tickets(100, 4000), TEAM))
+    site.jev.answer = plausible(worse_by=0.3)
+    check(site, site.run(tickets(100, 1000), TEAM))
+    site.jev.answer = plausible()
+    append(site, older, tickets(1, 3000))
+    asked_now = site.post(f"{P}/runs", {"dataset_id": older, "question_set_id": run["question_set_id"]})
+    assert (check(site, site.finish(asked_now["id"]))["status"], health(site)) == ("ok", "failing")
+    assert (check(site, site.run(tickets(100, 4000), TEAM))["status"], health(site)) == ("ok", "failing")

@@ -63,7 +63,7 @@ def test_every_place_gives_the_one_sentence_and_a_change_is_announced(site):
     ]
 
     labeled(site, drawn(site, 101, 60))
-    _, accuracy, promise = figures(site.page(P))[0]["data"]
+    _, accuracy, promise, _ = figures(site.page(P))[0]["data"]
     assert (channel(site)["status"], accuracy["y"], set(promise["y"])) == ("holds", [0.98, 158 / 160], {0.95})
 
 
@@ -159,3 +159,76 @@ def test_a_monitor_of_new_rows_adds_them_up_by_default(site):
     every_row, new_rows = monitor(site, dataset), monitor(site, dataset, rows="new")
     assert [site.get(f"/monitors/{each}")["rule"] for each in (every_row, new_rows)] == ["exact", "running"]
     assert site.call("PATCH", f"/monitors/{every_row}", 200, json={"rows": "new"})["rule"] == "running"
+
+
+@sqlite_only
+def test_an_audit_neither_fails_nor_clears_another_channel_of_the_same_revision(site):
+    promise_95(site)
+    site.call("PUT", P + "/channels/staging", 200, json={"revision": 1})
+    labeled(site, drawn(site, 1, 40), every=3)
+    send(site, sure(0.9, 200, 100, channel="staging"))
+    labeled(site, site.post(P + "/audits", {"size": 200, "channel": "staging"}))
+
+    assert [each["status"] for each in site.get(P + "/health")["channels"]] == ["failing", "holds"]
+    assert [(each["channel"], each["status"]) for each in alerts(site)] == [("production", "open")]
+
+
+@sqlite_only
+def test_a_recovery_on_another_version_is_none_for_the_version_that_fell(site):
+    promise_95(site)
+    labeled(site, drawn(site, 1, 40), every=3)
+    labeled(site, drawn(site, 100, 200, model="jev-1.16.0", acted=True))
+    assert channel(site)["status"] == "holds"
+    send(site, sure(0.9, 980, 1000, model="jev-1.14.0") + sure(0.5, 20, 2000, model="jev-1.14.0"))
+    send(site, sure(0.9, 490, 3000, model="jev-1.14.0") + sure(0.5, 10, 4000, model="jev-1.14.0"))
+    assert (channel(site)["evidence"]["n"], channel(site)["evidence"]["high"] < 0.95) == (40, True)
+
+
+@sqlite_only
+def test_an_audit_of_all_rows_proves_a_new_version_that_the_service_escalates(site):
+    promise_95(site)
+    send(site, sure(0.9, 60, model="jev-1.16.0"))
+    assert labeled(site, site.post(P + "/audits", {"size": 60, "of": "all"}))["status"] == "ok"
+    assert channel(site)["status"] == "holds"
+
+
+@sqlite_only
+def test_checks_speak_again_for_a_channel_that_has_long_logged_nothing(site):
+    served(site, rows=200)
+    send(site, sure(0.9, at=days_ago(100), revision=1))
+    site.work()
+    assert channel(site)["status"] == "no traffic"
+    check(site, site.run(tickets(100, 5000), TEAM))
+    site.work()
+    site.work()
+    assert ("Checks since" in channel(site)["summary"], [each["status"] for each in alerts(site)]) == (
+        True,
+        ["resolved"],
+    )
+
+
+@sqlite_only
+def test_an_audit_that_is_far_under_fails_however_much_of_it_was_skipped(site):
+    promise_95(site)
+    audit = drawn(site, 1, 60)
+    label(audit, lambda key: "billing" if int(key[1:]) % 3 == 0 else "tech", skipping=range(10))
+    finish(site, audit)
+    assert (channel(site)["status"], "even if every skipped item was right" in channel(site)["summary"]) == (
+        "failing",
+        True,
+    )
+
+
+@sqlite_only
+def test_after_outcomes_disprove_a_promise_only_later_rows_prove_it_again(site):
+    promise_95(site)
+    labeled(site, drawn(site, 1, 100))
+    send(site, sure(0.9, 60, 200))
+    site.post(
+        P + "/outcomes", {"outcomes": [{"id": f"d{n}", "labels": {"team": "billing"}} for n in range(200, 230)]}, 200
+    )
+    assert (channel(site)["status"], "outcomes" in channel(site)["summary"].lower()) == ("failing", True)
+    site.post(P + "/audits", {"size": 5})
+
+    labeled(site, drawn(site, 300, 30))
+    assert (channel(site)["status"], channel(site)["evidence"]["n"]) == ("unproven", 30)

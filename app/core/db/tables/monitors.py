@@ -126,11 +126,18 @@ class Check(ProjectRecord):
     as_published: Mapped[bool] = mapped_column(default=True)  # the run asked the revision's own model and wording
     same_rows: Mapped[bool] = mapped_column(default=False)  # most rows are those that the gates were picked on
     biased: Mapped[bool] = mapped_column(default=False, server_default=false())  # its rows are no sample of the traffic
-    # When the newest row was added, where that is known, and when the answers were given. For an audit, both are the
-    # time of its middle decision.
+    # When the newest row and the middle one were added, where that is known, and when the answers were given. For an
+    # audit, all three are the time of its middle decision.
     rows_at: Mapped[datetime | None]
+    most_rows_at: Mapped[datetime | None]
     asked_at: Mapped[datetime] = mapped_column(default=now)
     cleared_by: Mapped[int | None]
+
+    run: Mapped[Run | None] = relationship()
+
+    def bears_on(self, channel: str) -> bool:
+        """Say whether it speaks for a channel that serves its revision. An audit speaks only for its own."""
+        return self.audited in (None, channel)
 
     @property
     def raised_alarm(self) -> bool:
