@@ -11,7 +11,7 @@ from jevboard.formats.mapping import Column, Mapping
 from jevboard.formats.paths import EXPECTED_NAMES, LABEL_HOLDERS, META_HOLDER, Inner
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import closest, listed, quoted, suggestion
-from jevboard.formats.readers.header import GridRow
+from jevboard.formats.readers.header import MESSAGE, GridRow
 from jevboard.formats.spelling import Names, fold, trim, yes_no_word
 
 STATE_NAMES = ("state", "text")
@@ -352,6 +352,10 @@ class _Columns:
         inside = [index for index in self._free_inside() if self._is_given(index)] if len(free) > 1 else []
         own = [index for index in free if index not in self._inner]
         found = named(own, STATE_NAMES) or named(free, INPUT_NAMES) or named(inside, STATE_NAMES)
+        messages = named(own, (MESSAGE,))
+        # Beside another text, such as a subject, only the user knows which of them Jev is to read.
+        if not found and messages and all(map(self._holds_single_words, set(free).difference(messages))):
+            free = messages
         left = free or [index for index, heading in enumerate(self.header) if not heading and self.cells(index)]
         if len(candidates := found or ([] if by_name_only else left)) != 1:
             return
@@ -364,6 +368,11 @@ class _Columns:
             self._state_doubt = f"The column {quoted(name)} looks like a status, and {quoted(text)} like the text. "
         else:
             self.roles.state = candidates
+
+    def _holds_single_words(self, index: int) -> bool:
+        return all(
+            len(cell) <= _SHORT_CHARS and cell.isascii() and len(cell.split()) == 1 for cell in self.cells(index)
+        )
 
     def ask_for_state(self, *, by_key: bool) -> str:
         instead = ' To match by an id instead, make its column the "key".' * by_key

@@ -269,6 +269,12 @@ def test_a_cell_that_reads_text_does_not_make_its_row_the_header(index):
     assert len(load(data, {"desk": QUESTIONS["team"]}, header=1, state="Message", labels={"desk": "team"})) == 3
 
 
+def test_a_column_named_message_shows_the_header_and_is_the_state_unless_there_is_another_text():
+    rows = load(b"Message,team,Via\nPaid twice,billing,mail\nNo sound,tech,text\n", None)
+    assert [(row.state, row.labels["team"]) for row in rows] == [("Paid twice", "billing"), ("No sound", "tech")]
+    assert "Which column holds the text" in str(refused(b"Subject,Message\nMy card,Paid twice\n", None))
+
+
 def test_a_first_row_of_data_that_reads_text_is_not_the_header_either():
     data = b"No sound,tech,text\nPaid twice,billing,mail\nTen seats,sales,text\n"
     assert ("Is row 1 the header?" in str(refused(data, None)), preview(io.BytesIO(data)).header) == (True, None)

@@ -87,3 +87,8 @@ def test_the_recorded_sets_are_read_unchanged(name):
     labeled = shared("data", name, "labeled.jsonl").read_bytes()
     expected = [(record["state"], record["labels"]) for record in parsed(labeled)]
     assert [(row.state, row.labels) for row in load(labeled, questions)] == expected
+
+
+def test_a_cell_that_says_text_leaves_the_header_and_every_row():
+    rows = load(data("field/cell-says-text.csv"), None)
+    assert [(row.line, row.labels["team"]) for row in rows] == [(2, "billing"), (3, "tech"), (4, "sales")]

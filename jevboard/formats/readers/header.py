@@ -9,6 +9,7 @@ from jevboard.formats.spelling import fold, number_of
 GridRow = tuple[int, list[str]]  # the line on which a row starts, and its cells
 Grid = Iterator[GridRow]
 
+MESSAGE = "message"  # a name for the text that counts only where no other name does
 SAMPLE_ROWS = 200
 _HEADER_ROWS = 50
 _HEADING_CHARS = 250
@@ -47,6 +48,7 @@ def is_evident(header: GridRow, top: list[GridRow], expected: set[str]) -> bool:
     """Say whether a row's names show it to be the header. A lone name does not if it is also a value in its column."""
     line, headings = header
     named = [index for index, heading in enumerate(headings) if recognised([heading], expected)]
+    named = named or [index for index, heading in enumerate(headings) if fold(heading) == MESSAGE]
     if len(named) != 1:
         return bool(named)
     column = slice(named[0], named[0] + 1)
