@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 
 import numpy as np
-from sqlalchemy import delete, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
@@ -110,8 +110,6 @@ def _renew_fingerprints(session: Session, run: Run) -> None:
         about = from_json(arrays["about"])
         about[1] = outcomes.take(~np.isin(outcomes.position, np.fromiter(removed, np.int64))).fingerprint
         _keep_anew(session, run, name, arrays | {"about": as_json(about)})
-    # The oldest runs keep theirs in this, and do without it.
-    session.execute(delete(RunArrays).where(RunArrays.run_id.in_(sharing), RunArrays.name == "evidence"))
 
 
 def _keep_anew(session: Session, run: Run, name: str, arrays: Arrays) -> None:
