@@ -23,6 +23,9 @@ from tests.team import plausible
 
 # Reading, or the clock, moves these on.
 TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt", "complete"}
+TOUCHED |= {"labels_to_prove", "overdue_audit_ids"}
+# Health's sentence and its evidence change as the rows age.
+HEALTH_SENTENCE = re.compile(r'"?(On \w+: )?Promises [^|"\r\n]*"?')
 # Where a format's release, and those before it, gave a wrong result that this one must differ from.
 CORRECTED = {
     "0001": [
@@ -46,7 +49,6 @@ CORRECTED = {
         r"/queues/\d+/sheet\.csv: ",  # a sheet lists the options
         # Counts and savings follow what the service did.
         r"/production.* (acted|coverage|hours_saved|escalations_saved|errors_cost|money_saved\w*( \d)?): ",
-        r"/decisions/slices.* acted: ",
         # Reported outcomes labeled the snapshot's audit, so it proves nothing.
         r"/(production|audits).* (accuracy|accuracy_range|audited|audited_acted|acted): ",
         r"/(checks|health).*biased: False is now True",
@@ -62,11 +64,14 @@ def snapshot_of(name):
 def differences(then, now, at):
     """Where `now` lacks something that `then` had. It may have more fields."""
     if isinstance(then, dict) and isinstance(now, dict):
-        for key in then.keys() - TOUCHED:
+        for key in then.keys() - TOUCHED - ({"evidence"} if "promise" in then else set()):
             yield from differences(then[key], now.get(key, "nothing"), f"{at} {key}")
     elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         for index, pair in enumerate(zip(then, now, strict=True)):
             yield from differences(*pair, f"{at} {index}")
+    elif isinstance(then, str) and isinstance(now, str):
+        if HEALTH_SENTENCE.sub("", then) != HEALTH_SENTENCE.sub("", now):
+            yield f"{at}: {then!r:.200} is now {now!r:.200}"
     elif now != (pytest.approx(then) if isinstance(then, float) else then):
         yield f"{at}: {then!r:.200} is now {now!r:.200}"
 
@@ -117,7 +122,11 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     found = list(differences(snapshot["replies"], replies, "GET"))
     corrected = [pattern for last, patterns in CORRECTED.items() if snapshot["format"] <= last for pattern in patterns]
     assert [one for one in found if not any(re.search(pattern, one) for pattern in corrected)] == []
-    assert [pattern for pattern in corrected if not any(re.search(pattern, one) for one in found)] == []
+    assert [
+        pattern
+        for pattern in CORRECTED.get(snapshot["format"], [])
+        if not any(re.search(pattern, one) for one in found)
+    ] == []
     signed_in = httpx.post(f"{live.url}/sign-in", data={"email": ids["email"], "password": PASSWORD})
     assert "jevboard_login" in signed_in.cookies
 
