@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
-from itertools import islice
 from typing import Any
 
 from fastapi import Depends, Response
@@ -12,6 +11,8 @@ from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
+
+from app.core.kit.batches import in_batches
 
 
 class AsciiJson(JSONResponse):
@@ -45,9 +46,5 @@ def saved_as(filename: str) -> Any:
 
 def download(lines: Iterable[str], filename: str, media_type: str) -> StreamingResponse:
     """Stream text with its line ends. It runs after the request's session has closed, so it must open its own."""
-    return StreamingResponse(_chunks(iter(lines)), media_type=media_type, headers=attachment(filename))
-
-
-def _chunks(lines: Iterator[str]) -> Iterator[bytes]:
-    while chunk := "".join(islice(lines, 500)):
-        yield chunk.encode(errors="replace")
+    chunks = ("".join(batch).encode(errors="replace") for batch in in_batches(lines, len))
+    return StreamingResponse(chunks, media_type=media_type, headers=attachment(filename))

@@ -135,9 +135,7 @@ def _questions(base: Run, run: Run) -> Questions:
 
 def _estimate(session: Session, base: Run, run: Run) -> Estimate:
     inputs = RunInputs(rows_of(base), QuestionSet(questions=_questions(base, run)), base.model, None)
-    new = NewRun(
-        dataset_id=inputs.version.dataset_id, question_set_id=0, unlabeled=base.unlabeled, max_cost=base.max_cost
-    )
+    new = NewRun(dataset_id=inputs.version.dataset_id, unlabeled=base.unlabeled, max_cost=base.max_cost)
     return estimate(session, project_of(session, base), inputs, new, positions_to_repeat(base))
 
 

@@ -16,11 +16,12 @@ from app.core.jobs.waiting import SMALL_BYTES, WhenDone
 from app.core.kit.access import Editor, Viewer, page_router
 from app.core.kit.errors import Conflict, Refusal
 from app.core.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse, validate
-from app.core.kit.lookup import Db, PathProject
+from app.core.kit.lookup import Db, PathProject, find
 from app.core.kit.numbers import amount_as_typed, amount_in
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render, templates
 from app.core.settings import settings
+from app.data.datasets.rows import find_version
 from app.data.datasets.summary import Labeling
 from app.runs.asking import caches, lifecycle, models, service, waits
 from app.runs.asking.details import has_labels
@@ -77,12 +78,14 @@ def new_run_page(request: Request, _: Editor, session: Db, project: PathProject)
 
 def _new_run(request: Request, session: Db, project: Project, typed: Any, error: InputError | None = None) -> Response:
     datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
-    inputs = counted = None
+    inputs = counted = suggested = None
     texts_alone = False
     if datasets and question_sets:
-        newest = {"dataset_id": str(datasets[0].id), "question_set_id": str(question_sets[0].id)}
+        newest = {"dataset_id": str(datasets[0].id)}
         try:
             new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
+            if "question_set_id" not in typed and not _has_questions(session, project, new):
+                new.question_set_id = suggested = question_sets[0].id
             inputs = service.inputs_of(session, project, new)
             if "model" not in typed:  # the form has not been sent yet, so an empty box is nobody's choice
                 texts_alone = Labeling(inputs.version, inputs.question_set).texts_alone
@@ -93,6 +96,7 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
     context: dict[str, Any] = {
         "datasets": datasets,
         "question_sets": question_sets,
+        "suggested": suggested,
         "inputs": inputs,
         "texts_alone": texts_alone,
         "estimate": counted,
@@ -110,8 +114,13 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
     )
 
 
+def _has_questions(session: Db, project: Project, new: NewRun) -> bool:
+    dataset = find(session, Dataset, new.dataset_id, project)
+    return find_version(session, dataset, new.version).question_set_id is not None
+
+
 def _cap_in(form: Any) -> dict[str, float]:
-    """A blank field chooses nothing, so a cap that is there already stays."""
+    """Read the spending cap from a form. A blank field gives nothing, so that a cap that is there already stays."""
     cap = amount_in(form, "max_cost", "The spending cap")
     return {} if cap is None else {"max_cost": cap}
 

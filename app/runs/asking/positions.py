@@ -1,7 +1,7 @@
 """Walking a run's rows, whose positions ascend but need not be next to one another."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -13,7 +13,7 @@ from jevboard.evals.arrays import Ints
 
 
 def pages_of(run: Run, size: int = PAGE_ROWS, start: int = 0) -> list[Sequence[int]]:
-    """Its positions from `start` on. No page is empty."""
+    """Split a run's positions from `start` on into pages, none of which is empty."""
     positions = run.positions
     return [positions[first : first + size] for first in range(bisect_left(positions, start), len(positions), size)]
 
@@ -24,13 +24,21 @@ def read_page(session: Session, version: DatasetVersion, page: Sequence[int]) ->
     return list(read_at(session, version, page).values())
 
 
+def state_length_bound(version: DatasetVersion) -> Callable[[int], int]:
+    """Return a function that gives at least the length of the state at a position, without reading the state."""
+    longest: dict[int, int] = {number - 1: chars for chars, number in version.census["longest"]}
+    any_other = min(longest.values(), default=0)
+    return lambda position: longest.get(position, any_other)
+
+
 def index_of(run: Run, positions: Ints) -> Ints:
-    """Where some of its positions are among all of them."""
+    """Find where some of a run's positions are among all of its positions."""
     own = run.positions
     return positions - own.start if isinstance(own, range) else np.searchsorted(own, positions).astype(np.int32)
 
 
 def those_in(run: Run, positions: Ints) -> Ints:
+    """Keep the positions that the run has."""
     own = run.positions
     inside = (positions >= own.start) & (positions < own.stop) if isinstance(own, range) else np.isin(positions, own)
     return positions[inside]

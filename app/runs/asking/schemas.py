@@ -20,7 +20,7 @@ _PARTS: dict[RunPurpose, Part] = {RunPurpose.TRIAL: "trial", RunPurpose.SEALED: 
 class NewRun(Body):
     dataset_id: Id
     version: Id | None = Field(None, description="The dataset's version; the latest by default.")
-    question_set_id: Id
+    question_set_id: Id | None = Field(None, description="The dataset's own question set by default.")
     model: ModelChoice | None = Field(None, description="The question set's model by default, or else jev-latest.")
     fresh: bool = Field(False, description="Ask everything again, reusing no other run's answers.")
     unlabeled: bool = Field(False, description="Ask every question of every row, whether or not it has a label.")

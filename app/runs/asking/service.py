@@ -12,7 +12,7 @@ from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.jobs.queue import enqueue
 from app.core.kit.actors import Actor
-from app.core.kit.errors import Conflict
+from app.core.kit.errors import Conflict, Refusal
 from app.core.kit.lookup import find
 from app.data.datasets.rows import checked_fit, find_version
 from app.data.datasets.sealed import seal_of, sealed_positions, unopened_seal_of
@@ -44,7 +44,10 @@ class RunInputs:
 
 def inputs_of(session: Session, project: Project, new: NewRun) -> RunInputs:
     version = find_version(session, find(session, Dataset, new.dataset_id, project), new.version)
-    question_set = find(session, QuestionSet, new.question_set_id, project)
+    named = new.question_set_id
+    question_set = version.question_set if named is None else find(session, QuestionSet, named, project)
+    if question_set is None:
+        raise Refusal("This dataset has no questions of its own yet. Choose a question set.")
     usual = DEMO_ALIAS if project.demo_version else DEFAULT_MODEL
     rival_id = None if new.rival_of is None else find(session, Run, new.rival_of, project).id
     return RunInputs(version, question_set, new.model or question_set.model or usual, rival_id)

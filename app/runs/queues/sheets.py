@@ -11,11 +11,10 @@ from app.core.db.tables.queues import Queue, QueueItem
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.inputs import validate
-from app.data.datasets.rows import PAGE_ROWS
 from app.runs.queues.items import Ballot, cast, not_held_from, of_lost_rows, open_to
 from app.runs.queues.schemas import SheetMerged, Vote
 from app.runs.queues.service import hold_open, listed_items
-from app.runs.queues.subjects import subjects_of
+from app.runs.queues.subjects import batches_of, subjects_of
 from jevboard.errors import InputError
 from jevboard.evals.questions import gold_names, label_name
 from jevboard.formats.mapping import Mapping
@@ -30,17 +29,17 @@ _REPEATED_CHARS = 200  # a longer list of options is in the first row alone
 
 
 def sheet_of(session: Session, actor: Actor, queue: Queue) -> Iterator[str]:
-    """The items that the caller could label now. They are not held, since a sheet may be away for days."""
+    """Write as CSV the items that the caller could label now. They are not held, as a sheet may be away for days."""
     items = session.scalars(listed_items(queue).where(open_to(actor), not_held_from(actor))).all()
     lost = set(of_lost_rows(session, queue, items))
     items = [item for item in items if item not in lost]
+    pages = batches_of(session, queue, items)
     options = [" | ".join(gold_names(question)) for question in queue.questions.values()]
     repeated = [names if len(names) <= _REPEATED_CHARS else None for names in options]
     shown = [] if queue.blind else list(queue.questions)
 
     def rows() -> Iterator[list[Any]]:
-        for start in range(0, len(items), PAGE_ROWS):
-            page = items[start : start + PAGE_ROWS]
+        for page in pages:
             with transaction() as own:
                 subjects = subjects_of(own, queue, page)
             for item, subject in zip(page, subjects, strict=True):
@@ -54,7 +53,7 @@ def sheet_of(session: Session, actor: Actor, queue: Queue) -> Iterator[str]:
 
 
 def merge_sheet(session: Session, actor: Actor, queue: Queue, file: BinaryIO, filename: str) -> SheetMerged:
-    """If any row is wrong, none is saved."""
+    """Save a filled-in sheet as the caller's votes. If any row is wrong, none is saved."""
     votes = _read(session, actor, queue, file, filename)
     hold_open(session, queue)
     merged = SheetMerged(blank=list(votes.values()).count(None))
@@ -77,7 +76,7 @@ def _headings(queue: Queue) -> dict[str, str]:
 def _read(
     session: Session, actor: Actor, queue: Queue, file: BinaryIO, filename: str
 ) -> dict[int, dict[str, Any] | None]:
-    """Checked votes by item id, with None for a row left blank."""
+    """Read a sheet into checked votes by item id, with None for a row that was left blank."""
     headings, findings, ballot = _headings(queue), Findings(), Ballot(queue.questions)
     wanted = [_ITEM, *headings, _SKIP]
     layout, names = open_layout(file, Mapping(), filename, set(map(fold, wanted))), Names(wanted)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
@@ -13,10 +13,12 @@ from app.core.db.tables.audits import Audit
 from app.core.db.tables.decisions import Decision
 from app.core.db.tables.queues import Queue, QueueItem, QueuePurpose, QueueStatus
 from app.core.db.tables.runs import Run
+from app.core.kit.batches import in_batches
 from app.core.kit.errors import Conflict
 from app.data.datasets.rows import find_version, read_at
 from app.data.datasets.sealed import SEALED_TEXT, hidden_positions, shown_rows
 from app.runs.asking.details import details_at
+from app.runs.asking.positions import state_length_bound
 from app.runs.asking.service import require_done, rows_of
 from app.runs.queues.schemas import Suggestion
 from jevboard.evals.questions import Questions
@@ -42,7 +44,7 @@ class Subject:
 
 
 def population_of(session: Session, run: Run) -> Sequence[int]:
-    """The run's rows that its dataset still has, unsealed. Raises Conflict for a run that has none to offer."""
+    """List the positions that a queue may draw: the run's rows that still have a text and are not sealed."""
     latest = find_version(session, rows_of(run).dataset)
     removed = {*latest.textless_in(run.selection.span), *hidden_positions(session, latest)}
     require_done(run)
@@ -52,7 +54,7 @@ def population_of(session: Session, run: Run) -> Sequence[int]:
 
 
 def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
-    """For up to a thousand items. A blind queue's answers are not even read."""
+    """Read what up to a thousand items are about. A blind queue's answers are not even read."""
     if queue.purpose == QueuePurpose.AUDIT:
         return _decided(session, queue, items)
     run, positions = session.get_one(Run, queue.run_id), [item.subject for item in items]
@@ -67,10 +69,25 @@ def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> l
     ]
 
 
-def _decided(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
-    """One that was logged without its state is known by its id."""
+def batches_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[list[QueueItem]]:
+    """Split items into batches whose subjects fit in memory together, however long their states are."""
+    if queue.purpose == QueuePurpose.SAMPLE:
+        length_at = state_length_bound(rows_of(session.get_one(Run, queue.run_id)))
+        return list(in_batches(items, lambda item: length_at(item.subject)))
+    ids = dict(zip(items, _decision_ids(session, queue, items), strict=True))
+    measured = select(Decision.id, func.length(Decision.state)).where(among(Decision.id.expression, list(ids.values())))
+    lengths = {id_: length for id_, length in session.execute(measured)}
+    return list(in_batches(items, lambda item: lengths.get(ids[item]) or 0))
+
+
+def _decision_ids(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[int]:
     drawn = session.scalar(select(Audit.drawn).where(Audit.queue_id == queue.id)) or []
-    ids = [drawn[item.subject] for item in items]
+    return [drawn[item.subject] for item in items]
+
+
+def _decided(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[Subject]:
+    """Read the decisions that an audit's items are about. A decision that was logged without a state shows its id."""
+    ids = _decision_ids(session, queue, items)
     query = select(Decision.id, Decision.key, Decision.state, Decision.meta).where(among(Decision.id.expression, ids))
     found = {
         id_: Subject(json.loads(state) if state else stand_in(key), json.loads(meta or "{}"))

@@ -10,17 +10,18 @@ from app.core.db.selection import Selection
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.actors import Actor
+from app.core.kit.batches import in_batches
 from app.core.kit.errors import Conflict
 from app.data.datasets.renamed_options import require_same_options
-from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_at
+from app.data.datasets.rows import find_version, label_fit, read_at
 from app.runs.asking import lifecycle, progress
 from app.runs.asking.details import NOT_ASKED, details_at
+from app.runs.asking.positions import state_length_bound
 from app.runs.asking.scores import Answered, Packer
 from app.runs.asking.service import derived_run, rows_of
 from jevboard.evals.versions import is_another_version, same_version
 from jevboard.jev.client import version_in
 
-_CHARS_AT_ONCE = 2**24
 _NEWEST_ROWS = 9  # that vote on which version answers now, so that a stray row does not decide it
 
 
@@ -73,11 +74,9 @@ def fill(session: Session, run: Run, batches: Iterable[Sequence[Answered]]) -> R
 
 
 def _answered(session: Session, source: Run, version: DatasetVersion, positions: Sequence[int]) -> list[Answered]:
-    fit, ordered, rows = label_fit(version, source.questions), sorted(positions), []
-    longest = max((chars for chars, _ in version.census["longest"]), default=0)
-    at_once = min(PAGE_ROWS, _CHARS_AT_ONCE // (longest + 1) + 1)
-    for start in range(0, len(ordered), at_once):
-        labeled = read_at(session, version, ordered[start : start + at_once])
+    fit, rows = label_fit(version, source.questions), []
+    for batch in in_batches(sorted(positions), state_length_bound(version)):
+        labeled = read_at(session, version, batch)
         for at, was in details_at(session, source, labeled).items():
             gold = fit.apply(labeled[at].labels)
             errors = {qid: was.errors.get(qid, NOT_ASKED) for qid in gold if qid not in was.answers}

@@ -198,3 +198,16 @@ def test_a_run_reads_the_version_that_it_was_given(site):
     assert site.post("/projects/desk/runs", body | {"version": 1})["rows"] == 3
     assert site.post("/projects/desk/runs", body)["rows"] == 7
     site.post("/projects/desk/runs", body | {"version": 3}, 404)
+
+
+def test_a_run_asks_the_datasets_own_questions_unless_others_are_named(site):
+    own = site.questions()
+    labeled, bare = site.dataset(tickets(3), question_set_id=own), site.dataset(tickets(3))
+    newest = site.questions({"team": QUESTIONS["team"]})
+    form = "/projects/desk/runs/new"
+    assert f"/question-sets/{own}" in site.http.get(form, params={"dataset_id": labeled}).text
+    assert f'<option value="{newest}" selected' in site.http.get(form, params={"dataset_id": bare}).text
+
+    site.http.post(form, data={"dataset_id": labeled, "question_set_id": ""})
+    assert [run["question_set_id"] for run in site.get("/projects/desk/runs")["items"]] == [own]
+    assert "no questions of its own" in site.post("/projects/desk/runs", {"dataset_id": bare}, 422)["detail"]

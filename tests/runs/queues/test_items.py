@@ -1,12 +1,20 @@
 import csv
 import io
 import random
+import tracemalloc
 from datetime import timedelta
 
+import anyio
 import numpy as np
 from scipy.stats import binom
 
+from app.core.db.engine import transaction
+from app.core.db.tables.accounts import Role
+from app.core.db.tables.queues import Queue
+from app.core.kit.actors import Actor
+from app.core.kit.responses import download
 from app.runs.queues import items
+from app.runs.queues.sheets import sheet_of
 from jevboard.evals.sample_size import labels_needed
 from tests.databases import sqlite_only
 from tests.runs.queues.steps import Person, gold, new_queue, position, texts
@@ -155,3 +163,23 @@ def test_a_sheet_is_blind_keeps_text_as_text_and_merges_back_whole_or_not_at_all
     assert merge(lines[::-1])["unchanged"] == 3
     assert ann.get(f"/queue-items/{lines[1][0]}")["labels"] == {"team": "billing", "urgent": True, "mood": "high"}
     assert [line[0] for line in download(ann.path)[1:]] == [lines[4][0]]
+
+
+def test_a_sheet_of_long_states_is_never_held_whole(site, monkeypatch):
+    monkeypatch.setattr("app.core.kit.batches.MOST_BYTES", 50_000)
+    rows = [row | {"state": row["state"] + " word" * 8000} for row in texts(60)]
+    run = site.run(rows, unlabeled=True, model="demo-model")
+    queue = site.post("/projects/desk/queues", {"run_id": run["id"], "size": 60, "blind": False})
+
+    async def size_of(response):
+        return sum([len(chunk) async for chunk in response.body_iterator])
+
+    with transaction() as session:
+        lines = sheet_of(session, Actor("Ann", Role.LABELER), session.get_one(Queue, queue["id"]))
+    tracemalloc.start()
+    try:
+        size = anyio.run(size_of, download(lines, "sheet.csv", "text/csv"))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 60 * 40_000 < size
