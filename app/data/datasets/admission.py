@@ -130,7 +130,7 @@ class Admission:
         return fit
 
     def let_in(self, questions: Questions, labels: Iterable[tuple[str, Any]]) -> None:
-        """Instead of `admit`, for golds by question id that were chosen among the options of a run's `questions`."""
+        """Take in golds, by question id, that were chosen among the options of a run's `questions`, with no check."""
         self.questions = questions
         census = Census.of(LabeledRow("", {qid: gold}) for qid, gold in labels if gold is not None)
         self._admitted = census

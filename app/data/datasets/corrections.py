@@ -68,7 +68,7 @@ class LabelChanges:
         return bool(self._made)
 
     def label_in(self, labels: dict[str, Any], qid: str) -> Any:
-        """As it is stored, or None."""
+        """Give a row's label for a question as it is stored, or None."""
         return next((labels[key] for key in self._keys(labels, qid)), None)
 
     def has(self, labels: dict[str, Any], qid: str, gold: Any) -> bool:
@@ -76,7 +76,7 @@ class LabelChanges:
         return token(gold) in (token(before), token(self._fit.lenient({qid: before})[qid]))
 
     def set(self, labels: dict[str, Any], new: NewLabel) -> dict[str, Any]:
-        """A row's `labels` after the change: the very same, if it has that label already."""
+        """Note a change, and give the row's labels after it: the same object, if it has that label already."""
         qid, gold = new.question, new.gold
         if self.has(labels, qid, gold):
             return labels
@@ -92,7 +92,7 @@ class LabelChanges:
         return corrected
 
     def store(self, session: Session, actor: Actor, change: str, warnings: Sequence[str] = ()) -> DatasetVersion:
-        """The new version, or the latest if nothing changes. The dataset must be locked, and still at that version."""
+        """Make the new version, or give the latest if nothing changes. The dataset must be locked at that version."""
         latest, dataset = self.latest, self.latest.dataset
         if not self._made and dataset.question_set_id == latest.question_set_id:
             return latest
@@ -107,7 +107,7 @@ class LabelChanges:
         return version
 
     def _keys(self, keys: Iterable[str], qid: str) -> Iterator[str]:
-        """Rows that came without questions keep their own spelling of the id."""
+        """Yield the keys that stand for a question. Rows that came without questions keep their own spelling."""
         return (key for key in keys if key == qid or self._ids(qid).find(key) == qid)
 
 
@@ -119,7 +119,7 @@ def set_labels(
     change: str,
     questions: Questions | None = None,
 ) -> DatasetVersion:
-    """One new version with all of these labels, or the latest if it has them already. Removed rows are passed over."""
+    """Make one version with all these labels, or give the latest if it has them. Removed rows are passed over."""
     lock_dataset(session, dataset)
     changes = LabelChanges(find_version(session, dataset), questions)
     by_row: dict[int, list[NewLabel]] = {}
@@ -178,7 +178,7 @@ def correct_as_typed(
     *,
     add_option: bool = False,
 ) -> Correction:
-    """As `correct_label`, for a label that may be spelled in any way, and that must change.
+    """Correct a label that may be spelled in any way. It must differ from the row's own.
 
     It must fit the `chosen` set, or else the dataset's own. With `add_option`, a new question set gets it as an option
     if need be.
@@ -229,7 +229,7 @@ def require_unchanged(session: Session, dataset: Dataset, position: int, qid: st
 
 
 def touched_since(session: Session, latest: DatasetVersion, number: int, positions: Iterable[int]) -> bool:
-    """Whether any of these rows has been corrected or removed after the version with that number."""
+    """Tell whether any of these rows has been corrected or removed after the version with that number."""
     corrected = select(Correction.position).where(
         Correction.dataset_id == latest.dataset_id, Correction.version > number
     )
@@ -242,7 +242,7 @@ def touched_since(session: Session, latest: DatasetVersion, number: int, positio
 def _let_in(
     session: Session, actor: Actor, dataset: Dataset, questions: Questions | None, labels: Iterable[NewLabel]
 ) -> None:
-    """These questions may have an option that the dataset's or a monitor's lack."""
+    """Record the options that these questions have, and that the dataset's or a monitor's lack."""
     if questions:
         admission = Admission(session, dataset, None)
         admission.let_in(questions, ((new.question, new.gold) for new in labels))
@@ -250,7 +250,7 @@ def _let_in(
 
 
 def _spelled_as_others(session: Session, labeling: Labeling, position: int, key: str, label: Any) -> Any:
-    """The row's own label if that means the same, or else the commonest that does."""
+    """Spell a label as the row's own if that means the same, or else as the commonest that does."""
     own = [row.labels.get(key) for row in read_at(session, labeling.version, [position]).values() if key in row.labels]
     others = [value for value, _ in sorted(labeling.census.labels[key].items(), key=lambda item: -item[1])]
     return next((value for value in (*own, *others) if meaning(value) == meaning(label)), label)

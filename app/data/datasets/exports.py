@@ -37,7 +37,7 @@ def table_lines(session: Session, version: DatasetVersion) -> Iterator[str]:
 
 
 def _rows(session: Session, labeling: Labeling) -> Iterator[LabeledRow]:
-    """Labels are spelled as the version's own questions spell them, as on its page."""
+    """Yield the rows, with labels spelled as the version's own questions spell them, as on its page."""
     seal = unopened_seal_of(session, labeling.version.dataset_id)
     rows = (row for page in scan(labeling.version) for row in rows_without(seal, page))
     return (LabeledRow(row.state, labeling.fit.lenient(row.labels), row.meta) for row in rows)

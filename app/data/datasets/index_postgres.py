@@ -31,7 +31,7 @@ def candidates(session: Session, dataset: Dataset, needle: str) -> tuple[list[in
 
 
 def hold(session: Session, dataset: Dataset) -> None:
-    """An erasure or a deletion then waits for this batch, and finds it."""
+    """Lock the dataset, so that an erasure or a deletion waits for this batch and then finds it."""
     session.execute(select(Dataset.id).where(Dataset.id == dataset.id).with_for_update(read=True))
 
 

@@ -49,7 +49,7 @@ def candidates(session: Session, dataset: Dataset, needle: str) -> tuple[list[in
 
 
 def hold(session: Session, dataset: Dataset) -> None:
-    """No lock is needed: rows that are read before an erasure go to a file that it makes stale."""
+    """Take no lock: rows that are read before an erasure go to a file that it makes stale."""
     session.refresh(dataset)
 
 
@@ -70,7 +70,7 @@ def settle(session: Session) -> None:
 
 
 def replace(session: Session, dataset: Dataset, entries: list[tuple[int, str]]) -> None:
-    """The new `text_revision` names another file."""
+    """Leave the old index behind, since the new `text_revision` names another file."""
 
 
 def drop_stale(session: Session) -> Iterator[None]:
@@ -86,7 +86,7 @@ def drop_stale(session: Session) -> Iterator[None]:
 
 
 def _progress(session: Session, dataset: Dataset, index: sqlite3.Connection) -> int:
-    """After a restore, the dataset may have other rows at these positions than the file was made from."""
+    """Count the rows indexed. After a restore, the dataset may have other rows than the file was made from."""
     rows, upload = index.execute("SELECT indexed, upload FROM progress").fetchone() or (0, "")
     return rows if upload == _upload_at(session, dataset, rows - 1) else 0
 

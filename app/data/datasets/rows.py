@@ -50,7 +50,7 @@ class StoredRow(NamedTuple):
 
 
 def find_version(session: Session, dataset: Dataset, number: int | None = None) -> DatasetVersion:
-    """The numbered version, or the latest."""
+    """Find the numbered version, or the latest."""
     wanted = DatasetVersion.number == (dataset.version if number is None else number)
     version = session.scalar(select(DatasetVersion).where(DatasetVersion.dataset_id == dataset.id, wanted))
     if version is None:
@@ -63,12 +63,12 @@ def read_range(session: Session, version: DatasetVersion, start: int, stop: int)
 
 
 def read_nth(session: Session, version: DatasetVersion, start: int, stop: int) -> list[StoredRow]:
-    """As `read_range`, counting only the rows that are there."""
+    """Read a range of rows, counting only those that have not been removed."""
     return read_range(session, version, *positions_of(version, [start, stop]))
 
 
 def positions_of(version: DatasetVersion, indexes: ArrayLike) -> list[int]:
-    """Of the rows that come at these places, from 0, among those that are there."""
+    """Give the positions of the rows at these indexes, from 0, among those that have not been removed."""
     rows_before = np.array(version.holes, np.int64) - np.arange(version.removals)
     places = np.asarray(indexes, np.int64)
     positions: list[int] = (places + np.searchsorted(rows_before, places, "right")).tolist()
@@ -90,7 +90,7 @@ def read_at(session: Session, version: DatasetVersion, positions: Collection[int
 
 
 def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> Iterator[list[StoredRow]]:
-    """Rows a page at a time. No connection is held between pages."""
+    """Yield the rows a page at a time. No connection is held between pages."""
     stop = version.stop if stop is None else stop
     for first in range(start, stop, PAGE_ROWS):
         with transaction() as session:
@@ -99,7 +99,7 @@ def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> It
 
 
 def states_of(session: Session, version: DatasetVersion) -> NDArray[np.uint64]:
-    """The pairing hash at each position, a removed row's too."""
+    """Give the pairing hash at each position, a removed row's too."""
     so_far = select(Upload).where(Upload.dataset_id == version.dataset_id, Upload.start < version.stop)
     return state_hashes(session, session.scalars(so_far.order_by(Upload.start)).all())
 
@@ -115,13 +115,13 @@ def state_hashes(session: Session, uploads: Iterable[Upload]) -> NDArray[np.uint
 
 
 def label_fit(version: DatasetVersion, questions: Questions) -> Fit:
-    """How the version's labels meet the questions. `version` must be in a session."""
+    """Work out how the version's labels meet the questions. `version` must be in a session."""
     dataset = version.dataset
     return Fit(Census.from_json(version.census), questions, version.first_level, unlisted=dataset.added_options)
 
 
 def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: bool = False) -> Fit:
-    """As `label_fit`, but raises InputError with the line of every label that does not fit.
+    """Give the `label_fit`, or raise InputError with the line of every label that does not fit.
 
     Unless the run is of `unlabeled` rows too, some row must have a label.
     """
@@ -134,7 +134,7 @@ def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: boo
 
 
 def as_uploaded(session: Session, dataset_id: int, positions: range | list[int]) -> list[StoredRow]:
-    """The rows at ascending positions, with no correction, and whether or not they have been removed."""
+    """Read the rows at ascending positions, with no correction, and whether or not they have been removed."""
     if not positions:
         return []
     low, high = positions[0], positions[-1]

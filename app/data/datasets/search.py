@@ -26,21 +26,21 @@ _BATCH_CHARS = 2_000_000
 
 class Index(Protocol):
     def indexed(self, session: Session, dataset: Dataset) -> int:
-        """How many of the dataset's first positions it covers."""
+        """Count the dataset's first positions that the index covers."""
 
     def candidates(self, session: Session, dataset: Dataset, needle: str) -> tuple[list[int], int]:
-        """The ascending positions that may hold a folded needle of three characters or more, and `indexed`."""
+        """Give the ascending positions that may hold a folded needle of three characters or more, and `indexed`."""
 
     def hold(self, session: Session, dataset: Dataset) -> None:
-        """Comes before rows are read for `add`."""
+        """Keep erasures from passing a batch. Call it before rows are read for `add`."""
 
     def add(self, session: Session, dataset: Dataset, entries: Entries) -> None: ...
 
     def settle(self, session: Session) -> None:
-        """Comes after the last of many `add`."""
+        """Tidy the index. Call it after the last of many calls of `add`."""
 
     def replace(self, session: Session, dataset: Dataset, entries: Entries) -> None:
-        """For rows that have been erased, in the transaction that raises the locked dataset's `text_revision`."""
+        """Replace erased rows' text, in the transaction that raises the locked dataset's `text_revision`."""
 
     def drop_stale(self, session: Session) -> Iterator[None]:
         """Remove what it has of deleted datasets and erased rows, pausing wherever the caller should commit."""

@@ -51,7 +51,7 @@ def add_upload(
 
 
 def remove_row(session: Session, actor: Actor, dataset: Dataset, position: int) -> DatasetVersion:
-    """A new version without the row. The others keep their positions, and earlier versions keep the row."""
+    """Make a version without the row. The others keep their positions, and earlier versions keep the row."""
     lock_dataset(session, dataset)
     latest = find_version(session, dataset)
     row = find_shown_row(session, latest, position)
@@ -110,7 +110,7 @@ def use_questions(session: Session, actor: Actor, dataset: Dataset, question_set
 
 
 def census_changes(latest: DatasetVersion, census: Census) -> dict[str, Any]:
-    """What the next version stores of its census: the totals, and the keys that have changed since rows were added."""
+    """Give what the next version stores of its census: the totals, and the keys changed since rows were added."""
     after, so_far = census.to_json(), latest.stored_census
     changes: dict[str, Any] = dict(so_far) if "since" in so_far else {"since": latest.number}
     for part in ("labels", "meta"):
@@ -138,7 +138,7 @@ def add_version(
     warnings: list[str],
     removed: int | None = None,
 ) -> DatasetVersion:
-    """The dataset's next version. The dataset must be locked."""
+    """Make the dataset's next version. The dataset must be locked."""
     removals = find_version(session, dataset).removals if dataset.version else 0
     dataset.version += 1
     version = DatasetVersion(
@@ -160,7 +160,7 @@ def add_version(
 
 
 def listed_datasets(project: Project) -> Select[DatasetVersion]:
-    """The latest version of each dataset, newest dataset first."""
+    """Select the latest version of each dataset, newest dataset first."""
     latest = Dataset.project_id == project.id, DatasetVersion.number == Dataset.version
     return select(DatasetVersion).join(Dataset).where(*latest).order_by(Dataset.id.desc())
 

@@ -57,7 +57,7 @@ class Labeling:
         return {qid: label_name(gold) for qid, gold in self.fit.lenient(labels).items()}
 
     def choices(self, balance: Balance) -> list[str]:
-        """What a row's label can be changed to."""
+        """List what a row's label can be changed to."""
         question = self.questions.get(balance.question)
         return gold_names(question) if question else list(balance.counts)
 
@@ -124,7 +124,7 @@ def labeling_of(session: Session, version: DatasetVersion, question_set_id: int 
 
 
 def repeats_of(version: DatasetVersion) -> Repeats:
-    """The first call for a version may read all of its rows. The version must be in a session."""
+    """Give the version's repeated states. The first call may read all its rows, and it must be in a session."""
     stored = version.repeats
     if stored is None:
         counter, keys = repeat_counter(version)
@@ -137,7 +137,7 @@ def repeats_of(version: DatasetVersion) -> Repeats:
 
 
 def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
-    """All of the version's rows counted, and the label keys under which to look for conflicts."""
+    """Count all the version's rows, and give the label keys under which to look for conflicts."""
     census, counter = Census.from_json(version.census), RepeatCounter()
     # Files that were added to one another may spell a key differently.
     names = Names(census.labels)

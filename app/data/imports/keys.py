@@ -18,7 +18,7 @@ _ROUNDED = re.compile(r"[0-9]{15}0+|.*\+.*")
 
 
 def state_identity(state: Any) -> int:
-    """The same for states that differ only as a spreadsheet or an editor may leave them. It is this process's own."""
+    """Hash a state, ignoring what a spreadsheet or an editor may change. The hash holds only in this process."""
     if isinstance(state, str) and state.lstrip().startswith(("{", "[")):
         try:
             state = json.loads(state)
@@ -46,7 +46,7 @@ def rounded_keys(keys: Iterable[str | None]) -> set[str]:
 
 
 def key_reader(key: str, meta_fields: Iterable[str], state: Any) -> Callable[[StoredRow], Any]:
-    """Gives a stored row's key, which is in its meta, or else a field of its state. `state` is any one row's."""
+    """Make a function that reads a row's key from its meta, or else from its state. `state` is any one row's."""
     fields = list(meta_fields)
     # Rows from different files may spell the field differently. The file's own spelling comes first.
     if spellings := sorted(Names(fields).alike(key), key=lambda field: field != key):

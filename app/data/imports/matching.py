@@ -184,7 +184,7 @@ class FileLabels:
         changes: LabelChanges,
         findings: Findings,
     ) -> None:
-        """Rows of the file may disagree only just as the dataset's rows do, as in a download that comes back."""
+        """Report rows of the file that disagree, unless the dataset's rows disagree alike, as in a download."""
         for qid, labels in rivals.items():
             held = [[self._has(changes, row, qid, gold) for gold, _ in labels] for row in rows]
             if not (all(map(any, held)) and all(map(any, zip(*held, strict=True)))):

@@ -65,7 +65,7 @@ def outline_import(
     by_key: bool = False,
     drafting: bool = False,
 ) -> ImportOutline:
-    """`by_key` is for labels that are matched to a dataset's rows, where a key can stand in for the state."""
+    """Read a file's first rows as the choices say. With `by_key`, a key can stand in for the state."""
     given = _layout_mapping(choices)
     data = DataFile(file, questions, given, filename, precedent, by_key=by_key)
     found = data.preview()
@@ -107,7 +107,7 @@ def outline_import(
 
 
 def made_for(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:
-    """The first of the sets that the file labels best, if it labels most of one. A shared name alone is not enough."""
+    """Find the question set that the file labels best, if it labels most of one. A shared name is not enough."""
     try:
         census = _every_column(DataFile(file, name=filename))
     except InputError:
@@ -124,7 +124,7 @@ def made_for(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) ->
 
 
 def _every_column(data: DataFile) -> Census:
-    """Of the first rows, with each column but the state as a label."""
+    """Take a census of the first rows, with each column but the state as a label."""
     found = data.preview()
     roles = likely_roles(data, found, None, guess=False) if found.needs_columns else []
     inside = tuple(f"{name}." for name, one in zip(found.columns, roles, strict=False) if one.role == STATE)

@@ -40,14 +40,14 @@ class ColumnRole:
         return self.key if self.role == LABEL else self.role.removeprefix(FOR) if self.role.startswith(FOR) else None
 
     def under(self, ids: Names) -> "ColumnRole":
-        """A label stays one under any questions, and is for the question of its name if there is one."""
+        """Give the role under other questions. A label stays one, for the question of its name if there is one."""
         if (key := self.label_key) is None:
             return self
         return replace(self, role=LABEL, key=key) if (qid := ids.find(key)) is None else replace(self, role=FOR + qid)
 
 
 def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None, *, guess: bool) -> list[ColumnRole]:
-    """The reader's own choices; and where it would ask, a guess, since the page shows it.
+    """Give each column the role that the reader chose. Where it would ask, guess, since the page shows it.
 
     With `guess`, the spare columns that look like labels become labels if there are no questions to tell by.
     """
@@ -82,7 +82,7 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
 
 
 def _may_answer(heading: str, cells: list[str], questions: Questions) -> bool:
-    """Whether a column may label the only question: its name says so, or some of its cells are answers or numbers."""
+    """Tell whether a column may label the only question: its name says so, or some cells are answers or numbers."""
     [qid] = questions
     fit = Fit(Census.of(LabeledRow("", {qid: cell}) for cell in cells), questions)
     numbered = any(spelling.number_of(cell) is not None for cell in cells)
@@ -90,7 +90,7 @@ def _may_answer(heading: str, cells: list[str], questions: Questions) -> bool:
 
 
 def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
-    """In a file with no state to match on: an id, or else a column of the dataset's meta that has no value twice."""
+    """Guess the key of a file with no state: an id, or else a column of the dataset's meta with no value twice."""
     states, meta = Names([*STATE_NAMES, *INPUT_NAMES, *precedent.state]), Names(precedent.meta)
     if any(states.alike(str(name).rpartition(".")[2]) or states.alike(str(name)) for name in found.mapping.state or ()):
         return None
@@ -103,7 +103,7 @@ def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
 
 
 def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
-    """The keys that a question can be drafted for, without those that say where a row came from."""
+    """Find the keys that a question can be drafted for, without those that say where a row came from."""
     askable = set(draft_questions(census, doubting=False).questions)
     if cut_short:  # a file that is sorted by a label may show only one of its values so far
         askable |= {key for key, counts in census.labels.items() if len(counts.counts) == 1}
@@ -114,7 +114,7 @@ def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
 
 
 def chosen_roles(likely: list[ColumnRole], questions: Questions | None, choices: Choices) -> list[ColumnRole]:
-    """The roles that the page showed. One that was only a guess gives way where these questions make a label of it."""
+    """Read the roles that the page showed. A mere guess gives way where these questions make a label of it."""
     ids, roles = Names(questions or ()), []
     for index, guess in enumerate(likely):
         role, key = text_of(choices, f"role{index}") or SKIP, text_of(choices, f"key{index}").strip() or guess.key

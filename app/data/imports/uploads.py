@@ -30,14 +30,14 @@ def store(session: Session, upload: Upload, checked: CheckedFile) -> Iterator[No
 
 
 def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
-    """How many of the upload's rows have a state that is in the dataset already."""
+    """Count the upload's rows whose state is in the dataset already."""
     latest = find_version(session, dataset)
     there = np.delete(states_of(session, latest), latest.holes)
     return int(np.isin(state_hashes(session, [upload]), there).sum())
 
 
 def known_among(session: Session, dataset: Dataset, states: list[Any]) -> int:
-    """As `known_states`, for a few states."""
+    """Count how many of a few states are in the dataset already."""
     hashes, holes = list(map(pairing_hash, states)), set(find_version(session, dataset).holes)
     query = select(Row.state_hash, Row.number + Upload.start).join(Upload).where(Upload.dataset_id == dataset.id)
     there = {
@@ -60,7 +60,7 @@ def _batches(upload_id: int, start: int, checked: CheckedFile) -> Iterator[list[
 
 
 def _rows(upload_id: int, checked: CheckedFile) -> Iterator[tuple[Any, ...]]:
-    """Each row's values for `_COLUMNS`."""
+    """Yield each row's values for `_COLUMNS`."""
     respell, done = checked.fit.respell if checked.fit else dict, 0
     for states, labels, meta, lines in checked.batches:
         labels_json = {packed: to_json(respell(unpack(packed))) for packed in set(labels)}

@@ -60,7 +60,7 @@ def value_choices(
 
 
 def chosen_values(offered: list[ValueChoice], questions: Questions | None, earlier: Values) -> Values:
-    """Without what the reader does by itself, and counts in a warning."""
+    """Build the mapping's `values` from the menus, without the missing values that the reader handles itself."""
     values: Values = {}
     for one in offered:
         by_itself = questions and one.odd.missing and one.chosen == _NO_LABEL and one.odd.question not in earlier
@@ -70,6 +70,6 @@ def chosen_values(offered: list[ValueChoice], questions: Questions | None, earli
 
 
 def asks_about(offered: list[ValueChoice]) -> list[str]:
-    """With no questions, nothing tells whether NA is a label."""
+    """Ask about cells such as NA: with no questions, nothing tells whether they are labels."""
     cells = dict.fromkeys(one.odd.cell for one in offered if one.odd.missing and not one.chosen)
     return [f"Say below whether {listed(cells)} is a label, or means that the row has none."] if cells else []

@@ -60,7 +60,7 @@ def read_file(file: BinaryIO) -> Written:
 
 
 def read_flags(text: str, model: str | None = None) -> Config:
-    """A question on each line, or the -q flags of a pasted command."""
+    """Read a question from each line, or from the -q flags of a pasted command."""
     specs = [line.strip().strip("'\"") for line in text.splitlines() if line.strip()]
     if _FLAG.search(text):
         try:
@@ -89,7 +89,7 @@ def as_text(document: dict[str, Any]) -> str:
 
 
 def exported(config: Config | QuestionSet) -> str:
-    """The set as a file that jev-sort and jev-eval both read."""
+    """Write the set as a file that jev-sort and jev-eval both read."""
     return as_text(sort_config(config.questions, config.model))
 
 

@@ -54,7 +54,7 @@ def fields_of(questions: Questions) -> list[Fields]:
 
 
 def written(typed: list[Fields], kept_ids: Collection[str] = ()) -> dict[str, Any]:
-    """The questions of a config, finished or not. `kept_ids` are those being edited, which keep any outer spaces."""
+    """Build a config's questions, finished or not. `kept_ids` are those being edited, which keep outer spaces."""
     questions = {}
     for one in typed:
         if one.blank:
@@ -106,7 +106,7 @@ def _option_line(name: str, about: Any) -> str:
 
 
 def _spelled(value: Any) -> str:
-    """In quotes, if a line would not give it back as it is."""
+    """Write a value on a line, in quotes if it would not otherwise be read back as it is."""
     text = str(value)
     return text if _lines(text) == [text] and not re.match(_QUOTED, text) else json.dumps(text, ensure_ascii=False)
 
@@ -147,7 +147,7 @@ def _unquoted(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    """A last line end stays, since a YAML block has one, and any change to a question is paid for again."""
+    """Tidy typed text. A last line end stays, as in a YAML block, since a changed question is paid for again."""
     return text.strip() and text.strip() + "\n" * text.endswith("\n")
 
 

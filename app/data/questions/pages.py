@@ -177,7 +177,7 @@ def _config(start: Start, typed: FormData) -> configs.Written:
 
 
 def _switched(request: Request, start: Start, typed: FormData, to: Way) -> Response:
-    """The editor with what was typed, written another way. It stays as it is where that would lose something."""
+    """Show the editor with what was typed, written another way, unless that would lose something."""
     questions, model, name = form.posted(typed), text_of(typed, "model").strip(), text_of(typed, "name")
     if to == start.way:
         return _editor(request, start, questions)

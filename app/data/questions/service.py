@@ -52,7 +52,7 @@ def annotate(session: Session, actor: Actor, question_set: QuestionSet, changes:
 
 
 def to_compare_with(session: Session, question_set: QuestionSet, against: int | None) -> QuestionSet | None:
-    """The set that is named, or else the one that was made before it."""
+    """Find the set that is named, or else the one that was made before this."""
     if against is not None:
         return find(session, QuestionSet, against, question_set.project_id)
     sets = listed_question_sets(project_of(session, question_set))
@@ -62,7 +62,7 @@ def to_compare_with(session: Session, question_set: QuestionSet, against: int | 
 def just_saved(
     session: Session, project: Project, config: Config, name: str | None, as_typed: str | None
 ) -> QuestionSet | None:
-    """The newest set, if saving this would only make it again, as after the browser's Back."""
+    """Find the newest set, if saving this would only make it again, as after the browser's Back."""
     newest = session.scalar(listed_question_sets(project).limit(1))
     wanted = to_json([name or default_name(config.questions), config.model, config.questions, as_typed])
     return (

@@ -27,7 +27,7 @@ class Opponent:
 
 
 def opponent_of(session: Session, run: Run) -> Opponent:
-    """The newest baseline that would not hand Jev the win. A cascade's fallback is meant to be better than Jev."""
+    """Choose the newest baseline that would not hand Jev the win. A fallback, meant to beat Jev, is left out."""
     unusable: list[str] = []
     retired: list[str] = []
     for baseline in session.scalars(
@@ -48,7 +48,7 @@ def default_baseline(session: Session, run: Run) -> Baseline | None:
 
 
 def flaw_of(session: Session, run: Run, baseline: Baseline) -> str | None:
-    """Why a win over this baseline would mean nothing."""
+    """Say why a win over this baseline would mean nothing, or give None."""
     if not can_read(run, baseline):
         return "its rules read the text, and an imported run has none"
     labeled = label_fit(run.dataset_version, run.questions).keys.values() if run.dataset_version else run.questions

@@ -65,7 +65,7 @@ class RulesForm:
 
     @classmethod
     def of(cls, questions: Questions, written: dict[str, Any]) -> Self:
-        """The form that spells these rules. Raises InputError if none does."""
+        """Make the form that spells these rules. Raise InputError if none does."""
         form = cls(questions)
         by_id = {fields.qid: fields for fields in form.questions}
         with suppress(KeyError, ValueError):
@@ -91,7 +91,7 @@ class RulesForm:
                 fields.rules.append(RuleFields())
 
     def conditions(self, own: QuestionFields) -> list[tuple[str, str]]:
-        """What a rule can depend on: this baseline's answer to another question."""
+        """List what a rule can depend on: this baseline's answers to the other questions."""
         return [
             (f"{other.number}:{number}", f"{other.qid} is {name}")
             for other in self.questions
@@ -100,7 +100,7 @@ class RulesForm:
         ][:_MOST_CONDITIONS]
 
     def written(self) -> dict[str, Any]:
-        """The rules by question id, as JSON has them. Blank rules, and questions with nothing set, are left out."""
+        """Give the rules by question id, as in JSON. Blank rules, and questions with nothing set, are left out."""
         written = {}
         for fields in self.questions:
             own = (
@@ -128,7 +128,7 @@ class RulesForm:
 
 
 def split(text: str) -> list[str]:
-    """Words or phrases between commas or line ends. Quotes keep a comma, or a space at either end."""
+    """Split text into words or phrases at commas and line ends. Quotes keep a comma, or an outer space."""
     words = []
     for line in text.splitlines():
         try:
@@ -140,7 +140,7 @@ def split(text: str) -> list[str]:
 
 
 def read_json(text: str, findings: Findings) -> dict[str, Any]:
-    """A whole baseline, or its `questions` alone."""
+    """Read a whole baseline, or its `questions` alone."""
     try:
         document = load_document(text.encode(errors="replace"), findings)
     except InputError as error:
@@ -199,7 +199,7 @@ def _joined(words: Iterable[str]) -> str:
 
 
 def _blank(number: int, qid: str, question: Question) -> QuestionFields:
-    """A Choice starts as a look-up with a line for each option, a Noul as one rule, and a Score as a count."""
+    """Start a Choice as a look-up with a line for each option, a Noul as one rule, and a Score as a count."""
     kind, names = question["type"], [label_name(label) for label in labels_of(question)]
     thens = [1] if kind == "noul" else range(min(len(names), FIRST_RULES))
     levels = _joined(names)

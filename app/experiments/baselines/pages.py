@@ -96,7 +96,7 @@ def write_baseline(
     mode: Literal["form", "json"] = "form",
     question_set_id: Id | None = None,
 ) -> Response:
-    """The button `do` previews, saves, adds a rule or takes other questions. `to` turns a form into JSON or back."""
+    """Preview, save, add a rule or change the questions, as the button `do` says. `to` switches form and JSON."""
     basis, findings, preview = _basis(session, project, question_set_id), Findings(), None
     rules = RulesForm(basis.questions, typed) if mode == "form" and basis else text_of(typed, "rules")
     do, _, subject = text_of(typed, "do").partition(":")

@@ -42,7 +42,7 @@ class NewBaseline(Rules):
         return self
 
     def written(self) -> dict[str, Any]:
-        """The rules by question id, without the parts that were left out."""
+        """Give the rules by question id, without the parts that were left out."""
         return {qid: own.model_dump(exclude_defaults=True) for qid, own in self.questions.items()}
 
 

@@ -39,7 +39,7 @@ class Screening:
 
 
 def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
-    """For each question, the spare columns of a table that could as well be its predictions."""
+    """List, for each question, the spare columns of a table that could as well be its predictions."""
     found, census = data.preview(), Census.of(sample(data)[0])
     spare = [name for name in found.mapping.meta or () if not str(name).startswith(META_PREFIX)]
     rivals: dict[str, list[str]] = {}

@@ -26,7 +26,7 @@ from jevboard.formats.spelling import Names
 def create_baseline(
     session: Session, actor: Actor, project: Project, new: NewBaseline, noticed: Iterable[str] = ()
 ) -> Baseline:
-    """`noticed` are warnings from reading the rules."""
+    """Check and store a baseline of rules. `noticed` are warnings from reading them."""
     warnings = list(noticed) + check_rules(new, questions_for(session, project, new))
     baseline = Baseline(project_id=project.id, name=new.name, rules=new.written(), warnings=warnings, author=actor.name)
     session.add(baseline)
@@ -43,7 +43,7 @@ def retire(session: Session, actor: Actor, baseline: Baseline, retired: bool) ->
 
 
 def just_saved(session: Session, project: Project, new: NewBaseline) -> Baseline | None:
-    """The newest baseline, if saving this would only make it again, as after the browser's Back."""
+    """Find the newest baseline, if saving this would only make it again, as after the browser's Back."""
     newest = session.scalar(listed_baselines(project.id).limit(1))
     return (
         newest if newest and (newest.name, newest.rules, newest.retired_at) == (new.name, new.written(), None) else None
@@ -51,7 +51,7 @@ def just_saved(session: Session, project: Project, new: NewBaseline) -> Baseline
 
 
 def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]:
-    """Warnings about the rules. Raises InputError where they do not fit a question set that they name."""
+    """Give warnings about the rules. Raise InputError where they do not fit a question set that they name."""
     if question_set is None:
         return dead_rules(new)
     fitting = Fitting.of_rules(new, question_set.questions)
@@ -62,14 +62,14 @@ def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]
 
 
 def questions_for(session: Session, project: Project, new: NewBaseline) -> QuestionSet | None:
-    """The question set that the rules name, or else the one that they seem to be for."""
+    """Find the question set that the rules name, or else the one that they seem to be for."""
     if new.question_set_id is not None:
         return find(session, QuestionSet, new.question_set_id, project)
     return likeliest_questions(session, project, new.questions)
 
 
 def likeliest_questions(session: Session, project: Project, ids: Collection[str]) -> QuestionSet | None:
-    """The newest of the question sets that have most of `ids`."""
+    """Find the newest of the question sets that have most of `ids`."""
     return max(recent_question_sets(session, project), key=lambda each: shared_ids(ids, each.questions), default=None)
 
 
@@ -104,7 +104,7 @@ def fitting_of(baseline: Baseline, questions: Questions) -> Fitting:
 
 
 def written_after(session: Session, baseline: Baseline | None, run: Run) -> bool:
-    """Whether its author could have seen the run's results, in this run or in one whose answers it has."""
+    """Tell whether its author could have seen the run's results, in this run or in one whose answers it has."""
     if baseline is None:
         return False
     taking_over = RunKind.RETRY, RunKind.SAMPLE

@@ -23,7 +23,7 @@ SHOWN_ROWS = 20
 
 
 def preview_rules(session: Session, project: Project, trial: Trial) -> TrialResult:
-    """In a project with no questions yet, they are drafted from the dataset's labels."""
+    """Try rules on a dataset's first rows. In a project with no questions, those are drafted from its labels."""
     version = find_version(session, find(session, Dataset, trial.dataset_id, project))
     census, question_set = Census.from_json(version.census), questions_for(session, project, trial)
     warnings = check_rules(trial, question_set)

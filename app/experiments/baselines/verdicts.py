@@ -72,7 +72,7 @@ def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgemen
 
 
 def judge_by_default(session: Session, run: Run) -> Judgement:
-    """Where the project has baselines and none can be used, beating the most common label is no pass."""
+    """Judge a run against its default baseline. If there are some but none is usable, it cannot pass."""
     opponent = opponent_of(session, run)
     judged = judge_run(session, run, opponent.baseline)
     judged = replace(judged, warnings=opponent.unusable + opponent.retired + judged.warnings)
@@ -89,7 +89,7 @@ def _no_pass(outcome: _Judged) -> _Judged:
 
 
 def list_cases(session: Session, judgement: Judgement, window: Window, which: CaseFilter) -> Page[Case]:
-    """In row order."""
+    """List a page of the cases behind a verdict, in row order."""
     outcomes, predictions = judgement.outcomes, judgement.predictions
     judged = outcomes if which.question is None else _only(outcomes, which.question)
     jev_right, baseline_right = house_rule.cases_right(judged), house_rule.cases_right(judged, predictions)

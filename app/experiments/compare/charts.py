@@ -13,7 +13,7 @@ _FEWEST_FOR_SCALE = 10  # a gate that covers fewer rows may be anywhere, and wou
 
 
 def curves(comparison: RunPair, qid: str) -> charts.Figure:
-    """On the paired rows. A large marker is each run's gate at the common target."""
+    """Draw both runs' curves on the paired rows. A large marker is each run's gate at the common target."""
     terms, pairing = comparison.terms, comparison.pairing(qid)
     traces, accuracies = [], [terms.target]
     for sample, gate, (name, colour, dash) in zip(pairing.samples, pairing.gates, _STYLES, strict=True):
