@@ -1,9 +1,7 @@
 """How two runs differ: in their wording, model, rows and labels."""
 
 from app.core.db.tables.runs import Run
-from app.data.questions.diffs import Edit, Piece
-from app.data.questions.diffs import PartDiff as PartDiff
-from app.data.questions.diffs import question_diff as question_diff
+from app.data.questions.diffs import Edit, PartDiff, Piece, question_diff
 from app.runs.asking.columns import source_of
 from jevboard.evals.compare import reworded
 

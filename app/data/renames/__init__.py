@@ -1,1 +1,0 @@
-"""Renaming and merging a Choice's options, with the labels following."""

@@ -1,1 +1,0 @@
-"""A run against a baseline, under the house rule."""

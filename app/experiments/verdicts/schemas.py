@@ -1,3 +1,0 @@
-from app.experiments.baselines.schemas import BeforeRelabels
-
-__all__ = ["BeforeRelabels"]
