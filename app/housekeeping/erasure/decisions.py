@@ -92,11 +92,12 @@ def _blank(decision: Decision, target: Target) -> None:
     decision.meta = decision.meta and to_json(dict.fromkeys(read_json(decision.meta), ERASED))
     if target.mentioned_in(decision.key):
         decision.key = _nameless(decision.id)
-    # What a revision has read is one of its options. The rest is as the caller wrote it.
-    read, left = read_json(decision.predicted), without_text(read_json(decision.answers))
-    decision.answers = to_json({qid: one if qid in read else target.scrubbed(one) for qid, one in left.items()})
-    if decision.revision is None:
+    answers = read_json(decision.answers)
+    if decision.revision is None:  # so nothing has checked that its answers and its outcome are options
+        decision.answers = to_json(target.scrubbed(without_text(answers)))
         decision.outcome = target.scrubbed(decision.outcome)
+    else:
+        decision.answers = to_json(without_text(answers, read_json(decision.predicted)))
 
 
 def _nameless(decision_id: int) -> str:

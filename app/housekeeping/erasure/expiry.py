@@ -34,6 +34,7 @@ from jevboard.formats.hashes import to_json
 _RETENTION = Actor("retention", Role.EDITOR)
 _EVERY = timedelta(days=1)
 _AFTER_A_FAILURE = timedelta(hours=1)
+_ANSWERS = Decision.answers, Decision.revision, Decision.predicted
 
 
 class TextRetention(Body, from_attributes=True):
@@ -83,7 +84,7 @@ def prune(session: Session, work: Work) -> dict[str, int]:
     # The first turn under a setting also reads the decisions that have no state, for what else they say.
     first_turn = project.text_pruned_at is None
     wanted = Decision.at < kept_from, true() if first_turn else has_text
-    for page in decisions.pages(session, project, [Decision.answers, has_text.label("has_text")], *wanted):
+    for page in decisions.pages(session, project, [*_ANSWERS, has_text.label("has_text")], *wanted):
         with give_way():
             lock(session, project)
             if TextRetention.model_validate(project) != setting:
@@ -91,7 +92,7 @@ def prune(session: Session, work: Work) -> dict[str, int]:
             ids = {one.id for one in page if one.has_text}
             session.connection().execute(update(Decision).where(among(Decision.id.expression, ids)).values(going))
             decisions.erase_items(session, project, ids, skip=False)
-            bare = [{"id": one.id, "answers": left} for one in page if (left := _bare(one.answers)) != one.answers]
+            bare = [{"id": one.id, "answers": left} for one in page if (left := _bare(one)) != one.answers]
             if bare:
                 session.execute(update(Decision), bare)
             text_index.forget(session, ids)
@@ -139,8 +140,9 @@ def _forget_quotes(work: Work, project: Project, kept_from: datetime) -> None:
     work.save()
 
 
-def _bare(answers_json: str) -> str:
-    return to_json(without_text(read_json(answers_json)))
+def _bare(decision: Any) -> str:
+    predicted = read_json(decision.predicted) if decision.revision else None
+    return to_json(without_text(read_json(decision.answers), predicted))
 
 
 def _has_text(row: StoredRow, *, keep_meta: bool) -> bool:

@@ -5,7 +5,7 @@ A decision is compared with the stored ones themselves. No hash of a state is ke
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -21,9 +21,12 @@ from app.monitoring.decisions.schemas import MOST_UNDER_ONE_ID
 from jevboard.formats.hashes import pairing_hash
 
 CROWDED = f"{MOST_UNDER_ONE_ID:,} other decisions have this id. Give each ticket, or each decision, an id of its own."
+BareAnswers = Callable[[int], dict[str, Any]]  # what is left of a decision's answers once its text is gone, by index
 
 
-def sift(session: Session, project: Project, batch: Mapping[int, Logged]) -> tuple[set[int], set[int]]:
+def sift(
+    session: Session, project: Project, batch: Mapping[int, Logged], bare: BareAnswers
+) -> tuple[set[int], set[int]]:
     """Give the indexes of the decisions that are here already, and of the new ones whose id is used too often.
 
     The caller holds the project's lock.
@@ -32,7 +35,7 @@ def sift(session: Session, project: Project, batch: Mapping[int, Logged]) -> tup
     for index, each in batch.items():
         by_key[each.key].append(index)
     resent = {index for same in by_key.values() if len(same) > 1 for index in _repeats(batch, same)}
-    stored, candidates = Counter[str](), _Candidates(batch, by_key)
+    stored, candidates = Counter[str](), _Candidates(batch, by_key, bare)
     query = select(Decision.key, Decision.channel, Decision.answers, Decision.state, Decision.at)
     query = query.where(Decision.project_id == project.id, among(Decision.key.expression, list(by_key)))
     for key, channel, answers, state, at in session.connection().execute(query.execution_options(yield_per=100)):
@@ -48,8 +51,8 @@ def sift(session: Session, project: Project, batch: Mapping[int, Logged]) -> tup
 class _Candidates:
     """Finds a batch's decisions by id, channel and answers. Only those whose id is already stored cost anything."""
 
-    def __init__(self, batch: Mapping[int, Logged], by_key: Mapping[str, list[int]]) -> None:
-        self._batch, self._by_key = batch, by_key
+    def __init__(self, batch: Mapping[int, Logged], by_key: Mapping[str, list[int]], bare: BareAnswers) -> None:
+        self._batch, self._by_key, self._bare = batch, by_key, bare
         self._indexed: dict[str, defaultdict[tuple[str, str], list[int]]] = {}
 
     def answered(self, key: str, channel: str, answers_json: str) -> list[int]:
@@ -60,7 +63,9 @@ class _Candidates:
         if key not in self._indexed:
             self._indexed[key] = defaultdict(list)
             for index in same:
-                self._indexed[key][self._batch[index].channel, _identity(self._batch[index].answers)].append(index)
+                sent = self._batch[index]
+                for identity in {_identity(sent.answers), _identity(self._bare(index))}:
+                    self._indexed[key][sent.channel, identity].append(index)
         return self._indexed[key].get((channel, _identity(json.loads(answers_json))), [])
 
 
@@ -83,7 +88,7 @@ def _has_state(sent: Logged, state: str | None, at: datetime) -> bool:
 
 
 def _identity(answers: dict[str, Any]) -> str:
-    """Identify answers by what is kept of them under any retention, in whatever order their keys came."""
+    """Identify answers by Jev's own fields, in whatever order their keys came."""
     return pairing_hash(without_text(answers))
 
 

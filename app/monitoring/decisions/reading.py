@@ -6,7 +6,7 @@ No message here quotes a value. Messages are stored with jobs, where the project
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -189,20 +189,30 @@ def _answers_json(answers: dict[str, Any]) -> str:
     return to_json(answers)
 
 
-def without_text(answers: dict[str, Any]) -> dict[str, Any]:
+def without_text(answers: dict[str, Any], predicted: Mapping[str, str] | None = None) -> dict[str, Any]:
     """Keep only what Jev itself puts in answers, since a caller's additions may quote the state.
 
-    A field of the wrong type is emptied and not left out, so that an unusable answer stays so.
+    `predicted` is what a revision read in them, if one did. An answer that it could not read is then emptied, and so is
+    a choice that it did not take. A bad field is emptied and not left out, so that an unusable answer stays so.
     """
-    return {qid: _jevs_fields(answer) for qid, answer in answers.items() if type(answer) is dict}
+    kept = {qid: _jevs_fields(answer) for qid, answer in answers.items() if type(answer) is dict}
+    if predicted is None:
+        return kept
+    for qid, answer in kept.items():
+        if qid not in predicted:
+            answer.clear()
+        elif answer.get("choice") not in (None, predicted[qid]):
+            answer["choice"] = ""
+    return kept
 
 
 def _jevs_fields(answer: dict[str, Any]) -> dict[str, Any]:
-    return {
+    fields = {
         name: value if value is None or type(value) in _ANSWER_FIELDS[name] else ""
         for name, value in answer.items()
         if name in _ANSWER_FIELDS
     }
+    return fields if fields.get("type") in (None, "choice", "score", "noul") else fields | {"type": ""}
 
 
 def read_json(text: str | None) -> Any:

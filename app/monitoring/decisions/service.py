@@ -66,6 +66,9 @@ class _Judged:
     def reworded(self) -> bool:
         return self.revision != self.served
 
+    def answers_without_text(self) -> dict[str, Any]:
+        return without_text(self.sent.answers, dict(self.predicted) if self.revision else None)
+
 
 def take_sent(session: Session, project: Project, sent: Sequence[Any], dropped: int = 0) -> Taken:
     """Store decisions that are in the API's shape. Any of them may be unsound."""
@@ -97,7 +100,8 @@ def take(
             taken.problems.append(Refused(index=index, message=str(why)))
 
     lock(session, project)
-    resent, crowded = sift(session, project, {index: each.sent for index, each in judged.items()})
+    batch = {index: each.sent for index, each in judged.items()}
+    resent, crowded = sift(session, project, batch, lambda index: judged[index].answers_without_text())
     taken.duplicates = len(resent)
     taken.problems += [Refused(index=index, message=CROWDED) for index in crowded]
     by_channel: defaultdict[str, dict[int, _Judged]] = defaultdict(dict)
@@ -168,7 +172,7 @@ def _store(session: Session, project: Project, stream: Stream, new: list[_Judged
         sent, numbered = each.sent, each.revision is not None
         if kept_from and sent.at < kept_from:
             meta = sent.meta if project.keep_meta else None
-            sent = sent._replace(state=None, meta=meta, answers_json=to_json(without_text(sent.answers)))
+            sent = sent._replace(state=None, meta=meta, answers_json=to_json(each.answers_without_text()))
         ordinal += numbered
         at = sent.at.isoformat(" ", "microseconds")[:26]
         facts = each.revision, each.model, each.reason.value, each.confidence, sent.acted, each.reworded

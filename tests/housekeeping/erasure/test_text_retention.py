@@ -12,7 +12,8 @@ from app.core.db.tables.projects import Project
 from tests.databases import sqlite_only
 from tests.housekeeping.erasure.people import ANSWERS
 from tests.housekeeping.removal.traces import holders_of, places_with, traces_of
-from tests.monitoring.production.traffic import P, days_ago, decisions, send, served
+from tests.monitoring.production.traffic import WIRE, P, days_ago, decisions, send, served
+from tests.publishing.revisions.files import file_of, import_file
 
 
 def log(site, key, days_ago=0):
@@ -57,6 +58,22 @@ def test_text_can_be_never_stored_while_the_meta_is(site):
     log(site, "after")
     assert texts(site)["after"][0] == "said-after"
     site.call("PUT", "/projects/desk/text-retention", 422, json={"text_days": -1})
+
+
+@sqlite_only
+def test_text_in_place_of_an_answer_goes_too_and_a_resend_is_still_a_duplicate(site):
+    import_file(site, file_of("team", definitions=WIRE))
+    odd = [{"team": {"choice": "Kim Doe", "confidence": 0.9}}, {"note": {"choice": "Kim Doe"}} | ANSWERS]
+    odd.append({"team": ANSWERS["team"] | {"type": "Kim Doe"}})
+    sent = [{"id": f"d{at}", "answers": answers, "at": days_ago(1)} for at, answers in enumerate(odd * 2)]
+    send(site, sent[:3])
+    keep(site, text_days=0)
+    send(site, sent[3:])
+    site.work()
+
+    assert holders_of("Kim Doe") == set()
+    assert send(site, sent)["duplicates"] == 6
+    assert site.get(P + "/decisions", id="d4")["items"][0]["answers"] == {"note": {}} | ANSWERS
 
 
 def drawn(site, mark, start, days):
