@@ -14,6 +14,22 @@ import pytest
 from tests.proxy import nginx
 from tests.team import Team, eventually, plausible
 
+_DOING_JOBS = """
+import os, pathlib, time
+from app.core.db.engine import transaction
+from app.core.jobs import status, tasks, turns
+from app.server import features
+
+features.register_tasks()
+while True:
+    with transaction() as session:
+        status.beat(session, 2)
+    pathlib.Path(f"doing-jobs-{os.getpid()}").touch()
+    for turn in tasks.unended_jobs():
+        turns.take_turn(turn.subject)
+    time.sleep(0.05)
+"""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -50,9 +66,9 @@ class Live(Team):
         command = [*self.program, *arguments]
         return subprocess.run(command, env=self.environment, cwd=self.folder, capture_output=True, text=True, **options)
 
-    def spawn(self, *arguments):
+    def spawn(self, *arguments, program=None):
         with self.log.open("a") as log:
-            command = [*self.program, *arguments]
+            command = [*(program or self.program), *arguments]
             self.processes.append(
                 subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
             )
@@ -67,6 +83,18 @@ class Live(Team):
             self.http = httpx.Client(base_url=self.url, headers=headers, timeout=600, verify=self.trust)
         eventually(lambda: self._answers(server))
         return server
+
+    def start_worker(self):
+        """Start `jevboard worker`, and wait until it is at work."""
+        worker = self.spawn("worker")
+        eventually(lambda: f"The worker has started, as process {worker.pid}" in self.log.read_text())
+        return worker
+
+    def do_jobs(self):
+        """Beside `serve --no-worker`: start a process that does jobs, such as downloads, and no other work."""
+        process = self.spawn(program=(sys.executable, "-c", _DOING_JOBS))
+        eventually(lambda: (self.folder / f"doing-jobs-{process.pid}").exists())
+        return process
 
     def kill(self, process):
         """As kill -9 does. A server's worker is left to end by itself."""

@@ -1,9 +1,12 @@
 """The app in this process, on a real database, with its background work done on request instead of by DBOS.
 
-No worker is alive here, so a route that waits for a job does it. `site.work()` does those that nobody waits for.
+The fixture is the worker: it does a job when a route waits for it, and `site.work()` does all that is due.
+It has no heartbeat, so pages say that no worker is alive.
 """
 
 import gc
+from collections import defaultdict
+from threading import Lock
 
 import pytest
 from argon2 import PasswordHasher
@@ -13,8 +16,10 @@ from fastapi.testclient import TestClient
 from app.access.accounts import passwords
 from app.access.tokens.service import create_token
 from app.core.db.engine import engine, transaction
+from app.core.jobs import queue, service, waiting
+from app.core.jobs.fence import Interrupted
 from app.core.jobs.registry import RECONCILERS, TASKS
-from app.core.jobs.turns import Interrupted, Work
+from app.core.jobs.turns import Work
 from app.core.kit.actors import COMMAND_LINE
 from app.core.kit.lookup import find_project
 from app.core.settings import Settings, configure, settings
@@ -28,6 +33,7 @@ from tests.team import Team, plausible
 class Site(Team):
     def __init__(self, app, jev):
         self.app, self.jev = app, jev
+        self.turns = defaultdict(Lock)
         self.http = self.client("admin")
 
     def token(self, role, project=None, name=None):
@@ -58,8 +64,13 @@ class Site(Team):
             if not due:
                 return
             for job in due:
-                TASKS[job.task](job.subject)
+                self.take_turn(job.task, job.subject)
         raise AssertionError(f"still due: {due}")
+
+    def take_turn(self, task, subject):
+        """As in the queue, a record has one turn at a time."""
+        with self.turns[task, subject]:
+            TASKS[task].work(subject)
 
 
 @pytest.fixture(scope="session")
@@ -80,6 +91,14 @@ def site(app, database, jev, names, monkeypatch):
     configure(Settings())
     jev.answer = plausible()
     site = Site(app, jev)
+    look_at = waiting.look_at
+
+    def work_and_look(job_id):
+        site.take_turn(service.TASK, job_id)
+        return look_at(job_id)
+
+    monkeypatch.setattr(waiting, "look_at", work_and_look)
+    monkeypatch.setattr(queue, "waker", lambda: None)
     with site.http:
         yield site
     engine().dispose()

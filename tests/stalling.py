@@ -4,7 +4,7 @@ import os
 
 _HOOK = """
 import datetime, os, pathlib, time
-from app.core.jobs import turns
+from app.core.jobs import status, turns
 
 gate, save = pathlib.Path("gate"), turns.Work.save
 
@@ -17,15 +17,17 @@ def save_and_stall(work, cursor=None, **progress):
         while gate.exists():
             time.sleep(0.05)
 
-turns.Work.save, turns.HELD_FOR = save_and_stall, datetime.timedelta(seconds=4)
-turns.LEFT_TO_WORKERS = datetime.timedelta(seconds=60)
+turns.Work.save, status.DEAD_AFTER = save_and_stall, datetime.timedelta(seconds=8)
 """
 
 
-def stall_jobs(live):
-    """In processes started from now on. While the returned file is there, each job stops after its first rows."""
+def stall_jobs(live, also=""):
+    """Change the processes started from now on. While the returned file is there, each job stops after its first rows.
+
+    A silent worker is taken for dead within seconds. `also` is more code for each process to run first.
+    """
     (live.folder / "hooks").mkdir()
-    (live.folder / "hooks/sitecustomize.py").write_text(_HOOK)
+    (live.folder / "hooks/sitecustomize.py").write_text(_HOOK + also)
     live.environment["PYTHONPATH"] = os.pathsep.join(
         filter(None, [str(live.folder / "hooks"), os.environ.get("PYTHONPATH")])
     )

@@ -117,6 +117,7 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     counts = row_counts(live.environment)
     records = Base.metadata.tables.keys() - {"run_arrays"}  # those are derived, and the replies show their figures
     assert [name for name in records if counts[name] < snapshot["rows"].get(name, 0)] == []
+    jobs = live.do_jobs()
     replies = {url: read(live.http.get(url)) for url in sorted(snapshot["replies"], key=lists_jobs, reverse=True)}
     assert len(replies) > 50
     found = list(differences(snapshot["replies"], replies, "GET"))
@@ -130,6 +131,7 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     signed_in = httpx.post(f"{live.url}/sign-in", data={"email": ids["email"], "password": PASSWORD})
     assert "jevboard_login" in signed_in.cookies
 
+    live.kill(jobs)
     live.kill(server)
     live.serve()
     live.jev.answer = answering(MARK)

@@ -2,17 +2,18 @@
 
 import json
 import shutil
-import sqlite3
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import psycopg
-from sqlalchemy import make_url
+from sqlalchemy import make_url, select, update
 
 from app.core.assets import MIGRATIONS
+from app.core.db.engine import transaction
+from app.core.db.tables.audits import AuditPlan
+from app.core.db.tables.base import now
+from app.core.jobs.registry import MOST_FAILED_TURNS
 from tests.databases import POSTGRES, postgres_only, sqlite_only
 from tests.stalling import stall_jobs, stalled
 from tests.storage.snapshot import head, row_counts
@@ -22,9 +23,9 @@ IN_FLIGHT = 8
 
 
 def prepare(live):
-    # A short timeout also shortens the wait before a dead worker's turn is given up on.
     live.environment |= {"JEVBOARD_CONCURRENCY": str(IN_FLIGHT), "JEVBOARD_RATE_LIMIT": "150", "JEVBOARD_TIMEOUT": "5"}
     live.jev.latency = 0.02
+    stall_jobs(live)  # which also has a silent worker taken for dead sooner
 
 
 def after_more_calls(live, calls=60):
@@ -84,30 +85,51 @@ def test_imports_and_a_deletion_outlive_their_server_and_then_their_worker(live)
 
 
 @sqlite_only
-def test_jobs_are_done_with_no_worker_anywhere_even_if_nobody_waits(live):
-    live.serve("--no-worker")
-    live.project()
-    dataset = live.dataset(tickets(3000))
-    assert live.http.get(f"/api/v1/datasets/{dataset}/rows.jsonl").content == jsonl(tickets(3000))
-    job = live.http.post(f"/datasets/{dataset}/delete").headers["location"]
+def test_with_no_worker_a_request_that_needs_one_says_so_and_the_rest_waits(live):
+    server = live.serve("--no-worker")
+    path = live.project() + "/datasets"
+    assert "Start `jevboard worker`" in live.upload(path, jsonl(tickets(3)), expect=503)["detail"]
+    assert live.get("/projects/desk/jobs")["total"] == 0
+    assert not list(Path(live.environment["JEVBOARD_DATA_DIR"], "jobs").iterdir())
+    job = live.http.post("/projects/desk/delete", data={"slug": "desk"}).headers["location"]
+    assert "No worker is alive" in live.http.get(job).text
+    live.start_worker()
     eventually(lambda: live.get(job)["state"] == "done")
-    assert not row_counts(live.environment).get("dataset_rows")
+    assert live.upload(live.project() + "/datasets", jsonl(tickets(3)))["rows"] == 3
+    assert server.poll() is None
 
 
-@sqlite_only
-def test_a_turn_that_is_picked_up_just_before_it_expires_does_not_overlap_with_the_next(live):
-    prepare(live)
-    server = live.serve()
-    run_id = live.start(tickets(2000))
-    after_more_calls(live)
-    live.kill(server)
-    # As if the server had been away for most of the turn's timeout.
-    with closing(sqlite3.connect(f"{live.environment['JEVBOARD_DATA_DIR']}/jevboard.sqlite3")) as database, database:
-        expiring = "UPDATE workflow_status SET workflow_deadline_epoch_ms = ? WHERE queue_partition_key = 'jev'"
-        assert database.execute(expiring, [int(time.time() + 7) * 1000]).rowcount
+_FAILING_AUDITS = """
+import os, pathlib
+from app.core.jobs import registry
+from app.monitoring.audits import tasks
+
+def fail(project_id):
+    with open("attempts", "a") as attempts:
+        attempts.write(".")
+    if len(pathlib.Path("attempts").read_text()) == 1:
+        os._exit(1)
+    raise MemoryError
+
+registry.TASKS["audits.tend"] = registry.Task(fail, tasks.give_up)
+"""
+
+
+def test_an_audit_is_taken_over_from_a_dead_worker_and_given_up_with_an_error_if_it_keeps_failing(site, live):
+    site.publish(site.run(tickets(300)))
+    site.call("PUT", "/projects/desk/audit-plan", 200, json={"cron": "0 6 * * 1", "size": 50})
+    with transaction() as session:
+        session.execute(update(AuditPlan).values(next_at=now()))
+    stall_jobs(live, also=_FAILING_AUDITS)
     live.serve()
-    stored_once(live, live.finish(run_id), 2000)
-    assert len(live.jev.paid) <= 2000 + IN_FLIGHT
+
+    def problem():
+        with transaction() as session:
+            return session.scalar(select(AuditPlan.problem))
+
+    assert "again and again" in eventually(problem, 120, every=0.5)
+    assert (live.folder / "attempts").read_text() == "." * MOST_FAILED_TURNS
+    assert "again and again" in site.page("/projects/desk/audits")
 
 
 def next_release(folder):
@@ -115,7 +137,7 @@ def next_release(folder):
     for part in ("app", "jevboard", "migrations", "static", "templates"):
         shutil.copytree(MIGRATIONS.parent / part, folder / part)
     worker = folder / "app/core/jobs/worker.py"
-    step = "    _task(name, subject, lane)"
+    step = "    return _task(name, subject, give_up)"
     worker.write_text(worker.read_text().replace(step, f"    log.info('Upgraded')\n{step}"))
     (folder / "migrations/versions/next.py").write_text(
         f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = 'next', {head()!r}\n"
@@ -143,7 +165,7 @@ def test_a_run_goes_on_under_the_next_release(live, tmp_path):
 def test_two_workers_take_over_from_a_dead_one_and_share_one_rate_limit(live):
     prepare(live)
     live.serve("--no-worker")
-    first = live.spawn("worker")
+    first = live.start_worker()
     rows = tickets(1500)
     runs = [live.start(rows), live.start(rows)]
     after_more_calls(live)

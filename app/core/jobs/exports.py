@@ -18,7 +18,7 @@ from app.core.db.tables.base import ProjectRecord
 from app.core.db.tables.jobs import WORKING, Job, JobKind
 from app.core.jobs import files, service
 from app.core.jobs.turns import Work, handler
-from app.core.jobs.waiting import SMALL_ROWS, watching
+from app.core.jobs.waiting import require_worker, watching
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.responses import attachment
@@ -56,11 +56,13 @@ def exporter(name: str) -> Callable[[Exporter], Exporter]:
 def download(
     session: Session, actor: Actor, name: str, record: ProjectRecord, filename: str, rows: int, **params: Any
 ) -> StreamingResponse:
-    """`rows` is how many the exporter of this `name` will have to read."""
+    """Start the export of this `name`, and return the response that sends it. It has about `rows` rows."""
+    require_worker(session)
     params |= {"export": name, "format": filename.rpartition(".")[2]}
     about = record.project_id, f"Exporting {filename}", params
     job = service.start(session, JobKind.EXPORT, actor, *about, file=files.keep())
-    return _Download(job, filename, small=rows < SMALL_ROWS)
+    job.total = rows
+    return _Download(job, filename)
 
 
 @handler(JobKind.EXPORT)
@@ -87,9 +89,9 @@ def _write(session: Session, work: Work) -> dict[str, int]:
 class _Download(StreamingResponse):
     """A job that fails before its first bytes is a refusal. After them, it breaks the download off."""
 
-    def __init__(self, job: Job, filename: str, small: bool) -> None:
+    def __init__(self, job: Job, filename: str) -> None:
         super().__init__((), media_type=_MEDIA_TYPES[job.params["format"]], headers=attachment(filename))
-        self.job, self.small = job, small
+        self.job = job
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -104,7 +106,7 @@ class _Download(StreamingResponse):
 
     async def _sizes(self) -> AsyncGenerator[int]:
         """How much of the file is there to stay."""
-        async for job in watching(self.job.id, small=self.small):
+        async for job in watching(self.job.id):
             self.job = job
             if error := service.failure_of(job):
                 raise error

@@ -13,8 +13,8 @@ from app.core.jobs.registry import Turn
 from app.core.settings import settings
 
 APPLICATION = "jevboard"
-# DBOS strands waiting work when this changes, as by default it does with the code.
-APPLICATION_VERSION = "1"
+# Change this only with the workflow's arguments or the lanes. Turns of another version are cancelled and made anew.
+APPLICATION_VERSION = "2"
 QUEUE = "jobs"
 WORKFLOW = "perform"
 
@@ -32,26 +32,25 @@ def prepare() -> None:
 
 
 def turn_prefix(turn: Turn) -> str:
-    """What the workflow ids of every turn of this task on this record start with."""
-    return f"{turn.task}:{turn.subject}{f'.{turn.attempt}' if turn.attempt else ''}:"
+    """Return what the workflow id of every turn of this task on this record starts with."""
+    return f"{turn.task}:{turn.subject}:"
 
 
-def enqueue(session: Session, turn: Turn, *, deduplicate: bool = False) -> None:
-    """The turn exists if and only if the session commits."""
+def enqueue(session: Session, turn: Turn, *, deduplicate: bool = False, give_up: bool = False) -> None:
+    """Enqueue a turn, which exists if and only if the session commits."""
     options = EnqueueOptions(
         workflow_name=WORKFLOW,
         queue_name=QUEUE,
         workflow_id=turn_prefix(turn) + uuid4().hex,
         app_version=APPLICATION_VERSION,
         queue_partition_key=turn.lane,
-        workflow_timeout=turn.timeout,
     )
     if turn.delay > 0:
         options["delay_seconds"] = turn.delay
     if deduplicate:
         options["deduplication_id"] = turn_prefix(turn)
     session.flush()
-    _client(engine()).enqueue_in_transaction(session, options, turn.task, turn.subject, turn.lane)
+    _client(engine()).enqueue_in_transaction(session, options, turn.task, turn.subject, give_up)
     event.listen(session, "after_commit", lambda _: wake(), once=True)
 
 

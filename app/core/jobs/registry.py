@@ -2,35 +2,45 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+# How many turns in a row may raise, or die with their worker, before the task gives up on that record.
+MOST_FAILED_TURNS = 5
+GAVE_UP = "The worker failed on this again and again. Its log says why."
 
 
 @dataclass(frozen=True)
 class Turn:
-    """One turn of a task on one record. Turns in the same `lane` run one at a time in the whole cluster.
-
-    Past `timeout` seconds its worker is taken for dead and the lane is freed, so the task must have stopped by then.
-    """
+    """One turn of a task on the record whose id is `subject`. A `lane` has one turn at a time in the whole cluster."""
 
     task: str
     subject: int
     lane: str
-    timeout: float
     delay: float = 0.0
-    attempt: int = 0  # a turn that is waiting or running stands in the way of another only within one attempt
 
 
-Task = Callable[[int], None]
+Step = Callable[[int], None]
 Reconciler = Callable[[], Iterable[Turn]]
+
+
+class Task(NamedTuple):
+    work: Step
+    give_up: Step
+
 
 TASKS: dict[str, Task] = {}
 RECONCILERS: list[Reconciler] = []
 
 
-def task(name: str) -> Callable[[Task], Task]:
-    """Register a function of one id. It may run twice. Its name is stored with waiting turns, so never change it."""
+def task(name: str, give_up: Step) -> Callable[[Step], Step]:
+    """Register a function of one id. It may run twice. Its name is stored with waiting turns, so never change it.
 
-    def register(function: Task) -> Task:
-        TASKS[name] = function
+    After MOST_FAILED_TURNS, `give_up` is called in its place. That must record an error where a person will see it,
+    and leave the record no longer due.
+    """
+
+    def register(function: Step) -> Step:
+        TASKS[name] = Task(function, give_up)
         return function
 
     return register

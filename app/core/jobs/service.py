@@ -1,13 +1,15 @@
 """Starting a job, and asking after it. A feature says how to do one with `turns.handler`."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, delete, select, update
 from sqlalchemy.orm import Session
 
+from app.core.db.tables.base import now
 from app.core.db.tables.jobs import UNENDED, WORKING, Job, JobKind, JobState
 from app.core.jobs import files, registry
 from app.core.jobs.queue import enqueue
@@ -16,6 +18,7 @@ from app.core.kit.errors import Conflict, NotFound, Refusal, refusal, status_of
 from jevboard.errors import InputError, Problem
 
 TASK = "job"
+_TRIED_AGAIN_AFTER = timedelta(hours=1)
 
 
 def start(
@@ -28,14 +31,18 @@ def start(
     *,
     subject_id: int | None = None,
     file: Path | None = None,
+    delay: float = 0.0,
 ) -> Job:
-    """The job exists if and only if the session commits. `title` reads like "Importing rows.csv"."""
+    """Start a job, which exists if and only if the session commits. `title` reads like "Importing rows.csv".
+
+    No worker takes it for the first `delay` seconds.
+    """
     job = Job(kind=kind, author=actor.name, project_id=project_id, title=title, subject_id=subject_id)
     job.params, job.file = params or {}, files.name_of(file) if file else None
     try:
         session.add(job)
         session.flush()
-        enqueue(session, turn_at(job))
+        enqueue(session, replace(turn_at(job), delay=delay))
     except BaseException:
         files.remove(files.name_of(file) if file else None)
         raise
@@ -43,18 +50,30 @@ def start(
 
 
 def turn_at(job: Job) -> registry.Turn:
-    """The job's own record says when its holder is dead, so a turn may be long, and the next needs no lane freed."""
-    return registry.Turn(TASK, job.id, f"{TASK} {job.id}.{job.lost_turns}", timeout=86_400, attempt=job.lost_turns)
+    return registry.Turn(TASK, job.id, lane=f"{TASK} {job.id}")
+
+
+def record_failure(session: Session, kind: JobKind, project_id: int, subject_id: int, title: str) -> None:
+    """List a failed job for a task that has given up, where the task has no record of its own to show that on."""
+    job = Job(kind=kind, author="Jevboard", project_id=project_id, subject_id=subject_id, title=title, params={})
+    job.state, job.finished_at, job.error = JobState.FAILED, now(), stored_error(refusal(500, registry.GAVE_UP))
+    session.add(job)
+
+
+def failed_lately(kind: JobKind) -> Select[int | None]:
+    """Select the subjects of `record_failure` that are not to be tried again yet."""
+    lately = Job.finished_at > now() - _TRIED_AGAIN_AFTER
+    return select(Job.subject_id).where(Job.kind == kind, Job.state == JobState.FAILED, lately)
 
 
 def cancel(session: Session, *which: ColumnElement[bool]) -> bool:
-    """Whether any of these jobs was still working. Each stops at its next `save`, and is cleared up after."""
+    """Cancel these jobs, and return whether any was still working. Each stops at its next `save`."""
     stop = update(Job).where(Job.state.in_(WORKING), *which).values(state=JobState.STOPPING)
     return bool(session.scalars(stop.returning(Job.id)).all())
 
 
 def erase(session: Session, among: ColumnElement[bool], concerned: Callable[[Job], bool]) -> None:
-    """For the jobs on something that is being deleted: their errors and files may hold its text."""
+    """Stop or delete the jobs on something that is being deleted, since their errors and files may hold its text."""
     going = list(filter(concerned, session.scalars(select(Job).where(among))))
     session.execute(delete(Job).where(Job.id.in_([job.id for job in going]), Job.state.not_in(UNENDED)))
     gone = stored_error(NotFound("What this was for has been deleted."))
@@ -78,7 +97,7 @@ def stored_error(error: InputError) -> dict[str, Any]:
 
 
 def failure_of(job: Job) -> Refusal | None:
-    """What its handler raised, as it would have been raised in a request."""
+    """Return what the job's handler raised, as it would have been raised in a request."""
     if job.error is None:
         return Conflict("This was cancelled.") if job.state in (JobState.STOPPING, JobState.CANCELLED) else None
     if "reasons" in job.error:

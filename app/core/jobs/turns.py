@@ -1,27 +1,26 @@
-"""Doing a job. One process at a time holds it; if that one stops or dies, another goes on from the stored cursor."""
+"""Doing a job. A turn works until the job ends or the turn is interrupted; the next goes on from the stored cursor."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cache
 from pathlib import Path
-from threading import Event, Semaphore, Thread
 from typing import Any
-from uuid import uuid4
 
-from sqlalchemy import ColumnElement, update
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy import update
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from app.core.db.connections import budget
 from app.core.db.engine import transaction
 from app.core.db.tables.accounts import Role
 from app.core.db.tables.base import now
-from app.core.db.tables.jobs import UNENDED, Job, JobKind, JobState
+from app.core.db.tables.jobs import WORKING, Job, JobKind, JobState
 from app.core.jobs import files, status
-from app.core.jobs.service import stored_error
+from app.core.jobs.fence import Interrupted
+from app.core.jobs.queue import enqueue
+from app.core.jobs.registry import GAVE_UP
+from app.core.jobs.service import stored_error, turn_at
 from app.core.kit import disk
 from app.core.kit.actors import Actor
 from app.core.kit.errors import refusal
@@ -31,14 +30,13 @@ from jevboard.errors import InputError
 
 log = logging.getLogger(__name__)
 
-HELD_FOR = timedelta(seconds=15)
-# How long a job is left to the workers before a web process stands in for them.
-LEFT_TO_WORKERS = timedelta(seconds=10)
-MOST_LOST_TURNS = 5
-
-
-class Interrupted(BaseException):
-    """The turn is over: the process is stopping, or the job was cancelled or is another's. Handlers let it pass."""
+# On Postgres, workers need not share a data folder. One that lacks a job's file passes the job on, for this long.
+# A job that has begun waits longer, since the machine that has its file may be restarting.
+PASSED_ON_FOR = {JobState.QUEUED: timedelta(seconds=20), JobState.RUNNING: timedelta(hours=1)}
+_FILE_OUT_OF_REACH = (
+    "No worker can reach this job's file. Give each server and its worker the same JEVBOARD_DATA_DIR, "
+    "or run `jevboard serve` without --no-worker."
+)
 
 
 @dataclass
@@ -50,7 +48,7 @@ class Work:
 
     @property
     def actor(self) -> Actor:
-        """Whoever started it. Their permission was checked then."""
+        """Whoever started the job. Their permission was checked then."""
         return Actor(self.job.author, Role.EDITOR, project_id=self.job.project_id)
 
     @property
@@ -61,7 +59,7 @@ class Work:
     def save(self, cursor: dict[str, Any] | None = None, **progress: Any) -> None:
         """Commit the session together with changes to the cursor, and to `stage`, `done` and `total`.
 
-        Nothing is committed unless the job is still ours. Call it every second or so, and commit in no other way.
+        Nothing is committed if the job was cancelled meanwhile. Call it every second or so, and commit in no other way.
         """
         if cursor:
             disk.require_room()
@@ -72,7 +70,8 @@ class Work:
             raise Interrupted
 
     def commit(self, **changes: Any) -> None:
-        if not _change(self.session, self.job, Job.state == self.job.state, **changes):
+        unchanged = update(Job).where(Job.id == self.job.id, Job.state == self.job.state)
+        if self.session.scalar(unchanged.values({"state": self.job.state} | changes).returning(Job.id)) is None:
             raise Interrupted
         self.session.commit()
         for name, value in changes.items():
@@ -99,74 +98,44 @@ def handler(kind: JobKind, clear_up: ClearUp | None = None) -> Callable[[Handler
     return register
 
 
-def within_reach(job: Job) -> bool:
-    """On Postgres, processes need not share a data folder."""
-    return job.file is None or settings().sqlite_file is not None or files.path_of(job.file).exists()
-
-
-def take_turn_if_room(job_id: int) -> None:
-    """Take a turn unless this process is at as many jobs as its connections allow. The job is then offered again."""
-    slots = _job_slots(budget().jobs)
-    if slots.acquire(timeout=1):
-        try:
-            take_turn(job_id)
-        finally:
-            slots.release()
-
-
-@cache
-def _job_slots(most: int) -> Semaphore:
-    return Semaphore(most)
-
-
 def take_turn(job_id: int) -> None:
-    """Work on the job, unless someone else is, until it ends or this process stops."""
-    if (job := _claim(job_id)) is None:
-        return
-    handle, clear_up = _HANDLERS[job.kind]
-    with _holding(job):
-        if job.state == JobState.RUNNING:
-            _attempt(job, handle)
-        if job.finished_at:
-            return
+    """Work on the job until it ends or the turn is interrupted. If it has failed or was cancelled, clear up."""
+    with suppress(Interrupted):
+        if job := _begin(job_id):
+            _attempt(job)
         with transaction() as session:
-            stopping = _change(session, job, Job.state == JobState.STOPPING)
-        if stopping:
-            job.state = JobState.STOPPING
-            with suppress(Interrupted), transaction() as session:
-                work = Work(session, job)
-                result = clear_up(session, work) if clear_up else None
-                if clear_up == handle and job.error and job.error["status"] >= 500:
-                    _end(work, JobState.DONE, result=result or {}, error=None)
-                else:
-                    _end(work, JobState.FAILED if job.error else JobState.CANCELLED)
-    if job.finished_at is None:
-        with transaction() as session:
-            _change(session, job, holder=None, free_at=now(), lost_turns=Job.lost_turns - 1)
+            job = session.get(Job, job_id)
+        if job and job.state == JobState.STOPPING:
+            _clear_up(job)
 
 
-def _claim(job_id: int) -> Job | None:
-    free = update(Job).where(Job.id == job_id, Job.state.in_(UNENDED), Job.free_at <= now())
+def give_up(job_id: int) -> None:
+    """Fail a job whose turns keep failing. Clearing up is never given up, but nobody waits for it any longer."""
+    with transaction() as session:
+        if not _fail(session, job_id, refusal(500, GAVE_UP)):
+            session.execute(update(Job).where(Job.id == job_id, Job.state == JobState.STOPPING).values(stuck=True))
+
+
+def _begin(job_id: int) -> Job | None:
+    """Return the job, now running, if there is work on it that this process can do."""
     with transaction() as session:
         job = session.get(Job, job_id)
-        if job is None or job.state not in UNENDED or job.free_at > now():
+        if job is None or job.state not in WORKING:
             return None
-        if job.state != JobState.STOPPING and not within_reach(job):
-            session.execute(free.values(free_at=min(job.free_at, now() - LEFT_TO_WORKERS)))
+        if job.file and not settings().sqlite_file and not files.path_of(job.file).exists():
+            if now() - job.stage_at < PASSED_ON_FOR[job.state]:
+                enqueue(session, replace(turn_at(job), delay=0.2))
+            else:
+                _fail(session, job_id, refusal(503, _FILE_OUT_OF_REACH))
             return None
-        ours = free.values(holder=uuid4().hex, free_at=now() + HELD_FOR, lost_turns=Job.lost_turns + 1)
-        if session.scalar(ours.returning(Job.id)) is None:
-            return None
-        session.refresh(job)
         if job.state == JobState.QUEUED:
-            job.state, job.stage_at = JobState.RUNNING, now()
+            Work(session, job).commit(state=JobState.RUNNING, stage_at=now())
         return job
 
 
-def _attempt(job: Job, handle: Handler) -> None:
+def _attempt(job: Job) -> None:
+    handle, _ = _HANDLERS[job.kind]
     try:
-        if job.lost_turns > MOST_LOST_TURNS:
-            raise refusal(500, f"This was interrupted {MOST_LOST_TURNS} times. The server's log may say why.")
         with suppress(Interrupted), guarded_transaction() as session:
             work = Work(session, job)
             _end(work, JobState.DONE, result=handle(session, work) or {})
@@ -175,43 +144,38 @@ def _attempt(job: Job, handle: Handler) -> None:
         error = refused
     except Exception as raised:
         error = _as_refusal(job, raised)
-    with suppress(Interrupted), transaction() as session:
-        Work(session, job).commit(state=JobState.STOPPING, error=stored_error(error))
+    with transaction() as session:
+        _fail(session, job.id, error)
 
 
 def _as_refusal(job: Job, raised: Exception) -> InputError:
     if disk.is_full(raised):
         return disk.DiskFull()
     if isinstance(raised, OperationalError):
-        raise raised  # The database is away or busy. The job is taken up again once its hold runs out.
+        raise raised  # The database is away or busy, so the job gets another turn.
     log.exception("Job %s (%s) failed", job.id, job.kind)
     return refusal(500, "Something went wrong on the server. Its log has the details.")
 
 
+def _fail(session: Session, job_id: int, error: InputError) -> bool:
+    """Store the error and start clearing up. Return whether the job was still working."""
+    working = update(Job).where(Job.id == job_id, Job.state.in_(WORKING))
+    stopped = working.values(state=JobState.STOPPING, error=stored_error(error))
+    return session.scalar(stopped.returning(Job.id)) is not None
+
+
+def _clear_up(job: Job) -> None:
+    handle, clear_up = _HANDLERS[job.kind]
+    with transaction() as session:
+        work = Work(session, job)
+        result = clear_up(session, work) if clear_up else None
+        if clear_up == handle and job.error and job.error["status"] >= 500:
+            _end(work, JobState.DONE, result=result or {}, error=None)
+        else:
+            _end(work, JobState.FAILED if job.error else JobState.CANCELLED)
+
+
 def _end(work: Work, state: JobState, **changes: Any) -> None:
-    work.commit(state=state, finished_at=now(), holder=None, cursor={}, **changes)
+    work.commit(state=state, finished_at=now(), cursor={}, **changes)
     if (work.job.kind, state) != (JobKind.EXPORT, JobState.DONE):
         files.remove(work.job.file)
-
-
-def _change(session: Session, job: Job, *conditions: ColumnElement[bool], **changes: Any) -> bool:
-    """Whether the job was still ours to change. This also renews the hold."""
-    ours = update(Job).where(Job.id == job.id, Job.holder == job.holder, *conditions)
-    return session.scalar(ours.values({"free_at": now() + HELD_FOR} | changes).returning(Job.id)) is not None
-
-
-@contextmanager
-def _holding(job: Job) -> Iterator[None]:
-    """Renew the hold for as long as this process lives, since some steps cannot be made short."""
-    over = Event()
-
-    def renew() -> None:
-        while not over.wait(HELD_FOR.total_seconds() / 5):
-            with suppress(DBAPIError), transaction() as session:
-                _change(session, job, Job.state.in_(UNENDED))
-
-    Thread(target=renew, name=f"holding job {job.id}", daemon=True).start()
-    try:
-        yield
-    finally:
-        over.set()

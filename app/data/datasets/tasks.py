@@ -10,9 +10,10 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset, DatasetVersion
-from app.core.db.tables.jobs import WORKING, Job
+from app.core.db.tables.jobs import WORKING, Job, JobKind
 from app.core.db.tables.runs import UNFINISHED, Run
 from app.core.jobs import registry, status
+from app.core.jobs.service import failed_lately, record_failure
 from app.core.kit import disk
 from app.core.kit.errors import NotFound
 from app.core.settings import settings
@@ -30,19 +31,27 @@ _GIVES_WAY_FOR = timedelta(minutes=5)
 def turns_due() -> list[registry.Turn]:
     stop = DatasetVersion.rows + DatasetVersion.removals
     latest = select(Dataset, stop).join(DatasetVersion).where(DatasetVersion.number == Dataset.version)
+    large = latest.where(stop >= FEWEST_ROWS, Dataset.id.not_in(failed_lately(JobKind.SEARCH_INDEX)))
     with transaction() as session:
         if settings().sqlite_file:
             list(index_sqlite.drop_stale(session))
         if (settings().sqlite_file and not index_sqlite.available()) or _busy(session):
             return []
         return [
-            registry.Turn(TASK, dataset.id, TASK, timeout=4 * _TURN_SECONDS)
-            for dataset, rows in session.execute(latest.where(stop >= FEWEST_ROWS)).all()
+            registry.Turn(TASK, dataset.id, TASK)
+            for dataset, rows in session.execute(large).all()
             if rows - search.index().indexed(session, dataset) >= FEWEST_ROWS
         ]
 
 
-@registry.task(TASK)
+def give_up(dataset_id: int) -> None:
+    with transaction() as session:
+        if dataset := session.get(Dataset, dataset_id):
+            title = f"Indexing dataset {dataset_id} for search"
+            record_failure(session, JobKind.SEARCH_INDEX, dataset.project_id, dataset_id, title)
+
+
+@registry.task(TASK, give_up)
 def build(dataset_id: int) -> None:
     until = time.monotonic() + _TURN_SECONDS
     while time.monotonic() < until and not status.stopping.is_set():

@@ -1,6 +1,5 @@
 """Doing an erasure, in steps that can each be done again. The cursor has the plans, and never the text."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -19,7 +18,8 @@ from app.core.db.tables.runs import Run, RunStatus
 from app.core.jobs import files, registry
 from app.core.jobs import service as jobs
 from app.core.jobs.batches import give_way
-from app.core.jobs.turns import Work, handler, take_turn
+from app.core.jobs.fence import Interrupted
+from app.core.jobs.turns import Work, handler
 from app.core.kit.actors import audit
 from app.core.settings import settings
 from app.data.datasets import search
@@ -71,25 +71,23 @@ def _stop_files(this: _Erasing) -> None:
             job.state != JobState.DONE or job.kind in (JobKind.EXPORT, JobKind.LABEL_MERGE)
         )
 
-    jobs.erase(session, Job.project_id == this.project.id, concerned)
-    staging.forget(
-        session, StagedFile.dataset_id == dataset_id if dataset_id else StagedFile.project_id == this.project.id
-    )
-    this.work.save()
+    if not this.work.job.cursor.get("files_stopped"):
+        jobs.erase(session, Job.project_id == this.project.id, concerned)
+        staged = StagedFile.dataset_id == dataset_id if dataset_id else StagedFile.project_id == this.project.id
+        staging.forget(session, staged)
+        this.work.save({"files_stopped": True})
     # Until these have ended, rows that belong to no dataset are still stored.
     ending = (Job.kind == JobKind.DELETION) | (Job.state == JobState.STOPPING)
-    _see_through(this, Job.kind != JobKind.ERASURE, ending)
+    _wait_for_jobs(this, Job.kind != JobKind.ERASURE, ending)
     files.remove_all_but(set(session.scalars(select(Job.file).where(Job.state.in_(UNENDED)))))
 
 
-def _see_through(this: _Erasing, *which: ColumnElement[bool]) -> None:
-    """Work on these jobs of the project, or wait for whoever does, until they have ended."""
-    others = select(Job.id).where(Job.project_id == this.project.id, Job.state.in_(UNENDED), *which).order_by(Job.id)
-    while waiting := this.work.session.scalars(others).all():
+def _wait_for_jobs(this: _Erasing, *which: ColumnElement[bool]) -> None:
+    """End the turn unless these jobs of the project have ended. They may need its place among the worker's jobs."""
+    others = select(Job.id).where(Job.project_id == this.project.id, Job.state.in_(UNENDED), *which)
+    if this.work.session.scalar(others):
         this.work.save()
-        for job_id in waiting:
-            take_turn(job_id)
-        time.sleep(0.1)
+        raise Interrupted
 
 
 def _erase_decisions(this: _Erasing) -> None:
@@ -239,7 +237,7 @@ def erase(session: Session, work: Work) -> None:
         return
     this = _Erasing(work, project, erasure, Target(**erasure.wanted) if erasure.wanted else None)
     # Two erasures at once could give one state two stand-ins.
-    _see_through(this, Job.kind == JobKind.ERASURE, Job.id < work.job.id)
+    _wait_for_jobs(this, Job.kind == JobKind.ERASURE, Job.id < work.job.id)
     first = work.job.cursor.get("step", 0)
     for number, (stage, step) in enumerate(_STEPS[first:], first + 1):
         work.save(stage=stage, total=None)

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from app.core.db.tables.jobs import Job
-from app.core.jobs.waiting import WhenDone
+from app.core.jobs.waiting import WhenDone, require_worker
 from app.core.kit.access import Admin, Editor, api_router
 from app.core.kit.lookup import Db, PathProject
 from app.data.datasets.lookup import PathDataset
@@ -39,6 +39,7 @@ def delete_project(
     force: Annotated[bool, Query(description="Delete it even though a channel serves a revision.")] = False,
 ) -> WhenDone:
     """Delete a project and everything in it."""
+    require_worker(session)
     return _when_gone(service.delete_project(session, actor, project, force=force))
 
 
@@ -58,6 +59,7 @@ def preview_dataset_deletion(_: Editor, session: Db, dataset: PathDataset) -> De
 @router.delete("/datasets/{dataset_id}", status_code=204)
 def delete_dataset(actor: Editor, session: Db, dataset: PathDataset) -> WhenDone:
     """Delete a dataset, its text and its runs, unless a revision was published from one."""
+    require_worker(session)
     return _when_gone(service.delete_dataset(session, actor, dataset))
 
 
@@ -77,8 +79,9 @@ def preview_run_deletion(_: Editor, session: Db, run: PathRun) -> Deletion:
 @router.delete("/runs/{run_id}", status_code=204)
 def delete_run(actor: Editor, session: Db, run: PathRun) -> WhenDone:
     """Stop and delete a run, unless a revision was published from it; its answers stay in the cache."""
+    require_worker(session)
     return _when_gone(service.delete_run(session, actor, run))
 
 
 def _when_gone(job: Job) -> WhenDone:
-    return WhenDone(job, lambda *_: Response(status_code=204), small=service.is_small(job))
+    return WhenDone(job, lambda *_: Response(status_code=204))

@@ -7,7 +7,7 @@ from starlette.datastructures import FormData
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.jobs import Job
 from app.core.db.tables.projects import Project
-from app.core.jobs.waiting import WhenDone
+from app.core.jobs.waiting import WhenDone, has_worker
 from app.core.kit.access import Admin, Editor, Viewer, page_router
 from app.core.kit.actors import Actor
 from app.core.kit.errors import NotFound
@@ -107,6 +107,6 @@ def _delete(request: Request, session: Session, record: Removable, delete: Calla
     except InputError as error:
         request.state.form = None  # it has no name, and the page's other form would show an empty one
         return _settings(request, session, record, error)
-    if service.is_small(job):
-        return WhenDone(job, lambda *_: redirect(then, notice), small=True)
+    if service.is_small(job) and has_worker(session):
+        return WhenDone(job, lambda *_: redirect(then, notice))
     return redirect(f"/jobs/{job.id}")

@@ -10,14 +10,16 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from app.core.db.engine import transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset
-from app.core.db.tables.jobs import WORKING, Job, JobKind
+from app.core.db.tables.jobs import UNENDED, WORKING, Job, JobKind
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import UNFINISHED, Run
 from app.core.jobs import service as jobs
 from app.core.jobs.status import worker_alive
-from app.core.jobs.turns import Work
+from app.core.jobs.turns import Work, take_turn
+from app.core.jobs.waiting import look_at
 from app.core.kit.actors import Actor
 from app.data.imports.service import Incoming, import_rows
 from app.data.questions.service import create_question_set
@@ -39,16 +41,37 @@ from jevboard.formats.config import parse_config
 from jevboard.jev.demo import DEMO_VERSIONS
 
 _LABELED_ROWS, _SEED = 600, 6
+_LEFT_TO_COMMAND_SECONDS = 60
 
 
-def start_sample(session: Session, actor: Actor) -> Job:
-    """Its result's `slug` is the sample project's, be it new or there already."""
+def start_sample(session: Session, actor: Actor, delay: float = 0.0) -> Job:
+    """Start adding the sample. The job's result has the project's `slug`, be it new or there already."""
     under_way = session.scalar(select(Job).where(Job.kind == JobKind.SAMPLE, Job.state.in_(WORKING)))
-    return under_way or jobs.start(session, JobKind.SAMPLE, actor, None, "Adding the sample project")
+    return under_way or jobs.start(session, JobKind.SAMPLE, actor, None, "Adding the sample project", delay=delay)
+
+
+def add_sample_and_wait(actor: Actor) -> str:
+    """Add the sample for the `demo` command, which also works before any worker has started. Return its slug.
+
+    With no worker the command does the job itself. The job's turn is then delayed, so that a worker which starts
+    meanwhile takes it only if the command was killed.
+    """
+    with transaction() as session:
+        job = start_sample(session, actor, delay=0 if worker_alive(session) else _LEFT_TO_COMMAND_SECONDS)
+    while job.state in UNENDED and not job.stuck:
+        with transaction() as session:
+            alone = not worker_alive(session)
+        if alone:
+            take_turn(job.id)
+        time.sleep(0.05)
+        job = look_at(job.id)
+    if failure := jobs.failure_of(job):
+        raise failure
+    return str(job.result["slug"])
 
 
 def add_sample(session: Session, work: Work) -> dict[str, str]:
-    """It takes seconds, so after an interruption it starts again."""
+    """Add the sample project. That takes seconds, so after an interruption it starts again."""
     discard_sample(session, work)
     project = session.scalar(select(Project).where(Project.demo_version.is_not(None), ~Project.hidden))
     if project is None:

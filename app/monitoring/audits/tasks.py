@@ -10,7 +10,7 @@ from app.core.db.tables.accounts import Role
 from app.core.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
 from app.core.db.tables.base import now
 from app.core.db.tables.queues import QueueItem
-from app.core.jobs.registry import Turn, reconciler, task
+from app.core.jobs.registry import GAVE_UP, Turn, reconciler, task
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
@@ -22,19 +22,28 @@ from app.projects.webhooks.events import EventType, emit
 
 log = logging.getLogger(__name__)
 
-_TEND = "audits.tend"
+_ADVANCE = "audits.tend"
 _PLAN = Actor("audit plan", Role.EDITOR)
 
 
 @reconciler
-def projects_to_tend() -> list[Turn]:
+def projects_with_audit_work() -> list[Turn]:
     due = _due().with_only_columns(AuditPlan.project_id), _filled().with_only_columns(Audit.project_id)
     with transaction() as session:
         projects = {each for query in due for each in session.scalars(query)}
-    return [Turn(_TEND, each, f"audits:{each}", timeout=600) for each in sorted(projects)]
+    return [Turn(_ADVANCE, each, f"audits:{each}") for each in sorted(projects)]
 
 
-@task(_TEND)
+def give_up(project_id: int) -> None:
+    """Skip the draws that are due, with an alert, and leave the filled audits to a person."""
+    with transaction() as session:
+        for plan in session.scalars(_due().filter_by(project_id=project_id)).all():
+            _skip_draw(session, plan, GAVE_UP)
+        for audit in session.scalars(_filled().filter_by(project_id=project_id)).all():
+            audit.planned = False
+
+
+@task(_ADVANCE, give_up)
 def advance_audits(project_id: int) -> None:
     """Draw the project's audits that are due, and finish those that outcomes have filled.
 
@@ -43,14 +52,14 @@ def advance_audits(project_id: int) -> None:
     with transaction() as session:
         due = session.scalars(_due().with_only_columns(AuditPlan.id).filter_by(project_id=project_id)).all()
     for plan_id in due:
-        _take_turn(plan_id)
+        _draw(plan_id)
     with transaction() as session:
         filled = session.scalars(_filled().with_only_columns(Audit.id).filter_by(project_id=project_id)).all()
     for audit_id in filled:
         _finish_filled(audit_id)
 
 
-def _take_turn(plan_id: int) -> None:
+def _draw(plan_id: int) -> None:
     try:
         with transaction() as session:
             if plan := session.scalar(_due().where(AuditPlan.id == plan_id)):
@@ -67,10 +76,14 @@ def _take_turn(plan_id: int) -> None:
         problem = f"The draw stopped with an unexpected error ({type(error).__name__}). The server's log has the rest."
     with transaction() as session:
         if plan := session.get(AuditPlan, plan_id):
-            plan.next_at = next_tick(plan.cron, plan.timezone, now())
-            if problem and problem != plan.problem:
-                plan.problem = problem
-                _announce_problem(session, plan)
+            _skip_draw(session, plan, problem)
+
+
+def _skip_draw(session: Session, plan: AuditPlan, problem: str | None) -> None:
+    plan.next_at = next_tick(plan.cron, plan.timezone, now())
+    if problem and problem != plan.problem:
+        plan.problem = problem
+        _announce_problem(session, plan)
 
 
 def _announce_problem(session: Session, plan: AuditPlan) -> None:

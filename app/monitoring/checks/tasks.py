@@ -9,10 +9,12 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import lock, transaction
 from app.core.db.tables.datasets import Correction, Dataset
 from app.core.db.tables.evidence import EvidenceBatch
+from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.monitors import Check
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run
 from app.core.jobs.registry import Turn, reconciler, task
+from app.core.jobs.service import failed_lately, record_failure
 from app.data.datasets.corrections import touched_since
 from app.data.datasets.rows import find_version
 from app.monitoring.checks import service
@@ -32,11 +34,18 @@ _RECOUNT = "checks.recount"
 @reconciler
 def outdated_evidence() -> list[Turn]:
     with transaction() as session:
-        projects = session.scalars(_outdated().with_only_columns(EvidenceBatch.project_id).distinct())
-        return [Turn(_RECOUNT, each, f"recount:{each}", timeout=600) for each in projects]
+        due = _outdated().where(EvidenceBatch.project_id.not_in(failed_lately(JobKind.RECOUNT)))
+        projects = session.scalars(due.with_only_columns(EvidenceBatch.project_id).distinct())
+        return [Turn(_RECOUNT, each, f"recount:{each}") for each in projects]
 
 
-@task(_RECOUNT)
+def give_up(project_id: int) -> None:
+    with transaction() as session:
+        if session.get(Project, project_id):
+            record_failure(session, JobKind.RECOUNT, project_id, project_id, "Recounting the evidence")
+
+
+@task(_RECOUNT, give_up)
 def recount(project_id: int) -> None:
     with transaction() as session:
         if (project := session.get(Project, project_id)) is None:

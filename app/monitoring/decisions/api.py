@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request, Response, UploadFile
 from pydantic import BaseModel
 
 from app.core.db.tables.thresholds import PRODUCTION
-from app.core.jobs.waiting import SMALL_BYTES, WhenDone
+from app.core.jobs.waiting import WhenDone
 from app.core.kit.access import Service, Viewer, api_router
 from app.core.kit.errors import Refusal, refusal
 from app.core.kit.inputs import MAX_UPLOAD_BYTES
@@ -89,7 +89,7 @@ def report_outcomes(_: Service, body: Raw, session: Db, project: PathProject) ->
 def import_log(actor: Service, session: Db, project: PathProject, file: UploadFile) -> WhenDone:
     """Take in a file of decisions, one on each line."""
     job = logs.start_import(session, actor, project, file.file, file.filename)
-    return WhenDone(job, lambda _, done: AsciiJson(done.result), small=(file.size or 0) < SMALL_BYTES)
+    return WhenDone(job, lambda _, done: AsciiJson(done.result))
 
 
 @router.post("/projects/{slug}" + otlp.PATH, max_body_size=otlp.MAX_EXPORT_BYTES, response_class=Response)

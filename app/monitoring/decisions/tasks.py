@@ -1,9 +1,12 @@
 import time
 
+from sqlalchemy import select
+
 from app.core.db.engine import transaction
 from app.core.db.tables.jobs import JobKind
+from app.core.db.tables.projects import Project
 from app.core.jobs import registry, status
-from app.core.jobs.service import turn_at
+from app.core.jobs.service import failed_lately, record_failure, turn_at
 from app.core.jobs.turns import handler
 from app.core.kit import disk
 from app.monitoring.decisions import logs, retention, stopping, text_index
@@ -30,11 +33,20 @@ def silent_channels() -> list[registry.Turn]:
 @registry.reconciler
 def unindexed_decisions() -> list[registry.Turn]:
     with transaction() as session:
+        if session.scalar(select(failed_lately(JobKind.DECISION_INDEX).exists())):
+            return []
         due = disk.free_bytes() >= disk.LEAST_ROOM and text_index.waiting_segments(session)
-    return [registry.Turn(_INDEXING, 0, _INDEXING, timeout=4 * _TURN_SECONDS)] if due else []
+    return [registry.Turn(_INDEXING, 0, _INDEXING)] if due else []
 
 
-@registry.task(_INDEXING)
+def give_up_indexing(_: int) -> None:
+    """List the failure in every project, since they share the index. Searches stay complete, but get slower."""
+    with transaction() as session:
+        for project_id in session.scalars(select(Project.id)).all():
+            record_failure(session, JobKind.DECISION_INDEX, project_id, project_id, "Indexing decisions for search")
+
+
+@registry.task(_INDEXING, give_up_indexing)
 def index_decisions(_: int) -> None:
     until = time.monotonic() + _TURN_SECONDS
     with transaction() as session:

@@ -20,7 +20,7 @@ from app.core.db.tables.webhooks import (
     WebhookFormat,
     WebhookStatus,
 )
-from app.core.jobs.registry import Turn, reconciler, task
+from app.core.jobs.registry import GAVE_UP, Turn, reconciler, task
 from app.core.kit.lookup import project_of
 from app.projects.webhooks.events import DELIVER, delivery_turn
 from app.projects.webhooks.messages import body_of
@@ -40,7 +40,16 @@ def due_deliveries() -> list[Turn]:
         return [delivery_turn(delivery_id, webhook_id) for delivery_id, webhook_id in due]
 
 
-@task(DELIVER)
+def give_up(delivery_id: int) -> None:
+    """Record a failed attempt, so that the delivery waits for its next one or fails for good."""
+    with transaction() as session:
+        delivery = session.scalar(_due().where(Delivery.id == delivery_id))
+        webhook = delivery and delivery.webhook
+    if webhook:
+        _record(delivery_id, webhook, SendResult(GAVE_UP), 0.0)
+
+
+@task(DELIVER, give_up)
 def deliver(delivery_id: int) -> None:
     with transaction() as session:
         delivery = session.scalar(_due().where(Delivery.id == delivery_id))

@@ -7,15 +7,18 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock, transaction
+from app.core.db.tables.accounts import Role
 from app.core.db.tables.base import now
+from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.runs import UNFINISHED, Run, RunKind, RunRow, RunStatus
+from app.core.jobs import service as jobs
 from app.core.jobs.queue import enqueue
 from app.core.jobs.registry import Turn
+from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.numbers import amount_as_typed
 from app.core.kit.wording import count
-from app.core.settings import settings
 from app.projects.webhooks.events import EventType, emit
 from app.runs.asking import columns, models
 from app.runs.asking.measures import keep_to_one_measure
@@ -26,7 +29,6 @@ TASK = "runs.work"
 TURN_SECONDS = 15.0
 JEV_LANE = "jev"
 RESTART = "Restart the server, and any separate worker, for a changed setting to count."
-_DRAIN_SECONDS = 20.0  # to store the last calls, even if the database has to be waited for
 
 # A rescored run asks nothing, and is finished by a job of its own.
 ASKING = Run.status.in_(UNFINISHED) & (Run.kind != RunKind.RESCORE)
@@ -37,7 +39,7 @@ def lane_of(model: str) -> str:
 
 
 def turn_for(run: Run) -> Turn:
-    return Turn(TASK, run.id, lane_of(run.model), TURN_SECONDS + settings().timeout + _DRAIN_SECONDS)
+    return Turn(TASK, run.id, lane_of(run.model))
 
 
 def cap_of(run: Run) -> str:
@@ -71,11 +73,19 @@ def resume(session: Session, run: Run, **cap: float | None) -> Run:
     if run.status == RunStatus.FAILED and run.kind != RunKind.RESCORE and run.rows_done >= run.rows:
         _forget_rows(session, run)  # it failed for want of answers, so its rows are asked again
     if run.status not in UNFINISHED:
-        run.status, run.error, run.health, run.failed_slices, run.rate = RunStatus.QUEUED, None, {}, 0, None
+        run.status, run.error, run.health, run.rate = RunStatus.QUEUED, None, {}, None
         run.refused = False
-        if run.kind != RunKind.RESCORE:
+        if run.kind == RunKind.RESCORE:
+            start_rescore_job(session, Actor(run.author, Role.EDITOR), run)
+        else:
             enqueue(session, turn_for(run))
     return run
+
+
+def start_rescore_job(session: Session, actor: Actor, run: Run) -> None:
+    """Start the job that finishes a rescored run. If an earlier one is still at it, the first to end finishes it."""
+    about = {"dataset_id": run.dataset_version and run.dataset_version.dataset_id}
+    jobs.start(session, JobKind.RESCORE, actor, run.project_id, f"Rescoring {run.name}", about, subject_id=run.id)
 
 
 def try_now(session: Session, run: Run) -> Run:
@@ -122,7 +132,6 @@ def end_turn(run_id: int, capped: bool) -> bool:
             reason = f"It has reached its spending cap of {cap_of(run)}. Raise the cap to go on."
             _change(session, run_id, status=RunStatus.PAUSED, error=reason)
         else:
-            _change(session, run_id, failed_slices=0)
             return False
     return True
 

@@ -22,7 +22,7 @@ def record(
     """Store rows and count calls. Returns the totals, for the caller to put on its own `run` after the commit."""
     packed = [packer.pack(run.id, row) for row in rows]
     totals = Run.rows_done, Run.rows_rejected, Run.rows_unanswered, Run.calls, Run.input_tokens, Run.answered_by
-    counted = {"failed_slices": 0, "calls_unmetered": Run.calls_unmetered + paid.unmetered}
+    counted = {"calls_unmetered": Run.calls_unmetered + paid.unmetered}
     this = update(Run).where(Run.id == run.id).execution_options(synchronize_session=False)
     measures = Run.substituted, Run.with_confidence
     before = session.execute(this.values(counted).returning(*totals, *measures)).one_or_none()

@@ -15,9 +15,9 @@ from app.core.db.tables.base import now
 from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunKind, RunStatus
-from app.core.jobs.fence import still_ours
+from app.core.jobs.fence import checked_by_hand, still_ours
 from app.core.jobs.queue import enqueue
-from app.core.jobs.registry import Turn, reconciler, task
+from app.core.jobs.registry import GAVE_UP, Turn, reconciler, task
 from app.core.jobs.status import stopping
 from app.core.jobs.turns import handler
 from app.core.kit import disk
@@ -36,7 +36,6 @@ from jevboard.jev.pacing import Pacer
 
 _SHARED_TURN_SECONDS = 3.0  # while another run is waiting
 _POLL_SECONDS = 0.1
-_FAILED_TURNS = 6
 _LOCAL_BATCH = 32
 
 handler(JobKind.CACHE_IMPORT, caches.discard_import)(caches.import_cache)
@@ -48,7 +47,13 @@ def unfinished_runs() -> list[Turn]:
         return [turn_for(run) for run in session.scalars(select(Run).where(ASKING))]
 
 
-@task(lifecycle.TASK)
+def give_up(run_id: int) -> None:
+    with transaction() as session:
+        if run := session.get(Run, run_id):
+            lifecycle.fail(session, run, RunFault(GAVE_UP))
+
+
+@task(lifecycle.TASK, give_up)
 def work(run_id: int) -> None:
     if run := _take_turn(run_id):
         with transaction() as session:
@@ -62,33 +67,27 @@ def work_to_the_end(run_id: int) -> None:
 
 
 def _take_turn(run_id: int) -> Run | None:
-    """Returns the run if it wants another."""
+    """Take one turn, and return the run if it needs another."""
     with transaction() as session:
-        # The count of failed turns goes up first and is cleared by progress, so that even a crash is counted.
-        begin = update(Run).where(Run.id == run_id, ASKING).values(failed_slices=Run.failed_slices + 1)
         begun = {"status": RunStatus.RUNNING, "started_at": func.coalesce(Run.started_at, now()), "active_at": now()}
-        run = session.scalar(begin.values(begun).returning(Run)) if still_ours(session) else None
-        if run is None:
-            return None
-        if run.failed_slices > _FAILED_TURNS:
-            lifecycle.fail(session, run, RunFault("The worker failed on this run again and again. Its log says why."))
-            return None
+        run = session.scalar(update(Run).where(Run.id == run_id, ASKING).values(begun).returning(Run))
+    if run is None:
+        return None
     capped, fault = False, None
     try:
         disk.require_room()
-        capped = _Turn(run).take()
+        with checked_by_hand():
+            capped = _Turn(run).take()
     except (RunFault, InputError) as error:
         fault = error
     except OperationalError as error:
         if not disk.is_full(error):
             raise
         fault = disk.DiskFull()
-    with transaction() as session:
-        if not still_ours(session):
-            return None
-        if fault:
+    if fault:
+        with transaction() as session:
             lifecycle.fail(session, run, fault)
-            return None
+        return None
     return None if lifecycle.end_turn(run.id, capped) or stopping.is_set() else run
 
 

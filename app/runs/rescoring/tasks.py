@@ -1,14 +1,10 @@
-from sqlalchemy import exists, select, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import transaction
-from app.core.db.tables.accounts import Role
-from app.core.db.tables.jobs import UNENDED, Job, JobKind
-from app.core.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
-from app.core.jobs import registry
-from app.core.jobs.service import failure_of, turn_at
+from app.core.db.tables.jobs import JobKind
+from app.core.db.tables.runs import UNFINISHED, Run, RunStatus
+from app.core.jobs.service import failure_of
 from app.core.jobs.turns import Work, handler
-from app.core.kit.actors import Actor
 from app.runs.rescoring import rescoring
 
 
@@ -25,13 +21,3 @@ def rescore(session: Session, work: Work) -> None:
     if run := session.scalar(begin.values(status=RunStatus.RUNNING).returning(Run)):
         work.save(stage="Reading the labels")
         rescoring.count_again(session, run, lambda done, total: work.save(done=done, total=total))
-
-
-@registry.reconciler
-def rescores_without_a_job() -> list[registry.Turn]:
-    """Those that were resumed, or left unfinished by an older release."""
-    has_one = exists().where(Job.kind == JobKind.RESCORE, Job.subject_id == Run.id, Job.state.in_(UNENDED))
-    waiting = select(Run).where(Run.kind == RunKind.RESCORE, Run.status.in_(UNFINISHED), ~has_one)
-    with transaction() as session:
-        runs = session.scalars(waiting).all()
-        return [turn_at(rescoring.start_job(session, Actor(run.author, Role.EDITOR), run)) for run in runs]

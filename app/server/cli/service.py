@@ -38,29 +38,21 @@ def worker(of_server: Annotated[bool, typer.Option("--of-server", hidden=True)] 
 
 def demo() -> None:
     """Add the sample project. Its tickets are synthetic and the demo model answers them, so it needs no key."""
-    import asyncio
-
     from app.core.db.engine import transaction
-    from app.core.jobs.service import failure_of
     from app.core.jobs.status import worker_alive
-    from app.core.jobs.waiting import ended
     from app.core.kit.actors import COMMAND_LINE
     from app.core.kit.urls import absolute_url
-    from app.housekeeping.sample.service import start_sample
+    from app.housekeeping.sample.service import add_sample_and_wait
     from app.server import features
     from app.server.startup import prepare_storage
 
     start()
     prepare_storage()
     features.register_tasks()
-    with transaction() as session:
-        job = start_sample(session, COMMAND_LINE)
-    job = asyncio.run(ended(job.id))
-    if failure := failure_of(job):
-        raise failure
+    slug = add_sample_and_wait(COMMAND_LINE)
     with transaction() as session:
         step = "Open" if worker_alive(session) else "Start the server with `jevboard serve`, then open"
-    say(f"The sample project is there. {step} {absolute_url('/projects/' + job.result['slug'])}")
+    say(f"The sample project is there. {step} {absolute_url('/projects/' + slug)}")
 
 
 def status() -> None:

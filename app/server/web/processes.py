@@ -18,7 +18,7 @@ import uvicorn
 from app.access.accounts.links import first_admin_link
 from app.core.db import postgres, sqlite_files
 from app.core.db.engine import engine, transaction
-from app.core.jobs import queue, waiting, worker
+from app.core.jobs import queue, worker
 from app.core.jobs.child import ChildWorker, follow_server, report_to_server
 from app.core.settings import settings
 from app.server import features
@@ -58,7 +58,6 @@ def serve(child: ChildWorker | None) -> None:
             stack.callback(child.stop)
             child.start()
             queue.waker = child.wake
-        stack.enter_context(waiting.standing_by())
         with transaction() as session:
             link = first_admin_link(session)
         with _explaining_address():

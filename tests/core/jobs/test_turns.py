@@ -5,22 +5,20 @@ import io
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select, text, update
 
 from app.core.db.engine import transaction
 from app.core.db.tables.base import now
-from app.core.db.tables.jobs import Job, JobKind
+from app.core.db.tables.jobs import Heartbeat, Job, JobKind, JobState
 from app.core.db.tables.projects import QuestionSet
-from app.core.jobs import files, service, status, tasks, turns, waiting
+from app.core.jobs import fence, files, queue, service, status, turns, waiting
 from app.core.kit.actors import COMMAND_LINE
 from app.core.kit.disk import DiskFull
 from app.core.kit.errors import Conflict, NotFound
+from app.core.settings import settings
 from jevboard.errors import InputError, Problem
 from tests.databases import postgres_only, sqlite_only
-
-
-class Died(BaseException):
-    pass
+from tests.team import tickets
 
 
 class Copying:
@@ -140,48 +138,74 @@ def test_a_cancelled_job_stops_at_its_next_save(site, copying):
     assert (copying.names(), copying.shown("state")) == ("", ("cancelled",))
 
 
-def test_a_holder_that_was_taken_for_dead_saves_nothing_more(site, copying):
-    def freeze():
-        turns.take_turn(copying.id)
-        assert copying.names() == "a"
-        copying.set(free_at=now())
-        turns.take_turn(copying.id)
+def test_a_turn_that_was_taken_over_commits_nothing_more(site, copying):
+    def set_workflow(to):
+        schema = "" if settings().sqlite_file else "dbos."
+        with fence.fenced(None), transaction() as session:
+            change = text(f"UPDATE {schema}workflow_status SET status = :to RETURNING workflow_uuid")
+            return session.scalar(change, {"to": to})
 
-    copying.before["b"] = freeze
+    copying.before["b"] = lambda: set_workflow("CANCELLED")
     copying.start()
+    with fence.fenced(set_workflow("PENDING")):
+        turns.take_turn(copying.id)
+    assert (copying.names(), copying.shown("state")) == ("a", ("running",))
     site.work()
     assert (copying.names(), copying.shown("state")) == ("abc", ("done",))
 
 
-@sqlite_only
-def test_a_job_that_keeps_killing_its_process_is_given_up(site, copying):
+def test_a_job_that_is_given_up_fails_and_is_cleared_up_after(site, copying):
+    copying.before["b"] = raising(fence.Interrupted())
     copying.start()
-    for _ in range(turns.MOST_LOST_TURNS):
-        copying.before["b"] = raising(Died())
-        with pytest.raises(Died):
-            site.work()
-        copying.set(free_at=now())
+    turns.take_turn(copying.id)
+    turns.give_up(copying.id)
     site.work()
     assert (copying.names(), copying.shown("state")) == ("", ("failed",))
+    assert "again and again" in site.page(f"/jobs/{copying.id}")
+
+
+def test_nobody_waits_for_a_job_whose_clearing_up_keeps_failing(site, copying, monkeypatch):
+    monkeypatch.setattr(site, "take_turn", lambda *_: None)
+    copying.start()
+    turns.give_up(copying.id)
+    turns.give_up(copying.id)
+    assert asyncio.run(waiting.ended(copying.id)).state == JobState.STOPPING
+    assert "keeps failing" in site.page(f"/jobs/{copying.id}")
+
+
+def test_a_request_stops_waiting_once_every_worker_has_been_silent_for_long(site, copying, monkeypatch):
+    monkeypatch.setattr(site, "take_turn", lambda *_: None)
+    monkeypatch.setattr(waiting, "PATIENCE", timedelta())
+    copying.start()
+    with pytest.raises(waiting.NoWorker, match=f"job {copying.id} has to wait"):
+        asyncio.run(waiting.ended(copying.id))
+
+
+def test_with_no_worker_a_download_or_a_deletion_is_refused_and_changes_nothing(site, monkeypatch):
+    path = f"/datasets/{site.dataset(tickets(3))}"
+    monkeypatch.setattr(queue, "waker", None)
+    assert "No worker is alive" in site.get(path + "/rows.jsonl", 503)["detail"]
+    site.call("DELETE", path, 503)
+    assert (site.get(path)["rows"], site.get("/projects/desk/jobs")["total"]) == (3, 1)
+
+
+def test_a_worker_is_not_taken_for_dead_for_the_time_that_the_database_was_away(site):
+    long_ago = now() - 10 * status.DEAD_AFTER
+    with transaction() as session:
+        session.add_all(Heartbeat(id=each, seen_at=long_ago) for each in (status.RECONCILING, 7, 8))
+        assert sorted(status.living_workers(session)) == [7, 8]
+        status.beat(session)
+        status.beat(session, 8)
+        assert status.living_workers(session) == [8]
 
 
 @postgres_only
-def test_a_worker_without_the_file_leaves_the_job_to_the_process_that_has_it(site, copying, tmp_path):
-    ours = files.path_of("")
+def test_a_worker_without_the_file_passes_the_job_on_and_at_last_fails_it(site, copying, tmp_path):
     copying.start(file=files.keep())
-    with transaction() as session:
-        status.beat(session)
     site.set(data_dir=tmp_path / "elsewhere")
     turns.take_turn(copying.id)
     assert copying.shown("state") == ("queued",)
-    site.set(data_dir=ours)
-    asyncio.run(asyncio.wait_for(waiting.ended(copying.id), turns.LEFT_TO_WORKERS.total_seconds() - 2))
-    assert copying.names() == "abc"
-
-
-@postgres_only
-def test_a_job_whose_file_is_on_no_machine_is_given_up(site, copying):
-    copying.start(file=files.path_of("jobs/lost"))
-    copying.set(free_at=now() - tasks.GIVEN_UP_AFTER)
-    site.work()
-    assert copying.shown("state") == ("cancelled",)
+    copying.set(stage_at=now() - turns.PASSED_ON_FOR[JobState.QUEUED])
+    turns.take_turn(copying.id)
+    state, error = copying.shown("state", "error")
+    assert (state, "JEVBOARD_DATA_DIR" in error["detail"]) == ("failed", True)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from app.core.db.engine import engine, transaction
+from app.core.db.engine import transaction
 from app.core.db.tables.runs import RunArrays
 from app.core.settings import settings
 from app.housekeeping.erasure.targets import Target
@@ -16,6 +16,7 @@ from app.server.operations.backups import back_up
 from tests.databases import sqlite_only
 from tests.housekeeping.erasure.people import ADDRESS, ANSWERS, NAME, WORDS, spread, their_rows
 from tests.housekeeping.removal.traces import holders_of
+from tests.live import alive
 from tests.signing_in import member
 from tests.stalling import stall_jobs, stalled
 from tests.team import eventually, jsonl, tickets
@@ -81,14 +82,13 @@ def test_an_erasure_whose_server_was_killed_is_finished_and_leaves_no_answer_bac
         base_url=live.url, headers={"Authorization": site.http.headers["authorization"]}, timeout=60
     )
     stall_jobs(live).touch()
-    server = live.serve("--no-worker")
+    server = live.serve()
     started = live.post(PATH, {"text": NAME})
-    eventually(lambda: stalled(live, server))
+    worker = live.worker_of(server)
+    eventually(lambda: stalled(live, worker))
     live.kill(server)
+    eventually(lambda: not alive(worker))
 
-    with engine().begin() as connection:
-        # Otherwise the test would wait for the dead server's hold to run out.
-        assert connection.exec_driver_sql("UPDATE jobs SET free_at = created_at WHERE state = 'running'").rowcount == 1
     site.work()
     done = site.get(f"/erasures/{started['id']}")
     assert (done["status"], done["rows"], done["decisions"]) == ("done", 6006, 2)

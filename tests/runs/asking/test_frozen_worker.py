@@ -18,7 +18,7 @@ def test_a_frozen_worker_is_replaced_and_sends_nothing_when_it_wakes(live):
     workers = {}
     for key in ("key-of-one", "key-of-another"):
         live.environment["JEV_API_KEY"] = key
-        workers[f"Bearer {key}"] = live.spawn("worker")
+        workers[f"Bearer {key}"] = live.start_worker()
     run_id = live.start(tickets(ROWS))
     eventually(lambda: len(live.jev.calls) > 10, 150)
 

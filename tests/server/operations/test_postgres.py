@@ -73,7 +73,7 @@ def test_a_pooler_in_session_mode_works(live):
     with pgbouncer(live.environment["JEVBOARD_DATABASE_URL"], "session") as pooled:
         live.environment["JEVBOARD_DATABASE_URL"] = pooled
         live.serve("--no-worker")
-        live.spawn("worker")
+        live.start_worker()
         assert live.run(tickets(130))["calls"] == len(live.jev.calls) == 130
         assert f"links in this worker's webhook messages start with {live.url}." in live.log.read_text()
 

@@ -18,7 +18,7 @@ def test_a_stop_signal_waits_for_calls_in_flight_so_none_is_paid_twice(live, sep
         assert live.command("status").returncode == 1
 
     def start():
-        return live.spawn("worker") if separate_worker else live.serve()
+        return live.start_worker() if separate_worker else live.serve()
 
     working = start()
     live.jev.latency = 2.0

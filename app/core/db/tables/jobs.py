@@ -1,13 +1,16 @@
 """Long work, and the workers that do it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import BigInteger, ForeignKey, false
+from sqlalchemy.orm import Mapped, Session, mapped_column, object_session
 
 from app.core.db.tables.base import Base, JsonObject, JsonText, OneOf, Record, now
+
+RECONCILING = 1  # the id of the heartbeat that says when any worker last finished reconciling
+SILENCE = timedelta(seconds=20)  # after which no worker counts as alive
 
 
 class JobKind(StrEnum):
@@ -24,6 +27,9 @@ class JobKind(StrEnum):
     ERASURE = "erasure"
     TEXT_RETENTION = "text_retention"
     SAMPLE = "sample"
+    RECOUNT = "recount"
+    SEARCH_INDEX = "search_index"
+    DECISION_INDEX = "decision_index"
 
 
 class JobState(StrEnum):
@@ -43,7 +49,7 @@ class Job(Record):
     """`params` say what to do, `cursor` how far it has got, and `done` of `total` in `stage` shows that to people.
 
     `subject_id` is the record that it works on, in the table that its kind implies. `file` is a path in the data
-    folder, and only a process that has the file takes the job. Nobody else may take it before `free_at`.
+    folder, and only a worker that has the file takes the job. It is `stuck` if its clearing up keeps failing.
     """
 
     __tablename__ = "jobs"
@@ -65,10 +71,7 @@ class Job(Record):
     result: Mapped[JsonObject] = mapped_column(default=dict)
     error: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
     finished_at: Mapped[datetime | None]
-
-    holder: Mapped[str | None]
-    free_at: Mapped[datetime] = mapped_column(default=now)
-    lost_turns: Mapped[int] = mapped_column(default=0)  # the one under way counts until it ends
+    stuck: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     @property
     def rate(self) -> float | None:
@@ -76,11 +79,22 @@ class Job(Record):
         seconds = (now() - self.stage_at).total_seconds()
         return self.done / seconds if self.state == JobState.RUNNING and self.done and seconds > 1 else None
 
+    @property
+    def lacks_worker(self) -> bool:
+        """Whether no worker is alive to go on with it."""
+        session = object_session(self)
+        return session is not None and not Heartbeat.reconciled_lately(session)
+
 
 class Heartbeat(Base):
-    """One row: when any worker last reconciled."""
+    """When each worker was last heard from, by its id, and one more row: RECONCILING."""
 
     __tablename__ = "heartbeat"
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     seen_at: Mapped[datetime]
+
+    @classmethod
+    def reconciled_lately(cls, session: Session) -> bool:
+        last = session.get(cls, RECONCILING)
+        return last is not None and now() - last.seen_at < SILENCE
