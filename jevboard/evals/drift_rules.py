@@ -128,7 +128,8 @@ def running(counts: Sequence[GateCounts], weigh: Callable[[], Mapping[str, Alarm
         if (alarm := alarms.get(count.gate.name)) is None:
             return Finding(min(count.now.covered, MIN_COVERED - 1))
         under = clearly_under(Share.of(count.now.covered - count.now.wrong, count.now.covered), alarm.floor)
-        return Finding(alarm.rows, alarm.drifted, alarm.evidence >= 1 or under, under, alarm=alarm)
+        watched = alarm.evidence >= 1 or (count.now.accuracy is not None and count.now.accuracy < alarm.floor)
+        return Finding(alarm.rows, alarm.drifted, watched, under, alarm=alarm)
 
     return Findings({count.gate.name: finding(count) for count in counts}, repeats=True)
 

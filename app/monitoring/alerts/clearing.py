@@ -150,7 +150,8 @@ def _stands(gate: dict[str, Any], fell_by: DriftStatus | None, pair: Pair) -> bo
         return False
     if fell_by == DriftStatus.COVERAGE_DROPPED:
         return bool(gate["covered"] >= MIN_COVERED and gate["coverage"] >= COVERAGE_KEPT * gate["then"]["coverage"])
-    if gate["evidence"] is not None and gate["evidence"] >= 1:
+    # Under the running rule, a gate is watched while its evidence is 1 or more, or these rows are under its floor.
+    if gate["evidence"] is not None and gate["status"] == DriftStatus.WATCH:
         return False
     # An alarm adds rows up, so it can end on a few. Anything else needs enough rows of its own.
     return bool(gate["covered"] >= MIN_COVERED or (fell_by and pair.same_alarm))

@@ -1,7 +1,7 @@
 """Checking a revision against production: by an audit's labels, or by outcomes that disprove it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import lock
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import now
+from app.core.db.tables.evidence import EvidenceBatch
 from app.core.db.tables.monitors import Check, Watch
 from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import Revision
@@ -144,6 +145,16 @@ def fail_by_outcomes(session: Session, revision: Revision, channel: str, reason:
     session.add(check)
     session.flush()
     alerts.after_check(session, project_of(session, revision), check)
+
+
+def discount_audits(session: Session, audits: Sequence[Audit], caveat: str) -> None:
+    """Keep finished audits from proving or certifying anything. The failures that they found stand."""
+    for stored in session.scalars(
+        select(EvidenceBatch).where(EvidenceBatch.audit_id.in_([each.id for each in audits]))
+    ):
+        stored.proves, stored.counted = False, "0" * len(stored.counted)
+    for run in session.scalars(select(Run).where(Run.id.in_([each.run_id for each in audits]))):
+        run.caveats = list(dict.fromkeys([*run.caveats, caveat]))
 
 
 def _under_all_the_same(session: Session, revision: Revision, rows: AuditRows, result: drift.Check) -> list[str]:

@@ -1,13 +1,15 @@
 """Saying when a fall began, and which answers and slices hold its errors."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
+from app.core.db.tables.datasets import Correction, LabelSource
 from app.core.db.tables.evidence import EvidenceBatch
 from app.core.db.tables.monitors import Check
 from app.core.db.tables.runs import Run
@@ -18,7 +20,7 @@ from app.data.datasets.rows import PAGE_ROWS, find_version, read_at
 from app.data.datasets.sealed import shown_rows
 from app.monitoring.evidence.service import EvidenceLine, batch_of
 from app.publishing.revisions.channels import find_revision
-from app.runs.asking.columns import outcomes_under
+from app.runs.asking.columns import outcomes_of
 from app.runs.asking.service import rows_of
 from jevboard.evals.contract import FileGate, gates_in
 from jevboard.evals.evidence import WRONG
@@ -64,6 +66,28 @@ def runs_since_fall(session: Session, check: Check) -> tuple[list[Run], datetime
     return kept, began.first_at
 
 
+def errors_withdrawn(session: Session, runs: Sequence[Run]) -> str | None:
+    """Say so if over a tenth of the errors that these runs' checks found have been removed, cleared or overwritten.
+
+    Gates that are picked on what is left would look better than they are.
+    """
+    found = select(EvidenceBatch).join(Check, Check.id == EvidenceBatch.check_id)
+    dataset, errors, oldest = rows_of(runs[-1]).dataset, set[int](), min(rows_of(run).number for run in runs)
+    found = found.where(Check.run_id.in_([run.id for run in runs]), EvidenceBatch.dataset_id == dataset.id)
+    for stored in session.scalars(found.options(undefer(EvidenceBatch.positions))):
+        for name in set(stored.promised).intersection(stored.marks):
+            errors.update(np.array(stored.positions)[batch_of(stored).marks[name] == WRONG].tolist())
+    changes = select(Correction).filter_by(dataset_id=dataset.id).where(Correction.version > oldest)
+    gone = {each.position for each in session.scalars(changes) if each.after is None or each.source is LabelSource.FILE}
+    withdrawn = len(errors & gone.union(find_version(session, dataset).holes))
+    if withdrawn <= max(1, len(errors) / 10):
+        return None
+    return (
+        f"{withdrawn:,} of the {len(errors):,} rows that were found wrong have since been removed, lost their label or "
+        "taken one from a file, so accuracy on these rows is likely too high."
+    )
+
+
 def describe_fall(session: Session, line: EvidenceLine, newest: Run) -> list[str]:
     """Say since when a gate has fallen, and where its errors are. A batch with no check yet is of the `newest` run."""
     if (found := since_the_fall(line)) is None:
@@ -100,7 +124,8 @@ def _add(
 ) -> None:
     """Add a run's covered rows to the tally. `is_wrong` has them by position."""
     version, tolerance = find_version(session, rows_of(run).dataset), line.revision.document.get("tolerance", 0)
-    missed = outcomes_under(session, run, version, [position for position, wrong in is_wrong.items() if wrong])
+    rows = outcomes_of(session, run)
+    missed = rows.take(np.isin(rows.position, [position for position, wrong in is_wrong.items() if wrong]))
     for qid in gate.questions:
         column = missed.columns[qid]
         said = column.predicted[column.scored & (column.miss > tolerance)]

@@ -14,7 +14,7 @@ from tests.databases import sqlite_only
 from tests.monitoring.audits.people import finish, label
 from tests.monitoring.monitors.test_pages import figures
 from tests.monitoring.monitors.watching import alerts, check, monitor, sent, tick
-from tests.monitoring.production.traffic import TEAM, WIRE, P, days_ago, send, served, sure
+from tests.monitoring.production.traffic import TEAM, WIRE, P, audited, days_ago, send, served, sure
 from tests.publishing.revisions.files import file_of, import_file, words
 from tests.team import tickets
 
@@ -232,3 +232,51 @@ def test_after_outcomes_disprove_a_promise_only_later_rows_prove_it_again(site):
 
     labeled(site, drawn(site, 300, 30))
     assert (channel(site)["status"], channel(site)["evidence"]["n"]) == ("unproven", 30)
+
+
+def failed_audit(site):
+    """Fail an audit in which every third row is billing, and give its dataset and the positions of those rows."""
+    promise_95(site)
+    audit = drawn(site, 1, 40)
+    failure = labeled(site, audit, every=3)
+    rows = site.get(f"/runs/{failure['run_id']}/rows", question="team", outcome="wrong")["items"]
+    return (
+        failure,
+        f"/datasets/{site.get('/runs/' + str(failure['run_id']))['dataset_id']}",
+        [row["position"] for row in rows],
+    )
+
+
+@sqlite_only
+def test_evidence_follows_corrections_made_after_an_option_was_renamed(site):
+    _, dataset, wrong = failed_audit(site)
+    renaming = {"question_set_id": site.questions(TEAM), "question": "team", "options": {"tech": "support"}}
+    site.post(dataset + "/options", renaming)
+    site.work()
+    assert labeled(site, drawn(site, 101, 6), every=3)["status"] == "failed"
+    for position in wrong:
+        site.post(dataset + "/corrections", {"position": position, "question": "team", "label": "support"})
+    site.work()
+    assert (alerts(site)[0]["status"], channel(site)["evidence"]["accuracy"]) == ("resolved", pytest.approx(44 / 46))
+
+
+@sqlite_only
+def test_removing_the_wrong_rows_ends_no_alert_and_certifies_no_gate(site):
+    failure, dataset, wrong = failed_audit(site)
+    for position in wrong:
+        site.http.delete(f"/api/v1{dataset}/rows/{position}").raise_for_status()
+    site.work()
+    pooled = site.get(f"/runs/{site.post('/checks/' + str(failure['id']) + '/pool')['run_id']}")
+    assert (channel(site)["status"], "13 of the 13 rows that were found wrong" in pooled["warnings"][0]) == (
+        "failing",
+        True,
+    )
+
+
+@sqlite_only
+def test_audits_that_outcomes_labeled_prove_nothing_once_those_are_not_independent(site):
+    served(site, rows=200)
+    audited(site, 1000, 150)
+    assert channel(site)["evidence"]
+    site.call("PATCH", P + "/production/settings", 200, json={"outcomes": "reported"})
+    assert channel(site)["evidence"] is None
