@@ -13,7 +13,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session, load_only
 
 from app.core.db.engine import among, lock
@@ -25,7 +25,7 @@ from app.core.db.tables.queues import ItemStatus, QueueItem
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.wording import count, percent
 from app.data.datasets.admission import questions_of
-from app.monitoring.checks.audited import fail_by_outcomes, outcomes_judged_until
+from app.monitoring.checks.audited import discount_audits, fail_by_outcomes, outcomes_judged_until
 from app.monitoring.decisions.reading import Unsound, key_of, read_json
 from app.monitoring.decisions.schemas import OutcomesTaken, Refused
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days
@@ -137,7 +137,12 @@ def fill_items(session: Session, project: Project, audit: Audit, only: Collectio
 
 
 def refill_open_audits(session: Session, project: Project) -> None:
-    """Bring the open audits in line with the project's kind of outcomes, which has just changed."""
+    """Bring the audits in line with the project's kind of outcomes, which has just changed."""
+    if project.outcomes is OutcomeKind.REPORTED:
+        filled = exists().where(QueueItem.queue_id == Audit.queue_id, QueueItem.first_by == BY_OUTCOME)
+        finished = select(Audit).where(Audit.project_id == project.id, Audit.finished_at.is_not(None), filled)
+        caveat = "Outcomes labeled these rows, and the project's outcomes are no longer said to be independent."
+        discount_audits(session, session.scalars(finished).all(), caveat)
     for audit in _open_audits(session, project):
         assert audit.queue
         lock(session, audit.queue)
