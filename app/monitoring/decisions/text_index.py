@@ -9,8 +9,10 @@ is read whole. The masks hold no text but could confirm a guess at it, so whatev
 """
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,7 @@ _BLOCKS = 64  # in a segment, which makes a mask 8 bytes
 _SHARDS, _SHARD_SLOTS = 256, 120  # four shards fit in a page of SQLite, and none is moved out of line by Postgres
 
 _MOST_RUNS = 32  # of a phrase, that are looked up
+_FIRST_RUN_OF = 6  # every sixth run is looked up first
 _HASHED_AT_ONCE = 2**20  # characters
 
 
@@ -137,24 +140,28 @@ def _slots(text: bytes, length: int) -> NDArray[np.uint64]:
 def _blocks_that_may_hold(session: Session, phrase: Phrase) -> list[int] | None:
     """List the blocks to read for a phrase. One of under three bytes has no run to look up, and gives None."""
     needle = phrase.folded.encode()
-    slots = [*_slots(needle, 4).tolist(), *_slots(needle, 3).tolist()][:_MOST_RUNS]
-    if not slots or not (segments := _stored_segments(session)):
+    if not (slots := [*_slots(needle, 4).tolist(), *_slots(needle, 3).tolist()][:_MOST_RUNS]):
         return None
-    starts = {slot // _SHARD_SLOTS: slot % _SHARD_SLOTS * 8 + 1 for slot in reversed(slots)}  # one slot in a shard
+    left = dict.fromkeys(_stored_segments(session), 2**_BLOCKS - 1)
+    # A few runs from all along the phrase rule out most segments, so the others are looked up only in those left.
+    for some in filter(None, (slots[::_FIRST_RUN_OF], slots[1:])):
+        masks = _common_masks(session, list(left), some)
+        left = {number: mask for number, before in left.items() if (mask := before & masks.get(number, before))}
+    return [number * _BLOCKS + at for number, mask in left.items() for at in range(_BLOCKS) if mask >> at & 1]
+
+
+def _common_masks(session: Session, segments: list[int], slots: list[int]) -> dict[int, int]:
+    """Give, for each of these segments that is indexed, the mask of the blocks that have all the slots."""
+    starts = {slot // _SHARD_SLOTS: slot % _SHARD_SLOTS * 8 + 1 for slot in slots}  # of one slot in each shard
     mask = func.substr(IndexShard.masks, case(starts, value=IndexShard.number), 8)
     wanted = (IndexShard.segment == IndexSegment.number) & IndexShard.number.in_(starts)
     query = select(IndexSegment.number, mask).outerjoin(IndexShard, wanted)
-    query = query.where(IndexSegment.indexed, IndexSegment.number.between(segments[0], segments[-1]))
-    common, found = [2**_BLOCKS - 1] * len(segments), Counter[int]()
-    for number, bits in session.connection().execute(query):
-        common[number - segments[0]] &= int.from_bytes(bits or b"", "little")
-        found[number] += 1
-    for number, count in found.items():
-        if count < len(starts):  # a shard that is not stored has only empty masks
-            common[number - segments[0]] = 0
-    bits = np.unpackbits(np.array(common, "<u8").view(np.uint8), bitorder="little")
-    blocks: list[int] = (np.flatnonzero(bits) + segments[0] * _BLOCKS).tolist()
-    return blocks
+    query = query.where(IndexSegment.indexed, IndexSegment.number.in_(select(_table_of(segments))))
+    found: defaultdict[int, list[int]] = defaultdict(list)
+    for number, bits in session.connection().execute(query).all():
+        found[number].append(int.from_bytes(bits or b"", "little"))
+    # A shard that is not stored has only empty masks.
+    return {number: reduce(and_, masks) if len(masks) == len(starts) else 0 for number, masks in found.items()}
 
 
 def _stored_segments(session: Session) -> range:
