@@ -16,6 +16,7 @@ from sqlalchemy import (
     URL,
     ColumnElement,
     Engine,
+    Integer,
     Table,
     TypeDecorator,
     any_,
@@ -83,7 +84,10 @@ def lock(session: Session, record: Record) -> None:
 
 
 def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
-    """IN, for a page of values. Postgres gets one array, since psycopg is slow to bind thousands of parameters."""
+    """Match a page of values, as IN does. Postgres gets one array, since psycopg is slow to bind many parameters."""
+    if isinstance(column.type, Integer) and len(values) > 1 and max(values) - min(values) + 1 == len(set(values)):
+        # Given an array, Postgres scans a whole table that it has not yet analysed, and does so for every page.
+        return column.between(min(values), max(values))
     if engine().dialect.name == "sqlite":
         return column.in_(values)
     return column == any_(literal(list(values), ARRAY(column.type)))
