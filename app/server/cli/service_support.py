@@ -1,5 +1,6 @@
 """What the service's commands share. Heavy imports wait until a command runs: the offline ones start here too."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -16,6 +17,20 @@ def start() -> None:
     from app.server.operations.logs import start_logging
 
     start_logging()
+
+
+@contextmanager
+def loading_code() -> Iterator[None]:
+    """Keep the garbage collector from searching the code that is imported in this block, then or later.
+
+    That code holds no garbage, and searching it would take an eighth of a restart.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
