@@ -7,7 +7,7 @@ import typer
 
 from app.server.cli import service_tokens, service_users
 from app.server.cli.output import FAILED, note, say
-from app.server.cli.service_support import start
+from app.server.cli.service_support import loading_code, start
 
 
 def serve(
@@ -23,16 +23,22 @@ def serve(
     configure(settings().model_copy(update={"host": host or settings().host, "port": port or settings().port}))
     child = None if no_worker else ChildWorker()
     # Imported last, so that the two processes load their code side by side.
-    from app.server.web import processes
+    with loading_code():
+        from app.server import features
+        from app.server.web import processes
 
+        features.routers()
     processes.serve(child)
 
 
 def worker(of_server: Annotated[bool, typer.Option("--of-server", hidden=True)] = False) -> None:
     """Do the background work for `serve --no-worker`."""
-    from app.server.web import processes
-
     start()
+    with loading_code():
+        from app.server import features
+        from app.server.web import processes
+
+        features.register_tasks()
     processes.work(of_server=of_server)
 
 
