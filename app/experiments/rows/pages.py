@@ -84,7 +84,7 @@ def _rows(request: Request, session: Db, run: Run, error: InputError | None = No
 def change_row(
     request: Request, actor: Editor, session: Db, run: PathRun, form: Typed, row: Annotated[Id, Query()]
 ) -> Response:
-    """Both of the panel's forms post to the page's own URL, so that its filters are kept."""
+    """Save a row's label or note. Both forms post to the page's own URL, so that its filters are kept."""
     try:
         if "reason" in form:
             run = relabel(session, actor, run, row, parse(Relabel, form))

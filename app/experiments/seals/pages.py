@@ -21,7 +21,7 @@ router = page_router()
 
 @router.get("/datasets/{dataset_id}/seal")
 def seal_page(request: Request, _: Viewer, session: Db, dataset: PathDataset, run_id: Id | None = None) -> Response:
-    """With `run_id`, it offers to open the seal for that run's wording."""
+    """Show a dataset's seal. With `run_id`, offer to open it for that run's wording."""
     return _page(request, session, dataset, run_id)
 
 

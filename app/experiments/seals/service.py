@@ -65,7 +65,7 @@ def describe(session: Session, dataset: Dataset, found: Seal) -> SealOut:
 
 
 def lift(session: Session, actor: Actor, dataset: Dataset) -> None:
-    """Later runs ask every row again. The openings stay on record."""
+    """Lift a dataset's seal, so that later runs ask every row again. The openings stay on record."""
     lock_dataset(session, dataset)
     found = find_seal(session, dataset)
     found.lifted_at = now()
@@ -77,7 +77,7 @@ def listed_openings(dataset: Dataset) -> Select[Try]:
 
 
 def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening) -> tuple[Try, bool]:
-    """Ask the winner's wording of the sealed rows. The flag is false where that very run has been started before."""
+    """Ask the winner's wording of the sealed rows. Return the opening, and whether it is a new one."""
     winner = find(session, Run, new.run_id, dataset.project_id)
     if winner.dataset_id != dataset.id or winner.purpose == RunPurpose.TRIAL:
         raise InputError(f"Run {winner.id} is not on this dataset's leaderboard. Name a run that is.")

@@ -30,7 +30,7 @@ def require_workable(run: Run) -> None:
 
 
 def mix_ups(session: Session, run: Run) -> list[MixUp]:
-    """Among the rows that are not sealed, each state once, the most frequent first."""
+    """Count a run's mix-ups, the most frequent first. Sealed rows are left out, and a state counts once."""
     require_workable(run)
     outcomes, found = open_outcomes(session, run), []
     for qid, column in outcomes.columns.items():
@@ -62,7 +62,7 @@ class Bench:
 
     @cached_property
     def groups(self) -> dict[GroupName, Ints]:
-        """Each in the order of its states' hashes: as good as random, and the same for every trial."""
+        """Group the rows. Within a group they are in order of hash, which is random but the same in every trial."""
         index = _scored(self.outcomes, self.qid)
         index = index[np.argsort(unsigned(self.outcomes.state[index]), kind="stable")]
         rows, pair = self.column.take(index), (self.gold, self.predicted)
@@ -71,7 +71,7 @@ class Bench:
         return {"confused": index[confused], "neighbours": index[near & ~confused], "others": index[~near]}
 
     def drawn(self, others: int = USUAL_OTHERS) -> Ints:
-        """Half of the others have one of the two labels, since that is where a new description breaks most."""
+        """Pick a trial's rows. Half of the others have one of the two labels, where a rewording breaks most."""
         confused, neighbours, rest = self.groups.values()
         near = neighbours[: max(others // 2, others - len(rest))]
         return np.concatenate([confused[:MOST_ROWS], near, rest[: others - len(near)]])
@@ -91,7 +91,7 @@ class Bench:
         )
 
     def rows(self, index: Ints, after: Column | None = None) -> list[BenchRow]:
-        """The most confident first. `after` has a trial's answer for each of `index`."""
+        """Describe rows, the most confident first. `after` has a trial's answer for each of `index`."""
         before, positions = self.column.take(index), self.outcomes.position[index].tolist()
         order = np.argsort(-before.confidence, kind="stable")[:MOST_ROWS].tolist()
         details = details_at(self._session, self.run, [positions[row] for row in order])

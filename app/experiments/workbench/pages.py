@@ -54,7 +54,7 @@ def try_form(
     predicted: str = "",
     trial_id: Id | None = None,
 ) -> Response:
-    """`trial_id` is the trial whose wording the form began with."""
+    """Start a trial from the editor. `trial_id` is the trial whose wording the form began with."""
     bench = Bench.named(session, run, question, gold, predicted)
     earlier = session.scalar(service.listed_trials(run).filter_by(id=trial_id, question=question))
     try:
@@ -73,7 +73,7 @@ def trial_page(request: Request, _: Viewer, session: Db, trial: PathTrial) -> Re
 
 @router.post("/trials/{trial_id}/run")
 def run_form(request: Request, actor: Editor, session: Db, trial: PathTrial, form: Typed) -> Response:
-    """The form is the editor's too, so that an edit which was never tried cannot be silently left behind."""
+    """Run a trial's wording on all rows. The editor's form comes too, so that an untried edit is not silently lost."""
     bench = service.bench_of(session, trial)
     tried = _wording(session, bench, trial)
     try:
@@ -93,7 +93,7 @@ def _wording(session: Session, bench: Bench, trial: Trial | None) -> Question:
 
 
 def _edits(form: FormData, shown: Question, bench: Bench) -> dict[str, Any]:
-    """The wording in the form, which began as `shown`."""
+    """Read the wording from the form, which began as `shown`."""
 
     def read(field: str, before: Any) -> Any:
         return from_typed(text_of(form, field), before) if field in form else before

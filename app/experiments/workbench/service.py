@@ -34,7 +34,7 @@ _GIVEN_UP = RunStatus.CANCELLED, RunStatus.FAILED
 
 
 def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tuple[Trial, bool]:
-    """Ask the reworded question alone. The flag is false where the same trial has been started before."""
+    """Ask the reworded question alone. Return the trial, and whether it is a new one."""
     bench, qid = Bench.named(session, base, new.question, new.gold, new.predicted), new.question
     questions = {qid: reworded(qid, base.questions[qid], new.instructions, new.descriptions)}
     if to_json(questions[qid]) == to_json(base.questions[qid]):
@@ -105,7 +105,7 @@ def report_on(session: Session, trial: Trial, bench: Bench) -> TrialOut:
 
 
 def run_it_all(session: Session, actor: Actor, trial: Trial, new: FullRun) -> tuple[Run, bool]:
-    """The other questions' answers, and the trial's, are reused. The flag is false where it has been started before."""
+    """Run a trial's wording on all rows, reusing what is answered. Return the run, and whether it is a new one."""
     base, run = runs_of(session, trial)
     lock(session, trial)
     earlier = session.get(Run, trial.full_run_id) if trial.full_run_id else None

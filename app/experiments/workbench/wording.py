@@ -15,14 +15,14 @@ _NOUL_KEYS = {"yes": "true", "no": "false"}
 
 
 def descriptions_of(question: Question) -> dict[str, Any]:
-    """By label. A Score has none: its levels are the labels themselves."""
+    """Return a question's descriptions by label. A Score has none, since its levels are the labels themselves."""
     if question["type"] == "noul":
         return {name: (question.get("criteria") or {}).get(key) for name, key in _NOUL_KEYS.items()}
     return dict(question["criteria"]) if question["type"] == "choice" else {}
 
 
 def reworded(qid: str, question: Question, instructions: Any, descriptions: Mapping[str, Any]) -> Question:
-    """Raises InputError unless that is a sound question. What is not given stays exactly as it was."""
+    """Change the given parts of a question and keep the rest. Raises InputError if the result is not valid."""
     known, edited = descriptions_of(question), dict(question)
     if unknown := [name for name in descriptions if name not in known]:
         raise InputError(f"{quoted(qid)} has no description for {listed(unknown)}.")
@@ -40,7 +40,7 @@ def as_typed(value: Any) -> str:
 
 
 def from_typed(typed: str, before: Any) -> Any:
-    """A field that was left alone keeps its value to the byte. One that held JSON is read as JSON, if it still is."""
+    """Read a field of the editor. An untouched field keeps its exact value, and JSON stays JSON while it is valid."""
 
     def plain(words: str) -> str:
         return words.replace("\r\n", "\n").replace("\r", "\n").strip()

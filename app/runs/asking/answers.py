@@ -46,7 +46,7 @@ def save_calls(session: Session, run_id: int, calls: Sequence[NewCall]) -> list[
 
 
 def save_answers(session: Session, answers: Sequence[tuple[int, bytes | None, Any]]) -> list[int]:
-    """Each is a call's id, a key (None if it must never be reused) and the raw answer."""
+    """Store answers and return their ids. Each is a call's id, a key (None if never to be reused) and a raw answer."""
     return _insert(session, Answer, [{"call_id": c, "key": key, "body": to_json(body)} for c, key, body in answers])
 
 
@@ -56,12 +56,12 @@ def _insert(session: Session, table: Any, rows: list[dict[str, Any]]) -> list[in
 
 
 def cached(session: Session, keys: Collection[bytes]) -> set[bytes]:
-    """The keys that have an answer."""
+    """Find which of the keys have an answer."""
     return {key for (key,) in _fetch(session, "SELECT DISTINCT key FROM answers WHERE key {among}", keys)}
 
 
 def oldest(session: Session, keys: Collection[bytes], paid_by: list[int] | None) -> dict[bytes, StoredAnswer]:
-    """The oldest answer under each key; with `paid_by`, the oldest that one of those runs paid for."""
+    """Find the oldest answer under each key. With `paid_by`, look only at answers that those runs paid for."""
     payers = ", ".join(f"{run_id:d}" for run_id in paid_by or ())
     only = f"AND (SELECT run_id FROM calls WHERE calls.id = call_id) IN ({payers})" if paid_by else ""
     query = _OLDEST[session.get_bind().dialect.name].replace("{only}", only)
@@ -73,7 +73,7 @@ def load(session: Session, ids: Collection[int]) -> dict[int, StoredAnswer]:
 
 
 def _stored(session: Session, rows: list[Any]) -> dict[Any, StoredAnswer]:
-    """Each row is a name to give it under, and an answer's id, body and call."""
+    """Make StoredAnswers of rows that each hold a key for the result, and an answer's id, body and call."""
     # A second look-up by key, not a join, which Postgres plans as a full scan while a new table has no statistics.
     query = "SELECT id, version, input_tokens, seconds, request_id FROM calls WHERE id {among}"
     calls = {call[0]: call for call in _fetch(session, query, {row[3] for row in rows})}
@@ -83,7 +83,7 @@ def _stored(session: Session, rows: list[Any]) -> dict[Any, StoredAnswer]:
 
 
 def _fetch(session: Session, query: str, values: Collection[Any]) -> list[Any]:
-    """The values go straight to the driver: SQLAlchemy takes longer to bind thousands than the query takes to run."""
+    """Run a query over many values on the driver itself, since SQLAlchemy binds thousands of them slowly."""
     connection, ordered = session.connection(), sorted(values)
     found: list[Any] = []
     for start in range(0, len(ordered), _AT_ONCE):

@@ -5,7 +5,7 @@ from fastapi.responses import StreamingResponse
 
 from app.core.db.tables.runs import Run
 from app.core.jobs.exports import download
-from app.core.jobs.waiting import SMALL_BYTES, WhenDone
+from app.core.jobs.waiting import WhenDone
 from app.core.kit.access import Editor, Viewer, api_router
 from app.core.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.core.kit.lookup import Db, PathProject
@@ -42,7 +42,6 @@ def import_run(
     return WhenDone(
         job,
         lambda session, job: verbatim(RunOut.of(session.get_one(Run, job.result["run_id"])), 201),
-        small=(file.size or 0) < SMALL_BYTES,
     )
 
 

@@ -17,13 +17,13 @@ Files = dict[str, bytes]
 
 
 def kept(session: Session, run_id: int, name: str) -> Arrays:
-    """Empty if there is no such file."""
+    """Load a run's arrays of this name. The result is empty if there are none."""
     data = session.scalar(select(RunArrays.data).where(RunArrays.run_id == run_id, RunArrays.name == name))
     return {} if data is None else dict(np.load(io.BytesIO(data)))
 
 
 def keep_files(session: Session, run_id: int, files: Files) -> None:
-    """One that is there already stays, since it was derived from the same."""
+    """Store a run's files. A file that is there already stays, since it was derived from the same rows."""
     insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
     for name, data in files.items():
         session.execute(insert(RunArrays).values(run_id=run_id, name=name, data=data).on_conflict_do_nothing())

@@ -24,7 +24,7 @@ from app.runs.asking.scores import Answered, Packer, StoredAnswer
 from jevboard.formats.cache import CacheCell, CacheRow, Survey, cache_rows, survey_cache
 from jevboard.formats.hashes import to_json
 
-_PAGE_ROWS = PAGE_ROWS // 2
+ROWS_A_SAVE = PAGE_ROWS // 2
 _META_FIELDS = 1000
 _MOST_TOKENS = 2**31 - 1
 
@@ -36,14 +36,14 @@ def start_import(session: Session, actor: Actor, project: Project, file: BinaryI
 
 
 def import_cache(session: Session, work: Work) -> dict[str, int]:
-    """The file is checked whole, then stored a page at a time. The run is hidden until the last."""
+    """Check a cache file whole, then store it a page at a time. The run is hidden until the last page."""
     with work.file.open("rb") as file:
         work.save(stage="checking the file")
         survey = survey_cache(file)
         run = session.get_one(Run, work.job.cursor["run"]) if work.job.cursor else _new_run(session, work, survey)
         packer, rows = Packer(run.questions), cache_rows(file, survey)
         calls = _calls_so_far(session, run, islice(rows, run.rows_done)) if run.rows_done else {}
-        while page := list(islice(rows, _PAGE_ROWS)):
+        while page := list(islice(rows, ROWS_A_SAVE)):
             progress.record(session, run, packer, _save_answers(session, run, page, calls))
             session.refresh(run)
             fields = dict.fromkeys([*run.meta_fields, *(field for row in page for field in row.meta)])
@@ -84,7 +84,7 @@ def _new_run(session: Session, work: Work, survey: Survey) -> Run:
 
 
 def _calls_so_far(session: Session, run: Run, stored: Iterator[CacheRow]) -> dict[str, int]:
-    """Calls were saved in the order in which the file first names them."""
+    """Find the ids of the calls stored so far, which were saved in the order in which the file first names them."""
     names = dict.fromkeys(cell.call or "" for row in stored for cell in row.cells.values() if cell.answer is not None)
     return dict(
         zip(names, session.scalars(select(Call.id).where(Call.run_id == run.id).order_by(Call.id)), strict=True)
@@ -92,7 +92,7 @@ def _calls_so_far(session: Session, run: Run, stored: Iterator[CacheRow]) -> dic
 
 
 def _save_answers(session: Session, run: Run, page: list[CacheRow], calls: dict[str, int]) -> list[Answered]:
-    """They get no key, so they never enter the shared cache. `calls` gains the id of each call by its name."""
+    """Store a page's answers with no key, to keep them out of the shared cache. Add each call's id to `calls`."""
     cells = [(row, qid, cell) for row in page for qid, cell in row.cells.items() if cell.answer is not None]
     new = {cell.call or "": _call(cell) for _, _, cell in cells if cell.call not in calls}
     calls |= zip(new, answers.save_calls(session, run.id, list(new.values())), strict=True)

@@ -44,7 +44,7 @@ class Changes:
 
 
 def changes_of(session: Session, run: Run) -> Changes:
-    """Of a finished run."""
+    """Load a finished run's changes since its checkpoint. Only a rescored run has any."""
     if run.holder_id is None:
         return Changes()
     if not (arrays := kept(session, run.id, "changes")):
@@ -64,7 +64,7 @@ def checkpoint(outcomes: Outcomes, number: int) -> Files:
 
 
 def kept_counts(session: Session, run: Run, source: RunSetup) -> Counts | None:
-    """Of a finished run. None if it finished before runs kept their counts."""
+    """Load a finished run's counts, or return None if it has no checkpoint."""
     changes = changes_of(session, run)
     if not (arrays := kept(session, run.rows_id, f"counts {changes.since}")):
         return None
@@ -74,7 +74,7 @@ def kept_counts(session: Session, run: Run, source: RunSetup) -> Counts | None:
 
 
 def kept_gold(session: Session, run: Run, stored: Ints) -> Ints:
-    """A rescored run's labels, given a copy of those that its rows were stored with."""
+    """Work out a rescored run's labels, given a copy of the labels that its rows were stored with."""
     changes = changes_of(session, run)
     gold = stored if changes.since == OWN else kept(session, run.rows_id, f"gold {changes.since}")["gold"]
     gold[:, changes.index] = changes.gold
@@ -82,7 +82,7 @@ def kept_gold(session: Session, run: Run, stored: Ints) -> Ints:
 
 
 def kept_places(session: Session, run: Run, number: int, index: Ints, gates: list[str]) -> dict[str, Table] | None:
-    """Of the rows at `index`, by gate. None where there is no such checkpoint."""
+    """Load the places of the rows at `index` by gate, or return None if there is no such checkpoint."""
     places = np.zeros((len(gates), len(index)), PLACE)
     parts, within = np.divmod(index, _PLACES_IN_A_FILE)
     for part in np.unique(parts):

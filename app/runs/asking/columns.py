@@ -78,7 +78,7 @@ def all_outcomes_of(session: Session, run: Run) -> Outcomes:
 
 
 def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
-    """Those of some ascending positions that a run on a dataset has stored, at a cost that does not grow with it."""
+    """Read a run's stored rows at some ascending positions, at a cost that does not grow with the run."""
     removed = set(run.dataset_version.holes if run.dataset_version else ())
     there = [position for position in positions if position not in removed]
     pages = (among(RunRow.position.expression, page) for page in _pages(there))
@@ -87,14 +87,14 @@ def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
 
 
 def outcomes_under(session: Session, run: Run, version: DatasetVersion, positions: Collection[int]) -> Outcomes:
-    """Some of a finished run's rows, under the labels of a later version. Those that it has removed are left out."""
+    """Read some of a finished run's rows under the labels of a later version, leaving out rows that it removed."""
     outcomes = all_outcomes_of(session, run)
     outcomes = outcomes.take(np.isin(outcomes.position, list(set(positions).difference(version.holes))))
     return outcomes.relabeled(gold_at(session, run, outcomes.position.tolist(), version))
 
 
 def gold_at(session: Session, run: Run, positions: list[int], version: DatasetVersion | None = None) -> Ints:
-    """The labels at some ascending positions, as a line for each question. They are the run's own version's."""
+    """Read the labels at some ascending positions, a line for each question, by default from the run's version."""
     version = version or run.dataset_version
     assert version
     fit = label_fit(version, run.questions)
@@ -109,12 +109,12 @@ def gold_at(session: Session, run: Run, positions: list[int], version: DatasetVe
 
 
 def counts_of(session: Session, run: Run) -> Counts:
-    """What a report reads. A finished run keeps them, so their cost does not grow with it."""
+    """Return the counts that a report reads. A finished run keeps them, so their cost does not grow with it."""
     return _kept_counts(session, run) or Counts.of(outcomes_of(session, run))
 
 
 def evidence_of(session: Session, run: Run, *, merged: bool = True) -> Evidence:
-    """Merged evidence is a few hundred entries however long the run. The holdout guard needs it unmerged."""
+    """Return what gates are chosen on. Merged, it is a few hundred entries; the holdout guard needs it unmerged."""
     if merged and (counts := _kept_counts(session, run)):
         return counts.evidence()
     evidence = outcomes_of(session, run).evidence()
@@ -122,7 +122,7 @@ def evidence_of(session: Session, run: Run, *, merged: bool = True) -> Evidence:
 
 
 def usage_of(session: Session, run: Run) -> Usage:
-    """Of all the run's answers, whoever paid for them."""
+    """Sum up the tokens and time of all the run's answers, whichever run paid for them."""
     if run.usage is not None:
         return _USAGE.validate_python(run.usage)
     positions, records = _records(session, run, run.id)
@@ -130,7 +130,7 @@ def usage_of(session: Session, run: Run) -> Usage:
 
 
 def scored_against(session: Session, run: Run, gold: Ints) -> tuple[Outcomes, Usage]:
-    """All the rows that a rescored run shares, under these labels."""
+    """Score all the rows that a rescored run shares against these labels."""
     positions, records = _records(session, run, run.rows_id)
     calls, asked = records["cells"]["call"], (gold.T != NONE) | run.unlabeled
     records["rejected"] = (asked & (calls == NONE)).any(axis=1)
@@ -140,7 +140,7 @@ def scored_against(session: Session, run: Run, gold: Ints) -> tuple[Outcomes, Us
 
 
 def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Slicing:
-    """The slice of each row of `outcomes`. Call it before any write: it keeps its work in a transaction of its own."""
+    """Find the slice of each row. Call this before any write, since it saves its work in a transaction of its own."""
     if (field := meta_field(spec)) is None:
         return by_length(outcomes)
     if field not in run.meta_fields:
@@ -206,13 +206,13 @@ def _read(session: Session, run: Run, rows_id: int, pages: Iterator[ColumnElemen
 
 
 def _columns(positions: NDArray[np.int32], records: NDArray[np.void]) -> Arrays:
-    """A cell's fields have one line for each question."""
+    """Turn packed rows into arrays. The array of a cell's field has one line for each question."""
     cells = {field: np.ascontiguousarray(records["cells"][field].T) for field in _COLUMN_FIELDS}
     return {"position": positions, "state": records["state"].copy(), "chars": records["chars"].copy()} | cells
 
 
 def _relabeled(run: Run, arrays: Arrays, gold: Ints) -> Arrays:
-    """Unless the run asks unlabeled rows too, an answer counts only while its row has a label."""
+    """Put in new labels. Unless the run asks unlabeled rows too, drop the answers of rows that have no label."""
     if not run.unlabeled:
         for field, nothing in (("predicted", NONE), ("value", np.nan), ("probability", np.nan)):
             arrays[field][gold == NONE] = nothing
@@ -228,7 +228,7 @@ def _outcomes(run: Run, arrays: Arrays) -> Outcomes:
 
 
 def _usage(run: Run, outcomes: Outcomes, records: NDArray[np.void]) -> Usage:
-    """One call for each row. Where its answers came from several, each of those was charged for the whole state."""
+    """Sum up one call for each row: the largest, since every call for a row was charged for its whole state."""
     cells = records["cells"]
     largest = np.where(cells["call"] == NONE, NONE - 1, cells["tokens"]).argmax(axis=1)
     calls = cells[np.arange(len(cells)), largest]

@@ -51,7 +51,7 @@ def fit_of(run: Run) -> Fit | None:
 
 
 def has_labels(run: Run) -> bool:
-    """Only a run of unlabeled rows can be without any."""
+    """Say whether any of a run's rows has a label. Only a run that asks unlabeled rows can have none."""
     return not run.unlabeled or bool((fit := fit_of(run)) and fit.keys)
 
 
@@ -67,13 +67,13 @@ def lacks_labels(run: Run, what: str) -> str:
 def as_asked(
     asked: Collection[str], answers: dict[str, T], errors: dict[str, str]
 ) -> tuple[dict[str, T], dict[str, str]]:
-    """A stored row's answers and errors for what a run asks of it, which may follow labels later than the row."""
+    """Keep a stored row's answers and errors for the questions in `asked`, which later labels may have changed."""
     own = {qid: answer for qid, answer in answers.items() if qid in asked}
     return own, {qid: errors.get(qid, NOT_ASKED) for qid in asked if qid in errors or qid not in own}
 
 
 def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit | None = None) -> dict[int, RowDetail]:
-    """Up to a thousand rows, in order of position. A caller that asks again and again can pass `fit_of(run)`."""
+    """Read up to a thousand rows, in order of position. A caller that reads many pages can pass `fit_of(run)`."""
     wanted = [int(position) for position in positions]
     query = select(RunRow.position, RunRow.answers, RunRow.errors, RunRow.imported).order_by(RunRow.position)
     stored = session.execute(query.where(RunRow.run_id == run.rows_id, among(RunRow.position.expression, wanted))).all()

@@ -47,16 +47,16 @@ class Estimate:
 
 
 def estimate(
-    session: Session, project: Project, inputs: RunInputs, new: NewRun, sample: Sequence[int] | None = None
+    session: Session, project: Project, inputs: RunInputs, new: NewRun, only: Sequence[int] | None = None
 ) -> Estimate:
-    """For the rows that are not sealed, or a `sample` of them. Raises InputError if a label does not fit."""
+    """Estimate a run of the unsealed rows, or `only` of some positions. Raises InputError if a label does not fit."""
     version, questions = inputs.version, inputs.question_set.questions
     fit = checked_fit(version, questions, unlabeled=new.unlabeled)
     seen = models.last_seen(session, project, inputs.model)
     keys = answers.Keys(models.endpoint_for(inputs.model), questions)
     sizes = {qid: json_chars(question) for qid, question in questions.items()}
     closed = sealed_positions(session, version, seal_of(session, version.dataset_id))
-    positions = range(version.stop) if sample is None else sample
+    positions = range(version.stop) if only is None else only
     erased = set(version.textless_in(range(version.stop))).difference(version.holes)
     if passed := {*closed, *erased, *version.holes}:
         positions = [position for position in positions if position not in passed]

@@ -38,9 +38,8 @@ class History:
         return next((run for run in self.recent if run.status == RunStatus.DONE), self.recent[0])
 
 
-def listed_runs(project: Project, which: RunList = RunList.CURRENT, *, superseded: bool = False) -> Select[Run]:
+def listed_runs(project: Project, which: RunList = RunList.CURRENT) -> Select[Run]:
     """Select the runs of a project that a list shows, newest first."""
-    which = RunList.ALL if superseded else which
     query = select(Run).where(Run.project_id == project.id, meant_for(which)).order_by(Run.id.desc())
     return query if which is RunList.ALL else query.where(latest_of_each_line())
 

@@ -66,9 +66,7 @@ def import_cache(request: Request, actor: Editor, session: Db, project: PathProj
     job = caches.start_import(session, actor, project, file.file, file.filename)
     if (file.size or 0) >= SMALL_BYTES:
         return redirect(f"/jobs/{job.id}")
-    return WhenDone(
-        job, lambda _, job: redirect(f"/runs/{job.result['run_id']}", "The cache is imported."), refused, small=True
-    )
+    return WhenDone(job, lambda _, job: redirect(f"/runs/{job.result['run_id']}", "The cache is imported."), refused)
 
 
 @router.get("/projects/{slug}/runs/new")
@@ -142,7 +140,7 @@ def start_run(request: Request, actor: Editor, session: Db, project: PathProject
 
 @router.get("/runs/{run_id}/progress")
 def progress(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
-    """The run's progress bar. Once the run has stopped, the whole page is drawn again."""
+    """Show the run's progress bar. Once the run has stopped, have the whole page drawn again."""
     if run.status not in UNFINISHED:
         return Response(status_code=204, headers={"HX-Refresh": "true"})
     stalled = waits.calls_jev(run) and waits.stalled(session)

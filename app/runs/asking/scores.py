@@ -78,7 +78,7 @@ class Packer:
         return True
 
     def pack(self, run_id: int, row: Answered) -> dict[str, Any]:
-        """The row as RunRow's columns. Its `errors` also say why an answer cannot be scored."""
+        """Score a row and return it as RunRow's columns. Its `errors` also say why an answer cannot be scored."""
         cells: list[float] = []
         errors = dict(row.errors)
         for qid, scorer in self._scorers.items():

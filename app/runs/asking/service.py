@@ -19,13 +19,11 @@ from app.data.datasets.sealed import seal_of, sealed_positions, unopened_seal_of
 from app.data.datasets.service import adopt_questions
 from app.runs.asking import models
 from app.runs.asking.lifecycle import turn_for
-from app.runs.asking.lists import listed_runs as listed_runs
 from app.runs.asking.schemas import NewRun, Repeat
 from app.runs.asking.tries import note_try
 from jevboard.evals.questions import DEFAULT_MODEL, Questions
 from jevboard.jev.demo import DEMO_ALIAS
 
-NO_TRIAL = Run.purpose != RunPurpose.TRIAL
 _INHERITED = (
     *("project_id", "name", "purpose", "selection", "question_set_id", "questions", "meta_fields", "biased"),
     *("model", "fresh", "unlabeled", "price", "endpoint", "version", "pinned_model"),
@@ -85,8 +83,6 @@ def create_run(
     fresh: bool = False,
     unlabeled: bool = False,
     max_cost: float | None = None,
-    span: range | None = None,
-    monitored: bool = False,
     reuses: Sequence[int] = (),
     tried_as: Questions | None = None,
 ) -> Run:
@@ -95,8 +91,6 @@ def create_run(
     A `fresh` run still takes the answers that the runs in `reuses` paid for. Unless it is a monitor's, the run counts
     as a try of the wording `tried_as`, which is by default `questions`.
     """
-    if monitored:
-        purpose, positions = RunPurpose.MONITOR, span
     checked_fit(version, questions, unlabeled=unlabeled)
     run = Run(
         project_id=version.dataset.project_id,

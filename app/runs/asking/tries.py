@@ -61,27 +61,27 @@ def note_try(session: Session, run: Run, questions: Questions) -> None:
 
 
 def listed_tries(dataset_id: int | None, *conditions: ColumnElement[bool]) -> Select[Try]:
-    """Newest first, without those whose run stopped before its first answer."""
+    """Select a dataset's tries, newest first, leaving out any whose run stopped before its first answer."""
     blind = (Run.id == Try.run_id) & (Run.rows_done == Run.rows_rejected) & Run.status.not_in(UNFINISHED)
     seen = ~select(Run.id).where(blind).exists()
     return select(Try).where(Try.dataset_id == dataset_id, seen, *conditions).order_by(Try.id.desc())
 
 
 def tried_on(session: Session, dataset_id: int | None, seal_id: int | None) -> set[Wording]:
-    """On the rows that this seal leaves open."""
+    """Find the wordings that were tried on the rows that this seal leaves open."""
     tries = session.scalars(listed_tries(dataset_id))
     return {(one.wording, one.model) for one in tries if not (one.opening and one.seal_id == seal_id)}
 
 
 def tried_on_sealed(session: Session, dataset_id: int | None, seal_id: int | None) -> tuple[set[Wording], set[Wording]]:
-    """Those that the seal was opened for, and those that were asked while it was not in force."""
+    """Find the wordings that the seal was opened for, and the wordings that were asked while it was not in force."""
     tries = session.scalars(listed_tries(dataset_id)).all()
     opened = {(one.wording, one.model) for one in tries if one.seal_id == seal_id and one.opening}
     return opened, {(one.wording, one.model) for one in tries if one.seal_id != seal_id}
 
 
 def tries_of(session: Session, run: Run) -> Tries:
-    """The demo model is no rival to Jev, so each is counted apart."""
+    """Count the wordings tried on a run's rows. The demo model is no rival to Jev, so the two are counted apart."""
 
     def rivals(wordings: set[Wording]) -> set[Wording]:
         return {wording for wording in wordings if is_demo(wording[1]) == is_demo(run.model)}
@@ -104,7 +104,7 @@ def tuned_on_its_rows(session: Session, run: Run) -> bool:
 
 
 def _imported_alike(session: Session, run: Run) -> set[Wording]:
-    """An imported run has no dataset, so its rivals are the project's other imports of the same states."""
+    """Find the rivals of an imported run, which has no dataset: the project's other imports of the same states."""
     alike = Run.project_id == run.project_id, Run.kind == RunKind.IMPORT, Run.rows == run.rows, Run.id != run.id
     others = session.scalars(select(Run).where(*alike, ~Run.hidden)).all()
     states = evidence_of(session, run).fingerprint if others else None

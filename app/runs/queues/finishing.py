@@ -39,7 +39,7 @@ def finish(
     force: bool = False,
     score: Callable[[Session, Actor, Queue], Run] | None = None,
 ) -> tuple[Finished, bool]:
-    """The flag is false where the queue was finished already. `score` makes the run, if it was not drawn from one."""
+    """Finish a queue. Return the result, and whether this call finished it. `score` makes the run of an audit."""
     lock(session, queue)
     if made := queue.status == QueueStatus.OPEN:
         withdraw_lost_rows(session, queue)

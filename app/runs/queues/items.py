@@ -40,7 +40,7 @@ class Ballot:
         return {"who": actor.key, "name": actor.name, "labels": labels, "skip": vote.skip}
 
     def spelled(self, typed: dict[str, Any]) -> dict[str, Any]:
-        """Labels for any of the questions."""
+        """Check labels for any of the questions, and spell them as the questions do."""
         if problem := flaw(typed):
             raise InputError(f"A label {problem}.")
         for key in typed:
@@ -59,7 +59,7 @@ class Ballot:
 
 
 def open_to(actor: Actor) -> ColumnElement[bool]:
-    """The items that lack a vote which this person could give."""
+    """Match the items that lack a vote which this person could give."""
     reviewable = (QueueItem.status == ItemStatus.IN_REVIEW) & (QueueItem.first_by != actor.key)
     return (QueueItem.status == ItemStatus.WAITING) | reviewable
 
@@ -69,7 +69,7 @@ def not_held_from(actor: Actor) -> ColumnElement[bool]:
 
 
 def hand_out(session: Session, actor: Actor, queue: Queue, besides: Collection[int] = ()) -> QueueItem | None:
-    """The item that the caller holds, so that a lost reply strands none, or else the first that is free."""
+    """Hold an item for the caller. An item that they hold already comes first, so that a lost reply strands none."""
     lock(session, queue)
     possible = listed_items(queue, ItemStatus.WAITING, ItemStatus.IN_REVIEW)
     possible = possible.where(open_to(actor), QueueItem.id.not_in(besides)).limit(1)
@@ -169,7 +169,7 @@ def _said(vote: dict[str, Any]) -> str:
 
 
 def restate(item: QueueItem) -> None:
-    """Bring what is derived in line with the votes and the ruling."""
+    """Work out an item's status and first voter from its votes and its ruling."""
     item.first_by = item.votes[0]["who"] if item.votes else None
     counting = [vote["labels"] for vote in ([item.ruling] if item.ruling else item.votes)]
     if not counting:
@@ -185,7 +185,7 @@ def restate(item: QueueItem) -> None:
 
 
 def shown_to(session: Session, actor: Actor, item: QueueItem) -> dict[str, Any]:
-    """An ItemOut. It holds nobody else's labels, since a second opinion must be its own."""
+    """Describe an item as an ItemOut, without other people's labels, since a second opinion must be independent."""
     queue = item.queue
     (subject,) = subjects_of(session, queue, [item])
     own: dict[str, Any] = next((one for one in (item.ruling, *item.votes) if one and one["who"] == actor.key), {})

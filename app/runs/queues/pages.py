@@ -175,7 +175,7 @@ def _renamed(session: Session, queue: Queue) -> list[str]:
 
 
 def _asked(queue: Queue) -> list[dict[str, Any]]:
-    """The questions as people are shown them."""
+    """Describe the questions as people are shown them."""
     return [
         {
             "id": qid,

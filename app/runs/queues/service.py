@@ -78,14 +78,14 @@ def delete_queue(session: Session, actor: Actor, queue: Queue) -> None:
 
 
 def hold_open(session: Session, queue: Queue) -> None:
-    """Until the commit, nobody else takes or labels one of its items, or finishes it."""
+    """Lock an open queue, so that nobody else takes or labels an item, or finishes it, until the commit."""
     lock(session, queue)
     if queue.status != QueueStatus.OPEN:
         raise Conflict("The queue is finished. Its labels are in the dataset, where an editor can correct them.")
 
 
 def listed_queues(actor: Actor, project: Project | None = None) -> Select[Queue]:
-    """Open ones first, and then the newest."""
+    """Select the queues that the caller sees, the open ones first and then the newest."""
     query = select(Queue).order_by(Queue.finished_at.is_not(None), Queue.id.desc())
     return query.where(Queue.project_id == project.id if project else actor.seeing(Queue.project_id))
 

@@ -19,7 +19,7 @@ def slice_specs(run: Run) -> list[str]:
 
 
 def categories(session: Session, run: Run, outcomes: Outcomes) -> Iterator[tuple[str, Slicing]]:
-    """Slicings into a few groups: not a constant, and not an id."""
+    """Find the slicings that make a few groups, which leaves out constant fields and ids."""
     specs = slice_specs(run)
     for spec in dict.fromkeys([*specs[: _FIELDS_AT_ONCE - 1], specs[-1]]):
         slicing = slicing_of(session, run, outcomes, spec)

@@ -22,7 +22,7 @@ _UNIT = [-0.02, 1.02]
 
 
 def risk_coverage(curve: Sequence[Point], link: Callable[[Point], str] | None = None) -> Figure:
-    """Accuracy against coverage, with its range. A click on a point opens `link` of it."""
+    """Draw accuracy against coverage, with its range. A click on a point opens that point's `link`."""
     x, y = [point.coverage for point in curve], [point.accuracy or 0.0 for point in curve]
     low, high = ([point.accuracy_range[edge] for point in curve] for edge in (0, 1))
     line = {
@@ -49,7 +49,7 @@ def risk_coverage(curve: Sequence[Point], link: Callable[[Point], str] | None = 
 
 
 def reliability(bins: Sequence[Bin], stated: str, observed: str, link: Callable[[int], str]) -> Figure:
-    """Each bin's observed rate with its range, over bars for its rows."""
+    """Draw each bin's observed rate with its range, over bars for its rows."""
     filled = [(index, bin_, bin_.rate or 0.0) for index, bin_ in enumerate(bins) if bin_.count]
     shared = {
         "hoverinfo": "text",
@@ -109,7 +109,7 @@ def recalibration(fit: Recalibration, stated: str) -> Figure:
 
 
 def slices(shown: Sequence[Slice], overall: float, link: Callable[[Slice], str]) -> Figure:
-    """Each slice's accuracy with its range, beside that of all rows."""
+    """Draw each slice's accuracy with its range, beside the accuracy of all rows."""
     places = list(range(len(shown)))
     points = {
         "x": [one.accuracy for one in shown],

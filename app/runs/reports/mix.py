@@ -46,7 +46,7 @@ def mix_of(session: Session, run: Run) -> Mix | None:
 
 
 def covered_rows(run: Run, gate: GateCoverage) -> dict[str, Any] | None:
-    """The filters for the rows that pass a gate. None for a composite of other questions than the run's own."""
+    """Return the filters for the rows that pass a gate, or None for a composite of other questions than the run's."""
     if gate.type == "yes":
         return {"question": gate.questions[0], "min_yes": gate.cut}
     if gate.type == "composite" and (len(gate.questions) < 2 or sorted(gate.questions) != gated_ids(run.questions)):

@@ -87,7 +87,7 @@ def report_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respo
 
 
 def _axes(report: QuestionReport, basis: Basis) -> tuple[str, str]:
-    """What a reliability bin states, and what is observed in it."""
+    """Name the axes of a reliability chart: what a bin states, and what is observed in it."""
     if basis == "probability":
         return "Probability of the answer", "Right"
     return ("P(yes)", "Really yes") if report.type == "noul" else ("Confidence", "Right")

@@ -43,7 +43,7 @@ class Relabels:
 
     @cached_property
     def before(self) -> Outcomes:
-        """The whole run with the first values back."""
+        """Return the whole run with its labels' first values put back."""
         outcomes = self._whole()
         gold, ours, theirs = outcomes.gold, outcomes.position, self.firsts.position
         gold[:, np.isin(ours, theirs)] = self.firsts.gold[:, np.isin(theirs, ours)]
@@ -53,7 +53,7 @@ class Relabels:
 def relabels_of(
     session: Session, run: Run, outcomes: Outcomes | None = None, counts: Counts | None = None
 ) -> Relabels | None:
-    """None where no label was changed to agree. A label counts by its first value and its present one.
+    """Find the labels that were changed to agree with the model, by their first and present values, or return None.
 
     Only the corrected rows are read. Pass the run's `outcomes` or `counts` if they are at hand.
     """

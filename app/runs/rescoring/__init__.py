@@ -1,1 +1,1 @@
-"""Labeling: changing the labels that a run is scored against."""
+"""Rescoring: new runs that score an earlier run's answers against later labels, with no call."""

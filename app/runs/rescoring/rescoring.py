@@ -33,7 +33,7 @@ _BETWEEN_SAVES = 20_000
 
 
 def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion | None = None) -> Run:
-    """A new run on a later version of the source's dataset, by default the latest. It is done unless it takes a job."""
+    """Make a run on a later version of the source's dataset, by default the latest. A long one is left to a job."""
     lock(session, source)  # deleting it must see that its rows are now shared
     version = version or find_version(session, rows_of(source).dataset)
     require_done(source)
@@ -102,7 +102,7 @@ def count_again(session: Session, run: Run, progress: Callable[[int, int], None]
 
 
 def _changed(session: Session, run: Run) -> tuple[Run | None, Ints]:
-    """The finished run on the same answers whose labels are nearest, and the positions where they may differ."""
+    """Find the finished run on the same answers with the nearest labels, and the positions where they may differ."""
     version = rows_of(run)
     kin = select(Run).join(Run.dataset_version).where((Run.id == run.holder_id) | (Run.holder_id == run.holder_id))
     done = kin.where(Run.status == RunStatus.DONE, DatasetVersion.number <= version.number)
@@ -117,7 +117,7 @@ def _changed(session: Session, run: Run) -> tuple[Run | None, Ints]:
 
 
 def _read_alike(run: Run, earlier: DatasetVersion, later: DatasetVersion) -> bool:
-    """Whether a Score's numbers count from 0 or from 1 is told by all of the labels, or by a file that adds rows."""
+    """Say whether two versions read a Score's numbers alike. New labels can change whether they count from 0 or 1."""
     scores = {qid: question for qid, question in run.questions.items() if question["type"] == "score"}
     if not scores:
         return True
@@ -127,7 +127,7 @@ def _read_alike(run: Run, earlier: DatasetVersion, later: DatasetVersion) -> boo
 
 
 def _finish(session: Session, run: Run, changes: Changes, **totals: Any) -> bool:
-    """Unless it has been paused, cancelled or deleted meanwhile."""
+    """Mark the run as done and return True, unless it has been paused, cancelled or deleted meanwhile."""
     done = {"status": RunStatus.DONE, "finished_at": now(), "rows_done": run.rows}
     finish = update(Run).where(Run.id == run.id, Run.status.in_(UNFINISHED)).values(done | totals)
     if finished := session.scalar(finish.returning(Run.id)) is not None:

@@ -51,7 +51,7 @@ def note_miss(session: Session, actor: Actor, run: Run, position: int, reading: 
 
 
 def notes_on(session: Session, run: Run, rows: Collection[RowDetail]) -> dict[tuple[str, str], MissNote]:
-    """By state hash and question id."""
+    """Find the notes on these rows, by state hash and question id."""
     states = {row.state_hash for row in rows}
     theirs = MissNote.project_id == run.project_id, among(MissNote.state_hash.expression, states)
     return {(note.state_hash, note.question): note for note in session.scalars(select(MissNote).where(*theirs))}

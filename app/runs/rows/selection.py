@@ -44,7 +44,7 @@ class _Judged:
 
 
 def select_rows(session: Session, run: Run, outcomes: Outcomes, wanted: RowFilter) -> Ints:
-    """The positions of the rows that pass, in order."""
+    """Return the positions of the rows that pass the filters, in the order asked for."""
     judged = _judge(outcomes, wanted.question, wanted.tolerance)
     keep = judged.asked.copy() if wanted.question else np.ones(len(outcomes), np.bool_)
     if wanted.outcome:
@@ -103,7 +103,7 @@ def _judge(outcomes: Outcomes, name: str | None, tolerance: int) -> _Judged:
 
 
 def _by_question(outcomes: Outcomes, wanted: RowFilter) -> Mask:
-    """The filters that mean nothing without a question."""
+    """Apply the filters that mean nothing without a question."""
     keep = np.ones(len(outcomes), np.bool_)
     if wanted.bin is not None:
         if wanted.question is None:

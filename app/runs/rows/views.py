@@ -61,14 +61,14 @@ def _answer(row: RowDetail, qid: str, scorer: Scorer, baseline: str | None, note
 
 
 def judged(scorer: Scorer, gold: int, predicted: int, value: float) -> tuple[str, Outcome, float]:
-    """A reading's label, outcome and confidence as they are shown."""
+    """Return a reading's label, outcome and confidence as they are shown."""
     confidence = round(noul_confidence(value), 12) if scorer.kind == "noul" else value
     outcome = Outcome.UNLABELED if gold == NONE else Outcome.RIGHT if predicted == gold else Outcome.WRONG
     return label_name(scorer.labels[predicted]), outcome, confidence
 
 
 def _probabilities(scorer: Scorer, body: Any, value: float) -> dict[str, float]:
-    """By label name, in the question's order."""
+    """Return an answer's probabilities by label name, in the question's order."""
     if scorer.kind == "noul":
         return {"yes": value, "no": round(1 - value, 12)}
     given = body.get("probabilities") if isinstance(body.get("probabilities"), dict) else {}

@@ -55,7 +55,7 @@ def test_an_export_is_strict_ascii_json_whatever_the_state_or_answer_held(site):
 
 def test_an_interrupted_import_goes_on_where_it_stopped_and_counts_a_shared_call_once(site, monkeypatch, interrupted):
     run = site.run(tickets(5) + tickets(2))
-    monkeypatch.setattr(caches, "_PAGE_ROWS", 3)
+    monkeypatch.setattr(caches, "ROWS_A_SAVE", 3)
     imported = site.upload("/projects/desk/runs/import", exported(site, run).encode())
     assert len([cursor for cursor in interrupted if "run" in cursor]) == 3
     before, after = (site.get(f"/runs/{one['id']}/report", slice="meta.source") for one in (run, imported))

@@ -43,7 +43,7 @@ class Queue(ProjectRecord):
     __tablename__ = "labeling_queues"  # on SQLite, DBOS has a table named queues
 
     name: Mapped[str]
-    purpose: Mapped[QueuePurpose] = mapped_column(OneOf(QueuePurpose), default=QueuePurpose.AUDIT)
+    purpose: Mapped[QueuePurpose] = mapped_column(OneOf(QueuePurpose))
     author: Mapped[str]
     status: Mapped[QueueStatus] = mapped_column(OneOf(QueueStatus), default=QueueStatus.OPEN)
     questions: Mapped[JsonObject]

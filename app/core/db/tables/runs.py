@@ -5,8 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint, case, false
-from sqlalchemy.ext.hybrid import hybrid_property
+from sqlalchemy import BigInteger, ForeignKey, Text, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
 from app.core.db.selection import Selection, SelectionText
@@ -50,8 +49,6 @@ class RunKind(StrEnum):
     SAMPLE = "sample"  # the source run, copied for the selected rows
     AUDIT = "audit"  # the replies that production logged
 
-
-RunPart = RunPurpose
 
 UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
 
@@ -142,36 +139,10 @@ class Run(ProjectRecord):
         """The seal whose rows the run passes over, or asks alone if that is its purpose."""
         return self.selection.seal_id
 
-    @hybrid_property
+    @property
     def monitored(self) -> bool:
         """Whether a monitor started this very run, and so reports its failure."""
-        return (self.purpose == RunPurpose.MONITOR) & (self.kind == RunKind.ASK)
-
-    @monitored.inplace.update_expression
-    @classmethod
-    def _monitored(cls, value: Any) -> list[tuple[Any, Any]]:
-        return [(cls.purpose, RunPurpose.MONITOR)]
-
-    @hybrid_property
-    def part(self) -> RunPurpose | None:
-        return self.purpose if self.purpose in (RunPurpose.TRIAL, RunPurpose.SEALED) else None
-
-    @part.inplace.expression
-    @classmethod
-    def _part(cls) -> Any:
-        return case((cls.purpose.in_([RunPurpose.TRIAL, RunPurpose.SEALED]), cls.purpose))
-
-    @property
-    def stop(self) -> int:
-        return self.positions[-1] + 1 if self.rows else self.selection.start
-
-    @property
-    def first_row(self) -> int:
-        return self.selection.start
-
-    @property
-    def holes(self) -> range:
-        return range(len(self.selection.span) - self.rows)
+        return self.purpose == RunPurpose.MONITOR and self.kind == RunKind.ASK
 
     @property
     def rows_id(self) -> int:

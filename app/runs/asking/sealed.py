@@ -1,1 +1,0 @@
-from app.runs.asking.columns import open_outcomes as open_outcomes
