@@ -16,7 +16,7 @@ from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find
 from app.monitoring.audits.sampling import UNLABELED_FOR_EACH
 from app.monitoring.audits.schemas import Pool
-from app.monitoring.checks.falls import runs_since_fall
+from app.monitoring.checks.falls import errors_withdrawn, runs_since_fall
 from app.runs.asking.columns import outcomes_of
 from app.runs.rescoring.samples import pooled_run
 from jevboard.evals.outcomes import NONE
@@ -40,7 +40,10 @@ def pool_since_fall(session: Session, actor: Actor, check: Check) -> Run:
 
 
 def _pooled(session: Session, actor: Actor, runs: Sequence[Run], name: str) -> Run:
-    return pooled_run(session, actor, [(run, _uniform_positions(session, run)) for run in runs], name)
+    pooled = pooled_run(session, actor, [(run, _uniform_positions(session, run)) for run in runs], name)
+    if caveat := errors_withdrawn(session, runs):
+        pooled.caveats = list(dict.fromkeys([*pooled.caveats, caveat]))
+    return pooled
 
 
 def _uniform_positions(session: Session, run: Run) -> Sequence[int]:
