@@ -22,7 +22,7 @@ def upgrade() -> None:
         run = database.execute(read, {"id": run_id}).one()
         purposes[run_id] = _purpose_of(run, purposes)
         database.execute(write, {"id": run_id, "purpose": purposes[run_id], "selection": _selection_of(run)})
-    for column in ("first_row", "holes", "sample", "seal_id", "part", "monitored"):
+    for column in ("first_row", "holes", "sample", "seal_id", "part", "monitored", "failed_slices"):
         op.drop_column("runs", column)
 
     op.add_column("labeling_queues", sa.Column("purpose", sa.Text(), nullable=False, server_default="sample"))

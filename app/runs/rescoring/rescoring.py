@@ -11,15 +11,14 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import lock
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Correction, DatasetVersion
-from app.core.db.tables.jobs import Job, JobKind
 from app.core.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
-from app.core.jobs import service as jobs
 from app.core.kit.actors import Actor
 from app.data.datasets.renamed_options import require_same_options
 from app.data.datasets.rows import find_version, label_fit
 from app.runs.asking import columns
 from app.runs.asking.arrays import keep_files
 from app.runs.asking.checkpoints import Changes, changes_of, checkpoint, kept_places
+from app.runs.asking.lifecycle import start_rescore_job
 from app.runs.asking.positions import as_array, index_of, those_in
 from app.runs.asking.service import derived_run, require_done, rows_of
 from jevboard.evals.arrays import Ints
@@ -49,15 +48,8 @@ def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion
         if run.rows <= COUNTED_AT_ONCE:
             count_again(session, run)
         else:
-            start_job(session, actor, run)
+            start_rescore_job(session, actor, run)
     return run
-
-
-def start_job(session: Session, actor: Actor, run: Run) -> Job:
-    about = {"dataset_id": rows_of(run).dataset_id}
-    return jobs.start(
-        session, JobKind.RESCORE, actor, run.project_id, f"Rescoring {run.name}", about, subject_id=run.id
-    )
 
 
 def _adjust(session: Session, run: Run) -> bool:

@@ -110,7 +110,6 @@ class Run(ProjectRecord):
     input_tokens: Mapped[int] = mapped_column(BigInteger, default=0)
     cursor: Mapped[int] = mapped_column(default=0)  # every row before this position is stored
     health: Mapped[JsonObject] = mapped_column(default=dict)
-    failed_slices: Mapped[int] = mapped_column(default=0)
     rate: Mapped[float | None]  # rows a second, lately
     active_at: Mapped[datetime | None]  # when a worker was last at it
     usage: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
