@@ -30,7 +30,7 @@ _REFUSALS = {
     "409": "The request is sound, but not as things stand.",
     "413": "The body is too large.",
     "422": "A field, a parameter or the file cannot be used.",
-    "503": "The database cannot be reached or is busy. Try again.",
+    "503": "The database cannot be reached or is busy, or this needs a worker and none is alive. Try again.",
 }
 _PROBLEM = {
     "type": "object",
