@@ -1,6 +1,8 @@
 """Gates then and now, and over time."""
 
+import hashlib
 import math
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,6 +18,7 @@ from app.core.kit.charts import ACCENT, BAD, MUTED, SERIES, Figure
 from app.core.kit.urls import url
 from app.core.kit.wording import count, gate_name, percent, span
 from app.monitoring.evidence.service import EvidenceLine
+from app.runs.asking.remembered import remembered
 from jevboard.evals.drift import DriftStatus
 from jevboard.evals.proof import moment_of
 from jevboard.evals.running import Alarm
@@ -82,11 +85,18 @@ class Running:
 def running_of(session: Session, revision: Revision, audited: str | None, up_to: Check | None = None) -> Running | None:
     """Chart the evidence from a channel's audits, or else from runs, as it stands or as it stood at a check."""
     line = EvidenceLine.read(session, revision, audited, up_to_check=up_to.id if up_to else None)
-    weights, counted = line.alarms(), line.stored
-    if not weights:
+    links = [url(f"/checks/{each.check_id}") for each in line.stored]
+    # Weighing every row again would take most of a page's time. The key is a digest of all that the chart depends on.
+    weighed = [(each.marks, each.counted, each.times, each.labels_a_year) for each in line.stored]
+    digest = hashlib.sha256(pickle.dumps((revision.content, links, weighed))).digest()
+    return remembered(("running alarm", digest), lambda: _running(line, links))
+
+
+def _running(line: EvidenceLine, links: list[str]) -> Running | None:
+    if not (weights := line.alarms()):
         return None
     moments = [moment_of(batch.middle) for batch in line.batches]
-    x, links = list(map(clock, moments)), [url(f"/checks/{each.check_id}") for each in counted]
+    x = list(map(clock, moments))
     traces = [
         {
             "name": _label(name),

@@ -19,7 +19,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 
 
 def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
-    """The demo model's results get a table of their own, so that none can be quoted as Jev's."""
+    """Write the results. The demo model's get a table of their own, so that none can be quoted as Jev's."""
     yield "# Results\n\n"
     yield "A case is right only if every labeled question is. Only a win over a baseline short of full marks passes.\n"
     if not results:
@@ -47,7 +47,7 @@ def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
 
 
 def as_csv(results: Iterable[RunResult], *, with_text: bool) -> Iterator[str]:
-    """A `result` record for each run, followed by a `miss` or a `fixed` record for each of its write-ups."""
+    """Write a `result` record for each run, then a `miss` or a `fixed` record for each of its write-ups."""
     header = ["record", *_RESULT_COLUMNS.split(), *_MISS_COLUMNS.split(), *["state"] * with_text]
     header += ["production", "production_summary", "unmetered_calls"]
     records = (record for result in results for record in _records(result))
@@ -55,7 +55,7 @@ def as_csv(results: Iterable[RunResult], *, with_text: bool) -> Iterator[str]:
 
 
 def plain(words: str) -> str:
-    """One line of Markdown that shows exactly these words: no emphasis, image, tag or new cell."""
+    """Escape words as one line of Markdown that shows exactly them: no emphasis, image, tag or new cell."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(words.replace("\x00", "\ufffd").split()))
 
 

@@ -1,15 +1,19 @@
 """The results table: each project's finished runs under the house rule, with what they cost and their misses."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.projects import Project
-from app.core.db.tables.runs import MissNote, Run, RunKind, RunStatus
+from app.core.db.tables.baselines import Baseline
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.runs import MissNote, Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.actors import Actor
-from app.core.kit.lookup import find_project, project_of
+from app.core.kit.lookup import find_project
 from app.core.kit.paging import Page, Window
 from app.data.datasets.rows import PAGE_ROWS
 from app.experiments.baselines.verdicts import Judgement, judge_by_default, label_at
@@ -19,12 +23,28 @@ from app.runs.asking.columns import outcomes_of, usage_of
 from app.runs.asking.details import details_at
 from app.runs.asking.lists import RunList, latest_of_each_line, meant_for
 from app.runs.asking.models import is_demo
+from app.runs.asking.remembered import remembered, stamps_of
 from jevboard.errors import InputError
 from jevboard.evals.arrays import unsigned
 from jevboard.evals.house_rule import Ruling, Verdict, cases
 from jevboard.evals.intervals import wilson
 
 _NO_CASES = Verdict(0, 0, 0, Ruling.UNJUDGED, wilson(0, 0), wilson(0, 0), 0, 0, 1.0, {})
+# All that a line depends on, besides its runs' rows and the project's health.
+_JUDGED_BY: list[Select[*tuple[Any, ...]]] = [
+    select(Run.project_id, Run.id, Run.name, Run.caveats, Run.hidden).where(Run.purpose != RunPurpose.MONITOR),
+    select(Baseline.project_id, Baseline.id, Baseline.name, Baseline.fallback, Baseline.retired_at, Baseline.storing),
+    select(QuestionSet.project_id, QuestionSet.id),
+    select(MissNote.project_id, MissNote.id, MissNote.state_hash, MissNote.kind, MissNote.note, MissNote.author),
+]
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A line of the table, with the runs that could stand there, the best first."""
+
+    project_id: int
+    run_ids: tuple[int, ...]
 
 
 def page_of_results(session: Session, actor: Actor, selection: ResultFilter, window: Window) -> Page[RunResult]:
@@ -36,8 +56,8 @@ def all_results(session: Session, actor: Actor, selection: ResultFilter) -> list
     return _results(session, _lines(session, actor, selection), selection)
 
 
-def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[list[int]]:
-    """For each line of the table, the runs that could stand there, the best first.
+def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[_Line]:
+    """List the table's lines.
 
     Monitors' runs often see the newest rows alone, and are left out. A run that was corrected or retried is as old as
     the one that it was made from, and the demo model's come after all of Jev's.
@@ -56,28 +76,45 @@ def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[list
         ages[run.id] = ages.get(made_from, made_from)
         if run.current:
             projects.setdefault(run.project_id, []).append((not is_demo(run.model), ages[run.id], run.id))
-    ranked = [[run_id for *_, run_id in sorted(runs, reverse=True)] for runs in projects.values()]
-    return ranked if selection.runs == "latest" else [[run_id] for runs in ranked for run_id in runs]
+    lines = [_Line(id_, tuple(run[-1] for run in sorted(runs, reverse=True))) for id_, runs in projects.items()]
+    if selection.runs == "latest":
+        return lines
+    return [_Line(line.project_id, (run_id,)) for line in lines for run_id in line.run_ids]
 
 
-def _standing(session: Session, candidates: list[int]) -> Run:
-    """The first that has a labeled row, if any has."""
-    runs = (session.get_one(Run, run_id) for run_id in candidates)
-    if len(candidates) == 1:
-        return next(runs)
-    return next((run for run in runs if cases(outcomes_of(session, run)).any()), session.get_one(Run, candidates[0]))
-
-
-def _results(session: Session, lines: list[list[int]], selection: ResultFilter) -> list[RunResult]:
-    runs = [_standing(session, candidates) for candidates in lines]
-    projects = list({run.project_id: project_of(session, run) for run in runs}.values())
+def _results(session: Session, lines: list[_Line], selection: ResultFilter) -> list[RunResult]:
+    """Judge each line's run, unless that is remembered. The rest takes the same queries for any number of projects."""
+    ids = {line.project_id for line in lines}
+    stamps = stamps_of(session, ids, *_JUDGED_BY)
+    projects = session.scalars(select(Project).where(Project.id.in_(ids))).all()
     healths = {health.project.id: health for health in health_of(session, projects)}
-    return [_result(session, run, healths[run.project_id], selection.text) for run in runs]
+    results = []
+    for line in lines:
+        if health := healths.get(line.project_id):  # or the project has just been deleted
+            result = remembered(("result", stamps[line.project_id], line), partial(_result, session, line, health))
+            result = replace(
+                result, project=health.project.slug, project_name=health.project.name, production=_production(health)
+            )
+            results.append(_with_text(session, result) if selection.text else result)
+    return results
 
 
-def _result(session: Session, run: Run, health: ProjectHealth, with_text: bool) -> RunResult:
+def _first_with_labels(session: Session, run_ids: Sequence[int]) -> Run:
+    """Find the first run that has a labeled row, or else the first of all."""
+    runs = (session.get_one(Run, run_id) for run_id in run_ids)
+    if len(run_ids) == 1:
+        return next(runs)
+    return next((run for run in runs if cases(outcomes_of(session, run)).any()), session.get_one(Run, run_ids[0]))
+
+
+def _production(health: ProjectHealth) -> Production:
+    return Production(health.status, health.summary, health.status in TROUBLE)
+
+
+def _result(session: Session, line: _Line, health: ProjectHealth) -> RunResult:
+    run = _first_with_labels(session, line.run_ids)
     judged, project, usage = _judge(session, run), health.project, usage_of(session, run)
-    verdict, write_ups = judged.result, _write_ups(session, judged, with_text)
+    verdict, write_ups = judged.result, _write_ups(session, judged)
     return RunResult(
         project=project.slug,
         project_name=project.name,
@@ -106,7 +143,7 @@ def _result(session: Session, run: Run, health: ProjectHealth, with_text: bool) 
         misses=[each for each in write_ups if each.missed],
         fixed=[each for each in write_ups if not each.missed],
         warnings=run.caveats + judged.warnings,
-        production=Production(health.status, health.summary, health.status in TROUBLE),
+        production=_production(health),
     )
 
 
@@ -117,7 +154,7 @@ def _judge(session: Session, run: Run) -> Judgement:
         return Judgement(run, None, outcomes_of(session, run), {}, _NO_CASES, False, None, [error.detail])
 
 
-def _write_ups(session: Session, judged: Judgement, with_text: bool) -> list[WriteUp]:
+def _write_ups(session: Session, judged: Judgement) -> list[WriteUp]:
     outcomes = judged.outcomes
     notes = session.scalars(select(MissNote).where(MissNote.project_id == judged.run.project_id)).all()
     noted = np.array([int(note.state_hash, 16) for note in notes], np.uint64)
@@ -136,14 +173,17 @@ def _write_ups(session: Session, judged: Judgement, with_text: bool) -> list[Wri
         gold, predicted = label_at(column, column.gold[row]), label_at(column, column.predicted[row])
         written = note.question, note.kind, note.note, note.author
         misses.append(WriteUp(int(outcomes.position[row]), *written, gold, predicted, gold != predicted))
-    misses.sort(key=lambda miss: (miss.position, miss.question))
-    return _with_text(session, judged.run, misses) if with_text else misses
+    return sorted(misses, key=lambda miss: (miss.position, miss.question))
 
 
-def _with_text(session: Session, run: Run, misses: list[WriteUp]) -> list[WriteUp]:
-    filled = []
-    for start in range(0, len(misses), PAGE_ROWS):
-        page = misses[start : start + PAGE_ROWS]
-        details = details_at(session, run, {miss.position for miss in page})
-        filled += [replace(miss, state=details[miss.position].state) for miss in page]
-    return filled
+def _with_text(session: Session, result: RunResult) -> RunResult:
+    """Add the text of each written-up row. It is never remembered."""
+    positions = sorted({each.position for each in result.misses + result.fixed})
+    states: dict[int, Any] = {}
+    for start in range(0, len(positions), PAGE_ROWS):
+        details = details_at(session, session.get_one(Run, result.run_id), positions[start : start + PAGE_ROWS])
+        states |= {position: detail.state for position, detail in details.items()}
+    misses, fixed = (
+        [replace(each, state=states[each.position]) for each in own] for own in (result.misses, result.fixed)
+    )
+    return replace(result, misses=misses, fixed=fixed)

@@ -14,6 +14,8 @@ from jevboard.errors import InputError
 
 router = page_router()
 
+_LINES_A_PAGE = 20
+
 
 @router.get("/projects/{slug}/leaderboard")
 def leaderboard_page(
@@ -25,6 +27,7 @@ def leaderboard_page(
     target_accuracy: str = "",
     question: str = "",
     against: Id | None = None,
+    offset: Id = 0,
 ) -> Response:
     dataset_id = latest_dataset_id(session, project) if dataset_id is None else dataset_id
     if dataset_id is None:
@@ -38,6 +41,7 @@ def leaderboard_page(
     unfinished = session.scalars(listed_runs(project, RunList.RANKED).where(Run.status.in_(UNFINISHED)))
     context = {
         "board": board,
+        "window": Window(_LINES_A_PAGE, offset),
         "dataset": dataset,
         "datasets": {dataset.id: dataset.name}
         | {one.dataset_id: one.dataset.name for one in session.scalars(listed_datasets(project).limit(100))},

@@ -1,6 +1,7 @@
 """Ranking a dataset's wordings by what they buy: coverage at the project's target."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from app.publishing.revisions.service import USUAL_GOAL
 from app.runs.asking.columns import open_outcomes, source_of, usage_of
 from app.runs.asking.details import has_labels
 from app.runs.asking.lists import RunList, listed_runs
+from app.runs.asking.remembered import remembered, stamps_of
 from app.runs.asking.service import rows_of
 from app.runs.asking.tries import tried_on, wording_of
 from jevboard.evals import contract
@@ -52,6 +54,38 @@ class Terms:
     )
 
 
+@dataclass
+class _Figures:
+    """Works out what takes a run's rows, once for each `stamp` of the project and each way of asking."""
+
+    session: Session
+    stamp: bytes
+    goal: Goal
+    question: str | None
+
+    def __post_init__(self) -> None:
+        self._asked = self.stamp, self.goal.model_dump_json(), self.question
+        # Two at a time: the run that verdicts are against, and the one that is being judged.
+        self._outcomes = lru_cache(2)(partial(open_outcomes, self.session))
+
+    def gate_of(self, run: Run) -> str:
+        key = "leading gate", self.stamp, run.id, run.rows_done
+        return self.question or remembered(key, lambda: _leading(self._outcomes(run)))
+
+    def of(self, run: Run, target: float, against: Run | None) -> dict[str, Any]:
+        def work_out() -> dict[str, Any]:
+            judged: dict[str, Any] = {"verdict": None, "fixes": None, "breaks": None}
+            if against and against is not run:
+                pair = self._outcomes(against), self._outcomes(run)
+                judged = _judged(*pair, self.question, self.goal.tolerance, target)
+            standing = _standing(self._outcomes(run), self.gate_of(run), self.goal, target)
+            return standing | judged | _costs(self.session, run)
+
+        # The run that verdicts are against may be unfinished.
+        key = "leaderboard entry", self._asked, target, run.id, against and (against.id, against.rows_done)
+        return remembered(key, work_out)
+
+
 def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Terms, window: Window) -> Leaderboard:
     runs, seal = _contenders(session, project, dataset), seal_of(session, dataset.id)
     ids = list(dict.fromkeys(qid for run in runs for qid in run.questions))
@@ -63,20 +97,19 @@ def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Ter
     goal = Goal.model_validate(revision.goal) if revision and revision.goal else USUAL_GOAL
     live = _live(session, revision, runs) if revision else None
     against = live if terms.against is None else find(session, Run, terms.against, project)
-    reference = open_outcomes(session, against) if against else None
-    named = terms.question or (_leading(open_outcomes(session, live or shown[0])) if shown else COMPOSITE)
+    figures = _Figures(session, stamps_of(session, [project.id])[project.id], goal, terms.question)
+    named = figures.gate_of(live or shown[0]) if shown else terms.question or COMPOSITE
     target = terms.target_accuracy or goal.target_of(named) or USUAL_GOAL.target_of(named) or 1.0
 
+    named_sets = select(QuestionSet.id, QuestionSet.name, QuestionSet.note)
+    named_sets = named_sets.where(QuestionSet.id.in_({run.question_set_id for run in shown}))
+    names: dict[int | None, tuple[str, str]] = {id_: (name, note) for id_, name, note in session.execute(named_sets)}
     entries = []
     for run in shown:
-        outcomes = open_outcomes(session, run)
-        judged: dict[str, Any] = {"verdict": None, "fixes": None, "breaks": None}
+        found = _about(run, *names.get(run.question_set_id, (run.name, ""))) | figures.of(run, target, against)
         if run is against:
-            judged["verdict"] = "live" if run is live else "reference"
-        elif reference is not None:
-            judged = _judged(reference, outcomes, terms.question, goal.tolerance, target)
-        figures = _figures(outcomes, terms.question or _leading(outcomes), goal, target)
-        entries.append(Entry(**_about(session, run), **figures, **judged, live=run is live))
+            found["verdict"] = "live" if run is live else "reference"
+        entries.append(Entry(**found, live=run is live))
     entries.sort(key=lambda entry: (-entry.coverage, -(entry.accuracy or 0), not entry.live))
     board = Leaderboard(
         dataset_id=dataset.id,
@@ -99,13 +132,13 @@ def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Ter
 
 
 def latest_dataset_id(session: Session, project: Project) -> int | None:
-    """The dataset that someone ran last."""
+    """Find the dataset that someone ran last."""
     run = session.scalar(listed_runs(project, RunList.BY_PEOPLE).where(Run.dataset_version_id.is_not(None)).limit(1))
     return run.dataset_id if run else None
 
 
 def _contenders(session: Session, project: Project, dataset: Dataset) -> list[Run]:
-    """For each wording, model and answering version, the run with the latest labels."""
+    """Find the run with the latest labels for each wording, model and answering version."""
     query = listed_runs(project, RunList.RANKED).order_by(None)
     query = query.join(Run.dataset_version).options(contains_eager(Run.dataset_version))
     query = query.where(DatasetVersion.dataset_id == dataset.id, Run.status == RunStatus.DONE)
@@ -119,7 +152,7 @@ def _contenders(session: Session, project: Project, dataset: Dataset) -> list[Ru
 
 
 def _live(session: Session, revision: Revision, runs: list[Run]) -> Run | None:
-    """The revision's wording and model on this dataset, or else the run that it was published from."""
+    """Find the run of the revision's wording and model on this dataset, or else the run that it was published from."""
     served = contract.source_of(revision.document)
     alike = [
         run
@@ -133,7 +166,7 @@ def _live(session: Session, revision: Revision, runs: list[Run]) -> Run | None:
 
 
 def _leading(outcomes: Outcomes) -> str:
-    """The gate that a row follows, or where no row is labeled for all of the composite, a question's."""
+    """Name the gate that a row follows. If no row is labeled for all of the composite, name a question's gate."""
     gated = gated_ids(outcomes.source.questions)
     if len(gated) > 1 and np.logical_and.reduce([outcomes.columns[qid].scored for qid in gated]).any():
         return COMPOSITE
@@ -141,25 +174,25 @@ def _leading(outcomes: Outcomes) -> str:
     return next((qid for qid in names if outcomes.columns[qid].scored.any()), names[0])
 
 
-def _about(session: Session, run: Run) -> dict[str, Any]:
-    question_set = session.get(QuestionSet, run.question_set_id) if run.question_set_id else None
-    usage = usage_of(session, run)
-    cost = usage.cost + usage.unmetered_cost
+def _about(run: Run, name: str, note: str) -> dict[str, Any]:
     return {
         "run_id": run.id,
         "question_set_id": run.question_set_id,
-        "name": question_set.name if question_set else run.name,
-        "note": question_set.note if question_set else "",
+        "name": name,
+        "note": note,
         "model": run.model,
         "answered_by": run.answered_by,
         "dataset_version": rows_of(run).number,
-        "cost": cost,
-        "cost_per_thousand": 1000 * cost / max(usage.calls, 1),
-        "paid": run.cost,
     }
 
 
-def _figures(outcomes: Outcomes, gate: str, live: Goal, target: float) -> dict[str, Any]:
+def _costs(session: Session, run: Run) -> dict[str, float]:
+    usage = usage_of(session, run)
+    cost = usage.cost + usage.unmetered_cost
+    return {"cost": cost, "cost_per_thousand": 1000 * cost / max(usage.calls, 1), "paid": run.cost}
+
+
+def _standing(outcomes: Outcomes, gate: str, live: Goal, target: float) -> dict[str, Any]:
     """Measure the gate that the live goal picks at this target. It needs no guard, which changes no pick."""
     escalate = offered(outcomes.source.questions, live.escalate) if isinstance(live.escalate, dict) else live.escalate
     same = live.model_dump(include={"certify", "tolerance", "seed"})

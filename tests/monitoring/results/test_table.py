@@ -1,5 +1,6 @@
 import csv
 import io
+import time
 
 import pytest
 from markdown_it import MarkdownIt
@@ -9,6 +10,8 @@ from app.core.db.engine import transaction
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import MissNote, Run, RunArrays
 from app.runs.asking.arrays import kept, npz
+from benchmarks.walk.__main__ import timing_of
+from benchmarks.walk.steps import Step
 from jevboard.formats.hashes import pairing_hash
 from tests.databases import sqlite_only
 from tests.experiments.baselines.cases import TEAM, THREE, billing_if, run_three, write
@@ -226,3 +229,37 @@ def test_calls_that_report_no_tokens_are_not_shown_as_free(site):
     (result,) = site.get("/results")["items"]
     assert (result["unmetered_calls"], result["cost"] > 0) == (3, True)
     assert all(", estimated" in site.page(path) for path in ("/results", "/api/v1/results.md"))
+
+
+def test_a_remembered_result_follows_baselines_write_ups_and_names(site):
+    run = run_three(site, 1)
+
+    def shown():
+        (result,) = site.get("/results")["items"]
+        return result["run"], result["baseline"], [each["note"] for each in result["misses"] + result["fixed"]]
+
+    assert shown() == (run["name"], "most common label", [])
+    baseline = write(site, billing_if("refund"))
+    assert shown()[1] == baseline["name"]
+    site.call("PATCH", f"/baselines/{baseline['id']}", 200, json={"retired": True})
+    assert shown()[1] == "most common label"
+    note(THREE[0]["state"], text="Call Ana Quill.")
+    assert shown()[2] == ["Call Ana Quill."]
+    site.call("PATCH", f"/runs/{run['id']}", 200, json={"name": "For Ana Quill"})
+    assert shown()[0] == "For Ana Quill"
+    site.post("/projects/desk/erasures", {"text": "Ana Quill"})
+    site.work()
+    assert "Quill" not in str(shown())
+
+
+@sqlite_only
+def test_once_judged_more_projects_take_no_more_statements(site):
+    def statements():
+        site.page("/api/v1/results.md")
+        return timing_of(Step("export", lambda: len(site.page("/api/v1/results.md"))), 0, time.monotonic).statements
+
+    run_three(site, 1)
+    of_one = statements()
+    run_three(site, 1, "second"), run_three(site, 1, "third")
+
+    assert statements() == of_one > 0

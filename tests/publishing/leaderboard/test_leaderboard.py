@@ -1,5 +1,7 @@
 import pytest
 
+from app.core.db.engine import transaction
+from app.runs.asking.remembered import stamps_of
 from tests.databases import sqlite_only
 from tests.experiments.workbench.steps import board, first_run, reworded_run
 
@@ -45,3 +47,47 @@ def test_a_set_is_named_annotated_and_shown_as_a_diff(site):
     assert "Is it<ins> very</ins> late?" in site.page(f"/question-sets/{new}/diff")
     assert "<del> very</del>" in site.page(f"/question-sets/{old}/diff", against=new)
     site.get(f"/question-sets/{new}/diff", 404, against=site.questions(slug="other"))
+
+
+@sqlite_only
+@pytest.mark.slow
+def test_remembered_figures_follow_labels_seals_erasures_and_the_goal(site):
+    first = first_run(site)
+    site.publish(first, target_accuracy=0.98, resamples=50)
+    better, dataset = reworded_run(site, first), f"/datasets/{first['dataset_id']}"
+
+    def figures(*names):
+        (entry,) = (one for one in board(site, first)["items"] if one["question_set_id"] == better["question_set_id"])
+        return [entry[name] for name in names]
+
+    assert figures("rows", "accuracy", "fixes", "breaks") == [300, 298 / 300, 20, 2]
+    change = {"question": "team", "label": "billing", "reason": "Reread."}
+    site.finish(site.post(f"/runs/{better['id']}/rows/1/label", change)["id"])
+    assert figures("accuracy", "acted") == [299 / 300, 300]
+    site.publish(first, target_accuracy=0.999, resamples=50, force=True)
+    assert figures("acted") == [150]  # the rows at 0.9
+    site.publish(first, target_accuracy=0.97, certify=0.999, resamples=50, force=True, thresholds={"team": 0.9})
+    assert board(site, first, target_accuracy=0.999)["items"][0]["acted"] == 0
+    open_rows = site.post(f"{dataset}/seal", {"share": 0.5})["open_rows"]
+    assert figures("rows") == [open_rows]
+    site.call("DELETE", f"{dataset}/seal", 204)
+    assert figures("rows") == [300]
+
+    with transaction() as session:
+        before = stamps_of(session, [1])
+    site.post("/projects/desk/erasures", {"text": "ticket 15"})
+    site.work()
+    with transaction() as session:
+        assert stamps_of(session, [1]) != before
+
+
+@sqlite_only
+@pytest.mark.slow
+def test_a_later_page_of_the_leaderboard_still_names_the_leader(site):
+    first = first_run(site)
+    better = reworded_run(site, first)
+
+    page = site.page("/projects/desk/leaderboard", offset=1)
+
+    assert (f"Run {first['id']}<" in page, f"Run {better['id']}<" in page) == (True, False)
+    assert "leads: it handles 300 of 300 rows" in page
