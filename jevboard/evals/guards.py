@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,7 @@ _DRAWS = np.arange(12)
 _DRAW_ODDS = np.array([math.exp(-1) / math.factorial(times) for times in _DRAWS])
 _MOST_TIES = 600  # resamples choose among this many gates at most, which bounds time for unrounded confidences
 _BATCH = 250  # resamples held in memory at once
+_REMEMBERED = 256  # bootstraps; exploring, previewing and publishing a goal all ask for the same ones
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,25 @@ class Estimate:
     misses: int = 0
 
 
+class _OutOfBag(NamedTuple):
+    """What the resamples show. `candidates` is the central 95% of their picks."""
+
+    accuracy: float
+    coverage: float
+    accuracy_range: Range
+    candidates: Range
+    misses: int
+
+
 def pick_on(curve: Curve, pick: Pick, which: Mask | None = None) -> int | None:
-    """The gate picked on `which` entries of the curve's sample, or on all."""
+    """Pick a gate on `which` entries of the curve's sample, or on all."""
     if pick.each_state_once:
         which = curve.sample.first if which is None else which & curve.sample.first
     return pick_one(pick, curve.values, *curve.tally(which))
 
 
 def score_on(curve: Curve, gate: int, which: Mask | None = None) -> Estimate | None:
-    """A gate scored on `which` entries, or None where it covers none of them."""
+    """Score a gate on `which` entries. The result is None where it covers none of them."""
     rows, right = curve.tally(which)
     covered, hits = int(rows[: gate + 1].sum()), int(right[: gate + 1].sum())
     if covered == 0:
@@ -77,28 +90,40 @@ def bootstrap(curve: Curve, pick: Pick, gate: int, resamples: int, seed: int) ->
     # The axes of a cell: candidate gate, first row of its state, right.
     cell_of = np.searchsorted(ends, curve.tie_of) * 4 + curve.sample.first * 2 + curve.correct
     cells = totals(cell_of, curve.sample.count, len(ends) * 4)
-    random = np.random.default_rng(abs(seed))
-    sizes = [min(_BATCH, resamples - done) for done in range(0, resamples, _BATCH)]
-    batches = [_resample(cells, curve.values[ends], pick, size, random) for size in sizes]
-    picks, accuracy, coverage = (np.concatenate(part) for part in zip(*batches, strict=True))
+    found = _out_of_bag(tuple(cells.tolist()), tuple(curve.values[ends].tolist()), pick, resamples, seed)
     same_rows = score_on(curve, gate)
-    if not len(accuracy) or same_rows is None:
+    if found is None or same_rows is None:
         return None
-    strictest, loosest = _central_95(ends[picks])
+    strictest, loosest = (curve.cut(int(ends[int(candidate)])) for candidate in found.candidates)
     return Estimate(
         gate,
-        float(accuracy.mean()),
-        float(coverage.mean()),
-        _central_95(accuracy),
+        found.accuracy,
+        found.coverage,
+        found.accuracy_range,
         same_rows.states,
         same_rows.states_covered,
-        (curve.cut(int(loosest)), curve.cut(int(strictest))),
-        resamples - len(picks),
+        (loosest, strictest),
+        found.misses,
     )
 
 
+@lru_cache(_REMEMBERED)
+def _out_of_bag(
+    cells: tuple[int, ...], values: tuple[float, ...], pick: Pick, resamples: int, seed: int
+) -> _OutOfBag | None:
+    """Resample the cells. The arguments are all that the result depends on, so it is remembered by them."""
+    random = np.random.default_rng(abs(seed))
+    sizes = [min(_BATCH, resamples - done) for done in range(0, resamples, _BATCH)]
+    batches = [_resample(np.array(cells), np.array(values), pick, size, random) for size in sizes]
+    picks, accuracy, coverage = (np.concatenate(part) for part in zip(*batches, strict=True))
+    if not len(accuracy):
+        return None
+    means = float(accuracy.mean()), float(coverage.mean())
+    return _OutOfBag(*means, _central_95(accuracy), _central_95(picks), resamples - len(picks))
+
+
 def _candidates(curve: Curve, gate: int) -> Ints:
-    """The gates that a resample may pick: all of them, or a spread that is dense at the top and around `gate`."""
+    """List the gates that a resample may pick: all, or a spread that is dense at the top and around `gate`."""
     if len(curve) <= _MOST_TIES:
         return np.arange(len(curve))
     steps = np.geomspace(1, len(curve), _MOST_TIES // 6).astype(int)
@@ -109,7 +134,7 @@ def _candidates(curve: Curve, gate: int) -> Ints:
 def _resample(
     cells: Ints, values: Floats, pick: Pick, size: int, random: np.random.Generator
 ) -> tuple[Ints, Floats, Floats]:
-    """The candidates picked, and the out-of-bag accuracy and coverage of those that covered any row."""
+    """Return each resample's pick, and the out-of-bag accuracy and coverage of the picks that covered any row."""
     filled = np.flatnonzero(cells)
     drawn = random.multinomial(cells[filled], _DRAW_ODDS, size=(size, len(filled)))
     weight, left_out = np.zeros((2, size, len(cells)), np.int64)

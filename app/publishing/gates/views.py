@@ -59,7 +59,7 @@ class Place:
         return url(f"/runs/{self.run.id}/gates", **self.fields(), then=action)
 
     def under(self, goal: Goal) -> "Place":
-        """The same gate as another goal recommends it."""
+        """Look at the same gate as another goal recommends it."""
         name = self.focus.gate
         if self.gate.type == "yes" and (new := set(goal.yes_precision) - set(self.goal.yes_precision)):
             name = yes_name(self.gate.question, new.pop())
@@ -97,7 +97,7 @@ class Place:
         return self.under(changed(goal, certify=certify))
 
     def rows(self, gate: Gate, cut: float | None = None, *, wrong: bool = False, **filters: Any) -> str:
-        """The rows that a gate was scored on, or those that it covers."""
+        """Link to the rows that a gate was scored on, or to those that it covers."""
         if gate.type == "yes":
             filters |= {"min_yes": cut, "outcome": "scored"} | ({"gold": "no"} if wrong else {})
         else:
@@ -108,7 +108,7 @@ class Place:
         )
 
     def group_rows(self, group: Group, by_option: bool, cut: float | None = None, *, wrong: bool = False) -> str | None:
-        """None for the composite by option: the rows page cannot join one question's option to another's gate."""
+        """Link to a group's rows. The rows page cannot filter the composite by an option, so that has no link."""
         if by_option and self.gate.type == "composite":
             return None
         if not by_option:
@@ -133,7 +133,7 @@ def _goal_shown(session: Session, place: Place) -> Goal:
 
 
 def details_of(session: Session, place: Place, marked: list[float]) -> dict[str, Any]:
-    """The parts that follow the chosen threshold. They need no guard, so moving the gate repeats no resampling."""
+    """Gather the parts that follow the chosen threshold. They need no guard, so a move repeats no resampling."""
     explorer = Explorer(session, place.run, place.goal, place.gate, place.focus, marked)
     return {
         "place": replace(place, lists=explorer.lists),
@@ -147,7 +147,7 @@ def details_of(session: Session, place: Place, marked: list[float]) -> dict[str,
 
 
 def _cascade(explorer: Explorer) -> dict[str, Any]:
-    """A fallback that cannot be used must not cost the page."""
+    """Gather the cascade's card. A fallback that cannot be used is reported there, and the page still shows."""
     try:
         whole, trouble = whole_of(explorer), None
     except InputError as error:
@@ -205,15 +205,23 @@ def overview_of(session: Session, place: Place) -> dict[str, Any]:
 
 
 def _policies(session: Session, place: Place, draft: Draft, gate: Gate) -> list[Option]:
-    """The gate with and without answers that always escalate: if the goal has some, or if finding them would pay."""
+    """Give the gate with and without answers that always escalate, if the goal has some or finding them would pay."""
     could_pay = gate.type in ("choice", "composite") and gate.states >= _WORTH_SPLITTING and not gate.by_hand
     if gate.plain:
         drafts = draft, draft_of(session, place.run, place.escalating(None).goal)
     elif could_pay and place.goal.target_accuracy and not place.goal.escalate and (gate.handled or 0) < 1 - _PAYS:
-        drafts = draft_of(session, place.run, place.escalating("auto").goal), draft
+        listing = place.escalating("auto").goal
+        # Resampling changes no pick, so it is spared wherever the options would not pay anyway.
+        trial = changed(listing, guard="none") if listing.guard == "bootstrap" else listing
+        if not _pays(Option.of("", draft_of(session, place.run, trial), gate.name), Option.of("", draft, gate.name)):
+            return []
+        drafts = draft_of(session, place.run, listing), draft
     else:
         return []
-    listing = Option.of("With options that always escalate", drafts[0], gate.name)
+    listed = Option.of("With options that always escalate", drafts[0], gate.name)
     plain = Option.of("With one cut-point alone", drafts[1], gate.name)
-    pays = listing.gate.escalate and listing.handled >= plain.handled + _PAYS
-    return [listing, plain] if gate.plain or pays else []
+    return [listed, plain] if gate.plain or _pays(listed, plain) else []
+
+
+def _pays(listed: Option, plain: Option) -> bool:
+    return bool(listed.gate.escalate) and listed.handled >= plain.handled + _PAYS

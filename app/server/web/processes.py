@@ -20,6 +20,7 @@ from app.core.db import postgres, sqlite_files
 from app.core.db.engine import engine, transaction
 from app.core.jobs import queue, worker
 from app.core.jobs.child import ChildWorker, follow_server, report_to_server
+from app.core.kit.render import templates
 from app.core.settings import settings
 from app.server import features
 from app.server.startup import prepare_storage
@@ -33,6 +34,7 @@ _REQUEST_GRACE_SECONDS = 10
 # While a report keeps a thread busy, the event loop waits this long for the GIL after every system call.
 # At Python's default of 5 ms, some requests wait for seconds.
 _SWITCH_SECONDS = 0.0005
+_HEAVY_TEMPLATES = ("base.html", "ui.html", "publishing/gates/")  # compiling every template takes over a second
 
 
 class _Server(uvicorn.Server):
@@ -76,9 +78,11 @@ def serve(child: ChildWorker | None) -> None:
 
 
 def _warm_up() -> None:
-    """The library loads these on first use, to keep commands quick. Here that would fall on somebody's first report."""
+    """Load what is otherwise loaded on first use, which would fall on somebody's first report or first gates."""
     for name in ("scipy.special", "scipy.optimize"):
         import_module(name)
+    for name in templates.list_templates(filter_func=lambda name: name.startswith(_HEAVY_TEMPLATES)):
+        templates.get_template(name)
 
 
 def work(*, of_server: bool) -> None:
