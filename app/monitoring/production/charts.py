@@ -74,7 +74,7 @@ def confidences(traffic: list[int], measured: list[int], link: Link) -> Figure:
 
 
 def _days(first: date, last: date) -> dict[str, object]:
-    """It runs to the period's end, so that traffic which has stopped shows as a gap."""
+    """Make the axis of days. It runs to the period's end, so that traffic which has stopped shows as a gap."""
     limits = [f"{date.fromordinal(first.toordinal() - 1)} 12:00", f"{last} 12:00"]
     ticks: dict[str, Any] = {"dtick": _DAY} if (last - first).days < 6 else {"nticks": 6}
     return charts.axis(None, type="date", range=limits, showgrid=False, tickformat="%d %b", **ticks)

@@ -3,14 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import Revision
 from app.monitoring.decisions.mix import measured_answers
 from app.monitoring.decisions.tallies import BINS, bin_of
-from app.runs.asking.columns import counts_of
+from app.runs.asking.columns import counts_of, outcomes_of, source_of
 from jevboard.evals.applying import leading_gates
+from jevboard.evals.arrays import Ints
+from jevboard.evals.contract import FileGate
 
 _SHOWN = 8
 _NOTABLE = 0.05  # of all decisions
@@ -18,7 +21,7 @@ _NOTABLE = 0.05  # of all decisions
 
 @dataclass(frozen=True)
 class Measured:
-    """`confidences` is empty where a row follows several gates."""
+    """`confidences` is empty where a row follows several gates, or where the run asked only the acted rows."""
 
     confidences: list[int]
     options: dict[str, Counter[str]]
@@ -41,21 +44,37 @@ class OptionLine:
 
 
 def measured_for(session: Session, revision: Revision) -> Measured | None:
-    """An imported file has no rows here."""
+    """Count the rows of a revision's run. An imported file has none."""
     if revision.run_id is None:
         return None
     run = session.get_one(Run, revision.run_id)
-    counts, leading, confidences = counts_of(session, run), leading_gates(revision.document), []
-    if len(leading) == 1:
-        sample, confidences = counts.sample(leading[0].name), [0] * BINS
-        for confidence, rows in zip(sample.confidence.round(12).tolist(), sample.count.tolist(), strict=True):
-            confidences[bin_of(confidence)] += rows
+    leading = leading_gates(revision.document)
+    confidences = _confidences(session, run, leading[0]) if len(leading) == 1 else []
     answers = measured_answers(session, revision, otherwise={})
     return Measured(confidences, {qid: +Counter(names) for qid, names in answers.items()})
 
 
+def _confidences(session: Session, run: Run, gate: FileGate) -> list[int]:
+    """Count all the answered rows in each bin. An audit may have labels for the confident ones alone."""
+    counts: Ints
+    if run.unlabeled:
+        columns = [column for qid, column in outcomes_of(session, run).columns.items() if qid in gate.questions]
+        answered = np.logical_and.reduce([column.answered for column in columns])
+        least = np.minimum.reduce([column.confidence for column in columns])
+        values, counts = np.unique(least[answered], return_counts=True)
+    elif source_of(run).acted_only:
+        return []
+    else:
+        sample = counts_of(session, run).sample(gate.name)
+        values, counts = sample.confidence, sample.count
+    bins = [0] * BINS
+    for confidence, rows in zip(values.round(12).tolist(), counts.tolist(), strict=True):
+        bins[bin_of(confidence)] += rows
+    return bins
+
+
 def mix_of(traffic: dict[str, int], measured: Counter[str] | None) -> list[OptionLine]:
-    """All of a few options, the commonest first. Of many, those that moved most."""
+    """List the options, the commonest first. Where there are many, keep those whose share has moved most."""
     total = sum(traffic.values())
     lines = [
         OptionLine(

@@ -24,7 +24,7 @@ _NO_COSTS = "Not known: the project's costs are not set"
 
 
 def report_of(session: Session, project: Project, month: str | None, channel: str) -> ReportOut:
-    """A UTC month, by default this one."""
+    """Report on a UTC month, by default this one."""
     start = datetime.strptime(month or f"{now():%Y-%m}", "%Y-%m").replace(tzinfo=UTC)
     end = (start + timedelta(days=32)).replace(day=1)
     figures = figures_of(
@@ -71,7 +71,7 @@ def title_of(project: Project, report: ReportOut) -> str:
 
 
 def lines_of(report: ReportOut) -> dict[str, str]:
-    """The figures in words, under their headings."""
+    """Put the figures in words, under their headings."""
     figures = report.figures
     published = f"; {percent(figures.published_coverage)} when published" * (figures.published_coverage is not None)
     time, money = _NO_COSTS, _NO_COSTS
@@ -129,12 +129,12 @@ def _moved(move: ChannelMove) -> Happening:
 
 
 def _alerted(session: Session, alert: Alert, end: datetime) -> Happening:
-    """Describe an alert as it stood at the month's `end`. Its own reasons are those of its latest failure."""
+    """Say why an alert opened, and how it stood at the month's `end`. Its own reasons are its latest failure's."""
     reasons = alert.reasons
-    if alert.check and alert.check.created_at >= end:
-        failed = select(Check).filter_by(project_id=alert.project_id, status=CheckStatus.FAILED)
-        by_then = session.scalars(failed.where(Check.created_at < end).order_by(Check.id.desc()))
-        reasons = next((check.reasons for check in by_then if alert in alerts_of(session, check)), [])
+    if alert.check and alert.failures > 1:
+        failed = select(Check).filter_by(project_id=alert.project_id, status=CheckStatus.FAILED).order_by(Check.id)
+        from_then = session.scalars(failed.where(Check.created_at > alert.created_at - timedelta(days=1)))
+        reasons = next((check.reasons for check in from_then if alert in alerts_of(session, check)), [])
     if alert.resolved_at and alert.resolved_at < end:
         ended = f"Resolved on {alert.resolved_at:%Y-%m-%d}."
     else:

@@ -36,7 +36,7 @@ def last_week(session: Session, channels: Mapping[int, str]) -> dict[int, Produc
 def _by_project(
     session: Session, channels: Mapping[int, str], start: date | None, to: date | None
 ) -> dict[int, ProductionOut]:
-    """`channels` names one for each project's id. It takes four queries, however many there are."""
+    """Give the figures of one channel for each project's id, in four queries for any number of projects."""
 
     def own(table: type[Day | Stream]) -> ColumnElement[bool]:
         return or_(false(), *((table.project_id == id_) & (table.channel == name) for id_, name in channels.items()))
@@ -116,7 +116,7 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
 
 
 def _handled(revision: Revision) -> float | None:
-    """Of several gates that a row must pass together, the file does not say."""
+    """Give the share that a revision promises to handle. A file does not say it for several gates together."""
     leading = leading_gates(revision.document)
     return leading[0].handled if len(leading) == 1 else None
 

@@ -1,11 +1,13 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from app.core.db.engine import transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.monitors import Alert, Check
+from app.core.db.tables.thresholds import Revision
+from app.monitoring.production.measured import measured_for
 from tests.databases import sqlite_only
 from tests.monitoring.production.traffic import WIRE, P, audited, decisions, outcomes, send, served, sure
 from tests.publishing.revisions.files import file_of, import_file, link, words
@@ -83,16 +85,17 @@ def test_the_list_of_projects_has_a_line_of_the_last_weeks_traffic(site):
     quiet = words(site.page("/"))
     send(site, sure(0.9, 6, 0) + sure(0.3, 4, 10) + sure(0.9, 5, 20, at=(now() - timedelta(days=9)).isoformat()))
 
-    assert "decisions" not in quiet
+    assert "% of" not in quiet
     assert "60% of 10 decisions" in words(site.page("/"))
 
 
 @sqlite_only
 @pytest.mark.slow
-def test_a_months_alert_is_quoted_as_it_stood_at_the_months_end(site):
+def test_a_months_alert_is_quoted_as_it_opened_and_as_it_stood_at_the_months_end(site):
     served(site)
     site.call("PATCH", P + "/production/settings", 200, json={"retention_days": 36_500})
     in_may = audited(site, 2000, worse_by=0.7, at="2026-05-20T12:00:00Z")
+    audited(site, 2500, 100, worse_by=0.6, at="2026-05-20T13:00:00Z")
     with transaction() as session:
         for table in (Check, Alert):
             session.execute(update(table).values(created_at=datetime(2026, 5, 21, tzinfo=UTC)))
@@ -102,3 +105,16 @@ def test_a_months_alert_is_quoted_as_it_stood_at_the_months_end(site):
 
     assert (later["status"], later["reasons"][0] != in_may["reasons"][0]) == ("failed", True)
     assert alert["what"] == in_may["reasons"][0] + " It was open at the month's end."
+
+
+@sqlite_only
+@pytest.mark.slow
+def test_the_measured_confidences_of_audited_gates_include_the_rows_that_were_not_labeled(site):
+    served(site)
+    audited(site, 2000, 400, of="acted")
+    site.publish({"id": site.post(P + "/audits/pool", {})["run_id"]}, target_accuracy=0.85, resamples=50, force=True)
+
+    with transaction() as session:
+        measured = measured_for(session, session.scalars(select(Revision).filter_by(number=2)).one())
+
+    assert measured.confidences == site.get(P + "/production")["confidences"]
