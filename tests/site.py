@@ -6,7 +6,9 @@ It has no heartbeat, so pages say that no worker is alive.
 
 import gc
 from collections import defaultdict
+from contextlib import contextmanager
 from threading import Lock
+from unittest.mock import patch
 
 import pytest
 from argon2 import PasswordHasher
@@ -36,6 +38,19 @@ class Site(Team):
         self.turns = defaultdict(Lock)
         self.http = self.client("admin")
 
+    @contextmanager
+    def running(self):
+        """Start the app, and stand in for its worker whenever a route waits for a job."""
+        look_at = waiting.look_at
+
+        def work_and_look(job_id):
+            self.take_turn(service.TASK, job_id)
+            return look_at(job_id)
+
+        with patch.object(waiting, "look_at", work_and_look), patch.object(queue, "waker", lambda: None), self.http:
+            yield self
+        engine().dispose()
+
     def token(self, role, project=None, name=None):
         with transaction() as session:
             limit = find_project(session, project, COMMAND_LINE) if project else None
@@ -55,7 +70,7 @@ class Site(Team):
         configure(settings().model_copy(update=changes))
 
     def record_fetches(self):
-        self.http.portal.call(serving._record_all)
+        self.http.portal.call(serving.record_fetches)
 
     def work(self, rounds=200):
         """Reconcile, and do the jobs that are due, until there are none."""
@@ -90,18 +105,8 @@ def site(app, database, jev, names, monkeypatch):
     monkeypatch.setattr(serving, "WRITE_EVERY", 3600)
     configure(Settings())
     jev.answer = plausible()
-    site = Site(app, jev)
-    look_at = waiting.look_at
-
-    def work_and_look(job_id):
-        site.take_turn(service.TASK, job_id)
-        return look_at(job_id)
-
-    monkeypatch.setattr(waiting, "look_at", work_and_look)
-    monkeypatch.setattr(queue, "waker", lambda: None)
-    with site.http:
+    with Site(app, jev).running() as site:
         yield site
-    engine().dispose()
 
 
 @pytest.fixture

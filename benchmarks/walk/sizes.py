@@ -101,9 +101,7 @@ def grown_site(app: FastAPI, database: str, dimension: Dimension, size: int) -> 
         stack.enter_context(patch.dict(os.environ, environment, clear=True))
         configure(Settings())
         prepare_storage()
-        stack.callback(engine().dispose)
-        site = Site(app, jev)
-        stack.enter_context(site.http)
+        site = stack.enter_context(Site(app, jev).running())
         ids = fill(site, receiver, rows=_FEWEST_ROWS if dimension.grow else max(size, _FEWEST_ROWS))
         if dimension.grow:
             dimension.grow(site, ids, size)

@@ -57,7 +57,7 @@ class Curve:
         return len(self.values)
 
     def tally(self, which: Mask | None = None) -> tuple[Ints, Ints]:
-        """Rows and right rows in each tie, among `which` entries of the sample."""
+        """Count the rows and the right rows in each tie, among `which` entries of the sample."""
         count = self.sample.count if which is None else self.sample.count * which
         return totals(self.tie_of, count, len(self)), totals(self.tie_of, count * self.correct, len(self))
 
@@ -73,7 +73,7 @@ class Curve:
         return Point.of(cut, cut, self.rows, int(covered[gate]), int(right[gate]))
 
     def at(self, threshold: float) -> Point:
-        """The gate at any threshold, observed or not."""
+        """Measure the gate at any threshold, observed or not."""
         gate = self.gate_at(threshold)
         if gate < 0:
             return Point.of(threshold, threshold, self.rows, 0, 0)
@@ -81,7 +81,7 @@ class Curve:
         return Point.of(threshold, self.cut(gate), self.rows, int(covered[gate]), int(right[gate]))
 
     def by_hand(self, threshold: float) -> Point:
-        """As `at`, but lowered by a hair where a plain `>=` would split the tie that the threshold names."""
+        """Measure as `at` does, but lower the threshold by a hair where a plain `>=` would split its tie."""
         point = self.at(threshold)
         return replace(point, threshold=min(threshold, point.cut))
 
@@ -90,18 +90,18 @@ class Curve:
         return round(threshold, _TIE_DECIMALS) > round(self.sample.limit, _TIE_DECIMALS)
 
     def gate_at(self, threshold: float) -> int:
-        """The loosest gate at or above `threshold`, or -1 where it covers nothing."""
+        """Find the loosest gate at or above `threshold`, or -1 where it covers nothing."""
         return int(np.searchsorted(-self.values, -round(threshold, _TIE_DECIMALS), side="right")) - 1
 
     def spread(self, most: int) -> list[int]:
-        """At most `most` gates, spaced evenly by coverage."""
+        """Choose at most `most` gates, spaced evenly by coverage."""
         if len(self) <= most:
             return list(range(len(self)))
         covered = self.cumulative[0]
         return [int(gate) for gate in np.unique(np.searchsorted(covered, np.linspace(1, covered[-1], most)))]
 
     def cut(self, gate: int) -> float:
-        """The number to publish: as short as it can be while a plain `>=` selects exactly this gate's rows.
+        """Give the number to publish: as short as it can be while a plain `>=` selects exactly this gate's rows.
 
         A Noul gate of 0.9 becomes 0.8999, since `abs(0.95 - 0.5) * 2` falls just short of 0.9.
         """

@@ -69,7 +69,7 @@ def breakdown(
 
 
 def monthly_cost(curve: Curve, gate: int, prices: Prices) -> Cost:
-    """The cost at one gate, or of escalating everything at gate -1."""
+    """Work out the cost at one gate, or of escalating everything at gate -1."""
     if gate < 0:
         return Cost(None, 0.0, 0.0, prices.volume, prices.volume * prices.escalation)
     point = curve.point(gate)
@@ -80,7 +80,7 @@ def monthly_cost(curve: Curve, gate: int, prices: Prices) -> Cost:
 
 
 def cheapest_gate(curve: Curve, prices: Prices) -> int:
-    """The gate that costs least on these rows, the stricter of equals, or -1 where escalating everything does."""
+    """Find the gate that costs least on these rows, the stricter of equals, or -1 if escalating everything does."""
     covered, right = curve.cumulative
     change = (covered - right) * prices.wrong_answer - covered * prices.escalation
     return int(np.append(0.0, change).argmin()) - 1

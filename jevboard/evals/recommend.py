@@ -83,7 +83,7 @@ def yes_name(question: str, target: float) -> str:
 
 
 def unmeasured_gates(questions: Questions, goal: Goal) -> list[Gate]:
-    """The names, types and targets of a goal's gates, without the work of picking them."""
+    """List the names, types and targets of a goal's gates, without the work of picking them."""
     kinds = {qid: questions[qid]["type"] for qid in sorted(questions)}
     nouls = [qid for qid, kind in kinds.items() if kind == "noul"]
     kinds |= {COMPOSITE: "composite"} if len(gated_ids(questions)) > 1 else {}
@@ -94,7 +94,7 @@ def unmeasured_gates(questions: Questions, goal: Goal) -> list[Gate]:
 
 
 def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
-    """Each question's gate, the composite's, then the yes cut-points, strictest first.
+    """Pick each question's gate, the composite's, then the yes cut-points, strictest first.
 
     It leaves the goal's `escalate` aside, since that takes more than the evidence: see `escalating.gates_for`.
     """
@@ -174,7 +174,7 @@ def yes_rate(sample: Sample) -> float:
 
 
 def limiting_question(evidence: Evidence, goal: Goal) -> str:
-    """The gated question that holds the composite back: alone, it does worst at the composite's goal."""
+    """Name the gated question that holds the composite back: alone, it does worst at the composite's goal."""
     target = goal.target_of(COMPOSITE)
     pick = goal.model_copy(update={"certify": None}).pick(target)
 

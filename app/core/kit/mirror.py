@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 KEPT_SECONDS = 3600.0
 _EVERY_SECONDS = 0.5
-_PATIENCE_SECONDS = 4.0
+PATIENCE_SECONDS = 4.0
 
 
 class Promptly:
@@ -27,7 +27,7 @@ class Promptly:
         self._threads = CapacityLimiter(threads)
 
     async def __call__(self, function: Callable[..., T], *arguments: Any) -> T:
-        with fail_after(_PATIENCE_SECONDS):
+        with fail_after(PATIENCE_SECONDS):
             return await to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=self._threads)
 
 

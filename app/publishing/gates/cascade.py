@@ -36,7 +36,7 @@ class Whole:
 
 
 def whole_of(explorer: Explorer) -> Whole | None:
-    """None until the focus names a fallback. A yes cut-point escalates nothing, so it has none."""
+    """Measure the gate and its fallback together, if the focus names one. A yes cut-point escalates nothing."""
     focus, given = explorer.focus, (explorer.focus.fallback_accuracy, explorer.focus.fallback_baseline_id)
     if given == (None, None) or explorer.gate.type == "yes" or not len(explorer.curve):
         return None
@@ -64,7 +64,7 @@ def whole_of(explorer: Explorer) -> Whole | None:
 
 
 def _fallback(explorer: Explorer) -> tuple[Mask | float, list[str]]:
-    """Its stated accuracy, or on which of the gate's rows its answers are all right."""
+    """Give the fallback's stated accuracy, or mark the gate's rows on which all its answers are right."""
     if (baseline_id := explorer.focus.fallback_baseline_id) is None:
         assumed = (
             "The fallback's accuracy is taken to hold on the escalated rows, which are the hardest, so the whole may "

@@ -15,7 +15,7 @@ _STEADY_ROWS = 10  # the axis does not stretch for the swings of gates that cove
 
 
 def curve_chart(explorer: Explorer, marks: dict[str, float]) -> Figure:
-    """`marks` are thresholds to name on the curve. The chosen gate is the last trace, and the first shape."""
+    """Draw the curve with the thresholds in `marks`. The chosen gate is the last trace, and the first shape."""
     points, chosen, target = explorer.points, explorer.chosen, explorer.gate.target
     x_title, y_title = _axes(explorer)
     x, y = [point.coverage for point in points], [point.accuracy for point in points]
@@ -49,7 +49,7 @@ def cost_chart(explorer: Explorer, costs: Costs) -> Figure:
 
 
 def step_of(explorer: Explorer, point: Point, published: FileGate | None) -> dict[str, Any]:
-    """One slider position. `texts` go to the elements whose `data-live` names them.
+    """Describe one slider position. `texts` go to the elements whose `data-live` names them.
 
     The accuracy is the one that publishing would record: the guard's at the `published` gate, and a count elsewhere.
     """
@@ -77,7 +77,7 @@ def step_of(explorer: Explorer, point: Point, published: FileGate | None) -> dic
 
 
 def target_steps(explorer: Explorer, tries: int) -> list[dict[str, Any]]:
-    """The target slider's positions, each with the step that it picks. They start where every row would pass."""
+    """List the target slider's positions, with the step that each picks. They start where every row would pass."""
     target = explorer.gate.target
     start = min(explorer.points[-1].accuracy or 0.0, target or 1.0)
     stride = 1 if start >= 0.94 else 5 if start >= 0.5 else 10  # thousandths
@@ -90,7 +90,7 @@ def target_steps(explorer: Explorer, tries: int) -> list[dict[str, Any]]:
 
 
 def monthly(cost: float) -> str:
-    """A projection is not good to the cent."""
+    """Write a month's cost. From $100 it has no cents, since a projection is not that exact."""
     return f"${cost:,.0f}" if cost >= 100 else wording.dollars(cost)
 
 

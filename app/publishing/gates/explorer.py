@@ -225,7 +225,7 @@ class Explorer:
         return self.curve.point(loosest) if loosest > self.index else None
 
     def picks(self, targets: list[float], tries: int) -> list[int | None]:
-        """For each target, which of `points` it would pick, where `tries` wordings were tried on these rows."""
+        """Find which of `points` each target would pick, where `tries` wordings were tried on these rows."""
         yes, goal = self.gate.type == "yes", self.goal.among(tries)
         tallies = self.curve.tally(self.curve.sample.first if self.goal.certify else None)
         rows, right = (np.diff(tally.cumsum()[self.shown], prepend=0) for tally in tallies)

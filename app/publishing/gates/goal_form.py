@@ -29,7 +29,7 @@ _READERS: dict[str, Callable[[str], float]] = {
 
 
 def goal_from(fields: Mapping[str, Any]) -> Goal:
-    """The form's `aim` says which of its two main fields counts. A link need not have one."""
+    """Read a goal from a form or a link. A form's `aim` says which of its two main fields counts."""
     typed = {name: text for name in fields if (text := text_of(fields, name).strip())}
     aim = typed.get("aim") or next((name for name in AIMS if name in typed), AIMS[0])
     if aim not in AIMS or aim not in typed:
@@ -56,7 +56,7 @@ def goal_from(fields: Mapping[str, Any]) -> Goal:
 
 
 def fields_of(goal: Goal) -> dict[str, str]:
-    """The shortest fields that `goal_from` makes this goal of."""
+    """Write a goal as the shortest fields that `goal_from` reads back."""
     stated = {name: value for name, value in goal.stated().items() if value != Goal.model_fields[name].default}
     fields = {name: str(value) for name, value in stated.items() if name in ("guard", *_COUNTS)}
     aims = {name: share_as_typed(stated[name]) for name in (*AIMS[:2], "certify", "holdout") if name in stated}
@@ -75,7 +75,7 @@ def has_goal(fields: Mapping[str, Any]) -> bool:
 
 
 def focus_from(fields: Mapping[str, Any]) -> tuple[Focus, dict[str, str]]:
-    """What can be read, and for each field that cannot, why. One mistake must not cost the page."""
+    """Read the focus, and give the reason for each field that is unreadable. One mistake must not cost the page."""
     given: dict[str, Any] = {name: text_of(fields, name) or None for name in ("gate", "slice")}
     mistakes = {}
     for name, read in _READERS.items():
@@ -95,7 +95,7 @@ def focus_fields(focus: Focus) -> dict[str, str]:
 
 
 def _escalate(fields: Mapping[str, Any], typed: dict[str, str]) -> Any:
-    """An address has `auto` or JSON. The form has `list`, and ticks the options as `always`."""
+    """Read the options that always escalate. A link has `auto` or JSON; the form has `list` and ticks `always`."""
     given = typed.get("escalate")
     if given != "list":
         return given if given in (None, "auto") else lists_typed(given or "")

@@ -13,13 +13,13 @@ def changed(goal: Goal, **changes: object) -> Goal:
 
 
 def with_threshold(goal: Goal, gate: Gate, threshold: float | None) -> Goal:
-    """One gate set by hand, or with None picked again. No other gate changes."""
+    """Set one gate by hand, or with None let the goal pick it again. No other gate changes."""
     others = {name: each for name, each in goal.thresholds.items() if name != gate.name}
     return changed(goal, thresholds=others if threshold is None else others | {gate.name: threshold})
 
 
 def with_target(goal: Goal, gate: Gate, target: float, questions: Questions) -> Goal:
-    """Another target for one gate. The Nouls share a yes precision, and a run's only question has the common one."""
+    """Give one gate another target. Nouls share a yes precision, and a run's only question has the common target."""
     goal = with_threshold(goal, gate, None)
     if gate.type == "yes":
         precisions = sorted({*goal.yes_precision} - {gate.target} | {target}, reverse=True)
@@ -44,13 +44,13 @@ def with_listed(goal: Goal, live: Lists, more: Lists, run_id: int) -> Goal:
 
 
 def fitted(goal: Goal, questions: Questions) -> Goal:
-    """Without the thresholds of gates that the goal no longer has."""
+    """Drop the thresholds of gates that the goal no longer has."""
     names = {gate.name for gate in unmeasured_gates(questions, goal)}
     return changed(goal, thresholds={name: each for name, each in goal.thresholds.items() if name in names})
 
 
 def counterpart(goal: Goal, gate: Gate) -> Goal | None:
-    """The certified goal for a plain one, and the other way round. A maximum escalation has none."""
+    """Return the certified goal for a plain one, and the other way round. A maximum escalation has none."""
     if gate.target is None or gate.by_hand or goal.max_escalation is not None:
         return None
     return changed(goal, certify=None if goal.certify else USUAL_LEVEL)

@@ -28,7 +28,7 @@ router = page_router()
 
 @router.get("/runs/{run_id}/gates")
 def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
-    """`then` names a button's action, which is taken on the goal and the gate that the other fields give."""
+    """Show a goal's gates. `then` names a button's action, which is first taken on what the other fields give."""
     asked = request.query_params
     focus, mistakes = focus_from(asked)
     kept = focus_fields(focus.model_copy(update={"threshold": None}))
@@ -70,7 +70,7 @@ def gate_details(
     run: PathRun,
     recommended: Annotated[float | None, Query(ge=0, le=1)] = None,
 ) -> Response:
-    """The parts of the page that follow the gate's slider."""
+    """Render the parts of the page that follow the gate's slider."""
     place = Place(run, goal_from(request.query_params), focus_from(request.query_params)[0])
     context = details_of(session, place, [] if recommended is None else [recommended])
     response = render(request, "publishing/gates/moved.html", run=run, recommended=recommended, mistakes={}, **context)

@@ -90,14 +90,14 @@ def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
 
 
 def without_relabels(session: Session, draft: Draft) -> tuple[Relabels | None, list[Gate]]:
-    """The labels that were changed to agree with the model, and the gates that the goal picks without that."""
+    """Find the labels that were changed to agree with the model, and the gates that the goal picks without that."""
     relabels = relabels_of(session, draft.run)
     gates = gates_for(relabels.before, draft.goal.among(draft.conditions.tries)) if relabels else []
     return relabels, [draft.conditions.applied(gate, draft.goal) for gate in gates]
 
 
 def run_refusals(run: Run) -> list[str]:
-    """Why nothing can be published from this run, whatever the goal."""
+    """List the reasons why nothing can be published from this run, whatever the goal."""
     reasons = []
     if run.status != "done":
         reasons.append(f"The run is unfinished: it is {run.status}, with {run.rows_done:,} of {run.rows:,} rows done.")
@@ -112,7 +112,7 @@ def run_refusals(run: Run) -> list[str]:
 
 
 def _naming_the_demo(evidence: Evidence) -> Evidence:
-    """Whatever name was requested, gates measured on the demo model must never load as Jev's."""
+    """Name the demo model wherever it answered, so that gates measured on it never load as Jev's."""
     source = evidence.source
     if is_demo(source.model) or not any(map(is_demo, source.versions)):
         return evidence

@@ -20,7 +20,7 @@ def no_revision(number: int) -> NotFound:
 
 
 def listed_channels(project: Project) -> Select[Channel]:
-    """Production first. Each is read anew, since what a session saw before it took the lock may be out of date."""
+    """Select the channels, production first. Each is read anew, since a copy from before the lock may be stale."""
     query = select(Channel).where(Channel.project_id == project.id).order_by(Channel.name != PRODUCTION, Channel.name)
     return query.execution_options(populate_existing=True)
 
@@ -64,7 +64,7 @@ def listed_fetches(channel: Channel) -> Select[Fetch]:
 
 
 def way_back(session: Session, project_id: int, name: str) -> list[int]:
-    """The revisions that a channel went through to reach the one that it serves, which is last.
+    """List the revisions that a channel went through to reach the one that it serves, which is last.
 
     Returning to one of them is a rollback, whatever its number, and forgets those after it.
     So going back twice goes further.

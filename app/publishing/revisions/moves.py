@@ -74,7 +74,7 @@ def remove_channel(session: Session, actor: Actor, project: Project, name: str, 
 
 
 def refuse_if_moved(session: Session, project: Project, name: str, replaces: int | None) -> None:
-    """`replaces` is the revision that was seen on the channel, 0 for none. The caller holds the project's lock."""
+    """Refuse unless the channel still serves `replaces`, where 0 is nothing. The caller holds the project's lock."""
     channel = channel_named(session, project, name)
     if replaces is None or replaces == (channel.revision.number if channel else 0):
         return

@@ -51,7 +51,7 @@ def live_revision(session: Session, run: Run) -> Revision | None:
 
 
 def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
-    """The goal of the revision in production, as far as it fits this run, and that revision."""
+    """Return the goal of the revision in production, as far as it fits this run, and that revision."""
     revision = live_revision(session, run)
     if not revision or not revision.goal:
         return usual_goal(session, run), None
@@ -70,7 +70,7 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
 
 
 def usual_goal(session: Session, run: Run) -> Goal:
-    """Certified, where the rows allow that for the gates that a row follows."""
+    """Return the usual goal, certified if the rows allow that for the gates that a row follows."""
     certified = changed(USUAL_GOAL, certify=USUAL_LEVEL)
     tried = draft_of(session, run, changed(certified, guard="none"))
     return certified if leading_gates(tried.document(0)) else USUAL_GOAL
@@ -79,7 +79,7 @@ def usual_goal(session: Session, run: Run) -> Goal:
 def preview(
     session: Session, project: Project, document: Document, channel: str, unneeded: Collection[str] = ()
 ) -> Impact:
-    """`unneeded` are questions whose own gates may be dropped with no hazard."""
+    """Work out what serving a file would change. The gates of `unneeded` questions may be dropped with no hazard."""
     current = channel_named(session, project, channel)
     before, serving = (current.revision.document, current.revision.number) if current else (None, None)
     needed = before and _without_gates(before, unneeded)
@@ -118,7 +118,7 @@ def tries_caution(session: Session, run: Run, goal: Goal) -> list[str]:
 
 
 def twins_of(session: Session, run: Run, document: Document) -> dict[str, Revision]:
-    """By channel, the revisions now served that are this run's `document` but for their number and time."""
+    """Find, by channel, the served revisions that are this run's `document` but for their number and time."""
 
     def essence(file: Document) -> bytes:
         return thresholds_bytes(file | {"generatedAt": "", "provenance": file["provenance"] | {"revision": 0}})

@@ -75,12 +75,12 @@ def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
 
 
 def _command() -> str:
-    """In full, since `make run` installs it in a folder that is on nobody's path."""
+    """Give the command's full path, since `make run` installs it in a folder that is on nobody's path."""
     return shlex.quote(shutil.which("jevboard", path=sysconfig.get_path("scripts")) or "jevboard")
 
 
 def _sort_config(document: Document) -> str:
-    """The file's questions in the one shape that jev-sort reads, or nothing where the file does not define them."""
+    """Write the file's questions in the one shape that jev-sort reads, or nothing if the file lacks them."""
     questions = {}
     for qid, question in document.get("definitions", {}).items():
         questions[qid] = {"kind": question["type"]} | {key: question[key] for key in question.keys() & {"instructions"}}
@@ -91,7 +91,7 @@ def _sort_config(document: Document) -> str:
 
 
 def _code(template: str, assign: str, slug: str, channel: str, document: Document) -> str:
-    """A file that does not define its questions leaves them to the caller."""
+    """Write the code that uses a file. If the file does not define its questions, the caller must."""
     return template.format(
         address=json.dumps(absolute_url("")),
         slug=json.dumps(slug),

@@ -51,7 +51,7 @@ def channel_names(existing: list[Channel], *others: str) -> list[str]:
 
 
 def overview(session: Session, project: Project, window: Window, history: History, use: str) -> dict[str, Any]:
-    """`use` is the channel that the snippets fetch."""
+    """Gather the Thresholds page. `use` is the channel that the snippets fetch."""
     existing = channels.channels_of(session, project)
     context: dict[str, Any] = {"history": history, "window": window, "done": DONE}
     context["choices"] = [(name, name) for name in channel_names(existing)]
@@ -95,7 +95,7 @@ def _served(session: Session, project: Project, channel: Channel, existing: list
 
 
 def _step(session: Session, project: Project, revision: Revision, name: str) -> Step | None:
-    """None where the channel serves that revision already."""
+    """Offer to serve a revision on a channel, unless the channel serves it already."""
     channel = channels.channel_named(session, project, name)
     if channel and channel.revision_id == revision.id:
         return None

@@ -82,21 +82,21 @@ def _read(last: _Served | None) -> _Served:
     return served
 
 
-_served = Mirror("thresholds", _read)
+served_files = Mirror("thresholds", _read)
 _reading, _writing = Promptly(4), Promptly(1)
 
 
 async def on_channel(actor: Actor, slug: str, name: str) -> ServedChannel | None:
-    served = await _served.get()
+    served = await served_files.get()
     if (served.project_ids.get(slug), name) not in served.channels:
-        served = await _served.get(fresh=True)
+        served = await served_files.get(fresh=True)
     return served.channels.get((_project_id(served, actor, slug), name))
 
 
 async def numbered(actor: Actor, slug: str, number: int) -> ServedFile | None:
-    served = await _served.get()
+    served = await served_files.get()
     if slug not in served.project_ids:
-        served = await _served.get(fresh=True)
+        served = await served_files.get(fresh=True)
     key = _project_id(served, actor, slug), number
     file = served.files.get(key) or served.numbered.pop(key, None)
     if file is None and 0 < number <= LARGEST_ID:
@@ -131,7 +131,7 @@ def client_in(user_agent: str) -> str | None:
 
 
 def note_fetch(channel: ServedChannel, fetcher: str, user_agent: str) -> None:
-    """A fetch counts once a minute for each fetcher, and at once after a move."""
+    """Note a fetch, to be recorded. It counts once a minute for each fetcher, and at once after a move."""
     key, clock = (channel.id, fetcher), time.monotonic()
     last = _noted.get(key)
     if last is None or last[0] != channel.moved_at or clock - last[1] >= RECORD_EVERY:
@@ -152,16 +152,16 @@ async def recording_fetches(_: object) -> AsyncIterator[None]:
     async def keep_recording() -> None:
         while True:
             await asyncio.sleep(WRITE_EVERY)
-            await _record_all()
+            await record_fetches()
 
     task = asyncio.create_task(keep_recording())
     yield
     task.cancel()
-    await _record_all()
+    await record_fetches()
     _unrecorded.clear()
 
 
-async def _record_all() -> None:
+async def record_fetches() -> None:
     with suppress(SQLAlchemyError, TimeoutError):
         for key, fetch in list(_unrecorded.items()):
             await _writing(_record, fetch)

@@ -1,10 +1,8 @@
 import random
 from collections import Counter
 
-from sqlalchemy import event
-
-from app.core.db.engine import engine
-from app.monitoring.audits.sampling import shuffled
+from app.monitoring.audits import service
+from app.monitoring.audits.sampling import sample_decisions, shuffled
 from tests.databases import sqlite_only
 from tests.monitoring.audits.people import items_of
 from tests.monitoring.production.traffic import WIRE, P, send, sure
@@ -59,26 +57,23 @@ def test_a_row_that_a_yes_cut_point_flagged_is_an_item_though_it_was_escalated(s
     assert numbers(site.post(P + "/audits", {"size": 3})) == [1]
 
 
-def test_after_a_new_wording_the_population_is_what_asked_it_and_the_lock_comes_last(gated):
+def test_after_a_new_wording_the_population_is_what_asked_it_and_decisions_come_in_meanwhile(gated, monkeypatch):
     for start in (0, 1000, 2000):
         send(gated, sure(0.9, 1000, start))
     import_file(gated, file_of("team", definitions=REWORDED), force="true")
     send(gated, sure(0.9, 5, 3000) + sure(0.9, 1, 3005, revision=1))  # the last is a straggler
-    statements = []
 
-    def note(connection, cursor, statement, *rest):
-        statements.append(statement)
+    def sample_as_a_decision_comes_in(*arguments):
+        """The decision would time out if the project were locked already."""
+        sample = sample_decisions(*arguments)
+        send(gated, sure(0.9, 1, 4000))
+        return sample
 
-    event.listen(engine(), "before_cursor_execute", note)
-    try:
-        audit = gated.post(P + "/audits", {"size": 50})
-    finally:
-        event.remove(engine(), "before_cursor_execute", note)
+    monkeypatch.setattr(service, "sample_decisions", sample_as_a_decision_comes_in)
+    audit = gated.post(P + "/audits", {"size": 50})
 
     assert (audit["population"], numbers(audit)) == (5, [3000, 3001, 3002, 3003, 3004])
-    walking = [at for at, statement in enumerate(statements) if "decisions.ordinal" in statement]
-    locking = next(at for at, statement in enumerate(statements) if statement.startswith("UPDATE projects"))
-    assert (len(walking) < 10, max(walking) < locking) == (True, True)
+    assert gated.get(P + "/decisions", id="d4000")["total"] == 1
 
 
 @sqlite_only

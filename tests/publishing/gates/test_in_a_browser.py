@@ -13,7 +13,7 @@ TARGET, GATE = "Target accuracy, %", "Threshold"
 
 @sqlite_only
 def test_no_button_drops_a_typed_value(live, page):
-    live.serve("--no-worker")
+    live.serve()
     weak, several = imported(live, one_weak_option()), three_questions(live)
     sign_in(live, page)
     prices = {"Rows a month": "1000", "A wrong answer, $": "4", "An escalation, $": "1"}

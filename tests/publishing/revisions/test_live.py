@@ -31,7 +31,7 @@ def threshold_on(live, channel):
 
 @sqlite_only
 def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served_bytes(live, page):
-    live.serve("--no-worker")
+    live.serve()
     run = ladder(live)
     live.publish(run, target_accuracy=0.8)
     first = served(live)

@@ -128,7 +128,7 @@ def test_a_change_shows_at_once_in_the_process_that_made_it_and_soon_in_the_othe
 @postgres_only
 @pytest.mark.parametrize("outage", ["refuse", "hang"])
 def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, outage):
-    monkeypatch.setattr(mirror, "_PATIENCE_SECONDS", 1.5)
+    monkeypatch.setattr(mirror, "PATIENCE_SECONDS", 1.5)
     for threshold in (0.8, 0.9):
         import_file(site, file_of("team", threshold=threshold))
     with transaction() as session:
@@ -143,7 +143,7 @@ def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, 
         site.set(database_url=address.set(host="127.0.0.1", port=relay.port).render_as_string(hide_password=False))
         assert statuses((FILE, {}), (FIRST, {})) == [200, 200]
         with getattr(relay, outage)():
-            eventually(lambda: service._served.failing)
+            eventually(lambda: service.served_files.failing)
             assert statuses((FILE, {}), (FIRST, {}), (FILE, brief), (FILE, stranger)) == [200, 200, 200, 503]
             site.record_fetches()
             assert statuses(("/healthz", {}), ("/readyz", {})) == [200, 503]
@@ -152,7 +152,7 @@ def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, 
                 assert statuses((FILE, {}), (FILE, brief)) == [200, 401]
                 later.setattr(mirror, "KEPT_SECONDS", 0)
                 assert statuses((FILE, {})) == [503]
-        eventually(lambda: not service._served.failing)
+        eventually(lambda: not service.served_files.failing)
         assert statuses((FILE, {}), (FILE, stranger)) == [200, 401]
         site.record_fetches()
         fetches = site.get(f"{P}/channels/production/fetches")["items"]
