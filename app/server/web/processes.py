@@ -78,9 +78,8 @@ def serve(child: ChildWorker | None) -> None:
 
 
 def _warm_up() -> None:
-    """Load what is otherwise loaded on first use, which would fall on somebody's first report or first gates."""
-    for name in ("scipy.special", "scipy.optimize"):
-        import_module(name)
+    """Load what is otherwise loaded on first use, which would hold up somebody's first recommendation."""
+    import_module("scipy.special")
     for name in templates.list_templates(filter_func=lambda name: name.startswith(_HEAVY_TEMPLATES)):
         templates.get_template(name)
 
