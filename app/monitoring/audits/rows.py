@@ -18,10 +18,10 @@ from app.core.db.tables.datasets import Dataset, DatasetVersion, LabelSource, Ro
 from app.core.db.tables.decisions import Decision
 from app.core.db.tables.runs import Run
 from app.core.kit.actors import Actor
+from app.core.kit.batches import in_batches
 from app.core.kit.wording import count
 from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS, find_version
 from app.data.datasets.service import add_upload, lock_dataset
-from app.monitoring.decisions.batches import in_batches
 from app.monitoring.decisions.outcomes import BY_OUTCOME
 from app.monitoring.decisions.reading import read_json
 from app.runs.asking import answers
