@@ -16,9 +16,9 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
+from app.core.kit.batches import in_batches
 from app.core.kit.errors import Refusal
 from app.monitoring.decisions import otlp
-from app.monitoring.decisions.batches import in_batches
 from app.monitoring.decisions.causes import WHY_LOST, SpanLoss
 from app.monitoring.decisions.otlp import Oversized, Span
 from app.monitoring.decisions.reading import Logged, Unsound, logged, moment_of
