@@ -111,17 +111,20 @@ def grow(live: Live, times: int) -> None:
         session.execute(update(Stream).filter_by(project_id=project.id).values(ordinal=times * SMALL))
         for day in session.scalars(select(Day).filter_by(project_id=project.id)):
             day.decisions, day.acted, day.counts = day.decisions * times, day.acted * times, multiplied(day.counts)
-        if not settings().sqlite_file:
-            session.execute(text("ANALYZE decisions"))
 
 
 def wait_for_index(live: Live) -> None:
+    """Wait for the text index, and have Postgres gather its statistics, as it would within a minute or so."""
+
     def is_built() -> bool:
         with transaction() as session:
             return not text_index.waiting_segments(session)
 
     use_database_of(live)
     eventually(is_built, 4 * 3600, 0.5)
+    if not settings().sqlite_file:
+        with transaction() as session:
+            session.execute(text("ANALYZE"))
 
 
 def send(live: Live, batches: list[bytes]) -> int:
