@@ -40,7 +40,7 @@ def explaining_storage() -> Iterator[None]:
 
 @contextmanager
 def existing_storage() -> Iterator[None]:
-    """For a command that only looks, and so must not leave an empty database behind."""
+    """Require a database that exists, for a command that only looks and must not leave an empty one behind."""
     if file := settings().sqlite_file:
         sqlite_files.require(file)
     with explaining_storage():

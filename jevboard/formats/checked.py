@@ -34,7 +34,7 @@ class CheckedFile:
     by_record: bool  # True if a row's `line` numbers its record, because lines do not tell the rows apart
 
     def rows(self) -> Iterator[LabeledRow]:
-        """Labels are in the questions' own spelling, or as typed if there were no questions."""
+        """Yield the rows. Labels are in the questions' own spelling, or as typed if there were no questions."""
         rows, fit = (row for batch in self.batches for row in batch.rows()), self.fit
         if fit is None:
             return rows
@@ -111,7 +111,7 @@ def _with_fields(rows: Iterator[LabeledRow], fields: Collection[str]) -> Iterato
 
     @lru_cache(1_000)
     def spellings(keys: tuple[str, ...]) -> dict[str, str]:
-        """Two fields of one row stay two."""
+        """Map a row's meta keys to the dataset's spellings. Two fields of one row are never made one."""
         own = Names(keys)
         known = {key: names.alike(key) for key in keys if key not in fields and len(own.alike(key)) == 1}
         return {key: alike[0] for key, alike in known.items() if alike}
@@ -125,7 +125,7 @@ def _with_fields(rows: Iterator[LabeledRow], fields: Collection[str]) -> Iterato
 
 
 def state_warnings(census: Census, questions: Questions | None = None) -> list[str]:
-    """Warnings about empty states, and states within 10% of Jev's context budget or over it."""
+    """Warn of empty states, and of states within 10% of Jev's context budget or over it."""
     warnings = []
     if long := census.longest(near_budget_chars((questions or {}).values())):
         chars, row = long[0]
@@ -154,7 +154,7 @@ def _raise_misfits(data: DataFile, fit: Fit) -> None:
 
 
 def label_like(census: Census) -> list[str]:
-    """Leaves out spare columns such as ids, which differ between any two rows."""
+    """List the keys that may be labels. Spare columns such as ids, which differ between any two rows, are left out."""
     return [
         key
         for key, tally in census.labels.items()

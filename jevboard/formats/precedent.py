@@ -23,7 +23,7 @@ class Precedent(BaseModel):
 
     @property
     def is_choosy(self) -> bool:
-        """Whether columns have been left out, so that a new column may be one of them under another name."""
+        """Say whether columns have been left out, so that a new column may be one of them under another name."""
         return bool(self.left_out)
 
     def followed_by(self, columns: list[str], mapping: Mapping) -> "Precedent":

@@ -131,7 +131,7 @@ def test_a_column_that_skips_a_row_keeps_its_cells_in_theirs():
 
 def test_a_document_longer_than_a_row_may_be_is_streamed(monkeypatch):
     monkeypatch.setattr("jevboard.formats.readers.json_records.MAX_ROW_CHARS", 1_000)
-    monkeypatch.setattr("jevboard.formats.readers.json_records._BLOCK", 7)
+    monkeypatch.setattr("jevboard.formats.readers.json_records.BLOCK_CHARS", 7)
     rows = [{"text": f"row {n}", "team": "tech", "size": n * 1_001.5} for n in range(1_500)]
     for document in {"other": [1] * 900, "data": rows}, by_column(rows, list(map(str, range(1_500)))):
         assert [row.meta["size"] for row in load(saved(document))] == [row["size"] for row in rows]

@@ -25,7 +25,10 @@ LIFETIMES = {
 
 
 def first_admin_link(session: Session) -> str | None:
-    """A new link, while no user exists. Those that other processes printed work too, until one is used."""
+    """Make a link for the first admin, while no user exists.
+
+    Links that other processes printed work until one is used.
+    """
     users.lock_team(session)
     return None if users.any_user(session) else _issue(session, COMMAND_LINE, LinkPurpose.SETUP, None, Role.ADMIN)[1]
 
@@ -42,13 +45,13 @@ def invite(session: Session, actor: Actor, new: users.Invitation) -> tuple[Link,
 
 
 def reset_link(session: Session, actor: Actor, user: User) -> tuple[Link, str]:
-    """The old password works until the link is used."""
+    """Make a link that sets a user's password. The old password works until the link is used."""
     passwords.require_allowed()
     return _way_in(session, actor, user, LinkPurpose.RESET)
 
 
 def sign_in_link(session: Session, user: User) -> tuple[Link, str]:
-    """The way back in when the provider fails and passwords are off. Only the command line makes one."""
+    """Make a link that signs a user in, for when the provider fails and passwords are off. Only a command makes one."""
     return _way_in(session, COMMAND_LINE, user, LinkPurpose.SIGN_IN)
 
 

@@ -27,7 +27,7 @@ def authenticate(session: Session, email: str, password: str, visitor: throttle.
 
 
 def change_password(session: Session, actor: Actor, change: PasswordChange, visitor: throttle.Visitor) -> User:
-    """Ends every login of the user."""
+    """Change a user's own password, and end all of their logins."""
     if actor.user_id is None:
         raise Forbidden("A token has no password. Sign in as a user.")
     user = _owner(session, actor.name, change.current_password, visitor, change.new_password)
@@ -40,7 +40,7 @@ def change_password(session: Session, actor: Actor, change: PasswordChange, visi
 def _owner(
     session: Session, email: str, password: str, visitor: throttle.Visitor, replacement: str | None = None
 ) -> User | None:
-    """The user, if this is their password; the team is then locked, so that it still is at the commit."""
+    """Return the user if this is their password. The team is then locked, so that it is still theirs at the commit."""
     passwords.require_allowed()
     email = users.normal_email(email)
     user = users.user_with(session, email)
@@ -59,7 +59,7 @@ def _owner(
 
 
 def start_login(session: Session, user: User, previous: str | None, lifetime: timedelta) -> str:
-    """A new secret each time, so that one planted in the browser beforehand is worth nothing."""
+    """Start a login with a new secret, so that a secret planted in the browser beforehand is worth nothing."""
     end_login(session, previous)
     session.execute(delete(Login).where(Login.expires_at <= now()))
     secret = secrets.token_urlsafe(32)

@@ -15,7 +15,7 @@ Limits = list[dict[str, Any]]
 
 
 def limits_from(session: Session, actor: Actor, roles: Mapping[str, str] | None) -> Limits | None:
-    """From roles by slug. Ids are kept, since a slug is free for another project once its own is deleted."""
+    """Turn roles by slug into roles by project id, since a deleted project's slug is free for another."""
     if roles is None:
         return None
     return [
@@ -24,14 +24,17 @@ def limits_from(session: Session, actor: Actor, roles: Mapping[str, str] | None)
 
 
 def in_words(role: str, projects: Mapping[str, str] | None) -> str:
-    """It follows "with" or "has"."""
+    """Describe a user's access, in words that can follow "with" or "has"."""
     if projects is None:
         return f"the {role} role"
     return ", ".join(f"the {held} role in {slug}" for slug, held in projects.items()) or "no project"
 
 
 def limit(session: Session, actor: Actor, user: User, limits: Limits | None) -> None:
-    """None opens every project to them. Each project's log gets its own entry, which names no other project."""
+    """Limit a user to some projects, or with None open all to them.
+
+    Each project's log gets its own entry, which names no other project.
+    """
     wanted = {one["project"]: Role(one["role"]) for one in limits or ()}
     if user.limited != (limits is not None):
         user.limited = limits is not None

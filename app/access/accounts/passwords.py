@@ -15,7 +15,7 @@ from jevboard.errors import InputError
 
 SHORTEST, LONGEST = 10, 1000
 
-_hasher = PasswordHasher()
+hasher = PasswordHasher()
 # Each hash takes 64 MiB, so a burst of sign-ins must queue.
 _hashing = threading.Semaphore(2)
 
@@ -26,7 +26,7 @@ def require_allowed() -> None:
 
 
 def unusable() -> str:
-    """Stored for a user who has no password. It is random, since it also keys the marks of their browsers."""
+    """Make the hash to store for a user with no password. It is random, since it also keys their browsers' marks."""
     return NO_PASSWORD + secrets.token_urlsafe(32)
 
 
@@ -35,23 +35,23 @@ def hash_new(password: str) -> str:
     if not SHORTEST <= len(password) <= LONGEST:
         raise InputError(f"Choose a password of {SHORTEST} to {LONGEST:,} characters.")
     with _hashing:
-        return _hasher.hash(_as_bytes(password))
+        return hasher.hash(_as_bytes(password))
 
 
 def matches(stored: str | None, password: str) -> bool:
-    """With no stored hash it does the same work, so that the time taken does not tell who has an account."""
+    """Check a password. With no stored hash the work is the same, so that its time does not tell who has an account."""
     with _hashing:
         try:
-            return _hasher.verify(stored or _decoy(), _as_bytes(password)) and stored is not None
+            return hasher.verify(stored or _decoy(), _as_bytes(password)) and stored is not None
         except (VerificationError, InvalidHashError):
             return False
 
 
 def _as_bytes(password: str) -> bytes:
-    """Keyboards differ in how they compose an accented letter."""
+    """Encode a password in one normal form, since keyboards differ in how they compose an accented letter."""
     return unicodedata.normalize("NFKC", password).encode(errors="surrogatepass")
 
 
 @cache
 def _decoy() -> str:
-    return _hasher.hash(secrets.token_bytes())
+    return hasher.hash(secrets.token_bytes())

@@ -42,12 +42,12 @@ def new_mark(user: User) -> str:
 
 
 def _signature(user: User, nonce: str) -> str:
-    """Keyed by the password's salted hash, so that a new password forgets every browser."""
+    """Sign a browser's mark with the password's salted hash, so that a new password forgets every browser."""
     return hmac.new(user.password_hash.encode(), nonce.encode(errors="replace"), hashlib.sha256).hexdigest()
 
 
 def allowances(email: str, user: User | None, visitor: Visitor) -> dict[str, int]:
-    """What an attempt counts against, narrowest first."""
+    """Return what an attempt counts against, narrowest first."""
     nonce, _, signature = visitor.mark.partition(".")
     if user and hmac.compare_digest(_signature(user, nonce).encode(), signature.encode(errors="replace")):
         return {f"browser {nonce}": PER_VISITOR}
@@ -62,7 +62,7 @@ def allowances(email: str, user: User | None, visitor: Visitor) -> dict[str, int
 
 
 def _network(address: str) -> str:
-    """One IPv6 customer has a whole /64."""
+    """Return the network that an address is throttled under. One IPv6 customer has a whole /64."""
     try:
         parsed = ip_address(address)
     except ValueError:
@@ -92,7 +92,7 @@ def charge(session: Session, limits: dict[str, int]) -> list[PasswordAttempt]:
 
 
 def refund(session: Session, attempts: list[PasswordAttempt]) -> None:
-    """The password was right: this attempt is not counted, nor are the slips that came before it from this visitor."""
+    """Stop counting an attempt whose password was right, and this visitor's slips before it."""
     mine = PasswordAttempt.id.in_([attempt.id for attempt in attempts])
     slips = PasswordAttempt.allowance == attempts[0].allowance
     lock_subject(session, "password attempts")

@@ -46,12 +46,12 @@ class Invitation(NewUser):
 
 
 def lock_team(session: Session) -> None:
-    """Every change to users and their links takes this first."""
+    """Take the lock that every change to users and their links takes first."""
     lock_subject(session, "team")
 
 
 def lock_to_grant(session: Session, actor: Actor) -> None:
-    """As `lock_team`, for a change that could let someone in. A token can do that only while its owner can."""
+    """Lock the team for a change that could let someone in. A token can make such a change only while its owner can."""
     lock_team(session)
     owner = session.get(User, actor.owner_id) if actor.owner_id else None
     if owner and (owner.disabled or owner.role != Role.ADMIN):
@@ -158,7 +158,7 @@ def disconnect(session: Session, actor: Actor, user: User) -> None:
 
 
 def end_links_made_by(session: Session, author: str) -> None:
-    """Whoever stops being an admin has seen their links, and could use one to come back."""
+    """End the links that someone made. Whoever stops being an admin has seen them, and could use one to come back."""
     session.execute(delete(Link).where(Link.author == author))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from app.access.accounts.users import normal_email
 
-_GOOGLE = "https://accounts.google.com"
+GOOGLE_ISSUER = "https://accounts.google.com"
 _GMAIL = ("gmail.com", "googlemail.com")
 
 
@@ -15,7 +15,7 @@ class Claims:
 
     @property
     def verified_email(self) -> str:
-        """The address, if the provider vouches that it is this person's today. Otherwise an empty text."""
+        """Return the address if the provider vouches that it is this person's today, and otherwise an empty text."""
         email = self.sent.get("email")
         # Entra has no email_verified. Its xms_edov says that the owner of the address's domain was verified.
         verified = self.sent.get("email_verified", self.sent.get("xms_edov")) in (True, "true", "1")
@@ -23,13 +23,15 @@ class Claims:
             return ""
         email = normal_email(email)
         # Anyone who once had a company's address can keep a personal Google account under it.
-        personal = self.sent["iss"] == _GOOGLE and not self.sent.get("hd") and email.rpartition("@")[2] not in _GMAIL
+        personal = (
+            self.sent["iss"] == GOOGLE_ISSUER and not self.sent.get("hd") and email.rpartition("@")[2] not in _GMAIL
+        )
         return "" if personal else email
 
     @property
     def verified_domain(self) -> str:
-        """The domain that the person belongs to. Google names a Workspace's in `hd`."""
-        if self.verified_email and self.sent["iss"] == _GOOGLE and self.sent.get("hd"):
+        """Return the domain that the person belongs to. Google names a Workspace's in `hd`."""
+        if self.verified_email and self.sent["iss"] == GOOGLE_ISSUER and self.sent.get("hd"):
             return str(self.sent["hd"]).lower()
         return self.verified_email.rpartition("@")[2]
 

@@ -80,5 +80,5 @@ def _require_provider() -> None:
 
 
 def _cookie(state: str) -> str:
-    """One for each attempt, since several tabs may sign in at once."""
+    """Name an attempt's cookie. Each attempt has its own, since several tabs may sign in at once."""
     return "jevboard_sso_" + re.sub(r"[^A-Za-z0-9]", "", state)[:8]

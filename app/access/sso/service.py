@@ -56,7 +56,10 @@ def _require_allowed(claims: Claims) -> None:
 
 
 def _first_time(session: Session, claims: Claims, key: str) -> User:
-    """An email address leads to an account or an invitation only if the provider has verified it."""
+    """Find or make the user for a new identity.
+
+    Its email address leads to an account or an invitation only if the provider has verified it.
+    """
     chosen, verified = settings(), claims.verified_email
     invited = links.waiting(LinkPurpose.INVITATION).where(Link.email == verified)
     link = links.open_link(session, key) if key else session.scalar(invited)

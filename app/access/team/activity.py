@@ -27,7 +27,10 @@ Filtered = Annotated[AuditFilter, Depends()]
 
 
 def _shown_to(actor: Actor) -> ColumnElement[bool]:
-    """An earlier project may have had the same slug, so only what happened since this one was made is its own."""
+    """Select the entries that the caller may see.
+
+    An earlier project may have had the same slug, so a project's entries are only those since it was made.
+    """
     if actor.project_id is not None:
         raise Forbidden("This token is limited to one project.")
     theirs = actor.seeing(Project.id), Project.slug == AuditEntry.project, Project.created_at <= AuditEntry.created_at

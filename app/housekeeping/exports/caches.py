@@ -19,8 +19,8 @@ from jevboard.formats.hashes import pairing_hash
 
 
 def as_cache(session: Session, run: Run) -> Iterator[str]:
-    """Each row's lines together. Every line of a cache has a gold, so unlabeled answers are left out."""
-    plain = _PlainRows(session, run)
+    """Yield each row's lines together. Every line of a cache has a gold, so unlabeled answers are left out."""
+    plain = PlainRows(session, run)
     version = run.dataset_version
     hidden = set(hidden_positions(session, version) if version and seal_hiding(session, run) else ())
     for page in pages_of(run):
@@ -60,7 +60,7 @@ def lines_of(run: Run, row: RowDetail) -> str:
     return "".join(lines)
 
 
-class _PlainRows:
+class PlainRows:
     """The same text as `lines_of` gives, spliced from stored JSON, for a dataset's rows that have every answer."""
 
     def __init__(self, session: Session, run: Run) -> None:
@@ -121,5 +121,5 @@ def _is_pinned(run: Run, version: str | None) -> bool:
 
 
 def _spaced(compact: str) -> str:
-    """As `json.dumps` spaces it."""
+    """Put spaces into compact JSON, as `json.dumps` would."""
     return msgspec.json.format(compact, indent=0)

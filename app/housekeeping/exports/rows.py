@@ -34,12 +34,12 @@ def as_jsonl(session: Session, run: Run, positions: Ints, guess: Guesser) -> Ite
 def as_csv(session: Session, run: Run, outcomes: Outcomes, positions: Ints, guess: Guesser) -> Iterator[str]:
     header = [f"{qid}.{field}" for qid in run.questions for field in _FIELDS] + [f"meta.{f}" for f in run.meta_fields]
     yield from csv_lines(["row", "state", *header, "input_tokens", "seconds"], ())
-    plain = _PlainRows(session, run, outcomes, guess)
+    plain = PlainRows(session, run, outcomes, guess)
     for page in _pages(positions):
         wanted = page.tolist()
         lines = plain.lines(np.sort(page))
         if others := [position for position in wanted if position not in lines]:
-            lines |= {view.position: _line(run, view) for view in row_views(session, run, others, guess)}
+            lines |= {view.position: line_of(run, view) for view in row_views(session, run, others, guess)}
         yield from (lines[position] for position in wanted if position in lines)
 
 
@@ -47,14 +47,14 @@ def _pages(positions: Ints) -> Iterator[Ints]:
     return (positions[start : start + PAGE_ROWS] for start in range(0, len(positions), PAGE_ROWS))
 
 
-def _line(run: Run, view: RowView) -> str:
+def line_of(run: Run, view: RowView) -> str:
     cells = [getattr(view.questions.get(qid), field, None) for qid in run.questions for field in _FIELDS]
     meta = [view.meta.get(field) for field in run.meta_fields]
     return csv_line([view.position + 1, view.state, *cells, *meta, view.input_tokens, view.seconds])
 
 
-class _PlainRows:
-    """The same lines as `_line` gives, made from the run's columns without reading an answer.
+class PlainRows:
+    """The same lines as `line_of` gives, made from the run's columns without reading an answer.
 
     That takes in nearly all rows: those of a dataset with every answer, no note, and at most two calls (the order in
     which more are added up can change the last digit of their seconds).
@@ -100,7 +100,10 @@ class _PlainRows:
         return "".join([f",{csv_cell(meta.get(field))}" for field in self.run.meta_fields])
 
     def _paid(self, page: Outcomes) -> list[str | None]:
-        """Each row's last two cells and its line end. Its scores name its calls, but hold their seconds rounded."""
+        """Return each row's last two cells and its line end.
+
+        Its scores name its calls, but hold their seconds rounded.
+        """
         wanted = RunRow.run_id == self.run.rows_id, among(RunRow.position.expression, page.position.tolist())
         packed = self.session.connection().scalars(select(RunRow.scores).where(*wanted).order_by(RunRow.position))
         ids = np.frombuffer(b"".join(packed.all()), record_type(self.run.questions))["cells"]["call"]

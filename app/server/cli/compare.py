@@ -73,7 +73,7 @@ def compare(
 
 
 def _headline(result: "Regression", questions: dict[str, "QuestionComparison"]) -> list[str]:
-    """The finding, and then its reasons."""
+    """Return the finding, and then its reasons."""
     reasons = [
         f"{qid} is worse: B fixes {questions[qid].fixes:,} and breaks {questions[qid].breaks:,}."
         for qid in result.worse

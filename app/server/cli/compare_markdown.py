@@ -61,6 +61,6 @@ def _table(headings: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _text(text: str) -> str:
-    """Users' text must not make a link, a tag, a mention or another cell."""
+    """Escape a user's text, so that it cannot make a link, a tag, a mention or another cell."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&#$]", r"\\\g<0>", text)
     return re.sub(r"@|:(?=//)|(?<=www)\.", r"\g<0>&#8203;", escaped)

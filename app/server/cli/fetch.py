@@ -21,7 +21,7 @@ _ADVICE = {
 
 
 def fetch(url: str, token: str, current: bytes | None, timeout: float) -> tuple[bytes, str | None]:
-    """The server's file, which is `current` where it answers 304, and the revision that it says this is.
+    """Fetch the server's file and its revision. If the server answers 304, the file is `current`.
 
     No redirect is followed: the token stays at `url`.
     """
@@ -56,7 +56,7 @@ def fetch(url: str, token: str, current: bytes | None, timeout: float) -> tuple[
 
 
 def validated(content: bytes, revision: str | None = None) -> tuple[bytes, str]:
-    """The bytes for readers, and a few words on them. An imported file's own `revision` is another project's."""
+    """Return the bytes for readers, and a few words on them. An imported file's own `revision` is another project's."""
     document = read_thresholds(content)
     gates = gates_in(document)
     if not gates:

@@ -52,7 +52,7 @@ def read_thresholds_file(path: Path) -> "Document":
 
 
 def keep_apart(output: str | Path | None, *inputs: Path | None) -> None:
-    """A slip of the hand must not overwrite answers that were paid for, or labels."""
+    """Refuse an output that is also an input, so that a slip cannot overwrite paid answers or labels."""
     if output is not None and Path(output).is_file():
         for given in inputs:
             if given and given.exists() and given.samefile(output):

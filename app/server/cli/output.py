@@ -29,7 +29,7 @@ def say_json(value: Any) -> None:
 
 
 def write_out(out: str, content: bytes) -> None:
-    """To a file, replaced in one step, or to standard output for `-`."""
+    """Write to a file, which is replaced in one step, or to standard output for `-`."""
     from jevboard.formats.files import replacing
 
     if out == STANDARD_OUTPUT:
@@ -42,12 +42,12 @@ def write_out(out: str, content: bytes) -> None:
 
 
 def printable(text: str) -> str:
-    """Users' text must not move the cursor or recolour the terminal."""
+    """Escape control characters, so that a user's text cannot move the cursor or recolour the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> list[str]:
-    """Indented lines. The first `left` columns are text, and the rest numbers."""
+    """Lay out a table as indented lines. The first `left` columns are text, and the rest are numbers."""
     lines = [[printable(cell) for cell in row] for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     pads = [str.ljust] * left + [str.rjust] * (len(widths) - left)

@@ -38,7 +38,7 @@ class Stop:
 
 
 def hold_teller(pacer: Pacer) -> Callable[[], None]:
-    """A function to call often, which says so when the server has asked for a long wait."""
+    """Return a function to call often, which says so when the server has asked for a long wait."""
     told = 0.0
 
     def tell() -> None:
@@ -55,7 +55,7 @@ def hold_teller(pacer: Pacer) -> Callable[[], None]:
 
 @contextmanager
 def calls_bar() -> Iterator[tuple[Count, Count]]:
-    """Two functions: one hears how many calls are planned, and one how many more are done."""
+    """Show a progress bar. Yield a function to tell how many calls are planned, and one for how many more are done."""
     if not sys.stderr.isatty():
         lines = _Lines()
         yield lines.planned, lines.advance

@@ -65,7 +65,7 @@ def report(
 
 
 def _price() -> float:
-    """Reading the settings loads the HTTP client, which a report has no other use for."""
+    """Return the price of tokens. The settings are read only if it is set, since they load the HTTP client."""
     from jevboard.evals.questions import PRICE_PER_MILLION
 
     if not os.environ.get("JEVBOARD_PRICE_PER_MILLION"):

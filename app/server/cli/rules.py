@@ -22,7 +22,7 @@ from jevboard.formats.problems import Findings, counted, listed
 
 
 def predictions_of(rules_file: Path, data: Path, mapping: str | None, outcomes: Outcomes) -> Predictions:
-    """Rows are found by their state, so `data` may have more of them than the run, in any order."""
+    """Apply the rules to the run's rows. Rows are found by their state, so `data` may have more, in any order."""
     questions, layout = outcomes.source.questions, parse_mapping(mapping)
     with reading(rules_file) as file:
         findings = Findings()
@@ -47,7 +47,7 @@ def predictions_of(rules_file: Path, data: Path, mapping: str | None, outcomes: 
 
 
 def _fitting(rules: Rules, questions: Questions) -> Fitting:
-    """A slip in the rules would hand Jev a pass, so it is refused."""
+    """Fit the rules to the questions. A slip in the rules would hand Jev a pass, so it is refused."""
     fitting = Fitting.of_rules(rules, questions)
     problems = fitting.misfits() + dead_rules(rules)
     if unanswered := [qid for qid in questions if qid not in fitting.answered]:

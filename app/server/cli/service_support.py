@@ -35,7 +35,7 @@ def loading_code() -> Iterator[None]:
 
 @contextmanager
 def database() -> Iterator["Session"]:
-    """A transaction on the migrated database, which is created if need be."""
+    """Open a transaction on the migrated database, which is created if need be."""
     from app.core.db.engine import transaction
     from app.server.startup import explaining_storage, prepare_storage
 

@@ -16,7 +16,10 @@ _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 def back_up(target: Path) -> None:
-    """It neither migrates nor stops the server. An earlier backup at `target` is replaced; no other file is."""
+    """Copy the database, without migrating it or stopping the server.
+
+    An earlier backup at `target` is replaced, and any other file is not.
+    """
     file = _sqlite_file("Back it up with: pg_dump --format=custom --file=FILE DATABASE_URL")
     sqlite_files.require(file)
     if target.is_dir() or not target.absolute().parent.is_dir():
@@ -51,7 +54,7 @@ def restore(source: Path) -> Path | None:
 
 
 def _staged(source: Path, folder: Path) -> Path:
-    """A checked copy. SQLite never opens the backup itself, which may be on a read-only disk."""
+    """Make a checked copy of a backup. SQLite never opens the backup itself, which may be on a read-only disk."""
     raw, staged = folder / "raw", folder / "staged"
     try:
         shutil.copyfile(source, raw)
@@ -73,7 +76,7 @@ def _staged(source: Path, folder: Path) -> Path:
 
 
 def _set_aside(file: Path) -> Path | None:
-    """Moved rather than copied, since it may be too damaged to read."""
+    """Move the old database aside. It is not copied, since it may be too damaged to read."""
     kept = None
     if file.stat().st_size:
         kept = sqlite_files.kept_copy(file, f"before-restore-{now():%Y%m%dT%H%M%S.%f}")

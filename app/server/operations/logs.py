@@ -13,7 +13,7 @@ _SHORTEST_SECRET = 6  # hiding a password such as "db" would garble every line
 
 
 def without_secrets(text: str) -> str:
-    """A last defence: no code logs a secret, but a library's error may quote one."""
+    """Hide the secrets in a text. Our code logs none, but a library's error may quote one."""
     chosen = settings()
     key = chosen.api_key.get_secret_value().strip() if chosen.api_key else None
     client_secret = chosen.oidc_client_secret.get_secret_value() if chosen.oidc_client_secret else None
@@ -31,7 +31,7 @@ class _Formatter(logging.Formatter):
 
 
 def start_logging() -> None:
-    """Libraries stay at warnings whatever the level: below that, httpx logs each webhook's full URL."""
+    """Start the log. Libraries stay at warnings whatever the level, since httpx would log each webhook's full URL."""
     level = logging.getLevelNamesMapping()[settings().log_level.upper()]
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%dT%H:%M:%SZ"))

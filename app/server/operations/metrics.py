@@ -34,7 +34,7 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 
 def count_request(method: str, route: str, status: int, seconds: float) -> None:
-    """`route` is a pattern, never a path, so that no caller can add labels without end."""
+    """Count a request. `route` is a pattern and never a path, so that no caller can add labels without end."""
     _requests.labels(method if method in _METHODS else "other", route, status).inc()
     _seconds.labels(route).observe(seconds)
 

@@ -39,5 +39,5 @@ def _work() -> dict[str, bool]:
 
 @router.get("/metrics")
 def metrics(_: ServerViewer, session: Db) -> Response:
-    """Prometheus metrics."""
+    """Serve the metrics to Prometheus."""
     return Response(exposition(session), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -71,7 +71,7 @@ def server_status(session: Session) -> ServerStatus:
 
 
 def try_connection() -> ConnectionTest:
-    """One real question, since only an answer shows that the key, the credit and the model are all in order."""
+    """Ask one real question, since only an answer shows that the key, the credit and the model are all in order."""
     try:
         with settings().client(DEFAULT_MODEL) as client:
             reply = client.ask(TEST_CALL.state, TEST_CALL.questions)

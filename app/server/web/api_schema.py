@@ -109,7 +109,7 @@ def _describe(operation: Json, method: str, permission: Permission) -> None:
 
 
 def _plain(name: str) -> str:
-    """Generated clients take their class names from these, so they must not spell out our modules."""
+    """Shorten a schema's name. Generated clients name their classes after it, so it must not spell out our modules."""
     if page := re.fullmatch(r"Page_(\w+)_", name):
         return f"{page[1]}Page"
     if namesake := re.fullmatch(r"(?:app|jevboard__\w+?)__([a-z]+).*__(.+)", name):

@@ -75,7 +75,10 @@ class SiteMiddleware:
 
 
 def _is_cross_site(headers: Headers) -> bool:
-    """Browsers send one of these headers with every write. A program sends neither, and has no cookie to misuse."""
+    """Say whether another site sent this write.
+
+    A browser sends one of these headers with every write. A program sends neither, and has no cookie to misuse.
+    """
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = headers.get("origin")
@@ -84,7 +87,7 @@ def _is_cross_site(headers: Headers) -> bool:
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
-    """Quick, successful reads are most requests (SDKs and progress bars poll), so only `debug` logs them."""
+    """Count and log a request. Most are quick, successful polls, so only `debug` logs those."""
     method = scope["method"]
     count_request(method, getattr(scope.get("route"), "path", "none"), status, seconds)
     routine = method in _READS and status < 400 and seconds < _SLOW_SECONDS

@@ -57,7 +57,7 @@ def too_large(limit: int) -> Refusal:
 
 
 def _from_a_link(request: Request) -> bool:
-    """Pages link to the API for their downloads. Only a browser that is opening an address asks for XHTML."""
+    """Say whether a browser followed a page's link to the API. Only a browser that opens an address asks for XHTML."""
     return "application/xhtml+xml" in request.headers.get("accept", "") and "authorization" not in request.headers
 
 

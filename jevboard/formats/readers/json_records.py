@@ -14,7 +14,7 @@ from jevboard.formats.problems import Findings, quoted, refusal
 from jevboard.formats.readers.layout import Records
 from jevboard.formats.text import lines_of
 
-_BLOCK = 2**16
+BLOCK_CHARS = 2**16
 _CONTENT = re.compile(r"[^ \t\r\n,]")
 
 
@@ -143,7 +143,7 @@ class Cursor:
         self._at = to
 
     def _fill(self) -> bool:
-        more = self._text.read(max(_BLOCK, len(self._buffer) - self._at))
+        more = self._text.read(max(BLOCK_CHARS, len(self._buffer) - self._at))
         if more:
             self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)

@@ -11,7 +11,7 @@ KIM = {"email": "kim@example.com", "email_verified": True}
 
 
 def test_google_vouches_for_a_company_address_only_with_its_hosted_domain(site, provider, sign_on, monkeypatch):
-    monkeypatch.setattr(claims, "_GOOGLE", provider.url)
+    monkeypatch.setattr(claims, "GOOGLE_ISSUER", provider.url)
     assert sign_on("personal", email="admin@example.com", email_verified=True) == 409
     site.set(oidc_domains="example.com")
     assert sign_on("personal", **KIM) == sign_on("other", **KIM, hd="elsewhere.example") == 403

@@ -3,9 +3,16 @@ import json
 
 import pytest
 
+from app.core.db.engine import transaction
+from app.core.db.tables.runs import Run
 from app.core.jobs import exports
 from app.core.settings import settings
+from app.experiments.baselines.choosing import default_baseline
+from app.experiments.baselines.predictions import guesser
 from app.housekeeping.exports import caches, rows
+from app.runs.asking.columns import outcomes_of
+from app.runs.asking.details import details_at, fit_of
+from app.runs.rows.views import row_views
 from jevboard.formats.cache_outcomes import read_cache
 from tests.databases import sqlite_only
 from tests.jev_server import Response
@@ -44,17 +51,20 @@ def awkward_run(site):
     )["id"]
 
 
-def test_the_quick_way_to_write_plain_rows_gives_the_same_bytes_as_the_general_one(site, monkeypatch):
-    run, plain = f"/api/v1/runs/{awkward_run(site)}", []
-    for module, file in (rows, "/rows.csv"), (caches, "/cache.jsonl"):
-        lines = module._PlainRows.lines
-        monkeypatch.setattr(
-            module._PlainRows, "lines", lambda *a, lines=lines: plain.append(lines(*a)) or plain[-1].copy()
-        )
-        quick = site.http.get(run + file).raise_for_status().content
-        assert 20 < len(plain[-1]) < 30
-        monkeypatch.setattr(module._PlainRows, "lines", lambda *_: {})
-        assert site.http.get(run + file).content == quick
+def test_the_quick_way_to_write_plain_rows_gives_the_same_text_as_the_general_one(site):
+    run_id = awkward_run(site)
+    with transaction() as session:
+        run = session.get_one(Run, run_id)
+        outcomes = outcomes_of(session, run)
+        guess = guesser(session, run, default_baseline(session, run), outcomes)
+        table = rows.PlainRows(session, run, outcomes, guess).lines(outcomes.position)
+        cache = caches.PlainRows(session, run).lines(range(30))
+
+        assert 20 < len(table) < 30
+        assert table == {row.position: rows.line_of(run, row) for row in row_views(session, run, list(table), guess)}
+        assert 20 < len(cache) < 30
+        details = details_at(session, run, list(cache), fit_of(run))
+        assert cache == {position: caches.lines_of(run, row) for position, row in details.items()}
 
 
 @sqlite_only
