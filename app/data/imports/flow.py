@@ -16,7 +16,7 @@ from app.core.db.tables.datasets import Dataset, StagedFile
 from app.core.db.tables.jobs import WORKING, Job, JobKind, JobState
 from app.core.db.tables.projects import Project
 from app.core.jobs import service as jobs
-from app.core.jobs.waiting import WhenDone
+from app.core.jobs.waiting import WhenDone, has_worker
 from app.core.kit.actors import Actor
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import find, project_of
@@ -88,7 +88,7 @@ class Flow:
         except InputError as error:
             return self._preview(request, session, form, None, error)
         job = staging.confirm(session, request.state.actor, staged, order)
-        if job is None or not form.is_small(session):
+        if job is None or not form.is_small(session) or not has_worker(session):
             return onward
         return WhenDone(job, lambda *_: onward, lambda *_: onward)
 
