@@ -13,9 +13,9 @@ from app.core.db.tables.jobs import Job, JobKind
 from app.core.db.tables.projects import Project
 from app.core.jobs.turns import Work
 from app.core.kit.actors import Actor
+from app.core.kit.batches import in_batches
 from app.core.kit.races import rely_on
 from app.data.imports.staging import FileOrder, plain_filename, start_unstaged, with_file
-from app.monitoring.decisions.batches import in_batches
 from app.monitoring.decisions.reading import Logged, Unsound, logged
 from app.monitoring.decisions.schemas import LogTaken, RefusedLine
 from app.monitoring.decisions.service import take
