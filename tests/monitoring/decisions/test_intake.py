@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from app.monitoring.decisions import batches, duplicates
+from app.monitoring.decisions import duplicates
 from tests.databases import sqlite_only
 from tests.monitoring.production.traffic import P, days_ago, send, sure
 from tests.publishing.revisions.files import file_of, import_file
@@ -107,7 +107,7 @@ def test_names_that_a_caller_makes_up_are_bounded(gated, monkeypatch):
 
 @sqlite_only
 def test_a_log_of_long_states_is_stored_a_few_at_a_time(gated, interrupted, monkeypatch):
-    monkeypatch.setattr(batches, "MAX_BATCH_BYTES", 2500)
+    monkeypatch.setattr("app.core.kit.batches.MOST_BYTES", 2500)
     taken = gated.upload(P + "/decisions/import", jsonl(sure(0.9, 9, state="x" * 1000)), expect=200)
     assert (taken["accepted"], len(interrupted)) == (9, 3)
 
