@@ -91,7 +91,7 @@ class Site(Team):
 @pytest.fixture(scope="session")
 def app():
     features.register_tasks()
-    passwords._hasher = PasswordHasher.from_parameters(CHEAPEST)  # real servers in tests keep the real cost
+    passwords.hasher = PasswordHasher.from_parameters(CHEAPEST)  # real servers in tests keep the real cost
     made = create_app()
     gc.freeze()  # or every collection walks all that has been imported
     return made

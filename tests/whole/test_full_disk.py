@@ -94,9 +94,9 @@ def test_with_little_room_no_index_is_built_and_rows_are_deleted_a_few_at_a_time
     assert not search_tasks.turns_due()
     changed = []
 
-    @event.listens_for(engine(), "after_cursor_execute")
-    def count(_, cursor, statement, *__):
-        if statement.startswith(("UPDATE dataset_rows", "DELETE FROM dataset_rows")):
+    @event.listens_for(engine(), "after_cursor_execute", named=True)
+    def count(cursor, context, **_):
+        if (context.isupdate or context.isdelete) and context.compiled.statement.table.name == "dataset_rows":
             changed.append(cursor.rowcount)
 
     site.call("DELETE", f"/datasets/{dataset['id']}", 204)

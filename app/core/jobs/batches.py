@@ -19,12 +19,12 @@ _LARGE_ROW_BYTES = 256 * 2**10
 
 
 def delete_in_batches(work: Work, key: Any, owned: ColumnElement[bool]) -> None:
-    """`key` is a column that is unique among the `owned` rows of its table."""
+    """Delete the `owned` rows of a table. `key` is a column of it that is unique among those rows."""
     in_batches(work, key, owned, delete(key.class_).where)
 
 
 def in_batches(work: Work, key: Any, owned: ColumnElement[bool], change: Callable[..., Executable]) -> None:
-    """Rows differ in size a thousandfold, so a batch is sized by how long the last one took."""
+    """Apply `change` to the `owned` rows. Rows differ greatly in size, so a batch is sized by the last one's time."""
     size, rest = FIRST_BATCH, owned
     while True:
         size = int(min(size, max(disk.free_bytes() / _LARGE_ROW_BYTES, _LEAST_BATCH)))
@@ -44,7 +44,7 @@ def in_batches(work: Work, key: Any, owned: ColumnElement[bool], change: Callabl
 
 @contextmanager
 def give_way() -> Iterator[None]:
-    """Around one of many transactions that follow one another."""
+    """Pause after this block, one of many transactions in a row, so that other writers get their turn."""
     began = time.monotonic()
     yield
     _pause(time.monotonic() - began)

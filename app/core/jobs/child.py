@@ -21,7 +21,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
 
 
 class ChildWorker:
-    """It loads its code from the moment that it is made, and touches nothing until `start`."""
+    """The child process. It starts loading its code when this is made, and touches nothing until `start`."""
 
     def __init__(self) -> None:
         self._process = _spawn()
@@ -29,7 +29,7 @@ class ChildWorker:
         self._replacing = threading.Lock()
 
     def start(self) -> None:
-        """Wait until it is at work, and keep it so. A worker that cannot start has said why, and ends the server."""
+        """Wait until the worker is at work, and restart it if it dies. If it cannot start, end the server."""
         self.wake()
         assert self._process.stdout
         if not self._process.stdout.readline():
@@ -43,7 +43,7 @@ class ChildWorker:
             self._process.stdin.write(b".")
 
     def stop(self) -> None:
-        """Wait while it stores the answers to its calls in flight."""
+        """Stop the worker, and wait while it stores the answers to its calls in flight."""
         with self._replacing:
             self._stopping.set()
         self._process.terminate()

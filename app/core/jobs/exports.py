@@ -24,12 +24,12 @@ from app.core.kit.errors import Conflict
 from app.core.kit.responses import attachment
 
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
-_SAVE_SECONDS = 0.25
-_AT_ONCE = 500
+SAVE_SECONDS = 0.25
+AT_ONCE = 500
 
 
 class Export(NamedTuple):
-    """`texts` has one item for each of the `rows`, after the header if there is one.
+    """What an exporter gives. `texts` has one item for each of the `rows`, after any header.
 
     `seal_id` is the seal whose rows are left out. A later turn can only go on with a file that was begun under it.
     """
@@ -74,10 +74,10 @@ def _write(session: Session, work: Work) -> dict[str, int]:
     texts = islice(export.texts, done, None)
     with work.file.open("r+b") as file:
         file.seek(file.truncate(work.job.cursor.get("bytes", 0)))
-        while batch := list(islice(texts, _AT_ONCE)):
+        while batch := list(islice(texts, AT_ONCE)):
             file.write("".join(batch).encode(errors="replace"))
             done += len(batch)
-            if time.monotonic() - saved > _SAVE_SECONDS:
+            if time.monotonic() - saved > SAVE_SECONDS:
                 file.flush()
                 cursor = {"texts": done, "bytes": file.tell(), "seal_id": export.seal_id}
                 work.save(cursor, done=min(done, export.rows), total=export.rows)
@@ -87,7 +87,7 @@ def _write(session: Session, work: Work) -> dict[str, int]:
 
 
 class _Download(StreamingResponse):
-    """A job that fails before its first bytes is a refusal. After them, it breaks the download off."""
+    """Send an export as it grows. A failure before the first bytes is a refusal; a later one breaks it off."""
 
     def __init__(self, job: Job, filename: str) -> None:
         super().__init__((), media_type=_MEDIA_TYPES[job.params["format"]], headers=attachment(filename))
@@ -105,7 +105,7 @@ class _Download(StreamingResponse):
                 await run_in_threadpool(self._close)
 
     async def _sizes(self) -> AsyncGenerator[int]:
-        """How much of the file is there to stay."""
+        """Yield, again and again, how many bytes of the file the job has saved."""
         async for job in watching(self.job.id):
             self.job = job
             if error := service.failure_of(job):

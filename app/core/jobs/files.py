@@ -18,7 +18,7 @@ _YOUNG_SECONDS = 60
 
 
 def keep(content: BinaryIO | None = None) -> Path:
-    """A new file, empty or with a copy of an upload, to give to a job."""
+    """Make a file for a job: an empty one, or a copy of an upload."""
     if content:
         disk.require_room()
     file = path_of(_FOLDER) / uuid4().hex
@@ -42,7 +42,7 @@ def path_of(name: str) -> Path:
 
 
 def remove(name: str | None) -> None:
-    """A file that `keep` did not make is its feature's to remove."""
+    """Remove a job's file if `keep` made it. Any other file is removed by the feature that made it."""
     if name and Path(name).parent.name == _FOLDER:
         path_of(name).unlink(missing_ok=True)
 

@@ -9,7 +9,7 @@ from app.core.kit.lookup import Db, Id
 
 
 def _job(request: Request, session: Db, job_id: Id) -> Job:
-    """The job that deletes a project belongs to none."""
+    """Find a job that the actor may see. The job that deletes a project belongs to no project."""
     job = session.get(Job, job_id)
     if job is None or not request.state.actor.enter(job.project_id):
         raise NotFound(f"There is no job {job_id}.")

@@ -80,7 +80,7 @@ class Work:
 
 Handler = Callable[[Session, Work], dict[str, Any] | None]
 ClearUp = Callable[[Session, Work], object]
-_HANDLERS: dict[JobKind, tuple[Handler, ClearUp | None]] = {}
+HANDLERS: dict[JobKind, tuple[Handler, ClearUp | None]] = {}
 
 
 def handler(kind: JobKind, clear_up: ClearUp | None = None) -> Callable[[Handler], Handler]:
@@ -92,7 +92,7 @@ def handler(kind: JobKind, clear_up: ClearUp | None = None) -> Callable[[Handler
     """
 
     def register(function: Handler) -> Handler:
-        _HANDLERS[kind] = function, clear_up
+        HANDLERS[kind] = function, clear_up
         return function
 
     return register
@@ -134,7 +134,7 @@ def _begin(job_id: int) -> Job | None:
 
 
 def _attempt(job: Job) -> None:
-    handle, _ = _HANDLERS[job.kind]
+    handle, _ = HANDLERS[job.kind]
     try:
         with suppress(Interrupted), guarded_transaction() as session:
             work = Work(session, job)
@@ -165,7 +165,7 @@ def _fail(session: Session, job_id: int, error: InputError) -> bool:
 
 
 def _clear_up(job: Job) -> None:
-    handle, clear_up = _HANDLERS[job.kind]
+    handle, clear_up = HANDLERS[job.kind]
     with transaction() as session:
         work = Work(session, job)
         result = clear_up(session, work) if clear_up else None

@@ -58,8 +58,6 @@ class WhenDone(Response):
         job: Job,
         then: Callable[[Session, Job], Response],
         refused: Callable[[Session, InputError], Response] | None = None,
-        *,
-        small: bool = False,
     ) -> None:
         super().__init__()
         if session := object_session(job):

@@ -82,7 +82,7 @@ def _cancel_abandoned_turns() -> None:
     """Free the lanes of dead workers' turns, and of turns that another release enqueued."""
     turns = _live_turns()  # First, since a worker beats before it takes a turn.
     with transaction() as session:
-        living = set(map(str, status.living_workers(session)))
+        living = {DBOS.executor_id, *map(str, status.living_workers(session))}
     for turn in turns:
         orphaned = turn.status == "PENDING" and turn.executor_id not in living
         if orphaned or turn.app_version != queue.APPLICATION_VERSION:

@@ -24,7 +24,7 @@ _Key = tuple[type[Record], int]
 
 
 @dataclass
-class _Relied:
+class LookedUp:
     """What a session has looked up, and which of that its present transaction has made sure of."""
 
     records: set[_Key] = field(default_factory=set)
@@ -35,7 +35,7 @@ class _Relied:
 def guarded_transaction() -> Iterator[Session]:
     """The transaction of a request or a job. What goes wrong because something was deleted under it is a refusal."""
     with transaction() as session:
-        relied = session.info[_Relied] = _Relied()
+        relied = session.info[LookedUp] = LookedUp()
         try:
             yield session
             session.commit()
@@ -51,7 +51,7 @@ def guarded_transaction() -> Iterator[Session]:
 
 
 def rely_on(session: Session, record: Project | ProjectRecord) -> None:
-    if relied := session.info.get(_Relied):
+    if relied := session.info.get(LookedUp):
         relied.records |= {(type(record), record.id), (Project, getattr(record, "project_id", record.id))}
 
 
@@ -61,23 +61,23 @@ def noun_of(kind: type[Record]) -> str:
 
 @event.listens_for(Session, "before_flush")
 def _before_flush(session: Session, *_: Any) -> None:
-    _hold(session)
+    lock_what_was_looked_up(session)
 
 
 @event.listens_for(Session, "do_orm_execute")
 def _before_statement(state: ORMExecuteState) -> None:
     if state.is_insert or state.is_update or state.is_delete:
-        _hold(state.session)
+        lock_what_was_looked_up(state.session)
 
 
 @event.listens_for(Session, "after_transaction_end")
 def _let_go(session: Session, ended: SessionTransaction) -> None:
-    if ended.parent is None and (relied := session.info.get(_Relied)):
+    if ended.parent is None and (relied := session.info.get(LookedUp)):
         relied.held.clear()
 
 
-def _hold(session: Session) -> None:
-    if relied := session.info.get(_Relied):
+def lock_what_was_looked_up(session: Session) -> None:
+    if relied := session.info.get(LookedUp):
         for kind, id_ in _in_order(relied.records - relied.held):
             _require(session, kind, id_, lock=kind is Project)
             relied.held.add((kind, id_))

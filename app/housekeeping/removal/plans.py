@@ -41,7 +41,7 @@ def of_run(session: Session, run: Run) -> Deletion:
 
 
 def of_dataset(session: Session, dataset: Dataset, notes: list[int] | None = None) -> Deletion:
-    """`notes` are `notes_only_in` the dataset, for a caller that has them already."""
+    """Plan a dataset's deletion. A caller that already has `notes_only_in` the dataset passes them as `notes`."""
     runs = runs_on(dataset)
     goes = {
         "rows": _rows(session, Upload.dataset_id == dataset.id),
@@ -96,7 +96,7 @@ def runs_on(dataset: Dataset) -> Select[int]:
 
 
 def notes_only_in(session: Session, dataset: Dataset) -> list[int]:
-    """Miss notes may quote their row, so they go with the last dataset that has it. This reads the project's rows."""
+    """Find the miss notes on rows that no other dataset has, since a note may quote its row. This is slow."""
     noted = select(MissNote.state_hash).where(MissNote.project_id == dataset.project_id)
     if session.scalar(noted.limit(1)) is None:
         return []

@@ -71,7 +71,7 @@ def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
 
 
 def delete_project(session: Session, actor: Actor, project: Project, *, force: bool = False) -> Job:
-    """What would go on working by itself, or being served, goes at once."""
+    """Hide a project and start its deletion. Its webhooks, monitors, audit plans and revisions go at once."""
     _hold_to_delete(session, project)
     _go_ahead(session, actor, project, project, plan := plans.of_project(session, project), force)
     project.hidden = True
@@ -91,7 +91,7 @@ def is_small(deletion: Job) -> bool:
 
 
 def _start(session: Session, actor: Actor, record: Removable, rows: int, **params: Any) -> Job:
-    """A project's job belongs to none, since it outlives it."""
+    """Start the job that removes the rows. A project's job belongs to no project, since it outlives it."""
     within = None if isinstance(record, Project) else record.project_id
     job = jobs.start(
         session, JobKind.DELETION, actor, within, f"Deleting the {noun_of(record)} “{record.name}”", params
@@ -105,7 +105,7 @@ def noun_of(record: Removable) -> str:
 
 
 def _hold(session: Session, record: Removable) -> Project:
-    """Every write holds its project's lock, so no revision appears between the check and the deletion."""
+    """Take the project's lock, as every write does, so that no revision appears between check and deletion."""
     project = record if isinstance(record, Project) else project_of(session, record)
     lock(session, record)
     return project
@@ -132,7 +132,7 @@ def _title(record: Removable) -> str:
 
 
 def forget_errors(session: Session, project: Project, runs: Select[int], instead: str) -> None:
-    """A server's error may quote the row that it refused, and checks and events repeat a run's error."""
+    """Replace these runs' errors, also in checks and events, since an error may quote the row that Jev refused."""
     gone = {"error": instead, "reasons": [instead]}
     failed = update(Check).where(Check.run_id.in_(runs), Check.error.is_not(None))
     checks = session.scalars(failed.values(gone).returning(Check.id)).all()

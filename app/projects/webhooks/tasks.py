@@ -71,7 +71,7 @@ def deliver(delivery_id: int) -> None:
 
 
 def _due() -> Select[Delivery]:
-    """A test is sent whatever the state of its webhook, so that one can be tried before it is resumed."""
+    """Select the deliveries that are due. A test is due even if its webhook is paused, so that it can be tried."""
     ready = ACTIVE & or_(Webhook.hold_until.is_(None), Webhook.hold_until <= now())
     due = Delivery.next_attempt_at <= now(), or_(ready, Delivery.kind == DeliveryKind.TEST)
     return select(Delivery).join(Webhook).where(*due).order_by(Delivery.next_attempt_at, Delivery.id)
@@ -108,7 +108,7 @@ def _record(delivery_id: int, sent_to: Webhook, outcome: SendResult, seconds: fl
 
 
 def _earlier(session: Session, delivery: Delivery) -> list[Delivery]:
-    """The webhook's pending deliveries of earlier events about any of the same things."""
+    """List the webhook's pending deliveries of earlier events about any of the same things."""
     if not (about := set(delivery.event.about)):
         return []
     pending = select(Delivery).filter_by(webhook_id=delivery.webhook_id, status=DeliveryStatus.PENDING)
@@ -117,9 +117,9 @@ def _earlier(session: Session, delivery: Delivery) -> list[Delivery]:
 
 
 def _queue_behind(delivery: Delivery, first: list[Delivery]) -> None:
-    """It tells of only some of what they do, so it can neither replace them nor go before them."""
+    """Hold a delivery back until the earlier ones have gone. It covers only part of them, so cannot replace them."""
     for each in first:
-        # One that has not been tried since goes now: the receiver may be back.
+        # An earlier delivery that has not been tried since this one was made goes now: the receiver may be back.
         if all(attempt.created_at < delivery.created_at for attempt in each.attempts):
             each.next_attempt_at = now()
     delivery.next_attempt_at = min(filter(None, [now() + _LOOK_AGAIN, *(each.next_attempt_at for each in first)]))

@@ -43,7 +43,7 @@ def turn_for(run: Run) -> Turn:
 
 
 def cap_of(run: Run) -> str:
-    """To the last digit, since a new cap must be above it."""
+    """Write the run's spending cap to its last digit, since a new cap must be above it."""
     cap = run.max_cost or 0.0
     return f"${cap:,.2f}" if cap == round(cap, 2) else f"${amount_as_typed(cap)}"
 
@@ -63,7 +63,7 @@ def cancel(session: Session, run: Run) -> Run:
 
 
 def resume(session: Session, run: Run, **cap: float | None) -> Run:
-    """Go on from where it stopped. `max_cost`, if given, replaces the spending cap; None lifts it."""
+    """Resume a run where it stopped. `max_cost`, if given, replaces the spending cap; None lifts it."""
     lock(session, run)
     _require(run, "resumed", *UNFINISHED, RunStatus.PAUSED, RunStatus.FAILED)
     wanted = cap.get("max_cost", run.max_cost)
@@ -89,7 +89,7 @@ def start_rescore_job(session: Session, actor: Actor, run: Run) -> None:
 
 
 def try_now(session: Session, run: Run) -> Run:
-    """End the wait that Jev asked for. It is every run's, and Jev may ask for it again."""
+    """End the wait that Jev asked for. All runs share that wait, and Jev may ask for it again."""
     _require(run, "tried now", *UNFINISHED)
     if calls_jev(run):
         lift_hold(session)
@@ -102,7 +102,7 @@ def _require(run: Run, action: str, *statuses: RunStatus) -> None:
 
 
 def fail(session: Session, failing: Run, fault: Exception) -> None:
-    """The error ends with the next step. A monitor asks again by itself, so its run is not one to resume."""
+    """Fail a run, with an error that says what to do next. A monitor's run needs no step: the monitor asks again."""
     refused = isinstance(fault, RequestFault)
     steps = [str(fault), *[RESTART] * isinstance(fault, SettingFault)]
     if not failing.monitored:

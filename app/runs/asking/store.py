@@ -33,7 +33,7 @@ _DATABASE_PATIENCE = 15.0  # seconds for which paid answers are held while the d
 
 
 class _Entry(NamedTuple):
-    """`version` is the one whose cached answers the row was given."""
+    """A row being worked on. `version` is the model version whose cached answers it was given."""
 
     row: Answered
     state_json: str
@@ -41,7 +41,7 @@ class _Entry(NamedTuple):
 
 
 class RunStore:
-    """For one turn of work. `run` is the turn's own copy, kept up to date as rows are stored."""
+    """The store for one turn of work. `run` is the turn's own copy, kept up to date as rows are stored."""
 
     def __init__(self, session: Session, run: Run, likely_version: str, health: Health) -> None:
         self.version = run.version
@@ -61,7 +61,7 @@ class RunStore:
         self._scanned = run.cursor
 
     def likely_gaps(self) -> Iterator[Ask]:
-        """Only the ends are looked at: new rows come last, and a new question lacks its answers everywhere."""
+        """Yield rows that probably need a call, from the first and last pages, where new rows or questions show."""
         pages = self._pages()
         for page in pages[:1] + pages[1:][-1:]:
             for entry in self._read(page, self._likely_version):
@@ -69,7 +69,7 @@ class RunStore:
                     yield self._ask(entry, missing, guessed=True)
 
     def gaps(self) -> Iterator[list[Ask]]:
-        """Rows that lack nothing are stored on the way."""
+        """Yield the calls that each page of rows needs, and store the rows that need none."""
         self._unstored, self._scanned = set(), self._run.cursor
         for page in self._pages():
             asks, complete = [], []
@@ -104,7 +104,7 @@ class RunStore:
         return Ask(entry.row.position, json.loads(entry.state_json), questions, (entry, guessed))
 
     def _read(self, page: Sequence[int], version: str | None) -> list[_Entry]:
-        """The rows that are not stored yet, with every answer that exists for them."""
+        """Read the page's rows that are not stored yet, with every answer that exists for them."""
         with transaction() as session:
             within = RunRow.position.between(page[0], page[-1])
             stored = set(session.scalars(select(RunRow.position).where(RunRow.run_id == self._run.id, within)))
@@ -135,7 +135,7 @@ class RunStore:
         return entries
 
     def _take_over(self, session: Session, source: Run, page: Sequence[int], rows: list[Answered]) -> None:
-        """A retry keeps its source's usable answers."""
+        """Give the rows of a retry the usable answers of the run that it retries."""
         query = select(RunRow.position, RunRow.answers, RunRow.errors).where(
             RunRow.run_id == source.rows_id, RunRow.position.between(page[0], page[-1])
         )
@@ -159,7 +159,7 @@ class RunStore:
                     row.answers.setdefault(qid, answer)
 
     def _commit(self, rows: list[Answered], replies: list[tuple[Ask, Reply]], paid: Paid) -> None:
-        """A turn that is no longer ours only adds what it paid for, to the cache and to the run's cost."""
+        """Store rows and replies. A turn that has lost its place only adds its calls to the cache and the cost."""
         run, unstored = self._run, self._unstored.difference(row.position for row in rows)
         state = {
             "cursor": min(unstored, default=self._scanned),

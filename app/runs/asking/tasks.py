@@ -34,7 +34,7 @@ from jevboard.jev.faults import RunFault
 from jevboard.jev.health import Health
 from jevboard.jev.pacing import Pacer
 
-_SHARED_TURN_SECONDS = 3.0  # while another run is waiting
+SHARED_TURN_SECONDS = 3.0  # while another run is waiting
 _POLL_SECONDS = 0.1
 _LOCAL_BATCH = 32
 
@@ -61,7 +61,7 @@ def work(run_id: int) -> None:
 
 
 def work_to_the_end(run_id: int) -> None:
-    """Finish a run on this thread. Only for one that calls nothing but the demo model, so needs no place in a lane."""
+    """Finish a run on this thread. Use it only for the demo model, whose calls need no place in Jev's lane."""
     while _take_turn(run_id):
         pass
 
@@ -102,7 +102,7 @@ class _Turn:
         self._health = Health(**run.health)
 
     def take(self) -> bool:
-        """Returns whether the run stopped at its spending cap."""
+        """Ask rows until the turn is over, and return whether the run stopped at its spending cap."""
         run, chosen = self.run, settings()
         with transaction() as session:
             project = session.get_one(Project, run.project_id)
@@ -131,7 +131,7 @@ class _Turn:
                     self._shared.hand_over(session)
 
     def _may_send(self) -> bool:
-        """Nothing is sent unless the last poll went through."""
+        """Say whether another call may be sent. None may unless the last poll of the run went through."""
         if (moment := time.monotonic()) - self._polled >= _POLL_SECONDS:
             self._polled, self._confirmed = moment, False
             # Answers in flight must still be awaited; storing them has its own patience with the database.
@@ -150,7 +150,7 @@ class _Turn:
         free = own.max_cost is None or not self.run.price
         self._engine.most_tokens = math.inf if free else own.max_cost / cost_of(1, self.run.price)
         if rivals:
-            self._seconds = min(self._seconds, _SHARED_TURN_SECONDS)
+            self._seconds = min(self._seconds, SHARED_TURN_SECONDS)
         since, rows = self._measured
         if moment - since >= 2:
             self._measured = moment, self.run.rows_done

@@ -13,8 +13,8 @@ from app.core.settings import settings
 from app.runs.asking.models import is_demo
 from jevboard.jev.pacing import NOTICEABLE_HOLD, Pacer
 
-_SILENCE = timedelta(seconds=20)
-_PROCESS_BEGAN = now()
+STALLED_AFTER = timedelta(seconds=20)
+PROCESS_BEGAN = now()
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def stalled(session: Session) -> bool:
     """Whether runs that call Jev are under way, and yet no worker has lately been at any of them."""
     running = select(Run.model, Run.active_at).where(Run.status == RunStatus.RUNNING, Run.kind != RunKind.RESCORE)
     moments = [active_at for model, active_at in session.execute(running) if active_at and not is_demo(model)]
-    return bool(moments) and now() - max(moments) > _SILENCE
+    return bool(moments) and now() - max(moments) > STALLED_AFTER
 
 
 class SharedPacer(Pacer):
@@ -61,7 +61,7 @@ class SharedPacer(Pacer):
 
     def __init__(self, session: Session) -> None:
         pace = self._record(session)
-        if pace.held_at is None or pace.held_at < _PROCESS_BEGAN:
+        if pace.held_at is None or pace.held_at < PROCESS_BEGAN:
             pace.hold_until = min(pace.hold_until, time.time() + NOTICEABLE_HOLD)
         super().__init__(settings().rate_limit, pace.rate, pace.hold_until)
         self._shared = self.hold_until

@@ -65,7 +65,7 @@ def raising(error):
 @pytest.fixture
 def copying(site, monkeypatch):
     copying = Copying(site)
-    monkeypatch.setitem(turns._HANDLERS, JobKind.SAMPLE, (copying.handle, copying.clear_up))
+    monkeypatch.setitem(turns.HANDLERS, JobKind.SAMPLE, (copying.handle, copying.clear_up))
     return copying
 
 
@@ -118,7 +118,7 @@ def test_a_bug_fails_the_job_without_showing_its_text(site, copying):
     ],
 )
 def test_a_job_that_is_finished_after_a_fault_of_the_server_is_done(copying, monkeypatch, error, shown):
-    monkeypatch.setitem(turns._HANDLERS, JobKind.SAMPLE, (copying.handle, copying.handle))
+    monkeypatch.setitem(turns.HANDLERS, JobKind.SAMPLE, (copying.handle, copying.handle))
     copying.before["b"] = raising(error)
     copying.start()
     failure = service.failure_of(asyncio.run(waiting.ended(copying.id)))

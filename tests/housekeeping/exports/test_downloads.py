@@ -72,8 +72,8 @@ def test_the_quick_way_to_write_plain_rows_gives_the_same_text_as_the_general_on
 def test_an_interrupted_export_goes_on_where_it_stopped_and_leaves_no_file(site, path, monkeypatch, request):
     site.run(tickets(7))
     whole = site.http.get("/api/v1" + path).raise_for_status().content
-    monkeypatch.setattr(exports, "_SAVE_SECONDS", 0)
-    monkeypatch.setattr(exports, "_AT_ONCE", 3)
+    monkeypatch.setattr(exports, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(exports, "AT_ONCE", 3)
     cursors = request.getfixturevalue("interrupted")
     assert site.http.get("/api/v1" + path).content == whole
     assert len(cursors) == 3

@@ -167,7 +167,7 @@ def test_a_write_that_a_deletion_overtakes_is_refused_and_leaves_nothing(site, r
     """Each write has read all that it needs, and is about to write, when the deletion happens."""
     site.set(webhook_allow=LOOPBACK)
     writes = [write for write, body in WRITES.items() if re.search(DELETIONS[deletion], f"{write} {body}")]
-    hold, at_once = races._hold, budget().requests - 1
+    hold, at_once = races.lock_what_was_looked_up, budget().requests - 1
     sealed, plain = [one for one in writes if one in ONCE_SEALED], [one for one in writes if one not in ONCE_SEALED]
     groups = [plain[start : start + at_once] for start in range(0, len(plain), at_once)]
     for number, group in enumerate(filter(None, [*groups, sealed])):
@@ -177,20 +177,20 @@ def test_a_write_that_a_deletion_overtakes_is_refused_and_leaves_nothing(site, r
         arrived, deleted = Semaphore(0), Event()
 
         def overtaken(session, arrived=arrived, deleted=deleted):
-            if races._Relied in session.info and not deleted.is_set():
+            if races.LookedUp in session.info and not deleted.is_set():
                 arrived.release()
                 assert deleted.wait(100)
             hold(session)
 
         with ThreadPoolExecutor(at_once) as threads:
-            monkeypatch.setattr(races, "_hold", overtaken)
+            monkeypatch.setattr(races, "lock_what_was_looked_up", overtaken)
             sent = {write: threads.submit(send, site, write, made) for write in group}
             for future in sent.values():
                 future.add_done_callback(lambda _, arrived=arrived: arrived.release())
             for _ in group:
                 assert arrived.acquire(timeout=100)
             early = {write: future.result().text for write, future in sent.items() if future.done()}
-            monkeypatch.setattr(races, "_hold", hold)
+            monkeypatch.setattr(races, "lock_what_was_looked_up", hold)
             try:
                 site.call("DELETE", deletion.format_map(made), 204)
                 before = row_counts()
@@ -205,17 +205,17 @@ def test_a_write_that_a_deletion_overtakes_is_refused_and_leaves_nothing(site, r
 @pytest.mark.parametrize("kind", ["run", "dataset"])
 def test_a_deletion_that_a_publication_overtakes_waits_for_it_and_is_refused(site, monkeypatch, kind):
     run = site.run(tickets(120))
-    hold, deleting = races._hold, []
+    hold, deleting = races.lock_what_was_looked_up, []
     with ThreadPoolExecutor(1) as threads:
 
         def publishing(session):
             hold(session)
-            if races._Relied in session.info and not deleting:
+            if races.LookedUp in session.info and not deleting:
                 deleting.append(None)
                 deleting[0] = threads.submit(site.http.delete, f"/api/v1/{kind}s/1")
                 with pytest.raises(TimeoutError):
                     deleting[0].result(0.5)
 
-        monkeypatch.setattr(races, "_hold", publishing)
+        monkeypatch.setattr(races, "lock_what_was_looked_up", publishing)
         site.publish(run, target_accuracy=0.8)
     assert deleting[0].result().json()["reasons"] == ["Revision 1 was published from run 1."]

@@ -187,13 +187,13 @@ def test_a_long_hold_is_shown_on_every_run_until_it_is_ended(site, monkeypatch, 
         assert "asked every call to wait" in site.page(path), path
     lift = Timer(0.5 * (ended_by != "try now"), site.post, [f"/runs/{second}/try-now", None, 200])
     if ended_by == "a restart":
-        monkeypatch.setattr(waits, "_PROCESS_BEGAN", now())
+        monkeypatch.setattr(waits, "PROCESS_BEGAN", now())
         monkeypatch.setattr(waits, "NOTICEABLE_HOLD", 0.1)
     else:
         lift.start()
     if ended_by == "try now":
         lift.join()
-    monkeypatch.setattr(tasks, "_SHARED_TURN_SECONDS", 15)
+    monkeypatch.setattr(tasks, "SHARED_TURN_SECONDS", 15)
     tasks.work(first)
     assert (site.get(f"/runs/{first}")["status"], site.get(f"/runs/{second}")["hold"]) == ("done", None)
 

@@ -112,7 +112,7 @@ def test_the_estimate_warns_of_a_cap_that_will_not_last(site):
 
 
 def test_a_small_run_is_not_stuck_behind_a_big_one(site, monkeypatch):
-    monkeypatch.setattr(tasks, "_SHARED_TURN_SECONDS", 0.5)
+    monkeypatch.setattr(tasks, "SHARED_TURN_SECONDS", 0.5)
     site.set(rate_limit=100)
     big, small = site.start(tickets(1000)), site.start(tickets(3, 5000))
     while site.get(f"/runs/{small}")["status"] != "done":
@@ -135,15 +135,15 @@ def test_a_run_that_keeps_breaking_the_worker_is_failed_with_its_answers_kept(si
 
 def test_a_worker_that_was_taken_for_dead_stores_no_row_twice(site, monkeypatch):
     run_id = site.start(tickets(30), model="jev-1.14.0")
-    commit, overtaken = RunStore._commit, []
+    keep, overtaken = RunStore.keep, []
 
     def overtake_once(self, *stored):
         if len(site.jev.calls) > 5 and not overtaken:
             overtaken.append(True)
             tasks.work(run_id)
-        commit(self, *stored)
+        keep(self, *stored)
 
-    monkeypatch.setattr(RunStore, "_commit", overtake_once)
+    monkeypatch.setattr(RunStore, "keep", overtake_once)
     run = site.finish(run_id)
     assert (run["rows_done"], run["calls"]) == (30, len(site.jev.calls))
     assert site.get(f"/runs/{run_id}/report")["questions"]["team"]["n"] == 30
@@ -194,7 +194,7 @@ def test_runs_that_no_worker_has_been_at_lately_are_said_to_be_stalled(site, mon
     run_id = site.start(tickets(2))
     tasks.work(run_id)
     assert site.http.get("/readyz").json()["runs_stalled"] is False
-    monkeypatch.setattr("app.runs.asking.waits._SILENCE", timedelta(0))
+    monkeypatch.setattr("app.runs.asking.waits.STALLED_AFTER", timedelta(0))
     monkeypatch.setattr("app.runs.asking.pages.worker_alive", lambda session: True)
     assert site.http.get("/readyz").json()["runs_stalled"] is True
     assert "gone silent" in site.page(f"/runs/{run_id}/progress")

@@ -46,7 +46,7 @@ UNENDED = (*WORKING, JobState.STOPPING)
 
 
 class Job(Record):
-    """`params` say what to do, `cursor` how far it has got, and `done` of `total` in `stage` shows that to people.
+    """One piece of long work. `params` say what to do and `cursor` how far it has got; people see `done` of `total`.
 
     `subject_id` is the record that it works on, in the table that its kind implies. `file` is a path in the data
     folder, and only a worker that has the file takes the job. It is `stuck` if its clearing up keeps failing.
