@@ -25,9 +25,10 @@ _statements: ContextVar[list[object]] = ContextVar("statements")
 
 @dataclass(frozen=True)
 class Timing:
-    """`usual` is the median of the times after the `first`, in milliseconds. The counts are of the last time."""
+    """`usual` is the median of the times after the `first`, in milliseconds. `statements` are of the last time."""
 
     first: float
+    first_statements: int
     usual: float
     statements: int
     size: int
@@ -48,13 +49,14 @@ def _count(statement: str, **_: object) -> None:
 
 
 def timing_of(step: Step, repeats: int, clock: Callable[[], float]) -> Timing:
-    times = []
+    times, counts = [], []
     for _ in range(1 + repeats * step.repeatable):
         _statements.set(statements := [])
         started = clock()
         size = step.take()
         times.append(1000 * (clock() - started))
-    return Timing(times[0], statistics.median(times[1:] or times), len(statements), size)
+        counts.append(len(statements))
+    return Timing(times[0], counts[0], statistics.median(times[1:] or times), counts[-1], size)
 
 
 def walk_at(app: FastAPI, database: str, dimension: Dimension, size: int, options: argparse.Namespace) -> Walk:
@@ -80,14 +82,16 @@ def print_worst(small: Walk, large: Walk, most: int) -> None:
             f"`{name}`",
             f"{after.usual / before.usual:.1f}",
             f"{before.usual:,.0f} → {after.usual:,.0f}",
-            f"{after.first:,.0f}",
             f"{before.statements:,} → {after.statements:,}",
             f"{before.size / 1000:,.0f} → {after.size / 1000:,.0f}",
+            f"{after.first:,.0f} ms, {after.first_statements:,} statements",
         ]
         for place, (name, before, after) in enumerate(pairs)
-        if place < most or after.statements > 2 * before.statements or after.size > 2 * max(before.size, 10_000)
+        if place < most
+        or after.first_statements > 2 * before.first_statements
+        or after.size > 2 * max(before.size, 10_000)
     ]
-    print_table(["Step", "Ratio", "ms", "ms, first time", "Statements", "KB"], rows)
+    print_table(["Step", "Ratio", "ms", "Statements", "KB", "The first time, at ten times the size"], rows)
     if pairs:
         print(f"The median of {len(pairs)} steps takes {statistics.median(pair[1].usual for pair in pairs):.0f} ms.\n")
 
@@ -107,7 +111,7 @@ def main() -> None:
     app, unreached, left_out = create_app(), {}, []
     for database in options.database or databases():
         for name in options.dimension or DIMENSIONS:
-            usual = max(1, round(DIMENSIONS[name].usual * options.scale))
+            usual = max(DIMENSIONS[name].least, round(DIMENSIONS[name].usual * options.scale))
             print(f"## {database}: {usual:,} → {10 * usual:,} {name}\n", flush=True)
             small, large = (walk_at(app, database, DIMENSIONS[name], size, options) for size in (usual, 10 * usual))
             print_worst(small, large, options.worst)

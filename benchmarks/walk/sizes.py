@@ -71,10 +71,11 @@ class Dimension:
 
     usual: int
     grow: Callable[[Site, Ids, int], object] | None = None
+    least: int = 1
 
 
 DIMENSIONS = {
-    "rows": Dimension(1000),
+    "rows": Dimension(1000, least=_FEWEST_ROWS),
     "decisions": Dimension(10_000, _add_decisions),
     "audits": Dimension(10, _add_audits),
     "wordings": Dimension(10, _add_wordings),
@@ -102,7 +103,7 @@ def grown_site(app: FastAPI, database: str, dimension: Dimension, size: int) -> 
         configure(Settings())
         prepare_storage()
         site = stack.enter_context(Site(app, jev).running())
-        ids = fill(site, receiver, rows=_FEWEST_ROWS if dimension.grow else max(size, _FEWEST_ROWS))
+        ids = fill(site, receiver, rows=_FEWEST_ROWS if dimension.grow else size)
         if dimension.grow:
             dimension.grow(site, ids, size)
         site.work()
