@@ -73,7 +73,10 @@ def pinned_model(session: Session, run: Run) -> str | None:
     if is_demo(version := run.answered_by[0]):
         return str(version)
     taken = select(ModelName.name).where(ModelName.endpoint == (run.endpoint or settings().endpoint), ModelName.taken)
-    return next((name for name in session.scalars(taken.order_by(ModelName.name)) if same_version(name, version)), None)
+    # Another spelling of the version is used only if this project has met it.
+    met = ModelName.name.in_(select(Run.pinned_model).where(Run.project_id == run.project_id))
+    names = session.scalars(taken.where((ModelName.name == version) | met).order_by(ModelName.name != version))
+    return next((name for name in names if same_version(name, version)), None)
 
 
 @contextmanager
