@@ -41,7 +41,10 @@ def preview_ms(live: Live) -> float:
 
 def measure(live: Live) -> dict[str, float]:
     wait_for_index(live)
-    times = {name: median_ms(partial(live.get, P + "/decisions", **filters)) for name, filters in SEARCHES.items()}
+    times = {
+        name: median_ms(partial(live.get, P + "/decisions", count_all=False, **filters))
+        for name, filters in SEARCHES.items()
+    }
     times["The table of slices"] = median_ms(partial(live.get, P + "/decisions/slices", slice="source"))
     return times | {PREVIEW: preview_ms(live)}
 

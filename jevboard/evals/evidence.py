@@ -46,6 +46,8 @@ class Batch:
         return self.marks[gate] != NOT_COVERED if gate in self.marks else np.zeros(len(self.at), np.bool_)
 
     def take(self, which: Mask | slice) -> "Batch":
+        if not isinstance(which, slice) and which.all():
+            return self
         marks = {name: each[which] for name, each in self.marks.items()}
         return replace(self, at=self.at[which], marks=marks, counted=self.counted[which])
 

@@ -15,12 +15,12 @@ from app.core.kit.charts import ACCENT, BAD, MUTED, Figure
 from app.core.kit.urls import url
 from app.monitoring.alerts.health import ChannelHealth
 from app.monitoring.checks.charts import clock, time_axis
-from app.monitoring.evidence.service import batch_of, in_order, since_recovery
-from jevboard.evals.evidence import promised_gates
+from app.monitoring.evidence.service import batch_of, followed_by, in_order
+from jevboard.evals.evidence import Batch, promised_gates
 from jevboard.evals.health import Proof, estimate_in_words, floor_in_words, recent_rows, weakest_proof
 from jevboard.evals.proof import Estimate, gate_estimate
 
-_MOST_BATCHES, _MOST_POINTS = 150, 26
+_MOST_BATCHES, _MOST_POINTS = 150, 16
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,13 @@ def _points(session: Session, health: ChannelHealth) -> list[_Point]:
         revision.number: promised_gates(revision.document)
         for revision in session.scalars(revisions.where(Revision.number.in_({each.revision for each in stored})))
     }
-    points = []
-    for index, newest in list(enumerate(stored))[-_MOST_POINTS:]:
-        so_far = [each for each in stored[: index + 1] if each.revision == newest.revision]
-        at = max(each.last_at for each in so_far)
-        rows = recent_rows(since_recovery(so_far), at, next(iter(newest.answered_by), None))
+    points, so_far, until = [], dict[int, list[Batch]](), dict[int, datetime]()
+    for index, newest in enumerate(stored):
+        so_far[newest.revision] = followed_by(so_far.get(newest.revision, []), newest)
+        at = until[newest.revision] = max(newest.last_at, until.get(newest.revision, newest.last_at))
+        if index < len(stored) - _MOST_POINTS:
+            continue
+        rows = recent_rows(so_far[newest.revision], at, next(iter(newest.answered_by), None))
         if (proof := weakest_proof(gates[newest.revision], rows)).evidence:
             alone = gate_estimate(proof.promise.gate, [batch_of(newest)])
             points.append(_Point(at, newest.revision, newest.check_id, proof, proof.evidence, alone))

@@ -104,6 +104,7 @@ def export_traces(
 @router.get("/projects/{slug}/decisions", response_model=DecisionPage)
 def list_decisions(_: Viewer, session: Db, project: PathProject, wanted: Wanted, window: Paged) -> Response:
     """List decisions, newest first. If `more` is true, counting stopped at `total`."""
+    wanted.count_all = wanted.count_all is not False
     return verbatim(finding.page_of_decisions(session, project, wanted, window))
 
 

@@ -106,7 +106,7 @@ class DecisionFilter(BaseModel):
     slice: str | None = Field(None, description="A meta field, with `slice_value`.")
     slice_value: str | None = None
     text: str | None = Field(None, max_length=500, description="Words in the state or the meta.")
-    count_all: bool | None = Field(None, description="Make the list's `total` exact, however long that takes.")
+    count_all: bool | None = Field(None, description="With false, the list may stop counting early, which is faster.")
 
 
 class DecisionOut(BaseModel):

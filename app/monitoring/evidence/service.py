@@ -7,6 +7,7 @@ weighed apart, so that a dataset's good rows can neither hide nor end a fall in 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import reduce
 
 import numpy as np
 from sqlalchemy import func, select
@@ -44,18 +45,19 @@ def in_order(stored: Iterable[EvidenceBatch]) -> list[EvidenceBatch]:
 
 
 def since_recovery(stored: Iterable[EvidenceBatch]) -> list[Batch]:
-    """Keep the rows of one line of evidence that came after its last fall was over.
+    """Keep the rows of one line of evidence that came after its last fall was over."""
+    return reduce(followed_by, in_order(stored), list[Batch]())
+
+
+def followed_by(batches: list[Batch], newest: EvidenceBatch) -> list[Batch]:
+    """Add the next batch of a line to its evidence, which starts anew if a fall ended in that batch.
 
     A recovery on another version says nothing of the version that fell, so that one's rows stay.
     """
-    batches: list[Batch] = []
-    for each in in_order(stored):
-        if each.recovered_after is None:
-            batches.append(batch_of(each))
-        else:
-            batches = [batch for batch in batches if versions_differ(batch.versions, each.answered_by)]
-            batches.append(batch_of(each).take(slice(each.recovered_after, None)))
-    return batches
+    if newest.recovered_after is None:
+        return [*batches, batch_of(newest)]
+    kept = [batch for batch in batches if versions_differ(batch.versions, newest.answered_by)]
+    return [*kept, batch_of(newest).take(slice(newest.recovered_after, None))]
 
 
 @dataclass

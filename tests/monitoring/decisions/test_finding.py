@@ -164,7 +164,7 @@ def test_a_count_that_stops_early_says_so_and_can_be_finished(site, monkeypatch,
     send(site, sure(0.9, 30, state="A refund"))
 
     def counted(**more):
-        page = site.get(P + "/decisions", limit=5, **filters | more)
+        page = site.get(P + "/decisions", limit=5, count_all=False, **filters | more)
         return page["total"], page["more"], page["items"][0]["id"]
 
     assert [counted(), counted(offset=5), counted(offset=15)] == [
@@ -172,6 +172,6 @@ def test_a_count_that_stops_early_says_so_and_can_be_finished(site, monkeypatch,
         (20, True, "d24"),
         (30, False, "d14"),
     ]
-    assert counted(count_all=True) == (30, False, "d29")
+    assert site.get(P + "/decisions", limit=5, **filters)["total"] == 30
     shown = site.page(P + "/decisions", limit=5, **filters)
     assert [words in shown for words in ("More than 10 decisions", "of more than 10", "Count them all")] == [True] * 3

@@ -1,8 +1,0 @@
-"""Reserved."""
-
-revision = "0035"
-down_revision = "0034"
-
-
-def upgrade() -> None:
-    pass
