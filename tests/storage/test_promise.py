@@ -6,11 +6,13 @@ import re
 import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
+from tempfile import gettempdir
 from urllib.parse import urlsplit
 
 import httpx
 import psycopg
 import pytest
+from filelock import FileLock
 
 from app.core.db.tables.base import Base
 from tests.databases import postgres_database
@@ -95,6 +97,8 @@ def restored(request, tmp_path):
     environment = {"JEVBOARD_DATA_DIR": str(tmp_path), "JEVBOARD_BASE_URL": "http://jevboard.test"}
     environment |= {"TYPESAFE_AI_BASE_URL": snapshot["jev"], "JEV_API_KEY": "key", "JEVBOARD_RATE_LIMIT": "2000"}
     with ExitStack() as stack:
+        # Its Jev has a fixed address, which tests in other processes take too.
+        stack.enter_context(FileLock(Path(gettempdir(), f"jevboard-test-{urlsplit(snapshot['jev']).port}.lock")))
         if "postgres" in request.param:
             environment["JEVBOARD_DATABASE_URL"] = url = stack.enter_context(postgres_database())
             with psycopg.connect(url) as connection:

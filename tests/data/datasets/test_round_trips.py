@@ -35,7 +35,7 @@ table_row = st.fixed_dictionaries(
 
 
 @examples
-@given(st.lists(any_row, min_size=1, max_size=6))
+@given(st.lists(any_row, min_size=1, max_size=6).map(lambda rows: [*rows, {"state": "Not empty", "labels": {}}]))
 @pytest.mark.slow
 def test_any_rows_survive_export_and_import_as_jsonl(site, rows):
     first = site.dataset(rows)

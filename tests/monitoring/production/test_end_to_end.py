@@ -89,7 +89,7 @@ def test_a_gate_is_proven_falls_and_is_proven_again_on_recorded_answers(recorded
     before = sum(each["act"] for each in service.decide([reply for _, reply in worse]))
 
     page.get_by_role("button", name="Certify new gates").click()
-    page.get_by_role("button", name="Review and publish").click()
+    page.locator("#review").click()
     page.get_by_role("button", name=re.compile("^Publish")).click()
     eventually(lambda: service.refresh_now() is not None and service.facts()["revision"] == 2)
     assert 0 < sum(each["act"] for each in service.decide([reply for _, reply in worse])) < before

@@ -178,7 +178,7 @@ def test_every_page_of_a_run_opens_with_nothing_to_chart(site, stage):
         site.jev.fault = lambda call: Response(400, {"detail": "Too long"})
     run_id = site.start(tickets(5))
     if stage != "queued":
-        site.finish(run_id)
+        site.finish(run_id, "failed" if stage == "all rejected" else "done")
     paths = [path for method, path, _ in routes_of(site.app) if method == "GET" and "/runs/{run_id}" in path]
     assert len(paths) > 20
     for path in paths:
