@@ -9,7 +9,6 @@ from app.publishing.revisions.channels import no_channel, no_revision
 from app.publishing.serving import service
 
 router = api_router("Thresholds")
-router.lifespan_context = service.recording_fetches
 
 _FILE: dict[str, Any] = {
     "response_model": dict[str, Any],

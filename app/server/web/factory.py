@@ -1,13 +1,23 @@
 """The web application."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from fastapi import FastAPI
 
 from app.core.assets import STATIC
 from app.core.kit import mirror
+from app.publishing.serving.service import recording_fetches
 from app.server import features
 from app.server.web import refusals, static
 from app.server.web.middleware import SiteMiddleware
 from jevboard.version import __version__
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async with mirror.following(app), recording_fetches(app):
+        yield
 
 
 def create_app() -> FastAPI:
@@ -16,7 +26,7 @@ def create_app() -> FastAPI:
         version=__version__,
         # FastAPI's own reference is open to anyone and loads its scripts from another origin.
         openapi_url=None,
-        lifespan=mirror.following,
+        lifespan=_lifespan,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
