@@ -49,8 +49,11 @@ def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
     floors = [point.proof.promise.floor for point in [points[0], *points, points[-1]]]
     promise = {"name": "Promise", "x": x, "y": floors, "mode": "lines", "hoverinfo": "skip"}
     traces.append(promise | {"line": {"color": MUTED, "width": 1.5, "dash": "dash", "shape": "vh"}})
-    traces.append(alone := _alone(points, "Each audit alone" if health.logged else "Each check alone"))
-    lowest = min(*floors, *alone["y"], *(point.evidence.low for point in points))
+    alone = [(point, point.alone) for point in points if point.alone]
+    under = [(point, own) for point, own in alone if own.high < point.proof.promise.floor]
+    traces.append(_alone(alone, "Each audit alone" if health.logged else "Each check alone", MUTED, "circle-open"))
+    traces += [_alone(under, "Clearly under", BAD, "circle")] if under else []
+    lowest = min(*floors, *(own.accuracy for _, own in alone), *(point.evidence.low for point in points))
     y_axis = charts.axis(None, percent=True, range=[lowest - 0.02, 1.003])
     return charts.figure(traces, x_axis, y_axis, showlegend=True)
 
@@ -110,19 +113,14 @@ def _accuracy(points: list[_Point]) -> dict[str, Any]:
     }
 
 
-def _alone(points: list[_Point], name: str) -> dict[str, Any]:
+def _alone(known: list[tuple[_Point, Estimate]], name: str, colour: str, symbol: str) -> dict[str, Any]:
     """A fall shows here before it moves the evidence of 90 days."""
-    known = [(point, point.alone) for point in points if point.alone]
     return {
         "name": name,
         "x": [clock(point.at) for point, _ in known],
         "y": [alone.accuracy for _, alone in known],
         "mode": "markers",
-        "marker": {
-            "color": [BAD if alone.high < point.proof.promise.floor else MUTED for point, alone in known],
-            "symbol": "circle-open",
-            "size": 8,
-        },
+        "marker": {"color": colour, "symbol": symbol, "size": 8},
         "text": [f"Check {point.check_id}: {estimate_in_words(alone)}" for point, alone in known],
         "hoverinfo": "text",
         "links": [url(f"/checks/{point.check_id}") for point, _ in known],
