@@ -15,12 +15,13 @@ from tests.proxy import nginx
 from tests.team import Team, eventually, plausible
 
 _DOING_JOBS = """
-import os, pathlib, time
+import datetime, os, pathlib, time
 from app.core.db.engine import transaction
 from app.core.jobs import status, tasks, turns
 from app.server import features
 
 features.register_tasks()
+tasks.KEPT_FOR = datetime.timedelta(days=36_500)  # a snapshot has its jobs however old it is
 while True:
     with transaction() as session:
         status.beat(session, 2)

@@ -25,7 +25,7 @@ from tests.team import plausible
 
 # Reading, or the clock, moves these on.
 TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt", "complete"}
-TOUCHED |= {"labels_to_prove", "overdue_audit_ids"}
+TOUCHED |= {"labels_to_prove", "overdue_audit_ids", "what"}
 # Health's sentence and its evidence change as the rows age.
 HEALTH_SENTENCE = re.compile(r'"?(On \w+: )?Promises [^|"\r\n]*"?')
 # Where a format's release, and those before it, gave a wrong result that this one must differ from.
