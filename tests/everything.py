@@ -138,6 +138,8 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     ids["upload_id"] = int(staged.headers["location"].rpartition("/")[2].partition("?")[0])
     staged = team.http.post(f"/datasets/{dataset}/merge", files={"file": (f"{mark}.jsonl", jsonl(labeled))})
     ids["merge_id"] = int(staged.headers["location"].rpartition("/")[2])
+    staged = team.http.post(f"{path}/baselines/import", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
+    ids["predictions_id"] = int(staged.headers["location"].split("/")[-2])
     ids["token_id"] = team.post("/tokens", {"name": f"SDK {mark}", "role": "reader", "project": slug})["id"]
     ids["link_id"] = team.post("/invitations", {"email": f"invited-to-{slug}@example.com", "role": "viewer"})["id"]
     member = add_user(team, "viewer", f"member-of-{slug}@example.com")

@@ -46,4 +46,5 @@ def page_addresses(app, ids):
         "/runs/{b}/check",
     ]
     pages = [path for path in paths if not path.startswith(unlisted) and not path.endswith(fragments)]
+    pages = [path.replace("{upload_id}/predictions", "{predictions_id}/predictions") for path in pages]
     return [address(path, ids) for path in pages + views]
