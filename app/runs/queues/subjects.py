@@ -76,7 +76,7 @@ def batches_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> li
         return list(in_batches(items, lambda item: length_at(item.subject)))
     ids = dict(zip(items, _decision_ids(session, queue, items), strict=True))
     measured = select(Decision.id, func.length(Decision.state)).where(among(Decision.id.expression, list(ids.values())))
-    lengths = {id_: length for id_, length in session.execute(measured)}
+    lengths = dict(session.execute(measured).all())
     return list(in_batches(items, lambda item: lengths.get(ids[item]) or 0))
 
 

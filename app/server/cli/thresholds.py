@@ -143,7 +143,7 @@ def _refusal(evidence: "Evidence", gates: "list[Gate]") -> str | None:
 
 
 def _hazards(out: str, document: "Document") -> list[str]:
-    """Return what could break a reader: a missing composite, or a gate that the file at `out` has and this one lacks."""
+    """Say what could break a reader: a missing composite, or a gate that the file at `out` has and this one lacks."""
     from jevboard.evals.contract import gates_in
     from jevboard.evals.readers import hazards
 
