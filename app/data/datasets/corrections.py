@@ -228,17 +228,6 @@ def require_unchanged(session: Session, dataset: Dataset, position: int, qid: st
         raise Conflict("This label has changed since the page was opened, so yours was not saved.", [change])
 
 
-def touched_since(session: Session, latest: DatasetVersion, number: int, positions: Iterable[int]) -> bool:
-    """Tell whether any of these rows has been corrected or removed after the version with that number."""
-    corrected = select(Correction.position).where(
-        Correction.dataset_id == latest.dataset_id, Correction.version > number
-    )
-    removed = select(DatasetVersion.removed).where(
-        DatasetVersion.dataset_id == latest.dataset_id, DatasetVersion.number > number
-    )
-    return not {*session.scalars(corrected), *session.scalars(removed)}.isdisjoint(positions)
-
-
 def _let_in(
     session: Session, actor: Actor, dataset: Dataset, questions: Questions | None, labels: Iterable[NewLabel]
 ) -> None:

@@ -1,7 +1,7 @@
 """A run's scored answers as columns. A finished run keeps them; for any other they are put together from its rows."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -14,7 +14,6 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among, transaction
-from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunRow, RunStatus
 from app.data.datasets.rows import PAGE_ROWS, label_fit, read_at
 from app.data.datasets.sealed import outcomes_without, seal_hiding, seal_of
@@ -86,16 +85,9 @@ def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
     return _outcomes(run, arrays | {"gold": gold_at(session, run, arrays["position"].tolist())})
 
 
-def outcomes_under(session: Session, run: Run, version: DatasetVersion, positions: Collection[int]) -> Outcomes:
-    """Read some of a finished run's rows under the labels of a later version, leaving out rows that it removed."""
-    outcomes = all_outcomes_of(session, run)
-    outcomes = outcomes.take(np.isin(outcomes.position, list(set(positions).difference(version.holes))))
-    return outcomes.relabeled(gold_at(session, run, outcomes.position.tolist(), version))
-
-
-def gold_at(session: Session, run: Run, positions: list[int], version: DatasetVersion | None = None) -> Ints:
-    """Read the labels at some ascending positions, a line for each question, by default from the run's version."""
-    version = version or run.dataset_version
+def gold_at(session: Session, run: Run, positions: list[int]) -> Ints:
+    """Read the labels of the run's version at some ascending positions, a line for each question."""
+    version = run.dataset_version
     assert version
     fit = label_fit(version, run.questions)
     gold = np.full((len(run.questions), len(positions)), NONE, np.int16)
