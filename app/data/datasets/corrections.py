@@ -18,7 +18,7 @@ from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import gist
 from app.data.datasets.admission import FOR_A_LABEL, Admission
-from app.data.datasets.rows import PAGE_ROWS, find_version, read_at
+from app.data.datasets.rows import find_version, in_pages, read_at
 from app.data.datasets.sealed import find_shown_row
 from app.data.datasets.service import add_version, census_changes, lock_dataset
 from app.data.datasets.summary import Labeling
@@ -126,8 +126,8 @@ def set_labels(
     for new in labels:
         by_row.setdefault(new.position, []).append(new)
     positions = sorted(by_row)
-    for start in range(0, len(positions), PAGE_ROWS):
-        for position, row in read_at(session, changes.latest, positions[start : start + PAGE_ROWS]).items():
+    for page in in_pages(positions):
+        for position, row in read_at(session, changes.latest, page).items():
             reduce(changes.set, by_row[position], row.labels)
     if changes.any:
         _let_in(session, actor, dataset, questions, chain.from_iterable(by_row.values()))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,8 @@ from app.core.kit.errors import NotFound
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.labels import Fit
+
+T = TypeVar("T")
 
 PAGE_ROWS = 1000
 ERASED_JSON = json.dumps(ERASED)
@@ -81,6 +83,15 @@ def find_row(session: Session, version: DatasetVersion, position: int) -> Stored
     if position in version.holes:
         raise NotFound(f"Row {position + 1:,}, at position {position}, has been removed from the dataset.")
     raise NotFound(f"The dataset has no row at position {position}; its positions are 0 to {version.stop - 1}.")
+
+
+@overload
+def in_pages(items: NDArray[Any]) -> Iterator[NDArray[Any]]: ...
+@overload
+def in_pages(items: list[T]) -> Iterator[list[T]]: ...
+def in_pages(items: NDArray[Any] | list[Any]) -> Iterator[Any]:
+    """Split positions or ids into the pages that one query takes. None of them is empty."""
+    return (items[first : first + PAGE_ROWS] for first in range(0, len(items), PAGE_ROWS))
 
 
 def read_at(session: Session, version: DatasetVersion, positions: Collection[int]) -> dict[int, StoredRow]:

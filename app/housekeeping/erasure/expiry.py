@@ -23,7 +23,7 @@ from app.core.kit.actors import Actor, audit
 from app.core.kit.inputs import Body
 from app.core.kit.races import rely_on
 from app.core.kit.wording import count
-from app.data.datasets.rows import PAGE_ROWS, StoredRow, as_uploaded
+from app.data.datasets.rows import StoredRow, as_uploaded, in_pages
 from app.housekeeping.erasure import decisions, runs
 from app.housekeeping.removal.purging import leave_no_trace
 from app.monitoring.decisions import text_index
@@ -125,7 +125,7 @@ def expired_rows(session: Session, project: Project, dataset: Dataset) -> list[S
 
 def _old_pages(decided: list[Any], kept_from: datetime) -> list[list[int]]:
     old = sorted(position for position, day in decided if day <= kept_from.date().isoformat())
-    return [old[first : first + PAGE_ROWS] for first in range(0, len(old), PAGE_ROWS)]
+    return list(in_pages(old))
 
 
 def _forget_quotes(work: Work, project: Project, kept_from: datetime) -> None:

@@ -18,7 +18,7 @@ from app.core.db.tables.runs import Answer, MissNote, Run, RunArrays, RunRow, Ru
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
 from app.core.settings import settings
-from app.data.datasets.rows import PAGE_ROWS, as_uploaded
+from app.data.datasets.rows import PAGE_ROWS, as_uploaded, in_pages
 from app.housekeeping.erasure.rows import Plan, meta_left, pair
 from app.housekeeping.erasure.targets import Target
 from app.housekeeping.removal.service import forget_errors
@@ -132,8 +132,8 @@ def erase_imported(work: Work, project: Project, run_id: int, target: Target, ha
     ]
     session.execute(update(RunRow), left)
     positions = list(going)
-    for first in range(0, len(positions), PAGE_ROWS):
-        erase_answers(session, run_id, page := positions[first : first + PAGE_ROWS])
+    for page in in_pages(positions):
+        erase_answers(session, run_id, page)
         _erase_notes(session, project, [going[at]["state_hash"] for at in page])
     _forget_slices(session, {run_id})
     return sum(target.matches(None, row["meta"]) for row in going.values())

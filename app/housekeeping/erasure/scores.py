@@ -13,7 +13,7 @@ from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Answer, Call, ModelName, Run, RunArrays, RunRow
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
-from app.data.datasets.rows import PAGE_ROWS, StoredRow
+from app.data.datasets.rows import PAGE_ROWS, StoredRow, in_pages
 from app.housekeeping.erasure.stand_ins import StandIns, as_texts
 from app.runs.asking.answers import Keys
 from app.runs.asking.arrays import Arrays, as_json, from_json, kept, npz
@@ -67,9 +67,9 @@ def replace_in_run(work: Work, run: Run, stand_ins: StandIns) -> None:
     positions = outcomes.position[stand_ins.concern(outcomes.state)].tolist()
     if not positions:
         return
-    for first in range(0, len(positions), PAGE_ROWS):
+    for page in in_pages(positions):
         with give_way():
-            _replace_in_rows(session, run, positions[first : first + PAGE_ROWS], stand_ins)
+            _replace_in_rows(session, run, page, stand_ins)
             work.save()
     if arrays := kept(session, run.id, "outcomes"):
         chars = np.where(stand_ins.concern(arrays["state"]), NONE, arrays["chars"]).astype(arrays["chars"].dtype)

@@ -25,7 +25,7 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import MissNote, Run, RunRow
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
-from app.data.datasets.rows import PAGE_ROWS, find_version, states_of
+from app.data.datasets.rows import PAGE_ROWS, find_version, in_pages, states_of
 from app.data.datasets.sealed import seal_of
 from app.data.datasets.service import lock_dataset
 from app.experiments.baselines.predictions import erased_among
@@ -118,8 +118,7 @@ def replace_in_dataset(work: Work, dataset: Dataset, stand_ins: StandIns) -> boo
     uploads = select(Upload.id, Upload.start, Upload.rows).where(Upload.dataset_id == dataset.id)
     for upload_id, start, rows in session.execute(uploads).all():
         own = positions[(positions >= start) & (positions < start + rows)]
-        for first in range(0, len(own), PAGE_ROWS):
-            page = own[first : first + PAGE_ROWS]
+        for page in in_pages(own):
             changes = [
                 {"upload": upload_id, "at": at - start, "state_hash": state, "chars": 0}
                 for at, state in zip(page.tolist(), as_texts(states[page]), strict=True)

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
 from app.core.db.tables.runs import MissNote, Run, RunRow
-from app.data.datasets.rows import PAGE_ROWS, read_at
+from app.data.datasets.rows import in_pages, read_at
 from app.housekeeping.exports import stored
 from app.runs.asking.scores import record_type
 from app.runs.rows.schemas import RowView
@@ -26,7 +26,7 @@ _NOT_ASKED = ",".join([csv_cell(None)] * len(_FIELDS))
 
 
 def as_jsonl(session: Session, run: Run, positions: Ints, guess: Guesser) -> Iterator[str]:
-    for page in _pages(positions):
+    for page in in_pages(positions):
         for view in row_views(session, run, page.tolist(), guess):
             yield json.dumps(vars(view) | {"questions": {qid: vars(one) for qid, one in view.questions.items()}}) + "\n"
 
@@ -35,16 +35,12 @@ def as_csv(session: Session, run: Run, outcomes: Outcomes, positions: Ints, gues
     header = [f"{qid}.{field}" for qid in run.questions for field in _FIELDS] + [f"meta.{f}" for f in run.meta_fields]
     yield from csv_lines(["row", "state", *header, "input_tokens", "seconds"], ())
     plain = PlainRows(session, run, outcomes, guess)
-    for page in _pages(positions):
+    for page in in_pages(positions):
         wanted = page.tolist()
         lines = plain.lines(np.sort(page))
         if others := [position for position in wanted if position not in lines]:
             lines |= {view.position: line_of(run, view) for view in row_views(session, run, others, guess)}
         yield from (lines[position] for position in wanted if position in lines)
-
-
-def _pages(positions: Ints) -> Iterator[Ints]:
-    return (positions[start : start + PAGE_ROWS] for start in range(0, len(positions), PAGE_ROWS))
 
 
 def line_of(run: Run, view: RowView) -> str:

@@ -20,7 +20,7 @@ from app.core.db.tables.runs import Run
 from app.core.kit.actors import Actor
 from app.core.kit.batches import in_batches
 from app.core.kit.wording import count
-from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS, find_version
+from app.data.datasets.rows import ERASED_JSON, find_version, in_pages
 from app.data.datasets.service import add_upload, lock_dataset
 from app.monitoring.decisions.outcomes import BY_OUTCOME
 from app.monitoring.decisions.reading import read_json
@@ -69,8 +69,8 @@ def read_audited(session: Session, votes: Mapping[int, Mapping[str, Any] | None]
     revision, size = cast(Decision.revision, Integer), state + meta + given
     facts = select(Decision.id, Decision.at, revision, Decision.model, Decision.acted_on, size)
     ids, found = list(votes), []
-    for start in range(0, len(ids), PAGE_ROWS):
-        page = session.execute(facts.where(among(Decision.id.expression, ids[start : start + PAGE_ROWS])))
+    for some in in_pages(ids):
+        page = session.execute(facts.where(among(Decision.id.expression, some)))
         found += [Audited(*row, vote=votes[row.id]) for row in page]
     return sorted(found, key=lambda each: (each.at, each.id))
 

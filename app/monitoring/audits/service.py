@@ -16,7 +16,7 @@ from app.core.kit.errors import Conflict
 from app.core.kit.paging import Page
 from app.core.kit.wording import count
 from app.data.datasets.admission import questions_of
-from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS
+from app.data.datasets.rows import ERASED_JSON, in_pages
 from app.monitoring.audits.plans import due_date, plan_of
 from app.monitoring.audits.sampling import UNLABELED_FOR_EACH, sample_decisions
 from app.monitoring.audits.schemas import AuditOut, AuditStatus, NewAudit
@@ -65,8 +65,7 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
     if _audited_up_to(session, project, new.channel) != after:
         raise TooLittleTraffic(f"Another audit of {new.channel} was drawn just now.")
     drawn = sample.items + sample.others[: UNLABELED_FOR_EACH * len(sample.items)]
-    pages = (drawn[start : start + PAGE_ROWS] for start in range(0, len(drawn), PAGE_ROWS))
-    moments = [at for ids in pages for at in session.scalars(select(Decision.at).where(_in(ids)))]
+    moments = [at for ids in in_pages(drawn) for at in session.scalars(select(Decision.at).where(_in(ids)))]
     if not moments:
         raise TooLittleTraffic("The decisions that were drawn have been pruned just now.")
     first, last = min(moments), max(moments)

@@ -16,7 +16,7 @@ from app.core.db.tables.runs import Run
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count, gist
-from app.data.datasets.rows import PAGE_ROWS, find_version, read_at
+from app.data.datasets.rows import find_version, in_pages, read_at
 from app.data.datasets.sealed import shown_rows
 from app.monitoring.evidence.service import EvidenceLine, batch_of
 from app.publishing.revisions.channels import find_revision
@@ -130,9 +130,8 @@ def _add(
         column = missed.columns[qid]
         said = column.predicted[column.scored & (column.miss > tolerance)]
         tally.options.update(f"{gist(column.names[at], 60)} for {qid}" for at in said.tolist())
-    positions = sorted(is_wrong)
-    for start in range(0, len(positions), PAGE_ROWS):
-        page = read_at(session, version, positions[start : start + PAGE_ROWS])
+    for positions in in_pages(sorted(is_wrong)):
+        page = read_at(session, version, positions)
         for row in shown_rows(session, version, page.values()):
             names = [f"{name} = {gist(slice_name(value), 60)}" for name, value in row.meta.items()]
             tally.covered.update(names)

@@ -15,7 +15,7 @@ from app.core.db.tables.runs import MissNote, Run, RunKind, RunPurpose, RunStatu
 from app.core.kit.actors import Actor
 from app.core.kit.lookup import find_project
 from app.core.kit.paging import Page, Window
-from app.data.datasets.rows import PAGE_ROWS
+from app.data.datasets.rows import in_pages
 from app.experiments.baselines.verdicts import Judgement, judge_by_default, label_at
 from app.monitoring.alerts.health import TROUBLE, ProjectHealth, health_of
 from app.monitoring.results.schemas import Production, ResultFilter, RunResult, WriteUp
@@ -180,8 +180,8 @@ def _with_text(session: Session, result: RunResult) -> RunResult:
     """Add the text of each written-up row. It is never remembered."""
     positions = sorted({each.position for each in result.misses + result.fixed})
     states: dict[int, Any] = {}
-    for start in range(0, len(positions), PAGE_ROWS):
-        details = details_at(session, session.get_one(Run, result.run_id), positions[start : start + PAGE_ROWS])
+    for page in in_pages(positions):
+        details = details_at(session, session.get_one(Run, result.run_id), page)
         states |= {position: detail.state for position, detail in details.items()}
     misses, fixed = (
         [replace(each, state=states[each.position]) for each in own] for own in (result.misses, result.fixed)

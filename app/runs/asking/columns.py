@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import among, transaction
 from app.core.db.tables.runs import Run, RunRow, RunStatus
-from app.data.datasets.rows import PAGE_ROWS, label_fit, read_at
+from app.data.datasets.rows import in_pages, label_fit, read_at
 from app.data.datasets.sealed import outcomes_without, seal_hiding, seal_of
 from app.runs.asking.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
 from app.runs.asking.checkpoints import OWN, checkpoint, kept_counts, kept_gold
@@ -80,7 +80,7 @@ def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
     """Read a run's stored rows at some ascending positions, at a cost that does not grow with the run."""
     removed = set(run.dataset_version.holes if run.dataset_version else ())
     there = [position for position in positions if position not in removed]
-    pages = (among(RunRow.position.expression, page) for page in _pages(there))
+    pages = (among(RunRow.position.expression, page) for page in in_pages(there))
     arrays = _columns(*_read(session, run, run.rows_id, pages))
     return _outcomes(run, arrays | {"gold": gold_at(session, run, arrays["position"].tolist())})
 
@@ -92,7 +92,7 @@ def gold_at(session: Session, run: Run, positions: list[int]) -> Ints:
     fit = label_fit(version, run.questions)
     gold = np.full((len(run.questions), len(positions)), NONE, np.int16)
     lines = {qid: (line, Scorer(question)) for line, (qid, question) in zip(gold, run.questions.items(), strict=True)}
-    rows = (row for page in _pages(positions) for row in read_at(session, version, page).values())
+    rows = (row for page in in_pages(positions) for row in read_at(session, version, page).values())
     for index, row in enumerate(rows):
         for qid, label in fit.apply(row.labels).items():
             line, scorer = lines[qid]
@@ -171,10 +171,6 @@ def _has_unasked(session: Session, run: Run) -> bool:
     if run.unlabeled or not run.holder_id or not run.rows_unanswered:
         return False
     return run.rows_unanswered > session.get_one(Run, run.holder_id).rows_unanswered
-
-
-def _pages(positions: list[int]) -> Iterator[list[int]]:
-    return (positions[start : start + PAGE_ROWS] for start in range(0, len(positions), PAGE_ROWS))
 
 
 def _records(session: Session, run: Run, rows_id: int) -> Records:

@@ -88,7 +88,7 @@ def test_exports_follow_the_filters_and_hold_no_formula(site, run):
 
 def test_an_export_reads_the_whole_runs_columns_once_however_many_pages_it_has(site, run, monkeypatch):
     whole, statements = site.page(f"/api/v1{run}/rows.csv"), []
-    monkeypatch.setattr("app.housekeeping.exports.rows.PAGE_ROWS", 2)
+    monkeypatch.setattr("app.data.datasets.rows.PAGE_ROWS", 2)
     event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
     assert site.page(f"/api/v1{run}/rows.csv") == whole
     assert sum("FROM run_arrays" in one for one in statements) == 1
