@@ -68,5 +68,9 @@ def database(request, tmp_path):
     yield environment
 
 
+# A test runs on both databases unless it has one of these marks. The first two are for what only that database does.
 sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 postgres_only = pytest.mark.parametrize("database", ["postgres"], indirect=True)
+# For a test whose subject is no database, such as a page's wording, a form's parsing, a permission or a script in the
+# browser. What it stores and queries on the way must be the subject of another test, which runs on both.
+one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)

@@ -12,7 +12,7 @@ import pytest
 from app.core.settings import Settings, configure
 from app.publishing.revisions.snippets import snippets
 from tests.clients.drivers import CLIENTS, node
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.live import free_port
 from tests.monitoring.production.traffic import P
 from tests.team import QUESTIONS, plausible, tickets
@@ -98,7 +98,7 @@ def run(live, tmp_path):
     return run
 
 
-@sqlite_only
+@one_database
 def test_the_readmes_the_snippets_and_the_exporter_work_as_they_are_shown(live, run, packages, tmp_path):
     shown = snippets("desk", "production", live.get(P + "/thresholds.json"))
     run(

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from app.core.kit.access import permission_of
 from app.projects.webhooks.events import MEANINGS
 from app.server.web.api_schema import api_schema
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.shared import missing
 from tests.signing_in import sign_in
 from tests.team import QUESTIONS, jsonl, tickets
@@ -61,14 +61,14 @@ def test_every_operation_has_a_sentence_and_its_own_name_and_every_reference_lea
     )
 
 
-@sqlite_only
+@one_database
 def test_the_schema_and_its_page_take_a_viewer(site):
     for role, statuses in ((None, [401, 303]), ("reader", [403, 403]), ("viewer", [200, 200])):
         client = site.client(role)
         assert [client.get(path).status_code for path in ("/openapi.json", "/api-reference")] == statuses
 
 
-@sqlite_only
+@one_database
 def test_real_refusals_are_as_the_schema_describes_them(site):
     schema = site.http.get("/openapi.json").json()
     assert schema["components"]["securitySchemes"][next(iter(schema["security"][0]))]["scheme"] == "bearer"
@@ -93,7 +93,7 @@ def test_real_refusals_are_as_the_schema_describes_them(site):
     assert {field for _, response in refusals for field in response.json()} == {"detail", "problems", "reasons"}
 
 
-@sqlite_only
+@one_database
 def test_the_page_lists_every_operation_and_tries_one_out_under_a_path_prefix(live, page):
     live.serve("--no-worker")
     sign_in(page, live, "editor")
@@ -109,7 +109,7 @@ def test_the_page_lists_every_operation_and_tries_one_out_under_a_path_prefix(li
     assert live.get("/projects/tried")["slug"] == "tried"
 
 
-@sqlite_only
+@one_database
 def test_the_main_job_in_the_docs_works_as_written(live, tmp_path):
     if not all(map(shutil.which, ("bash", "curl", "jq"))):
         missing("bash, curl or jq is not on the PATH")

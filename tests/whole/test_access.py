@@ -4,7 +4,7 @@ import pytest
 
 from app.core.kit.access import api_router, permission_of
 from app.core.kit.actors import ROLES
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.everything import fill
 from tests.receiver import LOOPBACK
 from tests.team import jsonl, tickets
@@ -66,7 +66,7 @@ def test_a_route_that_declares_no_permission_cannot_be_added():
         api_router("Forgotten").get("/forgotten")(lambda: None)
 
 
-@sqlite_only
+@one_database
 @pytest.mark.slow
 def test_every_route_admits_its_role_and_turns_away_those_below(site):
     routes = routes_of(site.app)
@@ -93,7 +93,7 @@ def test_every_route_admits_its_role_and_turns_away_those_below(site):
                 )
 
 
-@sqlite_only
+@one_database
 @pytest.mark.slow
 def test_a_labeler_reaches_the_queues_and_their_own_account_and_nothing_else(site):
     client, editors = site.client("labeler"), ("/finish", "/settle", "/delete", "/new", "/items")
@@ -105,7 +105,7 @@ def test_a_labeler_reaches_the_queues_and_their_own_account_and_nothing_else(sit
             assert (response.status_code == 403) != theirs or "/password" in path, (method, path)
 
 
-@sqlite_only
+@one_database
 @pytest.mark.slow
 def test_a_service_fetches_thresholds_and_sends_decisions_and_reads_nothing_else(site):
     client = site.client("service")
@@ -115,7 +115,7 @@ def test_a_service_fetches_thresholds_and_sends_decisions_and_reads_nothing_else
             assert (response.status_code != 403) == (least == "reader" or is_intake(method, path)), (method, path)
 
 
-@sqlite_only
+@one_database
 def test_a_write_from_another_site_is_refused_on_every_route(site):
     for method, path, _ in routes_of(site.app):
         if method not in ("GET", "HEAD"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.browser import violations
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.everything import fill
 from tests.receiver import LOOPBACK
 from tests.signing_in import sign_in
@@ -65,7 +65,7 @@ def misfits(page):
     return sideways + page.evaluate(OVERPRINTED)
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 390)])
 def test_every_page_is_accessible_fits_the_screen_and_logs_no_error(app, live, page, receiver, theme, width):
     page.emulate_media(color_scheme=theme)
@@ -73,7 +73,7 @@ def test_every_page_is_accessible_fits_the_screen_and_logs_no_error(app, live, p
     assert {path: found for path, found in faults.items() if found} == {}
 
 
-@sqlite_only
+@one_database
 def test_every_page_fits_a_phone_with_long_names_and_everything_unfolded(app, live, page, receiver):
     faults = {}
     for path in every_page(app, live, page, receiver, "long", 390, LONG_WORD):

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from app.core.settings import settings
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.everything import fill
 from tests.receiver import LOOPBACK
 from tests.signing_in import add_user, signed_in
@@ -60,7 +60,7 @@ class Forms(HTMLParser):
 
 
 @pytest.mark.slow
-@sqlite_only
+@one_database
 def test_a_form_that_changes_or_pays_for_something_redirects_so_that_a_reload_cannot_repeat_it(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     pages = page_addresses(site.app, fill(site, receiver, rows=120))

@@ -14,7 +14,7 @@ from app.core.db.engine import transaction
 from app.core.db.tables.audits import AuditPlan
 from app.core.db.tables.base import now
 from app.core.jobs.registry import MOST_FAILED_TURNS
-from tests.databases import POSTGRES, postgres_only, sqlite_only
+from tests.databases import POSTGRES, postgres_only
 from tests.stalling import stall_jobs, stalled
 from tests.storage.snapshot import head, row_counts
 from tests.team import eventually, jsonl, tickets
@@ -84,7 +84,6 @@ def test_imports_and_a_deletion_outlive_their_server_and_then_their_worker(live)
     assert "Traceback" not in live.log.read_text()
 
 
-@sqlite_only
 def test_with_no_worker_a_request_that_needs_one_says_so_and_the_rest_waits(live):
     server = live.serve("--no-worker")
     path = live.project() + "/datasets"

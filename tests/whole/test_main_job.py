@@ -8,12 +8,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import PASSWORD
 from tests.team import QUESTIONS, jsonl, tickets
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize("proxy", [None, "https"], ids=["direct", "behind an HTTPS proxy"])
 def test_from_the_first_admin_link_to_a_downloaded_thresholds_file(live, page):
     live.environment["JEVBOARD_RATE_LIMIT"] = "40"

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.everything import fill
 from tests.receiver import LOOPBACK
 from tests.signing_in import signed_in
@@ -26,7 +26,7 @@ class Watch(HTMLParser):
         self.text += data
 
 
-@sqlite_only
+@one_database
 @pytest.mark.slow
 def test_markup_is_shown_as_typed_on_every_page(site, receiver):
     site.set(webhook_allow=LOOPBACK)

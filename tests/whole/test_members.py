@@ -3,7 +3,6 @@
 import pytest
 
 from app.core.kit.access import permission_of
-from tests.databases import sqlite_only
 from tests.everything import fill
 from tests.receiver import LOOPBACK
 from tests.signing_in import member
@@ -14,7 +13,6 @@ from tests.whole.test_access import SECRET
 ENOUGH = {"admin": {"admin"}, "editor": {"admin", "editor"}}
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_every_route_takes_the_role_held_in_its_own_project_and_shows_no_other(site, receiver):
     site.set(webhook_allow=LOOPBACK)

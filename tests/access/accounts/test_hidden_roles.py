@@ -9,11 +9,9 @@ from alembic import command
 from sqlalchemy import create_engine
 
 from app.core.db.migrate import alembic_config
-from tests.databases import sqlite_only
 from tests.signing_in import PASSWORD, key_of
 
 
-@sqlite_only
 def test_lifting_a_limit_gives_no_more_than_the_role_that_is_named(site):
     site.project("a")
     for email, held, lifted in (("kim@example.com", "editor", "viewer"), ("lee@example.com", "labeler", "labeler")):

@@ -3,11 +3,11 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import PASSWORD
 
 
-@sqlite_only
+@one_database
 def test_from_the_first_link_to_a_teammate_a_token_and_a_connection_test(live, page):
     live.serve()
     page.on("dialog", lambda dialog: dialog.accept())

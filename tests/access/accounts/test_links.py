@@ -8,7 +8,7 @@ from app.core.db.engine import transaction
 from app.core.db.tables.accounts import Link, User
 from app.core.db.tables.base import now
 from tests.access.accounts.people import at_once, attempt, caller
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import PASSWORD, add_user, key_of, signed_in
 
 
@@ -38,7 +38,7 @@ def test_of_several_who_use_first_admin_links_at_once_one_gets_in(site):
     assert site.get("/users")["total"] == 1
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     ("email", "password", "said"), [("ana", PASSWORD, "name@example.com"), ("ana@example.com", "short", "10 to")]
 )
@@ -65,7 +65,7 @@ def test_an_invitation_fixes_the_email_and_the_role(site):
     assert "already has an account" in site.post("/invitations", {"email": "BEN@example.com"}, expect=409)["detail"]
 
 
-@sqlite_only
+@one_database
 def test_reader_is_for_tokens_alone(site):
     assert "role" in site.post("/invitations", {"email": "ben@example.com", "role": "reader"}, expect=422)["detail"]
     add_user(site, "viewer")
@@ -97,7 +97,6 @@ def test_a_reset_sets_the_password_once_and_ends_every_login(site):
     assert attempt(site.client(), "editor@example.com", "a different password") == 303
 
 
-@sqlite_only
 def test_a_demoted_admin_cannot_come_back_through_a_link_that_they_made(site):
     add_user(site, "admin")
     leaver = signed_in(site, "admin", "leaver@example.com")
@@ -115,7 +114,7 @@ def test_revoking_a_token_ends_the_links_that_it_made(site):
     assert [link["email"] for link in site.get("/invitations")["items"]] == ["ben@example.com"]
 
 
-@sqlite_only
+@one_database
 def test_the_team_page_warns_when_a_link_has_the_bound_address_and_the_admin_came_by_another(site):
     def warned(host):
         page = site.http.post("/admin/team", data={"email": "a@b"}, headers={"Host": host}, follow_redirects=True)
@@ -127,7 +126,6 @@ def test_the_team_page_warns_when_a_link_has_the_bound_address_and_the_admin_cam
     assert not warned("upstream:8000")
 
 
-@sqlite_only
 def test_no_secret_is_stored_as_it_is(site, database):
     browser, token = signed_in(site), site.token("viewer")
     key = key_of(site.post("/invitations", {"email": "ben@example.com"})["url"])

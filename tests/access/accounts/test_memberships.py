@@ -2,7 +2,7 @@
 
 import re
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import member, signed_in
 from tests.team import tickets
 
@@ -40,7 +40,7 @@ def test_a_limit_applies_from_the_next_request_and_can_be_lifted(site):
     assert slugs(client) == ["a", "b", "c"]
 
 
-@sqlite_only
+@one_database
 def test_pages_offer_what_the_role_in_their_project_allows(site):
     datasets = {slug: site.dataset(tickets(2), slug) for slug in "abc"}
     client = member(site, "kim@example.com", a="viewer", b="editor", c="labeler")
@@ -64,7 +64,6 @@ def test_a_deleted_project_hands_on_neither_its_members_nor_its_log(site):
     assert [entry["action"] for entry in client.get("/api/v1/audit").json()["items"]] == ["member.added"]
 
 
-@sqlite_only
 def test_a_limited_user_is_never_an_admin_of_the_server(site):
     site.project("a")
     client = signed_in(site, "admin")
@@ -77,7 +76,6 @@ def test_a_limited_user_is_never_an_admin_of_the_server(site):
     assert change(site, "admin@example.com", role="admin", projects=None)["role"] == "admin"
 
 
-@sqlite_only
 def test_the_access_page_saves_once_and_refuses_a_stale_form(site):
     site.project("a"), site.project("b")
     signed_in(site, "viewer")

@@ -9,7 +9,7 @@ from app.core.db.tables.accounts import Login
 from app.core.db.tables.base import now
 from app.core.kit.actors import LOGIN_COOKIE
 from tests.access.accounts.people import attempt, caller
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import PASSWORD, add_user, signed_in
 
 
@@ -46,7 +46,7 @@ def test_a_wrong_password_and_an_unknown_email_get_the_same_page(site):
     assert len(set(pages)) == 1
 
 
-@sqlite_only
+@one_database
 def test_a_password_matches_however_its_accents_were_typed(site):
     browser = signed_in(site)
     change = {"current_password": PASSWORD, "new_password": "caf\u00e9 au lait, please"}
@@ -54,7 +54,7 @@ def test_a_password_matches_however_its_accents_were_typed(site):
     assert attempt(site.client(), "admin@example.com", "cafe\u0301 au lait, please") == 303
 
 
-@sqlite_only
+@one_database
 def test_sign_in_returns_to_the_page_that_was_asked_for(site):
     email, browser = add_user(site), site.client()
     door = browser.get("/admin/audit?action=user.created&offset=0").headers["location"]
@@ -63,7 +63,7 @@ def test_sign_in_returns_to_the_page_that_was_asked_for(site):
     assert browser.post("/sign-in", data=form).headers["location"] == form["next"]
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize("base_url", [None, "http://testserver/jev"])
 def test_sign_in_never_leads_off_the_site(site, base_url):
     email = add_user(site)
@@ -103,12 +103,12 @@ def test_changing_the_password_keeps_this_browser_and_signs_out_the_others(site)
     assert attempt(there, "viewer@example.com", "a brand new password") == 303
 
 
-@sqlite_only
+@one_database
 def test_a_token_has_no_password_to_change(site):
     site.post("/account/password", {"current_password": "", "new_password": PASSWORD}, expect=403)
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     ("headers", "allowed"),
     [

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.access.accounts.people import at_once, attempt, caller
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import PASSWORD, add_user, key_of, signed_in
 
 
@@ -73,7 +73,7 @@ def test_every_change_of_access_is_in_the_audit_log_with_who_made_it(site):
     assert site.get("/audit", project="no\x00such")["total"] == 0
 
 
-@sqlite_only
+@one_database
 def test_an_admin_who_steps_down_lands_on_a_page_that_they_can_see(site):
     browser = signed_in(site)
     assert "last admin" in browser.post("/admin/users/1", data={"role": "viewer"}).text
@@ -81,7 +81,7 @@ def test_an_admin_who_steps_down_lands_on_a_page_that_they_can_see(site):
     assert browser.post("/admin/users/1", data={"role": "viewer"}).headers["location"] == "/account"
 
 
-@sqlite_only
+@one_database
 def test_markup_in_emails_and_token_names_stays_text(site):
     add_user(site, "viewer", '"><img/src=x>@example.com')
     site.post("/invitations", {"email": '"><img/src=y>@example.com'})

@@ -3,10 +3,10 @@ import time
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 
 
-@sqlite_only
+@one_database
 def test_only_a_sound_answer_signs_in_and_a_command_gets_back_in(live, browser, provider):
     live.environment |= {
         "JEVBOARD_OIDC_ISSUER": provider.url,

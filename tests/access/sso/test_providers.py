@@ -3,9 +3,9 @@
 import pytest
 
 from app.access.sso import claims
-from tests.databases import sqlite_only
+from tests.databases import one_database
 
-pytestmark = sqlite_only
+pytestmark = one_database
 
 KIM = {"email": "kim@example.com", "email_verified": True}
 

@@ -9,7 +9,7 @@ import pytest
 from app.core.settings import Settings
 from jevboard.errors import InputError
 from jevboard.jev.settings import read_settings
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.live import free_port
 from tests.signing_in import PASSWORD, key_of, signed_in
 
@@ -22,7 +22,7 @@ def test_a_user_is_known_by_issuer_and_subject_whatever_their_email(sign_on):
     assert sign_on("another", **KIM) == 409
 
 
-@sqlite_only
+@one_database
 def test_the_code_is_redeemed_with_the_verifier_of_its_challenge(sign_on, provider):
     sign_on(query={"next": "//elsewhere.example"}, **KIM)
     sent, verifier = dict(parse_qsl(urlsplit(sign_on.address).query)), provider.asked[0]["code_verifier"]
@@ -31,12 +31,10 @@ def test_the_code_is_redeemed_with_the_verifier_of_its_challenge(sign_on, provid
     assert sign_on.response.headers["location"] == "/"
 
 
-@sqlite_only
 def test_with_no_rule_a_newcomer_has_no_project(sign_on):
     assert sign_on(**KIM)["projects"] == {}
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_an_allowed_domain_or_group_is_needed_at_every_sign_in(site, sign_on):
     site.set(oidc_domains="Example.com", oidc_groups="ml team, support")
@@ -47,7 +45,6 @@ def test_an_allowed_domain_or_group_is_needed_at_every_sign_in(site, sign_on):
     assert sign_on("lee", email="lee@elsewhere.example", groups=[]) == 403
 
 
-@sqlite_only
 def test_the_role_follows_its_claim_but_the_last_admin_stays(site, sign_on):
     site.set(oidc_role_claim="realm.roles", oidc_roles={"leads": "admin", "ml": "editor"})
     assert sign_on(**KIM, realm={"roles": ["ml", "leads"]})["role"] == "admin"
@@ -56,7 +53,6 @@ def test_the_role_follows_its_claim_but_the_last_admin_stays(site, sign_on):
     assert sign_on("boss", email="admin@example.com", email_verified=True)["role"] == "admin"
 
 
-@sqlite_only
 def test_a_missing_role_claim_neither_changes_a_role_nor_confirms_one(site, sign_on):
     site.set(oidc_role_claim="roles")
     path = f"/users/{sign_on(**KIM, roles=['editor'])['user_id']}"
@@ -68,7 +64,6 @@ def test_a_missing_role_claim_neither_changes_a_role_nor_confirms_one(site, sign
     assert sign_on(**KIM)["role"] == sign_on(**KIM, roles=[])["role"] == "editor"
 
 
-@sqlite_only
 def test_a_labeler_is_widened_neither_by_the_default_role_nor_against_an_invitation(site, sign_on):
     site.set(oidc_role_claim="roles")
     site.post("/invitations", {"email": "kim@example.com", "role": "labeler"})
@@ -77,7 +72,6 @@ def test_a_labeler_is_widened_neither_by_the_default_role_nor_against_an_invitat
     assert sign_on("lee", email="lee@example.com", roles=[])["role"] == "labeler"
 
 
-@sqlite_only
 def test_the_only_admin_who_can_sign_in_stays_one(site, sign_on):
     site.set(oidc_role_claim="roles", password_sign_in="off")
     kim = sign_on(**KIM, roles=["admin"])
@@ -85,7 +79,6 @@ def test_the_only_admin_who_can_sign_in_stays_one(site, sign_on):
     site.call("PATCH", f"/users/{kim['user_id']}", 409, json={"role": "viewer"})
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_an_account_is_taken_up_by_a_verified_email_or_by_its_own_user(site, sign_on):
     assert sign_on(email="admin@example.com", email_verified=False) == 409
@@ -98,7 +91,6 @@ def test_an_account_is_taken_up_by_a_verified_email_or_by_its_own_user(site, sig
     assert not site.call("PATCH", f"/users/{editor['user_id']}", 200, json={"disconnect_sso": True})["single_sign_on"]
 
 
-@sqlite_only
 def test_an_invitation_is_used_through_its_link_or_a_verified_email(site, sign_on):
     site.project("a")
     site.post("/invitations", {"email": "kim@example.com", "projects": {"a": "editor"}})
@@ -109,7 +101,7 @@ def test_an_invitation_is_used_through_its_link_or_a_verified_email(site, sign_o
     assert site.get("/invitations")["total"] == 0
 
 
-@sqlite_only
+@one_database
 def test_with_passwords_off_none_is_taken_or_set(site, sign_on):
     link = site.post("/invitations", {"email": "lee@example.com"})["url"]
     site.set(password_sign_in="off")
@@ -119,7 +111,7 @@ def test_with_passwords_off_none_is_taken_or_set(site, sign_on):
     site.post("/password-resets", {"user_id": 1}, 403)
 
 
-@sqlite_only
+@one_database
 def test_a_provider_that_is_away_is_said_to_be(site):
     site.set(oidc_issuer=f"http://127.0.0.1:{free_port()}", oidc_client_id="jevboard")
     assert "cannot be reached" in site.page("/sign-in/oidc", 502)

@@ -9,7 +9,7 @@ from app.core.db.migrate import alembic_config
 from app.core.db.tables.accounts import Token
 from app.core.db.tables.base import now
 from app.server.startup import prepare_storage
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import add_user, signed_in
 
 
@@ -52,7 +52,7 @@ def test_an_admin_token_for_one_project_cannot_widen_its_reach(site):
     assert limited.get("/api/v1/account").json()["project"] == "desk"
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     ("fields", "status", "said"),
     [
@@ -100,7 +100,6 @@ def test_no_token_of_a_former_admin_lets_them_back_in_and_all_can_be_revoked_wit
     assert [client.get("/api/v1/projects").status_code for client in (own, derived, site.http)] == [401, 401, 200]
 
 
-@sqlite_only
 def test_tokens_of_one_name_are_told_apart_when_one_is_revoked(site):
     old, new = (site.post("/tokens", {"name": "sdk", "role": "reader"}) for _ in range(2))
     for token in (old, new):
@@ -111,7 +110,6 @@ def test_tokens_of_one_name_are_told_apart_when_one_is_revoked(site):
     assert f"The token sdk ({old['prefix']}…) is revoked." in page
 
 
-@sqlite_only
 def test_tokens_from_before_they_had_owners_are_traced_to_their_makers(site, tmp_path):
     site.set(data_dir=tmp_path)
     made = [("a", "ana@example.com"), ("b", "a (token)"), ("c", "command line"), ("d", "c (token)")]

@@ -17,7 +17,7 @@ from app.core.kit.disk import DiskFull
 from app.core.kit.errors import Conflict, NotFound
 from app.core.settings import settings
 from jevboard.errors import InputError, Problem
-from tests.databases import postgres_only, sqlite_only
+from tests.databases import postgres_only
 from tests.team import tickets
 
 
@@ -85,7 +85,6 @@ def test_a_job_resumes_from_each_cursor_and_is_forgotten_after_a_week(site, copy
     site.get(f"/jobs/{copying.id}", 404)
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     "error", [InputError("Bad.", [Problem(3, "odd")]), NotFound("Gone."), Conflict("No.", ["Why."], forceable=True)]
 )
@@ -99,7 +98,6 @@ def test_a_refusal_reaches_the_waiter_whole_and_nothing_is_left(copying, error):
     assert (copying.names(), copying.shown("state")) == ("", ("failed",))
 
 
-@sqlite_only
 def test_a_bug_fails_the_job_without_showing_its_text(site, copying):
     copying.before["b"] = raising(KeyError("secret"))
     copying.start()
@@ -108,7 +106,6 @@ def test_a_bug_fails_the_job_without_showing_its_text(site, copying):
     assert (error["status"], "secret" in error["detail"], copying.names()) == (500, False, "")
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("error", "shown"),
     [

@@ -6,7 +6,6 @@ import pytest
 
 from tests.data.datasets.steps import dataset_in, rows_of, stage, submit
 from tests.data.datasets.test_corrections import correct
-from tests.databases import sqlite_only
 from tests.monitoring.monitors.watching import monitor, published, tick
 from tests.team import QUESTIONS, jsonl, tickets
 
@@ -22,7 +21,6 @@ def question_sets(site):
     return site.get("/projects/desk/question-sets")["items"]
 
 
-@sqlite_only
 @pytest.mark.parametrize("naming", [False, True])
 def test_a_new_intent_is_refused_with_the_ways_in_and_each_of_them_works(site, naming):
     run = site.run(tickets(4))
@@ -63,7 +61,6 @@ def test_an_option_that_a_monitors_revision_lacks_is_wrong_there_and_other_misfi
     assert rows_of(site, made)[-1]["labels"]["team"] == "refund"
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_label_from_a_run_with_more_options_does_not_stop_a_monitor(site):
     made = published(site)["dataset_id"]
@@ -75,7 +72,6 @@ def test_a_label_from_a_run_with_more_options_does_not_stop_a_monitor(site):
     assert site.get(f"/runs/{tick(site, watch)['run_id']}/rows/0")["questions"]["team"]["gold"] == "(none of these)"
 
 
-@sqlite_only
 def test_a_correction_and_the_pages_offer_the_same(site):
     made = site.dataset(tickets(3), question_set_id=site.questions())
     assert "add_option" in correct(site, made, 0, "team", "refund", 422)["detail"]

@@ -10,7 +10,6 @@ from app.data.datasets.rows import find_version
 from jevboard.formats.census import Census
 from jevboard.formats.rows import LabeledRow
 from tests.data.datasets.steps import rows_of
-from tests.databases import sqlite_only
 from tests.team import jsonl, tickets
 
 
@@ -55,7 +54,6 @@ def test_corrections_made_at_once_are_all_kept(site):
     assert_census_is_of_the_rows(site, made)
 
 
-@sqlite_only
 def test_a_correction_replaces_a_label_that_was_typed_under_another_spelling(site):
     made = site.upload(site.project() + "/datasets", b"text,Team\na,TECH\nb,\n", "rows.csv")["id"]
     for position in (0, 1):
@@ -63,7 +61,6 @@ def test_a_correction_replaces_a_label_that_was_typed_under_another_spelling(sit
     assert [row["labels"] for row in site.get(f"/datasets/{made}/rows")["items"]] == [{"Team": "billing"}] * 2
 
 
-@sqlite_only
 def test_correcting_the_only_zero_does_not_change_how_the_other_levels_are_read(site):
     asked = site.questions()
     made = site.dataset({"state": str(level), "labels": {"mood": level}} for level in (0, 1, 2))
@@ -72,7 +69,6 @@ def test_correcting_the_only_zero_does_not_change_how_the_other_levels_are_read(
     assert (mood["counts"], mood["misfits"]) == ({"low": 0, "middle": 1, "high": 2}, {})
 
 
-@sqlite_only
 def test_a_correction_that_cannot_be_made_says_why_and_makes_no_version(site):
     asked = {"question_set_id": site.questions()}
     made = site.dataset([{"state": "a", "labels": {"team": "tech"}}])
@@ -93,7 +89,6 @@ def test_a_correction_stores_only_the_counts_that_changed(site):
     assert ("longest" in stored, stored["meta"], list(stored["labels"])) == (False, {}, ["team", "rare"])
 
 
-@sqlite_only
 def test_a_label_in_another_spelling_is_no_correction(site):
     made = site.upload(site.project() + "/datasets", b"text,team,urgent\na,Billing ,yes\nb,tech,no\n", "a.csv")["id"]
     correct(site, made, 0, "team", "billing", 409)
@@ -121,7 +116,6 @@ def test_many_labels_make_one_version_that_stores_only_what_changed(site):
     assert_census_is_of_the_rows(site, made)
 
 
-@sqlite_only
 def test_a_page_that_is_out_of_date_does_not_replace_a_newer_label(site):
     made = site.dataset([{"state": "a", "labels": {"team": "tech"}}], question_set_id=site.questions())
     correct(site, made, 0, "team", "billing")

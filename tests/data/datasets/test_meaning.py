@@ -6,7 +6,6 @@ import pytest
 
 from tests.data.datasets.steps import exported, rows_of
 from tests.data.datasets.test_admission import REFUND, WIDER, add
-from tests.databases import sqlite_only
 from tests.runs.queues.steps import Person, gold, new_queue, position
 from tests.team import QUESTIONS, jsonl, tickets
 
@@ -53,7 +52,6 @@ def test_labels_stay_as_typed_until_someone_chooses_questions_and_then_keep_that
     assert labels(site, made, "priority", version=1) == ["low", "medium", "high"]
 
 
-@sqlite_only
 def test_the_first_run_gives_its_questions_and_added_rows_cannot_change_what_older_labels_mean(site):
     made = site.dataset(NUMBERED)
     site.post("/projects/desk/runs", {"dataset_id": made, "question_set_id": site.questions(levels("a", "b", "c"))})
@@ -67,7 +65,6 @@ def test_the_first_run_gives_its_questions_and_added_rows_cannot_change_what_old
     assert labels(site, made, "priority") == ["a", "b", "c", "c"]
 
 
-@sqlite_only
 def test_labels_that_come_under_other_questions_get_a_set_that_reads_all_of_them(site):
     made = site.dataset(tickets(3), question_set_id=site.questions())
     narrow = {"team": WIDER["team"] | {"options": {"refund": "Money back", "legal": ""}}}
@@ -79,7 +76,6 @@ def test_labels_that_come_under_other_questions_get_a_set_that_reads_all_of_them
     add(site, made, tickets(2, 10) + REFUND)
 
 
-@sqlite_only
 def test_a_rename_leaves_earlier_versions_and_siblings_whole_and_the_old_name_cannot_come_back(site):
     run = site.run(tickets(4))
     made, old = run["dataset_id"], run["question_set_id"]

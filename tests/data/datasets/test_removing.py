@@ -4,7 +4,6 @@ import pytest
 
 from tests.data.datasets.steps import rows_of
 from tests.data.datasets.test_corrections import assert_census_is_of_the_rows, correct
-from tests.databases import sqlite_only
 from tests.monitoring.monitors.watching import PICKED_ON, append, monitor, published, tick
 from tests.runs.rescoring.test_rescoring import correct as relabel
 from tests.runs.rescoring.test_rescoring import readings, stored_rows
@@ -44,7 +43,6 @@ def test_the_other_rows_keep_their_positions_and_earlier_versions_keep_the_row(s
     assert_census_is_of_the_rows(site, made)
 
 
-@sqlite_only
 def test_the_page_goes_on_to_the_next_row_and_the_only_row_stays(site):
     made = site.dataset(tickets(3))
     path = f"/datasets/{made}/rows"
@@ -55,7 +53,6 @@ def test_the_page_goes_on_to_the_next_row_and_the_only_row_stays(site):
     assert "only row" in remove(site, made, 0, 409)["detail"]
 
 
-@sqlite_only
 def test_a_score_still_counts_from_0_without_its_last_0(site):
     made = site.dataset([{"state": str(level), "labels": {"mood": level}} for level in range(3)])
     site.call("PUT", f"/datasets/{made}/questions", 200, json={"question_set_id": site.questions()})
@@ -92,7 +89,6 @@ def test_a_rescore_reads_as_a_new_run_without_the_rows_and_the_old_run_stays(sit
     assert readings(site, first) == before
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_monitor_of_new_rows_asks_each_once_whatever_is_removed(site):
     made = published(site)["dataset_id"]

@@ -5,7 +5,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.data.datasets.steps import exported, rows_of
-from tests.databases import sqlite_only
 from tests.team import jsonl
 
 # Each example makes its own datasets, so they can share one site.
@@ -46,7 +45,6 @@ def test_any_rows_survive_export_and_import_as_jsonl(site, rows):
     assert exported(site, second) == exported(site, first)
 
 
-@sqlite_only
 @examples
 @given(st.lists(table_row, min_size=1, max_size=6))
 @pytest.mark.slow
@@ -55,7 +53,6 @@ def test_rows_of_text_survive_export_and_import_as_csv(site, rows):
     assert rows_of(site, site.upload("/projects/desk/datasets", table, "rows.csv")["id"]) == rows
 
 
-@sqlite_only
 def test_text_that_a_spreadsheet_would_run_comes_back_from_our_csv_and_others_is_left_alone(site):
     states = ["@bo hi", "- a list", "'=1", "'tis", "-5", '{"b": 1}', {"b": 1, "a": "é"}]
     rows = [{"state": state, "labels": {"team": "+1"}, "meta": {"by": "@al"}} for state in states]
@@ -66,7 +63,6 @@ def test_text_that_a_spreadsheet_would_run_comes_back_from_our_csv_and_others_is
     assert [row["state"] for row in rows_of(site, theirs)] == ["'@bo", "[1]"]
 
 
-@sqlite_only
 def test_downloads_spell_each_label_as_its_question_does(site):
     made = site.upload(site.project() + "/datasets", b"text,labels.Team,labels.urgent\na,Billing ,yes\n", "a.csv")["id"]
     site.upload(f"/datasets/{made}/rows", jsonl([{"state": "b", "labels": {"team": "billing", "urgent": True}}]))

@@ -63,7 +63,6 @@ def test_the_index_finds_what_reading_every_row_finds(site):
     assert list(settings().data_dir.glob("*.search/*")) == []
 
 
-@sqlite_only
 def test_a_runs_rows_are_found_by_their_meta(site):
     rows = tickets(5)
     rows[3]["meta"]["customer"] = "kim@example.com"

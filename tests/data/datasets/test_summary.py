@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.team import jsonl, tickets
 
 ROWS = [
@@ -39,7 +39,6 @@ def test_the_summary_counts_labels_as_the_questions_read_them(site, made):
     assert site.get(made + "/summary", version=2)["conflicting_states"] == 1
 
 
-@sqlite_only
 def test_a_question_says_how_far_it_is_from_50_and_200(site):
     expected = {49: ("too few rows", 1, 151), 50: ("provisional", 0, 150), 200: ("enough", 0, 0)}
     for rows, standing in expected.items():
@@ -67,7 +66,6 @@ def test_rows_are_filtered_and_paged(site, made):
     site.get(made + "/rows", 422, label="tech")
 
 
-@sqlite_only
 def test_every_count_on_the_page_leads_to_that_many_rows(site, made):
     page = site.page(made, question_set_id=site.questions())
     assert "Some labels for team do not fit" in page
@@ -79,7 +77,7 @@ def test_every_count_on_the_page_leads_to_that_many_rows(site, made):
         assert rows.count(f'href="{made}/rows/') == int(number), address
 
 
-@sqlite_only
+@one_database
 def test_a_viewer_sees_every_page_of_a_dataset_and_no_control_that_changes_it(site, made):
     site.questions()
     viewer = site.client("viewer")

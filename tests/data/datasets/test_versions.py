@@ -1,7 +1,6 @@
 """Adding rows."""
 
 from tests.data.datasets.steps import rows_of, stored_rows
-from tests.databases import sqlite_only
 from tests.team import jsonl, tickets
 
 
@@ -25,7 +24,6 @@ def test_added_rows_make_a_new_version_and_leave_the_old_one(site):
     assert "its latest is 2" in site.get(f"/datasets/{made}/rows.jsonl", 404, version=3)["detail"]
 
 
-@sqlite_only
 def test_added_rows_count_their_levels_as_the_dataset_does(site):
     made = site.upload(site.project() + "/datasets", b"text,mood\na,1\n", "a.csv", mapping='{"first_level": 1}')["id"]
     path = f"/datasets/{made}/rows"
@@ -36,7 +34,6 @@ def test_added_rows_count_their_levels_as_the_dataset_does(site):
     assert [row["labels"]["mood"] for row in site.get(path)["items"]] == ["1", "middle"]
 
 
-@sqlite_only
 def test_another_projects_ids_are_not_found(site):
     made, asked = site.dataset(tickets(2)), site.questions()
     site.post(f"/datasets/{made}/corrections", {"position": 0, "question": "team", "label": None})

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tests.data.datasets.steps import dataset_in, exported, rows_of, stage, submit
-from tests.databases import sqlite_only
 
 FIRST = b"message,desk,phone,source\nIt broke again,tech,555 0101,mail\nRefund me please,billing,555 0102,chat\n"
 SECOND = b"Phone,source,Desk,message\n555 0103,chat,tech,No sound at all\n"
@@ -29,7 +28,6 @@ def test_the_page_and_the_api_use_the_earlier_mapping(site, made):
     assert rows_of(site, made)[2:] == [ADDED] * 4
 
 
-@sqlite_only
 def test_the_mapping_outlasts_files_of_other_shapes_and_can_be_changed(site, made):
     add(site, made, exported(site, made, "csv"))
     add(site, made, json.dumps(ADDED).encode())
@@ -40,7 +38,6 @@ def test_the_mapping_outlasts_files_of_other_shapes_and_can_be_changed(site, mad
     assert rows[2:] == [*rows[:2], ADDED, ADDED, *[ADDED | {"meta": {"Phone": "555 0103"}}] * 2]
 
 
-@sqlite_only
 def test_a_new_column_may_be_the_one_left_out_so_it_is_named_and_not_stored(site, made):
     warnings = add(site, made, SECOND.replace(b"Phone", b"Mobile"))["warnings"]
     assert rows_of(site, made)[2] == ADDED
@@ -48,7 +45,6 @@ def test_a_new_column_may_be_the_one_left_out_so_it_is_named_and_not_stored(site
     assert 'labels for "team"' in str(add(site, made, SECOND.replace(b"Desk", b"Queue"), 422))
 
 
-@sqlite_only
 def test_a_dataset_that_kept_every_column_keeps_a_new_one_too(site):
     asked = site.questions()
     made = site.upload("/projects/desk/datasets", b"text,team\na,tech\n", "a.csv", question_set_id=asked)["id"]
@@ -56,7 +52,6 @@ def test_a_dataset_that_kept_every_column_keeps_a_new_one_too(site):
     assert rows_of(site, made)[1] == {"state": "b", "labels": {"team": "tech"}, "meta": {"via": "chat"}}
 
 
-@sqlite_only
 def test_a_meta_field_keeps_its_spelling_in_files_of_any_shape(site, made):
     dataset_in(submit(site, stage(site, SECOND.replace(b"source", b"SOURCE"), path=f"/datasets/{made}/add")))
     add(site, made, SECOND.replace(b"source", b"Source"))
@@ -64,14 +59,12 @@ def test_a_meta_field_keeps_its_spelling_in_files_of_any_shape(site, made):
     assert rows_of(site, made)[2:] == [ADDED] * 3
 
 
-@sqlite_only
 def test_without_the_text_no_other_column_becomes_the_state(site, made):
     content = b"Phone,Desk\nask for Ann,tech\n"
     assert "Which column holds the text" in str(add(site, made, content, 422))
     assert "Choose the column that holds the state" in site.page(stage(site, content, path=f"/datasets/{made}/add"))
 
 
-@sqlite_only
 def test_what_class_numbers_stand_for_is_remembered_until_it_is_changed(site):
     values, content = {"team": {"0": "billing", "1": "tech"}}, b"text,team\na,1\nb,0.0\n"
     fields = {"mapping": json.dumps({"values": values}), "question_set_id": site.questions()}
@@ -84,7 +77,6 @@ def test_what_class_numbers_stand_for_is_remembered_until_it_is_changed(site):
     assert [row["labels"]["team"] for row in rows_of(site, made)] == ["tech", "billing"] * 3 + ["billing"] * 4
 
 
-@sqlite_only
 @pytest.mark.parametrize("meant", ["(none of these)", "billing"])
 @pytest.mark.parametrize("way", ["rows", "labels", "page"])
 def test_a_word_that_stood_for_another_label_becomes_an_option_when_options_are_added(site, made, meant, way):
@@ -99,7 +91,6 @@ def test_a_word_that_stood_for_another_label_becomes_an_option_when_options_are_
     assert rows_of(site, made)[-1]["labels"] == {"team": "Refund"}
 
 
-@sqlite_only
 def test_adding_options_keeps_other_spellings_and_the_words_that_the_file_lacks(site, made):
     values = {"biling": "billing", "T": "tech", "7": "tech", "unsure": None, "refund": "billing"}
     add(site, made, SECOND, values={"team": values})
@@ -110,7 +101,6 @@ def test_adding_options_keeps_other_spellings_and_the_words_that_the_file_lacks(
     assert labels == ["billing", "tech", "tech", None, "legal", "billing"]
 
 
-@sqlite_only
 def test_a_file_on_one_line_has_its_problems_placed_by_record(site, made):
     def rows(*teams):
         return json.dumps([{"state": "It broke again", "labels": {"team": team}} for team in teams]).encode()
@@ -124,7 +114,6 @@ def test_a_file_on_one_line_has_its_problems_placed_by_record(site, made):
     assert "matches record 1" in " ".join(site.page(unmatched).split())
 
 
-@sqlite_only
 def test_no_header_and_a_code_page_carry_over(site):
     mapping = json.dumps({"header": None, "encoding": "cp1251", "state": [2], "labels": {"team": 1}, "meta": []})
     made = site.upload(site.project() + "/datasets", "tech,Привет,1\n".encode("cp1251"), "a.csv", mapping=mapping)["id"]

@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from app.data.imports import form
 from tests.browser import assert_accessible
 from tests.data.datasets.steps import form_fields, stage
-from tests.databases import sqlite_only
 from tests.experiments.baselines.cases import TEAM, THREE
 
 SHEET = b"text,team\nPlease REFUND me,tech\nthe app crashes,billing\n"
@@ -42,7 +41,6 @@ def changes(team):
     return team.get("/datasets/1")["version"] - 1 + team.get("/projects/desk/baselines")["total"]
 
 
-@sqlite_only
 @each_purpose
 def test_a_long_job_shows_its_progress_and_can_be_cancelled(site, monkeypatch, purpose):
     monkeypatch.setattr(form, "SMALL_BYTES", 0)
@@ -57,7 +55,6 @@ def test_a_long_job_shows_its_progress_and_can_be_cancelled(site, monkeypatch, p
     assert site.http.get(address, headers={"HX-Request": "true"}).headers["HX-Refresh"] == "true"
 
 
-@sqlite_only
 @pytest.mark.parametrize("name", ["labels", "predictions"])
 def test_a_file_is_never_stored_for_another_purpose(site, name):
     with_a_dataset(site)

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from app.core.db.engine import transaction
 from app.core.db.tables.datasets import Dataset, Row, Upload
 from tests.data.datasets.steps import exported, rows_of
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.formats.samples import HEADER, QUESTIONS, RECORDS, as_csv, as_jsonl, as_xlsx, table
 from tests.jev_server import Response
 from tests.shared import shared
@@ -189,7 +189,7 @@ def test_columns_that_are_not_settled_are_named_and_a_mapping_settles_them(site,
     assert rows_of(site, made["id"]) == [{"state": {"subject": "Hi", "body": "It broke"}, "labels": {"team": "tech"}}]
 
 
-@sqlite_only
+@one_database
 def test_a_preview_gives_the_mapping_or_what_it_needs_and_stores_nothing(site):
     asked = site.questions(QUESTIONS)
     seen = site.upload(DATASETS + "/preview", SAVED["title.csv"], "title.csv", 200, question_set_id=asked)
@@ -203,7 +203,7 @@ def test_a_preview_gives_the_mapping_or_what_it_needs_and_stores_nothing(site):
     assert rows_of(site, made["id"]) == RECORDS
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     "mapping", ['{"stat": 1}', "[", '{"header": 0}', '{"encoding": "\\u0000"}', '{"sheet": 1e999}']
 )
@@ -211,6 +211,6 @@ def test_a_bad_mapping_is_refused(send, mapping):
     assert "mapping" in send(SAVED["plain.csv"], expect=422, mapping=mapping)["detail"]
 
 
-@sqlite_only
+@one_database
 def test_a_row_of_totals_does_not_pass_in_silence(send):
     assert "1 row with no label" in str(send(b"text,team,amount\na,tech,2\nTotal,,2\n")["warnings"])

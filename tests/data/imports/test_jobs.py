@@ -8,7 +8,6 @@ import pytest
 from app.core.settings import settings
 from app.data.imports import uploads
 from tests.data.datasets.steps import rows_of, stored_rows
-from tests.databases import sqlite_only
 from tests.stalling import stall_jobs, stalled
 from tests.team import eventually, jsonl, tickets
 
@@ -52,7 +51,6 @@ def test_an_import_that_fails_half_way_leaves_no_row(site, between_batches):
     assert (stored_rows(), site.get(f"/datasets/{made}")["version"]) == (2, 1)
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_an_import_outlives_its_server_and_then_its_worker(live):
     def job():

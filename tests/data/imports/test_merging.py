@@ -5,7 +5,6 @@ import pytest
 from app.data.imports import form, merging
 from tests.data.datasets.steps import exported, form_fields, rows_of, stage
 from tests.data.datasets.test_corrections import assert_census_is_of_the_rows, correct
-from tests.databases import sqlite_only
 from tests.formats.samples import as_csv
 from tests.runs.rescoring.test_rescoring import readings
 from tests.team import jsonl, tickets
@@ -59,7 +58,6 @@ def test_by_state_a_blank_erases_nothing_and_a_repeated_state_gets_the_label_twi
     assert (corrections["total"], corrections["items"][0]["reason"]) == (4, "Merged from labels.csv")
 
 
-@sqlite_only
 def test_by_key_the_state_may_be_missing_but_not_another(site, made):
     assert 'make its column the "key"' in merge(site, made, b"id,team\n3,tech\n", 422)["problems"][0]["message"]
     site.call("DELETE", f"/datasets/{made}/rows/1", 200)
@@ -74,7 +72,6 @@ def test_by_key_the_state_may_be_missing_but_not_another(site, made):
     assert rows_of(site, made)[2] == ROWS[3] | {"labels": {"team": "billing"}}
 
 
-@sqlite_only
 def test_a_key_that_excel_has_rounded_puts_no_label_on_another_row(site):
     rows = [{"state": f"row {n}", "labels": {}, "meta": {"order": f"520000000000003{n}"}} for n in (0, 7, 8)]
     made, key = site.dataset(rows, question_set_id=site.questions()), {"key": "order"}
@@ -88,14 +85,12 @@ def test_a_key_that_excel_has_rounded_puts_no_label_on_another_row(site):
     assert merge(site, made, exact, mapping=key)["changed"] == 3
 
 
-@sqlite_only
 def test_a_key_is_found_however_the_rows_spell_its_field(site):
     rows = [{"state": name, "labels": {}, "meta": {name: n}} for n, name in enumerate(["ticket", "Ticket"])]
     made = site.dataset(rows, question_set_id=site.questions())
     assert merge(site, made, b"ticket,team\n0,tech\n1,tech\n", mapping={"key": "ticket"})["changed"] == 2
 
 
-@sqlite_only
 def test_what_is_unclear_is_refused_whole(site, made):
     site.upload(f"/datasets/{made}/rows", jsonl([ROWS[0] | {"state": "Another"}]))
     for content, mapping, said in [
@@ -114,7 +109,6 @@ def test_what_is_unclear_is_refused_whole(site, made):
     assert site.get("/projects/desk/question-sets")["total"] == 2
 
 
-@sqlite_only
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
 def test_a_download_that_comes_back_changes_nothing_even_where_rows_conflict(site, suffix):
     states = ["=1+1", {"b": 1, "a": "é"}, "twice", "twice"]
@@ -134,7 +128,6 @@ def test_a_change_made_during_the_merge_is_kept_and_a_rescore_sees_both(site, mo
     assert readings(site, rescored) == readings(site, site.finish(site.post(f"/runs/{rescored['id']}/repeat")["id"]))
 
 
-@sqlite_only
 @pytest.mark.parametrize("small", [20_000, 0])
 def test_adding_known_rows_points_to_the_merge_which_shows_its_changes_first(site, made, monkeypatch, small):
     monkeypatch.setattr(form, "SMALL_DATASET", small)

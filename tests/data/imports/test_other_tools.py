@@ -8,7 +8,7 @@ import re
 from app.data.imports.outline import outline_import
 from jevboard.formats.precedent import Precedent
 from tests.data.datasets.steps import dataset_in, form_fields, rows_of, stage, submit
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.formats.samples import QUESTIONS, RECORDS, ROWS, as_csv, as_jsonl
 
 NUMBERED = as_csv([["text", "team"], ["a", "1"], ["b", "0"], ["c", "NA"], *[["d", "tech"]] * 20, ["e", "NA"]])
@@ -23,7 +23,7 @@ def teams(site, response):
     return [row["labels"].get("team") for row in rows_of(site, dataset_in(response))]
 
 
-@sqlite_only
+@one_database
 def test_the_page_offers_a_label_for_each_cell_that_does_not_fit(site):
     site.questions({"team": QUESTIONS["team"]})
     address = stage(site, gzip.compress(NUMBERED), "rows.csv.gz")
@@ -35,7 +35,7 @@ def test_the_page_offers_a_label_for_each_cell_that_does_not_fit(site):
     assert teams(site, response)[:4] == ["sales", "billing", None, "tech"]
 
 
-@sqlite_only
+@one_database
 def test_with_no_questions_the_page_asks_what_na_means(site):
     for answer, label in ("none", None), ("0", "NA"):
         address = stage(site, b"text,team\na,EU\nb,NA\nc,APAC\n")
@@ -46,7 +46,7 @@ def test_with_no_questions_the_page_asks_what_na_means(site):
         assert teams(site, site.http.post(address, data=chosen, follow_redirects=True)) == ["EU", label, "APAC"]
 
 
-@sqlite_only
+@one_database
 def test_with_no_questions_the_page_asks_whether_numbers_are_classes_or_a_scale(site):
     address = stage(site, b"text,team,stars,urgent\na,0,1,0\nb,1,5,1\nc,2,3,0\n")
     page = site.page(address)
@@ -59,7 +59,7 @@ def test_with_no_questions_the_page_asks_whether_numbers_are_classes_or_a_scale(
     assert [one["type"] for one in site.get("/question-sets/1")["questions"].values()] == ["choice", "score", "noul"]
 
 
-@sqlite_only
+@one_database
 def test_the_page_looks_further_for_cells_when_asked(site, monkeypatch):
     monkeypatch.setattr("app.data.imports.outline.COUNTED_ROWS", 3)
     site.questions({"team": QUESTIONS["team"]})
@@ -71,7 +71,7 @@ def test_the_page_looks_further_for_cells_when_asked(site, monkeypatch):
     )
 
 
-@sqlite_only
+@one_database
 def test_the_page_offers_each_list_of_a_document_and_drafts_from_nested_labels(site):
     items = [{"input": row.state, "expectedOutput": row.labels, "metadata": row.meta} for row in ROWS]
     address = stage(site, json.dumps({"train": items[:2], "test": items}).encode(), "items.json")
@@ -81,7 +81,7 @@ def test_the_page_offers_each_list_of_a_document_and_drafts_from_nested_labels(s
     assert rows_of(site, dataset_in(submit(site, stage(site, as_jsonl(items))))) == RECORDS
 
 
-@sqlite_only
+@one_database
 def test_ids_are_never_guessed_to_be_labels(site):
     content = b"id,ticket,text,label\n1,T-101,It broke,tech\n2,T-102,A refund,billing\n3,T-103,It hangs,tech\n"
     assert rows_of(site, dataset_in(submit(site, stage(site, content))))[0]["labels"] == {"label": "tech"}
@@ -90,7 +90,7 @@ def test_ids_are_never_guessed_to_be_labels(site):
     assert rows_of(site, made)[0]["labels"] == {"team": "tech"}
 
 
-@sqlite_only
+@one_database
 def test_the_api_s_preview_lists_the_cells_that_its_mapping_can_name(site):
     fields, files = {"question_set_id": site.questions(QUESTIONS)}, {"file": ("rows.csv", NUMBERED)}
     path = f"/api/v1{site.project()}/datasets"

@@ -1,7 +1,6 @@
 import pytest
 
 from app.data.datasets.renamed_options import renamed
-from tests.databases import sqlite_only
 from tests.experiments.workbench.steps import first_run
 
 QUESTION = {"type": "choice", "criteria": {"a": "first", "b": None, "c": "third", "d_e": "d e"}}
@@ -45,7 +44,6 @@ def test_labels_follow_a_rename_and_a_merge_in_a_new_version(site):
     assert site.get("/projects/desk/question-sets")["total"] == 2
 
 
-@sqlite_only
 def test_a_monitor_of_the_old_options_stands_in_the_way_of_the_form(site):
     run = first_run(site, 90)
     site.publish(run)
@@ -59,7 +57,6 @@ def test_a_monitor_of_the_old_options_stands_in_the_way_of_the_form(site):
     assert [row["labels"]["team"] for row in rows] == ["tech", "billing", "sales"]
 
 
-@sqlite_only
 def test_remembered_class_numbers_follow_a_swap(site):
     asked, numbers = site.questions(), '{"values": {"team": {"0": "billing", "1": "tech"}}}'
     made = site.upload("/projects/desk/datasets", b"text,team\na,0\n", "a.csv", question_set_id=asked, mapping=numbers)

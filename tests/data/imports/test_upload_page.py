@@ -11,7 +11,7 @@ from app.core.settings import settings
 from app.data.imports import form
 from app.data.imports.roles import SAMPLE_ROWS
 from tests.data.datasets.steps import dataset_in, form_fields, rows_of, stage, stored_rows, submit
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.formats.samples import HEADER, QUESTIONS, RECORDS, as_csv, as_xlsx, table
 from tests.shared import shared
 from tests.team import jsonl, tickets
@@ -39,7 +39,7 @@ def test_a_spreadsheet_alone_gives_a_dataset_and_questions_to_run(site):
     assert staged_files() == []
 
 
-@sqlite_only
+@one_database
 def test_questions_that_match_the_columns_are_chosen_over_newer_ones(site):
     asked = site.questions(QUESTIONS)
     site.questions({"spam": {"kind": "noul"}})
@@ -47,14 +47,14 @@ def test_questions_that_match_the_columns_are_chosen_over_newer_ones(site):
     assert (rows_of(site, made), site.get(f"/datasets/{made}")["question_set_id"]) == (RECORDS, asked)
 
 
-@sqlite_only
+@one_database
 def test_rows_in_jsonl_are_drafted_from_too(site):
     made = dataset_in(submit(site, stage(site, jsonl(tickets(30)), "rows.jsonl")))
     assert rows_of(site, made) == tickets(30)
     assert list(site.get("/question-sets/1")["questions"]) == ["team", "urgent", "mood"]
 
 
-@sqlite_only
+@one_database
 def test_each_column_takes_the_role_that_it_is_given(site):
     address = stage(site, b"subject,body,desk,id,junk\nHi,It broke,tech,7,x\nYo,Refund,billing,8,y\n")
     roles = {"role0": "state", "role1": "state", "role2": "label", "role3": "meta", "role4": "skip"}
@@ -63,7 +63,7 @@ def test_each_column_takes_the_role_that_it_is_given(site):
     assert rows_of(site, made)[0] == first
 
 
-@sqlite_only
+@one_database
 def test_the_sheet_header_encoding_and_first_level_can_be_changed(site):
     def imported(content, **changes):
         return [
@@ -78,7 +78,7 @@ def test_the_sheet_header_encoding_and_first_level_can_be_changed(site):
     assert imported(b"text,mood\na,1\n", questions=site.questions(), first_level="0") == [("a", "middle")]
 
 
-@sqlite_only
+@one_database
 def test_a_file_that_cannot_be_imported_yet_says_why(site):
     assert "a PDF" in site.page(stage(site, b"%PDF-1.7"))
     assert "Choose the column that holds the state" in submit(site, stage(site, SHEET), role0="meta").text
@@ -89,7 +89,7 @@ def test_a_file_that_cannot_be_imported_yet_says_why(site):
     assert site.get("/projects/desk/datasets")["total"] == 0
 
 
-@sqlite_only
+@one_database
 def test_a_refused_import_keeps_the_choices_and_can_be_tried_again(site):
     site.questions(QUESTIONS)
     address = stage(site, b"text,team,urgent\na,tech,no\nb,legal,no\n")
@@ -99,7 +99,6 @@ def test_a_refused_import_keeps_the_choices_and_can_be_tried_again(site):
     assert len(rows_of(site, dataset_in(submit(site, address, questions="draft")))) == 2
 
 
-@sqlite_only
 def test_rows_are_added_under_the_datasets_own_questions(site):
     made = site.dataset(tickets(2), question_set_id=site.questions())
     assert dataset_in(submit(site, stage(site, b"text,Urgent\na,Y\n", path=f"/datasets/{made}/add"))) == made
@@ -143,14 +142,14 @@ def test_a_file_that_nobody_came_back_to_is_removed(site):
     site.page(address, 404)
 
 
-@sqlite_only
+@one_database
 def test_a_file_sorted_by_its_label_is_drafted_from_all_of_its_rows(site):
     rows = [[f"ticket {n}", "billing" if n < SAMPLE_ROWS else "tech", n % 2] for n in range(SAMPLE_ROWS + 2)]
     dataset_in(submit(site, stage(site, as_csv([["text", "team", "urgent"], *rows]))))
     assert list(site.get("/question-sets/1")["questions"]["team"]["criteria"]) == ["billing", "tech"]
 
 
-@sqlite_only
+@one_database
 def test_the_shared_tsv_is_seen_to_have_no_header(site):
     address = stage(site, shared("data", "raw", "query-wellformedness-dev.tsv").read_bytes(), "dev.tsv")
     assert site.get(f"/datasets/{dataset_in(submit(site, address, key1='formed'))}")["rows"] == 3750
@@ -169,7 +168,7 @@ def roles_in(fields):
     return [value for name, value in fields.items() if name.startswith("role")]
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     ("content", "chosen"),
     [
@@ -186,7 +185,7 @@ def test_questions_are_chosen_only_if_the_file_was_made_for_them(site, content, 
     assert shown(site, stage(site, content))["questions"] == chosen
 
 
-@sqlite_only
+@one_database
 def test_changing_the_questions_keeps_the_roles(site):
     asked = site.questions(QUESTIONS)
     address = stage(site, b"subject,body,desk,mood,urgent,phone\nHi,It broke,tech,x,y,1\nYo,Refund me,sales,x,n,2\n")
@@ -199,7 +198,7 @@ def test_changing_the_questions_keeps_the_roles(site):
     assert (roles_in(fields), fields["key2"]) == (["state", "state", "label", "label", "meta", "skip"], "team")
 
 
-@sqlite_only
+@one_database
 def test_a_status_is_not_the_text_and_a_source_is_no_question_in_any_language(site):
     content = "state,Nachricht,Team,Quelle,Weg\nopen,Kein Ton mehr,tech,Messe,E-Mail\n"
     content += "closed,Geld zurück,sales,Laden,Telefon\n"
@@ -208,7 +207,7 @@ def test_a_status_is_not_the_text_and_a_source_is_no_question_in_any_language(si
     assert '"state" looks like a status, and "Nachricht" like the text' in refusal["problems"][0]["message"]
 
 
-@sqlite_only
+@one_database
 def test_a_source_or_a_tier_beside_texts_with_no_labels_is_no_question(site):
     content = b"id,text,source,tier\n1,It broke again,email,gold\n2,Refund me please,chat,free\n3,No sound,chat,free\n"
     assert roles_in(shown(site, stage(site, content))) == ["meta", "state", "meta", "meta"]
@@ -217,20 +216,20 @@ def test_a_source_or_a_tier_beside_texts_with_no_labels_is_no_question(site):
     assert roles_in(fields) == ["meta", "state", "meta", "meta"]
 
 
-@sqlite_only
+@one_database
 def test_two_columns_with_one_id_can_be_told_apart_again(site):
     fields = shown(site, address := stage(site, SHEET), ask1="Which desk?", key2="Team")
     assert "Two columns hold the labels" in site.page(address, **fields)
     assert (fields["key1"], fields["key2"], fields["ask1"]) == ("team", "Team", "Which desk?")
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(("bad", "says"), [(25, "15 more problems"), (250, "At least 90 more problems")])
 def test_the_preview_says_how_many_more_problems_there_are(site, bad, says):
     assert says in site.page(stage(site, b"text,team\n" + b"a,legal\n" * bad), questions=site.questions())
 
 
-@sqlite_only
+@one_database
 def test_slips_among_drafted_options_are_pointed_out_until_they_are_dealt_with(site):
     rows = [[f"ticket {n}", ["billing", "tech"][n % 2], ["yes", "no"][n % 3 == 0]] for n in range(60)]
     address = stage(site, as_csv([["text", "team", "urgent"], *rows, ["a", "biling", "maybe"]]))

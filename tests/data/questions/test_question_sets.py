@@ -6,7 +6,7 @@ import pytest
 from app.core.db.engine import transaction
 from app.core.db.tables.projects import QuestionSet
 from tests.data.datasets.steps import form_fields
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.markup import tight
 from tests.team import QUESTIONS, tickets
 
@@ -58,7 +58,7 @@ def test_yaml_options_named_yes_and_no_stay_text(site):
     assert (made["name"], list(made["questions"]["back"]["criteria"])) == ("back", ["yes", "no", "unclear"])
 
 
-@sqlite_only
+@one_database
 def test_q_syntax_gives_the_same_questions_however_it_is_sent(site):
     specs = ["team:choice(billing, tech)", "urgent:noul"]
     expected = site.post(SETS, {"questions": specs})["questions"]
@@ -67,7 +67,7 @@ def test_q_syntax_gives_the_same_questions_however_it_is_sent(site):
         assert saved(site, post_form(site, {"flags": flags}, NEW + "?way=flags"))["questions"] == expected
 
 
-@sqlite_only
+@one_database
 def test_a_config_that_cannot_be_used_says_what_to_change(site):
     refusals = {
         '{"questions": {"a": {"kind": "noul", "instruction": "?"}}}': 'Did you mean \\"instructions\\"',
@@ -85,7 +85,6 @@ def test_a_config_that_cannot_be_used_says_what_to_change(site):
     assert site.get(SETS)["total"] == 0
 
 
-@sqlite_only
 @pytest.mark.parametrize("way", ["form", "config"])
 def test_an_edit_makes_a_new_set_and_loses_nothing(site, way):
     old = site.post(SETS, {"name": "Odd", "model": "jev-1.14.0", "questions": AWKWARD})
@@ -97,14 +96,14 @@ def test_an_edit_makes_a_new_set_and_loses_nothing(site, way):
     assert site.get(f"/question-sets/{old['id']}") == old
 
 
-@sqlite_only
+@one_database
 def test_only_what_the_plain_fields_cannot_hold_is_edited_as_json(site):
     fields = form_fields(site.page(NEW, question_set_id=site.questions(AWKWARD | QUESTIONS)))
     as_json = [bool(value) for name, value in fields if name == "source"]
     assert as_json == [False, True, False, True, False, True, True, False, False, False]
 
 
-@sqlite_only
+@one_database
 def test_the_form_keeps_what_was_typed_through_a_refusal_and_an_added_question(site):
     fields = [("qid", "team"), ("kind", "choice"), ("instructions", "Who?"), ("options", "a\r\na")]
     refused = post_form(site, fields)
@@ -116,14 +115,14 @@ def test_the_form_keeps_what_was_typed_through_a_refusal_and_an_added_question(s
     assert [value for name, value in shorter if name == "qid"] == [""]
 
 
-@sqlite_only
+@one_database
 def test_a_config_file_is_taken_from_the_page(site):
     file = ("q.json", json.dumps({"questions": QUESTIONS}).encode("utf-16"))
     made = saved(site, site.http.post(NEW + "?way=config", files={"file": file}))
     assert list(made["questions"]) == list(QUESTIONS)
 
 
-@sqlite_only
+@one_database
 def test_the_form_opens_with_a_draft_from_a_dataset_and_leads_back_to_it(site):
     made = site.dataset(tickets(30))
     address = f"{NEW}?dataset_id={made}"
@@ -132,7 +131,7 @@ def test_the_form_opens_with_a_draft_from_a_dataset_and_leads_back_to_it(site):
     assert "Ready to run" in site.page(response.headers["location"])
 
 
-@sqlite_only
+@one_database
 def test_a_colon_in_an_option_and_a_yaml_block_stay_in_the_plain_fields(site):
     options = {"Billing: refunds": "money\nback", "a:": "a:", '"quoted"': None, "tech": '"so" called'}
     questions = {"team": {"type": "choice", "instructions": "One.\nTwo.\n", "criteria": options}}
@@ -148,7 +147,7 @@ def switch(site, fields, way, to, expect=200):
     return form_fields(response.text)
 
 
-@sqlite_only
+@one_database
 def test_an_edit_comes_along_from_one_way_of_writing_to_another(site):
     fields = switch(site, [("flags", "team:choice(a,b)"), ("name", "Mine"), ("model", "jev-1.14.0")], "flags", "form")
     assert ("flags", "team:choice(a,b)") in switch(site, fields, "form", "flags")
@@ -160,7 +159,7 @@ def test_an_edit_comes_along_from_one_way_of_writing_to_another(site):
     assert made["questions"] == {"team": {"type": "choice", "instructions": "Who?", "criteria": {"a": "a", "c": "c"}}}
 
 
-@sqlite_only
+@one_database
 def test_pasted_yaml_comes_back_as_it_was_typed(site):
     yaml = "# Agreed\nquestions:\n  urgent:  # rota\n    kind: noul\n    instructions: Is it <urgent>?\n"
 
@@ -196,20 +195,18 @@ def test_a_set_is_deleted_only_once_no_dataset_or_run_uses_it(site):
     assert site.get(SETS)["total"] == 0
 
 
-@sqlite_only
+@one_database
 def test_an_unfinished_question_is_never_lost_by_switching(site):
     fields = switch(site, [("qid", "team"), ("kind", "choice"), ("instructions", "Who?")], "form", "config")
     assert json.loads(dict(fields)["config"])["questions"]["team"]["instructions"] == "Who?"
     assert dict(switch(site, fields, "config", "form", 422))["config"].split() == dict(fields)["config"].split()
 
 
-@sqlite_only
 def test_saving_again_after_back_makes_no_second_set(site):
     first, again = (saved(site, post_form(site, {"flags": "a:noul"}, NEW + "?way=flags")) for _ in range(2))
     assert first == again
 
 
-@sqlite_only
 def test_a_stored_set_that_is_past_the_limit_still_opens(site):
     assert "may have 1,000" in site.post(SETS, {"questions": [f"q{n}:noul" for n in range(1001)]}, 422)["detail"]
     made = site.questions()
@@ -221,7 +218,7 @@ def test_a_stored_set_that_is_past_the_limit_still_opens(site):
     assert "q1000" in site.page(NEW, question_set_id=made)
 
 
-@sqlite_only
+@one_database
 def test_a_page_names_a_field_in_words_and_the_api_by_its_id(site):
     wrong = {"dataset_id": site.dataset(tickets(3)), "question_set_id": site.questions(), "version": -1}
     assert site.post("/projects/desk/runs", wrong, 422)["detail"].startswith("version: input should be")

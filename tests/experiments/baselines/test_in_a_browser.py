@@ -1,12 +1,12 @@
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.experiments.baselines.cases import BOTH, run_three
 from tests.team import tickets
 
 
-@sqlite_only
+@one_database
 def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeated(live, page):
     live.serve()
     rows = tickets(140)
@@ -57,7 +57,7 @@ def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeate
     assert_accessible(page)
 
 
-@sqlite_only
+@one_database
 def test_predictions_are_chosen_in_a_preview_and_a_refusal_names_its_field(live, page):
     live.serve()
     run = run_three(live, 3)

@@ -6,7 +6,7 @@ import pytest
 
 from app.experiments.baselines.form import as_json, split
 from tests.data.datasets.steps import form_fields
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.experiments.baselines.cases import KEYWORDS, TEAM, THREE, billing_if, run_three, write
 from tests.team import tickets
 
@@ -26,7 +26,7 @@ def test_rules_are_read_back_as_written_and_cannot_be_changed(site):
     assert site.client("viewer").post("/api/v1/projects/desk/baselines", json=made).status_code == 403
 
 
-@sqlite_only
+@one_database
 def test_rules_that_cannot_work_are_refused_with_the_reason(site):
     site.project()
     circle = {qid: {"rules": [{"when": {other: 1}, "then": 1}]} for qid, other in ("ab", "ba")}
@@ -49,7 +49,6 @@ def test_rules_that_cannot_work_are_refused_with_the_reason(site):
     assert site.get("/projects/desk/baselines")["total"] == 0
 
 
-@sqlite_only
 def test_a_mistyped_answer_is_refused_for_named_questions_and_otherwise_warned_of(site):
     questions, slip = site.questions(TEAM), {"team": {"default": "biling"}}
     assert "Did you mean" in write(site, slip, expect=422, question_set_id=questions)["problems"][0]["message"]
@@ -88,7 +87,7 @@ def test_a_preview_scores_the_rules_and_saves_nothing(site):
     assert site.get("/projects/desk/baselines")["total"] == 0
 
 
-@sqlite_only
+@one_database
 def test_a_preview_needs_no_questions_but_only_reads_the_projects_own_rows(site):
     trial = {"questions": billing_if("refund"), "dataset_id": site.dataset(THREE)}
     rows = site.post("/projects/desk/baselines/preview", trial, 200)["rows"]
@@ -96,7 +95,7 @@ def test_a_preview_needs_no_questions_but_only_reads_the_projects_own_rows(site)
     site.post(site.project("other") + "/baselines/preview", trial, 404)
 
 
-@sqlite_only
+@one_database
 def test_the_json_page_keeps_what_was_typed_and_names_the_line(site):
     site.project()
     typed = '{"questions": {\n"team": {"default": "tech",}}}'
@@ -108,7 +107,7 @@ def test_the_json_page_keeps_what_was_typed_and_names_the_line(site):
     assert site.get(saved.headers["location"])["questions"] == KEYWORDS
 
 
-@sqlite_only
+@one_database
 def test_the_form_turns_into_json_with_its_conditions(site):
     site.questions()
     form = {"q0-method": "rules", "q0-whole": "true", "q0-any0": "a, b c", "q0-when0": "1:1", "q0-then0": "1"}
@@ -141,7 +140,7 @@ def fields_of(response):
     return {name: value for name, value in form_fields(response.text) if not name.endswith("-whole")}
 
 
-@sqlite_only
+@one_database
 def test_rules_come_along_between_json_the_form_and_other_questions(site):
     older, newer = site.questions(TEAM), site.questions()
     rules = KEYWORDS | {"urgent": {"rules": [{"any": ["a, b", " c"], "when": {"team": "tech"}, "then": True}]}}
@@ -155,7 +154,7 @@ def test_rules_come_along_between_json_the_form_and_other_questions(site):
     assert (site.get(first)["questions"], again) == (rules, first)
 
 
-@sqlite_only
+@one_database
 def test_json_that_the_form_cannot_hold_stays_as_it_was_typed(site):
     site.questions()
     for typed in ('{"other": {"default": "x"}}', '{"team": 3}', '{"questions": [1]}', "{"):
@@ -163,7 +162,7 @@ def test_json_that_the_form_cannot_hold_stays_as_it_was_typed(site):
         assert (refused.status_code, fields_of(refused)["rules"]) == (422, typed)
 
 
-@sqlite_only
+@one_database
 def test_a_when_that_can_never_hold_is_refused_or_warned_of(site):
     rules = KEYWORDS | {"urgent": {"rules": [{"when": {"team": "teck"}, "then": True}], "default": False}}
     said = 'Rule 1 of "urgent" can never apply: it waits for "team" to be "teck"'
@@ -174,7 +173,7 @@ def test_a_when_that_can_never_hold_is_refused_or_warned_of(site):
     assert verdict["warnings"][0].startswith(said)
 
 
-@sqlite_only
+@one_database
 def test_a_keyword_that_a_yaml_comment_cuts_is_warned_of(site):
     site.project()
     typed = "team:\n  rules:\n    - then: tech\n      any:\n        - bug #12\n"

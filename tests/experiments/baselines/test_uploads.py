@@ -8,7 +8,6 @@ from app.core.db.tables.baselines import Baseline, Prediction
 from app.core.jobs import files
 from app.experiments.baselines import uploads
 from tests.data.datasets.steps import form_fields
-from tests.databases import sqlite_only
 from tests.experiments.baselines.cases import BOTH, TEAM, THREE, run_three
 from tests.team import jsonl, tickets
 
@@ -49,7 +48,6 @@ def test_a_repeated_state_keeps_its_first_prediction_and_a_conflict_is_warned_of
     assert verdict(site, run, baseline)["baseline_correct"] == 3
 
 
-@sqlite_only
 def test_a_mapping_names_the_columns_of_an_object_state(site):
     rows = [{"state": {"subject": "Hi", "body": row["state"]}, "labels": row["labels"]} for row in THREE]
     run = site.run(rows, TEAM, model="demo-model")
@@ -60,13 +58,11 @@ def test_a_mapping_names_the_columns_of_an_object_state(site):
     assert verdict(site, run, site.upload(IMPORT, content.encode(), "a.csv", mapping=mapping))["baseline_correct"] == 1
 
 
-@sqlite_only
 def test_predictions_for_other_rows_give_no_verdict(site):
     baseline = site.upload(site.project() + "/baselines/import", jsonl([{"state": "else", "labels": {"team": "tech"}}]))
     assert "exactly as in the dataset" in verdict(site, run_three(site, 3), baseline, 422)["detail"]
 
 
-@sqlite_only
 def test_a_prediction_that_the_projects_questions_do_not_have_is_warned_of(site):
     site.questions(TEAM)
     (warning,) = site.upload(IMPORT, b"text,team\na,tech.\nb,billing\n", "p.csv")["warnings"]
@@ -116,7 +112,6 @@ def test_a_gold_column_is_never_taken_for_the_predictions_without_a_word(site, c
     assert (screening["found"], screening["right"]["team"]["hits"], screening["rivals"]) == (3, 3, {"team": ["mine"]})
 
 
-@sqlite_only
 def test_our_own_csv_of_object_states_matches_its_rows(site):
     rows = [{"state": {"subject": "@é", "body": row["state"]}, "labels": row["labels"]} for row in THREE]
     run = site.run(rows, TEAM, model="demo-model")

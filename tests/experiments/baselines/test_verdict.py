@@ -11,7 +11,7 @@ from app.core.db.tables.runs import Run
 from app.experiments.baselines.choosing import default_baseline
 from app.experiments.baselines.predictions import guesser
 from app.runs.asking.columns import outcomes_of
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.experiments.baselines.cases import KEYWORDS, TEAM, THREE, billing_if, imported, run_three, write
 from tests.jev_server import Response
 from tests.team import jsonl, tickets
@@ -40,7 +40,6 @@ def test_three_cases_reach_each_verdict(site, jev_right, keywords, baseline_righ
     assert sentence in site.page(f"/runs/{run['id']}/verdict/summary")
 
 
-@sqlite_only
 def test_without_a_baseline_the_most_common_label_is_the_rival(site):
     run = run_three(site, 3)
     write(site, billing_if("refund", "paid"))
@@ -62,7 +61,6 @@ def test_no_partial_credit_is_given_and_an_unanswered_case_is_wrong(site):
     assert got["jev_correct"] == sum(all(a["jev"] == a["gold"] for a in case["answers"].values()) for case in cases)
 
 
-@sqlite_only
 def test_every_count_on_the_page_opens_that_many_cases(site):
     write(site, KEYWORDS)
     page = site.page(f"/runs/{site.run(tickets(70))['id']}/verdict")
@@ -93,7 +91,6 @@ def test_a_finished_runs_text_is_read_once_for_a_baseline(site):
     assert verdict(site, run, write(site, billing_if("refund", "paid")))["baseline_correct"] == 1
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_rules_line_up_with_rows_past_the_first_page_and_around_unlabeled_ones(site, monkeypatch):
     monkeypatch.setattr("app.experiments.baselines.predictions.PAGE_ROWS", 7)
@@ -102,7 +99,6 @@ def test_rules_line_up_with_rows_past_the_first_page_and_around_unlabeled_ones(s
     assert (got["cases"], got["questions"]["team"]["baseline_correct"]) == (30, 30)
 
 
-@sqlite_only
 def test_a_handicapped_baseline_is_warned_of_and_an_unrelated_one_refused(site):
     run = site.run(tickets(10))
     got = verdict(site, run, write(site, {"team": {"default": "biling"}}))
@@ -125,7 +121,6 @@ def test_an_imported_run_takes_predictions_but_not_rules(site):
     assert "beats the baseline “rows.jsonl”" in page
 
 
-@sqlite_only
 def test_an_unfinished_run_has_no_verdict(site):
     run = {"id": site.start(THREE, TEAM)}
     assert "queued" in verdict(site, run, expect=409)["detail"]
@@ -133,7 +128,6 @@ def test_an_unfinished_run_has_no_verdict(site):
     assert "once it is done" in site.page(f"/runs/{run['id']}/verdict/summary")
 
 
-@sqlite_only
 def test_the_default_is_the_newest_baseline_that_answers_every_question_on_these_rows(site):
     run = site.run(tickets(10))
     write(site, KEYWORDS)
@@ -164,7 +158,6 @@ def test_a_guesser_gives_label_names_for_each_kind_of_baseline(site):
         assert [row for row, said in guess(session, stored, [0, 1, 2]).items() if said] == [1]
 
 
-@sqlite_only
 def test_another_projects_baseline_is_not_found(site):
     run, foreign = run_three(site, 3), write(site, billing_if("refund"), "other")
     verdict(site, run, foreign, 404)
@@ -173,7 +166,7 @@ def test_another_projects_baseline_is_not_found(site):
         assert limited.get(path).status_code == 404
 
 
-@sqlite_only
+@one_database
 def test_the_demo_models_verdict_is_not_called_jevs(site):
     run = site.run(THREE, TEAM, model="demo-model")
     summary = site.page(f"/runs/{run['id']}/verdict/summary")
@@ -181,7 +174,6 @@ def test_the_demo_models_verdict_is_not_called_jevs(site):
     assert "Jev" not in summary
 
 
-@sqlite_only
 def test_a_pass_won_by_relabeling_toward_the_model_shows_the_verdict_without_it(site):
     baseline, run = write(site, billing_if("refund", "paid")), run_three(site, 2)
     assert verdict(site, run, baseline)["before_relabels"] is None
@@ -195,7 +187,6 @@ def test_a_pass_won_by_relabeling_toward_the_model_shows_the_verdict_without_it(
     assert '"1","too_easy"' in site.page("/api/v1/results.csv")
 
 
-@sqlite_only
 def test_a_baseline_stays_marked_as_late_on_every_run_that_has_the_same_answers(site):
     answer = site.jev.answer
     site.jev.answer = lambda state, asked: {"answers": {}} if "ticket 3 " in state else answer(state, asked)
@@ -206,14 +197,12 @@ def test_a_baseline_stays_marked_as_late_on_every_run_that_has_the_same_answers(
     assert [verdict(site, each, baseline)["written_after_run"] for each in runs] == [True, True, False]
 
 
-@sqlite_only
 def test_a_win_over_a_baseline_that_lacks_most_rows_is_no_pass_even_where_it_is_named(site):
     run, baseline = run_three(site, 3), site.upload("/projects/desk/baselines/import", jsonl(THREE[:1]))
     assert verdict(site, run, baseline)["verdict"] == "unjudged"
     assert "too incomplete" in site.page(f"/runs/{run['id']}/verdict", baseline_id=baseline["id"])
 
 
-@sqlite_only
 def test_a_cascades_fallback_is_not_the_one_to_beat(site):
     run = run_three(site, 2)
     before = site.get("/results")["items"]

@@ -5,7 +5,7 @@ import re
 import jev_eval
 import pytest
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.evals.runs import RUNS, generated, record, records_of, team_records
 from tests.evals.test_compare import rival_of
 from tests.experiments.baselines.cases import imported
@@ -32,7 +32,6 @@ def assert_equals_jev_evals(site, a, b, tolerance=0):
             assert ours[other.qid][field] == pytest.approx(getattr(other, field)), field
 
 
-@sqlite_only
 @pytest.mark.parametrize("name", RUNS)
 def test_the_figures_equal_jev_evals(site, name):
     assert_equals_jev_evals(site, records_of(name), rival_of(records_of(name)))
@@ -42,7 +41,6 @@ def test_the_figures_with_a_tolerance_equal_jev_evals(site):
     assert_equals_jev_evals(site, generated(1), generated(2, start=50, worse=0.1), 1)
 
 
-@sqlite_only
 def test_nine_fixes_against_one_break_is_more_than_noise_and_five_to_one_is_not(site):
     def answers(wrong):
         return [
@@ -73,7 +71,6 @@ def test_a_rewording_shows_its_diff_and_its_fixed_rows_with_their_text(site):
     assert fixed["items"][0]["state"] in page
 
 
-@sqlite_only
 def test_every_count_on_the_page_opens_that_many_rows(site):
     a, b = load(site, generated(1, 150)), load(site, generated(2, 150, start=20))
     page = site.page("/compare", a=a, b=b, question="urgent", target=0.8, tolerance=1)
@@ -83,7 +80,6 @@ def test_every_count_on_the_page_opens_that_many_rows(site):
         assert re.search(rf"<h2>[^<]+: {count} rows?</h2>", site.page(html.unescape(link))), link
 
 
-@sqlite_only
 def test_a_repeat_counts_the_flips_that_cross_the_gate(site):
     def run(*answers):
         given = [{"choice": choice, "confidence": confidence} for choice, confidence in answers]
@@ -106,7 +102,6 @@ def test_a_repeat_counts_the_flips_that_cross_the_gate(site):
     assert "3 rows flip</a> between the identical runs" in site.page("/compare", a=a, b=b)
 
 
-@sqlite_only
 def test_a_repeat_that_reused_answers_says_so_and_a_fresh_one_offers_the_live_gate(site):
     a = site.run(tickets(220))
     live = site.publish(a) and site.get("/projects/desk/thresholds.json")["questions"]["team"]["threshold"]
@@ -117,7 +112,6 @@ def test_a_repeat_that_reused_answers_says_so_and_a_fresh_one_offers_the_live_ga
     assert f"gate={live}" in site.page("/compare", a=a["id"], b=fresh["b"]["id"], question="team", target=0.99)
 
 
-@sqlite_only
 def test_another_version_behind_the_alias_is_no_repeat(site):
     a = site.run(tickets(5))
     site.jev.version = "jev-1.15.0"
@@ -126,7 +120,6 @@ def test_another_version_behind_the_alias_is_no_repeat(site):
     assert "<ins> (answered by jev-1.15.0)</ins>" in site.page("/compare", a=a["id"], b=b["id"])
 
 
-@sqlite_only
 def test_differing_labels_are_pointed_out(site):
     a, b = load(site, team_records((0.9, 5, 5))), load(site, team_records((0.9, 8, 2)))
     got = site.get("/compare", a=a, b=b)
@@ -149,7 +142,6 @@ def test_runs_of_two_projects_compare_unless_the_token_sees_only_one(site):
     assert "/repeat" not in page
 
 
-@sqlite_only
 def test_a_run_that_is_still_going_is_said_to_be_and_the_page_refreshes(site):
     a = site.run(tickets(10))
     b = site.post(f"/runs/{a['id']}/repeat", {"fresh": True})
@@ -159,7 +151,6 @@ def test_a_run_that_is_still_going_is_said_to_be_and_the_page_refreshes(site):
     assert "hx-trigger" not in site.page("/compare", a=a["id"], b=b["id"])
 
 
-@sqlite_only
 def test_runs_with_nothing_in_common_list_their_unpaired_rows(site):
     a, b = load(site, team_records((0.9, 3, 0))), load(site, generated(0, 4, start=10))
     got = site.get("/compare", a=a, b=b)["questions"]
@@ -169,7 +160,7 @@ def test_runs_with_nothing_in_common_list_their_unpaired_rows(site):
         assert "nothing to compare" in site.page("/compare", a=a, b=b, question=qid)
 
 
-@sqlite_only
+@one_database
 def test_bad_terms_are_refused(site):
     a = load(site, team_records((0.9, 3, 0)))
     for terms in ({"target": 95}, {"target": "nan"}, {"gate": "nan"}, {"tolerance": -1}, {"b": 10**30}, {"b": ""}):
@@ -177,7 +168,6 @@ def test_bad_terms_are_refused(site):
     assert '"team"' in site.get("/compare/rows", 404, a=a, b=a, question="tem")["detail"]
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_two_runs_of_20000_rows_give_pages_of_bounded_size(site):
     def run(wrong_every):
@@ -215,7 +205,6 @@ def test_any_state_comes_back_as_it_went_in(site):
         assert "<script>" not in site.page(page)
 
 
-@sqlite_only
 def test_a_comparison_says_how_many_repeated_rows_it_leaves_out(site):
     a, b = site.run(tickets(6) + tickets(3)), site.run(tickets(6) + tickets(1))
     team = site.get("/compare", a=a["id"], b=b["id"])["questions"]["team"]

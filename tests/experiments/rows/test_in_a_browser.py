@@ -3,13 +3,13 @@ import threading
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.jev_server import Response
 from tests.signing_in import sign_in
 from tests.team import eventually, tickets
 
 
-@sqlite_only
+@one_database
 def test_a_confusion_cell_leads_to_a_row_whose_corrected_label_is_rescored_and_counted(live, page):
     live.serve()
     run = live.run(tickets(200))
@@ -45,7 +45,7 @@ def test_a_confusion_cell_leads_to_a_row_whose_corrected_label_is_rescored_and_c
     expect(both_ways).to_contain_text(f"{before['accuracy']:.1%}")
 
 
-@sqlite_only
+@one_database
 def test_what_is_typed_or_chosen_among_the_rows_is_never_dropped(live, page):
     rows, last_answer = tickets(60), threading.Event()
 

@@ -8,7 +8,6 @@ import pytest
 from sqlalchemy import event
 
 from app.core.db.engine import engine
-from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, tickets
 
@@ -94,7 +93,6 @@ def test_an_export_reads_the_whole_runs_columns_once_however_many_pages_it_has(s
     assert sum("FROM run_arrays" in one for one in statements) == 1
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_every_count_on_the_report_and_the_slices_opens_that_many_rows(site):
     rows = tickets(150)
@@ -110,7 +108,6 @@ def test_every_count_on_the_report_and_the_slices_opens_that_many_rows(site):
         assert site.http.get("/api/v1" + html.unescape(href) + "&limit=1").json()["total"] == int(count), href
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_pages_stay_small_with_twenty_thousand_rows_and_as_many_slices(site):
     rows = [row | {"meta": {"id": number}} for number, row in enumerate(tickets(100) * 200)]
@@ -175,7 +172,6 @@ def test_a_correction_that_cannot_be_made_changes_nothing(site, run):
     assert site.get(f"/datasets/{site.get(run)['dataset_id']}")["version"] == 1
 
 
-@sqlite_only
 def test_slices_open_on_a_category_and_single_rows_are_no_finding(site):
     rows = [row | {"meta": {"id": number, "same": 1} | row["meta"]} for number, row in enumerate(tickets(200))]
     path = f"/runs/{site.run(rows)['id']}/slices"
@@ -185,7 +181,6 @@ def test_slices_open_on_a_category_and_single_rows_are_no_finding(site):
     assert "lower" not in by_id
 
 
-@sqlite_only
 def test_every_slice_has_a_name_of_its_own_that_opens_its_rows(site):
     values = [None, "unknown", "unknown", *[""] * 3, *[True] * 4, *[["a"]] * 5, *[" "] * 6]
     run = site.run([row | {"meta": {"from": value}} for row, value in zip(tickets(21), values, strict=True)])

@@ -5,12 +5,9 @@ import re
 
 import pytest
 
-from tests.databases import sqlite_only
 from tests.experiments.workbench.steps import ASKED, answer, first_run, reworded_run, rows
 from tests.team import jsonl
 from tests.whole.routes import address, routes_of
-
-pytestmark = sqlite_only
 
 
 def numbers_in(text):

@@ -1,7 +1,6 @@
 import pytest
 
 from jevboard.jev.demo import DEMO_ALIAS
-from tests.databases import sqlite_only
 from tests.experiments.workbench.steps import BETTER, MIX_UP, board, first_run, reworded_run, rows
 from tests.team import jsonl
 
@@ -54,7 +53,6 @@ def test_sealed_rows_are_never_asked_shown_or_scored_until_they_are_opened(site)
     assert [entry["action"] for entry in site.get("/audit")["items"]].count("dataset.seal_opened") == 2
 
 
-@sqlite_only
 def test_a_seal_follows_the_state_into_added_rows_until_it_is_lifted(site):
     first = first_run(site, 120)
     path = f"/datasets/{first['dataset_id']}"
@@ -70,7 +68,6 @@ def test_a_seal_follows_the_state_into_added_rows_until_it_is_lifted(site):
     assert site.post("/projects/desk/runs", new)["rows"] == 240
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_publishing_says_how_many_wordings_saw_the_rows(site):
     first = first_run(site, 150)

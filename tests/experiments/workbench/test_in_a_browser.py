@@ -4,14 +4,14 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.shared import shared
 
 ROWS = 600
 WORDS = "Only when the user says so in so many words"
 
 
-@sqlite_only
+@one_database
 def test_from_a_mix_up_to_a_revision_certified_on_the_sealed_share(live, page):
     """Jev's answers were recorded for one wording. For the second, they are served with the mix-up put right."""
     folder = shared("data", "clinc150")

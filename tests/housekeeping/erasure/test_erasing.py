@@ -13,7 +13,6 @@ from app.core.db.tables.runs import RunArrays
 from app.core.settings import settings
 from app.housekeeping.erasure.targets import Target
 from app.server.operations.backups import back_up
-from tests.databases import sqlite_only
 from tests.housekeeping.erasure.people import ADDRESS, ANSWERS, NAME, WORDS, spread, their_rows
 from tests.housekeeping.removal.traces import holders_of
 from tests.live import alive
@@ -147,7 +146,6 @@ def test_every_spelling_of_a_name_goes_and_nothing_else_does(site):
     assert [one["state"] for one in site.get("/projects/desk/decisions")["items"]][::-1] == left
 
 
-@sqlite_only
 def test_an_erased_row_is_never_sent_again(site):
     ids = {"dataset_id": site.dataset(their_rows(8)), "question_set_id": site.questions(), "fresh": True}
     earlier = site.finish(site.post("/projects/desk/runs", ids)["id"])
@@ -177,7 +175,6 @@ def test_an_erased_row_is_never_sent_again(site):
     site.post("/projects/desk/queues", {"run_id": earlier["id"], "size": 6}, 422)
 
 
-@sqlite_only
 def test_a_dataset_that_was_published_from_can_be_emptied_and_filled_again(site):
     run = site.run(their_rows(120))
     site.publish(run, target_accuracy=0.8)
@@ -196,7 +193,6 @@ def test_a_dataset_that_was_published_from_can_be_emptied_and_filled_again(site)
     assert site.finish(site.post("/projects/desk/runs", again)["id"])["rows"] == 4
 
 
-@sqlite_only
 def test_the_preview_counts_copies_only_where_the_caller_is_an_admin(site):
     for slug in ("desk", "theirs", "shared"):
         site.dataset(their_rows(6), slug)
@@ -219,7 +215,6 @@ def test_the_preview_counts_copies_only_where_the_caller_is_an_admin(site):
     assert [site.post(f"/projects/{slug}/erasures", asked, 200)["rows"] for slug in ("desk", "theirs")] == [0, 3]
 
 
-@sqlite_only
 def test_the_page_erases_no_more_than_its_preview_showed(site):
     site.dataset(their_rows(6))
     assert "3 rows and 0 decisions match" in site.http.post(PATH, data={"text": NAME}).text

@@ -12,7 +12,6 @@ from app.core.db.tables.erasures import Erasure, ErasureKind
 from app.core.db.tables.runs import Answer, RunArrays
 from app.housekeeping.erasure import stand_ins
 from jevboard.formats.hashes import pairing_hash
-from tests.databases import sqlite_only
 from tests.housekeeping.erasure.people import NAME
 from tests.housekeeping.removal.traces import holders_of, places_with, traces_of
 from tests.team import QUESTIONS, jsonl, plausible, tickets
@@ -92,7 +91,6 @@ def test_no_hash_length_token_count_cache_key_or_fingerprint_is_left(site, inter
     assert site.http.get(f"/datasets/{first['dataset_id']}").status_code == 200
 
 
-@sqlite_only
 def test_an_emptied_row_keeps_its_notes_and_its_pairing_until_the_last_copy_goes(site):
     rows = tickets(6)
     emptied, copy = site.run(rows), site.run(rows[:4])
@@ -111,7 +109,6 @@ def test_an_emptied_row_keeps_its_notes_and_its_pairing_until_the_last_copy_goes
     assert site.get("/projects/desk/erasures")["total"] == 1
 
 
-@sqlite_only
 def test_rows_that_an_earlier_release_erased_lose_their_hashes_and_no_row_crosses_a_seal(site, monkeypatch):
     run = site.run(rows := tickets(160))
     dataset = f"/datasets/{run['dataset_id']}"
@@ -133,7 +130,6 @@ def test_rows_that_an_earlier_release_erased_lose_their_hashes_and_no_row_crosse
     assert [row["position"] for row in site.get(f"/runs/{run['id']}/rows", limit=200)["items"]] == shown
 
 
-@sqlite_only
 def test_rules_are_never_scored_on_erased_text(site):
     rows = tickets(30)
     rows[3]["meta"]["customer"] = NAME

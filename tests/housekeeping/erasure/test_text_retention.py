@@ -9,7 +9,6 @@ from app.core.db.engine import transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Decision
 from app.core.db.tables.projects import Project
-from tests.databases import sqlite_only
 from tests.housekeeping.erasure.people import ANSWERS
 from tests.housekeeping.removal.traces import holders_of, places_with, traces_of
 from tests.monitoring.production.traffic import WIRE, P, days_ago, decisions, send, served
@@ -45,7 +44,6 @@ def test_text_goes_after_its_days_and_the_decision_stays(site):
     assert texts(site)["new"] == (None, {})
 
 
-@sqlite_only
 def test_text_can_be_never_stored_while_the_meta_is(site):
     log(site, "before")
     keep(site, text_days=0, keep_meta=True)
@@ -60,7 +58,6 @@ def test_text_can_be_never_stored_while_the_meta_is(site):
     site.call("PUT", "/projects/desk/text-retention", 422, json={"text_days": -1})
 
 
-@sqlite_only
 def test_text_in_place_of_an_answer_goes_too_and_a_resend_is_still_a_duplicate(site):
     import_file(site, file_of("team", definitions=WIRE))
     odd = [{"team": {"choice": "Kim Doe", "confidence": 0.9}}, {"note": {"choice": "Kim Doe"}} | ANSWERS]

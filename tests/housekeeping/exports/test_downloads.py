@@ -14,7 +14,6 @@ from app.runs.asking.columns import outcomes_of
 from app.runs.asking.details import details_at, fit_of
 from app.runs.rows.views import row_views
 from jevboard.formats.cache_outcomes import read_cache
-from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, plausible, tickets
 
@@ -67,7 +66,6 @@ def test_the_quick_way_to_write_plain_rows_gives_the_same_text_as_the_general_on
         assert cache == {position: caches.lines_of(run, row) for position, row in details.items()}
 
 
-@sqlite_only
 @pytest.mark.parametrize("path", ["/runs/1/rows.csv", "/runs/1/cache.jsonl", "/datasets/1/rows.jsonl"])
 def test_an_interrupted_export_goes_on_where_it_stopped_and_leaves_no_file(site, path, monkeypatch, request):
     site.run(tickets(7))
@@ -82,7 +80,6 @@ def test_an_interrupted_export_goes_on_where_it_stopped_and_leaves_no_file(site,
     assert (job["kind"], job["state"], job["done"], job["result"]) == ("export", "done", 7, {"bytes": len(whole)})
 
 
-@sqlite_only
 def test_a_filter_that_the_job_refuses_is_still_a_422(site):
     site.run(tickets(3))
     assert "no question 'nope'" in site.get("/runs/1/rows.csv", 422, question="nope")["detail"]

@@ -12,7 +12,7 @@ from app.core.kit.lookup import project_of
 from app.data.imports import staging
 from app.housekeeping.removal import purging, service
 from jevboard.formats.hashes import pairing_hash
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.housekeeping.removal.traces import holders_of, row_counts
 from tests.jev_server import Response
 from tests.receiver import LOOPBACK, Receiver
@@ -184,7 +184,6 @@ def test_a_large_deletion_shows_nothing_but_its_job_until_that_is_done(site, mon
     assert not {"runs", "run_rows", "uploads", "dataset_rows"} & set(row_counts())
 
 
-@sqlite_only
 def test_deleting_a_dataset_erases_the_jobs_that_quote_it(site):
     path = f"/datasets/{site.run(private(3))['dataset_id']}"
     misfit = jsonl([{"state": "x", "labels": {"team": SECRET}}])
@@ -195,7 +194,6 @@ def test_deleting_a_dataset_erases_the_jobs_that_quote_it(site):
     assert holders_of(SECRET) == set()
 
 
-@sqlite_only
 @pytest.mark.parametrize("kind", ["dataset", "project"])
 def test_no_transaction_of_a_deletion_touches_all_the_rows(site, monkeypatch, kind):
     monkeypatch.setattr(batches, "FIRST_BATCH", 10)
@@ -208,7 +206,7 @@ def test_no_transaction_of_a_deletion_touches_all_the_rows(site, monkeypatch, ki
     assert max(changes) <= 160
 
 
-@sqlite_only
+@one_database
 def test_the_page_deletes_a_project_only_for_an_admin_who_types_its_slug(site):
     site.publish(site.run(tickets(300)))
     editor = site.client("editor")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.databases import sqlite_only
 from tests.monitoring.monitors.watching import (
     P,
     alerts,
@@ -55,7 +54,6 @@ def test_a_monitors_failure_stands_against_every_other_watch(site):
     assert site.get(f"/checks/{failure['id']}")["cleared_by"] == passed["id"]
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_failure_by_hand_stands_against_older_answers_older_rows_and_another_model(site):
     good, earlier = published(site), site.run(tickets(60, start=500))
@@ -74,7 +72,6 @@ def test_a_failure_by_hand_stands_against_older_answers_older_rows_and_another_m
     assert sent() == ["check.failed", "check.recovered"]
 
 
-@sqlite_only
 def test_answers_from_the_cache_do_not_answer_a_failure_on_fresh_ones(site):
     good = published(site)
     worsen(site, "jev-1.14.0")
@@ -83,7 +80,6 @@ def test_answers_from_the_cache_do_not_answer_a_failure_on_fresh_ones(site):
         assert (check(site, run)["status"], health(site)) == (status, "failing")
 
 
-@sqlite_only
 @pytest.mark.parametrize("blank", [["urgent"], ["team"], ["team", "urgent", "mood"]])
 def test_rows_with_blank_labels_are_inconclusive_and_resolve_nothing(site, blank):
     published(site)
@@ -113,7 +109,6 @@ def test_the_next_revision_must_pass_the_same_watch_and_the_old_one_fails_again_
     assert health(site) == "failing"
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_another_watch_stands_in_for_a_deleted_monitor(site):
     published(site)
@@ -128,7 +123,6 @@ def test_another_watch_stands_in_for_a_deleted_monitor(site):
     assert health(site) == "monitor down"
 
 
-@sqlite_only
 def test_removing_a_channel_closes_its_alert_and_claims_no_recovery(site):
     good = published(site)
     site.publish(good, force=True, target_accuracy=0.8, resamples=100, channel="staging")
@@ -144,7 +138,6 @@ def misses_of(site, run):
     return [row["position"] for row in rows]
 
 
-@sqlite_only
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", ["exact", "running"])
 def test_clearing_the_labels_of_the_wrong_rows_clears_nothing(site, rule):
@@ -165,7 +158,6 @@ def test_clearing_the_labels_of_the_wrong_rows_clears_nothing(site, rule):
     assert (result["status"], health(site), sent()) == ("failed", "failing", ["check.failed"])
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_older_rows_checked_by_hand_do_not_end_a_running_alarm_however_lately_they_were_asked(site):
     served(site)
@@ -182,7 +174,6 @@ def test_older_rows_checked_by_hand_do_not_end_a_running_alarm_however_lately_th
     assert sent() == ["check.failed", "check.recovered"]
 
 
-@sqlite_only
 def test_a_failure_or_a_recovery_replaces_the_message_of_an_inconclusive_check(site):
     published(site)
     check(site, site.run(tickets(5, start=500)))
@@ -191,7 +182,6 @@ def test_a_failure_or_a_recovery_replaces_the_message_of_an_inconclusive_check(s
     assert (unsure.type, set() < set(unsure.about) < set(failed.about)) == ("check.inconclusive", True)
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_neither_one_new_row_nor_a_second_upload_makes_an_older_dataset_new(site):
     run, older = served(site, rows=200), site.dataset(tickets(100, 2000))

@@ -10,7 +10,6 @@ from sqlalchemy import update
 from app.core.db.engine import transaction
 from app.core.db.tables.audits import Audit, AuditPlan
 from app.core.db.tables.base import now
-from tests.databases import sqlite_only
 from tests.monitoring.audits.people import finish, label
 from tests.monitoring.monitors.test_pages import figures
 from tests.monitoring.monitors.watching import alerts, check, monitor, sent, tick
@@ -67,7 +66,6 @@ def test_every_place_gives_the_one_sentence_and_a_change_is_announced(site):
     assert (channel(site)["status"], accuracy["y"], set(promise["y"])) == ("holds", [0.98, 158 / 160], {0.95})
 
 
-@sqlite_only
 @pytest.mark.parametrize(("days", "status"), [(30, "holds"), (40, "stale"), (120, "stale")])
 def test_a_proof_goes_stale_while_the_traffic_goes_on(site, days, status):
     promise_95(site)
@@ -76,14 +74,12 @@ def test_a_proof_goes_stale_while_the_traffic_goes_on(site, days, status):
     assert channel(site)["status"] == status
 
 
-@sqlite_only
 def test_a_proof_does_not_outlive_the_traffic(site):
     promise_95(site)
     labeled(site, drawn(site, 1, 60, days=3, revision=1))
     assert channel(site)["status"] == "no traffic"
 
 
-@sqlite_only
 def test_an_audit_from_before_the_fall_that_is_labeled_after_it_clears_nothing(site):
     promise_95(site)
     before = drawn(site, 1, 300, days=0.5)
@@ -97,7 +93,6 @@ def test_an_audit_from_before_the_fall_that_is_labeled_after_it_clears_nothing(s
     assert sent("check.recovered") == ["check.recovered"]
 
 
-@sqlite_only
 def test_only_an_audit_of_the_new_revision_ends_an_audits_alert(site):
     promise_95(site)
     labeled(site, drawn(site, 1, 40), every=3)
@@ -112,7 +107,6 @@ def test_only_an_audit_of_the_new_revision_ends_an_audits_alert(site):
     assert (alerts(site)[0]["status"], channel(site)["status"]) == ("resolved", "holds")
 
 
-@sqlite_only
 def test_a_few_rows_of_a_new_version_do_not_clear_the_change(site):
     promise_95(site)
     send(site, sure(0.9, 145, model="jev-1.14.0") + sure(0.9, 5, 200, model="jev-1.16.0", acted=True))
@@ -122,7 +116,6 @@ def test_a_few_rows_of_a_new_version_do_not_clear_the_change(site):
     assert channel(site)["status"] == "holds"
 
 
-@sqlite_only
 def test_a_moved_alias_is_only_a_notice_while_production_stays_on_the_measured_version(site):
     run = served(site, rows=200)
     labeled(site, drawn(site, 1, 60))
@@ -135,7 +128,6 @@ def test_a_moved_alias_is_only_a_notice_while_production_stays_on_the_measured_v
     assert site.jev.calls[0].body["model"] == "jev-1.14.0"
 
 
-@sqlite_only
 def test_an_audit_is_overdue_by_its_date_and_so_is_a_plan_that_no_worker_draws(site):
     def set_dates(table, **dates):
         with transaction() as session:
@@ -153,7 +145,6 @@ def test_an_audit_is_overdue_by_its_date_and_so_is_a_plan_that_no_worker_draws(s
     assert set_dates(AuditPlan, next_at=now() - timedelta(days=2)) == "audit overdue"
 
 
-@sqlite_only
 def test_a_monitor_of_new_rows_adds_them_up_by_default(site):
     dataset = site.dataset(tickets(3))
     every_row, new_rows = monitor(site, dataset), monitor(site, dataset, rows="new")
@@ -161,7 +152,6 @@ def test_a_monitor_of_new_rows_adds_them_up_by_default(site):
     assert site.call("PATCH", f"/monitors/{every_row}", 200, json={"rows": "new"})["rule"] == "running"
 
 
-@sqlite_only
 def test_an_audit_neither_fails_nor_clears_another_channel_of_the_same_revision(site):
     promise_95(site)
     site.call("PUT", P + "/channels/staging", 200, json={"revision": 1})
@@ -173,7 +163,6 @@ def test_an_audit_neither_fails_nor_clears_another_channel_of_the_same_revision(
     assert [(each["channel"], each["status"]) for each in alerts(site)] == [("production", "open")]
 
 
-@sqlite_only
 def test_a_recovery_on_another_version_is_none_for_the_version_that_fell(site):
     promise_95(site)
     labeled(site, drawn(site, 1, 40), every=3)
@@ -184,7 +173,6 @@ def test_a_recovery_on_another_version_is_none_for_the_version_that_fell(site):
     assert (channel(site)["evidence"]["n"], channel(site)["evidence"]["high"] < 0.95) == (40, True)
 
 
-@sqlite_only
 def test_an_audit_of_all_rows_proves_a_new_version_that_the_service_escalates(site):
     promise_95(site)
     send(site, sure(0.9, 60, model="jev-1.16.0"))
@@ -192,7 +180,6 @@ def test_an_audit_of_all_rows_proves_a_new_version_that_the_service_escalates(si
     assert channel(site)["status"] == "holds"
 
 
-@sqlite_only
 def test_checks_speak_again_for_a_channel_that_has_long_logged_nothing(site):
     served(site, rows=200)
     send(site, sure(0.9, at=days_ago(100), revision=1))
@@ -207,7 +194,6 @@ def test_checks_speak_again_for_a_channel_that_has_long_logged_nothing(site):
     )
 
 
-@sqlite_only
 def test_an_audit_that_is_far_under_fails_however_much_of_it_was_skipped(site):
     promise_95(site)
     audit = drawn(site, 1, 60)
@@ -219,7 +205,6 @@ def test_an_audit_that_is_far_under_fails_however_much_of_it_was_skipped(site):
     )
 
 
-@sqlite_only
 def test_after_outcomes_disprove_a_promise_only_later_rows_prove_it_again(site):
     promise_95(site)
     labeled(site, drawn(site, 1, 100))
@@ -247,7 +232,6 @@ def failed_audit(site):
     )
 
 
-@sqlite_only
 def test_evidence_follows_corrections_made_after_an_option_was_renamed(site):
     _, dataset, wrong = failed_audit(site)
     renaming = {"question_set_id": site.questions(TEAM), "question": "team", "options": {"tech": "support"}}
@@ -260,7 +244,6 @@ def test_evidence_follows_corrections_made_after_an_option_was_renamed(site):
     assert (alerts(site)[0]["status"], channel(site)["evidence"]["accuracy"]) == ("resolved", pytest.approx(44 / 46))
 
 
-@sqlite_only
 def test_removing_the_wrong_rows_ends_no_alert_and_certifies_no_gate(site):
     failure, dataset, wrong = failed_audit(site)
     for position in wrong:
@@ -273,7 +256,6 @@ def test_removing_the_wrong_rows_ends_no_alert_and_certifies_no_gate(site):
     )
 
 
-@sqlite_only
 def test_audits_that_outcomes_labeled_prove_nothing_once_those_are_not_independent(site):
     served(site, rows=200)
     audited(site, 1000, 150)

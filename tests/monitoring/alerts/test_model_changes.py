@@ -4,7 +4,6 @@ from sqlalchemy import update
 
 from app.core.db.engine import transaction
 from app.core.db.tables.projects import Project
-from tests.databases import sqlite_only
 from tests.monitoring.monitors.watching import P, events, mend, published, sent, worsen
 from tests.team import tickets
 
@@ -31,7 +30,6 @@ def test_any_run_that_meets_a_new_version_is_announced_once_and_leads_to_a_compa
     assert [each["channel"] for each in site.get(f"{P}/health")["model_changes"]] == ["staging"]
 
 
-@sqlite_only
 def test_the_note_goes_when_the_alias_moves_back(site):
     published(site)
     worsen(site)
@@ -41,7 +39,6 @@ def test_the_note_goes_when_the_alias_moves_back(site):
     assert "now answers as" not in site.page(P)
 
 
-@sqlite_only
 def test_a_pinned_model_and_a_server_that_names_no_version_raise_nothing(site):
     site.publish(site.run(tickets(100), model="jev-1.14.0"), force=True, target_accuracy=0.85)
     site.publish(site.run(tickets(100)), force=True, target_accuracy=0.85, channel="staging")
@@ -53,7 +50,6 @@ def test_a_pinned_model_and_a_server_that_names_no_version_raise_nothing(site):
     assert [event.data["channel"] for event in events()] == ["staging"]
 
 
-@sqlite_only
 def test_a_file_measured_since_this_server_last_asked_is_not_taken_for_a_change(site):
     published(site)
     document = site.get(f"{P}/thresholds.json") | {"generatedAt": "2999-01-01T00:00:00Z"}
@@ -67,7 +63,6 @@ def test_a_file_measured_since_this_server_last_asked_is_not_taken_for_a_change(
     assert "Its rows are not on this server" in site.page(P)
 
 
-@sqlite_only
 def test_in_a_sample_project_the_demo_alias_follows_the_projects_own_version(site):
     site.publish(site.run(tickets(100), model="demo-model"), force=True, target_accuracy=None, max_escalation=0.5)
     for version, expected in (("demo-model-1.0", []), ("demo-model-2.0", ["model.changed"])):

@@ -1,7 +1,6 @@
 import pytest
 
 from app.core.db.tables.base import now
-from tests.databases import sqlite_only
 from tests.monitoring.audits.people import labeled_audit
 from tests.monitoring.production.traffic import TEAM, P, audited, decisions, independent, outcomes, send, served
 from tests.team import jsonl, plausible, tickets
@@ -11,7 +10,6 @@ def health(site):
     return site.get(P + "/health")["status"]
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_fall_says_since_when_and_where_and_a_hand_check_does_not_clear_it(site):
     served(site)
@@ -35,7 +33,6 @@ def test_a_fall_says_since_when_and_where_and_a_hand_check_does_not_clear_it(sit
     assert (audited(site, 4000, 300)["status"], health(site)) == ("ok", "unproven")
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_correcting_counted_labels_adds_the_evidence_up_again(site):
     served(site)
@@ -58,7 +55,6 @@ def test_correcting_counted_labels_adds_the_evidence_up_again(site):
     assert site.get(P + "/production")["accuracy"] > before[1] + 0.2
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_each_row_is_checked_under_its_own_revision(site):
     run = served(site)
@@ -75,7 +71,6 @@ def test_each_row_is_checked_under_its_own_revision(site):
     assert [(each["revision"], each["rows"]) for each in checks] == [(2, 70), (1, 130)]
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_labels_of_escalated_rows_alone_judge_nothing_and_offer_no_gates(site):
     served(site)
@@ -91,7 +86,6 @@ def test_labels_of_escalated_rows_alone_judge_nothing_and_offer_no_gates(site):
     assert health(site) == "not checked"
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_monitor_on_new_rows_adds_up_what_no_one_tick_shows(site):
     served(site)

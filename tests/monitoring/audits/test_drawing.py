@@ -3,7 +3,7 @@ from collections import Counter
 
 from app.monitoring.audits import service
 from app.monitoring.audits.sampling import sample_decisions, shuffled
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.monitoring.audits.people import items_of
 from tests.monitoring.production.traffic import WIRE, P, send, sure
 from tests.publishing.revisions.files import file_of, import_file, words
@@ -31,14 +31,12 @@ def test_only_what_the_service_acted_on_is_put_before_people(gated):
     assert "since the last audit" in gated.post(P + "/audits", {"size": 5}, 409)["detail"]
 
 
-@sqlite_only
 def test_the_size_is_the_number_of_items_however_few_are_acted_on(gated):
     send(gated, sure(0.9, 30, 0) + sure(0.5, 970, 30))
     audit = gated.post(P + "/audits", {"size": 20, "seed": 1})
     assert (len(numbers(audit)), numbers(audit)[-1] < 30, audit["sampled"] > 400) == (20, True, True)
 
 
-@sqlite_only
 def test_a_service_that_acted_on_nothing_can_still_be_audited_whole(gated):
     send(gated, sure(0.9, 8, acted=False))
     assert "acted on none of the 8 decisions" in gated.post(P + "/audits", {"size": 5}, 409)["detail"]
@@ -76,7 +74,7 @@ def test_after_a_new_wording_the_population_is_what_asked_it_and_decisions_come_
     assert gated.get(P + "/decisions", id="d4000")["total"] == 1
 
 
-@sqlite_only
+@one_database
 def test_the_pages_say_when_labelers_will_have_no_text(gated):
     send(gated, sure(0.9, 3, state="Some text."))
     assert "see only" not in words(gated.page(P + "/audits"))

@@ -8,7 +8,6 @@ from app.core.db.tables.datasets import Row
 from app.core.db.tables.runs import Answer
 from jevboard.evals.applying import decide
 from jevboard.evals.contract import gates_in, model_to_ask
-from tests.databases import sqlite_only
 from tests.monitoring.audits.people import finish, label, labeled_audit
 from tests.monitoring.production.traffic import WIRE, P, send, sure
 from tests.publishing.revisions.files import file_of, import_file, words
@@ -41,7 +40,6 @@ def test_an_audit_of_acted_rows_certifies_no_looser_gate_and_counts_the_rest_in_
         }
 
 
-@sqlite_only
 def test_pooled_rows_stay_uniform_where_too_many_were_drawn_to_keep(gated):
     send(gated, sure(0.9, 20) + sure(0.5, 980, 20))
 
@@ -51,7 +49,6 @@ def test_pooled_rows_stay_uniform_where_too_many_were_drawn_to_keep(gated):
     assert (kept, pool) == (20 + 400, 9 + 400)  # 2% were acted on
 
 
-@sqlite_only
 def test_a_finish_before_the_end_keeps_a_smaller_uniform_sample(gated):
     send(gated, sure(0.9, 40) + sure(0.5, 60, 40))
     audit = gated.post(P + "/audits", {"size": 50})
@@ -63,7 +60,6 @@ def test_a_finish_before_the_end_keeps_a_smaller_uniform_sample(gated):
     assert gated.get(f"/audits/{audit['id']}")["accuracy"] == 1
 
 
-@sqlite_only
 @pytest.mark.parametrize("labeling", [{"skipping": range(5)}, {"only": range(0, 40, 2)}], ids=["skipped", "picked"])
 def test_an_audit_with_over_a_tenth_passed_over_proves_and_certifies_nothing(gated, labeling):
     send(gated, sure(0.9, 40))
@@ -79,7 +75,6 @@ def test_an_audit_with_over_a_tenth_passed_over_proves_and_certifies_nothing(gat
     assert labeled_audit(gated, 5)["dataset_id"] != finished["dataset_id"]
 
 
-@sqlite_only
 def test_a_pool_keeps_the_version_that_answers_now_however_it_is_spelled(gated):
     old = sure(0.9, 30, 0, model="jev-1.14.0", acted=True)
     new = sure(0.9, 10, 30, model="jev-1.15.0", acted=True) + sure(0.9, 10, 40, model="typesafe/jev-1.15", acted=True)
@@ -116,7 +111,6 @@ def test_whatever_intake_took_can_be_audited(gated):
     assert gated.get(f"/runs/{pooled(gated)}")["rows"] == len(sent) + 1
 
 
-@sqlite_only
 @pytest.mark.parametrize("requested", ["jev-latest", "jev-1.14.0"])
 def test_new_gates_after_a_fall_on_a_new_version_act_on_that_versions_replies(site, requested):
     def own_texts(sent):
@@ -137,7 +131,6 @@ def test_new_gates_after_a_fall_on_a_new_version_act_on_that_versions_replies(si
     assert (model_to_ask(file), gates_in(file)[0].handled) == (requested.replace("14", "15"), 0.4)
 
 
-@sqlite_only
 def test_a_channel_that_is_likely_below_its_promise_says_so_and_is_offered_new_gates(gated):
     send(gated, [each | {"state": each["id"]} for each in sure(0.9, 200)])
     labeled_audit(gated, 200, truth=lambda key: "billing" if int(key[1:]) % 15 < 2 else "tech")

@@ -1,12 +1,12 @@
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.monitoring.production.traffic import P, decisions, outcomes, send, served
 from tests.signing_in import sign_in
 
 
-@sqlite_only
+@one_database
 def test_plan_two_channels_draw_an_audit_and_download_another_months_report(live, page):
     live.serve()
     served(live, target_accuracy=0.93)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from jevboard.evals.disproof import disproving_days
-from tests.databases import sqlite_only
 from tests.monitoring.audits.people import label, labeled_audit
 from tests.monitoring.production.traffic import P, days_ago, independent, send, sure
 from tests.publishing.revisions.files import file_of, import_file, link, words
@@ -44,7 +43,6 @@ def test_an_outcome_goes_to_the_newest_decision_with_its_id(gated):
     assert [(each["confidence"], each["outcome"]) for each in listed] == [(0.9, {"team": "tech"}), (0.95, None)]
 
 
-@sqlite_only
 def test_agreement_follows_the_latest_outcome_and_opens_its_decisions(gated):
     send(gated, sure(0.9, 20))
     report(gated, range(7), "billing")
@@ -57,7 +55,6 @@ def test_agreement_follows_the_latest_outcome_and_opens_its_decisions(gated):
     assert "<h2>4 decisions</h2>" in gated.page(link(page, "4<"))
 
 
-@sqlite_only
 def test_a_score_within_the_files_tolerance_agrees(site):
     mood = {"mood": {"type": "score", "instructions": "How cross?", "criteria": ["low", "middle", "high"]}}
     gate = {"type": "score", "threshold": 0.8, "accuracy": 0.95, "coverage": 0.5, "n": 400}

@@ -8,7 +8,6 @@ from app.core.db.tables.audits import AuditPlan
 from app.core.db.tables.base import now
 from app.core.kit import schedules
 from app.monitoring.audits import plans, service
-from tests.databases import sqlite_only
 from tests.monitoring.production.traffic import P, independent, send, sure
 from tests.publishing.revisions.files import words
 
@@ -60,7 +59,6 @@ def test_each_channel_has_its_own_plan(gated):
     gated.get(P + "/audit-plan", 404, channel="staging")
 
 
-@sqlite_only
 def test_a_plan_with_nothing_to_draw_has_no_problem(gated):
     set_plan(gated)
     let_its_date_come(gated)
@@ -85,7 +83,6 @@ def test_a_plan_that_cannot_draw_says_so_once_and_waits_for_its_next_date(gated,
     assert (gated.get(P + "/audit-plan")["problem"], len(events(gated, "audit.due"))) == (None, 1)
 
 
-@sqlite_only
 def test_a_planned_audit_that_independent_outcomes_fill_finishes_by_itself(gated):
     independent(gated)
     set_plan(gated)
@@ -98,7 +95,6 @@ def test_a_planned_audit_that_independent_outcomes_fill_finishes_by_itself(gated
     assert [each["status"] for each in gated.get(P + "/audits")["items"]] == ["finished"]
 
 
-@sqlite_only
 def test_a_plan_says_how_soon_its_labels_would_prove_the_promise(gated):
     # The gate was 95% right on 200 rows, so it promises 91%, which about 200 acted rows prove. It covers half.
     def buys(**fields):

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from tests.databases import sqlite_only
 from tests.monitoring.monitors.watching import P, alerts, check, events, mend, published, sent, worsen
 from tests.team import QUESTIONS, tickets
 
@@ -21,7 +20,6 @@ def test_a_check_that_passes_is_read_and_listed_and_changes_no_revision(site):
     assert (alerts(site), sent()) == ([], [])
 
 
-@sqlite_only
 def test_a_gates_figures_are_those_of_the_answers_at_or_above_its_threshold(site):
     published(site, target_accuracy=0.93)
     rows = tickets(150, start=1000)
@@ -65,7 +63,6 @@ def test_an_alert_opens_once_is_acknowledged_and_resolves_on_a_pass(site):
     assert sent("check.failed", "check.recovered") == ["check.failed", "check.recovered", "check.failed"]
 
 
-@sqlite_only
 def test_only_a_served_revision_alerts_and_two_channels_share_one_message(site):
     good = published(site)
     site.publish(good, force=True, target_accuracy=0.8)
@@ -79,7 +76,6 @@ def test_only_a_served_revision_alerts_and_two_channels_share_one_message(site):
     assert sent("check.failed") == ["check.failed"]
 
 
-@sqlite_only
 def test_the_failure_of_the_next_revision_is_news(site):
     good = published(site)
     worsen(site)
@@ -91,7 +87,6 @@ def test_the_failure_of_the_next_revision_is_news(site):
     assert sent("check.failed", "check.recovered") == ["check.failed"] * 2
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_inconclusive_is_sent_on_a_change_and_resolves_nothing(site):
     published(site)
@@ -111,13 +106,11 @@ def test_inconclusive_is_sent_on_a_change_and_resolves_nothing(site):
     assert alerts(site)[0]["status"] == "open"
 
 
-@sqlite_only
 def test_a_check_warns_of_the_rows_that_the_gates_were_picked_on(site):
     published(site)
     assert "same rows" in check(site, site.run(tickets(100)))["warnings"][0]
 
 
-@sqlite_only
 def test_a_run_without_the_files_questions_is_inconclusive(site):
     published(site)
     rows = [row | {"labels": {"other": row["labels"]["urgent"]}} for row in tickets(40)]
@@ -126,7 +119,6 @@ def test_a_run_without_the_files_questions_is_inconclusive(site):
     assert "cannot tell" in site.page(f"/checks/{result['id']}")
 
 
-@sqlite_only
 def test_an_imported_run_is_checked_against_an_imported_file(site):
     published(site)
     document = site.get(f"{P}/thresholds.json")
@@ -141,7 +133,6 @@ def test_an_imported_run_is_checked_against_an_imported_file(site):
     assert "an imported run has no text" in site.page(f"/checks/{result['id']}")
 
 
-@sqlite_only
 def test_what_cannot_be_checked_is_refused_with_the_reason(site):
     run = site.run(tickets(60))
     assert "production" in check(site, run, 404)["detail"]

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from app.monitoring.decisions import duplicates
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.monitoring.production.traffic import P, days_ago, send, sure
 from tests.publishing.revisions.files import file_of, import_file
 from tests.team import jsonl
@@ -31,7 +31,6 @@ def test_an_id_is_stored_once_and_the_server_applies_the_revision_itself(gated):
     assert (odd["id"], odd["reason"], odd["revision"], odd["predicted"]) == ("d2", "below_gate", 1, {"team": "tech"})
 
 
-@sqlite_only
 def test_counts_follow_what_the_service_did_and_a_disagreement_has_its_likely_cause(site):
     import_file(site, file_of("team", provenance={"answeredBy": ["jev-1.14.0"]}))
     send(site, sure(0.9, 6, 0, acted=False) + sure(0.9, 2, 10, model="typesafe/jev-1.14-20261201"))
@@ -60,7 +59,6 @@ def test_the_same_id_with_other_answers_state_or_channel_is_another_decision(gat
     assert [(each["accepted"], each["duplicates"]) for each in taken] == [(2, 1), (2, 2), (0, 4)]
 
 
-@sqlite_only
 def test_a_resend_is_a_duplicate_though_no_text_is_kept(gated):
     gated.call("PUT", P + "/text-retention", 200, json={"text_days": 0})
     answers = {"team": {"choice": "tech", "confidence": 0.9, "why": "Kim Doe said so"}, "echo": "Kim Doe"}
@@ -75,7 +73,6 @@ def test_a_resend_is_a_duplicate_though_no_text_is_kept(gated):
         assert "Kim" not in json.dumps(refused)
 
 
-@sqlite_only
 def test_times_nan_and_labels_are_read_as_warehouses_and_pandas_write_them(gated):
     seconds = 1780221600
     times = [seconds * unit for unit in (1, 10**3, 10**6, 10**9)] + [str(seconds * 1000), "2026-05-31 12:00:00+02"]
@@ -91,7 +88,6 @@ def test_times_nan_and_labels_are_read_as_warehouses_and_pandas_write_them(gated
     assert (newest["meta"], newest["model"], newest["outcome"]) == ({"n": [None]}, None, {"team": "billing"})
 
 
-@sqlite_only
 def test_names_that_a_caller_makes_up_are_bounded(gated, monkeypatch):
     monkeypatch.setattr(duplicates, "MOST_UNDER_ONE_ID", 3)
     channels = send(gated, [sure(0.9, 1, n, channel=f"user-{n}")[0] for n in range(25)])
@@ -105,14 +101,12 @@ def test_names_that_a_caller_makes_up_are_bounded(gated, monkeypatch):
     assert gated.page("/metrics").count("jevboard_decisions_total{") == 4
 
 
-@sqlite_only
 def test_a_log_of_long_states_is_stored_a_few_at_a_time(gated, interrupted, monkeypatch):
     monkeypatch.setattr("app.core.kit.batches.MOST_BYTES", 2500)
     taken = gated.upload(P + "/decisions/import", jsonl(sure(0.9, 9, state="x" * 1000)), expect=200)
     assert (taken["accepted"], len(interrupted)) == (9, 3)
 
 
-@sqlite_only
 def test_answers_read_back_as_they_were_sent(gated):
     extras = [1e-7, 10**30, "\x7f\0", "é", "\ud83d", None, float("nan")]
     sent = [{"id": f"d{at}", "answers": {"team": {"extra": extra}}} for at, extra in enumerate(extras)]
@@ -137,14 +131,13 @@ def test_a_bad_decision_loses_only_itself(gated):
     assert (kept["state"], kept["meta"]) == (odd["state"], odd["meta"])
 
 
-@sqlite_only
+@one_database
 def test_too_large_a_batch_is_a_413_that_gives_the_limit(gated):
     assert "at most 1,000" in gated.post(P + "/decisions", {"decisions": sure(1, 1001)}, 413)["detail"]
     assert "8 MB" in gated.post(P + "/decisions", {"decisions": sure(1, state="x" * 2**23)}, 413)["detail"]
     assert gated.get(P + "/production")["decisions"] == 0
 
 
-@sqlite_only
 def test_a_decision_counts_under_its_own_revision_or_the_one_served_at_its_time(gated):
     before = days_ago(0)
     import_file(gated, file_of("team", threshold=0.5))
@@ -208,7 +201,6 @@ def test_an_outcome_is_shown_and_gives_no_accuracy(gated):
     assert (figures["outcomes"], figures["accuracy"]) == (40, None)
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     "saved", [jsonl, lambda rows: gzip.compress(jsonl(rows)), lambda rows: json.dumps(rows, indent=1).encode("utf-16")]
 )
@@ -220,7 +212,6 @@ def test_an_uploaded_log_resumes_and_names_the_lines_that_it_left_out(gated, int
     assert gated.get(P + "/production")["decisions"] == 1200
 
 
-@sqlite_only
 @pytest.mark.parametrize("log", [b"", b"id,answers\n1,2\n", jsonl(sure(0.9, 3))[:-9], jsonl([{"state": "a row"}])])
 def test_a_file_that_is_no_whole_log_is_refused_and_nothing_of_it_is_kept(gated, log):
     gated.upload(P + "/decisions/import", log, expect=422)

@@ -9,7 +9,7 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from app.monitoring.decisions import otlp
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.monitoring.production.traffic import WIRE, P
 from tests.publishing.revisions.files import file_of, import_file
 
@@ -36,7 +36,6 @@ def export(site, *spans):
     return site.http.post(TRACES, content=gzip.compress(body), headers=headers)
 
 
-@sqlite_only
 def test_a_span_counts_under_the_revision_that_was_served_if_it_asked_its_wording(site):
     import_file(site, file_of("team", definitions=WIRE, provenance={"definitionsAsSent": True}))
     swapped = {"team": WIRE["team"] | {"criteria": {"tech": "faults", "billing": "money"}}}
@@ -54,7 +53,6 @@ def test_a_span_counts_under_the_revision_that_was_served_if_it_asked_its_wordin
     }
 
 
-@sqlite_only
 def test_calls_that_give_no_decision_are_counted_as_lost_and_raise_an_alert(site):
     import_file(site, file_of("team", definitions=WIRE))
     cut = [span(1, limit=200), span(2, limit=20)]
@@ -82,7 +80,7 @@ def post(site, body, encoding="", path=TRACES, **headers):
     return site.http.post(path, content=body, headers=headers)
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     ("encoding", "packed"),
     [("gzip", lambda a, b: gzip.compress(a) + gzip.compress(b)), ("deflate", lambda a, b: zlib.compress(a + b))],
@@ -94,7 +92,7 @@ def test_every_part_of_a_compressed_body_is_read(site, encoding, packed):
     assert site.get(P + "/production")["decisions"] == 300
 
 
-@sqlite_only
+@one_database
 def test_every_refusal_is_a_status_and_a_refused_export_stores_nothing(site, monkeypatch):
     site.project()
     monkeypatch.setattr(otlp, "MAX_EXPORT_BYTES", 10_000)

@@ -7,7 +7,6 @@ from app.core.db.engine import transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Stream
 from app.core.db.tables.thresholds import ChannelMove
-from tests.databases import sqlite_only
 from tests.monitoring.production.traffic import WIRE, P, days_ago, decisions, send, served, sure
 from tests.publishing.revisions.files import file_of, import_file, words
 
@@ -53,7 +52,6 @@ def test_a_shift_opens_one_alert_that_only_newer_usual_traffic_ends(gated):
     assert events(gated) == [SHIFTED, RECOVERED]
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("batches", "told"),
     [
@@ -86,7 +84,6 @@ def test_traffic_is_judged_by_when_it_was_decided(gated, batches, told):
     assert events(gated) == told
 
 
-@sqlite_only
 def test_a_new_revision_ends_an_alert_only_with_newer_traffic_of_its_own(gated):
     send(gated, traffic(0, 100))
     import_file(gated, file_of("team", threshold=0.5, definitions=WIRE))
@@ -98,7 +95,6 @@ def test_a_new_revision_ends_an_alert_only_with_newer_traffic_of_its_own(gated):
     assert events(gated) == [SHIFTED, RECOVERED]
 
 
-@sqlite_only
 def test_an_old_wording_is_a_shift_only_once_the_channel_has_not_served_it_for_a_day(gated):
     import_file(gated, file_of("team", definitions={"team": WIRE["team"] | {"instructions": "Who helps?"}}))
     send(gated, traffic(0, 250, revision=1))
@@ -111,7 +107,6 @@ def test_an_old_wording_is_a_shift_only_once_the_channel_has_not_served_it_for_a
     assert gated.get(P + "/alerts")["items"][0]["reasons"][0].startswith("500 of the last 500 calls asked another")
 
 
-@sqlite_only
 def test_the_mix_of_answers_is_compared_with_the_measured_rows(site):
     served(site)
     send(site, decisions(500))
@@ -122,14 +117,12 @@ def test_the_mix_of_answers_is_compared_with_the_measured_rows(site):
     assert "100.0% of the last 500 answers to team were tech" in " ".join(alert["reasons"])
 
 
-@sqlite_only
 def test_without_measured_rows_the_mix_is_compared_with_the_first_window(gated):
     send(gated, traffic(0, 250))
     send(gated, traffic(1, 250, choice="billing"))
     assert events(gated) == [SHIFTED]
 
 
-@sqlite_only
 def test_removing_its_channel_closes_the_alert(site):
     import_file(site, file_of("team"), channel="staging")
     send(site, traffic(0, 250, channel="staging"), dropped=200)
@@ -150,7 +143,6 @@ def test_traffic_that_stops_is_announced_once_and_only_newer_traffic_ends_that(g
     assert abs(stream().silent_after - now() - timedelta(days=3 * 2.9)) < timedelta(minutes=1)
 
 
-@sqlite_only
 def test_a_new_version_is_announced_once_and_shows_until_over_500_newer_decisions_have_none(gated):
     send(gated, sure(0.9, 1, 9000, model="typesafe/jev-1.14") + sure(0.9, 1, 9001, model="jev-latest"))
     send(gated, sure(0.9, 1, 9002, model="jev-1.13.0", at=days_ago(3)))

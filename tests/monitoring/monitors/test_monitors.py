@@ -14,7 +14,7 @@ from app.monitoring.alerts import messages
 from app.monitoring.alerts.tasks import changed_models
 from app.monitoring.monitors import tasks
 from app.runs.asking.tasks import work_to_the_end
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.monitoring.monitors.watching import (
     PICKED_ON,
     P,
@@ -52,7 +52,7 @@ def test_a_monitor_is_created_changed_paused_and_deleted(site):
     site.get(own, 404)
 
 
-@sqlite_only
+@one_database
 def test_bad_settings_are_refused_by_name(site):
     sound = {"dataset_id": site.dataset(tickets(5)), "cron": "0 6 * * *"}
     for name, value in [
@@ -161,7 +161,6 @@ def test_new_rows_wait_and_add_up_and_are_paid_for_once(site):
     assert sorted(call.state for call in site.jev.calls) == sorted(row["state"] for row in tickets(122, start=1000))
 
 
-@sqlite_only
 def test_repeated_and_unlabeled_rows_do_not_end_the_wait(site):
     dataset = published(site)["dataset_id"]
     unlabeled = [row | {"labels": {}} for row in tickets(80, start=2000)]
@@ -169,13 +168,11 @@ def test_repeated_and_unlabeled_rows_do_not_end_the_wait(site):
     assert tick(site, monitor(site, dataset, rows="new")) is None
 
 
-@sqlite_only
 def test_every_row_of_another_dataset_is_new(site):
     published(site)
     assert tick(site, monitor(site, site.dataset(tickets(70, start=1000)), rows="new"))["rows"] == 70
 
 
-@sqlite_only
 def test_a_monitor_remembers_how_far_it_got_in_each_dataset(site):
     published(site)
     first, second = site.dataset(tickets(60, start=1000)), site.dataset(tickets(50, start=2000))
@@ -187,7 +184,6 @@ def test_a_monitor_remembers_how_far_it_got_in_each_dataset(site):
     assert (len(checks(site, watcher)), len(site.jev.calls)) == (2, 110)
 
 
-@sqlite_only
 def test_rows_that_proved_too_few_are_judged_with_later_ones_and_not_bought_again(site):
     dataset = published(site)["dataset_id"]
     watcher = monitor(site, dataset, rows="new")
@@ -232,7 +228,6 @@ def test_history_outlives_its_dataset_and_monitor_and_goes_with_its_project(site
         assert session.query(Check).count() == session.query(Project).count() == 0
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_viewer_changes_nothing_and_a_token_sees_only_its_project(site):
     run = published(site)

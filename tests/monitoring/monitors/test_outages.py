@@ -5,7 +5,6 @@ import json
 import pytest
 
 from app.monitoring.checks import service as checking
-from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.monitoring.monitors.watching import (
     P,
@@ -55,7 +54,6 @@ def test_an_empty_channel_alerts_whether_scheduled_or_run_now(site):
     assert (alerts(site)[0]["failures"], sent()) == (2, ONCE)
 
 
-@sqlite_only
 def test_the_alert_ends_when_the_monitor_is_only_waiting_for_rows(site):
     watcher = monitor(site, site.dataset(tickets(5)), rows="new")
     assert tick(site, watcher)["error"]
@@ -64,7 +62,6 @@ def test_the_alert_ends_when_the_monitor_is_only_waiting_for_rows(site):
     assert (alerts(site)[0]["status"], sent()) == ("resolved", [*ONCE, "check.recovered"])
 
 
-@sqlite_only
 @pytest.mark.parametrize("rows", ["all", "new"])
 def test_a_label_that_does_not_fit_alerts_before_any_call(site, rows):
     published(site)
@@ -74,7 +71,6 @@ def test_a_label_that_does_not_fit_alerts_before_any_call(site, rows):
     assert (site.jev.calls, sent()) == ([], ONCE)
 
 
-@sqlite_only
 def test_a_file_without_definitions_alerts_and_one_with_them_runs(site):
     watcher = monitor(site, published(site)["dataset_id"])
     document = site.get(f"{P}/thresholds.json")
@@ -98,7 +94,6 @@ def test_a_cap_that_is_too_low_is_spent_once_and_raising_it_recovers(site):
     assert (tick(site, watcher)["status"], len(site.jev.calls)) == ("ok", 150)
 
 
-@sqlite_only
 @pytest.mark.parametrize(("version", "bought"), [("jev-1.14.0", 40), ("jev-1.15.0", 100)])
 @pytest.mark.slow
 def test_a_failed_tick_leaves_its_answers_to_the_next_unless_the_model_has_changed(site, version, bought):
@@ -115,7 +110,6 @@ def test_a_failed_tick_leaves_its_answers_to_the_next_unless_the_model_has_chang
         assert (result["rows"], result["answered_by"], len(site.jev.calls)) == (100, [version], expected)
 
 
-@sqlite_only
 def test_new_rows_are_not_lost_to_a_tick_that_could_not_run(site):
     dataset = published(site)["dataset_id"]
     watcher = monitor(site, dataset, rows="new")
@@ -129,7 +123,6 @@ def test_new_rows_are_not_lost_to_a_tick_that_could_not_run(site):
     assert sent() == [*ONCE, "check.failed"]
 
 
-@sqlite_only
 def test_a_run_that_a_person_stops_does_not_block_the_next_tick(site):
     watcher = monitor(site, published(site)["dataset_id"])
     site.post(f"/runs/{site.post(f'/monitors/{watcher}/run')['run_id']}/cancel", expect=200)
@@ -142,7 +135,6 @@ def test_a_run_that_a_person_stops_does_not_block_the_next_tick(site):
     assert (latest["status"], "paused" in paused["error"]) == ("ok", True)
 
 
-@sqlite_only
 def test_a_fault_of_our_own_is_an_alert_too(site, monkeypatch):
     watcher = monitor(site, published(site)["dataset_id"])
     monkeypatch.setattr(checking, "measure", lambda *_: 1 / 0)
@@ -150,7 +142,6 @@ def test_a_fault_of_our_own_is_an_alert_too(site, monkeypatch):
     assert sent() == ONCE
 
 
-@sqlite_only
 def test_each_webhook_hears_of_an_outage_once_and_run_failed_has_one_shape(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     dataset = published(site)["dataset_id"]
@@ -171,7 +162,6 @@ def test_each_webhook_hears_of_an_outage_once_and_run_failed_has_one_shape(site,
     assert (of_a_tick["rows"], of_a_tick["rows_done"], of_a_run["check_id"]) == (150, 0, None)
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_the_end_of_an_outage_is_told_and_is_no_recovery_while_the_channel_fails(site):
     watcher = monitor(site, published(site)["dataset_id"])

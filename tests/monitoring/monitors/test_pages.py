@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from app.core.db.engine import transaction
 from app.core.db.tables.monitors import Check
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.markup import tight
 from tests.monitoring.monitors.watching import P, alerts, append, check, monitor, published, tick, worsen
 from tests.signing_in import sign_in
@@ -20,7 +20,6 @@ def figures(page):
     return [json.loads(html.unescape(found)) for found in re.findall(r'data-figure="(.*?)"', page)]
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_every_count_of_a_check_links_to_exactly_its_rows(site):
     published(site, target_accuracy=0.93, yes_precision=[0.9], tolerance=1)
@@ -50,7 +49,7 @@ def test_the_charts_follow_each_gate_and_mark_revisions_and_model_changes(site):
     assert [trace.get("name") for trace in alone] == [None, "When published", "Target", "team", "Failed"]
 
 
-@sqlite_only
+@one_database
 def test_the_chart_overprints_no_captions(site):
     run = published(site)
     watcher = monitor(site, run["dataset_id"])
@@ -65,7 +64,7 @@ def test_the_chart_overprints_no_captions(site):
     assert [mark["text"] for mark in figure["layout"]["annotations"]] == ["revision 1"]
 
 
-@sqlite_only
+@one_database
 @pytest.mark.slow
 def test_users_text_stays_text_and_links_keep_the_path_prefix(site):
     markup = "<b>x</b>"
@@ -86,7 +85,7 @@ def test_users_text_stays_text_and_links_keep_the_path_prefix(site):
         assert re.findall(r'(?:href|action|hx-get|src)="/(?!jev[/"])[^"]*', page) == [], path
 
 
-@sqlite_only
+@one_database
 def test_a_refused_form_keeps_what_was_typed_and_a_blank_cap_is_lifted(site):
     dataset = site.dataset(tickets(5))
     form = {
@@ -108,7 +107,7 @@ def test_a_refused_form_keeps_what_was_typed_and_a_blank_cap_is_lifted(site):
     assert len(alerts(site)) == 1
 
 
-@sqlite_only
+@one_database
 def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live, page):
     live.serve()
     run = published(live)

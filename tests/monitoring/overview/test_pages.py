@@ -5,7 +5,7 @@ from sqlalchemy import event
 
 from app.core.db.engine import engine, transaction
 from app.core.jobs.status import beat
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.monitoring.monitors.watching import P, check, monitor, published, worsen
 from tests.team import tickets
 
@@ -14,7 +14,7 @@ def next_step(site):
     return re.search(r'aria-current="step">\s*<div><b>(.*?)</b>', site.page(P))[1]
 
 
-@sqlite_only
+@one_database
 def test_an_empty_server_offers_the_sample_to_those_who_may_add_it(site):
     assert 'action="/sample"' in site.page("/")
     for_a_viewer = site.client("viewer").get("/").text
@@ -31,7 +31,7 @@ def test_the_form_makes_a_slug_from_the_name_and_keeps_what_it_refuses(site):
     assert made == ["/projects/gongdan", "/projects/zayavki-2", "/projects/project"]
 
 
-@sqlite_only
+@one_database
 def test_a_new_projects_home_leads_from_step_to_step(site):
     site.project()
     assert next_step(site) == "Say what to ask"
@@ -82,7 +82,6 @@ def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     assert "Revision 3 has taken its place" in site.page(P)
 
 
-@sqlite_only
 def test_the_list_takes_as_many_queries_for_four_projects_as_for_one(site):
     def add(slug):
         run = site.run(tickets(60), slug=slug)
@@ -105,14 +104,13 @@ def test_the_list_takes_as_many_queries_for_four_projects_as_for_one(site):
     assert "4 projects need attention" in site.page("/")
 
 
-@sqlite_only
 def test_a_token_for_one_project_is_shown_no_other(site):
     site.project("mine"), site.project("theirs")
     page = site.client("editor", "mine").get("/").text
     assert ("/projects/mine" in page, "theirs" in page, "<form" in page) == (True, False, False)
 
 
-@sqlite_only
+@one_database
 def test_both_pages_say_when_no_worker_is_alive(site):
     site.project()
     assert all("No worker is alive" in site.page(path) for path in ("/", P))

@@ -11,7 +11,7 @@ import pytest
 
 from jevboard_client import Gates
 from tests.clients import drivers
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.monitoring.production.traffic import WIRE, P
 from tests.publishing.revisions.files import file_of, import_file
 from tests.receiver import LOOPBACK
@@ -54,7 +54,7 @@ def is_wrong(pair):
     return pair[1]["answers"]["decision"]["choice"] != pair[0]["labels"]["decision"]
 
 
-@sqlite_only
+@one_database
 def test_a_gate_is_proven_falls_and_is_proven_again_on_recorded_answers(recorded, live, page, service, receiver):
     def audit(pairs):
         """The service decides and logs these rows, and an editor audits all that it acted on."""

@@ -8,12 +8,10 @@ from app.core.db.tables.base import now
 from app.core.db.tables.monitors import Alert, Check
 from app.core.db.tables.thresholds import Revision
 from app.monitoring.production.measured import measured_for
-from tests.databases import sqlite_only
 from tests.monitoring.production.traffic import WIRE, P, audited, decisions, outcomes, send, served, sure
 from tests.publishing.revisions.files import file_of, import_file, link, words
 
 
-@sqlite_only
 def test_a_month_worked_by_hand(site):
     # May has 60 decisions acted on, of which 6 are wrong, and 40 escalated.
     import_file(site, file_of("team", definitions=WIRE))
@@ -49,7 +47,6 @@ def test_a_month_worked_by_hand(site):
         assert "$120.00 of escalations, less about $30.00 for wrong answers" in text
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_fall_that_is_found_after_the_month_is_in_that_months_report(site):
     served(site)
@@ -64,7 +61,6 @@ def test_a_fall_that_is_found_after_the_month_is_in_that_months_report(site):
     assert "failed. The gate team has fallen under its floor" in may[0]["what"]
 
 
-@sqlite_only
 def test_every_count_on_the_page_opens_that_many_decisions(site):
     import_file(site, file_of("team", definitions=WIRE))
     send(site, sure(0.9, 11, 0, model="a") + sure(0.35, 6, 20, "billing") + sure(2, 2, 30, acted=True, model="b"))
@@ -79,7 +75,6 @@ def test_every_count_on_the_page_opens_that_many_decisions(site):
     )
 
 
-@sqlite_only
 def test_the_list_of_projects_has_a_line_of_the_last_weeks_traffic(site):
     import_file(site, file_of("team", definitions=WIRE))
     quiet = words(site.page("/"))
@@ -89,7 +84,6 @@ def test_the_list_of_projects_has_a_line_of_the_last_weeks_traffic(site):
     assert "60% of 10 decisions" in words(site.page("/"))
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_months_alert_is_quoted_as_it_opened_and_as_it_stood_at_the_months_end(site):
     served(site)
@@ -107,7 +101,6 @@ def test_a_months_alert_is_quoted_as_it_opened_and_as_it_stood_at_the_months_end
     assert alert["what"] == in_may["reasons"][0] + " It was open at the month's end."
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_the_measured_confidences_of_audited_gates_include_the_rows_that_were_not_labeled(site):
     served(site)

@@ -13,7 +13,7 @@ from app.runs.asking.arrays import kept, npz
 from benchmarks.walk.__main__ import timing_of
 from benchmarks.walk.steps import Step
 from jevboard.formats.hashes import pairing_hash
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.experiments.baselines.cases import TEAM, THREE, billing_if, run_three, write
 from tests.team import QUESTIONS, jsonl, plausible, tickets
 
@@ -59,7 +59,6 @@ def test_each_project_has_a_row_with_what_the_method_records(site):
     assert "Jev passes in 1 of 2 projects" in site.page("/results")
 
 
-@sqlite_only
 def test_a_monitors_run_is_not_a_projects_result(site):
     own, watched = run_three(site, 3), run_three(site, 3)
     with transaction() as session:
@@ -67,7 +66,6 @@ def test_a_monitors_run_is_not_a_projects_result(site):
     assert [each["run_id"] for each in site.get("/results")["items"]] == [own["id"]]
 
 
-@sqlite_only
 def test_a_limited_token_sees_its_own_project_alone(site):
     run_three(site, 3), run_three(site, 3, "hidden")
     limited = site.client("viewer", "desk")
@@ -96,7 +94,7 @@ def test_write_ups_are_exported_and_case_text_only_when_asked_for(site):
         assert "I paid twice" in site.page(path, text="true")
 
 
-@sqlite_only
+@one_database
 def test_users_text_stays_text_in_both_exports(site):
     write(site, billing_if("refund"), name=AWKWARD)
     run_three(site, 2, name=AWKWARD)
@@ -112,7 +110,7 @@ def test_users_text_stays_text_in_both_exports(site):
     assert "<img src=x>" not in site.page("/results")
 
 
-@sqlite_only
+@one_database
 def test_the_demo_models_results_are_never_given_as_jevs(site):
     site.run(THREE, TEAM, model="demo-model")
     (result,), (record,) = site.get("/results")["items"], records(site)
@@ -123,7 +121,7 @@ def test_the_demo_models_results_are_never_given_as_jevs(site):
     assert ("Demo model right" in page, "Jev right" in page, "Jev passes" in page) == (True, False, False)
 
 
-@sqlite_only
+@one_database
 def test_with_no_finished_run_the_table_says_so(site):
     assert site.get("/results") == {"items": [], "total": 0}
     assert "No run has finished yet" in site.page("/results")
@@ -134,7 +132,6 @@ def standing(site, **params):
     return [(each["run_id"], each["verdict"]) for each in site.get("/results", **params)["items"]]
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("rows", "flaw"),
     [
@@ -157,7 +154,6 @@ def test_an_unusable_baseline_never_hands_jev_a_pass(site, rows, flaw):
     assert flaw in site.get("/results")["items"][0]["warnings"][0]
 
 
-@sqlite_only
 def test_a_baseline_for_other_questions_is_no_obstacle(site):
     write(site, {"spam": {"default": False}}, question_set_id=site.questions({"spam": {"kind": "noul"}}))
     run = run_three(site, 3)
@@ -182,7 +178,6 @@ def test_the_result_is_the_latest_real_run_with_labels_however_others_are_correc
     assert standing(site)[0][0] == latest["id"]
 
 
-@sqlite_only
 def test_a_reworded_run_costs_one_call_a_row(site):
     first = site.run(tickets(10))
     reworded = site.questions(QUESTIONS | {"urgent": {"kind": "noul", "instructions": "Can it wait?"}})
@@ -191,7 +186,6 @@ def test_a_reworded_run_costs_one_call_a_row(site):
     assert [(each["calls"], each["input_tokens"]) for each in results] == [(10, 1000), (10, 1000)]
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_no_page_or_export_says_only_that_jev_passes_while_production_is_failing(site):
     run = site.run(tickets(200))
@@ -222,7 +216,6 @@ def test_a_retired_baseline_is_passed_over_and_named_if_it_fitted(site):
     assert standing(site) == [(run["id"], "too_easy")]
 
 
-@sqlite_only
 def test_calls_that_report_no_tokens_are_not_shown_as_free(site):
     site.jev.answer = lambda state, asked: {"answers": plausible()(state, asked)["answers"], "usage": None}
     site.run(tickets(3))
@@ -252,7 +245,6 @@ def test_a_remembered_result_follows_baselines_write_ups_and_names(site):
     assert "Quill" not in str(shown())
 
 
-@sqlite_only
 def test_once_judged_more_projects_take_no_more_statements(site):
     def statements():
         site.page("/api/v1/results.md")

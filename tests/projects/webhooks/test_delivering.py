@@ -14,7 +14,7 @@ from app.core.kit.lookup import find_project
 from app.core.settings import settings
 from app.projects.webhooks import sending, tasks
 from app.projects.webhooks.events import emit
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.projects.webhooks.steps import ALERT, deliveries, happen, let_time_pass, wait_of
 from tests.receiver import Receiver, Reply
 
@@ -72,7 +72,6 @@ def test_failures_are_retried_under_one_id_for_over_a_day_and_then_given_up(site
     assert all(request.verified(hook["secret"]) == receiver.requests[0].json for request in receiver.requests)
 
 
-@sqlite_only
 def test_a_job_that_runs_twice_or_early_sends_nothing_more(site, hook, receiver):
     receiver.replies = [Reply(429, headers={"Retry-After": 600})]
     happen()
@@ -84,7 +83,7 @@ def test_a_job_that_runs_twice_or_early_sends_nothing_more(site, hook, receiver)
     assert [attempt["status_code"] for attempt in deliveries(site, hook)[0]["attempts"]] == [429, 200]
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(("header", "wait"), [("7200", 7200), ("date", 900), ("9" * 12, 86400), ("soon", 5), ("1", 5)])
 def test_retry_after_lengthens_the_wait(site, hook, receiver, header, wait):
     header = formatdate(time.time() + 900, usegmt=True) if header == "date" else header
@@ -120,7 +119,7 @@ def test_gone_disables_the_webhook_until_it_is_resumed(site, hook, receiver):
     assert [request.headers["webhook-id"] for request in receiver.requests] == [delivery["message_id"]] * 2
 
 
-@sqlite_only
+@one_database
 def test_a_redirect_fails_and_is_not_followed(site, hook, receiver):
     with Receiver() as elsewhere:
         receiver.reply = Reply(307, headers={"Location": elsewhere.url})
@@ -130,7 +129,6 @@ def test_a_redirect_fails_and_is_not_followed(site, hook, receiver):
     assert "Redirects are not followed" in deliveries(site, hook)[0]["attempts"][0]["error"]
 
 
-@sqlite_only
 def test_a_pause_skips_new_events_and_keeps_pending_ones(site, hook, receiver):
     happen("check.failed")
     site.post(f"/webhooks/{hook['id']}/pause", expect=200)
@@ -153,7 +151,6 @@ def test_a_test_is_tried_once_even_while_paused_and_is_no_event_of_the_project(s
     assert site.get("/projects/desk/events")["total"] == 0
 
 
-@sqlite_only
 def test_a_replaced_secret_signs_beside_the_new_one_for_a_day(site, hook, receiver):
     secret = site.post(f"/webhooks/{hook['id']}/rotate-secret", expect=200)["secret"]
     for hours in (23, 2):
@@ -168,7 +165,7 @@ def test_a_replaced_secret_signs_beside_the_new_one_for_a_day(site, hook, receiv
         after.verified(hook["secret"])
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(("format", "status"), [("discord", "disabled"), ("slack", "active")])
 def test_a_404_disables_only_a_discord_webhook(site, hook, receiver, format, status):
     site.call("PATCH", f"/webhooks/{hook['id']}", 200, json={"format": format})
@@ -191,7 +188,6 @@ def test_a_message_is_dropped_once_later_news_of_the_same_thing_has_arrived(site
     assert [request.json["type"] for request in receiver.requests[2:]] == ["check.recovered", "check.failed"]
 
 
-@sqlite_only
 def test_news_of_one_channel_waits_for_an_earlier_message_about_two(site, hook, receiver):
     receiver.replies = [500, 500]
     happen("check.failed", about=["channel production", "channel staging"])
@@ -240,7 +236,7 @@ def drip():
         yield b"x"
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     ("raw", "error"),
     [
@@ -257,7 +253,7 @@ def test_a_receiver_that_never_gives_a_status_fails_the_attempt(site, hook, rece
     assert error in deliveries(site, hook)[0]["attempts"][0]["error"]
 
 
-@sqlite_only
+@one_database
 def test_an_endless_reply_is_cut_short_and_its_status_stands(site, hook, receiver):
     written = []
     flood = (written.append(chunk) or chunk for chunk in repeat(b"x" * 2**16, 4096))
@@ -269,7 +265,7 @@ def test_an_endless_reply_is_cut_short_and_its_status_stands(site, hook, receive
     assert len(written) < 4096
 
 
-@sqlite_only
+@one_database
 def test_a_closed_port_is_retried(site, hook):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -280,7 +276,6 @@ def test_a_closed_port_is_retried(site, hook):
     assert (delivery["status"], delivery["attempts"][0]["error"]) == ("pending", "The connection failed.")
 
 
-@sqlite_only
 def test_a_fault_of_our_own_counts_as_an_attempt_and_keeps_its_message_to_itself(site, hook, receiver, monkeypatch):
     def broken(url, *_):
         raise RuntimeError(url)

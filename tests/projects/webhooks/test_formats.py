@@ -3,11 +3,11 @@ import re
 import pytest
 
 from app.core.settings import settings
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.projects.webhooks.steps import ALERT, happen
 from tests.receiver import LOOPBACK
 
-pytestmark = sqlite_only
+pytestmark = one_database
 
 MARKUP = "<!channel> & @everyone [pay](here) **now**"
 

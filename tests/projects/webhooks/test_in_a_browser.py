@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.receiver import LOOPBACK, Reply
 
 
-@sqlite_only
+@one_database
 def test_an_admin_adds_a_webhook_tests_it_replays_and_deletes_the_project(live, page, receiver):
     live.environment["JEVBOARD_WEBHOOK_ALLOW"] = LOOPBACK
     receiver.replies = [Reply(404, b"no_service")]

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from app.core.db.engine import transaction
 from app.core.db.tables.accounts import AuditEntry
 from app.projects.webhooks.events import MEANINGS
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.projects.webhooks.steps import deliveries, happen
 from tests.receiver import LOOPBACK
 from tests.team import eventually, tickets
@@ -28,14 +28,13 @@ def test_a_webhook_is_read_listed_changed_and_deleted_with_an_audit_trail(site, 
     assert sorted(set(actions)) == ["webhook.changed", "webhook.created", "webhook.deleted"]
 
 
-@sqlite_only
+@one_database
 def test_an_unknown_event_is_refused_with_the_known_ones(site, hook, receiver):
     detail = site.post("/projects/desk/webhooks", {"url": receiver.url, "events": ["check.fail"]}, 422)["detail"]
     assert all(type in detail for type in MEANINGS)
     site.post("/projects/desk/webhooks", {"url": receiver.url, "events": []}, 422)
 
 
-@sqlite_only
 def test_only_a_finished_delivery_is_replayed_and_only_a_pending_one_retried(site, hook):
     happen()
     path = f"/deliveries/{deliveries(site, hook)[0]['id']}"
@@ -46,7 +45,6 @@ def test_only_a_finished_delivery_is_replayed_and_only_a_pending_one_retried(sit
     assert site.get(f"/webhooks/{hook['id']}/deliveries", status="pending")["total"] == 1
 
 
-@sqlite_only
 def test_webhooks_are_for_admins_of_their_own_project_and_events_for_viewers(site, hook):
     happen()
     [event] = site.get("/projects/desk/events")["items"]
@@ -63,7 +61,7 @@ def test_webhooks_are_for_admins_of_their_own_project_and_events_for_viewers(sit
     assert "/webhooks" not in viewer.get("/projects/desk/events").text
 
 
-@sqlite_only
+@one_database
 def test_the_form_adds_a_webhook_and_shows_its_secret(site, receiver):
     path, form = site.project() + "/webhooks", {"url": receiver.url, "name": "<b>On call", "run.failed": "true"}
     refused = site.http.post(path, data=form)

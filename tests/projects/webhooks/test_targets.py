@@ -12,7 +12,7 @@ from app.core.db.engine import transaction
 from app.core.db.tables.accounts import AuditEntry
 from app.core.settings import Settings, configure
 from app.projects.webhooks import addresses, sending
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.projects.webhooks.steps import deliveries, happen, let_time_pass
 from tests.proxy import self_signed
 from tests.receiver import LOOPBACK, Proxy, Receiver, Reply
@@ -43,7 +43,7 @@ def test_of_a_name_with_several_addresses_only_the_permitted_are_kept(names):
     assert addresses.permitted_addresses(httpx.URL("http://hooks.test")) == [ip_address("127.0.0.1")]
 
 
-@sqlite_only
+@one_database
 def test_loopback_is_refused_at_creation_however_it_is_written(site, receiver, names):
     names["hooks.test"] = ["127.0.0.1"]
     for host in ("127.0.0.1", "hooks.test", "HOOKS.test", "127.1", "2130706433", "[::ffff:127.0.0.1]"):
@@ -53,7 +53,7 @@ def test_loopback_is_refused_at_creation_however_it_is_written(site, receiver, n
         assert "private-path" not in detail
 
 
-@sqlite_only
+@one_database
 def test_what_is_no_http_url_is_refused(site):
     hosts = ["", "a b.test", "a.test:0", "a.test:99999", "[::1", "a\x00.test", "xn--.test", "%41.test", "a.test/\ud800"]
     for url in ["", "hooks.test/a", "ftp://hooks.test", *(f"http://{host}" for host in hosts)]:
@@ -62,7 +62,7 @@ def test_what_is_no_http_url_is_refused(site):
         assert site.call("POST", site.project() + "/webhooks", 422, **request)["detail"].startswith("url: "), url
 
 
-@sqlite_only
+@one_database
 def test_every_attempt_judges_the_address_anew(site, receiver, names):
     hook = site.post(site.project() + "/webhooks", {"url": receiver.url.replace("127.0.0.1", "hooks.test")})
     happen()
@@ -80,7 +80,7 @@ def test_every_attempt_judges_the_address_anew(site, receiver, names):
     assert request.headers["host"] == f"hooks.test:{receiver.port}"
 
 
-@sqlite_only
+@one_database
 def test_a_proxy_in_the_environment_is_not_used(site, hook, receiver, monkeypatch):
     with Receiver() as proxy:
         for name in ("http_proxy", "all_proxy", "no_proxy"):
@@ -113,7 +113,7 @@ def error_at(receiver, host="hooks.test"):
     return sending.send(receiver.url.replace("127.0.0.1", host), ["whsec_AAAA"], "msg_1", b"{}").error
 
 
-@sqlite_only
+@one_database
 def test_an_event_reaches_an_https_receiver(site, https_receiver):
     site.set(webhook_allow=LOOPBACK)
     hook = site.post(site.project() + "/webhooks", {"url": https_receiver.url.replace("127.0.0.1", "hooks.test")})
@@ -161,7 +161,7 @@ def test_a_proxy_that_refuses_or_is_away_is_named_as_the_cause(https_receiver):
         Settings(webhook_proxy="socks5://127.0.0.1:1")
 
 
-@sqlite_only
+@one_database
 def test_neither_the_secret_nor_the_url_is_shown_or_logged_after_creation(site, receiver, caplog):
     caplog.set_level(logging.DEBUG)
     site.set(webhook_allow=LOOPBACK)

@@ -1,11 +1,9 @@
 import pytest
 
-from tests.databases import sqlite_only
 from tests.experiments.workbench.steps import first_run, rows
 from tests.team import jsonl
 
 
-@sqlite_only
 def test_the_explorer_shows_the_whole_system_for_a_stated_or_an_uploaded_fallback(site):
     """Of 300 rows, 140 are right at 0.9; of the 160 at 0.7, 20 are wrong. Jev costs $0.0042 for 1,000 rows."""
     run = first_run(site)

@@ -7,13 +7,11 @@ from sqlalchemy import update
 
 from app.core.db.engine import transaction
 from app.core.db.tables.datasets import Dataset
-from tests.databases import sqlite_only
 from tests.evals.runs import team_records
 from tests.experiments.workbench.steps import ASKED, BETTER, answer, board, first_run, reworded_run, rows
 from tests.publishing.revisions.files import P, file_of, import_file, imported, ladder, link, words
 from tests.runs.queues.steps import Person, new_queue
 
-pytestmark = sqlite_only
 CERTIFIED = {"target_accuracy": 0.9, "certify": 0.95, "guard": "none"}
 
 

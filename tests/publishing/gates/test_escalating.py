@@ -2,12 +2,10 @@ import json
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from jevboard.evals.applying import decide
-from tests.databases import sqlite_only
 from tests.evals.runs import one_weak_option, said
 from tests.publishing.revisions.files import P, imported, link, served, words
 
 
-@sqlite_only
 def test_the_page_offers_the_weak_options_where_that_pays_and_publishing_them_takes_force(site):
     run = imported(site, one_weak_option())
 
@@ -24,13 +22,11 @@ def test_the_page_offers_the_weak_options_where_that_pays_and_publishing_them_ta
     assert "A person always gets" in words(site.page(f"{P}/thresholds"))
 
 
-@sqlite_only
 def test_nothing_is_offered_where_no_option_is_weak(site):
     run = imported(site, said(("billing", 1.0, 300, 0), ("tech", 0.6, 150, 150)))
     assert 'id="policies"' not in site.page(f"/runs/{run['id']}/gates", target_accuracy="95")
 
 
-@sqlite_only
 def test_a_mix_up_leads_to_a_list_that_the_explorer_its_rows_and_a_check_honour(site):
     run = imported(site, one_weak_option())
     path, goal = f"/runs/{run['id']}", {"target_accuracy": 0.95, "escalate": {"team": ["sales"]}}
@@ -48,7 +44,6 @@ def test_a_mix_up_leads_to_a_list_that_the_explorer_its_rows_and_a_check_honour(
     assert (checked["status"], checked["covered"], checked["coverage"]) == ("holds", 300, 0.5)
 
 
-@sqlite_only
 def test_every_page_gives_a_certified_gate_one_sentence_and_the_file_keeps_its_own_coverage(site):
     run = imported(site, said(("billing", 1.0, 196, 4), ("tech", 0.9, 194, 6), ("sales", 0.5, 50, 50)))
     gates = words(site.page(f"/runs/{run['id']}/gates"))
@@ -63,7 +58,6 @@ def test_every_page_gives_a_certified_gate_one_sentence_and_the_file_keeps_its_o
         assert sentence in words(site.page(path)), path
 
 
-@sqlite_only
 def test_a_gate_with_weak_options_has_one_coverage_which_applying_the_file_repeats(site):
     records = said(("billing", 1.0, 333, 0), ("sales", 1.0, 120, 80), ("tech", 0.9, 100, 0), ("tech", 0.6, 30, 40))
     run = imported(site, records)
@@ -79,7 +73,6 @@ def test_a_gate_with_weak_options_has_one_coverage_which_applying_the_file_repea
         assert said_of_it in words(site.page(path)), path
 
 
-@sqlite_only
 def test_the_reports_button_adds_to_the_live_options_and_its_rows_cannot_certify_the_list(site):
     run = imported(site, one_weak_option())
     site.publish(run, force=True, target_accuracy=0.95, certify=0.95, escalate="auto")

@@ -2,7 +2,7 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.evals.runs import one_weak_option
 from tests.publishing.revisions.files import imported, three_questions
 from tests.publishing.revisions.test_live import sign_in
@@ -11,7 +11,7 @@ from tests.team import eventually
 TARGET, GATE = "Target accuracy, %", "Threshold"
 
 
-@sqlite_only
+@one_database
 def test_no_button_drops_a_typed_value(live, page):
     live.serve()
     weak, several = imported(live, one_weak_option()), three_questions(live)

@@ -4,18 +4,17 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.evals.runs import team_records, urgent_records
 from tests.publishing.revisions.files import imported, ladder, link, three_questions, words
 from tests.team import tickets
-
-pytestmark = sqlite_only
 
 
 def gates(site, run, expect=200, **fields):
     return site.page(f"/runs/{run['id']}/gates", expect, **fields)
 
 
+@one_database
 def test_the_page_leads_with_the_sentence_and_sets_the_certified_gate_beside_it(site):
     page = gates(site, ladder(site), target_accuracy="90%", guard="none")
 
@@ -26,6 +25,7 @@ def test_the_page_leads_with_the_sentence_and_sets_the_certified_gate_beside_it(
     assert "The gate at 0.90 " in words(site.page(link(page, "Use the certified gate")))
 
 
+@one_database
 def test_where_nothing_can_be_certified_the_page_offers_what_can(site):
     page = gates(site, ladder(site), target_accuracy="99", certify="95")
 
@@ -34,6 +34,7 @@ def test_where_nothing_can_be_certified_the_page_offers_what_can(site):
     assert "At least 95" in words(site.page(link(page, "Certify ")))
 
 
+@one_database
 def test_the_composite_leads_and_a_gate_that_is_left_out_says_why(site):
     page = words(gates(site, three_questions(site), target_accuracy="85", certify="95", **{"target.urgent": "100"}))
 
@@ -55,6 +56,7 @@ def test_each_count_links_to_that_many_rows(site, gate):
         assert site.get(f"/runs/{run['id']}/rows", **filters, limit=1)["total"] == int(count), address
 
 
+@one_database
 def test_a_submitted_form_and_a_moved_target_lead_to_a_short_address(site):
     path = f"/runs/{three_questions(site)['id']}/gates"
     form = {"aim": "target_accuracy", "target_accuracy": "0.9", "max_escalation": "30", "seed": "0", "certify": ""}
@@ -70,6 +72,7 @@ def test_a_submitted_form_and_a_moved_target_lead_to_a_short_address(site):
     assert lands(**moved, gate="urgent yes@0.9") == "?target_accuracy=90&yes_precision=85&gate=urgent+yes%400.85"
 
 
+@one_database
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
@@ -128,6 +131,7 @@ def test_the_pages_cope_with_runs_that_allow_no_useful_gate(site, records):
         assert "Publish to production" in site.page(f"/runs/{run['id']}/publish", **goal)
 
 
+@one_database
 def test_a_mistake_in_the_explorer_leaves_the_page_and_what_was_typed(site):
     typed = {"threshold": "0.8.2", "volume": "50k", "wrong_cost": "50.000", "escalation_cost": "0,50"}
 
@@ -138,6 +142,7 @@ def test_a_mistake_in_the_explorer_leaves_the_page_and_what_was_typed(site):
     assert "A wrong answer's cost could be read in two ways. Type 50000 or 50." in words(page)
 
 
+@one_database
 @pytest.mark.parametrize(("typed", "shown", "next_up"), [("0.825", "0.825", "0.90"), ("5%", "0.05", "0.50")])
 def test_a_typed_gate_stays_as_typed_and_says_which_rows_it_takes(site, typed, shown, next_up):
     page = gates(site, ladder(site), target_accuracy="90", threshold=typed)
@@ -150,6 +155,7 @@ def test_a_typed_gate_stays_as_typed_and_says_which_rows_it_takes(site, typed, s
     assert "The gate at 0.70 " in words(site.page(link(used, "Let the goal pick")))
 
 
+@one_database
 def test_reviewing_takes_the_gate_where_it_was_moved_and_leaves_a_certified_one_that_was_not(site):
     path = f"/runs/{ladder(site)['id']}"
 
@@ -161,6 +167,7 @@ def test_reviewing_takes_the_gate_where_it_was_moved_and_leaves_a_certified_one_
     assert lands("90%") == "/publish?target_accuracy=90&certify=95"
 
 
+@one_database
 def test_with_too_few_rows_the_explorer_offers_no_gate(site):
     run = imported(site, team_records((0.9, 20, 0), (0.6, 5, 5)))
 
@@ -171,6 +178,7 @@ def test_with_too_few_rows_the_explorer_offers_no_gate(site):
     assert site.post(f"/runs/{run['id']}/explorer", {"target_accuracy": 0.9}, 200)["goal"] is None
 
 
+@one_database
 @pytest.mark.parametrize(("action", "mood"), [("look:mood", "0.5"), ("pick:mood", None)])
 def test_a_moved_gate_stays_when_another_is_looked_at_or_picked_again(site, action, mood):
     moved = {"target_accuracy": "85", "threshold.mood": "0.5", "gate": "team", "threshold": "0.55", "then": action}

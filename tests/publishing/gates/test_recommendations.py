@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.databases import sqlite_only
 from tests.evals.runs import generated, team_records, urgent_records
 from tests.publishing.revisions.files import P, import_file, imported, ladder, served, three_questions
 from tests.shared import shared
@@ -55,7 +54,6 @@ def test_a_viewer_gets_the_gate_that_can_be_worked_out_by_hand(site):
     assert site.get(f"{P}/thresholds")["total"] == 0
 
 
-@sqlite_only
 def test_a_certified_gate_is_stricter_and_one_out_of_reach_says_what_would_do(site):
     run = ladder(site)
 
@@ -69,7 +67,6 @@ def test_a_certified_gate_is_stricter_and_one_out_of_reach_says_what_would_do(si
     assert lower["gates"][0]["status"] == "ok"
 
 
-@sqlite_only
 def test_the_question_that_limits_the_composite_is_named(site):
     worse = [record for record in generated(1, worse=0.2) if record["id"] == "team"]
     run = imported(site, [record for record in generated(0) if record["id"] != "team"] + worse)
@@ -77,7 +74,6 @@ def test_the_question_that_limits_the_composite_is_named(site):
     assert recommend(site, run, target_accuracy=0.85, guard="none")["limiting_question"] == "team"
 
 
-@sqlite_only
 def test_the_explorer_prices_each_gate_and_finds_the_cheapest(site):
     prices = {"volume": 4000, "wrong_cost": 10, "escalation_cost": 1}
 
@@ -94,7 +90,6 @@ def test_the_explorer_prices_each_gate_and_finds_the_cheapest(site):
     assert (found["gate"]["threshold"], found["chosen"]["cut"]) == (0.7, 0.5)
 
 
-@sqlite_only
 def test_an_option_or_slice_that_the_average_hides_is_flagged(site):
     records = team_records((0.9, 380, 20))
     for record in records:
@@ -132,7 +127,6 @@ def test_a_groups_total_counts_its_unanswered_rows_as_the_gates_coverage_does(si
     assert (total("by_slice", "meta.source"), total("by_option", "team"), total("by_option", "mood")) == (100, 100, 90)
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     "start",
     [
@@ -156,7 +150,6 @@ def test_setting_a_gate_by_hand_changes_that_gate_and_no_other(site, start):
         assert after == before | {name: own}
 
 
-@sqlite_only
 def test_a_gate_set_by_hand_is_published_as_typed_with_the_figures_of_its_rows(site):
     site.publish(ladder(site), target_accuracy=0.95, certify=0.95, thresholds={"team": 0.65})
 
@@ -178,7 +171,6 @@ def test_a_gate_set_by_hand_is_published_as_typed_with_the_figures_of_its_rows(s
     }
 
 
-@sqlite_only
 def test_a_nouls_gate_set_by_hand_keeps_both_sides_of_its_tie(site):
     run = imported(site, urgent_records((0.95, 40, 0), (0.05, 0, 40), (0.6, 10, 10)))
 
@@ -195,7 +187,6 @@ def test_a_nouls_gate_set_by_hand_keeps_both_sides_of_its_tie(site):
     )
 
 
-@sqlite_only
 def test_the_explorer_copes_with_a_gate_that_covers_nothing_and_refuses_what_is_not_there(site):
     run = imported(site, urgent_records((0.9, 50, 5), (0.1, 5, 50)))
 

@@ -2,7 +2,6 @@ import pytest
 
 from app.core.db.engine import transaction
 from app.runs.asking.remembered import stamps_of
-from tests.databases import sqlite_only
 from tests.experiments.workbench.steps import board, first_run, reworded_run
 
 
@@ -33,7 +32,6 @@ def test_wordings_are_ranked_by_coverage_at_the_live_target_and_judged_against_t
     board(site, first, question="nothing", expect=404)
 
 
-@sqlite_only
 def test_a_set_is_named_annotated_and_shown_as_a_diff(site):
     old = site.questions({"a": {"kind": "noul", "instructions": "Is it late?"}, "b": {"kind": "noul"}})
     new = site.questions({"a": {"kind": "noul", "instructions": "Is it very late?"}, "c": {"kind": "noul"}})
@@ -49,7 +47,6 @@ def test_a_set_is_named_annotated_and_shown_as_a_diff(site):
     site.get(f"/question-sets/{new}/diff", 404, against=site.questions(slug="other"))
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_remembered_figures_follow_labels_seals_erasures_and_the_goal(site):
     first = first_run(site)
@@ -81,7 +78,6 @@ def test_remembered_figures_follow_labels_seals_erasures_and_the_goal(site):
         assert stamps_of(session, [1]) != before
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_later_page_of_the_leaderboard_still_names_the_leader(site):
     first = first_run(site)

@@ -1,4 +1,3 @@
-from tests.databases import sqlite_only
 from tests.publishing.revisions.files import FILE, P, file_of, import_file, ladder, served
 
 
@@ -37,7 +36,6 @@ def test_rolling_back_goes_further_each_time_and_never_to_what_was_rolled_back_f
     assert actions == ["rollback", "rollback", "import"]
 
 
-@sqlite_only
 def test_a_move_that_drops_a_gate_goes_through_and_says_so(site):
     import_file(site, file_of("team"))
     import_file(site, file_of("team", "mood"))
@@ -50,7 +48,6 @@ def test_a_move_that_drops_a_gate_goes_through_and_says_so(site):
     assert served(site) == file_of("team")
 
 
-@sqlite_only
 def test_a_channel_moves_only_for_an_editor_and_to_a_revision_of_its_own_project(site):
     import_file(site, file_of("team"))
     for _ in range(2):

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from app.core.settings import Settings, configure
 from app.publishing.revisions.snippets import snippets
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.publishing.revisions.files import P, file_of, import_file, ladder, served
 from tests.team import eventually
 
@@ -29,7 +29,7 @@ def threshold_on(live, channel):
     return json.loads(served(live, channel))["questions"]["team"]["threshold"]
 
 
-@sqlite_only
+@one_database
 def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served_bytes(live, page):
     live.serve()
     run = ladder(live)
@@ -150,7 +150,7 @@ def test_fetching_never_waits_for_a_busy_database_and_is_recorded_afterwards(liv
     assert eventually(lambda: live.get(f"{P}/channels/production")["last_fetch"])["fetcher"] == "tests (token)"
 
 
-@sqlite_only
+@one_database
 def test_the_commands_that_fetch_run_as_they_are_shown(live, tmp_path):
     live.serve("--no-worker")
     configure(Settings(base_url=live.url))

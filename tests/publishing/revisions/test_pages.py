@@ -5,7 +5,7 @@ import re
 import pytest
 
 from app.publishing.revisions.snippets import snippets
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.evals.runs import TEAM, record, team_records
 from tests.publishing.revisions.files import (
     FILE,
@@ -20,8 +20,6 @@ from tests.publishing.revisions.files import (
 )
 from tests.team import QUESTIONS
 
-pytestmark = sqlite_only
-
 
 def submit(site, page, path, **typed):
     """Post a page's form with its hidden fields, as a browser would."""
@@ -32,6 +30,7 @@ def submit(site, page, path, **typed):
     return site.http.post(path, data=fields | typed)
 
 
+@one_database
 def test_users_text_stays_text(site):
     hostile = "<b>'\"%{x}"
     question = TEAM | {"criteria": {hostile: None, "tech": None}}
@@ -87,6 +86,7 @@ def test_publishing_shows_the_gates_with_and_without_labels_changed_to_agree(sit
     assert (preview["relabeled"], preview["gates_without_relabels"][0]["status"]) == (2, "unreachable")
 
 
+@one_database
 def test_a_viewer_sees_everything_but_the_controls(site):
     run = ladder(site)
     for channel in ("production", "production", "staging"):
@@ -125,6 +125,7 @@ def test_a_file_is_imported_from_the_page_and_a_reader_left_behind_is_pointed_ou
     assert "imported 1 → 2" in words(site.page(f"{P}/thresholds", history="moves"))
 
 
+@one_database
 def test_links_and_snippets_follow_the_sites_sub_path(site):
     run = three_questions(site)
     site.publish(run, target_accuracy=0.85, channel="staging")
@@ -207,6 +208,7 @@ def test_an_older_revision_on_staging_is_promoted_by_whoever_does_it_but_not_fro
     assert "Roll back to revision 3" in now
 
 
+@one_database
 def test_jev_sort_gets_the_questions_in_its_own_shape_and_no_snippet_for_a_file_that_it_cannot_use(site):
     site.publish(three_questions(site), target_accuracy=0.85)
     document = json.loads(served(site))

@@ -9,7 +9,7 @@ from app.core.db.engine import transaction
 from app.core.db.tables.accounts import AuditEntry
 from app.core.db.tables.webhooks import Event
 from app.publishing.revisions import service
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.evals.runs import team_records
 from tests.publishing.revisions.files import FILE, P, file_of, import_file, imported, ladder, served, three_questions
 from tests.team import tickets
@@ -65,7 +65,6 @@ def test_hazards_are_judged_against_what_was_published_a_moment_before(site, mon
     assert sorted(response.status_code for response in responses) == [201, 409]
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("groups", "goal", "reason"),
     [
@@ -84,7 +83,6 @@ def test_a_file_with_no_gates_is_refused_even_by_force_and_overwrites_nothing(si
     assert site.get(f"{P}/thresholds")["total"] == 1
 
 
-@sqlite_only
 def test_an_unfinished_run_is_recommended_on_but_never_published(site):
     run = site.finish(site.start(tickets(600), max_cost=0.001), "paused")
 
@@ -95,7 +93,6 @@ def test_an_unfinished_run_is_recommended_on_but_never_published(site):
     assert "unfinished" in site.publish(run, expect=409, force=True)["reasons"][0]
 
 
-@sqlite_only
 def test_a_run_that_mixes_model_versions_is_never_published(site):
     records = [record | {"answered_by": f"jev-1.{record['row'] % 2}.0"} for record in team_records((1.0, 100, 0))]
 
@@ -104,7 +101,6 @@ def test_a_run_that_mixes_model_versions_is_never_published(site):
     assert "mixes model versions (jev-1.0.0, jev-1.1.0)" in refusal["detail"]
 
 
-@sqlite_only
 def test_a_missing_composite_takes_force(site):
     run, goal = three_questions(site), {"target_accuracy": None, "yes_precision": [0.8]}
 
@@ -113,7 +109,6 @@ def test_a_missing_composite_takes_force(site):
     assert site.publish(run, force=True, **goal)["revision"] == 1
 
 
-@sqlite_only
 def test_dropping_a_gate_that_the_channel_serves_takes_force_on_that_channel_alone(site):
     run = three_questions(site)
     site.publish(run, target_accuracy=0.85, yes_precision=[0.8])
@@ -130,7 +125,6 @@ def test_dropping_a_gate_that_the_channel_serves_takes_force_on_that_channel_alo
         assert "urgent yes@0.8" in session.scalar(select(AuditEntry.detail).filter_by(action="thresholds.forced"))
 
 
-@sqlite_only
 def test_a_preview_shows_the_changes_and_hazards_and_stores_nothing(site):
     import_file(site, file_of("team", "mood"))
     body = {"run_id": ladder(site)["id"], "target_accuracy": 0.95}
@@ -145,7 +139,6 @@ def test_a_preview_shows_the_changes_and_hazards_and_stores_nothing(site):
     assert site.get(f"{P}/thresholds")["total"] == 1
 
 
-@sqlite_only
 def test_a_file_from_the_demo_model_says_so_whatever_name_was_requested(site):
     records = [record | {"answered_by": "demo-model-1.0"} for record in team_records((1.0, 100, 0))]
 
@@ -165,7 +158,6 @@ def test_an_imported_file_is_served_byte_for_byte_but_for_a_byte_order_mark(site
     assert (made["revision"], made["run_id"], made["goal"], made["note"]) == (1, None, None, "From the repository")
 
 
-@sqlite_only
 def test_an_import_takes_force_only_where_it_replaces_a_file(site):
     first = import_file(site, file_of("team", "mood", composite=False))
 
@@ -174,7 +166,6 @@ def test_an_import_takes_force_only_where_it_replaces_a_file(site):
     assert import_file(site, file_of("team"), force="true")["revision"] == 2
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("content", "status"),
     [(b"", 422), (b"{", 422), (file_of("team", version=2), 422), (file_of("team", yesAt=None), 422), (file_of(), 409)],
@@ -185,7 +176,7 @@ def test_a_file_that_readers_could_not_use_is_not_imported(site, content, status
     assert site.get(f"{P}/thresholds")["total"] == 0
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     "fields",
     [
@@ -201,7 +192,6 @@ def test_a_request_that_makes_no_sense_is_refused(site, fields):
     site.publish(ladder(site), expect=422, **fields)
 
 
-@sqlite_only
 def test_only_editors_publish_and_only_from_the_projects_own_runs(site):
     run, elsewhere = ladder(site), ladder(site, "other")
     body = {"run_id": run["id"], "target_accuracy": 0.9}

@@ -11,7 +11,7 @@ from app.core.db.tables.base import now
 from app.core.db.tables.thresholds import Channel, Fetch
 from app.core.kit import actors, mirror
 from app.publishing.serving import service
-from tests.databases import postgres_only, sqlite_only
+from tests.databases import one_database, postgres_only
 from tests.publishing.revisions.files import FILE, P, file_of, import_file
 from tests.relay import Relay
 from tests.team import eventually
@@ -32,7 +32,7 @@ def test_a_reader_gets_the_bare_file_with_its_hash_and_how_long_it_keeps(site):
         assert (got.headers["content-type"], got.headers["jevboard-revision"]) == ("application/json", "1")
 
 
-@sqlite_only
+@one_database
 def test_if_none_match_is_compared_weakly_and_as_a_list(site):
     import_file(site, file_of("team"))
 
@@ -66,7 +66,6 @@ def test_what_does_not_exist_is_a_404_and_never_another_file(site):
         assert (response.status_code, response.headers["cache-control"]) == (404, "no-store"), path
 
 
-@sqlite_only
 def test_a_token_reaches_only_its_own_project_and_a_reader_only_the_files(site):
     import_file(site, file_of("team"))
     site.project("other")

@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 
-from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, jsonl, plausible, tickets
 
@@ -63,7 +62,6 @@ def test_a_new_question_is_asked_alone(site):
     assert [list(call.body["questions"]) for call in site.jev.calls] == [["urgent"]] * 10
 
 
-@sqlite_only
 def test_reordered_options_and_reordered_state_keys_are_other_questions(site):
     site.jev.answer = lambda state, questions: {"answers": {"team": {"choice": "tech", "confidence": 0.9}}}
     swapped = QUESTIONS["team"] | {"options": {"tech": "faults", "billing": "money"}}
@@ -99,7 +97,6 @@ def test_a_server_that_names_no_version_is_cached_by_the_requested_name(site):
     assert site.run(tickets(5), model="another")["calls"] == 5
 
 
-@sqlite_only
 @pytest.mark.parametrize("asked", ["typesafe-ai/jev", "jev-latest"])
 def test_a_gateways_alias_is_no_version(site, asked):
     site.jev.version = "typesafe-ai/jev"

@@ -13,12 +13,11 @@ from app.core.db.tables.base import now
 from app.runs.asking import tasks, waits
 from app.server.operations.service import try_connection
 from jevboard.jev.caller import TEST_CALL
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.jev_server import Response
 from tests.live import free_port
 from tests.team import tickets
 
-pytestmark = sqlite_only
 ROWS = tickets(40)
 
 
@@ -75,6 +74,7 @@ EVERY_ROW = {
 }
 
 
+@one_database
 @pytest.mark.parametrize("kind", PASSING)
 @pytest.mark.slow
 def test_a_passing_fault_is_retried_until_the_row_is_answered(site, kind):
@@ -86,6 +86,7 @@ def test_a_passing_fault_is_retried_until_the_row_is_answered(site, kind):
     assert calls_by_state(site) == Counter(row["state"] for row in ROWS) + Counter([unlucky] * 2)
 
 
+@one_database
 @pytest.mark.parametrize("kind", ONE_ROW)
 def test_one_rows_fault_costs_that_row_alone(site, kind):
     response, reason = ONE_ROW[kind]
@@ -98,6 +99,7 @@ def test_one_rows_fault_costs_that_row_alone(site, kind):
     assert "PRIVATE" not in str(unanswered)
 
 
+@one_database
 @pytest.mark.parametrize("kind", EVERY_ROW)
 def test_a_fault_that_hits_every_row_stops_the_run_at_once_and_it_can_be_resumed(site, kind):
     response, advice = EVERY_ROW[kind]
@@ -113,6 +115,7 @@ def test_a_fault_that_hits_every_row_stops_the_run_at_once_and_it_can_be_resumed
     assert (resumed["calls"], resumed["error"], len(site.jev.calls)) == (40, None, 41)
 
 
+@one_database
 def test_credit_that_runs_out_in_mid_run_loses_no_paid_answer(site):
     site.set(concurrency=4)
     site.jev.fault = lambda call: len(site.jev.paid) >= 15 and EVERY_ROW["no credit"][0]
@@ -125,6 +128,7 @@ def test_credit_that_runs_out_in_mid_run_loses_no_paid_answer(site):
     assert site.finish(run["id"])["calls"] == len(site.jev.paid) == 40
 
 
+@one_database
 @pytest.mark.parametrize("kind", ["firewall", "moderation", "no answers"])
 def test_a_refusal_of_everything_is_no_row_s_fault(site, kind):
     site.jev.fault = lambda call: ONE_ROW[kind][0]
@@ -133,6 +137,7 @@ def test_a_refusal_of_everything_is_no_row_s_fault(site, kind):
     assert "all refused" in run["error"]
 
 
+@one_database
 @pytest.mark.parametrize("down_after", [0, 10])
 @pytest.mark.slow
 def test_a_long_outage_fails_the_run_after_a_few_calls_and_blames_no_row(site, down_after):
@@ -144,6 +149,7 @@ def test_a_long_outage_fails_the_run_after_a_few_calls_and_blames_no_row(site, d
     assert len(site.jev.calls) < down_after + 30
 
 
+@one_database
 def test_a_server_that_is_not_there_is_an_outage(site):
     site.set(outage_seconds=0.5, jev_url=f"http://127.0.0.1:{free_port()}")
     assert "connection failed" in site.finish(site.start(ROWS), "failed")["error"]
@@ -198,6 +204,7 @@ def test_a_long_hold_is_shown_on_every_run_until_it_is_ended(site, monkeypatch, 
     assert (site.get(f"/runs/{first}")["status"], site.get(f"/runs/{second}")["hold"]) == ("done", None)
 
 
+@one_database
 def test_the_connection_test_tells_a_limit_from_a_server_that_is_not_there(site):
     site.jev.fault = lambda call: Response(429, headers={"Retry-After": 20})
     limited = try_connection().detail
@@ -223,6 +230,7 @@ def test_a_request_to_wait_holds_back_every_call_even_across_turns(site, header,
     assert [b.at - a.at for a, b in pairwise(site.jev.calls)][4] >= 0.99
 
 
+@one_database
 def test_without_a_key_a_run_fails_with_advice_and_calls_nobody(site, monkeypatch):
     monkeypatch.setattr("jevboard.jev.client.DEFAULT_BASE_URL", f"{site.jev.url}/v1")
     site.run(ROWS, model="jev-1.14.0")

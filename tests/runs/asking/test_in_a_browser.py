@@ -3,13 +3,13 @@
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.jev_server import Response
 from tests.signing_in import sign_in
 from tests.team import eventually, tickets
 
 
-@sqlite_only
+@one_database
 def test_a_hold_a_stopped_server_and_a_cap_each_show_and_have_a_way_on(live, page):
     server = live.serve()
     live.jev.fault = lambda call: len(live.jev.calls) <= 2 and Response(503, headers={"Retry-After": 1800})

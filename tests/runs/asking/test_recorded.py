@@ -10,7 +10,7 @@ import jev_eval
 import pytest
 
 from jevboard.evals.slices import NO_VALUE
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.live import free_port
 from tests.shared import RECORDED_SETS, shared
 from tests.team import eventually, tickets
@@ -75,7 +75,7 @@ def test_an_imported_cache_gives_the_same_figures_and_exports_as_it_came(site, n
     assert jev_eval.report(exported) == jev_eval.report(records_in(gzip.decompress(packed)))
 
 
-@sqlite_only
+@one_database
 def test_slices_and_calibration_equal_jev_evals(site):
     packed = shared("data", "support-tickets", "run.jsonl.gz").read_bytes()
     records = records_in(gzip.decompress(packed))
@@ -92,7 +92,7 @@ def test_slices_and_calibration_equal_jev_evals(site):
     assert set(ours) == {"queue", "angry", "priority"}
 
 
-@sqlite_only
+@one_database
 def test_a_run_completes_against_jevcompats_server(site):
     port = free_port()
     command = [sys.executable, "-c", "from jevcompat.cli import main; main()", "mock", "--host", "127.0.0.1"]

@@ -6,7 +6,7 @@ import pytest
 
 from app.runs.asking import columns, tasks
 from app.runs.asking.store import RunStore
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.jev_server import Response
 from tests.team import QUESTIONS, tickets
 from tests.whole.routes import address, routes_of
@@ -72,7 +72,6 @@ def test_a_cap_that_is_just_enough_or_is_not_needed_lets_the_run_finish(site):
     assert site.finish(site.start(tickets(11), max_cost=0), "paused")["calls"] == 0
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("usage", "tokens", "unmetered"), [({}, 315, 4), ({"input_tokens": 0}, 315, 4), ({"input_tokens": 99.5}, 100, 0)]
 )
@@ -88,7 +87,6 @@ def test_a_cap_holds_where_tokens_are_not_reported_or_not_whole(site, usage, tok
         assert site.get(f"/runs/{run['id']}/report")["usage"]["unmetered_cost"] == pytest.approx(run["cost"])
 
 
-@sqlite_only
 def test_a_cap_is_lifted_only_by_asking_for_that(site):
     run = site.finish(site.start(tickets(5), max_cost=2 * A_CALL), "paused")
     path = f"/runs/{run['id']}"
@@ -103,7 +101,6 @@ def test_a_cap_is_lifted_only_by_asking_for_that(site):
     assert (site.get(path)["status"], site.get(path)["max_cost"]) == ("queued", None)
 
 
-@sqlite_only
 def test_the_estimate_warns_of_a_cap_that_will_not_last(site):
     body = {"dataset_id": site.dataset(tickets(40)), "question_set_id": site.questions()}
     cost = site.post("/projects/desk/runs/estimate", body, 200)["cost"]
@@ -149,7 +146,6 @@ def test_a_worker_that_was_taken_for_dead_stores_no_row_twice(site, monkeypatch)
     assert site.get(f"/runs/{run_id}/report")["questions"]["team"]["n"] == 30
 
 
-@sqlite_only
 def test_a_turn_that_was_taken_away_sends_and_stores_no_more_but_keeps_what_it_paid_for(site, monkeypatch):
     site.set(concurrency=1)
     site.jev.latency = 0.15
@@ -170,7 +166,7 @@ def test_the_pages_say_when_no_worker_is_alive(site):
         assert "No worker is alive" in site.page(path)
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize("stage", ["queued", "all rejected", "no probabilities"])
 @pytest.mark.slow
 def test_every_page_of_a_run_opens_with_nothing_to_chart(site, stage):
@@ -188,7 +184,6 @@ def test_every_page_of_a_run_opens_with_nothing_to_chart(site, stage):
     assert ("The report is on its way" in site.page(f"/runs/{run_id}")) == (stage == "queued")
 
 
-@sqlite_only
 def test_runs_that_no_worker_has_been_at_lately_are_said_to_be_stalled(site, monkeypatch):
     monkeypatch.setattr(tasks, "TURN_SECONDS", 0)
     run_id = site.start(tickets(2))

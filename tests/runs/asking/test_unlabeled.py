@@ -7,7 +7,6 @@ import re
 
 import pytest
 
-from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, jsonl, tickets
 
@@ -24,7 +23,6 @@ def figures(site, run):
     return report["questions"], report["composite"]
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("name", "content", "fields"),
     [
@@ -40,7 +38,6 @@ def test_texts_alone_are_imported_with_questions_or_without(site, name, content,
         assert (dataset["rows"], dataset["warnings"]) == (2, [])
 
 
-@sqlite_only
 def test_a_column_that_may_hold_the_labels_is_still_asked_about(site):
     asked = {"question_set_id": site.questions(), "expect": 422}
     assert "Which columns" in str(site.upload("/projects/desk/datasets", b"text,dept\nhi,tech\n", "a.csv", **asked))
@@ -76,7 +73,6 @@ def test_every_row_is_asked_and_later_labels_are_scored_with_no_call(site):
     assert again["warnings"] == run["warnings"]
 
 
-@sqlite_only
 def test_a_rejected_row_without_a_label_is_retried_and_counts_against_no_figure(site):
     site.jev.fault = lambda call: call.state == ROWS[20]["state"] and Response(413)
     run = site.run(stripped(10), unlabeled=True)
@@ -88,7 +84,6 @@ def test_a_rejected_row_without_a_label_is_retried_and_counts_against_no_figure(
     assert (retried["calls"], retried["rows_unanswered"]) == (1, 0)
 
 
-@sqlite_only
 def test_exports_give_an_unlabeled_row_its_answer_and_no_verdict(site):
     run = site.run(stripped(10), unlabeled=True)
     path = f"/runs/{run['id']}"
@@ -100,7 +95,6 @@ def test_exports_give_an_unlabeled_row_its_answer_and_no_verdict(site):
     assert site.page(f"/api/v1{path}/cache.jsonl").count("\n") == 10 * len(QUESTIONS)
 
 
-@sqlite_only
 @pytest.mark.parametrize(("labeled", "question"), [(0, "urgent"), (0, "_row"), (10, "team")])
 def test_each_count_on_the_report_opens_that_many_rows(site, labeled, question):
     site.publish(site.run(tickets(120, 100)), target_accuracy=0.8, yes_precision=[0.8])
@@ -119,7 +113,6 @@ def test_each_count_on_the_report_opens_that_many_rows(site, labeled, question):
             assert site.get(path + "/rows", question=question, **between)["total"] == one["count"]
 
 
-@sqlite_only
 def test_whatever_needs_labels_says_so(site):
     labeled = site.run(tickets(120, 100))
     site.publish(labeled, target_accuracy=0.8)
@@ -145,7 +138,6 @@ def test_whatever_needs_labels_says_so(site):
     assert "Run without labels" in site.page(f"/datasets/{run['dataset_id']}")
 
 
-@sqlite_only
 def test_rows_labeled_after_publishing_are_not_those_that_the_gates_were_picked_on(site):
     rows = tickets(160)
     bare = [row | {"labels": {}} for row in rows]

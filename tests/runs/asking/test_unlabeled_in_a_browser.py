@@ -4,7 +4,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import sign_in
 from tests.team import tickets
 from tests.whole.test_every_page import DRAWN, LOADED, misfits
@@ -22,7 +22,7 @@ def look(page, name):
     assert_accessible(page)
 
 
-@sqlite_only
+@one_database
 def test_a_file_of_texts_leads_to_a_run_its_coverage_and_a_first_label(live, page):
     live.serve()
     live.publish(live.run(tickets(120, 500)), target_accuracy=0.85, yes_precision=[0.8])

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.runs.queues.steps import Person, new_queue, position, texts
 from tests.team import jsonl, tickets
@@ -63,7 +62,6 @@ def test_the_run_holds_the_labeled_rows_alone_and_scores_as_their_upload_does(si
     assert site.get(f"/runs/{corrected['id']}/rows/{right}")["questions"]["team"]["outcome"] == "wrong"
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_sighted_labels_and_many_skips_are_marked_wherever_their_figures_appear(site):
     queue = new_queue(site, rows=70, size=64, blind=False)
@@ -106,7 +104,6 @@ def test_sighted_labels_and_many_skips_are_marked_wherever_their_figures_appear(
     assert site.post(f"{blind.path}/finish")["warnings"] == []
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("labeled", "unreached", "fair"), [(range(9), 11, True), ([*range(8), 9], 10, True), ([*range(8), 10], 9, False)]
 )
@@ -120,7 +117,6 @@ def test_items_that_nobody_reached_are_not_skipped_but_those_passed_over_are(sit
     assert site.get(ann.path)["warnings"] == finished["warnings"]
 
 
-@sqlite_only
 def test_erasing_the_last_item_does_not_make_those_before_it_skipped(site):
     ann = Person(site.http, new_queue(site, rows=6, size=6))
     ann.say(ann.next())
@@ -131,7 +127,6 @@ def test_erasing_the_last_item_does_not_make_those_before_it_skipped(site):
     assert (finished["unreached"], finished["warnings"]) == (5, [])
 
 
-@sqlite_only
 def test_a_dataset_certifies_nothing_while_over_a_tenth_of_a_questions_labels_are_unfair(site):
     run = site.run(texts(2) + tickets(9, 2), unlabeled=True)
     for at, spoiled in enumerate([False, True]):
@@ -146,7 +141,6 @@ def test_a_dataset_certifies_nothing_while_over_a_tenth_of_a_questions_labels_ar
     )
 
 
-@sqlite_only
 @pytest.mark.parametrize(("blind", "source"), [(True, "blind_queue"), (False, "sighted_queue")])
 def test_each_label_keeps_its_source_through_a_rename(site, blind, source):
     queue = new_queue(site, rows=1, size=1, blind=blind)
@@ -188,7 +182,6 @@ def test_queues_go_with_their_run_dataset_or_project_and_a_sample_outlives_its_s
         assert site.get("/queues")["total"] == 0
 
 
-@sqlite_only
 def test_a_removed_row_is_neither_drawn_nor_handed_out_nor_scored(site):
     run = site.run(texts(4), unlabeled=True)
     site.call("DELETE", f"/datasets/{run['dataset_id']}/rows/1", 200)

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from app.core.kit.wording import cut
 from tests.browser import assert_accessible
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.jev_server import made_up_answer
 from tests.runs.queues.steps import gold, new_queue
 from tests.shared import shared
@@ -37,7 +37,7 @@ def on_screen(page):
     return {"state": page.locator("#state").text_content()}
 
 
-@sqlite_only
+@one_database
 def test_by_keyboard_from_texts_to_the_gate_that_uploading_their_labels_gives(live, page):
     folder = shared("data", "clinc150")
     rows = [json.loads(line) for line in (folder / "labeled.jsonl").read_bytes().splitlines()]
@@ -89,7 +89,7 @@ def test_by_keyboard_from_texts_to_the_gate_that_uploading_their_labels_gives(li
     expect(page.get_by_role("main")).to_contain_text(cut(ours[0]["threshold"]))
 
 
-@sqlite_only
+@one_database
 def test_a_labeler_on_a_phone_undoes_skips_and_goes_on_while_the_server_is_away(live, page):
     live.serve()
     queue = new_queue(live, size=6)
@@ -138,7 +138,7 @@ def test_a_labeler_on_a_phone_undoes_skips_and_goes_on_while_the_server_is_away(
     assert [item["outcome"]["labels"] for item in items] == list(map(gold, items))
 
 
-@sqlite_only
+@one_database
 def test_right_to_left_text_reads_from_the_right_and_keys_work_on_other_keyboards(live, page):
     live.serve()
     questions = {

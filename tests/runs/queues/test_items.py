@@ -16,7 +16,6 @@ from app.core.kit.responses import download
 from app.runs.queues import items
 from app.runs.queues.sheets import sheet_of
 from jevboard.evals.sample_size import labels_needed
-from tests.databases import sqlite_only
 from tests.runs.queues.steps import Person, gold, new_queue, position, texts
 from tests.signing_in import signed_in
 
@@ -74,7 +73,6 @@ def test_people_get_a_seeded_blind_sample_and_never_the_same_item(site, monkeypa
     assert ann.next() is None
 
 
-@sqlite_only
 def test_a_second_person_reviews_a_share_unseen_and_an_editor_settles(site):
     queue = new_queue(site, second_review=0.4)
     ann, bob = people(site, queue)
@@ -113,7 +111,6 @@ def test_a_second_person_reviews_a_share_unseen_and_an_editor_settles(site):
     assert row["questions"]["team"]["gold"] == "(none of these)"
 
 
-@sqlite_only
 def test_a_labeler_signs_in_to_the_queues_alone(site):
     queue = new_queue(site)
     client = signed_in(site, "labeler")
@@ -130,7 +127,6 @@ def test_a_labeler_signs_in_to_the_queues_alone(site):
     assert (made["size"], made["second_review"], made["blind"]) == (20, 0.1, False)
 
 
-@sqlite_only
 def test_a_sheet_is_blind_keeps_text_as_text_and_merges_back_whole_or_not_at_all(site):
     rows = texts(5)
     rows[0]["state"] = rows[0]["state"].replace("ticket", "=cmd()")

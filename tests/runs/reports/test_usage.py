@@ -1,8 +1,6 @@
-from tests.databases import sqlite_only
 from tests.team import QUESTIONS, plausible, tickets
 
 
-@sqlite_only
 def test_a_row_that_two_calls_answered_counts_once_by_the_larger(site):
     answer = plausible()
     site.jev.answer = lambda state, asked: answer(state, asked) | {"usage": {"input_tokens": 70 + 10 * len(asked)}}

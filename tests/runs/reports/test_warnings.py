@@ -1,8 +1,6 @@
-from tests.databases import sqlite_only
 from tests.team import plausible, tickets
 
 
-@sqlite_only
 def test_an_answer_with_no_confidence_is_warned_of_wherever_its_figures_go(site):
     rows, usual = tickets(70), plausible()
 

@@ -8,7 +8,6 @@ import pytest
 from jevboard.formats.census import Census
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labeled import LabeledRow
-from tests.databases import sqlite_only
 from tests.team import QUESTIONS, jsonl, tickets
 
 NONE = "(none of these)"
@@ -49,7 +48,6 @@ def test_every_answer_to_it_is_wrong_and_jev_never_sees_it(site):
         assert f"'{NONE}': 20" in str(counted)
 
 
-@sqlite_only
 def test_no_baseline_is_right_on_it(site):
     rows = rows_of(30, 20)
     run = site.run(rows, TEAM)
@@ -60,7 +58,6 @@ def test_no_baseline_is_right_on_it(site):
     assert NONE in site.page(f"/runs/{run['id']}/verdict", baseline_id=copied)
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_correction_to_it_breaks_a_row_and_a_check_counts_it(site):
     run = site.run(rows_of(120, 0), TEAM)
@@ -79,7 +76,6 @@ def test_a_correction_to_it_breaks_a_row_and_a_check_counts_it(site):
     assert (check["status"], NONE in site.page(f"/checks/{check['id']}")) == ("failed", True)
 
 
-@sqlite_only
 def test_an_option_of_that_name_is_an_option_and_other_types_refuse_it(site):
     site.jev.answer = lambda state, questions: {"answers": {"team": {"choice": "(None of these)", "confidence": 0.9}}}
     own = {"team": TEAM["team"] | {"options": {"billing": "money", "tech": "faults", "(None of these)": "else"}}}

@@ -5,7 +5,6 @@ from sqlalchemy import delete, event, func, select
 
 from app.core.db.engine import engine, transaction
 from app.core.db.tables.runs import RunArrays, RunRow
-from tests.databases import sqlite_only
 from tests.jev_server import Response
 from tests.team import QUESTIONS, jsonl, tickets
 
@@ -77,7 +76,6 @@ def test_corrections_copy_no_row_and_read_as_a_run_asked_on_those_labels(site, r
     assert site.finish(site.post(f"/runs/{run['id']}/retry")["id"])["calls"] <= 1
 
 
-@sqlite_only
 def test_a_correction_and_its_report_read_no_column_of_the_whole_run(site, run):
     read = []
     event.listen(engine(), "before_cursor_execute", lambda _, __, sql, values, *rest: read.append((sql, values)))
@@ -103,7 +101,6 @@ def test_a_long_run_that_loses_labels_is_counted_again_by_a_job(site, run, monke
     assert readings(site, corrected) == readings(site, asked_again(site, corrected))
 
 
-@sqlite_only
 def test_a_label_that_comes_back_finds_its_answer_and_one_that_was_never_asked_is_retried(site):
     rows = tickets(5)
     del rows[4]["labels"]["mood"]
@@ -120,7 +117,6 @@ def test_a_label_that_comes_back_finds_its_answer_and_one_that_was_never_asked_i
     assert (retried["calls"], retried["rows_unanswered"]) == (1, 0)
 
 
-@sqlite_only
 def test_added_rows_that_change_how_numbers_are_read_rescore_every_row(site):
     rows = [row | {"labels": {"mood": number}} for row, number in zip(tickets(3), (0, 1, 2), strict=True)]
     run = site.run(rows, {"mood": QUESTIONS["mood"]})
@@ -135,7 +131,6 @@ def test_added_rows_that_change_how_numbers_are_read_rescore_every_row(site):
     ]
 
 
-@sqlite_only
 @pytest.mark.slow
 def test_a_run_that_kept_no_counts_can_be_corrected(site, run):
     before = readings(site, run)
@@ -160,7 +155,6 @@ def test_deleting_earlier_runs_leaves_a_rescored_one_whole_and_the_last_takes_th
     assert stored_rows() == 0
 
 
-@sqlite_only
 def test_pages_show_a_run_and_its_corrections_as_one_line(site, run):
     correct(site, run, 1)
     last = correct(site, run, 2)

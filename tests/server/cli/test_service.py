@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.server.cli.shell import read_json, write_json, write_lines
 from tests.team import QUESTIONS, tickets
 
 
-@sqlite_only
+@one_database
 def test_files_pass_between_the_commands_and_the_service(shell, live, jev, monkeypatch):
     write_lines("rows.jsonl", tickets(80))
     write_json("config.json", {"questions": QUESTIONS})

@@ -5,7 +5,7 @@ import typer
 
 from app.core.settings import Settings
 from app.server.cli import service
-from tests.databases import sqlite_only
+from tests.databases import one_database
 
 ROOT = Path(__file__).parents[3]
 
@@ -57,7 +57,7 @@ def test_every_service_command_is_documented_with_its_options():
         assert set(re.findall(r"--[a-z-]+", usage)) == options, path
 
 
-@sqlite_only
+@one_database
 def test_every_metric_is_documented(site):
     site.get("/projects")
     served = re.findall(r"^# TYPE (jevboard_\w+)", site.page("/metrics"), re.MULTILINE)

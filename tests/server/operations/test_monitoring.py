@@ -8,7 +8,7 @@ from sqlalchemy import make_url
 from app.core.db.engine import engine
 from app.core.kit.render import PACKAGED
 from app.server.operations.logs import without_secrets
-from tests.databases import on_postgres, postgres_only, sqlite_only
+from tests.databases import on_postgres, one_database, postgres_only
 from tests.jev_server import Response, made_up_answer
 from tests.signing_in import PASSWORD, key_of
 from tests.team import eventually, tickets
@@ -28,7 +28,7 @@ def test_metrics_count_runs_and_what_they_cost(site):
     assert seen["jevboard_cost_dollars",] == pytest.approx(run["cost"])
 
 
-@sqlite_only
+@one_database
 def test_requests_are_counted_by_pattern_and_only_a_viewer_of_the_whole_server_sees_them(site):
     series = "jevboard_requests_total", "GET", "/api/v1/projects/{slug}", "404"
     before = metrics(site).get(series, 0)
@@ -63,7 +63,7 @@ def test_the_server_page_says_that_a_key_is_set_and_shows_no_secret(site):
     assert not re.search("hunter22|key-for-tests", str(server) + site.page("/admin/server"))
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -84,7 +84,7 @@ def test_the_connection_test_makes_one_call_and_says_what_happened(site, fault, 
     assert "key-for-tests" not in result["detail"]
 
 
-@sqlite_only
+@one_database
 def test_even_the_debug_log_has_no_secret(live):
     live.environment |= {"JEVBOARD_LOG_LEVEL": "DEBUG", "JEVBOARD_WEBHOOK_ALLOW": "127.0.0.0/8"}
     live.serve()
@@ -102,13 +102,13 @@ def test_even_the_debug_log_has_no_secret(live):
         assert secret not in log
 
 
-@sqlite_only
+@one_database
 def test_a_secret_that_an_error_quotes_is_hidden(site):
     quoted = f"{site.token('admin')} key-for-tests postgres://me:hunter22@db /welcome?key={'a' * 43}"
     assert without_secrets(quoted) == "jvb_[hidden] [hidden] postgres://me:[hidden]@db /welcome?key=[hidden]"
 
 
-@sqlite_only
+@one_database
 def test_a_request_cannot_forge_a_line_of_the_log(site, caplog):
     token = site.token("viewer", name="two\nlines")
     with caplog.at_level(logging.INFO, "app.requests"):

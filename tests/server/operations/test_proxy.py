@@ -3,11 +3,11 @@ import re
 import pytest
 from fastapi.testclient import TestClient
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.signing_in import PASSWORD, key_of
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize("seen_prefix", ["", "/jev"], ids=["stripped", "kept"])
 def test_behind_an_https_proxy_every_link_and_cookie_is_under_the_sub_path(site, seen_prefix):
     site.set(base_url="https://example.org/jev")

@@ -6,14 +6,14 @@ import pytest
 
 from app.core.assets import TEMPLATES
 from app.core.kit.inputs import MAX_BODY_BYTES
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.publishing.revisions.files import ladder
 from tests.signing_in import signed_in
 
 LINK = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Referer": "http://testserver/jev/runs/1/rows?q=a%20b"}
 
 
-@sqlite_only
+@one_database
 @pytest.mark.parametrize("declared", [True, False])
 def test_a_body_over_the_limit_is_told_the_limit(site, declared):
     def send(path, kind):
@@ -27,7 +27,7 @@ def test_a_body_over_the_limit_is_told_the_limit(site, declared):
     assert said in page.text
 
 
-@sqlite_only
+@one_database
 def test_a_download_link_that_is_refused_leads_to_a_page(site):
     export = "/api/v1/runs/1/rows.csv"
     gone = signed_in(site).get(export, headers=LINK)
@@ -40,7 +40,7 @@ def test_a_download_link_that_is_refused_leads_to_a_page(site):
         assert "Sign in" in site.client().get(export, headers=headers).json()["detail"]
 
 
-@sqlite_only
+@one_database
 def test_the_server_names_a_download_so_that_no_link_hides_a_refusal(site):
     assert [file.name for file in TEMPLATES.rglob("*.html") if re.search(r"\sdownload=", file.read_text())] == []
     run = ladder(site)

@@ -6,7 +6,7 @@ import pytest
 from app.core.settings import Settings
 from jevboard.errors import InputError
 from jevboard.jev.settings import read_settings
-from tests.databases import postgres_only, sqlite_only
+from tests.databases import one_database, postgres_only, sqlite_only
 from tests.live import free_port
 
 
@@ -40,7 +40,7 @@ def test_a_wrong_setting_is_named_and_its_value_is_not_shown(monkeypatch, name, 
     assert value not in refused.value.detail
 
 
-@sqlite_only
+@one_database
 def test_what_stops_a_start_is_said_in_a_line(live, tmp_path):
     with socket.create_server(("127.0.0.1", live.port)):
         assert f"Port {live.port} is in use" in refusal(live, "serve")

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.databases import sqlite_only
+from tests.databases import one_database
 from tests.live import alive
 from tests.team import eventually, tickets
 
@@ -39,7 +39,7 @@ def test_a_stop_signal_waits_for_calls_in_flight_so_none_is_paid_twice(live, sep
     assert "Traceback" not in live.log.read_text()
 
 
-@sqlite_only
+@one_database
 def test_the_servers_worker_is_replaced_when_it_dies_and_ends_with_the_server(live):
     (live.folder / "app.py").write_text("raise SystemExit('a package of the user, beside the server')")
     live.program = (sys.executable, "-P", "-m", "app")
