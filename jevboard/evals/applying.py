@@ -11,7 +11,16 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from jevboard.evals.contract import Document, FileGate, gates_in, in_force, lists_in, measure_of, measured_versions
+from jevboard.evals.contract import (
+    Document,
+    FileGate,
+    gates_in,
+    in_force,
+    is_paused,
+    lists_in,
+    measure_of,
+    measured_versions,
+)
 from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.questions import COMPOSITE, Question, label_name
 from jevboard.evals.scoring import Scorer, Unusable, confidence_of
@@ -24,13 +33,14 @@ Answer = tuple[Any, float, float]  # the prediction, its confidence, and a Readi
 _MOST_LEVELS = 10  # that Jev takes in a Score
 # A row follows the first of these kinds that its file has.
 _LEADS = {"composite": 0, "choice": 1, "score": 1, "noul": 2, "yes": 3}
-_POLICY_KEYS = {"escalate", "questions", "composite"}
+_POLICY_KEYS = {"escalate", "questions", "composite", "paused"}
 
 
 class Reason(StrEnum):
     """The first that applies is given. Only the last acts."""
 
     NO_THRESHOLDS = "no_thresholds"
+    PAUSED = "paused"
     MODEL_CHANGED = "model_changed"
     UNANSWERED = "unanswered"
     NO_GATE = "no_gate"
@@ -79,13 +89,13 @@ class Rules:
 
     def __init__(self, document: Document) -> None:
         self.document = file = in_force(document)
-        self._known = _knows_policy(file)
+        self._known, self._paused = _knows_policy(file), is_paused(file)
         self._kinds, self._lists, self._versions = _kinds(file), lists_in(file), measured_versions(file)
         defined = file.get("definitions", {})
         self._scorers = {qid: Scorer(question, measure_of(file, qid)) for qid, question in defined.items()}
         self.row_ids, leading = row_questions(file), _leading_names(file)
         self._own = {qid: {qid: gate["threshold"]} for qid, gate in file["questions"].items() if self._known}
-        self._cuts = file.get("yesAt", {}) if self._known else {}
+        self._cuts = file.get("yesAt", {}) if self._known and not self._paused else {}
         gates = {qid: file.get("composite") or file["questions"][qid] for qid in (self.row_ids if leading else ())}
         self._row = {qid: gate["threshold"] for qid, gate in gates.items()}
 
@@ -117,6 +127,7 @@ class Rules:
         reply = as_jev_sends_it(reply)
         read, file = self.read(_member(reply, "answers")), self.document
         changed = on_model_change == "escalate" and self.is_another_model(_member(reply, "model"))
+        changed = changed and not self._paused
         questions = {}
         for qid in self._kinds:
             own = Reason.MODEL_CHANGED if changed else self._judge(read, [qid], self._own.get(qid, {}))
@@ -129,6 +140,8 @@ class Rules:
         return Decision(reason is Reason.CONFIDENT, reason, revision, answers, questions)
 
     def _judge(self, read: Mapping[str, Answer], ids: list[str], thresholds: dict[str, float]) -> Reason:
+        if self._paused:
+            return Reason.PAUSED
         if any(qid not in read for qid in ids):
             return Reason.UNANSWERED
         if not thresholds:
@@ -197,7 +210,7 @@ def _knows_policy(document: Document) -> bool:
 
 
 def _leading_names(document: Document) -> list[str]:
-    if not _knows_policy(document):
+    if not _knows_policy(document) or is_paused(document):
         return []
     if "composite" in document:
         return [COMPOSITE]

@@ -161,6 +161,21 @@ def without_policy(document: Document) -> Document:
     return {key: value for key, value in document.items() if key != "policy"}
 
 
+def paused_copy(document: Document) -> Document:
+    """Return what a paused channel serves in place of a file: its wording and its model, and no gate.
+
+    So a reader that knows nothing of pauses has nothing to act on either.
+    """
+    kept = {key: document[key] for key in ("version", "model", "generatedAt", "definitions") if key in document}
+    own = ("revision", "answeredBy", "pinnedModel", "topProbability", "definitionsAsSent")
+    provenance = {key: value for key, value in document.get("provenance", {}).items() if key in own}
+    return kept | {"questions": {}, "policy": {"paused": True}, "provenance": provenance}
+
+
+def is_paused(document: Document) -> bool:
+    return document.get("policy", {}).get("paused", False) is not False
+
+
 def lists_in(document: Document) -> Lists:
     listed = document.get("policy", {}).get("escalate", {})
     return {qid: list(map(label_name, answers)) for qid, answers in listed.items() if answers}

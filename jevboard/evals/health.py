@@ -29,6 +29,7 @@ class HealthStatus(StrEnum):
     """The worst comes first."""
 
     FAILING = "failing"
+    PAUSED = "paused"
     MONITOR_DOWN = "monitor down"
     MODEL_CHANGED = "model changed"
     TRAFFIC_SHIFTED = "traffic shifted"
@@ -67,6 +68,7 @@ class Facts:
     period: timedelta | None = None
     alarm_open: bool = False
     other_failure: str | None = None
+    paused: bool = False
     monitor_down: bool = False
     traffic_shifted: bool = False
     traffic_stopped: bool = False
@@ -166,6 +168,12 @@ RULES = (
         lambda facts, _: facts.alarm_open,
         "it is failing",
         "Certify new gates on the rows since the fall. Only newer rows can end the alert.",
+    ),
+    Rule(
+        HealthStatus.PAUSED,
+        lambda facts, _: facts.paused,
+        "it is paused",
+        "Every row goes to a person until somebody resumes the channel.",
     ),
     Rule(
         HealthStatus.MONITOR_DOWN,

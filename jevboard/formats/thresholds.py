@@ -80,6 +80,7 @@ class _Provenance(TypedDict, total=False):
 
 
 class _Policy(TypedDict, total=False):
+    paused: bool
     escalate: dict[str, list[Any]]
     questions: dict[str, _QuestionGate]
     composite: _Composite

@@ -78,6 +78,8 @@ def test_an_audit_weighs_as_much_as_the_decisions_that_it_was_drawn_from():
         ([batch(rows(80, 20))], {"audit_overdue": True}, "likely below"),
         ([batch(rows(80, 20))], {"traffic_shifted": True}, "traffic shifted"),
         ([PROVING], {"monitor_down": True, "traffic_shifted": True}, "monitor down"),
+        ([PROVING], {"paused": True, "monitor_down": True}, "paused"),
+        ([PROVING], {"alarm_open": True, "paused": True}, "failing"),
         ([PROVING], {"alarm_open": True, "monitor_down": True}, "failing"),
     ],
 )

@@ -3,7 +3,7 @@
 import { Fetcher } from "./fetcher.js";
 import { isObject } from "./ordered.js";
 import { Outbox } from "./outbox.js";
-import { forAnotherModel } from "./rules.js";
+import { forAPause, forAnotherModel } from "./rules.js";
 import { runtime } from "./runtime.js";
 import { asJevSendsIt, dependOnOrder, forAiSdk, inMeasuredOrder } from "./sdks.js";
 import { Server } from "./server.js";
@@ -107,6 +107,7 @@ export class Gates {
     const [rules, reply] = [this.#rules(), isObject(given) ? asJevSendsIt(given) : {}];
     if (!rules) return { act: false, reason: "no_thresholds", revision: null, answers: {}, questions: {}, reply };
     const decision = rules.decide(reply);
+    if (rules.paused) return forAPause(decision);
     if (!rules.isAnotherModel(reply.model)) return decision;
     if (!this.#warnedOf.has(reply.model) && this.#warnedOf.size < MOST_WARNINGS) {
       this.#warnedOf.add(reply.model);
@@ -127,6 +128,7 @@ export class Gates {
         revision: decision.revision ?? undefined,
         channel: this.#options.channel,
         acted: Boolean(details?.acted ?? decision.act),
+        paused: decision.reason === "paused" || undefined,
         state: details?.state ?? undefined,
         meta: details?.meta ?? undefined,
       };

@@ -1,6 +1,7 @@
 /** The first that applies is given. Only `confident` acts. */
 export type Reason =
   | "no_thresholds"
+  | "paused"
   | "model_changed"
   | "unanswered"
   | "no_gate"

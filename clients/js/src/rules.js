@@ -4,7 +4,7 @@ import { isShare, nameOf, readerFor } from "./answers.js";
 import { isObject, parseInOrder } from "./ordered.js";
 import { runtime } from "./runtime.js";
 
-const POLICY_KEYS = ["escalate", "questions", "composite"];
+const POLICY_KEYS = ["escalate", "questions", "composite", "paused"];
 
 export class Rules {
   #questions;
@@ -25,6 +25,7 @@ export class Rules {
     const [defined, cuts, listed] = [definitions, yesAt, policy.escalate ?? {}].map((o) => new Map(Object.entries(o)));
     let composite = policy.composite ?? file.composite;
     this.content = content;
+    this.paused = "paused" in policy && policy.paused !== false;
     this.#requested = file.model;
     this.model = provenance.pinnedModel ?? file.model;
     this.definitions = definitions;
@@ -99,6 +100,11 @@ export function forAnotherModel(decision) {
     Object.assign(each, { act: false, reason: "model_changed" });
   }
   return decision;
+}
+
+export function forAPause(decision) {
+  for (const each of Object.values(decision.questions)) Object.assign(each, { act: false, reason: "paused", yesAt: null });
+  return Object.assign(decision, { act: false, reason: "paused" });
 }
 
 /** Finds the version number in a model's name, whatever a gateway puts around it, less its trailing zeros. */

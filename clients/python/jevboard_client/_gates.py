@@ -17,7 +17,7 @@ from ._answers import from_ai_sdk
 from ._fetcher import Fetcher
 from ._outbox import DECISIONS, OUTCOMES, Outbox
 from ._process import start_thread, when_a_worker_ends
-from ._rules import Decision, Rules, for_another_model
+from ._rules import Decision, Rules, for_a_pause, for_another_model
 from ._server import Server
 from ._values import as_text, written
 
@@ -130,6 +130,8 @@ class Gates:
         if rules is None:
             return Decision(False, "no_thresholds", None, {}, {}, reply)
         decision, model = rules.decide(reply), reply.get("model")
+        if rules.paused:
+            return for_a_pause(decision)
         if not rules.is_another_model(model):
             return decision
         if model not in self._warned_of and len(self._warned_of) < _MOST_WARNINGS:
@@ -163,6 +165,7 @@ class Gates:
                     "revision": decision.revision,
                     "channel": self._channel,
                     "acted": decision.act if acted is None else bool(acted),
+                    "paused": decision.reason == "paused" or None,
                     "state": state,
                     "meta": meta,
                 }

@@ -12,10 +12,10 @@ from ._answers import name_of, reader_for
 
 log = logging.getLogger("jevboard_client")
 
-_POLICY_KEYS = {"escalate", "questions", "composite"}
+_POLICY_KEYS = {"escalate", "questions", "composite", "paused"}
 
 Reason = Literal[
-    "no_thresholds", "model_changed", "unanswered", "no_gate", "always_escalate", "below_gate", "confident"
+    "no_thresholds", "paused", "model_changed", "unanswered", "no_gate", "always_escalate", "below_gate", "confident"
 ]
 
 
@@ -60,6 +60,7 @@ class Rules:
         policy, provenance, cuts = file.get("policy", {}), file.get("provenance", {}), file.get("yesAt", {})
         gates = {**file["questions"], **policy.get("questions", {})}
         composite = policy.get("composite", file.get("composite"))
+        self.paused: bool = policy.get("paused", False) is not False
         self._requested: str = file["model"]
         self.model: str = provenance.get("pinnedModel", self._requested)
         self.definitions: dict[str, Any] = file.get("definitions", {})
@@ -137,6 +138,13 @@ class Rules:
 def for_another_model(decision: Decision) -> Decision:
     questions = {qid: each._replace(act=False, reason="model_changed") for qid, each in decision.questions.items()}
     return decision._replace(act=False, reason="model_changed", questions=questions)
+
+
+def for_a_pause(decision: Decision) -> Decision:
+    questions = {
+        qid: QuestionDecision(False, "paused", each.confidence, None) for qid, each in decision.questions.items()
+    }
+    return decision._replace(act=False, reason="paused", questions=questions)
 
 
 @lru_cache(maxsize=64)
