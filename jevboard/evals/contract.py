@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from jevboard.evals.goals import Goal
+from jevboard.evals.groups import group_gate_name, missed_name
 from jevboard.evals.intervals import Range, wilson
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids, label_name, labels_named
 from jevboard.evals.recommend import Gate, GateStatus, yes_name
@@ -113,6 +114,12 @@ class FileGate:
     unanswered ones included. That share is `handled`, which pages give; `coverage` is the guard's mean over the
     thresholds that it picked, and can be well under it.
     `escalate` has the answers that it never covers.
+
+    A `promise` is one of those that a policy with `gated` keeps, and its `questions` are the gated ones. The gate of a
+    group applies to the rows whose `by` is among its `values`: its counts and its coverage are of those, which were
+    `share` of the run. A limit on misses has the type `missed`, and names its question and answer in `missed`. It
+    "covers" the rows that truly have that answer and is right on those that were not missed, so a limit of 2% is a
+    `target` of 0.98. No group's threshold is under its `threshold`.
     """
 
     name: str
@@ -133,10 +140,17 @@ class FileGate:
     escalate: Lists = field(default_factory=dict)
     acted: int = 0
     total: int = 0
+    promise: bool = False
+    by: str | None = None
+    values: list[str] = field(default_factory=list)
+    share: float = 1.0
+    missed: tuple[str, str] | None = None
 
     def applies_to(self, questions: Questions) -> bool:
         """Say whether `questions` has all of the gate's questions, each of the type that the gate reads."""
         kinds = {questions[qid]["type"] if qid in questions else None for qid in self.questions}
+        if self.promise and self.type in ("composite", "missed"):
+            return None not in kinds
         return kinds <= {"composite": {"choice", "score"}, "yes": {"noul"}}.get(self.type, {self.type})
 
     @property
@@ -187,11 +201,53 @@ def policy_names(document: Document) -> list[str]:
     return [*policy.get("questions", ()), *[COMPOSITE] * ("composite" in policy)]
 
 
+def gated_in(document: Document) -> list[str]:
+    """Return the questions that the policy names as deciding a row. With none, the row follows the leading gate."""
+    return list(document.get("policy", {}).get("gated", ()))
+
+
+def grouped_by(document: Document) -> str | None:
+    by: str | None = document.get("policy", {}).get("by")
+    return by
+
+
+def promises_in(document: Document) -> list[FileGate]:
+    """Return what a policy with `gated` promises: the gate of each group that has one, then each limit on misses."""
+    if not (ids := gated_in(document)):
+        return []
+    policy, by = document["policy"], grouped_by(document)
+    kind = "composite" if len(ids) > 1 else document["definitions"][ids[0]]["type"]
+    rows = document.get("provenance", {}).get("policyRows", {}).get("total")
+    found = []
+    for group in (group for group in policy["groups"] if "threshold" in group):
+        name = group_gate_name(ids, by, None if group.get("pooled") else group.get("values"))
+        gate = _file_gate(document, name, kind, ids, group, promise=True)
+        share = min(1.0, gate.total / rows) if by and rows else 1 / len(policy["groups"])
+        found.append(replace(gate, by=by, values=group.get("values", []), share=share))
+    for limit in policy.get("missed", ()):
+        missed = limit["question"], label_name(limit["answer"])
+        entry = limit | {"accuracy": round(1 - limit["rate"], 12), "coverage": 1.0}
+        gate = _file_gate(document, missed_name(*missed), "missed", ids, entry, promise=True)
+        found.append(replace(gate, target=round(1 - limit["limit"], 12), missed=missed))
+    return found
+
+
+def handled_by_policy(document: Document) -> float | None:
+    """Return the share of its run's rows that a policy with `gated` acts on, all groups together."""
+    if not gated_in(document):
+        return None
+    return sum(gate.handled * gate.share for gate in promises_in(document) if not gate.missed)
+
+
 def gates_in(document: Document) -> list[FileGate]:
-    """Return every gate in force in a valid document: the questions', the composite, then the yes cut-points."""
-    file = in_force(document)
-    gates = [_file_gate(file, qid, entry["type"], [qid], entry) for qid, entry in sorted(file["questions"].items())]
-    if composite := file.get("composite"):
+    """Return every gate in force in a valid document: the promises, the questions', the composite, the yes cut-points.
+
+    The promises take the place of the composite and of the gated questions' own gates.
+    """
+    file, gated = in_force(document), gated_in(document)
+    own = {qid: entry for qid, entry in sorted(file["questions"].items()) if qid not in gated}
+    gates = promises_in(document) + [_file_gate(file, qid, entry["type"], [qid], entry) for qid, entry in own.items()]
+    if not gated and (composite := file.get("composite")):
         gates.append(_file_gate(file, COMPOSITE, "composite", composite["questions"], composite))
     for qid, cuts in sorted(file.get("yesAt", {}).items()):
         for cut in cuts:
@@ -200,8 +256,10 @@ def gates_in(document: Document) -> list[FileGate]:
     return gates
 
 
-def _file_gate(document: Document, name: str, kind: str, questions: list[str], entry: dict[str, Any]) -> FileGate:
-    under_policy = name in policy_names(document)
+def _file_gate(
+    document: Document, name: str, kind: str, questions: list[str], entry: dict[str, Any], *, promise: bool = False
+) -> FileGate:
+    under_policy = promise or name in policy_names(document)
     recorded = document.get("provenance", {}).get("policyGates" if under_policy else "gates", {}).get(name, {})
     guard = document.get("guard", {})
     rows = max(1, round(entry["n"] * guard.get("fraction", 0.3))) if guard.get("method") == "holdout" else entry["n"]
@@ -228,6 +286,7 @@ def _file_gate(document: Document, name: str, kind: str, questions: list[str], e
         escalate=lists,
         acted=acted,
         total=total,
+        promise=promise,
     )
 
 

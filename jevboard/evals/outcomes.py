@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
+from jevboard.evals.groups import NO_GROUP, Grouping, field_of
 from jevboard.evals.questions import COMPOSITE, Lists, Question, gated_ids, gold_names, label_names
 from jevboard.evals.samples import NEVER, WRONG, Evidence, RunSetup, Sample
 from jevboard.evals.scoring import confidence_of
@@ -89,13 +90,17 @@ class Gated:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """`position` is each row's place in its dataset, `state` its pairing hash, `chars` its size or NONE."""
+    """`position` is each row's place in its dataset, `state` its pairing hash, `chars` its size or NONE.
+
+    `meta` has the rows' groups by those meta fields that the caller has read, since reading one takes a pass over them.
+    """
 
     source: RunSetup
     position: Ints
     state: Ints
     chars: Ints
     columns: dict[str, Column]
+    meta: dict[str, Grouping] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.position)
@@ -107,9 +112,16 @@ class Outcomes:
 
     def take(self, which: Ints | Mask) -> "Outcomes":
         columns = {qid: column.take(which) for qid, column in self.columns.items()}
-        return replace(
-            self, position=self.position[which], state=self.state[which], chars=self.chars[which], columns=columns
-        )
+        meta = {name: grouping.take(which) for name, grouping in self.meta.items()}
+        return Outcomes(self.source, self.position[which], self.state[which], self.chars[which], columns, meta)
+
+    def grouping(self, by: str) -> Grouping:
+        """Give each row its group under a goal's or a policy's `by`. A meta field must have been read into `meta`."""
+        if (name := field_of(by)) is not None:
+            return self.meta[name]
+        if column := self.columns.get(by):
+            return Grouping(column.options, column.predicted)
+        return Grouping([], np.full(len(self), NO_GROUP))
 
     def relabeled(self, gold: Ints) -> "Outcomes":
         """Score the same answers against other labels.

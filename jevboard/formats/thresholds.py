@@ -12,7 +12,8 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from jevboard.errors import InputError, Problem
 from jevboard.evals.contract import CONTRACT_VERSION, Document, answered_by, gates_in, lists_in, model_to_ask
-from jevboard.evals.questions import label_names
+from jevboard.evals.groups import field_of
+from jevboard.evals.questions import label_name, label_names
 from jevboard.formats.json_values import DECODER, explain, flaw
 from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.problems import counted, quoted
@@ -67,6 +68,11 @@ class _Counts(TypedDict):
     certified: NotRequired[_Share]
 
 
+class _PolicyRows(TypedDict):
+    acted: Annotated[int, Field(ge=0)]
+    total: _Rows
+
+
 class _Provenance(TypedDict, total=False):
     revision: int
     answeredBy: list[str]
@@ -77,6 +83,25 @@ class _Provenance(TypedDict, total=False):
     definitionsAsSent: bool
     gates: dict[str, _Counts]
     policyGates: dict[str, _Counts]
+    policyRows: _PolicyRows
+
+
+class _Group(TypedDict, total=False):
+    values: Annotated[list[str], Field(min_length=1)]
+    pooled: bool
+    threshold: _Share
+    accuracy: _Share
+    coverage: _Share
+    n: _Rows
+
+
+class _Missed(TypedDict):
+    question: str
+    answer: Any
+    limit: Annotated[float, Field(ge=0, lt=1)]
+    threshold: _Share
+    rate: _Share
+    n: _Rows
 
 
 class _Policy(TypedDict, total=False):
@@ -84,6 +109,10 @@ class _Policy(TypedDict, total=False):
     escalate: dict[str, list[Any]]
     questions: dict[str, _QuestionGate]
     composite: _Composite
+    gated: Annotated[list[str], Field(min_length=1)]
+    by: str
+    groups: Annotated[list[_Group], Field(min_length=1)]
+    missed: list[_Missed]
 
 
 class _File(TypedDict):
@@ -149,7 +178,7 @@ def _document(text: str) -> Document:
     # A definition sits two levels down, and may itself be as deep as any question.
     if found := flaw(document, depth=-1):
         raise InputError(f"The thresholds file {found}.")
-    if messages := _misshapen(document) or list(_inconsistent(document)):
+    if messages := _misshapen(document) or list(_broken_promises(document)) or list(_inconsistent(document)):
         problems = [Problem(None, message) for message in messages[:MAX_PROBLEMS]]
         raise InputError(f"The thresholds file has {counted(len(messages), 'problem')}.", problems)
     return document
@@ -171,6 +200,34 @@ def _misshapen(document: Document) -> list[str]:
                 messages.append(f"{place} is {quoted(found['input'])}: {wanted}.")
         return messages
     return []
+
+
+def _broken_promises(document: Document) -> Iterator[str]:
+    """Find what keeps a policy's promises from being read."""
+    policy = document.get("policy", {})
+    if not policy.keys() & {"gated", "by", "groups", "missed"}:
+        return
+    if not policy.keys() >= {"gated", "groups"}:
+        yield 'The policy needs both "gated" and "groups".'
+        return
+    defined = {qid: each for qid, each in document.get("definitions", {}).items() if not question_problem(each)}
+    by, groups = policy.get("by"), policy["groups"]
+    for qid in dict.fromkeys([*policy["gated"], *([] if by is None or field_of(by) else [by])]):
+        if qid not in defined:
+            yield f"The policy names the question {quoted(qid)}, which the file does not define."
+    if any(("values" in group) != (by is not None) for group in groups) or (by is None and len(groups) > 1):
+        yield 'A policy with "by" gives "values" for each group. Without "by", it has one group and no "values".'
+    if any("threshold" in group and not group.keys() >= _Measured.__required_keys__ for group in groups):
+        yield 'A group with a "threshold" needs "accuracy", "coverage" and "n".'
+    for value, count in Counter(value for group in groups for value in group.get("values", ())).items():
+        if count > 1:
+            yield f"The value {quoted(value)} is in two groups. Keep one."
+        if by in defined and not field_of(by) and value not in label_names(defined[by]):
+            yield f"The policy has a group for {quoted(value)}, which is no answer to {quoted(by)}."
+    for limit in policy.get("missed", ()):
+        qid, name = limit["question"], label_name(limit["answer"])
+        if qid not in policy["gated"] or (qid in defined and name not in label_names(defined[qid])):
+            yield f"The policy limits misses of {quoted(name)} for {quoted(qid)}, which is no gated answer."
 
 
 def _inconsistent(document: Document) -> Iterator[str]:

@@ -1,9 +1,9 @@
 """A run's scored answers as columns. A finished run keeps them; for any other they are put together from its rows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from app.runs.asking.positions import as_array, index_of, pages_of, read_page
 from app.runs.asking.scores import record_type
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Counts
+from jevboard.evals.groups import NO_GROUP, Grouping, field_of
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.samples import Evidence, RunSetup
 from jevboard.evals.scoring import Scorer
@@ -137,13 +138,34 @@ def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Sli
         return by_length(outcomes)
     if field not in run.meta_fields:
         return Slicing([NO_VALUE], np.zeros(len(outcomes), np.int32))
-    name = run.array_name(f"slices {pairing_hash(field)}")
+    return Slicing(*_by_meta(session, run, outcomes, field, "slices", by_values))
+
+
+def with_groups(session: Session, run: Run, outcomes: Outcomes, by: str | None) -> Outcomes:
+    """Add what `Outcomes.grouping` needs for a goal or policy with this `by`. Call this before any write."""
+    if (field := field_of(by)) is None:
+        return outcomes
+    grouping = Grouping([], np.full(len(outcomes), NO_GROUP))
+    if field in run.meta_fields:
+        grouping = Grouping(*_by_meta(session, run, outcomes, field, "slices as groups", Grouping.of))
+    return replace(outcomes, meta=outcomes.meta | {field: grouping})
+
+
+def _by_meta(
+    session: Session,
+    run: Run,
+    outcomes: Outcomes,
+    field: str,
+    kind: str,
+    split: Callable[[Iterator[Any]], Slicing | Grouping],
+) -> tuple[list[str], Ints]:
+    name = run.array_name(f"{kind} {pairing_hash(field)}")
     if not (arrays := kept(session, run.rows_id, name)):
-        slicing = by_values(json.loads(meta).get(field) for meta in _metas(session, run))
-        arrays = {"names": as_json(slicing.names), "codes": slicing.codes}
+        found = split(json.loads(meta).get(field) for meta in _metas(session, run))
+        arrays = {"names": as_json(found.names), "codes": found.codes}
         with suppress(IntegrityError), transaction() as own:
             keep_files(own, run.rows_id, {name: npz(arrays)})
-    return Slicing(from_json(arrays["names"]), arrays["codes"][index_of(run, outcomes.position)])
+    return from_json(arrays["names"]), arrays["codes"][index_of(run, outcomes.position)]
 
 
 def summarize(session: Session, run: Run) -> Summary:
