@@ -21,6 +21,7 @@ from app.monitoring.alerts import service as alerts
 from app.monitoring.alerts.clearing import suspect_gates
 from app.monitoring.checks.bias import bias_of
 from app.monitoring.checks.falls import describe_fall
+from app.monitoring.checks.imported import describe_suspects, may_have_picked
 from app.monitoring.checks.schemas import NewCheck
 from app.monitoring.checks.withdrawn import with_withdrawn
 from app.monitoring.evidence.service import EvidenceLine
@@ -108,7 +109,8 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
     if bias:
         unjudged = [replace(gate, status=drift.DriftStatus.NO_DATA) for gate in alone.gates]
         return replace(measured, result=_inconclusive(replace(alone, gates=unjudged), bias), biased=True)
-    is_new = first_seen(rows, [*line.counted_states, *picked_on_list(picked_on)])
+    suspect = may_have_picked(revision, rows, added_at)
+    is_new = first_seen(rows, [*line.counted_states, *picked_on_list(picked_on), rows.state[suspect]])
     if is_new.any() and drift.can_be_evidence(document, rows) and not run.caveats:
         fresh = rows.take(is_new)
         marks = {gate.name: mark_rows(document, fresh, gate) for gate in gates_in(document)}
@@ -117,7 +119,7 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
         batch = Batch(at, marks, np.ones(len(fresh), np.bool_), watcher.labels_a_year, versions=tuple(run.answered_by))
         measured.new.append(line.add(batch, fresh, run.dataset_version))
     result = judged(session, line, run, rows, counts, rule, watcher, picked_on)
-    result = replace(result, warnings=[*result.warnings, *withdrawn])
+    result = replace(result, warnings=[*result.warnings, *withdrawn, *describe_suspects(result, suspect)])
     idle = rule == "running" and not measured.new
     return replace(measured, result=no_pass(result, next(iter(run.caveats), NOTHING_NEW if idle else None)))
 

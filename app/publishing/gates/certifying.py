@@ -9,11 +9,15 @@ from app.core.db.tables.runs import Run
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.notices import BIASED
 from app.runs.asking.tries import tries_of, tuned_on_its_rows
+from app.runs.reports.relabels import Relabels, relabels_of
 from jevboard.evals.goals import Goal
 from jevboard.evals.recommend import Gate, GateStatus
 
 _TUNED = "This wording was tried in the workbench on these rows' own mistakes, so they cannot also test it."
-_SEEN = "An option was listed from the report on these same rows, so they cannot also test the list."
+_SEEN = (
+    "An option was listed from the report on these same rows, or on a run that has been deleted, "
+    "so they cannot also test the list."
+)
 _SHARED_BY_CHANCE = 0.1  # of a run's rows; short states recur in unrelated samples
 
 
@@ -23,13 +27,14 @@ class Conditions:
 
     `flaws` say why the labels are no blind, uniform sample. `list_seen` and `wording_seen` say that the goal's list, or
     the run's wording, was made from these rows' mistakes. With any of the three, nothing is certified. `tries` counts
-    the wordings and models that these rows chose among.
+    the wordings and models that these rows chose among. `relabels` are the labels that count as they first were.
     """
 
     flaws: list[str] = field(default_factory=list)
     list_seen: bool = False
     wording_seen: bool = False
     tries: int = 1
+    relabels: Relabels | None = None
 
     @property
     def obstacles(self) -> list[str]:
@@ -58,10 +63,21 @@ def conditions_of(session: Session, run: Run, goal: Goal) -> Conditions:
     tries, read = tries_of(session, run), (session.get(Run, run_id) for run_id in goal.listed_from)
     return Conditions(
         flaws=run.caveats + [BIASED] * run.biased,
-        list_seen=any(other and _shares_rows(session, run, other) for other in read),
+        # Nothing can show that a deleted run had other rows.
+        list_seen=any(other is None or _shares_rows(session, run, other) for other in read),
         wording_seen=tuned_on_its_rows(session, run),
         tries=tries.count if tries.chosen_here else 1,
+        relabels=relabels_set_aside(session, run, goal),
     )
+
+
+def relabels_set_aside(session: Session, run: Run, goal: Goal) -> Relabels | None:
+    """Find the changed labels that a goal does not take.
+
+    People correct the labels that Jev disagrees with, and never see the wrong ones that it agrees with. So a change
+    toward its answer cannot help to certify a gate.
+    """
+    return relabels_of(session, run) if goal.certify else None
 
 
 def _shares_rows(session: Session, run: Run, other: Run) -> bool:

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.runs import Run
 from app.core.kit.inputs import Body
 from app.core.kit.lookup import Id
+from app.publishing.gates.certifying import relabels_set_aside
 from app.publishing.gates.goals import with_threshold
 from app.runs.asking.columns import outcomes_of, slicing_of
 from app.runs.reports.categories import categories
@@ -105,7 +106,8 @@ class Explorer:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return outcomes_of(self.session, self.run)
+        relabels = relabels_set_aside(self.session, self.run, self.goal)
+        return relabels.before if relabels else outcomes_of(self.session, self.run)
 
     @cached_property
     def gated(self) -> Gated:

@@ -82,18 +82,23 @@ class Draft:
 
 
 def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
-    evidence = _naming_the_demo(evidence_of(session, run, merged=goal.guard != "holdout"))
     conditions = conditions_of(session, run, goal)
-    tested = goal.among(conditions.tries)
-    gates = gates_for(outcomes_of(session, run), tested, evidence) if goal.escalate else recommend(evidence, tested)
+    tested, outcomes = goal.among(conditions.tries), conditions.relabels.before if conditions.relabels else None
+    evidence = outcomes.evidence() if outcomes else evidence_of(session, run, merged=goal.guard != "holdout")
+    evidence = _naming_the_demo(evidence)
+    if goal.escalate:
+        gates = gates_for(outcomes or outcomes_of(session, run), tested, evidence)
+    else:
+        gates = recommend(evidence, tested)
     return Draft(run, goal, evidence, [conditions.applied(gate, goal) for gate in gates], conditions)
 
 
 def without_relabels(session: Session, draft: Draft) -> tuple[Relabels | None, list[Gate]]:
     """Find the labels that were changed to agree with the model, and the gates that the goal picks without that."""
+    if draft.goal.certify:
+        return draft.conditions.relabels, draft.gates if draft.conditions.relabels else []
     relabels = relabels_of(session, draft.run)
-    gates = gates_for(relabels.before, draft.goal.among(draft.conditions.tries)) if relabels else []
-    return relabels, [draft.conditions.applied(gate, draft.goal) for gate in gates]
+    return relabels, gates_for(relabels.before, draft.goal) if relabels else []
 
 
 def run_refusals(run: Run) -> list[str]:

@@ -57,7 +57,8 @@ def wording_of(questions: Questions, model: str) -> Wording:
 def note_try(session: Session, run: Run, questions: Questions) -> None:
     digest, model = wording_of(questions, run.model)
     same = {name: getattr(run, name) for name in ("project_id", "dataset_id", "seal_id", "name", "author")}
-    session.add(Try(run_id=run.id, wording=digest, model=model, opening=run.purpose == RunPurpose.SEALED, **same))
+    opening, picked = run.purpose == RunPurpose.SEALED, run.selection if run.purpose == RunPurpose.TRIAL else None
+    session.add(Try(run_id=run.id, wording=digest, model=model, opening=opening, picked=picked, **same))
 
 
 def listed_tries(dataset_id: int | None, *conditions: ColumnElement[bool]) -> Select[Try]:
@@ -99,8 +100,8 @@ def tries_of(session: Session, run: Run) -> Tries:
 def tuned_on_its_rows(session: Session, run: Run) -> bool:
     """Say whether the workbench tried this run's wording on some of the run's own rows, picked for their mistakes."""
     same = Try.dataset_id == run.dataset_id, Try.wording == wording_of(run.questions, run.model)[0]
-    trials = select(Run.selection).join(Try, Try.run_id == Run.id).where(*same, Run.purpose == RunPurpose.TRIAL)
-    return any(np.isin(trial.positions, as_array(run)).any() for trial in session.scalars(trials))
+    trials = session.scalars(select(Try.picked).where(*same))
+    return any(np.isin(picked.positions, as_array(run)).any() for picked in trials if picked)
 
 
 def _imported_alike(session: Session, run: Run) -> set[Wording]:

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.datasets import Correction
+from app.core.db.tables.datasets import Correction, DatasetVersion, LabelSource
 from app.core.db.tables.runs import Run, RunStatus
 from app.data.datasets.rows import label_fit
 from app.data.datasets.sealed import outcomes_without, seal_hiding
@@ -55,18 +55,12 @@ def relabels_of(
 ) -> Relabels | None:
     """Find the labels that were changed to agree with the model, by their first and present values, or return None.
 
-    Only the corrected rows are read. Pass the run's `outcomes` or `counts` if they are at hand.
+    A label from a blind queue is a first value, since whoever gave it did not see the answer. Only the corrected rows
+    are read. Pass the run's `outcomes` or `counts` if they are at hand.
     """
     if (version := run.dataset_version) is None or not run.rows_done:
         return None
-    made = select(Correction.position, Correction.question, Correction.before).where(
-        Correction.dataset_id == version.dataset_id,
-        Correction.version <= version.number,
-        Correction.before.is_not(None),
-    )
-    ids, corrections = Names(run.questions), session.execute(made.order_by(Correction.id.desc()))
-    firsts = {(position, qid): before for position, key, before in corrections if (qid := ids.find(key))}
-    if not firsts:
+    if not (firsts := _first_labels(session, version, Names(run.questions))):
         return None
     corrected = sorted({position for position, _ in firsts})
     now = outcomes_without(seal_hiding(session, run), outcomes_at(session, run, corrected))
@@ -88,6 +82,22 @@ def relabels_of(
             effects.append(Effect(name, accuracy, Share.of(accuracy.hits - gained, accuracy.n)))
     firsts_back = before.take(changed.any(axis=0))
     return Relabels(int(changed.sum()), firsts_back, effects, lambda: outcomes or outcomes_of(session, run))
+
+
+def _first_labels(session: Session, version: DatasetVersion, ids: Names) -> dict[tuple[int, str], Any]:
+    """Give the value that each changed label had at first, by its row's position and its question."""
+    made = select(Correction.position, Correction.question, Correction.before, Correction.source).where(
+        Correction.dataset_id == version.dataset_id,
+        Correction.version <= version.number,
+        Correction.before.is_not(None),
+    )
+    firsts: dict[tuple[int, str], Any] = {}
+    for position, key, before, source in session.execute(made.order_by(Correction.id)):
+        if (qid := ids.find(key)) and source == LabelSource.BLIND_QUEUE:
+            firsts.pop((position, qid), None)
+        elif qid:
+            firsts.setdefault((position, qid), before)
+    return firsts
 
 
 def _gold_index(fit: Fit, run: Run, qid: str, typed: Any) -> int:

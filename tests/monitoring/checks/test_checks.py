@@ -3,12 +3,13 @@ import json
 import pytest
 
 from tests.monitoring.monitors.watching import P, alerts, check, events, mend, published, sent, worsen
+from tests.publishing.revisions.files import import_file, served
 from tests.team import QUESTIONS, tickets
 
 
 def test_a_check_that_passes_is_read_and_listed_and_changes_no_revision(site):
     published(site, yes_precision=[0.85])
-    served = site.http.get(f"/api/v1{P}/thresholds.json").content
+    before = served(site)
     run = site.run(tickets(150, start=1000))
     result = check(site, run)
     assert (result["status"], result["rule"], result["revision"], result["reasons"]) == ("ok", "exact", 1, [])
@@ -16,7 +17,7 @@ def test_a_check_that_passes_is_read_and_listed_and_changes_no_revision(site):
     assert site.get(f"/checks/{result['id']}") == result
     assert site.get(f"{P}/checks", run_id=run["id"]) == {"items": [result], "total": 1}
     assert site.get(f"{P}/checks", revision=2)["total"] == 0
-    assert site.http.get(f"/api/v1{P}/thresholds.json").content == served
+    assert served(site) == before
     assert (alerts(site), sent()) == ([], [])
 
 
@@ -142,3 +143,24 @@ def test_what_cannot_be_checked_is_refused_with_the_reason(site):
     assert "queued" in check(site, {"id": site.start(tickets(5, start=900))}, 409)["detail"]
     site.post(site.project("other") + "/checks", {"run_id": run["id"]}, 404)
     assert site.get(f"{P}/checks")["total"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("without", ["nothing", "provenance"])
+def test_an_imported_file_is_not_proven_by_the_rows_that_it_was_picked_on(site, without):
+    def evidence():
+        return site.get(f"{P}/health")["channels"][0]["evidence"]
+
+    own = site.run(tickets(200))
+    site.publish(own, target_accuracy=0.8)
+    file = {key: value for key, value in json.loads(served(site)).items() if key != without}
+    import_file(site, json.dumps(file).encode())
+
+    assert "picked on" in check(site, own)["warnings"][-1]
+    assert evidence() is None
+
+    more = "".join(json.dumps(row) + "\n" for row in tickets(60, start=1000)).encode()
+    site.upload(f"/datasets/{own['dataset_id']}/rows", more, "more.jsonl")
+    ids = {name: own[name] for name in ("dataset_id", "question_set_id")}
+    check(site, site.finish(site.post(f"{P}/runs", ids)["id"]))
+    assert 0 < evidence()["n"] <= 60

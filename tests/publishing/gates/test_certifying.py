@@ -55,6 +55,23 @@ def test_a_wording_that_was_tuned_on_its_rows_mistakes_is_not_certified_on_them(
     tuned = site.finish(site.post(f"/trials/{trial['id']}/run", {})["id"])
     assert "tried in the workbench" in team_gate(site, tuned["id"])["reason"]
     assert team_gate(site, first["id"])["certified"] == 0.95
+    assert site.http.delete(f"/api/v1/runs/{trial['run_id']}").is_success
+    assert "tried in the workbench" in team_gate(site, tuned["id"])["reason"]
+
+
+def test_labels_that_were_changed_to_agree_with_the_model_do_not_help_to_certify(site):
+    # One error in 60 rows has a chance of 1.4% at 90%, which is within δ / 3. Two errors have 5.3%.
+    site.jev.answer = lambda state, questions: {"answers": {"team": {"choice": "tech", "confidence": 0.9}}}
+    labeled = [{"state": f"ticket {n}", "labels": {"team": "billing" if n < 2 else "tech"}} for n in range(60)]
+    run = site.run(labeled, {"team": ASKED["team"]})
+    run = site.post(f"/runs/{run['id']}/rows/0/label", {"question": "team", "label": "tech", "reason": "Misread"})
+
+    assert team_gate(site, run["id"])["status"] == "unreachable"
+    assert team_gate(site, run["id"], certify=None)["accuracy"] == pytest.approx(59 / 60)
+    assert team_gate(site, run["id"], target_accuracy=0.8)["accuracy"] == pytest.approx(58 / 60)
+    for page in ("gates", "publish"):
+        shown = words(site.page(f"/runs/{run['id']}/{page}", target_accuracy="80", certify="95", guard="none"))
+        assert "Certifying takes 1 label as first given" in shown
 
 
 def test_a_run_of_acted_rows_says_why_its_curve_stops_and_whose_accuracy_it_gives(site):

@@ -89,3 +89,6 @@ def test_the_reports_button_adds_to_the_live_options_and_its_rows_cannot_certify
     for same_rows in (run, imported(site, one_weak_option())):
         assert "cannot also test the list" in str(site.publish(same_rows, expect=409, force=True, **goal))
     assert site.publish(imported(site, one_weak_option(600)), force=True, **goal)["promise"] == {"team": 0.95}
+    read = imported(site, one_weak_option())
+    assert site.http.delete(f"/api/v1/runs/{read['id']}").is_success
+    assert "has been deleted" in str(site.publish(run, expect=409, force=True, **goal | {"listed_from": [read["id"]]}))

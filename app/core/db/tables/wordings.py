@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.core.db.selection import Selection, SelectionText
 from app.core.db.tables.base import ProjectRecord
 
 
@@ -35,6 +36,7 @@ class Try(ProjectRecord):
     name: Mapped[str]
     seal_id: Mapped[int | None] = mapped_column(ForeignKey("seals.id", ondelete="CASCADE"))
     opening: Mapped[bool]
+    picked: Mapped[Selection | None] = mapped_column(SelectionText)  # a trial's rows, chosen for their mistakes
     author: Mapped[str]
 
 
