@@ -33,7 +33,7 @@ def fill(run_id: int, tickets: Path) -> None:
         run = session.get_one(Run, run_id)
         version = run.answered_by[0]
         keys = answers.Keys(settings().endpoint, run.questions)
-        models.note_version(session, version, version)
+        models.note_version(session, settings().endpoint, version, version)
         while states := [json.loads(line)["state"] for line in islice(lines, _AT_ONCE)]:
             calls = answers.save_calls(session, run_id, [answers.NewCall(version, 100, 0.2, None)] * len(states))
             answers.save_answers(

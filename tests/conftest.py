@@ -5,7 +5,15 @@ from hypothesis import settings
 
 from tests.jev_server import JevServer
 
-pytest_plugins = ["tests.tiers", "tests.databases", "tests.receiver", "tests.site", "tests.live", "tests.browser"]
+pytest_plugins = [
+    "tests.tiers",
+    "tests.databases",
+    "tests.receiver",
+    "tests.site",
+    "tests.live",
+    "tests.browser",
+    "tests.gateway",
+]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

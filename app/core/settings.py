@@ -11,6 +11,7 @@ from pydantic_settings import NoDecode
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from jevboard.jev.connections import DEFAULT_CONNECTION, Connection, Described, default_connection, read_connections
 from jevboard.jev.settings import JevSettings, http_url, read_settings
 
 # The other roles are for tokens alone: they could open no page.
@@ -19,6 +20,7 @@ FEWEST_CONNECTIONS = 10  # with which a server and its worker can run
 
 
 class Settings(JevSettings):
+    connections: Annotated[dict[str, Described], NoDecode] = {}  # noqa: RUF012
     data_dir: Path = Path("jevboard-data")
     database_url: str | None = Field(None, repr=False)
     database_connections: int | None = Field(None, ge=FEWEST_CONNECTIONS)
@@ -40,6 +42,11 @@ class Settings(JevSettings):
     oidc_roles: Annotated[dict[str, UserRole], NoDecode] = {}  # noqa: RUF012
     oidc_default_role: UserRole = "viewer"
     password_sign_in: Literal["on", "off"] = "on"
+
+    @field_validator("connections", mode="plain")
+    @classmethod
+    def _are_connections(cls, given: Any) -> dict[str, Described]:
+        return read_connections(given)
 
     @field_validator("oidc_issuer")
     @classmethod
@@ -117,6 +124,12 @@ class Settings(JevSettings):
         except ValueError:
             raise ValueError("must be networks separated by commas, such as 127.0.0.0/8,10.1.0.0/16") from None
         return listed
+
+    @property
+    def all_connections(self) -> dict[str, Connection]:
+        """Every connection by its name, the default one first."""
+        named = {name: described.connection(name, self) for name, described in self.connections.items()}
+        return {DEFAULT_CONNECTION: default_connection(self)} | named
 
     @property
     def takes_passwords(self) -> bool:

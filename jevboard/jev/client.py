@@ -4,6 +4,7 @@ import json
 import math
 import re
 import time
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -76,6 +77,15 @@ def endpoint_name(base_url: str) -> str:
     return str(httpx.URL(api_root(base_url)).copy_with(username=None, password=None))
 
 
+def secrets_of(base_url: str, api_key: str | None, headers: Mapping[str, str]) -> list[str]:
+    """List what no error or log may show, longest first. Hiding a short word such as "Bearer" would garble them."""
+    url = httpx.URL(base_url)
+    basic = b64encode(f"{url.username}:{url.password}".encode()).decode() if url.userinfo else ""
+    found = {word for word in ((api_key or "").strip(), url.password, basic) if len(word) >= 6}
+    found |= {word for word in " ".join(headers.values()).split() if len(word) >= 8}
+    return sorted(found | {json.dumps(word)[1:-1].replace("/", "\\/") for word in found}, key=len, reverse=True)
+
+
 def is_pinned(name: str, last_answered_as: str | None) -> bool:
     """Say whether a name stands for one version: a response must have echoed it, and it must hold a version number."""
     return name == last_answered_as and _VERSION_NUMBER.search(name) is not None
@@ -111,8 +121,7 @@ class Client:
         if not (api_key.isascii() and api_key.isprintable()):
             raise SettingFault("JEV_API_KEY has characters that no key has. Copy it again.")
         self.model = model
-        words = [api_key, *" ".join((headers or {}).values()).split()]
-        self._secrets = [word.encode() for word in words if len(word) >= 8]
+        self._secrets = [secret.encode() for secret in secrets_of(base_url, api_key, headers or {})]
         root = api_root(base_url)
         self._url = httpx.URL(root if _is_whole(root) else f"{root}/systemone")
         self._timeout = timeout

@@ -5,12 +5,13 @@ import re
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
+import httpx
 from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import PRICE_PER_MILLION
-from jevboard.jev.client import DEFAULT_BASE_URL, Client, endpoint_name
+from jevboard.jev.client import DEFAULT_BASE_URL, Client, endpoint_name, secrets_of
 from jevboard.jev.health import OUTAGE_SECONDS
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -41,18 +42,7 @@ class JevSettings(BaseSettings):
     @field_validator("jev_headers", mode="before")
     @classmethod
     def _are_headers(cls, given: Any) -> dict[str, str]:
-        try:
-            headers = json.loads(given) if isinstance(given, str) else given
-        except ValueError:
-            headers = None
-        if not isinstance(headers, dict) or not all(isinstance(value, str) for value in headers.values()):
-            raise ValueError('must be a JSON object whose values are in double quotes, such as {"X-Team": "support"}')
-        for number, (name, value) in enumerate(headers.items(), 1):
-            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.strip().isprintable()):
-                raise ValueError(f"entry {number} has characters that no header has")
-            if name.lower() in _FRAMING:
-                raise ValueError(f"{name} describes the request's body, so it cannot be set")
-        return {name: value.strip() for name, value in headers.items()}
+        return checked_headers(given)
 
     @property
     def endpoint(self) -> str:
@@ -63,6 +53,11 @@ class JevSettings(BaseSettings):
         """Say whether calls can be made. TypeSafe needs a key, and a self-hosted server may not."""
         return self.api_key is not None or self.endpoint != DEFAULT_BASE_URL
 
+    @property
+    def secrets(self) -> list[str]:
+        key = self.api_key.get_secret_value() if self.api_key else None
+        return secrets_of(self.jev_url, key, self.jev_headers)
+
     def client(self, model: str) -> Client:
         key = self.api_key.get_secret_value() if self.api_key else None
         return Client(
@@ -70,9 +65,28 @@ class JevSettings(BaseSettings):
         )
 
 
+def checked_headers(given: Any) -> dict[str, str]:
+    try:
+        headers = json.loads(given) if isinstance(given, str) else given
+    except ValueError:
+        headers = None
+    if not isinstance(headers, dict) or not all(isinstance(value, str) for value in headers.values()):
+        raise ValueError('must be a JSON object whose values are in double quotes, such as {"X-Team": "support"}')
+    for number, (name, value) in enumerate(headers.items(), 1):
+        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.strip().isprintable()):
+            raise ValueError(f"entry {number} has characters that no header has")
+        if name.lower() in _FRAMING:
+            raise ValueError(f"{name} describes the request's body, so it cannot be set")
+    return {name: value.strip() for name, value in headers.items()}
+
+
 def http_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query or parts.fragment:
+    try:
+        parts = urlsplit(url.strip())
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and endpoint_name(url)
+    except (ValueError, httpx.InvalidURL):  # their messages quote a part of the address, which may be a password
+        sound = False
+    if not sound or parts.query or parts.fragment:
         raise ValueError("must be an address that starts with http:// or https://, with no ? or #")
     return url.strip().rstrip("/")
 

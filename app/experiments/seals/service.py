@@ -104,6 +104,7 @@ def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening)
         version,
         winner.questions,
         winner.model,
+        connection=winner.connection,
         name=f"{winner.name[:180]} · sealed",
         question_set_id=winner.question_set_id,
         max_cost=new.max_cost,

@@ -54,6 +54,7 @@ def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tup
         rows_of(base),
         questions,
         base.model,
+        connection=base.connection,
         name=gist(f"Trial of {qid}: {' and '.join(bench.names)}", 200),
         max_cost=base.max_cost,
         positions=sample,
@@ -134,7 +135,7 @@ def _questions(base: Run, run: Run) -> Questions:
 
 
 def _estimate(session: Session, base: Run, run: Run) -> Estimate:
-    inputs = RunInputs(rows_of(base), QuestionSet(questions=_questions(base, run)), base.model, None)
+    inputs = RunInputs(rows_of(base), QuestionSet(questions=_questions(base, run)), base.model, base.connection, None)
     new = NewRun(dataset_id=inputs.version.dataset_id, unlabeled=base.unlabeled, max_cost=base.max_cost)
     return estimate(session, project_of(session, base), inputs, new, positions_to_repeat(base))
 

@@ -32,6 +32,7 @@ from jevboard.errors import InputError
 from jevboard.evals.contract import measured_versions, model_to_ask
 from jevboard.evals.drift import CheckStatus, Rule
 from jevboard.evals.versions import is_another_version
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 
 def claim_due(session: Session) -> None:
@@ -159,6 +160,7 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
         plan.version,
         plan.questions,
         _model_for(session, monitor, plan.revision),
+        connection=DEFAULT_CONNECTION,
         name=f"{monitor.name[:160]}, tick {session.scalars(taken).one() + 1}",
         question_set_id=plan.question_set_id,
         fresh=True,

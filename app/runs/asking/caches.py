@@ -23,6 +23,7 @@ from app.runs.asking.answers import NewCall
 from app.runs.asking.scores import Answered, Packer, StoredAnswer
 from jevboard.formats.cache import CacheCell, CacheRow, Survey, cache_rows, survey_cache
 from jevboard.formats.hashes import to_json
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 ROWS_A_SAVE = PAGE_ROWS // 2
 _META_FIELDS = 1000
@@ -75,7 +76,7 @@ def _new_run(session: Session, work: Work, survey: Survey) -> Run:
         as_sent=source.as_sent,
         model=source.model,
         pinned_model=source.pinned,
-        price=models.price_for(source.model),
+        price=models.price_for(source.model, models.find_connection(DEFAULT_CONNECTION)),
         started_at=now(),
     )
     session.add(run)

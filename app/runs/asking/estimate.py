@@ -8,7 +8,6 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.projects import Project
 from app.core.kit.wording import count, dollars
-from app.core.settings import settings
 from app.data.datasets.rows import PAGE_ROWS, checked_fit
 from app.data.datasets.sealed import seal_of, sealed_positions
 from app.runs.asking import answers, models
@@ -30,6 +29,7 @@ class Estimate:
     """
 
     model: str
+    connection: str
     version: str | None
     rows: int
     calls: int
@@ -52,8 +52,9 @@ def estimate(
     """Estimate a run of the unsealed rows, or `only` of some positions. Raises InputError if a label does not fit."""
     version, questions = inputs.version, inputs.question_set.questions
     fit = checked_fit(version, questions, unlabeled=new.unlabeled)
-    seen = models.last_seen(session, project, inputs.model)
-    keys = answers.Keys(models.endpoint_for(inputs.model), questions)
+    connection = models.find_connection(inputs.connection)
+    seen = models.last_seen(session, project, inputs.model, connection)
+    keys = answers.Keys(models.endpoint_for(inputs.model, connection), questions)
     sizes = {qid: json_chars(question) for qid, question in questions.items()}
     closed = sealed_positions(session, version, seal_of(session, version.dataset_id))
     positions = range(version.stop) if only is None else only
@@ -80,9 +81,10 @@ def estimate(
     counts = {name: round(rows * scale) for name, rows in counts.items()}
     sent = questions if new.unlabeled else fit.keys.values()
     near = Census.from_json(version.census).longest(near_budget_chars(questions[qid] for qid in sent))
-    cost = cost_of(tokens * scale, models.price_for(inputs.model))
+    cost = cost_of(tokens * scale, models.price_for(inputs.model, connection))
     return Estimate(
         model=inputs.model,
+        connection=connection.name,
         version=seen.version if seen.pinned or seen.version != inputs.model else None,
         rows=len(positions),
         **counts,
@@ -90,7 +92,7 @@ def estimate(
         exact=stride == PAGE_ROWS,
         input_tokens=round(tokens * scale),
         cost=cost,
-        seconds=0.0 if models.is_demo(inputs.model) else counts["calls"] / settings().rate_limit,
+        seconds=0.0 if models.is_demo(inputs.model) else counts["calls"] / connection.rate_limit,
         near_budget=len(near),
         near_budget_rows=sorted(number - 1 for _, number in near)[:20],
         warnings=(fit.slips if new.unlabeled else fit.warnings)

@@ -19,27 +19,32 @@ from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.numbers import amount_as_typed
 from app.core.kit.wording import count
+from app.core.settings import settings
 from app.projects.webhooks.events import EventType, emit
 from app.runs.asking import columns, models
 from app.runs.asking.measures import keep_to_one_measure
 from app.runs.asking.waits import calls_jev, lift_hold
+from jevboard.jev.connections import DEFAULT_CONNECTION
 from jevboard.jev.faults import RequestFault, RunFault, SettingFault
 
 TASK = "runs.work"
 TURN_SECONDS = 15.0
-JEV_LANE = "jev"
 RESTART = "Restart the server, and any separate worker, for a changed setting to count."
 
 # A rescored run asks nothing, and is finished by a job of its own.
 ASKING = Run.status.in_(UNFINISHED) & (Run.kind != RunKind.RESCORE)
 
 
-def lane_of(model: str) -> str:
-    return "local" if models.is_demo(model) else JEV_LANE
+def lane_of(model: str, connection: str) -> str:
+    """Name the lane in which a run takes its turns. Each connection has its own, so none waits for another."""
+    if models.is_demo(model):
+        return "local"
+    # The default connection's lane keeps the name under which an earlier release enqueued its turns.
+    return "jev" if connection == DEFAULT_CONNECTION else f"jev {connection}"
 
 
 def turn_for(run: Run) -> Turn:
-    return Turn(TASK, run.id, lane_of(run.model))
+    return Turn(TASK, run.id, lane_of(run.model, run.connection))
 
 
 def cap_of(run: Run) -> str:
@@ -89,10 +94,10 @@ def start_rescore_job(session: Session, actor: Actor, run: Run) -> None:
 
 
 def try_now(session: Session, run: Run) -> Run:
-    """End the wait that Jev asked for. All runs share that wait, and Jev may ask for it again."""
+    """End the wait that Jev asked for. All runs of the connection share that wait, and Jev may ask for it again."""
     _require(run, "tried now", *UNFINISHED)
     if calls_jev(run):
-        lift_hold(session)
+        lift_hold(session, run.connection)
     return run
 
 
@@ -104,7 +109,8 @@ def _require(run: Run, action: str, *statuses: RunStatus) -> None:
 def fail(session: Session, failing: Run, fault: Exception) -> None:
     """Fail a run, with an error that says what to do next. A monitor's run needs no step: the monitor asks again."""
     refused = isinstance(fault, RequestFault)
-    steps = [str(fault), *[RESTART] * isinstance(fault, SettingFault)]
+    connection = settings().all_connections.get(failing.connection)
+    steps = [connection.advice(str(fault)) if connection else str(fault), *[RESTART] * isinstance(fault, SettingFault)]
     if not failing.monitored:
         steps.append("A run cannot change them, so start a new one." if refused else "Then resume the run.")
     run = _change(session, failing.id, status=RunStatus.FAILED, error=" ".join(steps), refused=refused)

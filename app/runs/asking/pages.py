@@ -20,7 +20,6 @@ from app.core.kit.lookup import Db, PathProject, find
 from app.core.kit.numbers import amount_as_typed, amount_in
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render, templates
-from app.core.settings import settings
 from app.data.datasets.rows import find_version
 from app.data.datasets.summary import Labeling
 from app.runs.asking import caches, lifecycle, models, service, waits
@@ -106,8 +105,8 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
         error if request.method == "POST" else None,
         **context,
         trouble=error,
-        can_call=settings().can_call,
-        hold=waits.current_hold(session),
+        can_call=counted and models.find_connection(counted.connection).can_call,
+        hold=counted and waits.current_hold(session, counted.connection),
         worker=worker_alive(session),
     )
 
@@ -143,7 +142,7 @@ def progress(request: Request, _: Viewer, session: Db, run: PathRun) -> Response
     """Show the run's progress bar. Once the run has stopped, have the whole page drawn again."""
     if run.status not in UNFINISHED:
         return Response(status_code=204, headers={"HX-Refresh": "true"})
-    stalled = waits.calls_jev(run) and waits.stalled(session)
+    stalled = waits.calls_jev(run) and run.connection in waits.stalled(session)
     return render(
         request, "runs/asking/progress.html", run=run, worker=worker_alive(session), stalled=stalled, polled=True
     )

@@ -10,8 +10,10 @@ from app.core.kit.inputs import Body, Name, Shown
 from app.core.kit.lookup import Id
 from app.runs.asking.notices import warnings_of
 from app.runs.asking.waits import Hold, hold_on
+from jevboard.jev.connections import CONNECTION_NAME
 
 ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
+ConnectionName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=f"^{CONNECTION_NAME}$")]
 Cap = Annotated[float, Field(ge=0, le=1e9, description="Dollars. The run pauses before it would spend more.")]
 Part = Literal["trial", "sealed"]
 _PARTS: dict[RunPurpose, Part] = {RunPurpose.TRIAL: "trial", RunPurpose.SEALED: "sealed"}
@@ -22,6 +24,7 @@ class NewRun(Body):
     version: Id | None = Field(None, description="The dataset's version; the latest by default.")
     question_set_id: Id | None = Field(None, description="The dataset's own question set by default.")
     model: ModelChoice | None = Field(None, description="The question set's model by default, or else jev-latest.")
+    connection: ConnectionName | None = Field(None, description="One of GET /connections; `default` by default.")
     fresh: bool = Field(False, description="Ask everything again, reusing no other run's answers.")
     unlabeled: bool = Field(False, description="Ask every question of every row, whether or not it has a label.")
     max_cost: Cap | None = None
@@ -32,6 +35,7 @@ class NewRun(Body):
 class Repeat(Body):
     question_set_id: Id | None = None
     model: ModelChoice | None = None
+    connection: ConnectionName | None = Field(None, description="That of the run that is repeated, by default.")
     fresh: bool = False
     unlabeled: bool | None = Field(None, description="As in the run that is repeated, by default.")
     max_cost: Cap | None = Field(
@@ -58,6 +62,7 @@ class RunOut(Shown):
     question_set_id: int | None
     source_id: int | None
     model: str
+    connection: str
     answered_by: list[str]
     pinned_model: str | None = Field(description="The version that answered, if the connection takes it as a name.")
     fresh: bool

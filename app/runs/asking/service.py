@@ -22,11 +22,12 @@ from app.runs.asking.lifecycle import turn_for
 from app.runs.asking.schemas import NewRun, Repeat
 from app.runs.asking.tries import note_try
 from jevboard.evals.questions import DEFAULT_MODEL, Questions
+from jevboard.jev.connections import DEFAULT_CONNECTION
 from jevboard.jev.demo import DEMO_ALIAS
 
 _INHERITED = (
     *("project_id", "name", "purpose", "selection", "question_set_id", "questions", "meta_fields", "biased"),
-    *("model", "fresh", "unlabeled", "price", "endpoint", "version", "pinned_model"),
+    *("model", "connection", "fresh", "unlabeled", "price", "endpoint", "version", "pinned_model"),
 )
 
 
@@ -37,6 +38,7 @@ class RunInputs:
     version: DatasetVersion
     question_set: QuestionSet
     model: str
+    connection: str
     rival_id: int | None
 
 
@@ -48,7 +50,8 @@ def inputs_of(session: Session, project: Project, new: NewRun) -> RunInputs:
         raise Refusal("This dataset has no questions of its own yet. Choose a question set.")
     usual = DEMO_ALIAS if project.demo_version else DEFAULT_MODEL
     rival_id = None if new.rival_of is None else find(session, Run, new.rival_of, project).id
-    return RunInputs(version, question_set, new.model or question_set.model or usual, rival_id)
+    model = new.model or question_set.model or usual
+    return RunInputs(version, question_set, model, new.connection or DEFAULT_CONNECTION, rival_id)
 
 
 def start_run(session: Session, actor: Actor, project: Project, new: NewRun) -> Run:
@@ -59,6 +62,7 @@ def start_run(session: Session, actor: Actor, project: Project, new: NewRun) -> 
         inputs.version,
         inputs.question_set.questions,
         inputs.model,
+        connection=inputs.connection,
         name=new.name or _name(inputs.version, inputs.question_set),
         question_set_id=inputs.question_set.id,
         fresh=new.fresh,
@@ -76,6 +80,7 @@ def create_run(
     questions: Questions,
     model: str,
     *,
+    connection: str,
     purpose: RunPurpose = RunPurpose.EXPERIMENT,
     positions: Sequence[int] | None = None,
     name: str | None = None,
@@ -91,6 +96,7 @@ def create_run(
     A `fresh` run still takes the answers that the runs in `reuses` paid for. Unless it is a monitor's, the run counts
     as a try of the wording `tried_as`, which is by default `questions`.
     """
+    chosen = models.find_connection(connection)
     checked_fit(version, questions, unlabeled=unlabeled)
     run = Run(
         project_id=version.dataset.project_id,
@@ -103,10 +109,11 @@ def create_run(
         question_set_id=question_set_id,
         questions=questions,
         model=model,
+        connection=DEFAULT_CONNECTION if models.is_demo(model) else connection,
         fresh=fresh,
         unlabeled=unlabeled,
         reuses=list(reuses),
-        price=models.price_for(model),
+        price=models.price_for(model, chosen),
         max_cost=max_cost,
         caveats=version.caveats,
         meta_fields=list(version.census["meta"]),
@@ -141,7 +148,7 @@ def positions_to_repeat(run: Run) -> Sequence[int]:
 
 
 def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
-    """Ask the same rows again: with other questions or another model, afresh, or under an alias's new version."""
+    """Ask the same rows again: with other questions, model or connection, afresh, or under an alias's new version."""
     version, asked = rows_of(source), source.question_set_id
     if source.purpose == RunPurpose.SEALED:
         raise Conflict("These rows are sealed. To ask them again, open the seal again, which is recorded.")
@@ -155,6 +162,7 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
         version,
         question_set.questions if question_set else source.questions,
         changes.model or source.model,
+        connection=changes.connection or source.connection,
         name=_name(version, question_set),
         question_set_id=asked,
         fresh=changes.fresh,

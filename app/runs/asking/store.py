@@ -43,14 +43,14 @@ class _Entry(NamedTuple):
 class RunStore:
     """The store for one turn of work. `run` is the turn's own copy, kept up to date as rows are stored."""
 
-    def __init__(self, session: Session, run: Run, likely_version: str, health: Health) -> None:
+    def __init__(self, session: Session, run: Run, endpoint: str, likely_version: str, health: Health) -> None:
         self.version = run.version
         self._run, self._likely_version, self._health = run, likely_version, health
         self._dataset = session.get_one(DatasetVersion, run.dataset_version_id)
         fit = label_fit(self._dataset, run.questions)
         self._gold = lru_cache(10_000)(lambda labels: fit.apply(json.loads(labels)))
         self._asked = run.questions if run.unlabeled else None
-        self._keys = answers.Keys(models.endpoint_for(run.model), run.questions)
+        self._endpoint, self._keys = endpoint, answers.Keys(endpoint, run.questions)
         self._paid_by = [run.id, *run.reuses] if run.fresh else None
         self._source = session.get(Run, run.source_id) if run.kind == RunKind.RETRY and run.source_id else None
         self._packer = Packer(run.questions)
@@ -176,9 +176,9 @@ class RunStore:
                         progress.record(session, run, self._packer, [], paid)
                         return
                     if heard != self._noted:
-                        models.note_version(session, run.model, heard[0])
+                        models.note_version(session, self._endpoint, run.model, heard[0])
                     for _, reply in replies:
-                        models.note_name_tried(session, reply)
+                        models.note_name_tried(session, self._endpoint, reply)
                     totals = progress.record(session, run, self._packer, rows, paid, **state)
                 break
             except OperationalError:

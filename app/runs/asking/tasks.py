@@ -1,4 +1,4 @@
-"""A run is worked in short turns. One turn at a time may call Jev in the whole cluster, so its pacer is the limit."""
+"""A run is worked in short turns. In the whole cluster one turn at a time may call a connection, and keeps its pace."""
 
 import math
 import time
@@ -30,7 +30,7 @@ from jevboard.errors import InputError
 from jevboard.evals.usage import cost_of
 from jevboard.jev.caller import Caller
 from jevboard.jev.engine import Engine, Paid
-from jevboard.jev.faults import RunFault
+from jevboard.jev.faults import RunFault, SettingFault
 from jevboard.jev.health import Health
 from jevboard.jev.pacing import Pacer
 
@@ -103,18 +103,23 @@ class _Turn:
 
     def take(self) -> bool:
         """Ask rows until the turn is over, and return whether the run stopped at its spending cap."""
-        run, chosen = self.run, settings()
+        run = self.run
+        if (chosen := settings().all_connections.get(run.connection)) is None:
+            raise SettingFault(
+                f'The connection "{run.connection}" is no longer set. Put it back in JEVBOARD_CONNECTIONS.'
+            )
+        endpoint = models.endpoint_for(run.model, chosen)
         with transaction() as session:
             project = session.get_one(Project, run.project_id)
-            seen = models.last_seen(session, project, run.model)
-            if run.kind == RunKind.ASK and run.endpoint != models.endpoint_for(run.model):
+            seen = models.last_seen(session, project, run.model, chosen)
+            if run.kind == RunKind.ASK and run.endpoint != endpoint:
                 run.version = seen.version if seen.pinned else None
-                run.endpoint = models.endpoint_for(run.model)
+                run.endpoint = endpoint
                 self._write(session, version=run.version, endpoint=run.endpoint)
-            store = RunStore(session, run, seen.version, self._health)
-            self._shared = SharedPacer(session) if self.lane == lifecycle.JEV_LANE else None
+            store = RunStore(session, run, endpoint, seen.version, self._health)
+            self._shared = None if models.is_demo(run.model) else SharedPacer(session, chosen)
         concurrency = chosen.concurrency if self._shared else _LOCAL_BATCH
-        with models.connect(project, run.model) as model:
+        with models.connect(project, run.model, chosen) as model:
             caller = Caller(model, self._shared or Pacer(math.inf), concurrency, self._health, chosen.outage_seconds)
             self._engine = Engine(store, caller, run.model, Paid(run.calls, run.input_tokens))
             try:
@@ -142,8 +147,10 @@ class _Turn:
         return self._confirmed and time.monotonic() - self._began < self._seconds and not stopping.is_set()
 
     def _poll(self, session: Session, moment: float) -> bool:
-        active = select(Run.id, Run.model, Run.max_cost).where(ASKING)
-        rivals = {row.id: row for row in session.execute(active) if lifecycle.lane_of(row.model) == self.lane}
+        active = select(Run.id, Run.model, Run.connection, Run.max_cost).where(ASKING)
+        rivals = {
+            row.id: row for row in session.execute(active) if lifecycle.lane_of(row.model, row.connection) == self.lane
+        }
         if (own := rivals.pop(self.run.id, None)) is None or not still_ours(session) or not disk.has_room():
             self._seconds = 0.0
             return False

@@ -1,4 +1,4 @@
-"""What may keep every run that calls Jev waiting: a hold that Jev asked for, or a worker that has gone silent."""
+"""What may keep the runs of a connection waiting: a hold that Jev asked for, or a worker that has gone silent."""
 
 import time
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session, object_session
 
 from app.core.db.tables.base import now
 from app.core.db.tables.runs import UNFINISHED, Pace, Run, RunKind, RunStatus
-from app.core.settings import settings
 from app.runs.asking.models import is_demo
+from jevboard.jev.connections import Connection
 from jevboard.jev.pacing import NOTICEABLE_HOLD, Pacer
 
 STALLED_AFTER = timedelta(seconds=20)
@@ -29,8 +29,8 @@ class Hold:
         return (self.until - now()).total_seconds()
 
 
-def current_hold(session: Session) -> Hold | None:
-    pace = session.get(Pace, settings().endpoint)
+def current_hold(session: Session, connection: str) -> Hold | None:
+    pace = session.get(Pace, connection)
     if pace is None or pace.held_by is None or pace.hold_until < time.time() + NOTICEABLE_HOLD:
         return None
     return Hold(datetime.fromtimestamp(pace.hold_until, UTC), pace.held_by)
@@ -38,32 +38,37 @@ def current_hold(session: Session) -> Hold | None:
 
 def hold_on(run: Run) -> Hold | None:
     session = object_session(run)
-    return current_hold(session) if session and calls_jev(run) else None
+    return current_hold(session, run.connection) if session and calls_jev(run) else None
 
 
 def calls_jev(run: Run) -> bool:
     return run.status in UNFINISHED and run.kind != RunKind.RESCORE and not is_demo(run.model)
 
 
-def lift_hold(session: Session) -> None:
-    session.execute(update(Pace).where(Pace.endpoint == settings().endpoint).values(hold_until=0.0, held_by=None))
+def lift_hold(session: Session, connection: str) -> None:
+    session.execute(update(Pace).where(Pace.connection == connection).values(hold_until=0.0, held_by=None))
 
 
-def stalled(session: Session) -> bool:
-    """Whether runs that call Jev are under way, and yet no worker has lately been at any of them."""
-    running = select(Run.model, Run.active_at).where(Run.status == RunStatus.RUNNING, Run.kind != RunKind.RESCORE)
-    moments = [active_at for model, active_at in session.execute(running) if active_at and not is_demo(model)]
-    return bool(moments) and now() - max(moments) > STALLED_AFTER
+def stalled(session: Session) -> set[str]:
+    """Find the connections whose runs are under way, though no worker has lately been at any of them."""
+    running = select(Run.connection, Run.model, Run.active_at).where(Run.status == RunStatus.RUNNING)
+    lately = {
+        (connection, now() - active_at <= STALLED_AFTER)
+        for connection, model, active_at in session.execute(running.where(Run.kind != RunKind.RESCORE))
+        if active_at and not is_demo(model)
+    }
+    return {connection for connection, _ in lately if (connection, True) not in lately}
 
 
 class SharedPacer(Pacer):
-    """The endpoint's pacer, which goes on from one turn to the next in any worker. A restart cuts a long hold short."""
+    """A connection's pacer, which goes on from one turn to the next in any worker. A restart cuts a long hold short."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, connection: Connection) -> None:
+        self._connection = connection.name
         pace = self._record(session)
         if pace.held_at is None or pace.held_at < PROCESS_BEGAN:
             pace.hold_until = min(pace.hold_until, time.time() + NOTICEABLE_HOLD)
-        super().__init__(settings().rate_limit, pace.rate, pace.hold_until)
+        super().__init__(connection.rate_limit, pace.rate, pace.hold_until)
         self._shared = self.hold_until
 
     def share(self, session: Session) -> None:
@@ -80,7 +85,5 @@ class SharedPacer(Pacer):
         pace = self._record(session)
         pace.rate, pace.hold_until = self.rate if self.rate < self.limit else None, self.ready_at
 
-    @staticmethod
-    def _record(session: Session) -> Pace:
-        endpoint = settings().endpoint
-        return session.get(Pace, endpoint) or session.merge(Pace(endpoint=endpoint, hold_until=0.0))
+    def _record(self, session: Session) -> Pace:
+        return session.get(Pace, self._connection) or session.merge(Pace(connection=self._connection, hold_until=0.0))

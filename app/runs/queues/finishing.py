@@ -121,6 +121,7 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
         version,
         questions,
         source.model,
+        connection=source.connection,
         name=queue.name,
         question_set_id=asked.id,
         max_cost=source.max_cost,

@@ -3,7 +3,6 @@
 import logging
 import re
 import time
-from urllib.parse import unquote, urlsplit
 
 from app.core.settings import settings
 
@@ -15,9 +14,8 @@ _SHORTEST_SECRET = 6  # hiding a password such as "db" would garble every line
 def without_secrets(text: str) -> str:
     """Hide the secrets in a text. Our code logs none, but a library's error may quote one."""
     chosen = settings()
-    key = chosen.api_key.get_secret_value().strip() if chosen.api_key else None
     client_secret = chosen.oidc_client_secret.get_secret_value() if chosen.oidc_client_secret else None
-    for secret in (key, client_secret, unquote(urlsplit(chosen.jev_url).password or "")):
+    for secret in (client_secret, *(secret for one in chosen.all_connections.values() for secret in one.secrets)):
         if secret and len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[hidden]")
     return _OURS.sub(r"\1[hidden]", re.sub(r"(://[^\s:/@]*:)[^\s/]+@", r"\1[hidden]@", text))

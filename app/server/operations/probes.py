@@ -34,7 +34,7 @@ async def readiness(_: Anonymous) -> dict[str, str | bool]:
 
 def _work() -> dict[str, bool]:
     with transaction() as session:
-        return {"worker_alive": worker_alive(session), "runs_stalled": stalled(session)}
+        return {"worker_alive": worker_alive(session), "runs_stalled": bool(stalled(session))}
 
 
 @router.get("/metrics")

@@ -12,6 +12,7 @@ from app.core.db.selection import Selection, SelectionText
 from app.core.db.tables.base import NEW_IDS, Base, BigId, JsonList, JsonObject, JsonText, OneOf, ProjectRecord
 from app.core.db.tables.datasets import DatasetVersion
 from jevboard.evals.usage import cost_of
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 
 class RunStatus(StrEnum):
@@ -82,6 +83,7 @@ class Run(ProjectRecord):
     questions: Mapped[JsonObject]
     as_sent: Mapped[bool] = mapped_column(default=True)
     model: Mapped[str]
+    connection: Mapped[str] = mapped_column(default=DEFAULT_CONNECTION, server_default=DEFAULT_CONNECTION)
     fresh: Mapped[bool] = mapped_column(default=False)
     # It asks every question of every row, and not only those that the row has a label for.
     unlabeled: Mapped[bool] = mapped_column(default=False, server_default=false())
@@ -94,7 +96,7 @@ class Run(ProjectRecord):
     biased: Mapped[bool] = mapped_column(default=False, server_default=false())
     meta_fields: Mapped[JsonList] = mapped_column(default=list)
 
-    endpoint: Mapped[str | None]
+    endpoint: Mapped[str | None]  # what its answers are cached under, which its connection gave when it asked
     version: Mapped[str | None]  # the model version whose cached answers it may reuse, once that is known
     answered_by: Mapped[JsonList] = mapped_column(default=list)
     pinned_model: Mapped[str | None]  # once done, the one version that answered, if the connection takes its name
@@ -235,7 +237,7 @@ class Pace(Base):
 
     __tablename__ = "paces"
 
-    endpoint: Mapped[str] = mapped_column(primary_key=True)
+    connection: Mapped[str] = mapped_column(primary_key=True)
     rate: Mapped[float | None]  # None at the full limit
     hold_until: Mapped[float]
     held_by: Mapped[str | None]  # the response that last asked for a hold
