@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, nullcontext
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+import psutil
 import psycopg
 from sqlalchemy import select, text, update
 
@@ -21,7 +22,7 @@ from app.core.db.tables.jobs import Job, JobKind, JobState
 from app.core.db.tables.projects import Project
 from app.core.settings import Settings, configure, settings
 from app.monitoring.decisions import text_index
-from benchmarks.servers import databases, new_server, peak_megabytes, timed
+from benchmarks.servers import counting_cpu, databases, new_server, peak_megabytes, timed
 from benchmarks.tables import print_table, print_targets
 from tests.databases import postgres_database
 from tests.live import Live
@@ -48,7 +49,7 @@ def bodies(live: Live, days: int = DAYS) -> list[bytes]:
     return [json.dumps({"decisions": sent[at : at + BATCH]}).encode() for at in range(0, SMALL, BATCH)]
 
 
-def floor(database: str, live: Live, batches: list[bytes]) -> float:
+def floor(database: str, live: Live, batches: list[bytes], *, cpu: bool = False) -> float:
     """Seconds to parse each batch and insert it in a transaction, once for each id, into a table indexed by time."""
     with postgres_database() if database == "Postgres" else nullcontext() as url:
         connection, mark = (
@@ -79,7 +80,8 @@ def floor(database: str, live: Live, batches: list[bytes]) -> float:
                     connection.cursor().executemany(insert, rows)
                     connection.commit()
 
-            return timed(work)[0]
+            with counting_cpu(url) if cpu else nullcontext():
+                return timed(work)[0]
 
 
 def use_database_of(live: Live) -> None:
@@ -142,12 +144,14 @@ def page_and_draw(live: Live) -> list[float]:
     return [statistics.median(pages), statistics.median(draws)]
 
 
-def usual_case(database: str, size: int) -> None:
-    with new_server(database, rate_limit=2000) as live:
-        live.serve()
+def usual_case(database: str, size: int, *, cpu: bool) -> None:
+    with new_server(database, rate_limit=2000) as live, ExitStack() as stack:
+        web = psutil.Process(live.serve().pid)
+        if cpu:  # without the worker, which no request here waits for
+            stack.enter_context(counting_cpu(live.environment["JEVBOARD_DATABASE_URL"], [web]))
         live.publish(live.run(tickets(400)), target_accuracy=0.85)
         batches = bodies(live)
-        plain = floor(database, live, batches)
+        plain = floor(database, live, batches, cpu=cpu)
         ours, accepted = timed(send, live, batches)
         assert accepted == SMALL
         rates = f"{plain / ours:.2f} ({SMALL / ours:,.0f} and {SMALL / plain:,.0f} a second)"
@@ -220,6 +224,7 @@ def main() -> None:
         help=f"run the large case on Postgres instead: {LARGE:,} decisions, or as many as the disk takes or you give",
     )
     parser.add_argument("--web-processes", type=int, default=3, help="that take decisions in, in the large case")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     options = parser.parse_args()
     if options.large:
         # Postgres is taken to share this disk.
@@ -227,7 +232,7 @@ def main() -> None:
         large_case(max(size // SMALL, 1) * SMALL, options.web_processes)
         return
     for database in options.databases or databases():
-        usual_case(database, options.decisions)
+        usual_case(database, options.decisions, cpu=options.cpu)
 
 
 if __name__ == "__main__":

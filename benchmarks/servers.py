@@ -7,15 +7,20 @@ import subprocess
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
+from sqlalchemy import make_url
 
 from tests.databases import POSTGRES, postgres_database
 from tests.jev_server import JevServer
 from tests.live import Live, family
 from tests.team import QUESTIONS, jsonl, plausible
+
+_clocks: list[Callable[[], float]] = [time.perf_counter]
 
 
 def databases() -> list[str]:
@@ -46,10 +51,34 @@ def peak_megabytes(live: Live) -> float:
     return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
 
 
+@contextmanager
+def counting_cpu(database_url: str | None, processes: Iterable[psutil.Process] = ()) -> Iterator[None]:
+    """Make `timed` count CPU time, for a busy machine: that of this process, some others and one database's backends.
+
+    Postgres must be on this machine. A backend that has ended counts for as much as when it was last read.
+    """
+    name, others, used = database_url and make_url(database_url).database, list(processes), {0: 0.0}
+
+    def clock() -> float:
+        started = time.process_time()
+        titled = psutil.process_iter(["cmdline"]) if name else ()
+        for each in [*others, *(one for one in titled if name in " ".join(one.info["cmdline"] or ()).split())]:
+            with suppress(OSError):
+                used[each.pid] = time.clock_gettime(~each.pid << 3 | 2)  # Linux's id for a process's CPU clock
+        used[0] -= time.process_time() - started  # reading the clock does not count
+        return time.process_time() + sum(used.values())
+
+    _clocks.append(clock)
+    try:
+        yield
+    finally:
+        _clocks.pop()
+
+
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
-    started = time.perf_counter()
+    started = _clocks[-1]()
     result = work(*arguments, **options)
-    return time.perf_counter() - started, result
+    return _clocks[-1]() - started, result
 
 
 def jev_eval(live: Live, *arguments: str) -> tuple[float, float]:

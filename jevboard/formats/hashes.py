@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-_ORDERED = json.JSONEncoder(separators=(",", ":"))
+_ORDERED = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _SORTED = json.JSONEncoder(separators=(",", ":"), sort_keys=True, ensure_ascii=False)
 
 

@@ -1,9 +1,11 @@
 """Inserting many rows at the driver's speed: COPY on Postgres, and a hundred rows a statement on SQLite."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
+import msgspec
 import psycopg
 from sqlalchemy import Connection, Table
 from sqlalchemy.exc import DBAPIError
@@ -32,6 +34,11 @@ def insert_tuples(session: Session, table: Any, columns: Sequence[str], rows: Se
             connection.exec_driver_sql(
                 f"INSERT INTO {target.name} ({names}) VALUES {', '.join([marks] * size)}", values
             )
+
+
+def moments_as_stored(moments: list[datetime]) -> list[str]:
+    """Write times in UTC as a `Moment` column holds them. msgspec does so several times as fast as `isoformat`."""
+    return [f"{text[:10]} {text[11:-1]}.000000"[:26] for text in msgspec.to_builtins(moments)]
 
 
 def _copy(connection: Connection, statement: str, rows: Sequence[Sequence[Any]]) -> None:

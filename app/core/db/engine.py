@@ -4,6 +4,7 @@ Both read committed data. SQLite takes its write lock at a transaction's first w
 must come after `lock`, and no write may be held open across slow work.
 """
 
+import json
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +23,9 @@ from sqlalchemy import (
     any_,
     create_engine,
     event,
+    func,
     literal,
+    select,
     update,
 )
 from sqlalchemy.engine.interfaces import DBAPIConnection
@@ -30,7 +33,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.bulk import insert_tuples
 from app.core.db.connections import budget
-from app.core.db.tables.base import Record
+from app.core.db.tables.base import Record, Words, storable
 from app.core.settings import settings
 
 # A host that vanishes is given up on within a minute. The name marks the connections that `postgres.py` may end.
@@ -45,6 +48,7 @@ def engine() -> Engine:
 def _engine_for(url: URL, most: int) -> Engine:
     kept = min(8, most)
     pool: dict[str, Any] = {"pool_size": kept, "max_overflow": most - kept, "hide_parameters": True}
+    pool["pool_use_lifo"] = True  # the connection that wrote last still has the pages in its cache
     if url.drivername != "sqlite":
         made = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRES, **pool)
         event.listen(made, "connect", _tune_postgres)
@@ -79,18 +83,21 @@ def lock(session: Session, record: Record) -> None:
     """Hold `record` against other writers until the commit, and reload it."""
     session.flush()
     kind = type(record)
-    session.execute(update(kind).where(kind.id == record.id).values(created_at=kind.created_at))
+    touch = update(kind).where(kind.id == record.id).values(created_at=kind.created_at)
+    session.execute(touch, execution_options={"synchronize_session": False})
     session.refresh(record)
 
 
 def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
-    """Match a page of values, as IN does. Postgres gets one array, since psycopg is slow to bind many parameters."""
+    """Match a page of values, as IN does. Many parameters are slow to bind, so they go as one where they can."""
     if isinstance(column.type, Integer) and len(values) > 1 and max(values) - min(values) + 1 == len(set(values)):
         # Given an array, Postgres scans a whole table that it has not yet analysed, and does so for every page.
         return column.between(min(values), max(values))
-    if engine().dialect.name == "sqlite":
-        return column.in_(values)
-    return column == any_(literal(list(values), ARRAY(column.type)))
+    if engine().dialect.name != "sqlite":
+        return column == any_(literal(list(values), ARRAY(column.type)))
+    if isinstance(column.type, Words):
+        return column.in_(select(func.json_each(json.dumps(list(map(storable, values)))).table_valued("value")))
+    return column.in_(values)
 
 
 def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:

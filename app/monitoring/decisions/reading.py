@@ -7,9 +7,8 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -40,7 +39,7 @@ class Unsound(ValueError):
     """One decision or outcome cannot be taken. Its text says why."""
 
 
-class Logged(NamedTuple):
+class Logged(msgspec.Struct, gc=False):
     """A sound decision. `state` and `meta` are JSON text, and `asked` is the wording, where the sender gives it."""
 
     key: str
@@ -148,15 +147,15 @@ def key_of(given: Any) -> str:
 
 
 def _name(given: Any, field: str) -> str:
-    if type(given) is not str or not 0 < len(given) <= MOST_NAME_CHARS or storable(given) != given:
-        raise Unsound(f"{field} must be text of 1 to {MOST_NAME_CHARS} characters.")
-    return given
+    if type(given) is str and 0 < len(given) <= MOST_NAME_CHARS and (given.isprintable() or storable(given) == given):
+        return given
+    raise Unsound(f"{field} must be text of 1 to {MOST_NAME_CHARS} characters.")
 
 
 def moment_of(given: Any, arrived: datetime) -> datetime:
     """Read a time in ISO 8601, which may end in " UTC", or in Unix seconds, milli-, micro- or nanoseconds."""
     try:
-        if type(given) is str and not _UNIX_TIME.fullmatch(given):
+        if type(given) is str and ("-" in given or not _UNIX_TIME.fullmatch(given)):
             moment = datetime.fromisoformat(given.removesuffix(" UTC").replace(" +", "+"))
             moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         else:
@@ -166,7 +165,7 @@ def moment_of(given: Any, arrived: datetime) -> datetime:
             moment = datetime.fromtimestamp(seconds, UTC)
     except (ValueError, TypeError, OverflowError, OSError):
         raise Unsound("at must be a time such as 2026-05-31T09:30:00Z, or a Unix time.") from None
-    if not _EARLIEST <= moment <= arrived + _CLOCK_SLACK:
+    if moment < _EARLIEST or (moment > arrived and moment - arrived > _CLOCK_SLACK):
         raise Unsound(f"at is {'before Jev' if moment < arrived else 'in the future'}. Check the sender's clock.")
     return moment
 
@@ -183,10 +182,11 @@ def _written(value: dict[str, Any], field: str, write: Callable[[Any], str] = to
 
 def _answers_json(answers: dict[str, Any]) -> str:
     """Write answers with msgspec, unless that gives more than ASCII or a null, which may stand for NaN."""
-    with suppress(UnicodeError):
-        if b"null" not in (written := msgspec.json.encode(answers)):
-            return written.decode("ascii")
-    return to_json(answers)
+    try:
+        written = msgspec.json.encode(answers).decode("ascii")
+    except UnicodeError:
+        return to_json(answers)
+    return to_json(answers) if "null" in written else written
 
 
 def without_text(answers: dict[str, Any], predicted: Mapping[str, str] | None = None) -> dict[str, Any]:

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
+from msgspec import Struct, structs
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.core.db.bulk import insert_tuples
+from app.core.db.bulk import insert_tuples, moments_as_stored
 from app.core.db.engine import lock
 from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Day, Decision, Stream
@@ -45,8 +45,7 @@ class Lost(NamedTuple):
     cause: SpanLoss | None = None
 
 
-@dataclass(slots=True)
-class _Judged:
+class _Judged(Struct, gc=False):
     """What the server makes of a decision.
 
     `served` is the revision that it would count under, had it asked that one's wording. `gate_reason` is the reason
@@ -168,14 +167,13 @@ def _store(session: Session, project: Project, stream: Stream, new: list[_Judged
     _limit_models(session, stream, new)
     rows, ordinal, project_id = [], stream.ordinal, stream.project_id
     kept_from = project.text_kept_from
-    for each in new:
+    for each, at in zip(new, moments_as_stored([each.sent.at for each in new]), strict=True):
         sent, numbered = each.sent, each.revision is not None
         if kept_from and sent.at < kept_from:
             meta = sent.meta if project.keep_meta else None
-            sent = sent._replace(state=None, meta=meta, answers_json=to_json(each.answers_without_text()))
+            sent = structs.replace(sent, state=None, meta=meta, answers_json=to_json(each.answers_without_text()))
         ordinal += numbered
-        at = sent.at.isoformat(" ", "microseconds")[:26]
-        facts = each.revision, each.model, each.reason.value, each.confidence, sent.acted, each.reworded
+        facts = each.revision, each.model, str(each.reason), each.confidence, sent.acted, each.reworded
         texts = _as_json(each.predicted), sent.answers_json, sent.meta, sent.state
         rows.append((project_id, sent.key, at, sent.channel, ordinal if numbered else None, *facts, *texts))
     stream.ordinal = ordinal
@@ -184,7 +182,7 @@ def _store(session: Session, project: Project, stream: Stream, new: list[_Judged
 
 def _limit_models(session: Session, stream: Stream, new: list[_Judged]) -> None:
     """Give one name to the models past a day's limit, since each name has daily figures that are kept for good."""
-    if all(each.model is None or each.model == stream.model for each in new):
+    if {each.model for each in new} <= {None, stream.model}:
         return
     days = select(Day.day, Day.model).filter_by(project_id=stream.project_id, channel=stream.channel)
     named: defaultdict[date, set[str]] = defaultdict(set)
@@ -223,7 +221,7 @@ def _follow(
     """Hand the new traffic to the alerts. A time from a clock that runs ahead counts as the present."""
     present, live = now(), served.live(stream.channel)
     made = [(each.sent.at if each.sent.at < present else present, each) for each in new]
-    made.sort(key=lambda pair: pair[0])
+    made.sort(key=itemgetter(0))
     if made:
         watching.note_decisions(session, project, stream, [(at, each.model) for at, each in made])
     if live is None:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import IO, Any, NamedTuple
 
+from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from sqlalchemy.orm import Session
 
@@ -130,7 +131,7 @@ def _decision(
     sent = {"id": span.id, "answers": answers or {}, "model": reply.get("model"), "channel": if_lost.channel}
     sent |= {"at": span.started or None, "state": call.get("state"), "meta": meta}
     try:
-        return logged(sent, arrived)._replace(asked=asked)
+        return replace(logged(sent, arrived), asked=asked)
     except Unsound as why:
         return _Rejected(if_lost._replace(cause=SpanLoss.REFUSED), str(why))
 

@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
-from typing import NamedTuple
 
+from msgspec import Struct
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
@@ -31,7 +31,7 @@ _SIMULTANEOUS = timedelta(minutes=5)  # workers send what they decided at one mo
 _made_at = attrgetter("at")
 
 
-class Seen(NamedTuple):
+class Seen(Struct, gc=False):
     """A decision under the live revision, or a number of `lost` ones.
 
     `reason` is the gate's, whichever version answered and whatever the caller did. It is None for another wording.
@@ -115,7 +115,9 @@ def _note_other_model(session: Session, project: Project, stream: Stream, rules:
 def _counted(seen: Sequence[Seen]) -> Window:
     reasons: Counter[Reason | None] = Counter()
     answers: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for (reason, predicted), count in Counter([each[1:3] for each in seen if not each.lost]).items():
+    for (reason, predicted), count in Counter(
+        [(each.reason, each.predicted) for each in seen if not each.lost]
+    ).items():
         reasons[reason] += count
         for qid, name in predicted:
             answers[qid][name] += count
