@@ -59,6 +59,15 @@ def gold_names(question: Question) -> list[str]:
     return [label_name(label) for label in golds_of(question)]
 
 
+def same_labels(a: Questions, b: Questions) -> bool:
+    """Say whether two sets of questions take the same labels, whatever their wording and the order of their options."""
+
+    def labels(question: Question) -> tuple[str, list[str]]:
+        return question["type"], (sorted if question["type"] == "choice" else list)(label_names(question))
+
+    return a.keys() == b.keys() and all(labels(a[qid]) == labels(b[qid]) for qid in a)
+
+
 def gated_ids(questions: Questions) -> list[str]:
     """Return the Choice and Score questions, which readers gate a row on."""
     return sorted(qid for qid, question in questions.items() if question["type"] != "noul")

@@ -9,13 +9,13 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import among, lock
 from app.core.db.tables.accounts import Role
-from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import now
-from app.core.db.tables.datasets import ERASED, Dataset
+from app.core.db.tables.datasets import ERASED, Dataset, DatasetVersion, Upload
 from app.core.db.tables.decisions import Decision
 from app.core.db.tables.erasures import Erasure, ErasureKind
 from app.core.db.tables.jobs import UNENDED, Job, JobKind
 from app.core.db.tables.projects import Project
+from app.core.db.tables.runs import Run, RunKind
 from app.core.jobs import service as jobs
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
@@ -26,6 +26,7 @@ from app.core.kit.wording import count
 from app.data.datasets.rows import StoredRow, as_uploaded, in_pages
 from app.housekeeping.erasure import decisions, runs
 from app.housekeeping.removal.purging import leave_no_trace
+from app.monitoring.audits.rows import decision_days
 from app.monitoring.decisions import text_index
 from app.monitoring.decisions.reading import read_json, without_text
 from app.runs.queues.subjects import stand_in
@@ -101,8 +102,7 @@ def prune(session: Session, work: Work) -> dict[str, int]:
         _forget_quotes(work, project, kept_from)
     if work.job.done or first_turn:
         leave_no_trace()
-    audited = select(Dataset).where(Dataset.id.in_(select(Audit.dataset_id).where(Audit.project_id == project.id)))
-    copies = any(expired_rows(session, project, dataset) for dataset in session.scalars(audited).all())
+    copies = any(expired_rows(session, project, dataset) for dataset in _datasets_of_decisions(session, project))
     lock(session, project)
     if copies:
         session.add(Erasure(project_id=project.id, kind=ErasureKind.RETENTION, author=_RETENTION.name))
@@ -112,31 +112,36 @@ def prune(session: Session, work: Work) -> dict[str, int]:
 
 
 def expired_rows(session: Session, project: Project, dataset: Dataset) -> list[StoredRow]:
-    """List the rows that audits have copied into a dataset, and that have text which the project no longer keeps.
+    """List the rows of a dataset that are copies of decisions, and have text which the project no longer keeps.
 
-    An audit knows only the day of each decision. A row's text goes on the day when the first of that day's does.
+    An upload knows only the day of each decision. A row's text goes on the day when the first of that day's does.
     """
     if (kept_from := project.text_kept_from) is None:
         return []
-    audits = session.scalars(select(Audit.decided).where(Audit.dataset_id == dataset.id)).all()
-    pages = (as_uploaded(session, dataset.id, page) for decided in audits for page in _old_pages(decided, kept_from))
+    pages = (as_uploaded(session, dataset.id, page) for page in in_pages(_old_positions(session, dataset, kept_from)))
     return [row for page in pages for row in page if _has_text(row, keep_meta=project.keep_meta)]
 
 
-def _old_pages(decided: list[Any], kept_from: datetime) -> list[list[int]]:
-    old = sorted(position for position, day in decided if day <= kept_from.date().isoformat())
-    return list(in_pages(old))
+def _datasets_of_decisions(session: Session, project: Project) -> list[Dataset]:
+    copies = select(Upload.dataset_id).where(Upload.project_id == project.id, Upload.decided.is_not(None))
+    return list(session.scalars(select(Dataset).where(Dataset.id.in_(copies))))
+
+
+def _old_positions(session: Session, dataset: Dataset, kept_from: datetime) -> list[int]:
+    return sorted(at for at, day in decision_days(session, dataset).items() if day <= kept_from.date().isoformat())
 
 
 def _forget_quotes(work: Work, project: Project, kept_from: datetime) -> None:
-    """Remove what may quote a decision that has no state: uploaded logs' errors, and audits' copies of answers."""
+    """Remove what may quote a decision that has no state: uploaded logs' errors, and runs' copies of answers."""
     logs = Job.project_id == project.id, Job.kind == JobKind.DECISION_IMPORT, Job.finished_at < kept_from
     jobs.erase(work.session, and_(*logs), lambda job: bool(job.error or (job.result or {}).get("problems")))
-    audits = select(Audit.run_id, Audit.decided).where(Audit.project_id == project.id, Audit.run_id.is_not(None))
-    for run_id, decided in work.session.execute(audits).all():
-        for page in _old_pages(decided, kept_from):
-            runs.erase_answers(work.session, run_id or 0, page)
-            work.save()
+    logged = select(Run.id, Run.selection).join(Run.dataset_version).where(Run.kind == RunKind.AUDIT)
+    for dataset in _datasets_of_decisions(work.session, project):
+        old = set(_old_positions(work.session, dataset, kept_from))
+        for run_id, selection in work.session.execute(logged.where(DatasetVersion.dataset_id == dataset.id)).all():
+            for page in in_pages(sorted(old.intersection(selection.positions))):
+                runs.erase_answers(work.session, run_id, page)
+                work.save()
     work.save()
 
 

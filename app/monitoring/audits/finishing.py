@@ -6,29 +6,27 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
-from app.core.db.selection import Selection
 from app.core.db.tables.audits import Audit, AuditOf
 from app.core.db.tables.base import now
-from app.core.db.tables.datasets import Dataset, DatasetVersion
+from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import ItemStatus, Queue
-from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
+from app.core.db.tables.runs import Run
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.schedules import ticks_a_year
 from app.data.datasets.rows import find_version
 from app.monitoring.audits.plans import plan_of
-from app.monitoring.audits.rows import Audited, add_rows, answered_rows, read_audited
+from app.monitoring.audits.rows import Audited, add_rows, read_audited, run_of_decisions
 from app.monitoring.checks.audited import AuditRows, Decided, check_audit
 from app.publishing.revisions.channels import find_revision
 from app.runs.queues import finishing
 from app.runs.queues.schemas import Finished
 from app.runs.queues.service import caveats_of, listed_items
-from app.runs.rescoring.samples import fill
 from jevboard.evals.evidence import LEAST_LABELS
+from jevboard.evals.questions import same_labels
 from jevboard.evals.running import USUAL_CHECKS
-from jevboard.formats.hashes import to_json
 
 _DATASETS_TRIED = 20  # of the latest audits, for one that has the same questions
 
@@ -57,9 +55,9 @@ def _score(session: Session, actor: Actor, queue: Queue) -> Run:
     dataset.acted_only |= audit.sampled > audit.size
     if caveats:
         dataset.caveats = [[version.number, caveats, dict.fromkeys(queue.questions, audit.labeled)]]
-    run = _add_run(session, actor, project, audit, version, audited, caveats)
+    revision = find_revision(session, project, audit.revision)
+    run = run_of_decisions(session, actor, revision, version, audited, name=queue.name, caveats=caveats)
     audit.dataset_id, audit.run_id = dataset.id, run.id
-    audit.decided = [[each.position, each.at.date().isoformat()] for each in audited]
     audit.finished_at = now()  # before its checks, whose messages tell the project's health
     _check(session, project, audit, run, audited)
     return run
@@ -97,48 +95,13 @@ def _kept_decisions(session: Session, audit: Audit, queue: Queue) -> list[Audite
 
 
 def _dataset_for(session: Session, audit: Audit, queue: Queue, *, shared: bool) -> Dataset:
-    """Find the dataset that audits with these questions share, or add one. An unfair sample is kept apart."""
+    """Find the dataset that audits with these options share, in any wording. An unfair sample is kept apart."""
     earlier = select(Dataset).join(Audit, Audit.dataset_id == Dataset.id).where(Audit.project_id == audit.project_id)
     latest = session.scalars(earlier.order_by(Audit.finished_at.desc()).limit(_DATASETS_TRIED))
     for dataset in dict.fromkeys(latest) if shared else ():
         version = find_version(session, dataset)
-        if to_json(version.questions) == to_json(queue.questions) and not version.caveats:
+        if same_labels(version.questions, queue.questions) and not version.caveats:
             return dataset
     name = f"Audits from revision {audit.revision}" if shared else f"Audit {audit.id}, with over a tenth skipped"
     session.add(dataset := Dataset(project_id=audit.project_id, name=name, version=0, acted_only=False))
     return dataset
-
-
-def _add_run(
-    session: Session,
-    actor: Actor,
-    project: Project,
-    audit: Audit,
-    version: DatasetVersion,
-    audited: Sequence[Audited],
-    caveats: list[str],
-) -> Run:
-    assert audit.queue
-    revision = find_revision(session, project, audit.revision)
-    source = session.get(Run, revision.run_id) if revision.run_id else None
-    run = Run(
-        project_id=project.id,
-        name=audit.queue.name,
-        purpose=RunPurpose.AUDIT,
-        selection=Selection.of([each.position for each in audited]),
-        kind=RunKind.AUDIT,
-        status=RunStatus.RUNNING,
-        author=actor.name,
-        dataset_version=version,
-        question_set_id=source.question_set_id if source else None,
-        questions=audit.queue.questions,
-        model=revision.document["model"],
-        price=0.0,
-        unlabeled=audit.labeled < len(audited),
-        caveats=caveats,
-        meta_fields=list(version.census["meta"]),
-        started_at=now(),
-    )
-    session.add(run)
-    session.flush()
-    return fill(session, run, answered_rows(session, run, audited))

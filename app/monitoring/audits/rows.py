@@ -1,4 +1,4 @@
-"""Storing an audit's decisions as rows of a dataset, and their logged answers as a run.
+"""Storing drawn decisions as rows of a dataset, and their logged answers as a run.
 
 Decisions may be large, so their text is read a few megabytes at a time.
 """
@@ -14,12 +14,16 @@ from sqlalchemy import Integer, cast, func, select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among, insert_many
+from app.core.db.selection import Selection
+from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset, DatasetVersion, LabelSource, Row, Upload
 from app.core.db.tables.decisions import Decision
-from app.core.db.tables.runs import Run
+from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
+from app.core.db.tables.thresholds import Revision
 from app.core.kit.actors import Actor
 from app.core.kit.batches import in_batches
 from app.core.kit.wording import count
+from app.data.datasets.admission import questions_of
 from app.data.datasets.rows import ERASED_JSON, find_version, in_pages
 from app.data.datasets.service import add_upload, lock_dataset
 from app.monitoring.decisions.outcomes import BY_OUTCOME
@@ -28,6 +32,7 @@ from app.runs.asking import answers
 from app.runs.asking.answers import NewCall
 from app.runs.asking.scores import Answered, StoredAnswer
 from app.runs.queues.subjects import stand_in
+from app.runs.rescoring.samples import fill
 from jevboard.evals.questions import Questions, json_chars
 from jevboard.formats.census import Census
 from jevboard.formats.hashes import pairing_hash, to_json
@@ -106,7 +111,40 @@ def add_rows(
     version = add_upload(session, actor, dataset, upload, census, warnings, questions)
     for position, each in enumerate(audited, upload.start):
         each.position = position
+    upload.decided = [[each.position, each.at.date().isoformat()] for each in audited]
     return version
+
+
+def decision_days(session: Session, dataset: Dataset) -> dict[int, str]:
+    """Give the day of the decision behind each of a dataset's rows that is a copy of one, by the row's position."""
+    uploads = session.scalars(select(Upload.decided).where(Upload.dataset_id == dataset.id))
+    return {position: day for decided in uploads for position, day in decided or ()}
+
+
+def run_of_decisions(
+    session: Session, actor: Actor, revision: Revision, version: DatasetVersion, audited: Sequence[Audited], **own: Any
+) -> Run:
+    """Make a finished run of decisions that asked a revision's wording, once they are rows. `own` sets any field."""
+    source = session.get(Run, revision.run_id) if revision.run_id else None
+    run = Run(
+        project_id=revision.project_id,
+        selection=Selection.of([each.position for each in audited]),
+        kind=RunKind.AUDIT,
+        status=RunStatus.RUNNING,
+        author=actor.name,
+        dataset_version=version,
+        question_set_id=source.question_set_id if source else None,
+        questions=questions_of(session, revision),
+        model=revision.document["model"],
+        price=0.0,
+        unlabeled=any(each.vote is None for each in audited),
+        meta_fields=list(version.census["meta"]),
+        started_at=now(),
+        **{"purpose": RunPurpose.AUDIT} | own,
+    )
+    session.add(run)
+    session.flush()
+    return fill(session, run, answered_rows(session, run, audited))
 
 
 def answered_rows(session: Session, run: Run, audited: Sequence[Audited]) -> Iterator[list[Answered]]:

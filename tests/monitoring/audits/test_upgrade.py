@@ -34,9 +34,12 @@ def test_an_upgrade_takes_back_what_reported_outcomes_labeled(tmp_path):
         caveats = read("SELECT caveats FROM runs WHERE kind = 'audit'").scalar_one()
         compared = read("SELECT sum(NOT contradicted), sum(contradicted) FROM decisions").one()
         counted = read("SELECT sum(counts ->> 'agreed'), sum(counts ->> 'contradicted') FROM decision_days").one()
+        command.upgrade(config, "head")
+        days = read("SELECT rows, json_array_length(decided) FROM uploads WHERE decided IS NOT NULL").all()
     engine.dispose()
 
     assert items == [("waiting", "[]", None)] * 3
     assert audits == [(40, 40, 40, "[]", True), (3, 0, 0, "[]", True)]
+    assert days == [(40, 40)]
     assert "Reported outcomes labeled rows of audit 1" in caveats
     assert (counted, sum(compared), min(compared) > 0) == (compared, 40, True)

@@ -21,8 +21,7 @@ class Audit(ProjectRecord):
     """A uniform sample of the `population` of a channel's decisions after the last audit's, `up_to` an ordinal.
 
     It drew `sampled` decisions to find its `size` items. `drawn` has the ids of the items, which its queue's subjects
-    index, and then those of the other decisions that are kept without a label. Once it is finished, `decided` has a
-    pair for each row that it added to the dataset: the row's position, and the day of its decision.
+    index, and then those of the other decisions that are kept without a label.
     """
 
     __tablename__ = "audits"
@@ -44,7 +43,6 @@ class Audit(ProjectRecord):
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
     check_id: Mapped[int | None] = mapped_column(ForeignKey("checks.id", ondelete="SET NULL"))
     labeled: Mapped[int] = mapped_column(default=0)  # of its items, once it is finished
-    decided: Mapped[JsonList] = mapped_column(default=list, deferred=True)
     due_at: Mapped[datetime]  # when it becomes overdue, if it is still open
     finished_at: Mapped[datetime | None]
 

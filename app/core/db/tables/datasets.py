@@ -154,6 +154,8 @@ class Upload(ProjectRecord):
     filename: Mapped[str]
     start: Mapped[int] = mapped_column(default=0)  # the position in the dataset of its first row
     rows: Mapped[int] = mapped_column(default=0)
+    # Where its rows are copies of decisions, each row's position with the day of its decision, which retention goes by.
+    decided: Mapped[list[Any] | None] = mapped_column(JsonText, deferred=True)
 
 
 class StagedFile(ProjectRecord):
