@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -14,6 +15,8 @@ pytest_plugins = [
     "tests.browser",
     "tests.gateway",
 ]
+
+gc.set_threshold(50_000)  # at the default of 700, a tenth of the time goes to collecting
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -1,6 +1,7 @@
 """A real, empty database for each test: SQLite, and Postgres where JEVBOARD_TEST_POSTGRES names a server."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -42,6 +43,8 @@ def prepare(environment):
 def migrated_sqlite(tmp_path_factory):
     folder = tmp_path_factory.mktemp("migrated")
     prepare({"JEVBOARD_DATA_DIR": str(folder)})
+    with closing(sqlite3.connect(folder / "jevboard.sqlite3")) as connection:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # so that the one file holds everything
     return folder / "jevboard.sqlite3"
 
 
@@ -62,9 +65,7 @@ def database(request, tmp_path):
         with postgres_database(request.getfixturevalue("migrated_postgres")) as url:
             yield environment | {"JEVBOARD_DATABASE_URL": url}
         return
-    source = sqlite3.connect(request.getfixturevalue("migrated_sqlite"))
-    with closing(source), closing(sqlite3.connect(folder / "jevboard.sqlite3")) as copy:
-        source.backup(copy)
+    shutil.copy(request.getfixturevalue("migrated_sqlite"), folder)
     yield environment
 
 

@@ -52,6 +52,11 @@ def made_up_answer(state, question):
     return {"type": "score", "score": chance.randrange(len(question["criteria"])), "confidence": confidence}
 
 
+def made_up_answers(state, questions):
+    answers = {qid: made_up_answer(state, question) for qid, question in questions.items()}
+    return {"answers": answers, "usage": {"input_tokens": 100}}
+
+
 class JevServer:
     """Set `answer(state, questions) -> body`, `fault(call) -> Response | None`, `version` and `latency` at any time."""
 
@@ -61,10 +66,7 @@ class JevServer:
         self.path = "/v1/systemone"
         self.latency = 0.0
         self.fault = lambda call: None
-        self.answer = lambda state, questions: {
-            "answers": {qid: made_up_answer(state, question) for qid, question in questions.items()},
-            "usage": {"input_tokens": 100},
-        }
+        self.answer = made_up_answers
         self._server = _Server((host, port), _Handler)
         self._server.jev = self
         self.url = f"http://{host}:{self._server.server_port}"
@@ -74,6 +76,8 @@ class JevServer:
         return self
 
     def __exit__(self, *_):
+        with suppress(OSError):
+            self._server.socket.shutdown(socket.SHUT_RDWR)  # wakes the loop, which would sleep until its next poll
         self._server.shutdown()
         self._server.server_close()
 

@@ -27,7 +27,7 @@ from app.core.kit.lookup import find_project
 from app.core.settings import Settings, configure, settings
 from app.publishing.serving import service as serving
 from app.server import features
-from app.server.web.factory import create_app
+from app.server.web.factory import create_app, lifespan
 from tests.markup import tight
 from tests.team import Team, plausible
 
@@ -93,8 +93,20 @@ def app():
     features.register_tasks()
     passwords.hasher = PasswordHasher.from_parameters(CHEAPEST)  # real servers in tests keep the real cost
     made = create_app()
+    # FastAPI searches every route for dependencies that last as long as the app, at each start. Ours have none.
+    made.router.lifespan_context = lifespan
     gc.freeze()  # or every collection walks all that has been imported
     return made
+
+
+_DIALECTS, _COMPILED = {}, {}
+
+
+def reuse_compiled_statements():
+    """Give this test's engine the statements that earlier tests compiled, which saves a fifth of its time."""
+    made = engine()
+    made.dialect = _DIALECTS.setdefault(made.dialect.name, made.dialect)  # it is part of a statement's key
+    made.update_execution_options(compiled_cache=_COMPILED)
 
 
 @pytest.fixture
@@ -104,6 +116,7 @@ def site(app, database, jev, names, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(serving, "WRITE_EVERY", 3600)
     configure(Settings())
+    reuse_compiled_statements()
     jev.answer = plausible()
     with Site(app, jev).running() as site:
         yield site

@@ -15,7 +15,7 @@ from jevboard.version import __version__
 
 
 @asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with mirror.following(app), recording_fetches(app):
         yield
 
@@ -26,7 +26,7 @@ def create_app() -> FastAPI:
         version=__version__,
         # FastAPI's own reference is open to anyone and loads its scripts from another origin.
         openapi_url=None,
-        lifespan=_lifespan,
+        lifespan=lifespan,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

@@ -6,6 +6,7 @@ import pytest
 
 from tests.data.datasets.steps import exported, rows_of
 from tests.data.datasets.test_admission import REFUND, WIDER, add
+from tests.jev_server import made_up_answers
 from tests.runs.queues.steps import Person, gold, new_queue, position
 from tests.team import QUESTIONS, jsonl, tickets
 
@@ -102,6 +103,7 @@ def test_the_labels_of_an_open_queue_follow_a_rename_and_its_run_asks_the_new_op
     queue = new_queue(site, rows=4, size=4)
     made, ann = site.get(f"/runs/{queue['run_id']}")["dataset_id"], Person(site.http, queue)
     expected = [gold(item)["team"] for item in sorted(ann.label_all(), key=position)]
+    site.jev.answer = made_up_answers  # `plausible` knows only the old names
     for names in steps:
         rename(site, made, **names)
         expected = [names.get(label, label) for label in expected]
