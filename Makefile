@@ -13,7 +13,7 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(PYTEST) --quick $(ARGS)
 
-test-all: .venv/installed-dev
+test-all: .venv/installed-dev .venv/generator/installed
 	$(PYTEST) $(ARGS)
 
 # Against real services. Each test is skipped unless its address or key is set: see docs/settings.md.
@@ -49,6 +49,13 @@ constraints:
 	@echo "Installing Jevboard's dependencies and test tools into .venv"
 	@$(INSTALL) ".[dev]"
 	@touch .venv/installed $@
+
+# The generator of API clients needs older releases of httpx and Typer than ours, so it has an environment of its own.
+.venv/generator/installed: | $(BIN)/pip
+	@echo "Installing openapi-python-client into .venv/generator"
+	@$(BIN)/python -m venv .venv/generator
+	@.venv/generator/bin/pip install --quiet --disable-pip-version-check openapi-python-client==0.29.1
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 16) else "Jevboard needs Python 3.11 to 3.15. Name one, as in: make run PYTHON=python3.15")'

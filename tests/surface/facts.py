@@ -139,6 +139,7 @@ def api():
         for method, operation in operations.items():
             name = f"{method.upper()} {_unnamed(path)}"
             yield name
+            yield f"{name} is called {operation['operationId']} in {operation['tags'][0]}"
             for one in operation.get("parameters", ()):
                 if one["in"] != "path":
                     yield f"{name} takes {one['in']} {one['name']}"

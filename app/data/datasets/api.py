@@ -78,7 +78,7 @@ def draft_from_labels(_: Viewer, version: ChosenVersion) -> DraftOut:
 
 
 @router.get("/datasets/{dataset_id}/rows", response_model=Page[RowOut])
-def list_rows(
+def list_dataset_rows(
     _: Viewer, session: Db, version: ChosenVersion, wanted: Filtered, window: Paged, question_set_id: Id | None = None
 ) -> AsciiJson:
     """List a dataset's rows. With a question set, the filters read labels as its questions do."""
@@ -114,7 +114,7 @@ def _export(session: Session, actor: Actor, version: DatasetVersion, suffix: str
 
 
 @router.post("/datasets/{dataset_id}/corrections", status_code=201, response_model=CorrectionOut)
-def correct_label(actor: Editor, session: Db, dataset: PathDataset, new: NewCorrection) -> AsciiJson:
+def correct_dataset_label(actor: Editor, session: Db, dataset: PathDataset, new: NewCorrection) -> AsciiJson:
     """Change one row's label, as a new version."""
     chosen = chosen_question_set(session, project_of(session, dataset), new.question_set_id)
     made = corrections.correct_as_typed(

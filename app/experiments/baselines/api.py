@@ -21,8 +21,8 @@ from app.experiments.baselines.schemas import (
     CaseFilter,
     FileTrial,
     NewBaseline,
+    RulesTried,
     Trial,
-    TrialResult,
     VerdictOut,
 )
 from app.experiments.baselines.screening import screen
@@ -42,7 +42,7 @@ def create_baseline(actor: Editor, session: Db, project: PathProject, new: NewBa
     return BaselineOut.model_validate(service.create_baseline(session, actor, project, new))
 
 
-@router.post("/projects/{slug}/baselines/preview", response_model=TrialResult)
+@router.post("/projects/{slug}/baselines/preview", response_model=RulesTried)
 def preview_baseline(_: Viewer, session: Db, project: PathProject, trial: Trial) -> AsciiJson:
     """Try rules on a dataset's first 1,000 rows, without saving them."""
     return verbatim(preview_rules(session, project, trial))

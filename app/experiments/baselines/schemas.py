@@ -62,7 +62,7 @@ class TriedRow:
 
 
 @dataclass(frozen=True)
-class TrialResult:
+class RulesTried:
     """Shares are of the first `rows_tried` rows: `cases` with every labeled question right, and each one alone."""
 
     rows_tried: int

@@ -9,7 +9,7 @@ from app.core.db.tables.projects import Project
 from app.core.kit.lookup import find
 from app.data.datasets.rows import PAGE_ROWS, StoredRow, find_version, read_range
 from app.data.datasets.sealed import shown_rows
-from app.experiments.baselines.schemas import Trial, TrialResult, TriedRow
+from app.experiments.baselines.schemas import RulesTried, Trial, TriedRow
 from app.experiments.baselines.service import check_rules, questions_for
 from jevboard.errors import InputError
 from jevboard.evals.baselines import Predictor
@@ -22,7 +22,7 @@ TRIED_ROWS = 1000
 SHOWN_ROWS = 20
 
 
-def preview_rules(session: Session, project: Project, trial: Trial) -> TrialResult:
+def preview_rules(session: Session, project: Project, trial: Trial) -> RulesTried:
     """Try rules on a dataset's first rows. In a project with no questions, those are drafted from its labels."""
     version = find_version(session, find(session, Dataset, trial.dataset_id, project))
     census, question_set = Census.from_json(version.census), questions_for(session, project, trial)
@@ -44,7 +44,7 @@ def preview_rules(session: Session, project: Project, trial: Trial) -> TrialResu
         for qid in gold.answered
     }
     cases = _share([row.correct for row in rows if row.correct is not None])
-    return TrialResult(len(rows), cases, each, rows[:SHOWN_ROWS], warnings)
+    return RulesTried(len(rows), cases, each, rows[:SHOWN_ROWS], warnings)
 
 
 def _first_with_text(session: Session, version: DatasetVersion) -> list[StoredRow]:

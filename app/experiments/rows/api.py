@@ -45,7 +45,7 @@ Rows = Annotated[Selected, Depends(selected)]
 
 
 @router.get("/runs/{run_id}/rows", response_model=Page[RowView])
-def list_rows(_: Viewer, session: Db, run: PathRun, rows: Rows, window: Paged) -> AsciiJson:
+def list_run_rows(_: Viewer, session: Db, run: PathRun, rows: Rows, window: Paged) -> AsciiJson:
     """List a run's rows with their answers, the most confident misses first."""
     page = rows.positions[window.offset : window.offset + window.limit]
     return verbatim(Page(row_views(session, run, page, rows.guess), len(rows.positions)))

@@ -16,7 +16,7 @@ router = api_router("Reports")
 
 
 @router.get("/runs/{run_id}/report", dependencies=[saved_as("report.json")])
-def read_report(
+def read_run_report(
     _: Viewer,
     session: Db,
     run: PathRun,

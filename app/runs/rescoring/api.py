@@ -11,7 +11,7 @@ router = api_router("Labeling")
 
 
 @router.post("/runs/{run_id}/rows/{position}/label", status_code=201)
-def correct_label(actor: Editor, session: Db, run: PathRun, position: Position, change: Relabel) -> RunOut:
+def correct_run_label(actor: Editor, session: Db, run: PathRun, position: Position, change: Relabel) -> RunOut:
     """Give or correct a row's label in a new dataset version, and get the run rescored on it with no call."""
     return RunOut.of(relabel(session, actor, run, position, change))
 

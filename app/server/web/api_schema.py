@@ -55,6 +55,7 @@ _REFUSAL = {
     },
 }
 _REFUSED = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
 # The sections follow the features, but start with the main job.
 _LAST = ("serving", "webhooks", "removal", "jobs", "accounts", "team", "tokens", "operations")
 
@@ -64,14 +65,14 @@ def api_schema() -> Json:
     every = (route for router in features.routers() for route in router.routes)
     routes = [route for route in every if isinstance(route, APIRoute) and route.include_in_schema]
     schema = get_openapi(title="Jevboard", version=__version__, description=_ABOUT, routes=routes)
-    names = Counter(route.name for route in routes)
     plainer = {}
     for route in routes:
         for method in route.methods or ():
             operation = schema["paths"][route.path_format][method.lower()]
-            if names[route.name] == 1:
-                plainer[f"Body_{operation['operationId']}"] = route.name.title().replace("_", "") + "Form"
-                operation["operationId"] = route.name
+            plainer[f"Body_{operation['operationId']}"] = route.name.title().replace("_", "") + "Form"
+            # Generated clients name their functions after this, so a route's function keeps its name once released.
+            operation["operationId"] = route.name
+            _describe_results(operation)
             _describe(operation, method, permission_of(route))
 
     shapes = schema["components"]["schemas"]
@@ -106,6 +107,19 @@ def _describe(operation: Json, method: str, permission: Permission) -> None:
         if possible.get(status, True):
             responses.setdefault(status, {"description": meaning})["content"] = _REFUSED
     responses["default"] = {"description": "Any other refusal.", "content": _REFUSED}
+
+
+def _describe_results(operation: Json) -> None:
+    """Describe what an operation answers in terms that generators of clients know: JSON, text or bytes."""
+    for response in operation["responses"].values():
+        content = response.get("content", {})
+        for media_type, described in list(content.items()):
+            if media_type == "application/json":
+                described.get("schema", {}).pop("title", None)  # FastAPI's spells out the whole path
+            elif media_type.startswith("text/"):
+                described["schema"] = {"type": "string"}
+            else:
+                content[media_type] = content["application/octet-stream"] = _BYTES
 
 
 def _plain(name: str) -> str:
