@@ -6,15 +6,17 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from benchmarks.floors import cached_run as running
 from benchmarks.floors import exporting, importing
-from benchmarks.servers import databases, jev_eval, jev_eval_run, new_server, peak_megabytes, timed
+from benchmarks.search import indexed
+from benchmarks.servers import counting_cpu, databases, jev_eval, jev_eval_run, new_server, peak_megabytes, timed
 from benchmarks.tables import print_table, print_targets
-from tests.live import Live
+from tests.live import Live, family
 from tests.team import eventually, jsonl, tickets
 
 FLOORED = ("Import", "Cached run", "Export the rows as CSV", "Export the cache")
@@ -23,19 +25,26 @@ Figures = dict[str, float]
 Target = tuple[str, str, bool]
 
 
-def measure(database: str, file: Path, rows: int, *, huge: bool, with_floors: bool, with_peer: bool) -> Figures:
+def measure(
+    database: str, file: Path, rows: int, *, huge: bool, with_floors: bool, with_peer: bool, cpu: bool
+) -> Figures:
     """On a new server, so that nothing is warm from another size. A `huge` size is exported once, and not compared."""
-    with new_server(database) as live:
-        live.serve()
+    with new_server(database) as live, ExitStack() as stack:
+        server = live.serve()
         first = live.run(tickets(1))
         filling = [sys.executable, "-m", "benchmarks.cached_answers", str(first["id"]), str(file)]
         subprocess.run(filling, env=live.environment, check=True)
 
         figures: Figures = {}
+        if cpu:
+            stack.enter_context(counting_cpu(live.environment["JEVBOARD_DATABASE_URL"], family(server)))
         with file.open("rb") as content:
             figures["Import"], dataset = timed(live.upload, "/projects/desk/datasets", content)
+        if cpu:  # or the work of building the search index would count in the steps beside it
+            eventually(lambda: indexed(live, dataset["id"]) == rows, 3600, every=1)
         wanted = {"dataset_id": dataset["id"], "question_set_id": first["question_set_id"], "model": live.jev.version}
-        figures["Cached run"], run_id = cached_run(live, wanted)
+        counted, (lasted, run_id) = timed(cached_run, live, wanted)
+        figures["Cached run"] = counted if cpu else lasted
         run = f"/runs/{run_id}"
         figures["First report"], report = timed(live.get, f"{run}/report")
         assert report["questions"]["team"]["n"] == rows
@@ -134,6 +143,7 @@ def main() -> None:
     parser.add_argument("databases", nargs="*", metavar="DATABASE", help="SQLite or Postgres; by default both")
     parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="two or three")
     parser.add_argument("--no-jev-eval", action="store_true", help="leave out jev-eval, which takes minutes")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     options = parser.parse_args()
     sizes = sorted(set(options.sizes))
     if len(sizes) < 2 or not set(options.databases) <= {"SQLite", "Postgres"}:
@@ -148,7 +158,9 @@ def main() -> None:
             # jev-eval uses no database, so it is timed once.
             peer_at = None if options.no_jev_eval or of_peer else large
             by_rows = {
-                n: measure(database, file, n, huge=n > large, with_floors=n == large, with_peer=n == peer_at)
+                n: measure(
+                    database, file, n, huge=n > large, with_floors=n == large, with_peer=n == peer_at, cpu=options.cpu
+                )
                 for n, file in files.items()
             }
             of_peer |= {name: figure for name, figure in by_rows[large].items() if name.startswith("jev-eval")}

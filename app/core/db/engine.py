@@ -14,6 +14,7 @@ from typing import Any
 
 from sqlalchemy import (
     ARRAY,
+    JSON,
     URL,
     ColumnElement,
     Engine,
@@ -21,6 +22,7 @@ from sqlalchemy import (
     Table,
     TypeDecorator,
     any_,
+    cast,
     create_engine,
     event,
     func,
@@ -93,11 +95,14 @@ def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[
     if isinstance(column.type, Integer) and len(values) > 1 and max(values) - min(values) + 1 == len(set(values)):
         # Given an array, Postgres scans a whole table that it has not yet analysed, and does so for every page.
         return column.between(min(values), max(values))
-    if engine().dialect.name != "sqlite":
-        return column == any_(literal(list(values), ARRAY(column.type)))
-    if isinstance(column.type, Words):
-        return column.in_(select(func.json_each(json.dumps(list(map(storable, values)))).table_valued("value")))
-    return column.in_(values)
+    on_sqlite = engine().dialect.name == "sqlite"
+    if not isinstance(column.type, Words):
+        return column.in_(values) if on_sqlite else column == any_(literal(list(values), ARRAY(column.type)))
+    texts = literal(json.dumps(list(map(storable, values)), ensure_ascii=False))
+    if on_sqlite:
+        return column.in_(select(func.json_each(texts).table_valued("value")))
+    # Postgres cannot count these, and so looks each one up even where its statistics are out of date.
+    return column == any_(func.array(select(func.json_array_elements_text(cast(texts, JSON))).scalar_subquery()))
 
 
 def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:

@@ -5,11 +5,11 @@ A decision is compared with the stored ones themselves. No hash of a state is ke
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, literal, select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
@@ -22,6 +22,13 @@ from jevboard.formats.hashes import pairing_hash
 
 CROWDED = f"{MOST_UNDER_ONE_ID:,} other decisions have this id. Give each ticket, or each decision, an id of its own."
 BareAnswers = Callable[[int], dict[str, Any]]  # what is left of a decision's answers once its text is gone, by index
+
+
+def under_keys(project: Project, keys: Collection[str]) -> ColumnElement[bool]:
+    """Select a project's decisions that have one of these callers' ids."""
+    # Shown the id of a project that is newer than its statistics, Postgres would read all of that project's decisions.
+    own = Decision.project_id == select(literal(project.id)).scalar_subquery()
+    return own & among(Decision.key.expression, keys)
 
 
 def sift(
@@ -37,7 +44,7 @@ def sift(
     resent = {index for same in by_key.values() if len(same) > 1 for index in _repeats(batch, same)}
     stored, candidates = Counter[str](), _Candidates(batch, by_key, bare)
     query = select(Decision.key, Decision.channel, Decision.answers, Decision.state, Decision.at)
-    query = query.where(Decision.project_id == project.id, among(Decision.key.expression, list(by_key)))
+    query = query.where(under_keys(project, by_key))
     for key, channel, answers, state, at in session.connection().execute(query.execution_options(yield_per=100)):
         stored[key] += 1
         resent.update(i for i in candidates.answered(key, channel, answers) if _has_state(batch[i], state, at))

@@ -26,6 +26,7 @@ from app.core.db.tables.thresholds import Revision
 from app.core.kit.wording import count, percent
 from app.data.datasets.admission import questions_of
 from app.monitoring.checks.audited import discount_audits, fail_by_outcomes, outcomes_judged_until
+from app.monitoring.decisions.duplicates import under_keys
 from app.monitoring.decisions.reading import Unsound, key_of, read_json
 from app.monitoring.decisions.schemas import OutcomesTaken, Refused
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days
@@ -163,8 +164,7 @@ def _read(sent: Any) -> tuple[str, dict[str, Any]]:
 
 def _newest_decisions(session: Session, project: Project, keys: list[str]) -> dict[str, Decision]:
     rank = func.row_number().over(partition_by=Decision.key, order_by=(Decision.at.desc(), Decision.id.desc()))
-    own = Decision.project_id == project.id, among(Decision.key.expression, keys)
-    ranked = select(Decision.id, rank.label("rank")).where(*own).subquery()
+    ranked = select(Decision.id, rank.label("rank")).where(under_keys(project, keys)).subquery()
     facts = Decision.key, Decision.at, Decision.channel, Decision.revision, Decision.model, Decision.acted_on
     query = select(Decision).options(load_only(*facts, Decision.predicted, Decision.outcome, Decision.contradicted))
     newest = Decision.id.in_(select(ranked.c.id).where(ranked.c.rank == 1))

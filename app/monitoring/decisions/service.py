@@ -20,7 +20,7 @@ from app.core.db.tables.thresholds import PRODUCTION, Channel
 from app.core.kit import disk
 from app.monitoring.decisions import watching
 from app.monitoring.decisions.causes import SpanLoss
-from app.monitoring.decisions.duplicates import CROWDED, sift
+from app.monitoring.decisions.duplicates import CROWDED, sift, under_keys
 from app.monitoring.decisions.outcomes import take_outcomes
 from app.monitoring.decisions.reading import Logged, Unsound, logged, without_text
 from app.monitoring.decisions.schemas import MOST_MODELS_A_DAY, MOST_UNPUBLISHED_CHANNELS, OTHER_MODELS, Refused, Taken
@@ -240,8 +240,8 @@ def _follow(
 
 def _take_labels(session: Session, project: Project, labeled: dict[int, Logged]) -> list[Refused]:
     """Report the labels that came with decisions as their outcomes, which go to the newest decision of each id."""
-    own = Decision.project_id == project.id, Decision.key.in_({each.key for each in labeled.values()})
-    stored = select(Decision.key, Decision.at, Decision.state).where(*own).order_by(Decision.at, Decision.id)
+    own = under_keys(project, {each.key for each in labeled.values()})
+    stored = select(Decision.key, Decision.at, Decision.state).where(own).order_by(Decision.at, Decision.id)
     newest = {key: (at, hash(state)) for key, at, state in session.execute(stored.execution_options(yield_per=100))}
     indexes = [
         index for index, each in labeled.items() if newest[each.key] in {(each.at, hash(s)) for s in (each.state, None)}
