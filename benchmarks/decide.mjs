@@ -5,6 +5,8 @@ import { Gates } from "../clients/js/src/index.js";
 const gates = Gates.fromFile(process.argv[2]);
 const texts = readFileSync(process.argv[3], "utf8").trim().split("\n");
 const replies = texts.map((text) => JSON.parse(text));
+const details = replies.map((_, at) => ({ meta: { source: "email", region: `r${at % 50}` } }));
+if (!replies.some((reply, at) => gates.decide(reply, details[at]).act)) throw new Error("no row was acted on");
 
 function least(work, items) {
   let best = Infinity;
@@ -16,4 +18,4 @@ function least(work, items) {
   return (best * 1000) / items.length;
 }
 
-console.log(least((text) => JSON.parse(text), texts), least((reply) => gates.decide(reply), replies));
+console.log(least((text) => JSON.parse(text), texts), least((reply, at) => gates.decide(reply, details[at]), replies));

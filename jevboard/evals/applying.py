@@ -3,10 +3,9 @@
 `tests/evals/applying.json` holds the cases that this, and every client, must decide alike.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -14,13 +13,17 @@ import numpy as np
 from jevboard.evals.contract import (
     Document,
     FileGate,
+    gated_in,
     gates_in,
+    grouped_by,
     in_force,
     is_paused,
     lists_in,
     measure_of,
     measured_versions,
+    promises_in,
 )
+from jevboard.evals.groups import field_of, group_name
 from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.questions import COMPOSITE, Question, label_name
 from jevboard.evals.scoring import Scorer, Unusable, confidence_of
@@ -32,8 +35,8 @@ Answer = tuple[Any, float, float]  # the prediction, its confidence, and a Readi
 
 _MOST_LEVELS = 10  # that Jev takes in a Score
 # A row follows the first of these kinds that its file has.
-_LEADS = {"composite": 0, "choice": 1, "score": 1, "noul": 2, "yes": 3}
-_POLICY_KEYS = {"escalate", "questions", "composite", "paused"}
+_LEADS = {"composite": 0, "choice": 1, "score": 1, "noul": 2, "missed": 3, "yes": 4}
+_POLICY_KEYS = {"escalate", "questions", "composite", "paused", "gated", "by", "groups", "missed"}
 
 
 class Reason(StrEnum):
@@ -70,10 +73,14 @@ class Decision:
     questions: dict[str, QuestionDecision]
 
 
-def decide(document: Document | None, reply: Any, on_model_change: OnModelChange = "escalate") -> Decision:
+def decide(
+    document: Document | None, reply: Any, on_model_change: OnModelChange = "escalate", *, meta: Any = None
+) -> Decision:
     """Apply a valid file, or None, to a reply. `reply` is Jev's JSON or the AI SDK's result, or anything at all.
 
-    >>> gate = {"type": "choice", "threshold": 0.8}
+    Gates for each value of a meta field need the row's `meta`.
+
+    >>> gate = {"type": "choice", "threshold": 0.8, "accuracy": 0.95, "coverage": 0.7, "n": 400}
     >>> file = {"model": "jev-latest", "questions": {"team": gate}}
     >>> decision = decide(file, {"answers": {"team": {"choice": "billing", "confidence": 0.8}}})
     >>> decision.act, decision.answers
@@ -81,7 +88,7 @@ def decide(document: Document | None, reply: Any, on_model_change: OnModelChange
     """
     if document is None:
         return Decision(False, Reason.NO_THRESHOLDS, None, {}, {})
-    return Rules(document).decide(reply, on_model_change)
+    return Rules(document).decide(reply, on_model_change, meta=meta)
 
 
 class Rules:
@@ -93,11 +100,14 @@ class Rules:
         self._kinds, self._lists, self._versions = _kinds(file), lists_in(file), measured_versions(file)
         defined = file.get("definitions", {})
         self._scorers = {qid: Scorer(question, measure_of(file, qid)) for qid, question in defined.items()}
-        self.row_ids, leading = row_questions(file), _leading_names(file)
+        self.row_ids, self._gated, self._by = row_questions(file), gated_in(file), grouped_by(file)
+        self.field = field_of(self._by)
         self._own = {qid: {qid: gate["threshold"]} for qid, gate in file["questions"].items() if self._known}
         self._cuts = file.get("yesAt", {}) if self._known and not self._paused else {}
-        gates = {qid: file.get("composite") or file["questions"][qid] for qid in (self.row_ids if leading else ())}
-        self._row = {qid: gate["threshold"] for qid, gate in gates.items()}
+        leading = leading_gates(document)
+        self._row = {qid: gate.threshold for gate in leading if not gate.by for qid in gate.questions}
+        self._group_rows = [dict.fromkeys(gate.questions, gate.threshold) for gate in leading]
+        self._groups: dict[str | None, int] = {name: at for at, gate in enumerate(leading) for name in gate.values}
 
     def read(self, answers: Any) -> dict[str, Answer]:
         """Return the usable answers of a reply."""
@@ -112,9 +122,15 @@ class Rules:
             found[qid] = scorer.labels[predicted], confidence_of(scorer.kind, value), value
         return found
 
-    def reason(self, read: Mapping[str, Answer]) -> Reason:
+    def group(self, read: Mapping[str, Answer], meta: Any) -> int | None:
+        """Return the place among `leading_gates` of the gate of a row's group, or None if it has no such gate."""
+        if self.field is not None:
+            return self._groups.get(group_name(_member(meta, self.field)))
+        return self._groups.get(label_name(read[self._by][0])) if self._by and self._by in read else None
+
+    def reason(self, read: Mapping[str, Answer], group: int | None = None) -> Reason:
         """Return the reason for which the whole row acts or escalates."""
-        return self._judge(read, self.row_ids, self._row)
+        return self._judge(read, self.row_ids, self._row if group is None else self._group_rows[group])
 
     def is_another_model(self, model: Any) -> bool:
         """Say whether another version answered.
@@ -123,18 +139,17 @@ class Rules:
         """
         return isinstance(model, str) and model != self.document["model"] and is_another_version(model, self._versions)
 
-    def decide(self, reply: Any, on_model_change: OnModelChange = "escalate") -> Decision:
+    def decide(self, reply: Any, on_model_change: OnModelChange = "escalate", *, meta: Any = None) -> Decision:
         reply = as_jev_sends_it(reply)
         read, file = self.read(_member(reply, "answers")), self.document
         changed = on_model_change == "escalate" and self.is_another_model(_member(reply, "model"))
         changed = changed and not self._paused
-        questions = {}
+        reason, questions = Reason.MODEL_CHANGED if changed else self.reason(read, self.group(read, meta)), {}
         for qid in self._kinds:
-            own = Reason.MODEL_CHANGED if changed else self._judge(read, [qid], self._own.get(qid, {}))
+            own = reason if changed or qid in self._gated else self._judge(read, [qid], self._own.get(qid, {}))
             _, confidence, value = read.get(qid, (None, None, -1.0))
             reached = [cut["target"] for cut in self._cuts.get(qid, ()) if value >= cut["threshold"]]
             questions[qid] = QuestionDecision(own is Reason.CONFIDENT, own, confidence, max(reached, default=None))
-        reason = Reason.MODEL_CHANGED if changed else self.reason(read)
         answers = {qid: answer[0] for qid, answer in read.items()}
         revision = file.get("provenance", {}).get("revision")
         return Decision(reason is Reason.CONFIDENT, reason, revision, answers, questions)
@@ -180,21 +195,47 @@ def on_its_measures(document: Document, outcomes: Outcomes) -> Outcomes:
 
 
 def leading_gates(document: Document) -> list[FileGate]:
-    """Return the gates that a row must pass. With none, no row acts.
+    """Return the gates that decide rows. With none, no row acts.
 
-    That is the composite; else the gate of the only Choice or Score question; else, among Nouls alone, each one's.
+    Under a policy with `gated`, these are its groups' gates, and a row must pass that of its own group. Otherwise it
+    must pass the composite; else the gate of the only Choice or Score question; else, among Nouls alone, each one's.
     """
+    if not _knows_policy(document) or is_paused(document):
+        return []
+    if gated_in(document):
+        return [gate for gate in promises_in(document) if not gate.missed]
     names = _leading_names(in_force(document))
     return [gate for gate in gates_in(document) if gate.name in names]
 
 
-def leading_first(gates: Iterable[T], kind_of: Callable[[T], str] = attrgetter("type")) -> list[T]:
-    """Sort gates of any shape, so that the gates that decide a row come first and the yes cut-points last."""
-    return sorted(gates, key=lambda gate: _LEADS[kind_of(gate)])
+def overall_gates(document: Document) -> list[FileGate]:
+    """Return the leading gates, with those of groups as one whose coverage is a share of all rows.
+
+    That one is left out where the file does not say what share of the traffic its groups are.
+    """
+    leading, rows = leading_gates(document), document.get("provenance", {}).get("policyRows")
+    if not (leading and grouped_by(document)):
+        return leading
+    if not rows:
+        return []
+    counts = {"rows": rows["total"], "covered": rows["acted"], "handled": rows["acted"] / rows["total"]}
+    return [replace(leading[0], name=COMPOSITE, by=None, values=[], **counts)]
+
+
+def leading_first(gates: Iterable[T]) -> list[T]:
+    """Sort gates, as objects or as dicts, so that those that decide a row come first and the yes cut-points last."""
+
+    def place(gate: Any) -> tuple[bool, int]:
+        fields = gate if isinstance(gate, dict) else vars(gate)
+        return not fields.get("promise"), _LEADS[fields["type"]]
+
+    return sorted(gates, key=place)
 
 
 def row_questions(document: Document) -> list[str]:
     """Return the questions whose answers decide a row."""
+    if gated := gated_in(document):
+        return gated
     if "composite" in document:
         return list(document["composite"]["questions"])
     ranks = {qid: _LEADS[kind or "choice"] for qid, kind in _kinds(document).items()}
@@ -210,8 +251,6 @@ def _knows_policy(document: Document) -> bool:
 
 
 def _leading_names(document: Document) -> list[str]:
-    if not _knows_policy(document) or is_paused(document):
-        return []
     if "composite" in document:
         return [COMPOSITE]
     ids, gates = row_questions(document), document["questions"]

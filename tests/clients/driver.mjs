@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { Gates } from "../../clients/js/src/index.js";
 
 let gates;
-const snake = ({ reply, questions, ...decision }) => ({
+const snake = ({ reply, meta, questions, ...decision }) => ({
   ...decision,
   questions: Object.fromEntries(Object.entries(questions).map(([id, { yesAt, ...rest }]) => [id, { ...rest, yes_at: yesAt }])),
 });
@@ -11,8 +11,8 @@ const steps = {
   connect: async (url, options) => void (gates = await new Gates(url, options).ready),
   from_file: (path, onModelChange) => void (gates = Gates.fromFile(path, { onModelChange })),
   refresh_now: () => gates.refreshNow(),
-  decide: (replies) => replies.map((reply) => snake(gates.decide(reply))),
-  log: (reply, details) => details.map((each) => gates.log(gates.decide(reply), each)),
+  decide: (replies, metas = []) => replies.map((reply, at) => snake(gates.decide(reply, { meta: metas[at] }))),
+  log: (reply, details, meta) => details.map((each) => gates.log(gates.decide(reply, meta), each)),
   outcome: (id, labels) => gates.outcome(id, labels),
   flush: (timeout) => gates.flush(timeout),
   facts: () => ({ model: gates.model, revision: gates.revision, dropped: gates.dropped, questions: JSON.stringify(gates.questions) }),

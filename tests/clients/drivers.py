@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import zip_longest
 from pathlib import Path
 
 from jevboard_client import Gates
@@ -37,15 +38,15 @@ class Python:
     def refresh_now(self):
         return self.gates.refresh_now()
 
-    def decide(self, replies):
-        found = [self.gates.decide(reply)._asdict() for reply in replies]
+    def decide(self, replies, metas=()):
+        found = [self.gates.decide(reply, meta)._asdict() for reply, meta in zip_longest(replies, metas)]
         for each in found:
-            del each["reply"]
+            del each["reply"], each["meta"]
             each["questions"] = {qid: one._asdict() for qid, one in each["questions"].items()}
         return found
 
-    def log(self, reply, details):
-        return [self.gates.log(self.gates.decide(reply), **each) for each in details]
+    def log(self, reply, details, meta=None):
+        return [self.gates.log(self.gates.decide(reply, meta=meta), **each) for each in details]
 
     def outcome(self, id, labels):
         self.gates.outcome(id, labels)

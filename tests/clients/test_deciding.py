@@ -32,7 +32,7 @@ def load(client, folder, file, *on_model_change):
 def test_every_binding_case(client, tmp_path):
     for case in BINDING["cases"]:
         load(client, tmp_path, BINDING["files"].get(case["file"]), *options_of(case).values())
-        assert rounded(client.decide([case["reply"]])) == [case["decision"]], case["name"]
+        assert rounded(client.decide([case["reply"]], [case.get("meta")])) == [case["decision"]], case["name"]
 
 
 def test_any_reply_is_decided_as_the_server_decides_it(client, tmp_path):
@@ -69,8 +69,10 @@ def test_any_reply_is_decided_as_the_server_decides_it(client, tmp_path):
             {"model": model, "answers": {qid: answer() for qid in ("team", "mood", "urgent", "spam")}}
             for model in models
         ]
+        metas = [{"language": chance.choice(["en", "de", "ja", 2.0, ["a", 1], *odd])} for _ in replies]
         load(client, tmp_path, file)
-        assert rounded(client.decide(replies)) == rounded([asdict(decide(file, each)) for each in replies]), name
+        expected = [asdict(decide(file, reply, meta=meta)) for reply, meta in zip(replies, metas, strict=True)]
+        assert rounded(client.decide(replies, metas)) == rounded(expected), name
 
 
 @pytest.mark.parametrize("name", RECORDED_SETS)

@@ -1,15 +1,19 @@
 """Whatever the server does, a client keeps deciding and keeps what it was given."""
 
+import json
 import os
 import subprocess
 import sys
+from enum import Enum
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jevboard_client
 from app.publishing.serving.service import client_in
 from tests.clients.drivers import ASKED, FILE, REPLY, Stub, cut_off, dripping, garbled, hanging_up
+from tests.evals.test_applying import BINDING
 from tests.live import free_port
 from tests.publishing.revisions.files import file_of
 from tests.team import eventually
@@ -102,6 +106,30 @@ def test_a_batch_is_retried_under_the_same_ids_and_an_outcome_comes_after_it(cli
         "meta": {"via": "chat"},
     }
     assert (second["id"], second["acted"]) == ("5", False)
+
+
+def test_the_field_that_gave_a_row_its_group_is_logged_as_it_was_decided_on(client, stub):
+    stub.file = json.dumps(BINDING["files"]["by language"]).encode()
+    connect(client, stub.url, timeout=20)
+    reply = {"answers": {"team": {"choice": "tech", "confidence": 0.7}}}
+
+    client.log(reply, [{}, {"meta": {"language": "de", "via": "chat"}}], {"language": "en", "customer": "Ann"})
+
+    assert client.flush(20)
+    logged = [(each["acted"], each["meta"]) for each in stub.posted[0]["decisions"]]
+    assert logged == [(True, {"language": "en"}), (True, {"language": "en", "via": "chat"})]
+
+
+def test_a_services_own_values_name_their_group_and_no_meta_raises(tmp_path, caplog):
+    (path := tmp_path / "thresholds.json").write_text(json.dumps(BINDING["files"]["by language"]))
+    gates, reply = jevboard_client.Gates.from_file(path), {"answers": {"team": {"choice": "tech", "confidence": 0.7}}}
+    (loop := []).append(loop)
+    own = [Enum("Language", {"ENGLISH": "en"}).ENGLISH, np.int64(2), np.bool_(True), ("a", 1), loop, float("nan")]
+
+    assert [gates.decide(reply, {"language": value}).act for value in own] == [True] * 4 + [False] * 2
+    assert not caplog.text
+    assert [gates.decide(reply, meta).reason for meta in (object(), None, None)] == ["no_gate"] * 3
+    assert caplog.text.count("The gates go by meta.language") == 1
 
 
 def test_a_full_buffer_drops_counts_and_tells_the_server(client, stub):

@@ -29,7 +29,7 @@ def options_of(case):
 def test_each_binding_case(case):
     file = case["file"] and FILES[case["file"]]
 
-    decision = asdict(decide(file, case["reply"], **options_of(case)))
+    decision = asdict(decide(file, case["reply"], **options_of(case), meta=case.get("meta")))
 
     assert json.loads(json.dumps(decision), parse_float=lambda text: round(float(text), 9)) == case["decision"]
 
@@ -46,6 +46,8 @@ def test_the_cases_show_every_reason():
         ("nouls", ["spam", "urgent"]),
         ("one gate of two", []),
         ("later policy", []),
+        ("by language", ["language = en", "language = de", "language (small groups)"]),
+        ("gated noul", ["urgent"]),
     ],
 )
 def test_the_leading_gates_are_those_that_decide(file, names):

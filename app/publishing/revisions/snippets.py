@@ -7,7 +7,8 @@ import sysconfig
 
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit.urls import API, absolute_url
-from jevboard.evals.contract import Document
+from jevboard.evals.contract import Document, grouped_by
+from jevboard.evals.groups import field_of
 
 _PYTHON = """\
 import logging
@@ -21,14 +22,14 @@ gates = Gates({address}, project={slug}{channel},
 jev = TypeSafeClient()
 
 
-def handle(state, id=None):
+def handle(state{meta}, id=None):{needs}
     try:
         reply = jev.system_one(state, {questions}, model=gates.model)
     except TypeSafeError as error:  # Jev failed, or no gates have been fetched yet
         logging.warning("No answer from Jev: %s", error)
         reply = None
-    decision = gates.decide(reply)
-    gates.log(decision, state=state, id=id)
+    decision = gates.decide(reply{passed})
+    gates.log(decision, state=state{passed}, id=id)
     return decision.answers if decision.act else None  # None: give it to a person
 """
 _JAVASCRIPT = """\
@@ -40,18 +41,20 @@ const gates = await new Gates({address}, {{
 }}).ready;
 const jev = new TypeSafeClient(gates.sdkOptions);
 
-export async function handle(state, id) {{
+export async function handle(state{meta}, id) {{{needs}
   let reply;
   try {{
     reply = await jev.systemOne({{ state, questions: {questions}, model: gates.model }});
   }} catch (error) {{ // Jev failed, or no gates have been fetched yet
     console.warn(`No answer from Jev: ${{error.message}}`);
   }}
-  const decision = gates.decide(reply);
-  gates.log(decision, {{ state, id }});
+  const decision = gates.decide(reply{passed});
+  gates.log(decision, {{ state{meta}, id }});
   return decision.act ? decision.answers : null; // null: give it to a person
 }}
 """
+# How each language names an option, passes the row's meta, and starts a comment.
+_SYNTAX = {_PYTHON: ("=", ", meta=meta", "  #"), _JAVASCRIPT: (": ", ", { meta }", " //")}
 _JEV_SORT = """\
 jev-sort --config jev-sort.json --thresholds thresholds.json \\
   --review-out escalated.jsonl < rows.jsonl > sorted.jsonl"""
@@ -66,8 +69,8 @@ def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
     quoted = shlex.quote(address)
     return {
         "curl": f'curl --fail --header "Authorization: Bearer $JEVBOARD_TOKEN" \\\n  --output thresholds.json {quoted}',
-        "Python": _code(_PYTHON, "=", slug, channel, document),
-        "JavaScript": _code(_JAVASCRIPT, ": ", slug, channel, document),
+        "Python": _code(_PYTHON, slug, channel, document),
+        "JavaScript": _code(_JAVASCRIPT, slug, channel, document),
         "pull": f"{_command()} pull {quoted} --out thresholds.json",
         "jev-sort": _JEV_SORT,
         "jev-sort.json": _sort_config(document),
@@ -90,9 +93,13 @@ def _sort_config(document: Document) -> str:
     return json.dumps(config, indent=2, ensure_ascii=False) if questions else ""
 
 
-def _code(template: str, assign: str, slug: str, channel: str, document: Document) -> str:
+def _code(template: str, slug: str, channel: str, document: Document) -> str:
     """Write the code that uses a file. If the file does not define its questions, the caller must."""
+    (assign, passed, comment), field = _SYNTAX[template], field_of(grouped_by(document))
     return template.format(
+        meta=", meta" if field else "",
+        passed=passed if field else "",
+        needs=f"{comment} each {json.dumps(field)} in meta has its own gate" if field else "",
         address=json.dumps(absolute_url("")),
         slug=json.dumps(slug),
         channel="" if channel == PRODUCTION else f", channel{assign}{json.dumps(channel)}",

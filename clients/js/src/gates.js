@@ -7,6 +7,7 @@ import { forAPause, forAnotherModel } from "./rules.js";
 import { runtime } from "./runtime.js";
 import { asJevSendsIt, dependOnOrder, forAiSdk, inMeasuredOrder } from "./sdks.js";
 import { Server } from "./server.js";
+import { asItsValue, fieldIn, withFields } from "./values.js";
 
 const MOST_WARNINGS = 100;
 const NO_SERVER = Symbol();
@@ -19,6 +20,7 @@ export class Gates {
   #fetcher = null;
   #outbox = null;
   #warnedOf = new Set();
+  #warnedOfMeta = false;
   #orderIsSeenTo = false;
   #firstFetch;
   #options;
@@ -103,10 +105,15 @@ export class Gates {
     return this.#fetcher?.fetch() ?? false;
   }
 
-  decide(given) {
+  decide(given, details) {
     const [rules, reply] = [this.#rules(), isObject(given) ? asJevSendsIt(given) : {}];
-    if (!rules) return { act: false, reason: "no_thresholds", revision: null, answers: {}, questions: {}, reply };
-    const decision = rules.decide(reply);
+    if (!rules) return { act: false, reason: "no_thresholds", revision: null, answers: {}, questions: {}, reply, meta: null };
+    const meta = details?.meta ?? details;
+    if (meta == null && rules.field !== null && !this.#warnedOfMeta) {
+      this.#warnedOfMeta = true;
+      runtime.warn(`The gates go by meta.${rules.field}, so a row escalates unless decide() is given its meta.`);
+    }
+    const decision = rules.decide(reply, rules.field === null ? null : fieldIn(meta, rules.field));
     if (rules.paused) return forAPause(decision);
     if (!rules.isAnotherModel(reply.model)) return decision;
     if (!this.#warnedOf.has(reply.model) && this.#warnedOf.size < MOST_WARNINGS) {
@@ -130,7 +137,7 @@ export class Gates {
         acted: Boolean(details?.acted ?? decision.act),
         paused: decision.reason === "paused" || undefined,
         state: details?.state ?? undefined,
-        meta: details?.meta ?? undefined,
+        meta: withFields(details?.meta, decision.meta) ?? undefined,
       };
     });
     return id;
@@ -169,11 +176,4 @@ export class Gates {
     }
     this.#outbox.add(kind, item);
   }
-}
-
-/** JSON.stringify would throw on a bigint, and write NaN as null and a Map or a Set as {}. */
-function asItsValue(_, value) {
-  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
-  if (value instanceof Map) return Object.fromEntries(value);
-  return value instanceof Set || ArrayBuffer.isView(value) ? Array.from(value) : value;
 }

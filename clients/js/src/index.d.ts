@@ -27,6 +27,8 @@ export interface Decision {
   questions: Record<string, QuestionDecision>;
   /** What was decided on. */
   reply: object;
+  /** The meta field that gave the row its group, if the gates go by one. `log` sends it. */
+  meta: Record<string, unknown> | null;
 }
 
 export interface FileOptions {
@@ -87,8 +89,11 @@ export class Gates {
 
   /** Fetches the channel's file, and resolves to whether the server gave it. Otherwise the last one stays. */
   refreshNow(): Promise<boolean>;
-  /** `reply` is Jev's parsed JSON, or the result of the official SDK or of the AI SDK. Anything else does not act. */
-  decide(reply: unknown): Decision;
+  /**
+   * `reply` is Jev's parsed JSON, or the result of the official SDK or of the AI SDK. Anything else does not act.
+   * Gates for each value of a meta field need the row's meta, as `{ meta }` or by itself. A row without that field does not act.
+   */
+  decide(reply: unknown, details?: Pick<Details, "meta"> | Record<string, unknown>): Decision;
   /** Sends a decision in the background, and gives its id. */
   log(decision: Decision, details?: Details): string;
   /** Sends, in the background, the right answers of a decision that was logged. */

@@ -3,13 +3,17 @@
 import { isShare, nameOf, readerFor } from "./answers.js";
 import { isObject, parseInOrder } from "./ordered.js";
 import { runtime } from "./runtime.js";
+import { groupName } from "./values.js";
 
-const POLICY_KEYS = ["escalate", "questions", "composite", "paused"];
+const POLICY_KEYS = ["escalate", "questions", "composite", "paused", "gated", "by", "groups", "missed"];
 
 export class Rules {
   #questions;
   #composite;
   #hasGate;
+  #gated;
+  #by;
+  #groups;
   #requested;
   #numbers;
   #lastModel = { name: null, isAnother: false };
@@ -39,12 +43,15 @@ export class Rules {
     for (const id of cuts.keys()) kinds.set(id, "noul");
     for (const [id, { type }] of [...gates, ...defined]) kinds.set(id, type);
     const gated = [...kinds.keys()].filter((id) => kinds.get(id) !== "noul");
-    const row = composite ? composite.questions : gated.length ? gated : [...kinds.keys()];
+    [this.#gated, this.#by, this.#groups] = [policy.gated ?? [], policy.by ?? null, groupThresholds(policy, kinds)];
+    this.field = this.#by?.startsWith("meta.") ? this.#by.slice("meta.".length) : null;
+    const row = policy.gated ?? (composite ? composite.questions : gated.length ? gated : [...kinds.keys()]);
     const unknown = Object.keys(policy).filter((key) => !POLICY_KEYS.includes(key));
     if (unknown.length) {
       runtime.warn(`Every row will be escalated: the file's policy has ${unknown.join(", ")}. Upgrade this client.`);
       gates.clear();
       cuts.clear();
+      this.#groups.clear();
       composite = undefined;
     }
     this.#composite = composite ? share(composite.threshold) : null;
@@ -71,10 +78,12 @@ export class Rules {
     return this.#lastModel.isAnother;
   }
 
-  decide(reply) {
+  /** Applies the gates to a reply. `value` is that of the row's meta `field`. */
+  decide(reply, value = null) {
     const given = isObject(reply.answers) ? reply.answers : {};
     const [answers, questions] = [{}, {}];
     let [unanswered, listed, below] = [false, false, false];
+    let [group, least, hasGate] = [null, 1, this.#hasGate];
     for (const { id, read, threshold, escalated, cuts, leads } of this.#questions) {
       const reading = isObject(given[id]) ? read(given[id]) : null;
       if (reading === null) {
@@ -89,10 +98,34 @@ export class Rules {
       questions[id] = { act: reason === "confident", reason, confidence, yesAt };
       listed ||= leads && escalated.has(name);
       below ||= leads && confidence < (this.#composite ?? threshold);
+      if (leads && confidence < least) least = confidence;
+      if (id === this.#by) group = name;
     }
-    const reason = unanswered ? "unanswered" : this.#hasGate ? reasonAt(listed, below) : "no_gate";
-    return { act: reason === "confident", reason, revision: this.revision, answers, questions, reply };
+    if (this.#gated.length) {
+      const threshold = this.#groups.get(this.field === null ? group : groupName(value));
+      hasGate = threshold !== undefined;
+      below = least < threshold;
+    }
+    const reason = unanswered ? "unanswered" : hasGate ? reasonAt(listed, below) : "no_gate";
+    const act = reason === "confident";
+    for (const id of this.#gated) {
+      questions[id].act = act;
+      questions[id].reason = reason;
+    }
+    const meta = value === null ? null : { [this.field]: value };
+    return { act, reason, revision: this.revision, answers, questions, reply, meta };
   }
+}
+
+/** Reads each group's threshold, by its values. Without `by`, the one for all rows is under null. */
+function groupThresholds(policy, kinds) {
+  if (!["gated", "by", "groups", "missed"].some((key) => key in policy)) return new Map();
+  if (!policy.gated?.length || !policy.gated.every((id) => kinds.has(id))) {
+    throw new Error("its policy gates no question, or one that it does not define");
+  }
+  const valuesOf = (group) => ("by" in policy ? group.values.filter((value) => value !== null) : [null]);
+  const groups = policy.groups.filter((group) => "threshold" in group);
+  return new Map(groups.flatMap((group) => valuesOf(group).map((value) => [value, share(group.threshold)])));
 }
 
 export function forAnotherModel(decision) {

@@ -19,7 +19,7 @@ from ._outbox import DECISIONS, OUTCOMES, Outbox
 from ._process import start_thread, when_a_worker_ends
 from ._rules import Decision, Rules, for_a_pause, for_another_model
 from ._server import Server
-from ._values import as_text, written
+from ._values import as_text, field_in, with_fields, written
 
 log = logging.getLogger("jevboard_client")
 
@@ -55,6 +55,7 @@ class Gates:
     """
 
     _latest: _Work | None  # None where there is no server
+    _warned_of_meta = False
 
     def __init__(
         self,
@@ -116,8 +117,11 @@ class Gates:
         """Fetch the channel's file on this thread. Returns whether the server gave it; otherwise the last one stays."""
         return work.fetcher.fetch() if (work := self._work()) else False
 
-    def decide(self, reply: Any) -> Decision:
-        """Apply the gates to Jev's JSON as a dict, or to the official SDK's response. Anything else does not act."""
+    def decide(self, reply: Any, meta: Mapping[str, Any] | None = None) -> Decision:
+        """Apply the gates to Jev's JSON as a dict, or to the official SDK's response. Anything else does not act.
+
+        Gates for each value of a meta field need the row's `meta`. A row without that field does not act.
+        """
         rules = self._file
         if work := self._latest:
             if time.time() > work.fetcher.due + _LATE_SECONDS:
@@ -129,7 +133,11 @@ class Gates:
             reply = from_ai_sdk(reply)
         if rules is None:
             return Decision(False, "no_thresholds", None, {}, {}, reply)
-        decision, model = rules.decide(reply), reply.get("model")
+        value = None if rules.field is None else field_in(meta, rules.field)
+        if meta is None and rules.field is not None and not self._warned_of_meta:
+            self._warned_of_meta = True
+            log.warning("The gates go by meta.%s, so a row escalates unless decide() is given its meta.", rules.field)
+        decision, model = rules.decide(reply, value), reply.get("model")
         if rules.paused:
             return for_a_pause(decision)
         if not rules.is_another_model(model):
@@ -148,7 +156,10 @@ class Gates:
         *,
         acted: bool | None = None,
     ) -> str:
-        """Send a decision in the background, and give its id. Pass `acted` if you did other than it says."""
+        """Send a decision in the background, and give its id. Pass `acted` if you did other than it says.
+
+        The meta field that gave the row its group is sent as `decide` saw it, so that the server decides alike.
+        """
         try:
             id = uuid4().hex if id is None else as_text(id)
         except Exception:
@@ -167,7 +178,7 @@ class Gates:
                     "acted": decision.act if acted is None else bool(acted),
                     "paused": decision.reason == "paused" or None,
                     "state": state,
-                    "meta": meta,
+                    "meta": with_fields(meta, decision.meta),
                 }
                 # It is written at once, so that a state which changes later is sent as it was.
                 item = written({name: value for name, value in record.items() if value is not None})

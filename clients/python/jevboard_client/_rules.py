@@ -9,10 +9,11 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, cast
 
 from ._answers import name_of, reader_for
+from ._values import group_name
 
 log = logging.getLogger("jevboard_client")
 
-_POLICY_KEYS = {"escalate", "questions", "composite", "paused"}
+_POLICY_KEYS = {"escalate", "questions", "composite", "paused", "gated", "by", "groups", "missed"}
 
 Reason = Literal[
     "no_thresholds", "paused", "model_changed", "unanswered", "no_gate", "always_escalate", "below_gate", "confident"
@@ -29,7 +30,10 @@ class QuestionDecision(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """Act on `answers` if `act`, and otherwise give the row to a person. `reply` is what was decided on."""
+    """Act on `answers` if `act`, and otherwise give the row to a person.
+
+    `reply` is what was decided on, and `meta` has the field that gave the row its group, if the gates go by one.
+    """
 
     act: bool
     reason: Reason
@@ -37,6 +41,7 @@ class Decision(NamedTuple):
     answers: dict[str, Any]
     questions: dict[str, QuestionDecision]
     reply: dict[str, Any]
+    meta: dict[str, Any] | None = None
 
 
 _UNANSWERED = QuestionDecision(False, "unanswered", None, None)
@@ -74,10 +79,14 @@ class Rules:
         kinds.update(dict.fromkeys(cuts, "noul"))
         kinds.update({qid: entry["type"] for qid, entry in {**gates, **self.definitions}.items()})
         gated = [qid for qid, kind in kinds.items() if kind != "noul"]
-        row = list(composite["questions"] if composite else gated or kinds)
+        row = list(policy.get("gated") or (composite["questions"] if composite else gated or kinds))
+        self._gated: list[str] = policy.get("gated", [])
+        self._by: str | None = policy.get("by")
+        self.field = self._by[len("meta.") :] if self._by and self._by.startswith("meta.") else None
+        self._groups = _group_thresholds(policy, kinds)
         if unknown := sorted(set(policy) - _POLICY_KEYS):
             log.warning("Every row will be escalated: the file's policy has %s. Upgrade this client.", unknown)
-            gates, composite, cuts = {}, None, {}
+            gates, composite, cuts, self._groups = {}, None, {}, {}
         self._composite = _share(composite["threshold"]) if composite else None
         own_gates = all(qid in gates for qid in row) and len(gated) <= 1
         self._has_gate = bool(row) and (composite is not None or own_gates)
@@ -100,12 +109,14 @@ class Rules:
         number = _version_number(model)
         return number is not None and number not in self._numbers
 
-    def decide(self, reply: dict[str, Any]) -> Decision:
+    def decide(self, reply: dict[str, Any], value: Any = None) -> Decision:
+        """Apply the gates to a reply. `value` is that of the row's meta `field`."""
         given = reply.get("answers")
         if not isinstance(given, dict):
             given = {}
         answers, questions, composite = {}, {}, self._composite
         unanswered = listed = below = False
+        group, least = None, 1.0
         reason: Reason
         for qid, read, threshold, escalated, cuts, leads in self._questions:
             answer = given.get(qid)
@@ -113,6 +124,8 @@ class Rules:
                 questions[qid], unanswered = _UNANSWERED, unanswered or leads
                 continue
             answers[qid], name, confidence, yes = reading
+            if qid == self._by:
+                group = name
             if threshold is None:
                 reason = "no_gate"
             elif name in escalated:
@@ -126,13 +139,35 @@ class Rules:
                     break
             questions[qid] = _made(QuestionDecision, (reason == "confident", reason, confidence, yes_at))
             if leads:
-                listed = listed or name in escalated
+                listed, least = listed or name in escalated, confidence if confidence < least else least
                 below = below or (reason == "below_gate" if composite is None else confidence < composite)
-        if unanswered or not self._has_gate:
+        has_gate, meta = self._has_gate, None
+        if self._gated:
+            if self.field is not None:
+                group, meta = group_name(value), None if value is None else {self.field: value}
+            threshold = self._groups.get(group)
+            has_gate, below = threshold is not None, threshold is not None and least < threshold
+        if unanswered or not has_gate:
             reason = "unanswered" if unanswered else "no_gate"
         else:
             reason = "always_escalate" if listed else "below_gate" if below else "confident"
-        return _made(Decision, (reason == "confident", reason, self.revision, answers, questions, reply))
+        act = reason == "confident"
+        for qid in self._gated:
+            own = questions[qid]
+            questions[qid] = _made(QuestionDecision, (act, reason, own[2], own[3]))
+        return _made(Decision, (act, reason, self.revision, answers, questions, reply, meta))
+
+
+def _group_thresholds(policy: dict[str, Any], kinds: dict[str, str | None]) -> dict[str | None, float]:
+    """Read each group's threshold, by its values. Without `by`, the one for all rows is under None."""
+    if not policy.keys() & {"gated", "by", "groups", "missed"}:
+        return {}
+    if not policy["gated"] or any(qid not in kinds for qid in policy["gated"]):
+        raise ValueError("its policy gates no question, or one that it does not define")
+    groups = [group for group in policy["groups"] if "threshold" in group]
+    if "by" not in policy:
+        return {None: _share(groups[0]["threshold"])} if groups else {}
+    return {value: _share(group["threshold"]) for group in groups for value in group["values"] if value is not None}
 
 
 def for_another_model(decision: Decision) -> Decision:

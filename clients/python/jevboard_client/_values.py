@@ -1,4 +1,4 @@
-"""Writing a service's own values as JSON."""
+"""Writing a service's own values as JSON, and finding the group that one puts a row in."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any
 
 _COMPACT = (",", ":")
+_SMALLEST, _LARGEST = 1e-4, 2**53 - 1  # of the numbers that name a group
 
 
 def written(value: Any) -> str:
@@ -24,6 +25,34 @@ def as_text(value: Any) -> str:
     """Give an id or a key as the text of its value."""
     plain = _plain(value)
     return plain if isinstance(plain, str) else json.dumps(plain)
+
+
+def field_in(meta: Any, field: str) -> Any:
+    """Give a field of a row's meta as it would be logged, or None if it cannot be read."""
+    try:
+        value = (meta if type(meta) is dict else _plain(meta)).get(field)
+        return value if type(value) is str else _plain(value)
+    except Exception:
+        return None
+
+
+def with_fields(meta: Any, fields: dict[str, Any] | None) -> Any:
+    """Give a row's meta with these fields in place of its own."""
+    return {**_plain({} if meta is None else meta), **fields} if fields else meta
+
+
+def group_name(value: Any) -> str | None:
+    """Spell a plain value as its group. One with no spelling has no group."""
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, (int, float)) and (value == 0 or _SMALLEST <= abs(value) <= _LARGEST):
+        return str(int(value)) if value == int(value) else repr(float(value))
+    if isinstance(value, list):
+        names = [name for each in value if not isinstance(each, list) and (name := group_name(each))]
+        return ", ".join(names) if names and len(names) == len(value) else None
+    return None
 
 
 def _plain(value: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from enum import StrEnum
-from operator import itemgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -146,7 +145,7 @@ class Check(ProjectRecord):
 
     @property
     def gates_in_order(self) -> list[dict[str, Any]]:
-        return leading_first(self.gates, itemgetter("type"))
+        return leading_first(self.gates)
 
 
 class Alert(ProjectRecord):
