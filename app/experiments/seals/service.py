@@ -84,7 +84,7 @@ def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening)
     require_done(winner)
     lock_dataset(session, dataset)
     found, version = find_seal(session, dataset), find_version(session, dataset)
-    own = wording_of(winner.questions, winner.model)
+    own = wording_of(winner.questions, winner.model + winner.via)
     earlier = session.scalars(listed_openings(dataset).where(Try.seal_id == found.id)).all()
     for one in earlier:
         run = session.get(Run, one.run_id) if (one.wording, one.model) == own and one.run_id else None

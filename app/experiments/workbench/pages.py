@@ -9,7 +9,7 @@ from app.core.db.tables.wordings import Trial
 from app.core.jobs.status import worker_alive
 from app.core.kit.access import Editor, Viewer, page_router
 from app.core.kit.errors import Conflict
-from app.core.kit.inputs import Typed, parse, text_of
+from app.core.kit.inputs import Typed, parse, text_of, validate
 from app.core.kit.lookup import Db, Id
 from app.core.kit.render import redirect, render
 from app.data.datasets.sealed import seal_of
@@ -58,8 +58,11 @@ def try_form(
     bench = Bench.named(session, run, question, gold, predicted)
     earlier = session.scalar(service.listed_trials(run).filter_by(id=trial_id, question=question))
     try:
+        chosen = text_of(form, "connection") or None
         edits = _edits(form, _wording(session, bench, earlier), bench)
-        new = NewTrial(question=question, gold=gold, predicted=predicted, **edits)
+        new = validate(
+            NewTrial, {"question": question, "gold": gold, "predicted": predicted, "connection": chosen} | edits
+        )
         trial, made = service.start_trial(session, actor, run, new)
     except InputError as error:
         return _bench(request, session, bench, earlier, error)
@@ -79,6 +82,8 @@ def run_form(request: Request, actor: Editor, session: Db, trial: PathTrial, for
     try:
         if _edits(form, tried, bench) != _edits(FormData(), tried, bench):
             raise Conflict("You have edited the wording since this trial. Try it again first, or undo the edit.")
+        if text_of(form, "connection") not in ("", service.runs_of(session, trial)[1].connection):
+            raise Conflict("You have chosen another connection since this trial. Try it again first, or undo that.")
         run, made = service.run_it_all(session, actor, trial, parse(FullRun, form))
     except InputError as error:
         session.rollback()

@@ -8,7 +8,7 @@ from app.core.db.tables.runs import RunStatus
 from app.core.kit.inputs import Body, Name, Note
 from app.data.questions.diffs import PartDiff
 from app.runs.asking.estimate import Estimate
-from app.runs.asking.schemas import Cap
+from app.runs.asking.schemas import Cap, ConnectionName
 
 USUAL_OTHERS = 100
 GroupName = Literal["confused", "neighbours", "others"]
@@ -21,6 +21,7 @@ class NewTrial(Body):
     instructions: Any = Field(None, description="The question's new instructions. Left out, they stay.")
     descriptions: dict[str, Any] = Field({}, description="New descriptions by option, or as yes and no for a Noul.")
     others: int = Field(USUAL_OTHERS, ge=2, le=1000, description="How many other rows to ask, to see what breaks.")
+    connection: ConnectionName | None = Field(None, description="That of the run that is reworded, by default.")
 
 
 class FullRun(Body):
@@ -101,6 +102,7 @@ class TrialOut:
     gold: str
     predicted: str
     status: RunStatus
+    connection: str
     rows: int
     calls: int
     cost: float

@@ -14,6 +14,7 @@ from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
 from app.core.kit.wording import count, gist
+from app.core.settings import settings
 from app.data.questions.diffs import question_diff
 from app.data.questions.service import create_question_set
 from app.experiments.workbench.bench import Bench
@@ -22,12 +23,14 @@ from app.experiments.workbench.wording import reworded
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.estimate import Estimate, estimate
 from app.runs.asking.lists import line_of
+from app.runs.asking.models import is_demo
 from app.runs.asking.schemas import NewRun, Repeat
 from app.runs.asking.service import RunInputs, create_run, positions_to_repeat, repeat, rows_of
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, gold_names
 from jevboard.formats.config import Config
 from jevboard.formats.hashes import to_json
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 PICKED = "This is a trial on rows that were picked for a mix-up. They are no random sample, so its figures are too low."
 _GIVEN_UP = RunStatus.CANCELLED, RunStatus.FAILED
@@ -42,11 +45,12 @@ def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tup
     if not (sample := sorted(bench.outcomes.position[bench.drawn(new.others)].tolist())):
         raise Conflict("The run has no scored row for this question that is not sealed.")
     lock(session, base)
+    connection = DEFAULT_CONNECTION if is_demo(base.model) else new.connection or base.connection
     about = {"question": qid, "gold": bench.gold, "predicted": bench.predicted}
     for earlier in session.scalars(listed_trials(base).filter_by(**about)).all():
         run = session.get_one(Run, earlier.run_id)
         same = to_json(run.questions) == to_json(questions) and list(run.positions) == sample
-        if same and run.status not in _GIVEN_UP:
+        if same and run.connection == connection and run.status not in _GIVEN_UP:
             return earlier, False
     run = create_run(
         session,
@@ -54,7 +58,7 @@ def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tup
         rows_of(base),
         questions,
         base.model,
-        connection=base.connection,
+        connection=connection,
         name=gist(f"Trial of {qid}: {' and '.join(bench.names)}", 200),
         max_cost=base.max_cost,
         positions=sample,
@@ -90,7 +94,7 @@ def summary_of(session: Session, trial: Trial) -> TrialOut:
     names = gold_names(base.questions[qid])
     return TrialOut(
         **{name: getattr(trial, name) for name in ("id", "base_id", "run_id", "full_run_id", "author", "created_at")},
-        **{name: getattr(run, name) for name in ("status", "rows", "calls", "cost")},
+        **{name: getattr(run, name) for name in ("status", "connection", "rows", "calls", "cost")},
         question=qid,
         gold=names[trial.gold],
         predicted=names[trial.predicted],
@@ -102,7 +106,8 @@ def report_on(session: Session, trial: Trial, bench: Bench) -> TrialOut:
     summary, (base, run) = summary_of(session, trial), runs_of(session, trial)
     if run.status != RunStatus.DONE:
         return summary
-    return replace(summary, result=_result(session, bench, run), estimate=_estimate(session, base, run))
+    estimated = _estimate(session, base, run) if run.connection in settings().all_connections else None
+    return replace(summary, result=_result(session, bench, run), estimate=estimated)
 
 
 def run_it_all(session: Session, actor: Actor, trial: Trial, new: FullRun) -> tuple[Run, bool]:
@@ -120,7 +125,11 @@ def run_it_all(session: Session, actor: Actor, trial: Trial, new: FullRun) -> tu
         session,
         actor,
         base,
-        Repeat(question_set_id=made.id, **new.model_dump(include={"max_cost"}, exclude_unset=True)),
+        Repeat(
+            question_set_id=made.id,
+            connection=run.connection,
+            **new.model_dump(include={"max_cost"}, exclude_unset=True),
+        ),
     )
     trial.full_run_id = full.id
     return full, True
@@ -135,7 +144,7 @@ def _questions(base: Run, run: Run) -> Questions:
 
 
 def _estimate(session: Session, base: Run, run: Run) -> Estimate:
-    inputs = RunInputs(rows_of(base), QuestionSet(questions=_questions(base, run)), base.model, base.connection, None)
+    inputs = RunInputs(rows_of(base), QuestionSet(questions=_questions(base, run)), base.model, run.connection, None)
     new = NewRun(dataset_id=inputs.version.dataset_id, unlabeled=base.unlabeled, max_cost=base.max_cost)
     return estimate(session, project_of(session, base), inputs, new, positions_to_repeat(base))
 
@@ -155,7 +164,12 @@ def _result(session: Session, bench: Bench, run: Run) -> TrialResult:
     still = ~was & ~now & np.isin(index, bench.groups["confused"])
     fixed, broken, wrong = (bench.rows(index[mask], after.take(mask)) for mask in (now & ~was, was & ~now, still))
     warnings = [f"Jev gave no usable answer on {count(unanswered, 'row')} of the trial."] * bool(unanswered)
-    if run.answered_by and set(run.answered_by) != set(bench.run.answered_by):
+    if run.connection != bench.run.connection:
+        warnings.append(
+            f"The trial asked the connection {run.connection}, and the run {bench.run.connection}, so a change may be "
+            "the connection's doing."
+        )
+    elif run.answered_by and set(run.answered_by) != set(bench.run.answered_by):
         warnings.append(
             f"{' and '.join(run.answered_by)} answered the trial, and another version the run, so a change may be the "
             "model's doing, and running it all pays for every question."

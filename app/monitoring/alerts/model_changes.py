@@ -13,9 +13,11 @@ from app.core.db.tables.monitors import ModelChange
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import ModelName, Run
 from app.core.db.tables.thresholds import Channel, Revision
+from app.core.settings import settings
 from app.projects.webhooks.events import EventType, emit
 from jevboard.evals.contract import measured_versions
 from jevboard.evals.versions import is_another_version
+from jevboard.jev.connections import DEFAULT_CONNECTION
 from jevboard.jev.demo import DEMO_ALIAS
 
 
@@ -39,7 +41,10 @@ class Moved:
 def moved_models(session: Session, projects: Sequence[Project], channels: Sequence[Channel]) -> list[Moved]:
     """As things stand: a change that was undone, or answered with a new revision, is not among them."""
     demo_versions = {project.id: project.demo_version for project in projects}
-    names = {name.name: name for name in session.scalars(select(ModelName).order_by(ModelName.seen_at))}
+    names = {(name.endpoint, name.name): name for name in session.scalars(select(ModelName))}
+    measured_on = select(Run.id, Run.connection).where(Run.id.in_([each.revision.run_id for each in channels]))
+    connections: dict[int | None, str] = dict(session.execute(measured_on).all())
+    endpoints = {name: connection.answer_source for name, connection in settings().all_connections.items()}
     answering = select(Stream).where(Stream.project_id.in_(demo_versions), Stream.other_model.is_not(None))
     in_traffic = {
         (each.project_id, each.channel, each.revision): each.other_model for each in session.scalars(answering)
@@ -49,7 +54,8 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
         revision = channel.revision
         model, before = revision.document["model"], measured_versions(revision.document)
         after = demo_versions[channel.project_id] if model == DEMO_ALIAS else None
-        name = None if after else names.get(model)
+        endpoint = endpoints.get(connections.get(revision.run_id, DEFAULT_CONNECTION), "")
+        name = None if after else names.get((endpoint, model))
         if name and is_another_version(name.version, before) and not _outdated(session, name, revision):
             after = name.version
         after = in_traffic.get((channel.project_id, channel.name, revision.number), after)

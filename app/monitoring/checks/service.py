@@ -26,6 +26,7 @@ from app.monitoring.checks.schemas import NewCheck
 from app.monitoring.checks.withdrawn import with_withdrawn
 from app.monitoring.evidence.service import EvidenceLine
 from app.publishing.revisions.channels import find_channel, find_revision
+from app.publishing.revisions.connections import connection_of, connection_warning
 from app.runs.asking.columns import all_outcomes_of, outcomes_of
 from app.runs.asking.details import require_labels
 from jevboard.evals import drift, running
@@ -39,7 +40,7 @@ from jevboard.evals.proof import microseconds, moment_of
 
 NOTHING_NEW = (
     "None of these rows is new evidence: they were counted before, the gates were picked on them, or they were asked "
-    "with another model or wording."
+    "with another model, wording or connection."
 )
 
 
@@ -99,6 +100,7 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
     rows_at = moment_of(int(added_at.max())) if run.dataset_version and len(rows) else None
     asked_at = _asked_at(session, run, rows_at)
     alone = drift.check(document, rows, rule, picked_on, counts=counts, batches=[])
+    alone = _on_its_connection(session, revision, run, alone)
     bias = bias_of(session, revision, alone, run.answered_by, rows_at or run.created_at)
 
     lock(session, project_of(session, revision))
@@ -111,7 +113,7 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
         return replace(measured, result=_inconclusive(replace(alone, gates=unjudged), bias), biased=True)
     suspect = may_have_picked(revision, rows, added_at)
     is_new = first_seen(rows, [*line.counted_states, *picked_on_list(picked_on), rows.state[suspect]])
-    if is_new.any() and drift.can_be_evidence(document, rows) and not run.caveats:
+    if is_new.any() and alone.as_published and drift.can_be_evidence(document, rows) and not run.caveats:
         fresh = rows.take(is_new)
         marks = {gate.name: mark_rows(document, fresh, gate) for gate in gates_in(document)}
         # A row is as old as the earlier of its arrival and its answer: asking old rows again shows nothing of today's.
@@ -148,6 +150,7 @@ def judged(
         batches=line.batches,
         checks_a_year=watcher.checks_a_year,
     )
+    result = _on_its_connection(session, revision, run, result)
     if any(gate.alarm and gate.status == drift.DriftStatus.DRIFTED for gate in result.gates):
         return replace(result, reasons=[result.reasons[0], *describe_fall(session, line, run), *result.reasons[1:]])
     return result
@@ -220,6 +223,14 @@ def listed_checks(
     wanted = {"run_id": run_id, "monitor_id": monitor_id, "revision": revision}
     filters = {name: value for name, value in wanted.items() if value is not None}
     return select(Check).filter_by(project_id=project.id, **filters).order_by(Check.id.desc())
+
+
+def _on_its_connection(session: Session, revision: Revision, run: Run, result: drift.Check) -> drift.Check:
+    """Treat a run of another connection as one of another model: an experiment, which proves and clears nothing."""
+    if (warning := connection_warning(session, revision, run)) is None:
+        return result
+    as_published = result.as_published and run.connection == connection_of(session, revision)
+    return replace(result, as_published=as_published, warnings=[warning, *result.warnings])
 
 
 def _inconclusive(result: drift.Check, why: str) -> drift.Check:

@@ -148,7 +148,8 @@ def delete(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
 
 
 def _read(form: Mapping[str, Any]) -> dict[str, Any]:
-    return {"cron": _cron(form), "max_cost": amount_in(form, "max_cost", "The spending cap")}
+    cap = amount_in(form, "max_cost", "The spending cap")
+    return {"cron": _cron(form), "max_cost": cap, "connection": text_of(form, "connection") or None}
 
 
 def _cron(form: Mapping[str, Any]) -> str:

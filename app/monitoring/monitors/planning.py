@@ -19,6 +19,8 @@ from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_rang
 from app.data.datasets.sealed import hidden_positions, shown_rows
 from app.monitoring.alerts.service import outage_of
 from app.publishing.revisions.channels import find_channel
+from app.publishing.revisions.connections import connection_of
+from app.runs.asking.models import find_connection
 from jevboard.errors import InputError, Problem
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import gates_in
@@ -43,6 +45,8 @@ class NextTick:
     """`span` holds the rows' positions and holes. `waiting` says why a scheduled tick would not ask them yet."""
 
     revision: Revision
+    connection: str
+    elsewhere: bool  # the revision was measured on another connection
     questions: Questions
     question_set_id: int | None
     version: DatasetVersion
@@ -76,6 +80,8 @@ def plan_of(session: Session, monitor: Monitor) -> NextTick:
             f"Revision {revision.number} does not record the wording of its questions, so they cannot be asked. "
             "Publish a revision from a run, or import a file that has definitions."
         )
+    measured_on = connection_of(session, revision)
+    connection = find_connection(monitor.connection or measured_on).name
     version = find_version(session, monitor.dataset)
     span = range(version.stop)
     if monitor.rows == "new":
@@ -84,7 +90,10 @@ def plan_of(session: Session, monitor: Monitor) -> NextTick:
         span = range(max(judged_up_to, _picked_up_to(source, version)), version.stop)
     rows = _rows_in(session, version, span)
     waiting = _waiting(session, monitor, revision, questions, version, span, rows) if monitor.rows == "new" else None
-    return NextTick(revision, questions, source.question_set_id if source else None, version, span, rows, waiting)
+    question_set_id = source.question_set_id if source else None
+    return NextTick(
+        revision, connection, connection != measured_on, questions, question_set_id, version, span, rows, waiting
+    )
 
 
 def standing_of(session: Session, monitor: Monitor) -> Standing:

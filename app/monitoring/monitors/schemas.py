@@ -9,6 +9,7 @@ from app.core.kit.lookup import Id
 from app.core.kit.schedules import Cron, Timezone
 from app.monitoring.monitors.planning import MonitorStatus
 from app.projects.service import Slug
+from app.runs.asking.schemas import ConnectionName
 from jevboard.evals.drift import Rule
 
 Rows = Literal["all", "new"]
@@ -22,12 +23,13 @@ class NewMonitor(Body):
     channel: Slug = PRODUCTION
     rows: Rows = "all"
     rule: Rule | None = Field(None, description="By default `running` for new rows, and `exact` for all rows.")
+    connection: ConnectionName | None = Field(None, description="By default, that of the revision which is checked.")
     max_cost: Cap | None = None
     name: Name | None = None
 
 
 class MonitorChanges(Body):
-    """Fields that are left out stay as they are. A null `max_cost` lifts the cap."""
+    """Fields that are left out stay. A null `max_cost` lifts the cap, and a null `connection` is the revision's."""
 
     dataset_id: Id | None = None
     cron: Cron | None = None
@@ -35,6 +37,7 @@ class MonitorChanges(Body):
     channel: Slug | None = None
     rows: Rows | None = None
     rule: Rule | None = None
+    connection: ConnectionName | None = None
     max_cost: Cap | None = None
     name: Name | None = None
 
@@ -48,6 +51,7 @@ class MonitorSettings(Shown):
     timezone: str
     rows: Rows
     rule: Rule
+    connection: str | None
     max_cost: float | None
     paused: bool
     next_tick_at: datetime | None

@@ -13,6 +13,7 @@ from app.core.kit.lookup import find, project_of
 from app.core.kit.schedules import next_tick
 from app.monitoring.alerts import service as alerts
 from app.monitoring.monitors.schemas import MonitorChanges, NewMonitor
+from app.runs.asking.models import find_connection
 from jevboard.errors import InputError
 from jevboard.evals.drift import Rule
 
@@ -22,6 +23,8 @@ RULE_FOR: dict[str, Rule] = {"new": "running", "all": "exact"}
 
 def create_monitor(session: Session, actor: Actor, project: Project, new: NewMonitor) -> Monitor:
     dataset = find(session, Dataset, new.dataset_id, project)
+    if new.connection:
+        find_connection(new.connection)
     monitor = Monitor(
         project_id=project.id,
         name=new.name or dataset.name,
@@ -39,12 +42,14 @@ def create_monitor(session: Session, actor: Actor, project: Project, new: NewMon
 def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: MonitorChanges) -> Monitor:
     """A tick that is under way keeps its rows and its cap."""
     given = changes.model_dump(exclude_unset=True)
-    if nulls := [name for name, value in given.items() if value is None and name != "max_cost"]:
+    if nulls := [name for name, value in given.items() if value is None and name not in ("max_cost", "connection")]:
         raise InputError(f"{nulls[0]}: give a value, or leave the field out.")
     lock(session, monitor)
     changed = {name: value for name, value in given.items() if getattr(monitor, name) != value}
     if "rows" in changed and "rule" not in given and monitor.rule == RULE_FOR[monitor.rows]:
         changed["rule"] = RULE_FOR[changed["rows"]]
+    if changed.get("connection"):
+        find_connection(changed["connection"])
     if "dataset_id" in changed:
         monitor.dataset = find(session, Dataset, changed["dataset_id"], monitor.project_id)
     for name, value in changed.items():

@@ -32,7 +32,6 @@ from jevboard.errors import InputError
 from jevboard.evals.contract import measured_versions, model_to_ask
 from jevboard.evals.drift import CheckStatus, Rule
 from jevboard.evals.versions import is_another_version
-from jevboard.jev.connections import DEFAULT_CONNECTION
 
 
 def claim_due(session: Session) -> None:
@@ -159,8 +158,8 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
         author,
         plan.version,
         plan.questions,
-        _model_for(session, monitor, plan.revision),
-        connection=DEFAULT_CONNECTION,
+        plan.revision.document["model"] if plan.elsewhere else _model_for(session, monitor, plan.revision),
+        connection=plan.connection,
         name=f"{monitor.name[:160]}, tick {session.scalars(taken).one() + 1}",
         question_set_id=plan.question_set_id,
         fresh=True,

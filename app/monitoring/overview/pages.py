@@ -68,7 +68,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         finished=session.scalar(by_people.where(Run.status == RunStatus.DONE).limit(1)),
         has=_what_exists(session, project),
         worker=worker_alive(session),
-        can_call=settings().can_call or project.demo_version is not None,
+        can_call=any(one.can_call for one in settings().all_connections.values()) or project.demo_version is not None,
     )
 
 

@@ -18,6 +18,7 @@ class Entry:
     name: str
     note: str
     model: str
+    connection: str
     answered_by: list[str]
     dataset_version: int
     gate: str

@@ -19,6 +19,7 @@ from app.core.kit.paging import Window
 from app.data.datasets.sealed import seal_of
 from app.publishing.leaderboard.schemas import Entry, Leaderboard
 from app.publishing.revisions.channels import channel_named
+from app.publishing.revisions.connections import connection_of
 from app.publishing.revisions.service import USUAL_GOAL
 from app.runs.asking.columns import open_outcomes, source_of, usage_of
 from app.runs.asking.details import has_labels
@@ -145,7 +146,7 @@ def _contenders(session: Session, project: Project, dataset: Dataset) -> list[Ru
     query = query.where(Run.rows_done > Run.rows_rejected)
     best: dict[tuple[str, ...], Run] = {}
     for run in session.scalars(query.order_by(DatasetVersion.number.desc(), Run.id.desc())).all():
-        key = *wording_of(run.questions, run.model), *map(str, run.answered_by)
+        key = *wording_of(run.questions, run.model + run.via), *map(str, run.answered_by)
         if key not in best and has_labels(run):
             best[key] = run
     return list(best.values())
@@ -153,11 +154,12 @@ def _contenders(session: Session, project: Project, dataset: Dataset) -> list[Ru
 
 def _live(session: Session, revision: Revision, runs: list[Run]) -> Run | None:
     """Find the run of the revision's wording and model on this dataset, or else the run that it was published from."""
-    served = contract.source_of(revision.document)
+    served, connection = contract.source_of(revision.document), connection_of(session, revision)
     alike = [
         run
         for run in runs
         if contract.asks_same_model(revision.document, run.model)
+        and run.connection == connection
         and served.questions.keys() == run.questions.keys()
         and not any(reworded(served, source_of(run), qid) for qid in run.questions)
     ]
@@ -181,6 +183,7 @@ def _about(run: Run, name: str, note: str) -> dict[str, Any]:
         "name": name,
         "note": note,
         "model": run.model,
+        "connection": run.connection,
         "answered_by": run.answered_by,
         "dataset_version": rows_of(run).number,
     }

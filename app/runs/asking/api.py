@@ -11,14 +11,22 @@ from app.core.kit.inputs import MAX_UPLOAD_BYTES, Name
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.core.kit.responses import verbatim
+from app.core.settings import settings
 from app.runs.asking import caches, lifecycle, service
 from app.runs.asking.details import require_labels
 from app.runs.asking.estimate import Estimate, estimate
 from app.runs.asking.lists import RunList, listed_runs
 from app.runs.asking.lookup import PathRun
-from app.runs.asking.schemas import NewRun, Repeat, Resume, RunOut
+from app.runs.asking.schemas import ConnectionOut, NewRun, Repeat, Resume, RunOut
 
 router = api_router("Runs")
+
+
+@router.get("/connections")
+def list_connections(_: Viewer, window: Paged) -> Page[ConnectionOut]:
+    """List the connections that runs, monitors and trials can choose. No key or header is included."""
+    known = [ConnectionOut.model_validate(one) for one in settings().all_connections.values()]
+    return Page(known[window.offset :][: window.limit], len(known))
 
 
 @router.post("/projects/{slug}/runs", status_code=201)
@@ -71,7 +79,7 @@ def resume_run(_: Editor, session: Db, run: PathRun, changes: Resume | None = No
 
 @router.post("/runs/{run_id}/try-now")
 def try_run_now(_: Editor, session: Db, run: PathRun) -> RunOut:
-    """End the wait that Jev asked for with Retry-After, for this run and every other."""
+    """End the wait that Jev asked for with Retry-After, for every run of this one's connection."""
     return RunOut.of(lifecycle.try_now(session, run))
 
 
@@ -83,7 +91,7 @@ def cancel_run(_: Editor, session: Db, run: PathRun) -> RunOut:
 
 @router.post("/runs/{run_id}/repeat", status_code=201)
 def repeat_run(actor: Editor, session: Db, run: PathRun, changes: Repeat | None = None) -> RunOut:
-    """Start a run on the same rows, with other questions, another model or afresh. It has the same cap."""
+    """Start a run on the same rows, with other questions, model or connection, or afresh. It has the same cap."""
     return RunOut.of(service.repeat(session, actor, run, changes or Repeat()))
 
 

@@ -20,6 +20,7 @@ from app.core.kit.lookup import Db, PathProject, find
 from app.core.kit.numbers import amount_as_typed, amount_in
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render, templates
+from app.core.settings import settings
 from app.data.datasets.rows import find_version
 from app.data.datasets.summary import Labeling
 from app.runs.asking import caches, lifecycle, models, service, waits
@@ -30,11 +31,13 @@ from app.runs.asking.lookup import PathRun
 from app.runs.asking.notices import warnings_of
 from app.runs.asking.schemas import NewRun, Repeat, Resume
 from jevboard.errors import InputError
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 router = page_router()
 templates.globals.update(
     run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo, has_labels=has_labels
 )
+templates.globals.update(connections=lambda: settings().all_connections)
 templates.globals.update(hold_on=waits.hold_on, cap_of=lifecycle.cap_of, amount_as_typed=amount_as_typed)
 
 _CHOICES = 500
@@ -77,8 +80,9 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
     datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
     inputs = counted = suggested = None
     texts_alone = False
+    usual = next((name for name, one in settings().all_connections.items() if one.can_call), DEFAULT_CONNECTION)
     if datasets and question_sets:
-        newest = {"dataset_id": str(datasets[0].id)}
+        newest = {"dataset_id": str(datasets[0].id), "connection": usual}
         try:
             new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
             if "question_set_id" not in typed and not _has_questions(session, project, new):
@@ -94,6 +98,7 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
         "datasets": datasets,
         "question_sets": question_sets,
         "suggested": suggested,
+        "usual_connection": usual,
         "inputs": inputs,
         "texts_alone": texts_alone,
         "estimate": counted,

@@ -93,5 +93,15 @@ class RunOut(Shown):
         return shown
 
 
+class ConnectionOut(Shown):
+    """`rate_limit` is in calls a second, and `price_per_million` in dollars for that many input tokens."""
+
+    name: str
+    host: str
+    rate_limit: float
+    price_per_million: float
+    can_call: bool = Field(description="False where the endpoint needs a key and none is set.")
+
+
 class Resume(Body):
     max_cost: Cap | None = Field(None, description="A new spending cap. null lifts it.")

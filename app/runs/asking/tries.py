@@ -16,7 +16,7 @@ from app.runs.asking.positions import as_array
 from jevboard.evals.questions import Questions
 from jevboard.formats.hashes import to_json
 
-Wording = tuple[str, str]  # the digest of the questions, and the model
+Wording = tuple[str, str]  # the digest of the questions, and the model with its connection
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def wording_of(questions: Questions, model: str) -> Wording:
 
 
 def note_try(session: Session, run: Run, questions: Questions) -> None:
-    digest, model = wording_of(questions, run.model)
+    digest, model = wording_of(questions, run.model + run.via)
     same = {name: getattr(run, name) for name in ("project_id", "dataset_id", "seal_id", "name", "author")}
     opening, picked = run.purpose == RunPurpose.SEALED, run.selection if run.purpose == RunPurpose.TRIAL else None
     session.add(Try(run_id=run.id, wording=digest, model=model, opening=opening, picked=picked, **same))
@@ -87,7 +87,7 @@ def tries_of(session: Session, run: Run) -> Tries:
     def rivals(wordings: set[Wording]) -> set[Wording]:
         return {wording for wording in wordings if is_demo(wording[1]) == is_demo(run.model)}
 
-    own = {wording_of(run.questions, run.model)}
+    own = {wording_of(run.questions, run.model + run.via)}
     if run.purpose == RunPurpose.SEALED:
         opened, unsealed = map(rivals, tried_on_sealed(session, run.dataset_id, run.seal_id))
         opened |= own

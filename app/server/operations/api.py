@@ -1,6 +1,8 @@
 from app.core.kit.access import ServerAdmin, api_router
 from app.core.kit.lookup import Db
+from app.runs.asking.schemas import ConnectionName
 from app.server.operations import service
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 router = api_router("Server")
 
@@ -12,6 +14,6 @@ def read_server(_: ServerAdmin, session: Db) -> service.ServerStatus:
 
 
 @router.post("/server/connection-test")
-def try_connection(_: ServerAdmin) -> service.ConnectionTest:
+def try_connection(_: ServerAdmin, connection: ConnectionName = DEFAULT_CONNECTION) -> service.ConnectionTest:
     """Ask Jev one short question, as one paid call, and say what happened."""
-    return service.try_connection()
+    return service.try_connection(connection)

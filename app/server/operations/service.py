@@ -1,6 +1,6 @@
 """How this server is set up, and whether it can reach what it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import text
@@ -11,9 +11,11 @@ from app.core.jobs.status import worker_alive
 from app.core.kit.wording import duration
 from app.core.settings import settings
 from app.runs.asking.lifecycle import RESTART
+from app.runs.asking.models import find_connection
 from jevboard.evals.questions import DEFAULT_MODEL
 from jevboard.jev.caller import TEST_CALL, Result
 from jevboard.jev.client import version_in
+from jevboard.jev.connections import Connection
 from jevboard.jev.faults import PassingFault, RequestRejected, RunFault, SettingFault
 from jevboard.version import __version__
 
@@ -70,10 +72,15 @@ def server_status(session: Session) -> ServerStatus:
     )
 
 
-def try_connection() -> ConnectionTest:
+def try_connection(name: str) -> ConnectionTest:
     """Ask one real question, since only an answer shows that the key, the credit and the model are all in order."""
+    test = _ask_once(connection := find_connection(name))
+    return replace(test, detail=connection.advice(test.detail))
+
+
+def _ask_once(connection: Connection) -> ConnectionTest:
     try:
-        with settings().client(DEFAULT_MODEL) as client:
+        with connection.client(DEFAULT_MODEL) as client:
             reply = client.ask(TEST_CALL.state, TEST_CALL.questions)
     except RunFault as fault:
         return ConnectionTest(False, f"{fault} {RESTART}" if isinstance(fault, SettingFault) else str(fault))

@@ -119,6 +119,8 @@ def _prepare(stack: ExitStack) -> None:
         stack.enter_context(postgres.watching_for_frozen())
     key = "a key is set" if chosen.api_key else "no key is set"
     log.info("Jevboard %s on %s. Jev is at %s, and %s.", __version__, chosen.database_name, chosen.endpoint, key)
+    for name in chosen.connections:
+        log.info("The connection %s is at %s.", name, chosen.all_connections[name].host)
 
 
 def _on_stop_signal(stop: Callable[[], None]) -> None:

@@ -1,6 +1,7 @@
 """Several endpoints, each with its own key, limits, price and cache."""
 
 import json
+import threading
 
 import pytest
 
@@ -8,11 +9,15 @@ from app.core.db.engine import transaction
 from app.core.db.tables.runs import Run
 from app.core.settings import Settings, configure
 from app.runs.asking.lifecycle import turn_for
+from app.runs.asking.models import find_connection
+from app.runs.asking.waits import SharedPacer
 from app.server.operations.logs import without_secrets
 from jevboard.errors import InputError
 from jevboard.jev.settings import read_settings
-from tests.jev_server import Response
-from tests.team import tickets
+from tests.experiments.workbench.steps import BETTER, board, first_run
+from tests.gateway import gateway_settings
+from tests.jev_server import JevServer, Response
+from tests.team import eventually, plausible, tickets
 
 
 def test_a_run_calls_its_connection_with_that_key_and_no_other(site, gateway):
@@ -95,6 +100,70 @@ def test_a_refusal_names_the_connections_own_variable_and_quotes_no_secret(site,
     error = site.finish(site.start(tickets(1), connection="gateway"), "failed")["error"]
     assert "(HTTP 401: Bearer [key] [key]). Set GATEWAY_KEY to a valid key." in error
     assert without_secrets("gateway-key-1, gateway-header-1") == "[hidden], [hidden]"
+
+
+def test_connections_are_listed_and_tested_without_their_secrets(site, gateway):
+    listed = site.get("/connections")["items"]
+    host = gateway.url.removeprefix("http://")
+    assert listed[1] == {"name": "gateway", "host": host, "rate_limit": 4000, "price_per_million": 2, "can_call": True}
+    assert site.post("/server/connection-test?connection=gateway", expect=200)["ok"]
+    assert (len(site.jev.calls), len(gateway.calls)) == (0, 1)
+    page = site.page("/admin/server")
+    assert host in page
+    assert "gateway-" not in page
+
+
+def test_someone_with_one_connection_is_offered_no_choice(site, gateway):
+    site.start(tickets(1))
+    paths = "/projects/desk/runs/new", "/projects/desk/monitors/new"
+    assert all('name="connection"' in site.page(path) for path in paths)
+    site.set(connections={})
+    assert not any("connection" in site.page(path).lower() for path in paths)
+
+
+def test_a_wait_that_one_connection_asks_for_holds_no_other(site, gateway):
+    held, free = site.start(tickets(1), connection="gateway"), site.start(tickets(1))
+    with transaction() as session:
+        pacer = SharedPacer(session, find_connection("gateway"))
+        pacer.hold(600, "HTTP 429")
+        pacer.share(session)
+    assert [bool(site.get(f"/runs/{id_}")["hold"]) for id_ in (held, free)] == [True, False]
+
+
+def test_the_same_wording_on_another_connection_is_another_try_and_no_repeat(site, gateway):
+    run = site.run(tickets(3))
+    other = site.finish(site.post(f"/runs/{run['id']}/repeat", {"connection": "gateway"})["id"])
+    ranked = board(site, run)
+    assert (ranked["tries"], {one["connection"] for one in ranked["items"]}) == (2, {"default", "gateway"})
+    assert not site.get("/compare", a=run["id"], b=other["id"])["repeat"]
+
+
+def test_a_trial_and_its_full_run_ask_the_chosen_connection(site, gateway):
+    run = first_run(site, 45)
+    gateway.answer = site.jev.answer
+    trial = site.post(f"/runs/{run['id']}/trials", BETTER | {"connection": "gateway"})
+    site.work()
+    assert "the connection's doing" in site.get(f"/trials/{trial['id']}")["result"]["warnings"][0]
+    assert site.post(f"/trials/{trial['id']}/run")["connection"] == "gateway"
+    assert site.post(f"/runs/{run['id']}/trials", BETTER)["connection"] == "default"
+    site.set(connections={})
+    assert "Run it all" not in site.page(f"/trials/{trial['id']}")
+
+
+@pytest.mark.slow
+def test_a_connection_that_does_not_answer_holds_up_no_other(live):
+    release = threading.Event()
+    with JevServer() as slow:
+        slow.answer = plausible()
+        slow.fault = lambda _: release.wait(25) and None
+        live.environment |= gateway_settings(slow)
+        live.serve()
+        stuck = live.start(tickets(2), connection="gateway")
+        eventually(lambda: slow.calls)
+        assert live.run(tickets(20))["calls"] == 20
+        assert live.get(f"/runs/{stuck}")["rows_done"] == 0
+        release.set()
+        live.finish(stuck)
 
 
 HERE = "http://127.0.0.1:1"

@@ -57,6 +57,7 @@ class Monitor(ProjectRecord):
     timezone: Mapped[str]
     rows: Mapped[str]
     rule: Mapped[str]
+    connection: Mapped[str | None]  # None for that of the revision which the channel serves at the time
     max_cost: Mapped[float | None]  # for each tick
     paused: Mapped[bool] = mapped_column(default=False)
     author: Mapped[str]
@@ -122,7 +123,9 @@ class Check(ProjectRecord):
 
     watch: Mapped[Watch] = mapped_column(OneOf(Watch))
     audited: Mapped[str | None]  # for a check of production's own decisions, their channel
-    as_published: Mapped[bool] = mapped_column(default=True)  # the run asked the revision's own model and wording
+    as_published: Mapped[bool] = mapped_column(
+        default=True
+    )  # the run asked the revision's own model, wording and connection
     same_rows: Mapped[bool] = mapped_column(default=False)  # most rows are those that the gates were picked on
     biased: Mapped[bool] = mapped_column(default=False, server_default=false())  # its rows are no sample of the traffic
     # When the newest row and the middle one were added, where that is known, and when the answers were given. For an

@@ -125,6 +125,11 @@ class Run(ProjectRecord):
     def dataset_id(self) -> int | None:
         return self.dataset_version.dataset_id if self.dataset_version else None
 
+    @property
+    def via(self) -> str:
+        """What follows a model's name to say that it was not asked on the default connection."""
+        return "" if self.connection in (None, DEFAULT_CONNECTION) else f" via {self.connection}"
+
     @validates("selection")
     def _count_rows(self, _: str, selection: Selection) -> Selection:
         self.rows = len(selection)
