@@ -76,6 +76,17 @@ class Recommendation:
         """Return the answers that this gate never covers, by question."""
         return self._gate.escalate or {}
 
+    @property
+    def promises(self) -> "dict[str, Recommendation]":
+        """Return, by name, the gate of each group and each limit on misses that this gate is made of."""
+        parts = [*self._gate.groups, *self._gate.limits]
+        return {each.name: _recommendation(each, each.type, self._goal) for each in parts}
+
+    @property
+    def lacks(self) -> int | None:
+        """Return about how many more labels a group or a limit on misses needs, if that would help."""
+        return self._gate.lacks
+
 
 @dataclass(frozen=True)
 class YesCut:
@@ -101,15 +112,24 @@ def recommend_all(
     opts: GuardOptions,
     *,
     escalate: Literal["auto"] | dict[str, list[Any]] | None = None,
+    gated: Sequence[str] | None = None,
+    by: str | None = None,
+    group_targets: dict[str, float | None] | None = None,
+    max_missed: dict[str, dict[str, float]] | None = None,
 ) -> list[Recommendation]:
     """Recommend a gate for each question, and one for the whole row if two or more are Choice or Score questions.
 
     `escalate` names, for a question, answers that always go to a person. "auto" finds them on a third of the rows.
+    With `gated`, `by`, `group_targets` or `max_missed`, the first result is the gate that keeps those promises.
     """
-    if escalate:
+    more = {"escalate": escalate, "gated": gated, "by": by, "group_targets": group_targets, "max_missed": max_missed}
+    if more := {name: value for name, value in more.items() if value}:
         if not isinstance(pick, GoalPicker):
-            raise InputError("escalate needs a picker that `picker` made.")
-        goal = goal_of(**_with_guard(pick.goal, opts).stated() | {"escalate": escalate, "tolerance": scoring.tolerance})
+            raise InputError(f"{next(iter(more))} needs a picker that `picker` made.")
+        goal = goal_of(**_with_guard(pick.goal, opts).stated() | more | {"tolerance": scoring.tolerance})
+        if goal.has_promises:
+            gates = gates_for(outcomes_of(scoring, unanswered=True, by=goal.by), goal)
+            return [_recommendation(gate, gate.type, goal) for gate in gates]
         outcomes = outcomes_of(scoring)
         evidence = outcomes.evidence()
         samples = {name: with_unanswered(sample, scoring, name) for name, sample in evidence.gates.items()}
@@ -167,7 +187,10 @@ def thresholds_document(
     if now and now.tzinfo is None:
         now = now.replace(tzinfo=UTC)
     document = build_document(
-        evidence, goal, [_as_it_stands(rec) for rec in every if rec.usable or rec._gate.plain], now=now
+        evidence,
+        goal,
+        [_as_it_stands(rec) for rec in every if rec.usable or rec._gate.plain or rec._gate.promise],
+        now=now,
     )
     return document | {"yesAt": yes_at} if yes_at and isinstance(yes_at, dict) else document
 
@@ -189,6 +212,8 @@ def _as_it_stands(rec: Recommendation) -> Gate:
     gate, point = rec._gate, rec.point
     if point is None or point.threshold == gate.threshold:
         return gate
+    if gate.promise:
+        raise InputError("A gate that keeps promises cannot be moved. Change its goal instead.")
     moved = replace(gate, certified=None, in_sample=None, scored_covered=round(point.coverage * gate.scored_on))
     return replace(moved, threshold=point.threshold, accuracy=point.accuracy, coverage=point.coverage)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jevboard.evals.groups import Grouping, field_of
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.questions import Question, Questions, gated_ids, golds_of
 from jevboard.evals.samples import WRONG, RunSetup, Sample
@@ -40,6 +41,7 @@ class Scoring:
     """A run's scored answers by question id. `states` has each row's state hash, so that repeats count once.
 
     `answered` has, for each gate, the share of its labeled rows that were scored. The others count as escalated.
+    `meta` has each row's meta fields, and `blanks` the gold's index for each question and row that went unanswered.
     """
 
     items: dict[str, list[Scored]]
@@ -54,6 +56,8 @@ class Scoring:
     answered: dict[str, float] = field(default_factory=dict, repr=False)
     substituted: tuple[str, ...] = ()
     pinned: str | None = None
+    meta: dict[int, dict[str, Any]] = field(default_factory=dict, repr=False, compare=False)
+    blanks: dict[str, dict[int, int]] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def source(self) -> RunSetup:
@@ -73,11 +77,12 @@ def score_answer(row: int, question: Question, answer: Any, gold: Any) -> Scored
 
 def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
     """Score a run's records. With a `tolerance`, a Score within that many levels of its gold is correct."""
-    outcomes = cached_run(records).outcomes
-    rows = outcomes.position.tolist()
+    run = cached_run(records)
+    outcomes, rows = run.outcomes, run.outcomes.position.tolist()
     if len(set(rows)) < len(rows):  # caches that were joined end to end each count from 0
         rows = list(range(len(rows)))
     items, unanswered = {}, {}
+    blanks: dict[str, dict[int, int]] = {}
     for qid, column in outcomes.columns.items():
         kind, labels, index = column.kind, golds_of(column.question), np.flatnonzero(column.scored)
         cells = (part.tolist() for part in (index, column.predicted[index], column.gold[index], column.value[index]))
@@ -88,12 +93,14 @@ def score_records(records: Iterable[Record], tolerance: int = 0) -> Scoring:
             ]
         if missing := int(column.unanswered.sum()):
             unanswered[qid] = missing
+            blanks[qid] = {rows[place]: int(column.gold[place]) for place in np.flatnonzero(column.unanswered)}
     source, states = outcomes.source, dict(zip(rows, outcomes.state.tolist(), strict=True))
     kinds = {qid: column.kind for qid, column in outcomes.columns.items()}
     samples = {name: outcomes.gated(name).sample for name in outcomes.gate_names}
     answered = {name: sample.rows / sample.all_rows for name, sample in samples.items() if sample.rows}
     asked = source.model, tolerance, source.questions, states, source.versions, source.as_sent
-    return Scoring(items, kinds, unanswered, *asked, answered, source.substituted, source.pinned)
+    meta = {row: each for row, each in zip(rows, run.metas, strict=True) if each}
+    return Scoring(items, kinds, unanswered, *asked, answered, source.substituted, source.pinned, meta, blanks)
 
 
 def with_unanswered(sample: Sample, scoring: Scoring, name: str) -> Sample:
@@ -144,22 +151,29 @@ def sample_of(items: Sequence[Scored], states: Mapping[int, int] | None = None) 
     )
 
 
-def outcomes_of(scoring: Scoring) -> Outcomes:
-    """Turn `scoring.items` back into columns. They are read as they are now, so a caller may filter them first."""
-    rows = sorted({item.row for items in scoring.items.values() for item in items})
+def outcomes_of(scoring: Scoring, *, unanswered: bool = False, by: str | None = None) -> Outcomes:
+    """Turn `scoring.items` back into columns. They are read as they are now, so a caller may filter them first.
+
+    With `unanswered`, the labeled rows that have no answer are added. `by` is a goal's.
+    """
+    blanks = scoring.blanks if unanswered else {}
+    rows = sorted({item.row for items in scoring.items.values() for item in items}.union(*blanks.values()))
     places = {row: place for place, row in enumerate(rows)}
     columns = {}
     for qid, question in scoring.definitions.items():
         items, index_of = scoring.items.get(qid, []), Scorer(question).gold_index
         gold, predicted = np.full((2, len(rows)), NONE, np.int16)
         value, probability = np.full((2, len(rows)), math.nan)
+        gold[[places[row] for row in blanks.get(qid, {})]] = list(blanks.get(qid, {}).values())
         own = [places[item.row] for item in items]
         gold[own] = [index_of(item.gold) for item in items]
         predicted[own] = [index_of(item.predicted) for item in items]
         value[own] = [item.prob for item in items]
         columns[qid] = Column(question, gold, predicted, value, probability)
     unknown = np.full(len(rows), NONE)
-    return Outcomes(scoring.source, np.array(rows, np.int64), _states(rows, scoring.states), unknown, columns)
+    name = field_of(by)
+    meta = {name: Grouping.of(scoring.meta.get(row, {}).get(name) for row in rows)} if name else {}
+    return Outcomes(scoring.source, np.array(rows, np.int64), _states(rows, scoring.states), unknown, columns, meta)
 
 
 def _states(rows: list[int], states: Mapping[int, int]) -> Any:

@@ -31,7 +31,9 @@ def build_document(
     An absent part is left out and is never null, since readers throw on null.
     """
     source = evidence.source
-    plain = [each for gate in gates if (each := gate.plain or gate).usable]
+    row = next((gate for gate in gates if gate.promise), None)
+    outside = [each for gate in gates for each in (gate.outside if gate.promise else [gate.plain or gate])]
+    plain = [gate for gate in outside if gate.usable]
     document: Document = {
         "version": CONTRACT_VERSION,
         "model": source.model,
@@ -42,11 +44,14 @@ def build_document(
     } | _entries(plain, source.questions)
     replacing = [gate for gate in gates if gate.plain and gate.usable]
     # An option that was only found to be weak is of no use without the gate that was picked for the rest.
-    listing = replacing if goal.escalate == "auto" else gates
+    listing = replacing if goal.escalate == "auto" and not row else gates
     lists = {qid: names for gate in listing for qid, names in (gate.escalate or {}).items()}
     if replacing or lists:
         answers = {qid: labels_named(source.questions[qid], names) for qid, names in sorted(lists.items())}
         document["policy"] = {"escalate": answers, "questions": {}} | _entries(replacing, source.questions)
+    if row:
+        document["policy"] = document.get("policy", {}) | _promises(row, source.questions)
+        replacing = [gate for gate in row.parts if gate.usable]
     document["definitions"] = dict(sorted(source.questions.items()))
     document["provenance"] = _without_nulls(
         revision=revision,
@@ -58,20 +63,47 @@ def build_document(
         definitionsAsSent=source.as_sent,
         gates=_counts(plain),
         policyGates=_counts(replacing) or None,
+        policyRows=_policy_rows(row),
     )
     return document
+
+
+def _promises(row: Gate, questions: Questions) -> Document:
+    groups = [
+        _without_nulls(values=gate.values or None, pooled=bool(gate.pooled) or None)
+        | (_measured(gate) if gate.usable else {})
+        for gate in row.groups or [row]
+    ]
+    missed = [
+        {"question": gate.question, "answer": labels_named(questions[gate.question], [gate.missed[1]])[0]}
+        | {"limit": round(1 - (gate.target or 0), 12), "threshold": gate.threshold}
+        | {"rate": round(1 - (gate.accuracy or 0), 6), "n": gate.n}
+        for gate in row.limits
+        if gate.usable and gate.missed
+    ]
+    return _without_nulls(gated=row.gated, by=row.by, groups=groups, missed=missed or None)
+
+
+def _policy_rows(row: Gate | None) -> dict[str, int] | None:
+    if row is None or row.in_sample is None:
+        return None
+    return _without_nulls(acted=row.in_sample.covered, total=row.in_sample.n, ungrouped=row.ungrouped or None)
+
+
+def _measured(gate: Gate) -> Document:
+    accuracy, coverage = round(gate.accuracy or 0, 4), round(gate.coverage or 0, 4)
+    return {"threshold": gate.threshold, "accuracy": accuracy, "coverage": coverage, "n": gate.n}
 
 
 def _entries(gates: Sequence[Gate], questions: Questions) -> Document:
     parts: Document = {}
     for gate in gates:
-        accuracy, coverage = round(gate.accuracy or 0, 4), round(gate.coverage or 0, 4)
-        entry = {"threshold": gate.threshold, "accuracy": accuracy, "coverage": coverage, "n": gate.n}
+        entry = _measured(gate)
         if gate.type == "composite":
             parts["composite"] = entry | {"questions": gated_ids(questions)}
         elif gate.type == "yes":
-            cut = {"target": gate.target, "threshold": gate.threshold, "precision": accuracy}
-            cut |= {"recall": round(gate.recall or 0, 4), "flagged": coverage, "n": gate.n}
+            cut = {"target": gate.target, "threshold": gate.threshold, "precision": entry["accuracy"]}
+            cut |= {"recall": round(gate.recall or 0, 4), "flagged": entry["coverage"], "n": gate.n}
             parts.setdefault("yesAt", {}).setdefault(gate.question, []).append(cut)
         else:
             parts.setdefault("questions", {})[gate.name] = {"type": gate.type} | entry

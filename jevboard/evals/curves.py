@@ -15,6 +15,11 @@ from jevboard.evals.scoring import noul_confidence
 _TIE_DECIMALS = 12
 
 
+def just_above(confidence: float) -> float:
+    """Return a threshold that leaves out a confidence's whole tie, and no tie above it."""
+    return round(confidence, _TIE_DECIMALS) + 0.5 * 10.0**-_TIE_DECIMALS
+
+
 @dataclass(frozen=True)
 class Point:
     """What a gate does. `cut` is the number that selects exactly these rows with a plain `>=`."""

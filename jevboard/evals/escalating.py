@@ -1,4 +1,4 @@
-"""Options that always escalate: finding them, and picking each gate on the other rows."""
+"""Picking gates that take a run's rows: under a goal's promises, and without the options that always escalate."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,8 +11,9 @@ from jevboard.evals.arrays import Mask, shuffled, totals
 from jevboard.evals.curves import Curve
 from jevboard.evals.goals import Goal
 from jevboard.evals.outcomes import Column, Outcomes
+from jevboard.evals.promises import check_names, outside_gates, row_gate
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids, label_name, label_names
-from jevboard.evals.recommend import Gate, recommend, recommend_one
+from jevboard.evals.recommend import Gate, recommend, recommend_one, require_gates
 from jevboard.evals.samples import Evidence, Sample
 
 CHOOSING_SHARE = 1 / 3
@@ -21,8 +22,34 @@ _WEAK_FACTOR = 2  # times the errors that the target allows
 
 
 def gates_for(outcomes: Outcomes, goal: Goal, evidence: Evidence | None = None) -> list[Gate]:
-    """Recommend gates as `recommend` does, under the goal's `escalate`. Pass `evidence` if it is at hand."""
+    """Recommend gates as `recommend` does, under the goal's promises and `escalate`. Pass `evidence` if it is at hand.
+
+    Under promises, the first gate is the one that a row follows. It replaces the composite and its questions' gates.
+    """
     evidence = evidence or outcomes.evidence()
+    check_names(outcomes, goal)
+    if not (ids := goal.deciding(outcomes.source.questions)):
+        return _each_gate(outcomes, goal, evidence)
+    lists, picking = lists_for(outcomes, goal)
+    if idle := [qid for qid in lists if qid not in ids and goal.escalate != "auto"]:
+        raise InputError(f"escalate names {idle[0]!r}, which could hold no row back: add it to gated.")
+    row = row_gate(outcomes, picking, goal, {qid: lists[qid] for qid in ids if lists.get(qid)})
+
+    replaced, promised = (COMPOSITE, *ids), [each.name for each in row.groups or [row]]
+    own = {part: getattr(goal, part) for part in ("thresholds", "min_thresholds", "targets")}
+    others = {
+        part: {name: each for name, each in given.items() if name not in (*replaced, *promised)}
+        for part, given in own.items()
+    }
+    plain = recommend(evidence, goal.without_promises().model_copy(update=others))
+    kept = [gate for gate in plain if gate.name not in replaced]
+    for part in ("thresholds", "min_thresholds"):
+        require_gates(part, own[part], [*(row.groups or [row]), *kept])
+    require_gates("targets", goal.targets, [row, *kept])
+    return [replace(row, outside=list(outside_gates(outcomes, row, plain, goal))), *kept]
+
+
+def _each_gate(outcomes: Outcomes, goal: Goal, evidence: Evidence) -> list[Gate]:
     if not goal.escalate:
         return recommend(evidence, goal)
     questions = outcomes.source.questions

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from jevboard.evals.picks import Certified, MaxEscalation, Pick, TargetAccuracy
+from jevboard.evals.questions import Questions, gated_ids
 
 Guard = Literal["bootstrap", "holdout", "none"]
 Target = Annotated[float, Field(gt=0, le=1)]
@@ -21,6 +22,19 @@ class Goal(BaseModel):
     targets: dict[str, Target] = Field({}, description="A question's own target, or as `_row` the composite's.")
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
         {}, description="Gates set by hand, by name. Each is measured on all rows, and is never certified."
+    )
+    min_thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+        {}, description="By the name of a gate or a group, a threshold that its pick is not under. It stays certified."
+    )
+    gated: list[str] = Field([], max_length=1000, description="Only these questions decide whether a row acts.")
+    by: str | None = Field(
+        None, min_length=1, description="`meta.<field>` or a question: a gate for each of its values or answers."
+    )
+    group_targets: dict[str, Target | None] = Field(
+        {}, description="A group's own target. With null it has no gate, and always escalates."
+    )
+    max_missed: dict[str, dict[str, Annotated[float, Field(ge=1e-6, lt=1)]]] = Field(
+        {}, description="By question and answer: of the rows that truly are this, the most acted on as something else."
     )
     escalate: Literal["auto"] | dict[str, Annotated[list[Any], Field(max_length=255)]] | None = Field(
         None, description="By question, answers that always go to a person. `auto` finds them on a third of the rows."
@@ -49,14 +63,22 @@ class Goal(BaseModel):
     def _makes_sense(self) -> Self:
         if self.target_accuracy is not None and self.max_escalation is not None:
             raise ValueError("give target_accuracy or max_escalation, not both")
-        if not self.gates_rows and (self.targets or not self.yes_precision):
-            needed = "target_accuracy or max_escalation"
-            raise ValueError(f"targets needs {needed}" if self.targets else f"give {needed}, and/or yes_precision")
+        needed = "target_accuracy or max_escalation"
+        if not self.gates_rows and (self.targets or self.by):
+            raise ValueError(f"{'by' if self.by else 'targets'} needs {needed}")
+        if not self.gates_rows and not self.max_missed and (self.gated or not self.yes_precision):
+            raise ValueError(f"gated needs {needed}" if self.gated else f"give {needed}, and/or yes_precision")
+        if self.group_targets and not self.by:
+            raise ValueError("group_targets needs by, which says what the groups are")
+        if empty := [qid for qid, limits in self.max_missed.items() if not limits]:
+            raise ValueError(f"max_missed gives no answer and limit for {empty[0]!r}")
+        if self.gated and (idle := [qid for qid in self.max_missed if qid not in self.gated]):
+            raise ValueError(f"max_missed names {idle[0]!r}, which could hold no row back: add it to gated")
         if self.certify is not None and self.max_escalation is not None:
             raise ValueError("certify needs an accuracy or precision target, so it cannot go with max_escalation")
         if self.escalate == "auto" and self.target_accuracy is None:
             raise ValueError("escalate can be auto only with target_accuracy")
-        if self.escalate and not self.gates_rows:
+        if self.escalate and not self.gates_rows and not self.max_missed:
             raise ValueError("escalate needs target_accuracy or max_escalation")
         return self
 
@@ -64,15 +86,33 @@ class Goal(BaseModel):
     def gates_rows(self) -> bool:
         return self.target_accuracy is not None or self.max_escalation is not None
 
+    @property
+    def has_promises(self) -> bool:
+        return bool(self.gated or self.by or self.max_missed)
+
     def target_of(self, name: str) -> float | None:
         return self.targets.get(name, self.target_accuracy)
 
-    def pick(self, target: float | None, *, yes: bool = False) -> Pick:
-        if target is None:
-            return MaxEscalation(self.max_escalation or 0.0)
+    def deciding(self, questions: Questions) -> list[str]:
+        """Return the questions that decide a row under the goal's promises, or none if the plain gates keep them all.
+
+        Without `gated` they are those that plain gates follow, and any whose misses are limited.
+        """
+        usual = gated_ids(questions) or sorted(questions)
+        ids = sorted(set(self.gated) or {*usual, *self.max_missed})
+        plain = not self.gated or ids == gated_ids(questions) or ids == list(questions)[:1] == usual
+        return [] if plain and not self.by and not self.max_missed else ids
+
+    def without_promises(self) -> "Goal":
+        return self.model_copy(update={"gated": [], "by": None, "group_targets": {}, "max_missed": {}})
+
+    def pick(self, target: float | None, *, yes: bool = False, lowest: float = 0.0) -> Pick:
+        if target is None:  # with limits on misses alone, any accuracy will do
+            limit = self.max_escalation
+            return TargetAccuracy(0.0, lowest) if limit is None else MaxEscalation(limit, lowest)
         if self.certify is None:
-            return TargetAccuracy(target)
-        return Certified(target, self.certify, shares_from=0.5 if yes else 0.0)
+            return TargetAccuracy(target, lowest)
+        return Certified(target, self.certify, 0.5 if yes else 0.0, lowest)
 
     def among(self, tries: int) -> "Goal":
         """Return the goal to test one of several wordings at, so that the promise holds for whichever is chosen.

@@ -143,12 +143,20 @@ class Outcomes:
         """Mark the rows that were asked a question, with a label or without, and have no usable answer."""
         return self.asked(qid) & ~self.columns[qid].answered
 
+    def questions_of(self, name: str) -> list[str]:
+        """Return the questions that a question's gate, or the composite, reads."""
+        return gated_ids(self.source.questions) if name == COMPOSITE else [name]
+
     def gated(self, name: str, lists: Lists | None = None) -> Gated:
         """Return the rows of a question's gate, or of the composite. No gate reaches the answers in `lists`."""
         if name == COMPOSITE:
-            return self.composite(gated_ids(self.source.questions), lists)
+            return self.composite(self.questions_of(name), lists)
         column = self.columns[name]
         return self._gated(column.kind, [column], column.confidence, column.miss, lists)
+
+    def row_gated(self, ids: Sequence[str], lists: Lists | None = None) -> Gated:
+        """Return the rows of the gate that these questions decide together."""
+        return self.composite(ids, lists) if len(ids) > 1 else self.gated(ids[0], lists)
 
     def composite(self, ids: Sequence[str], lists: Lists | None = None) -> Gated:
         """Return the rows that are scored on all of `ids`.
@@ -170,7 +178,7 @@ class Outcomes:
 
     def unanswered(self, name: str) -> Mask:
         """Mark the rows that a gate could not score, although they have labels for all of its questions."""
-        columns = [self.columns[qid] for qid in (gated_ids(self.source.questions) if name == COMPOSITE else [name])]
+        columns = [self.columns[qid] for qid in self.questions_of(name)]
         labeled: Mask = np.logical_and.reduce([column.labeled for column in columns])
         missing: Mask = np.logical_or.reduce([column.unanswered for column in columns])
         return labeled & missing

@@ -1,7 +1,7 @@
 """Ways to pick a gate.
 
 A pick takes rows and right rows for each tie, strictest first, with one line for each of many samples, and returns each
-sample's gate, or -1 for none. Only a tie that has rows can be picked.
+sample's gate, or -1 for none. Only a tie that has rows can be picked, and none under the pick's `lowest`.
 """
 
 import math
@@ -28,11 +28,12 @@ class TargetAccuracy:
     """The loosest gate whose accuracy on the sample reaches the target."""
 
     target: float
+    lowest: float = 0.0
     each_state_once: ClassVar[bool] = False
 
     def __call__(self, values: Floats, rows: Ints, right: Ints) -> Ints:
         accuracy = right.cumsum(axis=1) / np.maximum(rows.cumsum(axis=1), 1)
-        return _loosest((rows > 0) & (accuracy >= self.target))
+        return _loosest((rows > 0) & (accuracy >= self.target) & (values >= self.lowest))
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,13 @@ class MaxEscalation:
     """The strictest gate that escalates at most this share of the rows."""
 
     share: float
+    lowest: float = 0.0
     each_state_once: ClassVar[bool] = False
 
     def __call__(self, values: Floats, rows: Ints, right: Ints) -> Ints:
         covered = rows.cumsum(axis=1)
-        return _strictest((rows > 0) & (covered / np.maximum(covered[:, -1:], 1) >= 1 - self.share - 1e-12))
+        enough = covered / np.maximum(covered[:, -1:], 1) >= 1 - self.share - 1e-12
+        return _strictest((rows > 0) & enough & (values >= self.lowest))
 
 
 @dataclass(frozen=True)
@@ -59,18 +62,27 @@ class Certified:
     target: float
     level: float
     shares_from: float = 0.0
+    lowest: float = 0.0
     each_state_once: ClassVar[bool] = True
 
+    @property
+    def fewest(self) -> int:
+        """The fewest rows that could pass with no error."""
+        return math.ceil(math.log((1 - self.level) / len(STARTS)) / math.log(self.target))
+
     def __call__(self, values: Floats, rows: Ints, right: Ints) -> Ints:
+        return _loosest(self.passing(values, rows, right))
+
+    def passing(self, values: Floats, rows: Ints, right: Ints) -> Mask:
+        """Mark every certified gate. The confidence is for all of them at once, so any may be chosen afterwards."""
         if self.target >= 1:
-            return np.full(len(rows), -1)
+            return np.zeros(rows.shape, np.bool_)
         covered, errors = rows.cumsum(axis=1), (rows - right).cumsum(axis=1)
         stake = (1 - self.level) / len(STARTS)
         p_values = self._p_values(covered, errors, stake)
-        fewest = math.ceil(math.log(stake) / math.log(self.target))  # rows that could pass with no error
         base = rows[:, values >= self.shares_from].sum(axis=1, keepdims=True)
         end = rows.shape[1]
-        starts = [_strictest(covered >= np.maximum(share * base - 1e-9, fewest), end)[:, None] for share in STARTS]
+        starts = [_strictest(covered >= np.maximum(share * base - 1e-9, self.fewest), end)[:, None] for share in STARTS]
 
         gates = np.arange(end)
         certified = np.zeros(rows.shape, np.bool_)
@@ -81,7 +93,7 @@ class Certified:
             failure = _strictest(stretch & ~(p_values <= carried), end)[:, None]
             certified |= stretch & (gates < failure)
             carried = np.where(failure == end, carried, 0.0)
-        return _loosest(certified & (rows > 0))
+        return certified & (rows > 0) & (values >= self.lowest)
 
     def _p_values(self, covered: Ints, errors: Ints, stake: float) -> Floats:
         """Return each gate's binomial tail. Tails are slow, so they are worked out only where they can decide.

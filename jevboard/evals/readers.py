@@ -1,5 +1,6 @@
 """What a thresholds.json would do in the programs that load it, and what it changes against another."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
@@ -9,14 +10,17 @@ from jevboard.evals.compare import reworded
 from jevboard.evals.contract import (
     Document,
     FileGate,
+    gated_in,
     gates_in,
+    grouped_by,
     lists_in,
     measure_of,
     policy_names,
     source_of,
     without_policy,
 )
-from jevboard.evals.questions import COMPOSITE, gated_ids
+from jevboard.evals.groups import field_of
+from jevboard.evals.questions import COMPOSITE, gated_ids, label_names
 from jevboard.evals.recommend import SOLID_ROWS
 from jevboard.evals.versions import versions_differ
 
@@ -30,16 +34,22 @@ class Verdict:
     detail: str
 
 
+_OLDER_CLIENTS = Verdict(
+    "older Jevboard clients",
+    "partly",
+    "One that does not know these promises escalates every row, or uses the gates outside the policy.",
+)
+_NAMED = 8
+
+
 @dataclass(frozen=True)
 class GateChange:
     name: str
     change: Literal["added", "dropped", "changed", "same"]
     before: FileGate | None
     after: FileGate | None
-
-    @property
-    def type(self) -> str:
-        return next(gate.type for gate in (self.after, self.before) if gate)
+    type: str
+    promise: bool
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ def reader_verdicts(document: Document) -> list[Verdict]:
         *(row_verdict(reader, document) for reader in ROW_READERS),
         _guard_verdict(document),
         _leash_verdict(document),
+        *[_OLDER_CLIENTS] * bool(gated_in(document)),
     ]
 
 
@@ -63,17 +74,63 @@ def diff(before: Document | None, after: Document) -> Diff:
     return Diff(changes, _notes(before, after) if before else [])
 
 
-def hazards(before: Document | None, after: Document) -> list[str]:
-    """Say why serving `after` in place of `before` could break a reader. Publishing over these takes `force`."""
+def hazards(before: Document | None, after: Document, unneeded: Collection[str] = ()) -> list[str]:
+    """Say why serving `after` in place of `before` could break a reader. Publishing over these takes `force`.
+
+    The gates of `unneeded` questions may be dropped.
+    """
     found = []
     ids = _gated(after)
     if len(ids) > 1 and sorted(after.get("composite", {}).get("questions", [])) != ids:
         readers = ", ".join(ROW_READERS)
         found.append(f"The file has no composite gate for {', '.join(ids)}, so {readers} would throw on loading it.")
-    for change in diff(before, after).gates:
-        if change.change == "dropped":
-            found.append(f"The file drops {_called(change.name)}, which the channel serves now.")
-    return found + _policy_hazards(after)
+    for name in _dropped(before, after) if before else ():
+        if name not in unneeded:
+            found.append(f"The file drops {_called(name)}, which the channel serves now.")
+    return found + (list(_promise_hazards(after)) if gated_in(after) else _policy_hazards(after))
+
+
+def _dropped(before: Document, after: Document) -> list[str]:
+    """Name the gates that some reader loses. A group whose values only move into or out of the pool loses none."""
+    old, new = ([*gates_in(file), *gates_in(without_policy(file))] for file in (before, after))
+    names, values = {gate.name for gate in new}, {(gate.by, value) for gate in new for value in gate.values}
+    lost = [
+        gate.name
+        for gate in old
+        if gate.name not in names and not (gate.values and all((gate.by, each) in values for each in gate.values))
+    ]
+    return list(dict.fromkeys(lost))
+
+
+def _promise_hazards(document: Document) -> Iterator[str]:
+    """Say where a reader that ignores the policy would act on rows that the policy escalates, or would find no gate."""
+    reader, policy, by = "A reader that ignores the policy", document["policy"], grouped_by(document)
+    if not (followed := leading_gates(without_policy(document))):
+        if len(ids := _gated(document)) == 1:  # a missing composite has been reported
+            yield f"{reader} finds no gate for {ids[0]}, and throws or escalates every row."
+        return
+    cuts = {qid: gate.threshold for gate in followed for qid in gate.questions}
+    if unread := [qid for qid in policy["gated"] if qid not in cuts]:
+        yield f"{reader} acts on {_some(list(cuts))} alone, however unsure the answer to {_some(unread)} is."
+    strictest = max(group.get("threshold", 0) for group in policy["groups"])
+    if (loosest := min(cuts.get(qid, 1) for qid in policy["gated"])) < strictest:
+        yield f"{reader} acts from {loosest:g}, where the policy needs up to {strictest:g}."
+    lists = lists_in(document)
+    for qid, names in lists.items():
+        yield f"{reader} acts on a confident {_some(names)} for {qid}, which the policy always escalates."
+    if by is None:
+        return
+    gated = {value for group in policy["groups"] if "threshold" in group for value in group["values"]}
+    known = [value for group in policy["groups"] for value in group["values"]]
+    known = known if field_of(by) else label_names(document["definitions"][by])
+    if gateless := [value for value in known if value not in gated and value not in lists.get(by, ())]:
+        yield f"{reader} acts on confident rows whose {by} is {_some(gateless)}, for which the policy has no gate."
+    if document.get("provenance", {}).get("policyRows", {}).get("ungrouped"):
+        yield f"{reader} acts on confident rows that have no {by}, as some of these had. The policy escalates them."
+
+
+def _some(names: list[str]) -> str:
+    return " or ".join(names[:_NAMED]) + f" or {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
 
 
 def _policy_hazards(document: Document) -> list[str]:
@@ -179,10 +236,12 @@ def _out_of_order(cuts: list[dict[str, float]]) -> bool:
 
 
 def _change(name: str, before: FileGate | None, after: FileGate | None) -> GateChange:
+    kind = next((gate.type, gate.promise) for gate in (after, before) if gate)
     if before is None or after is None:
-        return GateChange(name, "dropped" if before else "added", before, after)
-    same = all(getattr(before, name) == getattr(after, name) for name in ("threshold", "questions", "escalate"))
-    return GateChange(name, "same" if same else "changed", before, after)
+        return GateChange(name, "dropped" if before else "added", before, after, *kind)
+    parts = ["threshold", "questions", "escalate", "values", *["target"] * bool(after.missed)]
+    same = all(getattr(before, part) == getattr(after, part) for part in parts)
+    return GateChange(name, "same" if same else "changed", before, after, *kind)
 
 
 def _notes(before: Document, after: Document) -> list[str]:
@@ -194,6 +253,10 @@ def _notes(before: Document, after: Document) -> list[str]:
         notes.append(f"The answering version changes from {', '.join(old.versions)} to {', '.join(new.versions)}.")
     if before.get("tolerance", 0) != after.get("tolerance", 0):
         notes.append(f"The tolerance changes from {before.get('tolerance', 0)} to {after.get('tolerance', 0)} levels.")
+    if (by := grouped_by(after)) and field_of(by) and by != grouped_by(before):
+        notes.append(f"Callers must now pass {by} to decide. A row without it, or with a new value, escalates.")
+    if gated_in(after) and not gated_in(before):
+        notes.append("Upgrade Jevboard's clients first: one that does not know these promises escalates every row.")
     then, now = lists_in(before), lists_in(after)
     for qid, names in then.items():
         if freed := [name for name in names if name not in now.get(qid, ())]:

@@ -1,13 +1,15 @@
 """From a run's evidence and a goal to gates, each with what it buys or the reason that there is none."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from jevboard.errors import InputError
 from jevboard.evals import guards
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.goals import Goal
+from jevboard.evals.groups import group_gate_name
 from jevboard.evals.intervals import Range
 from jevboard.evals.picks import Certified, MaxEscalation, Pick
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids
@@ -41,6 +43,12 @@ class Gate:
 
     Under a goal's `escalate`, a gate has the answers that it never covers in `escalate`, and in `plain` the gate that
     the goal gives without that.
+
+    Under a goal's promises, the gate that a row follows is the `promise`. It has the questions that decide in `gated`,
+    the limits on misses in `limits`, and in `outside` the gates for readers that ignore the policy. With `by`, it sums
+    up its `groups`, and `ungrouped` rows are in none. A group has its `values`; the pool of small ones has in `pooled`
+    the labels that each lacks for a gate of its own. `lacks` is about how many more labels a group or a limit needs.
+    A limit's `n` rows truly have the answer in `missed`, and its `accuracy` is the share of them not missed.
     """
 
     name: str
@@ -67,10 +75,26 @@ class Gate:
     limit: float | None = None
     escalate: Lists | None = None
     plain: "Gate | None" = None
+    promise: bool = False
+    gated: list[str] = field(default_factory=list)
+    by: str | None = None
+    groups: "list[Gate]" = field(default_factory=list)
+    limits: "list[Gate]" = field(default_factory=list)
+    outside: "list[Gate]" = field(default_factory=list)
+    ungrouped: int = 0
+    values: list[str] = field(default_factory=list)
+    pooled: dict[str, int] = field(default_factory=dict)
+    missed: tuple[str, str] | None = None
+    lacks: int | None = None
 
     @property
     def usable(self) -> bool:
         return self.status in (GateStatus.OK, GateStatus.PROVISIONAL)
+
+    @property
+    def parts(self) -> "list[Gate]":
+        """The gates that a file records for this one: its groups or else itself, and then its limits on misses."""
+        return [*(self.groups or [self]), *self.limits]
 
     @property
     def handled(self) -> float | None:
@@ -90,21 +114,28 @@ def unmeasured_gates(questions: Questions, goal: Goal) -> list[Gate]:
     named = [(name, kind, name, goal.target_of(name)) for name, kind in kinds.items() if goal.gates_rows]
     precisions = sorted(set(goal.yes_precision), reverse=True)
     named += [(yes_name(qid, target), "yes", qid, target) for qid in nouls for target in precisions]
-    return [Gate(name, kind, question, 0, 0, target, GateStatus.REFUSED) for name, kind, question, target in named]
+    gates = [Gate(name, kind, question, 0, 0, target, GateStatus.REFUSED) for name, kind, question, target in named]
+    if not (ids := goal.deciding(questions)):
+        return gates
+    name = group_gate_name(ids, None, None)
+    others = [gate for gate in gates if gate.name not in (COMPOSITE, *ids)]
+    row = Gate(name, kinds.get(name, "composite"), name, 0, 0, goal.target_of(name), GateStatus.REFUSED)
+    return [replace(row, promise=True, gated=ids, by=goal.by), *others]
 
 
 def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
     """Pick each question's gate, the composite's, then the yes cut-points, strictest first.
 
-    It leaves the goal's `escalate` aside, since that takes more than the evidence: see `escalating.gates_for`.
+    It leaves the goal's `escalate` aside and takes no promises, since they need the rows: see `escalating.gates_for`.
     """
+    if goal.deciding(evidence.source.questions):
+        raise ValueError("a goal with gated, by or max_missed needs gates_for")
     wanted = unmeasured_gates(evidence.source.questions, goal)
-    names = [gate.name for gate in wanted]
     if unknown := sorted(set(goal.targets) - set(evidence.gates)):
         known = ", ".join(evidence.source.questions)
         raise InputError(f"targets names {', '.join(map(repr, unknown))}, but the run's questions are {known}.")
-    if unknown := sorted(set(goal.thresholds) - set(names)):
-        raise InputError(f"thresholds names {', '.join(map(repr, unknown))}, but the gates are {', '.join(names)}.")
+    for part in ("thresholds", "min_thresholds"):
+        require_gates(part, getattr(goal, part), wanted)
 
     def measured(gate: Gate) -> Gate:
         samples = evidence.yes if gate.type == "yes" else evidence.gates
@@ -115,8 +146,17 @@ def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
         return list(pool.map(measured, wanted))
 
 
-def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None) -> Gate:
-    """Pick one gate on the rows that it could cover, and give its coverage as a share of all rows."""
+def require_gates(part: str, named: Iterable[str], gates: Iterable[Gate]) -> None:
+    names = [gate.name for gate in gates]
+    if unknown := sorted(set(named) - set(names)):
+        raise InputError(f"{part} names {', '.join(map(repr, unknown))}, but the gates are {', '.join(names)}.")
+
+
+def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None, lowest: float = 0.0) -> Gate:
+    """Pick one gate on the rows that it could cover, and give its coverage as a share of all rows.
+
+    `lowest` is the loosest threshold that the limits on misses allow.
+    """
     yes = sample.kind == "yes"
     name = yes_name(question, target) if yes and target else question
     chosen, limit = goal.thresholds.get(name), None if sample.limit == NEVER else round(sample.limit, 12)
@@ -132,14 +172,17 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
         if not curve.knows(chosen):
             reason = f"{chosen:g}, set by hand, would cover rows that have no label. {_limited(coverable)}"
             return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
+        if chosen < lowest:
+            reason = f"{chosen:g}, set by hand, is looser than the limit on misses allows."
+            return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
         if (estimate := guards.score_on(curve, curve.gate_at(chosen))) is None:
             return replace(gate, status=GateStatus.UNREACHABLE, reason=f"No row reaches {chosen:g}, set by hand.")
     else:
-        pick = goal.pick(target, yes=yes)
+        pick = goal.pick(target, yes=yes, lowest=max(lowest, goal.min_thresholds.get(name, 0.0) - 1e-12))
         if isinstance(pick, MaxEscalation) and share < 1:
             if 1 - share > pick.share + 1e-12:
                 return replace(gate, status=GateStatus.UNREACHABLE, reason=_over_the_limit(sample, 1 - share))
-            pick = MaxEscalation(max(0.0, 1 - (1 - pick.share) / share))
+            pick = replace(pick, share=max(0.0, 1 - (1 - pick.share) / share))
         if (picked := guards.pick_on(curve, pick)) is None:
             return _unreachable(gate, curve, pick)
         if (estimate := _guarded(curve, pick, picked, goal)) is None:
@@ -147,6 +190,8 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
             return replace(gate, status=GateStatus.UNSTABLE, reason=f"{reason} Gather more labels.")
 
     point = curve.point(estimate.gate) if chosen is None else curve.by_hand(chosen)
+    if point.threshold < lowest:  # a threshold is rounded down, which must not let in another miss
+        point = replace(point, threshold=lowest)
     solid = coverable.states >= SOLID_ROWS
     coverage = estimate.coverage * share
     return replace(
@@ -157,7 +202,7 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
         accuracy=estimate.accuracy,
         coverage=coverage,
         recall=min(1.0, estimate.accuracy * coverage / max(yes_rate(sample), 1e-12)) if yes else None,
-        certified=None if gate.by_hand else goal.certify,
+        certified=None if gate.by_hand or target is None else goal.certify,
         accuracy_range=estimate.accuracy_range,
         threshold_range=estimate.threshold_range,
         in_sample=point,
@@ -186,7 +231,8 @@ def limiting_question(evidence: Evidence, goal: Goal) -> str:
         point = curve.point(gate)
         return point.coverage if target else 1.0, point.accuracy or 0.0
 
-    return min(gated_ids(evidence.source.questions), key=standing)
+    questions = evidence.source.questions
+    return min(goal.deciding(questions) or gated_ids(questions), key=standing)
 
 
 def _guarded(curve: Curve, pick: Pick, picked: int, goal: Goal) -> guards.Estimate | None:
@@ -199,6 +245,9 @@ def _guarded(curve: Curve, pick: Pick, picked: int, goal: Goal) -> guards.Estima
 
 def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
     wanted = f"{(gate.target or 0) * 100:g}% {'precision' if gate.type == 'yes' else 'accuracy'}"
+    if pick.lowest > 0 and guards.pick_on(curve, replace(pick, lowest=0.0)) is not None:
+        reason = "A limit on misses, or a lowest threshold, rules out every gate that meets the rest of the goal."
+        return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
     if not isinstance(pick, Certified):
         covered, right = curve.cumulative
         best = curve.point(int((right / covered).argmax()))

@@ -10,6 +10,7 @@ from jevboard.evals.curves import Curve
 from jevboard.evals.picks import Certified, pick_one
 
 _GROWTH = 1.08 ** np.arange(1, 61)  # up to a hundred times the rows
+_AT_ONCE = 2000  # gates, over all the growths that are tried together
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,13 @@ def _more_labels(pick: Certified, values: Floats, rows: Ints, right: Ints) -> in
     covered, errors = rows.cumsum(), (rows - right).cumsum()
     if not (errors < covered * (1 - pick.target)).any():
         return None
-    for growth in _GROWTH:
+    step = max(1, _AT_ONCE // len(values))
+    for growths in np.split(_GROWTH, range(step, len(_GROWTH), step)):
         more_rows, more_errors = (
-            np.diff(np.rint(total * growth), prepend=0).astype(int) for total in (covered, errors)
+            np.diff(np.rint(np.outer(growths, total)), prepend=0).astype(int) for total in (covered, errors)
         )
-        if pick_one(pick, values, more_rows, more_rows - more_errors) is not None:
+        for growth in growths[pick(values, more_rows, more_rows - more_errors) >= 0]:
             extra = int(covered[-1] * (growth - 1)) + 1
-            step = 10 ** max(len(str(extra)) - 2, 1)
-            return int(math.ceil(extra / step) * step)
+            unit = 10 ** max(len(str(extra)) - 2, 1)
+            return int(math.ceil(extra / unit) * unit)
     return None

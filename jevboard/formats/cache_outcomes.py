@@ -3,8 +3,8 @@
 import math
 import struct
 from array import array
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, BinaryIO
 
 import msgspec
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from jevboard.errors import InputError
 from jevboard.evals.arrays import Floats, Ints
+from jevboard.evals.groups import Grouping, group_name
 from jevboard.evals.outcomes import NONE, Column, Outcomes
 from jevboard.evals.scoring import Reading, Unusable
 from jevboard.evals.slices import Slicing, by_length, meta_field, slice_name
@@ -44,13 +45,23 @@ _Scored = tuple[Asked, bytes]
 
 @dataclass(frozen=True)
 class CachedRun:
-    """`outcomes.position` holds the records' row numbers. `tokens` and `seconds` have one entry for each call."""
+    """`outcomes.position` holds the records' row numbers. `tokens` and `seconds` have one entry for each call.
+
+    `metas` has each row's meta fields, where the records were in memory anyway.
+    """
 
     outcomes: Outcomes
     slicing: Slicing | None
     tokens: Ints
     seconds: Floats
     rejected: int
+    metas: Sequence[dict[str, Any]] = ()
+
+    def grouped(self, field: str) -> Outcomes:
+        """Return the outcomes with their groups, if the rows were sliced by this field with `group_or_blank`."""
+        assert self.slicing
+        named = Grouping.of(self.slicing.names)
+        return replace(self.outcomes, meta={field: named.take(self.slicing.codes)})
 
     def usage(self, price: float) -> Usage:
         return summarize_usage(self.outcomes, self.tokens, self.seconds, self.rejected, price)
@@ -79,12 +90,16 @@ class _Line(msgspec.Struct, gc=False):
 _LINES = msgspec.json.Decoder(_Line)
 
 
-def read_cache(file: BinaryIO, slice_by: str | None = None) -> CachedRun:
+def group_or_blank(value: Any) -> str:
+    return group_name(value) or ""
+
+
+def read_cache(file: BinaryIO, slice_by: str | None = None, name: Naming = slice_name) -> CachedRun:
     """Score a cache file, plain or gzip. `slice_by` is `length` or `meta.<field>`.
 
     Confidences have two decimals, so most lines repeat another's question, answer and gold. Those are scored once.
     """
-    columns = _Columns(slice_by)
+    columns = _Columns(slice_by, name)
     known: dict[tuple[Any, ...], tuple[msgspec.Raw, _Scored | None]] = {}
     for number, text in cache_lines(file):
         try:
@@ -109,9 +124,11 @@ def read_cache(file: BinaryIO, slice_by: str | None = None) -> CachedRun:
 def score_cache(records: Iterable[Any], slice_by: str | None = None, name: Naming = slice_name) -> CachedRun:
     """Score records in memory. A problem's line is its record's place, counted from 1."""
     columns = _Columns(slice_by, name)
+    metas = []
     for number, record in enumerate(records, 1):
         columns.add(number, record)
-    return columns.finish()
+        metas.append(meta_of(record) if isinstance(record, dict) else {})
+    return columns.finish(metas)
 
 
 class _Columns:
@@ -169,7 +186,7 @@ class _Columns:
             self.last_call = line.call
             self.calls[line.call] = line.input_tokens, line.seconds
 
-    def finish(self) -> CachedRun:
+    def finish(self, metas: Sequence[dict[str, Any]] = ()) -> CachedRun:
         index, scores = self.index, np.frombuffer(self.scores, _SCORES)
         index.findings.raise_problems("The cache")
         positions = index.positions()
@@ -201,6 +218,7 @@ class _Columns:
             np.array([tokens for tokens, _ in self.calls.values()], np.int64),
             np.array([seconds for _, seconds in self.calls.values()], np.float64),
             rejected=len(set(positions[scores["error"]].tolist())),
+            metas=by_row(metas).tolist() if metas else (),
         )
 
 

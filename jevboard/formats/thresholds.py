@@ -71,6 +71,7 @@ class _Counts(TypedDict):
 class _PolicyRows(TypedDict):
     acted: Annotated[int, Field(ge=0)]
     total: _Rows
+    ungrouped: NotRequired[Annotated[int, Field(ge=0)]]
 
 
 class _Provenance(TypedDict, total=False):

@@ -78,6 +78,14 @@ def said(*groups, start=0):
     ]
 
 
+def in_languages(start=0, **languages):
+    """Answers to `team`, from the groups that `said` takes for each value of the meta field `language`."""
+    records = []
+    for name, groups in languages.items():
+        records += [each | {"meta": {"language": name}} for each in said(*groups, start=start + len(records))]
+    return records
+
+
 def one_weak_option(start=0):
     return said(("billing", 1.0, 300, 0), ("sales", 1.0, 120, 80), ("tech", 0.6, 60, 40), start=start)
 

@@ -1,6 +1,7 @@
 """What a run's rows allow to be certified. The arithmetic assumes a random sample that nobody has chosen from."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -18,6 +19,7 @@ _SEEN = (
     "An option was listed from the report on these same rows, or on a run that has been deleted, "
     "so they cannot also test the list."
 )
+_NOT_MEASURED = ("escalate", "plain", "promise", "gated", "by", "values", "pooled", "missed")
 _SHARED_BY_CHANCE = 0.1  # of a run's rows; short states recur in unrelated samples
 
 
@@ -44,13 +46,17 @@ class Conditions:
         """Give a gate that was tested at `goal.among(tries)` the goal's own level, or withdraw it."""
         if goal.certify is None:
             return gate
-        gate = replace(gate, plain=gate.plain and self.applied(gate.plain, goal))
+        inner: dict[str, Any] = {
+            part: [self.applied(each, goal) for each in getattr(gate, part)] for part in ("groups", "limits", "outside")
+        }
+        gate = replace(gate, plain=gate.plain and self.applied(gate.plain, goal), **inner)
         if gate.by_hand or gate.status == GateStatus.REFUSED:
             return gate
         if self.obstacles:
             reason = " ".join(["These rows cannot certify a gate.", *self.obstacles])
             named = gate.name, gate.type, gate.question, gate.n, gate.states, gate.target
-            return Gate(*named, GateStatus.UNREACHABLE, reason, escalate=gate.escalate, plain=gate.plain)
+            kept = {part: getattr(gate, part) for part in _NOT_MEASURED} | inner
+            return Gate(*named, GateStatus.UNREACHABLE, reason, **kept)
         if gate.status == GateStatus.UNREACHABLE and self.tries > 1:
             stricter = f"The confidence is raised because {self.tries:,} wordings or models were tried on these rows."
             return replace(gate, reason=f"{gate.reason} {stricter}")

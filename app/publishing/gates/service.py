@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.runs import Run, RunPurpose
 from app.core.kit import wording
 from app.publishing.gates.certifying import Conditions, conditions_of
-from app.runs.asking.columns import evidence_of, outcomes_of
+from app.runs.asking.columns import evidence_of, outcomes_of, with_groups
 from app.runs.asking.details import has_labels, lacks_labels
 from app.runs.asking.models import is_demo
 from app.runs.asking.notices import BIASED
@@ -17,6 +17,8 @@ from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import Document, FileGate, build_document, gates_in
 from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
+from jevboard.evals.groups import field_of
+from jevboard.evals.promises import require_known
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.recommend import Gate, GateStatus, limiting_question, recommend
 from jevboard.evals.samples import Evidence
@@ -38,8 +40,13 @@ class Draft:
     @cached_property
     def published(self) -> dict[str, FileGate]:
         """Its usable gates as the file would record them, which is how every page gives them."""
-        usable = {gate.name for gate in self.gates if gate.usable}
+        usable = {part.name for gate in self.gates for part in gate.parts if part.usable}
         return {gate.name: gate for gate in gates_in(self.document(0)) if gate.name in usable}
+
+    @property
+    def promise(self) -> Gate | None:
+        """The gate that a row follows under the goal's promises, if it has any."""
+        return next((gate for gate in self.gates if gate.promise), None)
 
     @property
     def limiting_question(self) -> str | None:
@@ -53,8 +60,10 @@ class Draft:
         reasons = run_refusals(self.run)
         if not self.gates:
             reasons.append("The file would hold no gates: yes_precision is for Noul questions, and this run has none.")
-        elif self.conditions.obstacles and not any(gate.by_hand for gate in self.gates):
+        elif self.conditions.obstacles and not any(part.by_hand for gate in self.gates for part in gate.parts):
             reasons += ["These rows cannot certify a gate. They give best estimates only.", *self.conditions.obstacles]
+        elif (row := self.promise) and (unkept := [each for each in (row, *row.limits) if not each.usable]):
+            reasons += ["No gate keeps every promise.", *dict.fromkeys(each.reason or "" for each in unkept)]
         elif not any(gate.usable for gate in self.gates):
             reasons.append("The file would hold no gates.")
             reasons += [f"{wording.gate_name(gate.name)}: {gate.reason}" for gate in self.gates]
@@ -86,8 +95,10 @@ def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
     tested, outcomes = goal.among(conditions.tries), conditions.relabels.before if conditions.relabels else None
     evidence = outcomes.evidence() if outcomes else evidence_of(session, run, merged=goal.guard != "holdout")
     evidence = _naming_the_demo(evidence)
-    if goal.escalate:
-        gates = gates_for(outcomes or outcomes_of(session, run), tested, evidence)
+    if (field := field_of(goal.by)) and run.meta_fields:
+        require_known("by", [f"meta.{field}"], [f"meta.{each}" for each in run.meta_fields], "the run's meta fields")
+    if goal.escalate or goal.has_promises:
+        gates = gates_for(with_groups(session, run, outcomes or outcomes_of(session, run), goal.by), tested, evidence)
     else:
         gates = recommend(evidence, tested)
     return Draft(run, goal, evidence, [conditions.applied(gate, goal) for gate in gates], conditions)
@@ -98,7 +109,9 @@ def without_relabels(session: Session, draft: Draft) -> tuple[Relabels | None, l
     if draft.goal.certify:
         return draft.conditions.relabels, draft.gates if draft.conditions.relabels else []
     relabels = relabels_of(session, draft.run)
-    return relabels, gates_for(relabels.before, draft.goal) if relabels else []
+    if not relabels:
+        return None, []
+    return relabels, gates_for(with_groups(session, draft.run, relabels.before, draft.goal.by), draft.goal)
 
 
 def run_refusals(run: Run) -> list[str]:

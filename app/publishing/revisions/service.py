@@ -18,7 +18,7 @@ from app.publishing.revisions.channels import channel_named, channels_of, next_n
 from app.publishing.revisions.moves import move, point, refuse_if_moved
 from app.runs.asking.tries import tries_of
 from jevboard.evals.applying import leading_gates
-from jevboard.evals.contract import Document, gates_in, in_force, without_policy
+from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
@@ -82,8 +82,7 @@ def preview(
     """Work out what serving a file would change. The gates of `unneeded` questions may be dropped with no hazard."""
     current = channel_named(session, project, channel)
     before, serving = (current.revision.document, current.revision.number) if current else (None, None)
-    needed = before and _without_gates(before, unneeded)
-    risks = hazards(needed, document), weakenings(before, document)
+    risks = hazards(before, document, unneeded), weakenings(before, document)
     return Impact(channel, serving, document, diff(before, document), reader_verdicts(document), *risks)
 
 
@@ -102,13 +101,6 @@ def _unneeded(draft: Draft) -> list[str]:
     leading = leading_gates(draft.document(0))
     unlabeled = [gate for gate in draft.gates if gate.limit is not None and not gate.usable]
     return [gate.name for gate in unlabeled if leading and gate.type in ("choice", "score", "noul")]
-
-
-def _without_gates(document: Document, ids: Collection[str]) -> Document:
-    file = in_force(document)
-    return without_policy(file) | {
-        "questions": {qid: gate for qid, gate in file["questions"].items() if qid not in ids}
-    }
 
 
 def tries_caution(session: Session, run: Run, goal: Goal) -> list[str]:

@@ -25,9 +25,10 @@ Tolerance = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def read_run(cache: Path, slice_by: str | None = None) -> "CachedRun":
+def read_run(cache: Path, slice_by: str | None = None, *, as_groups: bool = False) -> "CachedRun":
     from jevboard.evals.scoring import substitute_warnings
-    from jevboard.formats.cache_outcomes import read_cache
+    from jevboard.evals.slices import slice_name
+    from jevboard.formats.cache_outcomes import group_or_blank, read_cache
     from jevboard.formats.files import reading
 
     unfinished = Path(f"{cache}.partial").exists()
@@ -37,7 +38,7 @@ def read_run(cache: Path, slice_by: str | None = None) -> "CachedRun":
     if unfinished:
         warn(f"A later run into {cache} is unfinished. These are the answers of the run before it.")
     with reading(cache) as file:
-        run = read_cache(file, slice_by)
+        run = read_cache(file, slice_by, group_or_blank if as_groups else slice_name)
     for warning in substitute_warnings(run.outcomes.source.substituted):
         warn(f"{cache}: {warning}")
     return run

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jevboard.evals.recommend import Gate
     from jevboard.evals.samples import Evidence
 
-_FLAGS = {"resamples": "--bootstrap", "targets": "--target-for"}
+_FLAGS = {"resamples": "--bootstrap", "targets": "--target-for", "group_targets": "--group-target"}
 _SCORED = {"bootstrap": "out of bag", "holdout": "on the held-out rows", "none": "on the same rows, which flatters it"}
 
 
@@ -40,6 +40,20 @@ def thresholds(
         list[str] | None,
         typer.Option(metavar="ID=OPTION", help="Always send this answer to a person. auto finds the weak options."),
     ] = None,
+    gated: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Let only these questions decide whether a row acts.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="meta.FIELD|ID", help="Pick a gate for each value of a field, or each answer.")
+    ] = None,
+    group_target: Annotated[
+        list[str] | None,
+        typer.Option("--group-target", "--group-targets", metavar="GROUP=A", help="Give a group its own target."),
+    ] = None,
+    max_missed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID=OPTION=M", help="Act on at most this share of a true option as something else."),
+    ] = None,
     bootstrap: Annotated[
         int | None, typer.Option(metavar="N", help="Score gates out of bag in N resamples. The default, with 1000.")
     ] = None,
@@ -55,6 +69,7 @@ def thresholds(
     """Recommend gates for a goal, and write thresholds.json."""
     from jevboard.evals.contract import build_document
     from jevboard.evals.escalating import gates_for
+    from jevboard.evals.groups import field_of
     from jevboard.formats.thresholds import thresholds_bytes
 
     if (bootstrap is not None) + (holdout is not None) + no_guard > 1:
@@ -63,7 +78,11 @@ def thresholds(
         target_accuracy=target_accuracy,
         max_escalation=max_escalation,
         yes_precision=None if yes_precision is None else _precisions(yes_precision),
-        targets=dict(map(_own_target, target_for or [])),
+        targets=dict(_share_of(text, "--target-for", "a question", "team=0.9") for text in target_for or []),
+        gated=[qid for text in gated or [] for qid in text.split(",")],
+        by=by,
+        group_targets=dict(_share_of(text, "--group-target", "a group", "fraud=0.99") for text in group_target or []),
+        max_missed=_limits(max_missed or []),
         certify=certify,
         escalate=_listed(escalate or []),
         guard="none" if no_guard else None,
@@ -73,7 +92,8 @@ def thresholds(
         seed=seed,
     )
     keep_apart(out, cache)
-    outcomes = read_run(cache).outcomes
+    field = field_of(goal.by)
+    outcomes = read_run(cache, goal.by, as_groups=True).grouped(field) if field else read_run(cache).outcomes
     evidence = outcomes.evidence()
     gates = gates_for(outcomes, goal, evidence)
     refusal = _refusal(evidence, gates)
@@ -98,12 +118,23 @@ def _precisions(text: str) -> list[float]:
         raise InputError(f"--yes-precision takes fractions, as in 0.9,0.7, not {text!r}.") from None
 
 
-def _own_target(text: str) -> tuple[str, float]:
-    qid, _, target = text.rpartition("=")
+def _share_of(text: str, flag: str, subject: str, example: str) -> tuple[str, float]:
+    name, _, share = text.rpartition("=")
     try:
-        return qid, float(target)
+        return name, float(share)
     except ValueError:
-        raise InputError(f"--target-for takes a question and a fraction, as in team=0.9, not {text!r}.") from None
+        raise InputError(f"{flag} takes {subject} and a fraction, as in {example}, not {text!r}.") from None
+
+
+def _limits(given: list[str]) -> dict[str, dict[str, float]]:
+    limits: dict[str, dict[str, float]] = {}
+    for text in given:
+        both, limit = _share_of(text, "--max-missed", "a question, an option", "team=fraud=0.02")
+        qid, equals, option = both.partition("=")
+        if not equals:
+            raise InputError(f"--max-missed takes a question and an option, as in team=fraud=0.02, not {text!r}.")
+        limits.setdefault(qid, {})[option] = limit
+    return limits
 
 
 def _listed(given: list[str]) -> str | dict[str, list[str]] | None:
@@ -139,6 +170,8 @@ def _refusal(evidence: "Evidence", gates: "list[Gate]") -> str | None:
         return f"The cache mixes the answers of {versions}. Repeat `jevboard run` to have one version answer them all."
     if not gates:
         return "--yes-precision is for Noul questions, and the cache has none."
+    if gates[0].promise and not gates[0].usable:
+        return "No gate keeps every promise."
     return None if any(gate.usable for gate in gates) else "No gate meets the goal."
 
 
@@ -168,6 +201,9 @@ def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]
 
     lines = []
     for gate in leading_first(gates):
+        if gate.promise:
+            lines += _promises(gate, goal)
+            continue
         kind = {"composite": f"composite of {', '.join(gated_ids(evidence.source.questions))}", "yes": "yes cut-point"}
         status = "" if gate.status is GateStatus.OK else f": {gate.status}"
         lines.append(f"{gate.name} ({kind.get(gate.type, gate.type)}, n = {gate.n:,}){status}")
@@ -178,6 +214,28 @@ def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]
             lines.append(
                 f"  Readers use this gate, not the questions' own. {limiting_question(evidence, goal)} limits it."
             )
+    return lines
+
+
+def _promises(row: "Gate", goal: "Goal") -> list[str]:
+    lines = [f"A row is decided by {', '.join(row.gated)}" + f", with a gate for each {row.by}" * bool(row.by) + "."]
+    if row.by and row.in_sample:
+        lines.append(
+            f"Together they handle {row.in_sample.covered:,} of {row.in_sample.n:,} rows ({percent(row.handled)})."
+        )
+    if row.ungrouped:
+        lines.append(f"Rows with no {row.by} escalate, and there are {row.ungrouped:,}.")
+    for gate in row.parts:
+        lines.append(f"{gate.name} (n = {gate.n:,})" + ("" if gate.status == "ok" else f": {gate.status}"))
+        if gate.missed and gate.usable:
+            level = f"Certified with {gate.certified * 100:g}% confidence" if gate.certified else "It is not certified"
+            missed, limit = (percent(1 - (share or 0)) for share in (gate.accuracy, gate.target))
+            lines.append(f"  {missed} are acted on as something else, within the limit of {limit}. {level}.")
+        else:
+            lines += [f"  {sentence}" for sentence in _sentences(gate, goal)]
+        if gate.pooled:
+            lacking = ", ".join(f"{value} ({lacks:,})" for value, lacks in gate.pooled.items())
+            lines.append(f"  It pools these, which lack so many labels for a gate of their own: {lacking}.")
     return lines
 
 
@@ -211,7 +269,9 @@ def _figures(gate: "Gate", goal: "Goal") -> list[str]:
         lines[-1] += f" Unguarded, on all rows, it is {percent(gate.in_sample.accuracy)}."
     if gate.threshold_range:
         low, high = gate.threshold_range
-        missed = f" In {gate.misses:,} of {goal.resamples:,} no gate met the goal." * bool(gate.misses)
+        missed = f" In {gate.misses:,} of {goal.resamples:,} no gate met the goal." * bool(
+            gate.misses and not gate.values
+        )
         picks = f"{low if low == high else f'{low} to {high}'}"
         lines.append(f"95% of resamples pick {picks}, and their mean coverage is {percent(gate.coverage)}.{missed}")
     return [*lines, gate.reason] if gate.reason else lines
