@@ -16,7 +16,20 @@ from jevboard.formats.problems import Findings, closest, listed, quoted, suggest
 from jevboard.formats.spelling import fold, text_of, yes_no_word
 
 _SORT_KEY = {"choice": "options", "score": "levels", "noul": "criteria"}
-_QUESTION_KEYS = ("kind", "type", "instructions", "options", "levels", "criteria")
+# For editors. `parse_config` has the full rules.
+QUESTION_SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        "kind": {"enum": list(_SORT_KEY)},
+        "type": {"enum": list(_SORT_KEY), "description": "Jev's own name for kind."},
+        "instructions": {"type": ["string", "object", "array"]},
+        "options": {"type": ["object", "array"], "description": "Of a choice: from name to description, or names."},
+        "levels": {"type": "array", "description": "Of a score, lowest first."},
+        "criteria": {"type": ["object", "array"], "description": "Of a noul: what true and false mean."},
+    },
+}
+_QUESTION_KEYS = tuple(QUESTION_SCHEMA["properties"])
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INLINE = re.compile(r"([^:]+):\s*(\w+)\s*(?:\((.*)\))?\s*", re.DOTALL)

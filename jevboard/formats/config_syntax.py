@@ -2,6 +2,9 @@
 
 import io
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -27,16 +30,31 @@ _YAML_SLIPS = {
     r"^\s*(//|```)": "Remove the lines that start with // or ```.",
 }
 
+Place = tuple[str | int, ...]  # the keys and indexes that lead to a value
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What differs between the kinds of YAML file. The defaults are those of a config of questions.
+
+    `is_worded` takes a place and whether a scalar is there. `has_sentences` says where a # may be meant as text.
+    """
+
+    is_worded: Callable[[Place, bool], bool] = lambda place, _: place[-1] in _WORDED and len(place) <= 3
+    has_sentences: Callable[[Place], bool] = lambda _: True
+    most_tokens: int = MAX_YAML_TOKENS
+    if_too_long: str = "Write this as JSON."
+
 
 def load_document(data: bytes, findings: Findings) -> Any:
     """Parse a config into plain values. `findings` is warned of text that a comment may have cut short."""
     text = config_text(data)
-    return _load_json(text) if is_json(text) else _load_yaml(text, findings)
+    return _load_json(text) if is_json(text) else load_yaml(text, findings, Dialect())[0]
 
 
-def config_text(data: bytes) -> str:
-    if len(data) > MAX_CONFIG_BYTES:
-        raise InputError(f"The config is larger than {MAX_CONFIG_BYTES // 2**20} MiB. Is it the data file?")
+def config_text(data: bytes, most_bytes: int = MAX_CONFIG_BYTES) -> str:
+    if len(data) > most_bytes:
+        raise InputError(f"The config is larger than {most_bytes // 2**20} MiB. Is it the data file?")
     file = io.BytesIO(data)
     with open_text(file, encoding_of(file)) as stream:
         return stream.read()
@@ -58,12 +76,14 @@ def _load_json(text: str) -> Any:
         raise _unreadable(getattr(error, "lineno", None), explain(error)) from None
 
 
-def _load_yaml(text: str, findings: Findings) -> Any:
+def load_yaml(text: str, findings: Findings, dialect: Dialect) -> tuple[Any, dict[Place, int]]:
+    """Parse YAML into plain values, and give the line of each key and each item of a list."""
     yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _LimitedScanner
+    yaml.Scanner = partial(_LimitedScanner, dialect)
+    expander = _Expander(yaml, text, findings, dialect)
     try:
         root = yaml.compose(text)
-        return None if root is None else _Expander(yaml, text, findings).value(root, 0)
+        return None if root is None else expander.value(root, ()), expander.lines
     except InputError:
         raise
     except RecursionError:
@@ -78,39 +98,45 @@ def _load_yaml(text: str, findings: Findings) -> Any:
 class _LimitedScanner(Scanner):
     """Scanning is slow, and slower with each open bracket, so the limits cannot wait until it is done."""
 
-    _fetched = 0
+    def __init__(self, dialect: Dialect, loader: YAML) -> None:
+        self._dialect, self._fetched = dialect, 0
+        super().__init__(loader)
 
     def fetch_more_tokens(self) -> Any:
         self._fetched += 1
         if self.flow_level > MAX_NESTING:
             raise _unreadable(self.reader.line + 1, f"The YAML {TOO_DEEP}.")
-        if self._fetched > MAX_YAML_TOKENS:
-            raise _unreadable(None, f"YAML may have {MAX_YAML_TOKENS:,} keys, values and signs. Write this as JSON.")
+        if self._fetched > (most := self._dialect.most_tokens):
+            raise _unreadable(None, f"YAML may have {most:,} keys, values and signs. {self._dialect.if_too_long}")
         return super().fetch_more_tokens()
 
 
 class _Expander:
     """Builds values from YAML nodes. Keys stay as typed, and aliases count for all that they repeat."""
 
-    def __init__(self, yaml: YAML, text: str, findings: Findings) -> None:
-        self._yaml, self._text, self._findings = yaml, text, findings
+    def __init__(self, yaml: YAML, text: str, findings: Findings, dialect: Dialect) -> None:
+        self._yaml, self._text, self._findings, self._dialect = yaml, text, findings, dialect
+        self.lines: dict[Place, int] = {}
         self._values = 0
         self._chars = 0
 
-    def value(self, node: Node, depth: int, worded: bool = False, key: Node | None = None) -> Any:
+    def value(self, node: Node, place: Place, worded: bool = False, key: Node | None = None) -> Any:
         line = node.start_mark.line + 1
         self._values += 1
         self._chars += len(node.value)
         if self._values > MAX_CONFIG_VALUES or self._chars > 4 * MAX_CONFIG_BYTES:
             raise _unreadable(line, "The config is too large once its aliases are written out.")
-        if depth > MAX_NESTING:
+        if len(place) > MAX_NESTING:
             raise _unreadable(line, f"The YAML {TOO_DEEP}.")
         if isinstance(node, MappingNode):
-            return self._mapping(node, depth, worded)
+            return self._mapping(node, place, worded)
         if isinstance(node, SequenceNode):
-            return [self.value(item, depth + 1, worded and isinstance(item, ScalarNode)) for item in node.value]
+            items = {(*place, index): item for index, item in enumerate(node.value)}
+            self.lines |= {inner: item.start_mark.line + 1 for inner, item in items.items()}
+            return [self.value(item, inner, worded and isinstance(item, ScalarNode)) for inner, item in items.items()]
         tag, is_plain = str(node.tag).removeprefix(_TAG), isinstance(node, ScalarNode) and not node.style
-        if is_plain and (worded or tag in ("str", "null")) and not (key and key.value in _CODED):
+        is_coded = (key and key.value in _CODED) or not self._dialect.has_sentences(place)
+        if is_plain and (worded or tag in ("str", "null")) and not is_coded:
             self._warn_if_cut(node.value, (node if node.value else key or node).end_mark)
         if tag == "null" or (tag in ("bool", "int", "float") and not worded):
             return self._yaml.constructor.construct_object(node)
@@ -125,7 +151,7 @@ class _Expander:
                 f"{quoted(kept) if kept else 'nothing'}. To keep it, put the whole text in quotes."
             )
 
-    def _mapping(self, node: MappingNode, depth: int, worded: bool) -> dict[str, Any]:
+    def _mapping(self, node: MappingNode, place: Place, worded: bool) -> dict[str, Any]:
         result: dict[str, Any] = {}
         written = set()
         for key, item in node.value:
@@ -137,12 +163,14 @@ class _Expander:
             written.add(key.value)
             self._chars += len(key.value)
             if str(key.tag) != _TAG + "merge":
-                is_worded = (worded and isinstance(item, ScalarNode)) or (key.value in _WORDED and depth <= 2)
-                result[str(key.value)] = self.value(item, depth + 1, is_worded, key)
+                inner, is_scalar = (*place, str(key.value)), isinstance(item, ScalarNode)
+                is_worded = (worded and is_scalar) or self._dialect.is_worded(inner, is_scalar)
+                self.lines[inner] = line
+                result[str(key.value)] = self.value(item, inner, is_worded, key)
                 continue
             for source in item.value if isinstance(item, SequenceNode) else [item]:
                 if not isinstance(source, MappingNode):
                     raise _unreadable(line, "<< merges maps only.")
-                for name, merged in self.value(source, depth, worded).items():
+                for name, merged in self.value(source, place, worded).items():
                     result.setdefault(name, merged)
         return result

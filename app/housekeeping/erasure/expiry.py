@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import and_, exists, select, true, update
+from sqlalchemy import ColumnElement, and_, exists, func, select, true, update
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among, lock
@@ -44,6 +44,11 @@ class TextRetention(Body, from_attributes=True):
     )
     keep_meta: bool = Field(False, description="Let only the state go.")
 
+    def keeps_less_than(self, other: "TextRetention") -> bool:
+        if self.text_days is None or other.text_days is None:
+            return self.text_days is not None
+        return self.text_days < other.text_days or (other.keep_meta and not self.keep_meta)
+
     def in_words(self) -> str:
         what = "states" if self.keep_meta else "states and meta"
         if self.text_days is None:
@@ -58,6 +63,20 @@ def set_retention(session: Session, actor: Actor, project: Project, new: TextRet
     if new != TextRetention.model_validate(project):
         project.text_days, project.keep_meta, project.text_pruned_at = new.text_days, new.keep_meta, None
         audit(session, actor, "project.text_retention_changed", new.in_words(), project)
+
+
+def count_expired(session: Session, project: Project, setting: TextRetention) -> int:
+    """Count the decisions whose text a setting would remove now."""
+    if (kept_from := Project(text_days=setting.text_days).text_kept_from) is None:
+        return 0
+    expired = Decision.project_id == project.id, Decision.at < kept_from, _with_text(setting)
+    return session.scalar(select(func.count()).where(*expired)) or 0
+
+
+def _with_text(setting: TextRetention) -> ColumnElement[bool]:
+    return (
+        Decision.state.is_not(None) if setting.keep_meta else Decision.state.is_not(None) | Decision.meta.is_not(None)
+    )
 
 
 def start_due(session: Session) -> list[Job]:
@@ -79,9 +98,7 @@ def prune(session: Session, work: Work) -> dict[str, int]:
     if kept_from is None:
         return {"decisions": 0}
     going = {"state": None} if project.keep_meta else {"state": None, "meta": None}
-    has_text = (
-        Decision.state.is_not(None) if project.keep_meta else Decision.state.is_not(None) | Decision.meta.is_not(None)
-    )
+    has_text = _with_text(setting)
     # The first turn under a setting also reads the decisions that have no state, for what else they say.
     first_turn = project.text_pruned_at is None
     wanted = Decision.at < kept_from, true() if first_turn else has_text

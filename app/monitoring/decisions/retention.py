@@ -48,6 +48,13 @@ def prune(session: Session, work: Work) -> dict[str, int]:
     return {"decisions": work.job.done}
 
 
+def count_expired(session: Session, project: Project, days: int) -> int:
+    """Count the decisions that a retention of so many days would prune now."""
+    return (
+        session.scalar(select(func.count()).where(_expired(session, Project(id=project.id, retention_days=days)))) or 0
+    )
+
+
 def _kept_from(project: Project) -> datetime:
     return (now() - timedelta(days=project.retention_days)).replace(hour=0, minute=0, second=0, microsecond=0)
 

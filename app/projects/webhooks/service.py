@@ -32,7 +32,7 @@ _SECRET_OVERLAP = timedelta(days=1)
 
 
 def create_webhook(session: Session, actor: Actor, project: Project, new: NewWebhook) -> Webhook:
-    host = _checked_host(new.url)
+    host = checked_host(session, new.url)
     webhook = Webhook(
         project_id=project.id,
         name=new.name or host,
@@ -40,7 +40,7 @@ def create_webhook(session: Session, actor: Actor, project: Project, new: NewWeb
         host=host,
         secret=_new_secret(),
         format=new.format,
-        events=_in_order(new.events),
+        events=in_order(new.events),
         author=actor.name,
     )
     session.add(webhook)
@@ -50,13 +50,13 @@ def create_webhook(session: Session, actor: Actor, project: Project, new: NewWeb
 
 
 def change_webhook(session: Session, actor: Actor, webhook: Webhook, changes: WebhookChanges) -> Webhook:
-    host = _checked_host(changes.url) if changes.url else webhook.host
+    host = checked_host(session, changes.url) if changes.url else webhook.host
     webhook.name, webhook.format = changes.name or webhook.name, changes.format or webhook.format
     if changes.url:
         webhook.name = host if webhook.name == webhook.host else webhook.name
         webhook.url, webhook.host, webhook.hold_until = changes.url, host, None
     if "events" in changes.model_fields_set:
-        webhook.events = _in_order(changes.events)
+        webhook.events = in_order(changes.events)
     _audit(session, actor, "changed", webhook)
     return webhook
 
@@ -181,14 +181,19 @@ def _require_active(webhook: Webhook) -> None:
         raise Conflict(f"The webhook is {webhook.status}. Resume it first.")
 
 
-def _checked_host(address: str) -> str:
-    """A name that does not resolve yet is let through: every attempt judges it again."""
-    url = parse_url(address)
-    permitted_addresses(url)
+def checked_host(session: Session, address: str) -> str:
+    """Check an address, and return its host. A name that does not resolve yet passes: every attempt judges it again.
+
+    A session looks a host up once, so a caller with many addresses can check them all before it takes a lock.
+    """
+    url, checked = parse_url(address), session.info.setdefault(checked_host, set())
+    if url.host not in checked:
+        permitted_addresses(url)
+        checked.add(url.host)
     return url.netloc.decode()
 
 
-def _in_order(events: list[EventType] | None) -> list[EventType] | None:
+def in_order(events: list[EventType] | None) -> list[EventType] | None:
     return None if events is None else [type for type in MEANINGS if type in events]
 
 

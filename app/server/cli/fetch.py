@@ -1,12 +1,15 @@
-"""Getting a thresholds.json from a server, and judging whether readers could use it."""
+"""Calling a Jevboard server, and judging whether readers could use the thresholds.json that it gives."""
 
 import hashlib
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import httpx
 
-from jevboard.errors import InputError
+from jevboard.errors import InputError, Problem
 from jevboard.evals.contract import gates_in
 from jevboard.formats.problems import counted
 from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds, served_bytes
@@ -21,38 +24,57 @@ _ADVICE = {
 
 
 def fetch(url: str, token: str, current: bytes | None, timeout: float) -> tuple[bytes, str | None]:
-    """Fetch the server's file and its revision. If the server answers 304, the file is `current`.
+    """Fetch the server's file and its revision. If the server answers 304, the file is `current`."""
+    headers = {"If-None-Match": f'"{hashlib.sha256(current).hexdigest()}"'} if current else {}
+    deadline = time.monotonic() + timeout
+    with _client(url, token, timeout) as http, http.stream("GET", _address(url), headers=headers) as response:
+        body = _read(response, deadline)
+    revision = response.headers.get("jevboard-revision")
+    if response.status_code == 304 and current:
+        return current, revision
+    if response.status_code != 200:
+        raise InputError(
+            _without(token, _refusal(response, body, _ADVICE, "If that is the file's address, pull it instead."))
+        )
+    return body, revision
 
-    No redirect is followed: the token stays at `url`.
-    """
+
+def call_api(method: str, url: str, token: str, timeout: float, **request: Any) -> httpx.Response:
+    """Call a route of the API, and raise its refusal with the lines that it names."""
+    with _client(url, token, timeout) as http:
+        response = http.request(method, _address(url), **request)
+    kind = response.headers.get("content-type", "").partition(";")[0]
+    if response.is_success:
+        if kind not in ("application/json", "text/yaml"):
+            raise InputError("The answer is not Jevboard's. Check JEVBOARD_URL, and any sign-in page in front of it.")
+        return response
+    if kind == "application/json" and response.status_code in (403, 409, 422) and "detail" in (said := response.json()):
+        raise InputError(str(said["detail"]), [Problem(**problem) for problem in said.get("problems", ())])
+    advice = {401: _ADVICE[401]}
+    raise InputError(_without(token, _refusal(response, response.content, advice, "Correct JEVBOARD_URL.")))
+
+
+@contextmanager
+def _client(url: str, token: str, timeout: float) -> Iterator[httpx.Client]:
+    """Make a client for one address, and word its failures. It follows no redirect, so the token stays there."""
     if not (token.isascii() and token.isprintable()):
         raise InputError("JEVBOARD_TOKEN has characters that no token has. Copy it again.")
     headers = {"Accept": "application/json", "User-Agent": f"jevboard/{__version__}"}
     if token:
         headers["Authorization"] = f"Bearer {token}"
-    if current:
-        headers["If-None-Match"] = f'"{hashlib.sha256(current).hexdigest()}"'
-    deadline = time.monotonic() + timeout
-    address = _address(url)
-    transport = Transport(address)
+    transport = Transport(_address(url))
     try:
-        with (
-            httpx.Client(transport=transport, timeout=timeout) as http,
-            http.stream("GET", address, headers=headers) as response,
-        ):
-            body = _read(response, deadline)
+        with httpx.Client(transport=transport, timeout=timeout, headers=headers) as http:
+            yield http
     except httpx.TimeoutException:
         raise InputError(f"The server did not answer within {timeout:g} seconds.") from None
     except httpx.RequestError as error:
         reason = str(error).rstrip(".") or type(error).__name__
         raise InputError(f"The request failed{transport.route}: {reason}.") from None
-    revision = response.headers.get("jevboard-revision")
-    if response.status_code == 304 and current:
-        return current, revision
-    if response.status_code != 200:
-        refusal = _refusal(response, body)
-        raise InputError(refusal.replace(token, "[token]") if len(token) >= 8 else refusal)
-    return body, revision
+
+
+def _without(token: str, message: str) -> str:
+    return message.replace(token, "[token]") if len(token) >= 8 else message
 
 
 def validated(content: bytes, revision: str | None = None) -> tuple[bytes, str]:
@@ -90,16 +112,16 @@ def _read(response: httpx.Response, deadline: float) -> bytes:
     return bytes(body)
 
 
-def _refusal(response: httpx.Response, body: bytes) -> str:
+def _refusal(response: httpx.Response, body: bytes, advice: dict[int, str], if_moved: str) -> str:
     status = response.status_code
     if response.has_redirect_location:
         return (
             f"The server redirects to {response.headers['location'][:300]} (HTTP {status}), and the token is not sent "
-            "on. If that is the file's address, pull it instead."
+            f"on. {if_moved}"
         )
     try:
         detail = json.loads(body)["detail"]
     except (ValueError, RecursionError, KeyError, TypeError):
         detail = None
     said = f": {' '.join(detail.split())[:300].rstrip('.')}" if isinstance(detail, str) else ""
-    return f"The server answered HTTP {status}{said}. {_ADVICE.get(status, '')}".rstrip()
+    return f"The server answered HTTP {status}{said}. {advice.get(status, '')}".rstrip()
