@@ -1,11 +1,10 @@
 """Turning a file's bytes into text."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, TextIO
-
-import chardet
 
 from jevboard.errors import InputError
 from jevboard.formats.limits import MAX_ROW_CHARS
@@ -22,6 +21,12 @@ class NotText(InputError):
 def encoding_of(file: BinaryIO, code_page: str = "cp1252") -> str:
     """Name the encoding that the file's start shows. Text that is not Unicode is taken to be in `code_page`."""
     file.seek(0)
+    sample = file.read(_SAMPLE + 1)
+    with suppress(UnicodeError):
+        if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(sample, final=len(sample) <= _SAMPLE):
+            return "utf-8"
+    import chardet  # loading its models takes a fifth of a short command
+
     # Code pages cannot be told apart in a short file, so the library is offered only one.
     names = {
         "ascii": "utf-8",
@@ -31,7 +36,7 @@ def encoding_of(file: BinaryIO, code_page: str = "cp1252") -> str:
         "utf-32": "utf-32",
         "cp1252": code_page,
     }
-    found = chardet.detect(file.read(_SAMPLE + 1), max_bytes=_SAMPLE, include_encodings=names, compat_names=False)
+    found = chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=names, compat_names=False)
     return names[found["encoding"] or "utf-8"]
 
 

@@ -1,14 +1,16 @@
 """Permissions. A route's signature says who may call it, and a route that does not say cannot be added."""
 
+import threading
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
+from starlette.routing import compile_path
 
 from app.core.db.tables.accounts import Role
 from app.core.kit.actors import LOGIN_COOKIE, Actor, Member, bearers, digest, login_actor, token_actor
@@ -22,6 +24,7 @@ Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _tokens = Mirror("tokens", lambda _: bearers())
 _promptly = Promptly(8)
+_analysing = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,23 @@ async def authenticate(request: Request, permission: Permission) -> Actor | None
 
 
 class GuardedRoute(APIRoute):
-    """Checks the permission before the body is read, so that a stranger cannot make the server take in a file."""
+    """Checks the permission before the body is read, so that a stranger cannot make the server take in a file.
+
+    FastAPI analyses it when more than its address is first needed. For all routes, that would be a third of a restart.
+    """
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        self._analyse = partial(super().__init__, path, endpoint, **options)
+        self.path_regex, self.path_format, self.param_convertors = compile_path(path)
+        marks = (mark for each in endpoint.__annotations__.values() for mark in get_args(each))
+        if sum(isinstance(getattr(mark, "dependency", None), Permission) for mark in marks) != 1:
+            self._analyse()  # now, so that a route with no permission is refused as it is added
+
+    def __getattr__(self, name: str) -> Any:
+        with _analysing:
+            if "app" not in vars(self):
+                self._analyse()
+        return super().__getattribute__(name)
 
     def permitted_handler(self) -> Handler:
         return super().get_route_handler()

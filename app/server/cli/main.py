@@ -72,7 +72,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _start_and_stop_quickly() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads for linear algebra, which we lack
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them opens every installed package
-    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its own command line loads Rich and Pygments
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)  # or every module is searched for cycles as the process ends
 
 

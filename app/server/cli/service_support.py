@@ -30,6 +30,7 @@ def loading_code() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)
         gc.enable()
 
 
