@@ -6,9 +6,8 @@ import shutil
 import sqlite3
 import statistics
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -25,7 +24,7 @@ from app.monitoring.decisions import text_index
 from benchmarks.servers import counting_cpu, databases, new_server, peak_megabytes, timed
 from benchmarks.tables import print_table, print_targets
 from tests.databases import postgres_database
-from tests.live import Live
+from tests.live import Live, family
 from tests.monitoring.production.traffic import P, decisions
 from tests.team import eventually, tickets
 
@@ -170,34 +169,46 @@ def usual_case(database: str, size: int, *, cpu: bool) -> None:
         print_targets(targets)
 
 
-def large_case(size: int, web_processes: int) -> None:
+def large_case(size: int, web_processes: int, *, cpu: bool) -> None:
     """Fill Postgres, and then time an audit's draw, intake through several servers at once, and a day's pruning."""
     with new_server("Postgres", rate_limit=2000) as live, ExitStack() as stack:
-        live.serve()
+        url, server = live.environment["JEVBOARD_DATABASE_URL"], live.serve()
+
+        def counting(processes: list[psutil.Process]) -> AbstractContextManager[None]:
+            return counting_cpu(url, processes) if cpu else nullcontext()
+
         live.publish(live.run(tickets(400)), target_accuracy=0.85)
         send(live, bodies(live))
-        filling = timed(grow, live, size // SMALL)[0]
-        indexing = timed(wait_for_index, live)[0]
+        with counting(family(server)):
+            figures = {"Filling and indexing, s": timed(grow, live, size // SMALL)[0] + timed(wait_for_index, live)[0]}
         with transaction() as session:
             stored = session.execute(text(SIZES)).one()
-        figures = {"Filling by SQL, s": filling, "The text index after that, s": indexing}
         figures |= {f"Bytes a decision: {name}": total / size for name, total in stored._mapping.items()}
-        figures["The Production page, ms"], figures["An audit's draw, ms"] = (1000 * s for s in page_and_draw(live))
+        with counting([psutil.Process(server.pid)]):
+            page, draw = page_and_draw(live)
+        figures |= {"The Production page, ms": 1000 * page, "An audit's draw, ms": 1000 * draw}
 
         servers = [live, *(stack.enter_context(closing(another_server(live))) for _ in range(1, web_processes))]
         for used in dict.fromkeys((1, web_processes)):
             batches = bodies(live, days=0)
-            with ThreadPoolExecutor(used) as senders:
-                shares, started = [batches[at::used] for at in range(used)], time.perf_counter()
-                accepted = sum(senders.map(send, servers, shares))
-            assert accepted == SMALL
-            figures[f"Intake a second, web processes: {used}"] = SMALL / (time.perf_counter() - started)
+            with counting([psutil.Process(each.processes[0].pid) for each in servers]):
+                seconds = timed(send_together, servers[:used], batches)[0]
+            figures[f"Intake a second, web processes: {used}"] = SMALL / seconds
+        batches = bodies(live, days=0)
+        with counting_cpu(url):
+            seconds = timed(send_together, servers, batches)[0]
+        figures["Intake a CPU second of Postgres and the sender alone"] = SMALL / seconds
 
-        live.call("PATCH", P + "/production/settings", 200, json={"retention_days": DAYS - 2})
-        job = eventually(finished_pruning, 4 * 3600, 0.5)
-        figures["Decisions pruned"] = job.done
-        figures["Pruned a second"] = job.done / (job.finished_at - job.created_at).total_seconds()
+        with counting(family(server)):
+            live.call("PATCH", P + "/production/settings", 200, json={"retention_days": DAYS - 2})
+            seconds, job = timed(eventually, finished_pruning, 4 * 3600, 0.5)
+        figures |= {"Decisions pruned": job.done, "Pruned a second": job.done / seconds}
         print_table(["Postgres", f"{size:,} decisions"], [[name, f"{value:,.0f}"] for name, value in figures.items()])
+
+
+def send_together(servers: list[Live], batches: list[bytes]) -> None:
+    with ThreadPoolExecutor(len(servers)) as senders:
+        assert sum(senders.map(send, servers, [batches[at :: len(servers)] for at in range(len(servers))])) == SMALL
 
 
 def another_server(live: Live) -> Live:
@@ -229,7 +240,7 @@ def main() -> None:
     if options.large:
         # Postgres is taken to share this disk.
         size = min(options.large, shutil.disk_usage(tempfile.gettempdir()).free // ROOM_FOR_EACH)
-        large_case(max(size // SMALL, 1) * SMALL, options.web_processes)
+        large_case(max(size // SMALL, 1) * SMALL, options.web_processes, cpu=options.cpu)
         return
     for database in options.databases or databases():
         usual_case(database, options.decisions, cpu=options.cpu)

@@ -51,6 +51,14 @@ def peak_megabytes(live: Live) -> float:
     return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
 
 
+def backends_of(database: str | None) -> Iterator[psutil.Process]:
+    """Find the processes of a local Postgres that serve connections to this database. Autovacuum's are left out."""
+    for process in psutil.process_iter(["cmdline"]) if database else ():
+        title = " ".join(process.info["cmdline"] or ()).split()
+        if database in title and "autovacuum" not in title:
+            yield process
+
+
 @contextmanager
 def counting_cpu(database_url: str | None, processes: Iterable[psutil.Process] = ()) -> Iterator[None]:
     """Make `timed` count CPU time, for a busy machine: that of this process, some others and one database's backends.
@@ -61,8 +69,7 @@ def counting_cpu(database_url: str | None, processes: Iterable[psutil.Process] =
 
     def clock() -> float:
         started = time.process_time()
-        titled = psutil.process_iter(["cmdline"]) if name else ()
-        for each in [*others, *(one for one in titled if name in " ".join(one.info["cmdline"] or ()).split())]:
+        for each in [*others, *backends_of(name)]:
             with suppress(OSError):
                 used[each.pid] = time.clock_gettime(~each.pid << 3 | 2)  # Linux's id for a process's CPU clock
         used[0] -= time.process_time() - started  # reading the clock does not count

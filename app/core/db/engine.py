@@ -16,10 +16,12 @@ from sqlalchemy import (
     ARRAY,
     JSON,
     URL,
+    BigInteger,
     ColumnElement,
     Engine,
     Integer,
     Table,
+    Text,
     TypeDecorator,
     any_,
     cast,
@@ -91,18 +93,19 @@ def lock(session: Session, record: Record) -> None:
 
 
 def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
-    """Match a page of values, as IN does. Many parameters are slow to bind, so they go as one where they can."""
-    if isinstance(column.type, Integer) and len(values) > 1 and max(values) - min(values) + 1 == len(set(values)):
-        # Given an array, Postgres scans a whole table that it has not yet analysed, and does so for every page.
+    """Match a page of values, as IN does. Many parameters are slow to bind, so numbers and words go as one."""
+    is_number = isinstance(column.type, Integer)
+    if is_number and len(values) > 1 and max(values) - min(values) + 1 == len(set(values)):
         return column.between(min(values), max(values))
     on_sqlite = engine().dialect.name == "sqlite"
-    if not isinstance(column.type, Words):
+    if not is_number and not isinstance(column.type, Words):
         return column.in_(values) if on_sqlite else column == any_(literal(list(values), ARRAY(column.type)))
-    texts = literal(json.dumps(list(map(storable, values)), ensure_ascii=False))
+    listed = literal(json.dumps(list(values if is_number else map(storable, values)), ensure_ascii=False))
     if on_sqlite:
-        return column.in_(select(func.json_each(texts).table_valued("value")))
-    # Postgres cannot count these, and so looks each one up even where its statistics are out of date.
-    return column == any_(func.array(select(func.json_array_elements_text(cast(texts, JSON))).scalar_subquery()))
+        return column.in_(select(func.json_each(listed).table_valued("value")))
+    # Postgres cannot count these, so it looks each one up. Shown many, it scans a table that it has not yet analysed.
+    each = cast(func.json_array_elements_text(cast(listed, JSON)), BigInteger if is_number else Text)
+    return column == any_(func.array(select(each).scalar_subquery()))
 
 
 def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:

@@ -79,6 +79,7 @@ def serve(child: ChildWorker | None) -> None:
 
 def _warm_up() -> None:
     """Load what is otherwise loaded on first use, which would hold up somebody's first recommendation."""
+    time.sleep(0.5)  # the requests that have waited for the restart come first
     import_module("scipy.special")
     for name in templates.list_templates(filter_func=lambda name: name.startswith(_HEAVY_TEMPLATES)):
         templates.get_template(name)
