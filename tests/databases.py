@@ -10,8 +10,10 @@ from uuid import uuid4
 
 import psycopg
 import pytest
-from sqlalchemy import make_url
+from sqlalchemy import event, make_url
+from sqlalchemy.sql.util import find_tables
 
+from app.core.db.engine import engine
 from tests.shared import missing
 
 POSTGRES = os.environ.get("JEVBOARD_TEST_POSTGRES")
@@ -32,6 +34,19 @@ def postgres_database(template=None):
         yield make_url(POSTGRES).set(database=name).render_as_string(hide_password=False)
     finally:
         on_postgres(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def reads_of(model):
+    """A list that from now on gets the parameters of each query that reads the model's table."""
+    reads = []
+
+    def note(connection, cursor, sql, parameters, context, many):
+        query = context.invoked_statement
+        if query is not None and query.is_select and model.__table__ in find_tables(query, check_columns=True):
+            reads.append(context.compiled_parameters[0])
+
+    event.listen(engine(), "before_cursor_execute", note)
+    return reads
 
 
 def prepare(environment):

@@ -7,10 +7,12 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -112,9 +114,8 @@ def test_a_serverless_function_fetches_and_sends_on_use(stub, monkeypatch, caplo
         assert (logged_ids(stub), "Cannot send decisions" in caplog.text) == ([0, 1], True)
         assert (gates.flush(), logged_ids(stub)) == (True, [0, 1, 1, 2])
 
-        monkeypatch.setattr("jevboard_client._gates._LATE_SECONDS", 0)
-        monkeypatch.setattr("jevboard_client._gates._STALE_SECONDS", 0)
-        gates.decide(REPLY)
+        with patch("time.time", return_value=time.time() + 120):
+            gates.decide(REPLY)
         assert "is not being refreshed" in caplog.text
 
 

@@ -100,7 +100,10 @@ def _post(
 ) -> tuple[httpx.Response, bytes]:
     left = max(deadline - time.monotonic(), 0.001)
     name = url.raw_host.decode()  # the certificate must be the name's, not the address's
-    with _hanging_up_at(deadline) as watch, httpx.HTTPTransport(_trust(), proxy=settings().webhook_proxy) as transport:
+    with (
+        _hanging_up_at(deadline) as watch,
+        httpx.HTTPTransport(trusted_certificates(), proxy=settings().webhook_proxy) as transport,
+    ):
 
         def trace(step: str, details: dict[str, Any]) -> None:
             if step == "connection.connect_tcp.complete":
@@ -145,7 +148,7 @@ def _hang_up(line: socket.socket) -> None:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def trusted_certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import select, update
 from app.access.accounts.links import first_admin_link
 from app.core.db.engine import transaction
 from app.core.db.tables.accounts import Link, User
-from app.core.db.tables.base import now
+from app.core.db.tables.base import Base, now
 from tests.access.accounts.people import at_once, attempt, caller
 from tests.databases import one_database
 from tests.signing_in import PASSWORD, add_user, key_of, signed_in
@@ -132,7 +132,7 @@ def test_no_secret_is_stored_as_it_is(site, database):
     attempt(site.client(), "a password in the wrong field", "")
     with transaction() as session:
         assert session.scalar(select(User.password_hash)).startswith("$argon2id$")
-        stored = "\n".join(session.connection().connection.driver_connection.iterdump())
+        stored = repr([session.execute(select(table)).all() for table in Base.metadata.tables.values()])
     assert "ben@example.com" in stored
     for secret in (PASSWORD, token, key, browser.cookies["jevboard_login"], "in the wrong field"):
         assert secret not in stored

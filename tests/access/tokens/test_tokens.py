@@ -9,7 +9,7 @@ from app.core.db.migrate import alembic_config
 from app.core.db.tables.accounts import Token
 from app.core.db.tables.base import now
 from app.server.startup import prepare_storage
-from tests.databases import one_database
+from tests.databases import one_database, sqlite_only
 from tests.signing_in import add_user, signed_in
 
 
@@ -110,6 +110,7 @@ def test_tokens_of_one_name_are_told_apart_when_one_is_revoked(site):
     assert f"The token sdk ({old['prefix']}…) is revoked." in page
 
 
+@sqlite_only  # it writes a SQLite file as the first release did
 def test_tokens_from_before_they_had_owners_are_traced_to_their_makers(site, tmp_path):
     site.set(data_dir=tmp_path)
     made = [("a", "ana@example.com"), ("b", "a (token)"), ("c", "command line"), ("d", "c (token)")]

@@ -5,9 +5,9 @@ import json
 import re
 
 import pytest
-from sqlalchemy import event
 
-from app.core.db.engine import engine
+from app.core.db.tables.runs import RunArrays
+from tests.databases import reads_of
 from tests.jev_server import Response
 from tests.team import QUESTIONS, tickets
 
@@ -86,11 +86,11 @@ def test_exports_follow_the_filters_and_hold_no_formula(site, run):
 
 
 def test_an_export_reads_the_whole_runs_columns_once_however_many_pages_it_has(site, run, monkeypatch):
-    whole, statements = site.page(f"/api/v1{run}/rows.csv"), []
+    whole = site.page(f"/api/v1{run}/rows.csv")
     monkeypatch.setattr("app.data.datasets.rows.PAGE_ROWS", 2)
-    event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
+    reads = reads_of(RunArrays)
     assert site.page(f"/api/v1{run}/rows.csv") == whole
-    assert sum("FROM run_arrays" in one for one in statements) == 1
+    assert len(reads) == 1
 
 
 @pytest.mark.slow

@@ -199,8 +199,14 @@ def test_no_transaction_of_a_deletion_touches_all_the_rows(site, monkeypatch, ki
     monkeypatch.setattr(batches, "FIRST_BATCH", 10)
     dataset_id = site.run(tickets(300))["dataset_id"]
     changes = []
-    event.listen(engine(), "begin", lambda c: c.info.update(before=c.connection.total_changes))
-    event.listen(engine(), "commit", lambda c: changes.append(c.connection.total_changes - c.info["before"]))
+
+    def count(connection, cursor, sql, parameters, context, many):
+        if context.isdelete or context.isupdate:
+            connection.info["changed"] += cursor.rowcount
+
+    event.listen(engine(), "begin", lambda connection: connection.info.update(changed=0))
+    event.listen(engine(), "after_cursor_execute", count)
+    event.listen(engine(), "commit", lambda connection: changes.append(connection.info["changed"]))
     delete(site, f"/datasets/{dataset_id}" if kind == "dataset" else "/projects/desk")
     assert sum(changes) > 600
     assert max(changes) <= 160

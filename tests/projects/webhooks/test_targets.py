@@ -102,7 +102,7 @@ def certificate(tmp_path_factory):
 def https_receiver(certificate, names, monkeypatch):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate / "cert.pem", certificate / "key.pem")
-    monkeypatch.setattr(sending, "_trust", sending._trust.__wrapped__)
+    monkeypatch.setattr(sending, "trusted_certificates", sending.trusted_certificates.__wrapped__)
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate / "cert.pem"))
     names["hooks.test"] = names["other.test"] = ["127.0.0.1"]
     with Receiver(tls=tls) as receiver:

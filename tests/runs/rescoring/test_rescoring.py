@@ -1,10 +1,12 @@
 """A rescored run shares its answers, and reads as a run that was asked on the same labels does."""
 
 import pytest
-from sqlalchemy import delete, event, func, select
+from sqlalchemy import delete, func, select
 
-from app.core.db.engine import engine, transaction
+from app.core.db.engine import transaction
+from app.core.db.tables.datasets import Row
 from app.core.db.tables.runs import RunArrays, RunRow
+from tests.databases import reads_of
 from tests.jev_server import Response
 from tests.team import QUESTIONS, jsonl, tickets
 
@@ -76,15 +78,16 @@ def test_corrections_copy_no_row_and_read_as_a_run_asked_on_those_labels(site, r
     assert site.finish(site.post(f"/runs/{run['id']}/retry")["id"])["calls"] <= 1
 
 
-def test_a_correction_and_its_report_read_no_column_of_the_whole_run(site, run):
-    read = []
-    event.listen(engine(), "before_cursor_execute", lambda _, __, sql, values, *rest: read.append((sql, values)))
+def test_a_correction_and_its_report_read_no_column_of_the_whole_run(site, run, monkeypatch):
+    monkeypatch.setattr("app.data.datasets.rows.PAGE_ROWS", 2)
+    arrays, run_rows, rows = reads_of(RunArrays), reads_of(RunRow), reads_of(Row)
     change = {"question": "team", "reason": "Reread"}
     miss = next(position for position, row in enumerate(ROWS) if row["labels"]["team"] == "tech")
     corrected = site.post(f"/runs/{run['id']}/rows/{miss}/label", change | {"label": "billing"})
     site.get(f"/runs/{corrected['id']}/report")
-    assert {values[1].split()[0] for sql, values in read if "FROM run_arrays" in sql} == {"changes", "counts", "places"}
-    assert [sql for sql, _ in read if "run_rows.position BETWEEN" in sql or "dataset_rows.number BETWEEN" in sql] == []
+    names = {value.split()[0] for read in arrays for value in read.values() if isinstance(value, str)}
+    assert names == {"changes", "counts", "places"}
+    assert 0 < len(run_rows) + len(rows) < 20  # reading them all would take a query for each two
 
 
 def test_a_long_run_that_loses_labels_is_counted_again_by_a_job(site, run, monkeypatch):
