@@ -32,7 +32,7 @@ from jevboard.formats.cache_records import (
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.json_values import explain, flaw
 from jevboard.formats.problems import Findings
-from jevboard.formats.text import NotText, encoding_of, lines_of, open_text
+from jevboard.formats.text import NotText, json_encoding_of, lines_of, open_text
 
 __all__ = [
     "CacheCell",
@@ -146,7 +146,7 @@ def cache_lines(file: BinaryIO, errors: str = "strict") -> Iterator[tuple[int, s
     source = cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")) if packed else file
     chars = 0
     try:
-        with open_text(source, "utf-8" if packed or errors != "strict" else encoding_of(file), errors) as text:
+        with open_text(source, "utf-8" if packed or errors != "strict" else json_encoding_of(file), errors) as text:
             for number, line in enumerate(lines_of(text), 1):
                 chars += len(line)
                 if chars > MAX_CACHE_CHARS:

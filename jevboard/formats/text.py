@@ -1,7 +1,7 @@
 """Turning a file's bytes into text."""
 
-import codecs
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, TextIO
@@ -10,7 +10,8 @@ from jevboard.errors import InputError
 from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import refusal
 
-_SAMPLE = 2**20
+# Code pages cannot be told apart in a short file, so only the commonest is a candidate.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 _ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1252"}.'
 
 
@@ -18,26 +19,19 @@ class NotText(InputError):
     """Bytes that do not decode. The advice is for a labeled file, so a reader of another kind gives its own."""
 
 
-def encoding_of(file: BinaryIO, code_page: str = "cp1252") -> str:
-    """Name the encoding that the file's start shows. Text that is not Unicode is taken to be in `code_page`."""
-    file.seek(0)
-    sample = file.read(_SAMPLE + 1)
-    with suppress(UnicodeError):
-        if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(sample, final=len(sample) <= _SAMPLE):
-            return "utf-8"
-    import chardet  # loading its models takes a fifth of a short command
+def encoding_of(file: BinaryIO) -> str:
+    """Name the encoding of a file that a person may have saved. Bytes that are not text are tried as UTF-8."""
+    import chardet  # it is slow to load, and commands that read only JSON do without
 
-    # Code pages cannot be told apart in a short file, so the library is offered only one.
-    names = {
-        "ascii": "utf-8",
-        "utf-8": "utf-8",
-        "utf-8-sig": "utf-8",
-        "utf-16": "utf-16",
-        "utf-32": "utf-32",
-        "cp1252": code_page,
-    }
-    found = chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=names, compat_names=False)
-    return names[found["encoding"] or "utf-8"]
+    file.seek(0)
+    found = chardet.detect(file.read(2**20 + 1), max_bytes=2**20, include_encodings=_ENCODINGS, compat_names=False)
+    return (found["encoding"] or "utf-8").removesuffix("-sig")
+
+
+def json_encoding_of(file: BinaryIO) -> str:
+    """Name the encoding of JSON that a program wrote, which is always one of Unicode's."""
+    file.seek(0)
+    return json.detect_encoding(file.read(4))
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from jevboard.formats.json_values import DECODER, explain, flaw
 from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.problems import counted, quoted
 from jevboard.formats.recorded import id_problem, is_name, question_problem
-from jevboard.formats.text import encoding_of, open_text
+from jevboard.formats.text import json_encoding_of, open_text
 
 MAX_THRESHOLDS_BYTES = 16 * 2**20
 
@@ -156,7 +156,7 @@ def _text(data: bytes) -> str:
         raise InputError(f"This is not a thresholds file: it is larger than {MAX_THRESHOLDS_BYTES // 2**20} MiB.")
     file = io.BytesIO(data)
     try:
-        with open_text(file, encoding_of(file)) as stream:
+        with open_text(file, json_encoding_of(file)) as stream:
             return stream.read()
     except InputError:
         raise InputError("This is not a thresholds file: it is not text. Save it as UTF-8.") from None

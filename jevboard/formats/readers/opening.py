@@ -94,7 +94,9 @@ def _open_unpacked(file: BinaryIO, mapping: Mapping, name: str, expected: set[st
         if magic.startswith(start):
             raise refusal(f"The file is {description}.")
 
-    encoding = mapping.encoding or encoding_of(file, code_page or "cp1252")
+    encoding = mapping.encoding or encoding_of(file)
+    if code_page and not mapping.encoding and not encoding.startswith("utf"):
+        encoding = code_page
     with open_text(file, encoding) as text:
         head = text.read(2**16).lstrip()
     if "\0" in head[:4]:
