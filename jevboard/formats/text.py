@@ -11,7 +11,8 @@ from jevboard.formats.limits import MAX_ROW_CHARS
 from jevboard.formats.problems import refusal
 
 # Code pages cannot be told apart in a short file, so only the commonest is a candidate.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+_NOT_UTF_8 = ["utf-16", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", *_NOT_UTF_8]
 _ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1252"}.'
 
 
@@ -20,12 +21,12 @@ class NotText(InputError):
 
 
 def encoding_of(file: BinaryIO) -> str:
-    """Name the encoding of a file that a person may have saved. Bytes that are not text are tried as UTF-8."""
+    """Name the encoding of a file that a person may have saved: UTF-8, unless its first MiB shows another."""
     import chardet  # it is slow to load, and commands that read only JSON do without
 
     file.seek(0)
     found = chardet.detect(file.read(2**20 + 1), max_bytes=2**20, include_encodings=_ENCODINGS, compat_names=False)
-    return (found["encoding"] or "utf-8").removesuffix("-sig")
+    return found["encoding"] if found["encoding"] in _NOT_UTF_8 else "utf-8"
 
 
 def json_encoding_of(file: BinaryIO) -> str:
