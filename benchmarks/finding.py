@@ -6,11 +6,14 @@ All the data is synthetic. Times are medians through the API, once the text inde
 import argparse
 import statistics
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+import psutil
+
 from benchmarks.production import SMALL, bodies, grow, send, wait_for_index
-from benchmarks.servers import databases, new_server, timed
+from benchmarks.servers import counting_cpu, databases, new_server, timed
 from benchmarks.tables import print_targets
 from tests.live import Live
 from tests.monitoring.production.traffic import P, sure
@@ -68,9 +71,13 @@ def target(name: str, before: float, after: float) -> tuple[str, str, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("databases", nargs="*", help="SQLite, Postgres or both")
-    for database in parser.parse_args().databases or databases():
-        with new_server(database, rate_limit=2000) as live:
-            live.serve()
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
+    options = parser.parse_args()
+    for database in options.databases or databases():
+        with new_server(database, rate_limit=2000) as live, ExitStack() as stack:
+            web = psutil.Process(live.serve().pid)
+            if options.cpu:
+                stack.enter_context(counting_cpu(live.environment["JEVBOARD_DATABASE_URL"], [web]))
             live.publish(live.run(tickets(400)), target_accuracy=0.85)
             send(live, bodies(live))
             live.post(P + "/decisions", {"decisions": sure(0.9, meta={"customer": ADDRESS})}, 200)

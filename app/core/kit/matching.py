@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, and_, func, or_
 
 from app.core.db.tables.base import storable
 from app.core.db.tables.datasets import ERASED
+from app.core.settings import settings
 
 # Unicode's default ignorable code points: zero-width characters, the soft hyphen, direction marks and the like.
 _INVISIBLE = re.compile(
@@ -108,8 +109,9 @@ class Phrase:
         pieces = self.pieces[:_MOST_PIECES]
 
         def test(column: Any) -> ColumnElement[bool]:
-            words = (func.lower(column).contains(piece, autoescape=True) for piece in pieces)
-            return holds(column, escape) | and_(*words)
+            lowered = column if settings().sqlite_file else func.lower(column)  # SQLite's LIKE ignores letter case
+            words = (lowered.contains(piece, autoescape=True) for piece in pieces)
+            return or_(column.contains(escape, autoescape=True), and_(*words))
 
         return or_(*map(test, columns))
 

@@ -34,7 +34,15 @@ _REQUEST_GRACE_SECONDS = 10
 # While a report keeps a thread busy, the event loop waits this long for the GIL after every system call.
 # At Python's default of 5 ms, some requests wait for seconds.
 _SWITCH_SECONDS = 0.0005
-_HEAVY_TEMPLATES = ("base.html", "ui.html", "publishing/gates/")  # compiling every template takes over a second
+# The Gates page and all that it is made of. Compiling every template takes over a second.
+_HEAVY_TEMPLATES = (
+    "base",
+    "ui",
+    "publishing/gates/",
+    "runs/asking/base",
+    "runs/asking/history",
+    "runs/reports/relabels",
+)
 
 
 class _Server(uvicorn.Server):
