@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -115,6 +116,26 @@ class Outcomes:
         meta = {name: grouping.take(which) for name, grouping in self.meta.items()}
         return Outcomes(self.source, self.position[which], self.state[which], self.chars[which], columns, meta)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        """Put together different rows of one dataset that were asked the same questions, in order of position."""
+
+        def together(values: Sequence[object], names: str) -> list[Any]:
+            return [np.concatenate([getattr(each, name) for each in values]) for name in names.split()]
+
+        columns = {
+            qid: Column(
+                each.question, *together([one.columns[qid] for one in parts], "gold predicted value probability")
+            )
+            for qid, each in parts[0].columns.items()
+        }
+        position, state, chars = together(parts, "position state chars")
+        return cls(parts[0].source, position, state, chars, columns).take(np.argsort(position))
+
+    def at(self, positions: Ints) -> Mask:
+        """Mark the rows at these positions."""
+        return np.isin(self.position, positions)
+
     def grouping(self, by: str) -> Grouping:
         """Give each row its group under a goal's or a policy's `by`. A meta field must have been read into `meta`."""
         if (name := field_of(by)) is not None:
@@ -224,7 +245,8 @@ class Outcomes:
         index, rows, limit = np.flatnonzero(labeled & answered), int(labeled.sum()), NEVER
         if self.source.acted_only:
             # An unlabeled row that was never asked could have any confidence.
-            unknown = confidence[answered & ~labeled] if self.source.unlabeled else np.ones(len(self) - rows)
+            known = labeled if self.source.reach is None else labeled & self.at(self.source.reach)
+            unknown = confidence[answered & ~known] if self.source.unlabeled else np.ones(len(self) - known.sum())
             rows, limit = len(self), float(unknown.max(initial=NEVER))
         first, ones = self.first_of_each_state(index), np.ones(len(index), np.int32)
         return Gated(index, Sample(kind, confidence[index], miss[index], first, ones, rows - len(index), limit))

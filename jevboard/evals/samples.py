@@ -1,6 +1,6 @@
 """What a gate is picked from: each scored row's confidence and outcome, and nothing else."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -79,6 +79,7 @@ class RunSetup:
     answers have no confidence, and go by their top probability. With `unlabeled`, every row was asked every question.
     `pinned` is the answering version's own name, where the connection was found to take it as the model.
     With `acted_only`, the rows are a sample of the traffic of which only those that a gate acted on were labeled.
+    A candidate's `reach` then has the positions of the only rows that a gate may cover, labeled or not.
     """
 
     model: str
@@ -88,6 +89,7 @@ class RunSetup:
     substituted: tuple[str, ...] = ()
     unlabeled: bool = False
     acted_only: bool = False
+    reach: Ints | None = field(default=None, kw_only=True, compare=False)
     pinned: str | None = None
 
 

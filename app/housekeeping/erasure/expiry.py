@@ -29,7 +29,7 @@ from app.housekeeping.removal.purging import leave_no_trace
 from app.monitoring.audits.rows import decision_days
 from app.monitoring.decisions import text_index
 from app.monitoring.decisions.reading import read_json, without_text
-from app.runs.queues.subjects import stand_in
+from app.runs.queues.subjects import is_stand_in
 from jevboard.formats.hashes import to_json
 
 _RETENTION = Actor("retention", Role.EDITOR)
@@ -168,6 +168,5 @@ def _bare(decision: Any) -> str:
 
 
 def _has_text(row: StoredRow, *, keep_meta: bool) -> bool:
-    """The row of a decision that had no state has its id in place of one."""
-    stateless = row.erased or (isinstance(row.state, dict) and row.state.keys() == stand_in("").keys())
+    stateless = row.erased or is_stand_in(row.state)
     return not stateless or (not keep_meta and any(value != ERASED for value in row.meta.values()))

@@ -40,13 +40,13 @@ def pool_since_fall(session: Session, actor: Actor, check: Check) -> Run:
 
 
 def _pooled(session: Session, actor: Actor, runs: Sequence[Run], name: str) -> Run:
-    pooled = pooled_run(session, actor, [(run, _uniform_positions(session, run)) for run in runs], name)
+    pooled = pooled_run(session, actor, [(run, uniform_positions(session, run)) for run in runs], name)
     if caveat := errors_withdrawn(session, runs):
         pooled.caveats = list(dict.fromkeys([*pooled.caveats, caveat]))
     return pooled
 
 
-def _uniform_positions(session: Session, run: Run) -> Sequence[int]:
+def uniform_positions(session: Session, run: Run) -> Sequence[int]:
     """Choose as many of a run's rows as are a uniform sample.
 
     That is all of them, unless an audit drew more unlabeled rows than it could keep. Its labeled rows are then thinned

@@ -37,6 +37,7 @@ from jevboard.evals.questions import Questions, json_chars
 from jevboard.formats.census import Census
 from jevboard.formats.hashes import pairing_hash, to_json
 from jevboard.formats.limits import MAX_COLUMNS
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 
 @dataclass(slots=True)
@@ -136,6 +137,7 @@ def run_of_decisions(
         question_set_id=source.question_set_id if source else None,
         questions=questions_of(session, revision),
         model=revision.document["model"],
+        connection=source.connection if source else DEFAULT_CONNECTION,
         price=0.0,
         unlabeled=any(each.vote is None for each in audited),
         meta_fields=list(version.census["meta"]),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.runs import Run
+from app.core.db.tables.runs import Run, RunPurpose
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.notices import BIASED
 from app.runs.asking.tries import tries_of, tuned_on_its_rows
@@ -19,6 +19,7 @@ _SEEN = (
     "An option was listed from the report on these same rows, or on a run that has been deleted, "
     "so they cannot also test the list."
 )
+FOR_A_CANDIDATE = "The run holds answers that a candidate works from. Publish from the candidate, once it is ready."
 _NOT_MEASURED = ("escalate", "plain", "promise", "gated", "by", "values", "pooled", "missed")
 _SHARED_BY_CHANCE = 0.1  # of a run's rows; short states recur in unrelated samples
 
@@ -28,8 +29,8 @@ class Conditions:
     """The conditions under which a goal is certified on a run.
 
     `flaws` say why the labels are no blind, uniform sample. `list_seen` and `wording_seen` say that the goal's list, or
-    the run's wording, was made from these rows' mistakes. With any of the three, nothing is certified. `tries` counts
-    the wordings and models that these rows chose among. `relabels` are the labels that count as they first were.
+    the run's wording, was made from these rows' mistakes. With any of the three, nothing is certified. `tries` share
+    the chance of a wrong certificate, as `why_stricter` says. `relabels` are the labels that count as they first were.
     """
 
     flaws: list[str] = field(default_factory=list)
@@ -37,6 +38,7 @@ class Conditions:
     wording_seen: bool = False
     tries: int = 1
     relabels: Relabels | None = None
+    why_stricter: str = ""
 
     @property
     def obstacles(self) -> list[str]:
@@ -58,8 +60,7 @@ class Conditions:
             kept = {part: getattr(gate, part) for part in _NOT_MEASURED} | inner
             return Gate(*named, GateStatus.UNREACHABLE, reason, **kept)
         if gate.status == GateStatus.UNREACHABLE and self.tries > 1:
-            stricter = f"The confidence is raised because {self.tries:,} wordings or models were tried on these rows."
-            return replace(gate, reason=f"{gate.reason} {stricter}")
+            return replace(gate, reason=f"{gate.reason} {self.why_stricter}")
         return replace(gate, certified=gate.certified and goal.certify)
 
 
@@ -68,11 +69,12 @@ def conditions_of(session: Session, run: Run, goal: Goal) -> Conditions:
         return Conditions()
     tries, read = tries_of(session, run), (session.get(Run, run_id) for run_id in goal.listed_from)
     return Conditions(
-        flaws=run.caveats + [BIASED] * run.biased,
+        flaws=run.caveats + [BIASED] * run.biased + [FOR_A_CANDIDATE] * (run.purpose == RunPurpose.CANDIDATE),
         # Nothing can show that a deleted run had other rows.
         list_seen=any(other is None or _shares_rows(session, run, other) for other in read),
         wording_seen=tuned_on_its_rows(session, run),
-        tries=tries.count if tries.chosen_here else 1,
+        tries=tries.shares,
+        why_stricter=tries.why_stricter,
         relabels=relabels_set_aside(session, run, goal),
     )
 

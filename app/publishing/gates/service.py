@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run, RunPurpose
 from app.core.kit import wording
-from app.publishing.gates.certifying import Conditions, conditions_of
+from app.publishing.gates.certifying import FOR_A_CANDIDATE, Conditions, conditions_of
 from app.runs.asking.columns import evidence_of, outcomes_of, with_groups
 from app.runs.asking.details import has_labels, lacks_labels
 from app.runs.asking.models import is_demo
@@ -123,6 +123,8 @@ def run_refusals(run: Run) -> list[str]:
         reasons.append(lacks_labels(run, "A gate"))
     if run.purpose == RunPurpose.TRIAL:
         reasons.append("The run is a trial on picked rows. Run its wording on all of them, and publish that.")
+    if run.purpose == RunPurpose.CANDIDATE:
+        reasons.append(FOR_A_CANDIDATE)
     if len(run.answered_by) > 1:
         versions = ", ".join(map(str, run.answered_by))
         reasons.append(f"The run mixes model versions ({versions}). Ask it again under one version.")

@@ -19,7 +19,7 @@ class RunList(Enum):
     """A kind of list, with the purposes of the runs that it shows."""
 
     ALL = frozenset(RunPurpose)  # for the API and for comparing; the only list with runs that were rescored since
-    CURRENT = ALL - {RunPurpose.TRIAL}  # trials are listed on the workbench
+    CURRENT = ALL - {RunPurpose.TRIAL, RunPurpose.CANDIDATE}  # these are reached from the workbench and the candidates
     BY_PEOPLE = CURRENT - {RunPurpose.MONITOR}
     RANKED = BY_PEOPLE - {RunPurpose.SEALED}  # wordings are never chosen on the sealed rows
     TO_DRAW_FROM = frozenset(purpose for purpose in RunPurpose if not purpose.picks_rows)

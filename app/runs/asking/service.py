@@ -28,6 +28,7 @@ from jevboard.jev.demo import DEMO_ALIAS
 _INHERITED = (
     *("project_id", "name", "purpose", "selection", "question_set_id", "questions", "meta_fields", "biased"),
     *("model", "connection", "fresh", "unlabeled", "price", "endpoint", "version", "pinned_model"),
+    *("reach", "candidate_number"),
 )
 
 
@@ -172,6 +173,8 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
         positions=positions_to_repeat(source),
     )
     run.source_id, run.caveats = source.id, source.caveats
+    if (run.questions, run.model, run.connection) == (source.questions, source.model, source.connection):
+        run.reach, run.candidate_number = source.reach, source.candidate_number
     return run
 
 

@@ -13,6 +13,7 @@ from app.core.kit.wording import count
 from app.runs.asking.columns import evidence_of
 from app.runs.asking.models import is_demo
 from app.runs.asking.positions import as_array
+from jevboard.evals.candidates import shares_of_risk
 from jevboard.evals.questions import Questions
 from jevboard.formats.hashes import to_json
 
@@ -24,6 +25,7 @@ class Tries:
     """Of a run's rows, its own wording included. On sealed rows, `unsealed` of them were asked outside an opening.
 
     `chosen_here` says that the run's wording could have been picked over another for how it did on these rows.
+    A `candidate` counts only what came before it.
     """
 
     count: int
@@ -31,6 +33,18 @@ class Tries:
     sealed: bool = False
     opened: int = 0
     unsealed: int = 0
+    candidate: bool = False
+
+    @property
+    def shares(self) -> int:
+        """The number by which the chance of a wrong certificate is divided for this run."""
+        return shares_of_risk(self.count) if self.candidate else self.count if self.chosen_here else 1
+
+    @property
+    def why_stricter(self) -> str:
+        if self.candidate:
+            return f"The confidence is raised because this is try {self.count:,} on these rows, and others may follow."
+        return f"The confidence is raised because {self.count:,} wordings or models were tried on these rows."
 
     @property
     def sentence(self) -> str:
@@ -38,6 +52,8 @@ class Tries:
             "The best of several looks better on the rows that chose it than it is, so a gate must pass a stricter "
             "test to keep its promise. No test allows for a wording that was written from these rows' mistakes."
         )
+        if self.candidate:
+            return f"This candidate is try {self.count:,} on these rows." + f" {stricter}" * self.chosen_here
         if not self.sealed:
             if not self.chosen_here:
                 return "This is the only wording and model that has been tried on these rows."
@@ -87,6 +103,8 @@ def tries_of(session: Session, run: Run) -> Tries:
     def rivals(wordings: set[Wording]) -> set[Wording]:
         return {wording for wording in wordings if is_demo(wording[1]) == is_demo(run.model)}
 
+    if run.candidate_number:
+        return Tries(run.candidate_number, run.candidate_number > 1, candidate=True)
     own = {wording_of(run.questions, run.model + run.via)}
     if run.purpose == RunPurpose.SEALED:
         opened, unsealed = map(rivals, tried_on_sealed(session, run.dataset_id, run.seal_id))

@@ -135,6 +135,7 @@ class Finish(Body):
 class Finished(BaseModel):
     run_id: int = Field(description="A run of the sample's labeled rows. It is done, unless options were renamed.")
     check_id: int | None = Field(None, description="For an audit, the check of its newest revision.")
+    candidate_id: int | None = Field(None, description="For a candidate's queue, the candidate.")
     dataset_id: int
     version: int
     labeled: int

@@ -71,7 +71,7 @@ def subjects_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> l
 
 def batches_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[list[QueueItem]]:
     """Split items into batches whose subjects fit in memory together, however long their states are."""
-    if queue.purpose == QueuePurpose.SAMPLE:
+    if queue.purpose != QueuePurpose.AUDIT:
         length_at = state_length_bound(rows_of(session.get_one(Run, queue.run_id)))
         return list(in_batches(items, lambda item: length_at(item.subject)))
     ids = dict(zip(items, _decision_ids(session, queue, items), strict=True))
@@ -98,3 +98,8 @@ def _decided(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list
 
 def stand_in(key: str) -> dict[str, str]:
     return {"decision id": key}
+
+
+def is_stand_in(state: Any) -> bool:
+    """Say whether a row's state is only the id of a decision that had no text."""
+    return isinstance(state, dict) and state.keys() == stand_in("").keys()

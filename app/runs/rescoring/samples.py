@@ -33,7 +33,7 @@ def run_of_sample(
     Rows that the version no longer has are left out.
     """
     rows = _answered(session, source, version, positions)
-    return _run_of(session, actor, source, version, rows, unlabeled=False, **own)
+    return _run_of(session, actor, source, version, rows, **{"unlabeled": False} | own)
 
 
 def pooled_run(session: Session, actor: Actor, parts: Sequence[tuple[Run, Sequence[int]]], name: str) -> Run:

@@ -15,6 +15,7 @@ class QueuePurpose(StrEnum):
 
     SAMPLE = "sample"  # choosing gates, on rows drawn from a run
     AUDIT = "audit"  # checking the gates that are served, on decisions drawn from production
+    CANDIDATE = "candidate"  # certifying a candidate, on the rows of its run that audits left unlabeled
 
 
 class QueueStatus(StrEnum):

@@ -33,6 +33,7 @@ class RunPurpose(StrEnum):
     SEALED = "sealed"  # the sealed share of a dataset, to certify the wording that won on the rest
     SAMPLE = "sample"  # rows that were drawn at random and labeled
     AUDIT = "audit"  # decisions that were drawn from production and labeled
+    CANDIDATE = "candidate"  # answers that a candidate works from; it publishes from a sample of its own
 
     @property
     def picks_rows(self) -> bool:
@@ -95,6 +96,9 @@ class Run(ProjectRecord):
     # A check found its rows unlike the traffic, so no page offers to pick gates on them.
     biased: Mapped[bool] = mapped_column(default=False, server_default=false())
     meta_fields: Mapped[JsonList] = mapped_column(default=list)
+    # For a candidate's run: the only rows that a gate may cover, and its place among what was tried on these rows.
+    reach: Mapped[Selection | None] = mapped_column(SelectionText)
+    candidate_number: Mapped[int | None]
 
     endpoint: Mapped[str | None]  # what its answers are cached under, which its connection gave when it asked
     version: Mapped[str | None]  # the model version whose cached answers it may reuse, once that is known
