@@ -159,5 +159,7 @@ document.addEventListener("htmx:after:swap", () => {
   if (goal === "sent") goal = "drawn";
   byId("explorer")?.classList.remove("moving");
   for (const option of document.querySelectorAll("#goal select:not(:focus) option[selected]")) option.selected = true;
-  for (const box of document.querySelectorAll("#always input")) box.checked = box.defaultChecked;
+  for (const box of document.querySelectorAll("#goal [type=checkbox]")) box.checked = box.defaultChecked;
+  // These add a line to their form, and are then free for another.
+  for (const id of ["miss_of", "cost_of", "cost_is"]) if (byId(id)) byId(id).value = "";
 });

@@ -264,6 +264,29 @@ def promises_in(document: Document) -> list[FileGate]:
     return found
 
 
+def together(groups: Sequence[FileGate]) -> FileGate:
+    """Sum up the gates of groups as one, whose coverage is a share of all rows and whose threshold is the loosest."""
+    handled = [gate.handled * gate.share for gate in groups]
+    right = sum(share * gate.accuracy for share, gate in zip(handled, groups, strict=True))
+    total = round(groups[0].total / groups[0].share)
+    return replace(
+        groups[0],
+        name=group_gate_name(groups[0].questions, None, None),
+        threshold=min(gate.threshold for gate in groups),
+        accuracy=right / (sum(handled) or 1),
+        n=sum(gate.n for gate in groups),
+        rows=total,
+        covered=sum(gate.covered for gate in groups),
+        target=min(gate.target or 0 for gate in groups) or None,
+        certified=min(gate.certified or 0 for gate in groups) or None,
+        handled=sum(handled),
+        acted=sum(gate.acted for gate in groups),
+        total=total,
+        values=[],
+        share=1.0,
+    )
+
+
 def handled_by_policy(document: Document) -> float | None:
     """Return the share of its run's rows that a policy with `gated` acts on, all groups together."""
     if not gated_in(document):

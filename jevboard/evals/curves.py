@@ -98,6 +98,10 @@ class Curve:
         """Find the loosest gate at or above `threshold`, or -1 where it covers nothing."""
         return int(np.searchsorted(-self.values, -round(threshold, _TIE_DECIMALS), side="right")) - 1
 
+    def ties_of(self, confidences: Floats) -> Ints:
+        """Find the tie of each of the sample's confidences. Those that no gate covers come after the last."""
+        return np.searchsorted(-self.values, -np.round(confidences, _TIE_DECIMALS))
+
     def spread(self, most: int) -> list[int]:
         """Choose at most `most` gates, spaced evenly by coverage."""
         if len(self) <= most:

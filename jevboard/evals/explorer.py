@@ -1,11 +1,10 @@
-"""Looking inside one gate: where its accuracy is uneven, and what it costs."""
+"""Looking inside one gate: where its accuracy is uneven."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from jevboard.evals.arrays import Ints, totals
-from jevboard.evals.curves import Curve
 from jevboard.evals.intervals import Share, clearly_under
 from jevboard.evals.outcomes import Gated
 from jevboard.evals.slices import Slicing, largest
@@ -22,24 +21,6 @@ class Part:
     rows: int
     accuracy: Share
     under_target: bool
-
-
-@dataclass(frozen=True)
-class Cost:
-    """A month at one threshold. A threshold of None escalates everything."""
-
-    threshold: float | None
-    coverage: float
-    wrong: float
-    escalated: float
-    total: float
-
-
-@dataclass(frozen=True)
-class Prices:
-    volume: float
-    wrong_answer: float
-    escalation: float
 
 
 def breakdown(
@@ -66,21 +47,3 @@ def breakdown(
         under = target is not None and clearly_under(accuracy, target)
         parts.append(Part(groups.names[code], int(rows[code]), accuracy, under))
     return sorted(parts, key=lambda part: not part.under_target)[:most]
-
-
-def monthly_cost(curve: Curve, gate: int, prices: Prices) -> Cost:
-    """Work out the cost at one gate, or of escalating everything at gate -1."""
-    if gate < 0:
-        return Cost(None, 0.0, 0.0, prices.volume, prices.volume * prices.escalation)
-    point = curve.point(gate)
-    wrong, escalated = prices.volume * point.wrong / point.n, prices.volume * point.escalation
-    return Cost(
-        point.cut, point.coverage, wrong, escalated, wrong * prices.wrong_answer + escalated * prices.escalation
-    )
-
-
-def cheapest_gate(curve: Curve, prices: Prices) -> int:
-    """Find the gate that costs least on these rows, the stricter of equals, or -1 if escalating everything does."""
-    covered, right = curve.cumulative
-    change = (covered - right) * prices.wrong_answer - covered * prices.escalation
-    return int(np.append(0.0, change).argmin()) - 1

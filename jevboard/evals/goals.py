@@ -90,6 +90,11 @@ class Goal(BaseModel):
     def has_promises(self) -> bool:
         return bool(self.gated or self.by or self.max_missed)
 
+    @property
+    def gateless(self) -> list[str]:
+        """The groups that are to have no gate."""
+        return [name for name, target in self.group_targets.items() if target is None]
+
     def target_of(self, name: str) -> float | None:
         return self.targets.get(name, self.target_accuracy)
 

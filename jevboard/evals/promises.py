@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,24 @@ def check_names(outcomes: Outcomes, goal: Goal) -> None:
                 f"Choose a field that many rows share, such as a language or a tier, with at most {MOST_VALUES} values."
             )
     require_known("group_targets", goal.group_targets, grouping.names, f"the groups of {goal.by}")
+
+
+def carried(goal: Goal, outcomes: Outcomes) -> dict[str, Any]:
+    """Return as much of a goal's promises as other rows, or another wording, have the names for."""
+    questions = outcomes.source.questions
+    gated = [qid for qid in goal.gated if qid in questions]
+    known = {qid: label_names(question) for qid, question in questions.items() if not gated or qid in gated}
+    limits = {
+        qid: {name: limit for name, limit in own.items() if name in known.get(qid, ())}
+        for qid, own in goal.max_missed.items()
+    }
+    groups = outcomes.grouping(goal.by).names if goal.by else []
+    return {
+        "gated": gated,
+        "by": goal.by if groups else None,
+        "group_targets": {name: target for name, target in goal.group_targets.items() if name in groups},
+        "max_missed": {qid: own for qid, own in limits.items() if own},
+    }
 
 
 def require_known(part: str, given: Collection[str], known: Collection[str], what: str, hint: str = "") -> None:
@@ -118,7 +137,7 @@ def _groups(
     row = group_gate_name(ids, None, None)
     common, parts = goal.target_of(row), _split(picking, goal.by)
     present = {value for value, index in _split(outcomes, goal.by).items() if len(index)}
-    barred = {*lists.get(goal.by, ()), *(value for value, target in goal.group_targets.items() if target is None)}
+    barred = {*lists.get(goal.by, ()), *goal.gateless}
     samples = {
         value: picking.take(index).row_gated(ids, lists).sample
         for value, index in parts.items()
@@ -139,8 +158,10 @@ def _groups(
             gate = Gate(name, sample.kind, row, sample.rows, sample.states, None, GateStatus.REFUSED, ALWAYS)
         else:
             gate = recommend_one(name, sample, shared, target, lowest)
-            lacks = (gate.shortfall and gate.shortfall.more_labels) or _lacks(sample, goal, target)
-            gate = replace(gate, lacks=None if gate.usable else lacks or None)
+            if not gate.usable and (lacks := _lacks(sample, goal, target)):
+                reason = f"Too few rows: it needs {lacks:,} more, even if none is wrong."
+                gate = replace(gate, status=GateStatus.REFUSED, reason=reason, lacks=lacks)
+            gate = replace(gate, lacks=(gate.shortfall and gate.shortfall.more_labels) or gate.lacks)
         return replace(gate, question=row, values=values, pooled=pooled)
 
     gates = [
@@ -214,6 +235,8 @@ def _limit(rows: Outcomes, ids: list[str], lists: Lists, goal: Goal, missed: tup
     """Find the loosest threshold that keeps a limit on misses: just above the first miss that is one too many."""
     index, wrong = _truly(rows, ids, missed)
     n, confidence = len(index), _confidence(rows, ids, lists)
+    if goal.by:
+        confidence[rows.grouping(goal.by).among(goal.gateless)] = NEVER
     gate = Gate(missed_name(*missed), "missed", missed[0], n, n, round(1 - limit, 12), GateStatus.OK, missed=missed)
     wanted = f"A limit of {limit * 100:g}% on misses of {missed[1]}"
     needed = math.ceil(math.log(1 - goal.certify) / math.log(1 - limit) if goal.certify else 1 / limit - 1e-9)

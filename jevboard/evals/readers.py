@@ -24,13 +24,14 @@ from jevboard.evals.questions import COMPOSITE, gated_ids, label_names
 from jevboard.evals.recommend import SOLID_ROWS
 from jevboard.evals.versions import versions_differ
 
+Status = Literal["works", "partly", "fails", "unused"]
 ROW_READERS = ("jev-sort", "jev-java", "jev-dotnet")
 
 
 @dataclass(frozen=True)
 class Verdict:
     reader: str
-    status: Literal["works", "partly", "fails", "unused"]
+    status: Status
     detail: str
 
 
@@ -59,12 +60,16 @@ class Diff:
 
 
 def reader_verdicts(document: Document) -> list[Verdict]:
-    return [
-        *(row_verdict(reader, document) for reader in ROW_READERS),
-        _guard_verdict(document),
-        _leash_verdict(document),
-        *[_OLDER_CLIENTS] * bool(gated_in(document)),
+    verdicts = [*(row_verdict(reader, document) for reader in ROW_READERS), _guard_verdict(document)]
+    if not gated_in(document):
+        return [*verdicts, _leash_verdict(document)]
+    status: Status = "partly" if any(_promise_hazards(document)) else "works"
+    ignoring = " It ignores the policy" + ", so one gate serves every group, new ones too" * bool(grouped_by(document))
+    verdicts = [
+        Verdict(each.reader, status, f"{each.detail}{ignoring}.") if each.status == "works" else each
+        for each in verdicts
     ]
+    return [*verdicts, _leash_verdict(document), _OLDER_CLIENTS]
 
 
 def diff(before: Document | None, after: Document) -> Diff:

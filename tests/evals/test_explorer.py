@@ -2,8 +2,9 @@ from dataclasses import astuple
 
 import pytest
 
+from jevboard.evals.costs import Prices, cheapest_gate, monthly_cost
 from jevboard.evals.curves import Curve
-from jevboard.evals.explorer import Prices, breakdown, cheapest_gate, monthly_cost
+from jevboard.evals.explorer import breakdown
 from jevboard.evals.slices import by_values
 from tests.evals.runs import team_run
 

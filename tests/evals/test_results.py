@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from jevboard.evals import drift, explorer, house_rule, readers
+from jevboard.evals import costs, drift, explorer, house_rule, readers
 from jevboard.evals.compare import compare_runs
 from jevboard.evals.curves import Curve
 from jevboard.evals.recalibration import recalibrations
@@ -36,12 +36,12 @@ SHAPES = {
 
 def results(run):
     for name in run.gate_names:
-        gated, prices = run.gated(name), explorer.Prices(1000.0, 5.0, 1.0)
+        gated, prices = run.gated(name), costs.Prices(1000.0, 5.0, 1.0)
         curve = Curve(gated.sample)
         yield from (question_report(run, name, basis=basis) for basis in ("confidence", "probability"))
         yield from slice_question(run, name, by_length(run))
         yield from explorer.breakdown(gated, by_length(run), 0.5, 0, 0.9, 10)
-        yield explorer.monthly_cost(curve, explorer.cheapest_gate(curve, prices), prices)
+        yield costs.monthly_cost(curve, costs.cheapest_gate(curve, prices), prices)
     for goal in ({"resamples": 20}, {"holdout": 0.3}, {"certify": 0.95, "resamples": 20}):
         yield from gates_of(run, target_accuracy=0.85, yes_precision=[0.8], **goal).values()
     yield from gates_of(run, max_escalation=0.3, guard="none").values()

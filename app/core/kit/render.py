@@ -23,6 +23,7 @@ from app.core.kit.lists import lists_as_typed
 from app.core.kit.urls import API, absolute_url, url
 from app.core.settings import settings
 from jevboard.errors import InputError
+from jevboard.evals.contract import together
 from jevboard.evals.evidence import floor_of
 from jevboard.evals.health import floor_in_words
 from jevboard.evals.questions import label_names
@@ -78,6 +79,8 @@ templates.globals.update(
     typed=_typed,
     lists_as_typed=lists_as_typed,
     label_names=label_names,
+    together=together,
+    weakest=lambda gates: min(gates, key=floor_of),
     floor_in_words=lambda gate: floor_in_words(floor_of(gate)),
     release=__version__,
     has_sso=lambda: settings().oidc_issuer is not None,

@@ -8,8 +8,8 @@ from app.core.kit.charts import Figure
 from app.core.kit.numbers import share_as_typed
 from app.publishing.gates.explorer import Costs, Explorer
 from jevboard.evals.contract import FileGate
+from jevboard.evals.costs import monthly_cost
 from jevboard.evals.curves import Point
-from jevboard.evals.explorer import monthly_cost
 
 _STEADY_ROWS = 10  # the axis does not stretch for the swings of gates that cover fewer
 
@@ -71,7 +71,8 @@ def step_of(explorer: Explorer, point: Point, published: FileGate | None) -> dic
     }
     step = {"cut": point.cut, "coverage": point.coverage, "accuracy": point.accuracy, "texts": texts}
     if explorer.prices:
-        step["cost"] = cost = monthly_cost(explorer.curve, explorer.curve.gate_at(point.cut), explorer.prices).total
+        gate = explorer.curve.gate_at(point.cut)
+        step["cost"] = cost = monthly_cost(explorer.curve, gate, explorer.prices, explorer.harm).total
         texts["cost"] = monthly(cost)
     return step
 

@@ -1,8 +1,8 @@
 """Looking at one gate of a run: its curve, where its accuracy is uneven, and what it costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -12,21 +12,34 @@ from app.core.db.tables.runs import Run
 from app.core.kit.inputs import Body
 from app.core.kit.lookup import Id
 from app.publishing.gates.certifying import relabels_set_aside
-from app.publishing.gates.goals import with_threshold
-from app.runs.asking.columns import outcomes_of, slicing_of
+from app.publishing.gates.goals import USUAL_LEVEL, changed, with_threshold
+from app.publishing.gates.service import draft_of
+from app.runs.asking.columns import outcomes_of, slicing_of, with_groups
 from app.runs.reports.categories import categories
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
-from jevboard.evals.arrays import Ints
+from jevboard.evals.arrays import Floats, Ints
+from jevboard.evals.costs import (
+    Cost,
+    MistakeCost,
+    Prices,
+    cheapest_certified,
+    cheapest_gate,
+    harm_by_gate,
+    harm_of,
+    monthly_cost,
+)
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.escalating import lists_for
-from jevboard.evals.explorer import Cost, Prices, breakdown, cheapest_gate, monthly_cost
+from jevboard.evals.explorer import breakdown
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.picks import pick_one
-from jevboard.evals.questions import Lists, gated_ids
+from jevboard.evals.promises import acted_on
+from jevboard.evals.questions import Lists
 from jevboard.evals.recommend import MIN_ROWS, Gate, yes_rate
+from jevboard.evals.samples import NEVER
 from jevboard.evals.slices import Slicing
 
 MOST_POINTS = 250
@@ -44,6 +57,7 @@ class Focus(Body):
     volume: Amount | None = Field(None, description="Rows a month. With the two costs, it prices each gate.")
     wrong_cost: Amount | None = None
     escalation_cost: Amount | None = None
+    mistake_costs: list[MistakeCost] = Field([], max_length=1000, description="The mistakes that are not `wrong_cost`.")
     fallback_accuracy: float | None = Field(None, ge=0, le=1, description="Of whoever takes the escalated rows.")
     fallback_baseline_id: Id | None = Field(None, description="A baseline with the fallback's answers, instead.")
     fallback_cost: Amount | None = Field(None, description="The fallback's price for one row, in dollars.")
@@ -53,7 +67,7 @@ class Focus(Body):
     def prices(self) -> Prices | None:
         if self.volume is None or self.wrong_cost is None or self.escalation_cost is None:
             return None
-        return Prices(self.volume, self.wrong_cost, self.escalation_cost)
+        return Prices(self.volume, self.wrong_cost, self.escalation_cost, self.mistake_costs)
 
 
 @dataclass(frozen=True)
@@ -73,12 +87,17 @@ class Group:
 
 @dataclass(frozen=True)
 class Costs:
-    """A month at the chosen gate, at the cheapest, with everything escalated, and at each point of the curve."""
+    """A month at the chosen gate, at the cheapest, with everything escalated, and at each point of the curve.
+
+    `certified` is the cheapest that keeps the goal's promises, and `certified_goal` publishes it.
+    """
 
     chosen: Cost
     cheapest: Cost
     escalating_all: Cost
     points: list[Cost]
+    certified: Cost | None
+    certified_goal: dict[str, Any] | None
 
 
 def gate_named(gates: list[Gate], name: str | None) -> Gate:
@@ -95,6 +114,7 @@ class Explorer:
     """One gate at one threshold. Every figure is on all the run's rows, with no guard.
 
     `marked` are thresholds that must be among the curve's points; the first is where it stands unless the focus says.
+    With a gate for each group, the curve has only the rows that those gates cover.
     """
 
     session: Session
@@ -107,23 +127,29 @@ class Explorer:
     @cached_property
     def outcomes(self) -> Outcomes:
         relabels = relabels_set_aside(self.session, self.run, self.goal)
-        return relabels.before if relabels else outcomes_of(self.session, self.run)
+        outcomes = relabels.before if relabels else outcomes_of(self.session, self.run)
+        return with_groups(self.session, self.run, outcomes, self.gate.by)
 
     @cached_property
     def gated(self) -> Gated:
         if self.gate.type == "yes":
             return self.outcomes.yes(self.gate.question)
-        return self.outcomes.gated(self.gate.name, self.lists)
+        gated = self.outcomes.row_gated(self.ids, self.lists)
+        if not self.gate.by:
+            return gated
+        confidence = np.where(acted_on(self.outcomes, self.gate)[gated.index], gated.sample.confidence, NEVER)
+        return replace(gated, sample=replace(gated.sample, confidence=confidence, limit=NEVER))
 
     @cached_property
     def lists(self) -> Lists:
         """The answers that this gate never covers."""
-        lists = lists_for(self.outcomes, self.goal)[0] if self.goal.escalate else {}
+        listing = self.goal.escalate and (self.gate.promise or not self.goal.deciding(self.run.questions))
+        lists = lists_for(self.outcomes, self.goal)[0] if listing else {}
         return {qid: lists[qid] for qid in self.ids if lists.get(qid)}
 
     @property
     def ids(self) -> list[str]:
-        return {"composite": gated_ids(self.run.questions), "yes": []}.get(self.gate.type, [self.gate.question])
+        return [] if self.gate.type == "yes" else self.gate.gated or self.outcomes.questions_of(self.gate.name)
 
     @cached_property
     def curve(self) -> Curve:
@@ -137,8 +163,9 @@ class Explorer:
     @property
     def unanswered(self) -> Ints:
         """The index of the labeled rows that were asked, and count as escalated for want of an answer."""
-        asked = [self.outcomes.columns[qid].labeled_and_asked for qid in self.ids or [self.gate.question]]
-        return np.flatnonzero(np.logical_and.reduce(asked) & self.outcomes.unanswered(self.gate.question))
+        columns = [self.outcomes.columns[qid] for qid in self.ids or [self.gate.question]]
+        asked = np.logical_and.reduce([column.labeled_and_asked for column in columns])
+        return np.flatnonzero(asked & np.logical_or.reduce([column.unanswered for column in columns]))
 
     @cached_property
     def yeses(self) -> float:
@@ -166,7 +193,7 @@ class Explorer:
 
     @cached_property
     def shown(self) -> list[int]:
-        cheapest = [cheapest_gate(self.curve, self.prices)] if self.prices else []
+        cheapest = [cheapest_gate(self.curve, self.prices, self.harm)] if self.prices else []
         wanted = {*self.curve.spread(MOST_POINTS), *map(self.curve.gate_at, self.marked), self.index, *cheapest}
         return sorted(wanted - {-1})
 
@@ -176,8 +203,9 @@ class Explorer:
 
     @property
     def bar(self) -> float | None:
-        """What a group's accuracy is held against: the target, or without one the gate's own accuracy."""
-        return self.gate.target or self.chosen.accuracy
+        """What a group's accuracy is held against: the lowest target, or without one the gate's own accuracy."""
+        targets = [each.target for each in self.gate.groups if each.usable and each.target]
+        return min(targets, default=self.gate.target) or self.chosen.accuracy
 
     @cached_property
     def by_option(self) -> list[Group]:
@@ -196,12 +224,38 @@ class Explorer:
         return self.focus.prices if self.gate.type != "yes" and len(self.curve) else None
 
     @cached_property
+    def harm(self) -> Floats | None:
+        """What the mistakes under each gate of the curve cost, where they differ in cost."""
+        if not self.prices or not self.prices.mistakes:
+            return None
+        return harm_by_gate(self.curve, self.gated, harm_of(self.outcomes, self.ids, self.prices, self.goal.tolerance))
+
+    @cached_property
     def costs(self) -> Costs | None:
         if not (prices := self.prices):
             return None
-        named = self.index, cheapest_gate(self.curve, prices), -1
-        chosen, cheapest, none, *points = (monthly_cost(self.curve, at, prices) for at in (*named, *self.shown))
-        return Costs(chosen, cheapest, none, points)
+        gates = self.index, cheapest_gate(self.curve, prices, self.harm), -1, *self.shown
+        chosen, cheapest, none, *points = (monthly_cost(self.curve, at, prices, self.harm) for at in gates)
+        goal, cost = self.cheapest_certified or (None, None)
+        return Costs(chosen, cheapest, none, points, cost, goal.stated() if goal else None)
+
+    @cached_property
+    def cheapest_certified(self) -> tuple[Goal, Cost] | None:
+        """The goal that keeps this gate's promises for the least, and its cost."""
+        if not self.prices or self.gate.target is None or self.goal.max_escalation is not None:
+            return None
+        own = {part.name for part in self.gate.parts}
+        free = {
+            part: {name: each for name, each in getattr(self.goal, part).items() if name not in own}
+            for part in ("thresholds", "min_thresholds")
+        }
+        guard = {"guard": "bootstrap"} if self.goal.guard == "holdout" else {}  # a holdout would pick on other rows
+        goal = changed(self.goal, certify=self.goal.certify or USUAL_LEVEL, **free, **guard)
+        draft = draft_of(self.session, self.run, changed(goal, guard="none"))
+        outcomes = self.outcomes if self.goal.certify else replace(self, goal=goal).outcomes
+        tested, gate = goal.among(draft.conditions.tries), gate_named(draft.gates, self.gate.name)
+        found = cheapest_certified(outcomes, tested, gate, self.prices)
+        return found and (changed(found[0], certify=goal.certify), found[1])
 
     @property
     def too_few(self) -> bool:
@@ -214,7 +268,7 @@ class Explorer:
             return None
         if self.gate.threshold == self.chosen.threshold:
             return self.goal
-        return with_threshold(self.goal, self.gate, self.chosen.threshold)
+        return None if self.gate.by else with_threshold(self.goal, self.gate, self.chosen.threshold)
 
     @cached_property
     def better(self) -> Point | None:

@@ -2,7 +2,8 @@
 
 from app.core.kit.inputs import validate
 from jevboard.evals.goals import Goal
-from jevboard.evals.questions import Lists, Questions, label_name
+from jevboard.evals.groups import field_of, group_gate_name
+from jevboard.evals.questions import COMPOSITE, Lists, Questions, label_name
 from jevboard.evals.recommend import Gate, unmeasured_gates
 
 USUAL_LEVEL = 0.95
@@ -24,7 +25,7 @@ def with_target(goal: Goal, gate: Gate, target: float, questions: Questions) -> 
     if gate.type == "yes":
         precisions = sorted({*goal.yes_precision} - {gate.target} | {target}, reverse=True)
         return fitted(changed(goal, yes_precision=precisions), questions)
-    if len(questions) == 1:
+    if len(questions) == 1 or not goal.gates_rows:
         return changed(goal, target_accuracy=target, max_escalation=None, targets={})
     others = {name: each for name, each in goal.targets.items() if name != gate.name}
     return changed(goal, targets=others if target == goal.target_accuracy else others | {gate.name: target})
@@ -44,9 +45,18 @@ def with_listed(goal: Goal, live: Lists, more: Lists, run_id: int) -> Goal:
 
 
 def fitted(goal: Goal, questions: Questions) -> Goal:
-    """Drop the thresholds of gates that the goal no longer has."""
-    names = {gate.name for gate in unmeasured_gates(questions, goal)}
-    return changed(goal, thresholds={name: each for name, each in goal.thresholds.items() if name in names})
+    """Drop what was set for gates that the goal no longer has."""
+    gates = unmeasured_gates(questions, goal)
+    names = {gate.name for gate in gates if not gate.by}
+    groups = (f"{field_of(goal.by) or goal.by} = ", group_gate_name([], goal.by, None)) if goal.by else ()
+    kept: dict[str, object] = {
+        part: {name: each for name, each in getattr(goal, part).items() if name in names or name.startswith(groups)}
+        for part in ("thresholds", "min_thresholds")
+    }
+    if ids := goal.deciding(questions):
+        replaced = {COMPOSITE, *ids} - {gates[0].name}
+        kept["targets"] = {name: each for name, each in goal.targets.items() if name not in replaced}
+    return changed(goal, **kept)
 
 
 def counterpart(goal: Goal, gate: Gate) -> Goal | None:

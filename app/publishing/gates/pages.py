@@ -1,19 +1,23 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
+from app.core.db.tables.runs import Run
 from app.core.kit.access import Viewer, page_router
 from app.core.kit.lists import lists_typed
 from app.core.kit.lookup import Db
 from app.core.kit.numbers import share
 from app.core.kit.render import redirect, render
 from app.publishing.gates.goal_form import (
-    AIMS,
+    COST,
+    aim_of,
+    answer_in_words,
     fields_of,
     focus_fields,
     focus_from,
     goal_from,
     has_goal,
+    prefixed,
 )
 from app.publishing.gates.goals import fitted, with_listed
 from app.publishing.gates.views import Place, act, details_of, overview_of
@@ -39,6 +43,8 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
             lists = offered(run.questions, lists_in(live.document)) if live else {}
             goal = with_listed(goal, lists, lists_typed(more), run.id)
         place = Place(run, fitted(goal, run.questions), focus)
+        if place.gate.by:  # no one threshold stands for its groups
+            place = place.under(place.goal)
         if moved := asked.get("move_target"):
             place = place.aiming_at(share(moved, "The target"), goal.certify)
         if (action := asked.get("then")) and not mistakes:
@@ -51,15 +57,19 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
         form = fields_of(place.goal)
         shown = overview_of(session, place) | {"inherited": inherited, "kept": kept, "mistakes": mistakes}
         error = InputError(" ".join(mistakes.values())) if mistakes else None
-        aim = next(aim for aim in AIMS if aim in form)
-        return render(request, "publishing/gates/gates.html", error, run=run, aim=aim, form=form, **shown)
+        return _page(request, run, form, error, **shown)
     except InputError as error:
-        aim = next((aim for aim in AIMS if aim in asked), AIMS[0])
         form = dict(asked) if has_goal(asked) else fields_of(starting_goal(session, run)[0])
         kept.pop("slice", None)  # it may be the mistake, and this page has no control to change it
-        return render(
-            request, "publishing/gates/gates.html", error, run=run, aim=aim, form=form, inherited=None, kept=kept
-        )
+        kept = {name: text for name, text in kept.items() if not name.startswith(COST)}  # and so may these
+        return _page(request, run, form, error, inherited=None, kept=kept)
+
+
+def _page(request: Request, run: Run, form: dict[str, str], error: InputError | None, **shown: Any) -> Response:
+    helpers = {"prefixed": prefixed, "answer_in_words": answer_in_words}
+    return render(
+        request, "publishing/gates/gates.html", error, run=run, aim=aim_of(form), form=form, **helpers | shown
+    )
 
 
 @router.get("/runs/{run_id}/gates/details")

@@ -14,7 +14,7 @@ from app.runs.asking.models import is_demo
 from app.runs.asking.notices import BIASED
 from app.runs.reports.relabels import Relabels, relabels_of
 from jevboard.evals.applying import leading_first
-from jevboard.evals.contract import Document, FileGate, build_document, gates_in
+from jevboard.evals.contract import Document, FileGate, build_document, gates_in, together
 from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
 from jevboard.evals.groups import field_of
@@ -41,7 +41,9 @@ class Draft:
     def published(self) -> dict[str, FileGate]:
         """Its usable gates as the file would record them, which is how every page gives them."""
         usable = {part.name for gate in self.gates for part in gate.parts if part.usable}
-        return {gate.name: gate for gate in gates_in(self.document(0)) if gate.name in usable}
+        gates = [gate for gate in gates_in(self.document(0)) if gate.name in usable]
+        groups = [gate for gate in gates if gate.values]
+        return {gate.name: gate for gate in gates + ([together(groups)] if groups else [])}
 
     @property
     def promise(self) -> Gate | None:

@@ -14,15 +14,15 @@ from app.experiments.baselines.service import listed_baselines
 from app.publishing.gates import charts
 from app.publishing.gates.cascade import whole_chart, whole_of
 from app.publishing.gates.explorer import Explorer, Focus, Group, gate_named
-from app.publishing.gates.goal_form import fields_of, focus_fields
-from app.publishing.gates.goals import USUAL_LEVEL, changed, counterpart, with_target, with_threshold
+from app.publishing.gates.goal_form import cost_field, fields_of, focus_fields, mistake_in_words
+from app.publishing.gates.goals import USUAL_LEVEL, changed, counterpart, fitted, with_target, with_threshold
 from app.publishing.gates.service import Draft, draft_of
 from app.runs.reports.categories import slice_specs
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import FileGate
 from jevboard.evals.goals import Goal
-from jevboard.evals.questions import Lists
+from jevboard.evals.questions import Lists, gated_ids
 from jevboard.evals.recommend import Gate, unmeasured_gates, yes_name
 
 _WORTH_SPLITTING = 300  # states; with fewer, the two thirds that are left give only a provisional gate
@@ -45,6 +45,15 @@ class Place:
         gates, name = unmeasured_gates(self.run.questions, self.goal), self.focus.gate or ""
         related = [gate for gate in gates if gate.type == "yes" and name.startswith(f"{gate.question} yes@")]
         return gate_named([gate for gate in gates if gate.name == name] or related or gates, None)
+
+    @property
+    def groupings(self) -> list[str]:
+        """What rows could be given a gate for each value of, if the gate in focus is the one that a row follows."""
+        gate, questions = self.gate, self.run.questions
+        leads = gate.name == leading_first(unmeasured_gates(questions, self.goal))[0].name
+        if not leads or gate.type == "yes" or not self.goal.gates_rows or self.goal.by:
+            return []
+        return [*(f"meta.{field}" for field in self.run.meta_fields), *questions]
 
     def fields(self, **focus: Any) -> dict[str, str]:
         return fields_of(self.goal) | focus_fields(self.focus.model_copy(update=focus))
@@ -74,7 +83,16 @@ class Place:
                 return replace(self, focus=self.focus.model_copy(update={"gate": given, "threshold": None}))
             case "pick":
                 others = {name: each for name, each in self.goal.thresholds.items() if name != given}
-                return self.under(changed(self.goal, thresholds=others))
+                lowest = {name: each for name, each in self.goal.min_thresholds.items() if name != given}
+                return self.under(changed(self.goal, thresholds=others, min_thresholds=lowest))
+            case "by":
+                return self.under(fitted(changed(self.goal, by=given, group_targets={}), self.run.questions))
+            case "advisory":
+                others_decide = changed(self.goal, gated=[qid for qid in gated_ids(self.run.questions) if qid != given])
+                return replace(
+                    self.under(fitted(others_decide, self.run.questions)),
+                    focus=self.focus.model_copy(update={"gate": None, "threshold": None}),
+                )
             case "certify":
                 if given:
                     return self.aiming_at(share(given, "The target"), level)
@@ -96,8 +114,10 @@ class Place:
         goal = with_target(self.goal, self.gate, target, self.run.questions)
         return self.under(changed(goal, certify=certify))
 
-    def rows(self, gate: Gate, cut: float | None = None, *, wrong: bool = False, **filters: Any) -> str:
-        """Link to the rows that a gate was scored on, or to those that it covers."""
+    def rows(self, gate: Gate, cut: float | None = None, *, wrong: bool = False, **filters: Any) -> str | None:
+        """Link to the rows that a gate was scored on, or to those that it covers, if the rows page can filter so."""
+        if (gate.by and cut is not None) or (len(gate.gated) > 1 and gate.gated != gated_ids(self.run.questions)):
+            return None
         if gate.type == "yes":
             filters |= {"min_yes": cut, "outcome": "scored"} | ({"gold": "no"} if wrong else {})
         else:
@@ -132,9 +152,9 @@ def _goal_shown(session: Session, place: Place) -> Goal:
     return with_threshold(place.goal, gate, place.focus.threshold) if moved else place.goal
 
 
-def details_of(session: Session, place: Place, marked: list[float]) -> dict[str, Any]:
+def details_of(session: Session, place: Place, marked: list[float], measured: Gate | None = None) -> dict[str, Any]:
     """Gather the parts that follow the chosen threshold. They need no guard, so a move repeats no resampling."""
-    explorer = Explorer(session, place.run, place.goal, place.gate, place.focus, marked)
+    explorer = Explorer(session, place.run, place.goal, measured or place.gate, place.focus, marked)
     return {
         "place": replace(place, lists=explorer.lists),
         "explorer": explorer,
@@ -142,6 +162,8 @@ def details_of(session: Session, place: Place, marked: list[float]) -> dict[str,
         "slice_specs": slice_specs(place.run),
         "goal": place.goal,
         "monthly": charts.monthly,
+        "cost_field": cost_field,
+        "mistake_in_words": mistake_in_words,
         "cascade": _cascade(explorer),
     }
 
@@ -189,7 +211,8 @@ def overview_of(session: Session, place: Place) -> dict[str, Any]:
     drafts = sorted(filter(None, (draft, other)), key=lambda each: not each.goal.certify)
     options = [Option.of("Certified" if each.goal.certify else "Best estimate", each, gate.name) for each in drafts]
     marks = {each.title: each.gate.threshold for each in options if each.gate.threshold is not None}
-    context = details_of(session, place, sorted(marks.values(), key=lambda threshold: threshold != gate.threshold))
+    marked = sorted(marks.values(), key=lambda threshold: threshold != gate.threshold)
+    context = details_of(session, place, marked, gate if gate.by else None)
     explorer: Explorer = context["explorer"]
     context |= {"draft": draft, "gates": leading_first(draft.gates), "gate": gate, "options": options}
     context |= {"other": other, "recommended": gate.threshold, "curve": None}
@@ -207,6 +230,8 @@ def overview_of(session: Session, place: Place) -> dict[str, Any]:
 def _policies(session: Session, place: Place, draft: Draft, gate: Gate) -> list[Option]:
     """Give the gate with and without answers that always escalate, if the goal has some or finding them would pay."""
     could_pay = gate.type in ("choice", "composite") and gate.states >= _WORTH_SPLITTING and not gate.by_hand
+    if draft.promise:
+        return []
     if gate.plain:
         drafts = draft, draft_of(session, place.run, place.escalating(None).goal)
     elif could_pay and place.goal.target_accuracy and not place.goal.escalate and (gate.handled or 0) < 1 - _PAYS:

@@ -2,8 +2,10 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
+from playwright.sync_api import expect
+
 from tests.databases import one_database
-from tests.evals.runs import one_weak_option
+from tests.evals.runs import in_languages, one_weak_option
 from tests.publishing.revisions.files import imported, three_questions
 from tests.publishing.revisions.test_live import sign_in
 from tests.team import eventually
@@ -43,3 +45,30 @@ def test_no_button_drops_a_typed_value(live, page):
             page.get_by_label(label, exact=True).fill(value)
         page.locator("#gates :is(a, button)", has_text=button).first.click()
         eventually(lambda wanted=wanted: address_has(wanted), 15)
+
+
+@one_database
+def test_promises_are_made_and_priced_on_the_page(live, page):
+    live.serve()
+    strong, weak = [("sales", 1.0, 400, 0), ("tech", 0.8, 596, 4)], [("tech", 1.0, 150, 0), ("tech", 0.8, 70, 30)]
+    run = imported(live, in_languages(en=strong, de=weak, fr=[("tech", 1.0, 20, 0)]))
+    sign_in(live, page)
+    page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy=95&certify=95")
+
+    page.get_by_role("link", name="Use a gate for each language").click()
+    expect(page.locator("#promises tr", has_text="de").last).to_contain_text("60.0%")
+    page.get_by_label("Target for de, %").fill("75")
+    page.keyboard.press("Tab")
+    expect(page.locator("#promises")).not_to_contain_text("60.0%")
+    page.get_by_label("Limit the misses of").select_option(label="sales")
+    expect(page.locator("#promises")).to_contain_text("It promises at most 5%")
+    for label, value in {"Rows a month": "1000", "A wrong answer, $": "1", "An escalation, $": "1"}.items():
+        page.get_by_label(label, exact=True).fill(value)
+    page.get_by_role("button", name="Show the cost").click()
+    page.get_by_label("A mistake with its own cost").select_option(label="Missing sales")
+    page.get_by_label("Its cost, $").fill("200")
+    page.get_by_role("button", name="Show the cost").click()
+    expect(page.get_by_label("Missing sales, $")).to_have_value("200")
+    page.get_by_role("link", name="Review and publish").click()
+
+    expect(page.locator("#publish")).to_contain_text("a gate for each language, 75% for de, at most 5% of sales missed")

@@ -1,7 +1,11 @@
 import json
 
-from tests.evals.runs import in_languages
-from tests.publishing.revisions.files import P, imported, served
+import pytest
+
+from app.publishing.gates.goal_form import fields_of, goal_from
+from jevboard.evals.goals import Goal
+from tests.evals.runs import in_languages, said
+from tests.publishing.revisions.files import P, imported, link, served, three_questions, words
 
 BY = {"target_accuracy": 0.95, "certify": 0.95, "by": "meta.language"}
 EN, DE = [("tech", 1.0, 400, 0), ("tech", 0.8, 398, 2)], [("tech", 1.0, 100, 0), ("tech", 0.8, 75, 25)]
@@ -33,3 +37,83 @@ def test_a_group_with_no_gate_takes_force_and_a_limit_that_cannot_be_kept_is_ref
     assert "acts on confident rows whose meta.language is fr" in unsafe["detail"]
     assert "Did you mean 'meta.language'" in misspelled["detail"]
     assert site.get(f"{P}/thresholds")["total"] == 1
+
+
+def test_a_flagged_slice_offers_its_gates_and_each_group_shows_what_it_lacks(site):
+    run = imported(site, in_languages(en=EN, de=DE, fr=[("tech", 1.0, 10, 0)]))
+
+    offer = site.page(f"/runs/{run['id']}/gates", target_accuracy="95", certify="95")
+    taken = words(site.page(link(offer, "Use a gate for each language")))
+
+    assert 'id="promises"' not in offer
+    assert "should be confirmed by its first audit" in words(offer)
+    assert "A gate for each language handles 89.1% of rows" in taken  # 900 of 1,010
+    assert "1.00 50.0% 100.0% (at least 95%) 200" in taken
+    assert "Too few rows for a gate of its own. 70" in taken
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        BY | {"group_targets": {"de": 0.99, "fr": None}, "min_thresholds": {"language = en": 0.9}},
+        {"max_missed": {"a=b": {"c.d": 0.01}, "urgent": {"yes": 0.05}}, "gated": ["a=b", "urgent"]},
+    ],
+)
+def test_a_link_carries_every_promise(goal):
+    assert goal_from(fields_of(Goal(**goal))) == Goal(**goal)
+
+
+def test_the_targets_of_one_grouping_are_not_taken_for_another():
+    assert (
+        goal_from({"target_accuracy": "95", "by": "team", "groups_of": "meta.tier", "group.de": "99"}).group_targets
+        == {}
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "goal",
+    [
+        {"target_accuracy": 0.85, "gated": ["urgent"]},
+        {"target_accuracy": 0.7, "gated": ["team", "urgent"], "by": "meta.source", "escalate": "auto"},
+        {"target_accuracy": 0.7, "by": "urgent", "holdout": 0.3, "escalate": {"team": ["sales"]}},
+        {"target_accuracy": 0.999, "by": "team", "certify": 0.95},
+        {"max_escalation": 0.4, "by": "mood", "yes_precision": [0.8]},
+        {"max_missed": {"urgent": {"yes": 0.1}}, "certify": 0.95},
+        {"target_accuracy": 0.8, "max_missed": {"team": {"sales": 0.001}}, "by": "team"},
+    ],
+)
+def test_every_page_shows_any_mix_of_promises(site, goal):
+    run, fields = three_questions(site, 900), fields_of(Goal(**goal))
+    path, prices = f"/runs/{run['id']}", {"volume": "1000", "wrong_cost": "4", "escalation_cost": "1"}
+    refusals = site.post(path + "/recommendations", goal, 200)["refusals"]
+
+    assert ("Review and publish" in site.page(path + "/gates", **fields, **prices)) == (not refusals)
+    assert ("This cannot be published" in site.page(path + "/publish", **fields)) == bool(refusals)
+    if not refusals:
+        site.publish(run, force=True, **{"target_accuracy": None} | goal)
+        assert "Taken from" in site.page(path + "/gates")
+        for page in (f"{P}/thresholds", f"{P}/thresholds/1"):
+            assert "handles" in site.page(page)
+
+
+def test_the_cheapest_certified_gates_weigh_each_kind_of_mistake(site):
+    # Acting on tech at 0.8 saves 400 escalations and misses 4 sales. On billing it saves 400 and misses 4 techs.
+    run = imported(
+        site, said(*[(team, *each) for team in ("tech", "billing") for each in [(1, 100, 0), (0.8, 396, 4)]])
+    )
+    path, goal = f"/runs/{run['id']}/explorer", {"target_accuracy": 0.95, "by": "team"}
+    prices = {"volume": 1000, "wrong_cost": 5, "escalation_cost": 1}
+    dear = [{"question": "team", "gold": "sales", "cost": 200}]
+
+    costs = site.post(path, goal | prices | {"mistake_costs": dear}, 200)["costs"]
+    one = site.post(path, {"target_accuracy": 0.95, "mistake_costs": dear} | prices, 200)["costs"]
+    gates = site.publish(run, force=True, **costs["certified_goal"])["gates"]
+
+    assert [each["total"] for each in (costs["chosen"], costs["certified"], one["certified"])] == [820, 420, 800]
+    assert {each["name"]: (each["threshold"], each["certified"]) for each in gates} == {
+        "team = billing": (0.8, 0.95),
+        "team = tech": (1.0, 0.95),
+    }
+    misspelled = prices | {"mistake_costs": [dear[0] | {"gold": "sale"}]}
+    assert "Did you mean 'sales'" in site.post(path, goal | misspelled, 422)["detail"]
