@@ -1,8 +1,10 @@
 """What a run would ask and cost, before it starts."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sqlalchemy.orm import Session
 
@@ -65,9 +67,10 @@ def estimate(
     counts = dict.fromkeys(("calls", "cached", "repeated", "unlabeled"), 0)
     asked: set[bytes] = set()
     tokens = 0
+    labeled = lru_cache(2**12)(lambda labels_json: fit.apply(json.loads(labels_json)))
     for start in range(0, len(positions), stride):
         rows = read_page(session, version, positions[start : start + PAGE_ROWS])
-        asks = ((row.state_json, questions if new.unlabeled else fit.apply(row.labels)) for row in rows)
+        asks = ((row.state_json, questions if new.unlabeled else labeled(row.labels_json)) for row in rows)
         wanted = [{keys.of(seen.version, state, qid): qid for qid in qids} for state, qids in asks]
         cached = set() if new.fresh else answers.cached(session, {key for own in wanted for key in own})
         for row, own in zip(rows, wanted, strict=True):
