@@ -30,6 +30,11 @@ class Grouping:
         found = np.fromiter(codes, np.int32)
         return cls(list(index), found)
 
+    @property
+    def values(self) -> int:
+        """How many groups have a row."""
+        return int(np.count_nonzero(np.bincount(self.codes[self.codes != NO_GROUP])))
+
     def take(self, which: Ints | Mask) -> "Grouping":
         return Grouping(self.names, self.codes[which])
 

@@ -12,7 +12,7 @@ from jevboard.errors import InputError
 from jevboard.evals.arrays import Floats, Ints, Mask
 from jevboard.evals.curves import Point, just_above
 from jevboard.evals.goals import Goal
-from jevboard.evals.groups import NO_GROUP, field_of, group_gate_name, missed_name
+from jevboard.evals.groups import NO_GROUP, Grouping, field_of, group_gate_name, missed_name
 from jevboard.evals.intervals import wilson
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.picks import Certified
@@ -39,15 +39,19 @@ def check_names(outcomes: Outcomes, goal: Goal) -> None:
         require_known("by", [goal.by], questions, "the run's questions", " A meta field is written as meta.<field>.")
     grouping = outcomes.grouping(goal.by)
     if field is not None:
-        values = np.count_nonzero(np.bincount(grouping.codes[grouping.codes != NO_GROUP]))
-        if not values:
+        if not (values := grouping.values):
             raise InputError(f"by names {goal.by!r}, but no row has text, a number, a boolean or a list in that field.")
-        if values > min(MOST_VALUES, max(MIN_ROWS, len(outcomes) // 2)):
+        if _too_many(grouping):
             raise InputError(
                 f"{goal.by} has {values:,} different values in {len(outcomes):,} rows, too many to give each a gate. "
                 f"Choose a field that many rows share, such as a language or a tier, with at most {MOST_VALUES} values."
             )
     require_known("group_targets", goal.group_targets, grouping.names, f"the groups of {goal.by}")
+
+
+def _too_many(grouping: Grouping) -> bool:
+    """Say whether a field is more like an id than a category."""
+    return grouping.values > min(MOST_VALUES, max(MIN_ROWS, len(grouping.codes) // 2))
 
 
 def carried(goal: Goal, outcomes: Outcomes) -> dict[str, Any]:
@@ -59,7 +63,8 @@ def carried(goal: Goal, outcomes: Outcomes) -> dict[str, Any]:
         qid: {name: limit for name, limit in own.items() if name in known.get(qid, ())}
         for qid, own in goal.max_missed.items()
     }
-    groups = outcomes.grouping(goal.by).names if goal.by else []
+    grouping = outcomes.grouping(goal.by) if goal.by else None
+    groups = grouping.names if grouping and grouping.values and not (field_of(goal.by) and _too_many(grouping)) else []
     return {
         "gated": gated,
         "by": goal.by if groups else None,

@@ -33,12 +33,12 @@ def standing(sample: Sample, target: float, tolerance: int = 0) -> Standing:
 
 
 def standing_under(outcomes: Outcomes, name: str, goal: Goal) -> Standing:
-    """Return the standing of the gate that a goal picks, under its `certify` and `escalate`."""
-    if not goal.certify and not goal.escalate:
+    """Return the standing of the gate that a goal picks, under its `certify`, `escalate` and promises."""
+    if not goal.certify and not goal.escalate and not goal.has_promises:
         return standing(outcomes.gated(name).sample, goal.target_of(name) or 1.0, goal.tolerance)
-    sample = outcomes.gated(name).sample
+    gate = next(gate for gate in gates_for(outcomes, goal) if gate.name == name)
+    sample, point = outcomes.row_gated(gate.gated or outcomes.questions_of(name)).sample, gate.in_sample
     accuracy = Share.of(int(sample.correct(goal.tolerance).sum()), sample.rows)
-    point = next(gate.in_sample for gate in gates_for(outcomes, goal) if gate.name == name)
     return Standing(accuracy, Share.of(point.covered if point else 0, sample.all_rows), point.cut if point else None)
 
 

@@ -10,7 +10,7 @@ class Entry:
 
     `coverage` is `acted` of `total` rows at the gate that the live goal picks for the target, or 0. `cost` is what its
     answers cost, whichever run paid, and `paid` what this one did. `verdict`, `fixes` and `breaks` are against the run
-    named in `against`, which itself reads `live` or `reference`.
+    named in `against`, which itself reads `live` or `reference`. With `by`, `threshold` is the loosest of the groups'.
     """
 
     run_id: int
@@ -30,6 +30,7 @@ class Entry:
     coverage: float
     coverage_range: Range
     threshold: float | None
+    by: str | None
     cost: float
     cost_per_thousand: float
     paid: float
@@ -44,7 +45,8 @@ class Leaderboard:
     """`tries` counts the wordings and models that were asked of these rows, in trials and deleted runs too.
 
     `against` is the live run, unless another was named; with neither, there are no verdicts. `certify` is the
-    live goal's, and `escalates` says that it has options that always escalate.
+    live goal's, and `escalates` says that it has options that always escalate. With `promises`, the gate that a row
+    follows keeps the live goal's groups, limits on misses and gated questions.
     """
 
     dataset_id: int
@@ -52,6 +54,7 @@ class Leaderboard:
     tolerance: int
     certify: float | None
     escalates: bool
+    promises: bool
     tries: int
     sealed_share: float | None
     live_revision: int | None

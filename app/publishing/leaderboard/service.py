@@ -1,7 +1,7 @@
 """Ranking a dataset's wordings by what they buy: coverage at the project's target."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from app.publishing.leaderboard.schemas import Entry, Leaderboard
 from app.publishing.revisions.channels import channel_named
 from app.publishing.revisions.connections import connection_of
 from app.publishing.revisions.service import USUAL_GOAL
-from app.runs.asking.columns import open_outcomes, source_of, usage_of
+from app.runs.asking.columns import open_outcomes, source_of, usage_of, with_groups
 from app.runs.asking.details import has_labels
 from app.runs.asking.lists import RunList, listed_runs
 from app.runs.asking.remembered import remembered, stamps_of
@@ -32,7 +32,9 @@ from jevboard.evals.compare import Pairing, reworded
 from jevboard.evals.drift import MOST_UNANSWERED
 from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
+from jevboard.evals.groups import group_gate_name
 from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.promises import carried
 from jevboard.evals.questions import COMPOSITE, gated_ids
 from jevboard.evals.regression import overall
 from jevboard.evals.versions import versions_differ
@@ -67,11 +69,14 @@ class _Figures:
     def __post_init__(self) -> None:
         self._asked = self.stamp, self.goal.model_dump_json(), self.question
         # Two at a time: the run that verdicts are against, and the one that is being judged.
-        self._outcomes = lru_cache(2)(partial(open_outcomes, self.session))
+        self._outcomes = lru_cache(2)(self._read)
+
+    def _read(self, run: Run) -> Outcomes:
+        return with_groups(self.session, run, open_outcomes(self.session, run), self.goal.by)
 
     def gate_of(self, run: Run) -> str:
-        key = "leading gate", self.stamp, run.id, run.rows_done
-        return self.question or remembered(key, lambda: _leading(self._outcomes(run)))
+        key = "leading gate", self._asked, run.id, run.rows_done
+        return self.question or remembered(key, lambda: _leading(self._outcomes(run), self.goal))
 
     def of(self, run: Run, target: float, against: Run | None) -> dict[str, Any]:
         def work_out() -> dict[str, Any]:
@@ -118,6 +123,7 @@ def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Ter
         tolerance=goal.tolerance,
         certify=goal.certify,
         escalates=bool(goal.escalate),
+        promises=goal.has_promises,
         tries=len(tried_on(session, dataset.id, seal.id if seal else None)),
         sealed_share=seal.share if seal else None,
         live_revision=revision.number if revision else None,
@@ -167,8 +173,10 @@ def _live(session: Session, revision: Revision, runs: list[Run]) -> Run | None:
     return alike[0] if alike else session.scalar(select(Run).where(Run.id == revision.run_id))
 
 
-def _leading(outcomes: Outcomes) -> str:
+def _leading(outcomes: Outcomes, live: Goal) -> str:
     """Name the gate that a row follows. If no row is labeled for all of the composite, name a question's gate."""
+    if ids := live.model_copy(update=carried(live, outcomes)).deciding(outcomes.source.questions):
+        return group_gate_name(ids, None, None)
     gated = gated_ids(outcomes.source.questions)
     if len(gated) > 1 and np.logical_and.reduce([outcomes.columns[qid].scored for qid in gated]).any():
         return COMPOSITE
@@ -199,7 +207,12 @@ def _standing(outcomes: Outcomes, gate: str, live: Goal, target: float) -> dict[
     """Measure the gate that the live goal picks at this target. It needs no guard, which changes no pick."""
     escalate = offered(outcomes.source.questions, live.escalate) if isinstance(live.escalate, dict) else live.escalate
     same = live.model_dump(include={"certify", "tolerance", "seed"})
-    found = standing_under(outcomes, gate, Goal(target_accuracy=target, escalate=escalate, guard="none", **same))
+    goal = Goal(target_accuracy=target, escalate=escalate, guard="none", **same, **carried(live, outcomes))
+    if (ids := goal.deciding(outcomes.source.questions)) and gate != group_gate_name(ids, None, None):
+        goal = goal.without_promises()  # they are for the gate that a row follows
+    elif ids and isinstance(escalate, dict):
+        goal = goal.model_copy(update={"escalate": {qid: escalate[qid] for qid in ids if qid in escalate}})
+    found = standing_under(outcomes, gate, goal)
     return {
         "gate": gate,
         "rows": found.accuracy.n,
@@ -210,6 +223,7 @@ def _standing(outcomes: Outcomes, gate: str, live: Goal, target: float) -> dict[
         "coverage": found.coverage.value or 0.0,
         "coverage_range": found.coverage.range,
         "threshold": found.threshold,
+        "by": goal.by,
     }
 
 

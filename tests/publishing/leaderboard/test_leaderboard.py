@@ -87,3 +87,18 @@ def test_a_later_page_of_the_leaderboard_still_names_the_leader(site):
 
     assert (f"Run {first['id']}<" in page, f"Run {better['id']}<" in page) == (True, False)
     assert "leads: it handles 300 of 300 rows" in page
+
+
+@pytest.mark.slow
+def test_wordings_are_ranked_under_the_live_promises(site):
+    first = first_run(site)
+    goal = {"target_accuracy": 0.98, "by": "team", "gated": ["team"]}
+    [gate, *_] = site.post(f"/runs/{first['id']}/recommendations", goal, 200)["gates"]
+    site.publish(first, force=True, **goal)
+
+    [entry] = board(site, first)["items"]
+
+    assert (entry["by"], entry["acted"]) == ("team", gate["in_sample"]["covered"])
+    assert entry["acted"] != 140  # which is what one gate handles
+    assert board(site, first, question="urgent")["items"][0]["by"] is None
+    assert "team by group" in site.page("/projects/desk/leaderboard")
