@@ -102,6 +102,7 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     team.publish(run, slug, target_accuracy=0.85, yes_precision=[0.8], note=f"First {mark}")
     served = team.http.get(f"/api/v1{path}/thresholds.json").content
     team.upload(path + "/thresholds/import", served, "thresholds.json", channel="staging", note=f"Copy {mark}")
+    team.post(path + "/channels/staging/pause", {"note": f"Wait {mark}"}, 200)
     monitor = {"dataset_id": dataset, "cron": "0 9 29 2 *", "name": f"Watch {mark}"}
     ids["monitor_id"] = team.post(path + "/monitors", monitor)["id"]
     jev.answer, jev.version = answering(mark, worse_by=0.3), f"jev-1.16.0{mark}"

@@ -73,6 +73,7 @@ class Facts:
     traffic_shifted: bool = False
     traffic_stopped: bool = False
     audit_overdue: bool = False
+    recount_failed: bool = False
     checked: bool = True
     inconclusive: bool = False
     earlier_alarm_open: bool = False
@@ -161,7 +162,7 @@ RULES = (
         HealthStatus.FAILING,
         lambda facts, _: facts.alarm_open and facts.other_failure is not None,
         "it is failing",
-        "{failure} Only a pass on newer rows can end the alert.",
+        "{failure} A pass on newer rows ends the alert.",
     ),
     Rule(
         HealthStatus.FAILING,
@@ -211,6 +212,12 @@ RULES = (
         "the traffic has stopped",
         "Check that your service still runs and logs its decisions.",
     ),
+    Rule(
+        HealthStatus.STALE,
+        lambda facts, _: facts.recount_failed,
+        "labels have changed since, and could not be counted again",
+        "See the project's jobs. The recount is tried again by itself.",
+    ),
     Rule(HealthStatus.STALE, _is_stale, "the newest evidence is from {newest}, too old to prove it", "{gather}."),
     Rule(
         HealthStatus.INCONCLUSIVE,
@@ -244,6 +251,8 @@ def judge(facts: Facts) -> Health:
     }
     finding = f"{_promised(facts, proof)} {_shown(facts, proof)}: {rule.verdict.format(**words)}."
     unseen = "" if facts.logged else "Production is not seen, since no decision is logged."
+    if facts.paused and rule.status is not HealthStatus.PAUSED:
+        finding += " It is paused."
     promise, next_step = None if proof is _NO_PROMISE else proof.promise, rule.next_step.format(**words)
     return Health(rule.status, promise, proof.evidence, proof.labels_to_prove, f"{finding} {unseen}".strip(), next_step)
 

@@ -15,7 +15,7 @@ from app.core.db.tables.monitors import Alert, Check, Monitor
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.queues import Queue, QueueItem
 from app.core.db.tables.runs import MissNote, Run
-from app.core.db.tables.thresholds import Revision
+from app.core.db.tables.thresholds import Pause, Revision
 from app.core.db.tables.webhooks import Attempt, Delivery, Event
 from app.core.db.tables.wordings import Try
 from app.core.jobs.turns import Work
@@ -36,6 +36,7 @@ _PLACES: dict[Any, str] = {
     Run: "name error caveats",
     Baseline: "name warnings",
     Revision: "note",
+    Pause: "note",
     Monitor: "name",
     AuditPlan: "problem",
     Check: "error reasons warnings",

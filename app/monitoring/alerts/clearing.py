@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from sqlalchemy import Select, func, or_, select
@@ -110,6 +111,7 @@ def clear_failures(session: Session, passed: Check, alerts: Collection[Alert]) -
     monitors = select(Monitor.id).where(Monitor.project_id == passed.project_id, Monitor.channel.in_(passed.channels))
     watching = set(session.scalars(monitors))
 
+    @cache
     def failures_of(revision: int | None) -> list[Check]:
         return list(session.scalars(uncleared_failures(passed.project_id, revision)))
 
@@ -125,10 +127,13 @@ def clear_failures(session: Session, passed: Check, alerts: Collection[Alert]) -
     latest = latest.filter_by(status=CheckStatus.OK).group_by(Check.monitor_id, Check.audited)
     passes = session.scalars(select(Check).where(Check.id.in_(latest))).all()
 
+    def standing(revision: int | None, channel: str) -> list[Check]:
+        return [each for each in failures_of(revision) if each.cleared_by is None and each.bears_on(channel)]
+
     def is_over(alert: Alert) -> bool:
-        if any(failure.bears_on(alert.channel) for failure in failures_of(passed.revision)):
+        if standing(passed.revision, alert.channel):
             return False
-        left = (failure for failure in failures_of(alert.revision) if failure.bears_on(alert.channel))
+        left = standing(alert.revision, alert.channel)
         return all(any(clears(each, failure) for each in passes) for failure in left)
 
     return list(filter(is_over, alerts))

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, exists, false, func, or_, select, true
 from sqlalchemy.orm import Session, aliased
 
 from app.core.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
 from app.core.db.tables.base import now
+from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.decisions import Stream
 from app.core.db.tables.evidence import EvidenceBatch
+from app.core.db.tables.jobs import Job, JobKind
 from app.core.db.tables.monitors import UNRESOLVED, Alert, AlertKind, Check, Monitor
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, MoveKind, Revision
@@ -106,6 +108,14 @@ class _Checks:
     latest: list[Check]
 
 
+class _Evidence(NamedTuple):
+    """Of one line, the recent batches, the time of the newest row, and whether corrections to it are left uncounted."""
+
+    recent: list[EvidenceBatch]
+    newest_at: datetime | None
+    recount_failed: bool
+
+
 def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHealth]:
     """Give each project's health. Any number of projects takes the same few queries."""
     healths = {project.id: ProjectHealth(project) for project in projects}
@@ -128,6 +138,7 @@ def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHeal
     newest = _of_each_watch(session, channels, Check.as_published & ~Check.biased, Check.asked_at.desc())
     latest = _of_each_watch(session, channels, true(), Check.id.desc())
     recent, newest_evidence = _evidence(session, channels)
+    uncounted = _lines_not_recounted(session, list(healths))
     for channel in channels:
         health, live = healths[channel.project_id], (channel.project_id, channel.revision.number)
         own = ([each for each in checks[live] if each.bears_on(channel.name)] for checks in (failures, newest, latest))
@@ -136,7 +147,8 @@ def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHeal
         if stream and stream.last_at and stream.last_at < now() - WINDOW and recent[*live, None]:
             stream = None
         line = *live, channel.name if stream else None
-        health.channels.append(_judge(health, channel, stream, _Checks(*own), recent[line], newest_evidence.get(line)))
+        evidence = _Evidence(recent[line], newest_evidence.get(line), line in uncounted)
+        health.channels.append(_judge(health, channel, stream, _Checks(*own), evidence))
     return list(healths.values())
 
 
@@ -209,14 +221,25 @@ def _evidence(
     return recent, {(id_, number, name): at for id_, number, name, at in newest}
 
 
+def _lines_not_recounted(session: Session, project_ids: list[int]) -> set[LineKey]:
+    """Find the lines of evidence that are behind their labels, and were so already when a recount was given up."""
+    line = EvidenceBatch.project_id, EvidenceBatch.revision, EvidenceBatch.channel
+    following = (DatasetVersion.dataset_id == EvidenceBatch.dataset_id) & (
+        DatasetVersion.number == EvidenceBatch.version + 1
+    )
+    gave_up = (
+        Job.project_id == EvidenceBatch.project_id,
+        Job.kind == JobKind.RECOUNT,
+        Job.finished_at > DatasetVersion.created_at,
+    )
+    behind = select(*line).join(DatasetVersion, following).where(EvidenceBatch.project_id.in_(project_ids))
+    return {(id_, number, name) for id_, number, name in session.execute(behind.where(exists().where(*gave_up)))}
+
+
 def _judge(
-    health: ProjectHealth,
-    channel: Channel,
-    stream: Stream | None,
-    checks: _Checks,
-    recent: list[EvidenceBatch],
-    newest_at: datetime | None,
+    health: ProjectHealth, channel: Channel, stream: Stream | None, checks: _Checks, evidence: _Evidence
 ) -> ChannelHealth:
+    recent, newest_at, recount_failed = evidence
     name, document = channel.name, channel.revision.document
     alerts = {alert.kind for alert in health.alerts if alert.channel == name}
     monitors = {each.id: each for each in health.monitors if each.channel == name and not each.paused}
@@ -237,10 +260,12 @@ def _judge(
         period=min((period_of(each.cron, each.timezone) for each in schedules), default=None) if old else None,
         alarm_open=bool(checks.failures),
         other_failure=_other_failure(check, document) if check and checks.failures else None,
+        paused=channel.pause is not None,
         monitor_down=AlertKind.MONITOR in alerts or any(map(_is_stuck, monitors.values())),
         traffic_shifted=AlertKind.TRAFFIC in alerts,
         traffic_stopped=bool(stream and stream.silent_after and stream.silent_after < now()),
         audit_overdue=name in {each.channel for each in health.overdue} | {each.channel for each in health.stuck_plans},
+        recount_failed=recount_failed,
         checked=bool(checks.newest),
         inconclusive=bool(check and check.status == CheckStatus.INCONCLUSIVE),
         earlier_alarm_open=AlertKind.DRIFT in alerts,

@@ -7,9 +7,11 @@ from app.core.db.engine import lock
 from app.core.db.tables.monitors import LastHealth
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
-from app.monitoring.alerts import traffic
-from app.monitoring.alerts.health import ChannelHealth, health_of
+from app.monitoring.alerts import service, traffic
+from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
+from app.monitoring.alerts.pausing import failure_to_pause_for
 from app.projects.webhooks.events import EventType, emit
+from jevboard.evals.health import HealthStatus
 
 
 def announce_all(session: Session) -> None:
@@ -18,13 +20,14 @@ def announce_all(session: Session) -> None:
     changed = [
         health.project.id
         for health in health_of(session, projects)
-        if any(last.get(each.channel.id) != each.status for each in health.channels)
+        if any(last.get(each.channel.id) != each.status for each in health.channels) or _is_unanswered(session, health)
     ]
     for project_id in changed:
         session.rollback()  # what was read above may be out of date by the time that the lock is ours
         session.expire_all()
         if project := session.get(Project, project_id):
             lock(session, project)
+            service.after_move(session, project)
             announce(session, project)
             session.commit()
 
@@ -40,6 +43,13 @@ def announce(session: Session, project: Project) -> None:
                 traffic.given_up(session, project, health.channel.name)
             _tell(session, project, health, last.status)
             last.status = health.status
+
+
+def _is_unanswered(session: Session, health: ProjectHealth) -> bool:
+    """Say whether a failing channel still lacks its alert or its pause."""
+    failing = (each.channel for each in health.channels if each.status == HealthStatus.FAILING)
+    to_pause = any(failure_to_pause_for(session, health.project, channel) for channel in failing)
+    return to_pause or bool(service.unannounced_failures(health))
 
 
 def _tell(session: Session, project: Project, health: ChannelHealth, before: str) -> None:

@@ -14,8 +14,9 @@ from app.core.kit.actors import Actor, audit
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
 from app.monitoring.alerts import clearing
-from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
 from app.monitoring.alerts.messages import Message, tell_of_traffic
+from app.monitoring.alerts.pausing import pause_failing
 from app.monitoring.evidence.service import EvidenceLine
 from app.projects.webhooks.events import EventType
 from app.publishing.revisions.channels import find_revision
@@ -35,7 +36,7 @@ def listed_alerts(project: Project, status: AlertStatus | None = None) -> Select
 
 
 def alerts_of(session: Session, check: Check) -> list[Alert]:
-    """Those that a failed check opened or was counted in, whatever has become of them."""
+    """List those that a failed check opened or was counted in, whatever has become of them."""
     if check.status != CheckStatus.FAILED:
         return []
     not_over = or_(UNRESOLVED, Alert.resolved_at >= check.created_at)
@@ -44,7 +45,9 @@ def alerts_of(session: Session, check: Check) -> list[Alert]:
         each = [then.filter_by(kind=AlertKind.MONITOR, monitor_id=check.monitor_id)]
     else:
         each = [then.filter_by(kind=AlertKind.DRIFT, channel=name, revision=check.revision) for name in check.channels]
-    return [alert for query in each for alert in session.scalars(query.order_by(Alert.id).limit(1))]
+    counted_in = [alert for query in each for alert in session.scalars(query.order_by(Alert.id).limit(1))]
+    # A channel that came to serve the revision later has an alert for the same check.
+    return list(dict.fromkeys([*counted_in, *session.scalars(then.filter_by(check_id=check.id).where(UNRESOLVED))]))
 
 
 def acknowledge(session: Session, actor: Actor, alert: Alert) -> Alert:
@@ -63,6 +66,7 @@ def after_check(session: Session, project: Project, check: Check, *, takes_back:
     changed: list[Alert] = []
     if check.status == CheckStatus.FAILED:
         changed = [alert for name in check.channels if (alert := _fail(session, check, name, standing.get(name)))]
+        pause_failing(session, project)
     elif takes_back:
         changed = clearing.take_back(session, check, standing.values())
         for alert in changed:
@@ -83,6 +87,36 @@ def after_check(session: Session, project: Project, check: Check, *, takes_back:
     if check.channels and check.status == CheckStatus.INCONCLUSIVE and _status_before(session, check) != check.status:
         title = f"Check inconclusive for revision {check.revision} on {', '.join(check.channels)}"
         Message(check, title, check.reasons).send(session, project, EventType.CHECK_INCONCLUSIVE)
+
+
+def after_corrected_outcomes(session: Session, project: Project, check: Check) -> None:
+    """Resolve the alert of a disproof that this check has taken back, unless another failure keeps it open."""
+    left = session.scalars(clearing.uncleared_failures(project.id, check.revision))
+    own = listed_alerts(project).filter_by(kind=AlertKind.DRIFT, channel=check.audited, revision=check.revision)
+    if (alert := session.scalar(own.where(UNRESOLVED))) and not any(each.bears_on(alert.channel) for each in left):
+        _resolve(alert, check.reasons[0])
+        title = f"Outcomes no longer disprove revision {check.revision} on {alert.channel}"
+        Message(check, title, check.reasons, [alert]).send(session, project, EventType.CHECK_RECOVERED)
+
+
+def unannounced_failures(health: ProjectHealth) -> list[ChannelHealth]:
+    """Find the channels that serve a revision which failed before they did, and so have no alert for it."""
+    alerted = {(alert.channel, alert.revision) for alert in health.alerts if alert.kind == AlertKind.DRIFT}
+    failing = (each for each in health.channels if each.status == HealthStatus.FAILING)
+    return [each for each in failing if (each.channel.name, each.channel.revision.number) not in alerted]
+
+
+def after_move(session: Session, project: Project) -> None:
+    """Treat a channel that has come to serve a revision which failed as one that fails now."""
+    pause_failing(session, project)
+    (health,) = health_of(session, [project])
+    standing = {alert.channel: alert for alert in health.alerts if alert.kind == AlertKind.DRIFT}
+    for each in unannounced_failures(health):
+        name = each.channel.name
+        if each.check and (alert := _fail(session, each.check, name, standing.get(name))):
+            title = f"{name} now serves revision {each.check.revision}, which failed its check"
+            message = Message(each.check, title, each.check.reasons, [alert])
+            message.send(session, project, EventType.CHECK_FAILED, channels=[name])
 
 
 def after_outage(session: Session, project: Project, monitor: Monitor, check: Check, run: Run | None) -> None:

@@ -56,6 +56,10 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
     seed, rules = seed_or_any(new.seed), {each.number: Rules(each.document) for each in alike}
     sample = sample_decisions(session, own & Decision.revision.in_(rules), ordinals, rules, new.size, new.of, seed)
     if not sample.items:
+        if (live := channel_named(session, project, new.channel)) and live.pause:
+            raise TooLittleTraffic(
+                f"{new.channel} is paused, so nothing was acted on. Audit all decisions to judge its gate anyway."
+            )
         raise (TooLittleTraffic if sample.population < new.size else Conflict)(
             f"The service acted on none of the {count(len(sample.others), 'decision')} drawn on {new.channel}. "
             "Audit all decisions to label them anyway."

@@ -47,6 +47,9 @@ _WHY_DISAGREED: dict[str, str] = {
     Reason.MODEL_CHANGED: (
         "The service acted on a version that was not measured. Its client may be old, or only warn of a model change."
     ),
+    Reason.PAUSED: (
+        "The service acted while the channel was paused. It may not have fetched the pause yet, or may not obey one."
+    ),
     Reason.NO_GATE: "The service acted although the revision has no gate for a whole row. It may follow another gate.",
     Reason.NO_THRESHOLDS: "The service acted under no revision. It may ask another wording, or log to another channel.",
 }

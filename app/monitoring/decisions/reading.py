@@ -22,7 +22,7 @@ from jevboard.formats.json_values import TOO_DEEP, flaw
 from jevboard.formats.limits import MAX_NESTING
 from jevboard.formats.rows import row_problem
 
-_FIELDS = frozenset(NewDecision.model_fields)
+_FIELDS = frozenset([*NewDecision.model_fields, "paused"])
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,30}")
 _CLOCK_SLACK = timedelta(days=1)
 _EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
@@ -54,6 +54,7 @@ class Logged(msgspec.Struct, gc=False):
     state: str | None
     meta: str | None
     labels: dict[str, Any] | None
+    paused: bool = False  # by the sender's own word
     asked: dict[str, Any] | None = None
 
     @property
@@ -92,6 +93,8 @@ def _logged(sent: dict[str, Any], arrived: datetime) -> Logged:
         raise Unsound("answers must be the object of that name in Jev's reply.")
     if acted is not None and type(acted) is not bool:
         raise Unsound("acted must be true or false.")
+    if (paused := get("paused")) is not None and type(paused) is not bool:
+        raise Unsound("paused must be true or false.")
     if revision is not None and not (
         type(revision) in (int, float) and 0 < revision <= LARGEST_ID and not revision % 1
     ):
@@ -123,6 +126,7 @@ def _logged(sent: dict[str, Any], arrived: datetime) -> Logged:
         None if state is None else to_json(state),
         _written(meta, "meta") if meta else None,
         labels,
+        paused is True,
     )
 
 

@@ -18,12 +18,14 @@ from app.core.db.tables.decisions import Day, Decision, Stream
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION, Channel
 from app.core.kit import disk
+from app.core.kit.actors import Actor
 from app.monitoring.decisions import watching
 from app.monitoring.decisions.causes import SpanLoss
 from app.monitoring.decisions.duplicates import CROWDED, sift, under_keys
 from app.monitoring.decisions.outcomes import take_outcomes
 from app.monitoring.decisions.reading import Logged, Unsound, logged, without_text
 from app.monitoring.decisions.schemas import MOST_MODELS_A_DAY, MOST_UNPUBLISHED_CHANNELS, OTHER_MODELS, Refused, Taken
+from app.monitoring.decisions.senders import note_sender
 from app.monitoring.decisions.serving import Served, asks_its_wording
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days, bin_of
 from app.monitoring.decisions.watching import Seen
@@ -49,7 +51,7 @@ class _Judged(Struct, gc=False):
     """What the server makes of a decision.
 
     `served` is the revision that it would count under, had it asked that one's wording. `gate_reason` is the reason
-    that the measured version would have got for the same answers.
+    that the measured version would have got for the same answers, with no pause.
     """
 
     sent: Logged
@@ -69,7 +71,9 @@ class _Judged(Struct, gc=False):
         return without_text(self.sent.answers, dict(self.predicted) if self.revision else None)
 
 
-def take_sent(session: Session, project: Project, sent: Sequence[Any], dropped: int = 0) -> Taken:
+def take_sent(
+    session: Session, project: Project, sent: Sequence[Any], dropped: int = 0, sender: Actor | None = None
+) -> Taken:
     """Store decisions that are in the API's shape. Any of them may be unsound."""
     arrived, sound, problems = now(), [], []
     for index, each in enumerate(sent):
@@ -78,13 +82,17 @@ def take_sent(session: Session, project: Project, sent: Sequence[Any], dropped: 
         except Unsound as why:
             problems.append(Refused(index=index, message=str(why)))
     channel = sound[0][1].channel if sound else PRODUCTION
-    taken = take(session, project, sound, [Lost(arrived, channel, dropped)] if dropped else [])
+    taken = take(session, project, sound, [Lost(arrived, channel, dropped)] if dropped else [], sender)
     taken.problems = sorted(taken.problems + problems, key=attrgetter("index"))
     return taken
 
 
 def take(
-    session: Session, project: Project, decisions: Iterable[tuple[int, Logged]], losses: Sequence[Lost] = ()
+    session: Session,
+    project: Project,
+    decisions: Iterable[tuple[int, Logged]],
+    losses: Sequence[Lost] = (),
+    sender: Actor | None = None,
 ) -> Taken:
     """Store the new ones of a batch of decisions. Each comes with the index that a problem with it is to name."""
     disk.require_room()
@@ -122,7 +130,7 @@ def take(
         own, lost = list(new.values()), [loss for loss in losses if loss.channel == channel]
         _store(session, project, stream, own)
         _count(tallies, own, lost)
-        _follow(session, project, served, stream, own, lost)
+        _follow(session, project, served, stream, own, lost, sender)
         taken.accepted += len(own)
         labeled |= {index: each.sent for index, each in new.items() if each.sent.labels}
     add_to_days(session, project.id, tallies)
@@ -141,6 +149,8 @@ def _judged(served: Served, sent: Logged) -> _Judged:
     read = rules.read(sent.answers)
     by_gate = rules.reason(read)
     reason = Reason.MODEL_CHANGED if served.is_another_model(number, sent.model) else by_gate
+    if sent.paused or served.was_paused(sent.channel, sent.at):
+        reason = Reason.PAUSED
     confidence = None if by_gate is Reason.UNANSWERED else min([read[qid][1] for qid in rules.row_ids], default=None)
     predicted = tuple([(qid, label_name(answer[0])) for qid, answer in read.items()])
     return _Judged(sent, sent.model, number, number, reason, by_gate, confidence and round(confidence, 12), predicted)
@@ -216,7 +226,13 @@ def _count(tallies: defaultdict[DayKey, Tally], new: list[_Judged], losses: list
 
 
 def _follow(
-    session: Session, project: Project, served: Served, stream: Stream, new: list[_Judged], losses: list[Lost]
+    session: Session,
+    project: Project,
+    served: Served,
+    stream: Stream,
+    new: list[_Judged],
+    losses: list[Lost],
+    sender: Actor | None,
 ) -> None:
     """Hand the new traffic to the alerts. A time from a clock that runs ahead counts as the present."""
     present, live = now(), served.live(stream.channel)
@@ -226,10 +242,13 @@ def _follow(
         watching.note_decisions(session, project, stream, [(at, each.model) for at, each in made])
     if live is None:
         return
+    if sender and (last := {each.revision: at for at, each in made if each.revision}):
+        note_sender(stream, sender, last)
     seen = []
     for at, each in made:
         if each.revision == live:
-            seen.append(Seen(at, each.gate_reason, each.predicted, each.model))
+            in_flight = served.is_another_model(live, each.model) and served.was_in_flight(each.sent)
+            seen.append(Seen(at, each.gate_reason, each.predicted, None if in_flight else each.model))
         elif each.served and served.asks_a_stale_wording(each.sent, each.revision):
             seen.append(Seen(at))
     if losses:

@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
+from app.core.kit.actors import Actor
 from app.core.kit.batches import in_batches
 from app.core.kit.errors import Refusal
 from app.monitoring.decisions import otlp
@@ -24,7 +25,7 @@ from app.monitoring.decisions.causes import WHY_LOST, SpanLoss
 from app.monitoring.decisions.otlp import Oversized, Span
 from app.monitoring.decisions.reading import Logged, Unsound, logged, moment_of
 from app.monitoring.decisions.service import Lost, take
-from app.publishing.revisions.channels import channel_named
+from app.monitoring.decisions.serving import Served
 
 _KINDS = "DECISION", "LLM"
 _VENDOR, _VENDOR_ATTRIBUTES = "typesafe", ("decision.system", "decision.provider", "llm.system", "llm.provider")
@@ -49,12 +50,18 @@ class _Call(NamedTuple):
 
 
 def take_export(
-    session: Session, project: Project, channel: str, body: IO[bytes], media_type: str, encoding: str
+    session: Session,
+    project: Project,
+    channel: str,
+    body: IO[bytes],
+    media_type: str,
+    encoding: str,
+    sender: Actor | None = None,
 ) -> ExportTraceServiceResponse:
     """Store the calls to Jev in an export. Each batch is committed by itself, and a retry adds only what is new."""
     try:
         with otlp.spans_in(body, media_type, encoding) as spans:
-            return _take_spans(session, project, channel, spans)
+            return _take_spans(session, sender, project, channel, spans)
     except Refusal as error:
         if error.status in (400, 413, 415):
             take(session, project, [], [Lost(now(), channel, 1, SpanLoss.EXPORT_REFUSED)])
@@ -63,16 +70,18 @@ def take_export(
 
 
 def _take_spans(
-    session: Session, project: Project, channel: str, spans: Iterable[Span | Oversized]
+    session: Session, sender: Actor | None, project: Project, channel: str, spans: Iterable[Span | Oversized]
 ) -> ExportTraceServiceResponse:
-    live = channel_named(session, project, channel)
-    questions = set(live.revision.document.get("definitions", ())) if live else set()
+    served = Served(session, project)
+    files = [served.rules(number).document for number in served.lately(channel, now())] if served.live(channel) else []
+    defined = [file.get("definitions", {}) for file in files]
+    questions = {qid for each in defined for qid in each} if all(defined[:1]) else set()
     response = ExportTraceServiceResponse()
     for batch in in_batches(_calls(spans, channel, questions), lambda call: call.size):
         rejected = [call.made for call in batch if isinstance(call.made, _Rejected)]
         decisions = {index: call.made for index, call in enumerate(batch) if isinstance(call.made, Logged)}
         losses = [each.loss for each in rejected] + [call.sampled_out for call in batch if call.sampled_out]
-        taken = take(session, project, decisions.items(), losses)
+        taken = take(session, project, decisions.items(), losses, sender)
         if refused := [Lost(decisions[each.index].at, channel, 1, SpanLoss.REFUSED) for each in taken.problems]:
             take(session, project, [], refused)
         session.commit()

@@ -7,8 +7,18 @@ from app.core.kit.access import Admin, Viewer, api_router
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.responses import download, verbatim
 from app.monitoring.production import report, service
-from app.monitoring.production.schemas import Month, Period, ProductionOut, ReportOut, SettingsChanges, SettingsOut
+from app.monitoring.production.changeover import changeover_of
+from app.monitoring.production.schemas import (
+    ChangeoverOut,
+    Month,
+    Period,
+    ProductionOut,
+    ReportOut,
+    SettingsChanges,
+    SettingsOut,
+)
 from app.projects.service import Slug
+from app.publishing.revisions.channels import find_channel
 
 router = api_router("Production")
 
@@ -17,6 +27,12 @@ router = api_router("Production")
 def read_production(_: Viewer, session: Db, project: PathProject, period: Annotated[Period, Query()]) -> Response:
     """Get a channel's decisions by day, why they were escalated, and their audited accuracy."""
     return verbatim(service.figures_of(session, project, period))
+
+
+@router.get("/projects/{slug}/production/changeover")
+def read_changeover(_: Viewer, session: Db, project: PathProject, channel: Slug = PRODUCTION) -> ChangeoverOut:
+    """Get the share of a channel's newest decisions on each revision, and who is not yet on the live one."""
+    return changeover_of(session, find_channel(session, project, channel))
 
 
 @router.get("/projects/{slug}/production/report", response_model=ReportOut)
@@ -48,6 +64,6 @@ def read_settings(_: Viewer, project: PathProject) -> SettingsOut:
 
 @router.patch("/projects/{slug}/production/settings")
 def change_settings(actor: Admin, session: Db, project: PathProject, changes: SettingsChanges) -> SettingsOut:
-    """Change the retention or the costs. A shorter retention prunes decisions at once."""
+    """Change the retention, the costs or `auto_pause`. A shorter retention prunes decisions at once."""
     service.change_settings(session, actor, project, changes)
     return SettingsOut.model_validate(project)

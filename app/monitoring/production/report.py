@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -10,7 +11,7 @@ from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import now
 from app.core.db.tables.monitors import UNRESOLVED, Alert, Check
 from app.core.db.tables.projects import Project
-from app.core.db.tables.thresholds import ChannelMove, MoveKind
+from app.core.db.tables.thresholds import ChannelMove, MoveKind, Pause
 from app.core.kit.wording import count, dollars, percent
 from app.monitoring.alerts.health import summary_of_period
 from app.monitoring.alerts.service import alerts_of
@@ -18,6 +19,7 @@ from app.monitoring.production.schemas import Happening, Period, ReportOut
 from app.monitoring.production.service import figures_of
 from app.monitoring.results.exports import plain
 from app.publishing.revisions.moves import DONE
+from app.publishing.revisions.pauses import listed_pauses
 from jevboard.evals.drift import CheckStatus
 
 _NO_COSTS = "Not known: the project's costs are not set"
@@ -32,6 +34,10 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
     )
     own = {"project_id": project.id, "channel": channel}
     moves = select(ChannelMove).filter_by(**own).where(ChannelMove.created_at >= start, ChannelMove.created_at < end)
+    pauses = listed_pauses(project.id, channel).where(
+        Pause.created_at < end, Pause.resumed_at.is_(None) | (Pause.resumed_at >= start)
+    )
+    changes = [*map(_moved, session.scalars(moves.order_by(ChannelMove.id))), *map(_paused, session.scalars(pauses))]
     alerts = select(Alert).filter_by(**own).where(Alert.created_at < end, UNRESOLVED | (Alert.resolved_at >= start))
     # The month's last decisions may be audited after it has ended. An audit that reaches into the next is not quoted.
     found_later = (
@@ -59,7 +65,7 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
         errors_cost=errors,
         money_saved=None if saved is None or errors is None else saved - errors,
         money_saved_range=None if saved is None or most is None or least is None else (saved - most, saved - least),
-        revisions=[_moved(move) for move in session.scalars(moves.order_by(ChannelMove.id))],
+        revisions=sorted(changes, key=attrgetter("at")),
         alerts=[_alerted(session, alert, end) for alert in session.scalars(alerts.order_by(Alert.id))]
         + [_failed_later(check) for check in session.scalars(found_later.order_by(Check.id))],
     )
@@ -126,6 +132,11 @@ def _moved(move: ChannelMove) -> Happening:
     what = "The channel" if move.action is MoveKind.REMOVE else f"Revision {move.revision}"
     done = "rolled back to" if move.action is MoveKind.ROLLBACK else DONE[move.action]
     return Happening(at=move.created_at, what=f"{what} was {done} by {move.author}.")
+
+
+def _paused(pause: Pause) -> Happening:
+    ended = f"{pause.resumed_by} ended that on {pause.resumed_at:%Y-%m-%d}" if pause.resumed_at else "It still is"
+    return Happening(at=pause.created_at, what=f"The channel was paused by {pause.author}. {ended}.")
 
 
 def _alerted(session: Session, alert: Alert, end: datetime) -> Happening:

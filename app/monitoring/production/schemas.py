@@ -1,5 +1,5 @@
 from datetime import date, datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -68,8 +68,37 @@ class ProductionOut(BaseModel):
     last_at: datetime | None
 
 
+class OnRevision(BaseModel):
+    revision: int
+    decisions: int
+    share: float
+
+
+class Behind(BaseModel):
+    """A token or a user that was `seen` on another revision: `partly`, if it logs under the live one too."""
+
+    name: str
+    revision: int
+    at: datetime
+    seen: Literal["logging", "fetching"]
+    partly: bool = False
+
+
+class ChangeoverOut(BaseModel):
+    """`shares` are of the newest `decisions`, at most 500, made since the channel came to serve `revision`."""
+
+    revision: int
+    previous: int | None
+    moved_at: datetime
+    rollback_to: int | None
+    decisions: int
+    shares: list[OnRevision]
+    behind: list[Behind]
+
+
 class SettingsOut(Shown):
     outcomes: OutcomeKind
+    auto_pause: bool
     retention_days: int
     escalation_minutes: float | None
     escalation_cost: float | None
@@ -83,6 +112,7 @@ class SettingsChanges(Body):
         OutcomeKind.REPORTED,
         description="Only `independent` ones label audits: found for every row, without seeing Jev's answer.",
     )
+    auto_pause: bool = Field(False, description="Whether a failing channel pauses itself. Only a person resumes it.")
     retention_days: int = Field(90, ge=1, le=36_500, description="For how long decisions are kept.")
     escalation_minutes: _Amount | None = Field(None, description="A person's time for one escalated row.")
     escalation_cost: _Amount | None = None

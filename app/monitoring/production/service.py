@@ -14,6 +14,7 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Refusal
+from app.monitoring.alerts.pausing import pause_failing
 from app.monitoring.decisions.causes import causes_of
 from app.monitoring.decisions.outcomes import refill_open_audits
 from app.monitoring.decisions.tallies import Tally
@@ -113,6 +114,7 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
             ", ".join(f"{name}: {value}" for name, value in changed.items()),
             project,
         )
+        pause_failing(session, project)
 
 
 def _handled(revision: Revision) -> float | None:

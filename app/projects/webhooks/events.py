@@ -28,6 +28,8 @@ class EventType(StrEnum):
     AUDIT_FAILED = "audit.failed"
     RUN_FAILED = "run.failed"
     THRESHOLDS_PUBLISHED = "thresholds.published"
+    CHANNEL_PAUSED = "channel.paused"
+    CHANNEL_RESUMED = "channel.resumed"
 
 
 MEANINGS = {
@@ -44,6 +46,8 @@ MEANINGS = {
     EventType.AUDIT_FAILED: "A plan could not draw its audit.",
     EventType.RUN_FAILED: "A run stopped with an error, or a monitor could not run.",
     EventType.THRESHOLDS_PUBLISHED: "A channel serves another revision.",
+    EventType.CHANNEL_PAUSED: "A channel was paused, so its clients escalate every row.",
+    EventType.CHANNEL_RESUMED: "A person resumed a paused channel.",
 }
 DELIVER = "webhooks.deliver"
 

@@ -10,7 +10,7 @@ from app.core.kit.lookup import Db, PathProject, find
 from app.core.kit.paging import Page, Paged, page_of
 from app.projects.service import Slug
 from app.publishing.gates.service import draft_of, without_relabels
-from app.publishing.revisions import channels, moves, service
+from app.publishing.revisions import channels, moves, pauses, service
 from app.publishing.revisions.schemas import (
     MAX_IMPORT_BYTES,
     ChannelOut,
@@ -18,10 +18,12 @@ from app.publishing.revisions.schemas import (
     Expectation,
     FetchOut,
     MoveOut,
+    NewPause,
     Pointer,
     PreviewOut,
     Publication,
     Replaces,
+    Resumption,
     RevisionOut,
 )
 from app.runs.asking.tries import tries_of
@@ -133,6 +135,22 @@ def roll_back_channel(
 ) -> ChannelOut:
     """Go back to the earlier revision that a channel served last."""
     return ChannelOut.of(session, *moves.roll_back(session, actor, project, name, seen.replaces if seen else None))
+
+
+@router.post("/projects/{slug}/channels/{name}/pause")
+def pause_channel(
+    actor: Editor, session: Db, project: PathProject, name: str, why: NewPause | None = None
+) -> ChannelOut:
+    """Make a channel's clients escalate every row, from their next refresh. A paused one stays as it is."""
+    return ChannelOut.of(session, pauses.pause(session, actor, project, name, why.note if why else ""))
+
+
+@router.post("/projects/{slug}/channels/{name}/resume")
+def resume_channel(
+    actor: Editor, session: Db, project: PathProject, name: str, why: Resumption | None = None
+) -> ChannelOut:
+    """End a channel's pause. One that is not paused stays as it is."""
+    return ChannelOut.of(session, pauses.resume(session, actor, project, name, **(why.model_dump() if why else {})))
 
 
 @router.get("/projects/{slug}/channels/{name}/moves")

@@ -1,4 +1,6 @@
-"""Finding revisions, channels and their history. What changes them is in `service` and `moves`."""
+"""Finding revisions, channels and their history. What changes them is in `service`, `moves` and `pauses`."""
+
+from datetime import datetime, timedelta
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
@@ -9,6 +11,8 @@ from app.core.kit.errors import NotFound
 from app.core.kit.lookup import LARGEST_ID
 
 STAGING = "staging"
+ROLLOUT = timedelta(days=1)  # that services have to take up a new revision
+_MOST_FETCHES = 50
 
 
 def no_channel(name: str) -> NotFound:
@@ -60,7 +64,15 @@ def listed_moves(project: Project, channel: str | None = None) -> Select[Channel
 
 
 def listed_fetches(channel: Channel) -> Select[Fetch]:
-    return select(Fetch).where(Fetch.channel_id == channel.id).order_by(Fetch.fetched_at.desc(), Fetch.fetcher)
+    return (
+        select(Fetch).where(Fetch.channel_id == channel.id).order_by(Fetch.fetched_at.desc(), Fetch.fetcher, Fetch.key)
+    )
+
+
+def fetches_around(session: Session, channel: Channel, change: datetime) -> list[Fetch]:
+    """List the last fetch of each reader that was in use when a channel changed, or has been since."""
+    lately = listed_fetches(channel).where(Fetch.fetched_at >= change - ROLLOUT)
+    return list(session.scalars(lately.limit(_MOST_FETCHES)))
 
 
 def way_back(session: Session, project_id: int, name: str) -> list[int]:

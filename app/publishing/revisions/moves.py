@@ -70,6 +70,8 @@ def remove_channel(session: Session, actor: Actor, project: Project, name: str, 
     audit(session, actor, "channel.removed", f"{name}, which served revision {number}", project)
     facts = {"channel": name, "revision": number, "previous": number, "author": actor.name}
     session.add(ChannelMove(project_id=project.id, action=MoveKind.REMOVE, **facts))
+    if channel.pause:
+        channel.pause.resumed_at, channel.pause.resumed_by = now(), actor.name
     session.delete(channel)
 
 
@@ -105,7 +107,7 @@ def move(session: Session, actor: Actor, project: Project, name: str, revision: 
     title = f"{name} now serves revision {revision.number}" + (f", in place of {previous}" if previous else "")
     audit(session, actor, f"thresholds.{DONE[action].replace(' ', '_')}", title, project)
     lines = [f"{DONE[action].capitalize()} by {actor.name}.", *filter(None, [revision.note])]
-    lines += _changes(before, revision)
+    lines += _changes(before, revision) + [f"{name} stays paused until a person resumes it."] * bool(channel.pause)
     data = facts | {"note": revision.note, "run_id": revision.run_id}
     path = f"/projects/{project.slug}/thresholds/{revision.number}"
     emit(session, project, EventType.THRESHOLDS_PUBLISHED, title=title, lines=lines, path=path, data=data)

@@ -49,6 +49,14 @@ class Pointer(Expectation):
     revision: Id
 
 
+class NewPause(Body):
+    note: Note = ""
+
+
+class Resumption(NewPause, Expectation):
+    pause_id: Id | None = Field(None, description="Refuse if the channel has been paused anew since this pause.")
+
+
 class RevisionOut(BaseModel):
     """An imported revision has no run or goal. `warnings` say what could break a reader, or taint its labels."""
 
@@ -89,9 +97,17 @@ class RevisionOut(BaseModel):
         )
 
 
+class PauseOut(Shown):
+    id: int
+    created_at: datetime
+    author: str
+    note: str
+
+
 class FetchOut(Shown):
     fetcher: str
     revision: int
+    paused: bool = Field(description="Whether it got the paused file, which has no gates.")
     fetched_at: datetime
     client: str | None
 
@@ -104,6 +120,8 @@ class ChannelOut(BaseModel):
     moved_at: datetime
     moved_by: str
     rollback_to: int | None
+    paused: bool
+    pause: PauseOut | None
     last_fetch: FetchOut | None
     warnings: list[str]
 
@@ -116,6 +134,8 @@ class ChannelOut(BaseModel):
             moved_at=channel.moved_at,
             moved_by=last_move(session, channel).author,
             rollback_to=rollback_target(session, channel),
+            paused=channel.pause is not None,
+            pause=PauseOut.model_validate(channel.pause) if channel.pause else None,
             last_fetch=FetchOut.model_validate(fetch) if fetch else None,
             warnings=warnings or [],
         )

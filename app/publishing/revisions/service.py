@@ -18,7 +18,7 @@ from app.publishing.revisions.channels import channel_named, channels_of, next_n
 from app.publishing.revisions.moves import move, point, refuse_if_moved
 from app.runs.asking.tries import tries_of
 from jevboard.evals.applying import leading_gates
-from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.contract import Document, gates_in, is_paused
 from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
@@ -184,6 +184,10 @@ def import_file(
     """
     content = served_bytes(data)
     document = read_thresholds(content)
+    if is_paused(document):
+        raise Conflict(
+            _REFUSED, ["The file is that of a paused channel. Download the revision itself, and import that."]
+        )
     if not gates_in(document):
         raise Conflict(_REFUSED, ["The file holds no gates."])
 

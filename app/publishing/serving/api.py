@@ -26,12 +26,12 @@ class _Polled(GuardedRoute):
 
 
 async def fetch_channel(request: Request, actor: Reader, slug: str, channel: str = PRODUCTION) -> Response:
-    """Fetch the file that a channel serves."""
+    """Fetch the file that a channel serves. While it is paused, that has no gates."""
     found = await service.on_channel(actor, slug, channel)
     if found is None:
         raise no_channel(channel)
     if request.method == "GET":
-        service.note_fetch(found, actor.name, request.headers.get("user-agent", ""))
+        service.note_fetch(found, actor, request.headers.get("user-agent", ""))
     return _respond(request, found.file, "private, no-cache")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 import re
 import time
 from collections.abc import AsyncIterator
@@ -15,11 +16,13 @@ from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 from app.core.db.engine import engine, transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
-from app.core.db.tables.thresholds import Channel, Fetch, Revision
+from app.core.db.tables.thresholds import Channel, Fetch, Pause, Revision
 from app.core.kit.actors import Actor
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import LARGEST_ID
 from app.core.kit.mirror import Mirror, Promptly
+from jevboard.evals.contract import paused_copy
+from jevboard.formats.thresholds import thresholds_bytes
 
 WRITE_EVERY = 0.25
 RECORD_EVERY = 60.0  # seconds
@@ -27,9 +30,10 @@ _MOST_NUMBERED = 64
 _CLIENT = re.compile(r"jevboard-client/([0-9][0-9a-z.]{0,19}) \((python|js)\)")
 
 _CHANNELS = (
-    select(Project.slug, Project.id, Channel.name, Channel.id, Channel.moved_at, Revision.number)
+    select(Project.slug, Project.id, Channel.name, Channel.id, Channel.moved_at, Revision.number, Pause.id)
     .outerjoin(Channel, Channel.project_id == Project.id)
     .outerjoin(Revision, Revision.id == Channel.revision_id)
+    .outerjoin(Pause, Channel.pause)
     .where(~Project.hidden)
 )
 
@@ -45,6 +49,7 @@ class ServedFile:
 class ServedChannel:
     id: int
     moved_at: datetime
+    pause_id: int | None
     file: ServedFile
 
 
@@ -74,12 +79,25 @@ def _read(last: _Served | None) -> _Served:
     served = _Served(numbered=last.numbered)
     with engine().connect() as connection:
         rows = connection.execute(_CHANNELS).all()
-    for slug, project_id, name, channel_id, moved_at, number in rows:
+    for slug, project_id, name, channel_id, moved_at, number, pause_id in rows:
         served.project_ids[slug] = project_id
         if name is not None and (file := last.files.get((project_id, number)) or _read_file(project_id, number)):
             served.files[project_id, number] = file
-            served.channels[project_id, name] = ServedChannel(channel_id, moved_at, file)
+            known = last.channels.get((project_id, name))
+            if known is None or (known.id, known.moved_at, known.pause_id, known.file.number) != (
+                channel_id,
+                moved_at,
+                pause_id,
+                number,
+            ):
+                known = ServedChannel(channel_id, moved_at, pause_id, _paused(file) if pause_id else file)
+            served.channels[project_id, name] = known
     return served
+
+
+def _paused(file: ServedFile) -> ServedFile:
+    content = thresholds_bytes(paused_copy(json.loads(file.content)))
+    return ServedFile(file.number, content, etag_of(content))
 
 
 served_files = Mirror("thresholds", _read)
@@ -115,7 +133,7 @@ def _project_id(served: _Served, actor: Actor, slug: str) -> int:
     return project_id
 
 
-_noted: dict[tuple[int, str], tuple[datetime, float]] = {}
+_noted: dict[tuple[int, str], tuple[tuple[datetime, int | None], float]] = {}
 _unrecorded: dict[tuple[int, str], Fetch] = {}
 
 
@@ -130,15 +148,17 @@ def client_in(user_agent: str) -> str | None:
     return "python 1.0.0" if user_agent == "jevboard-client" else None
 
 
-def note_fetch(channel: ServedChannel, fetcher: str, user_agent: str) -> None:
-    """Note a fetch, to be recorded. It counts once a minute for each fetcher, and at once after a move."""
-    key, clock = (channel.id, fetcher), time.monotonic()
+def note_fetch(channel: ServedChannel, fetcher: Actor, user_agent: str) -> None:
+    """Note a fetch, to be recorded. It counts once a minute for each fetcher, and at once after a change."""
+    key, state, clock = (channel.id, fetcher.key), (channel.moved_at, channel.pause_id), time.monotonic()
     last = _noted.get(key)
-    if last is None or last[0] != channel.moved_at or clock - last[1] >= RECORD_EVERY:
-        _noted[key] = channel.moved_at, clock
+    if last is None or last[0] != state or clock - last[1] >= RECORD_EVERY:
+        _noted[key] = state, clock
         _unrecorded[key] = Fetch(
             channel_id=channel.id,
-            fetcher=fetcher,
+            key=fetcher.key,
+            fetcher=fetcher.name,
+            paused=channel.pause_id is not None,
             revision=channel.file.number,
             fetched_at=now(),
             client=client_in(user_agent),

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from jevboard.errors import InputError, Problem
-from jevboard.evals.contract import gates_in
+from jevboard.evals.contract import gates_in, is_paused
 from jevboard.formats.problems import counted
 from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds, served_bytes
 from jevboard.proxies import Transport
@@ -81,10 +81,10 @@ def validated(content: bytes, revision: str | None = None) -> tuple[bytes, str]:
     """Return the bytes for readers, and a few words on them. An imported file's own `revision` is another project's."""
     document = read_thresholds(content)
     gates = gates_in(document)
-    if not gates:
+    if not gates and not is_paused(document):
         raise InputError("The thresholds file has no gates.")
     revision = revision or document.get("provenance", {}).get("revision")
-    about = f"{counted(len(gates), 'gate')} for {document['model']}"
+    about = f"{counted(len(gates), 'gate')} for {document['model']}" + ", since it is paused" * is_paused(document)
     return served_bytes(content), about if revision is None else f"revision {revision}, {about}"
 
 

@@ -35,6 +35,7 @@ def test_a_monitor_records_a_failed_check_and_a_recount_a_failed_job(site):
     site.post(f"/datasets/{dataset}/corrections", {"position": PICKED_ON, "question": "team", "label": None})
     give_up("checks.recount")
     assert failed_jobs(site) == {"recount": GAVE_UP}
+    assert "could not be counted again" in site.get("/projects/desk/health")["summary"]
 
 
 def test_a_delivery_records_a_failed_attempt(site, receiver):

@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
+from playwright.sync_api import expect
 
 from jevboard_client import Gates
+from tests.browser import assert_accessible
 from tests.clients import drivers
 from tests.databases import one_database
 from tests.monitoring.production.traffic import WIRE, P
@@ -132,3 +134,34 @@ def test_a_kill_while_clients_send_loses_no_decision_and_counts_none_twice(live)
 
     assert live.get(P + "/production")["reasons"] == sent
     assert {reason: live.get(P + "/decisions", reason=reason)["total"] for reason in sent} == sent
+
+
+@one_database
+def test_one_press_from_a_message_stops_a_service_until_a_person_resumes(live, page, service, receiver, tmp_path):
+    def reason():
+        return service.decide([drivers.REPLY])[0]["reason"]
+
+    live.environment["JEVBOARD_WEBHOOK_ALLOW"] = LOOPBACK
+    live.serve()
+    import_file(live, drivers.FILE)
+    live.post(P + "/webhooks", {"url": receiver.url, "events": ["traffic.shifted"]})
+    token = live.post("/tokens", {"name": "desk", "role": "service", "project": "desk"})["token"]
+    cache = tmp_path / "thresholds.json"
+    service.connect(live.url, {"project": "desk", "token": token, "timeout": 60, "refresh": 0.1, "cache": str(cache)})
+    sign_in(page, live, "editor")
+    service.log(drivers.REPLY, [{}] * 500)
+
+    page.goto(eventually(lambda: receiver.requests)[0].json["data"]["url"])
+    assert reason() == "confident"
+    page.get_by_role("button", name="Pause production").click()
+    eventually(lambda: reason() == "paused")
+    eventually(lambda: Gates.from_file(cache).decide(drivers.REPLY).reason == "paused")
+    expect(page.locator("#fetches .badge")).to_have_text("has it")
+    assert_accessible(page)
+    service.log(drivers.REPLY, [{}])
+
+    page.get_by_role("button", name="Resume production").click()
+    eventually(lambda: reason() == "confident")
+    assert service.flush(60)
+    figures = live.get(P + "/production")
+    assert (figures["reasons"], figures["disagreed"]) == ({"confident": 500, "paused": 1}, 0)

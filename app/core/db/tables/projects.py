@@ -2,9 +2,10 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from sqlalchemy import false
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.core.db.tables.base import JsonObject, OneOf, ProjectRecord, Record, now
+from app.core.db.tables.thresholds import Pause
 
 
 class OutcomeKind(StrEnum):
@@ -28,6 +29,7 @@ class Project(Record):
     outcomes: Mapped[OutcomeKind] = mapped_column(
         OneOf(OutcomeKind), default=OutcomeKind.REPORTED, server_default="reported"
     )
+    auto_pause: Mapped[bool] = mapped_column(default=False, server_default=false())  # a failing channel pauses itself
     # What one escalation and one wrong answer cost the team, for its reports.
     escalation_minutes: Mapped[float | None]
     escalation_cost: Mapped[float | None]
@@ -37,6 +39,10 @@ class Project(Record):
     text_days: Mapped[int | None]
     keep_meta: Mapped[bool] = mapped_column(default=False, server_default=false())
     text_pruned_at: Mapped[datetime | None]
+
+    standing_pauses: Mapped[list[Pause]] = relationship(
+        primaryjoin="(Pause.project_id == Project.id) & Pause.resumed_at.is_(None)", order_by=Pause.id, viewonly=True
+    )
 
     @property
     def text_kept_from(self) -> datetime | None:

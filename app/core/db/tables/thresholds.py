@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import ForeignKey, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.core.db.tables.base import NEW_IDS, Base, JsonText, OneOf, ProjectRecord
@@ -32,6 +32,19 @@ class Revision(ProjectRecord):
         return dict(json.loads(self.content))
 
 
+class Pause(ProjectRecord):
+    """A time in which a channel served no gates. It is kept, since decisions that were made in it may arrive later."""
+
+    __tablename__ = "pauses"
+
+    channel: Mapped[str]
+    author: Mapped[str]
+    note: Mapped[str]
+    resumed_at: Mapped[datetime | None]
+    resumed_by: Mapped[str | None]
+    resumed_revision: Mapped[int | None]  # which the channel served then
+
+
 class Channel(ProjectRecord):
     __tablename__ = "channels"
     __table_args__ = (UniqueConstraint("project_id", "name"), NEW_IDS)
@@ -41,6 +54,12 @@ class Channel(ProjectRecord):
     moved_at: Mapped[datetime]
 
     revision: Mapped[Revision] = relationship(lazy="joined")
+    pause: Mapped[Pause | None] = relationship(
+        primaryjoin="(foreign(Pause.project_id) == Channel.project_id) & (foreign(Pause.channel) == Channel.name)"
+        " & Pause.resumed_at.is_(None)",
+        lazy="joined",
+        viewonly=True,
+    )
 
 
 class MoveKind(StrEnum):
@@ -64,12 +83,14 @@ class ChannelMove(ProjectRecord):
 
 
 class Fetch(Base):
-    """The last time, to the minute, that one token or user fetched a channel."""
+    """The last time, to the minute, that one token or user fetched a channel. `key` is the actor's."""
 
     __tablename__ = "fetches"
 
     channel_id: Mapped[int] = mapped_column(ForeignKey("channels.id", ondelete="CASCADE"), primary_key=True)
-    fetcher: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    fetcher: Mapped[str]
     revision: Mapped[int]
+    paused: Mapped[bool] = mapped_column(default=False, server_default=false())
     fetched_at: Mapped[datetime]
     client: Mapped[str | None]  # such as `python 1.1.0`, where it was one of Jevboard's own
