@@ -247,7 +247,7 @@ def _follow(
     seen = []
     for at, each in made:
         if each.revision == live:
-            in_flight = served.is_another_model(live, each.model) and served.was_in_flight(each.sent)
+            in_flight = each.reason is not each.gate_reason and served.was_in_flight(each.sent)
             seen.append(Seen(at, each.gate_reason, each.predicted, None if in_flight else each.model))
         elif each.served and served.asks_a_stale_wording(each.sent, each.revision):
             seen.append(Seen(at))
