@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from jevboard import __version__
-from tests.evals.runs import TEAM, generated, record, team_records, urgent_records
+from tests.evals.runs import TEAM, generated, in_languages, record, team_records, urgent_records
 from tests.server.cli.shell import read_json, write_json, write_lines
 
 CHECK = "check --cache new.jsonl --thresholds thresholds.json"
@@ -254,3 +254,19 @@ def test_answers_with_no_confidence_are_warned_of(shell):
     write_lines("run.jsonl", [record(row, "team", bare, "tech") for row in range(60)])
     for command in ("report", "thresholds --target-accuracy 0.9"):
         assert "The answers to team have no confidence" in shell(f"{command} --cache run.jsonl").err
+
+
+def test_thresholds_keeps_promises_and_names_the_flag_that_is_wrong(shell):
+    weak = [("tech", 1.0, 100, 0), ("tech", 0.8, 95, 5)]
+    write_lines("run.jsonl", in_languages(en=[("sales", 0.7, 400, 0)], de=weak, fr=[("tech", 1.0, 10, 0)]))
+    command = "thresholds --cache run.jsonl --target-accuracy 0.9 --gated team --by meta.language"
+
+    done = shell(f"{command} --group-target de=0.99 --max-missed team=sales=0.02")
+
+    policy = read_json("thresholds.json")["policy"]
+    assert [each.get("threshold") for each in policy["groups"]] == [0.7, 1.0, None]
+    assert [(each["answer"], each["limit"], each["n"]) for each in policy["missed"]] == [("sales", 0.02, 405)]
+    assert "Together they handle 500 of 610 rows" in done.out
+    assert "whose meta.language is fr" in done.err
+    assert "--max-missed takes" in shell(f"{command} --max-missed sales=0.02", code=1).err
+    assert "Did you mean 'de'" in shell(f"{command} --group-target dee=0.99", code=1).err
