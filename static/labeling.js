@@ -6,12 +6,13 @@ const KEYED = 9; // options that get a digit; a question with more is searched
 
 const $ = (id) => document.getElementById(id);
 const { api, queue } = $("labeling").dataset;
-const questions = JSON.parse($("labeling").dataset.questions);
+const questions = withChecklist(JSON.parse($("labeling").dataset.questions));
 
 const items = []; // held for this person; the first is on screen
 const unsaved = new Set(); // ids
 const history = [];
 let picks = []; // for the item on screen, an option for each question so far
+let ticked = []; // the options of the checklist, while that is on screen
 let listed = [];
 let marked = -1;
 let progress = null;
@@ -26,6 +27,19 @@ const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCas
 const isolated = (text) => `\u2068${text}\u2069`; // so that right-to-left words leave their neighbours in place
 const asked = () => questions[picks.length];
 const searched = (question) => question.options.filter((option) => !option.none).length > KEYED;
+
+// Several Nouls become one question in the place of the first: a checklist, with an option for each.
+function withChecklist(all) {
+  const nouls = all.filter(({ type }) => type === "noul");
+  if (nouls.length < 2) return all;
+  const tags = nouls.map(({ id, instructions, options }) => {
+    const meanings = options.filter(({ about }) => about).map(({ name, about }) => `${name}: ${about}`);
+    return { name: id, about: [instructions, ...meanings].join(" · ") };
+  });
+  const options = [...tags, { name: "(none of these)", about: "", none: true }];
+  const checklist = { id: "Which apply?", instructions: "Tick all that do. The others count as no.", tags, options };
+  return all.flatMap((one) => (one === nouls[0] ? [checklist] : nouls.includes(one) ? [] : [one]));
+}
 
 function complain(message) {
   $("trouble").textContent = message;
@@ -96,13 +110,29 @@ function vote(body, summary) {
   showItem();
 }
 
+function choose(option) {
+  if (!asked().tags) return pick(option);
+  if (option.none) return pickTags([]);
+  ticked = ticked.includes(option) ? ticked.filter((one) => one !== option) : [...ticked, option];
+  const place = $("find").value ? -1 : marked;
+  $("find").value = "";
+  listOptions(place);
+  showProgress();
+}
+
+function pickTags(applying) {
+  const labels = asked().tags.map((tag) => [tag.name, applying.includes(tag)]);
+  pick({ name: applying.map(({ name }) => name).join(", ") || "(none of these)", labels });
+}
+
 function pick(option) {
   if (picks.push(option) < questions.length) return showQuestion();
-  const labels = Object.fromEntries(questions.map(({ id }, index) => [id, picks[index].label]));
+  const labels = Object.fromEntries(picks.flatMap((one, index) => one.labels ?? [[questions[index].id, one.label]]));
   vote({ labels }, picks.map(({ name }) => isolated(name)).join(" · "));
 }
 
 function undo() {
+  if (ticked.length) return choose(ticked.at(-1));
   if (picks.pop()) return showQuestion();
   const item = history.pop();
   if (!item) return;
@@ -116,7 +146,7 @@ function undo() {
 }
 
 function askWhy(asking) {
-  if (!asking) return showQuestion();
+  if (!asking) return showQuestion(ticked);
   $("skipping").hidden = false;
   $("reason").focus();
   $("reason").select();
@@ -127,7 +157,9 @@ function showProgress() {
   const wasEnded = !$("end").hidden;
   $("end").hidden = !ended;
   $("loading").hidden = ended || items.length > 0;
-  $("undo").disabled = !history.length && !picks.length;
+  $("undo").disabled = !history.length && !picks.length && !ticked.length;
+  $("ticked").disabled = !ticked.length;
+  $("ticks").textContent = ticked.map(({ name }) => isolated(name)).join(", ");
   $("skip").disabled = !items.length;
   $("unsaved").textContent = changes ? "· saving…" : "";
   if (!progress) return;
@@ -151,6 +183,7 @@ function facts(object) {
 function showItem() {
   const [item] = items;
   picks = [];
+  ticked = [];
   $("item").hidden = !item;
   $("skipping").hidden = true;
   if (!item) return showProgress();
@@ -163,18 +196,34 @@ function showItem() {
   showQuestion();
 }
 
-function showQuestion() {
+function suggestionFor({ id, options, tags }) {
+  const { suggestions } = items[0];
+  if (tags) {
+    const answered = tags.filter(({ name }) => suggestions?.[name]);
+    const said = answered.filter(({ name }) => suggestions[name].label === true);
+    const words = said.map(({ name }) => `${isolated(name)} (${suggestions[name].confidence.toFixed(2)})`);
+    return answered.length ? `Jev says ${words.join(", ") || "that none applies"}.` : "";
+  }
+  const said = suggestions?.[id];
+  const option = said && options.find(({ label }) => asText(label) === asText(said.label));
+  return option ? `Jev says ${isolated(option.name)}, with confidence ${said.confidence.toFixed(2)}.` : "";
+}
+
+function showQuestion(ticks = []) {
+  ticked = ticks;
   $("skipping").hidden = true;
   const question = asked();
   const place = questions.length > 1 ? ` (${picks.length + 1} of ${questions.length})` : "";
   $("question").textContent = place ? isolated(question.id) + place : question.id;
   $("instructions").textContent = question.instructions;
   $("given").hidden = !picks.length;
-  $("given").textContent = picks.map(({ name }, index) => `${isolated(questions[index].id)}: ${isolated(name)}`).join(" · ");
-  const said = items[0].suggestions?.[question.id];
-  const option = said && question.options.find(({ label }) => asText(label) === asText(said.label));
-  $("suggestion").hidden = !option;
-  $("suggestion").textContent = option ? `Jev says ${isolated(option.name)}, with confidence ${said.confidence.toFixed(2)}.` : "";
+  $("given").textContent = picks
+    .map(({ name, labels }, index) => (labels ? "" : `${isolated(questions[index].id)}: `) + isolated(name))
+    .join(" · ");
+  $("suggestion").textContent = suggestionFor(question);
+  $("suggestion").hidden = !$("suggestion").textContent;
+  $("checklist").hidden = !question.tags;
+  $("options").ariaMultiSelectable = Boolean(question.tags);
   $("find").hidden = !searched(question);
   $("find").value = "";
   listOptions();
@@ -202,13 +251,14 @@ function matching(options, typed) {
   return ranked.sort(([a], [b]) => a - b).map(([, option]) => option);
 }
 
-function listOptions() {
+function listOptions(place) {
   const question = asked();
   const typed = $("find").value.trim();
   const found = typed ? matching(question.options, typed) : question.options;
   listed = found.length ? found : question.options.filter((option) => option.none);
   const lines = listed.map((option, index) => {
-    const line = make("div", "", { id: `option${index}`, role: "option", onclick: () => pick(option) });
+    const line = make("div", "", { id: `option${index}`, role: "option", onclick: () => choose(option) });
+    if (question.tags && !option.none) line.ariaChecked = ticked.includes(option);
     const key = keyOf(question, option);
     const about = plain(option.about) === plain(option.name) ? "" : option.about;
     const words = make("span", "", { dir: "auto" });
@@ -216,16 +266,19 @@ function listOptions() {
     line.append(key ? make("kbd", key) : "", words);
     return line;
   });
+  const { scrollTop } = $("options");
   $("options").replaceChildren(...lines);
-  $("options").scrollTop = 0;
-  mark(typed && found.length ? 0 : -1); // a slip of the finger must not become "none of these"
+  $("options").scrollTop = place === undefined ? 0 : scrollTop;
+  mark(typed && found.length ? 0 : (place ?? -1)); // a slip of the finger must not become "none of these"
 }
 
 function mark(index) {
   $(`option${marked}`)?.removeAttribute("aria-selected");
+  $(`option${marked}`)?.classList.remove("marked");
   marked = index;
   const line = $(`option${marked}`);
-  line?.setAttribute("aria-selected", "true");
+  line?.classList.add("marked");
+  if (!asked().tags) line?.setAttribute("aria-selected", "true"); // a checklist's lines are checked instead
   line?.scrollIntoView({ block: "nearest" });
   for (const owner of [$("find"), $("options")]) owner.setAttribute("aria-activedescendant", line?.id ?? "");
 }
@@ -244,13 +297,18 @@ function actionOf(event) {
   if (!$("skipping").hidden) return key === "Escape" && (() => askWhy(false));
   if (ctrlKey || metaKey) return shortcutOf(event) === "z" && !shiftKey && !$("find").value && undo;
   if (altKey || !items.length) return null;
-  if (key === "Escape") return $("find").value ? showQuestion : () => askWhy(true);
-  if (key === "Enter") return marked >= 0 && !target.closest("a, button") && (() => pick(listed[marked]));
+  if (key === "Escape") return $("find").value ? () => showQuestion(ticked) : () => askWhy(true);
+  if (key === "Enter" || (key === " " && asked().tags && !$("find").value)) {
+    if (target.closest("a, button")) return null;
+    // Enter alone never says that none applies, since it may be one too many after the question before.
+    if (key === "Enter" && ticked.length && !$("find").value && !listed[marked]?.none) return () => pickTags(ticked);
+    return marked >= 0 && (() => choose(listed[marked]));
+  }
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];
   if (step) return target !== $("state") && (() => mark(Math.max(0, Math.min(marked + step, listed.length - 1))));
   if (searched(asked()) && /^(\S|Dead|Process)$/u.test(key)) $("find").focus();
   const option = listed.find((one) => keyOf(asked(), one) === shortcutOf(event));
-  return option && (() => pick(option));
+  return option && (() => choose(option));
 }
 
 document.addEventListener("keydown", (event) => {
@@ -262,7 +320,8 @@ document.addEventListener("keydown", (event) => {
   // A key that is held down must not label item after item.
   if (!event.repeat || event.key.startsWith("Arrow")) action();
 });
-$("find").addEventListener("input", listOptions);
+$("find").addEventListener("input", () => listOptions());
+$("ticked").addEventListener("click", () => pickTags(ticked));
 $("undo").addEventListener("click", undo);
 $("skip").addEventListener("click", () => askWhy(true));
 $("keep").addEventListener("click", () => askWhy(false));

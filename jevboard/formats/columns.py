@@ -47,7 +47,9 @@ class Roles:
 
     state: list[int] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
+    tags: dict[str, list[str] | None] = field(default_factory=dict)  # the labels that list tags, with those to take
     meta: dict[str, int] = field(default_factory=dict)
+    repeated: dict[int, list[int]] = field(default_factory=dict)  # columns that are one list, by the first of them
     key: int | None = None  # the one that identifies a row, which is among the meta
     hidden: set[int] = field(default_factory=set)  # objects whose fields have roles, and the fields of other objects
     asks: list[str] = field(default_factory=list)
@@ -57,7 +59,7 @@ class Roles:
 def expected_names(questions: Questions | None, mapping: Mapping, precedent: Precedent) -> set[str]:
     """Return the folded names by which a header row can be recognised."""
     ids = list(questions or ())
-    given = (*mapping.columns, mapping.key, *precedent.columns)
+    given = (*mapping.columns, *(mapping.tags or ()), mapping.key, *precedent.columns)
     named = [name for name in given if isinstance(name, str) and not name.isdecimal()]
     return {fold(name) for name in (*STATE_NAMES, *INPUT_NAMES, *named, *ids, *(LABELS_PREFIX + qid for qid in ids))}
 
@@ -132,10 +134,12 @@ def settle(
     """
     columns = _Columns(header, inner, sample)
     roles = columns.roles
+    columns.join_repeated(questions or {}, [*mapping.columns, *(mapping.tags or ()), mapping.key, *precedent.columns])
     roles.state = columns.resolve(mapping.state or [])
     for key, column in (mapping.labels or {}).items():
         for index in columns.resolve([column]):
             roles.labels[key] = index
+    columns.take_tags(mapping.tags or {})
     roles.meta = {columns.key(index): index for index in columns.resolve(mapping.meta or [])}
     for index in roles.labels.values():
         if not {index, *columns.above(index)}.isdisjoint(roles.state):
@@ -159,7 +163,7 @@ def settle(
         roles.asks.append(columns.ask_for_state(by_key=by_key))
     rest = {columns.key(index): index for index in columns.free()}
     spare = list(rest)
-    if precedent.is_choosy and mapping.meta is None:
+    if precedent.left_out and mapping.meta is None:
         rest = {key: index for key, index in rest.items() if columns.is_meta(index)}
     if not questions and mapping.labels is None and len(roles.labels) == inherited:
         # Which of these are labels shows only when a run brings questions, so each is kept as both.
@@ -170,7 +174,7 @@ def settle(
         columns.check_labeled(questions, spare, none_meant=mapping.labels == {})
     if mapping.meta is None:
         columns.compare(precedent, [key for key in spare if key not in rest])
-    roles.hidden = columns.hidden()
+    roles.hidden = columns.hidden() | {index for group in roles.repeated.values() for index in group[1:]}
     labeled = Names([*roles.labels, *(questions or ())])
     roles.asks += [
         f'"values" names {quoted(qid)}, which is no question and no label.{suggestion(qid, roles.labels)}'
@@ -178,6 +182,14 @@ def settle(
         if not labeled.alike(qid)
     ]
     return roles
+
+
+def labels_of_records(names: list[str], mapping: Mapping) -> Roles:
+    """Find the labels of rows in jev-eval's shape. Their parts are settled, but for which of those list tags."""
+    labels = {column_key(name): index for index, name in enumerate(names) if name.startswith(LABELS_PREFIX)}
+    wanted = {column_key(name): tags for name, tags in (mapping.tags or {}).items()}
+    asks = [f"There is no label {quoted(key)}.{suggestion(key, labels)}" for key in wanted if key not in labels]
+    return Roles(labels=labels, tags={key: tags for key, tags in wanted.items() if key in labels}, asks=asks)
 
 
 class _Columns:
@@ -249,6 +261,29 @@ class _Columns:
                 self.roles.asks.append(f"There is no column {quoted(column)}.{suggestion(str(column), self.names)}")
         return found
 
+    def join_repeated(self, questions: Questions, named: list[Column | None]) -> None:
+        """Make one list of the columns that share a heading, as in Jira's export.
+
+        They stay apart if one of them is `named` by its number, or if the heading is a question's or the state's.
+        """
+        groups: dict[str, list[int]] = {}
+        for index, heading in enumerate(self.header):
+            groups.setdefault(heading, []).append(index)
+        single, given = Names([*questions, *STATE_NAMES, *INPUT_NAMES]), Names(map(str, named))
+        for heading, group in groups.items():
+            own_names = [*(str(index + 1) for index in group), *(self.names[index] for index in group[1:])]
+            if heading and group[1:] and not single.alike(column_key(heading)) and not any(map(given.alike, own_names)):
+                self.roles.repeated[group[0]] = group
+                self._left_out.update(group[1:])
+
+    def take_tags(self, tags: dict[str, list[str] | None]) -> None:
+        """Mark the labels that list tags. Each is given by its key among the labels, or as a column."""
+        roles = self.roles
+        for name, wanted in tags.items():
+            for index in [roles.labels[name]] if name in roles.labels else self.resolve([name]):
+                key = next((key for key, other in roles.labels.items() if other == index), self.key(index))
+                roles.labels[key], roles.tags[key] = index, wanted
+
     def follow(self, precedent: Precedent, mapping: Mapping) -> None:
         """Give columns the roles that they had in earlier files, as far as the mapping leaves those open."""
         if not precedent.columns:
@@ -264,24 +299,26 @@ class _Columns:
             if state and (missing := [name for name in precedent.state if name not in state]):
                 roles.asks.append(f'The states so far hold {listed(missing)} too. Add that, or name the "state".')
         if mapping.labels is None:
-            roles.labels = {precedent.labels[name]: index for name, index in found(precedent.labels).items()}
+            roles.labels |= {precedent.labels[name]: index for name, index in found(precedent.labels).items()}
         if mapping.meta is None:
             roles.meta = {
                 self.key(index) if index in self._inner else column_key(name): index
                 for name, index in found(precedent.meta).items()
             }
-        self._left_out = set(found(precedent.columns).values())
+        self._left_out.update(found(precedent.columns).values())
 
     def compare(self, precedent: Precedent, new: list[str]) -> None:
         """Say how the file differs from the earlier ones. `new` are the columns that are left out for being so."""
         roles, keys = self.roles, Names(self.roles.labels)
-        missing = [key for key in dict.fromkeys(precedent.labels.values()) if not keys.alike(key)]
+        tags = precedent.tags or {}  # a download has a column for each tag in place of their list
+        earlier = {key: [key, *tags.get(key, ())] for key in precedent.labels.values()}
+        missing = [key for key, names in earlier.items() if not any(map(keys.alike, names))]
         if missing and new and not roles.labels and not roles.asks:
             roles.asks.append(f'Which columns hold the labels for {listed(missing)}? Name them under "labels".')
         elif missing:
             roles.warnings.append(f"No column holds labels for {listed(missing)}, as in the dataset's other rows.")
-        had = Names(precedent.labels.values())
-        if precedent.is_choosy and (added := [key for key in roles.labels if not had.alike(key)]):
+        had = Names(name for names in earlier.values() for name in names)
+        if precedent.left_out and (added := [key for key in roles.labels if not had.alike(key)]):
             roles.warnings.append(f"The file adds labels for {listed(added)}, which the dataset did not have.")
         if new:
             roles.warnings.append(

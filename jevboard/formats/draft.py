@@ -68,7 +68,10 @@ def _counts(column: list[ValueCounts]) -> Counter[str]:
     for tally in column:
         for value, count in tally.items():
             if isinstance(value, dict | list):
-                raise InputError("Its labels are lists or objects, and a question takes one answer.")
+                raise InputError(
+                    "Its labels are lists or objects, and a question takes one answer. If they are tags, name it under "
+                    '"tags" in the mapping.'
+                )
             counts[trim(text_of(value))] += count
     spellings: dict[Any, str] = {}
     merged: Counter[str] = Counter()

@@ -1,6 +1,6 @@
 """Reading labeled rows from a file in any of the formats of `readers`."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -17,11 +17,12 @@ from jevboard.formats.columns import (
     column_keys,
     column_names,
     expected_names,
+    labels_of_records,
     reads_like_text,
     settle,
 )
 from jevboard.formats.limits import MAX_ROWS
-from jevboard.formats.mapping import Mapping, Values, parse_mapping
+from jevboard.formats.mapping import Column, Mapping, Values, parse_mapping
 from jevboard.formats.paths import Inner, inner_columns
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, listed, quoted, refusal
@@ -30,6 +31,7 @@ from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Cells, Layout, Re
 from jevboard.formats.readers.opening import open_layout
 from jevboard.formats.rows import LabeledRow, checked_row, first, is_empty, row_line
 from jevboard.formats.spelling import Names, text_of
+from jevboard.formats.tags import TagCells, TagColumn, TagSurvey, is_named_like_tags, list_in
 from jevboard.formats.values import LabelCells, OddValue, with_earlier_values
 
 __all__ = ["DataFile", "FilePreview", "LabeledRow", "Mapping", "parse_mapping", "preview", "read_rows", "row_line"]
@@ -63,6 +65,8 @@ class FilePreview:
     asks: list[str]
     problems: list[Problem]  # in the first rows only
     warnings: list[str]
+    tags: list[TagColumn]
+    repeated: dict[int, list[int]]  # the indexes of the columns that are read as one list, by the first of them
     values: list[OddValue] = field(default_factory=list)
     partly_counted: bool = False  # True if `values` and the warnings' counts are from the start of the file only
 
@@ -109,7 +113,8 @@ class DataFile:
         self._sample: list[GridRow] = []
         with suppress(InputError):
             self._sample.extend(_shown(row) for row in first(self._cells(Findings(), self._inner), _SAMPLE_ROWS))
-        self._roles = self._settle(questions, self._given)
+        self._surveys: dict[tuple[int, ...], TagSurvey] = {}
+        self._roles, self._tags = self._settle()
         self.asks = layout.asks + self._roles.asks
         self.warnings = layout.warnings + self._roles.warnings
         if layout.encoding == "cp1252" and not self._given.encoding:
@@ -129,7 +134,11 @@ class DataFile:
         layout, given = self._layout, self._given
         if layout.records:
             return {}
-        named = [name for name in (*self._precedent.columns, *given.columns, given.key) if isinstance(name, str)]
+        named = [
+            name
+            for name in (*self._precedent.columns, *given.columns, *(given.tags or ()), given.key)
+            if isinstance(name, str)
+        ]
         return inner_columns(
             column_names(layout.header), lambda: layout.cells(Findings()), self._questions or (), named
         )
@@ -145,10 +154,73 @@ class DataFile:
             return rows
         return ((line, cells[:width] + [one and one.cell(cells) for one in inner]) for line, cells in rows)
 
-    def _settle(self, questions: Questions | None, mapping: Mapping) -> Roles:
+    def _settle(self) -> tuple[Roles, TagCells]:
+        """Give each column its role, and work out the labels that the columns of tags give."""
+        given, earlier = self._given, self._precedent
+        roles = self._roles_under(given)
+        if given.tags is None and (found := self._find_tags(roles)):
+            if not roles.labels.keys() >= found.keys():
+                roles = self._roles_under(given.model_copy(update={"tags": found}))
+            roles.tags = found
+            roles.warnings += [
+                f'{quoted(key)} is read as tags, with a yes or a no for each. To prevent that, give "tags": [].'
+                for key in found
+                if key not in (earlier.tags or ())
+            ]
+        surveys = {key: self._survey(roles, roles.labels[key]) for key in roles.tags}
+        others = [key for key in roles.labels if key not in roles.tags and (self._questions or key not in roles.meta)]
+        others += [qid for qid, question in (self._questions or {}).items() if question["type"] != "noul"]
+        tags = TagCells(surveys, roles.tags, earlier.tags or {}, given.empty_tags, others)
+        roles.asks += tags.asks
+        roles.asks += [
+            f'"values" cannot rename the tags under {quoted(key)}. Rename them in the file.'
+            for key in roles.tags
+            if Names(given.values or ()).alike(key)
+        ]
+        roles.warnings += tags.warnings
+        return roles, tags
+
+    def _roles_under(self, mapping: Mapping) -> Roles:
         if self._layout.records:
-            return Roles()
-        return settle(self._header, self._inner, self._sample, questions, mapping, self._precedent, by_key=self._by_key)
+            return labels_of_records(self._names, mapping)
+        return settle(
+            self._header, self._inner, self._sample, self._questions, mapping, self._precedent, by_key=self._by_key
+        )
+
+    def _find_tags(self, roles: Roles) -> dict[str, list[str] | None]:
+        """Find the columns that listed tags in earlier files, or that show by their names and cells that they do."""
+        earlier, ids, keys = self._precedent, Names(self._questions or ()), column_keys(self._names, self._inner)
+        known = earlier.tags or {}
+        found = {key: known[key] if key in earlier.chosen_tags else None for key in roles.labels if key in known}
+        columns = dict(roles.labels)
+        if self._questions and self._given.labels is None and not self._layout.records:
+            taken = Names([*earlier.columns, *map(str, self._given.columns)])
+            columns |= {
+                keys[index]: index
+                for index, name in enumerate(self._names[: len(self._layout.header)])
+                if is_named_like_tags(name) and not taken.alike(name) and index not in (*roles.state, *roles.hidden)
+            }
+        for key, index in columns.items() if self._questions or earlier.tags is None else ():
+            is_spare = key in roles.meta and not is_named_like_tags(key)
+            if key in found or is_spare or ids.alike(key) or self._names[index].startswith(META_PREFIX):
+                continue
+            # Only a column that may be one is read to its end.
+            cells = (row[index] for _, row in self._sample)
+            likely = index in roles.repeated or any(list_in(cell) is not None for cell in cells)
+            likely = likely or bool(self._questions and is_named_like_tags(key))
+            if likely and self._survey(roles, index).shows_tags(self._questions, roles.labels):
+                found[key] = None
+        return found
+
+    def _survey(self, roles: Roles, index: int) -> TagSurvey:
+        def cells() -> Iterator[Any]:
+            with suppress(InputError):  # it comes up again when the rows are read
+                for _, row in self._cells(Findings(), group):
+                    yield _joined(row, group) if index in roles.repeated else row[index]
+
+        if (group := tuple(roles.repeated.get(index, [index]))) not in self._surveys:
+            self._surveys[group] = TagSurvey.of(cells())
+        return self._surveys[group]
 
     @property
     def key(self) -> str | None:
@@ -164,18 +236,25 @@ class DataFile:
 
     def as_precedent(self) -> Precedent:
         """Return what the next file that is added after this one should follow."""
-        precedent = self._precedent.model_copy(update={"values": self._precedent.values | self.values})
+        earlier, columns = self._precedent, self._tags.columns
+        precedent = earlier.model_copy(update={"values": earlier.values | self.values})
+        precedent.tags = {key: tags for key, tags in (earlier.tags or {}).items() if key not in self._roles.labels}
+        precedent.chosen_tags = [key for key in earlier.chosen_tags if key in precedent.tags]
+        precedent.tags |= {column.key: column.tags for column in columns}
+        precedent.chosen_tags += [column.key for column in columns if column.chosen]
         if self._layout.records:
             return precedent
         headed = [name for i, name in enumerate(self._names) if self._header[i].strip() and i not in self._roles.hidden]
-        return precedent.followed_by(headed, self.mapping())
+        return precedent.with_file(headed, self.mapping(by_name=True))
 
     def remapped(self, questions: Questions | None, mapping: Mapping) -> "DataFile":
         """Give the columns other roles, and take the layout as settled. The file is not opened again."""
         other = copy(self)
-        other._roles = self._settle(questions, mapping)
-        other._questions, other._given, other.asks = questions, mapping, other._roles.asks
+        other._questions, other._given = questions, mapping
+        other._roles, other._tags = other._settle()
+        other.asks = other._roles.asks
         other.warnings = [warning for warning in self.warnings if warning not in self._roles.warnings]
+        other.warnings += other._tags.warnings
         return other
 
     def rows(self, findings: Findings) -> Iterator[LabeledRow]:
@@ -209,8 +288,10 @@ class DataFile:
     def _read(self, findings: Findings) -> Iterator[LabeledRow | None]:
         if self._layout.records:
             records = self._layout.records(findings)
-            return _specified_rows(records if self.key is None else _keyed(records, self.key), findings)
-        return self._mapped_rows(findings)
+            rows = _specified_rows(records if self.key is None else _keyed(records, self.key), findings)
+        else:
+            rows = self._mapped_rows(findings)
+        return (row and self._tags.read(row, findings) for row in rows) if self._roles.tags else rows
 
     def _mapped_rows(self, findings: Findings) -> Iterator[LabeledRow | None]:
         roles = self._roles
@@ -228,11 +309,17 @@ class DataFile:
                     findings.warn(f"Column {index + 1} has no heading, so its cells are left out", line)
                 if all(is_empty(cells[index]) for index in used):
                     continue
+            if roles.repeated:
+                lists = {index: _joined(cells, group) or "" for index, group in roles.repeated.items()}
+                cells = [lists.get(index, cell) for index, cell in enumerate(cells)]
             if len(roles.state) == 1:
                 state = cells[roles.state[0]]
             else:
                 state = {name: cells[index] for name, index in fields.items()} or ""
             labels = {key: cells[index] for key, index in roles.labels.items() if not is_empty(cells[index])}
+            for key in roles.tags:
+                if key not in labels and type(cells[roles.labels[key]]) is str:
+                    labels[key] = []  # a table cannot tell an empty list from a blank cell
             meta = {key: cells[index] for key, index in roles.meta.items() if not is_empty(cells[index])}
             yield checked_row(state, labels, meta, line, findings)
 
@@ -242,9 +329,15 @@ class DataFile:
         own = {self._inner[index].path[-1] if index in self._inner else self._names[index]: index for index in state}
         return own if len(own) == len(set(state)) else {self._names[index]: index for index in state}
 
-    def mapping(self) -> Mapping:
+    def mapping(self, *, by_name: bool = False) -> Mapping:
         """Return the given mapping, with all that was worked out filled in."""
-        layout, roles, names = self._layout, self._roles, self._names
+        layout, roles, given = self._layout, self._roles, self._given
+        # A repeated heading names all of its columns, so one that was given by its number stays so.
+        numbers = set() if by_name else set(map(str, given.columns))
+        names: list[Column] = [
+            number if str(number) in numbers and self._header.count(heading) > 1 and heading.strip() else name
+            for number, (name, heading) in enumerate(zip(self._names, self._header, strict=True), 1)
+        ]
         parts: dict[str, Any] = {"sheet": layout.sheet, "encoding": layout.encoding, "records": layout.place}
         if layout.top:
             parts["header"] = layout.header_line
@@ -252,8 +345,10 @@ class DataFile:
             parts["state"] = [names[index] for index in roles.state]
             parts["labels"] = {key: names[index] for key, index in roles.labels.items()}
             parts["meta"] = [names[index] for index in roles.meta.values()]
-        key = self._given.key if roles.key is None else names[roles.key]
-        return Mapping(**parts, first_level=self._given.first_level, values=self._given.values, key=key)
+        parts["tags"] = roles.tags if roles.tags or given.tags is not None else None
+        parts["empty_tags"] = given.empty_tags
+        key = given.key if roles.key is None else names[roles.key]
+        return Mapping(**parts, first_level=given.first_level, values=given.values, key=key)
 
     def preview(self) -> FilePreview:
         layout, findings = self._layout, Findings()
@@ -284,6 +379,8 @@ class DataFile:
             asks=self.asks,
             problems=problems,
             warnings=self.warnings + findings.warnings,
+            tags=self._tags.columns,
+            repeated=self._roles.repeated,
         )
 
     def _likely_state(self) -> str | None:
@@ -316,6 +413,10 @@ class DataFile:
 
 def _too_many_rows() -> str:
     return f"The file has more than {MAX_ROWS:,} rows. Split it."
+
+
+def _joined(cells: list[Any], indexes: Iterable[int]) -> list[Any]:
+    return [cells[index] for index in indexes if not is_empty(cells[index])]
 
 
 def _shown(row: tuple[int, list[Any]]) -> GridRow:

@@ -17,4 +17,5 @@ MAX_CONFIG_VALUES = 200_000  # counted with YAML aliases expanded
 MAX_YAML_TOKENS = 30_000  # keys, values and the signs between them; JSON is read a hundred times faster
 MAX_QUESTIONS = MAX_COLUMNS  # a dataset cannot label more
 MAX_OPTIONS = 255
+MAX_TAGS = 255  # in one column
 MAX_LEVELS = 10

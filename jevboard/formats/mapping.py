@@ -13,10 +13,13 @@ from jevboard.formats.problems import listed, quoted, suggestion
 
 Column = str | StrictInt
 Values = dict[str, dict[str, Any]]  # for a question's id, the label that each cell stands for, or None
+EmptyTags = Literal["no", "unlabeled"]  # what a row with no tag is for each tag
 
 _EXPECTED = {
     "state": "a list of columns",
     "labels": "a map from question id to column",
+    "tags": 'a list of columns, or a map from column to the tags to take, such as {"topics": ["billing", "tech"]}',
+    "empty_tags": '"no" or "unlabeled"',
     "meta": "a list of columns",
     "header": "a row number from 1, or null for none",
     "sheet": "a sheet's name, or its number from 1",
@@ -35,6 +38,8 @@ class Mapping(BaseModel):
 
     state: list[Column] | None = None
     labels: dict[str, Column] | None = None
+    tags: dict[str, list[Annotated[str, Field(pattern=r"\S")]] | None] | None = None  # None takes all of a column's
+    empty_tags: EmptyTags | None = None
     meta: list[Column] | None = None
     header: Annotated[StrictInt, Field(ge=1)] | None = None
     sheet: Column | None = None
@@ -57,6 +62,12 @@ class Mapping(BaseModel):
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int) else value
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _all_tags_of_each(cls, value: Any) -> Any:
+        columns = value if isinstance(value, list) else [value]
+        return dict.fromkeys(map(str, columns)) if all(type(one) in (str, int) for one in columns) else value
 
     @field_validator("values")
     @classmethod

@@ -11,8 +11,10 @@ class Precedent(BaseModel):
 
     state: list[str] = []
     labels: dict[str, str] = {}
+    tags: dict[str, list[str]] | None = None  # of each label column that lists tags; None before the first file
+    chosen_tags: list[str] = []  # the columns among those from which no other tag is taken
     meta: list[str] = []
-    left_out: list[str] = []
+    left_out: list[str] = []  # once there are any, a new column may be one of them under another name
     values: Values = {}
     headerless: bool = False
     encoding: str | None = None
@@ -21,17 +23,14 @@ class Precedent(BaseModel):
     def columns(self) -> list[str]:
         return [*self.state, *self.labels, *self.meta, *self.left_out]
 
-    @property
-    def is_choosy(self) -> bool:
-        """Say whether columns have been left out, so that a new column may be one of them under another name."""
-        return bool(self.left_out)
-
-    def followed_by(self, columns: list[str], mapping: Mapping) -> "Precedent":
+    def with_file(self, columns: list[str], mapping: Mapping) -> "Precedent":
         """Add what a file with these columns shows. `mapping` is the one in force, which gives columns by name."""
         here, used = set(map(fold, columns)), set(mapping.columns)
         labels = {name: key for name, key in self.labels.items() if fold(name) not in here}
         return Precedent(
             state=mapping.state or self.state,
+            tags=self.tags,
+            chosen_tags=self.chosen_tags,
             labels=labels | {column: key for key, column in (mapping.labels or {}).items()},
             meta=[*(name for name in self.meta if fold(name) not in here), *(mapping.meta or ())],
             left_out=[name for name in self.left_out if fold(name) not in here] + [n for n in columns if n not in used],

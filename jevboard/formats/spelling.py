@@ -14,6 +14,8 @@ _YES_NO = {
     **dict.fromkeys(["no", "n", "false", "f", "off", "✗", "✘"], False),
     **dict.fromkeys(["nein", "nee", "non", "não", "falsch", "faux", "falso", "onwaar"], False),
 }
+# What R, pandas, spreadsheets and databases write in an empty cell.
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 # A comma before exactly three digits may mark thousands, so "1,000" is left as text.
 _NUMBER = re.compile(r"[+-]?[0-9]{1,30}(\.[0-9]{1,30}|,(?![0-9]{3}$)[0-9]{1,30})?")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
@@ -30,6 +32,10 @@ def fold(text: str) -> str:
 
 def text_of(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def is_missing(cell: Any) -> bool:
+    return type(cell) is str and len(cell) < 20 and fold(cell) in MISSING_WORDS
 
 
 def number_of(value: Any) -> Decimal | None:

@@ -13,17 +13,11 @@ from jevboard.formats.limits import MAX_COLUMNS, MAX_OPTIONS
 from jevboard.formats.mapping import Values
 from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.rows import LabeledRow, is_empty
-from jevboard.formats.spelling import Names, fold, number_of, text_of
+from jevboard.formats.spelling import MISSING_WORDS, Names, is_missing, number_of, text_of
 
-# What R, pandas, spreadsheets and databases write in an empty cell.
-_MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _LIST_AS_TEXT = re.compile(r"""\s*\[\s*(?:(["'])([^"'\\]*)\1)?\s*\]\s*""")
 _REMEMBERED = 10_000
 _UNMAPPED: Any = object()
-
-
-def is_missing(cell: Any) -> bool:
-    return type(cell) is str and len(cell) < 20 and fold(cell) in _MISSING
 
 
 def are_class_numbers(cells: Iterable[Any]) -> bool:
@@ -154,7 +148,7 @@ class LabelCells:
                 if (fit.misfits({key: cell}) if qid else is_missing(cell) or (numbered and not is_empty(cell)))
                 or column.maps(cell)
             ]
-            odd += sorted(cells, key=_order)[: MAX_OPTIONS + len(_MISSING)]
+            odd += sorted(cells, key=_order)[: MAX_OPTIONS + len(MISSING_WORDS)]
         return odd
 
     def _keeps_missing(self, key: str, cell: str, row: LabeledRow, findings: Findings) -> bool:

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import Dataset, StagedFile
 from app.core.db.tables.projects import QuestionSet
+from app.core.jobs.waiting import SMALL_BYTES
 from app.core.kit.inputs import Body, Name, parse, text_of, validate
 from app.core.kit.lookup import Id, find, project_of
 from app.core.kit.wording import gist
@@ -14,8 +15,9 @@ from app.data.datasets.rows import find_version
 from app.data.imports import staging
 from app.data.imports.numbers import scales_among
 from app.data.imports.outline import ImportOutline, made_for, outline_import
-from app.data.imports.roles import FOR, KEY, LABEL, META, SAMPLE_ROWS, SKIP, STATE, Choices
+from app.data.imports.roles import FOR, KEY, LABEL, META, SAMPLE_ROWS, SKIP, STATE, TAGS, Choices
 from app.data.imports.service import ImportOrder, default_name, precedent_of
+from app.data.imports.tags import field_of
 from app.data.questions.service import listed_question_sets
 from jevboard.errors import InputError
 from jevboard.evals.questions import Question
@@ -24,8 +26,8 @@ from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.spelling import trim
 
 DRAFT, AS_TYPED = "draft", "none"
-# Up to these sizes, a page waits for the job, and tries a merge by itself.
-SMALL_BYTES, SMALL_DATASET = 256 * 2**10, 20_000
+# Up to this many rows, a page waits for the job, and tries a merge by itself.
+SMALL_DATASET = 20_000
 _ENCODINGS = {
     "utf-8": "UTF-8",
     "utf-16": "UTF-16",
@@ -110,6 +112,7 @@ class ImportForm:
                 *[(KEY, "Key")] * self.by_key,
                 *((FOR + qid, f"Label for {gist(qid, 30)}") for qid in questions),
                 (LABEL, "Label, not asked" if questions else "Label"),
+                (TAGS, "Tags"),
                 (META, "Meta"),
                 (SKIP, "Leave out"),
             ],
@@ -143,7 +146,11 @@ class ImportForm:
         if not outline.roles:
             return [(qid, None, f"ask{index}", question) for index, (qid, question) in enumerate(drafted.items())]
         columns = [(index, trim(one.key)) for index, one in enumerate(outline.roles) if one.role == LABEL]
-        return [(qid, index, f"ask{index}", drafted.get(qid)) for index, qid in columns]
+        tags = [tag for column in outline.tags.columns for tag in column.tags]
+        return [
+            *((qid, index, f"ask{index}", drafted.get(qid)) for index, qid in columns),
+            *((tag, None, f"ask{field_of(tag)}", drafted.get(tag)) for tag in tags),
+        ]
 
 
 def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_key: bool = False) -> ImportForm:

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -12,6 +12,7 @@ from app.data.imports.numbers import NumberedLabel, asks_about_numbers, class_na
 from app.data.imports.roles import (
     LABEL,
     STATE,
+    TAGS,
     Choices,
     ColumnRole,
     asks_of,
@@ -22,6 +23,7 @@ from app.data.imports.roles import (
     mapping_parts,
     sample,
 )
+from app.data.imports.tags import TagChoices, with_chosen_tags
 from app.data.imports.values import ValueChoice, asks_about, chosen_values, value_choices
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import Questions
@@ -33,6 +35,7 @@ from jevboard.formats.labeled import COUNTED_ROWS, DataFile, FilePreview, Mappin
 from jevboard.formats.labels import Fit
 from jevboard.formats.limits import MAX_PROBLEMS, MAX_ROWS
 from jevboard.formats.precedent import Precedent
+from jevboard.formats.tags import IN_A_MAPPING
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class ImportOutline:
     draft: Config = field(default_factory=lambda: Config({}))
     values: list[ValueChoice] = field(default_factory=list)
     numbered: list[NumberedLabel] = field(default_factory=list)
+    tags: TagChoices = field(default_factory=lambda: TagChoices([], ""))
 
 
 def outline_import(
@@ -66,22 +70,23 @@ def outline_import(
     drafting: bool = False,
 ) -> ImportOutline:
     """Read a file's first rows as the choices say. With `by_key`, a key can stand in for the state."""
-    given = _layout_mapping(choices)
+    given, precedent = _layout_mapping(choices), precedent or Precedent()
     data = DataFile(file, questions, given, filename, precedent, by_key=by_key)
     found = data.preview()
-    if by_key and found.needs_columns and (key := likely_key(found, precedent or Precedent())):
+    if by_key and found.needs_columns and (key := likely_key(found, precedent)):
         data = data.remapped(questions, given.model_copy(update={"key": key}))
         found = data.preview()
     layout = pairing_hash(found.columns)
     settled = found.mapping.model_copy(update={"encoding": given.encoding})
     roles: list[ColumnRole] = []
     if found.needs_columns:
-        roles = likely_roles(data, found, questions, guess=not (precedent and precedent.columns))
+        roles = likely_roles(data, found, questions, guess=not precedent.columns)
         if text_of(choices, "layout") == layout:
             roles = chosen_roles(roles, questions, choices)
-        settled = settled.model_copy(update=mapping_parts(roles))
-        if asks := asks_of(roles, by_key=by_key):
+        settled = settled.model_copy(update=mapping_parts(roles, found))
+        if asks := asks_of(roles, found, by_key=by_key):
             return ImportOutline(data.remapped(questions, settled).preview(), settled, layout, roles, asks)
+    settled = with_chosen_tags(settled, choices, precedent)
     data, most = data.remapped(questions, settled), MAX_ROWS if text_of(choices, "whole") else COUNTED_ROWS
     found = data.counted_preview(most)
     offered = value_choices(found.values, questions, data.values, choices)
@@ -102,8 +107,12 @@ def outline_import(
         problems += islice(misfits, MAX_PROBLEMS)
     problems = sorted(problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]
     draft = Config({}) if questions else draft_questions(census, scales=scales_among(numbered))
-    asks = data.asks + asks_about(offered) + asks_about_numbers(numbered)
-    return ImportOutline(found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered)
+    tags = TagChoices(found.tags, settled.empty_tags or "")
+    asks = [ask.partition(IN_A_MAPPING)[0] for ask in data.asks]
+    asks += asks_about(offered) + asks_about_numbers(numbered) + tags.asks
+    # The page asks what the reader only warns of.
+    found = replace(found, warnings=[warning for warning in found.warnings if '"empty_tags"' not in warning])
+    return ImportOutline(found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered, tags)
 
 
 def made_for(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:
@@ -129,10 +138,10 @@ def _every_column(data: DataFile) -> Census:
     roles = likely_roles(data, found, None, guess=False) if found.needs_columns else []
     inside = tuple(f"{name}." for name, one in zip(found.columns, roles, strict=False) if one.role == STATE)
     roles = [
-        one if one.role == STATE or name.startswith(inside) else ColumnRole(LABEL, one.key)
+        one if one.role in (STATE, TAGS) or name.startswith(inside) else ColumnRole(LABEL, one.key)
         for name, one in zip(found.columns, roles, strict=False)
     ]
-    return Census.of(sample(data.remapped(None, Mapping(**mapping_parts(roles))))[0])
+    return Census.of(sample(data.remapped(None, Mapping(**mapping_parts(roles, found))))[0])
 
 
 def _layout_mapping(choices: Choices) -> Mapping:

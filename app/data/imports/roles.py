@@ -14,6 +14,7 @@ from jevboard.formats.columns import INPUT_NAMES, META_PREFIX, STATE_NAMES, hold
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping
 from jevboard.formats.labels import Fit
+from jevboard.formats.mapping import Column
 from jevboard.formats.paths import LABEL_HOLDERS
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, closest, quoted
@@ -23,13 +24,16 @@ from jevboard.formats.spelling import Names, fold
 Choices = abc.Mapping[str, Any]
 
 SAMPLE_ROWS = 2_000
-STATE, META, LABEL, SKIP, KEY = "state", "meta", "label", "skip", "key"
+STATE, META, LABEL, TAGS, SKIP, KEY = "state", "meta", "label", "tags", "skip", "key"
 FOR = "for:"  # the role of a column that labels a question is this and the question's id
 
 
 @dataclass(frozen=True)
 class ColumnRole:
-    """`key` is the name under which the column is stored if it is a LABEL. Unless `chosen`, the role is our guess."""
+    """`key` is the name under which the column is stored if it is a LABEL or TAGS.
+
+    Unless `chosen`, the role is our guess.
+    """
 
     role: str
     key: str
@@ -37,11 +41,13 @@ class ColumnRole:
 
     @property
     def label_key(self) -> str | None:
-        return self.key if self.role == LABEL else self.role.removeprefix(FOR) if self.role.startswith(FOR) else None
+        if self.role in (LABEL, TAGS):
+            return self.key
+        return self.role.removeprefix(FOR) if self.role.startswith(FOR) else None
 
     def under(self, ids: Names) -> "ColumnRole":
         """Give the role under other questions. A label stays one, for the question of its name if there is one."""
-        if (key := self.label_key) is None:
+        if (key := self.label_key) is None or self.role == TAGS:
             return self
         return replace(self, role=LABEL, key=key) if (qid := ids.find(key)) is None else replace(self, role=FOR + qid)
 
@@ -57,8 +63,10 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
         for name, key in zip(found.columns, found.keys, strict=True)
     }
     for key, column in (mapping.labels or {}).items():
+        if key in (mapping.tags or ()):
+            roles[str(column)] = ColumnRole(TAGS, key)
         # A spare column that is kept as both is meta, once there are questions and none is about it.
-        if not questions or ids.find(key) or roles[str(column)].role != META:
+        elif not questions or ids.find(key) or roles[str(column)].role != META:
             roles[str(column)] = ColumnRole(LABEL, key).under(ids)
     if mapping.key is not None:
         roles[str(mapping.key)] = replace(roles[str(mapping.key)], role=KEY)
@@ -74,11 +82,16 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
         if _may_answer(likely[0], cells[likely[0]], questions):
             changes[likely[0]] = FOR + next(iter(questions))
     elif guess and not questions:
-        rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values())))))
+        rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values()), found))))
         keys = label_like(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
-        labels = [name for name in spare if roles[name].key in keys or name in sure] or likely
+        labels = [name for name in spare if roles[name].key in keys or name in sure]
+        labels = labels or ([] if mapping.tags else likely)
         changes = {name: LABEL if name in labels else META for name in spare}
-    return [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
+    likeliest = [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
+    for index, group in found.repeated.items():
+        for other in group[1:]:
+            likeliest[other] = replace(likeliest[other], role=likeliest[index].role)
+    return likeliest
 
 
 def _may_answer(heading: str, cells: list[str], questions: Questions) -> bool:
@@ -123,18 +136,33 @@ def chosen_roles(likely: list[ColumnRole], questions: Questions | None, choices:
     return roles
 
 
-def mapping_parts(roles: list[ColumnRole]) -> dict[str, Any]:
-    numbered = list(enumerate(roles, 1))
-    parts = {wanted: [number for number, one in numbered if one.role == wanted] for wanted in (STATE, META)}
-    labels = {one.label_key: number for number, one in numbered if one.label_key is not None}
-    return parts | {"labels": labels, "key": next((number for number, one in numbered if one.role == KEY), None)}
+def mapping_parts(roles: list[ColumnRole], found: FilePreview) -> dict[str, Any]:
+    """Give the roles as parts of a mapping. Columns with one heading and one role go by that name, as one list."""
+    columns: dict[Column, ColumnRole] = dict(enumerate(roles, 1))
+    for index, group in found.repeated.items():
+        if {roles[other].role for other in group} in ({STATE}, {META}, {TAGS}):
+            joined = {other + 1 for other in group[1:]}
+            columns = {
+                found.columns[index] if column == index + 1 else column: one
+                for column, one in columns.items()
+                if column not in joined
+            }
+    parts = {wanted: [column for column, one in columns.items() if one.role == wanted] for wanted in (STATE, META)}
+    return parts | {
+        "labels": {one.label_key: column for column, one in columns.items() if one.label_key is not None},
+        "tags": {one.key: None for one in columns.values() if one.role == TAGS},
+        "key": next((column for column, one in columns.items() if one.role == KEY), None),
+    }
 
 
-def asks_of(roles: list[ColumnRole], *, by_key: bool) -> list[str]:
+def asks_of(roles: list[ColumnRole], found: FilePreview, *, by_key: bool) -> list[str]:
     # Drafted ids that differ only in letter case would become one question.
     labeled = [fold(key) if one.role == LABEL else key for one in roles if (key := one.label_key) is not None]
     twice = [key for key in dict.fromkeys(labeled) if labeled.count(key) > 1]
     asks = [f"Two columns hold the labels for {quoted(key)}. Keep one, or give it another id." for key in twice]
+    for index, group in found.repeated.items():
+        if 0 < sum(roles[other].role == TAGS for other in group) < len(group):  # or a listed tag would count as a no
+            asks.append(f"The columns named {quoted(found.columns[index])} are one list. Make all of them Tags.")
     if (keys := sum(one.role == KEY for one in roles)) > 1:
         asks.append("Two columns are the key. Keep one.")
     if not (by_key and keys) and not any(one.role == STATE for one in roles):

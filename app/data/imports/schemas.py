@@ -13,6 +13,7 @@ from app.data.imports.staging import plain_filename
 from app.data.questions.service import chosen_question_set
 from jevboard.errors import Problem
 from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.tags import TagColumn
 from jevboard.formats.values import OddValue
 
 
@@ -50,7 +51,8 @@ class PreviewOut(Shown):
     """`mapping` is the one in force. `asks` must be answered in it before there are `rows`, which are the first ten.
 
     `records` are the places where a JSON document's rows may be. `values` are the label cells that fit no option, for
-    the mapping's `values`. They and the counts in `warnings` are from the first 20,000 rows.
+    the mapping's `values`. They and the counts in `warnings` are from the first 20,000 rows. `tags` are the columns
+    that list tags, each with the labels that it gives.
     """
 
     format: str
@@ -67,6 +69,7 @@ class PreviewOut(Shown):
     asks: list[str]
     problems: list[Problem]
     warnings: list[str]
+    tags: list[TagColumn]
     values: list[OddValue]
 
 

@@ -91,7 +91,7 @@ def precedent_of(dataset: Dataset | None, extended: Questions | None = None) -> 
     `extended` are the questions that this file may add options to. A word that earlier files put under another option
     of theirs, for want of its own, is then read as it is, so that it becomes one.
     """
-    precedent = Precedent.model_validate((dataset and dataset.precedent) or {})
+    precedent = Precedent.model_validate({"tags": {}} | (dataset.precedent or {}) if dataset else {})
     if extended:
         precedent.values = _kept_values(precedent.values, extended, lambda cell, label, _: _only_spells(cell, label))
     return precedent

@@ -13,7 +13,7 @@ from app.core.kit.wording import gist
 from app.data.imports import staging
 from app.data.imports.flow import Flow
 from app.data.imports.form import AS_TYPED, DRAFT, ImportForm, import_form
-from app.data.imports.roles import FOR, LABEL, META, STATE, Choices
+from app.data.imports.roles import FOR, LABEL, META, STATE, TAGS, Choices
 from app.experiments.baselines.screening import screen
 from app.experiments.baselines.uploads import PredictionsOrder
 from jevboard.formats.labeled import DataFile
@@ -40,7 +40,7 @@ def _details(session: Session, _: Actor, form: ImportForm, __: Job | None) -> di
     roles = [(FOR + qid, f"Prediction for {gist(qid, 30)}") for qid in questions] or [(LABEL, "Prediction")]
     return {
         "question_options": form.question_options(),
-        "role_options": [(META, "Leave out"), (STATE, "State"), *roles],
+        "role_options": [(META, "Leave out"), (STATE, "State"), *roles, (TAGS, "Predicted tags")],
         "screening": screening,
     }
 

@@ -48,7 +48,7 @@ def open_annotators(files: Iterable[tuple[str, Layout]], mapping: Mapping) -> La
             example, votes = marshal.load(examples)
             place = examples.tell()
             labels = agreed((("label", vote) for vote in votes), number, findings)
-            yield number, example | {"label": next(iter(labels.values()), None)}
+            yield number, example | {"label": next(iter(labels.values()), [])}
 
     weakref.finalize(records, examples.close)
     return record_layout(kind, records, mapping, lambda most: count > most, converted=True) if kind else None

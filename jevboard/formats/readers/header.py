@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from jevboard.formats.rows import first
 from jevboard.formats.spelling import fold, number_of
+from jevboard.formats.tags import is_named_like_tags
 
 GridRow = tuple[int, list[str]]  # the line on which a row starts, and its cells
 Grid = Iterator[GridRow]
@@ -41,12 +42,22 @@ def find_header(top: list[GridRow], expected: set[str]) -> GridRow:
         for index, count in enumerate(names)
         if filled[index] > max(filled[:index], default=0) or (count > 1 and 2 * count > filled[index])
     ]
-    return top[max(possible, key=lambda index: (names[index], filled[index] >= usual))]
+    # Below repeated columns of tags, a row's cells may all be the names of questions.
+    jiras = [index for index in possible if _repeats_tags(top[index][1])]
+    return top[max(jiras[:1] or possible, key=lambda index: (names[index], filled[index] >= usual))]
+
+
+def _repeats_tags(cells: list[str]) -> bool:
+    """Say whether a row has a heading such as Labels several times, as Jira's header does."""
+    times = Counter(cell for cell in cells if len(cell) <= _HEADING_CHARS)
+    return any(count > 1 and is_named_like_tags(cell) for cell, count in times.items())
 
 
 def is_evident(header: GridRow, top: list[GridRow], expected: set[str]) -> bool:
     """Say whether a row's names show it to be the header. A lone name does not if it is also a value in its column."""
     line, headings = header
+    if _repeats_tags(headings):
+        return True
     named = [index for index, heading in enumerate(headings) if recognised([heading], expected)]
     named = named or [index for index, heading in enumerate(headings) if fold(heading) == MESSAGE]
     if len(named) != 1:

@@ -8,7 +8,7 @@ from typing import Any
 
 from jevboard.formats.columns import META_PREFIX
 from jevboard.formats.problems import Findings, quoted
-from jevboard.formats.readers.votes import agreed
+from jevboard.formats.readers.votes import Annotated, agreed
 
 NAME = "Label Studio"
 
@@ -32,7 +32,8 @@ def columns(task: dict[str, Any], line: int, findings: Findings) -> dict[str, An
     truth = list(_votes([one for one in standing if one.get("ground_truth")], line, findings))
     settled = {name for name, _ in truth}
     others = [vote for vote in _votes(standing, line, findings) if vote[0] not in settled]
-    return {**task["data"], **agreed([*truth, *others], line, findings), **identity}
+    record = {**task["data"], **agreed([*truth, *others], line, findings), **identity}
+    return Annotated(record) if standing else record
 
 
 def _stands(annotation: dict[str, Any]) -> bool:

@@ -9,6 +9,13 @@ from jevboard.formats.rows import is_empty
 from jevboard.formats.spelling import text_of
 
 
+class Annotated(dict[str, Any]):
+    """A record that a person has submitted. Where it lacks a label, they ticked nothing: that is an empty list."""
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        return super().get(key, [] if key.startswith(LABELS_PREFIX) else default)
+
+
 def agreed(votes: Iterable[tuple[str, Any]], line: int, findings: Findings) -> dict[str, Any]:
     """Return a label for each question that has votes. It is empty where the votes differ."""
     answers: dict[str, dict[str, Any]] = {}

@@ -1,16 +1,17 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from app.core.kit.wording import cut
 from tests.browser import assert_accessible
 from tests.databases import one_database
 from tests.jev_server import made_up_answer
-from tests.runs.queues.steps import gold, new_queue
+from tests.runs.queues.steps import gold, new_queue, texts
 from tests.shared import shared
 from tests.signing_in import sign_in
-from tests.team import jsonl
+from tests.team import QUESTIONS, jsonl
 
 SIZE = 400
 
@@ -51,8 +52,8 @@ def test_by_keyboard_from_texts_to_the_gate_that_uploading_their_labels_gives(li
     tab_to(page, "field", "File")
     with page.expect_file_chooser() as chooser:
         page.keyboard.press("Space")
-    texts = jsonl({"state": row["state"]} for row in rows)
-    chooser.value.set_files({"name": "texts.jsonl", "mimeType": "application/x-ndjson", "buffer": texts})
+    unlabeled = jsonl({"state": row["state"]} for row in rows)
+    chooser.value.set_files({"name": "texts.jsonl", "mimeType": "application/x-ndjson", "buffer": unlabeled})
     press(page, "button", "Preview")
     press(page, "button", "Import")
     press(page, "link", "Run without labels")
@@ -197,3 +198,41 @@ def test_right_to_left_text_reads_from_the_right_and_keys_work_on_other_keyboard
     expect(page.get_by_text("1 labeled and 0 skipped.")).to_be_visible()
     [item] = live.get(f"/queues/{queue['id']}/items")["items"]
     assert item["outcome"]["labels"] == {"team": "الفواتير", "urgent": False, "topic": "請求"}
+
+
+@one_database
+@pytest.mark.parametrize("count", [3, 12])
+def test_several_nouls_are_one_checklist(live, page, count):
+    tags = ["billing", "tech", "sales", *(f"topic {number}" for number in range(count - 3))]
+    questions = {"team": QUESTIONS["team"]} | {tag: {"kind": "noul", "instructions": f"About {tag}?"} for tag in tags}
+    live.serve()
+    run = live.run(texts(3), questions, unlabeled=True)
+    queue = live.post("/projects/desk/queues", {"run_id": run["id"], "size": 3})
+    sign_in(page, live, "labeler")
+    page.goto(f"{live.url}/queues/{queue['id']}/label")
+
+    def tick(*names):
+        for name in names:
+            page.keyboard.type(f"{name}\n" if count > 9 else "0" if name == "none" else str(tags.index(name) + 1))
+
+    on_screen(page)
+    page.keyboard.type("1\n\n")  # the team, and Enters that must not say that none applies
+    tick("billing", "tech", "sales", "tech", "tech")
+    page.keyboard.press("Control+z")
+    expect(page.locator("[aria-checked=true] b")).to_have_text(["billing", "sales"])
+    assert_accessible(page)
+    page.keyboard.press("Enter")
+    on_screen(page)
+    page.keyboard.type("1")
+    tick("tech", "none")
+    on_screen(page)
+    page.keyboard.type("1")
+    for key in ("ArrowDown", "Space"):
+        page.keyboard.press(key)
+    page.get_by_role("option", name="About tech?").click()
+    page.get_by_role("button", name="Done").click()
+
+    expect(page.get_by_text("3 labeled and 0 skipped.")).to_be_visible()
+    saved = [item["votes"][0]["labels"] for item in live.get(f"/queues/{queue['id']}/items")["items"]]
+    ticked = [{"billing", "sales"}, set(), {"billing", "tech"}]
+    assert saved == [{"team": "billing"} | {tag: tag in own for tag in tags} for own in ticked]

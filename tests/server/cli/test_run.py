@@ -342,6 +342,12 @@ def test_a_spreadsheet_with_a_mapping_runs_into_a_gzip_cache(shell, jev):
     assert json.loads(gzip.decompress(Path("run.jsonl.gz").read_bytes()))["gold"] == "tech"
 
 
+def test_a_list_of_tags_is_the_gold_of_the_nouls_that_it_names(shell):
+    write_lines("rows.jsonl", [{"text": "Now!", "tags": ["urgent", "vip"]}, {"text": "No rush", "tags": []}])
+    shell(RUN + """ --mapping '{"empty_tags": "no"}'""")
+    assert [json.loads(line)["gold"] for line in Path("run.jsonl").read_text().splitlines()] == [True, False]
+
+
 def test_a_state_near_the_budget_is_warned_about(shell):
     write_lines("rows.jsonl", [{"state": "x" * 130_000, "labels": {"urgent": True}}])
     assert "context budget" in shell(RUN).err
