@@ -16,27 +16,31 @@ from starlette.types import Receive, Scope, Send
 from app.core.db.engine import transaction
 from app.core.db.tables.base import ProjectRecord
 from app.core.db.tables.jobs import WORKING, Job, JobKind
+from app.core.db.tables.projects import Project
 from app.core.jobs import files, service
 from app.core.jobs.turns import Work, handler
 from app.core.jobs.waiting import require_worker, watching
 from app.core.kit.actors import Actor
+from app.core.kit.batches import in_batches
 from app.core.kit.errors import Conflict
 from app.core.kit.responses import attachment
 
-_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson", "parquet": "application/vnd.apache.parquet"}
 SAVE_SECONDS = 0.25
-AT_ONCE = 500
 
 
 class Export(NamedTuple):
-    """What an exporter gives. `texts` has one item for each of the `rows`, after any header.
+    """What an exporter gives. After any header, each of its `texts` has about `rows_a_text` of the `rows`.
 
-    `seal_id` is the seal whose rows are left out. A later turn can only go on with a file that was begun under it.
+    `seal_id` is the seal whose rows are left out. A later turn can only go on with a file that was begun under it,
+    and with none whose rows are `changing`.
     """
 
-    texts: Iterable[str]
+    texts: Iterable[str | bytes]
     rows: int
     seal_id: int | None = None
+    rows_a_text: int = 1
+    changing: bool = False
 
 
 Exporter = Callable[[Session, Work], Export]
@@ -54,12 +58,12 @@ def exporter(name: str) -> Callable[[Exporter], Exporter]:
 
 
 def download(
-    session: Session, actor: Actor, name: str, record: ProjectRecord, filename: str, rows: int, **params: Any
+    session: Session, actor: Actor, name: str, record: ProjectRecord | Project, filename: str, rows: int, **params: Any
 ) -> StreamingResponse:
     """Start the export of this `name`, and return the response that sends it. It has about `rows` rows."""
     require_worker(session)
     params |= {"export": name, "format": filename.rpartition(".")[2]}
-    about = record.project_id, f"Exporting {filename}", params
+    about = record.id if isinstance(record, Project) else record.project_id, f"Exporting {filename}", params
     job = service.start(session, JobKind.EXPORT, actor, *about, file=files.keep())
     job.total = rows
     return _Download(job, filename)
@@ -71,16 +75,17 @@ def _write(session: Session, work: Work) -> dict[str, int]:
     done, saved = work.job.cursor.get("texts", 0), time.monotonic()
     if done and work.job.cursor.get("seal_id") != export.seal_id:
         raise Conflict("Rows were sealed or unsealed during the download. Start it again.")
-    texts = islice(export.texts, done, None)
+    if done and export.changing:
+        raise Conflict("The worker stopped during the download. Start it again.")
     with work.file.open("r+b") as file:
         file.seek(file.truncate(work.job.cursor.get("bytes", 0)))
-        while batch := list(islice(texts, AT_ONCE)):
-            file.write("".join(batch).encode(errors="replace"))
+        for batch in in_batches(islice(export.texts, done, None), len):
+            file.write(b"".join([text.encode(errors="replace") if isinstance(text, str) else text for text in batch]))
             done += len(batch)
             if time.monotonic() - saved > SAVE_SECONDS:
                 file.flush()
                 cursor = {"texts": done, "bytes": file.tell(), "seal_id": export.seal_id}
-                work.save(cursor, done=min(done, export.rows), total=export.rows)
+                work.save(cursor, done=min(done * export.rows_a_text, export.rows), total=export.rows)
                 saved = time.monotonic()
         work.save(done=export.rows, total=export.rows)
         return {"bytes": file.tell()}

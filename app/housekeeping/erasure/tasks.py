@@ -37,6 +37,7 @@ _WITH_FILES = (
     JobKind.CACHE_IMPORT,
     JobKind.BASELINE_IMPORT,
     JobKind.DECISION_IMPORT,
+    JobKind.DECISION_COPY,
     JobKind.EXPORT,
 )
 _NOT_REWRITTEN = "SQLite's file could not be rewritten, perhaps for want of room, so fragments may remain. Erase again."

@@ -1,11 +1,21 @@
+from fastapi import Response
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import Dataset
+from app.core.db.tables.jobs import Job
 from app.core.db.tables.thresholds import PRODUCTION
+from app.core.jobs.waiting import WhenDone
 from app.core.kit.access import Editor, Viewer, api_router
-from app.core.kit.lookup import Db, PathProject
+from app.core.kit.lookup import Db, PathProject, find
 from app.core.kit.paging import Page, Paged, page_of
-from app.monitoring.audits import plans, pooling, service
+from app.core.kit.responses import verbatim
+from app.data.datasets.rows import find_version
+from app.data.datasets.schemas import DatasetOut
+from app.monitoring.audits import cases, plans, pooling, service
 from app.monitoring.audits.lookup import PathAudit
 from app.monitoring.audits.schemas import AuditOut, NewAudit, NewPlan, PlanOut, Pool, Pooled
 from app.monitoring.checks.lookup import PathCheck
+from app.monitoring.decisions.schemas import NewCases
 from app.projects.service import Slug
 
 router = api_router("Audits")
@@ -57,3 +67,14 @@ def read_audit_plan(_: Viewer, session: Db, project: PathProject, channel: Slug 
 def end_audit_plan(actor: Editor, session: Db, project: PathProject, channel: Slug = PRODUCTION) -> None:
     """Stop drawing audits on a schedule."""
     plans.end_plan(session, actor, project, channel)
+
+
+@router.post("/projects/{slug}/decisions/dataset", status_code=201, response_model=DatasetOut)
+def keep_decisions_as_dataset(actor: Editor, session: Db, project: PathProject, new: NewCases) -> WhenDone:
+    """Copy the decisions that pass some filters into a new dataset of test cases, which certifies nothing."""
+
+    def answer(session: Session, job: Job) -> Response:
+        dataset = find(session, Dataset, job.result["dataset_id"], actor)
+        return verbatim(DatasetOut.of(find_version(session, dataset)), 201)
+
+    return WhenDone(cases.start_copy(session, actor, project, new), answer)

@@ -11,17 +11,19 @@ from app.core.db.tables.monitors import Check
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import PRODUCTION
+from app.core.jobs.waiting import WhenDone
 from app.core.kit import schedules
 from app.core.kit.access import Editor, Viewer, page_router
-from app.core.kit.inputs import Typed, parse, text_of
+from app.core.kit.inputs import Typed, parse, text_of, validate
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.numbers import amount
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
 from app.monitoring.alerts.health import ProjectHealth, health_of
-from app.monitoring.audits import plans, pooling, service
+from app.monitoring.audits import cases, plans, pooling, service
 from app.monitoring.audits.schemas import NewAudit, NewPlan, Pool
 from app.monitoring.checks.lookup import PathCheck
+from app.monitoring.decisions.schemas import NewCases
 from app.projects.service import Slug
 from app.publishing.gates.goal_form import fields_of
 from app.publishing.gates.goals import USUAL_LEVEL, changed
@@ -89,6 +91,14 @@ def end_plan(actor: Editor, session: Db, project: PathProject, form: Typed) -> R
     if plan := plans.plan_of(session, project.id, text_of(form, "channel") or PRODUCTION):
         plans.end_plan(session, actor, project, plan.channel)
     return redirect(f"/projects/{project.slug}/audits", "The plan has ended.")
+
+
+@router.post("/projects/{slug}/decisions/dataset")
+def keep_decisions_as_dataset(actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
+    job = cases.start_copy(
+        session, actor, project, validate(NewCases, {name: text for name, text in form.items() if text})
+    )
+    return WhenDone(job, lambda _, done: redirect(f"/datasets/{done.result['dataset_id']}"))
 
 
 def _size(form: Mapping[str, Any]) -> float:

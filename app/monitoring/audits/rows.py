@@ -81,6 +81,11 @@ def read_audited(session: Session, votes: Mapping[int, Mapping[str, Any] | None]
     return sorted(found, key=lambda each: (each.at, each.id))
 
 
+def state_of(key: str, state_json: str | None) -> Any:
+    """Give the state of a decision's row. One that has no text is known by its id."""
+    return stand_in(key) if state_json is None or state_json == ERASED_JSON else json.loads(state_json)
+
+
 def add_rows(
     session: Session, actor: Actor, dataset: Dataset, name: str, audited: Sequence[Audited], questions: Questions
 ) -> DatasetVersion:
@@ -93,7 +98,7 @@ def add_rows(
     for batch in _with_text(session, audited, Decision.key, Decision.state, Decision.meta):
         states, metas, stored = [], [], []
         for number, (each, (key, state_json, meta_json)) in enumerate(batch, census.rows):
-            state = stand_in(key) if state_json in (None, ERASED_JSON) else json.loads(state_json)
+            state = state_of(key, state_json)
             meta = {field: value for field, value in json.loads(meta_json or "{}").items() if field not in left_out}
             each.state_hash, each.chars = pairing_hash(state), json_chars(state)
             states.append(state)

@@ -9,13 +9,15 @@ from app.core.db.engine import transaction
 from app.core.db.tables.accounts import Role
 from app.core.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
 from app.core.db.tables.base import now
+from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.queues import QueueItem
 from app.core.jobs.registry import GAVE_UP, Turn, reconciler, task
+from app.core.jobs.turns import handler
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.schedules import next_tick
-from app.monitoring.audits import finishing, service
+from app.monitoring.audits import cases, finishing, service
 from app.monitoring.audits.schemas import NewAudit
 from app.monitoring.decisions.outcomes import BY_OUTCOME
 from app.projects.webhooks.events import EventType, emit
@@ -24,6 +26,8 @@ log = logging.getLogger(__name__)
 
 _ADVANCE = "audits.tend"
 _PLAN = Actor("audit plan", Role.EDITOR)
+
+handler(JobKind.DECISION_COPY)(cases.copy_decisions)
 
 
 @reconciler

@@ -4,16 +4,20 @@ from typing import IO, Annotated, Any
 
 from fastapi import Depends, Query, Request, Response, UploadFile
 from pydantic import BaseModel
+from sqlalchemy.orm import Session
 
+from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
+from app.core.jobs.exports import download
 from app.core.jobs.waiting import WhenDone
 from app.core.kit.access import Service, Viewer, api_router
+from app.core.kit.actors import Actor
 from app.core.kit.errors import Refusal, refusal
 from app.core.kit.inputs import MAX_UPLOAD_BYTES
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Paged
 from app.core.kit.responses import AsciiJson, verbatim
-from app.monitoring.decisions import finding, logs, otlp, outcomes, service, spans
+from app.monitoring.decisions import finding, logs, otlp, outcomes, service, slices, spans
 from app.monitoring.decisions.reading import read_sent
 from app.monitoring.decisions.schemas import (
     MAX_BATCH_BYTES,
@@ -110,5 +114,28 @@ def list_decisions(_: Viewer, session: Db, project: PathProject, wanted: Wanted,
 
 @router.get("/projects/{slug}/decisions/slices", response_model=SlicesOut)
 def slice_decisions(_: Viewer, session: Db, project: PathProject, wanted: Wanted) -> Response:
-    """Count the newest 10,000 decisions that pass the filters by the meta field in `slice`."""
-    return verbatim(finding.slices_of(session, project, wanted))
+    """Count all the decisions that pass the filters by the meta field in `slice`."""
+    return verbatim(slices.slices_of(session, project, wanted))
+
+
+@router.get("/projects/{slug}/decisions.jsonl", response_class=Response)
+def download_decisions_as_jsonl(actor: Viewer, session: Db, project: PathProject, wanted: Wanted) -> Response:
+    """Download every decision that passes the filters, newest first, with its outcome and its audit's labels."""
+    return _download(session, actor, project, wanted, "jsonl")
+
+
+@router.get("/projects/{slug}/decisions.csv", response_class=Response)
+def download_decisions_as_csv(actor: Viewer, session: Db, project: PathProject, wanted: Wanted) -> Response:
+    """Download the same as CSV, with columns for each question."""
+    return _download(session, actor, project, wanted, "csv")
+
+
+@router.get("/projects/{slug}/decisions.parquet", response_class=Response)
+def download_decisions_as_parquet(actor: Viewer, session: Db, project: PathProject, wanted: Wanted) -> Response:
+    """Download the same as Parquet, with the columns of the CSV."""
+    return _download(session, actor, project, wanted, "parquet")
+
+
+def _download(session: Session, actor: Actor, project: Project, wanted: DecisionFilter, suffix: str) -> Response:
+    filters = wanted.model_dump(mode="json", exclude_none=True)
+    return download(session, actor, "decisions", project, f"{project.slug}-decisions.{suffix}", 0, filters=filters)

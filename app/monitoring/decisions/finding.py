@@ -19,16 +19,14 @@ from app.core.kit.paging import Page, Window
 from app.monitoring.decisions import text_index
 from app.monitoring.decisions.causes import why_disagreed
 from app.monitoring.decisions.reading import read_json
-from app.monitoring.decisions.schemas import DecisionFilter, DecisionOut, DecisionPage, SliceOut, SlicesOut
+from app.monitoring.decisions.schemas import DecisionFilter, DecisionOut, DecisionPage
 from app.monitoring.decisions.tallies import MOST_OPTIONS
 from jevboard.evals.applying import Reason
 from jevboard.evals.slices import EMPTY, NO_VALUE, slice_name
 from jevboard.formats.hashes import to_json
 
-SLICED = 10_000
 COUNTED = 1000
-_MOST_SLICES = _MOST_FIELDS = 50
-_AT_ONCE = 200
+AT_ONCE = 200
 _KEYS_OF_A_DAY = {"start", "to", "channel", "revision", "model"}
 _COUNTED_BY_DAY: list[set[str]] = [set(), {"act"}, {"reason"}, {"question", "answer"}]  # besides those keys
 _NOT_A_PLAIN_VALUE = ("(", "[", "{", '"')  # how the name of a slice starts, if it is not the text of its value
@@ -37,7 +35,7 @@ _HAS_NESTED_META = Decision.meta.like("_%{%")
 Found = Row[*tuple[Any, ...]]
 
 
-class _Selection:
+class Matching:
     """The decisions that pass some filters, newest first.
 
     SQL narrows them down. It cannot read text as a reader does, or tell a meta field from a nested one of the same
@@ -54,25 +52,29 @@ class _Selection:
         if (name := wanted.slice_value) is not None:
             field = wanted.slice or ""
             conditions.append(_in_slice(field, name) | _HAS_NESTED_META)
-            slice_of = lru_cache(_AT_ONCE)(lambda meta: slice_name((read_json(meta) or {}).get(field)))
+            slice_of = lru_cache(AT_ONCE)(lambda meta: slice_name((read_json(meta) or {}).get(field)))
             self._tests.append(lambda row: slice_of(row.meta) == name)
             if not indexed.folded and not name.startswith(_NOT_A_PLAIN_VALUE):
                 indexed = Phrase(name)
         own = Decision.project_id == project.id
         if indexed.folded and wanted.id is None:
-            about = sum(day.decisions for day in _days(session, project, wanted, Day.decisions))
+            about = sum(day.decisions for day in days_of(session, project, wanted, Day.decisions))
             own = text_index.narrowed(session, [project.id], indexed, about)
         self.query: Select[Decision] = (
             select(Decision).where(own, *conditions).order_by(Decision.at.desc(), Decision.id.desc())
         )
 
-    def rows(self, most: int | None) -> Iterator[Found]:
-        """Yield the `id`, `meta` and `acted_on` of each decision, holding only a few in memory."""
-        columns = [Decision.id, Decision.meta, Decision.acted_on.label("acted_on")]
-        query = self.query.with_only_columns(*columns, *([Decision.state] if self._phrase.folded else []))
-        query = query.limit(None if self._tests else most).execution_options(yield_per=_AT_ONCE)
+    def rows(self, *columns: Any, most: int | None = None) -> Iterator[Found]:
+        """Yield the `id`, `meta` and these columns of each decision, holding only a few in memory.
+
+        Where text is searched for, its `state` comes last, unless it is one of the columns.
+        """
+        searched = bool(self._phrase.folded) and not any(column is Decision.state for column in columns)
+        query = self.query.with_only_columns(Decision.id, Decision.meta, *columns, *[Decision.state] * searched)
+        query = query.limit(None if self._tests else most).execution_options(yield_per=AT_ONCE)
         with self._session.connection().execute(query) as found:
-            yield from islice((row for row in found if all(test(row) for test in self._tests)), most)
+            passing = (row for row in found if all(test(row) for test in self._tests)) if self._tests else found
+            yield from islice(passing, most)
 
     def page(self, window: Window, most: int | None) -> Page[Decision]:
         """Read a page of the decisions, and count up to `most` of them."""
@@ -81,7 +83,7 @@ class _Selection:
             total = self._session.scalar(select(func.count()).select_from(counted)) or 0
             return _page_of(self._session, self.query, window, total)
         total, ids = 0, []
-        for total, row in enumerate(self.rows(most), 1):
+        for total, row in enumerate(self.rows(most=most), 1):
             if window.offset < total <= window.offset + window.limit:
                 ids.append(row.id)
         shown = select(Decision).where(Decision.id.in_(ids)).order_by(Decision.at.desc(), Decision.id.desc())
@@ -93,7 +95,7 @@ def page_of_decisions(session: Session, project: Project, wanted: DecisionFilter
 
     The daily counts give the total where they can. Otherwise counting stops at the next thousand after the page.
     """
-    selection, most = _Selection(session, project, wanted), None
+    selection, most = Matching(session, project, wanted), None
     if (by_day := _daily_counts(session, project, wanted)) is not None:
         page = _page_by_days(session, project, selection.query, window, by_day)
     else:
@@ -128,7 +130,7 @@ def _daily_counts(session: Session, project: Project, wanted: DecisionFilter) ->
     if others not in _COUNTED_BY_DAY or wanted.model == "":
         return None
     by_day: Counter[date] = Counter()
-    for day in _days(session, project, wanted, Day.decisions, Day.acted, *[Day.counts] * bool(others - {"act"})):
+    for day in days_of(session, project, wanted, Day.decisions, Day.acted, *[Day.counts] * bool(others - {"act"})):
         if wanted.question is not None:
             if len(names := day.counts["options"].get(wanted.question, {})) >= MOST_OPTIONS:
                 return None
@@ -140,7 +142,7 @@ def _daily_counts(session: Session, project: Project, wanted: DecisionFilter) ->
     return +by_day
 
 
-def _days(session: Session, project: Project, wanted: DecisionFilter, *columns: Any) -> Sequence[Found]:
+def days_of(session: Session, project: Project, wanted: DecisionFilter, *columns: Any) -> Sequence[Found]:
     """Read the daily counts within the filters, leaving out each day that has lost decisions to pruning."""
     keys = {"channel": wanted.channel, "revision": wanted.revision}
     keys["model"] = "" if wanted.model == NO_VALUE else wanted.model
@@ -160,30 +162,6 @@ def _shown(decision: Decision) -> DecisionOut:
         disagreement=why_disagreed(decision.reason) if decision.acted_on != act else None,
         meta=read_json(decision.meta) or {},
         **{name: getattr(decision, name) for name in plain} | texts,
-    )
-
-
-def slices_of(session: Session, project: Project, wanted: DecisionFilter) -> SlicesOut:
-    """Count the newest decisions by the meta field in `slice`, the largest slice first.
-
-    With no `slice` it only lists the fields, and reads fewer decisions.
-    """
-    unsliced = _Selection(session, project, wanted.model_copy(update={"slice_value": None}))
-    every = unsliced.rows(SLICED if wanted.slice else COUNTED)
-    fields: Counter[str] = Counter()
-    decisions: Counter[str] = Counter()
-    acted: Counter[str] = Counter()
-    while alike := Counter((row.meta, row.acted_on) for row in islice(every, _AT_ONCE)):
-        for (text, acted_on), count in alike.items():
-            meta = read_json(text) or {}
-            fields.update(dict.fromkeys(meta, count))
-            decisions[name := slice_name(meta.get(wanted.slice))] += count
-            acted[name] += count * acted_on
-    largest = decisions.most_common(_MOST_SLICES) if wanted.slice else []
-    return SlicesOut(
-        decisions=decisions.total(),
-        fields=[name for name, _ in fields.most_common(_MOST_FIELDS)],
-        slices=[SliceOut(name=name, decisions=count, acted=acted[name]) for name, count in largest],
     )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.core.db.tables.thresholds import PRODUCTION
-from app.core.kit.inputs import Body
+from app.core.kit.inputs import Body, Name
 from app.core.kit.lookup import Id
 from app.projects.service import Slug
 from jevboard.evals.applying import Reason
@@ -144,8 +144,16 @@ class SliceOut(BaseModel):
 
 
 class SlicesOut(BaseModel):
-    """Of the newest `decisions` that pass the filters. `fields` are the meta fields that those have."""
+    """Of the `decisions` that pass the filters. `fields` are the meta fields of the newest thousand."""
 
     decisions: int
     fields: list[str]
     slices: list[SliceOut]
+
+
+class NewCases(DecisionFilter):
+    """The list's filters, and a name for the dataset."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name = "Decisions"

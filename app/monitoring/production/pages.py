@@ -17,7 +17,7 @@ from app.core.kit.urls import url
 from app.monitoring.alerts.health import health_of
 from app.monitoring.audits.plans import plan_of
 from app.monitoring.checks.charts import running_of
-from app.monitoring.decisions import finding, logs
+from app.monitoring.decisions import finding, logs, slices
 from app.monitoring.decisions.schemas import DecisionFilter
 from app.monitoring.production import charts, report, service
 from app.monitoring.production.measured import measured_for, mix_of
@@ -91,7 +91,7 @@ def decisions_page(request: Request, _: Viewer, session: Db, project: PathProjec
         filters=wanted.model_dump(mode="json", exclude_none=True, by_alias=True),
         page=finding.page_of_decisions(session, project, wanted, window),
         window=window,
-        sliced=finding.slices_of(session, project, wanted),
+        sliced=slices.slices_of(session, project, wanted),
     )
 
 

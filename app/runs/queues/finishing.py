@@ -111,6 +111,7 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     caveats = caveats_of(queue, queue.size - len(outcomes))
     if version is not latest:
         note_caveats(session, version, caveats)
+    caveats += dataset.picked
     if not names:
         return run_of_sample(session, actor, source, version, list(outcomes), name=queue.name, caveats=caveats)
     # The source's answers are to options that are gone, and say nothing of how Jev answers the new ones.

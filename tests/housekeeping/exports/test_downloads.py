@@ -6,6 +6,7 @@ import pytest
 from app.core.db.engine import transaction
 from app.core.db.tables.runs import Run
 from app.core.jobs import exports
+from app.core.kit import batches
 from app.core.settings import settings
 from app.experiments.baselines.choosing import default_baseline
 from app.experiments.baselines.predictions import guesser
@@ -71,7 +72,7 @@ def test_an_interrupted_export_goes_on_where_it_stopped_and_leaves_no_file(site,
     site.run(tickets(7))
     whole = site.http.get("/api/v1" + path).raise_for_status().content
     monkeypatch.setattr(exports, "SAVE_SECONDS", 0)
-    monkeypatch.setattr(exports, "AT_ONCE", 3)
+    monkeypatch.setattr(batches, "MOST_ITEMS", 3)
     cursors = request.getfixturevalue("interrupted")
     assert site.http.get("/api/v1" + path).content == whole
     assert len(cursors) == 3

@@ -10,6 +10,7 @@ from app.core.db.tables.decisions import Decision, IndexSegment, IndexShard
 from app.core.kit.actors import COMMAND_LINE
 from app.core.kit.lookup import find_project
 from app.core.kit.matching import Phrase
+from app.data.datasets.rows import ERASED
 from app.monitoring.decisions import finding, service, tallies, text_index
 from tests.databases import postgres_only
 from tests.monitoring.production.traffic import WIRE, P, days_ago, send, sure
@@ -175,3 +176,18 @@ def test_a_count_that_stops_early_says_so_and_can_be_finished(site, monkeypatch,
     assert site.get(P + "/decisions", limit=5, **filters)["total"] == 30
     shown = site.page(P + "/decisions", limit=5, **filters)
     assert [words in shown for words in ("More than 10 decisions", "of more than 10", "Count them all")] == [True] * 3
+
+
+def test_slices_count_every_day_and_follow_late_decisions_and_erasures(site):
+    def counted():
+        slices = site.get(P + "/decisions/slices", slice="tier")["slices"]
+        return {each["name"]: each["decisions"] for each in slices}
+
+    site.project()
+    send(site, sure(0.9, 3, at=days_ago(2), meta={"tier": "gold"}) + sure(0.9, 2, 3, meta={"tier": "free"}))
+    assert counted() == {"gold": 3, "free": 2}
+    send(site, sure(0.9, 1, 5, at=days_ago(2), meta={"tier": "free"}))
+    assert counted() == {"gold": 3, "free": 3}
+    site.post(P + "/erasures", {"meta": {"tier": "gold"}})
+    site.work()
+    assert counted() == {ERASED: 3, "free": 3}

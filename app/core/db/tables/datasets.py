@@ -49,12 +49,18 @@ class Dataset(ProjectRecord):
     # For each Choice, the options that were added for its rows. Questions that lack one read it as NONE_OF_THESE.
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
     # For each batch of labels that was no blind, uniform sample: its version, the reasons, and its labels by question.
+    # Those are None where the rows themselves were picked, which no way of labeling them can make up for.
     caveats: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     # Audits filled it, and labeled only the rows that the live gate acted on. Its other rows count towards coverage.
     acted_only: Mapped[bool] = mapped_column(default=False, server_default=false())
     # The positions of its erased rows, as ascending [start, stop] pairs, and how often that has changed.
     erased: Mapped[JsonList] = mapped_column(default=list, server_default="[]")
     text_revision: Mapped[int] = mapped_column(default=0, server_default="0")
+
+    @property
+    def picked(self) -> list[str]:
+        """Say why its rows are no random sample, if that is known."""
+        return [reason for _, reasons, counts in self.caveats if counts is None for reason in reasons]
 
     @property
     def erased_rows(self) -> int:
@@ -94,7 +100,7 @@ class DatasetVersion(Record):
     @property
     def caveats(self) -> list[str]:
         """Say why its labels certify nothing, which is so if over a tenth of a question's were no fair sample."""
-        batches = [(reasons, counts) for since, reasons, counts in self.dataset.caveats if since <= self.number]
+        batches = [(why, counts) for since, why, counts in self.dataset.caveats if counts and since <= self.number]
         unfair, labeled = Counter[str](), Counter[str]()
         for _, counts in batches:
             unfair.update({fold(qid): labels for qid, labels in counts.items()})
@@ -102,7 +108,7 @@ class DatasetVersion(Record):
             labeled[fold(key)] += tally.total
         spoiled = {qid for qid in labeled if over_a_tenth(unfair[qid], labeled[qid])}
         to_blame = (reasons for reasons, counts in batches if spoiled.intersection(map(fold, counts)))
-        return list(dict.fromkeys(chain.from_iterable(to_blame)))
+        return list(dict.fromkeys(chain(self.dataset.picked, *to_blame)))
 
     @property
     def stop(self) -> int:

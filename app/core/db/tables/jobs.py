@@ -20,6 +20,7 @@ class JobKind(StrEnum):
     CACHE_IMPORT = "cache_import"
     BASELINE_IMPORT = "baseline_import"
     DECISION_IMPORT = "decision_import"
+    DECISION_COPY = "decision_copy"
     RETENTION = "retention"
     RESCORE = "rescore"
     EXPORT = "export"
