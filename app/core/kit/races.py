@@ -16,7 +16,7 @@ from sqlalchemy.orm import ORMExecuteState, Session, SessionTransaction
 from sqlalchemy.orm.exc import ObjectDeletedError, StaleDataError
 
 from app.core.db.engine import transaction
-from app.core.db.tables.base import ProjectRecord, Record
+from app.core.db.tables.base import Record
 from app.core.db.tables.projects import Project
 from app.core.kit.errors import Conflict, NotFound
 
@@ -50,9 +50,11 @@ def guarded_transaction() -> Iterator[Session]:
             raise
 
 
-def rely_on(session: Session, record: Project | ProjectRecord) -> None:
+def rely_on(session: Session, record: Record) -> None:
     if relied := session.info.get(LookedUp):
-        relied.records |= {(type(record), record.id), (Project, getattr(record, "project_id", record.id))}
+        relied.records.add((type(record), record.id))
+        if project_id := getattr(record, "project_id", None):
+            relied.records.add((Project, project_id))
 
 
 def noun_of(kind: type[Record]) -> str:

@@ -80,7 +80,7 @@ def delete_project(session: Session, actor: Actor, project: Project, *, force: b
     purging.set_runs_aside(session, select(Run.id).where(Run.project_id == project.id))
     purging.set_uploads_aside(session, Upload.project_id == project.id)
     staging.forget(session, StagedFile.project_id == project.id)
-    small: list[type[ProjectRecord]] = [Webhook, Monitor, AuditPlan, Revision, Dataset]
+    small: list[type[ProjectRecord | Webhook]] = [Webhook, Monitor, AuditPlan, Revision, Dataset]
     for table in small:
         session.execute(delete(table).where(table.project_id == project.id))
     return _start(session, actor, project, rows + plan.goes["rows"] + plan.goes["decisions"], project=project.id)

@@ -125,11 +125,13 @@ def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHeal
         "plans": (AuditPlan, select(AuditPlan)),
         "waiting": (Audit, select(Audit).where(OPEN_AUDIT)),
         "streams": (Stream, select(Stream).where(Stream.last_at.is_not(None))),
-        "failing_webhooks": (Webhook, failing_webhooks()),
     }
     for name, (table, query) in lists.items():
         for record in session.scalars(query.where(table.project_id.in_(healths)).order_by(table.id)):
             getattr(healths[record.project_id], name).append(record)
+    failing = session.scalars(failing_webhooks()).all()
+    for project_id, health in healths.items():
+        health.failing_webhooks.extend(each for each in failing if each.project_id in (None, project_id))
     in_order = select(Channel).order_by(Channel.name != PRODUCTION, Channel.name)
     channels = session.scalars(in_order.where(Channel.project_id.in_(healths))).all()
     for moved in moved_models(session, projects, channels):

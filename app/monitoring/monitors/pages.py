@@ -9,7 +9,7 @@ from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.monitors import Monitor
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
-from app.core.db.tables.webhooks import ACTIVE, Webhook
+from app.core.db.tables.webhooks import Webhook, hearing
 from app.core.jobs.status import worker_alive
 from app.core.kit import schedules
 from app.core.kit.access import Editor, Viewer, page_router
@@ -42,7 +42,7 @@ class _Schedule(Body):
 @router.get("/projects/{slug}/monitors")
 def monitors_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_monitors(project), window)
-    hooked = select(Webhook.id).where(Webhook.project_id == project.id, ACTIVE).limit(1)
+    hooked = select(Webhook.id).where(hearing(project.id)).limit(1)
     return render(
         request,
         "monitoring/monitors/list.html",

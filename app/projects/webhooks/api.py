@@ -1,6 +1,6 @@
 from app.core.db.tables.projects import Project
 from app.core.db.tables.webhooks import DeliveryStatus, Event
-from app.core.kit.access import Admin, Viewer, api_router
+from app.core.kit.access import Admin, ServerAdmin, Viewer, api_router
 from app.core.kit.lookup import Db, PathProject, project_of
 from app.core.kit.paging import Page, Paged, page_of
 from app.projects.webhooks import service
@@ -33,6 +33,18 @@ def create_webhook(actor: Admin, session: Db, project: PathProject, new: NewWebh
 def list_webhooks(_: Admin, session: Db, project: PathProject, window: Paged) -> Page[WebhookOut]:
     """List a project's webhooks."""
     return page_of(session, service.webhooks_of(project), window).map(WebhookOut.model_validate)
+
+
+@router.post("/webhooks", status_code=201)
+def create_webhook_for_all_projects(actor: ServerAdmin, session: Db, new: NewWebhook) -> WebhookWithSecret:
+    """Add a webhook that is told of every project's events, and get its secret this once."""
+    return WebhookWithSecret.model_validate(service.create_webhook(session, actor, None, new))
+
+
+@router.get("/webhooks")
+def list_webhooks_for_all_projects(_: ServerAdmin, session: Db, window: Paged) -> Page[WebhookOut]:
+    """List the webhooks that are told of every project's events."""
+    return page_of(session, service.webhooks_of(None), window).map(WebhookOut.model_validate)
 
 
 @router.get("/webhooks/{webhook_id}")

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
-from app.core.db.tables.webhooks import ACTIVE, Delivery, DeliveryKind, Event, Webhook
+from app.core.db.tables.webhooks import Delivery, DeliveryKind, Event, Webhook, hearing
 from app.core.jobs.queue import enqueue
 from app.core.jobs.registry import Turn
 
@@ -71,7 +71,7 @@ def emit(
     With `unless`, it is only for webhooks that do not take that other type, and is stored only if there are any.
     """
     # The lock keeps a webhook that is being deleted from failing the caller's whole transaction.
-    active = select(Webhook).where(Webhook.project_id == project.id, ACTIVE).with_for_update(read=True, key_share=True)
+    active = select(Webhook).where(hearing(project.id)).with_for_update(read=True, key_share=True)
     webhooks = [each for each in session.scalars(active) if each.wants(type) and not (unless and each.wants(unless))]
     if unless and not webhooks:
         return
@@ -83,7 +83,7 @@ def emit(
 
 
 def dispatch(session: Session, webhook: Webhook, event: Event, kind: DeliveryKind) -> Delivery:
-    delivery = Delivery(project_id=webhook.project_id, webhook=webhook, event=event, kind=kind, next_attempt_at=now())
+    delivery = Delivery(project_id=event.project_id, webhook=webhook, event=event, kind=kind, next_attempt_at=now())
     session.add(delivery)
     session.flush()
     enqueue(session, delivery_turn(delivery.id, webhook.id))

@@ -7,9 +7,10 @@ from starlette.datastructures import FormData
 
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
-from app.core.db.tables.webhooks import DeliveryStatus, Webhook
+from app.core.db.tables.webhooks import ACTIVE, DeliveryStatus, Webhook
 from app.core.jobs.status import worker_alive
-from app.core.kit.access import Admin, Viewer, page_router
+from app.core.kit.access import Admin, ServerAdmin, Viewer, page_router
+from app.core.kit.actors import Actor
 from app.core.kit.inputs import Typed, parse, text_of
 from app.core.kit.lookup import Db, PathProject, project_of
 from app.core.kit.paging import Paged, Window, page_of
@@ -33,11 +34,17 @@ def webhooks_page(request: Request, _: Admin, session: Db, project: PathProject)
 
 @router.post("/projects/{slug}/webhooks")
 def create_webhook(request: Request, actor: Admin, session: Db, project: PathProject, form: Typed) -> Response:
-    try:
-        webhook = service.create_webhook(session, actor, project, parse(NewWebhook, form, events=_events(form)))
-    except InputError as error:
-        return _webhooks(request, session, project, error)
-    return show_once(f"/webhooks/{webhook.id}", secret=webhook.secret)
+    return _create(request, actor, session, project, form)
+
+
+@router.get("/admin/webhooks")
+def webhooks_for_all_projects_page(request: Request, _: ServerAdmin, session: Db) -> Response:
+    return _webhooks(request, session, None)
+
+
+@router.post("/admin/webhooks")
+def create_webhook_for_all_projects(request: Request, actor: ServerAdmin, session: Db, form: Typed) -> Response:
+    return _create(request, actor, session, None, form)
 
 
 @router.get("/webhooks/{webhook_id}")
@@ -86,9 +93,9 @@ def rotate_secret(actor: Admin, session: Db, webhook: PathWebhook) -> Response:
 
 @router.post("/webhooks/{webhook_id}/delete")
 def delete_webhook(actor: Admin, session: Db, webhook: PathWebhook) -> Response:
-    slug = project_of(session, webhook).slug
+    project = session.get(Project, webhook.project_id or 0)
     service.delete_webhook(session, actor, webhook)
-    return redirect(f"/projects/{slug}/webhooks", f"Deleted the webhook {webhook.name}.")
+    return redirect(_list_path(project), f"Deleted the webhook {webhook.name}.")
 
 
 @router.get("/deliveries/{delivery_id}")
@@ -126,10 +133,23 @@ def _events(form: FormData) -> list[EventType] | None:
     return None if len(chosen) == len(MEANINGS) else chosen
 
 
-def _webhooks(request: Request, session: Session, project: Project, error: InputError | None = None) -> Response:
+def _create(request: Request, actor: Actor, session: Session, project: Project | None, form: FormData) -> Response:
+    try:
+        webhook = service.create_webhook(session, actor, project, parse(NewWebhook, form, events=_events(form)))
+    except InputError as error:
+        return _webhooks(request, session, project, error)
+    return show_once(f"/webhooks/{webhook.id}", secret=webhook.secret)
+
+
+def _list_path(project: Project | None) -> str:
+    return f"/projects/{project.slug}/webhooks" if project else "/admin/webhooks"
+
+
+def _webhooks(request: Request, session: Session, project: Project | None, error: InputError | None = None) -> Response:
     webhooks = session.scalars(service.webhooks_of(project)).all()
-    last = service.last_deliveries(session, project)
-    return render(request, "projects/webhooks/list.html", error, webhooks=webhooks, last=last, **_CHOICES)
+    shared = session.scalars(service.webhooks_of(None).where(ACTIVE)).all() if project else []
+    listed = {"webhooks": webhooks, "last": service.last_deliveries(session, webhooks), "shared": len(shared)}
+    return render(request, "projects/webhooks/list.html", error, path=_list_path(project), **listed, **_CHOICES)
 
 
 def _webhook(

@@ -27,6 +27,7 @@ class WebhookChanges(Body):
 
 class WebhookOut(Shown):
     id: int
+    project_id: int | None = Field(description="Null for all projects.")
     name: str
     host: str = Field(description="All that is shown of the URL.")
     format: WebhookFormat

@@ -2,6 +2,7 @@
 
 import secrets
 from base64 import b64encode
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import Select, delete, exists, func, or_, select
@@ -22,7 +23,6 @@ from app.core.db.tables.webhooks import (
 )
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict
-from app.core.kit.lookup import project_of
 from app.projects.webhooks.addresses import parse_url, permitted_addresses
 from app.projects.webhooks.events import MEANINGS, EventType, dispatch
 from app.projects.webhooks.schemas import NewWebhook, WebhookChanges
@@ -31,10 +31,11 @@ TEST = "webhook.test"
 _SECRET_OVERLAP = timedelta(days=1)
 
 
-def create_webhook(session: Session, actor: Actor, project: Project, new: NewWebhook) -> Webhook:
+def create_webhook(session: Session, actor: Actor, project: Project | None, new: NewWebhook) -> Webhook:
+    """Add a webhook to a project, or with none to all of them."""
     host = checked_host(session, new.url)
     webhook = Webhook(
-        project_id=project.id,
+        project_id=project and project.id,
         name=new.name or host,
         url=new.url,
         host=host,
@@ -90,9 +91,12 @@ def delete_webhook(session: Session, actor: Actor, webhook: Webhook) -> None:
 
 
 def send_test(session: Session, actor: Actor, webhook: Webhook) -> Delivery:
+    """Queue a test message. Every message names a project, so a webhook for all projects is sent the oldest's."""
     lock(session, webhook)
+    if not (project_id := webhook.project_id or session.scalar(select(func.min(Project.id)).where(~Project.hidden))):
+        raise Conflict("Every message is about a project, and there is none yet. Make one first.")
     event = Event(
-        project_id=webhook.project_id,
+        project_id=project_id,
         type=TEST,
         title="This is a test from Jevboard",
         lines=[f"{actor.name} sent it to try the webhook {webhook.name}. Nothing needs attention."],
@@ -128,8 +132,9 @@ def retry_now(session: Session, delivery: Delivery) -> Delivery:
     return delivery
 
 
-def webhooks_of(project: Project) -> Select[Webhook]:
-    return select(Webhook).where(Webhook.project_id == project.id).order_by(Webhook.id)
+def webhooks_of(project: Project | None) -> Select[Webhook]:
+    """Select a project's own webhooks, or with none the webhooks for all projects."""
+    return select(Webhook).filter_by(project_id=project and project.id).order_by(Webhook.id)
 
 
 def failing_webhooks() -> Select[Webhook]:
@@ -148,9 +153,10 @@ def deliveries_of(webhook: Webhook, status: DeliveryStatus | None = None, *, fai
     return query.where(Delivery.status == status) if status else query
 
 
-def last_deliveries(session: Session, project: Project) -> dict[int, Delivery]:
-    """By webhook id."""
-    newest = select(func.max(Delivery.id)).where(Delivery.project_id == project.id).group_by(Delivery.webhook_id)
+def last_deliveries(session: Session, webhooks: Sequence[Webhook]) -> dict[int, Delivery]:
+    """Find each webhook's newest delivery, by the webhook's id."""
+    theirs = Delivery.webhook_id.in_([webhook.id for webhook in webhooks])
+    newest = select(func.max(Delivery.id)).where(theirs).group_by(Delivery.webhook_id)
     return {delivery.webhook_id: delivery for delivery in session.scalars(_deliveries().where(Delivery.id.in_(newest)))}
 
 
@@ -165,6 +171,7 @@ def _later_news(session: Session, delivery: Delivery) -> Event | None:
     event, about = delivery.event, set(delivery.event.about)
     arrived = select(Delivery.event_id).filter_by(webhook_id=delivery.webhook_id, status=DeliveryStatus.DELIVERED)
     later = select(Event).where(Event.id.in_(arrived), Event.id > event.id).order_by(Event.id.desc())
+    later = later.where(Event.project_id == event.project_id)
     if event.type != EventType.CHECK_INCONCLUSIVE:  # a check that cannot tell leaves a failure as it was
         later = later.where(Event.type != EventType.CHECK_INCONCLUSIVE)
     return (
@@ -203,4 +210,4 @@ def _new_secret() -> str:
 
 def _audit(session: Session, actor: Actor, action: str, webhook: Webhook) -> None:
     detail = f"Webhook {webhook.id} ({webhook.name}), to {webhook.host}"
-    audit(session, actor, f"webhook.{action}", detail, project_of(session, webhook))
+    audit(session, actor, f"webhook.{action}", detail, session.get(Project, webhook.project_id or 0))

@@ -112,6 +112,7 @@ def _earlier(session: Session, delivery: Delivery) -> list[Delivery]:
     if not (about := set(delivery.event.about)):
         return []
     pending = select(Delivery).filter_by(webhook_id=delivery.webhook_id, status=DeliveryStatus.PENDING)
+    pending = pending.filter_by(project_id=delivery.project_id)
     earlier = pending.where(Delivery.event_id < delivery.event_id).options(joinedload(Delivery.event))
     return [each for each in session.scalars(earlier) if about.intersection(each.event.about)]
 

@@ -16,7 +16,7 @@ from app.projects.webhooks import sending, tasks
 from app.projects.webhooks.events import emit
 from tests.databases import one_database
 from tests.projects.webhooks.steps import ALERT, deliveries, happen, let_time_pass, wait_of
-from tests.receiver import Receiver, Reply
+from tests.receiver import LOOPBACK, Receiver, Reply
 
 
 def test_an_event_arrives_signed_and_is_logged(site, hook, receiver):
@@ -298,3 +298,27 @@ def test_a_message_cannot_be_replayed_over_later_news_of_the_same_thing(site, ho
     for old in (unsure, failed):
         assert "It passed again" in site.post(f"/deliveries/{old['id']}/replay", expect=409)["detail"]
     assert receiver.requests[-1].json["type"] == "check.recovered"
+
+
+def test_a_webhook_for_all_projects_keeps_their_news_apart_and_outlives_them(site, receiver):
+    site.set(webhook_allow=LOOPBACK)
+    hook = site.post("/webhooks", {"url": receiver.url})
+    assert "none yet" in site.post(f"/webhooks/{hook['id']}/test", expect=409)["detail"]
+    site.project(), site.project("shop")
+    receiver.replies = [500]
+    happen(about=["channel:production"])
+    site.work()
+    happen("check.recovered", "shop", about=["channel:production"])
+    site.work()
+
+    newer, older = deliveries(site, hook)
+    assert (newer["status"], older["status"]) == ("delivered", "pending")
+    assert site.get("/projects/shop/health")["failing_webhook_ids"] == [hook["id"]]
+    limited = site.client("admin", "desk")
+    paths = "/webhooks", f"/webhooks/{hook['id']}", f"/deliveries/{older['id']}"
+    assert [limited.get("/api/v1" + path).status_code for path in paths] == [403, 404, 404]
+
+    site.http.delete("/api/v1/projects/desk", params={"force": True}).raise_for_status()
+    site.work()
+    assert deliveries(site, hook) == [newer]
+    assert hook["name"] in site.page("/admin/webhooks")

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ForeignKey, exists
+from sqlalchemy import ColumnElement, ForeignKey, exists
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.core.db.tables.base import JsonList, JsonObject, JsonText, OneOf, ProjectRecord, Record, now
@@ -37,11 +37,15 @@ class DeliveryStatus(StrEnum):
     SUPERSEDED = "superseded"  # dropped, since later news of the same thing has arrived
 
 
-class Webhook(ProjectRecord):
-    """`url` and `secret` are credentials: only `host` may be shown. `events` is None for all, future kinds included."""
+class Webhook(Record):
+    """`url` and `secret` are credentials: only `host` may be shown.
+
+    `project_id` is None for all projects, and `events` is None for all kinds, future ones included.
+    """
 
     __tablename__ = "webhooks"
 
+    project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id", ondelete="CASCADE"), index=True)
     name: Mapped[str]
     url: Mapped[str]
     host: Mapped[str]
@@ -65,6 +69,11 @@ class Webhook(ProjectRecord):
 
 
 ACTIVE = Webhook.status == WebhookStatus.ACTIVE
+
+
+def hearing(project_id: int) -> ColumnElement[bool]:
+    """Select the active webhooks that are told of a project's events."""
+    return ACTIVE & (Webhook.project_id.is_(None) | (Webhook.project_id == project_id))
 
 
 class Event(ProjectRecord):
@@ -97,7 +106,7 @@ class Attempt(Record):
 
 
 class Delivery(ProjectRecord):
-    """One event on its way to one webhook."""
+    """One event on its way to one webhook. Its project is the event's."""
 
     __tablename__ = "deliveries"
 
