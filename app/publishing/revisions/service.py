@@ -16,11 +16,13 @@ from app.publishing.gates.goals import USUAL_LEVEL, changed
 from app.publishing.gates.service import Draft, draft_of, run_refusals
 from app.publishing.revisions.channels import channel_named, channels_of, next_number
 from app.publishing.revisions.moves import move, point, refuse_if_moved
+from app.runs.asking.columns import outcomes_of, with_groups
 from app.runs.asking.tries import tries_of
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import Document, gates_in, is_paused
 from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
+from jevboard.evals.promises import carried
 from jevboard.evals.readers import Diff, Verdict, diff, hazards, reader_verdicts, weakenings
 from jevboard.evals.recommend import unmeasured_gates
 from jevboard.formats.thresholds import read_thresholds, served_bytes, thresholds_bytes
@@ -56,17 +58,23 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
     if not revision or not revision.goal:
         return usual_goal(session, run), None
     goal = Goal.model_validate(revision.goal)
-    if not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
+    if goal.has_promises:
+        promises = carried(goal, with_groups(session, run, outcomes_of(session, run), goal.by))
+        if not goal.gates_rows and not promises["max_missed"]:
+            return usual_goal(session, run), None
+        goal = changed(goal, **promises)
+    elif not goal.gates_rows and not any(question["type"] == "noul" for question in run.questions.values()):
         return usual_goal(session, run), None
     names = [gate.name for gate in unmeasured_gates(run.questions, goal)]
     targets = {name: target for name, target in goal.targets.items() if name in names}
     # A threshold was set by hand for one run's answers. Corrected labels keep those answers; another run has others.
     published = session.get(Run, revision.run_id) if revision.run_id else None
-    thresholds = goal.thresholds if published and published.rows_id == run.rows_id else {}
+    if not published or published.rows_id != run.rows_id:
+        goal = changed(goal, thresholds={}, min_thresholds={})
     escalate = (offered(run.questions, goal.escalate) or None) if isinstance(goal.escalate, dict) else goal.escalate
     if run.purpose == RunPurpose.SEALED and goal.max_escalation is None:  # certifying is what the rows were kept for
         goal = changed(goal, certify=goal.certify or USUAL_LEVEL)
-    return changed(goal, targets=targets, thresholds=thresholds, escalate=escalate), revision
+    return changed(goal, targets=targets, escalate=escalate), revision
 
 
 def usual_goal(session: Session, run: Run) -> Goal:

@@ -117,3 +117,16 @@ def test_the_cheapest_certified_gates_weigh_each_kind_of_mistake(site):
     }
     misspelled = prices | {"mistake_costs": [dear[0] | {"gold": "sale"}]}
     assert "Did you mean 'sales'" in site.post(path, goal | misspelled, 422)["detail"]
+
+
+def test_a_new_run_starts_from_the_live_promises_as_far_as_it_has_their_names(site):
+    first = imported(site, in_languages(en=EN, de=DE))
+    site.publish(first, **BY, group_targets={"de": 0.8}, min_thresholds={"language = en": 0.9})
+    same, bare = imported(site, in_languages(2000, en=EN, de=DE)), imported(site, said(*EN, start=4000))
+
+    kept, lost = (words(site.page(f"/runs/{run['id']}/gates")) for run in (same, bare))
+
+    assert "A gate for each language handles 100.0% of rows" in kept
+    assert "are left out" not in kept
+    assert "Its promises about what this run does not have are left out" in lost
+    assert "drops the gate language = de" in words(site.page(f"/runs/{bare['id']}/publish"))
