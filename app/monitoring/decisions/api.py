@@ -75,12 +75,12 @@ def _batch(body: bytes, name: str, *others: str) -> dict[str, Any]:
 
 
 @router.post("/projects/{slug}/decisions", max_body_size=MAX_BATCH_BYTES, openapi_extra=_described(NewDecisions))
-def log_decisions(_: Service, body: Raw, session: Db, project: PathProject) -> Taken:
+def log_decisions(actor: Service, body: Raw, session: Db, project: PathProject) -> Taken:
     """Log up to 1,000 of Jev's replies. Sending one again adds nothing, and a bad decision never loses its batch."""
     batch = _batch(body, "decisions", "dropped")
     if type(dropped := batch.get("dropped", 0)) is not int or not 0 <= dropped <= _MOST_DROPPED:
         raise Refusal("dropped must be a whole number of 0 or more.")
-    return service.take_sent(session, project, batch["decisions"], dropped)
+    return service.take_sent(session, project, batch["decisions"], dropped, actor)
 
 
 @router.post("/projects/{slug}/outcomes", max_body_size=MAX_BATCH_BYTES, openapi_extra=_described(NewOutcomes))
@@ -98,11 +98,11 @@ def import_log(actor: Service, session: Db, project: PathProject, file: UploadFi
 
 @router.post("/projects/{slug}" + otlp.PATH, max_body_size=otlp.MAX_EXPORT_BYTES, response_class=Response)
 def export_traces(
-    request: Request, _: Service, body: Spooled, session: Db, project: PathProject, channel: Slug = PRODUCTION
+    request: Request, actor: Service, body: Spooled, session: Db, project: PathProject, channel: Slug = PRODUCTION
 ) -> Response:
     """Take the calls to Jev among OpenTelemetry spans as decisions: OTLP over HTTP, as protobuf or JSON."""
     form = otlp.media_type_of(request), request.headers.get("content-encoding", "").strip().lower()
-    return otlp.answer(request, spans.take_export(session, project, channel, body, *form))
+    return otlp.answer(request, spans.take_export(session, project, channel, body, *form, actor))
 
 
 @router.get("/projects/{slug}/decisions", response_model=DecisionPage)

@@ -36,6 +36,7 @@ class NewDecision(Body):
     state: Any = None
     meta: dict[str, Any] | None = None
     acted: bool | None = Field(None, description="What the caller really did.")
+    paused: bool | None = Field(None, description="Whether the caller's file was paused, as it may be after a resume.")
     labels: dict[str, Any] | None = Field(None, description="The right answers, if known. They become its outcome.")
 
 

@@ -3,12 +3,14 @@ from functools import partial
 from typing import Any
 
 from fastapi import Request, Response, UploadFile
+from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit.access import Admin, Editor, Viewer, page_router
-from app.core.kit.inputs import MAX_UPLOAD_BYTES, Typed, text_of, validate
+from app.core.kit.errors import Conflict
+from app.core.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse, text_of, validate
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.numbers import amount_as_typed, amount_in
 from app.core.kit.paging import Paged
@@ -20,14 +22,18 @@ from app.monitoring.checks.charts import running_of
 from app.monitoring.decisions import finding, logs, slices
 from app.monitoring.decisions.schemas import DecisionFilter
 from app.monitoring.production import charts, report, service
+from app.monitoring.production.changeover import changeover_of
 from app.monitoring.production.measured import measured_for, mix_of
 from app.monitoring.production.schemas import Month, Period, SettingsChanges
 from app.projects.service import Slug
+from app.publishing.revisions.moves import roll_back
+from app.publishing.revisions.schemas import Expectation
 from jevboard.errors import InputError
 
 router = page_router()
 
 _USUAL_DAYS = 30
+_NEWS_FOR = timedelta(days=7)  # a move, once nobody is left on the old revision
 _COSTS = {
     "escalation_minutes": "The minutes",
     "escalation_cost": "An escalation's cost",
@@ -37,48 +43,19 @@ _COSTS = {
 
 @router.get("/projects/{slug}/production")
 def production_page(request: Request, _: Viewer, session: Db, project: PathProject) -> Response:
-    period = validate(Period, _given(request))
-    last = period.to or now().date()
-    period.start = period.start or last - timedelta(days=min(_USUAL_DAYS, last.toordinal()) - 1)
-    figures, health = service.figures_of(session, project, period), health_of(session, [project])[0]
-    live = health.of_channel(period.channel)
-    measured = measured_for(session, live.channel.revision) if live else None
-    within = {"from": period.start, "to": period.to, "channel": period.channel}
+    return _production(request, session, project, validate(Period, _given(request)))
 
-    def link(**filters: Any) -> str:
-        return url(f"/projects/{project.slug}/decisions", **within | filters)
 
-    drawn = {}
-    if figures.days:
-        shown = (
-            figures.days,
-            max(period.start, figures.days[0].day - timedelta(days=_USUAL_DAYS)),
-            max(last, figures.days[-1].day),
-            link,
-        )
-        drawn = {"daily": charts.daily(*shown), "coverage": charts.coverage(*shown)}
-    if sum(figures.confidences):
-        drawn["confidences"] = charts.confidences(figures.confidences, measured.confidences if measured else [], link)
-    return render(
-        request,
-        "monitoring/production/production.html",
-        period=period,
-        figures=figures,
-        health=health,
-        live=live,
-        link=link,
-        drawn=drawn,
-        mixes={
-            qid: mix_of(names, measured.options.get(qid) if measured else None)
-            for qid, names in figures.options.items()
-        },
-        running=running_of(session, live.channel.revision, period.channel) if live else None,
-        plan=plan_of(session, project.id, period.channel),
-        choices=[
-            (name, name)
-            for name in dict.fromkeys([PRODUCTION, *service.channels_with_traffic(session, project), period.channel])
-        ],
-    )
+@router.post("/projects/{slug}/channels/{name}/rollback")
+def rollback_form(
+    request: Request, actor: Editor, session: Db, project: PathProject, name: Slug, form: Typed
+) -> Response:
+    try:
+        channel, warnings = roll_back(session, actor, project, name, parse(Expectation, form).replaces)
+    except Conflict as error:
+        return _production(request, session, project, Period(channel=name), error)
+    notice = " ".join([f"{name} now serves revision {channel.revision.number}.", *warnings])
+    return redirect(f"/projects/{project.slug}/production", notice, channel=name)
 
 
 @router.get("/projects/{slug}/decisions")
@@ -132,11 +109,60 @@ def change_settings(request: Request, actor: Admin, session: Db, project: PathPr
     try:
         given = {name: amount_in(form, name, label) for name, label in _COSTS.items()}
         given["retention_days"] = amount_in(form, "retention_days", "The days", whole=True)
-        outcomes = {"outcomes": text_of(form, "outcomes") or project.outcomes}
-        service.change_settings(session, actor, project, validate(SettingsChanges, given | outcomes))
+        chosen = {"outcomes": text_of(form, "outcomes") or project.outcomes, "auto_pause": "auto_pause" in form}
+        service.change_settings(session, actor, project, validate(SettingsChanges, given | chosen))
     except InputError as error:
         return _settings(request, project, error)
     return redirect(f"/projects/{project.slug}/production/settings", "Saved.")
+
+
+def _production(
+    request: Request, session: Session, project: Project, period: Period, error: Conflict | None = None
+) -> Response:
+    last = period.to or now().date()
+    period.start = period.start or last - timedelta(days=min(_USUAL_DAYS, last.toordinal()) - 1)
+    figures, health = service.figures_of(session, project, period), health_of(session, [project])[0]
+    live = health.of_channel(period.channel)
+    measured = measured_for(session, live.channel.revision) if live else None
+    within = {"from": period.start, "to": period.to, "channel": period.channel}
+
+    def link(**filters: Any) -> str:
+        return url(f"/projects/{project.slug}/decisions", **within | filters)
+
+    drawn = {}
+    if figures.days:
+        shown = (
+            figures.days,
+            max(period.start, figures.days[0].day - timedelta(days=_USUAL_DAYS)),
+            max(last, figures.days[-1].day),
+            link,
+        )
+        drawn = {"daily": charts.daily(*shown), "coverage": charts.coverage(*shown)}
+    if sum(figures.confidences):
+        drawn["confidences"] = charts.confidences(figures.confidences, measured.confidences if measured else [], link)
+    return render(
+        request,
+        "monitoring/production/production.html",
+        error,
+        period=period,
+        figures=figures,
+        health=health,
+        live=live,
+        changeover=changeover_of(session, live.channel) if live else None,
+        lately=now() - _NEWS_FOR,
+        link=link,
+        drawn=drawn,
+        mixes={
+            qid: mix_of(names, measured.options.get(qid) if measured else None)
+            for qid, names in figures.options.items()
+        },
+        running=running_of(session, live.channel.revision, period.channel) if live else None,
+        plan=plan_of(session, project.id, period.channel),
+        choices=[
+            (name, name)
+            for name in dict.fromkeys([PRODUCTION, *service.channels_with_traffic(session, project), period.channel])
+        ],
+    )
 
 
 def _given(request: Request) -> dict[str, str]:
