@@ -3,6 +3,7 @@ import pytest
 
 import jevboard
 from jevboard.errors import InputError
+from jevboard.evals.applying import Rules
 from jevboard.evals.contract import build_document, gates_in, handled_by_policy, without_policy
 from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
@@ -183,3 +184,24 @@ def test_the_library_writes_the_same_policy_and_counts_unanswered_rows():
 
     assert found.promises["language = de"].in_sample.coverage == 100 / 201
     assert jevboard.thresholds_document([found], scoring, options)["policy"] == picked(records, **BY)[1]["policy"]
+
+
+@pytest.mark.parametrize("decimals", [2, None])
+@pytest.mark.parametrize(
+    "goal",
+    [
+        {"by": "meta.language", "gated": ["urgent"], "max_missed": {"urgent": {"yes": 0.03}}},
+        {"by": "urgent", "gated": ["team", "mood"], "escalate": {"team": ["sales"]}},
+        {"by": "meta.language", "gated": ["team"], "escalate": "auto", "group_targets": {"7": 0.9}},
+    ],
+)
+def test_applying_the_file_acts_on_exactly_the_rows_that_were_counted(goal, decimals):
+    records = [each | {"meta": {"language": each["meta"]["source"]}} for each in generated(1, 600, decimals=decimals)]
+    gate, file = picked(records, target_accuracy=0.75, guard="none", **goal)
+    replies, rules = {}, Rules(file)
+    for each in records:
+        replies.setdefault(each["row"], ({}, each["meta"]))[0][each["id"]] = each["answer"]
+
+    acted = sum(rules.decide({"answers": answers}, meta=meta).act for answers, meta in replies.values())
+
+    assert 0 < acted == gate.in_sample.covered == sum(each.acted for each in gates_in(file) if each.values)

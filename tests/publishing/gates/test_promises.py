@@ -130,3 +130,12 @@ def test_a_new_run_starts_from_the_live_promises_as_far_as_it_has_their_names(si
     assert "are left out" not in kept
     assert "Its promises about what this run does not have are left out" in lost
     assert "drops the gate language = de" in words(site.page(f"/runs/{bare['id']}/publish"))
+
+
+def test_a_groups_name_stays_text(site):
+    name = '"><i>é & =1'
+    run, goal = imported(site, in_languages(**{"en": EN, name: DE})), BY | {"group_targets": {name: 0.8}}
+    site.publish(run, **goal)
+    for path in (f"/runs/{run['id']}/gates", f"/runs/{run['id']}/publish", f"{P}/thresholds/1"):
+        page = site.page(path)
+        assert (name in words(page), "<i>é" in page) == (True, False)
