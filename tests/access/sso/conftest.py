@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import cache
 from threading import Thread
 from urllib.parse import parse_qsl, urlsplit
 
@@ -9,12 +10,19 @@ import httpx
 import oidc_provider_mock
 import pytest
 from authlib.oauth2 import OAuth2Request
+from joserfc.jwk import RSAKey
 from oidc_provider_mock._app import OpenIDCode
 from pydantic import SecretStr
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Response
 
 from tests.signing_in import add_user
+
+
+@cache
+def key_in(jwk):
+    """Checking an RSA key takes longer than the rest of a sign-in."""
+    return RSAKey.import_key(json.loads(jwk))
 
 
 class Provider:
@@ -27,6 +35,7 @@ class Provider:
         self.forged, self.asked, self._app = {}, [], oidc_provider_mock.app(require_nonce=True)
         self.server = make_server("127.0.0.1", 0, self._serve, threaded=True)
         self.url = f"http://127.0.0.1:{self.server.server_port}"
+        self.http = httpx.Client()
 
     def _serve(self, environment, respond):
         if environment["PATH_INFO"] == "/oauth2/token":
@@ -39,7 +48,7 @@ class Provider:
         return self._app(environment, respond)
 
     def knows(self, subject, **claims):
-        httpx.put(f"{self.url}/users/{subject}", json=claims).raise_for_status()
+        self.http.put(f"{self.url}/users/{subject}", json=claims).raise_for_status()
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +56,7 @@ def running_provider():
     provider = Provider()
     Thread(target=provider.server.serve_forever, args=(0.01,), daemon=True).start()
     yield provider
+    provider.http.close()
     provider.server.shutdown()
     provider.server.server_close()
 
@@ -59,7 +69,9 @@ def provider(running_provider, monkeypatch):
     for name in ("redirect_uri", "data"):
         moved = property(lambda request, name=name: getattr(request.payload, name))
         monkeypatch.setattr(OAuth2Request, name, moved, raising=False)
-    monkeypatch.setattr(OpenIDCode, "resolve_client_private_key", lambda code, _: code.get_jwt_config(None)["key"])
+    monkeypatch.setattr(
+        OpenIDCode, "resolve_client_private_key", lambda code, _: key_in(json.dumps(code.get_jwt_config(None)["key"]))
+    )
     monkeypatch.setattr(
         OpenIDCode, "get_client_claims", lambda *_: {"iss": running_provider.issuer or running_provider.url}
     )
@@ -89,7 +101,7 @@ def sign_on(site, provider):
         provider.knows(subject, **claims)
         client = client or site.client()
         go.address = client.get("/sign-in/oidc", params=query).headers["location"]
-        back = urlsplit(httpx.post(go.address, data={"sub": subject}).headers["location"])
+        back = urlsplit(provider.http.post(go.address, data={"sub": subject}).headers["location"])
         go.response = client.get(f"{back.path}?{back.query}")
         return client.get("/api/v1/account").json() if go.response.status_code == 303 else go.response.status_code
 
