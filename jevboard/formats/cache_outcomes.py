@@ -4,7 +4,7 @@ import math
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, BinaryIO
 
 import msgspec
@@ -55,7 +55,7 @@ class CachedRun:
     tokens: Ints
     seconds: Floats
     rejected: int
-    metas: Sequence[dict[str, Any]] = ()
+    metas: Sequence[dict[str, Any]] = field(default=(), repr=False)
 
     def grouped(self, field: str) -> Outcomes:
         """Return the outcomes with their groups, if the rows were sliced by this field with `group_or_blank`."""

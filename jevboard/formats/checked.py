@@ -87,7 +87,7 @@ def check_file(
     if fit and require_labels:
         fit.require_labels()
 
-    repeats = counter.result(fit.keys if fit else label_like(census))
+    repeats = counter.result(fit.keys if fit else possible_label_keys(census))
     reading = [*data.warnings, *findings.warnings]
     warnings = [*reading, *(fit.warnings if fit and census.labels else []), *repeats.warnings]
     warnings += state_warnings(census, questions)
@@ -153,7 +153,7 @@ def _raise_misfits(data: DataFile, fit: Fit) -> None:
         raise InputError(error.detail + advice, error.problems) from None
 
 
-def label_like(census: Census) -> list[str]:
+def possible_label_keys(census: Census) -> list[str]:
     """List the keys that may be labels. Spare columns such as ids, which differ between any two rows, are left out."""
     return [
         key

@@ -8,7 +8,7 @@ from statistics import mean
 
 from jevboard.evals.questions import Questions
 from jevboard.formats.mapping import Column, Mapping
-from jevboard.formats.paths import EXPECTED_NAMES, LABEL_HOLDERS, META_HOLDER, Inner
+from jevboard.formats.paths import EXPECTED_NAMES, LABEL_HOLDERS, META_HOLDER, InnerColumn
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import closest, listed, quoted, suggestion
 from jevboard.formats.readers.header import MESSAGE, GridRow
@@ -109,7 +109,7 @@ def column_key(name: str) -> str:
     return name.removeprefix(LABELS_PREFIX if name.startswith(LABELS_PREFIX) else META_PREFIX)
 
 
-def column_keys(names: list[str], inner: dict[int, Inner]) -> list[str]:
+def column_keys(names: list[str], inner: dict[int, InnerColumn]) -> list[str]:
     """Return each column's key. A field of a row's labels or metadata keeps its own name, if no other column has it."""
     keys = list(map(column_key, names))
     holders = LABEL_HOLDERS | {META_HOLDER}
@@ -120,7 +120,7 @@ def column_keys(names: list[str], inner: dict[int, Inner]) -> list[str]:
 
 def settle(
     header: list[str],
-    inner: dict[int, Inner],
+    inner: dict[int, InnerColumn],
     sample: list[GridRow],
     questions: Questions | None,
     mapping: Mapping,
@@ -193,7 +193,7 @@ def labels_of_records(names: list[str], mapping: Mapping) -> Roles:
 
 
 class _Columns:
-    def __init__(self, header: list[str], inner: dict[int, Inner], sample: list[GridRow]) -> None:
+    def __init__(self, header: list[str], inner: dict[int, InnerColumn], sample: list[GridRow]) -> None:
         self.header = [trim(heading) for heading in header]
         self.names = column_names(header)
         self.roles = Roles()
@@ -347,7 +347,11 @@ class _Columns:
             self._take_labels({index: self.own_name(index) for index in held if self.may_be_label(index)}, ids)
             return
         self._take_labels({index: ids.find(self.own_name(index)) for index in held}, ids)
-        named = {index: key for index in fields if (key := ids.find(self.own_name(index))) and self._is_given(index)}
+        named = {
+            index: key
+            for index in fields
+            if (key := ids.find(self.own_name(index))) and self._is_outside_state_and_output(index)
+        }
         if not self.roles.labels:
             self._take_labels(named, ids)
         self.roles.warnings += [
@@ -359,7 +363,7 @@ class _Columns:
         if len(questions) == 1 and not self.roles.labels:
             self._take_labels(dict.fromkeys(expected, next(iter(questions))), ids)
 
-    def _is_given(self, index: int) -> bool:
+    def _is_outside_state_and_output(self, index: int) -> bool:
         """Say whether a field is neither in a model's answer nor in what is known to be the state."""
         names = [fold(self.own_name(parent)) for parent in self.above(index)]
         return not any(_PREDICTED.fullmatch(name) or name in (*STATE_NAMES, *INPUT_NAMES) for name in names)
@@ -386,7 +390,11 @@ class _Columns:
         def named(indexes: list[int], names: tuple[str, ...]) -> list[int]:
             return [index for index in indexes if fold(self.own_name(index)) in names]
 
-        inside = [index for index in self._free_inside() if self._is_given(index)] if len(free) > 1 else []
+        inside = (
+            [index for index in self._free_inside() if self._is_outside_state_and_output(index)]
+            if len(free) > 1
+            else []
+        )
         own = [index for index in free if index not in self._inner]
         found = named(own, STATE_NAMES) or named(free, INPUT_NAMES) or named(inside, STATE_NAMES)
         messages = named(own, (MESSAGE,))

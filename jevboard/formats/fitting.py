@@ -25,7 +25,7 @@ def dead_rules(rules: Rules) -> list[str]:
     ]
 
 
-class Fitting:
+class BaselineFit:
     """Answers are matched to labels by the rules for a dataset's labels. One that matches none is no answer.
 
     With `gold`, it reads the labels that they are held against.

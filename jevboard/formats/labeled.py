@@ -23,7 +23,7 @@ from jevboard.formats.columns import (
 )
 from jevboard.formats.limits import MAX_ROWS
 from jevboard.formats.mapping import Column, Mapping, Values, parse_mapping
-from jevboard.formats.paths import Inner, inner_columns
+from jevboard.formats.paths import InnerColumn, inner_columns
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, listed, quoted, refusal
 from jevboard.formats.readers.header import GridRow, recognised
@@ -130,7 +130,7 @@ class DataFile:
             return open_layout(file, given.model_copy(update={"header": None}), name, expected, earlier.encoding)
         return layout
 
-    def _inner_columns(self) -> dict[int, Inner]:
+    def _inner_columns(self) -> dict[int, InnerColumn]:
         layout, given = self._layout, self._given
         if layout.records:
             return {}
@@ -288,7 +288,7 @@ class DataFile:
     def _read(self, findings: Findings) -> Iterator[LabeledRow | None]:
         if self._layout.records:
             records = self._layout.records(findings)
-            rows = _specified_rows(records if self.key is None else _keyed(records, self.key), findings)
+            rows = _jev_eval_rows(records if self.key is None else _keyed(records, self.key), findings)
         else:
             rows = self._mapped_rows(findings)
         return (row and self._tags.read(row, findings) for row in rows) if self._roles.tags else rows
@@ -431,7 +431,7 @@ def _keyed(records: Records, key: str) -> Records:
         yield line, record
 
 
-def _specified_rows(records: Records, findings: Findings) -> Iterator[LabeledRow | None]:
+def _jev_eval_rows(records: Records, findings: Findings) -> Iterator[LabeledRow | None]:
     for line, record in records:
         labels, meta = record.get("labels"), record.get("meta")
         if not record.keys() <= ROW_KEYS:

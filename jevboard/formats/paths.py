@@ -24,7 +24,7 @@ Rows = Callable[[], Iterable[tuple[int, list[Any]]]]
 
 
 @dataclass(frozen=True)
-class Inner:
+class InnerColumn:
     """A column whose cells are at `path` inside those of the column `root`. `parent` is the nearest column above it."""
 
     name: str
@@ -44,12 +44,12 @@ class Inner:
         return value
 
 
-def inner_columns(names: list[str], rows: Rows, ids: Collection[str], named: Iterable[str]) -> dict[int, Inner]:
+def inner_columns(names: list[str], rows: Rows, ids: Collection[str], named: Iterable[str]) -> dict[int, InnerColumn]:
     """Return the columns that follow the file's own, by their indexes. Those that are only `named` come last.
 
     So a column's number depends on the file and the questions, and not on what a mapping says of the others.
     """
-    found: dict[int, Inner] = {}
+    found: dict[int, InnerColumn] = {}
     indexes: dict[tuple[int, Path], int] = {(index, ()): index for index in range(len(names))}
     taken = set(names)
 
@@ -59,7 +59,7 @@ def inner_columns(names: list[str], rows: Rows, ids: Collection[str], named: Ite
             parent = next(
                 indexes[root, path[:end]] for end in reversed(range(len(path))) if (root, path[:end]) in indexes
             )
-            found[index], indexes[root, path] = Inner(name, root, path, parent), index
+            found[index], indexes[root, path] = InnerColumn(name, root, path, parent), index
             taken.add(name)
 
     for root, path in _paths(names, rows):
@@ -72,7 +72,7 @@ def inner_columns(names: list[str], rows: Rows, ids: Collection[str], named: Ite
             add(inner.root, (*inner.path[:-1], qid))
     known = Names(taken)
     wanted = [
-        Inner(name, root, tuple(name[len(start) + 1 :].split(".")), root)
+        InnerColumn(name, root, tuple(name[len(start) + 1 :].split(".")), root)
         for name in dict.fromkeys(named)
         if "." in name and not known.alike(name)
         for root, start in enumerate(names)

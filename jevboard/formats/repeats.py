@@ -82,23 +82,23 @@ class RepeatCounter:
     def conflicting(self, keys: Collection[str]) -> NDArray[np.intp]:
         """Return the positions of the rows whose state has several labels for one of `keys`, each state's together."""
         states = np.asarray(self._states)
-        positions = np.flatnonzero(np.isin(states, self._torn(keys)[0]))
+        positions = np.flatnonzero(np.isin(states, self._conflicts(keys)[0]))
         _, first, group = np.unique(states[positions], return_index=True, return_inverse=True)
         return positions[np.argsort(first[group], kind="stable")]
 
     def result(self, keys: Collection[str] | None = None) -> Repeats:
         """Report the repeats, and the conflicts among their labels under `keys`, or under every key."""
-        torn, conflicts = self._torn(keys)
-        return Repeats(len(self._seen_again()), len(torn), conflicts[:_EXAMPLES])
+        in_conflict, conflicts = self._conflicts(keys)
+        return Repeats(len(self._seen_again()), len(in_conflict), conflicts[:_EXAMPLES])
 
     def _seen_again(self) -> NDArray[np.int64]:
         """Return the hash of each row whose state an earlier row has."""
         ordered: NDArray[np.int64] = np.sort(np.asarray(self._states))
         return ordered[1:].compress(ordered[1:] == ordered[:-1])
 
-    def _torn(self, keys: Collection[str] | None) -> tuple[NDArray[np.int64], list[Conflict]]:
+    def _conflicts(self, keys: Collection[str] | None) -> tuple[NDArray[np.int64], list[Conflict]]:
         states = np.asarray(self._states, dtype=np.int64)
-        torn: NDArray[np.int64] = np.empty(0, dtype=np.int64)
+        in_conflict: NDArray[np.int64] = np.empty(0, dtype=np.int64)
         conflicts = []
         contested = np.isin(states, self._seen_again())[np.asarray(self._rows)]
         for key, number in self._key_numbers.items():
@@ -110,11 +110,11 @@ class RepeatCounter:
             rows, values = rows[order], values[order]
             hashes = states[rows]
             found = np.unique(hashes[1:][(hashes[1:] == hashes[:-1]) & (values[1:] != values[:-1])])
-            torn = np.union1d(torn, found)
+            in_conflict = np.union1d(in_conflict, found)
             starts, ends = np.searchsorted(hashes, found), np.searchsorted(hashes, found, side="right")
             for index in np.argsort(rows[starts])[:_EXAMPLES]:
                 conflicts.append(Conflict(key, (rows[starts[index] : ends[index]][:_EXAMPLES] + 1).tolist()))
-        return torn, sorted(conflicts, key=lambda conflict: conflict.rows[0])
+        return in_conflict, sorted(conflicts, key=lambda conflict: conflict.rows[0])
 
 
 class _Meanings(dict[Token, int]):

@@ -1,6 +1,5 @@
 """From a label cell to its label: the mapping's `values`, lists of one, and the words for a missing value."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +13,8 @@ from jevboard.formats.mapping import Values
 from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.rows import LabeledRow, is_empty
 from jevboard.formats.spelling import MISSING_WORDS, Names, is_missing, number_of, text_of
+from jevboard.formats.tags import list_in
 
-_LIST_AS_TEXT = re.compile(r"""\s*\[\s*(?:(["'])([^"'\\]*)\1)?\s*\]\s*""")
 _REMEMBERED = 10_000
 _UNMAPPED: Any = object()
 
@@ -50,11 +49,8 @@ class LabelColumn:
         """Return the item of a list of one, and None for an empty list. A table holds such a list as text."""
         if type(cell) is list and len(cell) == 1 and type(cell[0]) is dict and list(cell[0]) == ["rating"]:
             return cell[0]["rating"]  # as in Label Studio's JSON-MIN
-        if type(cell) is list and len(cell) < 2 and not self.is_option(cell):
-            return cell[0] if cell else None
-        if self.options and type(cell) is str and (found := _LIST_AS_TEXT.fullmatch(cell)) and not self.is_option(cell):
-            return found[2]
-        return cell
+        items = list_in(cell) if self.options or type(cell) is list else None
+        return cell if items is None or len(items) > 1 or self.is_option(cell) else next(iter(items), None)
 
     def maps(self, cell: Any) -> bool:
         return self.mapped(cell) is not _UNMAPPED

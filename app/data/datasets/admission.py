@@ -36,7 +36,7 @@ FOR_A_FILE = (
 FOR_A_LABEL = f'Add it ("add_option"), which makes a new question set, or choose another option or "{NONE_OF_THESE}".'
 
 
-class Watch(NamedTuple):
+class MonitoredRevision(NamedTuple):
     monitor: str
     revision: int
     questions: Questions
@@ -48,7 +48,7 @@ class Watch(NamedTuple):
 class Admission:
     """`questions` are those of the `chosen` set, or else the dataset's own, with any options that have been added.
 
-    `ways` ends the refusal of a label that could become an option. Nothing is stored before `keep`.
+    `advice` ends the refusal of a label that could become an option. Nothing is stored before `keep`.
     """
 
     def __init__(
@@ -58,11 +58,11 @@ class Admission:
         chosen: QuestionSet | None,
         *,
         add_options: bool = False,
-        ways: str = FOR_A_FILE,
+        advice: str = FOR_A_FILE,
     ) -> None:
-        self._latest, self._adding, self._ways = find_version(session, dataset), add_options, ways
+        self._latest, self._adding, self._advice = find_version(session, dataset), add_options, advice
         self._session, self._chosen, self._own = session, chosen, self._latest.question_set
-        self._watches = watches_of(session, dataset)
+        self._monitored = monitored_revisions(session, dataset)
         self.question_set = chosen or self._own
         self.questions: Questions = self.question_set.questions if self.question_set else {}
         self.warnings: list[str] = []
@@ -83,12 +83,12 @@ class Admission:
         self.questions, self._widened = parse_config({"questions": questions}).questions, True
         return True
 
-    def with_ways(self, error: InputError, census: Census) -> InputError:
+    def with_advice(self, error: InputError, census: Census) -> InputError:
         """Add to the error what can be done about it if some of these labels are no option."""
         if not (new := _missing(census, self._asked())):
             return error
         lacks = [f"{quoted(qid)} has no option {listed(options, 5)}." for qid, options in list(new.items())[:3]]
-        return InputError(" ".join([error.detail, *lacks, self._ways]), error.problems)
+        return InputError(" ".join([error.detail, *lacks, self._advice]), error.problems)
 
     def admit(
         self,
@@ -106,7 +106,7 @@ class Admission:
         """
         self.widen(census)
         first_level = self._latest.first_level if first_level is None else first_level
-        fit = Fit(self._beside(census), self.questions, first_level)
+        fit = Fit(self._with_stored_labels(census), self.questions, first_level)
         named = f"the question set {quoted(self.question_set.name)}" if self.question_set else "the questions"
         self._check(fit, rows(), census, named, by_record)
 
@@ -116,17 +116,17 @@ class Admission:
         if as_typed and not self._chosen:
             self._require_same_levels(first_level)
         self._note_unlisted(stored, self._latest.questions)
-        for watch in self._watches:
-            for qid, options in self._note_unlisted(stored, watch.questions).items():
+        for monitored in self._monitored:
+            for qid, options in self._note_unlisted(stored, monitored.questions).items():
                 self.warnings.append(
-                    f"{quoted(qid)} lacks {listed(options)} in {watch}. There such a row counts as {NONE_OF_THESE}, "
-                    "so any answer to it is wrong."
+                    f"{quoted(qid)} lacks {listed(options)} in {monitored}. There such a row counts as "
+                    f"{NONE_OF_THESE}, so any answer to it is wrong."
                 )
             spelled = (
                 row if as_typed else LabeledRow(row.state, fit.respell(row.labels), line=row.line) for row in rows()
             )
-            theirs = Fit(self._beside(stored), watch.questions, first_level, unlisted=self._unlisted)
-            self._check(theirs, spelled, census, str(watch), by_record)
+            theirs = Fit(self._with_stored_labels(stored), monitored.questions, first_level, unlisted=self._unlisted)
+            self._check(theirs, spelled, census, str(monitored), by_record)
         return fit
 
     def let_in(self, questions: Questions, labels: Iterable[tuple[str, Any]]) -> None:
@@ -134,7 +134,7 @@ class Admission:
         self.questions = questions
         census = Census.of(LabeledRow("", {qid: gold}) for qid, gold in labels if gold is not None)
         self._admitted = census
-        for older in (self._latest.questions, *(watch.questions for watch in self._watches)):
+        for older in (self._latest.questions, *(monitored.questions for monitored in self._monitored)):
             self._note_unlisted(census, older)
 
     def keep(self, session: Session, actor: Actor) -> None:
@@ -167,9 +167,9 @@ class Admission:
             )
 
     def _asked(self) -> Questions:
-        return {qid: one for watch in self._watches for qid, one in watch.questions.items()} | self.questions
+        return {qid: one for monitored in self._monitored for qid, one in monitored.questions.items()} | self.questions
 
-    def _beside(self, census: Census) -> Census:
+    def _with_stored_labels(self, census: Census) -> Census:
         """Add the dataset's own labels to a census, since all of them together say where a Score's numbers start."""
         whole = Census.from_json(self._latest.census)
         whole.merge(census)
@@ -197,7 +197,7 @@ class Admission:
             findings.raise_problems("It")
         except InputError as error:
             some = "A label does" if len(error.problems) == 1 else "Some labels do"
-            raise self.with_ways(InputError(f"{some} not fit {named}.", error.problems), census) from None
+            raise self.with_advice(InputError(f"{some} not fit {named}.", error.problems), census) from None
 
 
 def questions_of(session: Session, revision: Revision) -> Questions:
@@ -206,11 +206,13 @@ def questions_of(session: Session, revision: Revision) -> Questions:
     return source.questions if source else dict(revision.document.get("definitions", {}))
 
 
-def watches_of(session: Session, dataset: Dataset) -> list[Watch]:
+def monitored_revisions(session: Session, dataset: Dataset) -> list[MonitoredRevision]:
     same = (Channel.project_id == Monitor.project_id) & (Channel.name == Monitor.channel)
     query = select(Monitor.name, Channel).join(Channel, same).where(Monitor.dataset_id == dataset.id)
     names = {channel.revision: name for name, channel in session.execute(query.order_by(Monitor.id))}
-    return [Watch(name, revision.number, questions_of(session, revision)) for revision, name in names.items()]
+    return [
+        MonitoredRevision(name, revision.number, questions_of(session, revision)) for revision, name in names.items()
+    ]
 
 
 def _missing(census: Census, questions: Questions) -> Options:

@@ -193,7 +193,7 @@ def correct_as_typed(
         raise InputError(f"{quoted(qid)} is not one of {listed(known) or 'the labels'}.{suggestion(qid, known)}")
     gold = None
     if not is_empty(typed):
-        admission = Admission(session, dataset, chosen, add_options=add_option, ways=FOR_A_LABEL)
+        admission = Admission(session, dataset, chosen, add_options=add_option, advice=FOR_A_LABEL)
         rows = [LabeledRow("", {found: typed})]
         [gold] = admission.admit(Census.of(rows), lambda: rows).respell({found: typed}).values()
         admission.keep(session, actor)

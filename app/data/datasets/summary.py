@@ -15,7 +15,7 @@ from app.data.datasets.rows import positions_of, scan
 from jevboard.evals.questions import Question, Questions, gold_names, label_name, label_names, near_budget_chars
 from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
 from jevboard.formats.census import Census
-from jevboard.formats.checked import label_like
+from jevboard.formats.checked import possible_label_keys
 from jevboard.formats.doubts import doubts
 from jevboard.formats.draft import drafted_description
 from jevboard.formats.labels import Fit
@@ -64,7 +64,7 @@ class Labeling:
     @property
     def texts_alone(self) -> bool:
         """Whether the rows have nothing that could be a label."""
-        return not (self.fit.keys or label_like(self.census))
+        return not (self.fit.keys or possible_label_keys(self.census))
 
     @property
     def ids(self) -> list[str]:
@@ -149,4 +149,4 @@ def repeat_counter(version: DatasetVersion) -> tuple[RepeatCounter, list[str]]:
     for page in scan(version):
         states = [row.state_hash if row.erased else row.state_json for row in page]
         counter.extend(states, [row.labels_json for row in page], labels_in)
-    return counter, [first[key] for key in label_like(census)]
+    return counter, [first[key] for key in possible_label_keys(census)]

@@ -14,7 +14,7 @@ from app.core.kit.wording import gist
 from app.data.datasets.rows import find_version
 from app.data.imports import staging
 from app.data.imports.numbers import scales_among
-from app.data.imports.outline import ImportOutline, made_for, outline_import
+from app.data.imports.outline import ImportOutline, best_question_set, outline_import
 from app.data.imports.roles import FOR, KEY, LABEL, META, SAMPLE_ROWS, SKIP, STATE, TAGS, Choices
 from app.data.imports.service import ImportOrder, default_name, precedent_of
 from app.data.imports.tags import field_of
@@ -165,7 +165,7 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
         elif not chosen and dataset:
             question_set = find_version(session, dataset).question_set
         elif not chosen and question_sets:
-            question_set = made_for(file, staged.filename, question_sets)
+            question_set = best_question_set(file, staged.filename, question_sets)
         drafting = not (dataset or question_set or chosen == AS_TYPED)
         questions = question_set.questions if question_set else None
         precedent = precedent_of(dataset, questions if text_of(choices, "add_options") else None)

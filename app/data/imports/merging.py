@@ -23,7 +23,7 @@ from app.data.questions.service import chosen_question_set
 from jevboard.errors import InputError
 from jevboard.formats.batches import Spool, batches, distinct, unpack
 from jevboard.formats.census import Census
-from jevboard.formats.checked import label_like
+from jevboard.formats.checked import possible_label_keys
 from jevboard.formats.columns import is_bookkeeping
 from jevboard.formats.labeled import DataFile
 from jevboard.formats.labels import Fit
@@ -123,7 +123,7 @@ def _columns(data: DataFile) -> list[str]:
 
 def _label_keys(census: Census, fit: Fit, *, asked: bool) -> set[str]:
     """Choose the labels to merge. A spare column, read as both label and meta, counts only with no questions."""
-    spare = set() if asked else {key for key in label_like(census) if not is_bookkeeping(key)}
+    spare = set() if asked else {key for key in possible_label_keys(census) if not is_bookkeeping(key)}
     return {key for key in census.labels if key in fit.keys or key not in census.meta or key in spare}
 
 

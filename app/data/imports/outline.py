@@ -17,7 +17,7 @@ from app.data.imports.roles import (
     ColumnRole,
     asks_of,
     chosen_roles,
-    label_like,
+    draftable_keys,
     likely_key,
     likely_roles,
     mapping_parts,
@@ -115,13 +115,13 @@ def outline_import(
     return ImportOutline(found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered, tags)
 
 
-def made_for(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:
+def best_question_set(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:
     """Find the question set that the file labels best, if it labels most of one. A shared name is not enough."""
     try:
         census = _every_column(DataFile(file, name=filename))
     except InputError:
         return None
-    best, most, label_columns = None, 0, len(label_like(census))
+    best, most, label_columns = None, 0, len(draftable_keys(census))
     for question_set in question_sets:
         # Where a Score's numbers start is asked later. Most of them fit either way.
         fit = Fit(census, question_set.questions, first_level=1)

@@ -12,7 +12,7 @@ from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
 from app.core.kit.wording import gist
-from app.data.datasets.admission import watches_of
+from app.data.datasets.admission import monitored_revisions
 from app.data.datasets.corrections import LabelChanges, NewLabel
 from app.data.datasets.meaning import questions_after
 from app.data.datasets.renamed_options import renamed
@@ -106,9 +106,9 @@ def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[Question
         latest = find_version(session, dataset)
         raise Conflict(f"The dataset has changed since, and is at version {latest.number}.", [latest.change])
     reasons = [
-        f"{listed(lost)} would no longer be a label, but is an option in {watch}."
-        for watch in watches_of(session, dataset)
-        if (lost := [old for old in names if old in (watch.questions.get(qid, {}).get("criteria") or ())])
+        f"{listed(lost)} would no longer be a label, but is an option in {monitored}."
+        for monitored in monitored_revisions(session, dataset)
+        if (lost := [old for old in names if old in (monitored.questions.get(qid, {}).get("criteria") or ())])
     ]
     if reasons and not order.force:
         detail = "A monitor's checks would fail until gates for the new options are published, so this takes force."

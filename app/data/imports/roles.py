@@ -83,7 +83,7 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
             changes[likely[0]] = FOR + next(iter(questions))
     elif guess and not questions:
         rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values()), found))))
-        keys = label_like(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
+        keys = draftable_keys(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
         labels = [name for name in spare if roles[name].key in keys or name in sure]
         labels = labels or ([] if mapping.tags else likely)
         changes = {name: LABEL if name in labels else META for name in spare}
@@ -115,7 +115,7 @@ def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
     return max((name for name in merits if any(merits[name])), key=merits.__getitem__, default=None)
 
 
-def label_like(census: Census, *, cut_short: bool = False) -> set[str]:
+def draftable_keys(census: Census, *, cut_short: bool = False) -> set[str]:
     """Find the keys that a question can be drafted for, without those that say where a row came from."""
     askable = set(draft_questions(census, doubting=False).questions)
     if cut_short:  # a file that is sorted by a label may show only one of its values so far

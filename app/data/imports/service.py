@@ -93,11 +93,11 @@ def precedent_of(dataset: Dataset | None, extended: Questions | None = None) -> 
     """
     precedent = Precedent.model_validate({"tags": {}} | (dataset.precedent or {}) if dataset else {})
     if extended:
-        precedent.values = _kept_values(precedent.values, extended, lambda cell, label, _: _only_spells(cell, label))
+        precedent.values = _kept_values(precedent.values, extended, lambda cell, label, _: _is_spelling_of(cell, label))
     return precedent
 
 
-def _only_spells(cell: str, label: Any) -> bool:
+def _is_spelling_of(cell: str, label: Any) -> bool:
     """Tell whether a cell is just a way to write its label: a class number, a blank, an abbreviation or a slip."""
     if is_empty(label) or number_of(cell) is not None:
         return True
@@ -229,7 +229,7 @@ def _checked(
             for row in DataFile(file, incoming.questions, mapping, name, precedent).rows(Findings()):
                 census.extend([""], [(row.labels, 1)], [])
         if not admission.widen(census):
-            raise admission.with_ways(error, census) from None
+            raise admission.with_advice(error, census) from None
         checked = check(admission.questions)
     if admission:
         admission.admit(checked.census, checked.rows, mapping.first_level, as_typed=True, by_record=checked.by_record)

@@ -22,7 +22,7 @@ from jevboard.evals.arrays import Ints, Mask, unsigned
 from jevboard.evals.baselines import Predictor
 from jevboard.evals.house_rule import Predictions, cases, most_common
 from jevboard.evals.outcomes import NONE, Outcomes
-from jevboard.formats.fitting import Fitting
+from jevboard.formats.fitting import BaselineFit
 
 NEEDS_TEXT = (
     "Rules read each row's text, and an imported run has none. Judge it against the most common label, or upload "
@@ -93,7 +93,7 @@ def guesser(session: Session, run: Run, baseline: Baseline | None, outcomes: Out
     return _from_columns(outcomes_of(session, run) if outcomes is None else outcomes, baseline)
 
 
-def _from_text(fitting: Fitting, predict: Predictor) -> Guesser:
+def _from_text(fitting: BaselineFit, predict: Predictor) -> Guesser:
     def guess(session: Session, run: Run, positions: Collection[int]) -> dict[int, dict[str, str]]:
         found: dict[int, dict[str, str]] = {int(position): {} for position in positions}
         rows = read_at(session, run.dataset_version, found) if run.dataset_version else {}

@@ -13,7 +13,7 @@ from jevboard.evals.intervals import Share
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.columns import META_PREFIX, column_key
-from jevboard.formats.fitting import Fitting
+from jevboard.formats.fitting import BaselineFit
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.labeled import DataFile, LabeledRow
 from jevboard.formats.problems import counted, listed
@@ -50,7 +50,7 @@ def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
         telling = any(yes_no(value) is None and number_of(value) is None for value, _ in values.items())
         own = [qid for qid in questions if fold(qid) in fold(name)]
         for qid in own or (questions if telling or _PREDICTED.search(fold(name)) else ()):
-            if not Fitting(Census(labels={qid: values}), {qid: questions[qid]}, 0).garbled():
+            if not BaselineFit(Census(labels={qid: values}), {qid: questions[qid]}, 0).garbled():
                 rivals.setdefault(qid, []).append(name)
     return rivals
 
@@ -61,8 +61,8 @@ def screen(session: Session, project_id: int, data: DataFile, questions: Questio
     uploads = select(Upload.id).where(Upload.project_id == project_id, Upload.dataset_id.is_not(None))
     stored = select(Row.state_hash, Row.labels).where(Row.upload_id.in_(uploads), Row.state_hash.in_(hashes))
     golds = {state: json.loads(labels) for state, labels in session.execute(stored.order_by(Row.upload_id))}
-    theirs = Fitting(Census.of(LabeledRow("", labels) for labels in golds.values()), questions, gold=True)
-    ours = Fitting(Census.of(rows), questions, data.mapping().first_level)
+    theirs = BaselineFit(Census.of(LabeledRow("", labels) for labels in golds.values()), questions, gold=True)
+    ours = BaselineFit(Census.of(rows), questions, data.mapping().first_level)
     pairs = [
         (ours.names(row.labels), theirs.names(golds[state]))
         for row, state in zip(rows, hashes, strict=True)

@@ -19,7 +19,7 @@ from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Rules
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
-from jevboard.formats.fitting import Fitting, dead_rules
+from jevboard.formats.fitting import BaselineFit, dead_rules
 from jevboard.formats.spelling import Names
 
 
@@ -54,7 +54,7 @@ def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]
     """Give warnings about the rules. Raise InputError where they do not fit a question set that they name."""
     if question_set is None:
         return dead_rules(new)
-    fitting = Fitting.of_rules(new, question_set.questions)
+    fitting = BaselineFit.of_rules(new, question_set.questions)
     slips = fitting.stray_warnings() + dead_rules(new)
     if new.question_set_id is not None and (problems := slips + fitting.misfits()):
         raise InputError("The rules do not fit the questions.", [Problem(None, problem) for problem in problems])
@@ -97,10 +97,10 @@ def rules_of(baseline: Baseline) -> Rules:
     return Rules.model_validate({"questions": baseline.rules})
 
 
-def fitting_of(baseline: Baseline, questions: Questions) -> Fitting:
+def fitting_of(baseline: Baseline, questions: Questions) -> BaselineFit:
     if baseline.census is None:
-        return Fitting.of_rules(rules_of(baseline), questions)
-    return Fitting(Census.from_json(baseline.census), questions, baseline.first_level)
+        return BaselineFit.of_rules(rules_of(baseline), questions)
+    return BaselineFit(Census.from_json(baseline.census), questions, baseline.first_level)
 
 
 def written_after(session: Session, baseline: Baseline | None, run: Run) -> bool:

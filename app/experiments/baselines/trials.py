@@ -16,7 +16,7 @@ from jevboard.evals.baselines import Predictor
 from jevboard.evals.intervals import Share
 from jevboard.formats.census import Census
 from jevboard.formats.draft import draft_questions
-from jevboard.formats.fitting import Fitting
+from jevboard.formats.fitting import BaselineFit
 
 TRIED_ROWS = 1000
 SHOWN_ROWS = 20
@@ -28,8 +28,8 @@ def preview_rules(session: Session, project: Project, trial: Trial) -> RulesTrie
     census, question_set = Census.from_json(version.census), questions_for(session, project, trial)
     warnings = check_rules(trial, question_set)
     questions = question_set.questions if question_set else draft_questions(census).questions
-    gold = Fitting(census, questions, version.first_level, gold=True)
-    fitting = Fitting.of_rules(trial, questions)
+    gold = BaselineFit(census, questions, version.first_level, gold=True)
+    fitting = BaselineFit.of_rules(trial, questions)
     if not gold.answered:
         raise InputError("The dataset has no labels for these questions. Preview the rules on another.")
     predict, rows = Predictor(trial), []

@@ -19,7 +19,7 @@ from app.experiments.baselines.service import likeliest_questions
 from jevboard.errors import InputError, Problem
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
-from jevboard.formats.fitting import Fitting
+from jevboard.formats.fitting import BaselineFit
 from jevboard.formats.hashes import pairing_hash, to_json
 from jevboard.formats.labeled import DataFile
 from jevboard.formats.problems import listed, quoted
@@ -103,7 +103,7 @@ def _begin(
     census = Census(checked.census.rows, labels={key: checked.census.labels[key] for key in keys})
     warnings = _warnings(checked, keys)
     if likely := question_set or likeliest_questions(session, project, keys):
-        warnings += Fitting(census, likely.questions, order.mapping.first_level).warnings(list(likely.questions))
+        warnings += BaselineFit(census, likely.questions, order.mapping.first_level).warnings(list(likely.questions))
         warnings += screen(session, project.id, data, likely.questions).warnings
     baseline = Baseline(
         project_id=project.id,

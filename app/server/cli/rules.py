@@ -14,7 +14,7 @@ from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.questions import Questions
 from jevboard.formats.config_syntax import load_document
 from jevboard.formats.files import reading
-from jevboard.formats.fitting import Fitting, dead_rules
+from jevboard.formats.fitting import BaselineFit, dead_rules
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.labeled import parse_mapping, read_rows
 from jevboard.formats.limits import MAX_CONFIG_BYTES
@@ -46,9 +46,9 @@ def predictions_of(rules_file: Path, data: Path, mapping: str | None, outcomes: 
     return {qid: column[of_row] for qid, column in predicted.items()}
 
 
-def _fitting(rules: Rules, questions: Questions) -> Fitting:
+def _fitting(rules: Rules, questions: Questions) -> BaselineFit:
     """Fit the rules to the questions. A slip in the rules would hand Jev a pass, so it is refused."""
-    fitting = Fitting.of_rules(rules, questions)
+    fitting = BaselineFit.of_rules(rules, questions)
     problems = fitting.misfits() + dead_rules(rules)
     if unanswered := [qid for qid in questions if qid not in fitting.answered]:
         problems.append(f"There are no rules for {listed(unanswered)}. Add some, or only a default.")

@@ -11,7 +11,7 @@ from jevboard.formats.problems import quoted, refusal
 from jevboard.formats.readers.header import SAMPLE_ROWS, recognised
 from jevboard.formats.readers.json_records import Cursor
 from jevboard.formats.readers.layout import ROW_KEYS
-from jevboard.formats.readers.records import is_specified, tool_of
+from jevboard.formats.readers.records import has_jev_eval_shape, tool_of
 from jevboard.formats.spelling import fold
 
 _DEPTH, _ITEMS, _VALUES = 8, 3, 300_000
@@ -91,15 +91,15 @@ def shapes_of(document: dict[str, Any], expected: set[str]) -> list[Shape]:
     whole = [shape for shape in shapes if not shape.path]
     own = recognised(list(document), expected)
     by_column = any(shape.form is Form.COLUMNS and shape.likely for shape in whole) and len(document) > 1
-    if by_column and is_specified(document):
+    if by_column and has_jev_eval_shape(document):
         labels = document["labels"].values()
         by_column = bool(labels) and all(label is None or type(label) is dict for label in labels)
     if by_column:
         as_row = False
-    elif is_specified(document) or tool_of(_as_lists(document)):
+    elif has_jev_eval_shape(document) or tool_of(_as_lists(document)):
         shapes, as_row = [replace(shape, likely=False) for shape in shapes], True
     elif own:
-        shapes = [replace(shape, likely=shape.likely and _rivals_row(shape, document)) for shape in shapes]
+        shapes = [replace(shape, likely=shape.likely and _may_hold_the_rows(shape, document)) for shape in shapes]
         as_row = not any(shape.likely and shape.form is Form.COLUMNS and not shape.has_ids for shape in shapes)
     elif not any(shape.likely for shape in shapes):
         shapes, as_row = [replace(shape, likely=not shape.path) for shape in shapes], not whole
@@ -114,7 +114,7 @@ def _as_lists(value: Any) -> Any:
     return list(map(_as_lists, value)) if isinstance(value, list) else value
 
 
-def _rivals_row(shape: Shape, row: dict[str, Any]) -> bool:
+def _may_hold_the_rows(shape: Shape, row: dict[str, Any]) -> bool:
     """Say whether a shape may be meant, in a document that has the keys of a row. A state may be a list of objects."""
     states = {key for key in row if fold(key) in (*STATE_NAMES, *INPUT_NAMES)}
     if shape.path and shape.path[0] in states | ROW_KEYS:
@@ -147,7 +147,7 @@ def _split(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> S
     for key in _WRAPPERS:
         rows = node.get(key)
         if isinstance(names, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
-            has_ids = isinstance(index, list) and not _counts(map(str, index))
+            has_ids = isinstance(index, list) and not _only_count_rows(map(str, index))
             return Shape(Form.SPLIT, (*path, key), recognised(list(map(str, names)), expected), has_ids=has_ids)
     return None
 
@@ -163,19 +163,19 @@ def _tables(node: dict[str, Any], path: tuple[str, ...], expected: set[str]) -> 
         return [Shape(Form.COLUMNS, path, merit, merit > 0)] if even else []
     if not all(type(part) is dict for part in parts):
         # Columns beside something else are no single row. The reader names what is in the way.
-        columns = [part for part in parts if type(part) is dict and part and _counts(part)]
+        columns = [part for part in parts if type(part) is dict and part and _only_count_rows(part)]
         return [Shape(Form.COLUMNS, path, merit)] if len(columns) > 1 else []
     if not (inner := max(parts, key=len)):
         return []
     signs: dict[Shape, tuple[int, bool]] = {}
     if set(inner).intersection(*parts):
-        keyed = Shape(Form.KEYED, path, _merit(parts, expected), has_ids=not _counts(node))
+        keyed = Shape(Form.KEYED, path, _merit(parts, expected), has_ids=not _only_count_rows(node))
         signs[keyed] = recognised([key for part in parts for key in part], expected), all(map(str.isdecimal, node))
     numbered = all(key.isdecimal() for part in parts for key in part)
     # A column may leave out its empty cells. Of two objects, though, one may hold the other's keys by chance.
     within = [part.keys() == inner.keys() if len(parts) == 2 else part.keys() <= inner.keys() for part in parts]
     if numbered or (sum(map(bool, parts)) > 1 and all(within)):
-        signs[Shape(Form.COLUMNS, path, merit, has_ids=not _counts(inner))] = merit, numbered
+        signs[Shape(Form.COLUMNS, path, merit, has_ids=not _only_count_rows(inner))] = merit, numbered
     best = max(signs.values(), default=(0, False))
     return [replace(shape, likely=sign == best and any(best)) for shape, sign in signs.items()]
 
@@ -187,5 +187,5 @@ def _merit(rows: list[Any], expected: set[str]) -> int:
     return recognised([key for record in (*records, *inner) for key in record], expected)
 
 
-def _counts(keys: Iterable[str]) -> bool:
+def _only_count_rows(keys: Iterable[str]) -> bool:
     return all(key == str(number) for number, key in enumerate(keys))

@@ -26,7 +26,7 @@ def recognises(task: dict[str, Any]) -> bool:
 def columns(task: dict[str, Any], line: int, findings: Findings) -> dict[str, Any]:
     identity = {META_PREFIX + "id": task["id"]} if "id" in task and "id" not in task["data"] else {}
     given = [one for one in _annotations(task) or () if not (one.get("was_cancelled") or one.get("skipped"))]
-    standing = list(filter(_stands, given))
+    standing = list(filter(_is_accepted, given))
     if len(standing) < len(given):
         findings.count("An annotation that review rejected, or that no person submitted, gives no label", line)
     truth = list(_votes([one for one in standing if one.get("ground_truth")], line, findings))
@@ -36,7 +36,7 @@ def columns(task: dict[str, Any], line: int, findings: Findings) -> dict[str, An
     return Annotated(record) if standing else record
 
 
-def _stands(annotation: dict[str, Any]) -> bool:
+def _is_accepted(annotation: dict[str, Any]) -> bool:
     """Say whether an annotation is a person's answer that review has not rejected, or that was mended since."""
     if (action := annotation.get("last_action")) in ("rejected", "skipped", "prediction"):
         return False

@@ -78,12 +78,12 @@ def table_layout(kind: str, grid: Callable[[Findings], Grid], mapping: Mapping, 
 
     def cells(findings: Findings) -> Cells:
         rows = _body(grid(findings), line, header, findings)
-        return ((number, list(map(value_in, row))) for number, row in rows) if _is_ours(header) else rows
+        return ((number, list(map(value_in, row))) for number, row in rows) if _is_download(header) else rows
 
     return Layout(kind, header, cells, header_line=line or None, top=top, asks=asks)
 
 
-def _is_ours(header: list[str]) -> bool:
+def _is_download(header: list[str]) -> bool:
     """Say whether these are the headings of a dataset or of a run's rows as they are downloaded, perhaps with more."""
     of_a_dataset = any(heading.startswith((LABELS_PREFIX, META_PREFIX)) for heading in header)
     return "state" in header and (of_a_dataset or {"row", "input_tokens", "seconds"} <= set(header))

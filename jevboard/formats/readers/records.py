@@ -31,10 +31,10 @@ _TOOLS: list[Tool] = [label_studio, argilla]
 
 
 def tool_of(record: dict[str, Any]) -> Tool | None:
-    return None if is_specified(record) else next((tool for tool in _TOOLS if tool.recognises(record)), None)
+    return None if has_jev_eval_shape(record) else next((tool for tool in _TOOLS if tool.recognises(record)), None)
 
 
-def is_specified(record: dict[str, Any]) -> bool:
+def has_jev_eval_shape(record: dict[str, Any]) -> bool:
     return "state" in record and type(record.get("labels")) is dict
 
 
@@ -60,14 +60,14 @@ def record_layout(
 
     findings = Findings()
     keys: dict[str, Any] = {}
-    sampled, as_specified, tool = 0, False, None
+    sampled, as_jev_eval, tool = 0, False, None
     try:
         for sampled, (line, record) in enumerate(records(findings), 1):
             if not converted and (tool := tool_of(record)):
                 break
             keys.update(dict.fromkeys(_flattened(record)))
             check_width(len(keys), line)
-            as_specified = as_specified or (not mapping.columns and is_specified(record))
+            as_jev_eval = as_jev_eval or (not mapping.columns and has_jev_eval_shape(record))
             if sampled == SAMPLE_ROWS:
                 break
     except InputError:
@@ -78,7 +78,7 @@ def record_layout(
         raise refusal(NO_ROWS)
     if tool:
         return record_layout(kind, _exported(records, tool), mapping, exceeds, converted=True)
-    if not (as_specified or uniform) and sampled == SAMPLE_ROWS and not exceeds(MAX_ROWS):
+    if not (as_jev_eval or uniform) and sampled == SAMPLE_ROWS and not exceeds(MAX_ROWS):
         # A key may first appear on the last line.
         with suppress(InputError):
             for _, record in records(Findings()):
@@ -88,7 +88,7 @@ def record_layout(
                         break
     header = list(keys)
     check_width(len(header), None)
-    return Layout(kind, header, cells, records if as_specified else None, exceeds=exceeds)
+    return Layout(kind, header, cells, records if as_jev_eval else None, exceeds=exceeds)
 
 
 def argilla_layout(table: Layout, mapping: Mapping) -> Layout:
