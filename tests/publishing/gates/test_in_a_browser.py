@@ -1,9 +1,11 @@
 """Every button on the page acts on what has been typed, though the server has yet to see it."""
 
+import re
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
+from tests.browser import violations
 from tests.databases import one_database
 from tests.evals.runs import in_languages, one_weak_option
 from tests.publishing.revisions.files import imported, three_questions
@@ -69,6 +71,8 @@ def test_promises_are_made_and_priced_on_the_page(live, page):
     page.get_by_label("Its cost, $").fill("200")
     page.get_by_role("button", name="Show the cost").click()
     expect(page.get_by_label("Missing sales, $")).to_have_value("200")
+    expect(page.locator("#gates")).not_to_have_class(re.compile("htmx-request"))
+    assert not violations(page)
     page.get_by_role("link", name="Review and publish").click()
 
     expect(page.locator("#publish")).to_contain_text("a gate for each language, 75% for de, at most 5% of sales missed")
