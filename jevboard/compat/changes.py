@@ -8,7 +8,7 @@ from jevboard.compat.scored import Scoring, cached_run, outcomes_of
 from jevboard.errors import InputError
 from jevboard.evals import drift
 from jevboard.evals.compare import compare_runs
-from jevboard.evals.contract import Document
+from jevboard.evals.contract import Document, grouped_by
 from jevboard.formats.cache import Record
 from jevboard.formats.thresholds import read_thresholds
 
@@ -80,5 +80,5 @@ def check(doc: Document, scoring: Scoring, *, rule: drift.Rule = "classic") -> l
     document = read_thresholds(json.dumps(doc).encode()) | {"tolerance": max(scoring.tolerance, 0)}
     return [
         GateCheck(g.name, g.threshold, g.recorded, g.accuracy or 0.0, g.coverage or 0.0, g.covered, g.status.value)
-        for g in drift.check(document, outcomes_of(scoring), rule).gates
+        for g in drift.check(document, outcomes_of(scoring, by=grouped_by(document)), rule).gates
     ]

@@ -22,6 +22,7 @@ from jevboard.evals.contract import (
     measure_of,
     measured_versions,
     promises_in,
+    together,
 )
 from jevboard.evals.groups import field_of, group_name
 from jevboard.evals.outcomes import NONE, Outcomes
@@ -104,7 +105,7 @@ class Rules:
         self.field = field_of(self._by)
         self._own = {qid: {qid: gate["threshold"]} for qid, gate in file["questions"].items() if self._known}
         self._cuts = file.get("yesAt", {}) if self._known and not self._paused else {}
-        leading = leading_gates(document)
+        self._leading = leading = leading_gates(document)
         self._row = {qid: gate.threshold for gate in leading if not gate.by for qid in gate.questions}
         self._group_rows = [dict.fromkeys(gate.questions, gate.threshold) for gate in leading]
         self._groups: dict[str | None, int] = {name: at for at, gate in enumerate(leading) for name in gate.values}
@@ -127,6 +128,10 @@ class Rules:
         if self.field is not None:
             return self._groups.get(group_name(_member(meta, self.field)))
         return self._groups.get(label_name(read[self._by][0])) if self._by and self._by in read else None
+
+    def group_named(self, group: int | None) -> str | None:
+        """Return the name of the gate at a place that `group` gave."""
+        return None if group is None else self._leading[group].name
 
     def reason(self, read: Mapping[str, Answer], group: int | None = None) -> Reason:
         """Return the reason for which the whole row acts or escalates."""
@@ -213,13 +218,9 @@ def overall_gates(document: Document) -> list[FileGate]:
 
     That one is left out where the file does not say what share of the traffic its groups are.
     """
-    leading, rows = leading_gates(document), document.get("provenance", {}).get("policyRows")
-    if not (leading and grouped_by(document)):
+    if not (leading := leading_gates(document)) or not grouped_by(document):
         return leading
-    if not rows:
-        return []
-    counts = {"rows": rows["total"], "covered": rows["acted"], "handled": rows["acted"] / rows["total"]}
-    return [replace(leading[0], name=COMPOSITE, by=None, values=[], **counts)]
+    return [together(leading)] if leading[0].share_known else []
 
 
 def leading_first(gates: Iterable[T]) -> list[T]:

@@ -149,9 +149,10 @@ class FileGate:
 
     A `promise` is one of those that a policy with `gated` keeps, and its `questions` are the gated ones. The gate of a
     group applies to the rows whose `by` is among its `values`: its counts and its coverage are of those, which were
-    `share` of the run. A limit on misses has the type `missed`, and names its question and answer in `missed`. It
-    "covers" the rows that truly have that answer and is right on those that were not missed, so a limit of 2% is a
-    `target` of 0.98. No group's threshold is under its `threshold`.
+    `share` of the run. Unless `share_known`, the rows were no uniform sample, and that is a guess. A limit on misses
+    has the type `missed`, and names its question and answer in `missed`. It "covers" the rows that truly have that
+    answer and is right on those that were not missed, so a limit of 2% is a `target` of 0.98. No group's threshold is
+    under its `threshold`.
     """
 
     name: str
@@ -176,6 +177,7 @@ class FileGate:
     by: str | None = None
     values: list[str] = field(default_factory=list)
     share: float = 1.0
+    share_known: bool = True
     missed: tuple[str, str] | None = None
 
     def applies_to(self, questions: Questions) -> bool:
@@ -255,7 +257,9 @@ def promises_in(document: Document) -> list[FileGate]:
         name = group_gate_name(ids, by, None if group.get("pooled") else group.get("values"))
         gate = _file_gate(document, name, kind, ids, group, promise=True)
         share = min(1.0, gate.total / rows) if by and rows else 1 / len(policy["groups"])
-        found.append(replace(gate, by=by, values=group.get("values", []), share=share))
+        found.append(
+            replace(gate, by=by, values=group.get("values", []), share=share, share_known=bool(rows or not by))
+        )
     for limit in policy.get("missed", ()):
         missed = limit["question"], label_name(limit["answer"])
         entry = limit | {"accuracy": round(1 - limit["rate"], 12), "coverage": 1.0}
@@ -288,8 +292,8 @@ def together(groups: Sequence[FileGate]) -> FileGate:
 
 
 def handled_by_policy(document: Document) -> float | None:
-    """Return the share of its run's rows that a policy with `gated` acts on, all groups together."""
-    if not gated_in(document):
+    """Return the share of its run's rows that a policy with `gated` acts on, all groups together, if known."""
+    if not gated_in(document) or not all(gate.share_known for gate in promises_in(document)):
         return None
     return sum(gate.handled * gate.share for gate in promises_in(document) if not gate.missed)
 

@@ -15,10 +15,11 @@ _ODDS = 100  # against a false alarm in a year
 _DAYS_A_YEAR = 365
 
 
-def disproving_days(floor: float, acted: Sequence[int], contradicted: Sequence[int]) -> slice | None:
+def disproving_days(floor: float, acted: Sequence[int], contradicted: Sequence[int], among: int = 1) -> slice | None:
     """Find the latest run of days whose contradicted rows disprove the floor, as a slice of the two daily counts.
 
-    The days after it may hide the fall, since their outcomes have not come in yet.
+    The days after it may hide the fall, since their outcomes have not come in yet. The floor is one `among`
+    so many, which share the chance of a false alarm.
 
     >>> disproving_days(0.95, [1000, 1000, 1000], [10, 90, 0])
     slice(1, 2, None)
@@ -37,6 +38,6 @@ def disproving_days(floor: float, acted: Sequence[int], contradicted: Sequence[i
         if wrong[last] <= allowed * acted[last]:
             continue
         since = daily[last::-1].cumsum(axis=0)  # from each earlier day up to this one
-        if np.logaddexp.reduce(since, axis=None) >= np.log(_ODDS * _DAYS_A_YEAR * len(worse)):
+        if np.logaddexp.reduce(since, axis=None) >= np.log(_ODDS * _DAYS_A_YEAR * len(worse) * among):
             return slice(last - int(since.max(axis=1).argmax()), last + 1)
     return None

@@ -11,12 +11,24 @@ from jevboard.evals import running, significance
 from jevboard.evals.applying import leading_first, on_its_measures
 from jevboard.evals.arrays import Ints, unsigned
 from jevboard.evals.compare import reworded
-from jevboard.evals.contract import Document, FileGate, asks_same_model, gates_in, source_of
+from jevboard.evals.contract import Document, FileGate, asks_same_model, gates_in, grouped_by, source_of
 from jevboard.evals.drift_rules import ACCURACY_LEVEL as ACCURACY_LEVEL
 from jevboard.evals.drift_rules import MIN_COVERED, RULES, Finding, GateCounts, Side
 from jevboard.evals.drift_rules import Rule as Rule
-from jevboard.evals.evidence import NOT_COVERED, WRONG, Batch, first_seen, labeled_for, mark_rows
+from jevboard.evals.evidence import (
+    NOT_COVERED,
+    WRONG,
+    Batch,
+    first_seen,
+    grouping_of,
+    labeled_for,
+    mark_all,
+    mark_rows,
+    rows_for,
+)
 from jevboard.evals.evidence import gate_rows as gate_rows
+from jevboard.evals.groups import NO_GROUP
+from jevboard.evals.health import missed_in_words
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE
@@ -44,6 +56,7 @@ FALLEN = (DriftStatus.DRIFTED, DriftStatus.COVERAGE_DROPPED)
 COVERAGE_LEVEL = 0.01
 COVERAGE_KEPT = 0.9
 MOST_UNANSWERED = 0.1
+_NAMED = 5  # of the promises that could not be judged
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,9 @@ class GateCheck:
     `detectable_drop` is the smallest fall in accuracy that this many rows would show four times in five.
     `above_target` is `yes` or `no` where the whole range of the accuracy says so, else `unclear`.
     Under the running rule, `evidence` is what all counted rows say against its `floor`; at `alarm` it has drifted.
+
+    A `promise` is one that a policy keeps. That of a group (`by`) is counted on the group's rows. A limit on misses
+    has its question and answer in `missed`: it covers the rows that truly have the answer, and a miss is a wrong row.
     """
 
     name: str
@@ -73,6 +89,9 @@ class GateCheck:
     floor: float | None = None
     evidence: float | None = None
     alarm: float | None = None
+    promise: bool = False
+    by: str | None = None
+    missed: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +122,8 @@ def check(
 
     The gates are counted on all the rows, unless the caller has its own `counts`. The running rule weighs `batches`,
     which are the revision's so far, or else these rows alone. The check is `ok` only if the gates named in `required`
-    were judged, and no other went without for lack of labels.
+    and a policy's promises were judged, and no other went without for lack of labels. A file with a gate for each
+    value of a meta field needs that field in `outcomes.meta`.
     """
 
     def weigh() -> Mapping[str, running.Alarm]:
@@ -119,7 +139,7 @@ def check(
     asked = {qid for gate in gates for qid in gate.questions}
     reasons += _unanswered(on_its_measures(document, outcomes), asked, chance if findings.repeats else 1)
     unlike, seen = unlike_published(document, outcomes), _seen(document, outcomes, picked_on)
-    warnings = [*unlike, *_new_version(document, outcomes), *seen, *findings.warnings]
+    warnings = [*unlike, *_new_version(document, outcomes), *seen, *_ungrouped(document, outcomes), *findings.warnings]
     doubts = _doubts(gates, required, len(outcomes))
     doubts += [_suspicion(gate) for gate in leading_first(gates) if findings.gates[gate.name].looks_under]
     status = CheckStatus.FAILED if reasons else CheckStatus.INCONCLUSIVE if doubts else CheckStatus.OK
@@ -137,17 +157,22 @@ def count_gates(document: Document, outcomes: Outcomes) -> list[GateCounts]:
     return counts
 
 
-def count_sample(document: Document, gate: FileGate, drawn: Outcomes, marks: Ints | None) -> GateCounts:
+def coverage_of(document: Document, gate: FileGate, drawn: Outcomes) -> tuple[int, int]:
+    """Count the rows that a gate covers, with a label or without, and the rows that it is for."""
+    as_answered = drawn.relabeled(np.stack([column.predicted for column in drawn.columns.values()]))
+    return int((mark_rows(document, as_answered, gate) != NOT_COVERED).sum()), int(rows_for(drawn, gate).sum())
+
+
+def count_sample(gate: FileGate, marks: Ints | None, coverage: tuple[int, int]) -> GateCounts:
     """Count a gate on an audit, which may have labels for only some of the rows that it drew.
 
-    `marks` are of the labeled rows. Coverage needs no label, so it is the share of all the `drawn` rows that the gate
-    covers, and `n` is as many of those as the labeled ones stand for.
+    `marks` are of the labeled rows. `coverage` needs no label, so it is of all the drawn rows, and `n` is as many of
+    those as the labeled ones stand for.
     """
     if marks is None:
         return GateCounts(gate, Side.published(gate), Side.of(0, 0, 0), Side.of(0, 0, 0))
-    as_answered = drawn.relabeled(np.stack([column.predicted for column in drawn.columns.values()]))
-    share, covered = (mark_rows(document, as_answered, gate) != NOT_COVERED).mean(), int((marks != NOT_COVERED).sum())
-    now = side_of(marks, round(covered / share) if share else len(drawn))
+    (hits, drawn), covered = coverage, int((marks != NOT_COVERED).sum())
+    now = side_of(marks, covered if gate.missed else round(covered * drawn / hits) if hits else max(drawn, covered))
     return GateCounts(gate, Side.published(gate), now, now)
 
 
@@ -161,16 +186,15 @@ def can_be_evidence(document: Document, outcomes: Outcomes) -> bool:
 
 
 def _only_batch(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> Batch:
-    marks = {gate.name: mark_rows(document, outcomes, gate) for gate in gates_in(document)}
     counted = first_seen(outcomes, [] if picked_on is None else [picked_on]) & can_be_evidence(document, outcomes)
-    return Batch(np.zeros(len(outcomes), np.int64), marks, counted)
+    return Batch(np.zeros(len(outcomes), np.int64), mark_all(document, outcomes), counted)
 
 
 def _gate_check(count: GateCounts, finding: Finding, chance: float) -> GateCheck:
     gate, now, alarm = count.gate, count.now, finding.alarm
     if finding.drifted:
         status = DriftStatus.DRIFTED
-    elif _lost_coverage(count.then, count.states, chance):
+    elif not gate.missed and _lost_coverage(count.then, count.states, chance):
         status = DriftStatus.COVERAGE_DROPPED
     elif finding.rows < MIN_COVERED:
         status = DriftStatus.TOO_FEW_ROWS if now.covered else DriftStatus.NO_DATA
@@ -195,29 +219,45 @@ def _gate_check(count: GateCounts, finding: Finding, chance: float) -> GateCheck
         floor=alarm.floor if alarm else None,
         evidence=alarm.evidence if alarm else None,
         alarm=alarm.level if alarm else None,
+        promise=gate.promise,
+        by=gate.by,
+        missed=gate.missed,
     )
 
 
 def _suspicion(gate: GateCheck) -> str:
-    return (
-        f"{_subject(gate)} is at {gate.accuracy:.1%} on these {gate.covered:,} rows, under its floor of "
-        f"{gate.floor:.1%}. The evidence has yet to reach the alarm: more labels will tell."
-    )
+    found = f"is at {gate.accuracy:.1%} on these {gate.covered:,} rows, under its floor of {gate.floor:.1%}"
+    if gate.missed:
+        found = f"is {1 - (gate.floor or 0):.1%}, and {_misses(gate)}"
+    return f"{_subject(gate)} {found}. The evidence has yet to reach the alarm: more labels will tell."
+
+
+def _misses(gate: GateCheck) -> str:
+    share = gate.now.wrong / gate.covered
+    return f"{gate.now.wrong:,} of these {gate.covered:,} such rows ({share:.1%}) were acted on as something else"
 
 
 def _doubts(gates: list[GateCheck], required: Collection[str], rows: int) -> list[str]:
     unjudged = [gate for gate in leading_first(gates) if gate.status not in STANDING]
     if len(unjudged) == len(gates):
         return [f"No gate could be judged: each needs {MIN_COVERED} labeled rows at or above its threshold."]
-    return [
+    own = [gate for gate in unjudged if gate.by or gate.missed]
+    named = ", ".join(f"{gate.name} ({gate.covered:,})" for gate in own[:_NAMED])
+    more = f" and {len(own) - _NAMED:,} more" * (len(own) > _NAMED)
+    lacking = f"Each promise needs {MIN_COVERED} different labeled rows to be judged. Too few count for {named}{more}."
+    return [lacking] * bool(own) + [
         f"{_subject(gate)} could not be judged: {gate.now.n:,} of the {rows:,} rows are labeled and answered for it, "
         f"and it needs {MIN_COVERED} different ones at or above its threshold."
         for gate in unjudged
-        if gate.name in required or gate.now.n < MIN_COVERED
+        if gate not in own and (gate.promise or gate.name in required or gate.now.n < MIN_COVERED)
     ]
 
 
 def _subject(gate: GateCheck) -> str:
+    if gate.missed:
+        return f"The limit on misses of {missed_in_words(*gate.missed)}"
+    if gate.by:
+        return f"The gate for {gate.name}"
     return "The composite gate" if gate.name == COMPOSITE else f"The gate {gate.name}"
 
 
@@ -226,6 +266,10 @@ def _describe(gate: GateCheck) -> str:
     name = _subject(gate)
     if gate.status == DriftStatus.COVERAGE_DROPPED:
         return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
+    if gate.missed and gate.floor is not None:
+        return f"{name}, {1 - gate.floor:.1%}, is broken{f': {_misses(gate)}' if gate.covered else ''}."
+    if gate.missed:
+        return f"{name} is at risk: {_misses(gate)}, up from {1 - gate.recorded:.1%}."
     measure = "precision" if gate.type == "yes" else "accuracy"
     if gate.floor is not None:
         here = f", and is at {gate.accuracy:.1%} on these {gate.covered:,} rows" if gate.covered else ""
@@ -257,6 +301,19 @@ def _unanswered(outcomes: Outcomes, ids: set[str], chance: float) -> list[str]:
     ):
         return []
     return [f"{unanswered:,} of {labeled:,} labeled rows went unanswered, more than {MOST_UNANSWERED:.0%}."]
+
+
+def _ungrouped(document: Document, outcomes: Outcomes) -> list[str]:
+    """Say so where rows have no group, since every gate's figures pass over them."""
+    if (by := grouped_by(document)) is None:
+        return []
+    known = {value for group in document["policy"]["groups"] for value in group["values"]}
+    grouping, labeled = grouping_of(outcomes, by), cases(outcomes) > 0
+    if (grouping.codes == NO_GROUP).all():
+        return [f"The gates go by {by}, which none of these rows has."]
+    if (strays := int((labeled & ~grouping.among(known)).sum())) <= MOST_UNANSWERED * labeled.sum():
+        return []
+    return [f"{strays:,} of {int(labeled.sum()):,} labeled rows have a missing or unknown {by}, and so escalate."]
 
 
 def unlike_published(document: Document, outcomes: Outcomes) -> list[str]:

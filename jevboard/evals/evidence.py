@@ -4,20 +4,22 @@ The running alarm, health and every report read these marks, and nothing else wo
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from jevboard.evals.applying import leading_gates, on_its_measures
 from jevboard.evals.arrays import Ints, Mask, unsigned
-from jevboard.evals.contract import Document, FileGate, gates_in
+from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by, promises_in
+from jevboard.evals.groups import NO_GROUP, Grouping, field_of
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Gated, Outcomes
 
 # A mark is stored as its character, so that a batch can be read in the database.
 NOT_COVERED, RIGHT, WRONG = ord("-"), ord("0"), ord("1")
 LEAST_LABELS = 5200  # in a year
+ACTED = "(acted on)"  # among an audit's marks under a policy's promises: those of the whole row, whatever its group
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Batch:
 
     `at` is when each row was decided or asked, in microseconds since 1970. `marks` has a mark for each row under each
     gate that the batch can judge. Only the `counted` rows are evidence: the others repeat a state, or were picked on.
-    Each row `stands_for` that many decisions, and was answered by one of `versions`.
+    Each row `stands_for` that many decisions, or a group's row as many as `weights` gives for its gate, and was
+    answered by one of `versions`.
     """
 
     at: Ints
@@ -35,6 +38,7 @@ class Batch:
     labels_a_year: int = LEAST_LABELS
     stands_for: float = 1.0
     versions: tuple[str, ...] = ()
+    weights: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def middle(self) -> int:
@@ -44,6 +48,10 @@ class Batch:
     def covered(self, gate: str) -> Mask:
         """Find the rows that a gate covered, whether or not they count."""
         return self.marks[gate] != NOT_COVERED if gate in self.marks else np.zeros(len(self.at), np.bool_)
+
+    def only(self, gate: str) -> "Batch":
+        """Keep the marks of one of its gates, with the weight of that gate's rows."""
+        return replace(self, marks={gate: self.marks[gate]}, stands_for=self.weights.get(gate, self.stands_for))
 
     def take(self, which: Mask | slice) -> "Batch":
         if not isinstance(which, slice) and which.all():
@@ -57,8 +65,9 @@ def middle_of(times: Ints) -> int:
 
 
 def promised_gates(document: Document) -> list[FileGate]:
-    """List the gates that make a file's promise: those that a row follows, or all of them where it follows none."""
-    return leading_gates(document) or gates_in(document)
+    """List a file's promises: the gates that rows follow and its limits on misses, or all gates if rows follow none."""
+    limits = [gate for gate in promises_in(document) if gate.missed]
+    return leading + limits if (leading := leading_gates(document)) else gates_in(document)
 
 
 def floor_of(gate: FileGate) -> float:
@@ -70,6 +79,10 @@ def gate_rows(outcomes: Outcomes, gate: FileGate) -> Gated | None:
     """Find the scored rows that a file's gate applies to. It is None where the run lacks the gate's questions."""
     if not gate.applies_to({qid: column.question for qid, column in outcomes.columns.items()}):
         return None
+    if gate.promise:
+        index = np.flatnonzero(rows_for(outcomes, gate))
+        own = outcomes.take(index).composite(gate.questions, gate.escalate)
+        return Gated(index[own.index], own.sample)
     if gate.type == "yes":
         return outcomes.yes(gate.questions[0])
     if gate.type == "composite":
@@ -77,21 +90,59 @@ def gate_rows(outcomes: Outcomes, gate: FileGate) -> Gated | None:
     return outcomes.gated(gate.name, gate.escalate)
 
 
+def rows_for(outcomes: Outcomes, gate: FileGate) -> Mask:
+    """Find the rows that a gate is for: those of its group, those that truly have its limited answer, or else all."""
+    if gate.missed is None:
+        return grouping_of(outcomes, gate.by).among(gate.values) if gate.by else np.ones(len(outcomes), np.bool_)
+    column, answer = outcomes.columns.get(gate.missed[0]), gate.missed[1]
+    if column is None or answer not in column.options:
+        return np.zeros(len(outcomes), np.bool_)
+    truly: Mask = column.gold == column.options.index(answer)
+    return truly
+
+
+def grouping_of(outcomes: Outcomes, by: str) -> Grouping:
+    """Give each row its group. Where the meta field has not been read, no row has one, and so none proves anything."""
+    if field_of(by) in (None, *outcomes.meta):
+        return outcomes.grouping(by)
+    return Grouping([], np.full(len(outcomes), NO_GROUP))
+
+
 def labeled_for(outcomes: Outcomes, gate: FileGate) -> Mask:
-    """Find the rows that have a label for each of a gate's questions, answered or not."""
+    """Find those of a gate's rows that have a label for each of its questions, answered or not."""
     if any(qid not in outcomes.columns for qid in gate.questions):
         return np.zeros(len(outcomes), np.bool_)
     labeled: Mask = np.logical_and.reduce([outcomes.columns[qid].labeled for qid in gate.questions])
-    return labeled
+    return labeled & rows_for(outcomes, gate)
+
+
+def acted_on(document: Document, outcomes: Outcomes) -> Mask:
+    """Find the rows that a policy with `gated` acts on, labeled or not."""
+    rows, acted = on_its_measures(document, outcomes), np.zeros(len(outcomes), np.bool_)
+    if not (gates := leading_gates(document)) or not gates[0].applies_to(rows.source.questions):
+        return acted
+    columns = [rows.columns[qid] for qid in gates[0].questions]
+    confidence = np.minimum.reduce([column.confidence for column in columns])
+    for gate in gates:
+        acted |= rows_for(rows, gate) & (confidence >= gate.threshold)
+    usable: Mask = np.logical_and.reduce([column.answered for column in columns]) & ~rows.listed(gates[0].escalate)
+    return acted & usable
+
+
+def mark_all(document: Document, outcomes: Outcomes) -> dict[str, Ints]:
+    return {gate.name: mark_rows(document, outcomes, gate) for gate in gates_in(document)}
 
 
 def mark_rows(document: Document, outcomes: Outcomes, gate: FileGate, acted: Mask | None = None) -> Ints:
     """Mark each row as RIGHT, WRONG or NOT_COVERED under a gate. A row with no label is not covered.
 
-    Where it is known which rows a service `acted` on, those are the covered ones, whatever their confidence. Acting on
-    a row that has no usable answer is then wrong.
+    Where it is known which rows a service `acted` on, those are the covered ones, whatever their confidence or group.
+    Acting on a row that has no usable answer is then wrong. A limit on misses instead covers the rows that truly have
+    its answer, and is wrong on those that were acted on with another.
     """
-    marks = np.full(len(outcomes), NOT_COVERED, np.uint8)
+    if gate.missed:
+        return _mark_misses(document, on_its_measures(document, outcomes), gate, acted)
+    marks, gate = np.full(len(outcomes), NOT_COVERED, np.uint8), gate if acted is None else replace(gate, by=None)
     if (gated := gate_rows(on_its_measures(document, outcomes), gate)) is None:
         return marks
     if acted is None:
@@ -102,6 +153,24 @@ def mark_rows(document: Document, outcomes: Outcomes, gate: FileGate, acted: Mas
     right = gated.sample.correct(document.get("tolerance", 0))
     marks[gated.index[covered]] = np.where(right[covered], RIGHT, WRONG)
     return marks
+
+
+def _mark_misses(document: Document, outcomes: Outcomes, gate: FileGate, acted: Mask | None) -> Ints:
+    assert gate.missed
+    marks, covered = np.full(len(outcomes), NOT_COVERED, np.uint8), labeled_for(outcomes, gate)
+    if acted is None:
+        acted, covered = acted_on(document, outcomes), covered & _can_be_grouped(document, outcomes)
+    if covered.any():
+        column = outcomes.columns[gate.missed[0]]
+        marks[covered] = np.where(acted & (column.predicted != column.gold), WRONG, RIGHT)[covered]
+    return marks
+
+
+def _can_be_grouped(document: Document, outcomes: Outcomes) -> Mask:
+    """Leave out the rows that escalate only since the run lacks what groups them. They would seem to be no miss."""
+    if (by := grouped_by(document)) is not None and by in outcomes.columns and not field_of(by):
+        return outcomes.asked(by)
+    return np.full(len(outcomes), by is None or (grouping_of(outcomes, by).codes != NO_GROUP).any())
 
 
 def first_seen(outcomes: Outcomes, seen: Iterable[Ints] = ()) -> Mask:

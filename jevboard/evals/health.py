@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -55,7 +55,8 @@ class Facts:
     `gates` make its promise, and `batches` are its revision's evidence since the last recovery. Where decisions are
     `logged`, they come from audits. `version` answers now, and is a `new_version` if the gates were not measured on it.
     `period` is the time between the audits or ticks that bring evidence, if any are planned. Where an alarm is open
-    for another cause than a fall in the promised accuracy, `other_failure` says what it is.
+    for another cause than a fall in the promised accuracy, `other_failure` says what it is. `fallen` names the
+    gates that the failures are of.
     """
 
     now: datetime
@@ -68,6 +69,7 @@ class Facts:
     period: timedelta | None = None
     alarm_open: bool = False
     other_failure: str | None = None
+    fallen: Collection[str] = ()
     paused: bool = False
     monitor_down: bool = False
     traffic_shifted: bool = False
@@ -81,7 +83,10 @@ class Facts:
 
 @dataclass(frozen=True)
 class Promise:
-    """The rows that `gate` acts on are right at least as often as `floor`."""
+    """The rows that `gate` acts on are right at least as often as `floor`.
+
+    For a limit on misses, it is the rows that truly have the answer that are not missed so often.
+    """
 
     gate: str
     floor: float
@@ -95,6 +100,11 @@ class Proof:
     published: float
     evidence: Estimate | None
     newest: float | None
+    gate: FileGate | None = None
+
+    @property
+    def missed(self) -> tuple[str, str] | None:
+        return self.gate.missed if self.gate else None
 
     @property
     def likely_below(self) -> bool:
@@ -123,8 +133,24 @@ class Proof:
 
 
 @dataclass(frozen=True)
+class Standing:
+    """How one promise stands by its own evidence. `promised` and `shown` put the two in words."""
+
+    gate: str
+    floor: float
+    status: HealthStatus
+    evidence: Estimate | None
+    labels_to_prove: int | None
+    promised: str
+    shown: str
+
+
+@dataclass(frozen=True)
 class Health:
-    """`summary` is the promise, the evidence and the verdict, as its `finding`, and then the `next_step`."""
+    """`summary` is the promise, the evidence and the verdict, as its `finding`, and then the `next_step`.
+
+    Those are of the first of `promises`, which is the worst.
+    """
 
     status: HealthStatus
     promise: Promise | None
@@ -132,6 +158,7 @@ class Health:
     labels_to_prove: int | None
     finding: str
     next_step: str
+    promises: list[Standing]
 
     @property
     def summary(self) -> str:
@@ -197,7 +224,7 @@ RULES = (
     Rule(
         HealthStatus.LIKELY_BELOW,
         lambda _, proof: proof.likely_below,
-        "likely below the promise",
+        "likely {side} the promise",
         "Certify new gates on these rows.",
     ),
     Rule(
@@ -237,10 +264,16 @@ RULES = (
 )
 
 
+# The statuses that a promise's own evidence gives it, whatever else is the matter with its channel.
+_OF_EVIDENCE = (HealthStatus.LIKELY_BELOW, HealthStatus.STALE, HealthStatus.UNPROVEN, HealthStatus.HOLDS)
+
+
 def judge(facts: Facts) -> Health:
-    """Give a channel's health. Where several gates make the promise, it is that of the weakest."""
+    """Give a channel's health. Where it makes several promises, that is the health of the worst."""
     recent = recent_rows(facts.batches, facts.now, facts.version, must_name_version=facts.new_version)
-    proof = weakest_proof(facts.gates, recent)
+    judged = [(_standing(facts, proof), proof) for proof in _proofs(facts.gates, recent)]
+    judged.sort(key=lambda pair: (pair[0].status.rank, _strength(pair[1])))
+    proof = judged[0][1]
     rule = next(rule for rule in RULES if rule.applies(facts, proof))
     words = {
         "version": facts.version,
@@ -248,13 +281,28 @@ def judge(facts: Facts) -> Health:
         "newest": day_in_words(_newest_evidence(facts, proof) or facts.now, facts.now),
         "gather": _how_to_gather(facts),
         "more": _more_labels(facts, proof),
+        "side": "over" if proof.missed else "below",
     }
+    promises = [each for each, own in judged if own is not _NO_PROMISE]
     finding = f"{_promised(facts, proof)} {_shown(facts, proof)}: {rule.verdict.format(**words)}."
-    unseen = "" if facts.logged else "Production is not seen, since no decision is logged."
+    if len(promises) > 1 and any(gate.promise for gate in facts.gates):
+        proven = sum(each.status is HealthStatus.HOLDS for each in promises)
+        finding += f" {proven or 'None'} of its {len(promises)} promises {'are' if proven > 1 else 'is'} proven."
     if facts.paused and rule.status is not HealthStatus.PAUSED:
         finding += " It is paused."
+    if not facts.logged:
+        finding += " Production is not seen, since no decision is logged."
     promise, next_step = None if proof is _NO_PROMISE else proof.promise, rule.next_step.format(**words)
-    return Health(rule.status, promise, proof.evidence, proof.labels_to_prove, f"{finding} {unseen}".strip(), next_step)
+    return Health(rule.status, promise, proof.evidence, proof.labels_to_prove, finding, next_step, promises)
+
+
+def _standing(facts: Facts, proof: Proof) -> Standing:
+    status = next(rule.status for rule in RULES if rule.status in _OF_EVIDENCE and rule.applies(facts, proof))
+    status = HealthStatus.FAILING if proof.promise.gate in facts.fallen else status
+    promised = promise_in_words(proof.gate) if proof.gate else ""
+    shown = proof.evidence and estimate_in_words(proof.evidence, of_misses=proof.missed is not None)
+    words = promised[:1].upper() + promised[1:], shown or "No recent labels"
+    return Standing(proof.promise.gate, proof.promise.floor, status, proof.evidence, proof.labels_to_prove, *words)
 
 
 def recent_rows(
@@ -272,12 +320,30 @@ def recent_rows(
 
 def weakest_proof(gates: Sequence[FileGate], batches: Sequence[Batch]) -> Proof:
     """Find what these rows show of the gate whose promise is furthest from proven."""
+    return min(_proofs(gates, batches), key=_strength)
 
+
+def _proofs(gates: Sequence[FileGate], batches: Sequence[Batch]) -> list[Proof]:
     def proof_of(gate: FileGate) -> Proof:
-        promise = Promise(gate.name, floor_of(gate))
-        return Proof(promise, gate.accuracy, gate_estimate(gate.name, batches), newest_accuracy(gate.name, batches))
+        evidence, newest = gate_estimate(gate.name, batches), newest_accuracy(gate.name, batches)
+        return Proof(Promise(gate.name, floor_of(gate)), gate.accuracy, evidence, newest, gate)
 
-    return min(map(proof_of, gates), key=_strength) if gates and all(map(floor_of, gates)) else _NO_PROMISE
+    return list(map(proof_of, gates)) if gates and all(map(floor_of, gates)) else [_NO_PROMISE]
+
+
+def promise_in_words(gate: FileGate) -> str:
+    """Say what a gate promises, with its group or its limited answer if it has one."""
+    if gate.missed:
+        return f"at most {_limit(gate)} missed for {missed_in_words(*gate.missed)}"
+    return f"{floor_in_words(floor_of(gate))}" + f" for {gate.name}" * bool(gate.by)
+
+
+def missed_in_words(question: str, answer: str) -> str:
+    return f"{question} = {answer}"
+
+
+def _limit(gate: FileGate) -> str:
+    return f"{100 - _rounded_down(floor_of(gate)):.4g}%"
 
 
 def floor_in_words(floor: float) -> str:
@@ -289,10 +355,13 @@ def floor_in_words(floor: float) -> str:
     return f"{_rounded_down(floor):g}%"
 
 
-def estimate_in_words(estimate: Estimate) -> str:
+def estimate_in_words(estimate: Estimate, *, of_misses: bool = False) -> str:
     """Round the range outwards, so that it reaches the promise only where the bound itself does."""
     low, high = _rounded_down(estimate.low), -_rounded_down(-estimate.high)
-    return f"{estimate.accuracy:.1%} ({low:.1f}–{high:.1f}%) on {estimate.n:,} {'row' if estimate.n == 1 else 'rows'}"
+    rows = f"{estimate.n:,} {'row' if estimate.n == 1 else 'rows'}"
+    if of_misses:
+        return f"{1 - estimate.accuracy:.1%} missed ({100 - high:.1f}–{100 - low:.1f}%) of {rows}"
+    return f"{estimate.accuracy:.1%} ({low:.1f}–{high:.1f}%) on {rows}"
 
 
 def day_in_words(moment: datetime, now: datetime) -> str:
@@ -315,6 +384,8 @@ def _rounded_down(share: float) -> float:
 def _promised(facts: Facts, proof: Proof) -> str:
     if proof is _NO_PROMISE:
         return "Promises nothing, since no gate was measured."
+    if proof.gate and proof.gate.promise:
+        return f"Promises {promise_in_words(proof.gate)}."
     of_gate = f" for {proof.promise.gate}" if len(facts.gates) > 1 else ""
     return f"Promises {floor_in_words(proof.promise.floor)}{of_gate}."
 
@@ -324,7 +395,8 @@ def _shown(facts: Facts, proof: Proof) -> str:
         recent = " recent" if facts.newest_evidence else ""
         return f"No{recent} audit shows its accuracy" if facts.logged else f"No{recent} check has new rows to show"
     since = day_in_words(proof.evidence.first, facts.now)
-    return f"{'Audits' if facts.logged else 'Checks'} since {since} show {estimate_in_words(proof.evidence)}"
+    shown = estimate_in_words(proof.evidence, of_misses=proof.missed is not None)
+    return f"{'Audits' if facts.logged else 'Checks'} since {since} show {shown}"
 
 
 def _how_to_gather(facts: Facts) -> str:
@@ -337,10 +409,13 @@ def _more_labels(facts: Facts, proof: Proof) -> str:
         return "Publish a gate from a run."
     if proof.proven:
         return "Open the check to see what it lacks."
+    what = f"labels of rows that truly are {proof.missed[1]}" if proof.missed else "labels"
+    what += " in that group" * bool(proof.gate and proof.gate.by)
     if proof.proven_overall:
-        return f"The newest rows are {proof.newest:.0%} right. About {labels} more labels would settle it."
+        newest = f"{1 - (proof.newest or 0):.0%} missed" if proof.missed else f"{proof.newest:.0%} right"
+        return f"The newest rows are {newest}. About {labels} more {what} would settle it."
     if labels is None:
         return "More labels are unlikely to prove it at this accuracy, so certify a stricter gate."
     if proof.evidence is None:
-        return f"{_how_to_gather(facts)}: about {labels:,} labels would likely prove it."
-    return f"About {labels:,} more labels would likely prove it."
+        return f"{_how_to_gather(facts)}: about {labels:,} {what} would likely prove it."
+    return f"About {labels:,} more {what} would likely prove it."

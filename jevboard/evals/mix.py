@@ -7,6 +7,7 @@ import numpy as np
 
 from jevboard.evals.arrays import Floats
 from jevboard.evals.contract import FileGate
+from jevboard.evals.evidence import rows_for
 from jevboard.evals.intervals import Range, Share
 from jevboard.evals.outcomes import Column, Outcomes
 from jevboard.evals.questions import COMPOSITE, Lists, gated_ids
@@ -69,6 +70,7 @@ class GateCoverage(Coverage):
     answered: int
     published: float
     escalate: Lists
+    by: str | None
 
 
 def question_mix(outcomes: Outcomes, name: str) -> QuestionMix:
@@ -89,12 +91,13 @@ def question_mix(outcomes: Outcomes, name: str) -> QuestionMix:
     )
 
 
-def gate_coverages(outcomes: Outcomes, gates: Sequence[FileGate]) -> list[GateCoverage]:
-    """Measure the coverage of each gate whose questions the run has."""
+def gate_coverages(run: Outcomes, gates: Sequence[FileGate]) -> list[GateCoverage]:
+    """Measure the coverage of each gate whose questions the run has. That of a group is a share of its rows."""
     found = []
     for gate in gates:
-        if not gate.applies_to(outcomes.source.questions):
+        if gate.missed or not gate.applies_to(run.source.questions):
             continue
+        outcomes = run.take(rows_for(run, gate)) if gate.by else run
         columns = [outcomes.columns[qid] for qid in gate.questions]
         values = columns[0].value[columns[0].answered] if gate.type == "yes" else _confidences(columns)
         if gate.escalate:
@@ -109,6 +112,7 @@ def gate_coverages(outcomes: Outcomes, gates: Sequence[FileGate]) -> list[GateCo
                 answered=len(values),
                 published=gate.handled,
                 escalate=gate.escalate,
+                by=gate.by,
             )
         )
     return found

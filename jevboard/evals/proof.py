@@ -70,6 +70,7 @@ def gate_estimate(gate: str, batches: Sequence[Batch]) -> Estimate | None:
     A repeated state adds nothing to a proof. But each repeat was a real decision, so where the accuracy is lower with
     the repeats, that is the accuracy.
     """
+    batches = [batch.only(gate) for batch in batches if gate in batch.marks]
     counted = estimate(*_covered_rows(gate, [batch.take(batch.counted) for batch in batches]))
     if counted is None or all(batch.counted.all() for batch in batches):
         return counted
@@ -106,7 +107,7 @@ def labels_to_prove(floor: float, expected: float, so_far: Estimate | None = Non
 
 def _covered_rows(gate: str, batches: Sequence[Batch]) -> tuple[Mask, Floats, Ints]:
     """List whether each covered row was right, its weight and its time."""
-    parts = [batch.take(batch.covered(gate)) for batch in batches if gate in batch.marks]
+    parts = [batch.only(gate).take(batch.covered(gate)) for batch in batches if gate in batch.marks]
     if not parts:
         return np.zeros(0, np.bool_), np.zeros(0), np.zeros(0, np.int64)
     return (

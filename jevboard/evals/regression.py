@@ -9,6 +9,7 @@ from jevboard.evals.arrays import Ints, Mask, unsigned
 from jevboard.evals.compare import SIGNIFICANCE, Finding, QuestionComparison, mcnemar
 from jevboard.evals.contract import Document, FileGate, gates_in
 from jevboard.evals.drift import ACCURACY_LEVEL, COVERAGE_KEPT, COVERAGE_LEVEL, MOST_UNANSWERED, gate_rows
+from jevboard.evals.evidence import labeled_for
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.significance import holm
 
@@ -64,7 +65,7 @@ def regression(
     a: Outcomes, b: Outcomes, questions: Mapping[str, QuestionComparison], document: Document | None = None
 ) -> Regression:
     """Test whether run b is worse. As in a drift check, accuracy is tested at 4% and the gates' coverage at 1%."""
-    live = gates_in(document) if document else []
+    live = [gate for gate in gates_in(document) if not gate.missed] if document else []
     changes = {gate.name: _change(a, b, gate, COVERAGE_LEVEL / len(live)) for gate in live}
     gates = [change for change in changes.values() if change]
     doubts = [f"B left {why}." for qid in a.columns if qid in b.columns and (why := _unanswered(a, b, qid))]
@@ -108,7 +109,7 @@ def _covered(outcomes: Outcomes, gate: FileGate) -> tuple[Ints, Mask] | None:
         return None
     covered = np.zeros(len(outcomes), np.bool_)
     covered[gated.index] = gated.sample.confidence >= gate.threshold
-    index = np.flatnonzero(np.logical_and.reduce([outcomes.columns[qid].labeled for qid in gate.questions]))
+    index = np.flatnonzero(labeled_for(outcomes, gate))
     index = index[outcomes.first_of_each_state(index)]
     return unsigned(outcomes.state[index]), covered[index]
 

@@ -47,10 +47,11 @@ class Alarm:
 def levels_for(document: Document, judged: set[str]) -> dict[str, float]:
     """Give the alarm level of each of the `judged` gates that has a floor to fall from.
 
-    Gates that no batch can judge take no part of the budget for false alarms.
+    Groups share the leading gate's part of the budget for false alarms, and a limit on misses is among the others.
+    Gates that no batch can judge take no part of it.
     """
     watched = [gate.name for gate in gates_in(document) if gate.name in judged and min(FALLS) < floor_of(gate) < 1]
-    leading = {gate.name for gate in promised_gates(document)}.intersection(watched)
+    leading = {gate.name for gate in promised_gates(document) if not gate.missed}.intersection(watched)
     others = len(watched) - len(leading)
     for_leading = len(leading) * (_WITH_OTHERS if others else ALONE)
     return {name: float(for_leading if name in leading else _OTHERS * others) for name in watched}
@@ -99,7 +100,9 @@ def weigh_gate(name: str, floor: float, level: float, batches: Sequence[Batch]) 
     return Alarm(floor, level, float(sums.mean()), rows, failed_until is not None, since, recovered, path)
 
 
-def labels_to_catch(floor: float, fall: float, size: int, labels_a_year: int, seed: int = 0) -> float:
+def labels_to_catch(
+    floor: float, fall: float, size: int, labels_a_year: int, seed: int = 0, *, level: float = ALONE
+) -> float:
     """Simulate the median number of labels until the alarm, for a new gate that is `fall` under its floor.
 
     The labels are of acted rows, in audits of `size`. The result is infinite where it would take over 20,000.
@@ -110,8 +113,8 @@ def labels_to_catch(floor: float, fall: float, size: int, labels_a_year: int, se
         if labels % size == 0:
             sums = sums + _stake(size, labels_a_year, first=labels == 0)
         wrong: Mask = random.random((min(size - labels % size, _AT_ONCE), _TRIALS)) < 1 - floor + fall
-        after_each = _sums_after(sums, steps[wrong.astype(np.intp)], ALONE)
-        by_then = np.logical_or.accumulate(after_each.mean(axis=2) >= ALONE) | caught
+        after_each = _sums_after(sums, steps[wrong.astype(np.intp)], level)
+        by_then = np.logical_or.accumulate(after_each.mean(axis=2) >= level) | caught
         if len(half := np.flatnonzero(by_then.sum(axis=1) * 2 >= _TRIALS)):
             return labels + int(half[0]) + 1
         sums, caught, labels = after_each[-1], by_then[-1], labels + len(wrong)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ from app.monitoring.evidence.audited import within
 from app.monitoring.evidence.service import batch_of, since_recovery
 from app.projects.webhooks.service import failing_webhooks
 from jevboard.evals.contract import Document, measured_versions
-from jevboard.evals.drift import CheckStatus, DriftStatus
+from jevboard.evals.drift import FALLEN, CheckStatus, DriftStatus
 from jevboard.evals.evidence import promised_gates
 from jevboard.evals.health import FRESH_FOR, WINDOW, Facts, Health, HealthStatus, judge
 from jevboard.evals.versions import is_another_version
@@ -154,14 +154,13 @@ def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHeal
     return list(healths.values())
 
 
-def summary_of_period(session: Session, project: Project, channel: str, start: datetime, end: datetime) -> str | None:
-    """Give the health sentence for a period. One that is over is judged as at its end, on its own decisions alone.
+def health_of_period(session: Session, project: Project, channel: str, start: datetime, end: datetime) -> Health | None:
+    """Give the health of a period. One that is over is judged as at its end, on its own decisions, with no next step.
 
     It is None where the channel served nothing.
     """
     if end > now():
-        live = health_of(session, [project])[0].of_channel(channel)
-        return live.summary if live else None
+        return health_of(session, [project])[0].of_channel(channel)
     moves = select(ChannelMove).filter_by(project_id=project.id, channel=channel).where(ChannelMove.created_at < end)
     move = session.scalar(moves.order_by(ChannelMove.id.desc()).limit(1))
     if move is None or move.action is MoveKind.REMOVE:
@@ -173,10 +172,11 @@ def summary_of_period(session: Session, project: Project, channel: str, start: d
     batches = [batch.take(within(batch.at, start, end)) for batch in map(batch_of, session.scalars(stored))]
     clearing = aliased(Check)
     cleared = exists().where(clearing.id == Check.cleared_by, clearing.asked_at < end)
-    failed = select(Check.id).filter_by(**own, status=CheckStatus.FAILED, error=None).where(Check.asked_at < end)
+    failed = select(Check).filter_by(**own, status=CheckStatus.FAILED, error=None).where(Check.asked_at < end)
     failed = failed.where(or_(Check.audited.is_(None), Check.audited == channel))
-    failing = session.scalar(failed.where(~cleared).limit(1)) is not None
-    return judge(Facts(end, promised_gates(revision.document), batches, alarm_open=failing)).finding
+    failures, document = session.scalars(failed.where(~cleared)).all(), revision.document
+    facts = Facts(end, promised_gates(document), batches, alarm_open=bool(failures), fallen=_fallen(failures, document))
+    return replace(judge(facts), next_step="")
 
 
 def version_in_traffic(stream: Stream | None, revision: Revision) -> str | None:
@@ -263,6 +263,7 @@ def _judge(
         alarm_open=bool(checks.failures),
         other_failure=_other_failure(check, document) if check and checks.failures else None,
         paused=channel.pause is not None,
+        fallen=_fallen(checks.failures, document),
         monitor_down=AlertKind.MONITOR in alerts or any(map(_is_stuck, monitors.values())),
         traffic_shifted=AlertKind.TRAFFIC in alerts,
         traffic_stopped=bool(stream and stream.silent_after and stream.silent_after < now()),
@@ -287,6 +288,14 @@ def _other_failure(failure: Check, document: Document) -> str | None:
     """Give a failure's first reason, unless it is that a gate of the promise has drifted."""
     drifted = {gate["name"] for gate in failure.gates if gate["status"] == DriftStatus.DRIFTED}
     return None if drifted & {gate.name for gate in promised_gates(document)} else failure.reasons[0]
+
+
+def _fallen(failures: Sequence[Check], document: Document) -> set[str]:
+    """Name the promises that failed. A failure by outcomes, or by rows that prove nothing, names one only in words."""
+    fallen = {gate["name"] for failure in failures for gate in failure.gates if gate["status"] in FALLEN}
+    said = " ".join(reason for failure in failures for reason in failure.reasons[:1])
+    named = (gate.name for gate in promised_gates(document) if gate.by)
+    return fallen.union(name for name in named if f" of {name} acted on" in said or f" of {name} that were" in said)
 
 
 def _is_stuck(monitor: Monitor) -> bool:

@@ -29,6 +29,7 @@ from app.publishing.gates.goal_form import fields_of
 from app.publishing.gates.goals import USUAL_LEVEL, changed
 from app.publishing.revisions.channels import channels_of
 from app.publishing.revisions.service import starting_goal
+from app.runs.queues.by_group import flaws_among
 from jevboard.errors import InputError
 from jevboard.evals.health import HealthStatus
 
@@ -130,13 +131,14 @@ def _page(
         error,
         page=service.summaries_of(session, page),
         window=window,
-        unfair_runs={run_id for run_id, caveats in session.execute(runs) if caveats},
+        unfair_runs={run_id for run_id, caveats in session.execute(runs) if flaws_among(caveats)},
         checks={check.id: check for check in checks},
         plans=dict.fromkeys(served or [PRODUCTION]) | planned,
         in_words=schedules.in_words,
         channels=[(name, name) for name in served],
         text_warning=service.text_warning(session, project, served),
         health=health,
+        documents=[each.channel.revision.document for each in health.channels],
         below=_below_the_promise(session, health),
         today=now(),
     )
@@ -163,6 +165,7 @@ def _plan_form(
         error,
         plan=plans.plan_of(session, project.id, channel),
         channel=channel,
+        documents=[each.revision.document for each in channels_of(session, project) if each.name == channel],
         text_warning=service.text_warning(session, project, [channel]),
         presets=schedules.PRESETS,
         zones=[(zone, zone) for zone in schedules.zones()],

@@ -16,11 +16,13 @@ from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import NotFound
 from app.core.kit.schedules import next_tick, ticks_a_year, upcoming
 from app.core.kit.wording import count, percent
+from app.monitoring.audits.sampling import groups_to_fill, items_under
 from app.monitoring.audits.schemas import NewPlan, PlanOut
 from app.publishing.revisions.channels import channel_named
 from jevboard.evals import running
+from jevboard.evals.contract import Document, FileGate, grouped_by
 from jevboard.evals.evidence import floor_of, promised_gates
-from jevboard.evals.health import WINDOW, floor_in_words
+from jevboard.evals.health import WINDOW, promise_in_words
 from jevboard.evals.proof import labels_to_prove
 
 _FALL = 0.05
@@ -57,8 +59,11 @@ def due_date(plan: AuditPlan | None) -> datetime:
 
 def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> AuditPlan:
     lock(session, project)
+    if live := channel_named(session, project, new.channel):
+        groups_to_fill(live.revision.document, new)
     plan = plan_of(session, project.id, new.channel) or AuditPlan(project_id=project.id)
     plan.size, plan.cron, plan.timezone, plan.channel = new.size, new.cron, new.timezone, new.channel
+    plan.by_group = new.by_group
     plan.of, plan.author, plan.next_at = new.of, actor.name, next_tick(new.cron, new.timezone, now())
     session.add(plan)
     audit(session, actor, "audit_plan.set", f"{new.size:,} of {new.channel} at {new.cron} ({new.timezone})", project)
@@ -83,27 +88,50 @@ def buys(session: Session, project: Project, plan: NewPlan) -> str | None:
     Where several gates make the promise, it speaks of the one that takes longest to prove.
     """
     channel = channel_named(session, project, plan.channel)
-    gates = promised_gates(channel.revision.document) if channel else []
+    document = channel.revision.document if channel else None
+    gates = promised_gates(document) if document else []
     if not (gates := [gate for gate in gates if _FALL < floor_of(gate) < 1 and gate.handled]):
         return None
-    gate = max(gates, key=lambda gate: labels_to_prove(floor_of(gate), gate.accuracy) or math.inf)
-    floor, ticks = floor_of(gate), ticks_a_year(plan.cron, plan.timezone)
-    acted = plan.size if plan.of is AuditOf.ACTED else max(1, round(plan.size * gate.handled))  # in each audit
+    assert document
+    rows = _rows_of_each(document, gates, plan)
+    gate = max(gates, key=lambda gate: (labels_to_prove(floor_of(gate), gate.accuracy) or math.inf) / rows[gate.name])
+    floor, ticks, acted = floor_of(gate), ticks_a_year(plan.cron, plan.timezone), rows[gate.name]
+
+    levels = running.levels_for(document, {each.name for each in gates if each.promise}) or {gate.name: running.ALONE}
 
     def time_for(labels: float) -> str:
         return f"in about {_spoken(math.ceil(labels / acted) / ticks)}"
 
-    needed, promise = labels_to_prove(floor, gate.accuracy), f"the promise of {floor_in_words(floor)}"
+    needed, promise = labels_to_prove(floor, gate.accuracy), f"the promise of {promise_in_words(gate)}"
+    measured, which = (1 - gate.accuracy, "such") if gate.missed else (gate.accuracy, "acted")
     if needed is None:
-        proof = f"would hardly prove {promise}, which is too near the gate's {percent(gate.accuracy)}"
+        proof = f"would hardly prove {promise}, which is too near the gate's {percent(measured)}"
     elif needed > acted * max(1, int(ticks * WINDOW / timedelta(days=365))):
-        proof = f"would not prove {promise}, which takes about {needed:,} acted rows within {WINDOW.days} days"
+        proof = f"would not prove {promise}, which takes about {needed:,} {which} rows within {WINDOW.days} days"
     else:
         proof = f"would prove {promise} {time_for(needed)}, if the gate is as measured"
-    caught = _labels_to_catch(floor, _FALL, acted, plan.size * ticks)
+    caught = _labels_to_catch(floor, _FALL, acted, plan.size * ticks, level=levels[gate.name])
     catch = f"would be caught {time_for(caught)}" if math.isfinite(caught) else "would hardly be caught"
     each = next((name for name, times in _PERIODS.items() if abs(ticks - times) <= times / 25), "each time")
-    return f"{count(plan.size, 'label')} {each} {proof}. A fall to {_FALL * 100:.0f} points under it {catch}."
+    labels = count(plan.size, "label") + " for each group" * bool(plan.by_group and grouped_by(document))
+    fall = "A rise to {:.0f} points over" if gate.missed else "A fall to {:.0f} points under"
+    return f"{labels} {each} {proof}. {fall.format(_FALL * 100)} it {catch}."
+
+
+def _rows_of_each(document: Document, gates: list[FileGate], plan: NewPlan) -> dict[str, int]:
+    """Estimate how many of an audit's labeled rows each gate covers, and at least one."""
+    every_row, groups = items_under(document, plan.of) is AuditOf.ALL, [gate for gate in gates if gate.by]
+    acted = sum(gate.share * gate.handled for gate in groups)
+    # With a size for each group, the uniform part of an audit ends when the largest group is full.
+    largest = max(gate.share for gate in groups) if plan.by_group and groups else 1
+
+    def share_of(gate: FileGate) -> float:
+        if gate.missed:
+            return gate.covered / gate.rows / largest
+        own = gate.share if gate.by and not plan.by_group else 1
+        return own * gate.handled if every_row else own * gate.handled / acted if gate.by and not plan.by_group else 1
+
+    return {gate.name: max(1, round(plan.size * share_of(gate))) for gate in gates}
 
 
 def _spoken(years: float) -> str:

@@ -18,6 +18,7 @@ from app.monitoring.audits.sampling import UNLABELED_FOR_EACH
 from app.monitoring.audits.schemas import Pool
 from app.monitoring.checks.falls import errors_withdrawn, runs_since_fall
 from app.runs.asking.columns import outcomes_of
+from app.runs.queues.by_group import flaws_among
 from app.runs.rescoring.samples import pooled_run
 from jevboard.evals.outcomes import NONE
 
@@ -27,7 +28,7 @@ def pool_audits(session: Session, actor: Actor, project: Project, wanted: Pool) 
     first = 0 if wanted.since_audit_id is None else find(session, Audit, wanted.since_audit_id, project).id
     own = Audit.project_id == project.id, Audit.channel == wanted.channel, Audit.id >= first, ~Run.biased
     finished = session.execute(select(Audit.id, Run).join(Run, Run.id == Audit.run_id).where(*own).order_by(Audit.id))
-    runs = {audit_id: run for audit_id, run in finished if not run.caveats}
+    runs = {audit_id: run for audit_id, run in finished if not flaws_among(run.caveats)}
     if not runs:
         raise Conflict(f"There is no finished audit of {wanted.channel} that gates could be certified on.")
     return _pooled(session, actor, list(runs.values()), f"Audits {min(runs)} to {max(runs)}, pooled")

@@ -16,7 +16,13 @@ Size = Annotated[
     int, Field(ge=1, le=MOST_ITEMS, description="The items to label. There are fewer if the decisions run out.")
 ]
 Of = Annotated[
-    AuditOf, Field(description="Label the decisions that were acted on or flagged by a yes cut-point, or all.")
+    AuditOf,
+    Field(
+        description="Label the decisions acted on or flagged by a yes cut-point, or all. A limit on misses takes all."
+    ),
+]
+ByGroup = Annotated[
+    bool, Field(description="Draw `size` items for each group that has a gate. With no groups, it changes nothing.")
 ]
 
 
@@ -29,6 +35,7 @@ class AuditStatus(StrEnum):
 class NewAudit(Body):
     size: Size
     of: Of = AuditOf.ACTED
+    by_group: ByGroup = False
     channel: Slug = PRODUCTION
     seed: Id | None = Field(None, description="The same seed draws the same decisions. Random by default.")
 
@@ -43,6 +50,7 @@ class AuditOut(BaseModel):
     status: AuditStatus
     channel: str
     of: AuditOf
+    by_group: bool
     size: int
     sampled: int
     population: int
@@ -65,6 +73,7 @@ class AuditOut(BaseModel):
 class NewPlan(Body):
     size: Size
     of: Of = AuditOf.ACTED
+    by_group: ByGroup = False
     cron: Cron
     timezone: Timezone = "UTC"
     channel: Slug = PRODUCTION
@@ -73,6 +82,7 @@ class NewPlan(Body):
 class PlanOut(Shown):
     size: int
     of: AuditOf
+    by_group: bool
     cron: str
     timezone: str
     channel: str

@@ -18,7 +18,7 @@ from app.core.kit.wording import count
 from app.data.datasets.admission import questions_of
 from app.data.datasets.rows import ERASED_JSON, in_pages
 from app.monitoring.audits.plans import due_date, plan_of
-from app.monitoring.audits.sampling import UNLABELED_FOR_EACH, sample_decisions
+from app.monitoring.audits.sampling import UNLABELED_FOR_EACH, groups_to_fill, items_under, sample_decisions
 from app.monitoring.audits.schemas import AuditOut, AuditStatus, NewAudit
 from app.monitoring.decisions.outcomes import fill_items
 from app.monitoring.evidence.audited import figures_of_audits
@@ -54,7 +54,11 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
         raise Conflict(f"Revision {revision.number} does not record its questions, so nobody could label them.")
 
     seed, rules = seed_or_any(new.seed), {each.number: Rules(each.document) for each in alike}
-    sample = sample_decisions(session, own & Decision.revision.in_(rules), ordinals, rules, new.size, new.of, seed)
+    # A straggler under an earlier revision must not decide how the live one is audited.
+    serving = channel_named(session, project, new.channel)
+    document = (serving.revision if serving and serving.revision in alike else revision).document
+    of, groups = items_under(document, new.of), groups_to_fill(document, new)
+    sample = sample_decisions(session, own & Decision.revision.in_(rules), ordinals, rules, new.size, of, seed, groups)
     if not sample.items:
         if (live := channel_named(session, project, new.channel)) and live.pause:
             raise TooLittleTraffic(
@@ -83,7 +87,8 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
         author=actor.name,
         planned=planned,
         revision=revision.number,
-        of=new.of,
+        of=of,
+        strata=sample.strata and sample.strata._asdict(),
         population=sample.population,
         sampled=len(sample.items) + len(sample.others),
         size=len(sample.items),

@@ -67,7 +67,7 @@ def _draw(plan_id: int) -> None:
     try:
         with transaction() as session:
             if plan := session.scalar(_due().where(AuditPlan.id == plan_id)):
-                wanted = NewAudit(size=plan.size, of=plan.of, channel=plan.channel)
+                wanted = NewAudit(size=plan.size, of=plan.of, by_group=plan.by_group, channel=plan.channel)
                 service.draw(session, _PLAN, project_of(session, plan), wanted, planned=True)
                 plan.next_at = next_tick(plan.cron, plan.timezone, now())
         return

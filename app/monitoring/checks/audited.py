@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -18,17 +18,21 @@ from app.core.db.tables.monitors import Check, Watch
 from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.lookup import project_of
+from app.core.kit.wording import count
 from app.monitoring.alerts import service as alerts
 from app.monitoring.alerts.clearing import uncleared_failures
 from app.monitoring.checks import service as checks
+from app.monitoring.checks.marking import mark_audited
 from app.monitoring.evidence.service import EvidenceLine
 from app.runs.asking.columns import all_outcomes_of
+from app.runs.queues.by_group import flaws_among
 from jevboard.evals import drift, running
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.arrays import Ints, Mask
-from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.contract import Document, gates_in, grouped_by
 from jevboard.evals.drift_rules import GateCounts
-from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, floor_of, mark_rows, middle_of
+from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, floor_of, middle_of
+from jevboard.evals.groups import Grouping, field_of
 from jevboard.evals.health import floor_in_words
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Outcomes
@@ -40,18 +44,24 @@ BY_OUTCOMES = "reported outcomes"
 
 
 class Decided(NamedTuple):
-    """When a drawn decision was made, the version that answered it, and whether the service acted on it."""
+    """When a drawn decision was made, the version that answered it, and whether the service acted on it.
+
+    `group` names the gate of its group. It is `uniform` unless it was drawn only to make up its group's size.
+    """
 
     at: datetime
     version: str | None
     acted: bool
+    group: str | None = None
+    uniform: bool = True
 
 
 @dataclass(frozen=True)
 class AuditRows:
     """The rows of a finished audit that one revision decided, labeled or not, by their position in its run.
 
-    With `every_row`, the escalated rows were labeled too. Each row `stands_for` that many of the channel's decisions.
+    With `every_row`, the escalated rows were labeled too. Each row `stands_for` that many of the channel's decisions,
+    or as many as `weights` gives for its group. The `spoiled` groups had over a tenth of their items skipped.
     """
 
     audit_id: int
@@ -61,51 +71,69 @@ class AuditRows:
     stands_for: float
     audits_a_year: int = running.USUAL_CHECKS
     labels_a_year: int = LEAST_LABELS
+    weights: Mapping[str, float] = field(default_factory=dict)
+    spoiled: Sequence[str] = ()
 
 
 def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows) -> Check | None:
     """Make an audit's rows evidence for the revision that decided them, and check it by the running rule.
 
-    A run with caveats gives figures and can fail, but is no evidence.
+    A run with flaws, or a spoiled group, gives figures and can fail, but is no evidence.
     There is no check where none of these rows has a label.
     """
     project, drawn = project_of(session, revision), all_outcomes_of(session, run)
     drawn = drawn.take(np.isin(drawn.position, list(audit.decided)))
+    document, flaws = revision.document, flaws_among(run.caveats)
+    every = [audit.decided[position] for position in drawn.position.tolist()]
+    drawn = _in_groups(document, drawn, [each.group for each in every])
     if not len(rows := drawn.take(cases(drawn) > 0)):
         return None
     decided = [audit.decided[position] for position in rows.position.tolist()]
     picked_on = checks.picked_on_list(checks.picked_on_states(session, revision))
     # A clock that runs ahead must not make rows look newer than those that are still to come.
     at = np.array([microseconds(min(each.at, now())) for each in decided])
-    acted, groups = np.array([each.acted for each in decided]), _by_version(decided)
-    marks = _marks(revision.document, rows, acted, audit.every_row)
+    acted, versions = np.array([each.acted for each in decided]), _by_version(decided)
+    uniform = np.array([each.uniform for each in decided])
+    marks = mark_audited(document, rows, acted, uniform, every_row=audit.every_row)
     # Where the service acted on none of a version's rows, an audit of all of them shows how the gates would have done.
-    for own in (own for own in groups.values() if audit.every_row and not acted[own].any()):
-        for name, each in _marks(revision.document, rows, None, audit.every_row).items():
+    for own in (own for own in versions.values() if audit.every_row and not acted[own].any()):
+        for name, each in mark_audited(document, rows, None, uniform, every_row=True).items():
             marks[name][own] = each[own]
+    in_common = drawn.take(np.array([each.uniform for each in every]))
+    judged = (gate for gate in gates_in(document) if gate.name in marks)
+    coverages = {gate.name: drift.coverage_of(document, gate, drawn if gate.by else in_common) for gate in judged}
 
     lock(session, project)
     line = EvidenceLine.read(session, revision, audit.channel)
-    counted = first_seen(rows, [*line.counted_states, *picked_on]) & (not run.caveats)
-    new = []
-    for version, own in groups.items():
-        batch = Batch(at, marks, counted, audit.labels_a_year, audit.stands_for, (version,) if version else ())
+    counted = first_seen(rows, [*line.counted_states, *picked_on]) & (not flaws)
+    counted &= np.array([each.group not in audit.spoiled for each in decided])
+    new, whole = [], Batch(at, marks, counted, audit.labels_a_year, audit.stands_for, weights=audit.weights)
+    for version, own in versions.items():
+        batch = replace(whole, versions=(version,) if version else ())
         new.append(line.add(batch.take(own), rows.take(own), run.dataset_version, audit.audit_id))
     watcher = checks.Watcher(Watch.AUDIT, None, audit.audits_a_year, audit.labels_a_year, audit.channel)
-    result = checks.judged(session, line, run, rows, audited_counts(line, drawn, marks), "running", watcher)
-    result = checks.no_pass(result, next(iter(run.caveats), None if counted.any() else checks.NOTHING_NEW))
-    if run.caveats and (reasons := _under_all_the_same(session, revision, audit, result)):
+    result = checks.judged(session, line, run, rows, audited_counts(line, marks, coverages), "running", watcher)
+    spoiled = [
+        f"Over a tenth of the items of {name} were skipped, so its labels prove nothing." for name in audit.spoiled
+    ]
+    result = replace(result, warnings=[*result.warnings, *spoiled * (not flaws), *_outside_promises(document, decided)])
+    result = checks.no_pass(result, next(iter(flaws), None if counted.any() else checks.NOTHING_NEW))
+    uncounted = [gate for gate in result.gates if flaws or gate.name in audit.spoiled]
+    if reasons := _under_all_the_same(session, revision, audit, uncounted):
+        reasons += result.reasons if result.status == drift.CheckStatus.FAILED and not flaws else []
         result = replace(result, status=drift.CheckStatus.FAILED, reasons=reasons)
     middle = moment_of(middle_of(at))
     measured = checks.Measured(line, run, watcher, len(rows), middle, middle, result, new=new)
     return checks.record(session, f"audit {audit.audit_id}", project, measured)
 
 
-def audited_counts(line: EvidenceLine, drawn: Outcomes, marks: Mapping[str, Ints]) -> list[GateCounts]:
+def audited_counts(
+    line: EvidenceLine, marks: Mapping[str, Ints], coverages: Mapping[str, tuple[int, int]]
+) -> list[GateCounts]:
     """Count the gates that these marks judge. One that an earlier audit saw fall stays until it recovers."""
     document, fallen = line.revision.document, {name for name, alarm in line.alarms().items() if alarm.drifted}
     return [
-        drift.count_sample(document, gate, drawn, marks.get(gate.name))
+        drift.count_sample(gate, marks.get(gate.name), coverages.get(gate.name, (0, 0)))
         for gate in gates_in(document)
         if gate.name in marks or gate.name in fallen
     ]
@@ -157,29 +185,42 @@ def discount_audits(session: Session, audits: Sequence[Audit], caveat: str) -> N
         run.caveats = list(dict.fromkeys([*run.caveats, caveat]))
 
 
-def _under_all_the_same(session: Session, revision: Revision, rows: AuditRows, result: drift.Check) -> list[str]:
-    """Say which leading gates are under their floor beyond chance, even if every skipped item was right."""
+def _under_all_the_same(
+    session: Session, revision: Revision, rows: AuditRows, gates: list[drift.GateCheck]
+) -> list[str]:
+    """Say which leading gates here are under their floor beyond chance, even if every skipped item was right."""
     audit = session.get_one(Audit, rows.audit_id)
     floors = {gate.name: floor_of(gate) for gate in leading_gates(revision.document)}
     reasons = []
-    for gate in (gate for gate in result.gates if gate.name in floors):
+    for gate in (gate for gate in gates if gate.name in floors):
         wrong, at_most = gate.now.wrong, gate.covered + audit.size - audit.labeled
-        if binomial_rise(wrong, at_most, 1 - floors[gate.name]) <= drift.COVERAGE_LEVEL / rows.audits_a_year:
+        if binomial_rise(wrong, at_most, 1 - floors[gate.name]) <= drift.COVERAGE_LEVEL / rows.audits_a_year / len(
+            floors
+        ):
+            of_group = f" of {gate.name}" if gate.by else ""
             reasons.append(
-                f"{wrong:,} rows that were acted on are wrong. That is more than a promise of "
+                f"{wrong:,} rows{of_group} that were acted on are wrong. That is more than a promise of "
                 f"{floor_in_words(floors[gate.name])} allows among {at_most:,}, even if every skipped item was right."
             )
     return reasons
 
 
-def _marks(document: Document, rows: Outcomes, acted: Mask | None, every_row: bool) -> dict[str, Ints]:
-    """A leading gate covers what the service acted on. Acted rows are no fair sample for the other questions' gates."""
-    leading = {gate.name for gate in leading_gates(document)}
-    return {
-        gate.name: mark_rows(document, rows, gate, acted if gate.name in leading else None)
-        for gate in gates_in(document)
-        if every_row or gate.name in leading or gate.type == "yes"
-    }
+def _in_groups(document: Document, rows: Outcomes, groups: list[str | None]) -> Outcomes:
+    """Put rows in the groups that they were decided in, named by their gates. Their meta may not have been kept."""
+    if (field := field_of(grouped_by(document))) is None:
+        return rows
+    values: dict[str | None, str] = {gate.name: gate.values[0] for gate in leading_gates(document)}
+    return replace(rows, meta={field: Grouping.of(map(values.get, groups))})
+
+
+def _outside_promises(document: Document, decided: list[Decided]) -> list[str]:
+    """Say so if the service acted on rows that no group's gate is for, since no promise's figures show them."""
+    if not grouped_by(document) or not (rows := sum(each.acted and each.group is None for each in decided)):
+        return []
+    return [
+        f"The service acted on {count(rows, 'audited row')} that no group's gate is for, so no promise covers them. "
+        "It may ignore the file's policy, or log other meta than it decided on."
+    ]
 
 
 def _by_version(decided: list[Decided]) -> dict[str | None, Mask]:

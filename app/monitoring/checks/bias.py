@@ -1,6 +1,7 @@
 """Telling rows that were labeled because they were escalated from a sample of the traffic."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sqlalchemy import select
@@ -11,6 +12,8 @@ from app.core.db.tables.thresholds import Revision
 from app.core.kit.wording import percent
 from jevboard.evals import drift
 from jevboard.evals.applying import Reason, leading_gates
+from jevboard.evals.evidence import labeled_for
+from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.traffic import unlike_traffic
 from jevboard.evals.versions import is_another_version
 
@@ -18,7 +21,7 @@ _SAME_DAYS = timedelta(days=7)  # before the rows were added, since labels take 
 
 
 def bias_of(
-    session: Session, revision: Revision, result: drift.Check, versions: list[str], rows_at: datetime
+    session: Session, revision: Revision, rows: Outcomes, result: drift.Check, versions: list[str], rows_at: datetime
 ) -> str | None:
     """Why the rows cannot judge the revision, if its decisions show that. Another version's show nothing."""
     days = select(Day).filter_by(project_id=revision.project_id, revision=revision.number)
@@ -30,11 +33,14 @@ def bias_of(
             reasons.update(day.counts["reasons"])
     passed = reasons[Reason.CONFIDENT]
     answered = reasons.total() - reasons[Reason.UNANSWERED] - reasons[Reason.MODEL_CHANGED]
-    leading = {gate.name for gate in leading_gates(revision.document)}
-    for gate in result.gates if result.as_published and not result.same_rows else ():
-        if gate.name in leading and unlike_traffic(gate.covered, gate.now.n, passed, answered):
+    gates = leading_gates(revision.document)
+    counts = [(each.covered, each.now.n) for each in result.gates if each.name in {gate.name for gate in gates}]
+    if gates and gates[0].by and any(labeled for _, labeled in counts):  # the decisions are counted over all groups
+        counts = [(sum(covered for covered, _ in counts), int(labeled_for(rows, replace(gates[0], by=None)).sum()))]
+    for covered, labeled in counts if result.as_published and not result.same_rows else ():
+        if unlike_traffic(covered, labeled, passed, answered):
             return (
-                f"These rows are no sample of the traffic: the gate covers {percent(gate.coverage)} of them, and "
+                f"These rows are no sample of the traffic: the gate covers {percent(covered / labeled)} of them, and "
                 f"{percent(passed / answered)} of the same days' {answered:,} decisions. Labels of escalated rows say "
                 "nothing of those that were acted on, so draw an audit instead."
             )

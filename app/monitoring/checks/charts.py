@@ -121,7 +121,8 @@ def _running(line: EvidenceLine, links: list[str]) -> Running | None:
 
 
 def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:
-    """Each gate's two estimates, one above the other, with their ranges."""
+    """Each gate's two estimates, one above the other, with their ranges. A limit on misses has no coverage."""
+    gates = [gate for gate in gates if measure == "accuracy" or gate["type"] != "missed"]
     traces = []
     for side, name, shift in (("then", "When published", -0.14), ("now", "In this check", 0.14)):
         known = [(place, gate) for place, gate in enumerate(gates) if gate[side][measure] is not None]

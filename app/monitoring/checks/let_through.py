@@ -9,12 +9,13 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.runs import Run
 from app.core.kit.lists import lists_as_typed
 from app.core.kit.urls import url
-from app.runs.asking.columns import outcomes_of
+from app.runs.asking.columns import outcomes_of, with_groups
 from app.runs.asking.details import details_at
-from jevboard.evals.contract import Document, FileGate, gates_in
+from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by
 from jevboard.evals.evidence import WRONG, gate_rows, mark_rows
+from jevboard.evals.groups import field_of
 from jevboard.evals.outcomes import Column, Outcomes
-from jevboard.evals.questions import gated_ids
+from jevboard.evals.questions import COMPOSITE, gated_ids
 
 SHOWN = 10
 
@@ -41,9 +42,11 @@ def rows_links(run: Run, document: Document) -> dict[str, dict[str, str]]:
         own_composite = gate.type != "composite" or sorted(gate.questions) == gated_ids(run.questions)
         if not own_composite or any(qid not in run.questions for qid in gate.questions):
             continue
-        scored: dict[str, Any] = {"question": gate.name, "outcome": "scored"}
+        if (group := group_filters(gate)) is None:
+            continue
+        question = COMPOSITE if gate.type == "composite" else gate.questions[0]
+        scored: dict[str, Any] = {"question": question, "outcome": "scored"} | group
         if gate.type == "yes":
-            scored["question"] = gate.questions[0]
             covered = scored | {"min_yes": gate.threshold}
             wrong = covered | {"gold": "no"}
         else:
@@ -55,10 +58,20 @@ def rows_links(run: Run, document: Document) -> dict[str, dict[str, str]]:
     return links
 
 
+def group_filters(gate: FileGate) -> dict[str, str] | None:
+    """Give the filters of the rows page for a gate's group, or None where it has none that select just those rows."""
+    if gate.missed or len(gate.values) > 1:
+        return None
+    if field_of(gate.by):
+        return {"slice": str(gate.by), "slice_value": gate.values[0]}
+    return {} if gate.by is None else {"predicted": gate.values[0]} if gate.questions == [gate.by] else None
+
+
 def wrong_rows(session: Session, run: Run, document: Document, name: str) -> list[WrongRow]:
     """The few that a gate was surest of."""
-    outcomes, tolerance = outcomes_of(session, run), document.get("tolerance", 0)
+    outcomes = with_groups(session, run, outcomes_of(session, run), grouped_by(document))
     gate = next(gate for gate in gates_in(document) if gate.name == name)
+    tolerance = 0 if gate.missed else document.get("tolerance", 0)
     if (gated := gate_rows(outcomes, gate)) is None:
         return []
     confidence = gated.sample.confidence

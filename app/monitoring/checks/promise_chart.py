@@ -16,6 +16,7 @@ from app.core.kit.urls import url
 from app.monitoring.alerts.health import ChannelHealth
 from app.monitoring.checks.charts import clock, time_axis
 from app.monitoring.evidence.service import batch_of, followed_by, in_order
+from jevboard.evals.contract import FileGate, gated_in
 from jevboard.evals.evidence import Batch, promised_gates
 from jevboard.evals.health import Proof, estimate_in_words, floor_in_words, recent_rows, weakest_proof
 from jevboard.evals.proof import Estimate, gate_estimate
@@ -36,7 +37,10 @@ class _Point:
 
 
 def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
-    """Each point is the evidence of the 90 days up to it, so the last one is the figure that health gives."""
+    """Each point is the evidence of the 90 days up to it, so the last one is the figure that health gives.
+
+    Of a policy's promises it follows the one that health names, through the revisions that made that promise.
+    """
     if not (points := _points(session, health)):
         return None
     traces: list[dict[str, Any]] = []
@@ -66,7 +70,7 @@ def _points(session: Session, health: ChannelHealth) -> list[_Point]:
     stored = in_order(session.scalars(wanted.order_by(EvidenceBatch.id.desc()).limit(_MOST_BATCHES)).all()[::-1])
     revisions = select(Revision).filter_by(project_id=channel.project_id)
     gates = {
-        revision.number: promised_gates(revision.document)
+        revision.number: _charted(promised_gates(revision.document), health)
         for revision in session.scalars(revisions.where(Revision.number.in_({each.revision for each in stored})))
     }
     points, so_far, until = [], dict[int, list[Batch]](), dict[int, datetime]()
@@ -80,6 +84,12 @@ def _points(session: Session, health: ChannelHealth) -> list[_Point]:
             alone = gate_estimate(proof.promise.gate, [batch_of(newest)])
             points.append(_Point(at, newest.revision, newest.check_id, proof, proof.evidence, alone))
     return sorted(points, key=lambda point: point.at)
+
+
+def _charted(gates: list[FileGate], health: ChannelHealth) -> list[FileGate]:
+    if len(health.promises) < 2 or not gated_in(health.channel.revision.document):
+        return gates
+    return [gate for gate in gates if gate.name == health.promises[0].gate]
 
 
 def _range(points: list[_Point]) -> dict[str, Any]:

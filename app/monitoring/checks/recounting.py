@@ -20,13 +20,12 @@ from app.data.datasets.rows import find_version, label_fit
 from app.monitoring.checks import service
 from app.monitoring.checks.audited import audited_counts
 from app.monitoring.checks.falls import run_behind, since_the_fall
+from app.monitoring.checks.marking import mark_again
 from app.monitoring.evidence.service import EvidenceLine, as_text, batch_of
 from app.publishing.revisions.channels import find_revision
-from app.runs.asking.columns import all_outcomes_of
+from app.runs.asking.columns import all_outcomes_of, with_groups
 from app.runs.asking.service import rows_of
-from jevboard.evals import drift
-from jevboard.evals.contract import gates_in
-from jevboard.evals.evidence import NOT_COVERED, mark_rows
+from jevboard.evals.contract import grouped_by
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.scoring import Scorer
 
@@ -48,14 +47,18 @@ def outdated_evidence() -> Select[EvidenceBatch]:
 def _recount_line(session: Session, project: Project, line: EvidenceLine, outdated: list[EvidenceBatch]) -> None:
     """Mark the corrected rows again, and check again if that raises the alarm or takes it back."""
     had_fallen, authors, changed = since_the_fall(line) is not None, set[str](), None
+    document = line.revision.document
     for stored in outdated:
         # Without its run, the answers are gone and the rows stay as they were marked.
         run = run_behind(session, stored)
         corrections = _corrections(session, stored, run) if run else []
         if run and (newer := [each for each in corrections if each.version > stored.version]):
             authors |= {each.author for each in newer}
-            changed = stored, run, _corrected(session, stored, run, corrections)
-            _mark_again(line, stored, changed[-1])
+            rows = _corrected(session, stored, run, corrections)
+            if not stored.channel:
+                rows = with_groups(session, run, rows, grouped_by(document), keep=False)
+            stored.marks = as_text(mark_again(document, rows, batch_of(stored).marks, audited=bool(stored.channel)))
+            changed = stored, run, rows
         stored.version = session.get_one(Dataset, stored.dataset_id).version
     if changed:
         line.note_recovery()
@@ -102,15 +105,6 @@ def _corrected(session: Session, stored: EvidenceBatch, run: Run, corrections: l
     return rows.relabeled(gold)
 
 
-def _mark_again(line: EvidenceLine, stored: EvidenceBatch, rows: Outcomes) -> None:
-    """An audited row stays acted on, or not, whatever its label."""
-    document, marks = line.revision.document, dict(batch_of(stored).marks)
-    for gate in (gate for gate in gates_in(document) if gate.name in marks):
-        acted = marks[gate.name] != NOT_COVERED if stored.channel else None
-        marks[gate.name] = mark_rows(document, rows, gate, acted)
-    stored.marks = as_text(marks)
-
-
 def _check_again(
     session: Session,
     project: Project,
@@ -125,9 +119,10 @@ def _check_again(
     """Record a check of the last corrected batch. It speaks for the whole line, so it takes the newest date."""
     earlier = session.get_one(Check, stored.check_id)
     if stored.channel:
-        counts = audited_counts(line, all_outcomes_of(session, run), batch_of(stored).marks)
+        coverages = {gate["name"]: (gate["covered"], gate["now"]["n"]) for gate in earlier.gates}
+        counts = audited_counts(line, batch_of(stored).marks, coverages)
     else:
-        counts = drift.count_gates(line.revision.document, rows)
+        counts = service.fair_counts(session, run, line.revision.document, rows)
     watcher = service.Watcher(earlier.watch, earlier.monitor_id, audited=stored.channel)
     result = service.judged(session, line, run, rows, counts, "running", watcher)
     effect = "which took the failure back" if takes_back else "which raised the alarm"

@@ -51,6 +51,16 @@ class EvidenceOut(Shown):
     last: datetime = Field(serialization_alias="to", description="The same for the newest.")
 
 
+class PromiseOut(Shown):
+    """How one promise stands by its own evidence. For a limit on misses, the accuracy is the share not missed."""
+
+    gate: str
+    floor: float
+    status: HealthStatus
+    evidence: EvidenceOut | None
+    labels_to_prove: int | None
+
+
 class ChannelHealthOut(Shown):
     name: str
     revision: int
@@ -59,6 +69,7 @@ class ChannelHealthOut(Shown):
     promise: Promise | None = Field(description="It is null for a file with no measured gate.")
     evidence: EvidenceOut | None
     labels_to_prove: int | None = Field(description="About how many more. It is null where more are unlikely to.")
+    promises: list[PromiseOut] = Field(description="Every promise, worst first. The fields above are the first's.")
     check: CheckOut | None = Field(description="The failure that stands, or else the newest check.")
     last_check: CheckOut | None
 

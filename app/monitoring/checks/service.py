@@ -27,12 +27,13 @@ from app.monitoring.checks.withdrawn import with_withdrawn
 from app.monitoring.evidence.service import EvidenceLine
 from app.publishing.revisions.channels import find_channel, find_revision
 from app.publishing.revisions.connections import connection_of, connection_warning
-from app.runs.asking.columns import all_outcomes_of, outcomes_of
+from app.runs.asking.columns import all_outcomes_of, outcomes_of, with_groups
 from app.runs.asking.details import require_labels
+from app.runs.queues.by_group import caveats_for_groups, flaws_among, is_by_group
 from jevboard.evals import drift, running
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.arrays import Ints
-from jevboard.evals.contract import Document, gates_in
+from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by
 from jevboard.evals.drift_rules import GateCounts, Side
 from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows, middle_of
 from jevboard.evals.outcomes import Outcomes
@@ -92,8 +93,9 @@ def create_check(session: Session, author: str, project: Project, new: NewCheck)
 
 def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, watcher: Watcher = BY_HAND) -> Measured:
     """Apply a revision to a run. It takes the project's lock after the slow part, so that no row is counted twice."""
-    document, rows, picked_on = revision.document, outcomes_of(session, run), picked_on_states(session, revision)
-    counts, withdrawn = drift.count_gates(document, rows), list[str]()
+    document, picked_on, flaws = revision.document, picked_on_states(session, revision), flaws_among(run.caveats)
+    rows = with_groups(session, run, outcomes_of(session, run), grouped_by(document))
+    counts, withdrawn = fair_counts(session, run, document, rows), list[str]()
     if rule != "running":
         counts, withdrawn = with_withdrawn(session, revision, rows, counts)
     added_at = _added_at(session, run, rows.position)
@@ -101,7 +103,7 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
     asked_at = _asked_at(session, run, rows_at)
     alone = drift.check(document, rows, rule, picked_on, counts=counts, batches=[])
     alone = _on_its_connection(session, revision, run, alone)
-    bias = bias_of(session, revision, alone, run.answered_by, rows_at or run.created_at)
+    bias = not is_by_group(run) and bias_of(session, revision, rows, alone, run.answered_by, rows_at or run.created_at)
 
     lock(session, project_of(session, revision))
     line = EvidenceLine.read(session, revision, None)
@@ -113,17 +115,33 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
         return replace(measured, result=_inconclusive(replace(alone, gates=unjudged), bias), biased=True)
     suspect = may_have_picked(revision, rows, added_at)
     is_new = first_seen(rows, [*line.counted_states, *picked_on_list(picked_on), rows.state[suspect]])
-    if is_new.any() and alone.as_published and drift.can_be_evidence(document, rows) and not run.caveats:
+    if is_new.any() and alone.as_published and drift.can_be_evidence(document, rows) and not flaws:
         fresh = rows.take(is_new)
-        marks = {gate.name: mark_rows(document, fresh, gate) for gate in gates_in(document)}
+        marks = {gate.name: mark_rows(document, fresh, gate) for gate in _fair_gates(session, run, document)}
         # A row is as old as the earlier of its arrival and its answer: asking old rows again shows nothing of today's.
         at = np.minimum(added_at[is_new], microseconds(asked_at))
         batch = Batch(at, marks, np.ones(len(fresh), np.bool_), watcher.labels_a_year, versions=tuple(run.answered_by))
         measured.new.append(line.add(batch, fresh, run.dataset_version))
     result = judged(session, line, run, rows, counts, rule, watcher, picked_on)
     result = replace(result, warnings=[*result.warnings, *withdrawn, *describe_suspects(result, suspect)])
+    result = replace(result, warnings=result.warnings + [each for each in run.caveats if each not in flaws])
     idle = rule == "running" and not measured.new
-    return replace(measured, result=no_pass(result, next(iter(run.caveats), NOTHING_NEW if idle else None)))
+    return replace(measured, result=no_pass(result, next(iter(flaws), NOTHING_NEW if idle else None)))
+
+
+def fair_counts(session: Session, run: Run, document: Document, rows: Outcomes) -> list[GateCounts]:
+    """Count each gate on a run's rows, and as having none if they were drawn in a way that would misjudge it."""
+    fair = {gate.name for gate in _fair_gates(session, run, document)}
+    counts = drift.count_gates(document, rows)
+    return [each if each.gate.name in fair else drift.count_sample(each.gate, None, (0, 0)) for each in counts]
+
+
+def _fair_gates(session: Session, run: Run, document: Document) -> list[FileGate]:
+    """List the gates that a run can judge. With a size for each group, those are the gates of one such group each."""
+    if not is_by_group(run):
+        return gates_in(document)
+    same_groups = caveats_for_groups(session, run, grouped_by(document)) == flaws_among(run.caveats)
+    return [gate for gate in gates_in(document) if same_groups and len(gate.values) == 1]
 
 
 def judged(

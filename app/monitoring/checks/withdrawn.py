@@ -15,8 +15,9 @@ from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.wording import count
 from app.monitoring.alerts.clearing import uncleared_failures
-from app.runs.asking.columns import outcomes_of
+from app.runs.asking.columns import outcomes_of, with_groups
 from jevboard.evals.arrays import unsigned
+from jevboard.evals.contract import grouped_by
 from jevboard.evals.drift_rules import GateCounts, Side
 from jevboard.evals.evidence import RIGHT, WRONG, labeled_for, mark_rows
 from jevboard.evals.outcomes import Outcomes
@@ -35,7 +36,7 @@ def with_withdrawn(
     runs = failures.join(Run, Run.id == Check.run_id).with_only_columns(Run).limit(_FAILURES_READ)
     withdrawn: dict[str, set[int]] = defaultdict(set)
     for run in session.scalars(runs).unique():
-        failed = outcomes_of(session, run)
+        failed = with_groups(session, run, outcomes_of(session, run), grouped_by(revision.document))
         for gate in (each.gate for each in counts):
             marks = mark_rows(revision.document, failed, gate)
             kept = np.isin(unsigned(failed.state), unsigned(outcomes.state[labeled_for(outcomes, gate)]))

@@ -36,7 +36,7 @@ _OWN_RULE = "It may apply a threshold of its own, an older revision, or the top 
 _WHY_DISAGREED: dict[str, str] = {
     Reason.CONFIDENT: (
         "The service escalated what the revision acts on. It may only be trying the gate out, have no current "
-        "thresholds file, or add rules of its own."
+        "thresholds file, decide without the row's meta, or add rules of its own."
     ),
     Reason.BELOW_GATE: f"The service acted on answers under the gate. {_OWN_RULE}",
     Reason.UNANSWERED: (
@@ -50,7 +50,10 @@ _WHY_DISAGREED: dict[str, str] = {
     Reason.PAUSED: (
         "The service acted while the channel was paused. It may not have fetched the pause yet, or may not obey one."
     ),
-    Reason.NO_GATE: "The service acted although the revision has no gate for a whole row. It may follow another gate.",
+    Reason.NO_GATE: (
+        "The service acted although the revision has no gate for the row or its group. It may follow another gate, "
+        "or leave the group's meta field out of its log."
+    ),
     Reason.NO_THRESHOLDS: "The service acted under no revision. It may ask another wording, or log to another channel.",
 }
 

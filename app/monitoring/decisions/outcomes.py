@@ -166,7 +166,8 @@ def _newest_decisions(session: Session, project: Project, keys: list[str]) -> di
     rank = func.row_number().over(partition_by=Decision.key, order_by=(Decision.at.desc(), Decision.id.desc()))
     ranked = select(Decision.id, rank.label("rank")).where(under_keys(project, keys)).subquery()
     facts = Decision.key, Decision.at, Decision.channel, Decision.revision, Decision.model, Decision.acted_on
-    query = select(Decision).options(load_only(*facts, Decision.predicted, Decision.outcome, Decision.contradicted))
+    judged = Decision.group, Decision.predicted, Decision.outcome, Decision.contradicted
+    query = select(Decision).options(load_only(*facts, *judged))
     newest = Decision.id.in_(select(ranked.c.id).where(ranked.c.rank == 1))
     return {each.key: each for each in session.scalars(query.where(newest))}
 
@@ -177,26 +178,34 @@ def _count(tally: Tally, decision: Decision, sign: int) -> None:
     tally.agreed += sign * (decision.contradicted is False)
     tally.contradicted += sign * (decision.contradicted is True)
     tally.acted_contradicted += sign * (decision.contradicted is True and decision.acted_on)
+    if decision.group is not None and decision.contradicted and decision.acted_on:
+        tally.contradicted_in[str(decision.group)] += sign
 
 
 def _fail_if_disproved(session: Session, revision: Revision, channel: str) -> None:
     """Fail a live revision if the acted decisions that outcomes contradict are alone more than its promise allows."""
     if not (gates := leading_gates(revision.document)):
         return
-    floor = 1 - sum(1 - floor_of(gate) for gate in gates)  # a row that follows several gates may be wrong on any
     judged_until = outcomes_judged_until(session, revision, channel)
     after = max(filter(None, (judged_until, now() - WINDOW))).date()
     own = select(Day).filter_by(project_id=revision.project_id, revision=revision.number, channel=channel)
     stored = session.scalars(own.where(Day.day > after).order_by(Day.day))
     tallies = {day: Tally.of(rows) for day, rows in groupby(stored, attrgetter("day"))}
-    acted, wrong = [each.acted for each in tallies.values()], [each.acted_contradicted for each in tallies.values()]
-    if found := disproving_days(floor, acted, wrong):
-        days, errors, rows = list(tallies)[found], sum(wrong[found]), sum(acted[found])
-        reason = (
-            f"Outcomes contradict {errors:,} of the {count(rows, 'decision')} acted on from {days[0]} to {days[-1]}. "
-            f"Accuracy was therefore at most {percent(1 - errors / rows)}, under the promised {percent(floor)}."
-        )
-        fail_by_outcomes(session, revision, channel, reason, datetime.combine(days[-1], time.max, UTC))
+    floors: dict[str | None, float] = {str(at): floor_of(gate) for at, gate in enumerate(gates) if gate.by}
+    # A row that follows several gates may be wrong on any. One in a group has at least the lowest group's floor.
+    floors[None] = min(floors.values(), default=1 - sum(1 - floor_of(gate) for gate in gates))
+    for group, floor in floors.items():
+        acted = [each.acted_in[group] if group else each.acted for each in tallies.values()]
+        wrong = [each.contradicted_in[group] if group else each.acted_contradicted for each in tallies.values()]
+        if found := disproving_days(floor, acted, wrong, among=len(floors)):
+            days, errors, rows = list(tallies)[found], sum(wrong[found]), count(sum(acted[found]), "decision")
+            rows += f" of {gates[int(group)].name}" if group else ""
+            reason = (
+                f"Outcomes contradict {errors:,} of the {rows} acted on from {days[0]} to {days[-1]}. Accuracy was "
+                f"therefore at most {percent(1 - errors / sum(acted[found]))}, under the promised {percent(floor)}."
+            )
+            fail_by_outcomes(session, revision, channel, reason, datetime.combine(days[-1], time.max, UTC))
+            return
 
 
 def _open_audits(session: Session, project: Project) -> Sequence[Audit]:

@@ -23,7 +23,7 @@ from app.monitoring.decisions import watching
 from app.monitoring.decisions.causes import SpanLoss
 from app.monitoring.decisions.duplicates import CROWDED, sift, under_keys
 from app.monitoring.decisions.outcomes import take_outcomes
-from app.monitoring.decisions.reading import Logged, Unsound, logged, without_text
+from app.monitoring.decisions.reading import Logged, Unsound, logged, read_json, without_text
 from app.monitoring.decisions.schemas import MOST_MODELS_A_DAY, MOST_UNPUBLISHED_CHANNELS, OTHER_MODELS, Refused, Taken
 from app.monitoring.decisions.senders import note_sender
 from app.monitoring.decisions.serving import Served, asks_its_wording
@@ -33,9 +33,9 @@ from jevboard.evals.applying import Reason
 from jevboard.evals.questions import label_name
 from jevboard.formats.hashes import to_json
 
-_COLUMNS = (
-    "project_id key at channel ordinal revision model reason confidence acted reworded predicted answers meta state"
-)
+_COLUMNS = """
+    project_id key at channel ordinal revision model reason confidence group acted reworded predicted answers meta state
+"""
 
 
 class Lost(NamedTuple):
@@ -62,6 +62,7 @@ class _Judged(Struct, gc=False):
     gate_reason: Reason | None = None
     confidence: float | None = None
     predicted: tuple[tuple[str, str], ...] = ()
+    group: int | None = None
 
     @property
     def reworded(self) -> bool:
@@ -147,13 +148,15 @@ def _judged(served: Served, sent: Logged) -> _Judged:
     if sent.asked is not None and not asks_its_wording(sent.asked, rules.document):
         return _Judged(sent, sent.model, number)
     read = rules.read(sent.answers)
-    by_gate = rules.reason(read)
+    group = rules.group(read, None if rules.field is None else read_json(sent.meta))
+    by_gate = rules.reason(read, group)
     reason = Reason.MODEL_CHANGED if served.is_another_model(number, sent.model) else by_gate
     if sent.paused or served.was_paused(sent.channel, sent.at):
         reason = Reason.PAUSED
     confidence = None if by_gate is Reason.UNANSWERED else min([read[qid][1] for qid in rules.row_ids], default=None)
     predicted = tuple([(qid, label_name(answer[0])) for qid, answer in read.items()])
-    return _Judged(sent, sent.model, number, number, reason, by_gate, confidence and round(confidence, 12), predicted)
+    confidence = confidence and round(confidence, 12)
+    return _Judged(sent, sent.model, number, number, reason, by_gate, confidence, predicted, group)
 
 
 def _stream(session: Session, project: Project, channel: str, *, is_published: bool) -> Stream:
@@ -183,7 +186,7 @@ def _store(session: Session, project: Project, stream: Stream, new: list[_Judged
             meta = sent.meta if project.keep_meta else None
             sent = structs.replace(sent, state=None, meta=meta, answers_json=to_json(each.answers_without_text()))
         ordinal += numbered
-        facts = each.revision, each.model, str(each.reason), each.confidence, sent.acted, each.reworded
+        facts = each.revision, each.model, str(each.reason), each.confidence, each.group, sent.acted, each.reworded
         texts = _as_json(each.predicted), sent.answers_json, sent.meta, sent.state
         rows.append((project_id, sent.key, at, sent.channel, ordinal if numbered else None, *facts, *texts))
     stream.ordinal = ordinal
@@ -217,6 +220,8 @@ def _count(tallies: defaultdict[DayKey, Tally], new: list[_Judged], losses: list
         if each.sent.acted is (each.reason is not Reason.CONFIDENT):
             tally.disagreed += 1
             tally.disagreements[each.reason] += 1
+        if each.group is not None and (each.reason is Reason.CONFIDENT if each.sent.acted is None else each.sent.acted):
+            tally.acted_in[str(each.group)] += 1
         tally.reworded += each.reworded
     for loss in losses:
         tally = tallies[loss.at.date(), loss.channel, 0, ""]

@@ -13,7 +13,7 @@ from jevboard.evals.applying import Reason
 
 BINS = 20
 MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
-_COUNTERS = "reasons", "disagreements", "lost_spans"
+_COUNTERS = "reasons", "disagreements", "lost_spans", "acted_in", "contradicted_in"
 _TOTALS = "disagreed", "reworded", "outcomes", "dropped", "agreed", "contradicted", "acted_contradicted"
 
 DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, and the model or ""
@@ -30,11 +30,14 @@ class Tally:
 
     `disagreed` counts those where the caller did other than the revision says, and `disagreements` has them by the
     revision's reason. `dropped` counts what was lost on the way, and `lost_spans` has the spans among that by cause.
+    `acted_in` has the acted decisions by their `group`, and `contradicted_in` those that an outcome contradicts.
     """
 
     reasons: Counter[str] = field(default_factory=Counter)
     disagreements: Counter[str] = field(default_factory=Counter)
     lost_spans: Counter[str] = field(default_factory=Counter)
+    acted_in: Counter[str] = field(default_factory=Counter)
+    contradicted_in: Counter[str] = field(default_factory=Counter)
     confidences: list[int] = field(default_factory=lambda: [0] * BINS)
     options: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     disagreed: int = 0
@@ -64,7 +67,7 @@ class Tally:
 
     def add(self, counts: dict[str, Any]) -> None:
         for name in _COUNTERS:
-            getattr(self, name).update(counts[name])
+            getattr(self, name).update(counts.get(name, {}))
         self.confidences = [ours + theirs for ours, theirs in zip(self.confidences, counts["confidences"], strict=True)]
         for qid, names in counts["options"].items():
             self.options[qid].update(names)

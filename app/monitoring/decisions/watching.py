@@ -18,10 +18,10 @@ from app.core.db.tables.decisions import Stream
 from app.core.db.tables.projects import Project
 from app.monitoring.alerts import model_changes
 from app.monitoring.alerts import traffic as alerts
-from app.monitoring.decisions.mix import measured_answers
+from app.monitoring.decisions.mix import measured_answers, measured_run
 from app.publishing.revisions.channels import find_revision
 from jevboard.evals import silence, traffic
-from jevboard.evals.applying import Reason, Rules, leading_gates
+from jevboard.evals.applying import Reason, Rules, overall_gates
 from jevboard.evals.traffic import WINDOW, Window
 from jevboard.evals.versions import same_version, version_number
 
@@ -131,7 +131,7 @@ def _look(session: Session, project: Project, stream: Stream, rules: Rules, new:
     windows, before = [*(Window(*each) for each in stream.windows), *new][-traffic.KEPT_WINDOWS :], stream.shifted
     if stream.usual_mix is None:
         stream.usual_mix = _usual_mix(session, project, stream.revision, new[-1])
-    shares = traffic.watched_shares(leading_gates(rules.document), stream.usual_mix or {})
+    shares = traffic.watched_shares(overall_gates(rules.document), stream.usual_mix or {})
     reasons, stream.shifted = traffic.look_at(windows, stream.looks, shares, before)
     if before.keys() - stream.shifted.keys():
         windows = windows[-1:]  # or those of the shift would raise it again
@@ -148,6 +148,6 @@ def _look(session: Session, project: Project, stream: Stream, rules: Rules, new:
 def _usual_mix(session: Session, project: Project, number: int, first: Window) -> dict[str, dict[str, int]] | None:
     """Count the answers of the rows that a revision was measured on. Without those rows, its first window stands in."""
     revision = find_revision(session, project, number)
-    if revision.run_id is None and first.judged - first.unanswered < WINDOW / 2:
+    if measured_run(session, revision) is None and first.judged - first.unanswered < WINDOW / 2:
         return None
     return measured_answers(session, revision, otherwise=first.answers)

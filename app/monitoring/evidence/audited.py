@@ -67,5 +67,8 @@ def _figures(
         labeled += len(batch.at)
         if marks := [batch.marks[name] for name in each.promised if name in batch.marks]:
             acted, wrong = (np.array(marks) != NOT_COVERED).all(axis=0), (np.array(marks) == WRONG).any(axis=0)
-            parts.append((~wrong[acted], np.full(acted.sum(), batch.stands_for), batch.at[acted]))
+            weights = np.full(len(batch.at), batch.stands_for)
+            for name, weight in batch.weights.items():
+                weights[batch.covered(name)] = weight
+            parts.append((~wrong[acted], weights[acted], batch.at[acted]))
     return AuditedFigures(labeled, estimate(*map(np.concatenate, zip(*parts, strict=True))) if parts else None)

@@ -20,7 +20,7 @@ from app.core.db.tables.monitors import Check
 from app.core.db.tables.thresholds import Revision
 from jevboard.evals import running
 from jevboard.evals.arrays import Ints, unsigned
-from jevboard.evals.evidence import LEAST_LABELS, Batch, marks_in, marks_text, promised_gates
+from jevboard.evals.evidence import ACTED, LEAST_LABELS, Batch, marks_in, marks_text, promised_gates
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import microseconds, moment_of
 from jevboard.evals.versions import versions_differ
@@ -36,6 +36,7 @@ def batch_of(stored: EvidenceBatch) -> Batch:
         stored.labels_a_year,
         stored.stands_for,
         tuple(stored.answered_by),
+        stored.weights,
     )
 
 
@@ -121,7 +122,8 @@ class EvidenceLine:
             # Where more labels come than were planned, the year's stake is spread over all of them.
             labels_a_year=max(batch.labels_a_year, lately + int(batch.counted.sum()), LEAST_LABELS),
             stands_for=batch.stands_for,
-            promised=promised,
+            weights=dict(batch.weights),
+            promised=[ACTED] if ACTED in batch.marks else promised,
             proves=any((batch.covered(name) & batch.counted).any() for name in promised),
             marks=as_text(batch.marks),
             counted=marks_text(batch.counted + np.uint8(ord("0"))),

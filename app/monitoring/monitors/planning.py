@@ -170,9 +170,15 @@ def _rows_in(session: Session, version: DatasetVersion, span: range) -> int:
 
 
 def _rows_needed(revision: Revision) -> int:
-    """For the gates that rows follow to be judged, or else any one."""
-    leading = [gate.handled for gate in leading_gates(revision.document)]
-    coverage = min(leading, default=0) or max((gate.handled for gate in gates_in(revision.document)), default=0)
+    """Count the rows that it takes to judge the gates that rows follow, or else any one gate.
+
+    Of groups, the largest is enough, so that a rare one does not keep a fall in the others from being seen.
+    """
+    gates = leading_gates(revision.document)
+    leading = [gate.handled * gate.share for gate in gates]
+    coverage = (max if any(gate.by for gate in gates) else min)(leading, default=0) or max(
+        (gate.handled for gate in gates_in(revision.document)), default=0
+    )
     return min(math.ceil(MIN_COVERED / coverage), _PLENTY) if coverage else _PLENTY
 
 

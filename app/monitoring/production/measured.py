@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import Revision
-from app.monitoring.decisions.mix import measured_answers
+from app.monitoring.decisions.mix import measured_answers, measured_run
 from app.monitoring.decisions.tallies import BINS, bin_of
 from app.runs.asking.columns import counts_of, outcomes_of, source_of
-from jevboard.evals.applying import leading_gates
+from jevboard.evals.applying import overall_gates
 from jevboard.evals.arrays import Ints
 from jevboard.evals.contract import FileGate
 
@@ -45,10 +45,9 @@ class OptionLine:
 
 def measured_for(session: Session, revision: Revision) -> Measured | None:
     """Count the rows of a revision's run. An imported file has none."""
-    if revision.run_id is None:
+    if (run := measured_run(session, revision)) is None:
         return None
-    run = session.get_one(Run, revision.run_id)
-    leading = leading_gates(revision.document)
+    leading = overall_gates(revision.document)
     confidences = _confidences(session, run, leading[0]) if len(leading) == 1 else []
     answers = measured_answers(session, revision, otherwise={})
     return Measured(confidences, {qid: +Counter(names) for qid, names in answers.items()})
@@ -65,7 +64,8 @@ def _confidences(session: Session, run: Run, gate: FileGate) -> list[int]:
     elif source_of(run).acted_only:
         return []
     else:
-        sample = counts_of(session, run).sample(gate.name)
+        own = outcomes_of(session, run).composite(gate.questions).sample.merged() if gate.promise else None
+        sample = own or counts_of(session, run).sample(gate.name)
         values, counts = sample.confidence, sample.count
     bins = [0] * BINS
     for confidence, rows in zip(values.round(12).tolist(), counts.tolist(), strict=True):

@@ -13,7 +13,7 @@ from app.core.db.tables.monitors import UNRESOLVED, Alert, Check
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import ChannelMove, MoveKind, Pause
 from app.core.kit.wording import count, dollars, percent
-from app.monitoring.alerts.health import summary_of_period
+from app.monitoring.alerts.health import health_of_period
 from app.monitoring.alerts.service import alerts_of
 from app.monitoring.production.schemas import Happening, Period, ReportOut
 from app.monitoring.production.service import figures_of
@@ -50,7 +50,8 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
     def times(each: float | None, share: float | None = 1.0) -> float | None:
         return None if each is None or share is None else figures.acted * share * each
 
-    saved = times(project.escalation_cost)
+    health, saved = health_of_period(session, project, channel, start, end), times(project.escalation_cost)
+    promises = health.promises if health else []
     errors, most, least = (
         times(project.wrong_cost, None if accuracy is None else 1 - accuracy)
         for accuracy in (figures.accuracy, *(figures.accuracy_range or (None, None)))
@@ -58,7 +59,8 @@ def report_of(session: Session, project: Project, month: str | None, channel: st
     return ReportOut(
         month=f"{start:%Y-%m}",
         complete=end <= now(),
-        health=summary_of_period(session, project, channel, start, end),
+        health=health.summary if health else None,
+        promises=[f"{each.promised}: {each.status}. {each.shown}." for each in promises if len(promises) > 1],
         figures=figures,
         hours_saved=times(project.escalation_minutes, 1 / 60),
         escalations_saved=saved,
@@ -111,6 +113,9 @@ def as_markdown(project: Project, report: ReportOut) -> Iterator[str]:
         yield "This is synthetic data, answered by the demo model.\n\n"
     yield "| Figure | This month |\n|---|---|\n"
     yield from (f"| {heading} | {plain(line)} |\n" for heading, line in lines_of(report).items())
+    if report.promises:
+        yield "\n## Each promise\n\n"
+        yield from (f"- {plain(line)}\n" for line in report.promises)
     yield "\n## Revisions\n\n"
     for each in report.figures.revisions:
         name = f"Revision {each.name}" if each.name else "No revision"

@@ -130,6 +130,7 @@ class ReportOut(BaseModel):
     month: str
     complete: bool = Field(description="Whether the month is over.")
     health: str | None = Field(description="The health's sentence, as at the month's end. Null if nothing was live.")
+    promises: list[str] = Field(description="How each promise stood then, worst first, where there are several.")
     figures: ProductionOut
     hours_saved: float | None
     escalations_saved: float | None

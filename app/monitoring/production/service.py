@@ -20,7 +20,7 @@ from app.monitoring.decisions.outcomes import refill_open_audits
 from app.monitoring.decisions.tallies import Tally
 from app.monitoring.evidence.audited import AuditedFigures, figures_of_period
 from app.monitoring.production.schemas import DayOut, InUse, Period, ProductionOut, SettingsChanges
-from jevboard.evals.applying import leading_gates
+from jevboard.evals.applying import overall_gates
 from jevboard.evals.intervals import ratio
 
 
@@ -119,7 +119,7 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
 
 def _handled(revision: Revision) -> float | None:
     """Give the share that a revision promises to handle. A file does not say it for several gates together."""
-    leading = leading_gates(revision.document)
+    leading = overall_gates(revision.document)
     return leading[0].handled if len(leading) == 1 else None
 
 

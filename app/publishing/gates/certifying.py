@@ -10,6 +10,7 @@ from app.core.db.tables.runs import Run, RunPurpose
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.notices import BIASED
 from app.runs.asking.tries import tries_of, tuned_on_its_rows
+from app.runs.queues.by_group import caveats_for_groups
 from app.runs.reports.relabels import Relabels, relabels_of
 from jevboard.evals.goals import Goal
 from jevboard.evals.recommend import Gate, GateStatus
@@ -31,6 +32,7 @@ class Conditions:
     `flaws` say why the labels are no blind, uniform sample. `list_seen` and `wording_seen` say that the goal's list, or
     the run's wording, was made from these rows' mistakes. With any of the three, nothing is certified. `tries` share
     the chance of a wrong certificate, as `why_stricter` says. `relabels` are the labels that count as they first were.
+    `by_group` has the caveat of rows that were drawn with a size for each of the goal's groups, and fit only those.
     """
 
     flaws: list[str] = field(default_factory=list)
@@ -39,6 +41,7 @@ class Conditions:
     tries: int = 1
     relabels: Relabels | None = None
     why_stricter: str = ""
+    by_group: list[str] = field(default_factory=list)
 
     @property
     def obstacles(self) -> list[str]:
@@ -46,6 +49,8 @@ class Conditions:
 
     def applied(self, gate: Gate, goal: Goal) -> Gate:
         """Give a gate that was tested at `goal.among(tries)` the goal's own level, or withdraw it."""
+        if self.by_group:
+            return self._within_groups(gate, goal)
         if goal.certify is None:
             return gate
         inner: dict[str, Any] = {
@@ -63,13 +68,29 @@ class Conditions:
             return replace(gate, reason=f"{gate.reason} {self.why_stricter}")
         return replace(gate, certified=gate.certified and goal.certify)
 
+    def _within_groups(self, gate: Gate, goal: Goal) -> Gate:
+        """Keep the gate of each single group. A pool, or any other gate, would count a rare group as a common one."""
+        fair = replace(self, by_group=[])
+        unfair = replace(fair, flaws=self.flaws + self.by_group)
+        if not gate.by or self.obstacles:
+            return unfair.applied(gate, goal)
+        groups = [(unfair if each.pooled else fair).applied(each, goal) for each in gate.groups]
+        if gate.usable and not any(each.usable for each in groups):
+            return unfair.applied(gate, goal)
+        outside = [replace(each, certified=None) for each in gate.outside]
+        overall: dict[str, Any] = dict.fromkeys(("in_sample", "coverage", "accuracy"))
+        return replace(fair.applied(gate, goal), groups=groups, outside=outside, **overall)
+
 
 def conditions_of(session: Session, run: Run, goal: Goal) -> Conditions:
+    caveats = run.caveats if goal.max_missed else caveats_for_groups(session, run, goal.by)
+    by_group = [each for each in run.caveats if each not in caveats]
     if goal.certify is None:
-        return Conditions()
+        return Conditions(by_group=by_group)
     tries, read = tries_of(session, run), (session.get(Run, run_id) for run_id in goal.listed_from)
     return Conditions(
-        flaws=run.caveats + [BIASED] * run.biased + [FOR_A_CANDIDATE] * (run.purpose == RunPurpose.CANDIDATE),
+        by_group=by_group,
+        flaws=caveats + [BIASED] * run.biased + [FOR_A_CANDIDATE] * (run.purpose == RunPurpose.CANDIDATE),
         # Nothing can show that a deleted run had other rows.
         list_seen=any(other is None or _shares_rows(session, run, other) for other in read),
         wording_seen=tuned_on_its_rows(session, run),

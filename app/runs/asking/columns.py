@@ -141,13 +141,13 @@ def slicing_of(session: Session, run: Run, outcomes: Outcomes, spec: str) -> Sli
     return Slicing(*_by_meta(session, run, outcomes, field, "slices", by_values))
 
 
-def with_groups(session: Session, run: Run, outcomes: Outcomes, by: str | None) -> Outcomes:
-    """Add what `Outcomes.grouping` needs for a goal or policy with this `by`. Call this before any write."""
+def with_groups(session: Session, run: Run, outcomes: Outcomes, by: str | None, *, keep: bool = True) -> Outcomes:
+    """Add what `Outcomes.grouping` needs for this `by`. After any write, do not `keep` the work."""
     if (field := field_of(by)) is None:
         return outcomes
     grouping = Grouping([], np.full(len(outcomes), NO_GROUP))
     if field in run.meta_fields:
-        grouping = Grouping(*_by_meta(session, run, outcomes, field, "slices as groups", Grouping.of))
+        grouping = Grouping(*_by_meta(session, run, outcomes, field, "slices as groups", Grouping.of, keep=keep))
     return replace(outcomes, meta=outcomes.meta | {field: grouping})
 
 
@@ -158,13 +158,16 @@ def _by_meta(
     field: str,
     kind: str,
     split: Callable[[Iterator[Any]], Slicing | Grouping],
+    *,
+    keep: bool = True,
 ) -> tuple[list[str], Ints]:
     name = run.array_name(f"{kind} {pairing_hash(field)}")
     if not (arrays := kept(session, run.rows_id, name)):
         found = split(json.loads(meta).get(field) for meta in _metas(session, run))
         arrays = {"names": as_json(found.names), "codes": found.codes}
-        with suppress(IntegrityError), transaction() as own:
-            keep_files(own, run.rows_id, {name: npz(arrays)})
+        if keep:
+            with suppress(IntegrityError), transaction() as own:
+                keep_files(own, run.rows_id, {name: npz(arrays)})
     return from_json(arrays["names"]), arrays["codes"][index_of(run, outcomes.position)]
 
 

@@ -20,6 +20,7 @@ from app.data.datasets.rows import find_version
 from app.data.datasets.service import lock_dataset
 from app.data.questions.service import question_set_with
 from app.runs.asking.service import create_run, rows_of
+from app.runs.queues.by_group import skipped_groups
 from app.runs.queues.items import restate, withdraw_lost_rows
 from app.runs.queues.schemas import Finished, Progress
 from app.runs.queues.service import caveats_of, listed_items, progress_of
@@ -109,6 +110,9 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     change = f"Labeled {count(len(outcomes), 'row')} in queue {queue.id}"
     version = set_labels(session, actor, dataset, labels, change, questions)
     caveats = caveats_of(queue, queue.size - len(outcomes))
+    if queue.by:
+        reached = [item.subject for item in session.scalars(listed_items(queue))][: queue.size - queue.unreached]
+        caveats += skipped_groups(session, source, queue.by, reached, outcomes)
     if version is not latest:
         note_caveats(session, version, caveats)
     caveats += dataset.picked

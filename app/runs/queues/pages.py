@@ -30,6 +30,7 @@ from jevboard.evals.questions import NONE_OF_THESE, Question, golds_of, label_na
 router = page_router()
 
 _USUAL_SIZE = 400
+_FIELDS = 50  # of a run's meta fields, that the form offers
 _AT_ONCE = Window(20)
 
 
@@ -134,6 +135,11 @@ def _new(request: Request, session: Session, project: Project, typed: Any, error
         runs=runs,
         size=min(_USUAL_SIZE, chosen.rows if chosen else MOST_ITEMS),
         most=MOST_ITEMS,
+        groupings=list(
+            dict.fromkeys(
+                by for run in runs for by in [*(f"meta.{each}" for each in run.meta_fields[:_FIELDS]), *run.questions]
+            )
+        ),
         needs=[service.labels_needed(target) for target in (0.9, 0.95, 0.97, 0.98, 0.99)],
     )
 

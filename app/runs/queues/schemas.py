@@ -19,6 +19,12 @@ Target = Annotated[float, Field(ge=0.5, le=0.9999)]
 class NewQueue(Body):
     run_id: Id
     size: int = Field(ge=1, le=MOST_ITEMS)
+    by: str | None = Field(
+        None,
+        min_length=1,
+        description="`meta.<field>` or a question: draw up to `size` rows for each of its values or answers. "
+        "Such a sample certifies only a gate for each of those.",
+    )
     seed: Id | None = Field(None, description="The same seed draws the same rows of a run. Random by default.")
     name: Name | None = None
     blind: bool = Field(True, description="Hide Jev's answers from whoever labels.")
@@ -55,6 +61,7 @@ class QueueFacts(Shown):
     purpose: QueuePurpose
     status: QueueStatus
     size: int
+    by: str | None
     seed: int
     blind: bool
     second_review: float

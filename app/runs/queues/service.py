@@ -21,6 +21,7 @@ from app.data.datasets.meaning import questions_after, refuse_former_options
 from app.data.datasets.renamed_options import require_same_options
 from app.data.datasets.rows import find_version
 from app.runs.asking.service import rows_of
+from app.runs.queues.by_group import draw_by_group, drawn_by
 from app.runs.queues.schemas import Agreement, LabelsNeeded, NewQueue, Progress, QueueFacts, QueueOut
 from app.runs.queues.subjects import population_of
 from jevboard.evals import sample_size
@@ -33,15 +34,19 @@ from jevboard.formats.rows import LabeledRow
 def create_queue(session: Session, actor: Actor, project: Project, new: NewQueue) -> Queue:
     run = find(session, Run, new.run_id, project)
     population = population_of(session, run)
-    if new.size > len(population):
+    if new.size > len(population) and not new.by:
         raise Refusal(f"The run has {count(len(population), 'row')} to draw from, so the size can be at most that.")
     _require_usable_labels(session, run)
     name, seed = new.name or f"Sample of {run.name}"[:200], seed_or_any(new.seed)
     queue = Queue(purpose=QueuePurpose.SAMPLE, run_id=run.id, name=name, questions=run.questions, seed=seed)
-    queue.blind, queue.second_review = new.blind, new.second_review
+    queue.blind, queue.second_review, queue.by = new.blind, new.second_review, new.by
     chance = random.Random(seed)
-    drawn = chance.sample(population, new.size)
-    twice = set(chance.sample(drawn, math.ceil(round(new.size * new.second_review, 6))))
+    drawn = (
+        draw_by_group(session, run, population, new.by, new.size, chance)
+        if new.by
+        else chance.sample(population, new.size)
+    )
+    twice = set(chance.sample(drawn, math.ceil(round(len(drawn) * new.second_review, 6))))
     return open_queue(session, actor, project, queue, drawn, twice)
 
 
@@ -107,7 +112,7 @@ def summary_of(session: Session, queue: Queue) -> QueueOut:
 
 
 def caveats_of(queue: Queue, unlabeled: int) -> list[str]:
-    """Say why the queue's labels certify and prove nothing, if so, given how many of its items ended with no label."""
+    """Say why the queue's labels are no blind, uniform sample, if so, given how many items ended with no label."""
     found, skipped, reached = [], unlabeled - queue.unreached, queue.size - queue.unreached
     if not queue.blind:
         found.append(
@@ -119,7 +124,7 @@ def caveats_of(queue: Queue, unlabeled: int) -> list[str]:
             f"Over a tenth of queue {queue.id} was skipped: {skipped:,} of {count(reached, 'item')} "
             f"({percent(skipped / reached)}). If those are the hard ones, accuracy on the rest is too high."
         )
-    return found
+    return found + ([drawn_by(queue.by)] if queue.by else [])
 
 
 def labels_needed(target: float) -> LabelsNeeded:

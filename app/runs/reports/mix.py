@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import PRODUCTION, Channel
 from app.core.kit.lists import lists_as_typed
-from app.runs.asking.columns import outcomes_of
+from app.runs.asking.columns import outcomes_of, with_groups
 from jevboard.evals.applying import leading_first
-from jevboard.evals.contract import gates_in
+from jevboard.evals.contract import gates_in, grouped_by
 from jevboard.evals.drift import unlike_published
 from jevboard.evals.mix import GateCoverage, QuestionMix, gate_coverages, question_mix
 from jevboard.evals.questions import COMPOSITE, gated_ids
@@ -41,12 +41,14 @@ def mix_of(session: Session, run: Run) -> Mix | None:
     if live is None:
         return Mix(mixes, composite, None, [], [])
     document = live.revision.document
-    gates = gate_coverages(outcomes, leading_first(gates_in(document)))
+    gates = gate_coverages(with_groups(session, run, outcomes, grouped_by(document)), leading_first(gates_in(document)))
     return Mix(mixes, composite, live.revision.number, gates, unlike_published(document, outcomes) if gates else [])
 
 
 def covered_rows(run: Run, gate: GateCoverage) -> dict[str, Any] | None:
-    """Return the filters for the rows that pass a gate, or None for a composite of other questions than the run's."""
+    """Return the filters for the rows that pass a gate, or None for a group or a composite of other questions."""
+    if gate.by:
+        return None
     if gate.type == "yes":
         return {"question": gate.questions[0], "min_yes": gate.cut}
     if gate.type == "composite" and (len(gate.questions) < 2 or sorted(gate.questions) != gated_ids(run.questions)):

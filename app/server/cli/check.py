@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from app.server.cli.options import Cache, Json, read_run, read_thresholds_file
+from app.server.cli.options import Cache, Json, read_outcomes, read_thresholds_file
 from app.server.cli.output import FAILED, percent, say, say_json, span, table, warn
 
 if TYPE_CHECKING:
@@ -27,9 +27,10 @@ def check(
 ) -> None:
     """Apply a thresholds.json to newly labeled rows. Exit 1 if it no longer holds."""
     from jevboard.evals import drift
+    from jevboard.evals.contract import grouped_by
 
     document = read_thresholds_file(thresholds)
-    result = drift.check(document, read_run(cache).outcomes, rule)
+    result = drift.check(document, read_outcomes(cache, grouped_by(document)), rule)
     if as_json:
         say_json(result)
     else:
@@ -45,6 +46,8 @@ def _lines(result: "Check") -> list[str]:
     if result.gates:
         headings = ["Gate", "Status", "Threshold", "Recorded", "Now", "95% range", "Rows", "Coverage", "Could show"]
         lines += ["", *table(headings, map(_row, result.gates), left=2)]
+    if any(gate.missed for gate in result.gates):
+        lines.append("  A limit on misses counts the rows that truly have its answer, and gives the share not missed.")
     if any(gate.detectable_drop is not None for gate in result.gates):
         lines.append("  Could show: the smallest fall that this many rows would reveal four times in five.")
     return lines + [f"Warning: {warning}" for warning in result.warnings]
@@ -54,11 +57,11 @@ def _row(gate: "GateCheck") -> list[str]:
     return [
         gate.name,
         gate.status,
-        str(gate.threshold),
+        "-" if gate.missed else str(gate.threshold),
         percent(gate.recorded),
         percent(gate.accuracy),
         span(gate.now.accuracy_range if gate.covered else None),
         f"{gate.covered:,}",
-        f"{percent(gate.then.coverage)} to {percent(gate.coverage)}",
+        "-" if gate.missed else f"{percent(gate.then.coverage)} to {percent(gate.coverage)}",
         "-" if gate.detectable_drop is None else f"{gate.detectable_drop * 100:.1f} points",
     ]

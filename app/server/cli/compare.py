@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from app.server.cli.options import Json, Tolerance, read_run, read_thresholds_file
+from app.server.cli.options import Json, Tolerance, read_outcomes, read_thresholds_file
 from app.server.cli.output import FAILED, decimal, percent, say, say_json, span, table, warn
 from jevboard.errors import InputError
 
@@ -35,6 +35,7 @@ def compare(
     """Compare two runs on the rows that both answered."""
     from app.server.cli.compare_markdown import markdown
     from jevboard.evals.compare import compare_runs
+    from jevboard.evals.contract import grouped_by
     from jevboard.evals.regression import regression
 
     if not 0 < target_accuracy <= 1:
@@ -42,7 +43,7 @@ def compare(
     if as_json and as_markdown:
         raise InputError("Give --json or --markdown, not both.")
     document = read_thresholds_file(thresholds) if thresholds else None
-    a, b = read_run(run_a).outcomes, read_run(run_b).outcomes
+    a, b = (read_outcomes(run, grouped_by(document or {})) for run in (run_a, run_b))
     questions = compare_runs(a, b, tolerance, target_accuracy)
     result = regression(a, b, questions, document)
     sides = [

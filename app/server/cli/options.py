@@ -10,6 +10,7 @@ from jevboard.errors import InputError
 
 if TYPE_CHECKING:
     from jevboard.evals.contract import Document
+    from jevboard.evals.outcomes import Outcomes
     from jevboard.formats.cache_outcomes import CachedRun
 
 Cache = Annotated[Path, typer.Option("--cache", metavar="FILE", help="The answers that `run` wrote.")]
@@ -42,6 +43,14 @@ def read_run(cache: Path, slice_by: str | None = None, *, as_groups: bool = Fals
     for warning in substitute_warnings(run.outcomes.source.substituted):
         warn(f"{cache}: {warning}")
     return run
+
+
+def read_outcomes(cache: Path, by: str | None) -> "Outcomes":
+    """Read a cache's rows, with their groups under a goal's or a policy's `by`."""
+    from jevboard.evals.groups import field_of
+
+    field = field_of(by)
+    return read_run(cache, by, as_groups=True).grouped(field) if field else read_run(cache).outcomes
 
 
 def read_thresholds_file(path: Path) -> "Document":

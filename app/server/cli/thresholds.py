@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.server.cli.options import Cache, Json, Tolerance, keep_apart, read_run
+from app.server.cli.options import Cache, Json, Tolerance, keep_apart, read_outcomes
 from app.server.cli.output import STANDARD_OUTPUT, note, percent, say, say_json, span, warn, write_out
 from jevboard.errors import InputError
 
@@ -69,7 +69,6 @@ def thresholds(
     """Recommend gates for a goal, and write thresholds.json."""
     from jevboard.evals.contract import build_document
     from jevboard.evals.escalating import gates_for
-    from jevboard.evals.groups import field_of
     from jevboard.formats.thresholds import thresholds_bytes
 
     if (bootstrap is not None) + (holdout is not None) + no_guard > 1:
@@ -92,8 +91,7 @@ def thresholds(
         seed=seed,
     )
     keep_apart(out, cache)
-    field = field_of(goal.by)
-    outcomes = read_run(cache, goal.by, as_groups=True).grouped(field) if field else read_run(cache).outcomes
+    outcomes = read_outcomes(cache, goal.by)
     evidence = outcomes.evidence()
     gates = gates_for(outcomes, goal, evidence)
     refusal = _refusal(evidence, gates)

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from jevboard import __version__
+from tests.evals.promised import file_with
 from tests.evals.runs import TEAM, generated, in_languages, record, team_records, urgent_records
 from tests.server.cli.shell import read_json, write_json, write_lines
 
@@ -189,6 +190,16 @@ def test_check_exits_1_when_its_rule_fails(shell, groups, classic, exact, said):
     assert said in shell(f"{CHECK} --rule classic", classic).out
     assert shell(f"{CHECK} --json", exact).json["rule"] == "exact"
     assert Path("thresholds.json").read_bytes() == before
+
+
+def test_check_and_compare_read_each_rows_group_from_the_cache(shell):
+    write_json("thresholds.json", file_with({"en": 0.6, "de": 0.9}))
+    write_lines("new.jsonl", in_languages(en=[("tech", 0.7, 490, 10)], de=[("tech", 0.9, 80, 20)]))
+    write_lines("unsure.jsonl", in_languages(en=[("tech", 0.7, 490, 10)], de=[("tech", 0.7, 80, 20)]))
+
+    assert "The gate for language = de fell 18.0 points" in shell(CHECK, 1).out
+    compared = shell("compare new.jsonl unsure.jsonl --thresholds thresholds.json --json").json
+    assert [gate["covered"] for gate in compared["regression"]["gates"]] == [[500, 500], [100, 0]]
 
 
 BASELINE = "baseline --cache run.jsonl --data rows.jsonl --rules rules.json"

@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.core.db.tables.base import NEW_IDS, JsonList, OneOf, ProjectRecord
+from app.core.db.tables.base import NEW_IDS, JsonList, JsonText, OneOf, ProjectRecord
 from app.core.db.tables.queues import Queue
 
 
@@ -22,6 +23,8 @@ class Audit(ProjectRecord):
 
     It drew `sampled` decisions to find its `size` items. `drawn` has the ids of the items, which its queue's subjects
     index, and then those of the other decisions that are kept without a label.
+
+    One that drew a size for each group has `strata`, as `app.monitoring.audits.sampling.Strata` describes them.
     """
 
     __tablename__ = "audits"
@@ -34,6 +37,7 @@ class Audit(ProjectRecord):
     population: Mapped[int] = mapped_column(BigInteger)
     sampled: Mapped[int]
     size: Mapped[int]
+    strata: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
     up_to: Mapped[int] = mapped_column(BigInteger)
     drawn: Mapped[JsonList] = mapped_column(deferred=True)
     first_at: Mapped[datetime]
@@ -47,6 +51,10 @@ class Audit(ProjectRecord):
     finished_at: Mapped[datetime | None]
 
     queue: Mapped[Queue | None] = relationship()
+
+    @property
+    def by_group(self) -> bool:
+        return self.strata is not None
 
 
 OPEN_AUDIT = Audit.finished_at.is_(None) & Audit.queue_id.is_not(None)
@@ -63,6 +71,7 @@ class AuditPlan(ProjectRecord):
     channel: Mapped[str]
     of: Mapped[AuditOf] = mapped_column(OneOf(AuditOf))
     size: Mapped[int]
+    by_group: Mapped[bool] = mapped_column(default=False, server_default=false())
     cron: Mapped[str]
     timezone: Mapped[str]
     author: Mapped[str]

@@ -36,6 +36,7 @@ class Decision(Base):
     model: Mapped[str | None]
     reason: Mapped[Reason] = mapped_column(OneOf(Reason))
     confidence: Mapped[float | None]
+    group: Mapped[int | None]  # the place of its group's gate among the revision's leading gates. It outlives `meta`.
     acted: Mapped[bool | None] = mapped_column()
     # Whether the service acted on it: the caller's word, or else the server's verdict. Counts and audits go by this.
     acted_on: Mapped[bool] = column_property(func.coalesce(acted, reason == Reason.CONFIDENT, type_=Boolean))

@@ -30,8 +30,9 @@ class EvidenceBatch(ProjectRecord):
     answered_by: Mapped[JsonList]
     labels_a_year: Mapped[int] = mapped_column(BigInteger)
     stands_for: Mapped[float]
-    promised: Mapped[JsonList]  # the names of the gates that make the revision's promise
-    proves: Mapped[bool]  # one of those gates covers a counted row
+    weights: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
+    promised: Mapped[JsonList]  # the names of the marks that together say whether a row was acted on, and right
+    proves: Mapped[bool]  # a gate of the revision's promise covers a counted row
     recovered_after: Mapped[int | None]  # the number of its rows after which the revision's last fall was over
     marks: Mapped[JsonObject]
     counted: Mapped[str] = mapped_column(Text)

@@ -50,6 +50,7 @@ class Queue(ProjectRecord):
     questions: Mapped[JsonObject]
     size: Mapped[int]
     seed: Mapped[int]
+    by: Mapped[str | None]  # the meta field or question for each of whose values it drew a size
     blind: Mapped[bool]
     second_review: Mapped[float]
     # The items at its end that nobody had reached when it was finished. The sample is the items before them.

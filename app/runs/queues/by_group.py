@@ -1,0 +1,85 @@
+"""Samples with a size for each group. Such a sample is uniform within each group, and not over all rows.
+
+It is recorded as a caveat, which goes wherever the labels go. So it certifies and proves nothing,
+except where this module lifts the caveat.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from app.core.db.tables.datasets import over_a_tenth
+from app.core.db.tables.runs import Run, RunKind
+from app.core.kit.errors import Refusal
+from app.core.kit.wording import count, gist
+from app.runs.asking.columns import all_outcomes_of, with_groups
+from app.runs.queues.schemas import MOST_ITEMS
+from jevboard.evals.goals import Goal
+from jevboard.evals.groups import NO_GROUP, field_of
+from jevboard.evals.promises import check_names, require_known
+from jevboard.evals.recommend import MIN_ROWS
+
+_OPENING = "These rows were drawn with a size for each value of "
+
+
+def draw_by_group(
+    session: Session, run: Run, population: Sequence[int], by: str, size: int, chance: random.Random
+) -> list[int]:
+    """Draw up to `size` of these positions from each group, in one random order. A row in no group is not drawn."""
+    if field_of(by) and run.meta_fields:
+        require_known("by", [by], [f"meta.{each}" for each in run.meta_fields], "the run's meta fields")
+    rows = with_groups(session, run, all_outcomes_of(session, run), by)
+    rows = rows.take(np.isin(rows.position, population))
+    check_names(rows, Goal(target_accuracy=1, by=by))
+    codes = rows.grouping(by).codes
+    groups = [rows.position[codes == code].tolist() for code in np.unique(codes[codes != NO_GROUP])]
+    drawn = [position for group in groups for position in chance.sample(group, min(size, len(group)))]
+    if not drawn:
+        raise Refusal(f"No row of the run has an answer to {by}.")
+    if len(drawn) > MOST_ITEMS:
+        raise Refusal(
+            f"{size:,} for each of the {len(groups):,} groups of {by} makes {len(drawn):,} items, and a queue takes "
+            f"at most {MOST_ITEMS:,}. Choose a smaller size."
+        )
+    chance.shuffle(drawn)
+    return drawn
+
+
+def skipped_groups(session: Session, run: Run, by: str, reached: Sequence[int], labeled: Collection[int]) -> list[str]:
+    """Say which groups had over a tenth of their items skipped. One with too few labels for a gate does no harm."""
+    rows = with_groups(session, run, all_outcomes_of(session, run), by, keep=False)
+    grouping = rows.grouping(by)
+    items, kept = (Counter(grouping.codes[np.isin(rows.position, list(each))].tolist()) for each in (reached, labeled))
+    return [
+        f"Over a tenth of the group {gist(grouping.names[code], 60)} was skipped: {items[code] - labels:,} of "
+        f"{count(items[code], 'item')}. If those are the hard ones, accuracy on the rest is too high."
+        for code, labels in kept.items()
+        if labels >= MIN_ROWS and over_a_tenth(items[code] - labels, items[code])
+    ]
+
+
+def drawn_by(by: str) -> str:
+    """Word the caveat of a sample that has a size for each value of a meta field, or each answer to a question."""
+    return f"{_OPENING}{by}. They speak for each of those groups, but no figure over all rows is that of the traffic."
+
+
+def flaws_among(caveats: Iterable[str]) -> list[str]:
+    """Keep the caveats that spoil a sample for every group too."""
+    return [caveat for caveat in caveats if not caveat.startswith(_OPENING)]
+
+
+def is_by_group(run: Run) -> bool:
+    return flaws_among(run.caveats) != run.caveats
+
+
+def caveats_for_groups(session: Session, run: Run, by: str | None) -> list[str]:
+    """List the caveats that bear on the gate of one group under `by`.
+
+    Rows that were drawn by their answers are no such sample once they have been asked again.
+    """
+    same_answers = session.get_one(Run, run.rows_id).kind in (RunKind.SAMPLE, RunKind.AUDIT)
+    lifted = drawn_by(by) if by and (field_of(by) or same_answers) else None
+    return [caveat for caveat in run.caveats if caveat != lifted]
