@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
@@ -36,7 +36,7 @@ from jevboard.evals.groups import Grouping, field_of
 from jevboard.evals.health import floor_in_words
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.proof import microseconds, moment_of
+from jevboard.evals.proof import bounds, microseconds, moment_of
 from jevboard.evals.significance import binomial_rise
 from jevboard.evals.versions import version_number
 
@@ -54,6 +54,7 @@ class Decided(NamedTuple):
     acted: bool
     group: str | None = None
     uniform: bool = True
+    paused: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,13 @@ def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows
     acted, versions = np.array([each.acted for each in decided]), _by_version(decided)
     uniform = np.array([each.uniform for each in decided])
     marks = mark_audited(document, rows, acted, uniform, every_row=audit.every_row)
-    # Where the service acted on none of a version's rows, an audit of all of them shows how the gates would have done.
-    for own in (own for own in versions.values() if audit.every_row and not acted[own].any()):
+    # An audit of all rows shows how the gates would have done in a pause, and on a version that nothing acted on.
+    untried = np.array([each.paused for each in decided]) & ~acted
+    for own in (own for own in versions.values() if not acted[own].any()):
+        untried |= own
+    if audit.every_row and untried.any():
         for name, each in mark_audited(document, rows, None, uniform, every_row=True).items():
-            marks[name][own] = each[own]
+            marks[name][untried] = each[untried]
     in_common = drawn.take(np.array([each.uniform for each in every]))
     judged = (gate for gate in gates_in(document) if gate.name in marks)
     coverages = {gate.name: drift.coverage_of(document, gate, drawn if gate.by else in_common) for gate in judged}
@@ -133,26 +137,46 @@ def audited_counts(
     """Count the gates that these marks judge. One that an earlier audit saw fall stays until it recovers."""
     document, fallen = line.revision.document, {name for name, alarm in line.alarms().items() if alarm.drifted}
     return [
-        drift.count_sample(gate, marks.get(gate.name), coverages.get(gate.name, (0, 0)))
+        _with_bounds(drift.count_sample(gate, marks.get(gate.name), coverages.get(gate.name, (0, 0))))
         for gate in gates_in(document)
         if gate.name in marks or gate.name in fallen
     ]
 
 
 def outcomes_judged_until(session: Session, revision: Revision, channel: str) -> datetime | None:
-    """Find the time up to which outcomes have disproved a revision before. Only later decisions can do so again."""
-    own = select(func.max(Check.asked_at)).filter_by(project_id=revision.project_id, revision=revision.number)
-    return session.scalar(own.filter_by(audited=channel, author=BY_OUTCOMES, run_id=None))
+    """Find the time up to which outcomes disproved a revision that has since recovered. Only later decisions count."""
+    own = select(Check).filter_by(project_id=revision.project_id, revision=revision.number, audited=channel)
+    found = session.scalars(own.filter_by(author=BY_OUTCOMES, run_id=None)).all()
+    taking_back = {None, *(check.id for check in found)}
+    return max((check.asked_at for check in found if check.cleared_by not in taking_back), default=None)
+
+
+def disproof_of(session: Session, revision: Revision, channel: str) -> Check | None:
+    """Find the failure by outcomes that stands, if one does."""
+    standing = uncleared_failures(revision.project_id, revision.number).filter_by(audited=channel, author=BY_OUTCOMES)
+    return session.scalar(standing.limit(1))
 
 
 def fail_by_outcomes(session: Session, revision: Revision, channel: str, reason: str, until: datetime) -> None:
-    """Record that the outcomes of decisions up to `until` disprove a revision's promise, unless that stands already.
+    """Record that the outcomes of decisions up to `until` disprove a revision's promise.
 
-    Only an audit of later decisions clears it. The caller holds the project's lock.
+    An audit of later decisions clears it, and so does correcting those outcomes. The caller holds the project's lock.
     """
-    standing = uncleared_failures(revision.project_id, revision.number).filter_by(audited=channel, author=BY_OUTCOMES)
-    if session.scalar(standing.limit(1)):
-        return
+    check = _by_outcomes(session, revision, channel, drift.CheckStatus.FAILED, reason, min(until, now()))
+    alerts.after_check(session, project_of(session, revision), check)
+
+
+def take_disproof_back(session: Session, revision: Revision, channel: str, disproof: Check) -> None:
+    """Record that corrected outcomes no longer disprove a promise. That is no pass, since outcomes prove nothing."""
+    reason = f"The outcomes behind check {disproof.id} were corrected, and no longer disprove the promise."
+    check = _by_outcomes(session, revision, channel, drift.CheckStatus.INCONCLUSIVE, reason, disproof.asked_at)
+    check.biased, disproof.cleared_by = True, check.id
+    alerts.after_corrected_outcomes(session, project_of(session, revision), check)
+
+
+def _by_outcomes(
+    session: Session, revision: Revision, channel: str, status: drift.CheckStatus, reason: str, at: datetime
+) -> Check:
     check = Check(
         project_id=revision.project_id,
         revision=revision.number,
@@ -161,18 +185,18 @@ def fail_by_outcomes(session: Session, revision: Revision, channel: str, reason:
         rows=0,
         answered_by=[],
         rule="running",
-        status=drift.CheckStatus.FAILED,
+        status=status,
         reasons=[reason],
         warnings=[],
         gates=[],
         author=BY_OUTCOMES,
         watch=Watch.AUDIT,
-        rows_at=min(until, now()),
-        asked_at=min(until, now()),
+        rows_at=at,
+        asked_at=at,
     )
     session.add(check)
     session.flush()
-    alerts.after_check(session, project_of(session, revision), check)
+    return check
 
 
 def discount_audits(session: Session, audits: Sequence[Audit], caveat: str) -> None:
@@ -221,6 +245,14 @@ def _outside_promises(document: Document, decided: list[Decided]) -> list[str]:
         f"The service acted on {count(rows, 'audited row')} that no group's gate is for, so no promise covers them. "
         "It may ignore the file's policy, or log other meta than it decided on."
     ]
+
+
+def _with_bounds(counts: GateCounts) -> GateCounts:
+    """Give an audit's accuracy the range that it has in the list of audits and in the health."""
+    if (side := counts.now).accuracy is None:
+        return counts
+    side = replace(side, accuracy_range=bounds(side.accuracy, side.covered))
+    return replace(counts, now=side, states=side)
 
 
 def _by_version(decided: list[Decided]) -> dict[str | None, Mask]:

@@ -32,7 +32,7 @@ def bias_of(
         if not is_another_version(day.model, versions):
             reasons.update(day.counts["reasons"])
     passed = reasons[Reason.CONFIDENT]
-    answered = reasons.total() - reasons[Reason.UNANSWERED] - reasons[Reason.MODEL_CHANGED]
+    answered = reasons.total() - sum(reasons[each] for each in (Reason.UNANSWERED, Reason.MODEL_CHANGED, Reason.PAUSED))
     gates = leading_gates(revision.document)
     counts = [(each.covered, each.now.n) for each in result.gates if each.name in {gate.name for gate in gates}]
     if gates and gates[0].by and any(labeled for _, labeled in counts):  # the decisions are counted over all groups

@@ -17,6 +17,7 @@ from app.core.db.tables.runs import Run, RunKind, RunStatus
 from app.core.db.tables.thresholds import PRODUCTION, Channel, Revision
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
+from app.core.kit.wording import outwards
 from app.monitoring.alerts import service as alerts
 from app.monitoring.alerts.clearing import suspect_gates
 from app.monitoring.checks.bias import bias_of
@@ -37,7 +38,7 @@ from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by
 from jevboard.evals.drift_rules import GateCounts, Side
 from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows, middle_of
 from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.proof import microseconds, moment_of
+from jevboard.evals.proof import bounds, microseconds, moment_of
 
 NOTHING_NEW = (
     "None of these rows is new evidence: they were counted before, the gates were picked on them, or they were asked "
@@ -230,9 +231,13 @@ def channels_serving(session: Session, revision: Revision, audited: str | None) 
 
 
 def shown_gates(check: Check, document: Document) -> list[dict[str, Any]]:
-    """The figures "when published" are read from the file, as on every other page."""
+    """Give the gates as other pages do: "when published" from the file, and an audit's range rounded outwards."""
     published = {gate.name: asdict(Side.published(gate)) for gate in gates_in(document)}
-    return [gate | {"then": published[gate["name"]]} for gate in check.gates_in_order]
+    gates = [gate | {"then": published[gate["name"]]} for gate in check.gates_in_order]
+    for gate in (gate for gate in gates if check.audited and gate["now"]["covered"]):
+        limits = bounds(gate["now"]["accuracy"], gate["now"]["covered"])
+        gate["now"] = gate["now"] | {"accuracy_range": outwards(limits)}
+    return gates
 
 
 def listed_checks(

@@ -25,7 +25,13 @@ from app.core.db.tables.queues import ItemStatus, QueueItem
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.wording import count, percent
 from app.data.datasets.admission import questions_of
-from app.monitoring.checks.audited import discount_audits, fail_by_outcomes, outcomes_judged_until
+from app.monitoring.checks.audited import (
+    discount_audits,
+    disproof_of,
+    fail_by_outcomes,
+    outcomes_judged_until,
+    take_disproof_back,
+)
 from app.monitoring.decisions.duplicates import under_keys
 from app.monitoring.decisions.reading import Unsound, key_of, read_json
 from app.monitoring.decisions.schemas import OutcomesTaken, Refused
@@ -104,9 +110,8 @@ def take_outcomes(session: Session, project: Project, sent: Sequence[Any]) -> Ou
         _count(tally, decision, +1)
         taken.accepted += 1
     add_to_days(session, project.id, tallies)
-    for channel, number in {key[1:3] for key, tally in tallies.items() if tally.acted_contradicted > 0}:
-        if (live := channel_named(session, project, channel)) and live.revision.number == number:
-            _fail_if_disproved(session, live.revision, channel)
+    for channel, number in {key[1:3] for key, tally in tallies.items() if tally.acted_contradicted and key[2]}:
+        _judge(session, project, find_revision(session, project, number), channel)
     if project.outcomes is OutcomeKind.INDEPENDENT:
         for audit in _open_audits(session, project):
             fill_items(session, project, audit, {each.id for each in found.values()})
@@ -182,12 +187,25 @@ def _count(tally: Tally, decision: Decision, sign: int) -> None:
         tally.contradicted_in[str(decision.group)] += sign
 
 
-def _fail_if_disproved(session: Session, revision: Revision, channel: str) -> None:
-    """Fail a live revision if the acted decisions that outcomes contradict are alone more than its promise allows."""
+def _judge(session: Session, project: Project, revision: Revision, channel: str) -> None:
+    """Fail a live revision that outcomes disprove, and take back a failure whose outcomes have been corrected."""
+    if standing := disproof_of(session, revision, channel):
+        if not _disproof(session, revision, channel, standing.created_at):
+            take_disproof_back(session, revision, channel, standing)
+    elif (
+        (live := channel_named(session, project, channel))
+        and live.revision_id == revision.id
+        and (found := _disproof(session, revision, channel, now()))
+    ):
+        fail_by_outcomes(session, revision, channel, *found)
+
+
+def _disproof(session: Session, revision: Revision, channel: str, as_of: datetime) -> tuple[str, datetime] | None:
+    """Say why, and up to when, the acted decisions that outcomes contradict are alone more than a promise allows."""
     if not (gates := leading_gates(revision.document)):
-        return
+        return None
     judged_until = outcomes_judged_until(session, revision, channel)
-    after = max(filter(None, (judged_until, now() - WINDOW))).date()
+    after = max(filter(None, (judged_until, as_of - WINDOW))).date()
     own = select(Day).filter_by(project_id=revision.project_id, revision=revision.number, channel=channel)
     stored = session.scalars(own.where(Day.day > after).order_by(Day.day))
     tallies = {day: Tally.of(rows) for day, rows in groupby(stored, attrgetter("day"))}
@@ -204,8 +222,8 @@ def _fail_if_disproved(session: Session, revision: Revision, channel: str) -> No
                 f"Outcomes contradict {errors:,} of the {rows} acted on from {days[0]} to {days[-1]}. Accuracy was "
                 f"therefore at most {percent(1 - errors / sum(acted[found]))}, under the promised {percent(floor)}."
             )
-            fail_by_outcomes(session, revision, channel, reason, datetime.combine(days[-1], time.max, UTC))
-            return
+            return reason, datetime.combine(days[-1], time.max, UTC)
+    return None
 
 
 def _open_audits(session: Session, project: Project) -> Sequence[Audit]:

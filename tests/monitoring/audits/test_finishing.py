@@ -141,3 +141,13 @@ def test_a_channel_that_is_likely_below_its_promise_says_so_and_is_offered_new_g
     assert "Certify new gates on the recent audits of production" in gated.page(P + "/audits")
     for path in ("/production", "/production/report"):
         assert health["summary"] in words(gated.page(P + path))
+
+
+def test_an_audit_has_one_range_in_its_list_and_on_its_check(gated):
+    send(gated, [each | {"state": each["id"]} for each in sure(0.9, 59)])
+    check = labeled_audit(gated, 59)["check_id"]
+
+    (audit,) = gated.get(P + "/audits")["items"]
+    assert gated.get(f"/checks/{check}")["gates"][0]["now"]["accuracy_range"] == audit["accuracy_range"]
+    for path in (P + "/audits", f"/checks/{check}"):
+        assert "(95.0–100.0%)" in gated.page(path)  # from 0.05 ** (1 / 59)

@@ -88,6 +88,22 @@ def test_reported_outcomes_disprove_a_promise_only_beyond_chance_and_only_on_act
     assert gated.get(P + "/health")["status"] != "failing"
 
 
+def test_correcting_the_outcomes_ends_a_disproof_and_they_can_disprove_again(gated):
+    def standing():
+        return gated.get(P + "/health")["status"], gated.get(P + "/alerts", status="open")["total"]
+
+    send(gated, sure(0.9, 200))
+    report(gated, range(60), "billing")
+    report(gated, range(5))
+    partly = standing()
+    report(gated, range(60))
+    corrected, check = standing(), gated.get(P + "/checks")["items"][0]
+    report(gated, range(60), "billing")
+
+    assert (partly, corrected, standing()) == (("failing", 1), ("unproven", 0), ("failing", 1))
+    assert "Outcomes no longer disprove" in gated.page(f"/checks/{check['id']}")
+
+
 def test_a_late_fall_is_not_hidden_by_good_months_or_by_outcomes_still_to_come():
     assert disproving_days(0.95, [500] * 85, [5] * 80 + [45, 45, 45, 10, 0]) == slice(80, 83)
 
