@@ -3,6 +3,7 @@
 import json
 
 from tests.jev_server import Response
+from tests.monitoring.decisions.spans import export, span
 from tests.signing_in import add_user
 from tests.team import eventually, jsonl, plausible, tickets
 
@@ -62,6 +63,8 @@ def log_and_audit(team, path, mark):
     team.post(f"/queues/{audit['queue_id']}/finish")
     team.post(path + "/decisions", {"decisions": sent[40:]}, 200)
     team.post(path + "/audits", {"size": 3, "seed": 1})
+    unpublished = span(1, asked, reply={"answers": sent[0]["answers"]}, state=rows[0]["state"])
+    assert export(team, unpublished, to=f"/api/v1{path}/otlp/v1/traces?channel=unpublished").status_code == 200
     team.call("PUT", path + "/audit-plan", 200, json={"size": 100, "cron": "0 9 29 2 *"})
     team.call("PATCH", path + "/production/settings", 200, json={"retention_days": 36_500, "escalation_cost": 2})
     return audit["id"]

@@ -33,6 +33,7 @@ FEATURES: dict[str, list[str]] = {
     "monitoring.checks": ["api", "pages", "tasks"],
     "monitoring.monitors": ["api", "pages", "tasks"],
     "monitoring.decisions": ["api", "tasks"],
+    "monitoring.first_gate": ["api", "pages"],
     "monitoring.audits": ["api", "pages", "finish_api", "finish_pages", "tasks"],
     "monitoring.results": ["api", "pages"],
     "monitoring.production": ["api", "pages"],

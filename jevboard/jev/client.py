@@ -46,10 +46,10 @@ class Reply:
         return cls(
             body,
             answers if isinstance(answers, dict) else {},
-            _name(body.get("model")),
+            name_in(body.get("model")),
             _count(tokens),
             seconds,
-            _name(request_id),
+            name_in(request_id),
         )
 
 
@@ -185,5 +185,6 @@ def _count(value: Any) -> int | None:
     return math.ceil(value) if type(value) in (int, float) and 0 <= value <= 2**31 - 1 else None
 
 
-def _name(value: Any) -> str | None:
+def name_in(value: Any) -> str | None:
+    """Return a value that is fit to be kept as the name of a model or a request, or else None."""
     return value if isinstance(value, str) and _NAME.fullmatch(value) else None

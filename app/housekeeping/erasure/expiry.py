@@ -29,6 +29,7 @@ from app.housekeeping.removal.purging import leave_no_trace
 from app.monitoring.audits.rows import decision_days
 from app.monitoring.decisions import text_index
 from app.monitoring.decisions.reading import read_json, without_text
+from app.monitoring.decisions.wordings import forget_wordings
 from app.runs.queues.subjects import is_stand_in
 from jevboard.formats.hashes import to_json
 
@@ -115,6 +116,8 @@ def prune(session: Session, work: Work) -> dict[str, int]:
                 session.execute(update(Decision), bare)
             text_index.forget(session, ids)
             work.save(done=work.job.done + len(ids.union(one["id"] for one in bare)))
+    forget_wordings(session, project, kept_from)
+    work.save()
     if first_turn:
         _forget_quotes(work, project, kept_from)
     if work.job.done or first_turn:

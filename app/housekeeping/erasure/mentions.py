@@ -10,6 +10,7 @@ from app.core.db.tables.accounts import AuditEntry
 from app.core.db.tables.audits import AuditPlan
 from app.core.db.tables.baselines import Baseline
 from app.core.db.tables.datasets import Correction, Dataset, DatasetVersion, Upload
+from app.core.db.tables.decisions import AskedWording
 from app.core.db.tables.jobs import Job
 from app.core.db.tables.monitors import Alert, Check, Monitor
 from app.core.db.tables.projects import Project, QuestionSet
@@ -28,6 +29,7 @@ _PLACES: dict[Any, str] = {
     Correction: "reason",
     QueueItem: "votes ruling",
     QuestionSet: "name note as_typed",
+    AskedWording: "questions",
     Try: "name",
     Queue: "name",
     Dataset: "name caveats",

@@ -132,22 +132,30 @@ def run_of_decisions(
 ) -> Run:
     """Make a finished run of decisions that asked a revision's wording, once they are rows. `own` sets any field."""
     source = session.get(Run, revision.run_id) if revision.run_id else None
+    asked = {
+        "question_set_id": source.question_set_id if source else None,
+        "questions": questions_of(session, revision),
+        "model": revision.document["model"],
+        "connection": source.connection if source else DEFAULT_CONNECTION,
+    }
+    return run_of_logged(session, actor, version, audited, **asked | {"purpose": RunPurpose.AUDIT, "price": 0.0} | own)
+
+
+def run_of_logged(
+    session: Session, actor: Actor, version: DatasetVersion, audited: Sequence[Audited], **own: Any
+) -> Run:
+    """Make a finished run of the logged answers of decisions that are rows. `own` says what was asked, and why."""
     run = Run(
-        project_id=revision.project_id,
+        project_id=version.dataset.project_id,
         selection=Selection.of([each.position for each in audited]),
         kind=RunKind.AUDIT,
         status=RunStatus.RUNNING,
         author=actor.name,
         dataset_version=version,
-        question_set_id=source.question_set_id if source else None,
-        questions=questions_of(session, revision),
-        model=revision.document["model"],
-        connection=source.connection if source else DEFAULT_CONNECTION,
-        price=0.0,
         unlabeled=any(each.vote is None for each in audited),
         meta_fields=list(version.census["meta"]),
         started_at=now(),
-        **{"purpose": RunPurpose.AUDIT} | own,
+        **own,
     )
     session.add(run)
     session.flush()

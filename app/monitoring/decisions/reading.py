@@ -56,6 +56,7 @@ class Logged(msgspec.Struct, gc=False):
     labels: dict[str, Any] | None
     paused: bool = False  # by the sender's own word
     asked: dict[str, Any] | None = None
+    requested: str | None = None  # the model that a span asked for
 
     @property
     def size(self) -> int:

@@ -17,6 +17,7 @@ from app.core.jobs.turns import Work
 from app.core.kit.actors import Actor
 from app.core.kit.races import rely_on
 from app.monitoring.decisions import text_index
+from app.monitoring.decisions.wordings import forget_wordings
 
 _RETENTION = Actor("retention", Role.EDITOR)
 _AT_ONCE = 2000
@@ -45,6 +46,7 @@ def prune(session: Session, work: Work) -> dict[str, int]:
         text_index.forget(session, [id_ for id_, _ in going])
         work.save(stage="pruning", done=work.job.done + len(going))
         session.refresh(project)
+    forget_wordings(session, project, _kept_from(project))
     return {"decisions": work.job.done}
 
 

@@ -29,12 +29,14 @@ from app.monitoring.decisions.senders import note_sender
 from app.monitoring.decisions.serving import Served, asks_its_wording
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days, bin_of
 from app.monitoring.decisions.watching import Seen
+from app.monitoring.decisions.wordings import digest_of, note_wordings
 from jevboard.evals.applying import Reason
 from jevboard.evals.questions import label_name
 from jevboard.formats.hashes import to_json
 
 _COLUMNS = """
-    project_id key at channel ordinal revision model reason confidence group acted reworded predicted answers meta state
+    project_id key at channel ordinal revision model reason confidence group acted reworded
+    wording predicted answers meta state
 """
 
 
@@ -179,18 +181,22 @@ def _stream(session: Session, project: Project, channel: str, *, is_published: b
 def _store(session: Session, project: Project, stream: Stream, new: list[_Judged]) -> None:
     _limit_models(session, stream, new)
     rows, ordinal, project_id = [], stream.ordinal, stream.project_id
-    kept_from = project.text_kept_from
+    kept_from, worded = project.text_kept_from, []
     for each, at in zip(new, moments_as_stored([each.sent.at for each in new]), strict=True):
         sent, numbered = each.sent, each.revision is not None
         if kept_from and sent.at < kept_from:
             meta = sent.meta if project.keep_meta else None
             sent = structs.replace(sent, state=None, meta=meta, answers_json=to_json(each.answers_without_text()))
         ordinal += numbered
+        if wording := None if numbered or sent.asked is None else digest_of(sent.asked):
+            worded.append((wording, sent))
         facts = each.revision, each.model, str(each.reason), each.confidence, each.group, sent.acted, each.reworded
-        texts = _as_json(each.predicted), sent.answers_json, sent.meta, sent.state
+        texts = wording, _as_json(each.predicted), sent.answers_json, sent.meta, sent.state
         rows.append((project_id, sent.key, at, sent.channel, ordinal if numbered else None, *facts, *texts))
     stream.ordinal = ordinal
     insert_tuples(session, Decision, _COLUMNS.split(), rows)
+    if worded:
+        note_wordings(session, project, stream.channel, worded)
 
 
 def _limit_models(session: Session, stream: Stream, new: list[_Judged]) -> None:

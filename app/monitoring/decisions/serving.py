@@ -11,6 +11,7 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import ChannelMove, MoveKind
 from app.core.kit.errors import NotFound
 from app.monitoring.decisions.reading import Logged, Unsound
+from app.monitoring.decisions.wordings import reworded_in
 from app.publishing.revisions.channels import ROLLOUT, find_revision
 from app.publishing.revisions.pauses import listed_pauses
 from jevboard.evals.applying import Rules
@@ -108,22 +109,6 @@ class Served:
 
 
 def asks_its_wording(asked: dict[str, Any], document: Document) -> bool:
-    """Say whether a call asked a file's questions as the file words them.
-
-    Further questions beside the file's change no answer. An SDK may spell an absent part as null.
-    """
+    """Say whether a call asked a file's questions as the file words them."""
     source = source_of(document)
-    for qid, wanted in source.questions.items():
-        given = asked.get(qid)
-        if not isinstance(given, dict) or _stated(given) != _stated(wanted):
-            return False
-        if source.as_sent and wanted["type"] == "choice" and list(given["criteria"]) != list(wanted["criteria"]):
-            return False
-    return True
-
-
-def _stated(question: dict[str, Any]) -> dict[str, Any]:
-    stated = {part: value for part, value in question.items() if value is not None}
-    if question.get("type") == "noul" and isinstance(criteria := stated.pop("criteria", None), dict):
-        stated |= {f"criteria.{side}": value for side, value in criteria.items() if value is not None}
-    return stated
+    return reworded_in(asked, source.questions, ordered=source.as_sent) is None

@@ -26,6 +26,7 @@ from app.monitoring.decisions.otlp import Oversized, Span
 from app.monitoring.decisions.reading import Logged, Unsound, logged, moment_of
 from app.monitoring.decisions.service import Lost, take
 from app.monitoring.decisions.serving import Served
+from jevboard.jev.client import name_in
 
 _KINDS = "DECISION", "LLM"
 _VENDOR, _VENDOR_ATTRIBUTES = "typesafe", ("decision.system", "decision.provider", "llm.system", "llm.provider")
@@ -140,7 +141,7 @@ def _decision(
     sent = {"id": span.id, "answers": answers or {}, "model": reply.get("model"), "channel": if_lost.channel}
     sent |= {"at": span.started or None, "state": call.get("state"), "meta": meta}
     try:
-        return replace(logged(sent, arrived), asked=asked)
+        return replace(logged(sent, arrived), asked=asked, requested=name_in(call.get("model")))
     except Unsound as why:
         return _Rejected(if_lost._replace(cause=SpanLoss.REFUSED), str(why))
 

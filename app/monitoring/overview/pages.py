@@ -5,8 +5,10 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import Dataset
+from app.core.db.tables.decisions import Day
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Run, RunStatus
+from app.core.db.tables.thresholds import PRODUCTION
 from app.core.db.tables.webhooks import ACTIVE, Webhook
 from app.core.jobs.status import worker_alive
 from app.core.kit.access import ServerEditor, Viewer, ViewerOrLabeler, page_router
@@ -94,6 +96,7 @@ def _what_exists(session: Session, project: Project) -> dict[str, bool]:
     found = select(
         exists().where(QuestionSet.project_id == project.id).label("questions"),
         exists().where(Dataset.project_id == project.id).label("dataset"),
+        exists().where(Day.project_id == project.id, Day.channel == PRODUCTION, Day.decisions > 0).label("decisions"),
         exists().where(Webhook.project_id == project.id, ACTIVE).label("webhook"),
     )
     return session.execute(found).one()._asdict()

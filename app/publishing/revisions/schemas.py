@@ -20,6 +20,7 @@ from jevboard.evals.goals import Goal
 from jevboard.evals.readers import Diff, Verdict, hazards, reader_verdicts
 from jevboard.evals.recommend import Gate
 from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
+from jevboard.jev.connections import DEFAULT_CONNECTION
 
 MAX_IMPORT_BYTES = MAX_THRESHOLDS_BYTES + 2**20
 
@@ -67,6 +68,7 @@ class RevisionOut(BaseModel):
     run_id: int | None
     goal: dict[str, Any] | None
     model: str
+    connection: str = Field(description="The one that its gates were measured on; `default` for an imported file.")
     etag: str
     channels: list[str]
     gates: list[FileGate]
@@ -87,6 +89,7 @@ class RevisionOut(BaseModel):
             run_id=revision.run_id,
             goal=revision.goal,
             model=revision.document["model"],
+            connection=run.connection if run else DEFAULT_CONNECTION,
             etag=etag_of(revision.content),
             channels=[channel.name for channel in channels if channel.revision_id == revision.id],
             gates=gates_in(revision.document),

@@ -77,6 +77,14 @@ def snippets(slug: str, channel: str, document: Document) -> dict[str, str]:
     }
 
 
+def logging_snippets(slug: str, channel: str) -> dict[str, str]:
+    """Write the code for a service that has no file yet. It asks its own questions until a file brings them."""
+    return {
+        "Python": _code(_PYTHON, slug, channel, {}, "gates.questions or QUESTIONS"),
+        "JavaScript": _code(_JAVASCRIPT, slug, channel, {}, "gates.model ? gates.questions : QUESTIONS"),
+    }
+
+
 def _command() -> str:
     """Give the command's full path, since `make run` installs it in a folder that is on nobody's path."""
     return shlex.quote(shutil.which("jevboard", path=sysconfig.get_path("scripts")) or "jevboard")
@@ -93,7 +101,7 @@ def _sort_config(document: Document) -> str:
     return json.dumps(config, indent=2, ensure_ascii=False) if questions else ""
 
 
-def _code(template: str, slug: str, channel: str, document: Document) -> str:
+def _code(template: str, slug: str, channel: str, document: Document, own_questions: str = "QUESTIONS") -> str:
     """Write the code that uses a file. If the file does not define its questions, the caller must."""
     (assign, passed, comment), field = _SYNTAX[template], field_of(grouped_by(document))
     return template.format(
@@ -103,5 +111,5 @@ def _code(template: str, slug: str, channel: str, document: Document) -> str:
         address=json.dumps(absolute_url("")),
         slug=json.dumps(slug),
         channel="" if channel == PRODUCTION else f", channel{assign}{json.dumps(channel)}",
-        questions="gates.questions" if document.get("definitions") else "QUESTIONS",
+        questions="gates.questions" if document.get("definitions") else own_questions,
     )

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from itertools import takewhile
 
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
 from app.core.db.tables.base import now
-from app.core.db.tables.datasets import LabelSource
+from app.core.db.tables.datasets import LabelSource, over_a_tenth
+from app.core.db.tables.erasures import Erasure
 from app.core.db.tables.queues import BY_ERASURE, UNDECIDED, ItemStatus, Queue, QueueItem, QueueStatus
 from app.core.db.tables.runs import Run, RunPurpose
 from app.core.kit.actors import Actor, audit
@@ -89,6 +91,20 @@ def _give_up_on(item: QueueItem, actor: Actor) -> None:
     restate(item)
 
 
+def _erased_before_the_draw(session: Session, queue: Queue, source: Run) -> list[str]:
+    """Give a caveat if over a tenth of the source's rows could not be drawn, since their text had been erased."""
+    erased = {at for start, stop in rows_of(source).dataset.erased for at in range(start, stop)}
+    earlier = exists().where(Erasure.project_id == queue.project_id, Erasure.created_at < queue.created_at)
+    if not erased or not session.scalar(select(earlier)):
+        return []
+    drawn = session.scalars(listed_items(queue).with_only_columns(QueueItem.subject))
+    lost = len(erased.intersection(source.positions).difference(drawn))
+    return [
+        f"Over a tenth of the rows that queue {queue.id} was drawn from had been erased: {lost:,} of {source.rows:,}. "
+        "The rest are no random sample."
+    ] * over_a_tenth(lost, source.rows)
+
+
 def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     """Put the labels in the dataset, under the names that its options have now, and make the run of their rows."""
     source = session.get_one(Run, queue.run_id)
@@ -109,7 +125,7 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     ]
     change = f"Labeled {count(len(outcomes), 'row')} in queue {queue.id}"
     version = set_labels(session, actor, dataset, labels, change, questions)
-    caveats = caveats_of(queue, queue.size - len(outcomes))
+    caveats = caveats_of(queue, queue.size - len(outcomes)) + _erased_before_the_draw(session, queue, source)
     if queue.by:
         reached = [item.subject for item in session.scalars(listed_items(queue))][: queue.size - queue.unreached]
         caveats += skipped_groups(session, source, queue.by, reached, outcomes)

@@ -10,7 +10,7 @@ from app.core.db.connections import budget
 from app.core.kit import races
 from tests.housekeeping.removal.traces import row_counts
 from tests.jev_server import Response
-from tests.monitoring.decisions.test_spans import span
+from tests.monitoring.decisions.spans import span
 from tests.monitoring.production.traffic import sure
 from tests.receiver import LOOPBACK
 from tests.team import QUESTIONS, jsonl, tickets

@@ -1,6 +1,4 @@
 import gzip
-import json
-import time
 import zlib
 
 import pytest
@@ -10,30 +8,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from app.monitoring.decisions import otlp
 from tests.databases import one_database
+from tests.monitoring.decisions.spans import REPLY, TRACES, export, span
 from tests.monitoring.production.traffic import WIRE, P
 from tests.publishing.revisions.files import file_of, import_file
-
-TRACES = f"/api/v1{P}/otlp/v1/traces"
-REPLY = {"model": "jev-1.14.0", "answers": {"team": {"choice": "tech", "confidence": 0.9}}}
-
-
-def span(id, questions=WIRE, kind="LLM", reply=REPLY, age=0, vendor="typesafe", limit=None):
-    call = {"state": "hello " * 50, "model": "jev-latest", "questions": questions}
-    texts = {"openinference.span.kind": kind, "input.value": json.dumps(call), "output.value": json.dumps(reply)}
-    texts["llm.system"] = vendor
-    attributes = [{"key": key, "value": {"stringValue": text[:limit]}} for key, text in texts.items()]
-    return {
-        "traceId": "ab" * 16,
-        "spanId": f"{id:016x}",
-        "startTimeUnixNano": str(time.time_ns() - age),
-        "attributes": attributes,
-    }
-
-
-def export(site, *spans):
-    body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}], "futureField": 1}).encode()
-    headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
-    return site.http.post(TRACES, content=gzip.compress(body), headers=headers)
 
 
 def test_a_span_counts_under_the_revision_that_was_served_if_it_asked_its_wording(site):

@@ -41,6 +41,7 @@ class Decision(Base):
     # Whether the service acted on it: the caller's word, or else the server's verdict. Counts and audits go by this.
     acted_on: Mapped[bool] = column_property(func.coalesce(acted, reason == Reason.CONFIDENT, type_=Boolean))
     reworded: Mapped[bool]  # it asked another wording than its channel served, and so has no revision
+    wording: Mapped[str | None]  # for a span with no revision, the digest of what it asked
     predicted: Mapped[str] = mapped_column(Text)
     outcome: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
     # Whether its outcome differs from an answer that decides the row. None if they were not compared.
@@ -48,6 +49,19 @@ class Decision(Base):
     answers: Mapped[str] = mapped_column(Text)
     meta: Mapped[str | None] = mapped_column(Text)
     state: Mapped[str | None] = mapped_column(Text)
+
+
+class AskedWording(ProjectRecord):
+    """The questions that a channel's spans asked under no revision. `model` is the name that the newest asked for."""
+
+    __tablename__ = "asked_wordings"
+
+    channel: Mapped[str]
+    digest: Mapped[str]
+    questions: Mapped[JsonObject]
+    model: Mapped[str | None]
+    decisions: Mapped[int] = mapped_column(BigInteger)
+    last_at: Mapped[datetime]
 
 
 class IndexSegment(Base):
