@@ -79,7 +79,7 @@ def _check(
             audit.channel,
             {
                 one.position: Decided(
-                    one.at, one.model, one.acted, weighing.groups.get(one.id), one.id in weighing.uniform
+                    one.at, one.model, one.acted, weighing.groups.get(one.id), one.id in weighing.uniform, one.paused
                 )
                 for one in audited
                 if one.revision == number

@@ -33,6 +33,7 @@ from app.runs.asking.answers import NewCall
 from app.runs.asking.scores import Answered, StoredAnswer
 from app.runs.queues.subjects import stand_in
 from app.runs.rescoring.samples import fill
+from jevboard.evals.applying import Reason
 from jevboard.evals.questions import Questions, json_chars
 from jevboard.formats.census import Census
 from jevboard.formats.hashes import pairing_hash, to_json
@@ -49,6 +50,7 @@ class Audited:
     revision: int
     model: str | None
     acted: bool
+    paused: bool
     size: int
     vote: Mapping[str, Any] | None
     # These are known once it has been added to the dataset.
@@ -73,7 +75,9 @@ def read_audited(session: Session, votes: Mapping[int, Mapping[str, Any] | None]
         func.coalesce(func.length(text), 0) for text in (Decision.state, Decision.meta, Decision.answers)
     )
     revision, size = cast(Decision.revision, Integer), state + meta + given
-    facts = select(Decision.id, Decision.at, revision, Decision.model, Decision.acted_on, size)
+    facts = select(
+        Decision.id, Decision.at, revision, Decision.model, Decision.acted_on, Decision.reason == Reason.PAUSED, size
+    )
     ids, found = list(votes), []
     for some in in_pages(ids):
         page = session.execute(facts.where(among(Decision.id.expression, some)))

@@ -22,7 +22,7 @@ from jevboard.formats.json_values import TOO_DEEP, flaw
 from jevboard.formats.limits import MAX_NESTING
 from jevboard.formats.rows import row_problem
 
-_FIELDS = frozenset([*NewDecision.model_fields, "paused"])
+_FIELDS = frozenset(NewDecision.model_fields)
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,30}")
 _CLOCK_SLACK = timedelta(days=1)
 _EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
