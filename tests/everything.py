@@ -144,6 +144,8 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     ids["merge_id"] = int(staged.headers["location"].rpartition("/")[2])
     staged = team.http.post(f"{path}/baselines/import", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
     ids["predictions_id"] = int(staged.headers["location"].split("/")[-2])
+    file = json.dumps({"projects": {slug: {"goal": {"target_accuracy": 0.9}, "webhooks": [{"url": "${HOOK}"}]}}})
+    team.post("/config/apply", {"file": file, "variables": {"HOOK": receiver.url}}, 200)
     ids["token_id"] = team.post("/tokens", {"name": f"SDK {mark}", "role": "reader", "project": slug})["id"]
     ids["link_id"] = team.post("/invitations", {"email": f"invited-to-{slug}@example.com", "role": "viewer"})["id"]
     member = add_user(team, "viewer", f"member-of-{slug}@example.com")

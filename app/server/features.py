@@ -38,6 +38,7 @@ FEATURES: dict[str, list[str]] = {
     "monitoring.results": ["api", "pages"],
     "monitoring.production": ["api", "pages"],
     "monitoring.overview": ["pages"],
+    "housekeeping.config": ["api"],
     "housekeeping.exports": ["tasks"],
     "housekeeping.removal": ["api", "pages", "tasks"],
     "housekeeping.erasure": ["api", "pages", "tasks"],

@@ -16,6 +16,7 @@ TRYING = (
     "/recommendations",
     "/explorer",
     "/estimate",
+    "/config/plan",
     "/baselines/preview",
     "/thresholds/preview",
     "/account/password",

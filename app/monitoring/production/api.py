@@ -36,7 +36,7 @@ def read_changeover(_: Viewer, session: Db, project: PathProject, channel: Slug 
 
 
 @router.get("/projects/{slug}/production/report", response_model=ReportOut)
-def read_report(
+def read_monthly_report(
     _: Viewer, session: Db, project: PathProject, month: Month | None = None, channel: Slug = PRODUCTION
 ) -> Response:
     """Get a month's figures, savings, revisions and alerts."""

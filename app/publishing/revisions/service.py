@@ -16,6 +16,7 @@ from app.publishing.gates.goals import USUAL_LEVEL, changed
 from app.publishing.gates.service import Draft, draft_of, run_refusals
 from app.publishing.revisions.channels import channel_named, channels_of, next_number
 from app.publishing.revisions.moves import move, point, refuse_if_moved
+from app.publishing.revisions.project_goal import goal_in_force
 from app.runs.asking.columns import outcomes_of, with_groups
 from app.runs.asking.tries import tries_of
 from jevboard.evals.applying import leading_gates
@@ -53,11 +54,10 @@ def live_revision(session: Session, run: Run) -> Revision | None:
 
 
 def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
-    """Return the goal of the revision in production, as far as it fits this run, and that revision."""
-    revision = live_revision(session, run)
-    if not revision or not revision.goal:
+    """Return the project's goal, as far as it fits this run, and the revision in production if it is that one's."""
+    goal, revision = goal_in_force(session, project_of(session, run))
+    if goal is None:
         return usual_goal(session, run), None
-    goal = Goal.model_validate(revision.goal)
     if goal.has_promises:
         promises = carried(goal, with_groups(session, run, outcomes_of(session, run), goal.by))
         if not goal.gates_rows and not promises["max_missed"]:
@@ -68,7 +68,7 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
     names = [gate.name for gate in unmeasured_gates(run.questions, goal)]
     targets = {name: target for name, target in goal.targets.items() if name in names}
     # A threshold was set by hand for one run's answers. Corrected labels keep those answers; another run has others.
-    published = session.get(Run, revision.run_id) if revision.run_id else None
+    published = session.get(Run, revision.run_id) if revision and revision.run_id else None
     if not published or published.rows_id != run.rows_id:
         goal = changed(goal, thresholds={}, min_thresholds={})
     escalate = (offered(run.questions, goal.escalate) or None) if isinstance(goal.escalate, dict) else goal.escalate

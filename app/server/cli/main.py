@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from app.server.cli import baseline, calibrate, check, compare, pull, report, run, service, thresholds
+from app.server.cli import baseline, calibrate, check, compare, config, pull, report, run, service, thresholds
 from app.server.cli.output import REFUSED, note
 from jevboard.errors import InputError
 from jevboard.version import __version__
@@ -47,6 +47,7 @@ app.command()(calibrate.calibrate)
 app.command()(check.check)
 app.command()(baseline.baseline)
 app.command()(pull.pull)
+app.add_typer(config.commands, name="config")
 service.register(app)
 
 

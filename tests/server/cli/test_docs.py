@@ -25,7 +25,9 @@ def commands(group, path=()):
 
 COMMANDS = dict(commands(ROOT))
 SERVICE = [
-    name for name, command in COMMANDS.items() if command.callback.__module__.startswith("app.server.cli.service")
+    name
+    for name, command in COMMANDS.items()
+    if command.callback.__module__.startswith(("app.server.cli.service", "app.server.cli.config"))
 ]
 
 

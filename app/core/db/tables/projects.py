@@ -1,10 +1,11 @@
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.core.db.tables.base import JsonObject, OneOf, ProjectRecord, Record, now
+from app.core.db.tables.base import JsonObject, JsonText, OneOf, ProjectRecord, Record, now
 from app.core.db.tables.thresholds import Pause
 
 
@@ -23,6 +24,9 @@ class Project(Record):
     hidden: Mapped[bool] = mapped_column(default=False, server_default=false())  # while a job deletes it
     # Set in a sample project alone: the version behind the demo model's alias there.
     demo_version: Mapped[str | None]
+
+    # The goal that new gates start from. With none, that is the goal of the revision in production.
+    goal: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
 
     retention_days: Mapped[int] = mapped_column(default=90, server_default="90")  # of decisions
     pruned_to: Mapped[datetime | None]  # the time of the newest decision that retention has removed

@@ -48,6 +48,7 @@ class Webhook(Record):
     project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id", ondelete="CASCADE"), index=True)
     name: Mapped[str]
     url: Mapped[str]
+    url_variable: Mapped[str | None]  # the name that stands for `url` in a file of projects
     host: Mapped[str]
     secret: Mapped[str]
     old_secret: Mapped[str | None]
