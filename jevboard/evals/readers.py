@@ -89,13 +89,13 @@ def hazards(before: Document | None, after: Document, unneeded: Collection[str] 
     if len(ids) > 1 and sorted(after.get("composite", {}).get("questions", [])) != ids:
         readers = ", ".join(ROW_READERS)
         found.append(f"The file has no composite gate for {', '.join(ids)}, so {readers} would throw on loading it.")
-    for name in _dropped(before, after) if before else ():
+    for name in dropped_gates(before, after) if before else ():
         if name not in unneeded:
             found.append(f"The file drops {_called(name)}, which the channel serves now.")
     return found + (list(_promise_hazards(after)) if gated_in(after) else _policy_hazards(after))
 
 
-def _dropped(before: Document, after: Document) -> list[str]:
+def dropped_gates(before: Document, after: Document) -> list[str]:
     """Name the gates that some reader loses. A group whose values only move into or out of the pool loses none."""
     old, new = ([*gates_in(file), *gates_in(without_policy(file))] for file in (before, after))
     names, values = {gate.name for gate in new}, {(gate.by, value) for gate in new for value in gate.values}

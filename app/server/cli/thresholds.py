@@ -175,8 +175,7 @@ def _refusal(evidence: "Evidence", gates: "list[Gate]") -> str | None:
 
 def _hazards(out: str, document: "Document") -> list[str]:
     """Say what could break a reader: a missing composite, or a gate that the file at `out` has and this one lacks."""
-    from jevboard.evals.contract import gates_in
-    from jevboard.evals.readers import hazards
+    from jevboard.evals.readers import dropped_gates, hazards
 
     found = hazards(None, document)
     if out != STANDARD_OUTPUT and Path(out).is_file():
@@ -187,7 +186,7 @@ def _hazards(out: str, document: "Document") -> list[str]:
                 before = read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
         except InputError:
             return found
-        if dropped := {gate.name for gate in gates_in(before)} - {gate.name for gate in gates_in(document)}:
+        if dropped := dropped_gates(before, document):
             found.append(f"The new {out} drops gates that the old one had: {', '.join(sorted(dropped))}.")
     return found
 
