@@ -15,6 +15,7 @@ from app.core.kit.lookup import project_of
 from app.publishing.gates.goals import USUAL_LEVEL, changed
 from app.publishing.gates.service import Draft, draft_of, run_refusals
 from app.publishing.revisions.channels import channel_named, channels_of, next_number
+from app.publishing.revisions.connections import connection_caution
 from app.publishing.revisions.moves import move, point, refuse_if_moved
 from app.publishing.revisions.project_goal import goal_in_force
 from app.runs.asking.columns import outcomes_of, with_groups
@@ -98,7 +99,8 @@ def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
     project = project_of(session, draft.run)
     impact = preview(session, project, draft.document(next_number(session, project)), channel, _unneeded(draft))
     tried = tries_caution(session, draft.run, draft.goal)
-    return replace(impact, cautions=draft.under_goal + tried + draft.warnings + impact.cautions)
+    moved = connection_caution(session, project, channel, draft.run)
+    return replace(impact, cautions=draft.under_goal + tried + moved + draft.warnings + impact.cautions)
 
 
 def _unneeded(draft: Draft) -> list[str]:

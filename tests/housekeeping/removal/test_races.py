@@ -11,7 +11,7 @@ from app.core.kit import races
 from tests.housekeeping.removal.traces import row_counts
 from tests.jev_server import Response
 from tests.monitoring.decisions.spans import span
-from tests.monitoring.production.traffic import sure
+from tests.monitoring.production.traffic import TEAM, sure
 from tests.receiver import LOOPBACK
 from tests.team import QUESTIONS, jsonl, tickets
 from tests.whole.routes import routes_of
@@ -61,6 +61,7 @@ WRITES = {
     f"POST {P}/queues": {"run_id": "run_id", "size": 5},
     f"POST {P}/decisions": {"decisions": [{"id": "new", "answers": {}}]},
     f"POST {P}/decisions/import": "log",
+    f"POST {P}/decisions/sample": {"size": 1, "question_set_id": "team alone"},
     f"POST {P}/otlp/v1/traces": {"resourceSpans": [{"scopeSpans": [{"spans": [span(1, {"team": {}})]}]}]},
     f"POST {P}/outcomes": {"outcomes": [{"id": "d0", "labels": {"team": "tech"}}]},
     f"POST {P}/audits": {"size": 5, "of": "all"},
@@ -113,7 +114,7 @@ def make(site, receiver, slug):
     site.call("PATCH", path + "/production/settings", 200, json={"outcomes": "independent"})
     site.post(path + "/outcomes", {"outcomes": [{"id": "d0", "labels": rows[0]["labels"]}]}, 200)
     site.post(f"/queues/{site.post(path + '/audits', {'size': 1, 'of': 'all'})['queue_id']}/finish")
-    site.post(path + "/decisions", {"decisions": sure(0.9, 2)}, 200)
+    site.post(path + "/decisions", {"decisions": sure(0.9, 2, state="hello")}, 200)
     site.call("PUT", path + "/audit-plan", 200, json={"size": 1, "cron": "0 0 1 1 *"})
     return {
         "log": jsonl(sure(0.9, 3)),
@@ -125,6 +126,7 @@ def make(site, receiver, slug):
         "run_id": run["id"],
         "dataset_id": run["dataset_id"],
         "question_set_id": run["question_set_id"],
+        "team alone": site.questions(TEAM, slug),
         "monitor_id": monitor,
         "webhook_id": webhook,
         "the other": not rows[0]["labels"]["urgent"],

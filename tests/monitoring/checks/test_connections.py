@@ -34,6 +34,14 @@ def test_only_a_check_on_the_revisions_own_connection_is_evidence(site, gateway)
     assert evidence(site)["n"] == own["gates"][0]["covered"]
 
 
+def test_publishing_from_another_connection_says_that_the_service_must_switch(site, gateway):
+    published(site, "default")
+    for connection, cautioned in (("default", False), ("gateway", True)):
+        goal = {"run_id": site.run(rows(80, 100), TEAM, connection=connection)["id"], "target_accuracy": 0.8}
+        preview = site.post("/projects/desk/thresholds/preview", goal | {"guard": "none"}, 200)
+        assert ("hold only once your service calls" in str(preview["cautions"])) == cautioned
+
+
 def test_a_check_says_when_the_connection_has_another_address(site, gateway):
     published(site, "default")
     site.set(jev_url=gateway.url)
