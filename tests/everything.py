@@ -65,7 +65,7 @@ def log_and_audit(team, path, mark):
     team.post(path + "/audits", {"size": 3, "seed": 1})
     unpublished = span(1, asked, reply={"answers": sent[0]["answers"]}, state=rows[0]["state"])
     assert export(team, unpublished, to=f"/api/v1{path}/otlp/v1/traces?channel=unpublished").status_code == 200
-    team.call("PUT", path + "/audit-plan", 200, json={"size": 100, "cron": "0 9 29 2 *"})
+    team.call("PUT", path + "/audit-plan", 200, json={"size": 100, "cron": "0 9 29 2 *", "by_group": True})
     team.call("PATCH", path + "/production/settings", 200, json={"retention_days": 36_500, "escalation_cost": 2})
     return audit["id"]
 

@@ -19,6 +19,7 @@ from jevboard.evals.proof import (
     microseconds,
     newest_accuracy,
 )
+from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.versions import is_another_version
 
 WINDOW = timedelta(days=90)
@@ -299,7 +300,7 @@ def judge(facts: Facts) -> Health:
 def _standing(facts: Facts, proof: Proof) -> Standing:
     status = next(rule.status for rule in RULES if rule.status in _OF_EVIDENCE and rule.applies(facts, proof))
     status = HealthStatus.FAILING if proof.promise.gate in facts.fallen else status
-    promised = promise_in_words(proof.gate) if proof.gate else ""
+    promised = _in_words(facts, proof.gate) if proof.gate else ""
     shown = proof.evidence and estimate_in_words(proof.evidence, of_misses=proof.missed is not None)
     words = promised[:1].upper() + promised[1:], shown or "No recent labels"
     return Standing(proof.promise.gate, proof.promise.floor, status, proof.evidence, proof.labels_to_prove, *words)
@@ -382,12 +383,14 @@ def _rounded_down(share: float) -> float:
 
 
 def _promised(facts: Facts, proof: Proof) -> str:
-    if proof is _NO_PROMISE:
-        return "Promises nothing, since no gate was measured."
-    if proof.gate and proof.gate.promise:
-        return f"Promises {promise_in_words(proof.gate)}."
-    of_gate = f" for {proof.promise.gate}" if len(facts.gates) > 1 else ""
-    return f"Promises {floor_in_words(proof.promise.floor)}{of_gate}."
+    return f"Promises {_in_words(facts, proof.gate) if proof.gate else 'nothing, since no gate was measured'}."
+
+
+def _in_words(facts: Facts, gate: FileGate) -> str:
+    """Say what a gate promises, and for what if the channel makes other promises too."""
+    if len(facts.gates) == 1 or gate.by or gate.missed:
+        return promise_in_words(gate)
+    return f"{promise_in_words(gate)} for {'whole rows' if gate.name == COMPOSITE else gate.name}"
 
 
 def _shown(facts: Facts, proof: Proof) -> str:

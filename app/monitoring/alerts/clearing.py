@@ -77,7 +77,7 @@ def comes_from_the_same_watch(pair: Pair) -> bool:
 
 def shows_that_each_fall_is_over(pair: Pair) -> bool:
     """A failure that names no gate needs the gate that rows follow to be judged."""
-    fallen = {gate["name"]: gate["status"] for gate in pair.failure.gates if gate["status"] in FALLEN}
+    fallen = fallen_in(pair.failure, [gate["name"] for gate in pair.passed.gates if gate.get("by")])
     fallen = fallen or {gate["name"]: None for gate in pair.passed.gates_in_order[:1]}
     return all(_stands(gate, fallen[gate["name"]], pair) for gate in pair.passed.gates if gate["name"] in fallen)
 
@@ -89,6 +89,13 @@ CONDITIONS: tuple[Callable[[Pair], bool], ...] = (
     comes_from_the_same_watch,
     shows_that_each_fall_is_over,
 )
+
+
+def fallen_in(failure: Check, groups: Collection[str]) -> dict[str, DriftStatus | None]:
+    """Name the gates that fell, with how. A failure by outcomes or by skipped items names one of `groups` in words."""
+    said = " ".join(failure.reasons[:1])
+    named = (name for name in groups if f" of {name} acted on" in said or f" of {name} that were acted on" in said)
+    return dict.fromkeys(named) | {gate["name"]: gate["status"] for gate in failure.gates if gate["status"] in FALLEN}
 
 
 def uncleared_failures(project_id: int, revision: int | None) -> Select[Check]:

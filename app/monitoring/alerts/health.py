@@ -20,13 +20,13 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, MoveKind, Revision
 from app.core.db.tables.webhooks import Webhook
 from app.core.kit.schedules import period_of
-from app.monitoring.alerts.clearing import UNCLEARED
+from app.monitoring.alerts.clearing import UNCLEARED, fallen_in
 from app.monitoring.alerts.model_changes import Moved, moved_models
 from app.monitoring.evidence.audited import within
 from app.monitoring.evidence.service import batch_of, since_recovery
 from app.projects.webhooks.service import failing_webhooks
 from jevboard.evals.contract import Document, measured_versions
-from jevboard.evals.drift import FALLEN, CheckStatus, DriftStatus
+from jevboard.evals.drift import CheckStatus, DriftStatus
 from jevboard.evals.evidence import promised_gates
 from jevboard.evals.health import FRESH_FOR, WINDOW, Facts, Health, HealthStatus, judge
 from jevboard.evals.versions import is_another_version
@@ -291,11 +291,8 @@ def _other_failure(failure: Check, document: Document) -> str | None:
 
 
 def _fallen(failures: Sequence[Check], document: Document) -> set[str]:
-    """Name the promises that failed. A failure by outcomes, or by rows that prove nothing, names one only in words."""
-    fallen = {gate["name"] for failure in failures for gate in failure.gates if gate["status"] in FALLEN}
-    said = " ".join(reason for failure in failures for reason in failure.reasons[:1])
-    named = (gate.name for gate in promised_gates(document) if gate.by)
-    return fallen.union(name for name in named if f" of {name} acted on" in said or f" of {name} that were" in said)
+    groups = [gate.name for gate in promised_gates(document) if gate.by] if failures else []
+    return {name for failure in failures for name in fallen_in(failure, groups)}
 
 
 def _is_stuck(monitor: Monitor) -> bool:

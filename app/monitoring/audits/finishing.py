@@ -55,7 +55,9 @@ def _score(session: Session, actor: Actor, queue: Queue) -> Run:
     dataset = _dataset_for(session, audit, queue, shared=not caveats)
     version = add_rows(session, actor, dataset, f"audit {audit.id}", audited, queue.questions)
     dataset.acted_only |= audit.sampled > audit.size
-    caveats += [drawn_by(audit.strata["by"])] if audit.strata else []
+    if audit.strata:
+        caveats.append(drawn_by(audit.strata["by"]))
+        audit.strata = audit.strata | {"positions": [each.position for each in audited if each.id in weighing.uniform]}
     if caveats:
         dataset.caveats = [*dataset.caveats, [version.number, caveats, dict.fromkeys(queue.questions, audit.labeled)]]
     revision = find_revision(session, project, audit.revision)

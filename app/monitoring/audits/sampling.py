@@ -37,7 +37,8 @@ class Strata(NamedTuple):
     """How far down the random order an audit went, where it drew a size for each group under `by`.
 
     A group's rows are all of its own among the first `reach` decisions. The first `uniform` decisions were all kept,
-    whatever their group: they are the audit's first `items` items and its first `others` other decisions.
+    whatever their group: they are the audit's first `items` items and its first `others` other decisions. Once it is
+    finished, `positions` has those of them in its dataset.
     """
 
     by: str
@@ -45,6 +46,7 @@ class Strata(NamedTuple):
     uniform: int
     items: int
     others: int
+    positions: Sequence[int] = ()
 
 
 @dataclass

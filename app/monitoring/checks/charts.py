@@ -19,11 +19,13 @@ from app.core.kit.urls import url
 from app.core.kit.wording import count, gate_name, percent, span
 from app.monitoring.evidence.service import EvidenceLine
 from app.runs.asking.remembered import remembered
+from jevboard.evals.contract import promises_in
 from jevboard.evals.drift import DriftStatus
 from jevboard.evals.proof import moment_of
 from jevboard.evals.running import Alarm
 
 MOST_CHECKS = 200
+_MOST_GROUPS = 6  # in one chart, which shows the worst
 _LEAST_EVIDENCE = 0.001
 _LEAST_MARGIN = timedelta(minutes=2)
 _FAILING = {"accuracy": DriftStatus.DRIFTED, "coverage": DriftStatus.COVERAGE_DROPPED}
@@ -36,13 +38,14 @@ Gate = dict[str, Any]
 
 @dataclass(frozen=True)
 class History:
-    """`gate` is the one shown alone, if any, of `names`."""
+    """`gate` is the one shown alone, if any, of `names`. Unless `whole`, the charts have only the worst groups."""
 
     checks: int
     names: list[str]
     gate: str | None
     accuracy: Figure
     coverage: Figure
+    whole: bool
 
 
 @dataclass(frozen=True)
@@ -70,16 +73,23 @@ def history_of(session: Session, monitor: Monitor, gate: str | None) -> History 
     marks += [_Mark(change.created_at, change.after, of_model=True) for change in session.scalars(changes)]
     names = list(dict.fromkeys(each["name"] for check in reversed(checks) for each in check.gates_in_order))
     gate = gate if gate in names else names[0] if len(names) == 1 else None
-    figures = (_over_time(checks, names, gate, measure, marks) for measure in ("accuracy", "coverage"))
-    return History(len(checks), names, gate, *figures)
+    groups = {each["name"]: each["accuracy"] or 1 for check in checks for each in check.gates if each.get("by")}
+    left_out = [] if gate else sorted(groups, key=groups.__getitem__)[_MOST_GROUPS:]
+    drawn = [name for name in names if name not in left_out]
+    accuracy, coverage = (_over_time(checks, drawn, gate, measure, marks) for measure in ("accuracy", "coverage"))
+    return History(len(checks), names, gate, accuracy, coverage, whole=len(groups) <= _MOST_GROUPS)
 
 
 @dataclass(frozen=True)
 class Running:
-    """A line of evidence as the running alarm sees it. `weights` has the gates that rows follow first."""
+    """A line of evidence as the running alarm sees it. `weights` has the gates that rows follow first.
+
+    Of many groups it has those with the most evidence against them, and counts the rest as `left_out`.
+    """
 
     weights: dict[str, Alarm]
     figure: Figure
+    left_out: int
 
 
 def running_of(session: Session, revision: Revision, audited: str | None, up_to: Check | None = None) -> Running | None:
@@ -95,6 +105,9 @@ def running_of(session: Session, revision: Revision, audited: str | None, up_to:
 def _running(line: EvidenceLine, links: list[str]) -> Running | None:
     if not (weights := line.alarms()):
         return None
+    groups = [gate.name for gate in promises_in(line.revision.document) if gate.by and gate.name in weights]
+    left_out = sorted(groups, key=lambda name: (not weights[name].drifted, -weights[name].evidence))[_MOST_GROUPS:]
+    weights = {name: weight for name, weight in weights.items() if name not in left_out}
     moments = [moment_of(batch.middle) for batch in line.batches]
     x = list(map(clock, moments))
     traces = [
@@ -115,14 +128,15 @@ def _running(line: EvidenceLine, links: list[str]) -> Running | None:
     limits = [math.log10(_LEAST_EVIDENCE / 2), math.log10(max(each.level for each in weights.values()) * 8)]
     y = charts.axis("Evidence of a fall", type="log", range=limits, dtick=2, tickformat="~g")
     x_axis = time_axis(moments)
-    return Running(
-        weights, charts.figure(traces, x_axis, y, shapes=[alarm, charts.level(1, "Recovered")], showlegend=True)
-    )
+    figure = charts.figure(traces, x_axis, y, shapes=[alarm, charts.level(1, "Recovered")], showlegend=True)
+    return Running(weights, figure, len(left_out))
 
 
 def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:
     """Each gate's two estimates, one above the other, with their ranges. A limit on misses has no coverage."""
-    gates = [gate for gate in gates if measure == "accuracy" or gate["type"] != "missed"]
+    left_out = [gate["name"] for gate in gates if gate.get("by")][_MOST_GROUPS:]
+    left_out += [gate["name"] for gate in gates if gate["type"] == "missed" and measure == "coverage"]
+    gates = [gate for gate in gates if gate["name"] not in left_out]
     traces = []
     for side, name, shift in (("then", "When published", -0.14), ("now", "In this check", 0.14)):
         known = [(place, gate) for place, gate in enumerate(gates) if gate[side][measure] is not None]
@@ -170,7 +184,7 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
         (check, gate)
         for check in checks
         for gate in check.gates
-        if only in (None, gate["name"]) and gate["status"] == _FAILING[measure]
+        if only in (None, gate["name"]) and gate["name"] in names and gate["status"] == _FAILING[measure]
     ]
     ring = {"color": BAD, "size": 13, "symbol": "circle-open", "line": {"width": 2}}
     if failed:

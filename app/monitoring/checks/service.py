@@ -237,7 +237,9 @@ def shown_gates(check: Check, document: Document) -> list[dict[str, Any]]:
     for gate in (gate for gate in gates if check.audited and gate["now"]["covered"]):
         limits = bounds(gate["now"]["accuracy"], gate["now"]["covered"])
         gate["now"] = gate["now"] | {"accuracy_range": outwards(limits)}
-    return gates
+    groups = [gate for gate in gates if gate.get("by")]  # the worst of them first
+    groups.sort(key=lambda gate: (gate["status"] not in drift.FALLEN, gate["accuracy"] is None, gate["accuracy"] or 0))
+    return groups + [gate for gate in gates if not gate.get("by")]
 
 
 def listed_checks(

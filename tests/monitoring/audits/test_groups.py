@@ -8,7 +8,7 @@ from tests.evals.promised import file_with
 from tests.housekeeping.erasure.test_text_retention import keep
 from tests.monitoring.audits.people import finish, items_of, label, labeled_audit
 from tests.monitoring.decisions.test_spans import export, span
-from tests.monitoring.production.traffic import P, send, sure
+from tests.monitoring.production.traffic import P, days_ago, send, sure
 from tests.publishing.revisions.files import import_file, words
 
 EN, DE, SALES = "language = en", "language = de", "team catches sales"
@@ -98,9 +98,11 @@ def test_a_limit_on_misses_is_judged_on_the_uniform_part_of_an_audit_by_group(si
     send(site, spoken("en", 1, 900, 0, choice="sales") + spoken("de", 1, 50, 900))
 
     limit = gates_of(site, labeled_audit(site, 50, lambda key: "sales", by_group=True))[SALES]
+    pooled = site.get(f"/runs/{site.post(P + '/audits/pool', {})['run_id']}")
 
     assert limit["covered"] - limit["now"]["wrong"] == 50
     assert limit["now"]["wrong"] < 10  # of the 50 German rows, each a miss, only those drawn at the common rate
+    assert (pooled["rows"], pooled["warnings"]) == (limit["covered"], [])
 
 
 def test_a_group_that_the_labelers_skip_is_not_proven(site):
@@ -139,6 +141,21 @@ def test_outcomes_disprove_one_group_although_the_average_is_fine(site):
 
     assert (health(site)["status"], health(site)["promise"]["gate"]) == ("failing", DE)
     assert "50 of the 100 decisions of language = de" in health(site)["summary"]
+
+
+def test_a_group_that_outcomes_disproved_is_cleared_only_by_its_own_good_rows(site):
+    def audit(start, wrong):
+        send(site, spoken("en", 1, 40, start, at=days_ago(0)) + spoken("de", 1, 40, start + 40, at=days_ago(0)))
+        labeled_audit(site, 80, lambda key: "sales" if number(key) >= start + 80 - wrong else "tech")
+        return health(site)["status"]
+
+    serve(site)
+    send(site, spoken("de", 1, 40, 0, at=days_ago(3)))
+    site.post(P + "/outcomes", {"outcomes": [{"id": f"d{at}", "labels": {"team": "sales"}} for at in range(30)]}, 200)
+    labeled_audit(site, 40)
+
+    assert audit(100, wrong=5) == "failing"
+    assert audit(200, wrong=0) != "failing"
 
 
 def test_a_plan_speaks_of_the_promise_that_takes_longest_and_refuses_too_many_items(site):
