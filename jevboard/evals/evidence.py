@@ -49,10 +49,6 @@ class Batch:
         """Find the rows that a gate covered, whether or not they count."""
         return self.marks[gate] != NOT_COVERED if gate in self.marks else np.zeros(len(self.at), np.bool_)
 
-    def only(self, gate: str) -> "Batch":
-        """Keep the marks of one of its gates, with the weight of that gate's rows."""
-        return replace(self, marks={gate: self.marks[gate]}, stands_for=self.weights.get(gate, self.stands_for))
-
     def take(self, which: Mask | slice) -> "Batch":
         if not isinstance(which, slice) and which.all():
             return self

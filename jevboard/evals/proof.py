@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask
-from jevboard.evals.evidence import RIGHT, Batch
+from jevboard.evals.evidence import NOT_COVERED, RIGHT, Batch
 
 DOUBT = 0.05  # on each side
 NEWEST_ROWS = 100
@@ -70,11 +70,11 @@ def gate_estimate(gate: str, batches: Sequence[Batch]) -> Estimate | None:
     A repeated state adds nothing to a proof. But each repeat was a real decision, so where the accuracy is lower with
     the repeats, that is the accuracy.
     """
-    batches = [batch.only(gate) for batch in batches if gate in batch.marks]
-    counted = estimate(*_covered_rows(gate, [batch.take(batch.counted) for batch in batches]))
-    if counted is None or all(batch.counted.all() for batch in batches):
+    right, weights, at, counts = _covered_rows(gate, batches)
+    counted = estimate(right[counts], weights[counts], at[counts])
+    if counted is None or counts.all():
         return counted
-    every_row = estimate(*_covered_rows(gate, batches)) or counted
+    every_row = estimate(right, weights, at) or counted
     accuracy = min(counted.accuracy, every_row.accuracy)
     low, high = bounds(accuracy, counted.effective_n)
     return replace(counted, accuracy=accuracy, low=low, high=high)
@@ -82,7 +82,7 @@ def gate_estimate(gate: str, batches: Sequence[Batch]) -> Estimate | None:
 
 def newest_accuracy(gate: str, batches: Sequence[Batch]) -> float | None:
     """Give the accuracy on the newest 100 covered rows. Repeats are among them, since each was a real decision."""
-    right, _, at = _covered_rows(gate, batches)
+    right, _, at, _ = _covered_rows(gate, batches)
     return float(right[np.argsort(at, kind="stable")[-NEWEST_ROWS:]].mean()) if len(right) else None
 
 
@@ -105,13 +105,11 @@ def labels_to_prove(floor: float, expected: float, so_far: Estimate | None = Non
     return math.ceil(more / step) * step
 
 
-def _covered_rows(gate: str, batches: Sequence[Batch]) -> tuple[Mask, Floats, Ints]:
-    """List whether each covered row was right, its weight and its time."""
-    parts = [batch.only(gate).take(batch.covered(gate)) for batch in batches if gate in batch.marks]
-    if not parts:
-        return np.zeros(0, np.bool_), np.zeros(0), np.zeros(0, np.int64)
-    return (
-        np.concatenate([part.marks[gate] == RIGHT for part in parts]),
-        np.concatenate([np.full(len(part.at), part.stands_for) for part in parts]),
-        np.concatenate([part.at for part in parts]),
-    )
+def _covered_rows(gate: str, batches: Sequence[Batch]) -> tuple[Mask, Floats, Ints, Mask]:
+    """List whether each covered row was right, its weight, its time and whether it counts."""
+    if not (own := [batch for batch in batches if gate in batch.marks]):
+        return np.zeros(0, np.bool_), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.bool_)
+    marks, at, counted = map(np.concatenate, zip(*((one.marks[gate], one.at, one.counted) for one in own), strict=True))
+    weights = np.repeat([one.weights.get(gate, one.stands_for) for one in own], [len(one.at) for one in own])
+    covered = np.flatnonzero(marks != NOT_COVERED)
+    return marks[covered] == RIGHT, weights[covered], at[covered], counted[covered]
