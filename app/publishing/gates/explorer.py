@@ -15,6 +15,7 @@ from app.publishing.gates.certifying import relabels_set_aside
 from app.publishing.gates.goals import USUAL_LEVEL, changed, with_threshold
 from app.publishing.gates.service import draft_of
 from app.runs.asking.columns import outcomes_of, slicing_of, with_groups
+from app.runs.queues.by_group import is_by_group
 from app.runs.reports.categories import categories
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
@@ -231,8 +232,13 @@ class Explorer:
         return harm_by_gate(self.curve, self.gated, harm_of(self.outcomes, self.ids, self.prices, self.goal.tolerance))
 
     @cached_property
+    def has_the_traffics_mix(self) -> bool:
+        """Say whether a cost on these rows could be the traffic's. With a size for each group, it could not."""
+        return not is_by_group(self.run)
+
+    @cached_property
     def costs(self) -> Costs | None:
-        if not (prices := self.prices):
+        if not (prices := self.prices) or not self.has_the_traffics_mix:
             return None
         gates = self.index, cheapest_gate(self.curve, prices, self.harm), -1, *self.shown
         chosen, cheapest, none, *points = (monthly_cost(self.curve, at, prices, self.harm) for at in gates)

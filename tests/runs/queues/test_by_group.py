@@ -38,10 +38,13 @@ def finished(site, run, skipping=range(0)):
 def test_it_certifies_each_group_and_nothing_over_all_rows(site, run):
     queue, sample = finished(site, run)
 
+    prices = {"volume": 1000, "wrong_cost": 4, "escalation_cost": 1}
     overall = site.publish(sample, expect=409, certify=0.95)
     limited = site.publish(sample, expect=409, force=True, max_missed={"team": {"tech": 0.1}}, **BY)
     [gate] = site.post(f"/runs/{sample['id']}/recommendations", BY | {"target_accuracy": 0.9}, 200)["gates"]
-    page = words(site.page(f"/runs/{sample['id']}/gates", target_accuracy="90", certify="95", by="meta.language"))
+    page = words(
+        site.page(f"/runs/{sample['id']}/gates", target_accuracy="90", certify="95", by="meta.language", **prices)
+    )
     revision = site.publish(sample, force=True, **BY)
 
     rows = site.get(f"/runs/{sample['id']}/rows", limit=200)["items"]
@@ -49,7 +52,8 @@ def test_it_certifies_each_group_and_nothing_over_all_rows(site, run):
     assert Counter(row["meta"]["language"] for row in rows) == {"en": 60, "de": 60, "fr": 3}
     assert all("drawn with a size for each value of meta.language" in each["detail"] for each in (overall, limited))
     assert (gate["coverage"], gate["in_sample"]) == (None, None)
-    assert "which this sample cannot add up" in page
+    assert "A gate for each language handles a share of each group; it promises at least 90%" in page
+    assert "cannot price your traffic" in page
     assert revision["promise"] == {"language = de": 0.9, "language = en": 0.9}
     provenance = json.loads(served(site))["provenance"]
     assert "policyRows" not in provenance
