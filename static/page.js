@@ -20,6 +20,10 @@ async function copy(button) {
 document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-switch-theme]")) switchTheme();
   if (target.closest("[data-copy]")) copy(target);
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+});
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
 });
 
 // data-keys="j ArrowDown" makes a link follow those keys.

@@ -21,6 +21,7 @@ class RunList(Enum):
     ALL = frozenset(RunPurpose)  # for the API and for comparing; the only list with runs that were rescored since
     CURRENT = ALL - {RunPurpose.TRIAL, RunPurpose.CANDIDATE}  # these are reached from the workbench and the candidates
     BY_PEOPLE = CURRENT - {RunPurpose.MONITOR}
+    EXPERIMENTS = BY_PEOPLE - {RunPurpose.AUDIT}  # the rest are reached from their audit or monitor
     RANKED = BY_PEOPLE - {RunPurpose.SEALED}  # wordings are never chosen on the sealed rows
     TO_DRAW_FROM = frozenset(purpose for purpose in RunPurpose if not purpose.picks_rows)
 

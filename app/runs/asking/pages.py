@@ -26,7 +26,7 @@ from app.data.datasets.summary import Labeling
 from app.runs.asking import caches, lifecycle, models, service, waits
 from app.runs.asking.details import has_labels
 from app.runs.asking.estimate import estimate
-from app.runs.asking.lists import history_of, listed_runs
+from app.runs.asking.lists import RunList, history_of, listed_runs
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.notices import warnings_of
 from app.runs.asking.schemas import NewRun, Repeat, Resume
@@ -49,7 +49,8 @@ def runs_page(request: Request, _: Viewer, session: Db, project: PathProject, wi
 
 
 def _runs(request: Request, session: Db, project: Project, window: Window, error: InputError | None = None) -> Response:
-    page = page_of(session, listed_runs(project).options(selectinload(Run.dataset_version)), window)
+    which = RunList.CURRENT if request.query_params.get("all") else RunList.EXPERIMENTS
+    page = page_of(session, listed_runs(project, which).options(selectinload(Run.dataset_version)), window)
     busy = any(run.status in UNFINISHED for run in page.items)
     held, worker = next(filter(waits.hold_on, page.items), None), worker_alive(session)
     return render(

@@ -16,4 +16,6 @@ def test_a_monitors_run_stays_out_of_the_results_when_one_of_its_labels_is_corre
     rescored = site.post(f"/runs/{watched['id']}/rows/0/label", change)
     assert (rescored["purpose"], rescored["kind"], rescored["part"]) == ("monitor", "rescore", None)
     assert [one["run_id"] for one in site.get("/results")["items"]] == [own["id"]]
-    assert f'href="/runs/{rescored["id"]}"' in site.http.get("/projects/desk/runs").text
+    link = f'href="/runs/{rescored["id"]}"'
+    assert link not in site.http.get("/projects/desk/runs").text
+    assert link in site.http.get("/projects/desk/runs?all=1").text
