@@ -19,7 +19,7 @@ from tests.shared import shared
 from tests.signing_in import sign_in
 
 pytestmark = pytest.mark.slow
-TRAFFIC, SIZE = 150, 100
+SIZE = 80  # all of the traffic, so that whether a gate is certified does not rest on the draw
 
 
 class Service:
@@ -28,7 +28,7 @@ class Service:
     def __init__(self, live, gateway):
         folder = shared("data", "clinc150")
         rows = [json.loads(line) for line in (folder / "labeled.jsonl").read_bytes().splitlines()]
-        self.truth = {row["state"]: row["labels"] for row in rows[:: len(rows) // TRAFFIC][:TRAFFIC]}
+        self.truth = {row["state"]: row["labels"] for row in rows[:: len(rows) // SIZE][:SIZE]}
         self.config, self.gateway = json.loads((folder / "questions.json").read_bytes()), gateway
         self.questions = self.config["questions"]
         gateway.replay(folder)
@@ -116,6 +116,7 @@ def test_in_a_browser_from_spans_that_carry_their_wording(live, service, page):
         page.keyboard.press("Enter")
     page.get_by_role("button", name="Finish and choose gates").click()
     page.wait_for_url(re.compile("/gates"))
+    page.get_by_label("Certify").select_option(label="With 95% confidence")
     page.get_by_label("Target accuracy, %").fill("90")
     page.keyboard.press("Enter")
     expect(page).to_have_url(re.compile("target_accuracy=90"))
