@@ -137,6 +137,9 @@ def fill(team, receiver, slug="desk", mark="", rows=220):
     ids["opening_id"] = opening["id"]
     team.finish(opening["run_id"])
     ids["audit_id"] = log_and_audit(team, path, mark)
+    candidate = team.post(path + "/candidates", {"model": f"jev-latest{mark}", "coverage": 0.9})
+    ids["candidate_id"] = team.finish(candidate["asking"]["id"]) and candidate["id"]
+    eventually(lambda: team.get(f"/candidates/{candidate['id']}")["status"] == "ready")
 
     staged = team.http.post(f"{path}/datasets/new", files={"file": (f"{mark}.jsonl", jsonl(labeled[:5]))})
     ids["upload_id"] = int(staged.headers["location"].rpartition("/")[2].partition("?")[0])

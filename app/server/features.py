@@ -35,6 +35,7 @@ FEATURES: dict[str, list[str]] = {
     "monitoring.decisions": ["api", "tasks"],
     "monitoring.first_gate": ["api", "pages"],
     "monitoring.audits": ["api", "pages", "finish_api", "finish_pages", "tasks"],
+    "monitoring.candidates": ["api", "pages", "tasks"],
     "monitoring.results": ["api", "pages"],
     "monitoring.production": ["api", "pages"],
     "monitoring.overview": ["pages"],

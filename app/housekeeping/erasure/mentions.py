@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.accounts import AuditEntry
 from app.core.db.tables.audits import AuditPlan
 from app.core.db.tables.baselines import Baseline
+from app.core.db.tables.candidates import Candidate
 from app.core.db.tables.datasets import Correction, Dataset, DatasetVersion, Upload
 from app.core.db.tables.decisions import AskedWording
 from app.core.db.tables.jobs import Job
@@ -40,6 +41,7 @@ _PLACES: dict[Any, str] = {
     Revision: "note",
     Pause: "note",
     Monitor: "name",
+    Candidate: "name error",
     AuditPlan: "problem",
     Check: "error reasons warnings",
     Alert: "resolution",

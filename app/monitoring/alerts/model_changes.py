@@ -115,7 +115,7 @@ def _tell(session: Session, project: Project, moved: Moved) -> None:
         title=f"{moved.model} now answers as {moved.after}",
         lines=[
             f"Revision {moved.revision} on {moved.channel} was measured on {moved.before}.",
-            "Its gates may no longer hold. Rerun its rows on the new version and compare.",
+            "Its gates may no longer hold. Try the new version on production's rows, or rerun its own, and compare.",
         ],
         path=f"/projects/{project.slug}",
         data=change | {"channel": moved.channel, "run_id": moved.run_id},

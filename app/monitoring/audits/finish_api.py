@@ -1,10 +1,10 @@
-"""The route that finishes a labeling queue. It is here because finishing an audit's queue also records its check."""
+"""The route that finishes a labeling queue. It is here because that may record a check, or make a candidate ready."""
 
 from fastapi import Response
 
 from app.core.kit.access import Editor, api_router
 from app.core.kit.lookup import Db
-from app.monitoring.audits.finishing import finish
+from app.monitoring.candidates.progress import finish
 from app.runs.queues.lookup import PathQueue
 from app.runs.queues.schemas import Finish, Finished
 

@@ -14,6 +14,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among, transaction
+from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunRow, RunStatus
 from app.data.datasets.rows import in_pages, label_fit, read_at
 from app.data.datasets.sealed import outcomes_without, seal_hiding, seal_of
@@ -48,7 +49,8 @@ class Summary:
 def source_of(run: Run) -> RunSetup:
     asked = run.model, list(run.answered_by), run.questions, run.as_sent, tuple(run.substituted), run.unlabeled
     acted_only = bool(run.dataset_version and run.dataset_version.dataset.acted_only)
-    return RunSetup(*asked, acted_only=acted_only, pinned=run.pinned_model)
+    reach = None if run.reach is None else np.array(run.reach.positions, np.int32)
+    return RunSetup(*asked, acted_only=acted_only or reach is not None, reach=reach, pinned=run.pinned_model)
 
 
 def outcomes_of(session: Session, run: Run) -> Outcomes:
@@ -86,9 +88,9 @@ def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
     return _outcomes(run, arrays | {"gold": gold_at(session, run, arrays["position"].tolist())})
 
 
-def gold_at(session: Session, run: Run, positions: list[int]) -> Ints:
-    """Read the labels of the run's version at some ascending positions, a line for each question."""
-    version = run.dataset_version
+def gold_at(session: Session, run: Run, positions: list[int], version: DatasetVersion | None = None) -> Ints:
+    """Read the labels of a version, by default the run's, at some ascending positions: a line for each question."""
+    version = version or run.dataset_version
     assert version
     fit = label_fit(version, run.questions)
     gold = np.full((len(run.questions), len(positions)), NONE, np.int16)
