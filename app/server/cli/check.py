@@ -7,6 +7,7 @@ import typer
 
 from app.server.cli.options import Cache, Json, read_outcomes, read_thresholds_file
 from app.server.cli.output import FAILED, percent, say, say_json, span, table, warn
+from jevboard.errors import InputError
 
 if TYPE_CHECKING:
     from jevboard.evals.drift import Check, GateCheck
@@ -27,9 +28,11 @@ def check(
 ) -> None:
     """Apply a thresholds.json to newly labeled rows. Exit 1 if it no longer holds."""
     from jevboard.evals import drift
-    from jevboard.evals.contract import grouped_by
+    from jevboard.evals.contract import grouped_by, is_paused
 
     document = read_thresholds_file(thresholds)
+    if is_paused(document):
+        raise InputError(f"{thresholds} is a paused channel's file, which has no gates. Give a revision's own file.")
     result = drift.check(document, read_outcomes(cache, grouped_by(document)), rule)
     if as_json:
         say_json(result)

@@ -281,3 +281,8 @@ def test_thresholds_keeps_promises_and_names_the_flag_that_is_wrong(shell):
     assert "whose meta.language is fr" in done.err
     assert "--max-missed takes" in shell(f"{command} --max-missed sales=0.02", code=2).err
     assert "Did you mean 'de'" in shell(f"{command} --group-target dee=0.99", code=2).err
+
+
+def test_a_paused_channels_file_is_not_checked(shell):
+    write_json("thresholds.json", {"version": 1, "model": "jev-latest", "questions": {}, "policy": {"paused": True}})
+    assert "paused channel" in shell("check --cache run.jsonl --thresholds thresholds.json", 2).err
