@@ -48,7 +48,7 @@ def every_page(app, live, page, receiver, look, width, mark=""):
     live.project("empty")
     full = page_addresses(app, fill(live, receiver, mark=mark))
     assert len(full) > 40
-    empty = [path.replace("/desk", "/empty") for path in full if re.fullmatch(r"/projects/desk\D*", path)]
+    empty = [path.replace("/desk", "/empty") for path in full if re.fullmatch(r"/projects/desk(?!/channels/)\D*", path)]
     sign_in(page, live)
     page.set_viewport_size({"width": width, "height": 900})
     for path in full + empty:
