@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, false, select, true
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import engine, transaction
@@ -67,6 +67,10 @@ class Actor:
         """`sees`, as a condition on a column. A `role` narrows it to the projects where they have that."""
         return true() if self.project_id is None else project_id == self.project_id
 
+    def labeling(self, project_id: Any) -> ColumnElement[bool]:
+        """Match the projects in which they may label, as a condition on a column."""
+        return self.seeing(project_id) if self.labels else false()
+
     def enter(self, project_id: int | None) -> bool:
         """Whether the project is there for them. Every look-up of one, or of a record in one, comes through here."""
         return self.sees(project_id)
@@ -100,6 +104,10 @@ class Member(Actor):
         among: ColumnElement[bool] = project_id.in_(
             [one for one, held in self._held.items() if self.sees(one) and held in enough]
         )
+        return among
+
+    def labeling(self, project_id: Any) -> ColumnElement[bool]:
+        among: ColumnElement[bool] = project_id.in_([one for one, held in self._held.items() if Actor("", held).labels])
         return among
 
     def enter(self, project_id: int | None) -> bool:

@@ -9,6 +9,7 @@ from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.core.kit.responses import download, verbatim
 from app.runs.queues import items, service, sheets
+from app.runs.queues.lists import listed_queues
 from app.runs.queues.lookup import PathItem, PathQueue
 from app.runs.queues.schemas import (
     ItemOut,
@@ -41,14 +42,15 @@ def create_queue(actor: Editor, session: Db, project: PathProject, new: NewQueue
 @router.get("/projects/{slug}/queues")
 def list_queues(actor: ViewerOrLabeler, session: Db, project: PathProject, window: Paged) -> Page[QueueOut]:
     """List a project's queues, the open ones first."""
-    page = page_of(session, service.listed_queues(actor, project), window)
+    page = page_of(session, listed_queues(actor, project), window)
     return page.map(lambda queue: service.summary_of(session, queue))
 
 
 @router.get("/queues")
-def list_all_queues(actor: ViewerOrLabeler, session: Db, window: Paged) -> Page[QueueOut]:
-    """List the queues of every project that the caller sees, the open ones first."""
-    return page_of(session, service.listed_queues(actor), window).map(lambda queue: service.summary_of(session, queue))
+def list_all_queues(actor: ViewerOrLabeler, session: Db, window: Paged, waiting: bool = False) -> Page[QueueOut]:
+    """List every project's queues, the most urgent first. With `waiting`, only those that the caller can label now."""
+    page = page_of(session, listed_queues(actor, waiting=waiting), window)
+    return page.map(lambda queue: service.summary_of(session, queue))
 
 
 @router.get("/queues/{queue_id}")

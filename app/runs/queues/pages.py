@@ -22,6 +22,7 @@ from app.data.datasets.rows import find_version
 from app.runs.asking.lists import RunList, listed_runs
 from app.runs.asking.service import rows_of
 from app.runs.queues import items, service, sheets
+from app.runs.queues.lists import lines_of, listed_queues
 from app.runs.queues.lookup import PathItem, PathQueue
 from app.runs.queues.schemas import MOST_ITEMS, NewQueue, Vote
 from jevboard.errors import InputError
@@ -35,8 +36,10 @@ _AT_ONCE = Window(20)
 
 
 @router.get("/queues")
-def all_queues_page(request: Request, actor: ViewerOrLabeler, session: Db, window: Paged) -> Response:
-    return _list(request, actor, session, None, window)
+def all_queues_page(
+    request: Request, actor: ViewerOrLabeler, session: Db, window: Paged, waiting: bool = True
+) -> Response:
+    return _list(request, actor, session, None, window, waiting)
 
 
 @router.get("/projects/{slug}/queues")
@@ -112,10 +115,12 @@ def delete_queue(actor: Editor, session: Db, queue: PathQueue) -> Response:
     return redirect(f"/projects/{project_of(session, queue).slug}/queues", "The queue is deleted.")
 
 
-def _list(request: Request, actor: Actor, session: Session, project: Project | None, window: Window) -> Response:
-    page = page_of(session, service.listed_queues(actor, project), window)
-    lines = [(queue, project_of(session, queue), service.progress_of(session, queue)) for queue in page.items]
-    return render(request, "runs/queues/list.html", page=page, window=window, lines=lines)
+def _list(
+    request: Request, actor: Actor, session: Session, project: Project | None, window: Window, waiting: bool = False
+) -> Response:
+    page = page_of(session, listed_queues(actor, project, waiting=waiting), window)
+    lines = lines_of(session, actor, page.items)
+    return render(request, "runs/queues/list.html", page=page, window=window, lines=lines, waiting=waiting)
 
 
 def _new(request: Request, session: Session, project: Project, typed: Any, error: InputError | None = None) -> Response:

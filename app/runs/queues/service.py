@@ -89,12 +89,6 @@ def hold_open(session: Session, queue: Queue) -> None:
         raise Conflict("The queue is finished. Its labels are in the dataset, where an editor can correct them.")
 
 
-def listed_queues(actor: Actor, project: Project | None = None) -> Select[Queue]:
-    """Select the queues that the caller sees, the open ones first and then the newest."""
-    query = select(Queue).order_by(Queue.finished_at.is_not(None), Queue.id.desc())
-    return query.where(Queue.project_id == project.id if project else actor.seeing(Queue.project_id))
-
-
 def listed_items(queue: Queue, *statuses: ItemStatus) -> Select[QueueItem]:
     query = select(QueueItem).where(QueueItem.queue_id == queue.id).order_by(QueueItem.id)
     return query.where(QueueItem.status.in_(statuses)) if statuses else query

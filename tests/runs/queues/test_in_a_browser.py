@@ -98,7 +98,7 @@ def test_a_labeler_on_a_phone_undoes_skips_and_goes_on_while_the_server_is_away(
     sign_in(page, live, "labeler")
     page.set_viewport_size({"width": 375, "height": 667})
     page.goto(live.url)
-    page.get_by_role("link", name="Label", exact=True).click()
+    page.get_by_role("link", name=re.compile(r"^Label \d")).click()
 
     def type_labels():
         right = gold(on_screen(page))
