@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import NamedTuple
 
 from jevboard.evals.contract import FileGate
 from jevboard.evals.evidence import Batch, floor_of
@@ -49,6 +50,27 @@ class HealthStatus(StrEnum):
         return list(HealthStatus).index(self)
 
 
+class Task(StrEnum):
+    """The kinds of next step. The service knows where each is done."""
+
+    LABEL = "label"
+    CERTIFY = "certify"
+    PUBLISH = "publish"
+    PLAN = "plan"
+    RESUME = "resume"
+    TRY_MODEL = "try model"
+    SEE_CHECK = "see check"
+    SEE_MONITORS = "see monitors"
+    SEE_TRAFFIC = "see traffic"
+    SEE_AUDITS = "see audits"
+    SEE_JOBS = "see jobs"
+
+
+class Advice(NamedTuple):
+    task: Task | None
+    sentence: str
+
+
 @dataclass(frozen=True)
 class Facts:
     """What is known of a channel at the moment `now`.
@@ -57,7 +79,7 @@ class Facts:
     `logged`, they come from audits. `version` answers now, and is a `new_version` if the gates were not measured on it.
     `period` is the time between the audits or ticks that bring evidence, if any are planned. Where an alarm is open
     for another cause than a fall in the promised accuracy, `other_failure` says what it is. `fallen` names the
-    gates that the failures are of.
+    gates that the failures are of. `unwatched` says that no audit or monitor is scheduled.
     """
 
     now: datetime
@@ -75,7 +97,9 @@ class Facts:
     monitor_down: bool = False
     traffic_shifted: bool = False
     traffic_stopped: bool = False
+    audit_waiting: bool = False
     audit_overdue: bool = False
+    unwatched: bool = False
     recount_failed: bool = False
     checked: bool = True
     inconclusive: bool = False
@@ -148,22 +172,24 @@ class Standing:
 
 @dataclass(frozen=True)
 class Health:
-    """`summary` is the promise, the evidence and the verdict, as its `finding`, and then the `next_step`.
+    """`summary` is the promise, the evidence and the verdict, as its `finding`, and then the `advice`.
 
-    Those are of the first of `promises`, which is the worst.
+    Those are of the first of `promises`, which is the worst. `evidence_at` is the time of its newest labeled row, even
+    where that is too old to be evidence.
     """
 
     status: HealthStatus
     promise: Promise | None
     evidence: Estimate | None
+    evidence_at: datetime | None
     labels_to_prove: int | None
     finding: str
-    next_step: str
+    advice: Advice
     promises: list[Standing]
 
     @property
     def summary(self) -> str:
-        return f"{self.finding} {self.next_step}".strip()
+        return f"{self.finding} {self.advice.sentence}".strip()
 
 
 @dataclass(frozen=True)
@@ -173,7 +199,7 @@ class Rule:
     status: HealthStatus
     applies: Callable[[Facts, Proof], bool]
     verdict: str
-    next_step: str
+    advise: Callable[[Facts, Proof], Advice]
 
 
 def _newest_evidence(facts: Facts, proof: Proof) -> datetime | None:
@@ -185,83 +211,137 @@ def _is_stale(facts: Facts, proof: Proof) -> bool:
     return newest is not None and facts.now - newest > fresh_for
 
 
+def _always(task: Task, sentence: str) -> Callable[[Facts, Proof], Advice]:
+    return lambda *_: Advice(task, sentence)
+
+
+def _how_to_gather(facts: Facts) -> str:
+    if facts.audit_waiting:
+        return "Label the audit that is waiting"
+    return "Draw an audit and label it" if facts.logged else "Log decisions and audit them, or check new rows"
+
+
+def _gather(facts: Facts, _: Proof) -> Advice:
+    return Advice(Task.LABEL, f"{_how_to_gather(facts)}.")
+
+
+def _more_labels(facts: Facts, proof: Proof) -> Advice:
+    labels = proof.labels_to_prove
+    if proof is _NO_PROMISE:
+        return Advice(Task.PUBLISH, "Publish a gate from a run.")
+    if proof.proven:
+        return Advice(Task.SEE_CHECK, "Open the check to see what it lacks.")
+    what = f"labels of rows that truly are {proof.missed[1]}" if proof.missed else "labels"
+    what += " in that group" * bool(proof.gate and proof.gate.by)
+    if proof.proven_overall:
+        newest = f"{1 - (proof.newest or 0):.0%} missed" if proof.missed else f"{proof.newest:.0%} right"
+        return Advice(Task.LABEL, f"The newest rows are {newest}. About {labels} more {what} would settle it.")
+    if labels is None:
+        return Advice(
+            Task.CERTIFY, "More labels are unlikely to prove it at this accuracy, so certify a stricter gate."
+        )
+    more = " more" * (proof.evidence is not None)
+    return Advice(Task.LABEL, f"{_how_to_gather(facts)}: about {labels:,}{more} {what} would likely prove it.")
+
+
+def _keep_it_proven(facts: Facts, _: Proof) -> Advice:
+    if facts.audit_waiting:
+        return Advice(Task.LABEL, "Label the audit that is waiting, so that the proof stays fresh.")
+    if facts.unwatched:
+        return Advice(
+            Task.PLAN, f"{'Plan audits' if facts.logged else 'Add a monitor'}, so that the proof stays fresh."
+        )
+    return NO_ADVICE
+
+
+NO_ADVICE = Advice(None, "")
+
 RULES = (
     Rule(
         HealthStatus.FAILING,
         lambda facts, _: facts.alarm_open and facts.other_failure is not None,
         "it is failing",
-        "{failure} A pass on newer rows ends the alert.",
+        lambda facts, _: Advice(Task.SEE_CHECK, f"{facts.other_failure} A pass on newer rows ends the alert."),
     ),
     Rule(
         HealthStatus.FAILING,
         lambda facts, _: facts.alarm_open,
         "it is failing",
-        "Certify new gates on the rows since the fall. Only newer rows can end the alert.",
+        _always(Task.CERTIFY, "Certify new gates on the rows since the fall. Only newer rows can end the alert."),
     ),
     Rule(
         HealthStatus.PAUSED,
         lambda facts, _: facts.paused,
         "it is paused",
-        "Every row goes to a person until somebody resumes the channel.",
+        _always(Task.RESUME, "Every row goes to a person until somebody resumes the channel."),
     ),
     Rule(
         HealthStatus.MONITOR_DOWN,
         lambda facts, _: facts.monitor_down,
         "a monitor is not running",
-        "Open the monitor to see what stops it.",
+        _always(Task.SEE_MONITORS, "Open the monitor to see what stops it."),
     ),
     Rule(
         HealthStatus.MODEL_CHANGED,
         lambda facts, proof: facts.new_version and not proof.proven,
         "not proven on {version}, which answers now",
-        "Ask for the measured version, or certify gates on the new one.",
+        _always(Task.TRY_MODEL, "Ask for the measured version, or certify gates on the new one."),
     ),
     Rule(
         HealthStatus.TRAFFIC_SHIFTED,
         lambda facts, _: facts.traffic_shifted,
         "the traffic has shifted",
-        "Find out what changed. If it is to stay, audit the new traffic and certify new gates on it.",
+        _always(
+            Task.SEE_TRAFFIC,
+            "Find out what changed. If it is to stay, audit the new traffic and certify new gates on it.",
+        ),
     ),
     Rule(
         HealthStatus.LIKELY_BELOW,
         lambda _, proof: proof.likely_below,
         "likely {side} the promise",
-        "Certify new gates on these rows.",
+        _always(Task.CERTIFY, "Certify new gates on these rows."),
+    ),
+    Rule(
+        HealthStatus.AUDIT_OVERDUE,
+        lambda facts, _: facts.audit_overdue and facts.audit_waiting,
+        "an audit is overdue",
+        _gather,
     ),
     Rule(
         HealthStatus.AUDIT_OVERDUE,
         lambda facts, _: facts.audit_overdue,
         "an audit is overdue",
-        "Open the audits to see what holds it up.",
+        _always(Task.SEE_AUDITS, "Open the audits to see what holds it up."),
     ),
     Rule(
         HealthStatus.NO_TRAFFIC,
         lambda facts, _: facts.traffic_stopped,
         "the traffic has stopped",
-        "Check that your service still runs and logs its decisions.",
+        _always(Task.SEE_TRAFFIC, "Check that your service still runs and logs its decisions."),
     ),
     Rule(
         HealthStatus.STALE,
         lambda facts, _: facts.recount_failed,
         "labels have changed since, and could not be counted again",
-        "See the project's jobs. The recount is tried again by itself.",
+        _always(Task.SEE_JOBS, "See the project's jobs. The recount is tried again by itself."),
     ),
-    Rule(HealthStatus.STALE, _is_stale, "the newest evidence is from {newest}, too old to prove it", "{gather}."),
+    Rule(HealthStatus.STALE, _is_stale, "the newest evidence is from {newest}, too old to prove it", _gather),
     Rule(
         HealthStatus.INCONCLUSIVE,
         lambda facts, _: facts.checked and facts.earlier_alarm_open,
         "another revision failed, and this one has yet to pass on newer rows",
-        "{gather}.",
+        _gather,
     ),
     Rule(
         HealthStatus.INCONCLUSIVE,
         lambda facts, _: facts.checked and facts.inconclusive,
         "the last check could not tell",
-        "{more}",
+        _more_labels,
     ),
-    Rule(HealthStatus.NOT_CHECKED, lambda facts, _: not facts.checked, "not checked", "{more}"),
-    Rule(HealthStatus.UNPROVEN, lambda _, proof: not proof.proven, "not yet proven", "{more}"),
-    Rule(HealthStatus.HOLDS, lambda *_: True, "it holds", ""),
+    Rule(HealthStatus.NOT_CHECKED, lambda facts, _: not facts.checked, "not checked", _more_labels),
+    Rule(HealthStatus.UNPROVEN, lambda _, proof: not proof.proven, "not yet proven", _more_labels),
+    Rule(HealthStatus.HOLDS, lambda *_: True, "it holds", _keep_it_proven),
 )
 
 
@@ -276,12 +356,10 @@ def judge(facts: Facts) -> Health:
     judged.sort(key=lambda pair: (pair[0].status.rank, _strength(pair[1])))
     proof = judged[0][1]
     rule = next(rule for rule in RULES if rule.applies(facts, proof))
+    evidence_at = _newest_evidence(facts, proof)
     words = {
         "version": facts.version,
-        "failure": facts.other_failure,
-        "newest": day_in_words(_newest_evidence(facts, proof) or facts.now, facts.now),
-        "gather": _how_to_gather(facts),
-        "more": _more_labels(facts, proof),
+        "newest": day_in_words(evidence_at or facts.now, facts.now),
         "side": "over" if proof.missed else "below",
     }
     promises = [each for each, own in judged if own is not _NO_PROMISE]
@@ -293,8 +371,8 @@ def judge(facts: Facts) -> Health:
         finding += " It is paused."
     if not facts.logged:
         finding += " Production is not seen, since no decision is logged."
-    promise, next_step = None if proof is _NO_PROMISE else proof.promise, rule.next_step.format(**words)
-    return Health(rule.status, promise, proof.evidence, proof.labels_to_prove, finding, next_step, promises)
+    promise, advice = None if proof is _NO_PROMISE else proof.promise, rule.advise(facts, proof)
+    return Health(rule.status, promise, proof.evidence, evidence_at, proof.labels_to_prove, finding, advice, promises)
 
 
 def _standing(facts: Facts, proof: Proof) -> Standing:
@@ -400,25 +478,3 @@ def _shown(facts: Facts, proof: Proof) -> str:
     since = day_in_words(proof.evidence.first, facts.now)
     shown = estimate_in_words(proof.evidence, of_misses=proof.missed is not None)
     return f"{'Audits' if facts.logged else 'Checks'} since {since} show {shown}"
-
-
-def _how_to_gather(facts: Facts) -> str:
-    return "Draw an audit and label it" if facts.logged else "Log decisions and audit them, or check new rows"
-
-
-def _more_labels(facts: Facts, proof: Proof) -> str:
-    labels = proof.labels_to_prove
-    if proof is _NO_PROMISE:
-        return "Publish a gate from a run."
-    if proof.proven:
-        return "Open the check to see what it lacks."
-    what = f"labels of rows that truly are {proof.missed[1]}" if proof.missed else "labels"
-    what += " in that group" * bool(proof.gate and proof.gate.by)
-    if proof.proven_overall:
-        newest = f"{1 - (proof.newest or 0):.0%} missed" if proof.missed else f"{proof.newest:.0%} right"
-        return f"The newest rows are {newest}. About {labels} more {what} would settle it."
-    if labels is None:
-        return "More labels are unlikely to prove it at this accuracy, so certify a stricter gate."
-    if proof.evidence is None:
-        return f"{_how_to_gather(facts)}: about {labels:,} {what} would likely prove it."
-    return f"About {labels:,} more {what} would likely prove it."

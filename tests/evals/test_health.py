@@ -30,7 +30,7 @@ PROVING = batch(rows(294, 6))
 def test_the_sentence_gives_the_promise_the_evidence_and_what_to_do():
     assert health(batch(rows(482, 18))).summary == (
         "Promises 95%. Audits since 3 November show 96.4% (94.7–97.7%) on 500 rows: not yet proven. "
-        "About 200 more labels would likely prove it."
+        "Draw an audit and label it: about 200 more labels would likely prove it."
     )
     assert health(PROVING, logged=False).summary == (
         "Promises 95%. Checks since 3 November show 98.0% (96.0–99.2%) on 300 rows: it holds. "

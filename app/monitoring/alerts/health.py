@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, exists, false, func, or_, select, true
+from sqlalchemy import ColumnElement, exists, func, or_, select, true, tuple_
 from sqlalchemy.orm import Session, aliased
 
 from app.core.db.tables.audits import OPEN_AUDIT, Audit, AuditPlan
@@ -28,13 +28,15 @@ from app.projects.webhooks.service import failing_webhooks
 from jevboard.evals.contract import Document, measured_versions
 from jevboard.evals.drift import CheckStatus, DriftStatus
 from jevboard.evals.evidence import promised_gates
-from jevboard.evals.health import FRESH_FOR, WINDOW, Facts, Health, HealthStatus, judge
+from jevboard.evals.health import FRESH_FOR, NO_ADVICE, WINDOW, Facts, Health, HealthStatus, judge
 from jevboard.evals.versions import is_another_version
 
 _LATE = timedelta(days=1)  # for a tick or a draw, which means that no worker takes it
 
 # A channel in one of these states needs someone, and speaks for its project.
 TROUBLE = tuple(status for status in HealthStatus if status.rank <= HealthStatus.STALE.rank)
+
+FIRST_STEP = "Publish a first gate."
 
 LineKey = tuple[int, int, str | None]  # a project, a revision, and the audited channel if any
 
@@ -79,7 +81,7 @@ class ProjectHealth:
     @property
     def summary(self) -> str:
         if (deciding := self.deciding) is None:
-            return "Nothing is published."
+            return f"Nothing is published. {FIRST_STEP}"
         name = deciding.channel.name
         return deciding.summary if name == PRODUCTION else f"On {name}: {deciding.summary}"
 
@@ -176,7 +178,7 @@ def health_of_period(session: Session, project: Project, channel: str, start: da
     failed = failed.where(or_(Check.audited.is_(None), Check.audited == channel))
     failures, document = session.scalars(failed.where(~cleared)).all(), revision.document
     facts = Facts(end, promised_gates(document), batches, alarm_open=bool(failures), fallen=_fallen(failures, document))
-    return replace(judge(facts), next_step="")
+    return replace(judge(facts), advice=NO_ADVICE)
 
 
 def version_in_traffic(stream: Stream | None, revision: Revision) -> str | None:
@@ -213,8 +215,9 @@ def _evidence(
 ) -> tuple[dict[LineKey, list[EvidenceBatch]], dict[LineKey, datetime]]:
     """Read the recent batches of each live revision's lines of evidence, and the time of each line's newest row."""
     live = {(channel.project_id, channel.revision.number) for channel in channels}
-    own = ((EvidenceBatch.project_id == id_) & (EvidenceBatch.revision == number) for id_, number in live)
-    wanted = select(EvidenceBatch).where(or_(false(), *own), EvidenceBatch.proves)
+    own = tuple_(EvidenceBatch.project_id, EvidenceBatch.revision).in_(live)
+    indexed = EvidenceBatch.project_id.in_({project_id for project_id, _ in live})  # SQLite scans for pairs alone
+    wanted = select(EvidenceBatch).where(indexed, own, EvidenceBatch.proves)
     recent = defaultdict(list)
     for each in session.scalars(wanted.where(EvidenceBatch.last_at >= now() - WINDOW).order_by(EvidenceBatch.id)):
         recent[each.project_id, each.revision, each.channel].append(each)
@@ -267,6 +270,8 @@ def _judge(
         monitor_down=AlertKind.MONITOR in alerts or any(map(_is_stuck, monitors.values())),
         traffic_shifted=AlertKind.TRAFFIC in alerts,
         traffic_stopped=bool(stream and stream.silent_after and stream.silent_after < now()),
+        audit_waiting=any(each.channel == name for each in health.waiting),
+        unwatched=not schedules,
         audit_overdue=name in {each.channel for each in health.overdue} | {each.channel for each in health.stuck_plans},
         recount_failed=recount_failed,
         checked=bool(checks.newest),

@@ -9,6 +9,7 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
 from app.monitoring.alerts import service, traffic
 from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
+from app.monitoring.alerts.messages import next_step_field
 from app.monitoring.alerts.pausing import failure_to_pause_for
 from app.projects.webhooks.events import EventType, emit
 from jevboard.evals.health import HealthStatus
@@ -34,14 +35,15 @@ def announce_all(session: Session) -> None:
 
 def announce(session: Session, project: Project) -> None:
     """Send each change of status once. A channel's first is no change. The caller holds the project's lock."""
-    for health in health_of(session, [project])[0].channels:
+    (whole,) = health_of(session, [project])
+    for health in whole.channels:
         last = session.get(LastHealth, health.channel.id, populate_existing=True)
         if last is None:
             session.add(LastHealth(channel_id=health.channel.id, status=health.status))
         elif last.status != health.status:
             if not health.logged:
                 traffic.given_up(session, project, health.channel.name)
-            _tell(session, project, health, last.status)
+            _tell(session, whole, health, last.status)
             last.status = health.status
 
 
@@ -52,8 +54,8 @@ def _is_unanswered(session: Session, health: ProjectHealth) -> bool:
     return to_pause or bool(service.unannounced_failures(health))
 
 
-def _tell(session: Session, project: Project, health: ChannelHealth, before: str) -> None:
-    name, revision = health.channel.name, health.channel.revision.number
+def _tell(session: Session, whole: ProjectHealth, health: ChannelHealth, before: str) -> None:
+    project, name, revision = whole.project, health.channel.name, health.channel.revision.number
     emit(
         session,
         project,
@@ -67,6 +69,7 @@ def _tell(session: Session, project: Project, health: ChannelHealth, before: str
             "before": before,
             "after": health.status,
             "summary": health.summary,
+            **next_step_field(whole, health),
         },
         about=[f"health {name}"],
     )

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.monitors import Alert, AlertKind, Check
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
-from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
+from app.monitoring.alerts.next_step import next_step
 from app.projects.webhooks.events import EventType, emit
 
 _OF_A_CHECK = ("status", "rule", "revision", "channels", "run_id", "monitor_id", "rows", "error", "reasons", "warnings")
@@ -33,6 +34,7 @@ class Message:
         fields = {name: getattr(self.check, name) for name in _OF_A_CHECK}
         fields["gates"] = [{name: gate[name] for name in _OF_A_GATE} for gate in self.check.gates]
         fields |= {"alert_ids": [alert.id for alert in self.alerts], "health": health.status}
+        fields |= next_step_field(health)
         emit(
             session,
             project,
@@ -58,6 +60,11 @@ class Message:
         return [*(f"{kind} {name}" for name in drift for kind in ("channel", "checks")), *monitors]
 
 
+def next_step_field(health: ProjectHealth, channel: ChannelHealth | None = None) -> dict[str, Any]:
+    step = next_step(health, channel)
+    return {"next_step": step.shown.model_dump() if step else None}
+
+
 def tell_of_traffic(
     session: Session, project: Project, alert: Alert, type: EventType, title: str, lines: list[str]
 ) -> None:
@@ -70,6 +77,6 @@ def tell_of_traffic(
         title=title,
         lines=[*lines, health.summary],
         path=f"/projects/{project.slug}/production" + f"?channel={alert.channel}" * (alert.channel != PRODUCTION),
-        data=data | {"alert_ids": [alert.id], "health": health.status},
+        data=data | {"alert_ids": [alert.id], "health": health.status} | next_step_field(health),
         about=[f"traffic {alert.channel}"],
     )

@@ -1,10 +1,10 @@
 from app.core.kit.access import Editor, Viewer, api_router
 from app.core.kit.lookup import Db, Id, PathProject
 from app.core.kit.paging import Page, Paged, page_of
-from app.monitoring.alerts.health import health_of
 from app.monitoring.checks import service
 from app.monitoring.checks.lookup import PathCheck
-from app.monitoring.checks.schemas import CheckOut, HealthOut, NewCheck
+from app.monitoring.checks.schemas import CheckOut, NewCheck
+from app.monitoring.overview.api import router as health_router
 
 router = api_router("Checks")
 
@@ -36,20 +36,4 @@ def read_check(_: Viewer, check: PathCheck) -> CheckOut:
     return CheckOut.model_validate(check)
 
 
-@router.get("/projects/{slug}/health")
-def read_health(_: Viewer, session: Db, project: PathProject) -> HealthOut:
-    """Read what each channel serves, whether it still holds, and what needs attention."""
-    (health,) = health_of(session, [project])
-    channels = [
-        vars(each) | {"name": each.channel.name, "revision": each.channel.revision.number, "summary": each.summary}
-        for each in health.channels
-    ]
-    webhooks = [webhook.id for webhook in health.failing_webhooks]
-    lists = {
-        "channels": channels,
-        "alerts": health.alerts,
-        "model_changes": health.moved,
-        "failing_webhook_ids": webhooks,
-        "overdue_audit_ids": [audit.id for audit in health.overdue],
-    }
-    return HealthOut.model_validate({"status": health.status, "summary": health.summary} | lists)
+router.routes.extend(health_router.routes)

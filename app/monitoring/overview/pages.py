@@ -14,13 +14,16 @@ from app.core.jobs.status import worker_alive
 from app.core.kit.access import ServerEditor, Viewer, ViewerOrLabeler, page_router
 from app.core.kit.actors import Actor
 from app.core.kit.inputs import Typed, parse, text_of
-from app.core.kit.lookup import Db, PathProject, visible_projects
+from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
 from app.core.settings import settings
 from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.next_step import next_step
 from app.monitoring.checks.promise_chart import promise_chart
 from app.monitoring.monitors.summaries import remedy_of, summaries_of
+from app.monitoring.overview.schemas import Filtered, Filters
+from app.monitoring.overview.service import list_projects
 from app.monitoring.production.service import last_week
 from app.projects import service
 from app.runs.asking.lists import RunList, listed_runs
@@ -33,8 +36,8 @@ _RECENT_RUNS = 6
 
 
 @router.get("/")
-def projects_page(request: Request, actor: ViewerOrLabeler, session: Db, window: Paged) -> Response:
-    return _list(request, actor, session, window) if actor.can("viewer") else redirect("/queues")
+def projects_page(request: Request, actor: ViewerOrLabeler, session: Db, filters: Filtered, window: Paged) -> Response:
+    return _list(request, actor, session, filters, window) if actor.can("viewer") else redirect("/queues")
 
 
 @router.post("/projects")
@@ -45,7 +48,7 @@ def create_project(request: Request, actor: ServerEditor, session: Db, form: Typ
         )
     except InputError as error:
         session.rollback()
-        return _list(request, actor, session, Window(), error)
+        return _list(request, actor, session, Filters(), Window(), error)
     return redirect(f"/projects/{project.slug}")
 
 
@@ -75,18 +78,16 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
 
 
 def _list(
-    request: Request, actor: Actor, session: Session, window: Window, error: InputError | None = None
+    request: Request, actor: Actor, session: Session, filters: Filters, window: Window, error: InputError | None = None
 ) -> Response:
-    page = page_of(session, visible_projects(actor), window)
-    healths = health_of(session, page.items)
     return render(
         request,
         "monitoring/overview/list.html",
         error,
-        page=page,
+        listing=list_projects(session, actor, filters, window),
+        filters=filters,
         window=window,
-        healths=healths,
-        traffic=last_week(session, {each.project.id: each.deciding.channel.name for each in healths if each.deciding}),
+        next_step=next_step,
         has_sample=session.scalar(select(exists().where(Project.demo_version.is_not(None)))),
         worker=worker_alive(session),
     )

@@ -17,7 +17,7 @@ _CHAT_CHARACTERS = 3000  # under Slack's 4,000 characters and, however it is esc
 _MOST_LINES = 30
 # A monitor's tick and any other run fail with one shape. These stand in for what one of them does not have.
 _RUN_FAILED: dict[str, Any] = {
-    **dict.fromkeys(["check_id", "rule", "revision", "monitor_id", "health"]),
+    **dict.fromkeys(["check_id", "rule", "revision", "monitor_id", "health", "next_step"]),
     **{name: [] for name in ("channels", "warnings", "gates", "alert_ids")},
     "status": "failed",
     "rows_done": 0,
@@ -42,12 +42,13 @@ def _standard(event: Event, project: Project) -> dict[str, Any]:
 
 def _slack(event: Event, project: Project) -> dict[str, Any]:
     words = _clip("\n".join(_lines(event, project)), _CHAT_CHARACTERS)
-    return {"text": escape(f"{words}\n{_link(event)}", quote=False), "mrkdwn": False, "unfurl_links": False}
+    further = "".join(f"\n{label}: {url}" for label, url in _further_links(event).items())
+    return {"text": escape(f"{words}\n{_link(event)}{further}", quote=False), "mrkdwn": False, "unfurl_links": False}
 
 
 def _discord(event: Event, project: Project) -> dict[str, Any]:
     title, *lines = (re.sub(r"[\\*_~`|\[\]<>#]|^-", r"\\\g<0>", line) for line in _lines(event, project))
-    link = f"\n<{_link(event)}>"
+    link = f"\n<{_link(event)}>" + "".join(f"\n{label}: <{url}>" for label, url in _further_links(event).items())
     words = _clip("\n".join([f"**{_clip(title, 600)}**", *lines]), _DISCORD_CHARACTERS - len(link))
     return {"content": words + link, "allowed_mentions": {"parse": []}}
 
@@ -56,11 +57,12 @@ def _teams(event: Event, project: Project) -> dict[str, Any]:
     # A TextBlock reads Markdown, and a TextRun does not.
     title, *lines = _clip("\n".join(_lines(event, project)), _CHAT_CHARACTERS).split("\n")
     runs = [{"text": title, "weight": "Bolder", "size": "Medium"}, *({"text": line} for line in lines)]
+    links = {"Open in Jevboard": _link(event)} | _further_links(event)
     card = {
         "type": "AdaptiveCard",
         "version": "1.4",
         "body": [{"type": "RichTextBlock", "inlines": [{"type": "TextRun", **run}]} for run in runs],
-        "actions": [{"type": "Action.OpenUrl", "title": "Open in Jevboard", "url": _link(event)}],
+        "actions": [{"type": "Action.OpenUrl", "title": label, "url": url} for label, url in links.items()],
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
     return {"type": "message", "attachments": [attachment]}
@@ -76,6 +78,12 @@ _WRITERS = {
 
 def _link(event: Event) -> str:
     return absolute_url(event.path)
+
+
+def _further_links(event: Event) -> dict[str, str]:
+    """Give the link to the next step by its label, unless that is the event's own page."""
+    step = event.data.get("next_step")
+    return {step["label"]: step["url"]} if step and step["url"] != _link(event) else {}
 
 
 def _lines(event: Event, project: Project) -> list[str]:

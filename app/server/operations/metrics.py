@@ -1,7 +1,8 @@
 """Prometheus metrics. Requests are counted by each process; the rest is read from the database, and so is shared."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, SupportsFloat
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
@@ -11,6 +12,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.core.db.tables.audits import OPEN_AUDIT, Audit
+from app.core.db.tables.base import now, storable
 from app.core.db.tables.decisions import Day, Stream
 from app.core.db.tables.monitors import Alert
 from app.core.db.tables.projects import Project
@@ -18,6 +20,8 @@ from app.core.db.tables.runs import UNFINISHED, Run, RunStatus
 from app.core.db.tables.thresholds import PRODUCTION, Channel
 from app.core.db.tables.webhooks import Delivery
 from app.core.jobs.status import worker_alive
+from app.monitoring.alerts.health import ProjectHealth, health_of
+from jevboard.evals.health import HealthStatus
 from jevboard.version import __version__
 
 _process = CollectorRegistry()
@@ -67,6 +71,7 @@ class _Stored(Collector):
         alerts, seen = session.execute(unresolved).one()
         yield _labelled("alerts", "Unresolved alerts.", "status", {"open": alerts - seen, "acknowledged": seen})
         yield from self._production()
+        yield from _health(health_of(session, session.scalars(select(Project).where(~Project.hidden)).all()))
 
     def _production(self) -> Iterator[Metric]:
         totals = select(Project.slug, Day.channel, func.sum(Day.decisions), func.sum(Day.acted)).join(Project)
@@ -91,6 +96,38 @@ class _Stored(Collector):
     def _by_status(self, column: InstrumentedAttribute[str], *statuses: str, where: Any = True) -> dict[str, int]:
         counted = self.session.execute(select(column, func.count()).where(where).group_by(column))
         return dict.fromkeys(statuses, 0) | dict(counted.all())
+
+
+def _health(healths: Sequence[ProjectHealth]) -> Iterable[Metric]:
+    """Give every status a series, so that a rule sees a status end. Unknown evidence has none, and is never a zero."""
+
+    def family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"jevboard_{name}", meaning, labels=["project", "channel", *labels])
+
+    statuses = family("health", "1 for the channel's health, and 0 for every other status.", "status")
+    promise = family("promise_ratio", "The accuracy that a gate promises.", "gate")
+    accuracy = family("evidence_accuracy_ratio", "A gate's accuracy on recent labeled rows.", "gate")
+    low = family("evidence_low_ratio", "The one-sided 95% lower bound of that accuracy.", "gate")
+    high = family("evidence_high_ratio", "The one-sided 95% upper bound of that accuracy.", "gate")
+    rows = family("evidence_rows", "The labeled rows behind that accuracy.", "gate")
+    age = family("evidence_age_seconds", "The age of the newest labeled row for the channel's weakest promise.")
+    for health in healths:
+        slug = health.project.slug
+        current = {each.channel.name: each.status for each in health.channels} or {PRODUCTION: health.status}
+        for name, status in product(current, HealthStatus):
+            statuses.add_metric([slug, name, status.value], status is current[name])
+        for each in health.channels:
+            if each.evidence_at:
+                age.add_metric([slug, each.channel.name], max(0, round((now() - each.evidence_at).total_seconds())))
+            for standing in each.promises:
+                labels, evidence = [slug, each.channel.name, storable(standing.gate)], standing.evidence
+                promise.add_metric(labels, standing.floor)
+                rows.add_metric(labels, evidence.n if evidence else 0)
+                if evidence:
+                    accuracy.add_metric(labels, evidence.accuracy)
+                    low.add_metric(labels, evidence.low)
+                    high.add_metric(labels, evidence.high)
+    return statuses, promise, accuracy, low, high, rows, age
 
 
 def _gauge(name: str, meaning: str, value: SupportsFloat | None) -> Metric:

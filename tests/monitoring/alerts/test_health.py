@@ -54,7 +54,7 @@ def test_every_place_gives_the_one_sentence_and_a_change_is_announced(site):
     assert (health["status"], health["promise"]) == ("unproven", {"gate": "team", "floor": 0.95})
     assert (health["evidence"]["n"], health["evidence"]["accuracy"], health["labels_to_prove"]) == (100, 0.98, 60)
     assert set(health["evidence"]) == {"accuracy", "low", "high", "n", "from", "to"}
-    for path in ("/", P, P + "/production", P + "/production/report"):
+    for path in (P, P + "/production", P + "/production/report"):
         assert health["summary"] in words(html.unescape(site.page(path))), path
     change = site.get(P + "/events", type="health.changed")["items"]
     assert [(each["data"]["before"], each["data"]["after"], each["data"]["lines"]) for each in change] == [

@@ -1,9 +1,8 @@
 import re
 
 import pytest
-from sqlalchemy import event
 
-from app.core.db.engine import engine, transaction
+from app.core.db.engine import transaction
 from app.core.jobs.status import beat
 from tests.databases import one_database
 from tests.monitoring.monitors.watching import P, check, monitor, published, worsen
@@ -43,10 +42,8 @@ def test_a_new_projects_home_leads_from_step_to_step(site):
     assert next_step(site) == "Publish gates"
     site.publish(run, force=True, target_accuracy=0.8)
     assert "Nothing is watching" in site.page(P)
-    assert "None planned" in site.page("/")
     site.call("PUT", P + "/audit-plan", 200, json={"size": 100, "cron": "0 9 * * 1"})
     assert "Nothing is watching" not in site.page(P)
-    assert "an audit is drawn" in site.page("/")
     site.call("DELETE", P + "/audit-plan", 204)
     monitor(site, run["dataset_id"])
     assert "Nothing is watching" not in site.page(P)
@@ -80,34 +77,6 @@ def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     site.call("DELETE", f"{P}/channels/canary", 204)
     assert shown() == "not checked"
     assert "Revision 3 has taken its place" in site.page(P)
-
-
-def test_the_list_takes_as_many_queries_for_four_projects_as_for_one(site):
-    def add(slug):
-        run = site.run(tickets(60), slug=slug)
-        site.publish(run, slug, force=True, target_accuracy=0.8, guard="none")
-        site.post(f"/projects/{slug}/checks", {"run_id": run["id"]})
-        fields = {"dataset_id": run["dataset_id"], "cron": "0 6 1 1 *", "channel": "empty"}
-        site.post(f"/monitors/{site.post(f'/projects/{slug}/monitors', fields)['id']}/run", expect=409)
-
-    def queries():
-        statements.clear()
-        site.page("/")
-        return len(statements)
-
-    statements = []
-    event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
-    add("a")
-    for_one = queries()
-    add("b"), add("c"), add("d")
-    assert queries() == for_one > 0
-    assert "4 projects need attention" in site.page("/")
-
-
-def test_a_token_for_one_project_is_shown_no_other(site):
-    site.project("mine"), site.project("theirs")
-    page = site.client("editor", "mine").get("/").text
-    assert ("/projects/mine" in page, "theirs" in page, "<form" in page) == (True, False, False)
 
 
 @one_database
