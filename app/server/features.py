@@ -38,7 +38,7 @@ FEATURES: dict[str, list[str]] = {
     "monitoring.candidates": ["api", "pages", "tasks"],
     "monitoring.results": ["api", "pages"],
     "monitoring.production": ["api", "pages"],
-    "monitoring.overview": ["pages"],
+    "monitoring.overview": ["api", "pages"],
     "housekeeping.config": ["api"],
     "housekeeping.exports": ["tasks"],
     "housekeeping.removal": ["api", "pages", "tasks"],

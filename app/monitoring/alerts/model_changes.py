@@ -42,8 +42,9 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
     """As things stand: a change that was undone, or answered with a new revision, is not among them."""
     demo_versions = {project.id: project.demo_version for project in projects}
     names = {(name.endpoint, name.name): name for name in session.scalars(select(ModelName))}
-    measured_on = select(Run.id, Run.connection).where(Run.id.in_([each.revision.run_id for each in channels]))
-    connections: dict[int | None, str] = dict(session.execute(measured_on).all())
+    measured_on = Run.id.in_([each.revision.run_id for each in channels])
+    runs = session.execute(select(Run.id, Run.connection, Run.started_at).where(measured_on)).all()
+    connections, started = {run.id: run.connection for run in runs}, {run.id: run.started_at for run in runs}
     endpoints = {name: connection.answer_source for name, connection in settings().all_connections.items()}
     answering = select(Stream).where(Stream.project_id.in_(demo_versions), Stream.other_model.is_not(None))
     in_traffic = {
@@ -56,7 +57,11 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
         after = demo_versions[channel.project_id] if model == DEMO_ALIAS else None
         endpoint = endpoints.get(connections.get(revision.run_id, DEFAULT_CONNECTION), "")
         name = None if after else names.get((endpoint, model))
-        if name and is_another_version(name.version, before) and not _outdated(session, name, revision):
+        if (
+            name
+            and is_another_version(name.version, before)
+            and not _outdated(name, revision, started.get(revision.run_id))
+        ):
             after = name.version
         after = in_traffic.get((channel.project_id, channel.name, revision.number), after)
         if after and is_another_version(after, before):
@@ -88,10 +93,9 @@ def listed_changes(project: Project) -> Select[ModelChange]:
     return select(ModelChange).where(ModelChange.project_id == project.id).order_by(ModelChange.id.desc())
 
 
-def _outdated(session: Session, name: ModelName, revision: Revision) -> bool:
+def _outdated(name: ModelName, revision: Revision, answered_at: datetime | None) -> bool:
     """A file from audits, or from elsewhere, may have been measured on a newer version than any run has met."""
     if revision.run_id is not None:
-        answered_at = session.get_one(Run, revision.run_id).started_at
         return answered_at is not None and name.seen_at < answered_at
     try:
         made = datetime.fromisoformat(revision.document.get("generatedAt", ""))

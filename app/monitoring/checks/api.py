@@ -4,7 +4,6 @@ from app.core.kit.paging import Page, Paged, page_of
 from app.monitoring.checks import service
 from app.monitoring.checks.lookup import PathCheck
 from app.monitoring.checks.schemas import CheckOut, NewCheck
-from app.monitoring.overview.api import router as health_router
 
 router = api_router("Checks")
 
@@ -34,6 +33,3 @@ def list_checks(
 def read_check(_: Viewer, check: PathCheck) -> CheckOut:
     """Read a check."""
     return CheckOut.model_validate(check)
-
-
-router.routes.extend(health_router.routes)
