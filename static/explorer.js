@@ -46,7 +46,8 @@ function show(index, aim) {
   set(byId("threshold"), step?.texts.cut ?? "");
   byId("threshold").ariaInvalid = null;
   byId("threshold-mistake")?.remove();
-  byId("explorer").classList.add("moving");
+  byId("gates").classList.add("moving");
+  byId("sliders").open = true;
   if (!step) return;
 
   set(byId("gate-slider"), index);
@@ -157,7 +158,7 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("htmx:after:swap", () => {
   if (goal === "sent") goal = "drawn";
-  byId("explorer")?.classList.remove("moving");
+  byId("gates").classList.remove("moving");
   for (const option of document.querySelectorAll("#goal select:not(:focus) option[selected]")) option.selected = true;
   for (const box of document.querySelectorAll("#goal [type=checkbox]")) box.checked = box.defaultChecked;
   // These add a line to their form, and are then free for another.

@@ -96,7 +96,7 @@ def monthly(cost: float) -> str:
 
 
 def _axes(explorer: Explorer) -> tuple[str, str]:
-    return ("Rows flagged", "Precision") if explorer.gate.type == "yes" else ("Coverage", "Accuracy")
+    return ("Rows flagged", "Precision") if explorer.gate.type == "yes" else ("Rows handled", "Accuracy")
 
 
 def _figure(traces: list[dict[str, Any]], x_title: str, y: dict[str, Any], shapes: list[dict[str, Any]]) -> Figure:

@@ -244,7 +244,7 @@ def _policies(session: Session, place: Place, draft: Draft, gate: Gate) -> list[
     else:
         return []
     listed = Option.of("With options that always escalate", drafts[0], gate.name)
-    plain = Option.of("With one cut-point alone", drafts[1], gate.name)
+    plain = Option.of("With one gate alone", drafts[1], gate.name)
     return [listed, plain] if gate.plain or _pays(listed, plain) else []
 
 

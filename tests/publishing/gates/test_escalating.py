@@ -14,7 +14,7 @@ def test_the_page_offers_the_weak_options_where_that_pays_and_publishing_them_ta
 
     assert "A person always gets" in words(offer)
     assert "the two thirds that did not choose the options" in taken
-    assert "With one cut-point alone: none" in taken
+    assert "With one gate alone: none" in taken
     assert "finds no such gate" in site.publish(run, expect=409, target_accuracy=0.95, escalate="auto")["detail"]
     site.publish(run, target_accuracy=0.95, escalate="auto", force=True)
     file = json.loads(served(site))

@@ -12,7 +12,7 @@ from tests.publishing.revisions.files import imported, three_questions
 from tests.publishing.revisions.test_live import sign_in
 from tests.team import eventually
 
-TARGET, GATE = "Target accuracy, %", "Threshold"
+TARGET, GATE = "Target accuracy, %", "From a confidence of"
 
 
 @one_database
@@ -43,6 +43,7 @@ def test_no_button_drops_a_typed_value(live, page):
 
     for run, more, typed, button, wanted in cases:
         page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy={95 if run is weak else 85}{more}")
+        page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
         for label, value in typed.items():
             page.get_by_label(label, exact=True).fill(value)
         page.locator("#gates :is(a, button)", has_text=button).first.click()
@@ -57,6 +58,7 @@ def test_promises_are_made_and_priced_on_the_page(live, page):
     sign_in(live, page)
     page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy=95&certify=95")
 
+    page.get_by_text("Accuracy by option and slice").click()
     page.get_by_role("link", name="Use a gate for each language").click()
     expect(page.locator("#promises tr", has_text="de").last).to_contain_text("60.0%")
     page.get_by_label("Target for de, %").fill("75")
@@ -64,6 +66,7 @@ def test_promises_are_made_and_priced_on_the_page(live, page):
     expect(page.locator("#promises")).not_to_contain_text("60.0%")
     page.get_by_label("Limit the misses of").select_option(label="sales")
     expect(page.locator("#promises")).to_contain_text("It promises at most 5%")
+    page.locator("summary", has_text="Monthly cost").click()
     for label, value in {"Rows a month": "1000", "A wrong answer, $": "1", "An escalation, $": "1"}.items():
         page.get_by_label(label, exact=True).fill(value)
     page.get_by_role("button", name="Show the cost").click()

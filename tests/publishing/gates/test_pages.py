@@ -18,18 +18,26 @@ def gates(site, run, expect=200, **fields):
 def test_the_page_leads_with_the_sentence_and_sets_the_certified_gate_beside_it(site):
     page = gates(site, ladder(site), target_accuracy="90%", guard="none")
 
-    assert "The gate at 0.70 handles 300 of 400 rows (75.0%) at 92.0% accuracy (88.4–94.6%)" in words(page)
+    assert (
+        "From a confidence of 0.70, the gate handles 300 of 400 rows (75.0%) at 92.0% accuracy (88.4–94.6%)"
+        in words(page)
+    )
     assert "it is not certified, so it promises only the low end of that range: at least 88.3%" in words(page)
     assert "It handles 200 of 400 rows (50.0%) at 98.0% accuracy." in words(page)
+    assert "Certified: 0.90. It handles 50.0%, and promises 90%." in words(page)
     assert "random sample of your traffic" in words(page)
-    assert "The gate at 0.90 " in words(site.page(link(page, "Use the certified gate")))
+    certified = words(site.page(link(page, "Use the certified gate")))
+    assert "From a confidence of 0.90, the gate " in certified
+    assert "Certifying costs 25.0 points of the share handled. The best estimate handles 75.0%" in certified
 
 
 @one_database
 def test_where_nothing_can_be_certified_the_page_offers_what_can(site):
     page = gates(site, ladder(site), target_accuracy="99", certify="95")
 
-    assert re.search(r"No gate for team\. No threshold can be certified at 99%.* About [\d,]+ more labels", words(page))
+    assert re.search(
+        r"No gate for team\. These rows cannot certify 99%, only [\d.]+%\. About [\d,]+ more labels", words(page)
+    )
     assert "Review and publish" not in page
     assert "At least 95" in words(site.page(link(page, "Certify ")))
 
@@ -39,7 +47,7 @@ def test_the_composite_leads_and_a_gate_that_is_left_out_says_why(site):
     page = words(gates(site, three_questions(site), target_accuracy="85", certify="95", **{"target.urgent": "100"}))
 
     assert re.search("(mood|team) limits it most", page)
-    assert "Explore the composite" in page
+    assert "The whole row goes by its lowest confidence" in page
     assert "Left out. No threshold can be certified at 100% accuracy" in page
 
 
@@ -110,7 +118,7 @@ def test_an_unfinished_run_is_marked_partial_from_its_first_moment(site):
     preview = site.page(f"/runs/{run['id']}/publish", target_accuracy="80")
 
     assert "partial" in words(page)
-    assert "The gate at" in words(page)
+    assert "the gate handles" in words(page)
     assert "Review and publish" not in page
     assert "The run is unfinished" in preview
     assert 'method="post" action="/runs/1/publish"' not in preview
@@ -138,7 +146,7 @@ def test_a_mistake_in_the_explorer_leaves_the_page_and_what_was_typed(site):
     page = gates(site, ladder(site), 422, target_accuracy="90", **typed)
 
     assert all(f'value="{text}"' in page for text in typed.values())
-    assert "Explore team" in words(page)
+    assert "Move the gate by hand" in words(page)
     assert "A wrong answer's cost could be read in two ways. Type 50000 or 50." in words(page)
 
 
@@ -151,8 +159,8 @@ def test_a_typed_gate_stays_as_typed_and_says_which_rows_it_takes(site, typed, s
     assert f"The next confidence in this run is {next_up}" in words(page)
     assert ("It is under its target of 90%" in words(page)) == (shown == "0.05")
     used = site.page(link(page, "Use this gate"))
-    assert f"The gate at {shown} " in words(used)
-    assert "The gate at 0.70 " in words(site.page(link(used, "Let the goal pick")))
+    assert f"From a confidence of {shown}, the gate " in words(used)
+    assert "From a confidence of 0.70, the gate " in words(site.page(link(used, "Let the goal pick")))
 
 
 @one_database

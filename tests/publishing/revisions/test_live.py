@@ -44,16 +44,17 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
         eventually(lambda: page.locator("#explorer jev-chart").evaluate("c => c.plot?.data?.at(-1).x[0]") == coverage)
 
     page.goto(f"{live.url}/runs/{run['id']}/gates")
-    expect(page.locator(".verdict")).to_contain_text("The gate at 0.50")
+    expect(page.locator(".verdict")).to_contain_text("confidence of 0.50")
     page.get_by_label("Target accuracy, %").fill("90%")
     page.keyboard.press("Enter")
-    expect(page.locator(".verdict")).to_contain_text("The gate at 0.70")
+    expect(page.locator(".verdict")).to_contain_text("confidence of 0.70")
     expect(page).to_have_url(re.compile(r"gates\?target_accuracy=90$"))
     marker_is_at(0.75)
     assert_accessible(page)
 
     # While the server's answer is held back, the figures and the curve have already moved.
     held = []
+    page.get_by_text("Move the gate by hand").click()
     page.route("**/gates/details*", lambda route: held.append(route))
     page.get_by_role("slider", name="Gate").press("ArrowRight")
     assert figures() == ["100.0%", "81.5%", "74"]
@@ -65,7 +66,7 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
 
     page.get_by_role("slider", name="Target").press("End")
     assert figures() == ["25.0%", "100.0%", "0"]
-    expect(page.locator(".verdict")).to_contain_text("The gate at 1.00")
+    expect(page.locator(".verdict")).to_contain_text("confidence of 1.00")
     expect(page.get_by_label("Target accuracy, %")).to_have_value("100")
 
     plot = page.locator("#explorer .nsewdrag")
@@ -75,7 +76,7 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
     page.reload()
     assert figures() == ["50.0%", "98.0%", "4"]
     page.get_by_role("link", name="Use this gate").click()
-    expect(page.locator(".verdict")).to_contain_text("The gate at 0.90")
+    expect(page.locator(".verdict")).to_contain_text("confidence of 0.90")
 
     page.get_by_role("link", name="Review and publish").click()
     expect(page.get_by_role("row", name="team set by hand changed")).to_contain_text("0.50 → 0.90")
@@ -114,12 +115,16 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
     # Reviewing takes what the page shows, though the server has not heard of it yet.
     for act, goal in [
         (lambda: page.get_by_label("Target accuracy, %").fill("98"), "target_accuracy=98"),
-        (lambda: page.get_by_label("Threshold", exact=True).fill("82%"), "target_accuracy=90&threshold.team=0.82"),
+        (
+            lambda: page.get_by_label("From a confidence of", exact=True).fill("82%"),
+            "target_accuracy=90&threshold.team=0.82",
+        ),
         (lambda: page.get_by_role("slider", name="Gate").press("Home"), "target_accuracy=90&threshold.team=1"),
         (lambda: page.get_by_role("slider", name="Target").press("End"), "target_accuracy=100"),
     ]:
         page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy=90")
         page.route("**/gates**", lambda route: route.continue_() if route.request.is_navigation_request() else None)
+        page.get_by_text("Move the gate by hand").click()
         act()
         page.get_by_role("link", name="Review and publish").click()
         expect(page).to_have_url(f"{live.url}/runs/{run['id']}/publish?{goal}")

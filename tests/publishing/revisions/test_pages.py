@@ -229,6 +229,16 @@ def test_jev_sort_gets_the_questions_in_its_own_shape_and_no_snippet_for_a_file_
     assert "It cannot use this file. Throws" in words(site.page(f"{P}/thresholds", use="staging"))
 
 
+@one_database
+def test_other_programs_are_folded_away_unless_one_would_fail(site):
+    import_file(site, file_of("team", "mood"))
+    import_file(site, file_of("team", "mood", composite=False), channel="staging")
+
+    folds = [re.search(r'<details id="readers"([^>]*)>', site.page(f"{P}/thresholds/{n}"))[1] for n in (1, 2)]
+
+    assert [each.strip() for each in folds] == ["", "open"]
+
+
 def test_publishing_warns_of_answers_that_had_no_confidence(site):
     answer = {"choice": "tech", "probabilities": {"tech": 0.9, "billing": 0.1}}
     run = imported(site, [record(row, "team", answer, "tech") for row in range(60)])
