@@ -107,7 +107,7 @@ def test_four_projects_take_as_many_queries_as_one(site):
     def queries(path):
         statements.clear()
         site.page(path)
-        return len(statements)
+        return sum("FROM tokens" not in each for each in statements)  # which are read again as time passes
 
     statements, paths = [], ("/", "/api/v1/health", "/metrics", "/queues")
     event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
