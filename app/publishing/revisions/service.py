@@ -20,6 +20,7 @@ from app.publishing.revisions.moves import move, point, refuse_if_moved
 from app.publishing.revisions.project_goal import goal_in_force
 from app.runs.asking.columns import outcomes_of, with_groups
 from app.runs.asking.tries import tries_of
+from app.runs.queues.by_group import groups_drawn
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.contract import Document, gates_in, is_paused
 from jevboard.evals.escalating import offered
@@ -57,7 +58,7 @@ def live_revision(session: Session, run: Run) -> Revision | None:
 def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
     """Return the project's goal, as far as it fits this run, and the revision in production if it is that one's."""
     goal, revision = goal_in_force(session, project_of(session, run))
-    if goal is None:
+    if goal is None or groups_drawn(run) not in (None, goal.by):
         return usual_goal(session, run), None
     if goal.has_promises:
         promises = carried(goal, with_groups(session, run, outcomes_of(session, run), goal.by))
@@ -79,10 +80,14 @@ def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
 
 
 def usual_goal(session: Session, run: Run) -> Goal:
-    """Return the usual goal, certified if the rows allow that for the gates that a row follows."""
-    certified = changed(USUAL_GOAL, certify=USUAL_LEVEL)
+    """Return the usual goal, certified if the rows allow that for the gates that a row follows.
+
+    Rows that were drawn with a size for each group get a gate for each.
+    """
+    usual = changed(USUAL_GOAL, by=by) if (by := groups_drawn(run)) else USUAL_GOAL
+    certified = changed(usual, certify=USUAL_LEVEL)
     tried = draft_of(session, run, changed(certified, guard="none"))
-    return certified if leading_gates(tried.document(0)) else USUAL_GOAL
+    return certified if leading_gates(tried.document(0)) else usual
 
 
 def preview(

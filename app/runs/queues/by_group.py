@@ -75,6 +75,12 @@ def is_by_group(run: Run) -> bool:
     return flaws_among(run.caveats) != run.caveats
 
 
+def groups_drawn(run: Run) -> str | None:
+    """Name the meta field or the question for each of whose values a run's rows have a size, if any."""
+    possible = [*(f"meta.{field}" for field in run.meta_fields), *run.questions] if is_by_group(run) else []
+    return next((by for by in possible if drawn_by(by) in run.caveats), None)
+
+
 def caveats_for_groups(session: Session, run: Run, by: str | None) -> list[str]:
     """List the caveats that bear on the gate of one group under `by`.
 

@@ -22,6 +22,7 @@ from app.data.datasets.rows import find_version
 from app.runs.asking.lists import RunList, listed_runs
 from app.runs.asking.service import rows_of
 from app.runs.queues import items, service, sheets
+from app.runs.queues.by_group import flaws_among
 from app.runs.queues.lists import lines_of, listed_queues
 from app.runs.queues.lookup import PathItem, PathQueue
 from app.runs.queues.schemas import MOST_ITEMS, NewQueue, Vote
@@ -167,7 +168,8 @@ def render_queue(
         request,
         "runs/queues/queue.html",
         error,
-        queue=service.summary_of(session, queue),
+        queue=(summary := service.summary_of(session, queue)),
+        flawed=bool(flaws_among(summary.warnings)),
         questions=_asked(queue),
         renamed=_renamed(session, queue),
         mine=session.scalar(select(exists().where(within, items.open_to(actor)))),
