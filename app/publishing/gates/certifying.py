@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run, RunPurpose
+from app.publishing.gates.skipped import groups_skipped
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.notices import BIASED
 from app.runs.asking.tries import tries_of, tuned_on_its_rows
@@ -88,6 +89,7 @@ def conditions_of(session: Session, run: Run, goal: Goal) -> Conditions:
     if goal.certify is None:
         return Conditions(by_group=by_group)
     tries, read = tries_of(session, run), (session.get(Run, run_id) for run_id in goal.listed_from)
+    caveats = caveats + groups_skipped(session, run, goal)
     return Conditions(
         by_group=by_group,
         flaws=caveats + [BIASED] * run.biased + [FOR_A_CANDIDATE] * (run.purpose == RunPurpose.CANDIDATE),

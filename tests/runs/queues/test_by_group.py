@@ -9,8 +9,9 @@ from sqlalchemy import select
 from app.core.db.engine import transaction
 from app.core.db.tables.queues import QueueItem
 from app.runs.queues.items import cast
-from tests.monitoring.production.traffic import TEAM, P
-from tests.publishing.revisions.files import served, words
+from tests.monitoring.audits.people import finish, items_of, label
+from tests.monitoring.production.traffic import TEAM, WIRE, P, send, sure
+from tests.publishing.revisions.files import file_of, import_file, served, words
 
 BY = {"certify": 0.95, "by": "meta.language", "resamples": 20}
 
@@ -24,8 +25,8 @@ def run(site):
     return site.run(rows, TEAM, unlabeled=True)
 
 
-def finished(site, run, skipping=range(0)):
-    queue = site.post(P + "/queues", {"run_id": run["id"], "size": 60, "by": "meta.language"})
+def finished(site, run, skipping=range(0), **drawn):
+    queue = site.post(P + "/queues", {"run_id": run["id"]} | (drawn or {"size": 60, "by": "meta.language"}))
     with transaction() as session:
         for item in session.scalars(select(QueueItem)).all():
             skip = "I cannot read it." if item.subject in skipping else None
@@ -67,6 +68,30 @@ def test_a_group_with_over_a_tenth_skipped_certifies_nothing(site, run):
     _, sample = finished(site, run, skipping=range(150, 158))
 
     assert "the group de was skipped: 8 of 60" in site.publish(sample, expect=409, force=True, **BY)["detail"]
+
+
+def test_nor_does_it_where_a_uniform_sample_is_grouped_afterwards(site, run):
+    _, sample = finished(site, run, skipping=range(150, 158), size=214)
+
+    assert "the group de was skipped: 8 of 60" in site.publish(sample, expect=409, force=True, **BY)["detail"]
+    assert site.publish(sample, force=True, group_targets={"de": None}, **BY)["promise"] == {"language = en": 0.9}
+    assert site.publish(sample, force=True, certify=0.95)["promise"] == {"team": 0.9}
+
+
+@pytest.mark.slow
+def test_nor_do_pooled_audits(site):
+    import_file(site, file_of("team", definitions=WIRE))
+    sent = [
+        each | {"state": each["id"], "meta": {"language": "de" if at < 60 else "en"}}
+        for at, each in enumerate(sure(0.9, 200))
+    ]
+    send(site, sent)
+    audit = site.post(P + "/audits", {"size": 200})
+    label(audit, skipping=[at for at, key in enumerate(items_of(audit)) if int(key[1:]) < 8])
+    finish(site, audit)
+    pooled = {"id": site.post(P + "/audits/pool")["run_id"]}
+
+    assert "the group de was skipped: 8 of 60" in site.publish(pooled, expect=409, force=True, **BY)["detail"]
 
 
 def test_it_judges_only_the_gates_of_its_own_groups_in_a_check(site, run):
