@@ -95,7 +95,7 @@ class Rows:
 def existing_rows(session: Session, live: Live, questions: Questions, *, asks: bool) -> Rows | None:
     """Find a candidate's rows among the channel's audits, or else in the sample that an earlier candidate drew."""
     since = earliest_decision(session, live)
-    for samples in (_audits(session, live, since, asks=asks), _earlier_sample(session, live, since)):
+    for samples in (_audits(session, live, since), _earlier_sample(session, live, since)):
         rows = usable_rows(session, live, samples, questions, asks=asks) if samples else None
         if rows and len(rows.positions) >= (MIN_ROWS if rows.left_out else 1):
             return rows
@@ -120,14 +120,14 @@ def usable_rows(session: Session, live: Live, samples: Sequence[Drawn], question
     One that `asks` needs their text. One that does not needs the live revision's logged answers.
     """
     version = find_version(session, rows_of(samples[0].run).dataset)
-    parts = _within_the_limit(session, samples)
+    by_group = _caveat_of_groups(live, asks=asks)
+    parts = _within_the_limit(session, samples, by_group)
     runs, drawn = [run for run, _ in parts], {at for _, positions in parts for at in positions}
-    said = [
+    grouped = any(by_group in run.caveats for run in runs)
+    caveats = [
         *flaws_among(version.caveats),
-        *(one for run in runs for one in run.caveats),
-        errors_withdrawn(session, runs),
+        *filter(None, [errors_withdrawn(session, runs), by_group if grouped else None]),
     ]
-    caveats = list(dict.fromkeys(filter(None, said)))
     rows = Rows(version, min(each.first_at for each in samples[: len(parts)]), samples[0].last_at, caveats)
     if live.run and live.run.dataset_id == version.dataset_id:
         parts.append((live.run, sorted(drawn.intersection(live.run.positions))))
@@ -180,18 +180,14 @@ def outcomes_now(session: Session, live: Live, parts: Parts) -> Outcomes | None:
     )
 
 
-def _audits(session: Session, live: Live, since: datetime, *, asks: bool) -> list[Drawn]:
-    """List the recent audits that could certify a gate and that share the newest one's dataset, newest first.
-
-    One that drew a size for each group serves only a gate for each of those groups. Where the groups are answers, it
-    serves only the same answers.
-    """
-    by, limited = grouped_by(live.revision.document), any(gate.missed for gate in gates_in(live.revision.document))
-    allowed = {drawn_by(by)} if by and not limited and (field_of(by) or not asks) else set()
+def _audits(session: Session, live: Live, since: datetime) -> list[Drawn]:
+    """List the recent audits that could certify a gate and that share the newest one's dataset, newest first."""
     own = Audit.project_id == live.revision.project_id, Audit.channel == live.channel, ~Run.biased
     recent = Audit.last_at >= since, Audit.first_at >= text_kept_from(session, live)
     query = select(Run, Audit.first_at, Audit.last_at).join(Audit, Audit.run_id == Run.id).where(*own, *recent)
-    audits = [Drawn(*row) for row in session.execute(query.order_by(Audit.id.desc())) if allowed >= set(row[0].caveats)]
+    audits = [
+        Drawn(*row) for row in session.execute(query.order_by(Audit.id.desc())) if not flaws_among(row[0].caveats)
+    ]
     return [each for each in audits if each.run.dataset_id == audits[0].run.dataset_id]
 
 
@@ -202,13 +198,22 @@ def _earlier_sample(session: Session, live: Live, since: datetime) -> list[Drawn
     return [Drawn(*row) for row in session.execute(query.order_by(Candidate.id.desc()).limit(1))]
 
 
-def _within_the_limit(session: Session, samples: Sequence[Drawn]) -> Parts:
+def _caveat_of_groups(live: Live, *, asks: bool) -> str | None:
+    """Give the caveat of the audits by group that serve a candidate whole. Any other gives only its uniform part.
+
+    They must be by the live policy's groups. Where those are answers, they serve only the same answers.
+    """
+    by, limited = grouped_by(live.revision.document), any(gate.missed for gate in gates_in(live.revision.document))
+    return drawn_by(by) if by and not limited and (field_of(by) or not asks) else None
+
+
+def _within_the_limit(session: Session, samples: Sequence[Drawn], by_group: str | None) -> Parts:
     """Take the newest samples' rows, as many as one queue can hold. Of the last sample that is a random part."""
     parts, room = Parts(), MOST_ITEMS
     for run, *_ in samples:
         if not room:
             break
-        positions = list(uniform_positions(session, run))
+        positions = list(run.positions if by_group in run.caveats else uniform_positions(session, run))
         parts.append((run, random.Random(run.id).sample(positions, room) if len(positions) > room else positions))
         room -= len(parts[-1][1])
     return parts

@@ -71,8 +71,12 @@ def listed_candidates(project: Project) -> Select[Candidate]:
 def estimate(session: Session, project: Project, new: NewCandidate) -> CandidateEstimate:
     """Say which rows a candidate would take and what asking them would cost. Nothing is stored."""
     plan = _plan(session, project, new)
-    document, connection = plan.live.revision.document, models.find_connection(plan.connection)
     rows = None if new.size else existing_rows(session, plan.live, plan.questions, asks=plan.asks)
+    return _estimate(session, plan, new, rows)
+
+
+def _estimate(session: Session, plan: Plan, new: NewCandidate, rows: Rows | None) -> CandidateEstimate:
+    document, connection = plan.live.revision.document, models.find_connection(plan.connection)
     logged = outcomes_now(session, plan.live, rows.logged) if rows else None
     coverage, labels, room = new.coverage or candidates.usual_coverage(document, logged), None, False
     if rows:
@@ -110,11 +114,14 @@ def estimate(session: Session, project: Project, new: NewCandidate) -> Candidate
 
 def room_to_spare(session: Session, project: Project, channel: str) -> CandidateEstimate | None:
     """Estimate a looser gate, if audits suggest that it would be certified and none was tried on them already."""
-    looser = estimate(session, project, NewCandidate(channel=channel))
+    plan = _plan(session, project, new := NewCandidate(channel=channel))
     newest = select(func.max(Audit.finished_at)).filter_by(project_id=project.id, channel=channel).scalar_subquery()
-    tried = listed_candidates(project).filter_by(channel=channel, revision=looser.revision)
+    tried = listed_candidates(project).filter_by(channel=channel, revision=plan.live.revision.number)
     tried = tried.where(Candidate.asked_run_id == Candidate.live_run_id, Candidate.created_at > newest)
-    return looser if looser.room_to_spare and not session.scalar(tried.limit(1)) else None
+    if session.scalar(tried.limit(1)) or not (rows := existing_rows(session, plan.live, plan.questions, asks=False)):
+        return None
+    looser = _estimate(session, plan, new, rows)
+    return looser if looser.room_to_spare else None
 
 
 def start(session: Session, actor: Actor, project: Project, new: NewCandidate) -> Candidate:

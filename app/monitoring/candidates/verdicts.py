@@ -16,7 +16,7 @@ from app.core.kit.lookup import project_of
 from app.core.kit.wording import count, gate_name
 from app.core.settings import settings
 from app.monitoring.candidates.progress import Standing, live_of, on_the_same_rows, shown_run, standing_of
-from app.monitoring.candidates.rows import Live, outcomes_now
+from app.monitoring.candidates.rows import Live
 from app.monitoring.candidates.schemas import (
     CandidateFacts,
     CandidateOut,
@@ -127,8 +127,8 @@ def _warnings(session: Session, candidate: Candidate, standing: Standing) -> lis
 def _comparison(session: Session, candidate: Candidate, run: Run) -> Comparison:
     live, logged_run = live_of(session, candidate), shown_run(session, candidate.live_run_id)
     served, loosens = live.revision.document, candidate.asked_run_id == candidate.live_run_id
-    answers = with_groups(session, run, outcomes_of(session, run), grouped_by(served))
-    logged = outcomes_now(session, live, [(logged_run, list(logged_run.positions))] if logged_run else [])
+    answers = with_groups(session, run, outcomes_of(session, run), by := grouped_by(served))
+    logged = with_groups(session, logged_run, outcomes_of(session, logged_run), by) if logged_run else None
     draft = draft_of(session, run, goal := goal_for(live, answers))
     document = draft.document(0)
     # A yes cut-point alone is no gate for a row, where the live file has one.
@@ -174,8 +174,13 @@ def _comparison(session: Session, candidate: Candidate, run: Run) -> Comparison:
 def _lacking_gates(served: Document, gates: list[Gate], *, certified: bool) -> list[str]:
     """Say why each gate that the live file promises is not certified. Where no row would be acted on, list all."""
     promised = {gate.name for gate in promised_gates(served)} | {g.name for g in gates_in(served) if g.type == "yes"}
-    lacking = (part for gate in gates for part in gate.parts if not part.usable)
-    return [f"{gate_name(part.name)}: {part.reason}" for part in lacking if part.name in promised or not certified]
+    groups = {value for gate in leading_gates(served) for value in gate.values}
+    return [
+        f"{gate_name(part.name)}: {part.reason}"
+        for gate in gates
+        for part in gate.parts
+        if not part.usable and (part.name in promised or groups.intersection(part.values) or not certified)
+    ]
 
 
 def _verdict(gain: float | None) -> Verdict:

@@ -54,7 +54,7 @@ def test_a_group_that_lost_over_a_tenth_of_its_items_stops_above_them(site):
 
 def test_an_audit_with_a_size_for_each_group_serves_those_groups_and_no_figure_for_a_month(site):
     publish_with(site, by="meta.tier")
-    audit(site, range(480), weak_when_unsure, drawing={"size": 70, "by_group": True})
+    audit(site, range(480), weak_when_unsure, drawing={"size": 70, "by_group": True, "seed": 0})
     site.jev.answer = answering()
     label(candidate := start(site, REWORDED))
     candidate = finish(site, candidate)

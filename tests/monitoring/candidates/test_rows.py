@@ -77,6 +77,8 @@ def test_every_row_of_the_run_that_was_reworded_is_left_out(desk, deleting):
     assert desk.post(P + "/candidates/estimate", {"question_set_id": earlier}, 200)["rows"] == 300
 
     new = {"trial_id": trial["id"]}
+    assert f"/candidates/new?trial_id={trial['id']}" in desk.page(f"/trials/{trial['id']}")
+    assert "Up to 200 calls" in desk.page(P + "/candidates/new", **new)
     if deleting:
         desk.call("DELETE", f"/runs/{trial['run_id']}", 204)
         new = {"questions": with_options(billing="money", tech="bugs, and outages")}
