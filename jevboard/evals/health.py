@@ -172,7 +172,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Health:
-    """`summary` is the promise, the evidence and the verdict, as its `finding`, and then the `advice`.
+    """`summary` is made to be read aloud: the `verdict` on the promise, the `grounds` for it, and the `advice`.
 
     Those are of the first of `promises`, which is the worst. `evidence_at` is the time of its newest labeled row, even
     where that is too old to be evidence.
@@ -183,23 +183,25 @@ class Health:
     evidence: Estimate | None
     evidence_at: datetime | None
     labels_to_prove: int | None
-    finding: str
+    verdict: str
+    grounds: str
     advice: Advice
     promises: list[Standing]
 
     @property
     def summary(self) -> str:
-        return f"{self.finding} {self.advice.sentence}".strip()
+        return f"{self.verdict} {self.grounds} {self.advice.sentence}".strip()
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`verdict` ends the sentence that gives the evidence."""
+    """`verdict` follows "The promise of 95% right", and `cause` follows "since"."""
 
     status: HealthStatus
     applies: Callable[[Facts, Proof], bool]
     verdict: str
     advise: Callable[[Facts, Proof], Advice]
+    cause: str = ""
 
 
 def _newest_evidence(facts: Facts, proof: Proof) -> datetime | None:
@@ -260,88 +262,106 @@ RULES = (
     Rule(
         HealthStatus.FAILING,
         lambda facts, _: facts.alarm_open and facts.other_failure is not None,
-        "it is failing",
+        "cannot be trusted",
         lambda facts, _: Advice(Task.SEE_CHECK, f"{facts.other_failure} A pass on newer rows ends the alert."),
+        cause="a check is failing",
     ),
     Rule(
         HealthStatus.FAILING,
         lambda facts, _: facts.alarm_open,
-        "it is failing",
+        "is failing",
         _always(Task.CERTIFY, "Certify new gates on the rows since the fall. Only newer rows can end the alert."),
+        cause="a check found a fall in accuracy",
     ),
     Rule(
         HealthStatus.PAUSED,
         lambda facts, _: facts.paused,
-        "it is paused",
+        "is on hold",
         _always(Task.RESUME, "Every row goes to a person until somebody resumes the channel."),
+        cause="the channel is paused",
     ),
     Rule(
         HealthStatus.MONITOR_DOWN,
         lambda facts, _: facts.monitor_down,
-        "a monitor is not running",
+        "is in doubt",
         _always(Task.SEE_MONITORS, "Open the monitor to see what stops it."),
+        cause="a monitor is not running",
     ),
     Rule(
         HealthStatus.MODEL_CHANGED,
         lambda facts, proof: facts.new_version and not proof.proven,
-        "not proven on {version}, which answers now",
+        "is not proven",
         _always(Task.TRY_MODEL, "Ask for the measured version, or certify gates on the new one."),
+        cause="the model has changed to {version}",
     ),
     Rule(
         HealthStatus.TRAFFIC_SHIFTED,
         lambda facts, _: facts.traffic_shifted,
-        "the traffic has shifted",
+        "is in doubt",
         _always(
             Task.SEE_TRAFFIC,
             "Find out what changed. If it is to stay, audit the new traffic and certify new gates on it.",
         ),
+        cause="the traffic has shifted",
     ),
     Rule(
         HealthStatus.LIKELY_BELOW,
         lambda _, proof: proof.likely_below,
-        "likely {side} the promise",
+        "is probably not kept",
         _always(Task.CERTIFY, "Certify new gates on these rows."),
     ),
     Rule(
         HealthStatus.AUDIT_OVERDUE,
         lambda facts, _: facts.audit_overdue and facts.audit_waiting,
-        "an audit is overdue",
+        "is in doubt",
         _gather,
+        cause="an audit is overdue",
     ),
     Rule(
         HealthStatus.AUDIT_OVERDUE,
         lambda facts, _: facts.audit_overdue,
-        "an audit is overdue",
+        "is in doubt",
         _always(Task.SEE_AUDITS, "Open the audits to see what holds it up."),
+        cause="an audit is overdue",
     ),
     Rule(
         HealthStatus.NO_TRAFFIC,
         lambda facts, _: facts.traffic_stopped,
-        "the traffic has stopped",
+        "cannot be checked",
         _always(Task.SEE_TRAFFIC, "Check that your service still runs and logs its decisions."),
+        cause="the traffic has stopped",
     ),
     Rule(
         HealthStatus.STALE,
         lambda facts, _: facts.recount_failed,
-        "labels have changed since, and could not be counted again",
+        "is in doubt",
         _always(Task.SEE_JOBS, "See the project's jobs. The recount is tried again by itself."),
+        cause="labels have changed and could not be counted again",
     ),
-    Rule(HealthStatus.STALE, _is_stale, "the newest evidence is from {newest}, too old to prove it", _gather),
+    Rule(
+        HealthStatus.STALE,
+        _is_stale,
+        "needs fresh proof",
+        _gather,
+        cause="the newest labeled row is from {newest}",
+    ),
     Rule(
         HealthStatus.INCONCLUSIVE,
         lambda facts, _: facts.checked and facts.earlier_alarm_open,
-        "another revision failed, and this one has yet to pass on newer rows",
+        "is in doubt",
         _gather,
+        cause="another revision failed and this one has yet to pass on newer rows",
     ),
     Rule(
         HealthStatus.INCONCLUSIVE,
         lambda facts, _: facts.checked and facts.inconclusive,
-        "the last check could not tell",
+        "is in doubt",
         _more_labels,
+        cause="the last check could not tell",
     ),
-    Rule(HealthStatus.NOT_CHECKED, lambda facts, _: not facts.checked, "not checked", _more_labels),
-    Rule(HealthStatus.UNPROVEN, lambda _, proof: not proof.proven, "not yet proven", _more_labels),
-    Rule(HealthStatus.HOLDS, lambda *_: True, "it holds", _keep_it_proven),
+    Rule(HealthStatus.NOT_CHECKED, lambda facts, _: not facts.checked, "has not been checked yet", _more_labels),
+    Rule(HealthStatus.UNPROVEN, lambda _, proof: not proof.proven, "is not yet proven", _more_labels),
+    Rule(HealthStatus.HOLDS, lambda *_: True, "is kept", _keep_it_proven),
 )
 
 
@@ -357,22 +377,27 @@ def judge(facts: Facts) -> Health:
     proof = judged[0][1]
     rule = next(rule for rule in RULES if rule.applies(facts, proof))
     evidence_at = _newest_evidence(facts, proof)
-    words = {
-        "version": facts.version,
-        "newest": day_in_words(evidence_at or facts.now, facts.now),
-        "side": "over" if proof.missed else "below",
-    }
+    cause = rule.cause.format(version=facts.version, newest=day_in_words(evidence_at or facts.now, facts.now))
     promises = [each for each, own in judged if own is not _NO_PROMISE]
-    finding = f"{_promised(facts, proof)} {_shown(facts, proof)}: {rule.verdict.format(**words)}."
+    grounds = [_measured(facts, proof)]
     if len(promises) > 1 and any(gate.promise for gate in facts.gates):
         proven = sum(each.status is HealthStatus.HOLDS for each in promises)
-        finding += f" {proven or 'None'} of its {len(promises)} promises {'are' if proven > 1 else 'is'} proven."
+        grounds.append(f"{proven or 'None'} of the {len(promises)} promises {'are' if proven > 1 else 'is'} proven.")
     if facts.paused and rule.status is not HealthStatus.PAUSED:
-        finding += " It is paused."
+        grounds.append("The channel is paused.")
     if not facts.logged:
-        finding += " Production is not seen, since no decision is logged."
-    promise, advice = None if proof is _NO_PROMISE else proof.promise, rule.advise(facts, proof)
-    return Health(rule.status, promise, proof.evidence, evidence_at, proof.labels_to_prove, finding, advice, promises)
+        grounds.append("Production is not seen, since no decision is logged.")
+    return Health(
+        rule.status,
+        None if proof is _NO_PROMISE else proof.promise,
+        proof.evidence,
+        evidence_at,
+        proof.labels_to_prove,
+        _verdict(facts, proof, rule, cause),
+        " ".join(grounds),
+        rule.advise(facts, proof),
+        promises,
+    )
 
 
 def _standing(facts: Facts, proof: Proof) -> Standing:
@@ -414,7 +439,7 @@ def promise_in_words(gate: FileGate) -> str:
     """Say what a gate promises, with its group or its limited answer if it has one."""
     if gate.missed:
         return f"at most {_limit(gate)} missed for {missed_in_words(*gate.missed)}"
-    return f"{floor_in_words(floor_of(gate))}" + f" for {gate.name}" * bool(gate.by)
+    return f"{floor_in_words(floor_of(gate))} right" + f" for {gate.name}" * bool(gate.by)
 
 
 def missed_in_words(question: str, answer: str) -> str:
@@ -435,12 +460,20 @@ def floor_in_words(floor: float) -> str:
 
 
 def estimate_in_words(estimate: Estimate, *, of_misses: bool = False) -> str:
-    """Round the range outwards, so that it reaches the promise only where the bound itself does."""
-    low, high = _rounded_down(estimate.low), -_rounded_down(-estimate.high)
-    rows = f"{estimate.n:,} {'row' if estimate.n == 1 else 'rows'}"
+    share, low, high = _percentages(estimate, of_misses)
     if of_misses:
-        return f"{1 - estimate.accuracy:.1%} missed ({100 - high:.1f}–{100 - low:.1f}%) of {rows}"
-    return f"{estimate.accuracy:.1%} ({low:.1f}–{high:.1f}%) on {rows}"
+        return f"{share}% missed ({low}–{high}%) of {_rows(estimate)}"
+    return f"{share}% ({low}–{high}%) on {_rows(estimate)}"
+
+
+def _percentages(estimate: Estimate, of_misses: bool) -> list[str]:
+    """Give the share and its range, rounded outwards so that it reaches the promise only where the bound does."""
+    share, low, high = 100 * estimate.accuracy, _rounded_down(estimate.low), -_rounded_down(-estimate.high)
+    return [f"{each:.1f}" for each in ((100 - share, 100 - high, 100 - low) if of_misses else (share, low, high))]
+
+
+def _rows(estimate: Estimate) -> str:
+    return f"{estimate.n:,} {'row' if estimate.n == 1 else 'rows'}"
 
 
 def day_in_words(moment: datetime, now: datetime) -> str:
@@ -460,8 +493,10 @@ def _rounded_down(share: float) -> float:
     return math.floor(round(share * 1000, 6)) / 10
 
 
-def _promised(facts: Facts, proof: Proof) -> str:
-    return f"Promises {_in_words(facts, proof.gate) if proof.gate else 'nothing, since no gate was measured'}."
+def _verdict(facts: Facts, proof: Proof, rule: Rule, cause: str) -> str:
+    if proof.gate is None:
+        return f"Nothing is promised, and {cause}." if cause else "Nothing is promised."
+    return f"The promise of {_in_words(facts, proof.gate)} {rule.verdict}{f', since {cause}' * bool(cause)}."
 
 
 def _in_words(facts: Facts, gate: FileGate) -> str:
@@ -471,10 +506,17 @@ def _in_words(facts: Facts, gate: FileGate) -> str:
     return f"{promise_in_words(gate)} for {'whole rows' if gate.name == COMPOSITE else gate.name}"
 
 
-def _shown(facts: Facts, proof: Proof) -> str:
-    if proof.evidence is None:
+def _measured(facts: Facts, proof: Proof) -> str:
+    if proof is _NO_PROMISE:
+        return "No gate was measured."
+    if (evidence := proof.evidence) is None:
         recent = " recent" if facts.newest_evidence else ""
-        return f"No{recent} audit shows its accuracy" if facts.logged else f"No{recent} check has new rows to show"
-    since = day_in_words(proof.evidence.first, facts.now)
-    shown = estimate_in_words(proof.evidence, of_misses=proof.missed is not None)
-    return f"{'Audits' if facts.logged else 'Checks'} since {since} show {shown}"
+        return (
+            f"No{recent} audit has measured it." if facts.logged else f"No{recent} check has measured it on new rows."
+        )
+    days = " to ".join(dict.fromkeys(day_in_words(each, facts.now) for each in (evidence.first, evidence.last)))
+    share, low, high = _percentages(evidence, proof.missed is not None)
+    return (
+        f"{'Audits' if facts.logged else 'Checks'} of {_rows(evidence)} from {days} found {share}% "
+        f"{'missed' if proof.missed else 'right'}, or between {low}% and {high}% allowing for chance."
+    )

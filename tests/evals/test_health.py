@@ -29,11 +29,13 @@ PROVING = batch(rows(294, 6))
 
 def test_the_sentence_gives_the_promise_the_evidence_and_what_to_do():
     assert health(batch(rows(482, 18))).summary == (
-        "Promises 95%. Audits since 3 November show 96.4% (94.7–97.7%) on 500 rows: not yet proven. "
+        "The promise of 95% right is not yet proven. "
+        "Audits of 500 rows from 3 November found 96.4% right, or between 94.7% and 97.7% allowing for chance. "
         "Draw an audit and label it: about 200 more labels would likely prove it."
     )
     assert health(PROVING, logged=False).summary == (
-        "Promises 95%. Checks since 3 November show 98.0% (96.0–99.2%) on 300 rows: it holds. "
+        "The promise of 95% right is kept. "
+        "Checks of 300 rows from 3 November found 98.0% right, or between 96.0% and 99.2% allowing for chance. "
         "Production is not seen, since no decision is logged."
     )
 
@@ -110,7 +112,7 @@ def test_a_repeated_state_proves_nothing_and_still_counts_against_green():
 def test_the_weakest_of_several_gates_decides_and_is_named():
     other = replace(GATE, name="spam")
     found = health(PROVING, batch(rows(80, 20), gate="spam"), gates=[GATE, other])
-    assert (found.status, found.summary[:22]) == ("likely below", "Promises 95% for spam.")
+    assert (found.status, found.verdict) == ("likely below", "The promise of 95% right for spam is probably not kept.")
 
 
 def test_a_gate_that_was_measured_on_no_row_promises_nothing():

@@ -115,7 +115,7 @@ def test_health_is_green_only_when_every_promise_is_proven():
     for lacking in range(3):
         found = health(*PROVING[:lacking], *PROVING[lacking + 1 :])
         assert (found.status, found.promise.gate) == ("unproven", (EN, DE, SALES)[lacking])
-        assert "2 of its 3 promises are proven." in found.summary
+        assert "2 of the 3 promises are proven." in found.summary
 
 
 def test_health_names_the_worst_promise():
@@ -124,10 +124,13 @@ def test_health_names_the_worst_promise():
     old = health(batch("0" * 2000, 0, EN), *PROVING[1:])
     fallen = health(PROVING[0], alarm_open=True, fallen={EN})
 
-    assert (weak.status, weak.finding[:31]) == ("likely below", "Promises 90% for language = de.")
-    assert missing.finding.startswith(
-        "Promises at most 2% missed for team = sales. Audits since 13 December show 10.0% missed (5.5–16.4%) of 100 "
-        "rows: likely over the promise."
+    assert (weak.status, weak.verdict) == (
+        "likely below",
+        "The promise of 90% right for language = de is probably not kept.",
+    )
+    assert missing.summary.startswith(
+        "The promise of at most 2% missed for team = sales is probably not kept. Audits of 100 rows from 13 December "
+        "found 10.0% missed, or between 5.5% and 16.4% allowing for chance."
     )
     assert (old.status, old.promise.gate) == ("stale", EN)
     assert (fallen.status, fallen.promise.gate) == ("failing", EN)

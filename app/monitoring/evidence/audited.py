@@ -1,12 +1,12 @@
 """What audits found of the decisions that were acted on, for lists and reports. Every labeled row counts here."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-from sqlalchemy import false, or_, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.evidence import EvidenceBatch
@@ -33,22 +33,15 @@ def figures_of_audits(session: Session, audit_ids: Collection[int]) -> defaultdi
 
 
 def figures_of_period(
-    session: Session, channels: Mapping[int, str], start: datetime | None, end: datetime | None
-) -> defaultdict[int, AuditedFigures]:
-    """Give the figures of the decisions made from `start` until before `end`, for one channel of each project's id.
-
-    Audits that prove nothing are left out.
-    """
-    own = ((EvidenceBatch.project_id == id_) & (EvidenceBatch.channel == name) for id_, name in channels.items())
-    query = select(EvidenceBatch).where(or_(false(), *own), EvidenceBatch.proves)
+    session: Session, project_id: int, channel: str, start: datetime | None, end: datetime | None
+) -> AuditedFigures:
+    """Give the figures of a channel's decisions from `start` until before `end`, without audits that prove nothing."""
+    query = select(EvidenceBatch).filter_by(project_id=project_id, channel=channel).where(EvidenceBatch.proves)
     if start:
         query = query.where(EvidenceBatch.last_at >= start)
     if end:
         query = query.where(EvidenceBatch.first_at < end)
-    stored: dict[int, list[EvidenceBatch]] = defaultdict(list)
-    for each in session.scalars(query):
-        stored[each.project_id].append(each)
-    return defaultdict(AuditedFigures, {id_: _figures(own, start, end) for id_, own in stored.items()})
+    return _figures(session.scalars(query), start, end)
 
 
 def within(at: Ints, start: datetime | None, end: datetime | None) -> Mask:

@@ -1,5 +1,7 @@
 """The list of projects, and a project's home."""
 
+from typing import Any
+
 from fastapi import Request, Response
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -9,7 +11,7 @@ from app.core.db.tables.decisions import Day
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Run, RunStatus
 from app.core.db.tables.thresholds import PRODUCTION
-from app.core.db.tables.webhooks import ACTIVE, Webhook
+from app.core.db.tables.webhooks import hearing
 from app.core.jobs.status import worker_alive
 from app.core.kit.access import ServerEditor, Viewer, ViewerOrLabeler, page_router
 from app.core.kit.actors import Actor
@@ -18,13 +20,13 @@ from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
 from app.core.settings import settings
-from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
 from app.monitoring.alerts.next_step import next_step
 from app.monitoring.checks.promise_chart import promise_chart
 from app.monitoring.monitors.summaries import remedy_of, summaries_of
 from app.monitoring.overview.schemas import Filtered, Filters
-from app.monitoring.overview.service import list_projects
-from app.monitoring.production.service import last_week
+from app.monitoring.overview.service import Weeks, list_projects
+from app.monitoring.production.service import share_handled
 from app.projects import service
 from app.runs.asking.lists import RunList, listed_runs
 from jevboard.errors import InputError
@@ -55,7 +57,7 @@ def create_project(request: Request, actor: ServerEditor, session: Db, form: Typ
 @router.get("/projects/{slug}")
 def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "") -> Response:
     health = health_of(session, [project])[0]
-    live = health.of_channel(channel) or next(iter(health.channels), None)
+    live = health.of_channel(channel) or health.deciding
     changes = {moved.key: moved for moved in reversed(health.moved)}
     by_people = listed_runs(project, RunList.BY_PEOPLE)
     return render(
@@ -63,10 +65,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         "monitoring/overview/home.html",
         health=health,
         live=live,
-        leading=leading_gates(live.channel.revision.document) if live else [],
-        chart=promise_chart(session, live) if live else None,
-        fell=bool(live and live.check and live.check.run_id and live.check.raised_alarm),
-        traffic=last_week(session, {project.id: live.channel.name})[project.id] if live else None,
+        **(_of_channel(session, health, live) if live else {}),
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
         runs=page_of(session, by_people, Window(_RECENT_RUNS)),
@@ -75,6 +74,17 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         worker=worker_alive(session),
         can_call=any(one.can_call for one in settings().all_connections.values()) or project.demo_version is not None,
     )
+
+
+def _of_channel(session: Session, health: ProjectHealth, live: ChannelHealth) -> dict[str, Any]:
+    revision = live.channel.revision
+    return {
+        "step": next_step(health, live),
+        "leading": leading_gates(revision.document),
+        "chart": promise_chart(session, live),
+        "week": Weeks(session, [health.project]).of(health, live.channel.name),
+        "expected_share": share_handled(revision),
+    }
 
 
 def _list(
@@ -98,6 +108,6 @@ def _what_exists(session: Session, project: Project) -> dict[str, bool]:
         exists().where(QuestionSet.project_id == project.id).label("questions"),
         exists().where(Dataset.project_id == project.id).label("dataset"),
         exists().where(Day.project_id == project.id, Day.channel == PRODUCTION, Day.decisions > 0).label("decisions"),
-        exists().where(Webhook.project_id == project.id, ACTIVE).label("webhook"),
+        exists().where(hearing(project.id)).label("webhook"),
     )
     return session.execute(found).one()._asdict()

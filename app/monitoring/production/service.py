@@ -1,14 +1,12 @@
 """A channel's figures over some days, from the daily counts and the audits. No decision is read."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, time
 
-from sqlalchemy import ColumnElement, false, or_, select, tuple_
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
-from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Day, Stream
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import Revision
@@ -27,39 +25,17 @@ from jevboard.evals.intervals import ratio
 def figures_of(session: Session, project: Project, period: Period) -> ProductionOut:
     if period.start and period.to and period.start > period.to:
         raise Refusal("The first day is after the last.")
-    return _by_project(session, {project.id: period.channel}, period.start, period.to)[project.id]
-
-
-def last_week(session: Session, channels: Mapping[int, str]) -> dict[int, ProductionOut]:
-    return _by_project(session, channels, now().date() - timedelta(days=6), None)
-
-
-def _by_project(
-    session: Session, channels: Mapping[int, str], start: date | None, to: date | None
-) -> dict[int, ProductionOut]:
-    """Give the figures of one channel for each project's id, in four queries for any number of projects."""
-
-    def own(table: type[Day | Stream]) -> ColumnElement[bool]:
-        return or_(false(), *((table.project_id == id_) & (table.channel == name) for id_, name in channels.items()))
-
-    days = select(Day).where(own(Day)).order_by(Day.day)
-    if start:
-        days = days.where(Day.day >= start)
-    if to:
-        days = days.where(Day.day <= to)
-    first = datetime.combine(start, time.min, UTC) if start else None
-    audited = figures_of_period(session, channels, first, datetime.combine(to, time.max, UTC) if to else None)
-    rows: dict[int, list[Day]] = defaultdict(list)
-    published: dict[int, dict[int, float | None]] = defaultdict(dict)
-    for day in session.scalars(days):
-        rows[day.project_id].append(day)
-    used = {(id_, day.revision) for id_ in channels for day in rows[id_]}
-    for revision in session.scalars(select(Revision).where(tuple_(Revision.project_id, Revision.number).in_(used))):
-        published[revision.project_id][revision.number] = _handled(revision)
-    last = {stream.project_id: stream.last_at for stream in session.scalars(select(Stream).where(own(Stream)))}
-    return {
-        id_: _figures(name, rows[id_], audited[id_], published[id_], last.get(id_)) for id_, name in channels.items()
-    }
+    own = {"project_id": project.id, "channel": period.channel}
+    days, first, last = select(Day).filter_by(**own).order_by(Day.day), None, None
+    if period.start:
+        days, first = days.where(Day.day >= period.start), datetime.combine(period.start, time.min, UTC)
+    if period.to:
+        days, last = days.where(Day.day <= period.to), datetime.combine(period.to, time.max, UTC)
+    rows = list(session.scalars(days))
+    used = select(Revision).filter_by(project_id=project.id).where(Revision.number.in_({day.revision for day in rows}))
+    published = {revision.number: share_handled(revision) for revision in session.scalars(used)}
+    audited = figures_of_period(session, project.id, period.channel, first, last)
+    return _figures(period.channel, rows, audited, published, session.scalar(select(Stream.last_at).filter_by(**own)))
 
 
 def _figures(
@@ -117,7 +93,7 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
         pause_failing(session, project)
 
 
-def _handled(revision: Revision) -> float | None:
+def share_handled(revision: Revision) -> float | None:
     """Give the share that a revision promises to handle. A file does not say it for several gates together."""
     leading = overall_gates(revision.document)
     return leading[0].handled if len(leading) == 1 else None

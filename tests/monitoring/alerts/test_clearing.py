@@ -45,7 +45,7 @@ def test_a_monitors_failure_stands_against_every_other_watch(site):
     assert [each["status"] for each in passes] == ["ok"] * 3
     assert (health(site), sent()) == ("failing", ["check.failed"])
     for path in (P, f"{P}/monitors", f"/monitors/{sound}", f"/checks/{passes[0]['id']}"):
-        assert ": it is failing." in site.page(path), path
+        assert " is failing" in site.page(path), path
     assert site.get(f"{P}/health")["channels"][0]["check"]["id"] == failure["id"]
 
     append(site, dataset, tickets(60, start=3000))
@@ -127,7 +127,7 @@ def test_removing_a_channel_closes_its_alert_and_claims_no_recovery(site):
     good = published(site)
     site.publish(good, force=True, target_accuracy=0.8, resamples=100, channel="staging")
     check(site, site.run(wrong_on_urgent(tickets(60, start=1000))), revision=2)
-    assert site.get(f"{P}/health")["summary"].startswith("On staging: Promises ")
+    assert site.get(f"{P}/health")["summary"].startswith("On staging: The promise ")
     site.call("DELETE", f"{P}/channels/staging", 204)
     assert alerts(site)[0]["resolution"] == "The channel staging was removed."
     assert (health(site), sent()) == ("not checked", ["check.failed", "alert.closed"])

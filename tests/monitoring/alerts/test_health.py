@@ -54,8 +54,9 @@ def test_every_place_gives_the_one_sentence_and_a_change_is_announced(site):
     assert (health["status"], health["promise"]) == ("unproven", {"gate": "team", "floor": 0.95})
     assert (health["evidence"]["n"], health["evidence"]["accuracy"], health["labels_to_prove"]) == (100, 0.98, 60)
     assert set(health["evidence"]) == {"accuracy", "low", "high", "n", "from", "to"}
-    for path in (P, P + "/production", P + "/production/report"):
+    for path in (P + "/production", P + "/production/report"):
         assert health["summary"] in words(html.unescape(site.page(path))), path
+    assert health["summary"].removesuffix(health["next_step"]["sentence"]) in words(site.page(P))
     change = site.get(P + "/events", type="health.changed")["items"]
     assert [(each["data"]["before"], each["data"]["after"], each["data"]["lines"]) for each in change] == [
         ("not checked", "unproven", [health["summary"]])
@@ -188,7 +189,7 @@ def test_checks_speak_again_for_a_channel_that_has_long_logged_nothing(site):
     check(site, site.run(tickets(100, 5000), TEAM))
     site.work()
     site.work()
-    assert ("Checks since" in channel(site)["summary"], [each["status"] for each in alerts(site)]) == (
+    assert ("Checks of" in channel(site)["summary"], [each["status"] for each in alerts(site)]) == (
         True,
         ["resolved"],
     )

@@ -30,7 +30,7 @@ def test_a_failure_offers_the_pause_where_its_message_leads(gated):
     check = fail(gated)
     assert not is_paused(gated)
     for path in (f"/checks/{check}", P, P + "/production", P + "/alerts"):
-        assert gated.page(path).count(f'action="{CHANNEL}/pause"') == 1, path
+        assert gated.page(path).partition('id="notices"')[0].count(f'action="{CHANNEL}/pause"') == 1, path
 
     auto_pause(gated)
     assert gated.get(CHANNEL)["pause"]["author"] == "Jevboard"
@@ -40,7 +40,7 @@ def test_a_failing_channel_pauses_itself_once_for_each_failure(gated):
     auto_pause(gated)
     fail(gated)
     assert gated.get(CHANNEL)["paused"]
-    assert "it is failing. It is paused." in gated.get(P + "/health")["summary"]
+    assert all(each in gated.get(P + "/health")["summary"] for each in ("is failing", "The channel is paused."))
 
     gated.post(CHANNEL + "/resume", expect=200)
     fail(gated, 100)

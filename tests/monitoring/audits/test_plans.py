@@ -100,7 +100,7 @@ def test_a_plan_says_how_soon_its_labels_would_prove_the_promise(gated):
     def buys(**fields):
         return set_plan(gated, **fields)["buys"]
 
-    assert buys(size=100).startswith("100 labels a week would prove the promise of 91% in about 2 weeks")
-    assert "the promise of 91% in about 4 weeks" in buys(size=100, of="all")
-    assert "would not prove the promise of 91%, which takes about 200 acted rows within 90 days" in buys(size=10)
+    assert buys(size=100).startswith("100 labels a week would prove the promise of 91% right in about 2 weeks")
+    assert "the promise of 91% right in about 4 weeks" in buys(size=100, of="all")
+    assert "would not prove the promise of 91% right, which takes about 200 acted rows within 90 days" in buys(size=10)
     assert "A fall to 5 points under it would be caught in about" in buys(size=100)

@@ -53,7 +53,7 @@ def test_a_new_projects_home_leads_from_step_to_step(site):
 def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     def shown():
         listed = re.search(r'<td><span class="badge[^"]*">(.*?)<', site.page("/"))[1]
-        assert re.search(r'Live on production <span class="badge[^"]*">(.*?)<', site.page(P))[1] == listed
+        assert re.search(r'Live on \w+ <span class="badge[^"]*">(.*?)<', site.page(P))[1] == listed
         return listed
 
     good = published(site)
@@ -73,7 +73,8 @@ def test_the_list_and_the_home_follow_the_health_of_the_live_revision(site):
     assert shown() == "failing"
     assert f'href="/checks/{failed["id"]}"' in site.page(P)
     site.publish(bad, force=True, target_accuracy=None, max_escalation=0.5)
-    assert all("On canary: Promises" in site.page(path) for path in (P, f"{P}/monitors"))
+    assert (shown(), "Live on canary" in site.page(P)) == ("model changed", True)
+    assert "On canary: The promise" in site.page(f"{P}/monitors")
     site.call("DELETE", f"{P}/channels/canary", 204)
     assert shown() == "not checked"
     assert "Revision 3 has taken its place" in site.page(P)

@@ -194,7 +194,7 @@ def test_no_page_or_export_says_only_that_jev_passes_while_production_is_failing
     site.jev.answer = plausible(worse_by=0.22)
     worse = site.run(tickets(200, start=200), fresh=True)
     assert site.post("/projects/desk/checks", {"run_id": worse["id"]})["status"] == "failed"
-    (result,), summary = site.get("/results")["items"], "it is failing."
+    (result,), summary = site.get("/results")["items"], " is failing"
     assert (result["verdict"], result["production"]["status"]) == ("pass", "failing")
     assert "Jev passes in 0 of 1" in site.page("/results")
     assert all(summary in site.page(path) for path in ("/results", "/api/v1/results.md", "/api/v1/results.csv"))
