@@ -43,6 +43,31 @@ document.addEventListener("htmx:after:swap", () => {
   if (innerWidth > 960) document.querySelector("[data-follow] [aria-current]")?.scrollIntoView({ block: "nearest" });
 });
 
+// On a phone, a table that is too wide stacks each row's cells, each under the name of its column.
+function fitTables() {
+  for (const table of document.querySelectorAll(".scroll:not(.grid) > table")) {
+    const box = table.parentElement, names = [...(table.tHead?.rows[0].cells ?? [])];
+    box.classList.remove("stacked");
+    if (innerWidth > 700 || box.scrollWidth <= box.clientWidth) continue;
+    for (const row of table.querySelectorAll("tbody > tr")) {
+      // A row that is short of cells lies beside a cell of the row above.
+      let column = names.length - [...row.cells].reduce((sum, cell) => sum + cell.colSpan, 0);
+      for (const cell of row.cells) {
+        const name = names[column];
+        if (name && !name.querySelector(".unseen")) cell.dataset.label = name.textContent.trim();
+        cell.classList.toggle("blank", !cell.children.length && ["", "–"].includes(cell.textContent.trim()));
+        column += cell.colSpan;
+      }
+    }
+    box.classList.add("stacked");
+  }
+}
+fitTables();
+let fittedTo = innerWidth;
+addEventListener("resize", () => fittedTo !== (fittedTo = innerWidth) && fitTables());
+document.addEventListener("toggle", fitTables, true);
+document.addEventListener("htmx:after:swap", fitTables);
+
 // A complaint calls its field by the label that the nearest form gives it, and marks the field.
 function nameFields() {
   for (const name of document.querySelectorAll("[data-field]")) {

@@ -226,28 +226,28 @@ def _gate_check(count: GateCounts, finding: Finding, chance: float) -> GateCheck
 
 
 def _suspicion(gate: GateCheck) -> str:
-    found = f"is at {gate.accuracy:.1%} on these {gate.covered:,} rows, under its floor of {gate.floor:.1%}"
+    found = f"is at {gate.accuracy:.1%} on these {gate.covered:,} rows, under its promise of {gate.floor:.1%}"
     if gate.missed:
         found = f"is {1 - (gate.floor or 0):.1%}, and {_misses(gate)}"
-    return f"{_subject(gate)} {found}. The evidence has yet to reach the alarm: more labels will tell."
+    return f"{_subject(gate)} {found}. That is not yet enough for an alarm: more labels will tell."
 
 
 def _misses(gate: GateCheck) -> str:
     share = gate.now.wrong / gate.covered
-    return f"{gate.now.wrong:,} of these {gate.covered:,} such rows ({share:.1%}) were acted on as something else"
+    return f"{gate.now.wrong:,} of these {gate.covered:,} such rows ({share:.1%}) were handled as something else"
 
 
 def _doubts(gates: list[GateCheck], required: Collection[str], rows: int) -> list[str]:
     unjudged = [gate for gate in leading_first(gates) if gate.status not in STANDING]
     if len(unjudged) == len(gates):
-        return [f"No gate could be judged: each needs {MIN_COVERED} labeled rows at or above its threshold."]
+        return [f"No gate could be judged: each needs {MIN_COVERED} labeled rows that it handles."]
     own = [gate for gate in unjudged if gate.by or gate.missed]
     named = ", ".join(f"{gate.name} ({gate.covered:,})" for gate in own[:_NAMED])
     more = f" and {len(own) - _NAMED:,} more" * (len(own) > _NAMED)
     lacking = f"Each promise needs {MIN_COVERED} different labeled rows to be judged. Too few count for {named}{more}."
     return [lacking] * bool(own) + [
         f"{_subject(gate)} could not be judged: {gate.now.n:,} of the {rows:,} rows are labeled and answered for it, "
-        f"and it needs {MIN_COVERED} different ones at or above its threshold."
+        f"and it needs {MIN_COVERED} different ones that it handles."
         for gate in unjudged
         if gate not in own and (gate.promise or gate.name in required or gate.now.n < MIN_COVERED)
     ]
@@ -258,14 +258,14 @@ def _subject(gate: GateCheck) -> str:
         return f"The limit on misses of {missed_in_words(*gate.missed)}"
     if gate.by:
         return f"The gate for {gate.name}"
-    return "The composite gate" if gate.name == COMPOSITE else f"The gate {gate.name}"
+    return "The gate of the whole row" if gate.name == COMPOSITE else f"The gate {gate.name}"
 
 
 def _describe(gate: GateCheck) -> str:
     """Which gate fell, how far, and on how many rows."""
     name = _subject(gate)
     if gate.status == DriftStatus.COVERAGE_DROPPED:
-        return f"{name} covers {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
+        return f"{name} handles {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
     if gate.missed and gate.floor is not None:
         return f"{name}, {1 - gate.floor:.1%}, is broken{f': {_misses(gate)}' if gate.covered else ''}."
     if gate.missed:
@@ -273,7 +273,7 @@ def _describe(gate: GateCheck) -> str:
     measure = "precision" if gate.type == "yes" else "accuracy"
     if gate.floor is not None:
         here = f", and is at {gate.accuracy:.1%} on these {gate.covered:,} rows" if gate.covered else ""
-        return f"{name} has fallen under its floor of {gate.floor:.1%} {measure}{here}."
+        return f"{name} has fallen under its promise of {gate.floor:.1%} {measure}{here}."
     points = (gate.recorded - (gate.accuracy or 0)) * 100
     fall = f"from {gate.recorded:.1%} to {gate.accuracy:.1%}"
     return f"{name} fell {points:.1f} points in {measure}, {fall}, on {gate.covered:,} rows."
@@ -318,9 +318,9 @@ def _ungrouped(document: Document, outcomes: Outcomes) -> list[str]:
 
 def unlike_published(document: Document, outcomes: Outcomes) -> list[str]:
     then, now = source_of(document), outcomes.source
-    model = f"The thresholds were measured on the model {then.model}, and these rows on {now.model}."
+    model = f"The gates were measured on the model {then.model}, and these rows on {now.model}."
     return [model] * (not asks_same_model(document, now.model)) + [
-        f"{qid} was reworded since the thresholds were measured."
+        f"{qid} was reworded since the gates were measured."
         for qid in then.questions
         if qid in now.questions and reworded(then, now, qid)
     ]
@@ -352,5 +352,5 @@ def _seen(document: Document, outcomes: Outcomes, picked_on: Ints | None) -> lis
     which = "These rows are" if seen == len(states) else f"{seen:,} of these {len(states):,} rows are"
     return [
         f"{which} the same rows that the gates were picked on: good for noticing a model change, "
-        "but no evidence about today's traffic."
+        "but no proof of today's traffic."
     ]

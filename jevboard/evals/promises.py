@@ -252,7 +252,7 @@ def _limit(rows: Outcomes, ids: list[str], lists: Lists, goal: Goal, missed: tup
     lowest = max(0.0, just_above(float(misses[allowed]))) if allowed < len(misses) else 0.0
     if lowest > confidence.max():
         reason = (
-            f"{wanted} allows {allowed:,} in {n:,} such rows, and even the strictest gate acts on "
+            f"{wanted} allows {allowed:,} in {n:,} such rows, and even the strictest gate handles "
             f"{int((misses > misses[allowed] - 1e-12).sum()):,} as something else."
         )
         return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)

@@ -26,7 +26,7 @@ class GateStatus(StrEnum):
     PROVISIONAL = "provisional"
     REFUSED = "refused"  # too few rows
     UNREACHABLE = "unreachable"  # no threshold meets the goal
-    UNSTABLE = "unstable"  # one does on all rows, but the guard could score none
+    UNSTABLE = "unstable"  # one does on all rows, but none could be scored
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
     if chosen is not None:
         gate = replace(gate, by_hand=True)
         if not curve.knows(chosen):
-            reason = f"{chosen:g}, set by hand, would cover rows that have no label. {_limited(coverable)}"
+            reason = f"{chosen:g}, set by hand, would handle rows that have no label. {_limited(coverable)}"
             return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
         if chosen < lowest:
             reason = f"{chosen:g}, set by hand, is looser than the limit on misses allows."
@@ -186,7 +186,7 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
         if (picked := guards.pick_on(curve, pick)) is None:
             return _unreachable(gate, curve, pick)
         if (estimate := _guarded(curve, pick, picked, goal)) is None:
-            reason = "A gate meets the goal on all rows, but the guard could score none on unseen rows."
+            reason = "A gate meets the goal on all rows, but none could be scored on unseen rows."
             return replace(gate, status=GateStatus.UNSTABLE, reason=f"{reason} Gather more labels.")
 
     point = curve.point(estimate.gate) if chosen is None else curve.by_hand(chosen)
@@ -246,19 +246,17 @@ def _guarded(curve: Curve, pick: Pick, picked: int, goal: Goal) -> guards.Estima
 def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
     wanted = f"{(gate.target or 0) * 100:g}% {'precision' if gate.type == 'yes' else 'accuracy'}"
     if pick.lowest > 0 and guards.pick_on(curve, replace(pick, lowest=0.0)) is not None:
-        reason = "A limit on misses, or a lowest threshold, rules out every gate that meets the rest of the goal."
+        reason = "A limit on misses, or a lowest confidence, rules out every gate that meets the rest of the goal."
         return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
     if not isinstance(pick, Certified):
         covered, right = curve.cumulative
         best = curve.point(int((right / covered).argmax()))
         # Rounded down, or 94.96% would read as the 95% that it misses.
         accuracy = (best.covered - best.wrong) * 1000 // best.covered / 1000
-        reason = f"No threshold reaches {wanted}. The best is {accuracy:.1%}, on {best.covered:,} of the rows."
+        reason = f"No gate reaches {wanted}. The best is {accuracy:.1%}, on {best.covered:,} of the rows."
         return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
     short = shortfall(curve, pick)
-    reason = (
-        f"No threshold can be certified at {wanted} with {pick.level * 100:.4g}% confidence on {_rows(curve.sample)}."
-    )
+    reason = f"No gate can be certified at {wanted} with {pick.level * 100:.4g}% confidence on {_rows(curve.sample)}."
     if short.best_target:
         reason += f" The highest target that can be is {short.best_target * 100:g}%."
     if short.more_labels:
@@ -275,7 +273,7 @@ def _too_few(coverable: Sample) -> str:
 
 
 def _limited(sample: Sample) -> str:
-    return f"Only the rows that were acted on are labeled, so a gate must be above {sample.limit:g}."
+    return f"Only the rows that were handled are labeled, so a gate must be above {sample.limit:g}."
 
 
 def _over_the_limit(sample: Sample, escalated: float) -> str:
@@ -288,4 +286,4 @@ def _over_the_limit(sample: Sample, escalated: float) -> str:
 def _rows(sample: Sample) -> str:
     if sample.states == sample.rows:
         return f"{sample.rows:,} scored row{'s' * (sample.rows != 1)}"
-    return f"{sample.states:,} different state{'s' * (sample.states != 1)} among {sample.rows:,} scored rows"
+    return f"{sample.states:,} different text{'s' * (sample.states != 1)} among {sample.rows:,} scored rows"

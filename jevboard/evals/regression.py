@@ -70,11 +70,11 @@ def regression(
     gates = [change for change in changes.values() if change]
     doubts = [f"B left {why}." for qid in a.columns if qid in b.columns and (why := _unanswered(a, b, qid))]
     if overall(questions) == Finding.UNPAIRED:
-        doubts.append("No state was scored on the same question in both runs.")
+        doubts.append("No text was scored on the same question in both runs.")
     elif document and not gates:
         doubts.append("None of the file's gates is for a question that A has labels for.")
     warnings = [
-        f"{qid} was not compared: no state was scored on it in both runs."
+        f"{qid} was not compared: no text was scored on it in both runs."
         for qid in questions
         if not questions[qid].paired
     ]
@@ -123,4 +123,4 @@ def _unanswered(a: Outcomes, b: Outcomes, qid: str) -> str | None:
     lost = int(np.isin(scored, unsigned(b.state[b.columns[qid].unanswered])).sum())
     if lost <= MOST_UNANSWERED * len(scored):
         return None
-    return f"{qid} unanswered on {lost:,} of the {len(scored):,} states that A scored"
+    return f"{qid} unanswered on {lost:,} of the {len(scored):,} texts that A scored"

@@ -133,9 +133,9 @@ def _warnings(states: int, chosen: Calibration | None) -> list[str]:
     warnings = []
     if chosen and chosen.ece > ECE_WARNING:
         warnings.append(
-            f"ECE is {chosen.ece:.3f}, above {ECE_WARNING}: the stated confidence is far from the real accuracy, "
-            "so thresholds built on it are shaky."
+            f"The stated confidence is far from the real accuracy, by {chosen.ece * 100:.0f} points on average, "
+            "so gates built on it are shaky."
         )
     if states < SOLID_ROWS:
-        warnings.append(f"With {states:,} different scored states, under {SOLID_ROWS}, these figures are noisy.")
+        warnings.append(f"With {states:,} different scored texts, under {SOLID_ROWS}, these figures are noisy.")
     return warnings

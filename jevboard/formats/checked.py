@@ -83,7 +83,7 @@ def check_file(
     if failures:
         raise failures[0]
     if census.empty_states == census.rows:
-        raise refusal('The state is empty in every row. Name the column with the text under "state" in the mapping.')
+        raise refusal('The text is empty in every row. Name the column with the text under "state" in the mapping.')
     if fit and require_labels:
         fit.require_labels()
 
@@ -134,7 +134,7 @@ def state_warnings(census: Census, questions: Questions | None = None) -> list[s
             f"context budget. The longest is row {row:,}, with {chars:,} characters."
         )
     if census.empty_states:
-        warnings.append(f"The state is empty in {counted(census.empty_states, 'row')}.")
+        warnings.append(f"The text is empty in {counted(census.empty_states, 'row')}.")
     return warnings
 
 

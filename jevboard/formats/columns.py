@@ -143,7 +143,7 @@ def settle(
     roles.meta = {columns.key(index): index for index in columns.resolve(mapping.meta or [])}
     for index in roles.labels.values():
         if not {index, *columns.above(index)}.isdisjoint(roles.state):
-            roles.asks.append(f"{quoted(columns.names[index])} is both state and label, so Jev would see the answer.")
+            roles.asks.append(f"{quoted(columns.names[index])} is both text and label, so Jev would see the answer.")
 
     columns.follow(precedent, mapping)
     for index in columns.resolve([] if mapping.key is None else [mapping.key]):

@@ -96,7 +96,7 @@ def question_warnings(questions: Questions) -> list[str]:
     ][:MAX_PROBLEMS]
     if (room := near_budget_chars(questions.values())) < 1_000 * CHARS_PER_TOKEN:
         warnings.append(
-            f"The questions leave about {max(room, 0):,} characters of Jev's context budget for a state, "
+            f"The questions leave about {max(room, 0):,} characters of Jev's context budget for a text, "
             "so Jev may reject most rows. Shorten them."
         )
     return warnings

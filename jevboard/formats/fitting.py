@@ -71,7 +71,7 @@ class BaselineFit:
         warnings = [f"{misfit} Where the baseline answers so, it counts as wrong." for misfit in self.misfits()]
         if unanswered := [qid for qid in asked if qid not in self.answered]:
             warnings.append(
-                f"The baseline does not answer {listed(unanswered)}, so it gets every case with that label wrong."
+                f"The baseline does not answer {listed(unanswered)}, so it gets every row with that label wrong."
             )
         return warnings
 

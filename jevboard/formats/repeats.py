@@ -41,7 +41,7 @@ class Repeats:
             )
         if self.repeated_rows:
             verb = "repeats" if self.repeated_rows == 1 else "repeat"
-            warnings.append(f"{counted(self.repeated_rows, 'row')} {verb} an earlier state. Each row counts.")
+            warnings.append(f"{counted(self.repeated_rows, 'row')} {verb} an earlier text. Each row counts.")
         return warnings
 
 

@@ -202,6 +202,6 @@ def _too_many(key: str, tags: list[str]) -> str:
     number = f"{'at least ' * (len(tags) >= _MOST_COUNTED)}{len(tags):,}"
     return (
         f"{quoted(key)} has {number} different tags. Each would be a question, and a column may have {MAX_TAGS}. "
-        f"Choose the tags to take, such as the commonest, {listed(tags[:5])}, or make the column meta."
+        f"Choose the tags to take, such as the commonest, {listed(tags[:5])}, or make the column a field."
         f'{IN_A_MAPPING} list them under "tags", or give "tags": [].'
     )

@@ -106,7 +106,7 @@ def _bad_request(detail: Any, said: str, model: str) -> Exception:
     every_row = RequestFault(f"Jev refused the request ({said}). Check the model name {model!r} and the questions.")
     kind = detail.get("error_type") if isinstance(detail, dict) else None
     if kind == "max_tokens_exceeded":
-        return RequestRejected(f"{said} (the state and questions are over Jev's token budget)")
+        return RequestRejected(f"{said} (the text and questions are over Jev's token budget)")
     if isinstance(detail, list):
         places = {part for entry in detail for part in _location(entry)[:1]}
         if places & {"model", "questions"}:

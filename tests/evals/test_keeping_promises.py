@@ -51,7 +51,7 @@ def test_a_miss_is_a_true_answer_that_was_acted_on_as_another_and_escalated_rows
 
     assert (check.gates[2].covered, check.gates[2].now.wrong, check.gates[2].status) == (390, 30, "drifted")
     assert "misses of team = sales" in check.reasons[-1]
-    assert "30 of these 390 such rows (7.7%) were acted on as something else" in check.reasons[-1]
+    assert "30 of these 390 such rows (7.7%) were handled as something else" in check.reasons[-1]
 
 
 def test_a_promise_with_too_few_rows_keeps_a_check_from_passing():

@@ -186,7 +186,7 @@ def test_the_minimums_count_each_state_once(rows, status):
 def test_an_unreachable_gate_says_how_near_it_came_without_rounding_up_to_the_target():
     run = team_run((0.9, 1899, 101), (0.9, 499, 26))
     gate = gates_of(run, target_accuracy=0.95)["team"]
-    assert gate.reason == "No threshold reaches 95% accuracy. The best is 94.9%, on 2,525 of the rows."
+    assert gate.reason == "No gate reaches 95% accuracy. The best is 94.9%, on 2,525 of the rows."
     assert published(run, target_accuracy=0.95)["questions"] == {}
 
 

@@ -89,7 +89,7 @@ def test_a_nouls_table_has_jev_evals_precision_and_recall():
 
 def test_the_report_warns_of_a_high_ece_and_of_few_rows():
     assert question_report(team_run((0.9, 162, 38)), "team").warnings == []
-    assert "ECE is 0.110" in question_report(team_run((0.9, 158, 42)), "team").warnings[0]
+    assert "by 11 points" in question_report(team_run((0.9, 158, 42)), "team").warnings[0]
     assert "199 different" in question_report(team_run((0.9, 179, 20)), "team").warnings[0]
 
 

@@ -27,7 +27,7 @@ def test_from_the_first_admin_link_to_a_downloaded_thresholds_file(live, page):
     page.get_by_role("button", name="Create the project").click()
     page.get_by_role("link", name="Add questions").click()
     page.get_by_role("button", name="JSON or YAML").click()
-    page.get_by_label("Paste a config").fill(json.dumps({"questions": QUESTIONS}))
+    page.get_by_label("Paste the questions").fill(json.dumps({"questions": QUESTIONS}))
     page.get_by_role("button", name="Save questions").click()
 
     page.get_by_role("link", name="Overview").click()
@@ -49,6 +49,7 @@ def test_from_the_first_admin_link_to_a_downloaded_thresholds_file(live, page):
     assert len(live.jev.calls) == 400
     for chart in ("risk-coverage", "reliability", "recalibration"):
         expect(page.locator(f"jev-chart[data-name={chart}] .scatterlayer .trace").first).to_be_attached()
+    page.get_by_text("How this is measured").click()
     bins = page.get_by_role("group", name="Reliability bins").get_by_role("row")
     expect(bins).to_have_count(1 + 5)  # the loopback's confidences are 0.5 or more
     page.get_by_label("Bins", exact=True).fill("20")

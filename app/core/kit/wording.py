@@ -81,7 +81,11 @@ def p_value(p: float) -> str:
 
 
 def gate_name(name: str) -> str:
-    return "Composite" if name == COMPOSITE else name
+    return "Whole row" if name == COMPOSITE else name
+
+
+def kind_name(kind: str) -> str:
+    return "Yes/no" if kind == "noul" else kind.capitalize()
 
 
 def text(value: Any, indent: int | None = None) -> str:
@@ -108,6 +112,7 @@ FILTERS = (
     ago,
     p_value,
     gate_name,
+    kind_name,
     text,
     gist,
     label_name,

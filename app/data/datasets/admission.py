@@ -30,10 +30,10 @@ from jevboard.formats.spelling import Names, fold, text_of, trim
 
 Options = dict[str, list[str]]  # by the id of their Choice
 FOR_A_FILE = (
-    'Add what is missing ("add_options"), which makes a new question set, or map it (the mapping\'s "values") to '
+    'Add what is missing ("add_options"), which makes a new wording, or map it (the mapping\'s "values") to '
     f'another option or to "{NONE_OF_THESE}".'
 )
-FOR_A_LABEL = f'Add it ("add_option"), which makes a new question set, or choose another option or "{NONE_OF_THESE}".'
+FOR_A_LABEL = f'Add it ("add_option"), which makes a new wording, or choose another option or "{NONE_OF_THESE}".'
 
 
 class MonitoredRevision(NamedTuple):
@@ -79,7 +79,7 @@ class Admission:
         for qid, options in new.items():
             criteria = asked[qid]["criteria"] | {option: drafted_description(option) for option in options}
             questions[qid] = asked[qid] | {"criteria": criteria}
-            self.warnings.append(f"A new question set adds {listed(options)} to the options of {quoted(qid)}.")
+            self.warnings.append(f"A new wording adds {listed(options)} to the options of {quoted(qid)}.")
         self.questions, self._widened = parse_config({"questions": questions}).questions, True
         return True
 
@@ -107,7 +107,7 @@ class Admission:
         self.widen(census)
         first_level = self._latest.first_level if first_level is None else first_level
         fit = Fit(self._with_stored_labels(census), self.questions, first_level)
-        named = f"the question set {quoted(self.question_set.name)}" if self.question_set else "the questions"
+        named = f"the wording {quoted(self.question_set.name)}" if self.question_set else "the questions"
         self._check(fit, rows(), census, named, by_record)
 
         stored = census if as_typed else fit.respelled(census)
@@ -162,7 +162,7 @@ class Admission:
         before, after = (readings_of(stored, latest.questions, first) for first in (latest.first_level, first_level))
         if any(not labels <= after[qid] for qid, labels in before.items()):
             raise Conflict(
-                f"This dataset's levels do not count from {first_level}. To add rows that do, give a question set too, "
+                f"This dataset's levels do not count from {first_level}. To add rows that do, give a wording too, "
                 "so that their levels are stored by name."
             )
 

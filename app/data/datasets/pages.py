@@ -81,7 +81,7 @@ def use_questions(request: Request, actor: Editor, session: Db, view: Viewed) ->
     dataset, question_set = view.labeling.version.dataset, view.labeling.question_set
     try:
         if question_set is None:
-            raise InputError("Choose a question set.")
+            raise InputError("Choose a wording.")
         version = service.use_questions(session, actor, dataset, question_set)
     except InputError as error:
         return _dataset(request, session, view, error)
@@ -162,7 +162,7 @@ def correct_row(request: Request, actor: Editor, session: Db, view: Viewed, posi
     notice = f"The label is changed, in version {made.version}."
     path = f"/datasets/{made.dataset_id}/rows/{position}"
     if adding and dataset.question_set_id != asked:
-        notice += " A new question set has the option: run it to see whether Jev finds it."
+        notice += " A new wording has the option: run it to see whether Jev finds it."
         return redirect(path, notice)
     return redirect(path, notice, question_set_id=view.query["question_set_id"])
 

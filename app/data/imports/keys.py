@@ -53,5 +53,5 @@ def key_reader(key: str, meta_fields: Iterable[str], state: Any) -> Callable[[St
         return lambda row: next((row.meta[field] for field in spellings if field in row.meta), None)
     if isinstance(state, dict) and (part := Names(state).find(key)) is not None:
         return lambda row: own.get(part) if isinstance(own := row.state, dict) else None
-    has = f"Their meta has {listed(fields)}: give the file's column one of those names, or" if fields else "Instead,"
-    raise InputError(f"The dataset's rows have no {quoted(key)} to match by. {has} match by state.")
+    has = f"Their fields are {listed(fields)}: give the file's column one of those names, or" if fields else "Instead,"
+    raise InputError(f"The dataset's rows have no {quoted(key)} to match by. {has} match by text.")

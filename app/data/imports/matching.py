@@ -19,11 +19,11 @@ _SHOWN_CHANGES, _SHOWN_LINES = 20, 100
 _EMPTY_KEY = "The key is empty in {rows} of the file."
 _ROUNDED_KEY = (
     "The key looks rounded in {rows} of the file, so no label is taken from there. Excel keeps only 15 digits of a "
-    "number, which can turn one row's key into another's. Match by state, or make the file again with its keys as text."
+    "number, which can turn one row's key into another's. Match by text, or make the file again with its keys as text."
 )
 _OTHER_STATE = (
-    "The dataset has another state for the key in {rows} of the file, so no label is taken from there. If the keys are "
-    'right, leave out the state\'s column ("state": [] in the mapping) to match by key alone.'
+    "The dataset has another text for the key in {rows} of the file, so no label is taken from there. If the keys are "
+    'right, leave out the text\'s column ("state": [] in the mapping) to match by key alone.'
 )
 
 
@@ -91,7 +91,7 @@ class FileLabels:
                 findings.add(
                     entry.line,
                     f"The key {quoted(key)} is on rows {first + 1:,} and {row.position + 1:,} of the dataset, "
-                    "which have different states. Match by another column, or by state.",
+                    "which have different texts. Match by another column, or by text.",
                 )
             if identity in self._rivals:
                 contested.setdefault(identity, []).append(row.labels)
@@ -143,7 +143,7 @@ class FileLabels:
             out.warnings.append(
                 "No row matches by key. Is the right column the key?"
                 if self._key
-                else "No row matches by state. To match by an id instead, make its column the key."
+                else "No row matches by text. To match by an id instead, make its column the key."
             )
 
     def _agree(self, qid: str, one: Any, other: Any) -> bool:

@@ -52,7 +52,7 @@ def rename_form(
         return _page(request, session, shown, question_set_id, question, error)
 
     def done(_: Session, job: Job) -> Response:
-        notice = f"A new question set has the options, and {count(job.result['changed'], 'label')} followed."
+        notice = f"A new wording has the options, and {count(job.result['changed'], 'label')} followed."
         return redirect(path, f"{notice} Run it to see what changes.")
 
     source = chosen_question_set(session, project_of(session, dataset), question_set_id)

@@ -93,7 +93,7 @@ def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[Question
     source, qid = find(session, QuestionSet, order.question_set_id, dataset.project_id), order.question
     question = source.questions.get(qid, {})
     if question.get("type") != "choice":
-        raise InputError(f"The question set has no Choice {quoted(qid)}.{suggestion(qid, source.questions)}")
+        raise InputError(f"The wording has no Choice {quoted(qid)}.{suggestion(qid, source.questions)}")
     for old, new in order.options.items():
         if old not in question["criteria"]:
             raise InputError(f"{quoted(qid)} has no option {quoted(old)}.{suggestion(old, question['criteria'])}")

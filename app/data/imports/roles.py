@@ -167,7 +167,7 @@ def asks_of(roles: list[ColumnRole], found: FilePreview, *, by_key: bool) -> lis
         asks.append("Two columns are the key. Keep one.")
     if not (by_key and keys) and not any(one.role == STATE for one in roles):
         key = "the key that identifies a row, or " * by_key
-        asks.append(f"Choose the column that holds {key}the state: the text that Jev reads.")
+        asks.append(f"Choose the column that holds {key}the text that Jev reads.")
     return asks
 
 

@@ -161,7 +161,7 @@ def import_rows(
         session.flush()
     else:
         if known := uploads.known_states(session, upload, dataset):
-            had = f"The dataset already had the state of {count(known, 'row')}. Each row counts."
+            had = f"The dataset already had the text of {count(known, 'row')}. Each row counts."
             warnings = [*warnings, f"{had} To change the labels of rows that are there, merge a file instead."]
         lock_dataset(session, dataset)
         if incoming.question_set is None and mapping.first_level is not None:
@@ -241,6 +241,6 @@ def _keep_first_level(dataset: Dataset, first_level: int) -> None:
     if dataset.first_level not in (None, first_level):
         raise Conflict(
             f"This dataset's levels count from {dataset.first_level}. To add rows that count from {first_level}, "
-            "give a question set too, so that their levels are stored by name."
+            "give a wording too, so that their levels are stored by name."
         )
     dataset.first_level = first_level

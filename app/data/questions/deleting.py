@@ -42,7 +42,7 @@ def delete_question_set(session: Session, actor: Actor, question_set: QuestionSe
     # A run or a version that is being made refers to the set, so this waits for it, and the check below then sees it.
     session.execute(select(QuestionSet.id).where(QuestionSet.id == question_set.id).with_for_update())
     if uses := uses_of(session, question_set):
-        detail = "The question set is in use. It can be deleted once the datasets and runs that use it are."
+        detail = "The wording is in use. It can be deleted once the datasets and runs that use it are."
         raise Conflict(detail, [sentence for sentence, _ in uses])
-    audit(session, actor, "questions.deleted", f"Question set {question_set.id}, {question_set.name}", project)
+    audit(session, actor, "questions.deleted", f"Wording {question_set.id}, {question_set.name}", project)
     session.execute(delete(QuestionSet).where(QuestionSet.id == question_set.id))

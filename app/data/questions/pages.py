@@ -132,7 +132,7 @@ def delete_form(request: Request, actor: Editor, session: Db, question_set: Path
         deleting.delete_question_set(session, actor, question_set)
     except InputError as error:
         return _set_page(request, session, question_set, error)
-    return redirect(f"/projects/{slug}/questions", "The question set is deleted.")
+    return redirect(f"/projects/{slug}/questions", "The wording is deleted.")
 
 
 @router.get("/question-sets/{question_set_id}/diff")

@@ -31,7 +31,7 @@ def create_question_set(
     )
     session.add(question_set)
     session.flush()
-    audit(session, actor, "questions.created", f"Question set {question_set.id}, {question_set.name}", project)
+    audit(session, actor, "questions.created", f"Wording {question_set.id}, {question_set.name}", project)
     return question_set
 
 
@@ -46,7 +46,7 @@ def annotate(session: Session, actor: Actor, question_set: QuestionSet, changes:
     question_set.name = changes.name or question_set.name
     question_set.note = question_set.note if changes.note is None else changes.note
     if (question_set.name, question_set.note) != before:
-        detail = f"Question set {question_set.id}, {question_set.name}"
+        detail = f"Wording {question_set.id}, {question_set.name}"
         audit(session, actor, "questions.annotated", detail, project_of(session, question_set))
     return question_set
 

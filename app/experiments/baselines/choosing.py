@@ -59,7 +59,7 @@ def flaw_of(session: Session, run: Run, baseline: Baseline) -> str | None:
     if garbled := fitting.garbled():
         return f"most of its answers to {listed(garbled)} are none of the question's labels"
     if baseline.rules is None and not knows_the_rows(session, run, baseline):
-        return "it has predictions for no more than half of the rows, whose states must be exactly as in the dataset"
+        return "it has answers for no more than half of the rows, whose texts must be exactly as in the dataset"
     if baseline.rules is not None and run.dataset_version and run.dataset_version.dataset.erased:
         unread = unread_rows(session, run, outcomes_of(session, run), baseline)
         if 2 * unread.sum() > len(unread):

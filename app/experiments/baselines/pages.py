@@ -137,7 +137,7 @@ def stage_predictions(
     basis = _basis(session, project, question_set_id)
     if not isinstance(file := typed.get("file"), UploadFile) or not file.filename:
         return render(
-            request, "experiments/baselines/upload.html", InputError("Choose a file of predictions."), basis=basis
+            request, "experiments/baselines/upload.html", InputError("Choose a file of answers."), basis=basis
         )
     chosen = {name: text_of(typed, name) for name in ("name", "fallback")}
     return PREDICTIONS_FLOW.stage(session, project, file, None, questions=basis and basis.id, **chosen)

@@ -73,12 +73,12 @@ def screen(session: Session, project_id: int, data: DataFile, questions: Questio
     warnings = []
     if like_gold := [qid for qid, share in right.items() if share.hits >= _LIKE_GOLD * share.n]:
         warnings.append(
-            f"The predictions for {listed(like_gold)} are the dataset's own labels on all, or nearly all, of "
-            f"{counted(len(pairs), 'row')} compared. Are they the gold, and not what your code answered?"
+            f"The answers for {listed(like_gold)} are the dataset's own labels on all, or nearly all, of "
+            f"{counted(len(pairs), 'row')} compared. Are they the labels, and not what your code answered?"
         )
     if 2 * len(pairs) <= len(rows) and rows and session.scalar(uploads.limit(1)):
         warnings.append(
-            f"Of the first {counted(len(rows), 'row')}, the project's datasets have {len(pairs):,}. Each state must "
+            f"Of the first {counted(len(rows), 'row')}, the project's datasets have {len(pairs):,}. Each text must "
             "be exactly as in the dataset."
         )
     return Screening(len(rows), len(pairs), right, rival_columns(data, questions), warnings)

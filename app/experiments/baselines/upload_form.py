@@ -37,10 +37,10 @@ def _details(session: Session, _: Actor, form: ImportForm, __: Job | None) -> di
         with staging.open_staged(form.staged) as file:
             data = DataFile(file, questions, form.outline.mapping, form.staged.filename)
             screening = screen(session, form.staged.project_id, data, questions)
-    roles = [(FOR + qid, f"Prediction for {gist(qid, 30)}") for qid in questions] or [(LABEL, "Prediction")]
+    roles = [(FOR + qid, f"Answer for {gist(qid, 30)}") for qid in questions] or [(LABEL, "Answer")]
     return {
         "question_options": form.question_options(),
-        "role_options": [(META, "Leave out"), (STATE, "State"), *roles, (TAGS, "Predicted tags")],
+        "role_options": [(META, "Leave out"), (STATE, "Text"), *roles, (TAGS, "Predicted tags")],
         "screening": screening,
     }
 

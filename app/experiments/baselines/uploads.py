@@ -77,14 +77,12 @@ def _refuse_ambiguity(
     ids, named = Names(likely.questions), order.mapping.labels or {}
     rivals = rival_columns(data, likely.questions)
     problems = [
-        Problem(None, f"Which column holds the predictions for {quoted(qid)}: {listed([column, *rivals[qid]])}?")
+        Problem(None, f"Which column holds the answers for {quoted(qid)}: {listed([column, *rivals[qid]])}?")
         for key, column in taken.items()
         if key not in named and (qid := ids.find(key)) in rivals
     ]
     if problems:
-        raise InputError(
-            'The file may hold the gold too. Name the predictions under "labels" in the mapping.', problems
-        )
+        raise InputError('The file may hold the labels too. Name the answers under "labels" in the mapping.', problems)
 
 
 def _begin(
@@ -98,7 +96,7 @@ def _begin(
 ) -> Baseline:
     if not (keys := _predicted_keys(session, project, checked.census, question_set)):
         raise InputError(
-            'The file has no predictions. Put them under "labels" in each row, or in a column named after the question.'
+            'The file has no answers. Put them under "labels" in each row, or in a column named after the question.'
         )
     census = Census(checked.census.rows, labels={key: checked.census.labels[key] for key in keys})
     warnings = _warnings(checked, keys)
@@ -132,7 +130,7 @@ def _warnings(checked: CheckedFile, keys: list[str]) -> list[str]:
     warnings = list(checked.reading_warnings)
     if first := next((conflict for conflict in checked.repeats.conflicts if conflict.key in keys), None):
         warnings.append(
-            f"Rows with the same state have different predictions, such as rows {listed(first.rows)} for "
+            f"Rows with the same text have different answers, such as rows {listed(first.rows)} for "
             f"{quoted(first.key)}. The first row's are used."
         )
     return warnings

@@ -148,8 +148,8 @@ def _check_rows(baseline: Baseline, outcomes: Outcomes, predictions: Predictions
     blank = int((house_rule.cases(outcomes) & ~answered).sum())
     if blank == cases and baseline.rules is None:
         raise InputError(
-            "The baseline has no usable prediction for any of this run's rows. Each state in its file must be exactly "
-            "as in the dataset, and each prediction one of the question's labels."
+            "The baseline has no usable answer for any of this run's rows. Each text in its file must be exactly "
+            "as in the dataset, and each answer one of the question's labels."
         )
-    hint = " Each state in its file must be exactly as in the dataset." if baseline.rules is None else ""
+    hint = " Each text in its file must be exactly as in the dataset." if baseline.rules is None else ""
     return [f"The baseline gives no answer on {counted(blank, 'case')}, and gets those wrong.{hint}"] if blank else []

@@ -29,8 +29,8 @@ def curves(comparison: RunPair, qid: str) -> charts.Figure:
     margin = max(0.01, (1 - min(accuracies)) / 12)
     return charts.figure(
         traces,
-        charts.axis("Coverage", percent=True, range=[0, 1.02]),
-        charts.axis("Accuracy on the covered rows", percent=True, range=[min(accuracies) - margin, 1 + margin / 2]),
+        charts.axis("Share handled", percent=True, range=[0, 1.02]),
+        charts.axis("Accuracy on the handled rows", percent=True, range=[min(accuracies) - margin, 1 + margin / 2]),
         showlegend=True,
         shapes=[charts.level(terms.target, f"target {target(terms.target)}")],
     )
@@ -42,5 +42,5 @@ def _trace(name: str, points: list[Point]) -> dict[str, Any]:
         "x": [round(point.coverage, 5) for point in points],
         "y": [round(point.accuracy or 0.0, 5) for point in points],
         "text": [f"gate {cut(point.cut)}, {point.covered:,} rows" for point in points],
-        "hovertemplate": name + ": %{text}<br>covers %{x:.1%} at %{y:.1%}<extra></extra>",
+        "hovertemplate": name + ": %{text}<br>handles %{x:.1%} at %{y:.1%}<extra></extra>",
     }

@@ -24,9 +24,9 @@ MOST_ROWS = 100
 def require_workable(run: Run) -> None:
     rows_of(run)
     require_done(run)
-    require_labels(run, "The workbench")
+    require_labels(run, "Rewording")
     if run.purpose in (RunPurpose.TRIAL, RunPurpose.SEALED):
-        raise Conflict(f"The workbench does not work on a {run.purpose} run. Start from a run on the leaderboard.")
+        raise Conflict(f"Rewording does not work on a {run.purpose} run. Start from a run on the leaderboard.")
 
 
 def mix_ups(session: Session, run: Run) -> list[MixUp]:

@@ -81,9 +81,9 @@ def run_form(request: Request, actor: Editor, session: Db, trial: PathTrial, for
     tried = _wording(session, bench, trial)
     try:
         if _edits(form, tried, bench) != _edits(FormData(), tried, bench):
-            raise Conflict("You have edited the wording since this trial. Try it again first, or undo the edit.")
+            raise Conflict("You have edited the wording since it was tried. Try it again first, or undo the edit.")
         if text_of(form, "connection") not in ("", service.runs_of(session, trial)[1].connection):
-            raise Conflict("You have chosen another connection since this trial. Try it again first, or undo that.")
+            raise Conflict("You have chosen another connection since it was tried. Try it again first, or undo that.")
         run, made = service.run_it_all(session, actor, trial, parse(FullRun, form))
     except InputError as error:
         session.rollback()

@@ -13,7 +13,7 @@ from app.core.db.tables.wordings import Trial
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
-from app.core.kit.wording import count, gist
+from app.core.kit.wording import gist
 from app.core.settings import settings
 from app.data.questions.diffs import question_diff
 from app.data.questions.service import create_question_set
@@ -32,7 +32,7 @@ from jevboard.formats.config import Config
 from jevboard.formats.hashes import to_json
 from jevboard.jev.connections import DEFAULT_CONNECTION
 
-PICKED = "This is a trial on rows that were picked for a mix-up. They are no random sample, so its figures are too low."
+PICKED = "These rows were picked for a mix-up, to try a wording. They are no random sample, so its figures are too low."
 _GIVEN_UP = RunStatus.CANCELLED, RunStatus.FAILED
 
 
@@ -59,7 +59,7 @@ def start_trial(session: Session, actor: Actor, base: Run, new: NewTrial) -> tup
         questions,
         base.model,
         connection=connection,
-        name=gist(f"Trial of {qid}: {' and '.join(bench.names)}", 200),
+        name=gist(f"Rewording of {qid}: {' and '.join(bench.names)}", 200),
         max_cost=base.max_cost,
         positions=sample,
         purpose=RunPurpose.TRIAL,
@@ -136,7 +136,7 @@ def run_it_all(session: Session, actor: Actor, trial: Trial, new: FullRun) -> tu
 
 
 def default_name(trial: TrialOut) -> str:
-    return f"{gist(trial.question, 50)}: {gist(trial.gold, 50)} or {gist(trial.predicted, 50)}, trial {trial.id}"
+    return f"{gist(trial.question, 50)}: {gist(trial.gold, 50)} or {gist(trial.predicted, 50)}, reworded {trial.id}"
 
 
 def _questions(base: Run, run: Run) -> Questions:
@@ -163,16 +163,16 @@ def _result(session: Session, bench: Bench, run: Run) -> TrialResult:
         groups += [Group(name, len(rows), *counts)] if len(rows) else []
     still = ~was & ~now & np.isin(index, bench.groups["confused"])
     fixed, broken, wrong = (bench.rows(index[mask], after.take(mask)) for mask in (now & ~was, was & ~now, still))
-    warnings = [f"Jev gave no usable answer on {count(unanswered, 'row')} of the trial."] * bool(unanswered)
+    warnings = [f"Jev gave no usable answer on {unanswered:,} of the rows tried."] * bool(unanswered)
     if run.connection != bench.run.connection:
         warnings.append(
-            f"The trial asked the connection {run.connection}, and the run {bench.run.connection}, so a change may be "
-            "the connection's doing."
+            f"This wording was tried on the connection {run.connection}, and the run on {bench.run.connection}, "
+            "so a change may be the connection's doing."
         )
     elif run.answered_by and set(run.answered_by) != set(bench.run.answered_by):
         warnings.append(
-            f"{' and '.join(run.answered_by)} answered the trial, and another version the run, so a change may be the "
-            "model's doing, and running it all pays for every question."
+            f"{' and '.join(run.answered_by)} answered this wording, and another version the run, "
+            "so a change may be the model's doing, and running it all pays for every question."
         )
     net = sum((group.fixed - group.broken) * group.rows / group.tried for group in groups if group.tried)
     return TrialResult(groups, round(net), unanswered, fixed, broken, wrong, warnings)

@@ -51,7 +51,7 @@ class TextRetention(Body, from_attributes=True):
         return self.text_days < other.text_days or (other.keep_meta and not self.keep_meta)
 
     def in_words(self) -> str:
-        what = "states" if self.keep_meta else "states and meta"
+        what = "states" if self.keep_meta else "texts and fields"
         if self.text_days is None:
             return "Decisions keep their text for as long as they are kept."
         return f"The {what} of decisions are " + (

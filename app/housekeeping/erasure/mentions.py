@@ -83,9 +83,7 @@ def scrub(work: Work, project: Project, target: Target) -> None:
 def lasting(session: Session, project: Project, target: Target) -> list[str]:
     """Word a warning for each kind of record that has the words and can never change."""
     kept = {
-        "question set": session.scalars(
-            select(QuestionSet.questions).where(QuestionSet.project_id == project.id)
-        ).all(),
+        "wording": session.scalars(select(QuestionSet.questions).where(QuestionSet.project_id == project.id)).all(),
         "rules baseline": session.scalars(select(Baseline.rules).where(Baseline.project_id == project.id)).all(),
         "published file": [
             one.document for one in session.scalars(select(Revision).where(Revision.project_id == project.id))

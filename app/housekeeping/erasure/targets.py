@@ -36,7 +36,7 @@ class Target(Body):
     @model_validator(mode="after")
     def _one_way(self) -> Self:
         if (self.text is None) == (self.meta is None):
-            raise ValueError("Give either a text, or a meta field and its value")
+            raise ValueError("Give either a text, or a field and its value")
         if not all(phrase.folded for phrase in self.phrases):
             raise ValueError("A value must have a visible character")
         return self

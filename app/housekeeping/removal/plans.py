@@ -118,7 +118,7 @@ def _resting_on(session: Session, runs: Select[int]) -> list[str]:
 def _after_runs(session: Session, runs: Select[int]) -> list[str]:
     lines = _stopped(session, runs) + _queues_on(session, runs)
     for name in session.scalars(select(Monitor.name).join(Tick).where(UNDER_WAY, Tick.run_id.in_(runs))):
-        lines.append(f"The tick that the monitor “{name}” has under way is dropped without a check.")
+        lines.append(f"The check that the monitor “{name}” has under way is dropped without a check.")
     if checks := _count(session, Check.run_id.in_(runs)):
         lines.append(f"The figures of {count(checks, 'check')} stay, but the rows behind them can no longer be opened.")
     return lines
@@ -128,7 +128,7 @@ def _queues_on(session: Session, runs: Select[int]) -> list[str]:
     lines = []
     for queue in session.scalars(select(Queue).where(Queue.run_id.in_(runs)).order_by(Queue.id)).all():
         worked_on = _count(session, QueueItem.queue_id == queue.id, QueueItem.status != ItemStatus.WAITING)
-        lost = f" It is not finished, so the work on {count(worked_on, 'item')} is lost."
+        lost = f" It is not finished, so the work on {count(worked_on, 'row')} is lost."
         lines.append(f"The labeling queue “{queue.name}” is deleted." + lost * (queue.status == QueueStatus.OPEN))
     return lines
 

@@ -122,7 +122,7 @@ def _go_ahead(
     noun = noun_of(record)
     if plan.reasons and not force:
         if record is project:
-            raise Conflict("This project serves thresholds, so deleting it takes force.", plan.reasons, forceable=True)
+            raise Conflict("This project serves gates, so deleting it takes force.", plan.reasons, forceable=True)
         raise Conflict(f"This {noun} cannot be deleted, because a published revision rests on it.", plan.reasons)
     audit(session, actor, f"{noun}.deleted", f"{_title(record)}: {', '.join(plan.in_words()) or 'empty'}", project)
 

@@ -94,7 +94,8 @@ CONDITIONS: tuple[Callable[[Pair], bool], ...] = (
 def fallen_in(failure: Check, groups: Collection[str]) -> dict[str, DriftStatus | None]:
     """Name the gates that fell, with how. A failure by outcomes or by skipped items names one of `groups` in words."""
     said = " ".join(failure.reasons[:1])
-    named = (name for name in groups if f" of {name} acted on" in said or f" of {name} that were acted on" in said)
+    said = said.replace(" acted on", " handled")  # as older checks put it
+    named = (name for name in groups if f" of {name} handled" in said or f" of {name} that were handled" in said)
     return dict.fromkeys(named) | {gate["name"]: gate["status"] for gate in failure.gates if gate["status"] in FALLEN}
 
 

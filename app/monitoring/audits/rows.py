@@ -115,7 +115,7 @@ def add_rows(
         census.extend(states, [(each.labels, 1) for each, _ in batch], metas)
         insert_many(session, Row, stored)
     warnings = [
-        f"A dataset has room for {MAX_COLUMNS:,} meta fields, so the rarest {count(len(left_out), 'field')} of these "
+        f"A dataset has room for {MAX_COLUMNS:,} fields, so the rarest {count(len(left_out), 'field')} of these "
         "decisions stayed out of it."
     ] * bool(left_out)
     version = add_upload(session, actor, dataset, upload, census, warnings, questions)

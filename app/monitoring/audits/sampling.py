@@ -69,7 +69,7 @@ def groups_to_fill(document: Document, wanted: NewAudit | NewPlan) -> list[FileG
     groups = [gate for gate in promises_in(document) if gate.by and wanted.by_group]
     if wanted.size * len(groups) > MOST_ITEMS:
         raise Conflict(
-            f"An audit takes at most {MOST_ITEMS:,} items, which is {MOST_ITEMS // len(groups):,} for each of "
+            f"An audit takes at most {MOST_ITEMS:,} rows, which is {MOST_ITEMS // len(groups):,} for each of "
             f"{len(groups):,} groups. Choose a smaller size."
         )
     return groups

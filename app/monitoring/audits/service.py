@@ -62,10 +62,10 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
     if not sample.items:
         if (live := channel_named(session, project, new.channel)) and live.pause:
             raise TooLittleTraffic(
-                f"{new.channel} is paused, so nothing was acted on. Audit all decisions to judge its gate anyway."
+                f"{new.channel} is paused, so nothing was handled. Audit all decisions to judge its gate anyway."
             )
         raise (TooLittleTraffic if sample.population < new.size else Conflict)(
-            f"The service acted on none of the {count(len(sample.others), 'decision')} drawn on {new.channel}. "
+            f"The service handled none of the {count(len(sample.others), 'decision')} drawn on {new.channel}. "
             "Audit all decisions to label them anyway."
         )
 
@@ -143,7 +143,7 @@ def text_warning(session: Session, project: Project, channels: Iterable[str]) ->
         newest = select(Decision.state.is_(None)).filter_by(project_id=project.id, channel=channel)
         newest = newest.where(Decision.ordinal > 0).order_by(Decision.ordinal.desc()).limit(_LOOKED_AT)
         if (missing := session.scalars(newest).all()) and sum(missing) * 2 > len(missing):
-            return f"Most of the newest decisions on {channel} have no state. {only_ids}"
+            return f"Most of the newest decisions on {channel} have no text. {only_ids}"
     if project.text_days is not None and project.text_days < _TIME_TO_AUDIT_DAYS:
         kept = count(project.text_days, "day")
         return f"This project keeps the text of decisions for {kept}. For older ones, labelers will see only the id."
@@ -193,7 +193,7 @@ def _without_text(session: Session, audit: Audit) -> int:
 
 def _announce(session: Session, project: Project, audit: Audit, queue: Queue) -> None:
     waiting = progress_of(session, queue).waiting
-    lines = [f"It drew {count(audit.size, 'item')} from {count(audit.population, 'decision')}."]
+    lines = [f"It drew {count(audit.size, 'row')} from {count(audit.population, 'decision')}."]
     if filled := audit.size - waiting:
         lines.append(f"Independent outcomes filled in {filled:,}.")
     if textless := waiting and _without_text(session, audit):

@@ -185,7 +185,7 @@ def _score(session: Session, actor: Actor, queue: Queue) -> Run:
     caveats = []
     if over_a_tenth(lost := asked_of_people - len(votes), asked_of_people):
         caveats.append(
-            f"Over a tenth of queue {queue.id} was skipped or erased: {lost:,} of {count(asked_of_people, 'item')}. "
+            f"Over a tenth of queue {queue.id} was skipped or erased: {lost:,} of {count(asked_of_people, 'row')}. "
             "If those are the hard ones, accuracy on the rest is too high."
         )
     return _make_runs(session, actor, candidate, asked, skipped, caveats)

@@ -210,7 +210,7 @@ def _require_deciding_questions(live: Live, questions: Questions) -> None:
     """Refuse a live revision or a wording that leaves nothing to compare: the live gates must apply to both."""
     document, number = live.revision.document, live.revision.number
     if not (gates := candidates.row_gates(document)):
-        raise Conflict(f"No one gate of revision {number} decides a row, so it has no coverage to compare with.")
+        raise Conflict(f"No one gate of revision {number} decides a row, so it has no share handled to compare with.")
     by = grouped_by(document)
     needed = {qid for gate in gates_in(document) if gate in gates or gate.type == "yes" for qid in gate.questions}
     needed |= {by} if by and field_of(by) is None else set()

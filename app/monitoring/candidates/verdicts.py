@@ -114,7 +114,7 @@ def _warnings(session: Session, candidate: Candidate, standing: Standing) -> lis
     found = notes_on(run.caveats if run else [], candidate.missing, candidate.left_out)
     queue = session.get(Queue, candidate.queue_id) if candidate.queue_id else None
     if queue and queue.unreached:
-        found.append(f"Nobody reached {count(queue.unreached, 'item')} of its queue, so its gate stops above them.")
+        found.append(f"Nobody reached {count(queue.unreached, 'row')} of its queue, so its gate stops above them.")
     channel = channel_named(session, project_of(session, candidate), candidate.channel)
     if channel and channel.revision.number != candidate.revision and channel.revision.run_id != (run and run.id):
         found.append(

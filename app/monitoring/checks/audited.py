@@ -118,7 +118,7 @@ def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows
     watcher = checks.Watcher(Watch.AUDIT, None, audit.audits_a_year, audit.labels_a_year, audit.channel)
     result = checks.judged(session, line, run, rows, audited_counts(line, marks, coverages), "running", watcher)
     spoiled = [
-        f"Over a tenth of the items of {name} were skipped, so its labels prove nothing." for name in audit.spoiled
+        f"Over a tenth of the rows of {name} were skipped, so its labels prove nothing." for name in audit.spoiled
     ]
     result = replace(result, warnings=[*result.warnings, *spoiled * (not flaws), *_outside_promises(document, decided)])
     result = checks.no_pass(result, next(iter(flaws), None if counted.any() else checks.NOTHING_NEW))
@@ -223,8 +223,8 @@ def _under_all_the_same(
         ):
             of_group = f" of {gate.name}" if gate.by else ""
             reasons.append(
-                f"{wrong:,} rows{of_group} that were acted on are wrong. That is more than a promise of "
-                f"{floor_in_words(floors[gate.name])} allows among {at_most:,}, even if every skipped item was right."
+                f"{wrong:,} rows{of_group} that were handled are wrong. That is more than a promise of "
+                f"{floor_in_words(floors[gate.name])} allows among {at_most:,}, even if every skipped row was right."
             )
     return reasons
 
@@ -242,8 +242,8 @@ def _outside_promises(document: Document, decided: list[Decided]) -> list[str]:
     if not grouped_by(document) or not (rows := sum(each.acted and each.group is None for each in decided)):
         return []
     return [
-        f"The service acted on {count(rows, 'audited row')} that no group's gate is for, so no promise covers them. "
-        "It may ignore the file's policy, or log other meta than it decided on."
+        f"The service handled {count(rows, 'audited row')} that no group's gate is for, so no promise covers them. "
+        "It may ignore the groups, or log other fields than it decided on."
     ]
 
 

@@ -40,8 +40,8 @@ def bias_of(
     for covered, labeled in counts if result.as_published and not result.same_rows else ():
         if unlike_traffic(covered, labeled, passed, answered):
             return (
-                f"These rows are no sample of the traffic: the gate covers {percent(covered / labeled)} of them, and "
+                f"These rows are no sample of the traffic: the gate handles {percent(covered / labeled)} of them, and "
                 f"{percent(passed / answered)} of the same days' {answered:,} decisions. Labels of escalated rows say "
-                "nothing of those that were acted on, so draw an audit instead."
+                "nothing of those that were handled, so draw an audit instead."
             )
     return None

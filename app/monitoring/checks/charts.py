@@ -126,7 +126,7 @@ def _running(line: EvidenceLine, links: list[str]) -> Running | None:
     level = next(iter(weights.values())).level
     alarm = charts.level(level, "Alarm") | {"line": {"color": BAD, "width": 1, "dash": "dash"}}
     limits = [math.log10(_LEAST_EVIDENCE / 2), math.log10(max(each.level for each in weights.values()) * 8)]
-    y = charts.axis("Evidence of a fall", type="log", range=limits, dtick=2, tickformat="~g")
+    y = charts.axis("Signs of a fall", type="log", range=limits, dtick=2, tickformat="~g")
     x_axis = time_axis(moments)
     figure = charts.figure(traces, x_axis, y, shapes=[alarm, charts.level(1, "Recovered")], showlegend=True)
     return Running(weights, figure, len(left_out))
@@ -178,7 +178,7 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
             traces.append(charts.band(x, list(low), list(high)))
             traces.append(_steps("When published", x, [gate["then"][measure] for gate in gates], "solid"))
             if measure == "accuracy" and any(gate["target"] for gate in gates):
-                traces.append(_steps("Target", x, [gate["target"] for gate in gates], "dot"))
+                traces.append(_steps("Promise", x, [gate["target"] for gate in gates], "dot"))
         traces.append(_series(points, measure, _label(name), colour) | {"line": {"color": colour, "dash": dash}})
     failed = [
         (check, gate)

@@ -104,7 +104,7 @@ def describe_fall(session: Session, line: EvidenceLine, newest: Run) -> list[str
             positions = np.array(stored.positions)[index[:_LOOKED_INTO]].tolist()
             _add(session, tally, line, gate, run, dict(zip(positions, wrong.tolist(), strict=False)))
     began = f"It most likely began on or after {since[0].first_at:%Y-%m-%d}"
-    rows, fault = ("such row", "missed") if gate.missed else ("covered row", "wrong")
+    rows, fault = ("such row", "missed") if gate.missed else ("handled row", "wrong")
     lines = [f"{began}: {errors:,} of {count(covered, rows)} were {fault} since."]
     if worst := [f"{name} ({times:,})" for name, times in tally.options.most_common(_NAMED) if times >= JUDGED_MISSES]:
         lines.append(f"The answers that were wrong most often: {', '.join(worst)}.")

@@ -41,7 +41,7 @@ from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import bounds, microseconds, moment_of
 
 NOTHING_NEW = (
-    "None of these rows is new evidence: they were counted before, the gates were picked on them, or they were asked "
+    "None of these rows counts anew: they were counted before, the gates were picked on them, or they were asked "
     "with another model, wording or connection."
 )
 

@@ -22,7 +22,7 @@ def projects_to_recount() -> list[Turn]:
 def give_up(project_id: int) -> None:
     with transaction() as session:
         if session.get(Project, project_id):
-            record_failure(session, JobKind.RECOUNT, project_id, project_id, "Recounting the evidence")
+            record_failure(session, JobKind.RECOUNT, project_id, project_id, "Recounting the labeled rows")
 
 
 @task(_RECOUNT, give_up)

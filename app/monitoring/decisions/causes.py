@@ -32,27 +32,28 @@ WHY_LOST: dict[str, str] = {
     SpanLoss.EXPORT_REFUSED: "Whole exports were refused, and each counts as one. The exporter's log says why.",
 }
 
-_OWN_RULE = "It may apply a threshold of its own, an older revision, or the top probability in place of the confidence."
+_OWN_RULE = "It may apply a gate of its own, an older revision, or the top probability in place of the confidence."
 _WHY_DISAGREED: dict[str, str] = {
     Reason.CONFIDENT: (
-        "The service escalated what the revision acts on. It may only be trying the gate out, have no current "
-        "thresholds file, decide without the row's meta, or add rules of its own."
+        "The service escalated what the revision handles. It may only be trying the gate out, have no current "
+        "gates, decide without the row's fields, or add rules of its own."
     ),
-    Reason.BELOW_GATE: f"The service acted on answers under the gate. {_OWN_RULE}",
+    Reason.BELOW_GATE: f"The service handled answers under the gate. {_OWN_RULE}",
     Reason.UNANSWERED: (
         "The service acted without a usable answer. It may use the top probability where there is no confidence, or "
         "log other answers than it read."
     ),
-    Reason.ALWAYS_ESCALATE: "The service acted on options that always escalate. It may ignore the file's policy.",
+    Reason.ALWAYS_ESCALATE: "The service handled options that always escalate. It may ignore that list.",
     Reason.MODEL_CHANGED: (
-        "The service acted on a version that was not measured. Its client may be old, or only warn of a model change."
+        "The service handled answers of a version that was not measured. "
+        "Its client may be old, or only warn of a model change."
     ),
     Reason.PAUSED: (
         "The service acted while the channel was paused. It may not have fetched the pause yet, or may not obey one."
     ),
     Reason.NO_GATE: (
-        "The service acted although the revision has no gate for the row or its group. It may follow another gate, "
-        "or leave the group's meta field out of its log."
+        "The service handled a row although the revision has no gate for it or its group. It may follow another gate, "
+        "or leave the group's field out of its log."
     ),
     Reason.NO_THRESHOLDS: "The service acted under no revision. It may ask another wording, or log to another channel.",
 }
@@ -68,7 +69,7 @@ class Cause(BaseModel):
 
 def why_disagreed(reason: str) -> str:
     """Give the likely cause of a disagreement with a revision that gave this reason."""
-    return _WHY_DISAGREED.get(reason, f"The service acted on what the revision escalates. {_OWN_RULE}")
+    return _WHY_DISAGREED.get(reason, f"The service handled what the revision escalates. {_OWN_RULE}")
 
 
 def causes_of(tally: Tally) -> tuple[list[Cause], list[Cause]]:

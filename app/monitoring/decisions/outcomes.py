@@ -219,7 +219,7 @@ def _disproof(session: Session, revision: Revision, channel: str, as_of: datetim
             days, errors, rows = list(tallies)[found], sum(wrong[found]), count(sum(acted[found]), "decision")
             rows += f" of {gates[int(group)].name}" if group else ""
             reason = (
-                f"Outcomes contradict {errors:,} of the {rows} acted on from {days[0]} to {days[-1]}. Accuracy was "
+                f"Outcomes contradict {errors:,} of the {rows} handled from {days[0]} to {days[-1]}. Accuracy was "
                 f"therefore at most {percent(1 - errors / sum(acted[found]))}, under the promised {percent(floor)}."
             )
             return reason, datetime.combine(days[-1], time.max, UTC)

@@ -94,7 +94,7 @@ def draw(session: Session, project: Project, new: NewSample) -> Drawn:
     connection = models.find_connection(new.connection or usual)
     population = population_of(session, project, new, questions, connection.name)
     if not (ids := population.draw(session, new.size, seed := seed_or_any(new.seed))):
-        raise Conflict("None of these decisions has a text, so nobody could label them. Log each with its state.")
+        raise Conflict("None of these decisions has a text, so nobody could label them. Log each with its text.")
     require_fit(session, ids, questions)
     requested = [one.model for one in wordings if not reworded_in(one.questions, questions)]
     named = next(filter(None, [new.model, *requested, question_set.model if question_set else None]), None)
@@ -139,7 +139,7 @@ def _chosen(wordings: list[AskedWording], wording_id: int | None) -> AskedWordin
         return found
     if wording_id:
         raise NotFound("This channel keeps no such wording any more. Choose the questions again.")
-    raise Refusal("Choose the question set that your service asks. Only spans carry their wording, and there are none.")
+    raise Refusal("Choose the wording that your service asks. Only spans carry their wording, and there are none.")
 
 
 def _questions_in(wording: AskedWording) -> Questions:
@@ -151,10 +151,10 @@ def _questions_in(wording: AskedWording) -> Questions:
     try:
         questions = parse_config({"questions": stated}).questions
     except InputError as error:
-        raise Refusal("The wording in your service's spans cannot be a question set.", error.problems) from None
+        raise Refusal("The wording in your service's spans cannot be saved as questions.", error.problems) from None
     if qid := reworded_in(wording.questions, questions):
         raise Refusal(
-            f"Your service asks {quoted(qid)} in a shape that a question set cannot keep, such as with no instructions "
+            f"Your service asks {quoted(qid)} in a shape that Jevboard cannot keep, such as with no instructions "
             "or with numbers for levels. Give it instructions and texts, and log again."
         )
     return questions

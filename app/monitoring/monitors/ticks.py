@@ -81,7 +81,7 @@ def run_now(session: Session, author: str, monitor: Monitor) -> Run:
     session.commit()
     newest = newest_tick(session, monitor)
     if newest and newest.status == TickStatus.ASKING and newest.run_id:
-        raise Conflict(f"The monitor's last tick, run {newest.run_id}, is not finished. Wait for it or cancel it.")
+        raise Conflict(f"The monitor's last check, run {newest.run_id}, is not finished. Wait for it or cancel it.")
     try:
         plan = plan_of(session, monitor)
         run = _start(session, monitor, newest, plan, author) if plan.rows else None
@@ -92,7 +92,7 @@ def run_now(session: Session, author: str, monitor: Monitor) -> Run:
     if not plan.rows:
         raise Conflict("The dataset has no new rows since the last judged check. Add some first.")
     if run is None:
-        raise Conflict("Another tick of this monitor has just started.")
+        raise Conflict("Another check of this monitor has just started.")
     return run
 
 
@@ -160,7 +160,7 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
         plan.questions,
         plan.revision.document["model"] if plan.elsewhere else _model_for(session, monitor, plan.revision),
         connection=plan.connection,
-        name=f"{monitor.name[:160]}, tick {session.scalars(taken).one() + 1}",
+        name=f"{monitor.name[:160]}, check {session.scalars(taken).one() + 1}",
         question_set_id=plan.question_set_id,
         fresh=True,
         reuses=unused_runs(session, monitor),
@@ -223,12 +223,12 @@ def _why_stopped(run: Run) -> str:
     if run.capped:
         return _over_cap(run.max_cost, run.rows)
     if run.status == RunStatus.PAUSED:
-        return "Its run was paused, and had not been resumed by the next tick."
+        return "Its run was paused, and had not been resumed by the next check."
     return run.error or f"Its run was {run.status}."
 
 
 def _over_cap(cap: float | None, rows: int) -> str:
-    return f"The spending cap of {dollars(cap)} a tick is not enough for {count(rows, 'row')}. Raise it."
+    return f"The spending cap of {dollars(cap)} a check is not enough for {count(rows, 'row')}. Raise it."
 
 
 def _author(monitor: Monitor) -> str:

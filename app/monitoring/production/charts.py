@@ -26,7 +26,7 @@ def daily(days: list[DayOut], first: date, last: date, link: Link) -> Figure:
             "hovertemplate": f"%{{x|%d %b}}: %{{y:,}} {name.lower()}<extra></extra>",
             "links": [link(act=str(act).lower(), to=day, **{"from": day}) for day in x],
         }
-        for name, act, colour in (("Acted on", True, ACCENT), ("Escalated", False, SECOND))
+        for name, act, colour in (("Handled", True, ACCENT), ("Escalated", False, SECOND))
     ]
     figure = charts.figure(traces, _days(first, last), charts.axis("Decisions"), barmode="stack", showlegend=True)
     figure["layout"]["legend"]["traceorder"] = "normal"
@@ -38,7 +38,7 @@ def coverage(days: list[DayOut], first: date, last: date, link: Link) -> Figure:
     published: dict[str, Any] = {"name": "Published", "y": [each.published_coverage for each in days], "mode": "lines"}
     published |= {"line": {"color": MUTED, "width": 1, "dash": "dot", "shape": "hvh"}, "hoverinfo": "skip"}
     acted = {
-        "name": "Acted on",
+        "name": "Handled",
         "y": [each.coverage for each in days],
         "mode": "lines+markers",
         "line": {"color": ACCENT},
@@ -47,7 +47,7 @@ def coverage(days: list[DayOut], first: date, last: date, link: Link) -> Figure:
         "hovertemplate": "%{x|%d %b}: %{y:.1%}<extra></extra>",
         "links": [link(to=day, **{"from": day}) for day in x],
     }
-    y = charts.axis("Share acted on", percent=True, range=[0, 1.03])
+    y = charts.axis("Share handled", percent=True, range=[0, 1.03])
     return charts.figure([published | {"x": x}, acted | {"x": x}], _days(first, last), y, showlegend=True)
 
 

@@ -21,7 +21,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
     """Write the results. The demo model's get a table of their own, so that none can be quoted as Jev's."""
     yield "# Results\n\n"
-    yield "A case is right only if every labeled question is. Only a win over a baseline short of full marks passes.\n"
+    yield "A row is right only if every labeled question is. Only a win over a baseline short of full marks passes.\n"
     if not results:
         yield "\nNo run has finished yet.\n"
     troubled = {result.project: result for result in results if result.production.in_trouble}
@@ -36,7 +36,7 @@ def as_markdown(results: Sequence[RunResult]) -> Iterator[str]:
         yield "\n## Misses and notes\n"
     for result in noted:
         yield f"\n### {plain(result.project_name)}, run {result.run_id}\n\n"
-        yield f"{count(result.cases - result.jev_correct, 'case')} missed; {count(len(result.misses), 'write-up')}.\n\n"
+        yield f"{count(result.cases - result.jev_correct, 'row')} missed; {count(len(result.misses), 'write-up')}.\n\n"
         if before := result.before_relabels:
             yield (
                 f"- Without the {count(before.relabels, 'label')} changed to agree with the model, the counts are "
@@ -71,7 +71,7 @@ def _spoken(name: str) -> str:
 
 def _table(answerer: str, results: list[RunResult]) -> Iterator[str]:
     yield (
-        f"\n| Project | Run | Cases | {answerer} correct | Baseline correct | Verdict | Production | Baseline | Calls "
+        f"\n| Project | Run | Rows | {answerer} correct | Baseline correct | Verdict | Production | Baseline | Calls "
         "| Input tokens | Cost | Mean latency | Answered by |\n|---|---|--:|--:|--:|---|---|---|--:|--:|--:|--:|---|\n"
     )
     for result in results:

@@ -39,7 +39,7 @@ MEANINGS = {
     EventType.CHECK_INCONCLUSIVE: "A check had too few labeled rows to tell.",
     EventType.ALERT_CLOSED: "An alert ended without a pass: its channel or its monitor was removed.",
     EventType.MODEL_CHANGED: "A live revision's model now answers as another version.",
-    EventType.TRAFFIC_SHIFTED: "The share acted on or the mix of answers has moved, or many decisions are unusable.",
+    EventType.TRAFFIC_SHIFTED: "The share handled or the mix of answers has moved, or many decisions are unusable.",
     EventType.TRAFFIC_STOPPED: "A channel that had traffic has fallen silent.",
     EventType.TRAFFIC_RECOVERED: "The traffic is as usual again.",
     EventType.AUDIT_DUE: "An audit was drawn, and waits for its labels.",

@@ -34,7 +34,7 @@ def leaderboard_page(
         return render(request, "publishing/leaderboard/leaderboard.html", board=None, dataset=None)
     dataset, window, error = find(session, Dataset, dataset_id, project), Window(MOST_WORDINGS), None
     try:
-        target = share(target_accuracy, "The target accuracy") if target_accuracy.strip() else None
+        target = share(target_accuracy, "The accuracy") if target_accuracy.strip() else None
         board = leaderboard(session, project, dataset, Terms(target, question or None, against), window)
     except InputError as refusal:
         board, error = leaderboard(session, project, dataset, Terms(), window), refusal

@@ -29,13 +29,13 @@ def connection_warning(session: Session, revision: Revision, run: Run) -> str | 
     """Say how a run's connection differs from a revision's: it is another one, or has another address by now."""
     if run.connection != (own := connection_of(session, revision)):
         return (
-            f"The thresholds were measured on the connection {own}, and these rows on {run.connection}. Servers define "
+            f"The gates were measured on the connection {own}, and these rows on {run.connection}. Servers define "
             "confidence differently, so these rows prove nothing of the revision."
         )
     source = session.get(Run, revision.run_id) if revision.run_id else None
     if source and source.endpoint and run.endpoint and source.endpoint != run.endpoint and source.model == run.model:
         return (
-            f"The address of the connection {own} has changed since the thresholds were measured. If another server "
+            f"The address of the connection {own} has changed since the gates were measured. If another server "
             "answers there, measure them again."
         )
     return None

@@ -48,7 +48,7 @@ def inputs_of(session: Session, project: Project, new: NewRun) -> RunInputs:
     named = new.question_set_id
     question_set = version.question_set if named is None else find(session, QuestionSet, named, project)
     if question_set is None:
-        raise Refusal("This dataset has no questions of its own yet. Choose a question set.")
+        raise Refusal("This dataset has no questions of its own yet. Choose a wording.")
     usual = DEMO_ALIAS if project.demo_version else DEFAULT_MODEL
     rival_id = None if new.rival_of is None else find(session, Run, new.rival_of, project).id
     model = new.model or question_set.model or usual
@@ -154,7 +154,7 @@ def repeat(session: Session, actor: Actor, source: Run, changes: Repeat) -> Run:
     if source.purpose == RunPurpose.SEALED:
         raise Conflict("These rows are sealed. To ask them again, open the seal again, which is recorded.")
     if source.purpose == RunPurpose.TRIAL:
-        raise Conflict("This run is a trial of a few picked rows. Try again from the workbench, or run it all.")
+        raise Conflict("This run tried a wording on a few picked rows. Reword it again, or run it all.")
     asked = asked if changes.question_set_id is None else changes.question_set_id
     question_set = None if asked is None else find(session, QuestionSet, asked, source.project_id)
     run = create_run(

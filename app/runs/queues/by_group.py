@@ -30,7 +30,7 @@ def draw_by_group(
 ) -> list[int]:
     """Draw up to `size` of these positions from each group, in one random order. A row in no group is not drawn."""
     if field_of(by) and run.meta_fields:
-        require_known("by", [by], [f"meta.{each}" for each in run.meta_fields], "the run's meta fields")
+        require_known("by", [by], [f"meta.{each}" for each in run.meta_fields], "the run's fields")
     rows = with_groups(session, run, all_outcomes_of(session, run), by)
     rows = rows.take(np.isin(rows.position, population))
     check_names(rows, Goal(target_accuracy=1, by=by))
@@ -41,7 +41,7 @@ def draw_by_group(
         raise Refusal(f"No row of the run has an answer to {by}.")
     if len(drawn) > MOST_ITEMS:
         raise Refusal(
-            f"{size:,} for each of the {len(groups):,} groups of {by} makes {len(drawn):,} items, and a queue takes "
+            f"{size:,} for each of the {len(groups):,} groups of {by} makes {len(drawn):,} rows, and a queue takes "
             f"at most {MOST_ITEMS:,}. Choose a smaller size."
         )
     chance.shuffle(drawn)
@@ -55,7 +55,7 @@ def skipped_groups(session: Session, run: Run, by: str, reached: Sequence[int], 
     items, kept = (Counter(grouping.codes[np.isin(rows.position, list(each))].tolist()) for each in (reached, labeled))
     return [
         f"Over a tenth of the group {gist(grouping.names[code], 60)} was skipped: {items[code] - labels:,} of "
-        f"{count(items[code], 'item')}. If those are the hard ones, accuracy on the rest is too high."
+        f"{count(items[code], 'row')}. If those are the hard ones, accuracy on the rest is too high."
         for code, labels in kept.items()
         if labels >= MIN_ROWS and over_a_tenth(items[code] - labels, items[code])
     ]

@@ -63,11 +63,11 @@ def finish(
 
 def _require_ready(progress: Progress, force: bool) -> None:
     if not progress.labeled + progress.in_review:
-        raise Conflict("No item has a label yet, so there is nothing to score.")
+        raise Conflict("No row has a label yet, so there is nothing to score.")
     if progress.undecided and not force:
         left = {"a label": progress.waiting, "a second person": progress.in_review, "an editor": progress.disputed}
-        reasons = [f"Waiting for {what}: {count(items, 'item')}." for what, items in left.items() if items]
-        raise Conflict("Some items still wait. Deal with them, or force it to skip them.", reasons, forceable=True)
+        reasons = [f"Waiting for {what}: {count(items, 'row')}." for what, items in left.items() if items]
+        raise Conflict("Some rows still wait. Deal with them, or force it to skip them.", reasons, forceable=True)
 
 
 def _unreached(session: Session, queue: Queue) -> int:

@@ -54,7 +54,7 @@ class Ballot:
     def _labels(self, typed: dict[str, Any]) -> dict[str, Any]:
         gold = self.spelled(typed)
         if missing := [qid for qid in self._questions if qid not in gold]:
-            raise InputError(f"Give a label for {listed(missing)} too, or skip the item with a reason.")
+            raise InputError(f"Give a label for {listed(missing)} too, or skip the row with a reason.")
         return {qid: gold[qid] for qid in self._questions}
 
 
@@ -121,9 +121,9 @@ def cast(item: QueueItem, vote: dict[str, Any]) -> bool:
     if any(one["who"] == who for one in item.votes):
         item.votes = [vote if one["who"] == who else one for one in item.votes]
     elif item.status not in (ItemStatus.WAITING, ItemStatus.IN_REVIEW):
-        raise Conflict("Someone else has dealt with this item meanwhile.")
+        raise Conflict("Someone else has dealt with this row meanwhile.")
     elif _held_by_another(item, who) and (item.votes or not item.twice):
-        raise Conflict("Someone else is labeling this item now.")
+        raise Conflict("Someone else is labeling this row now.")
     else:
         item.votes = [*item.votes, vote]
     if item.holder == who:
@@ -141,7 +141,7 @@ def undo(session: Session, actor: Actor, item: QueueItem) -> None:
         item.votes, item.holder, item.held_until = others, actor.key, now() + HOLD
         restate(item)
     elif item.holder != actor.key:
-        raise Conflict("You have not labeled or skipped this item.")
+        raise Conflict("You have not labeled or skipped this row.")
 
 
 def settle(
@@ -153,11 +153,11 @@ def settle(
     if item.ruling and not force:
         if (item.ruling["labels"], item.ruling["skip"]) == (ruling["labels"], ruling["skip"]):
             return
-        detail = f"{item.ruling['name']} has settled this item meanwhile, and nothing was changed."
+        detail = f"{item.ruling['name']} has settled this row meanwhile, and nothing was changed."
         raise Conflict(detail, [f"{item.ruling['name']} {_said(item.ruling)}"], forceable=True)
     if as_dispute and item.status != ItemStatus.DISPUTED:
         reasons = [f"{one['name']} {_said(one)}" for one in item.votes]
-        raise Conflict("This item is no longer disputed, and nothing was changed.", reasons)
+        raise Conflict("This row is no longer disputed, and nothing was changed.", reasons)
     item.ruling = ruling
     restate(item)
 
@@ -228,4 +228,4 @@ def _held_by_another(item: QueueItem, who: str) -> bool:
 
 def _require_unsettled(item: QueueItem) -> None:
     if item.ruling:
-        raise Conflict(f"{item.ruling['name']} has settled this item.")
+        raise Conflict(f"{item.ruling['name']} has settled this row.")

@@ -56,7 +56,7 @@ def new_queue_page(request: Request, _: Editor, session: Db, project: PathProjec
 @router.post("/projects/{slug}/queues")
 def create_queue(request: Request, actor: Editor, session: Db, project: PathProject, form: Typed) -> Response:
     try:
-        size = numbers.amount(text_of(form, "size"), "The number of items", whole=True)
+        size = numbers.amount(text_of(form, "size"), "The number of rows", whole=True)
         second = numbers.share(text_of(form, "second_review").strip() or "0", "The second review", zero=True, one=0.01)
         new = parse(NewQueue, form, size=size, second_review=second, blind=not text_of(form, "sighted"))
         queue = service.create_queue(session, actor, project, new)
@@ -91,7 +91,7 @@ def settle_item(request: Request, actor: Editor, session: Db, item: PathItem, fo
         items.settle(session, actor, item, validate(Vote, vote), as_dispute=True)
     except InputError as error:
         return render_queue(request, actor, session, queue, error)
-    return redirect(f"/queues/{queue.id}", f"Item {item.id} is settled.")
+    return redirect(f"/queues/{queue.id}", f"Row {item.id} is settled.")
 
 
 @router.post("/queues/{queue_id}/sheet", max_body_size=MAX_UPLOAD_BYTES)
@@ -106,7 +106,7 @@ def merge_sheet(
         return render_queue(request, actor, session, queue, error)
     rest = {"saved before": merged.unchanged, "blank": merged.blank, "taken by someone else": len(merged.taken)}
     others = ", ".join(f"{rows:,} {why}" for why, rows in rest.items() if rows)
-    notice = f"Saved {wording.count(merged.saved, 'item')} from the sheet." + (f" The rest: {others}." * bool(others))
+    notice = f"Saved {wording.count(merged.saved, 'row')} from the sheet." + (f" The rest: {others}." * bool(others))
     return redirect(f"/queues/{queue.id}", notice)
 
 

@@ -115,7 +115,7 @@ def caveats_of(queue: Queue, unlabeled: int) -> list[str]:
         )
     if over_a_tenth(skipped, reached):
         found.append(
-            f"Over a tenth of queue {queue.id} was skipped: {skipped:,} of {count(reached, 'item')} "
+            f"Over a tenth of queue {queue.id} was skipped: {skipped:,} of {count(reached, 'row')} "
             f"({percent(skipped / reached)}). If those are the hard ones, accuracy on the rest is too high."
         )
     return found + ([drawn_by(queue.by)] if queue.by else [])

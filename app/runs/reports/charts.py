@@ -43,7 +43,7 @@ def risk_coverage(curve: Sequence[Point], link: Callable[[Point], str] | None = 
     floor = min((edge for edge, share in zip(low, x, strict=True) if share >= 0.1), default=0.0)
     return charts.figure(
         [charts.band(x, low, high), line],
-        axis("Coverage: rows handled without a person", percent=True, range=_UNIT),
+        axis("Share handled without a person", percent=True, range=_UNIT),
         axis("Accuracy on those rows", percent=True, range=[floor - (1 - floor) * 0.15, 1 + (1 - floor) * 0.04]),
     )
 

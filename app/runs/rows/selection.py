@@ -114,7 +114,7 @@ def _by_question(outcomes: Outcomes, wanted: RowFilter) -> Mask:
     if (wanted.gold, wanted.predicted, wanted.min_yes) == (None, None, None):
         return keep
     if (column := outcomes.columns.get(wanted.question or "")) is None:
-        raise Refusal("Gold, predicted and min_yes belong to a single question. Choose one.")
+        raise Refusal("A filter by label, answer or P(yes) belongs to a single question. Choose one.")
     if wanted.gold is not None:
         keep &= _named(column.gold, column.names, wanted.gold)
     if wanted.predicted is not None:

@@ -32,7 +32,7 @@ def test_the_other_rows_keep_their_positions_and_earlier_versions_keep_the_row(s
 
     twin = rows[4] | {"labels": {"team": "sales"}}
     added = site.upload(path + "/rows", jsonl([twin, rows[1]]))
-    assert "already had the state of 1 row" in str(added["warnings"])
+    assert "already had the text of 1 row" in str(added["warnings"])
     assert rows_of(site, made) == [rows[0], rows[3], rows[4], twin, rows[1]]
     assert rows_of(site, made, version=1) == rows
     assert [positions(site, path, limit=2, offset=offset) for offset in (0, 2, 4)] == [[0, 3], [4, 6], [7]]

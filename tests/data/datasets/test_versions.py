@@ -9,7 +9,7 @@ def test_added_rows_make_a_new_version_and_leave_the_old_one(site):
     added = site.upload(f"/datasets/{made}/rows", jsonl(tickets(6, 3)), "C:\\week\\two.jsonl")
     assert (added["id"], added["version"], added["rows"]) == (made, 2, 11)
     [warning] = added["warnings"]
-    assert warning.startswith("The dataset already had the state of 2 rows. Each row counts.")
+    assert warning.startswith("The dataset already had the text of 2 rows. Each row counts.")
     assert warning.endswith("merge a file instead.")
     assert rows_of(site, made) == tickets(5) + tickets(6, 3)
     assert rows_of(site, made, version=1) == tickets(5)

@@ -62,7 +62,7 @@ def test_a_meta_field_keeps_its_spelling_in_files_of_any_shape(site, made):
 def test_without_the_text_no_other_column_becomes_the_state(site, made):
     content = b"Phone,Desk\nask for Ann,tech\n"
     assert "Which column holds the text" in str(add(site, made, content, 422))
-    assert "Choose the column that holds the state" in site.page(stage(site, content, path=f"/datasets/{made}/add"))
+    assert "Choose the column that holds the text" in site.page(stage(site, content, path=f"/datasets/{made}/add"))
 
 
 def test_what_class_numbers_stand_for_is_remembered_until_it_is_changed(site):

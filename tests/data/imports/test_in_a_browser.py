@@ -28,7 +28,7 @@ def test_a_csv_becomes_drafted_questions_and_a_dataset_that_is_ready_to_run(live
     expect(page.get_by_label("ref", exact=True)).to_have_value("meta")
 
     page.get_by_label("What Jev is asked about desk").fill("Which desk takes this?")
-    page.get_by_label("mood", exact=True).select_option("Meta")
+    page.get_by_label("mood", exact=True).select_option("Field")
     expect(page.get_by_label("What Jev is asked about mood")).to_be_hidden()
     assert_accessible(page)
     page.get_by_role("button", name="Import").click()

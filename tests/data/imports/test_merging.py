@@ -67,7 +67,7 @@ def test_by_key_the_state_may_be_missing_but_not_another(site, made):
     rows = [{"state": "Hullo", "labels": {"team": "billing"}, "meta": {"id": "007"}}]
     for content in jsonl(rows), b"id,text,team\n007,Hullo,billing\n":
         merged = merge(site, made, content, mapping={"key": "id"})
-        assert (counts(merged), "another state for the key" in merged["warnings"][0]) == ([3, 0, 1, 0], True)
+        assert (counts(merged), "another text for the key" in merged["warnings"][0]) == ([3, 0, 1, 0], True)
     merge(site, made, jsonl(rows), mapping={"key": "id", "state": []})
     assert rows_of(site, made)[2] == ROWS[3] | {"labels": {"team": "billing"}}
 
@@ -97,7 +97,7 @@ def test_what_is_unclear_is_refused_whole(site, made):
         (b"text,team\nHello,tech\nRefund me,billing\nHello,billing\n", {}, "for the same state on line 2"),
         (b"id,team\n2,tech\n2,billing\n", {"key": "id"}, "for the same key on line 2"),
         (b"id,team\n2,billing\n1,billing\n", {"key": "id"}, "on rows 1 and 5 of the dataset"),
-        (b"ticket,team\n2,billing\n", {"key": "ticket"}, "Their meta has"),
+        (b"ticket,team\n2,billing\n", {"key": "ticket"}, "Their fields are"),
         (b"text,desk\nHello,tech\n", {}, "labels"),
         (b"text,team\nHello,refund\n", {}, "add_options"),
     ]:

@@ -81,7 +81,7 @@ def test_the_sheet_header_encoding_and_first_level_can_be_changed(site):
 @one_database
 def test_a_file_that_cannot_be_imported_yet_says_why(site):
     assert "a PDF" in site.page(stage(site, b"%PDF-1.7"))
-    assert "Choose the column that holds the state" in submit(site, stage(site, SHEET), role0="meta").text
+    assert "Choose the column that holds the text" in submit(site, stage(site, SHEET), role0="meta").text
     site.questions(QUESTIONS)
     assert "line 2: &#34;biling&#34; does not fit" in site.page(
         stage(site, b"text,team,urgent\na,biling,no\nb,tech,no\n")

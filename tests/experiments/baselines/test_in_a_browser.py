@@ -27,7 +27,7 @@ def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeate
     mood.get_by_label("Keywords to count").fill("high")
     mood.get_by_label("Answers for").fill("low, high")
     mood.get_by_label("Answers for").press("Enter")
-    expect(page.get_by_text(f"these rules get {right} of 140 cases right")).to_be_visible()
+    expect(page.get_by_text(f"these rules get {right} of 140 rows right")).to_be_visible()
     assert live.get("/projects/desk/baselines")["total"] == 0
     assert_accessible(page)
 
@@ -40,7 +40,7 @@ def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeate
         "mood": {"count": ["high"], "levels": ["low", "high"]},
     }
     page.get_by_role("link", name=run["name"]).click()
-    expect(page.get_by_text(f"against {right} of 140 cases right")).to_be_visible()
+    expect(page.get_by_text(f"against {right} of 140 rows right")).to_be_visible()
     expect(page.get_by_text("written after the run’s results existed")).to_be_visible()
     assert_accessible(page)
 
@@ -63,11 +63,11 @@ def test_predictions_are_chosen_in_a_preview_and_a_refusal_names_its_field(live,
     run = run_three(live, 3)
     page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
     page.goto(f"{live.url}/projects/desk/baselines")
-    page.get_by_role("link", name="Upload predictions").click()
-    page.get_by_label("File of predictions").set_input_files({"name": "p.csv", "mimeType": "text/csv", "buffer": BOTH})
+    page.get_by_role("link", name="Upload answers").click()
+    page.get_by_label("File of answers").set_input_files({"name": "p.csv", "mimeType": "text/csv", "buffer": BOTH})
     page.get_by_role("button", name="Preview the file").click()
-    expect(page.get_by_text("Are they the gold")).to_be_visible()
-    page.get_by_label("mine", exact=True).select_option(label="Prediction for team")
+    expect(page.get_by_text("Are they the labels")).to_be_visible()
+    page.get_by_label("mine", exact=True).select_option(label="Answer for team")
     expect(page.get_by_role("button", name="Save the baseline")).to_be_disabled()
     page.get_by_label("team", exact=True).select_option(label="Leave out")
     expect(page.get_by_text("2 of 3 right")).to_be_visible()

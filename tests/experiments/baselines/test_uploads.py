@@ -74,7 +74,7 @@ def test_a_file_with_a_bad_line_stores_nothing(site):
     for last in (b"{broken\n", jsonl([{"state": "x", "labels": {"team": "sales"}}])):
         refusal = site.upload(IMPORT, jsonl(THREE) + last, expect=422, question_set_id=questions)
         assert [problem["line"] for problem in refusal["problems"]] == [4]
-    assert "no predictions" in site.upload(IMPORT, jsonl([{"state": "x", "labels": {}}]), expect=422)["detail"]
+    assert "no answers" in site.upload(IMPORT, jsonl([{"state": "x", "labels": {}}]), expect=422)["detail"]
     assert stored() == [0, 0]
 
 
@@ -107,7 +107,7 @@ def test_a_gold_column_is_never_taken_for_the_predictions_without_a_word(site, c
     )
     assert (own["warnings"], verdict(site, run, own)["baseline_correct"]) == ([], 2)
     for baseline in (gold, site.upload(IMPORT, jsonl(THREE), **fields)):
-        assert "Are they the gold" in baseline["warnings"][0]
+        assert "Are they the labels" in baseline["warnings"][0]
     screening = site.upload(IMPORT + "/preview", BOTH, "p.csv", 200, **fields)["screening"]
     assert (screening["found"], screening["right"]["team"]["hits"], screening["rivals"]) == (3, 3, {"team": ["mine"]})
 
@@ -128,7 +128,7 @@ def test_the_page_previews_a_file_and_stores_the_chosen_columns_once(site):
     run = run_three(site, 3)
     address = site.http.post(IMPORT, files={"file": ("p.csv", BOTH)}).headers["location"]
     page = site.page(address)
-    assert ("Are they the gold" in page, stored()) == (True, [0, 0])
+    assert ("Are they the labels" in page, stored()) == (True, [0, 0])
     assert "p.csv" not in site.page("/projects/desk/datasets")
     fields = dict(form_fields(page)) | {"name": "my code"}
     refused = site.http.post(address, data=fields | {"role1": "meta", "role2": "for:team"}, follow_redirects=True)

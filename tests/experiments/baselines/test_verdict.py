@@ -27,7 +27,7 @@ def verdict(site, run, baseline=None, expect=200):
         (3, ["refund"], 2, "pass", "Jev beats the baseline"),
         (2, ["refund"], 2, "tie", "Jev only ties with the baseline"),
         (1, ["refund"], 2, "lost", "Jev loses to the baseline"),
-        (3, ["refund", "paid"], 3, "too_easy", "The cases are too easy"),
+        (3, ["refund", "paid"], 3, "too_easy", "The rows are too easy"),
     ],
 )
 def test_three_cases_reach_each_verdict(site, jev_right, keywords, baseline_right, expected, sentence):

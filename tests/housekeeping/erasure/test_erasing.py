@@ -208,7 +208,7 @@ def test_the_preview_counts_copies_only_where_the_caller_is_an_admin(site):
         .json()
     )
     assert [one["project"] for one in looked["elsewhere"]] == ["shared"]
-    assert "The words stay in 1 question set, which cannot change." in looked["warnings"]
+    assert "The words stay in 1 wording, which cannot change." in looked["warnings"]
 
     assert "theirs" not in str(site.post(PATH, {"text": NAME}))
     site.work()

@@ -22,7 +22,7 @@ def test_a_fall_says_since_when_and_where_and_a_hand_check_does_not_clear_it(sit
     check = site.get(f"/checks/{site.post(f'/queues/{queue}/finish')['check_id']}")
 
     fell, since, options, slices = check["reasons"]
-    assert fell.startswith("The gate team has fallen under its floor of 90.0% accuracy")
+    assert fell.startswith("The gate team has fallen under its promise of 90.0% accuracy")
     assert (f"{now():%Y-%m-%d}" in since, "billing for team" in options, "source = fax" in slices) == (True,) * 3
     assert site.post(P + "/checks", {"run_id": site.run(tickets(300, 3000), TEAM)["id"]})["status"] == "ok"
     assert health(site) == "failing"

@@ -39,7 +39,7 @@ def test_the_size_is_the_number_of_items_however_few_are_acted_on(gated):
 
 def test_a_service_that_acted_on_nothing_can_still_be_audited_whole(gated):
     send(gated, sure(0.9, 8, acted=False))
-    assert "acted on none of the 8 decisions" in gated.post(P + "/audits", {"size": 5}, 409)["detail"]
+    assert "handled none of the 8 decisions" in gated.post(P + "/audits", {"size": 5}, 409)["detail"]
     assert [gated.post(P + "/audits", {"size": 5, "of": "all"})["size"]] == [5]
 
 
@@ -84,6 +84,6 @@ def test_the_pages_say_when_labelers_will_have_no_text(gated):
 
     assert audit["without_text"] == 4
     assert "no text for 4 items" in words(gated.page(P + "/audits"))
-    assert "have no state" in words(gated.page(P + "/audit-plan"))
+    assert "have no text" in words(gated.page(P + "/audit-plan"))
     gated.call("PUT", P + "/text-retention", 200, json={"text_days": 0})
     assert "never stores the text" in words(gated.page(P + "/audits"))

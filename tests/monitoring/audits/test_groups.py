@@ -113,9 +113,7 @@ def test_a_group_that_the_labelers_skip_is_not_proven(site):
 
     check = site.get(f"/checks/{finish(site, audit)['check_id']}")
 
-    assert check["warnings"] == [
-        "Over a tenth of the items of language = de were skipped, so its labels prove nothing."
-    ]
+    assert check["warnings"] == ["Over a tenth of the rows of language = de were skipped, so its labels prove nothing."]
     assert [(each["gate"], each["status"]) for each in health(site)["promises"]] == [(DE, "unproven"), (EN, "holds")]
 
 
@@ -127,7 +125,7 @@ def test_groups_are_audited_where_no_meta_is_kept_and_rows_outside_them_are_told
     finished = labeled_audit(site, 100, lambda key: "sales" if number(key) >= 80 else "tech")
 
     assert [gate["covered"] for gate in gates_of(site, finished).values()] == [40, 40]
-    assert "acted on 20 audited rows that no group's gate is for" in words(site.page(f"/checks/{finished['check_id']}"))
+    assert "handled 20 audited rows that no group's gate is for" in words(site.page(f"/checks/{finished['check_id']}"))
     assert site.get(P + "/production")["accuracy"] == pytest.approx(0.8)
 
 

@@ -77,7 +77,7 @@ def test_reported_outcomes_disprove_a_promise_only_beyond_chance_and_only_on_act
 
     assert (within_chance, gated.get(P + "/health")["status"]) == ([], "failing")
     ((reason,),) = failures()
-    assert "contradict 50 of the 200 decisions acted on" in reason
+    assert "contradict 50 of the 200 decisions handled" in reason
     for path in (P + "/production", f"/checks/{gated.get(P + '/checks')['items'][0]['id']}"):
         assert reason in words(gated.page(path))
 

@@ -111,7 +111,7 @@ def test_questions_that_no_span_asked_are_refused_with_the_one_that_differs(site
 
 def test_a_log_without_spans_needs_a_question_set(site, asked):
     send(site, decisions(1))
-    assert "Choose the question set" in site.post(SAMPLE, {"size": 1}, 422)["detail"]
+    assert "Choose the wording" in site.post(SAMPLE, {"size": 1}, 422)["detail"]
 
 
 def test_a_service_that_rewords_every_call_keeps_few_wordings_and_its_usual_one(site):

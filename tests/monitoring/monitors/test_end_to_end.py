@@ -36,7 +36,7 @@ def test_a_worse_model_reaches_the_receiver_though_it_first_fails_and_the_server
     failed = live.get(f"/checks/{message['data']['check_id']}")
     assert (failed["status"], failed["monitor_id"], failed["answered_by"]) == ("failed", watcher, ["jev-1.15.0"])
     assert message["data"]["url"] == f"{live.url}/checks/{failed['id']}"
-    assert message["data"]["lines"][0].startswith("The composite gate fell")
+    assert message["data"]["lines"][0].startswith("The gate of the whole row fell")
     assert len(alerts(live)) == live.get(f"{P}/model-changes")["total"] == 1
 
 

@@ -61,6 +61,6 @@ def test_one_group_falls_while_the_average_stays_fine_and_the_alert_names_it(liv
     assert page.locator("#promise .badge").all_inner_texts() == ["failing", "failing", "holds"]
     assert page.locator("#promise .lead").inner_text().startswith("Promises 90% for language = de.")
     told = eventually(lambda: receiver.requests)[0].json["data"]
-    assert told["reasons"][0].startswith("The gate for language = de has fallen under its floor of 90.0% accuracy")
+    assert told["reasons"][0].startswith("The gate for language = de has fallen under its promise of 90.0% accuracy")
     assert live.get(P + "/production/report")["promises"][0].startswith("90% for language = de: failing.")
     assert "gates.decide(reply, meta=meta)" in page.request.get(f"{live.url}{P}/thresholds?use=production").text()

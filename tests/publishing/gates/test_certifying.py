@@ -88,10 +88,10 @@ def test_a_run_of_acted_rows_says_why_its_curve_stops_and_whose_accuracy_it_give
     assert "From a confidence of 0.90, the gate handles 140 of 300 rows (46.7%)" in page
     assert "The curve stops above 0.70" in page
     assert "0.50 would handle rows that have no label" in page
-    assert "of 140 rows that the live gate acted on" in words(site.page(path))
+    assert "of 140 rows that the live gate handled" in words(site.page(path))
     assert site.get(f"{path}/report")["acted_only"]
     by_hand = {"target_accuracy": 0.9, "thresholds": {"team": 0.7}}
-    assert "would cover rows that have no label" in str(site.publish(run, expect=409, force=True, **by_hand))
+    assert "would handle rows that have no label" in str(site.publish(run, expect=409, force=True, **by_hand))
 
 
 def test_new_gates_from_acted_rows_may_drop_the_gates_that_no_row_follows(site):

@@ -69,7 +69,7 @@ def test_hazards_are_judged_against_what_was_published_a_moment_before(site, mon
     ("groups", "goal", "reason"),
     [
         ([(1.0, 30, 0)], {}, "Only 30 scored rows"),
-        ([(0.9, 50, 50)], {}, "No threshold reaches 90% accuracy"),
+        ([(0.9, 50, 50)], {}, "No gate reaches 90% accuracy"),
         ([(1.0, 100, 0)], {"target_accuracy": None, "yes_precision": [0.9]}, "this run has none"),
     ],
 )

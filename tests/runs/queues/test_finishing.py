@@ -72,10 +72,10 @@ def test_sighted_labels_and_many_skips_are_marked_wherever_their_figures_appear(
         item = ann.next()
         ann.say(item, labels={qid: one["label"] for qid, one in item["suggestions"].items()})
     assert item["answers"]["team"]["choice"] == item["suggestions"]["team"]["label"]
-    assert "2 items" in site.post(f"{ann.path}/finish", expect=409)["reasons"][0]
+    assert "2 rows" in site.post(f"{ann.path}/finish", expect=409)["reasons"][0]
     gates = site.http.post(f"{ann.path}/finish", data={"force": "true"}).headers["location"]
     marks = site.get(ann.path)["warnings"]
-    assert ("answer in view" in marks[0], "8 of 62 items (12.9%)" in marks[1]) == (True, True)
+    assert ("answer in view" in marks[0], "8 of 62 rows (12.9%)" in marks[1]) == (True, True)
 
     sample = site.get(gates.removesuffix("/gates"))
     change = {"question": "team", "label": "(none of these)", "reason": "Read it again"}
@@ -171,7 +171,7 @@ def test_queues_go_with_their_run_dataset_or_project_and_a_sample_outlives_its_s
     before = scores(site, sample)
     begun = Person(site.http, site.post("/projects/desk/queues", {"run_id": queue["run_id"], "size": 3}))
     item = begun.say(begun.next())
-    assert "the work on 1 item is lost" in site.get(f"/runs/{queue['run_id']}/deletion")["consequences"][1]
+    assert "the work on 1 row is lost" in site.get(f"/runs/{queue['run_id']}/deletion")["consequences"][1]
     site.call("DELETE", f"/runs/{queue['run_id']}", 204)
     begun.say(item, 404)
     assert (site.get("/queues")["total"], scores(site, sample), len(positions(site, sample))) == (0, before, 3)

@@ -77,7 +77,7 @@ def test_a_second_person_reviews_a_share_unseen_and_an_editor_settles(site):
     queue = new_queue(site, second_review=0.4)
     ann, bob = people(site, queue)
     assert len(ann.label_all()) == 10
-    assert "second person: 4 items" in site.post(f"{ann.path}/finish", expect=409)["reasons"][0]
+    assert "second person: 4 rows" in site.post(f"{ann.path}/finish", expect=409)["reasons"][0]
     differing = bob.next()
     assert differing["labels"] is None
     bob.say(differing, labels=gold(differing) | {"urgent": not gold(differing)["urgent"]})

@@ -67,9 +67,7 @@ def test_a_loss_of_coverage_that_few_rows_cannot_tell_from_chance_passes(shell):
     assert re.search(r"kept +0.9 +100.0% +75.0%", shell(f"{COMPARE} --thresholds thresholds.json").out)
 
 
-@pytest.mark.parametrize(
-    ("b", "said"), [(answers(start=500), "No state"), (answers(unanswered=21), "unanswered on 21")]
-)
+@pytest.mark.parametrize(("b", "said"), [(answers(start=500), "No text"), (answers(unanswered=21), "unanswered on 21")])
 def test_runs_that_cannot_be_compared_are_no_pass(shell, b, said):
     write_lines("a.jsonl", answers())
     write_lines("b.jsonl", b)
