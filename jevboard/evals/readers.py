@@ -38,7 +38,7 @@ class Verdict:
 _OLDER_CLIENTS = Verdict(
     "older Jevboard clients",
     "partly",
-    "One that does not know these promises escalates every row, or uses the gates outside the policy.",
+    "One that does not know these promises escalates every row, or uses the plain gates.",
 )
 _NAMED = 8
 
@@ -64,7 +64,9 @@ def reader_verdicts(document: Document) -> list[Verdict]:
     if not gated_in(document):
         return [*verdicts, _leash_verdict(document)]
     status: Status = "partly" if any(_promise_hazards(document)) else "works"
-    ignoring = " It ignores the policy" + ", so one gate serves every group, new ones too" * bool(grouped_by(document))
+    ignoring = " It knows only plain gates" + ", so one gate serves every group, new ones too" * bool(
+        grouped_by(document)
+    )
     verdicts = [
         Verdict(each.reader, status, f"{each.detail}{ignoring}.") if each.status == "works" else each
         for each in verdicts
@@ -88,7 +90,7 @@ def hazards(before: Document | None, after: Document, unneeded: Collection[str] 
     ids = _gated(after)
     if len(ids) > 1 and sorted(after.get("composite", {}).get("questions", [])) != ids:
         readers = ", ".join(ROW_READERS)
-        found.append(f"The file has no composite gate for {', '.join(ids)}, so {readers} would throw on loading it.")
+        found.append(f"The file has no whole-row gate for {', '.join(ids)}, so {readers} would throw on loading it.")
     for name in dropped_gates(before, after) if before else ():
         if name not in unneeded:
             found.append(f"The file drops {_called(name)}, which the channel serves now.")
@@ -108,30 +110,30 @@ def dropped_gates(before: Document, after: Document) -> list[str]:
 
 
 def _promise_hazards(document: Document) -> Iterator[str]:
-    """Say where a reader that ignores the policy would act on rows that the policy escalates, or would find no gate."""
-    reader, policy, by = "A reader that ignores the policy", document["policy"], grouped_by(document)
+    """Say where a reader of plain gates would act on rows that the policy escalates, or would find no gate."""
+    reader, policy, by = "A reader of plain gates", document["policy"], grouped_by(document)
     if not (followed := leading_gates(without_policy(document))):
         if len(ids := _gated(document)) == 1:  # a missing composite has been reported
             yield f"{reader} finds no gate for {ids[0]}, and throws or escalates every row."
         return
     cuts = {qid: gate.threshold for gate in followed for qid in gate.questions}
     if unread := [qid for qid in policy["gated"] if qid not in cuts]:
-        yield f"{reader} acts on {_some(list(cuts))} alone, however unsure the answer to {_some(unread)} is."
+        yield f"{reader} follows {_some(list(cuts))} alone, however unsure the answer to {_some(unread)} is."
     strictest = max(group.get("threshold", 0) for group in policy["groups"])
     if (loosest := min(cuts.get(qid, 1) for qid in policy["gated"])) < strictest:
-        yield f"{reader} acts from {loosest:g}, where the policy needs up to {strictest:g}."
+        yield f"{reader} handles rows from {loosest:g}, where the promises need up to {strictest:g}."
     lists = lists_in(document)
     for qid, names in lists.items():
-        yield f"{reader} acts on a confident {_some(names)} for {qid}, which the policy always escalates."
+        yield f"{reader} handles a confident {_some(names)} for {qid}, which should always escalate."
     if by is None:
         return
     gated = {value for group in policy["groups"] if "threshold" in group for value in group["values"]}
     known = [value for group in policy["groups"] for value in group["values"]]
     known = known if field_of(by) else label_names(document["definitions"][by])
     if gateless := [value for value in known if value not in gated and value not in lists.get(by, ())]:
-        yield f"{reader} acts on confident rows whose {by} is {_some(gateless)}, for which the policy has no gate."
+        yield f"{reader} handles confident rows whose {by} is {_some(gateless)}, for which there is no gate."
     if document.get("provenance", {}).get("policyRows", {}).get("ungrouped"):
-        yield f"{reader} acts on confident rows that have no {by}, as some of these had. The policy escalates them."
+        yield f"{reader} handles confident rows that have no {by}, as some of these had. They should escalate."
 
 
 def _some(names: list[str]) -> str:
@@ -145,25 +147,25 @@ def _policy_hazards(document: Document) -> list[str]:
     for gate in leading_first(gates_in(document)):
         if gate.name not in plain:
             found.append(
-                f"Only the policy has {_called(gate.name)}. A reader that ignores the policy finds no such gate, "
+                f"Only Jevboard's clients see {_called(gate.name)}. A reader of plain gates finds no such gate, "
                 "and throws or escalates every row."
             )
         elif gate.escalate and gate.name not in measured:
             found.append(
-                f"Without the answers that always escalate, no threshold meets the goal for {_called(gate.name)}. "
+                f"Without the answers that always escalate, no confidence meets the goal for {_called(gate.name)}. "
                 "The one that was picked on all answers stays in force, and promises nothing of the rest."
             )
     if document.get("provenance", {}).get("goal", {}).get("escalate") != "auto":
         for qid, names in lists_in(document).items():
             found.append(
-                f"A reader that ignores the policy, as all but Jevboard's clients do, acts on a confident "
+                f"A reader of plain gates, as all but Jevboard's clients do, handles a confident "
                 f"{' or '.join(names)} for {qid}."
             )
     return found
 
 
 def _called(name: str) -> str:
-    return "the composite gate" if name == COMPOSITE else f"the gate {name}"
+    return "the gate of the whole row" if name == COMPOSITE else f"the gate {name}"
 
 
 def weakenings(before: Document | None, after: Document) -> list[str]:
@@ -208,9 +210,9 @@ def row_verdict(reader: str, document: Document) -> Verdict:
         return Verdict(reader, "fails", f"Needs a gate for {ids[0]}, and the file has none.")
     composite = document.get("composite", {})
     if sorted(composite.get("questions", [])) == ids:
-        return Verdict(reader, "works", f"Gates each row on the composite at {composite['threshold']:g}.")
+        return Verdict(reader, "works", f"Gates the whole row at {composite['threshold']:g}.")
     fault = "lists other questions" if composite else "is missing"
-    return Verdict(reader, "fails", f"Throws: with {', '.join(ids)} it uses only the composite, which {fault}.")
+    return Verdict(reader, "fails", f"Throws: with {', '.join(ids)} it uses only a whole-row gate, which {fault}.")
 
 
 def _guard_verdict(document: Document) -> Verdict:
@@ -218,8 +220,8 @@ def _guard_verdict(document: Document) -> Verdict:
     floor = row_verdict("jev-guard", document)
     cuts = {qid: each for qid, each in document.get("yesAt", {}).items() if each}
     if not cuts:
-        return replace(floor, detail=f"{floor.detail} It finds no yes cut-point, and keeps its own levels.")
-    detail = f"Acts on the yes cut-points of {', '.join(cuts)}."
+        return replace(floor, detail=f"{floor.detail} It finds no gate on yes, and keeps its own levels.")
+    detail = f"Follows the gates on yes of {', '.join(cuts)}."
     if single := [qid for qid, each in cuts.items() if len(each) == 1]:
         detail += f" With one target for {', '.join(single)}, it sets its hold level and keeps its own block level."
     if floor.status != "unused":
@@ -229,10 +231,10 @@ def _guard_verdict(document: Document) -> Verdict:
 
 def _leash_verdict(document: Document) -> Verdict:
     if not (cuts := document.get("yesAt")):
-        return Verdict("Leash", "fails", "Requires yes cut-points, and the file has none.")
+        return Verdict("Leash", "fails", "Requires gates on yes, and the file has none.")
     if skipped := [qid for qid in cuts if _out_of_order(cuts[qid])]:
-        return Verdict("Leash", "partly", f"Skips {', '.join(skipped)}: a stricter target has the lower threshold.")
-    return Verdict("Leash", "works", f"Acts on the yes cut-points of {', '.join(cuts)}.")
+        return Verdict("Leash", "partly", f"Skips {', '.join(skipped)}: a stricter target has the lower gate.")
+    return Verdict("Leash", "works", f"Follows the gates on yes of {', '.join(cuts)}.")
 
 
 def _out_of_order(cuts: list[dict[str, float]]) -> bool:

@@ -84,7 +84,7 @@ def test_what_other_readers_would_do_is_a_hazard_for_a_typed_list_or_a_missing_g
     assert "finds no such gate" in hazards(None, file_for(weak, target_accuracy=0.85, escalate="auto"))[0]
     assert hazards(None, file_for(sound, target_accuracy=0.85, escalate="auto")) == []
     [typed] = hazards(None, file_for(sound, target_accuracy=0.85, escalate={"team": ["sales"]}))
-    assert "acts on a confident sales for team" in typed
+    assert "handles a confident sales for team" in typed
 
 
 def test_a_gate_that_was_certified_on_all_answers_promises_nothing_once_the_good_ones_are_listed():

@@ -46,7 +46,7 @@ def test_a_group_has_its_own_target_or_no_gate():
 
     assert (cuts(gate)["language = de"], gate.handled, barred.handled) == (0.8, 1.0, 0.8)
     assert file["policy"]["groups"][1] == {"values": ["de"]}
-    assert "whose meta.language is de, for which the policy has no gate" in hazards(None, file)[0]
+    assert "whose meta.language is de, for which there is no gate" in hazards(None, file)[0]
 
 
 def test_groups_too_small_to_certify_are_pooled_unless_they_have_their_own_target():

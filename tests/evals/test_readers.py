@@ -98,7 +98,7 @@ def test_the_order_of_answering_versions_is_no_change():
 
 def test_a_missing_composite_and_a_dropped_gate_are_hazards():
     assert hazards(None, file()) == hazards(file("yesAt"), file()) == []
-    assert "no composite gate for mood, team" in hazards(None, file("composite"))[0]
+    assert "no whole-row gate for mood, team" in hazards(None, file("composite"))[0]
     assert hazards(file(), file(yesAt={"urgent": [cut(0.9, 0.8)]})) == [
         "The file drops the gate urgent yes@0.7, which the channel serves now."
     ]

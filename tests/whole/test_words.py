@@ -24,8 +24,8 @@ SAY_INSTEAD = {
     r"items?|(?<!letter )cases?": "row",
     r"audit log": "activity",
     r"noul(?!:)": "yes/no question",
-    r"evidence|ticks?|trials?|workbench|guards?|provenance|out of bag|ECE|δ": "it plainly, or fold it away",
-    r"(?<![./])[a-z]*(_[a-z]+)+": "it in words",
+    r"evidence|ticks?|trials?|workbench|(?<!jev-)guards?|provenance|out of bag|ECE|δ": "it plainly, or fold it away",
+    r"(?<![./])(?!jvb_)[a-z]*(_[a-z]+)+": "it in words",
 }
 NOT_PROSE = {"script", "code", "pre", "textarea"}
 THE_METHOD = "How this is measured"
@@ -73,7 +73,7 @@ def test_no_page_shows_a_banned_word_in_its_prose(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     full = page_addresses(site.app, fill(site, receiver))
     site.project("empty")
-    empty = [path.replace("/desk", "/empty") for path in full if re.fullmatch(r"/projects/desk(?!/channels)\D*", path)]
+    empty = [path.replace("/desk", "/empty") for path in full if re.fullmatch(r"/projects/desk(?!/channels/)\D*", path)]
     browser = signed_in(site)
     found = {}
     for path in full + empty:

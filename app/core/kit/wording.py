@@ -84,6 +84,11 @@ def gate_name(name: str) -> str:
     return "Whole row" if name == COMPOSITE else name
 
 
+def happening(name: str) -> str:
+    """Say the name of an event or of an entry in the activity, such as `audit_plan.set`, in words."""
+    return name.replace("thresholds", "gates").replace(".", " ").replace("_", " ").capitalize()
+
+
 def kind_name(kind: str) -> str:
     return "Yes/no" if kind == "noul" else kind.capitalize()
 
@@ -112,6 +117,7 @@ FILTERS = (
     ago,
     p_value,
     gate_name,
+    happening,
     kind_name,
     text,
     gist,

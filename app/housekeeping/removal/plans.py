@@ -30,7 +30,8 @@ class Deletion:
     reasons: Annotated[list[str], Field(description="Why it would be refused. Only a project's give way to `force`.")]
 
     def in_words(self) -> list[str]:
-        return [count(amount, kind.replace("_", " ")[:-1]) for kind, amount in self.goes.items() if amount]
+        kinds = {kind.replace("question_set", "wording"): amount for kind, amount in self.goes.items() if amount}
+        return [count(amount, kind.replace("_", " ")[:-1]) for kind, amount in kinds.items()]
 
 
 def of_run(session: Session, run: Run) -> Deletion:

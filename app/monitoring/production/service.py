@@ -87,7 +87,7 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
             session,
             actor,
             "project.configured",
-            ", ".join(f"{name}: {value}" for name, value in changed.items()),
+            ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in changed.items()),
             project,
         )
         pause_failing(session, project)

@@ -1,5 +1,5 @@
 import json
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
@@ -120,9 +120,9 @@ def retry_delivery(_: Admin, session: Db, delivery: PathDelivery) -> Response:
 
 @router.get("/projects/{slug}/events")
 def events_page(
-    request: Request, _: Viewer, session: Db, project: PathProject, window: Paged, type: EventType | None = None
+    request: Request, _: Viewer, session: Db, project: PathProject, window: Paged, type: EventType | Literal[""] = ""
 ) -> Response:
-    events = page_of(session, service.events_of(project, type), window)
+    events = page_of(session, service.events_of(project, type or None), window)
     return render(request, "projects/webhooks/events.html", events=events, window=window, type=type, **_CHOICES)
 
 

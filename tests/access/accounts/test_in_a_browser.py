@@ -40,7 +40,7 @@ def test_from_the_first_link_to_a_teammate_a_token_and_a_connection_test(live, p
     assert live.http.get("/api/v1/projects", headers=bearer).status_code == 401
 
     page.get_by_role("link", name="Activity").click()
-    page.get_by_role("link", name="token.revoked").click()
+    page.get_by_role("link", name="Token revoked").click()
     expect(page.get_by_role("heading", name="1 entry")).to_be_visible()
     assert_accessible(page)
 

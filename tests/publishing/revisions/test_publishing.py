@@ -104,7 +104,7 @@ def test_a_run_that_mixes_model_versions_is_never_published(site):
 def test_a_missing_composite_takes_force(site):
     run, goal = three_questions(site), {"target_accuracy": None, "yes_precision": [0.8]}
 
-    assert "no composite gate for mood, team" in site.publish(run, expect=409, **goal)["reasons"][0]
+    assert "no whole-row gate for mood, team" in site.publish(run, expect=409, **goal)["reasons"][0]
     assert site.http.get(FILE).status_code == 404
     assert site.publish(run, force=True, **goal)["revision"] == 1
 
@@ -161,7 +161,7 @@ def test_an_imported_file_is_served_byte_for_byte_but_for_a_byte_order_mark(site
 def test_an_import_takes_force_only_where_it_replaces_a_file(site):
     first = import_file(site, file_of("team", "mood", composite=False))
 
-    assert "no composite" in first["warnings"][0]
+    assert "no whole-row" in first["warnings"][0]
     assert "drops the gate mood" in import_file(site, file_of("team"), 409)["detail"]
     assert import_file(site, file_of("team"), force="true")["revision"] == 2
 
