@@ -36,7 +36,7 @@ class Repeats:
         if self.conflicts:
             one, first = self.conflicting_states == 1, self.conflicts[0]
             warnings.append(
-                f"{counted(self.conflicting_states, 'state')} {'has' if one else 'have'} different labels in different "
+                f"{counted(self.conflicting_states, 'text')} {'has' if one else 'have'} different labels in different "
                 f"rows, such as rows {listed(first.rows)} for {listed([first.key])}. Jev cannot match both."
             )
         if self.repeated_rows:

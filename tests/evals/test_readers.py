@@ -31,14 +31,14 @@ ONLY_TEAM = {"team": gate(0.8, type="choice")}
 @pytest.mark.parametrize(
     ("document", "status", "detail"),
     [
-        (file(), "works", "composite at 0.85"),
+        (file(), "works", "whole row at 0.85"),
         (file(provenance={"topProbability": ["mood"]}), "fails", "mood is gated on the top probability"),
         (file("composite"), "fails", "which is missing"),
         (file(definitions=QUESTIONS | {"desk": TEAM}), "fails", "lists other questions"),
         (file("composite", questions=ONLY_TEAM, definitions={"team": TEAM}), "works", "Gates team at 0.8"),
         (file("composite", questions={}, definitions={"team": TEAM}), "fails", "Needs a gate for team"),
         (file("composite", "definitions", questions={}), "unused", "has none"),
-        (file("definitions", questions=ONLY_TEAM), "works", "composite at 0.85"),
+        (file("definitions", questions=ONLY_TEAM), "works", "whole row at 0.85"),
         (file("composite", definitions={"team": TEAM}), "fails", "which is missing"),
     ],
 )

@@ -53,7 +53,7 @@ def test_only_labels_that_differ_in_meaning_conflict():
 def test_conflicting_rows_are_kept_with_a_warning():
     checked = check(b"text,team\nsame,tech\nsame,sales\n")
     assert checked.census.rows == 2
-    assert any(warning.startswith("1 state has different labels") for warning in checked.warnings)
+    assert any(warning.startswith("1 text has different labels") for warning in checked.warnings)
 
 
 def test_a_spare_id_column_is_no_conflict():

@@ -69,7 +69,7 @@ def test_rows_are_filtered_and_paged(site, made):
 def test_every_count_on_the_page_leads_to_that_many_rows(site, made):
     page = site.page(made, question_set_id=site.questions())
     assert "Some labels for team do not fit" in page
-    links = re.findall(r'href="([^"]*/rows\?[^"]*)">(?:[^<]*\()?(\d+)(?! state)', page)
+    links = re.findall(r'href="([^"]*/rows\?[^"]*)">(?:[^<]*\()?(\d+)(?! text)', page)
     assert len(links) >= 10
     for address, number in links:
         rows = site.page(html.unescape(address))

@@ -90,7 +90,7 @@ def test_every_shared_file_gives_its_stated_result(site):
     for name in ["odd-characters.jsonl", "markup.jsonl", "conflicting-duplicates.jsonl"]:
         made = send(name)
         assert rows_of(site, made["id"]) == parsed(name)
-    assert "1 state has different labels" in str(made["warnings"])
+    assert "1 text has different labels" in str(made["warnings"])
     renew = site.upload(sets, data("questions.yaml"))["questions"]["renew"]
     assert list(renew["criteria"]) == ["yes", "no", "unclear"]
 
@@ -165,7 +165,7 @@ def test_a_mistyped_question_is_named_at_the_upload_or_at_the_run(site, send):
 def test_conflicting_labels_and_a_long_cell_are_imported_with_warnings(site, send):
     made = send(as_csv([["text", "team"], ["same", "tech"], ["same", "sales"], ["x" * 140_000, "tech"]]))
     assert made["rows"] == 3
-    assert "1 state has different labels" in str(made["warnings"])
+    assert "1 text has different labels" in str(made["warnings"])
     assert "context budget" in str(made["warnings"])
     assert len(rows_of(site, made["id"])[2]["state"]) == 140_000
 

@@ -100,7 +100,7 @@ def test_a_gold_column_is_never_taken_for_the_predictions_without_a_word(site, c
     fields = {"question_set_id": run["question_set_id"]} if checked else {}
     mapping = {"state": "text"}
     (problem,) = site.upload(IMPORT, BOTH, "p.csv", 422, mapping=json.dumps(mapping), **fields)["problems"]
-    assert problem["message"] == 'Which column holds the predictions for "team": "team", "mine"?'
+    assert problem["message"] == 'Which column holds the answers for "team": "team", "mine"?'
     own, gold = (
         site.upload(IMPORT, BOTH, "p.csv", mapping=json.dumps(mapping | {"labels": {"team": column}}), **fields)
         for column in ("mine", "team")

@@ -67,7 +67,7 @@ def test_every_count_on_the_page_opens_that_many_cases(site):
     links = re.findall(r'<a href="([^"]+)#cases">(\d+)</a>', page)
     assert len(links) == 6 + 3 * 3
     for link, count in links:
-        assert re.search(rf"<h2>{count} cases?\b", site.page(html.unescape(link))), link
+        assert re.search(rf"<h2>{count} rows?\b", site.page(html.unescape(link))), link
 
 
 def test_a_baseline_is_marked_only_on_runs_whose_results_came_first(site):

@@ -13,7 +13,7 @@ def test_the_sample_needs_no_key_and_is_proven_then_falls_and_is_proven_again(si
     *audits, monitored = site.get(path + "/checks")["items"][::-1]
     story = [(check["revision"], check["status"]) for check in audits]
     assert story == [(1, "ok")] * 3 + [(1, "failed")] * 2 + [(2, "ok")] * 2
-    assert ("under its floor" in audits[4]["reasons"][0], monitored["status"]) == (True, "ok")
+    assert ("under its promise" in audits[4]["reasons"][0], monitored["status"]) == (True, "ok")
     assert len({check["created_at"][:10] for check in audits}) == 7
     assert [alert["status"] for alert in site.get(path + "/alerts")["items"]] == ["resolved"]
     assert (site.get(path + "/health")["status"], "waits for labels" in site.page(path)) == ("holds", True)

@@ -200,7 +200,7 @@ def test_an_audit_that_is_far_under_fails_however_much_of_it_was_skipped(site):
     audit = drawn(site, 1, 60)
     label(audit, lambda key: "billing" if int(key[1:]) % 3 == 0 else "tech", skipping=range(10))
     finish(site, audit)
-    assert (channel(site)["status"], "even if every skipped item was right" in channel(site)["summary"]) == (
+    assert (channel(site)["status"], "even if every skipped row was right" in channel(site)["summary"]) == (
         "failing",
         True,
     )

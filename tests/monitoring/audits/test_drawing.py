@@ -83,7 +83,7 @@ def test_the_pages_say_when_labelers_will_have_no_text(gated):
     audit = gated.post(P + "/audits", {"size": 7})
 
     assert audit["without_text"] == 4
-    assert "no text for 4 items" in words(gated.page(P + "/audits"))
+    assert "no text for 4 rows" in words(gated.page(P + "/audits"))
     assert "have no text" in words(gated.page(P + "/audit-plan"))
     gated.call("PUT", P + "/text-retention", 200, json={"text_days": 0})
     assert "never stores the text" in words(gated.page(P + "/audits"))

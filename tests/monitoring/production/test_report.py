@@ -58,7 +58,7 @@ def test_a_fall_that_is_found_after_the_month_is_in_that_months_report(site):
     april, may, june = (site.get(P + "/production/report", month=f"2026-0{month}")["alerts"] for month in (4, 5, 6))
 
     assert (april, len(may), june) == ([], 1, [])
-    assert "failed. The gate team has fallen under its floor" in may[0]["what"]
+    assert "failed. The gate team has fallen under its promise" in may[0]["what"]
 
 
 def test_every_count_on_the_page_opens_that_many_decisions(site):

@@ -42,7 +42,7 @@ def test_it_certifies_each_group_and_nothing_over_all_rows(site, run):
     prices = {"volume": 1000, "wrong_cost": 4, "escalation_cost": 1}
     assert "certify nothing" not in site.page(f"/queues/{queue['id']}")
     assert "A gate for each language handles" in words(site.page(f"/runs/{sample['id']}/gates"))
-    assert "That many items for" in site.page(P + "/queues/new", by="meta.language")
+    assert "That many rows for" in site.page(P + "/queues/new", by="meta.language")
     overall = site.publish(sample, expect=409, certify=0.95)
     limited = site.publish(sample, expect=409, force=True, max_missed={"team": {"tech": 0.1}}, **BY)
     [gate] = site.post(f"/runs/{sample['id']}/recommendations", BY | {"target_accuracy": 0.9}, 200)["gates"]
