@@ -25,13 +25,14 @@ def test_from_the_first_admin_link_to_a_downloaded_thresholds_file(live, page):
 
     page.get_by_label("Name").fill("Ticket routing")
     page.get_by_role("button", name="Create the project").click()
-    page.get_by_role("link", name="Add questions").click()
+    expect(page.get_by_role("heading", name="What do you have?")).to_be_visible()
+    home = page.url
+    page.goto(home + "/questions/new")
     page.get_by_role("button", name="JSON or YAML").click()
     page.get_by_label("Paste the questions").fill(json.dumps({"questions": QUESTIONS}))
     page.get_by_role("button", name="Save questions").click()
 
-    page.get_by_role("link", name="Overview").click()
-    page.get_by_role("link", name="Upload a dataset").click()
+    page.goto(home + "/datasets/new")
     file = {"name": "tickets.jsonl", "mimeType": "application/x-ndjson", "buffer": jsonl(tickets(400))}
     page.get_by_label("File").set_input_files(file)
     page.get_by_role("button", name="Preview").click()

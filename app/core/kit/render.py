@@ -124,6 +124,11 @@ def redirect(path: str, /, notice: str | None = None, **query: Any) -> RedirectR
     return response
 
 
+def onward(request: Request, slug: str, path: str, /, notice: str | None = None) -> RedirectResponse:
+    """Go to the page of what a form made, or back to the project's overview if its guide led to the form."""
+    return redirect(f"/projects/{slug}" if request.query_params.get("guided") else path, notice)
+
+
 def with_choices(path: str, form: FormData) -> RedirectResponse:
     """Go to a page with the form's choices in its address, so that they are still there if what they began fails."""
     response = redirect(path)

@@ -1,17 +1,19 @@
 """The pages that import a file's rows, and the route that discards any staged file."""
 
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Request, Response, UploadFile
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.jobs import Job, JobKind
+from app.core.db.tables.projects import Project
 from app.core.kit.access import Editor, page_router
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.inputs import MAX_UPLOAD_BYTES, Typed
 from app.core.kit.lookup import Db, Id, PathProject, project_of
-from app.core.kit.render import redirect, render
+from app.core.kit.render import onward, redirect, render
 from app.core.kit.wording import count
 from app.data.datasets.lookup import PathDataset
 from app.data.imports import staging, uploads
@@ -26,8 +28,12 @@ def _known_rows(session: Session, _: Actor, form: ImportForm, __: Job | None) ->
     return {"known": uploads.known_among(session, form.dataset, states) if form.dataset else 0}
 
 
+def _imported(job: Job) -> str:
+    return f"Imported {count(job.done, 'row')}."
+
+
 def _open_dataset(job: Job) -> Response:
-    return redirect(f"/datasets/{job.result['dataset_id']}", f"Imported {count(job.done, 'row')}.")
+    return redirect(f"/datasets/{job.result['dataset_id']}", _imported(job))
 
 
 _FLOW = Flow(
@@ -46,18 +52,24 @@ def choose_more_rows(request: Request, _: Editor, dataset: PathDataset) -> Respo
 
 
 @router.post("/projects/{slug}/datasets/new", max_body_size=MAX_UPLOAD_BYTES)
-def stage_file(_: Editor, session: Db, project: PathProject, file: UploadFile) -> Response:
-    return _FLOW.stage(session, project, file)
+def stage_file(_: Editor, session: Db, project: PathProject, file: UploadFile, guided: str | None = None) -> Response:
+    return _FLOW.stage(session, project, file, guided=guided)
 
 
 @router.post("/datasets/{dataset_id}/add", max_body_size=MAX_UPLOAD_BYTES)
-def stage_more_rows(_: Editor, session: Db, dataset: PathDataset, file: UploadFile) -> Response:
-    return _FLOW.stage(session, project_of(session, dataset), file, dataset)
+def stage_more_rows(
+    _: Editor, session: Db, dataset: PathDataset, file: UploadFile, guided: str | None = None
+) -> Response:
+    return _FLOW.stage(session, project_of(session, dataset), file, dataset, guided=guided)
 
 
 @router.get("/uploads/{upload_id}")
 def upload_page(request: Request, _: Editor, session: Db, upload_id: Id) -> Response:
-    return _FLOW.show(request, session, upload_id)
+    def back_to_the_guide(job: Job) -> Response:
+        return redirect(f"/projects/{session.get_one(Project, job.project_id).slug}", _imported(job))
+
+    flow = replace(_FLOW, result=back_to_the_guide) if request.query_params.get("guided") else _FLOW
+    return flow.show(request, session, upload_id)
 
 
 @router.post("/uploads/{upload_id}")
@@ -71,11 +83,11 @@ def cancel_upload(request: Request, _: Editor, session: Db, upload_id: Id) -> Re
     staged = find_staged(request, session, upload_id)[0]
     if staged is None or not staging.discard(session, staged):
         raise Conflict("The file has been imported already.")
-    project = f"/projects/{project_of(session, staged).slug}"
+    slug = project_of(session, staged).slug
     notice = f"{staged.filename} was discarded, and nothing of it is stored."
     if staged.purpose == JobKind.BASELINE_IMPORT:
-        return redirect(f"{project}/baselines/new", notice, mode="upload")
+        return redirect(f"/projects/{slug}/baselines/new", notice, mode="upload")
     if staged.dataset_id is None:
-        return redirect(f"{project}/datasets/new", notice)
+        return onward(request, slug, f"/projects/{slug}/datasets/new", notice)
     page = "merge" if staged.purpose == JobKind.LABEL_MERGE else "add"
-    return redirect(f"/datasets/{staged.dataset_id}/{page}", notice)
+    return onward(request, slug, f"/datasets/{staged.dataset_id}/{page}", notice)

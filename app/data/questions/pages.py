@@ -12,7 +12,7 @@ from app.core.kit.access import Editor, Viewer, page_router
 from app.core.kit.inputs import Body, Typed, parse, text_of
 from app.core.kit.lookup import Db, Id, PathProject, find, project_of
 from app.core.kit.paging import Paged, page_of
-from app.core.kit.render import redirect, render
+from app.core.kit.render import onward, redirect, render
 from app.data.datasets.rows import find_version
 from app.data.datasets.service import use_questions
 from app.data.questions import configs, deleting, form, service
@@ -105,7 +105,7 @@ def save_question_set(
             use_questions(session, actor, start.dataset, made)
         except InputError:  # the dataset's page shows the labels that do not fit
             return redirect(path, notice, question_set_id=made.id)
-        return redirect(path, notice)
+        return onward(request, project.slug, path, notice)
     return redirect(f"/question-sets/{made.id}", notice)
 
 

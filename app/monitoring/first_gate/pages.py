@@ -1,22 +1,23 @@
-"""The form that leads from a service's traffic to a blind queue."""
+"""The form that leads from a service's traffic to a blind queue, and the note that leads on to the first audit."""
 
 from fastapi import Request, Response
-from sqlalchemy import func, select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.decisions import Day
+from app.core.db.tables.audits import Audit
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import Queue, QueueStatus
 from app.core.db.tables.runs import Run, RunKind
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit import numbers
-from app.core.kit.access import Editor, page_router
+from app.core.kit.access import Editor, Viewer, page_router
 from app.core.kit.inputs import Typed, parse, text_of
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.render import redirect, render
 from app.data.questions.service import recent_question_sets
 from app.monitoring.decisions.wordings import wordings_of
 from app.monitoring.first_gate import service
+from app.monitoring.first_gate.guide import decisions_logged
 from app.monitoring.first_gate.schemas import NewSample
 from app.projects.service import Slug
 from app.publishing.revisions.channels import channel_named
@@ -58,10 +59,23 @@ def sample_and_label(
     return redirect(f"/queues/{queue.id}", "The sample is drawn. Label it, then finish the queue to choose your gate.")
 
 
+@router.get("/projects/{slug}/first-decisions/progress")
+def first_decisions(
+    request: Request, _: Viewer, session: Db, project: PathProject, channel: Slug = PRODUCTION
+) -> Response:
+    """Say whether a published gate has made its first decisions, as a fragment of the Gates tab."""
+    return render(
+        request,
+        "monitoring/first_gate/first_decisions.html",
+        channel=channel,
+        decisions=decisions_logged(session, project, channel, gated=True),
+        audited=session.scalar(select(exists().where(Audit.project_id == project.id))),
+    )
+
+
 def _form(
     request: Request, session: Session, project: Project, channel: str, error: InputError | None = None, **shown: object
 ) -> Response:
-    logged = select(func.sum(Day.decisions)).filter_by(project_id=project.id, channel=channel)
     live = channel_named(session, project, channel)
     of_logged = select(Queue).join(Run, Run.id == Queue.run_id).where(Run.kind == RunKind.AUDIT)
     under_way = of_logged.where(Queue.project_id == project.id, Queue.status == QueueStatus.OPEN)
@@ -71,7 +85,7 @@ def _form(
         error,
         channel=channel,
         under_way=session.scalar(under_way.order_by(Queue.id.desc()).limit(1)),
-        decisions=int(session.scalar(logged) or 0),
+        decisions=decisions_logged(session, project, channel),
         wordings=wordings_of(session, project, channel),
         question_sets=recent_question_sets(session, project),
         connection=live and connection_of(session, live.revision),

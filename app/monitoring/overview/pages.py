@@ -7,10 +7,7 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import Dataset
-from app.core.db.tables.decisions import Day
 from app.core.db.tables.projects import Project, QuestionSet
-from app.core.db.tables.runs import Run, RunStatus
-from app.core.db.tables.thresholds import PRODUCTION
 from app.core.db.tables.webhooks import hearing
 from app.core.jobs.status import worker_alive
 from app.core.kit.access import ServerEditor, Viewer, ViewerOrLabeler, page_router
@@ -19,10 +16,10 @@ from app.core.kit.inputs import Typed, parse, text_of
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
-from app.core.settings import settings
 from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
 from app.monitoring.alerts.next_step import next_step
 from app.monitoring.checks.promise_chart import promise_chart
+from app.monitoring.first_gate.guide import step_of
 from app.monitoring.monitors.summaries import remedy_of, summaries_of
 from app.monitoring.overview.schemas import Filtered, Filters
 from app.monitoring.overview.service import Weeks, list_projects
@@ -65,14 +62,12 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         "monitoring/overview/home.html",
         health=health,
         live=live,
-        **(_of_channel(session, health, live) if live else {}),
+        **(_of_channel(session, health, live) if live else {"step": step_of(session, project)}),
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
         runs=page_of(session, by_people, Window(_RECENT_RUNS)),
-        finished=session.scalar(by_people.where(Run.status == RunStatus.DONE).limit(1)),
         has=_what_exists(session, project),
         worker=worker_alive(session),
-        can_call=any(one.can_call for one in settings().all_connections.values()) or project.demo_version is not None,
     )
 
 
@@ -107,7 +102,6 @@ def _what_exists(session: Session, project: Project) -> dict[str, bool]:
     found = select(
         exists().where(QuestionSet.project_id == project.id).label("questions"),
         exists().where(Dataset.project_id == project.id).label("dataset"),
-        exists().where(Day.project_id == project.id, Day.channel == PRODUCTION, Day.decisions > 0).label("decisions"),
         exists().where(hearing(project.id)).label("webhook"),
     )
     return session.execute(found).one()._asdict()

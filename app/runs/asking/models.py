@@ -16,7 +16,7 @@ from app.core.settings import settings
 from jevboard.evals.questions import Questions
 from jevboard.evals.versions import same_version
 from jevboard.jev.client import Model, Reply, is_pinned
-from jevboard.jev.connections import Connection
+from jevboard.jev.connections import DEFAULT_CONNECTION, Connection
 from jevboard.jev.demo import DEMO_ALIAS, DEMO_VERSIONS, DemoModel
 from jevboard.jev.faults import RunFault
 
@@ -25,6 +25,11 @@ DEMO_ENDPOINT = "demo"
 
 def is_demo(name: str) -> bool:
     return name == DEMO_ALIAS or name in DEMO_VERSIONS
+
+
+def usual_connection() -> str:
+    """Name the connection that pages start from: the first one that can be called."""
+    return next((name for name, one in settings().all_connections.items() if one.can_call), DEFAULT_CONNECTION)
 
 
 def find_connection(name: str) -> Connection:

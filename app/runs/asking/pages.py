@@ -19,7 +19,7 @@ from app.core.kit.inputs import MAX_UPLOAD_BYTES, Typed, parse, validate
 from app.core.kit.lookup import Db, PathProject, find
 from app.core.kit.numbers import amount_as_typed, amount_in
 from app.core.kit.paging import Paged, Window, page_of
-from app.core.kit.render import redirect, render, templates
+from app.core.kit.render import onward, redirect, render, templates
 from app.core.settings import settings
 from app.data.datasets.rows import find_version
 from app.data.datasets.summary import Labeling
@@ -31,7 +31,6 @@ from app.runs.asking.lookup import PathRun
 from app.runs.asking.notices import warnings_of
 from app.runs.asking.schemas import NewRun, Repeat, Resume
 from jevboard.errors import InputError
-from jevboard.jev.connections import DEFAULT_CONNECTION
 
 router = page_router()
 templates.globals.update(
@@ -81,7 +80,7 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
     datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
     inputs = counted = suggested = None
     texts_alone = False
-    usual = next((name for name, one in settings().all_connections.items() if one.can_call), DEFAULT_CONNECTION)
+    usual = models.usual_connection()
     if datasets and question_sets:
         newest = {"dataset_id": str(datasets[0].id), "connection": usual}
         try:
@@ -140,7 +139,7 @@ def start_run(request: Request, actor: Editor, session: Db, project: PathProject
         run = service.start_run(session, actor, project, parse(NewRun, form, **_cap_in(form)))
     except InputError as error:
         return _new_run(request, session, project, form, error)
-    return redirect(f"/runs/{run.id}")
+    return onward(request, project.slug, f"/runs/{run.id}")
 
 
 @router.get("/runs/{run_id}/progress")

@@ -9,10 +9,6 @@ from tests.monitoring.monitors.watching import P, check, monitor, published, wor
 from tests.team import tickets
 
 
-def next_step(site):
-    return re.search(r'aria-current="step">\s*<div><b>(.*?)</b>', site.page(P))[1]
-
-
 @one_database
 def test_an_empty_server_offers_the_sample_to_those_who_may_add_it(site):
     assert 'action="/sample"' in site.page("/")
@@ -31,15 +27,8 @@ def test_the_form_makes_a_slug_from_the_name_and_keeps_what_it_refuses(site):
 
 
 @one_database
-def test_a_new_projects_home_leads_from_step_to_step(site):
-    site.project()
-    assert next_step(site) == "Say what to ask"
-    site.questions()
-    assert next_step(site) == "Upload labeled rows"
-    site.dataset(tickets(5))
-    assert next_step(site) == "Run them through Jev"
+def test_the_home_says_when_nothing_watches_the_gates(site):
     run = site.run(tickets(80))
-    assert next_step(site) == "Publish gates"
     site.publish(run, force=True, target_accuracy=0.8)
     assert "Nothing is watching" in site.page(P)
     site.call("PUT", P + "/audit-plan", 200, json={"size": 100, "cron": "0 9 * * 1"})

@@ -51,3 +51,12 @@ def words(page):
 
 def link(page, text):
     return html.unescape(re.search(rf'<a [^>]*?href="([^"]*)"[^>]*>{re.escape(text)}', page)[1])
+
+
+def submit(site, page, path, **typed):
+    """Post a page's form with its hidden fields, as a browser would."""
+    form = re.search(rf'<form[^>]*method="post"[^>]*action="{re.escape(path)}">(.*?)</form>', page, re.DOTALL)[1]
+    fields = {}
+    for name, value in re.findall(r'type="hidden" name="([^"]*)" value="([^"]*)"', form):
+        fields.setdefault(name, []).append(html.unescape(value))
+    return site.http.post(path, data=fields | typed)

@@ -1,4 +1,3 @@
-import html
 import json
 import re
 
@@ -15,19 +14,11 @@ from tests.publishing.revisions.files import (
     imported,
     ladder,
     served,
+    submit,
     three_questions,
     words,
 )
 from tests.team import QUESTIONS
-
-
-def submit(site, page, path, **typed):
-    """Post a page's form with its hidden fields, as a browser would."""
-    form = re.search(rf'<form[^>]*method="post"[^>]*action="{path}">(.*?)</form>', page, re.DOTALL)[1]
-    fields = {}
-    for name, value in re.findall(r'type="hidden" name="([^"]*)" value="([^"]*)"', form):
-        fields.setdefault(name, []).append(html.unescape(value))
-    return site.http.post(path, data=fields | typed)
 
 
 @one_database
