@@ -27,7 +27,7 @@ from app.core.kit.lookup import find_project
 from app.core.settings import Settings, configure, settings
 from app.publishing.serving import service as serving
 from app.server import features
-from app.server.web.factory import create_app, lifespan
+from app.server.web.factory import create_app
 from tests.markup import tight
 from tests.team import Team, plausible
 
@@ -93,8 +93,6 @@ def app():
     features.register_tasks()
     passwords.hasher = PasswordHasher.from_parameters(CHEAPEST)  # real servers in tests keep the real cost
     made = create_app()
-    # FastAPI searches every route for dependencies that last as long as the app, at each start. Ours have none.
-    made.router.lifespan_context = lifespan
     gc.freeze()  # or every collection walks all that has been imported
     return made
 

@@ -1,10 +1,10 @@
 import argparse
 import gc
 import logging
+import os
 import re
 import statistics
-import time
-from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from sqlalchemy import Engine, event
 from app.server import features
 from app.server.web.factory import create_app
 from benchmarks import walk
-from benchmarks.servers import databases
+from benchmarks.servers import counting_cpu, databases, timed
 from benchmarks.tables import print_table
 from benchmarks.walk.sizes import DIMENSIONS, Dimension, grown_site
 from benchmarks.walk.steps import Step, Unreached, steps_of
@@ -48,26 +48,28 @@ def _count(statement: str, **_: object) -> None:
     _statements.get([]).append(statement)
 
 
-def timing_of(step: Step, repeats: int, clock: Callable[[], float]) -> Timing:
+def timing_of(step: Step, repeats: int) -> Timing:
     times, counts = [], []
     for _ in range(1 + repeats * step.repeatable):
         _statements.set(statements := [])
-        started = clock()
-        size = step.take()
-        times.append(1000 * (clock() - started))
+        seconds, size = timed(step.take)
+        times.append(1000 * seconds)
         counts.append(len(statements))
     return Timing(times[0], counts[0], statistics.median(times[1:] or times), counts[-1], size)
 
 
 def walk_at(app: FastAPI, database: str, dimension: Dimension, size: int, options: argparse.Namespace) -> Walk:
-    timings, unreached, clock = {}, {}, time.process_time if options.cpu else time.perf_counter
-    with grown_site(app, database, dimension, size) as (site, ids, folder):
+    timings, unreached = {}, {}
+    with (
+        grown_site(app, database, dimension, size) as (site, ids, folder),
+        counting_cpu(os.environ["JEVBOARD_DATABASE_URL"]) if options.cpu else nullcontext(),
+    ):
         steps, left_out = steps_of(site, ids, folder)
         gc.collect()
         gc.freeze()  # or a collection of what built the server would land on some step
         for step in (each for each in steps if re.search(options.routes, each.name)):
             try:
-                timings[step.name] = timing_of(step, options.repeats, clock)
+                timings[step.name] = timing_of(step, options.repeats)
             except Unreached as reason:
                 unreached[step.name] = str(reason)
     return Walk(timings, unreached, [name for name in left_out if re.search(options.routes, name)])
@@ -104,7 +106,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the usual sizes")
     parser.add_argument("--repeats", type=int, default=5, help="times after the first")
     parser.add_argument("--worst", type=int, default=12, help="how many ratios to print")
-    parser.add_argument("--cpu", action="store_true", help="time this process's CPU, which leaves out Postgres's")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     options = parser.parse_args()
     logging.disable(logging.INFO)  # the commands turn on a log line for each request
     features.register_tasks()

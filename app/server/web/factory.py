@@ -26,10 +26,11 @@ def create_app() -> FastAPI:
         version=__version__,
         # FastAPI's own reference is open to anyone and loads its scripts from another origin.
         openapi_url=None,
-        lifespan=lifespan,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    # Given to FastAPI, it would come with a search for lifespan dependencies, which analyses every route. We have none.
+    app.router.lifespan_context = lifespan
     for router in features.routers():
         # `include_router` would analyse every route a second time, which takes an eighth of a restart.
         app.router.routes.extend(router.routes)

@@ -51,6 +51,10 @@ class _Server(uvicorn.Server):
         """uvicorn would raise the signal again once it has stopped, and end the worker with its calls in flight."""
         yield
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        threading.Thread(target=_warm_up, name="warm-up").start()
+
 
 def serve(child: ChildWorker | None) -> None:
     chosen = settings()
@@ -77,7 +81,6 @@ def serve(child: ChildWorker | None) -> None:
         if link:
             print(f"Create the first admin with this one-time link:\n\n    {link}\n", flush=True)
         sys.setswitchinterval(_SWITCH_SECONDS)
-        threading.Thread(target=_warm_up, name="warm-up").start()
         server.run([listener])
     # Python would wait for ever for a thread that is itself waiting for a database that hangs.
     last_resort = threading.Timer(_REQUEST_GRACE_SECONDS, os._exit, [0])
