@@ -105,7 +105,7 @@ class TestUnderEitherRule:
         result = check(FILE, later((0.5, 100, 0)), rule)
         assert (result.status, result.reasons) == (
             "failed",
-            ["The gate team covers 0.0% of 100 rows, down from 75.0%."],
+            ["The gate team handles 0.0% of 100 rows, down from 75.0%."],
         )
 
     @pytest.mark.parametrize(

@@ -152,4 +152,4 @@ def _check_rows(baseline: Baseline, outcomes: Outcomes, predictions: Predictions
             "as in the dataset, and each answer one of the question's labels."
         )
     hint = " Each text in its file must be exactly as in the dataset." if baseline.rules is None else ""
-    return [f"The baseline gives no answer on {counted(blank, 'case')}, and gets those wrong.{hint}"] if blank else []
+    return [f"The baseline gives no answer on {counted(blank, 'row')}, and gets those wrong.{hint}"] if blank else []

@@ -37,7 +37,7 @@ def test_predictions_are_matched_by_state_in_any_order_and_spelling(site, monkey
     assert interrupted[-4:] == [{"rows": done} for done in (7, 14, 21, 25)]
     got = verdict(site, run, baseline)
     assert got["baseline_correct"] == sum(row["labels"]["mood"] == "low" for row in rows[5:])
-    assert got["warnings"][0].startswith("The baseline gives no answer on 5 cases")
+    assert got["warnings"][0].startswith("The baseline gives no answer on 5 rows")
     assert "25 rows" in site.page(f"/baselines/{baseline['id']}")
 
 
