@@ -86,7 +86,8 @@ def gate_name(name: str) -> str:
 
 def happening(name: str) -> str:
     """Say the name of an event or of an entry in the activity, such as `audit_plan.set`, in words."""
-    return name.replace("thresholds", "gates").replace(".", " ").replace("_", " ").capitalize()
+    said = name.replace("thresholds", "gates").replace("config.", "project file.")
+    return said.replace(".", " ").replace("_", " ").capitalize()
 
 
 def kind_name(kind: str) -> str:

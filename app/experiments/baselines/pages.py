@@ -21,7 +21,7 @@ from app.experiments.baselines.lookup import PathBaseline
 from app.experiments.baselines.schemas import BaselineChanges, NewBaseline, Trial
 from app.experiments.baselines.trials import preview_rules
 from app.experiments.baselines.upload_form import PREDICTIONS_FLOW
-from app.runs.asking.lists import listed_runs
+from app.runs.asking.lists import RunList, listed_runs
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
 from jevboard.formats.problems import Findings
@@ -44,7 +44,7 @@ class _Choices(Body):
 @router.get("/projects/{slug}/baselines")
 def baselines(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_baselines(project.id), window)
-    latest = session.scalar(listed_runs(project).where(Run.status == RunStatus.DONE).limit(1))
+    latest = session.scalar(listed_runs(project, RunList.EXPERIMENTS).where(Run.status == RunStatus.DONE).limit(1))
     return render(request, "experiments/baselines/list.html", page=page, window=window, latest=latest)
 
 

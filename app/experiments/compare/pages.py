@@ -31,6 +31,7 @@ _ELSEWHERE = 100
 def pick_rival(request: Request, actor: Viewer, session: Db, run: PathRun, window: Paged) -> Response:
     project = project_of(session, run)
     others = listed_runs(project, RunList.ALL).where(Run.id != run.id)
+    others = others.order_by(None).order_by(meant_for(RunList.EXPERIMENTS).desc(), Run.id.desc())
     visible = visible_projects(actor).with_only_columns(Project.id).order_by(None)
     elsewhere = (
         select(Run.id, Run.name, Project.name.label("project"))

@@ -83,7 +83,7 @@ def _fallback(explorer: Explorer) -> tuple[Mask | float, list[str]]:
     if not answered.any():
         raise InputError(
             f"The baseline {quoted(baseline.name)} answers none of this gate's rows. It needs an answer to "
-            f"{listed(explorer.ids)}, and each state exactly as in the dataset."
+            f"{listed(explorer.ids)}, and each text exactly as in the dataset."
         )
     near = [column.miss <= min(explorer.goal.tolerance, WRONG - 1) for column in theirs]
     blank = int((~answered).sum())

@@ -16,7 +16,7 @@ from app.runs.reports.relabels import Relabels, relabels_of
 from jevboard.evals.goals import Goal
 from jevboard.evals.recommend import Gate, GateStatus
 
-_TUNED = "This wording was tried in the workbench on these rows' own mistakes, so they cannot also test it."
+_TUNED = "The questions were reworded on these rows' own mistakes, so they cannot also test it."
 _SEEN = (
     "An option was listed from the report on these same rows, or on a run that has been deleted, "
     "so they cannot also test the list."

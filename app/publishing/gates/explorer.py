@@ -103,7 +103,7 @@ class Costs:
 
 def gate_named(gates: list[Gate], name: str | None) -> Gate:
     if not gates:
-        raise InputError("This goal has no gates: a yes precision is for Noul questions, and this run has none.")
+        raise InputError("This goal has no gates: a yes precision is for yes/no questions, and this run has none.")
     for gate in leading_first(gates):
         if name in (None, gate.name):
             return gate

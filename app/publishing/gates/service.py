@@ -61,7 +61,9 @@ class Draft:
         """Why this cannot be published, even by force."""
         reasons = run_refusals(self.run)
         if not self.gates:
-            reasons.append("The file would hold no gates: yes_precision is for Noul questions, and this run has none.")
+            reasons.append(
+                "The file would hold no gates: a yes precision is for yes/no questions, and this run has none."
+            )
         elif self.conditions.obstacles and not any(part.by_hand for gate in self.gates for part in gate.parts):
             reasons += ["These rows cannot certify a gate. They give best estimates only.", *self.conditions.obstacles]
         elif (row := self.promise) and (unkept := [each for each in (row, *row.limits) if not each.usable]):
@@ -98,7 +100,7 @@ def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
     evidence = outcomes.evidence() if outcomes else evidence_of(session, run, merged=goal.guard != "holdout")
     evidence = _naming_the_demo(evidence)
     if (field := field_of(goal.by)) and run.meta_fields:
-        require_known("by", [f"meta.{field}"], [f"meta.{each}" for each in run.meta_fields], "the run's meta fields")
+        require_known("by", [f"meta.{field}"], [f"meta.{each}" for each in run.meta_fields], "the run's fields")
     if goal.escalate or goal.has_promises:
         gates = gates_for(with_groups(session, run, outcomes or outcomes_of(session, run), goal.by), tested, evidence)
     else:
@@ -124,7 +126,7 @@ def run_refusals(run: Run) -> list[str]:
     if not has_labels(run):
         reasons.append(lacks_labels(run, "A gate"))
     if run.purpose == RunPurpose.TRIAL:
-        reasons.append("The run is a trial on picked rows. Run its wording on all of them, and publish that.")
+        reasons.append("The run tried a wording on picked rows. Run its wording on all of them, and publish that.")
     if run.purpose == RunPurpose.CANDIDATE:
         reasons.append(FOR_A_CANDIDATE)
     if len(run.answered_by) > 1:

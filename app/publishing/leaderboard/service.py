@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session, contains_eager
 
 from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.projects import Project, QuestionSet
-from app.core.db.tables.runs import Run, RunStatus
+from app.core.db.tables.runs import Run, RunPurpose, RunStatus
 from app.core.db.tables.thresholds import PRODUCTION, Revision
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import Id, find
@@ -139,8 +139,9 @@ def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Ter
 
 
 def latest_dataset_id(session: Session, project: Project) -> int | None:
-    """Find the dataset that someone ran last."""
-    run = session.scalar(listed_runs(project, RunList.BY_PEOPLE).where(Run.dataset_version_id.is_not(None)).limit(1))
+    """Find the dataset that someone ran last, or else that of the latest sample or audit."""
+    runs = listed_runs(project, RunList.BY_PEOPLE).where(Run.dataset_version_id.is_not(None)).limit(1)
+    run = session.scalar(runs.where(Run.purpose == RunPurpose.EXPERIMENT)) or session.scalar(runs)
     return run.dataset_id if run else None
 
 

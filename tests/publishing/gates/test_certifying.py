@@ -53,10 +53,10 @@ def test_a_wording_that_was_tuned_on_its_rows_mistakes_is_not_certified_on_them(
     trial = site.post(f"/runs/{first['id']}/trials", BETTER)
     site.finish(trial["run_id"])
     tuned = site.finish(site.post(f"/trials/{trial['id']}/run", {})["id"])
-    assert "tried in the workbench" in team_gate(site, tuned["id"])["reason"]
+    assert "reworded on these" in team_gate(site, tuned["id"])["reason"]
     assert team_gate(site, first["id"])["certified"] == 0.95
     assert site.http.delete(f"/api/v1/runs/{trial['run_id']}").is_success
-    assert "tried in the workbench" in team_gate(site, tuned["id"])["reason"]
+    assert "reworded on these" in team_gate(site, tuned["id"])["reason"]
 
 
 def test_labels_that_were_changed_to_agree_with_the_model_do_not_help_to_certify(site):
