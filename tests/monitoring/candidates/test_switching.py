@@ -124,7 +124,7 @@ def test_by_api(moved, live):
 
     compared = (candidate := live.get(path))["comparison"]
     assert (compared["verdict"], compared["broken"], compared["fixed"] > 0) == ("handles more", 0, True)
-    live.post(P + "/thresholds", {"run_id": candidate["run_id"], "force": True} | compared["goal"])
+    live.post(P + "/thresholds", {"run_id": candidate["run_id"]} | compared["goal"])
     assert_the_first_audit_proves_it(moved)
 
 
@@ -132,6 +132,9 @@ def test_by_api(moved, live):
 def test_in_a_browser(moved, live, page):
     sign_in(page, live, "editor")
     page.goto(live.url + P)
+    expect(page.locator("#notices summary")).to_contain_text(re.compile("a new model version.*room to spare", re.S))
+    page.locator("#notices summary").click()
+    expect(page.get_by_role("button", name="Try a looser gate")).to_be_visible()
     page.get_by_role("link", name="Try on production").click()
     page.get_by_label("Connection").select_option("gateway")
     expect(page.locator("#estimate")).to_contain_text(re.compile(r"300 calls\s+to jev-latest\s+via gateway"))
@@ -145,8 +148,7 @@ def test_in_a_browser(moved, live, page):
     assert_accessible(page)
 
     page.get_by_role("link", name="Review and publish").click()
-    for caution in page.get_by_label("I have read this").all():
-        caution.check()
+    page.get_by_label("I have read").check()  # the service must move to the gateway
     page.get_by_role("button", name=re.compile("^Publish")).click()
     page.wait_for_url("**/thresholds")
     assert_the_first_audit_proves_it(moved)
