@@ -64,6 +64,7 @@ class Task(StrEnum):
     SEE_TRAFFIC = "see traffic"
     SEE_AUDITS = "see audits"
     SEE_JOBS = "see jobs"
+    SEE_WEBHOOKS = "see webhooks"
 
 
 class Advice(NamedTuple):
@@ -100,6 +101,7 @@ class Facts:
     audit_waiting: bool = False
     audit_overdue: bool = False
     unwatched: bool = False
+    webhook_failing: bool = False
     recount_failed: bool = False
     checked: bool = True
     inconclusive: bool = False
@@ -247,6 +249,8 @@ def _more_labels(facts: Facts, proof: Proof) -> Advice:
 
 
 def _keep_it_proven(facts: Facts, _: Proof) -> Advice:
+    if facts.webhook_failing:
+        return Advice(Task.SEE_WEBHOOKS, "Repair the failing webhook, or the next alert may go unheard.")
     if facts.audit_waiting:
         return Advice(Task.LABEL, "Label the audit that is waiting, so that the proof stays fresh.")
     if facts.unwatched:
@@ -277,7 +281,7 @@ RULES = (
         HealthStatus.PAUSED,
         lambda facts, _: facts.paused,
         "is on hold",
-        _always(Task.RESUME, "Every row goes to a person until somebody resumes the channel."),
+        _always(Task.RESUME, "Resume the channel when it is safe. Until then, every row goes to a person."),
         cause="the channel is paused",
     ),
     Rule(
@@ -291,7 +295,7 @@ RULES = (
         HealthStatus.MODEL_CHANGED,
         lambda facts, proof: facts.new_version and not proof.proven,
         "is not proven",
-        _always(Task.TRY_MODEL, "Ask for the measured version, or certify gates on the new one."),
+        _always(Task.TRY_MODEL, "Try the new version and certify gates on it, or ask for the measured one."),
         cause="the model has changed to {version}",
     ),
     Rule(

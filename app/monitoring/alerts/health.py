@@ -272,6 +272,7 @@ def _judge(
         traffic_stopped=bool(stream and stream.silent_after and stream.silent_after < now()),
         audit_waiting=any(each.channel == name for each in health.waiting),
         unwatched=not schedules,
+        webhook_failing=bool(health.failing_webhooks),
         audit_overdue=name in {each.channel for each in health.overdue} | {each.channel for each in health.stuck_plans},
         recount_failed=recount_failed,
         checked=bool(checks.newest),

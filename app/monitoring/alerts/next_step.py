@@ -40,11 +40,8 @@ def next_step(health: ProjectHealth, channel: ChannelHealth | None = None) -> Ne
     home = f"/projects/{health.project.slug}"
     if (channel := channel or health.deciding) is None:
         return NextStep(FIRST_STEP, Link("Get started", home))
-    if channel.advice.task:
-        return NextStep(channel.advice.sentence, _link(health, channel, channel.advice.task, home))
-    if health.failing_webhooks:
-        return NextStep("Repair the webhook that messages are not reaching.", Link("See why", f"{home}#webhooks"))
-    return None
+    task, sentence = channel.advice
+    return NextStep(sentence, _link(health, channel, task, home)) if task else None
 
 
 def _link(health: ProjectHealth, live: ChannelHealth, task: Task, home: str) -> Link:
@@ -86,3 +83,5 @@ def _link(health: ProjectHealth, live: ChannelHealth, task: Task, home: str) -> 
             return Link("See the audits", f"{home}/audits{of_channel}")
         case Task.SEE_JOBS:
             return Link("See the jobs", f"{home}/jobs")
+        case Task.SEE_WEBHOOKS:
+            return Link("See the webhook", f"{home}{of_channel}#webhooks")

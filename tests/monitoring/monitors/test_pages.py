@@ -117,6 +117,7 @@ def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live
     expect(page.get_by_text("No gate of revision 1 has fallen")).to_be_visible()
 
     page.get_by_role("link", name="Overview", exact=True).click()
+    page.locator("#notices summary").click()
     page.get_by_role("link", name="Add a monitor").click()
     page.get_by_label("Only those added").check()
     expect(page.get_by_label("Cron expression", exact=True)).to_be_hidden()
@@ -145,6 +146,7 @@ def test_a_person_sets_up_a_monitor_and_follows_its_alert_to_the_comparison(live
     page.get_by_role("link", name="Overview", exact=True).click()
     expect(page.locator("#promise jev-chart .point").first).to_be_visible()
     assert_accessible(page)
+    page.locator("#notices summary").click()
     page.get_by_role("button", name="Rerun and compare").click()
     page.get_by_role("link", name=f"Compare with run {run['id']}").first.click()
     expect(page).to_have_url(re.compile(rf"/compare\?a={run['id']}&b="))

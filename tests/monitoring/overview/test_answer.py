@@ -48,6 +48,7 @@ def test_it_answers_in_at_most_250_words_however_much_is_wrong(site):
 def test_a_webhook_for_all_projects_counts_and_only_an_admin_of_them_all_is_sent_to_it(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     promise_95(site)
+    labeled(site, drawn(site, 1, 60))
     assert "No webhook is active" in site.page(P)
     for_all = site.post("/webhooks", {"url": receiver.url, "name": "Platform pager"})
     assert "No webhook is active" not in site.page(P)
@@ -58,5 +59,7 @@ def test_a_webhook_for_all_projects_counts_and_only_an_admin_of_them_all_is_sent
     limited = member(site, "ann@example.com", desk="admin"), site.client("admin", "desk")
     pages = [client.get(P).text for client in (site.http, *limited, site.client("editor"))]
     linked = [[int(each) for each in re.findall(r'href="/webhooks/(\d+)', page)] for page in pages]
+    assert site.get(P + "/health")["next_step"]["url"].endswith(P + "#webhooks")
+    assert 'id="webhooks"' in pages[0]
     assert linked == [[for_all["id"], own["id"]], [own["id"]], [own["id"]], []]
     assert ["Platform pager" in page for page in pages] == [True, False, False, False]

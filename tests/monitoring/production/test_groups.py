@@ -54,13 +54,15 @@ def test_one_group_falls_while_the_average_stays_fine_and_the_alert_names_it(liv
         assert unsure == ["confident", "below_gate", "no_gate"]
 
         assert audit(range(1000, 1400), 40, fallen=False)["size"] == 80
-        assert page.locator("#promise .badge").all_inner_texts() == ["holds"] * 3
+        assert page.locator("#promise .badge").all_text_contents() == ["holds"] * 3
 
         assert audit(range(2000, 2900), 120, fallen=True)["accuracy"] > 0.95
 
-    assert page.locator("#promise .badge").all_inner_texts() == ["failing", "failing", "holds"]
-    assert page.locator("#promise .lead").inner_text().startswith("Promises 90% for language = de.")
+    assert page.locator("#promise .badge").all_text_contents() == ["failing", "failing", "holds"]
+    assert (
+        page.locator("#promise .lead").inner_text().startswith("The promise of 90% right for language = de is failing")
+    )
     told = eventually(lambda: receiver.requests)[0].json["data"]
     assert told["reasons"][0].startswith("The gate for language = de has fallen under its promise of 90.0% accuracy")
-    assert live.get(P + "/production/report")["promises"][0].startswith("90% for language = de: failing.")
+    assert live.get(P + "/production/report")["promises"][0].startswith("90% right for language = de: failing.")
     assert "gates.decide(reply, meta=meta)" in page.request.get(f"{live.url}{P}/thresholds?use=production").text()

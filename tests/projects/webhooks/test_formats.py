@@ -52,6 +52,13 @@ def test_discord_gets_no_mentions_and_no_markup_but_ours(site, sent):
     assert body["allowed_mentions"] == {"parse": []}
 
 
+@pytest.mark.parametrize("format", ["slack", "discord", "teams"])
+def test_a_chat_message_links_to_the_next_step_too(sent, format):
+    step = {"sentence": "Label it.", "label": "Label the audit", "url": settings().public_url + "/projects/a_b#use"}
+    body = str(sent(format, data={"next_step": step}))
+    assert [body.count(each) for each in (link(), step["url"], step["label"])] == [1, 1, 1]
+
+
 def test_teams_gets_one_card_of_plain_text_runs(site, sent, receiver):
     receiver.reply = 202
     body = sent("teams", lines=[MARKUP])
