@@ -16,7 +16,7 @@ test: .venv/installed-dev
 test-all: .venv/installed-dev .venv/generator/installed
 	$(PYTEST) $(ARGS)
 
-# Against real services. Each test is skipped unless its address or key is set: see docs/settings.md.
+# Against real services. Each test is skipped unless its address or key is set: see docs/reference/settings.md.
 test-integration: .venv/installed-dev
 	$(BIN)/pytest tests/integration $(ARGS)
 

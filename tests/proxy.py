@@ -1,14 +1,12 @@
-"""A real nginx in front of a server, at /jev/, with the very block that docs/deployment.md gives."""
+"""A real nginx in front of a server, at /jev/, with the very block that docs/11-host.md gives."""
 
-import re
 import shutil
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
+from tests.manual import snippet
 from tests.shared import missing
 
-_MANUAL = Path(__file__).parents[1] / "docs" / "deployment.md"
 _TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
@@ -25,7 +23,7 @@ def nginx(folder, scheme, port, upstream_port):
     """Gives the address that people would use."""
     if not shutil.which("nginx"):
         missing("nginx is not on the PATH")
-    location = re.search(r"```nginx\n(.*?)```", _MANUAL.read_text("utf-8"), re.DOTALL)[1]
+    location = snippet("11-host.md", "proxy_pass")
     listen = f"listen 127.0.0.1:{port}"
     if scheme == "https":
         self_signed(folder, "IP:127.0.0.1")

@@ -1,4 +1,4 @@
-"""The service's settings. docs/settings.md describes each."""
+"""The service's settings. docs/reference/settings.md describes each."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The most that the readers take. docs/data-formats.md states each of these."""
+"""The most that the readers take. docs/reference/formats.md states each of these."""
 
 MAX_FILE_BYTES = 2 * 2**30
 MAX_UNPACKED_BYTES = 2**30

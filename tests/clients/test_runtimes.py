@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import socket
 import subprocess
 import time
@@ -10,7 +9,8 @@ import time
 import httpx
 import pytest
 
-from tests.clients.drivers import ASKED, CLIENTS, REPLY, node
+from tests.clients.drivers import ASKED, REPLY, node
+from tests.manual import snippet
 from tests.publishing.revisions.files import file_of
 from tests.team import eventually
 
@@ -128,7 +128,7 @@ def test_it_refreshes_and_sends_by_the_end(stub, write, packages, runtime):
 
 @pytest.mark.parametrize(("fault", "reason"), [(None, "confident"), (503, "no_thresholds")])
 def test_the_manuals_example_of_the_ai_sdk_works_with_or_without_jevboard(stub, write, jev, fault, reason):
-    example = re.search(r"```js\n(.*?)```", (CLIENTS.parent / "docs" / "clients.md").read_text(), re.DOTALL)[1]
+    example = snippet("reference/clients.md", "experimental_decide")
     team = {"type": "choice", "choice": "2", "confidence": 1, "probabilities": {"10": 0, "x": 0, "2": 1}}
     stub.fault, jev.answer = fault, lambda state, questions: {"answers": {"team": team}}
     program = write(f'await gates.ready; const state = "a";\n{example}console.log(decision.reason);')

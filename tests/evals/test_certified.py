@@ -17,7 +17,7 @@ DRAWS = 500
 
 
 def plain_pick(ties, target, level, shares_from):
-    """The three steps of docs/statistics.md, one gate at a time. A tie is (confidence, right rows, wrong rows)."""
+    """The manual's three steps, one gate at a time. A tie is (confidence, right rows, wrong rows)."""
     stake = (1 - level) / 3
     base = sum(right + wrong for value, right, wrong in ties if value >= shares_from)
     waiting, carried, covered, errors, best = [1, 3, 6], 0, 0, 0, -1

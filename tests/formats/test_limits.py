@@ -1,11 +1,11 @@
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
 from jevboard.formats import limits
 from tests.formats.samples import RECORDS, as_csv, as_jsonl, as_xlsx, check, lines, load, refused, with_sheet
+from tests.manual import reference
 
 ROWS = [["text", "team"], ["a", "tech"]]
 WORKBOOK = as_xlsx(Rows=ROWS)
@@ -103,7 +103,7 @@ def test_a_file_over_a_limit_is_refused(monkeypatch, limit, data, says):
 
 
 def test_the_manual_states_every_limit():
-    manual = (Path(__file__).parents[2] / "docs" / "data-formats.md").read_text(encoding="utf-8")
+    manual = reference("formats.md")
     for name, value in vars(limits).items():
         if name.endswith("_BYTES"):
             assert (f"{value // 2**30} GiB" if value >= 2**30 else f"{value // 2**20} MiB") in manual

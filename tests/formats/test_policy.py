@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -8,12 +6,12 @@ from jevboard.errors import InputError
 from jevboard.evals.contract import gates_in, handled_by_policy
 from jevboard.evals.evidence import floor_of
 from jevboard.formats.thresholds import read_thresholds
+from tests.manual import snippet
 
 
 def documented(**changes):
     """Return a file with the manual's example of a policy."""
-    page = (Path(__file__).parents[2] / "docs/thresholds-json.md").read_text()
-    parts = json.loads("{" + re.search(r'```json\n("policy".*?)```', page, re.DOTALL)[1] + "}")
+    parts = json.loads("{" + snippet("reference/thresholds-json.md", '"policy": {') + "}")
     parts["policy"] = {key: value for key, value in (parts["policy"] | changes).items() if value is not None}
     team = {"type": "choice", "instructions": "Which team?", "criteria": dict.fromkeys(["fraud", "legal", "other"], "")}
     plain = {"type": "choice", "threshold": 0.91, "accuracy": 0.98, "coverage": 0.6, "n": 3260}

@@ -1,9 +1,5 @@
 import json
-import os
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import jsonschema_rs
 import pytest
@@ -14,11 +10,10 @@ from app.core.kit.access import permission_of
 from app.projects.webhooks.events import MEANINGS
 from app.server.web.api_schema import api_schema
 from tests.databases import one_database
-from tests.shared import missing
+from tests.manual import reference
+from tests.server.routes_page import routes_page
 from tests.signing_in import sign_in
-from tests.team import QUESTIONS, jsonl, tickets
-
-DOCS = Path(__file__).parents[2] / "docs"
+from tests.team import tickets
 
 
 def served(app):
@@ -44,8 +39,13 @@ def test_the_schema_lists_every_route_with_its_role_and_no_other(app):
     assert listed == served(app)
 
 
+@pytest.mark.slow
+def test_the_manual_lists_every_route():
+    assert reference("routes.md") == routes_page(), "Run: python -m tests.server.routes_page"
+
+
 def test_every_event_is_documented():
-    assert set(re.findall(r"^\| `(\w+\.\w+)` \|", (DOCS / "webhooks.md").read_text("utf-8"), re.M)) == {
+    assert set(re.findall(r"^\| `(\w+\.\w+)` \|", reference("webhooks.md"), re.M)) == {
         *MEANINGS,
         "webhook.test",
     }
@@ -107,20 +107,3 @@ def test_the_page_lists_every_operation_and_tries_one_out_under_a_path_prefix(li
     create.get_by_role("button", name="Execute").click()
     expect(create.locator(".live-responses-table .response .response-col_status")).to_contain_text("201")
     assert live.get("/projects/tried")["slug"] == "tried"
-
-
-@one_database
-def test_the_main_job_in_the_docs_works_as_written(live, tmp_path):
-    if not all(map(shutil.which, ("bash", "curl", "jq"))):
-        missing("bash, curl or jq is not on the PATH")
-    live.serve()
-    (tmp_path / "questions.json").write_text(json.dumps({"questions": QUESTIONS}))
-    (tmp_path / "labeled.jsonl").write_bytes(jsonl(tickets(300)))
-    script = re.search(r"```bash\n(.+?)```", (DOCS / "api.md").read_text("utf-8"), re.DOTALL)[1]
-    token = live.http.headers["authorization"].split()[1]
-    environment = {"PATH": os.environ["PATH"], "JEVBOARD": live.url, "JEVBOARD_TOKEN": token}
-    subprocess.run(["bash", "-euo", "pipefail", "-c", script], cwd=tmp_path, env=environment, check=True)
-    assert json.loads((tmp_path / "thresholds.json").read_text()) == live.get(
-        "/projects/ticket-routing/thresholds.json"
-    )
-    assert live.get("/projects/ticket-routing/monitors")["total"] == 1

@@ -48,7 +48,7 @@ def facts(app, shown=lambda name: True):
 
 def in_the_manual():
     """Return a function that says whether the manual's code spans and examples use a name or a flag."""
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("clients/*/README.md")]
     text = "\n".join(page.read_text("utf-8") for page in pages if page.name != "architecture.md")
     code = " ".join(re.findall(r"```.+?```|`[^`]+`", text, re.DOTALL))
     return lambda name: re.search(rf"(?<![\w-]){re.escape(name)}(?!\B\w|\b-)", code) is not None

@@ -1,4 +1,4 @@
-"""Reading what a provider says of a person. Providers differ, and docs/single-sign-on.md lists how."""
+"""Reading what a provider says of a person. Providers differ, and docs/reference/access.md lists how."""
 
 from dataclasses import dataclass
 from typing import Any

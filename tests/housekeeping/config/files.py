@@ -1,12 +1,10 @@
 """Files of projects, and the routes that take them."""
 
-import re
-from pathlib import Path
-
 from ruamel.yaml import YAML
 
-DOCS = Path(__file__).parents[3] / "docs"
-EXAMPLE = re.search(r"```yaml\n(.+?)```", (DOCS / "projects-as-a-file.md").read_text("utf-8"), re.DOTALL)[1]
+from tests.manual import snippet
+
+EXAMPLE = snippet("reference/projects-as-a-file.md", "projects:")
 # The `names` fixture resolves no such host, and no test sends to it.
 ADDRESSES = {"ROUTING_SLACK": "https://chat.test/private-path", "PAGER_WEBHOOK": "https://pager.test/private-path"}
 

@@ -1,12 +1,12 @@
 import io
-import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.databases import one_database
-from tests.housekeeping.config.files import DOCS, EXAMPLE, desk
+from tests.housekeeping.config.files import EXAMPLE, desk
+from tests.manual import snippet
 from tests.receiver import LOOPBACK
 from tests.server.cli.shell import Shell
 
@@ -63,7 +63,7 @@ def test_a_file_goes_from_a_plan_to_an_export(live, receiver, shell, monkeypatch
     assert [kept_for(60, None, 1), kept_for(60, "\n", 1), kept_for(60, "y\n", 0)] == [180, 180, 60]
     assert kept_for(30, None, 0, "--yes") == 30
 
-    step = re.findall(r"```sh\n(.+?)```", (DOCS / "pull-requests.md").read_text("utf-8"), re.DOTALL)[-1]
+    step = snippet("09-automate.md", "config plan")
     step = step.replace("jevboard config", f"{' '.join(live.program)} config")
     assert subprocess.run(["sh", "-ec", step]).returncode == 0
     assert "retention_days: 30 -> 180" in Path("plan.txt").read_text()

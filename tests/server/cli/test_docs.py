@@ -1,7 +1,6 @@
 """The manual names every command, option and public name, and its examples run."""
 
 import re
-from pathlib import Path
 
 import pytest
 import typer
@@ -9,9 +8,9 @@ import typer
 import jevboard
 from app.housekeeping.sample.tickets import QUESTIONS, tickets
 from app.server.cli.main import app
+from tests.manual import REFERENCE, reference
 from tests.server.cli.shell import write_json, write_lines
 
-DOCS = Path(__file__).parents[3] / "docs"
 ROOT = typer.main.get_command(app)
 
 
@@ -31,10 +30,6 @@ SERVICE = [
 ]
 
 
-def page(name):
-    return (DOCS / name).read_text(encoding="utf-8")
-
-
 def flags(command):
     shown = [option for option in command.params if not getattr(option, "hidden", False)]
     return {flag for option in shown for flag in (*option.opts, *option.secondary_opts) if flag[0] == "-"}
@@ -46,31 +41,31 @@ def flags_in(text):
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name not in SERVICE])
 def test_a_commands_section_lists_exactly_its_options(name):
-    section = page("command-line.md").partition(f"\n## {name}\n")[2].partition("\n## ")[0]
+    section = reference("commands.md").partition(f"\n## {name}\n")[2].partition("\n## ")[0]
     assert f"`jevboard {name}" in section
     first_cells = re.findall(r"^\| (`-.*?) \| ", section, re.MULTILINE)
     assert flags_in(" ".join(first_cells)) == flags(COMMANDS[name])
 
 
 def test_the_top_level_options_are_documented():
-    assert flags(ROOT) <= flags_in(page("command-line.md"))
+    assert flags(ROOT) <= flags_in(reference("commands.md"))
 
 
 @pytest.mark.parametrize("name", SERVICE)
 def test_a_service_command_and_its_options_are_on_a_page(name):
-    pages = [text for path in DOCS.glob("*.md") if re.search(rf"jevboard {name}\b", text := page(path.name))]
+    pages = [text for path in REFERENCE.glob("*.md") if re.search(rf"jevboard {name}\b", text := reference(path.name))]
     assert pages
     assert flags(COMMANDS[name]) <= flags_in("\n".join(pages))
 
 
 def test_every_public_name_is_in_the_librarys_page():
-    assert set(jevboard.__all__) <= set(re.findall(r"`(\w+)", page("library.md")))
+    assert set(jevboard.__all__) <= set(re.findall(r"`(\w+)", reference("library.md")))
 
 
 def test_the_librarys_examples_run(shell, capsys):
     write_lines("labeled.jsonl", tickets(60, 0))
     write_json("questions.json", QUESTIONS)
-    examples = re.findall(r"```python\n(.*?)```", page("library.md"), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", reference("library.md"), re.DOTALL)
     assert len(examples) == 3
     for example in examples:
         exec(example, {})

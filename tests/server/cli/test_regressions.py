@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.evals.runs import TEAM, record
+from tests.manual import snippet
 from tests.server.cli.shell import SCRIPT, write_json, write_lines
 from tests.team import QUESTIONS, plausible, tickets
 
@@ -85,8 +86,7 @@ def test_markdown_keeps_a_questions_id_as_text(shell):
 
 @pytest.mark.slow
 def test_the_manuals_recipe_fails_a_worse_wording_and_pays_only_for_it(shell, jev):
-    page = (Path(__file__).parents[3] / "docs" / "pull-requests.md").read_text("utf-8")
-    recipe = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)[0]
+    recipe = snippet("09-automate.md", "--fail-on worse")
     environment = os.environ | {"PATH": f"{Path(SCRIPT).parent}:{os.environ['PATH']}", "BASE": "HEAD"}
 
     def bash(script):

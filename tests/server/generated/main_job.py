@@ -16,7 +16,7 @@ from jevboard_api.api.runs import read_run, start_run
 from jevboard_api.api.thresholds import fetch_channel, publish_thresholds, recommend_gates
 from jevboard_api.types import File
 
-client = AuthenticatedClient(os.environ["JEVBOARD"], token=os.environ["JEVBOARD_TOKEN"])
+client = AuthenticatedClient(os.environ["JEVBOARD_URL"], token=os.environ["JEVBOARD_TOKEN"])
 
 
 def call(operation, *path, **given):

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from tests.databases import one_database
+from tests.manual import snippet
 from tests.shared import missing
 from tests.team import QUESTIONS, jsonl, tickets
 
@@ -22,7 +23,7 @@ def test_the_generator_has_no_warning_and_its_client_does_the_main_job(live, tmp
     live.serve()
     (tmp_path / "questions.json").write_text(json.dumps({"questions": QUESTIONS}))
     (tmp_path / "labeled.jsonl").write_bytes(jsonl(tickets(300)))
-    environment = {"PATH": f"{GENERATOR}:{os.environ['PATH']}", "PYTHONPATH": str(tmp_path), "JEVBOARD": live.url}
+    environment = {"PATH": f"{GENERATOR}:{os.environ['PATH']}", "PYTHONPATH": str(tmp_path), "JEVBOARD_URL": live.url}
     environment["JEVBOARD_TOKEN"] = live.http.headers["authorization"].split()[1]
 
     def run(*command):
@@ -30,8 +31,7 @@ def test_the_generator_has_no_warning_and_its_client_does_the_main_job(live, tmp
         assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout
 
-    manual = (HERE.parents[2] / "docs" / "api.md").read_text("utf-8")
-    run("bash", "-ec", re.search(r"## A generated client.+?```sh\n(.+?)```", manual, re.DOTALL)[1])
+    run("bash", "-ec", snippet("reference/api.md", "openapi-python-client"))
     paths = live.http.get("/openapi.json").json()["paths"].values()
     functions = {file.stem for file in (tmp_path / "jevboard_api" / "api").glob("*/[!_]*.py")}
     assert functions == {operation["operationId"] for methods in paths for operation in methods.values()}

@@ -1,13 +1,11 @@
 import re
-from pathlib import Path
 
 import typer
 
 from app.core.settings import Settings
 from app.server.cli import service
 from tests.databases import one_database
-
-ROOT = Path(__file__).parents[3]
+from tests.manual import ROOT, reference
 
 
 def variables():
@@ -19,7 +17,7 @@ def variables():
 
 
 def documented():
-    rows = [line.split("|") for line in (ROOT / "docs/settings.md").read_text().splitlines() if line.startswith("| `")]
+    rows = [line.split("|") for line in reference("settings.md").splitlines() if line.startswith("| `")]
     return {name: row[2] for row in rows for name in re.findall(r"`(\w+)`", row[1])}
 
 
@@ -47,7 +45,7 @@ def leaves(command, path):
 def test_every_service_command_is_documented_with_its_options():
     app = typer.Typer()
     service.register(app)
-    usages = re.findall(r"^\| `(jevboard .*?)`", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE)
+    usages = re.findall(r"^\| `(jevboard .*?)`", reference("commands.md"), re.MULTILINE)
     commands = dict(leaves(typer.main.get_command(app), "jevboard"))
     assert len(usages) == len(commands)
     for path, command in commands.items():
@@ -61,5 +59,5 @@ def test_every_service_command_is_documented_with_its_options():
 def test_every_metric_is_documented(site):
     site.get("/projects")
     served = re.findall(r"^# TYPE (jevboard_\w+)", site.page("/metrics"), re.MULTILINE)
-    listed = re.findall(r"`(jevboard_\w+)", (ROOT / "docs/deployment.md").read_text())
+    listed = re.findall(r"`(jevboard_\w+)", reference("operations.md"))
     assert {name for name in served if not name.endswith("_created")} == set(listed)

@@ -13,7 +13,7 @@ from tests.monitoring.production.traffic import send, sure
 from tests.server.operations.test_monitoring import metrics
 from tests.shared import missing
 
-RULES = Path(__file__).parents[3] / "docs/prometheus-alerts.yml"
+RULES = Path(__file__).parents[3] / "docs/reference/prometheus-alerts.yml"
 GATE = "production", "team", "desk"  # labels come in the order of their names
 
 
