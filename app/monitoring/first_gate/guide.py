@@ -16,6 +16,7 @@ from app.core.db.tables.thresholds import PRODUCTION
 from app.data.datasets.service import listed_datasets
 from app.data.datasets.summary import Labeling
 from app.data.questions.service import listed_question_sets
+from app.publishing.gates.explorer import Explorer, Focus, Group
 from app.publishing.gates.goal_form import fields_of
 from app.publishing.gates.goals import USUAL_LEVEL, changed
 from app.publishing.gates.service import Draft, draft_of
@@ -63,6 +64,7 @@ class GateStep:
     file_gates: list[FileGate]
     leading: list[FileGate]
     lacking: list[Gate]
+    weak: list[Group]
     needs_review: bool
 
 
@@ -117,5 +119,13 @@ def _gate(session: Session, project: Project, run: Run) -> Step | GateStep:
     gates, impact = leading_first(draft.gates), preview_draft(session, draft, PRODUCTION)
     leading = leading_gates(impact.document) if not draft.refusals and gates[0].usable else []
     lacking = [part for gate in gates for part in (gate.parts if gate.usable else [gate]) if not part.usable]
+    weak = _weak(session, draft, gates[0]) if leading else []
     risky = bool(impact.hazards or impact.cautions) or not all(gate.certified for gate in leading)
-    return GateStep(draft, fields_of(goal), gates_in(impact.document), leading, lacking, risky)
+    return GateStep(draft, fields_of(goal), gates_in(impact.document), leading, lacking, weak, risky)
+
+
+def _weak(session: Session, draft: Draft, gate: Gate) -> list[Group]:
+    if gate.target is None:
+        return []
+    marked = [] if gate.threshold is None else [gate.threshold]
+    return Explorer(session, draft.run, draft.goal, gate, Focus.model_validate({}), marked).weak

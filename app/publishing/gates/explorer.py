@@ -220,6 +220,11 @@ class Explorer:
         return self._groups(dict(categories(self.session, self.run, self.outcomes)))
 
     @property
+    def weak(self) -> list[Group]:
+        """The options and slices that are clearly under the bar, which the gate's average hides."""
+        return [group for group in self.by_option + self.by_slice if group.under_target]
+
+    @property
     def prices(self) -> Prices | None:
         """A yes cut-point flags rows and escalates none, so it has no price."""
         return self.focus.prices if self.gate.type != "yes" and len(self.curve) else None

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.databases import one_database
-from tests.evals.runs import record, team_records
+from tests.evals.runs import in_languages, record, team_records
 from tests.publishing.revisions.files import P, imported, ladder, link, served, submit, words
 from tests.team import jsonl, tickets
 
@@ -73,3 +73,13 @@ def test_a_gate_with_a_warning_is_reviewed_first(site):
 
     assert 'action="/runs/1/publish"' not in page
     assert "Look at this before you publish" in site.page(link(page, "Review and publish"))
+
+
+@one_database
+def test_a_weak_group_that_the_average_hides_is_named_before_publishing(site):
+    imported(site, in_languages(en=[("tech", 1.0, 996, 4)], de=[("tech", 1.0, 80, 20)]))
+
+    page = site.page(P)
+
+    for shown in (page, site.page(link(page, "language de"))):
+        assert "It is clearly under its target for language de." in words(shown)

@@ -48,7 +48,7 @@ def test_the_composite_leads_and_a_gate_that_is_left_out_says_why(site):
 
     assert re.search("(mood|team) limits it most", page)
     assert "The whole row goes by its lowest confidence" in page
-    assert "Left out. No gate can be certified at 100% accuracy" in page
+    assert "Left out. These rows cannot certify 100%" in page
 
 
 @pytest.mark.parametrize("gate", ["_row", "mood", "urgent", "urgent yes@0.8"])
