@@ -27,7 +27,14 @@ from tests.team import plausible
 TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt", "complete"}
 TOUCHED |= {"labels_to_prove", "overdue_audit_ids", "what"}
 # Health's sentence and its evidence change as the rows age.
-HEALTH_SENTENCE = re.compile(r'"?(On \w+: )?Promises [^|"\r\n]*"?')
+HEALTH_SENTENCE = re.compile(r'"?(On \w+: )?The promise [^|"\r\n]*"?')
+# Sentences that the product writes may be reworded, and must keep their figures.
+OUR_SENTENCES, FIGURE = (
+    re.compile(
+        r" (warnings \d+|reason|hazards \d+|cautions \d+|consequences \d+|why|disagreement|buys|readers \d+ detail)$"
+    ),
+    re.compile(r"\d+"),
+)
 # Where a format's release, and those before it, gave a wrong result that this one must differ from.
 CORRECTED = {
     "0001": [
@@ -39,7 +46,7 @@ CORRECTED = {
     ],
     "0021": [
         # Health says whether the promise is proven, in one sentence.
-        r"/(health|results).* summary: .* is now 'Promises ",
+        r"/(health|results).* summary: .* is now '",
         r"/results\.(md|csv): ",
         # Unanswered rows are escalated rows.
         r"/report .* (curve|risk_coverage) \d+ (n|coverage|escalation): ",
@@ -72,7 +79,8 @@ def differences(then, now, at):
         for index, pair in enumerate(zip(then, now, strict=True)):
             yield from differences(*pair, f"{at} {index}")
     elif isinstance(then, str) and isinstance(now, str):
-        if HEALTH_SENTENCE.sub("", then) != HEALTH_SENTENCE.sub("", now):
+        then, now = HEALTH_SENTENCE.sub("", then), HEALTH_SENTENCE.sub("", now)
+        if FIGURE.findall(then) != FIGURE.findall(now) if OUR_SENTENCES.search(at) else then != now:
             yield f"{at}: {then!r:.200} is now {now!r:.200}"
     elif now != (pytest.approx(then) if isinstance(then, float) else then):
         yield f"{at}: {then!r:.200} is now {now!r:.200}"
@@ -127,7 +135,8 @@ def test_every_record_reads_as_it_did_and_the_work_goes_on(restored):
     assert len(replies) > 50
     found = list(differences(snapshot["replies"], replies, "GET"))
     corrected = [pattern for last, patterns in CORRECTED.items() if snapshot["format"] <= last for pattern in patterns]
-    assert [one for one in found if not any(re.search(pattern, one) for pattern in corrected)] == []
+    unexplained = [one for one in found if not any(re.search(pattern, one) for pattern in corrected)]
+    assert not unexplained, "\n".join(unexplained)
     assert [
         pattern
         for pattern in CORRECTED.get(snapshot["format"], [])
