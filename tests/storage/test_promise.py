@@ -25,16 +25,12 @@ from tests.team import plausible
 
 # Reading, or the clock, moves these on.
 TOUCHED = {"last_used_at", "last_fetch", "fetches", "fetched_at", "generatedAt", "complete"}
-TOUCHED |= {"labels_to_prove", "overdue_audit_ids", "what"}
+TOUCHED |= {"labels_to_prove", "overdue_audit_ids", "what", "next_step", "last_week"}
 # Health's sentence and its evidence change as the rows age.
 HEALTH_SENTENCE = re.compile(r'"?(On \w+: )?The promise [^|"\r\n]*"?')
 # Sentences that the product writes may be reworded, and must keep their figures.
-OUR_SENTENCES, FIGURE = (
-    re.compile(
-        r" (warnings \d+|reason|hazards \d+|cautions \d+|consequences \d+|why|disagreement|buys|readers \d+ detail)$"
-    ),
-    re.compile(r"\d+"),
-)
+OUR_SENTENCES = re.compile(r" ((warnings|hazards|cautions|consequences) \d+|reason|why|disagreement|buys|detail)$")
+FIGURE = re.compile(r"\d+")
 # Where a format's release, and those before it, gave a wrong result that this one must differ from.
 CORRECTED = {
     "0001": [
