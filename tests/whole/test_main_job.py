@@ -48,9 +48,9 @@ def test_from_the_first_admin_link_to_a_downloaded_thresholds_file(live, page):
     # The report replaces the progress by itself.
     expect(page.get_by_role("link", name="Choose gates", exact=True)).to_be_visible()
     assert len(live.jev.calls) == 400
+    page.get_by_text("How this is measured").click()
     for chart in ("risk-coverage", "reliability", "recalibration"):
         expect(page.locator(f"jev-chart[data-name={chart}] .scatterlayer .trace").first).to_be_attached()
-    page.get_by_text("How this is measured").click()
     bins = page.get_by_role("group", name="Reliability bins").get_by_role("row")
     expect(bins).to_have_count(1 + 5)  # the loopback's confidences are 0.5 or more
     page.get_by_label("Bins", exact=True).fill("20")

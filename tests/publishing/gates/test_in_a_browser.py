@@ -43,7 +43,7 @@ def test_no_button_drops_a_typed_value(live, page):
 
     for run, more, typed, button, wanted in cases:
         page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy={95 if run is weak else 85}{more}")
-        page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
+        page.evaluate("document.querySelectorAll('#gates details').forEach((fold) => (fold.open = true))")
         for label, value in typed.items():
             page.get_by_label(label, exact=True).fill(value)
         page.locator("#gates :is(a, button)", has_text=button).first.click()
