@@ -15,7 +15,8 @@ from tests.signing_in import sign_in
 from tests.whole.routes import page_addresses
 
 SHOTS = os.environ.get("JEVBOARD_TEST_SHOTS")
-DRAWN = "[...document.querySelectorAll('jev-chart')].every(c => !c.clientWidth || c.querySelector('.main-svg'))"
+DRAWN = """[...document.querySelectorAll("jev-chart")]
+  .every((one) => !one.checkVisibility() || !one.clientWidth || one.querySelector(".main-svg"))"""
 LOADED = "!document.querySelector('.htmx-request')"
 
 LONG_WORD = "_Kundenbetreuungsabteilungsleitungsvertretung_Nordrhein_Westfalen"

@@ -61,7 +61,9 @@ def test_from_a_mix_up_to_a_revision_certified_on_the_sealed_share(live, page):
 
     page.get_by_label("Name", exact=True).fill("Second wording")
     page.get_by_role("button", name="Run it all").click()
-    page.get_by_role("link", name="Leaderboard").first.click()
+    expect(page.get_by_role("link", name="Choose gates")).to_be_visible()
+    page.get_by_text("More", exact=True).click()
+    page.get_by_role("link", name="Rank").click()
     assert len(live.jev.calls) == ROWS + seal["open_rows"]
     expect(page.get_by_text("2 wordings or models have been tried")).to_be_visible()
     expect(page.get_by_role("row", name="First wording")).to_contain_text("live")
