@@ -37,7 +37,7 @@ def address(path, ids):
 def page_addresses(app, ids):
     """Every whole page, and the further views of those that have some."""
     unlisted = ("/api/", "/static/", "/healthz", "/readyz", "/metrics", "/openapi.json", "/welcome", "/sign-in")
-    fragments = ("/progress", "/summary", "/details", "/schedule", "/repeats", "/admin")
+    fragments = ("/progress", "/summary", "/details", "/schedule", "/repeats", "/admin", "/candidates/overview")
     paths = [path for method, path, _ in routes_of(app) if method == "GET"]
     views = [
         "/runs/{run_id}?question=_row",

@@ -33,7 +33,9 @@ def test_markup_is_shown_as_typed_on_every_page(site, receiver):
     ids = fill(site, receiver, mark=MARK)
     browser = signed_in(site)
     fragments = [
-        address(path, ids) for _, path, _ in routes_of(site.app) if path.endswith(("/summary", "/details", "/repeats"))
+        address(path, ids)
+        for _, path, _ in routes_of(site.app)
+        if path.endswith(("/summary", "/details", "/repeats", "/overview"))
     ]
     shown = 0
     for url in page_addresses(site.app, ids) + [url for url in fragments if not url.startswith("/api/")]:

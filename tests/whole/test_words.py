@@ -14,7 +14,7 @@ from tests.whole.routes import page_addresses
 SAY_INSTEAD = {
     r"thresholds?(?!\.json)|cut-points?|polic(y|ies)": "gate",
     r"floors?": "promise",
-    r"coverage|act(s|ed)? on|covered": "handles, or the share handled",
+    r"coverage|acts? on|acted|covered": "handles, or the share handled",
     r"composite": "the whole row",
     r"question sets?|config(?!\.)": "questions, or a wording",
     r"states?": "text",

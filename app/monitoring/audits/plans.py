@@ -103,7 +103,7 @@ def buys(session: Session, project: Project, plan: NewPlan) -> str | None:
         return f"in about {_spoken(math.ceil(labels / acted) / ticks)}"
 
     needed, promise = labels_to_prove(floor, gate.accuracy), f"the promise of {promise_in_words(gate)}"
-    measured, which = (1 - gate.accuracy, "such") if gate.missed else (gate.accuracy, "acted")
+    measured, which = (1 - gate.accuracy, "such") if gate.missed else (gate.accuracy, "handled")
     if needed is None:
         proof = f"would hardly prove {promise}, which is too near the gate's {percent(measured)}"
     elif needed > acted * max(1, int(ticks * WINDOW / timedelta(days=365))):

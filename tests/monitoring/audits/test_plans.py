@@ -96,11 +96,13 @@ def test_a_planned_audit_that_independent_outcomes_fill_finishes_by_itself(gated
 
 
 def test_a_plan_says_how_soon_its_labels_would_prove_the_promise(gated):
-    # The gate was 95% right on 200 rows, so it promises 91%, which about 200 acted rows prove. It covers half.
+    # The gate was 95% right on 200 rows, so it promises 91%, which about 200 handled rows prove. It covers half.
     def buys(**fields):
         return set_plan(gated, **fields)["buys"]
 
     assert buys(size=100).startswith("100 labels a week would prove the promise of 91% right in about 2 weeks")
     assert "the promise of 91% right in about 4 weeks" in buys(size=100, of="all")
-    assert "would not prove the promise of 91% right, which takes about 200 acted rows within 90 days" in buys(size=10)
+    assert "would not prove the promise of 91% right, which takes about 200 handled rows within 90 days" in buys(
+        size=10
+    )
     assert "A fall to 5 points under it would be caught in about" in buys(size=100)
