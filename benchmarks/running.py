@@ -16,7 +16,8 @@ from benchmarks.tables import print_table, print_targets
 from jevboard.evals.arrays import Floats, Ints, Mask
 from jevboard.evals.contract import FileGate
 from jevboard.evals.evidence import LEAST_LABELS, NOT_COVERED, RIGHT, WRONG, Batch
-from jevboard.evals.health import Facts, HealthStatus, judge
+from jevboard.evals.health import judge
+from jevboard.evals.health_facts import Facts, HealthStatus
 from jevboard.evals.proof import microseconds
 from jevboard.evals.running import ALONE, FALLS, weigh_gate
 

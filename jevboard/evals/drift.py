@@ -28,7 +28,7 @@ from jevboard.evals.evidence import (
 )
 from jevboard.evals.evidence import gate_rows as gate_rows
 from jevboard.evals.groups import NO_GROUP
-from jevboard.evals.health import missed_in_words
+from jevboard.evals.health_words import missed_in_words
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE

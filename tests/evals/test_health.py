@@ -6,7 +6,8 @@ import pytest
 from scipy.stats import binomtest
 
 from jevboard.evals.contract import gates_in
-from jevboard.evals.health import RULES, Facts, HealthStatus, judge
+from jevboard.evals.health import RULES, judge
+from jevboard.evals.health_facts import Facts, HealthStatus
 from tests.evals.batches import batch, day
 from tests.evals.runs import published, team_run
 

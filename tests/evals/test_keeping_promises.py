@@ -9,7 +9,8 @@ from jevboard.evals import drift, running
 from jevboard.evals.applying import decide
 from jevboard.evals.evidence import WRONG, Batch, acted_on, mark_all, promised_gates
 from jevboard.evals.groups import Grouping
-from jevboard.evals.health import Facts, judge
+from jevboard.evals.health import judge
+from jevboard.evals.health_facts import Facts
 from tests.evals.batches import batch, day
 from tests.evals.promised import file_with
 from tests.evals.runs import QUESTIONS, generated, in_languages, outcomes_of

@@ -25,7 +25,7 @@ from app.core.settings import settings
 from jevboard.errors import InputError
 from jevboard.evals.contract import together
 from jevboard.evals.evidence import floor_of
-from jevboard.evals.health import floor_in_words
+from jevboard.evals.health_words import floor_in_words
 from jevboard.evals.questions import label_names
 from jevboard.version import __version__
 

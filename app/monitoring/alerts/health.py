@@ -28,7 +28,8 @@ from app.projects.webhooks.service import failing_webhooks
 from jevboard.evals.contract import Document, measured_versions
 from jevboard.evals.drift import CheckStatus, DriftStatus
 from jevboard.evals.evidence import promised_gates
-from jevboard.evals.health import FRESH_FOR, NO_ADVICE, WINDOW, Facts, Health, HealthStatus, judge
+from jevboard.evals.health import FRESH_FOR, NO_ADVICE, WINDOW, judge
+from jevboard.evals.health_facts import Facts, Health, HealthStatus
 from jevboard.evals.versions import is_another_version
 
 _LATE = timedelta(days=1)  # for a tick or a draw, which means that no worker takes it

@@ -12,7 +12,7 @@ from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
 from app.monitoring.alerts.messages import next_step_field
 from app.monitoring.alerts.pausing import failure_to_pause_for
 from app.projects.webhooks.events import EventType, emit
-from jevboard.evals.health import HealthStatus
+from jevboard.evals.health_facts import HealthStatus
 
 
 def announce_all(session: Session) -> None:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit.urls import absolute_url
 from app.monitoring.alerts.health import FIRST_STEP, ChannelHealth, ProjectHealth
-from jevboard.evals.health import HealthStatus, Task
+from jevboard.evals.health_facts import HealthStatus, Task
 
 
 class Link(NamedTuple):

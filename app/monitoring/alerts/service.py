@@ -21,7 +21,7 @@ from app.monitoring.evidence.service import EvidenceLine
 from app.projects.webhooks.events import EventType
 from app.publishing.revisions.channels import find_revision
 from jevboard.evals.drift import CheckStatus
-from jevboard.evals.health import HealthStatus
+from jevboard.evals.health_facts import HealthStatus
 
 _BY_STATUS = {
     AlertStatus.OPEN: UNRESOLVED & Alert.acknowledged_at.is_(None),

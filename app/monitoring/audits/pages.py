@@ -31,7 +31,7 @@ from app.publishing.revisions.channels import channels_of
 from app.publishing.revisions.service import starting_goal
 from app.runs.queues.by_group import flaws_among
 from jevboard.errors import InputError
-from jevboard.evals.health import HealthStatus
+from jevboard.evals.health_facts import HealthStatus
 
 router = page_router()
 

@@ -22,7 +22,8 @@ from app.publishing.revisions.channels import channel_named
 from jevboard.evals import running
 from jevboard.evals.contract import Document, FileGate, grouped_by
 from jevboard.evals.evidence import floor_of, promised_gates
-from jevboard.evals.health import WINDOW, promise_in_words
+from jevboard.evals.health import WINDOW
+from jevboard.evals.health_words import promise_in_words
 from jevboard.evals.proof import labels_to_prove
 
 _FALL = 0.05

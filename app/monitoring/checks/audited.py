@@ -33,7 +33,7 @@ from jevboard.evals.contract import Document, gates_in, grouped_by
 from jevboard.evals.drift_rules import GateCounts
 from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, floor_of, middle_of
 from jevboard.evals.groups import Grouping, field_of
-from jevboard.evals.health import floor_in_words
+from jevboard.evals.health_words import floor_in_words
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import bounds, microseconds, moment_of

@@ -18,7 +18,9 @@ from app.monitoring.checks.charts import clock, time_axis
 from app.monitoring.evidence.service import batch_of, followed_by, in_order
 from jevboard.evals.contract import FileGate, gated_in
 from jevboard.evals.evidence import Batch, promised_gates
-from jevboard.evals.health import Proof, estimate_in_words, floor_in_words, recent_rows, weakest_proof
+from jevboard.evals.health import recent_rows, weakest_proof
+from jevboard.evals.health_facts import Proof
+from jevboard.evals.health_words import estimate_in_words, floor_in_words
 from jevboard.evals.proof import Estimate, gate_estimate
 
 _MOST_BATCHES, _MOST_POINTS = 150, 16

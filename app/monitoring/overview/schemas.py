@@ -10,7 +10,7 @@ from app.monitoring.alerts.model_changes import Moved
 from app.monitoring.alerts.next_step import NextStepOut
 from app.monitoring.alerts.schemas import AlertOut
 from app.monitoring.checks.schemas import CheckOut
-from jevboard.evals.health import HealthStatus, Promise
+from jevboard.evals.health_facts import HealthStatus, Promise
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from app.core.kit.matching import fold
 from app.core.kit.paging import Page, Window
 from app.monitoring.alerts.health import ProjectHealth, health_of
 from app.monitoring.overview.schemas import Filters, Week
-from jevboard.evals.health import HealthStatus
+from jevboard.evals.health_facts import HealthStatus
 from jevboard.evals.intervals import ratio
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Query
 
 from app.experiments.baselines.schemas import BeforeRelabels
-from jevboard.evals.health import HealthStatus
+from jevboard.evals.health_facts import HealthStatus
 from jevboard.evals.house_rule import Ruling
 from jevboard.evals.intervals import Range
 

@@ -21,7 +21,7 @@ from app.core.db.tables.thresholds import PRODUCTION, Channel
 from app.core.db.tables.webhooks import Delivery
 from app.core.jobs.status import worker_alive
 from app.monitoring.alerts.health import ProjectHealth, health_of
-from jevboard.evals.health import HealthStatus
+from jevboard.evals.health_facts import HealthStatus
 from jevboard.version import __version__
 
 _process = CollectorRegistry()
