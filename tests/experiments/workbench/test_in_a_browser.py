@@ -76,7 +76,7 @@ def test_from_a_mix_up_to_a_revision_certified_on_the_sealed_share(live, page):
     page.get_by_role("link", name="Choose gates", exact=True).click()
     page.get_by_role("link", name="Review and publish").click()
     expect(page.locator("#tries")).to_contain_text("These are sealed rows, opened for 1 wording.")
-    for box in page.get_by_label("I have read this").all():
+    for box in page.get_by_label("I have read").all():
         box.check()
     page.get_by_role("button", name="Publish to production").click()
     expect(page.get_by_text(re.compile("Published as revision 2"))).to_be_visible()

@@ -92,7 +92,7 @@ def test_a_gate_is_proven_falls_and_is_proven_again_on_recorded_answers(recorded
 
     page.get_by_role("button", name="Certify new gates").click()
     page.locator("#review").click()
-    page.get_by_label("I have read this").check()  # it rests on fewer rows than the first revision
+    page.get_by_label("I have read").check()  # it rests on fewer rows than the first revision
     page.get_by_role("button", name=re.compile("^Publish")).click()
     eventually(lambda: service.refresh_now() is not None and service.facts()["revision"] == 2)
     assert 0 < sum(each["act"] for each in service.decide([reply for _, reply in worse])) < before
