@@ -192,6 +192,6 @@ class FileLabels:
                 findings.add(
                     line,
                     f"{quoted(qid)} is {quoted(label_name(other))} here, but {quoted(label_name(one))} for the same "
-                    f"{'key' if self._key else 'state'} {'in record' if self._by_record else 'on line'} {first}. "
+                    f"{'key' if self._key else 'text'} {'in record' if self._by_record else 'on line'} {first}. "
                     f"Keep one{'' if self._key else ', or match by a key'}.",
                 )

@@ -12,7 +12,7 @@ from app.core.db.engine import among
 from app.core.db.tables.datasets import over_a_tenth
 from app.core.db.tables.decisions import Decision
 from app.core.kit.errors import Refusal
-from app.core.kit.wording import count
+from app.core.kit.wording import count, kind_name
 from app.data.datasets.rows import in_pages
 from app.monitoring.decisions.reading import read_json
 from jevboard.errors import Problem
@@ -89,7 +89,7 @@ def _keys(question: Question) -> list[str]:
 def _sign_of_another_question(question: Question, answer: dict[str, Any]) -> str | None:
     kind, keys = question["type"], _keys(question)
     if (given := answer.get("type")) in ("choice", "score", "noul") and given != kind:
-        return f"is a {kind.title()} here, and was answered as a {given.title()}"
+        return f"is a {kind_name(kind)} here, and was answered as a {kind_name(given)} question"
     weights = answer.get("probabilities")
     named = list(weights) if keys and isinstance(weights, dict) else []
     if kind == "choice":

@@ -94,7 +94,7 @@ def test_a_key_is_found_however_the_rows_spell_its_field(site):
 def test_what_is_unclear_is_refused_whole(site, made):
     site.upload(f"/datasets/{made}/rows", jsonl([ROWS[0] | {"state": "Another"}]))
     for content, mapping, said in [
-        (b"text,team\nHello,tech\nRefund me,billing\nHello,billing\n", {}, "for the same state on line 2"),
+        (b"text,team\nHello,tech\nRefund me,billing\nHello,billing\n", {}, "for the same text on line 2"),
         (b"id,team\n2,tech\n2,billing\n", {"key": "id"}, "for the same key on line 2"),
         (b"id,team\n2,billing\n1,billing\n", {"key": "id"}, "on rows 1 and 5 of the dataset"),
         (b"ticket,team\n2,billing\n", {"key": "ticket"}, "Their fields are"),

@@ -127,7 +127,7 @@ def test_a_service_that_rewords_every_call_keeps_few_wordings_and_its_usual_one(
     [
         ({"choice": "legal", "confidence": 0.9}, '"team" has no option "legal", in 30 decisions'),
         ({"choice": "tech", "probabilities": {"tech": 0.9, "billing": 0, "legal": 0.1}}, 'has no option "legal"'),
-        ({"type": "noul", "noul": 0.9}, "is a Choice here, and was answered as a Noul"),
+        ({"type": "noul", "noul": 0.9}, "is a Choice here, and was answered as a Yes/no question"),
         (None, "no usable answer in 30 of 30: the reply has no answer to this question"),
     ],
 )
