@@ -64,6 +64,7 @@ WRITES = {
     f"POST {P}/decisions/import": "log",
     f"POST {P}/decisions/sample": {"size": 1, "question_set_id": "team alone"},
     f"POST {P}/decisions/dataset": {"name": "New"},
+    f"POST {P}/candidates": {"coverage": 1},
     f"POST {P}/otlp/v1/traces": {"resourceSpans": [{"scopeSpans": [{"spans": [span(1, {"team": {}})]}]}]},
     f"POST {P}/outcomes": {"outcomes": [{"id": "d0", "labels": {"team": "tech"}}]},
     f"POST {P}/audits": {"size": 5, "of": "all"},

@@ -1,6 +1,5 @@
 import csv
 import io
-import time
 
 import pytest
 from markdown_it import MarkdownIt
@@ -248,7 +247,7 @@ def test_a_remembered_result_follows_baselines_write_ups_and_names(site):
 def test_once_judged_more_projects_take_no_more_statements(site):
     def statements():
         site.page("/api/v1/results.md")
-        return timing_of(Step("export", lambda: len(site.page("/api/v1/results.md"))), 0, time.monotonic).statements
+        return timing_of(Step("export", lambda: len(site.page("/api/v1/results.md"))), 0).statements
 
     run_three(site, 1)
     of_one = statements()

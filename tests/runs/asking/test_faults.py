@@ -207,10 +207,10 @@ def test_a_long_hold_is_shown_on_every_run_until_it_is_ended(site, monkeypatch, 
 @one_database
 def test_the_connection_test_tells_a_limit_from_a_server_that_is_not_there(site):
     site.jev.fault = lambda call: Response(429, headers={"Retry-After": 20})
-    limited = try_connection().detail
+    limited = try_connection("default").detail
     assert ("was reached" in limited, "20" in limited, "TYPESAFE_AI_BASE_URL" in limited) == (True, True, False)
     site.set(jev_url=f"http://127.0.0.1:{free_port()}")
-    assert "TYPESAFE_AI_BASE_URL" in try_connection().detail
+    assert "TYPESAFE_AI_BASE_URL" in try_connection("default").detail
 
 
 @pytest.mark.parametrize(

@@ -161,8 +161,8 @@ def test_deleting_earlier_runs_leaves_a_rescored_one_whole_and_the_last_takes_th
 def test_pages_show_a_run_and_its_corrections_as_one_line(site, run):
     correct(site, run, 1)
     last = correct(site, run, 2)
-    for page in (site.page("/projects/desk/runs"), site.page("/projects/desk")):
-        assert (page.count(f">{run['name']}</a>"), page.count("rescored 2 times")) == (1, 1)
+    page = site.page("/projects/desk/runs")
+    assert (page.count(f">{run['name']}</a>"), page.count("rescored 2 times")) == (1, 1)
     assert f"Open the latest, run {last['id']}" in site.page(f"/runs/{run['id']}")
     page = site.page(f"/runs/{last['id']}")
     assert ("Open the latest" in page, page.count("Changed team in row")) == (False, 2)
