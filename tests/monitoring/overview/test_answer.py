@@ -39,7 +39,7 @@ def test_it_answers_in_at_most_250_words_however_much_is_wrong(site):
     drawn(site, 301, 10, model="jev-1.16.0", acted=True)
     site.call("POST", P + "/channels/production/pause", 200)
     shown = unfolded(site)
-    assert all(each in shown for each in ("is failing", "Certify new gates", "no worker, 1 alert, 1 audit to label"))
+    assert all(each in shown for each in ("is failing", "Certify new gates", "no worker · 1 alert · 1 audit to label"))
     assert "Acknowledge" not in shown
     assert "Acknowledge" in site.page(P)
 
