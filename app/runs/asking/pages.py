@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 from starlette.datastructures import UploadFile
 
+from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import ProjectRecord
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.projects import Project, QuestionSet
@@ -82,7 +83,8 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
     texts_alone = False
     usual = models.usual_connection()
     if datasets and question_sets:
-        newest = {"dataset_id": str(datasets[0].id), "connection": usual}
+        of_audits = set(session.scalars(select(Audit.dataset_id).filter_by(project_id=project.id)))
+        newest = {"dataset_id": str(min(datasets, key=lambda each: each.id in of_audits).id), "connection": usual}
         try:
             new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
             if "question_set_id" not in typed and not _has_questions(session, project, new):

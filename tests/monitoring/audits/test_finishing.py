@@ -11,6 +11,7 @@ from jevboard.evals.contract import gates_in, model_to_ask
 from tests.monitoring.audits.people import finish, label, labeled_audit
 from tests.monitoring.production.traffic import WIRE, P, send, sure
 from tests.publishing.revisions.files import file_of, import_file, words
+from tests.team import tickets
 
 CERTIFIED = {"target_accuracy": 0.9, "certify": 0.95, "resamples": 20}
 
@@ -151,3 +152,10 @@ def test_an_audit_has_one_range_in_its_list_and_on_its_check(gated):
     assert gated.get(f"/checks/{check}")["gates"][0]["now"]["accuracy_range"] == audit["accuracy_range"]
     for path in (P + "/audits", f"/checks/{check}"):
         assert "(95.0–100.0%)" in gated.page(path)  # from 0.05 ** (1 / 59)
+
+
+def test_a_new_run_starts_from_the_newest_dataset_that_audits_did_not_make(gated):
+    own = gated.run(tickets(7))["dataset_id"]
+    send(gated, sure(0.9, 5, state="hello"))
+    labeled_audit(gated, 5)
+    assert f'<option value="{own}" selected' in gated.page(P + "/runs/new").partition('name="dataset_id"')[2][:500]
