@@ -84,7 +84,8 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
     usual = models.usual_connection()
     if datasets and question_sets:
         of_audits = set(session.scalars(select(Audit.dataset_id).filter_by(project_id=project.id)))
-        newest = {"dataset_id": str(min(datasets, key=lambda each: each.id in of_audits).id), "connection": usual}
+        datasets.sort(key=lambda each: each.id in of_audits)
+        newest = {"dataset_id": str(datasets[0].id), "connection": usual}
         try:
             new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
             if "question_set_id" not in typed and not _has_questions(session, project, new):

@@ -158,4 +158,6 @@ def test_a_new_run_starts_from_the_newest_dataset_that_audits_did_not_make(gated
     own = gated.run(tickets(7))["dataset_id"]
     send(gated, sure(0.9, 5, state="hello"))
     labeled_audit(gated, 5)
-    assert f'<option value="{own}" selected' in gated.page(P + "/runs/new").partition('name="dataset_id"')[2][:500]
+    page = gated.page(P + "/runs/new")
+    assert page.partition('name="dataset_id"> <option value="')[2].startswith(f'{own}"')
+    assert "7 rows" in words(page)
