@@ -1,11 +1,11 @@
 """Promises and their evidence in words. Figures are rounded so that the words never claim more than the numbers."""
 
-import math
 from datetime import datetime, timedelta
 
 from jevboard.evals.contract import FileGate
 from jevboard.evals.evidence import floor_of
 from jevboard.evals.health_facts import NO_PROMISE, Facts, Proof
+from jevboard.evals.intervals import outwards, rounded_down
 from jevboard.evals.proof import (
     Estimate,
 )
@@ -24,7 +24,7 @@ def missed_in_words(question: str, answer: str) -> str:
 
 
 def _limit(gate: FileGate) -> str:
-    return f"{100 - _rounded_down(floor_of(gate)):.4g}%"
+    return f"{100 - 100 * rounded_down(floor_of(gate)):.4g}%"
 
 
 def floor_in_words(floor: float) -> str:
@@ -33,7 +33,7 @@ def floor_in_words(floor: float) -> str:
     >>> floor_in_words(0.95), floor_in_words(0.95789)
     ('95%', '95.7%')
     """
-    return f"{_rounded_down(floor):g}%"
+    return f"{100 * rounded_down(floor):g}%"
 
 
 def estimate_in_words(estimate: Estimate, *, of_misses: bool = False) -> str:
@@ -45,7 +45,7 @@ def estimate_in_words(estimate: Estimate, *, of_misses: bool = False) -> str:
 
 def _percentages(estimate: Estimate, of_misses: bool) -> list[str]:
     """Give the share and its range, rounded outwards so that it reaches the promise only where the bound does."""
-    share, low, high = 100 * estimate.accuracy, _rounded_down(estimate.low), -_rounded_down(-estimate.high)
+    share, low, high = (100 * each for each in (estimate.accuracy, *outwards((estimate.low, estimate.high))))
     return [f"{each:.1f}" for each in ((100 - share, 100 - high, 100 - low) if of_misses else (share, low, high))]
 
 
@@ -79,7 +79,3 @@ def evidence_in_words(facts: Facts, proof: Proof) -> str:
         f"{'Audits' if facts.logged else 'Checks'} of {_rows(evidence)} from {days} found {share}% "
         f"{'missed' if proof.missed else 'right'}, or between {low}% and {high}% allowing for chance."
     )
-
-
-def _rounded_down(share: float) -> float:
-    return math.floor(round(share * 1000, 6)) / 10

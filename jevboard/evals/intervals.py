@@ -42,3 +42,17 @@ class Share:
 def clearly_under(accuracy: Share, bar: float) -> bool:
     """Say whether a group's whole range is under the bar, on enough rows and misses to say so."""
     return accuracy.n >= JUDGED_ROWS and accuracy.n - accuracy.hits >= JUDGED_MISSES and accuracy.range[1] < bar
+
+
+def rounded_down(share: float) -> float:
+    """Round a share down to a tenth of a point."""
+    return math.floor(round(share * 1000, 6)) / 1000
+
+
+def outwards(limits: Range) -> Range:
+    """Round a range outwards to a tenth of a point, so that it reaches a promise only where its bound does.
+
+    >>> outwards((0.94999, 0.97001))
+    (0.949, 0.971)
+    """
+    return rounded_down(limits[0]), abs(rounded_down(-limits[1]))

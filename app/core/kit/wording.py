@@ -1,12 +1,11 @@
 """Numbers and values as people read them. Each is a template filter."""
 
 import json
-import math
 from datetime import datetime
 from typing import Any
 
 from app.core.db.tables.base import now
-from jevboard.evals.intervals import Range
+from jevboard.evals.intervals import Range, outwards
 from jevboard.evals.questions import COMPOSITE, label_name
 
 NOTHING = "–"
@@ -28,11 +27,6 @@ def target(share: float | None) -> str:
 
 def span(limits: Range, decimals: int = 1) -> str:
     return f"{percent(limits[0], decimals)[:-1]}–{percent(limits[1], decimals)}"
-
-
-def outwards(limits: Range) -> Range:
-    """Round a range outwards to a tenth of a point, so that it reaches a promise only where its bound does."""
-    return math.floor(round(limits[0] * 1000, 6)) / 1000, math.ceil(round(limits[1] * 1000, 6)) / 1000
 
 
 def number(value: float | None, decimals: int = 0) -> str:

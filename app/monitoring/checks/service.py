@@ -17,7 +17,6 @@ from app.core.db.tables.runs import Run, RunKind, RunStatus
 from app.core.db.tables.thresholds import PRODUCTION, Channel, Revision
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
-from app.core.kit.wording import outwards
 from app.monitoring.alerts import service as alerts
 from app.monitoring.alerts.clearing import suspect_gates
 from app.monitoring.checks.bias import bias_of
@@ -37,6 +36,7 @@ from jevboard.evals.arrays import Ints
 from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by
 from jevboard.evals.drift_rules import GateCounts, Side
 from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows, middle_of
+from jevboard.evals.intervals import outwards
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import bounds, microseconds, moment_of
 
