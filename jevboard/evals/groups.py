@@ -35,6 +35,11 @@ class Grouping:
         """How many groups have a row."""
         return int(np.count_nonzero(np.bincount(self.codes[self.codes != NO_GROUP])))
 
+    @property
+    def name_of_each(self) -> list[str | None]:
+        """The group of each row, or None."""
+        return [None if code == NO_GROUP else self.names[code] for code in self.codes.tolist()]
+
     def take(self, which: Ints | Mask) -> "Grouping":
         return Grouping(self.names, self.codes[which])
 

@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
 from app.core.db.tables.audits import Audit
-from app.core.db.tables.datasets import over_a_tenth
 from app.core.db.tables.decisions import Decision
 from app.core.kit.lookup import project_of
 from app.data.datasets.rows import in_pages
 from app.monitoring.audits.sampling import Strata
 from app.publishing.revisions.channels import find_revision
+from app.runs.queues.skipped_groups import spoiled_groups
 from jevboard.evals.applying import Rules
 
 
@@ -53,8 +53,9 @@ class Weighing:
 
     def spoiled(self, unreached: int) -> list[str]:
         """Name the groups of which over a tenth was skipped, as when the labelers cannot read one language."""
-        reached = Counter(map(self.groups.get, self._items[: len(self._items) - unreached]))
-        return [name for name, items in reached.items() if name and over_a_tenth(items - self._labeled_in[name], items)]
+        skipped = (id_ for id_ in self._items[: len(self._items) - unreached] if id_ not in self._labeled)
+        groups = spoiled_groups(map(self.groups.get, self._labeled), map(self.groups.get, skipped))
+        return [group.name for group in groups if group.name]
 
     def others_to_keep(self) -> list[int]:
         """Choose as large a share of the other decisions as was labeled of the items, in each group if drawn so."""

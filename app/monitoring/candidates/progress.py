@@ -1,7 +1,6 @@
 """From a candidate's answers to a run that can be certified: fixing its loosest gate, and getting the labels."""
 
 import random
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +28,6 @@ from app.monitoring.candidates.rows import Live, outcomes_now
 from app.monitoring.candidates.schemas import CandidateStatus
 from app.publishing.revisions.channels import find_revision
 from app.runs.asking import lifecycle
-from app.runs.asking.columns import all_outcomes_of, with_groups
 from app.runs.asking.lists import line_of
 from app.runs.asking.schemas import Resume
 from app.runs.asking.service import rows_of
@@ -37,6 +35,7 @@ from app.runs.asking.tries import listed_tries
 from app.runs.queues import finishing
 from app.runs.queues.schemas import Finished
 from app.runs.queues.service import listed_items, open_queue, seed_or_any
+from app.runs.queues.skipped_groups import groups_by_position, spoiled_groups
 from app.runs.rescoring.rescoring import rescore
 from app.runs.rescoring.samples import run_of_sample
 from jevboard.evals import candidates
@@ -177,10 +176,9 @@ def _score(session: Session, actor: Actor, queue: Queue) -> Run:
     skipped = [item.subject for item in items[:reached] if item.subject not in votes]
     if by := grouped_by(live_of(session, candidate).revision.document):
         # So do those of a group that lost over a tenth, as when the labelers cannot read one language.
-        rows = with_groups(session, asked, all_outcomes_of(session, asked), by, keep=False)
-        group_of = dict(zip(rows.position.tolist(), rows.grouping(by).codes.tolist(), strict=True))
-        sizes, passed = Counter(group_of[item.subject] for item in items[:reached]), Counter(map(group_of.get, skipped))
-        skipped = [at for at in skipped if not over_a_tenth(passed[group_of[at]], sizes[group_of[at]])]
+        group_of = groups_by_position(session, asked, by).get
+        spoiled = {group.name for group in spoiled_groups(map(group_of, votes), map(group_of, skipped))}
+        skipped = [at for at in skipped if group_of(at) not in spoiled]
     asked_of_people = (candidate.labels_asked or 0) - queue.unreached
     caveats = []
     if over_a_tenth(lost := asked_of_people - len(votes), asked_of_people):

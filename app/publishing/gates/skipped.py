@@ -1,7 +1,6 @@
-"""Groups that people skipped. A sample can lose under a tenth of its rows and still lose half of one language."""
+"""Finding the groups that people skipped, in the queues and audits that labeled a run's rows."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,39 +9,35 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
 from app.core.db.tables.audits import Audit
-from app.core.db.tables.datasets import over_a_tenth
 from app.core.db.tables.decisions import Decision
 from app.core.db.tables.queues import ItemStatus, Queue, QueueItem
 from app.core.db.tables.runs import Run
-from app.core.kit.wording import count, gist
 from app.data.datasets.rows import in_pages
-from app.runs.asking.columns import all_outcomes_of, outcomes_of, with_groups
+from app.runs.asking.columns import outcomes_of, with_groups
 from app.runs.asking.positions import as_array
+from app.runs.queues.skipped_groups import groups_by_position, spoiled_groups
 from jevboard.evals.drift import labeled_states
 from jevboard.evals.goals import Goal
-from jevboard.evals.groups import NO_GROUP, field_of, group_name
-from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.recommend import MIN_ROWS
+from jevboard.evals.groups import field_of, group_name
 
 
 def groups_skipped(session: Session, run: Run, goal: Goal) -> list[str]:
     """Say which of a goal's groups had over a tenth skipped, in the queues and audits that labeled the run's rows."""
     if goal.by is None or run.dataset_id is None:
         return []
-    skipped = Counter([*_in_queues(session, run, goal.by), *_in_audits(session, run, goal.by)])
+    skipped = [*_in_queues(session, run, goal.by), *_in_audits(session, run, goal.by)]
     if not skipped:
         return []
     rows = with_groups(session, run, outcomes_of(session, run), goal.by)
-    labeled = Counter(_groups_of(rows.take(np.isin(rows.state, labeled_states(rows))), goal.by))
+    labeled = rows.take(np.isin(rows.state, labeled_states(rows))).grouping(goal.by).name_of_each
     return [
-        f"Over a tenth of the group {gist(name, 60)} was skipped: {skipped[name]:,} of "
-        f"{count(skipped[name] + labels, 'row')}. Label a new sample, or have that group always escalate."
-        for name, labels in labeled.items()
-        if name not in goal.gateless and labels >= MIN_ROWS and over_a_tenth(skipped[name], skipped[name] + labels)
+        f"{group} Label a new sample, or have that group always escalate."
+        for group in spoiled_groups(labeled, skipped)
+        if group.could_have_a_gate and group.name not in goal.gateless
     ]
 
 
-def _in_queues(session: Session, run: Run, by: str) -> Iterator[str]:
+def _in_queues(session: Session, run: Run, by: str) -> Iterator[str | None]:
     """Yield the group of each skipped row. A queue that drew by these groups has said so in its caveats."""
     sources = select(Queue, Run).join(Run, Run.id == Queue.run_id).where(Queue.project_id == run.project_id)
     for queue, source in session.execute(sources.where(Queue.finished_at.is_not(None))).all():
@@ -50,8 +45,7 @@ def _in_queues(session: Session, run: Run, by: str) -> Iterator[str]:
             continue
         known = field_of(by) or by in source.questions
         if known and np.isin(_subjects(session, queue.id, ItemStatus.LABELED), as_array(run)).any():
-            rows = with_groups(session, source, all_outcomes_of(session, source), by, keep=False)
-            yield from _groups_of(rows.take(np.isin(rows.position, skipped)), by)
+            yield from map(groups_by_position(session, source, by).get, skipped)
 
 
 def _in_audits(session: Session, run: Run, by: str) -> Iterator[str | None]:
@@ -67,8 +61,3 @@ def _in_audits(session: Session, run: Run, by: str) -> Iterator[str | None]:
 
 def _subjects(session: Session, queue_id: int, status: ItemStatus = ItemStatus.SKIPPED) -> list[int]:
     return list(session.scalars(select(QueueItem.subject).filter_by(queue_id=queue_id, status=status)))
-
-
-def _groups_of(rows: Outcomes, by: str) -> list[str]:
-    grouping = rows.grouping(by)
-    return [grouping.names[code] for code in grouping.codes.tolist() if code != NO_GROUP]

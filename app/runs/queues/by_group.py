@@ -5,22 +5,18 @@ except where this module lifts the caveat.
 """
 
 import random
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.datasets import over_a_tenth
 from app.core.db.tables.runs import Run, RunKind
 from app.core.kit.errors import Refusal
-from app.core.kit.wording import count, gist
 from app.runs.asking.columns import all_outcomes_of, with_groups
 from app.runs.queues.schemas import MOST_ITEMS
 from jevboard.evals.goals import Goal
 from jevboard.evals.groups import NO_GROUP, field_of
 from jevboard.evals.promises import check_names, require_known
-from jevboard.evals.recommend import MIN_ROWS
 
 _OPENING = "These rows were drawn with a size for each value of "
 
@@ -46,19 +42,6 @@ def draw_by_group(
         )
     chance.shuffle(drawn)
     return drawn
-
-
-def skipped_groups(session: Session, run: Run, by: str, reached: Sequence[int], labeled: Collection[int]) -> list[str]:
-    """Say which groups had over a tenth of their items skipped. One with too few labels for a gate does no harm."""
-    rows = with_groups(session, run, all_outcomes_of(session, run), by, keep=False)
-    grouping = rows.grouping(by)
-    items, kept = (Counter(grouping.codes[np.isin(rows.position, list(each))].tolist()) for each in (reached, labeled))
-    return [
-        f"Over a tenth of the group {gist(grouping.names[code], 60)} was skipped: {items[code] - labels:,} of "
-        f"{count(items[code], 'row')}. If those are the hard ones, accuracy on the rest is too high."
-        for code, labels in kept.items()
-        if labels >= MIN_ROWS and over_a_tenth(items[code] - labels, items[code])
-    ]
 
 
 def drawn_by(by: str) -> str:

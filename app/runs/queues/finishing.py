@@ -22,10 +22,10 @@ from app.data.datasets.rows import find_version
 from app.data.datasets.service import lock_dataset
 from app.data.questions.service import question_set_with
 from app.runs.asking.service import create_run, rows_of
-from app.runs.queues.by_group import skipped_groups
 from app.runs.queues.items import restate, withdraw_lost_rows
 from app.runs.queues.schemas import Finished, Progress
 from app.runs.queues.service import caveats_of, listed_items, progress_of
+from app.runs.queues.skipped_groups import groups_by_position, spoiled_groups
 from app.runs.rescoring.samples import run_of_sample
 
 _LEFT = {
@@ -128,7 +128,12 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     caveats = caveats_of(queue, queue.size - len(outcomes)) + _erased_before_the_draw(session, queue, source)
     if queue.by:
         reached = [item.subject for item in session.scalars(listed_items(queue))][: queue.size - queue.unreached]
-        caveats += skipped_groups(session, source, queue.by, reached, outcomes)
+        group_of = groups_by_position(session, source, queue.by).get
+        caveats += [
+            f"{group} If those are the hard ones, accuracy on the rest is too high."
+            for group in spoiled_groups(map(group_of, outcomes), (group_of(at) for at in reached if at not in outcomes))
+            if group.could_have_a_gate
+        ]
     if version is not latest:
         note_caveats(session, version, caveats)
     caveats += dataset.picked
