@@ -5,11 +5,11 @@ through `shown_rows`. A run's rows are read through `outcomes_of` and `details_a
 Work that keeps data whole, such as merging labels, renaming, erasing and backing up, goes on reaching every row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import DatasetVersion
@@ -21,6 +21,9 @@ from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.wordings import sealed
 
 SEALED_TEXT = "[sealed]"  # stands for the state where a sealed row has to be listed
+_UNANSWERED = select(Run.id).where(Run.id == Try.run_id, Run.rows_done == Run.rows_rejected).exists()
+_OPENED = select(Try.id).where(Try.seal_id == Seal.id, Try.opening, ~_UNANSWERED).exists()
+_UNOPENED = select(Seal).where(Seal.dataset_id.in_(bindparam("dataset_ids")), Seal.lifted_at.is_(None), ~_OPENED)
 
 
 def seal_of(session: Session, dataset_id: int | None) -> Seal | None:
@@ -28,23 +31,28 @@ def seal_of(session: Session, dataset_id: int | None) -> Seal | None:
     return session.scalar(select(Seal).where(Seal.dataset_id == dataset_id, Seal.lifted_at.is_(None)))
 
 
-def unopened_seal_of(session: Session, dataset_id: int | None) -> Seal | None:
-    """Find the seal whose rows are out of sight.
+def unopened_seals(session: Session, dataset_ids: Collection[int]) -> dict[int | None, Seal]:
+    """Find the seals whose rows are out of sight, by dataset.
 
     An opening counts from its first answer, as it does among the tries. Otherwise one could open the seal, read the
     rows and cancel the run, leaving no record.
     """
-    if dataset_id is None or (seal := seal_of(session, dataset_id)) is None:
-        return None
-    unanswered = select(Run.id).where(Run.id == Try.run_id, Run.rows_done == Run.rows_rejected).exists()
-    opened = session.scalar(select(Try.id).where(Try.seal_id == seal.id, Try.opening, ~unanswered).limit(1))
-    return None if opened else seal
+    found = session.scalars(_UNOPENED, {"dataset_ids": list(dataset_ids)}) if dataset_ids else ()
+    return {seal.dataset_id: seal for seal in found}
+
+
+def unopened_seal_of(session: Session, dataset_id: int | None) -> Seal | None:
+    return None if dataset_id is None else unopened_seals(session, [dataset_id]).get(dataset_id)
+
+
+def seals_hiding(session: Session, runs: Collection[Run]) -> dict[int, Seal]:
+    """Find, by run id, the unopened seals that hide some of a run's rows, because the run was made before them."""
+    seals = unopened_seals(session, {run.dataset_id for run in runs if run.dataset_id})
+    return {run.id: seal for run in runs if (seal := seals.get(run.dataset_id)) and seal.id != run.seal_id}
 
 
 def seal_hiding(session: Session, run: Run) -> Seal | None:
-    """Find the unopened seal that hides some of a run's rows, because the run was made before it."""
-    seal = unopened_seal_of(session, run.dataset_id)
-    return None if seal is None or seal.id == run.seal_id else seal
+    return seals_hiding(session, [run]).get(run.id)
 
 
 def sealed_positions(session: Session, version: DatasetVersion, seal: Seal | None) -> list[int]:

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import Form, UploadFile
 from fastapi.responses import StreamingResponse
+from sqlalchemy.orm import selectinload
 
 from app.core.db.tables.runs import Run
 from app.core.jobs.exports import download
@@ -56,7 +57,8 @@ def import_run(
 @router.get("/projects/{slug}/runs")
 def list_runs(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[RunOut]:
     """List a project's runs, newest first."""
-    return page_of(session, listed_runs(project, RunList.ALL), window).map(RunOut.of)
+    page = page_of(session, listed_runs(project, RunList.ALL).options(selectinload(Run.dataset_version)), window)
+    return Page(RunOut.of_each(session, page.items), page.total)
 
 
 @router.get("/runs/{run_id}")

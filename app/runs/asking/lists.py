@@ -3,11 +3,12 @@
 A run and the runs that rescored it are one line, of which most lists show only the latest.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from sqlalchemy import ColumnElement, Select, exists, func, select
-from sqlalchemy.orm import Session, aliased, object_session, selectinload
+from sqlalchemy.orm import aliased, object_session, selectinload
 
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunPurpose, RunStatus
@@ -63,13 +64,26 @@ def line_of(run: Run) -> ColumnElement[bool]:
     return ((Run.id == first) | (Run.origin_id == first)) & ~Run.hidden
 
 
+def rescored_lines(runs: Sequence[Run]) -> dict[int | None, tuple[Run, int]]:
+    """Find the oldest run that is left of each rescored run's line, and count its rescores. The key is `origin_id`."""
+    if not (origins := {run.origin_id for run in runs if run.origin_id}):
+        return {}
+    session = object_session(runs[0])
+    assert session
+    origin = func.coalesce(Run.origin_id, Run.id).label("origin")
+    members = select(origin, func.min(Run.id).label("first"), func.count(Run.origin_id).label("rescores"))
+    members = members.where(Run.id.in_(origins) | Run.origin_id.in_(origins), ~Run.hidden)
+    lines = members.group_by(origin).having(func.count() > 1).subquery()
+    found = session.execute(select(lines.c.origin, Run, lines.c.rescores).join(lines, Run.id == lines.c.first))
+    return {origin_id: (first, rescores) for origin_id, first, rescores in found}
+
+
 def history_of(run: Run) -> History | None:
     """Read a run's line, or return None if the run is alone in it. The run must be in a session."""
     session = object_session(run)
-    assert isinstance(session, Session)
+    assert session
     line = select(Run).where(line_of(run)).options(selectinload(Run.dataset_version))
     recent = session.scalars(line.order_by(Run.id.desc()).limit(_SHOWN)).all()
-    if len(recent) < 2:
-        return None
-    rescores = session.scalar(select(func.count()).where(line_of(run), Run.origin_id.is_not(None))) or 0
-    return History(session.scalars(line.order_by(Run.id).limit(1)).one(), list(recent), rescores)
+    for first, rescores in rescored_lines(recent).values():
+        return History(first, list(recent), rescores)
+    return None

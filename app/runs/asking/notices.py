@@ -20,9 +20,12 @@ PARTLY_SEALED = (
 
 
 def warnings_of(run: Run) -> list[str]:
-    found = run.caveats + [BIASED] * run.biased
-    if (session := object_session(run)) and seal_hiding(session, run):
-        found.append(PARTLY_SEALED)
+    session = object_session(run)
+    return warnings_given(run, partly_sealed=bool(session and seal_hiding(session, run)))
+
+
+def warnings_given(run: Run, *, partly_sealed: bool) -> list[str]:
+    found = run.caveats + [BIASED] * run.biased + [PARTLY_SEALED] * partly_sealed
     if len(run.answered_by) > 1:
         found.append(
             f"The model changed in mid-run: {' and '.join(run.answered_by)} both answered. "

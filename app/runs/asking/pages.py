@@ -4,14 +4,13 @@ from typing import Any
 
 from fastapi import Request, Response
 from sqlalchemy import select
-from sqlalchemy.orm import selectinload
 from starlette.datastructures import UploadFile
 
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import ProjectRecord
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.projects import Project, QuestionSet
-from app.core.db.tables.runs import UNFINISHED, Run
+from app.core.db.tables.runs import UNFINISHED
 from app.core.jobs.status import worker_alive
 from app.core.jobs.waiting import SMALL_BYTES, WhenDone
 from app.core.kit.access import Editor, Viewer, page_router
@@ -27,7 +26,7 @@ from app.data.datasets.summary import Labeling
 from app.runs.asking import caches, lifecycle, models, service, waits
 from app.runs.asking.details import has_labels
 from app.runs.asking.estimate import estimate
-from app.runs.asking.lists import RunList, history_of, listed_runs
+from app.runs.asking.lists import RunList, history_of, listed_runs, rescored_lines
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.notices import warnings_of
 from app.runs.asking.schemas import NewRun, Repeat, Resume
@@ -35,7 +34,11 @@ from jevboard.errors import InputError
 
 router = page_router()
 templates.globals.update(
-    run_warnings=warnings_of, run_history=history_of, is_demo=models.is_demo, has_labels=has_labels
+    run_warnings=warnings_of,
+    run_history=history_of,
+    rescored_lines=rescored_lines,
+    is_demo=models.is_demo,
+    has_labels=has_labels,
 )
 templates.globals.update(connections=lambda: settings().all_connections)
 templates.globals.update(hold_on=waits.hold_on, cap_of=lifecycle.cap_of, amount_as_typed=amount_as_typed)
@@ -50,9 +53,9 @@ def runs_page(request: Request, _: Viewer, session: Db, project: PathProject, wi
 
 def _runs(request: Request, session: Db, project: Project, window: Window, error: InputError | None = None) -> Response:
     which = RunList.CURRENT if request.query_params.get("all") else RunList.EXPERIMENTS
-    page = page_of(session, listed_runs(project, which).options(selectinload(Run.dataset_version)), window)
+    page = page_of(session, listed_runs(project, which), window)
     busy = any(run.status in UNFINISHED for run in page.items)
-    held, worker = next(filter(waits.hold_on, page.items), None), worker_alive(session)
+    held, worker = next(iter(waits.holds_on(session, page.items)), None), worker_alive(session)
     return render(
         request, "runs/asking/list.html", error, page=page, window=window, busy=busy, held=held, worker=worker
     )
@@ -114,7 +117,7 @@ def _new_run(request: Request, session: Db, project: Project, typed: Any, error:
         **context,
         trouble=error,
         can_call=counted and models.find_connection(counted.connection).can_call,
-        hold=counted and waits.current_hold(session, counted.connection),
+        hold=counted and waits.current_holds(session).get(counted.connection),
         worker=worker_alive(session),
     )
 

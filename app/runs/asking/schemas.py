@@ -1,15 +1,18 @@
 """What the API takes and gives for runs."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
+from sqlalchemy.orm import Session, object_session
 
 from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.inputs import Body, Name, Shown
 from app.core.kit.lookup import Id
-from app.runs.asking.notices import warnings_of
-from app.runs.asking.waits import Hold, hold_on
+from app.data.datasets.sealed import seals_hiding
+from app.runs.asking.notices import warnings_given
+from app.runs.asking.waits import Hold, holds_on
 from jevboard.jev.connections import CONNECTION_NAME
 
 ModelChoice = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")]
@@ -85,12 +88,20 @@ class RunOut(Shown):
 
     @classmethod
     def of(cls, run: Run) -> "RunOut":
-        shown = cls.model_validate(run)
-        shown.warnings, shown.hold = warnings_of(run), hold_on(run)
-        shown.part = _PARTS.get(run.purpose)
-        if version := run.dataset_version:
-            shown.dataset_id, shown.dataset_version = version.dataset_id, version.number
-        return shown
+        session = object_session(run)
+        assert session
+        return cls.of_each(session, [run])[0]
+
+    @classmethod
+    def of_each(cls, session: Session, runs: Sequence[Run]) -> list["RunOut"]:
+        """Describe many runs in as many statements as one."""
+        holds, partly_sealed = holds_on(session, runs), seals_hiding(session, runs)
+        described = [cls.model_validate(run) for run in runs]
+        for run, shown in zip(runs, described, strict=True):
+            shown.warnings = warnings_given(run, partly_sealed=run.id in partly_sealed)
+            shown.hold, shown.part = holds.get(run), _PARTS.get(run.purpose)
+            shown.dataset_version = run.dataset_version.number if run.dataset_version else None
+        return described
 
 
 class ConnectionOut(Shown):

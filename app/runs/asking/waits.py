@@ -1,6 +1,7 @@
 """What may keep the runs of a connection waiting: a hold that Jev asked for, or a worker that has gone silent."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -29,16 +30,21 @@ class Hold:
         return (self.until - now()).total_seconds()
 
 
-def current_hold(session: Session, connection: str) -> Hold | None:
-    pace = session.get(Pace, connection)
-    if pace is None or pace.held_by is None or pace.hold_until < time.time() + NOTICEABLE_HOLD:
-        return None
-    return Hold(datetime.fromtimestamp(pace.hold_until, UTC), pace.held_by)
+def current_holds(session: Session) -> dict[str, Hold]:
+    """Find the holds that people are told of, by connection."""
+    held = session.scalars(select(Pace).where(Pace.hold_until >= time.time() + NOTICEABLE_HOLD))
+    return {p.connection: Hold(datetime.fromtimestamp(p.hold_until, UTC), p.held_by) for p in held if p.held_by}
+
+
+def holds_on(session: Session, runs: Iterable[Run]) -> dict[Run, Hold]:
+    calling = list(filter(calls_jev, runs))
+    holds = current_holds(session) if calling else {}
+    return {run: holds[run.connection] for run in calling if run.connection in holds}
 
 
 def hold_on(run: Run) -> Hold | None:
     session = object_session(run)
-    return current_hold(session, run.connection) if session and calls_jev(run) else None
+    return holds_on(session, [run]).get(run) if session else None
 
 
 def calls_jev(run: Run) -> bool:

@@ -188,6 +188,29 @@ def test_the_estimate_counts_what_the_run_then_does(site):
     assert site.finish(site.post("/projects/desk/runs", body)["id"])["calls"] == 15
 
 
+def test_an_estimate_from_a_sample_never_says_that_every_answer_is_cached(site):
+    def estimated(rows):
+        body = {"dataset_id": site.dataset(rows), "question_set_id": questions}
+        page = site.page("/projects/desk/runs/new", **body)
+        return site.post("/projects/desk/runs/estimate", body, 200), "Every answer is cached" in page
+
+    known, new = tickets(2)
+    questions = site.run([known])["question_set_id"]
+    estimate, says_so = estimated([known] * 1000)
+    assert (estimate["calls"], estimate["exact"], says_so) == (0, True, True)
+    estimate, says_so = estimated([known] * 1001)
+    assert (estimate["calls"], estimate["cached"], estimate["exact"], says_so) == (0, 1001, False, False)
+    estimate, _ = estimated([known] * 3000 + [new])
+    assert (estimate["calls"], estimate["cached"]) == (1, 3000)
+
+
+def test_an_estimate_from_a_sample_counts_no_more_calls_than_there_are_texts(site):
+    body = {"dataset_id": site.dataset(tickets(300) * 8), "question_set_id": site.questions()}
+    estimate = site.post("/projects/desk/runs/estimate", body, 200)
+    assert (estimate["calls"], estimate["repeated"]) == (300, 2100)
+    assert 300 * 300 < estimate["input_tokens"] < 300 * 450
+
+
 def test_a_run_reads_the_version_that_it_was_given(site):
     dataset = site.dataset(tickets(3))
     site.upload(f"/datasets/{dataset}/rows", jsonl(tickets(4, 3)))
