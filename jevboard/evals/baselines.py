@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from jevboard.evals.questions import label_name
 
-Keywords = Annotated[list[Annotated[str, Field(min_length=1, max_length=500)]], Field(max_length=5000)]
+MAX_KEYWORD_CHARS = 500
+
+Keywords = Annotated[list[Annotated[str, Field(min_length=1, max_length=MAX_KEYWORD_CHARS)]], Field(max_length=5000)]
 
 
 class KeywordRule(BaseModel):
@@ -24,7 +26,7 @@ class KeywordRule(BaseModel):
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:
         if not self.any and not self.when:
-            raise ValueError("a rule needs keywords in any, or a when")
+            raise ValueError('a rule needs keywords under "any", or a condition under "when"')
         return self
 
 
@@ -43,9 +45,9 @@ class QuestionRules(BaseModel):
     def _is_one_kind(self) -> Self:
         has_rules = bool(self.rules) or self.default is not None
         if bool(self.count) != bool(self.levels):
-            raise ValueError("count and levels go together")
+            raise ValueError('"count" and "levels" go together')
         if has_rules == bool(self.count):
-            raise ValueError("give either rules and a default, or count and levels")
+            raise ValueError('give either "rules" and a "default", or "count" and "levels"')
         return self
 
     def answers(self) -> list[Any]:
@@ -65,7 +67,7 @@ class Rules(BaseModel):
     @model_validator(mode="after")
     def _can_be_ordered(self) -> Self:
         if unknown := [qid for qid in self.order() if qid not in self.questions]:
-            raise ValueError(f"when names {unknown[0]!r}, which this baseline does not answer")
+            raise ValueError(f"a rule depends on {unknown[0]!r}, which this baseline does not answer")
         return self
 
     def unmet(self) -> Iterator[tuple[str, int, str, Any]]:
@@ -87,7 +89,7 @@ class Rules(BaseModel):
         try:
             return list(TopologicalSorter(needs).static_order())
         except CycleError as cycle:
-            raise ValueError(f"the when conditions go in a circle: {' → '.join(cycle.args[1])}") from None
+            raise ValueError(f"the rules depend on each other in a circle: {' → '.join(cycle.args[1])}") from None
 
 
 class Predictor:

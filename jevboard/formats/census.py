@@ -191,7 +191,7 @@ class Census:
 
 def _start(tallies: dict[str, ValueCounts], key: str, most: int) -> ValueCounts:
     if key not in tallies and len(tallies) >= MAX_COLUMNS:
-        raise refusal(f"The rows have more than {MAX_COLUMNS:,} different label or meta keys. Use the same in each.")
+        raise refusal(f"The rows have more than {MAX_COLUMNS:,} different labels or fields. Use the same in each.")
     return tallies.setdefault(key, ValueCounts(most))
 
 

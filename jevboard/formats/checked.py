@@ -12,6 +12,7 @@ from jevboard.formats.census import LONGEST_STATES, Census
 from jevboard.formats.labeled import DataFile, LabeledRow, Mapping
 from jevboard.formats.labels import Fit
 from jevboard.formats.limits import MAX_LABELS
+from jevboard.formats.mapping import TO_NAME_THE_TEXT, TO_TRANSLATE_CELLS
 from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, counted, refusal
 from jevboard.formats.repeats import RepeatCounter, Repeats
@@ -83,7 +84,7 @@ def check_file(
     if failures:
         raise failures[0]
     if census.empty_states == census.rows:
-        raise refusal('The text is empty in every row. Name the column with the text under "state" in the mapping.')
+        raise refusal("The text is empty in every row. Choose the column that holds it." + TO_NAME_THE_TEXT)
     if fit and require_labels:
         fit.require_labels()
 
@@ -149,7 +150,7 @@ def _raise_misfits(data: DataFile, fit: Fit) -> None:
                 )
                 findings.add(row.line, message)
     except InputError as error:
-        advice = ' If its classes are numbers, say which is which under "values" in the mapping.' * numbered
+        advice = f" If its labels are numbers, say what each stands for.{TO_TRANSLATE_CELLS}" * numbered
         raise InputError(error.detail + advice, error.problems) from None
 
 

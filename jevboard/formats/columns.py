@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from statistics import mean
 
 from jevboard.evals.questions import Questions
-from jevboard.formats.mapping import Column, Mapping
+from jevboard.formats.mapping import TO_NAME_LABELS, TO_NAME_THE_TEXT, Column, Mapping
 from jevboard.formats.paths import EXPECTED_NAMES, LABEL_HOLDERS, META_HOLDER, InnerColumn
 from jevboard.formats.precedent import Precedent
-from jevboard.formats.problems import closest, listed, quoted, suggestion
+from jevboard.formats.problems import closest, in_a_mapping, listed, quoted, suggestion
 from jevboard.formats.readers.header import MESSAGE, GridRow
 from jevboard.formats.spelling import Names, fold, trim, yes_no_word
 
@@ -177,7 +177,8 @@ def settle(
     roles.hidden = columns.hidden() | {index for group in roles.repeated.values() for index in group[1:]}
     labeled = Names([*roles.labels, *(questions or ())])
     roles.asks += [
-        f'"values" names {quoted(qid)}, which is no question and no label.{suggestion(qid, roles.labels)}'
+        f"Cells are given meanings under {quoted(qid)}, which is no question and no label."
+        + suggestion(qid, roles.labels)
         for qid in mapping.values or ()
         if not labeled.alike(qid)
     ]
@@ -297,7 +298,10 @@ class _Columns:
         if not roles.state and mapping.state != []:
             roles.state = list((state := found(precedent.state)).values())
             if state and (missing := [name for name in precedent.state if name not in state]):
-                roles.asks.append(f'The states so far hold {listed(missing)} too. Add that, or name the "state".')
+                roles.asks.append(
+                    f"The dataset's texts hold {listed(missing)} too. Add that, or choose the columns of the text."
+                    + TO_NAME_THE_TEXT
+                )
         if mapping.labels is None:
             roles.labels |= {precedent.labels[name]: index for name, index in found(precedent.labels).items()}
         if mapping.meta is None:
@@ -314,7 +318,7 @@ class _Columns:
         earlier = {key: [key, *tags.get(key, ())] for key in precedent.labels.values()}
         missing = [key for key, names in earlier.items() if not any(map(keys.alike, names))]
         if missing and new and not roles.labels and not roles.asks:
-            roles.asks.append(f'Which columns hold the labels for {listed(missing)}? Name them under "labels".')
+            roles.asks.append(f"Which columns hold the labels for {listed(missing)}?{TO_NAME_LABELS}")
         elif missing:
             roles.warnings.append(f"No column holds labels for {listed(missing)}, as in the dataset's other rows.")
         had = Names(name for names in earlier.values() for name in names)
@@ -355,7 +359,7 @@ class _Columns:
         if not self.roles.labels:
             self._take_labels(named, ids)
         self.roles.warnings += [
-            f'{quoted(self.names[index])} is not read as a label. If it is one, name it under "labels" in the mapping.'
+            f"{quoted(self.names[index])} is not read as a label. If it is one, give it that role.{TO_NAME_LABELS}"
             for index, key in named.items()
             if key not in self.roles.labels
         ]
@@ -379,8 +383,8 @@ class _Columns:
             self.roles.labels[key] = indexes[0]
             if len(indexes) > 1:
                 self.roles.asks.append(
-                    f"Which column holds the labels for {quoted(key)}: {listed(self.names[i] for i in indexes)}? "
-                    'Name it under "labels" in the mapping.'
+                    f"Which column holds the labels for {quoted(key)}: {listed(self.names[i] for i in indexes)}?"
+                    + TO_NAME_LABELS
                 )
 
     def find_state(self, *, by_name_only: bool) -> None:
@@ -420,9 +424,9 @@ class _Columns:
         )
 
     def ask_for_state(self, *, by_key: bool) -> str:
-        instead = ' To match by an id instead, make its column the "key".' * by_key
-        ask = 'Which column holds the text that Jev reads? Name it under "state" in the mapping.'
-        return self._state_doubt + ask + instead
+        ask = f"{self._state_doubt}Which column holds the text that Jev reads?{TO_NAME_THE_TEXT}"
+        instead = " To match by an id instead, make its column the key." + in_a_mapping({"key": "COLUMN"})
+        return ask + instead * by_key
 
     def _text_beside(self, index: int, free: list[int]) -> str | None:
         """Find a column with much longer text, if this column holds a few short values, as a ticket's status does."""
@@ -449,5 +453,5 @@ class _Columns:
         if self.roles.labels or none_meant or (not slips and all(map(is_bookkeeping, spare))):
             self.roles.warnings += slips
         else:
-            ask = f'Which columns hold the labels for {listed(questions)}? Name them under "labels" in the mapping.'
-            self.roles.asks += [*slips, ask + ' For texts without labels, give "labels": {}.']
+            ask = f"Which columns hold the labels for {listed(questions)}?{TO_NAME_LABELS}"
+            self.roles.asks += [*slips, f"{ask} For texts without labels, say so.{in_a_mapping({'labels': {}})}"]

@@ -74,18 +74,18 @@ def parse_config(document: Any, findings: Findings | None = None) -> Config:
         if problem := _name_problem(qid):
             findings.add(None, f"{subject}: the id {problem}.")
         elif qid == COMPOSITE:
-            findings.add(None, f"{subject}: this id is the name of the row-level gate. Choose another.")
+            findings.add(None, f"{subject}: this id is kept for the gate on the whole row. Choose another.")
         try:
             questions[qid] = _question(qid, written, findings)
         except _QuestionError as error:
             findings.add(None, f"{subject}: {error}")
-    findings.raise_problems("The config")
+    findings.raise_problems("The wording")
     return Config(questions, model, findings.warnings + question_warnings(questions))
 
 
 def check_count(questions: Sized) -> None:
     if len(questions) > MAX_QUESTIONS:
-        raise InputError(f"The config has {len(questions):,} questions, and may have {MAX_QUESTIONS:,}. Split it.")
+        raise InputError(f"The wording has {len(questions):,} questions, and may have {MAX_QUESTIONS:,}. Split it.")
 
 
 def question_warnings(questions: Questions) -> list[str]:
@@ -127,9 +127,7 @@ def sort_config(questions: Questions, model: str | None = None) -> dict[str, Any
 
 
 def _no_questions(document: Any) -> str:
-    message = (
-        'A config needs "questions", a map from id to question, as in {"questions": {"urgent": {"kind": "noul"}}}.'
-    )
+    message = 'There are no questions. Write each under its id, as in {"questions": {"urgent": {"kind": "noul"}}}.'
     if isinstance(document, dict) and "questions" not in document:
         slip = closest("questions", map(str, document))
         return f"{message} Rename {quoted(slip)}." if slip else message
@@ -141,7 +139,7 @@ def _name_problem(name: Any) -> str | None:
         return "must be text, and not empty"
     if len(name) > _MAX_NAME_CHARS:
         return f"is longer than {_MAX_NAME_CHARS} characters"
-    return "holds a control character or half of a surrogate pair" if _UNPRINTABLE.search(name) else None
+    return "holds an invisible or broken character" if _UNPRINTABLE.search(name) else None
 
 
 def _question(qid: str, written: Any, findings: Findings) -> Question:
@@ -151,7 +149,7 @@ def _question(qid: str, written: Any, findings: Findings) -> Question:
     if found := flaw(written):
         raise _QuestionError(f"it {found}.")
     if _SURROGATE.search(json.dumps(written, ensure_ascii=False)):
-        findings.add(None, f"{subject}: its text holds half of a surrogate pair, which Jev refuses.")
+        findings.add(None, f"{subject}: its text holds a broken character, such as half an emoji, which Jev refuses.")
     for key in written:
         if key not in _QUESTION_KEYS:
             hint = suggestion(str(key), _QUESTION_KEYS) or f" The keys are {listed(_QUESTION_KEYS)}."

@@ -54,7 +54,7 @@ def load_document(data: bytes, findings: Findings) -> Any:
 
 def config_text(data: bytes, most_bytes: int = MAX_CONFIG_BYTES) -> str:
     if len(data) > most_bytes:
-        raise InputError(f"The config is larger than {most_bytes // 2**20} MiB. Is it the data file?")
+        raise InputError(f"The file is larger than {most_bytes // 2**20} MiB. Is it the one with the rows?")
     file = io.BytesIO(data)
     with open_text(file, encoding_of(file)) as stream:
         return stream.read()
@@ -66,7 +66,7 @@ def is_json(text: str) -> bool:
 
 
 def _unreadable(line: int | None, message: str) -> InputError:
-    return InputError("The config cannot be read.", [Problem(line, message)])
+    return InputError("This cannot be read as JSON or YAML.", [Problem(line, message)])
 
 
 def _load_json(text: str) -> Any:
@@ -125,7 +125,7 @@ class _Expander:
         self._values += 1
         self._chars += len(node.value)
         if self._values > MAX_CONFIG_VALUES or self._chars > 4 * MAX_CONFIG_BYTES:
-            raise _unreadable(line, "The config is too large once its aliases are written out.")
+            raise _unreadable(line, "The YAML is too large once its aliases are written out.")
         if len(place) > MAX_NESTING:
             raise _unreadable(line, f"The YAML {TOO_DEEP}.")
         if isinstance(node, MappingNode):

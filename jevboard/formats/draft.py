@@ -10,7 +10,7 @@ from jevboard.formats.census import Census, ValueCounts
 from jevboard.formats.config import Config, parse_config
 from jevboard.formats.doubts import doubts
 from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS
-from jevboard.formats.problems import counted, quoted
+from jevboard.formats.problems import counted, in_a_mapping, quoted
 from jevboard.formats.spelling import fold, number_of, text_of, trim, yes_no
 from jevboard.formats.values import are_class_numbers
 
@@ -51,7 +51,7 @@ def draft_questions(census: Census, *, doubting: bool = True, scales: Container[
             if doubting and questions[qid]["type"] == "choice" and are_class_numbers(_options(counts)):
                 warnings.append(
                     f"The labels for {quoted(qid)} are numbers, which tell Jev nothing. Name or describe each class, "
-                    "or make the question a Score if they are a scale."
+                    "or make them the levels of a scale."
                 )
             elif doubting and questions[qid]["type"] == "choice":
                 warnings += [
@@ -69,8 +69,8 @@ def _counts(column: list[ValueCounts]) -> Counter[str]:
         for value, count in tally.items():
             if isinstance(value, dict | list):
                 raise InputError(
-                    "Its labels are lists or objects, and a question takes one answer. If they are tags, name it under "
-                    '"tags" in the mapping.'
+                    "Its cells hold lists or several fields, and a question takes one answer. If they are tags, give "
+                    "the column that role." + in_a_mapping({"tags": ["COLUMN"]})
                 )
             counts[trim(text_of(value))] += count
     spellings: dict[Any, str] = {}

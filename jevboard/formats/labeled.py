@@ -25,7 +25,7 @@ from jevboard.formats.limits import MAX_ROWS
 from jevboard.formats.mapping import Column, Mapping, Values, parse_mapping
 from jevboard.formats.paths import InnerColumn, inner_columns
 from jevboard.formats.precedent import Precedent
-from jevboard.formats.problems import Findings, listed, quoted, refusal
+from jevboard.formats.problems import Findings, in_a_mapping, listed, quoted, refusal
 from jevboard.formats.readers.header import GridRow, recognised
 from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Cells, Layout, Records
 from jevboard.formats.readers.opening import open_layout
@@ -119,7 +119,8 @@ class DataFile:
         self.warnings = layout.warnings + self._roles.warnings
         if layout.encoding == "cp1252" and not self._given.encoding:
             self.warnings.append(
-                "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, name its encoding."
+                "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, choose its encoding."
+                + in_a_mapping({"encoding": "cp1251"})
             )
 
     def _open(self, file: BinaryIO, name: str, expected: set[str]) -> Layout:
@@ -163,7 +164,8 @@ class DataFile:
                 roles = self._roles_under(given.model_copy(update={"tags": found}))
             roles.tags = found
             roles.warnings += [
-                f'{quoted(key)} is read as tags, with a yes or a no for each. To prevent that, give "tags": [].'
+                f"{quoted(key)} is read as tags, with a yes or a no for each. To prevent that, give it another role."
+                + in_a_mapping({"tags": []})
                 for key in found
                 if key not in (earlier.tags or ())
             ]
@@ -173,7 +175,7 @@ class DataFile:
         tags = TagCells(surveys, roles.tags, earlier.tags or {}, given.empty_tags, others)
         roles.asks += tags.asks
         roles.asks += [
-            f'"values" cannot rename the tags under {quoted(key)}. Rename them in the file.'
+            f"The tags under {quoted(key)} cannot be given other meanings. Rename them in the file."
             for key in roles.tags
             if Names(given.values or ()).alike(key)
         ]
@@ -261,7 +263,7 @@ class DataFile:
         """Yield the good rows. Raise at the end if `findings`, to which the caller may add, holds problems."""
         if self.asks:
             raise InputError(
-                f"The file needs a mapping. Its columns are {listed(self._names, 30)}.",
+                f"It is not clear how to read the file. Its columns are {listed(self._names, 30)}.",
                 [Problem(None, ask) for ask in self.asks],
             )
         count, read = 0, LabelCells(self._questions, self.values).read
@@ -440,10 +442,12 @@ def _jev_eval_rows(records: Records, findings: Findings) -> Iterator[LabeledRow 
                 findings.add(line, f"The row has {listed(others)} but no {quoted(missing[0])}, as the others have.")
                 continue
             for key in others:
-                findings.warn(f'The key {quoted(key)} is ignored; to keep it, put it in "meta"', line)
+                findings.warn(
+                    f'{quoted(key)} is left out; to keep it as a field, write "meta": {{{quoted(key)}: …}}', line
+                )
         if labels is not None and type(labels) is not dict:
-            findings.add(line, f'"labels" must be a map from question id to label, not {quoted(labels)}.')
+            findings.add(line, f'"labels" must name each question, as in {{"team": "tech"}}, not be {quoted(labels)}.')
         elif meta is not None and type(meta) is not dict:
-            findings.add(line, f'"meta" must be an object, not {quoted(meta)}.')
+            findings.add(line, f'"meta" must name each field, as in {{"source": "chat"}}, not be {quoted(meta)}.')
         else:
             yield checked_row(record.get("state"), labels or {}, meta or {}, line, findings)

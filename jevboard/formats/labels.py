@@ -9,7 +9,7 @@ from typing import Any
 from jevboard.errors import InputError, Problem
 from jevboard.evals.questions import NONE_OF_THESE, Question, Questions, golds_of, json_chars, labels_of
 from jevboard.formats.census import Census, Token, ValueCounts, token
-from jevboard.formats.problems import Findings, listed, quoted, suggestion
+from jevboard.formats.problems import Findings, in_a_mapping, listed, quoted, suggestion
 from jevboard.formats.rows import is_empty
 from jevboard.formats.spelling import Names, number_of, text_of, yes_no, yes_no_word
 
@@ -218,6 +218,7 @@ class _Matcher:
         if self._undecided and number_of(value) in range(len(self.golds) + 1):
             return (
                 f"{subject}: the numbers could count its levels from 0 or from 1. Write the levels' names "
-                f'({listed(self.golds)}), or import with {{"first_level": 0}} or {{"first_level": 1}} in the mapping.'
+                f"({listed(self.golds)}), or say where the numbers start when you import the file."
+                + in_a_mapping({"first_level": 0}, {"first_level": 1})
             )
         return f"{subject}, which takes {listed(self._options)}.{suggestion(text_of(value), self._texts)}"

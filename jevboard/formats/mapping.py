@@ -9,11 +9,17 @@ from pydantic import SerializerFunctionWrapHandler as Serializer
 
 from jevboard.errors import InputError, Problem
 from jevboard.formats.json_values import DECODER, explain, flaw
-from jevboard.formats.problems import listed, quoted, suggestion
+from jevboard.formats.problems import in_a_mapping, listed, quoted, suggestion
 
 Column = str | StrictInt
 Values = dict[str, dict[str, Any]]  # for a question's id, the label that each cell stands for, or None
 EmptyTags = Literal["no", "unlabeled"]  # what a row with no tag is for each tag
+
+# How a mapping says what several messages ask for.
+TO_NAME_THE_TEXT = in_a_mapping({"state": "COLUMN"})
+TO_NAME_LABELS = in_a_mapping({"labels": {"QUESTION": "COLUMN"}})
+TO_TRANSLATE_CELLS = in_a_mapping({"values": {"QUESTION": {"CELL": "LABEL"}}})
+TO_CHOOSE_TAGS = in_a_mapping({"tags": {"COLUMN": ["TAG"]}}, {"tags": []})
 
 _EXPECTED = {
     "state": "a list of columns",

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from jevboard.errors import InputError, Problem
 from jevboard.formats.limits import MAX_PROBLEMS
 from jevboard.formats.spelling import fold
+
+_SYNTAX = re.compile(r' In (a mapping|the API): \{".*?\}\.')
 
 
 class Findings:
@@ -20,6 +23,7 @@ class Findings:
         self.by_record = False  # set by a reader that numbers records, because lines do not tell them apart
         self._warned: dict[str, int | None] = {}  # each with its first line
         self._rows: Counter[str] = Counter()
+        self._advice: dict[str, str] = {}
 
     @property
     def warnings(self) -> list[str]:
@@ -39,17 +43,20 @@ class Findings:
         if len(self._warned) < MAX_PROBLEMS:
             self._warned.setdefault(message, line)
 
-    def count(self, message: str, line: int | None) -> None:
-        """Note a warning that is to end with the number of rows that it applies to."""
+    def count(self, message: str, line: int | None, advice: str = "") -> None:
+        """Note a warning that is to end with the number of rows that it applies to, and then with any `advice`."""
         self.warn(message, line)
         if message in self._warned:
             self._rows[message] += 1
+            self._advice[message] = advice
 
     def _worded(self, message: str, line: int | None) -> str:
-        if rows := self._rows[message]:
+        rows, advice = self._rows[message], self._advice.get(message)
+        if rows:
             message += f" in {'at least ' * self.cut_short}{counted(rows, 'row')}"
-        where = "in record" if self.by_record else "on line"
-        return message if line is None else f"{message} (first {where} {line})"
+        if line is not None:
+            message += f" (first {'in record' if self.by_record else 'on line'} {line})"
+        return f"{message}. {advice}" if advice else message
 
     def raise_problems(self, subject: str) -> None:
         if self.problems:
@@ -59,6 +66,26 @@ class Findings:
 def refusal(message: str, line: int | None = None) -> InputError:
     """Make the error for a problem after which nothing more can be read."""
     return InputError(message) if line is None else InputError("The file cannot be read.", [Problem(line, message)])
+
+
+def in_a_mapping(*ways: dict[str, Any]) -> str:
+    """Return a sentence to end a message with, which shows programs how to do what the message advises.
+
+    >>> message = "Say which sheet to read." + in_a_mapping({"sheet": "NAME"})
+    >>> message, for_a_page(message)
+    ('Say which sheet to read. In a mapping: {"sheet": "NAME"}.', 'Say which sheet to read.')
+    """
+    return f" In a mapping: {' or '.join(map(json.dumps, ways))}."
+
+
+def in_the_api(fields: dict[str, Any]) -> str:
+    """Return a sentence like that of `in_a_mapping`, for the fields of a request."""
+    return f" In the API: {json.dumps(fields)}."
+
+
+def for_a_page(message: object) -> str:
+    """Leave out the sentences that are for programs. A page has menus for the same choices."""
+    return _SYNTAX.sub("", str(message))
 
 
 def counted(count: int, noun: str) -> str:

@@ -62,7 +62,7 @@ def checked_row(
     """Return the row without its empty labels, or None once its problem is noted."""
     problem = None if type(state) is str and len(state) <= MAX_CELL_CHARS else _state_problem(state)
     if len(labels) > MAX_COLUMNS or len(meta) > MAX_COLUMNS:
-        raise refusal(f"The row has more than {MAX_COLUMNS:,} labels or meta fields. Remove those not needed.", line)
+        raise refusal(f"The row has more than {MAX_COLUMNS:,} labels or fields. Remove those not needed.", line)
     blank = False
     for key, value in labels.items():
         if value is True or value is False or (type(value) is str and value.strip()):
@@ -77,7 +77,7 @@ def checked_row(
         if value != value:
             blank = True
         elif found := flaw(value):
-            problem = f"The meta field {quoted(key)} {found}."
+            problem = f"The field {quoted(key)} {found}."
     if problem:
         findings.add(line, problem)
         return None
@@ -90,18 +90,18 @@ def checked_row(
 def row_problem(state: Any, meta: dict[str, Any]) -> str | None:
     """Say why a state and meta that come from no file cannot be a row's, or return None."""
     if len(meta) > MAX_COLUMNS:
-        return f"It has more than {MAX_COLUMNS:,} meta fields."
+        return f"It has more than {MAX_COLUMNS:,} fields."
     if found := flaw(meta, depth=0):
-        return f"The meta {found}."
+        return f"A field {found}."
     return None if type(state) is str and len(state) <= MAX_CELL_CHARS else _state_problem(state)
 
 
 def _state_problem(state: Any) -> str | None:
     if isinstance(state, str):
-        return f"The state is longer than {MAX_CELL_CHARS:,} characters. Shorten it."
+        return f"The text is longer than {MAX_CELL_CHARS:,} characters. Shorten it."
     if state is None:
-        return "The state is missing or null. Give the row its text, or remove it."
+        return "The text is missing. Give the row its text, or remove it."
     if not isinstance(state, dict | list):
-        return f"The state is {quoted(state)}, but Jev takes only text, an object or an array. Put it in quotes."
+        return f"The text is {quoted(state)}, and Jev takes no bare number, true or false. Put it in quotes."
     found = flaw(state)
-    return f"The state {found}." if found else None
+    return f"The text {found}." if found else None

@@ -11,8 +11,8 @@ from typing import Any
 from jevboard.evals.questions import Questions
 from jevboard.formats.json_values import DECODER
 from jevboard.formats.limits import MAX_TAGS
-from jevboard.formats.mapping import EmptyTags
-from jevboard.formats.problems import Findings, listed, quoted
+from jevboard.formats.mapping import TO_CHOOSE_TAGS, EmptyTags
+from jevboard.formats.problems import Findings, in_a_mapping, listed, quoted
 from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import Names, fold, is_missing, number_of, text_of, trim
 
@@ -22,7 +22,7 @@ _SEPARATOR = re.compile(r"[,;|\r\n]|(?<=[^\s#,;|])#(?=[^\s#,;|])")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})\s*+,?\s*+)*+\]")  # as Python and NumPy print one
 _MOST_COUNTED = 10_000
-IN_A_MAPPING = " In a mapping,"  # starts the part of a message that a page leaves out
+_IF_NO_TAG_APPLIES = "If no tag applies to such a row, say so." + in_a_mapping({"empty_tags": "no"})
 
 
 def is_named_like_tags(heading: str) -> bool:
@@ -171,7 +171,7 @@ class TagCells:
                 if both := [tag for tag in other.tags if fold(tag) in self._labels[key]]:
                     self.asks.append(
                         f"Both {quoted(other.key)} and {quoted(key)} list {listed(both)}, which can be only one "
-                        f'question. Choose the tags to take from each.{IN_A_MAPPING} list them under "tags".'
+                        f"question. Choose the tags to take from each.{TO_CHOOSE_TAGS}"
                     )
             self.columns.append(TagColumn(key, list(self._labels[key].values()), wanted is not None, survey.empty_rows))
 
@@ -190,11 +190,7 @@ class TagCells:
                 present = set(map(fold, tags))
                 labels = {tag: folded in present for folded, tag in names.items()} | labels
             elif self._empty is None:
-                findings.count(
-                    f'{quoted(key)} has no tag. Unless the mapping has "empty_tags": "no", which says that none '
-                    "applies, that counts as unlabeled",
-                    row.line,
-                )
+                findings.count(f"{quoted(key)} has no tag, which counts as unlabeled,", row.line, _IF_NO_TAG_APPLIES)
         return replace(row, labels=labels)
 
 
@@ -203,5 +199,5 @@ def _too_many(key: str, tags: list[str]) -> str:
     return (
         f"{quoted(key)} has {number} different tags. Each would be a question, and a column may have {MAX_TAGS}. "
         f"Choose the tags to take, such as the commonest, {listed(tags[:5])}, or make the column a field."
-        f'{IN_A_MAPPING} list them under "tags", or give "tags": [].'
+        + TO_CHOOSE_TAGS
     )

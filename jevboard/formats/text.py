@@ -8,12 +8,12 @@ from typing import BinaryIO, TextIO
 
 from jevboard.errors import InputError
 from jevboard.formats.limits import MAX_ROW_CHARS
-from jevboard.formats.problems import refusal
+from jevboard.formats.problems import in_a_mapping, refusal
 
 # Code pages cannot be told apart in a short file, so only the commonest is a candidate.
 _NOT_UTF_8 = ["utf-16", "utf-32", "cp1252"]
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", *_NOT_UTF_8]
-_ENCODING_FIX = 'Save the file as UTF-8, or name its encoding in the mapping, such as {"encoding": "cp1252"}.'
+_ENCODING_FIX = "Save the file as UTF-8, or choose its encoding." + in_a_mapping({"encoding": "cp1252"})
 
 
 class NotText(InputError):

@@ -10,13 +10,14 @@ from jevboard.formats.census import LABEL_VALUES, Census, ValueCounts
 from jevboard.formats.labels import Fit
 from jevboard.formats.limits import MAX_COLUMNS, MAX_OPTIONS
 from jevboard.formats.mapping import Values
-from jevboard.formats.problems import Findings, quoted
+from jevboard.formats.problems import Findings, in_a_mapping, quoted
 from jevboard.formats.rows import LabeledRow, is_empty
 from jevboard.formats.spelling import MISSING_WORDS, Names, is_missing, number_of, text_of
 from jevboard.formats.tags import list_in
 
 _REMEMBERED = 10_000
 _UNMAPPED: Any = object()
+_IF_IT_IS_NO_LABEL = "If it means no label, say so." + in_a_mapping({"values": {"QUESTION": {"CELL": None}}})
 
 
 def are_class_numbers(cells: Iterable[Any]) -> bool:
@@ -157,7 +158,7 @@ class LabelCells:
             findings.count(f"{subject} counts as no label", row.line)
             return False
         if not self._questions and key not in row.meta:
-            findings.count(f'{subject} is kept as a label, unless the mapping\'s "values" makes it null,', row.line)
+            findings.count(f"{subject} is kept as a label", row.line, _IF_IT_IS_NO_LABEL)
         return True
 
 

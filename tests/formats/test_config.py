@@ -88,7 +88,7 @@ def test_a_config_saved_on_windows_is_read(encoding):
         ({"kind": "score", "levels": ["a", None]}, "null"),
         ({"kind": "noul", "criteria": {"maybe": "?"}}, '"true" and "false"'),
         ({"kind": "noul", "instructions": {"x": float("nan")}}, "NaN"),
-        ({"kind": "noul", "instructions": "\ud83d"}, "surrogate"),
+        ({"kind": "noul", "instructions": "\ud83d"}, "broken character"),
         ("noul", "must be a map"),
     ],
 )

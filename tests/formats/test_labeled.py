@@ -174,7 +174,7 @@ def test_every_problem_is_listed_in_line_order_with_the_bad_labels():
 {"state": "a", "labels": {"urgent": "maybe"}, "meta": {}}
 """
     error = refused(data)
-    words = ['"billing"?', "null", "cut off", "is 7", "NaN", "twice", "lables", "an object", "a map", "maybe"]
+    words = ['"billing"?', "missing", "cut off", "is 7", "NaN", "twice", "lables", "columns", "question", "maybe"]
     assert lines(error) == list(range(1, 11))
     assert all(word in problem.message for word, problem in zip(words, error.problems, strict=True))
 

@@ -247,7 +247,7 @@ def test_an_archived_item_of_langfuse_gives_no_label():
     for data in as_jsonl(items), saved({"data": items}), as_csv(table):
         checked = check(data)
         assert [row.labels for row in checked.rows()] == [ROWS[0].labels, {}, ROWS[2].labels]
-        assert "archived, so it gives no label, in 1 row" in checked.warnings[0]
+        assert "archived gives no label, in 1 row" in checked.warnings[0]
 
 
 RESPONSES = [[("tech", "submitted"), ("sales", "discarded")], [("tech", "submitted"), ("sales", "submitted")], []]

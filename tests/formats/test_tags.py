@@ -136,7 +136,7 @@ def test_what_cannot_be_tags_is_refused_with_the_cause():
     assert 'line 2: "label" must be a list of tags' in refusal(doccano([["a"], [[0, 5, "PER"]]]), tags="label").lower()
     assert 'Did you mean "label"?' in refusal(doccano(), tags="lable")
     assert "both text and label" in refusal(doccano(), state="text", tags="text")
-    assert "cannot rename" in refusal(doccano(), values={"label": {"tech": "it"}})
+    assert "cannot be given other meanings" in refusal(doccano(), values={"label": {"tech": "it"}})
     two = as_jsonl([{"text": "a", "topics": ["x", "other"], "intents": ["y", "Other"]}])
     assert 'Both "topics" and "intents" list "other"' in refusal(two)
 

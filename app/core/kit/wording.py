@@ -7,6 +7,7 @@ from typing import Any
 from app.core.db.tables.base import now
 from jevboard.evals.intervals import Range, outwards
 from jevboard.evals.questions import COMPOSITE, label_name
+from jevboard.formats.problems import for_a_page
 
 NOTHING = "–"
 
@@ -117,4 +118,5 @@ FILTERS = (
     text,
     gist,
     label_name,
+    for_a_page,
 )

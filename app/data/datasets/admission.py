@@ -24,16 +24,20 @@ from jevboard.formats.census import Census
 from jevboard.formats.config import parse_config
 from jevboard.formats.draft import drafted_description
 from jevboard.formats.labels import Fit
-from jevboard.formats.problems import Findings, listed, quoted
+from jevboard.formats.mapping import TO_TRANSLATE_CELLS
+from jevboard.formats.problems import Findings, in_the_api, listed, quoted
 from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import Names, fold, text_of, trim
 
 Options = dict[str, list[str]]  # by the id of their Choice
 FOR_A_FILE = (
-    'Add what is missing ("add_options"), which makes a new wording, or map it (the mapping\'s "values") to '
-    f'another option or to "{NONE_OF_THESE}".'
+    f"Add what is missing to the options, which makes a new wording.{in_the_api({'add_options': True})} "
+    f'Or say that it stands for another option, or for "{NONE_OF_THESE}".{TO_TRANSLATE_CELLS}'
 )
-FOR_A_LABEL = f'Add it ("add_option"), which makes a new wording, or choose another option or "{NONE_OF_THESE}".'
+FOR_A_LABEL = (
+    f"Add it to the options, which makes a new wording.{in_the_api({'add_option': True})} "
+    f'Or choose another option, or "{NONE_OF_THESE}".'
+)
 
 
 class MonitoredRevision(NamedTuple):

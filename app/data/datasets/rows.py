@@ -15,6 +15,7 @@ from app.core.kit.errors import NotFound
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.labels import Fit
+from jevboard.formats.problems import in_the_api
 
 T = TypeVar("T")
 
@@ -138,7 +139,10 @@ def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: boo
     """
     fit = label_fit(version, questions)
     if not unlabeled:
-        fit.require_labels('To see the answers first and label later, have the run ask "unlabeled" rows too.')
+        fit.require_labels(
+            "To see the answers first and label later, have the run ask unlabeled rows too."
+            + in_the_api({"unlabeled": True})
+        )
     if fit.keys:
         fit.check((row.line, row.labels) for page in scan(version) for row in page)
     return fit

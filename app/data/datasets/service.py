@@ -98,7 +98,7 @@ def use_questions(session: Session, actor: Actor, dataset: Dataset, question_set
     fit = Fit(Census.from_json(latest.census), question_set.questions, latest.first_level)
     if fit.keys:
         fit.check((row.line, row.labels) for page in scan(latest) for row in page)
-    change = f"Took the questions of set {question_set.id}"
+    change = f"Took the questions of wording {question_set.id}"
     detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
     audit(session, actor, "dataset.questions_chosen", detail, project_of(session, dataset))
     if latest.question_set_id is None:

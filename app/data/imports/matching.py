@@ -11,19 +11,19 @@ from app.data.imports.keys import key_text, rounded_keys, state_identity
 from app.data.imports.schemas import ChangeOut, MergeOut
 from jevboard.evals.questions import Questions, label_name
 from jevboard.formats.census import token
-from jevboard.formats.problems import Findings, counted, quoted
+from jevboard.formats.problems import Findings, counted, in_a_mapping, quoted
 from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import meaning
 
 _SHOWN_CHANGES, _SHOWN_LINES = 20, 100
-_EMPTY_KEY = "The key is empty in {rows} of the file."
+_EMPTY_KEY = "The key is empty in %s of the file."
 _ROUNDED_KEY = (
-    "The key looks rounded in {rows} of the file, so no label is taken from there. Excel keeps only 15 digits of a "
+    "The key looks rounded in %s of the file, so no label is taken from there. Excel keeps only 15 digits of a "
     "number, which can turn one row's key into another's. Match by text, or make the file again with its keys as text."
 )
 _OTHER_STATE = (
-    "The dataset has another text for the key in {rows} of the file, so no label is taken from there. If the keys are "
-    'right, leave out the text\'s column ("state": [] in the mapping) to match by key alone.'
+    "The dataset has another text for the key in %s of the file, so no label is taken from there. If the keys are "
+    "right, leave out the text's column to match by key alone." + in_a_mapping({"state": []})
 )
 
 
@@ -138,7 +138,7 @@ class FileLabels:
                 causes[_ROUNDED_KEY] += 1
             elif self._key is not None and key in known_keys:
                 causes[_OTHER_STATE] += 1
-        out.warnings += [cause.format(rows=counted(rows, "row")) for cause, rows in causes.items()]
+        out.warnings += [cause % counted(rows, "row") for cause, rows in causes.items()]
         if not out.matched and not causes:
             out.warnings.append(
                 "No row matches by key. Is the right column the key?"

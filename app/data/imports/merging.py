@@ -27,6 +27,7 @@ from jevboard.formats.checked import possible_label_keys
 from jevboard.formats.columns import is_bookkeeping
 from jevboard.formats.labeled import DataFile
 from jevboard.formats.labels import Fit
+from jevboard.formats.mapping import TO_NAME_LABELS
 from jevboard.formats.problems import Findings, listed
 from jevboard.formats.rows import LabeledRow
 
@@ -72,7 +73,7 @@ def merge_labels(
     keys = _label_keys(census, fit, asked=bool(admission.questions))
     if not keys and not any(key in admission.questions or key not in census.meta for key in _columns(data)):
         wanted = f" for {listed(admission.questions)}" if admission.questions else ""
-        raise InputError(f'The file has no labels{wanted}. Name their columns under "labels" in the mapping.')
+        raise InputError(f"The file has no labels{wanted}. Choose the columns that hold them.{TO_NAME_LABELS}")
     with_states = order.mapping.state != [] and census.empty_states < census.rows
     labels = FileLabels(
         lambda: _as_stored(spool, fit, keys),

@@ -35,7 +35,6 @@ from jevboard.formats.labeled import COUNTED_ROWS, DataFile, FilePreview, Mappin
 from jevboard.formats.labels import Fit
 from jevboard.formats.limits import MAX_PROBLEMS, MAX_ROWS
 from jevboard.formats.precedent import Precedent
-from jevboard.formats.tags import IN_A_MAPPING
 
 
 @dataclass(frozen=True)
@@ -108,8 +107,7 @@ def outline_import(
     problems = sorted(problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]
     draft = Config({}) if questions else draft_questions(census, scales=scales_among(numbered))
     tags = TagChoices(found.tags, settled.empty_tags or "")
-    asks = [ask.partition(IN_A_MAPPING)[0] for ask in data.asks]
-    asks += asks_about(offered) + asks_about_numbers(numbered) + tags.asks
+    asks = data.asks + asks_about(offered) + asks_about_numbers(numbered) + tags.asks
     # The page asks what the reader only warns of.
     found = replace(found, warnings=[warning for warning in found.warnings if '"empty_tags"' not in warning])
     return ImportOutline(found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered, tags)

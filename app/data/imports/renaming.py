@@ -24,7 +24,7 @@ from jevboard.errors import InputError
 from jevboard.evals.questions import NONE_OF_THESE, is_none_of_these
 from jevboard.formats.census import Census
 from jevboard.formats.config import Config, parse_config
-from jevboard.formats.problems import listed, quoted, suggestion
+from jevboard.formats.problems import in_the_api, listed, quoted, suggestion
 from jevboard.formats.spelling import Names, text_of
 
 _BETWEEN_SAVES = 10_000
@@ -65,7 +65,7 @@ def rename_options(
         changes, changed = follow(lambda **_: None)
     name, note = (
         order.name or gist(f"{source.name} · {said}", 200),
-        gist(f"From set {source.id}, in {qid}: {said}", 2000),
+        gist(f"From wording {source.id}, in {qid}: {said}", 2000),
     )
     made = create_question_set(session, actor, project_of(session, dataset), config, name, note)
     # The dataset may have labels for questions or options that the source set lacks.
@@ -93,7 +93,7 @@ def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[Question
     source, qid = find(session, QuestionSet, order.question_set_id, dataset.project_id), order.question
     question = source.questions.get(qid, {})
     if question.get("type") != "choice":
-        raise InputError(f"The wording has no Choice {quoted(qid)}.{suggestion(qid, source.questions)}")
+        raise InputError(f"The wording has no question {quoted(qid)} with options.{suggestion(qid, source.questions)}")
     for old, new in order.options.items():
         if old not in question["criteria"]:
             raise InputError(f"{quoted(qid)} has no option {quoted(old)}.{suggestion(old, question['criteria'])}")
@@ -111,6 +111,6 @@ def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[Question
         if (lost := [old for old in names if old in (monitored.questions.get(qid, {}).get("criteria") or ())])
     ]
     if reasons and not order.force:
-        detail = "A monitor's checks would fail until gates for the new options are published, so this takes force."
-        raise Conflict(detail, reasons, forceable=True)
+        detail = "A monitor's checks would fail until gates for the new options are published. Confirm to go ahead."
+        raise Conflict(detail + in_the_api({"force": True}), reasons, forceable=True)
     return source, names, config

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from app.core.kit.inputs import text_of
 from jevboard.errors import InputError
-from jevboard.evals.baselines import QuestionRules
+from jevboard.evals.baselines import MAX_KEYWORD_CHARS, QuestionRules
 from jevboard.evals.questions import Question, Questions, label_name, labels_of
 from jevboard.formats.config_syntax import load_document
 from jevboard.formats.problems import Findings, quoted
@@ -18,6 +18,7 @@ FIRST_RULES = 6
 MOST_FIELDS = 950  # the form parser takes 1,000
 MOST_QUESTIONS = 35  # with their first rules, these fill it
 _MOST_CONDITIONS = 100
+_TOO_LONG = "A keyword is too long. Put commas between keywords."
 
 
 @dataclass
@@ -113,7 +114,7 @@ class RulesForm:
     def _rules(self, fields: QuestionFields) -> dict[str, Any]:
         rules = []
         for place, rule in enumerate(fields.rules, 1):
-            conditions = {"any": split(rule.keywords), "when": self._when(rule.when)}
+            conditions = {"any": _keywords(rule.keywords), "when": self._when(rule.when)}
             if not (conditions := {key: value for key, value in conditions.items() if value}):
                 continue
             if (then := fields.label(rule.then)) is None:
@@ -134,9 +135,15 @@ def split(text: str) -> list[str]:
         try:
             cells = next(csv.reader([line], skipinitialspace=True), [])
         except csv.Error:
-            raise InputError("A keyword is too long. Put commas between keywords.") from None
+            raise InputError(_TOO_LONG) from None
         words += [cell if f'"{cell}"' in line else cell.strip() for cell in cells if cell.strip()]
     return words
+
+
+def _keywords(text: str) -> list[str]:
+    if any(len(word) > MAX_KEYWORD_CHARS for word in split(text)):
+        raise InputError(_TOO_LONG)
+    return split(text)
 
 
 def read_json(text: str, findings: Findings) -> dict[str, Any]:
@@ -166,8 +173,10 @@ def as_json(questions: dict[str, Any]) -> str:
 
 
 def _count(fields: QuestionFields) -> dict[str, Any]:
-    if not (count := split(fields.count)):
+    if not (count := _keywords(fields.count)):
         return {}
+    if not split(fields.levels):
+        raise InputError(f"Give {quoted(fields.qid)} its answers: for no keyword, for one, for two and so on.")
     spelled = {label_name(label): label for label in fields.labels}
     return {"count": count, "levels": [spelled.get(name, name) for name in split(fields.levels)]}
 

@@ -26,7 +26,7 @@ from jevboard.formats.fitting import BaselineFit
 
 NEEDS_TEXT = (
     "Rules read each row's text, and an imported run has none. Judge it against the most common label, or upload "
-    "your code's answers, which are matched by the text's hash."
+    "your code's answers, which need no text to be matched."
 )
 TEXT_ERASED = (
     "Rules read each row's text, and this run's was erased before these rules read it. Judge it against a baseline "

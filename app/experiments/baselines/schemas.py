@@ -34,11 +34,11 @@ class NewBaseline(Rules):
             raise ValueError(f"a baseline answers at most {MAX_COLUMNS:,} questions")
         for qid, own in self.questions.items():
             if not own.answers():
-                raise ValueError(f"the rules for {quoted(qid)} give no answer; set then, default or levels")
+                raise ValueError(f"the rules for {quoted(qid)} give no answer")
             if found := flaw([own.answers(), [rule.when for rule in own.rules]]):
                 raise ValueError(f"an answer for {quoted(qid)} {found}")
             if _HALF_A_CHARACTER.search(json.dumps([qid, own.model_dump()], ensure_ascii=False)):
-                raise ValueError(f"the rules for {quoted(qid)} hold half of a surrogate pair; remove it")
+                raise ValueError(f"the rules for {quoted(qid)} hold a broken character, such as half an emoji")
         return self
 
     def written(self) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.fitting import BaselineFit
 from jevboard.formats.hashes import pairing_hash, to_json
 from jevboard.formats.labeled import DataFile
+from jevboard.formats.mapping import TO_NAME_LABELS
 from jevboard.formats.problems import listed, quoted
 from jevboard.formats.spelling import Names
 
@@ -82,7 +83,7 @@ def _refuse_ambiguity(
         if key not in named and (qid := ids.find(key)) in rivals
     ]
     if problems:
-        raise InputError('The file may hold the labels too. Name the answers under "labels" in the mapping.', problems)
+        raise InputError(f"The file may hold the labels too. Choose the columns of answers.{TO_NAME_LABELS}", problems)
 
 
 def _begin(
@@ -95,9 +96,7 @@ def _begin(
     question_set: QuestionSet | None,
 ) -> Baseline:
     if not (keys := _predicted_keys(session, project, checked.census, question_set)):
-        raise InputError(
-            'The file has no answers. Put them under "labels" in each row, or in a column named after the question.'
-        )
+        raise InputError(f"The file has no answers. Put them in a column named after the question.{TO_NAME_LABELS}")
     census = Census(checked.census.rows, labels={key: checked.census.labels[key] for key in keys})
     warnings = _warnings(checked, keys)
     if likely := question_set or likeliest_questions(session, project, keys):

@@ -66,7 +66,7 @@ def spread_values(cursor: "Cursor", findings: Findings) -> Iterator[tuple[int, A
 
 
 def not_an_object(value: Any) -> str:
-    return f'A row must be an object, such as {{"state": "…", "labels": {{…}}}}, not {quoted(value)}.'
+    return f'A row must name its columns, as in {{"text": "…", "team": "…"}}, not be {quoted(value)}.'
 
 
 class Cursor:

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from jevboard.errors import InputError
 from jevboard.formats.mapping import Mapping
-from jevboard.formats.problems import Findings, listed, quoted, refusal, suggestion
+from jevboard.formats.problems import Findings, in_a_mapping, listed, quoted, refusal, suggestion
 from jevboard.formats.readers.json_document import Opener, document_reader, grid
 from jevboard.formats.readers.json_records import Cursor, count_objects, line_records, spread_records
 from jevboard.formats.readers.json_shapes import Form, Shape, shapes_of, sketch
@@ -40,7 +40,7 @@ def open_json(file: BinaryIO, encoding: str, head: str, mapping: Mapping, expect
         ways = "; ".join(
             f"{quoted(one.name)} ({one.description[0].lower()}{one.description[1:]})" for one in meant[:12]
         )
-        layout.asks.append(f'Where are the rows? Name one of these under "records" in the mapping: {ways}.')
+        layout.asks.append(f"Where are the rows? Choose one of these: {ways}.{in_a_mapping({'records': 'PLACE'})}")
     if shape.form is not Form.ROW or len(likely) > 1 or mapping.records:
         offered = {one.name: one.description for one in (*likely[:_MOST_OFFERED], shape)}
         layout = replace(layout, place=shape.name, places=offered)
@@ -68,7 +68,7 @@ def _named(shapes: list[Shape], records: str) -> list[Shape]:
     if not found:
         names = [shape.name for shape in shapes if shape.likely]
         advice = suggestion(records, names) or f" Try {listed(names)}."
-        raise refusal(f'There are no rows at {quoted(records)}, which the mapping gives as "records".{advice}')
+        raise refusal(f"There are no rows at {quoted(records)}.{advice}")
     return found
 
 

@@ -19,7 +19,7 @@ def without_archived(layout: Layout) -> Layout:
     def cells(findings: Findings) -> Cells:
         for line, row in layout.cells(findings):
             if row[status] == "ARCHIVED":
-                findings.count("The item is archived, so it gives no label,", line)
+                findings.count("What is archived gives no label,", line)
                 row = [None if index in expected else cell for index, cell in enumerate(row)]
             yield line, row
 

@@ -8,7 +8,7 @@ from jevboard.errors import Problem
 from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.mapping import Mapping
-from jevboard.formats.problems import Findings, quoted, refusal
+from jevboard.formats.problems import Findings, in_a_mapping, quoted, refusal
 from jevboard.formats.readers.header import Grid, GridRow, find_header, is_evident, looks_like_data, top_rows
 from jevboard.formats.spelling import fold
 from jevboard.formats.spreadsheet import value_in
@@ -57,8 +57,8 @@ def table_layout(kind: str, grid: Callable[[Findings], Grid], mapping: Mapping, 
         if not is_evident((line, header), top, expected):
             findings.raise_problems("The file")
             asks.append(
-                f'Is row {line} the header? Say {{"header": {line}}} in the mapping, or {{"header": null}} if there '
-                "is none, and then give columns by number."
+                f"Is row {line} the header? If there is none, the columns go by their numbers."
+                + in_a_mapping({"header": line}, {"header": None})
             )
             if looks_like_data((line, header), top):
                 line = 0

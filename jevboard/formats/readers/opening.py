@@ -7,7 +7,7 @@ from zipfile import ZipInfo
 
 from jevboard.formats.limits import MAX_FILE_BYTES
 from jevboard.formats.mapping import Mapping
-from jevboard.formats.problems import refusal
+from jevboard.formats.problems import in_a_mapping, refusal
 from jevboard.formats.readers import argilla
 from jevboard.formats.readers.delimited import open_delimited
 from jevboard.formats.readers.doccano import open_annotators
@@ -100,7 +100,9 @@ def _open_unpacked(file: BinaryIO, mapping: Mapping, name: str, expected: set[st
     with open_text(file, encoding) as text:
         head = text.read(2**16).lstrip()
     if "\0" in head[:4]:
-        raise refusal('The file is not text. If it is UTF-16, say {"encoding": "utf-16-le"} in the mapping.')
+        raise refusal(
+            "The file is not text. If it is UTF-16, choose that encoding." + in_a_mapping({"encoding": "utf-16-le"})
+        )
     suffix = os.path.splitext(name)[1].lower()
     if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\{\s*"|\[\s*(\{|\[\s*"|\]\s*$)', head):
         return open_json(file, encoding, head, mapping, expected)

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from jevboard.errors import InputError, Problem
 from jevboard.formats import limits
 from jevboard.formats.mapping import Column, Mapping
-from jevboard.formats.problems import listed, quoted, refusal
+from jevboard.formats.problems import in_a_mapping, listed, quoted, refusal
 from jevboard.formats.readers import sheets
 from jevboard.formats.readers.confined import Conversion
 from jevboard.formats.readers.header import Grid, find_header, is_blank, recognised, top_rows
@@ -39,7 +39,7 @@ def open_workbook(file: BinaryIO, kind: str, mapping: Mapping, expected: set[str
     chosen = candidates[0]
     layout = table_layout(kind, lambda _: book.rows(chosen), mapping, expected)
     if len(candidates) > 1:
-        layout.asks.append(f'Which sheet holds the rows: {listed(candidates)}? Name it under "sheet" in the mapping.')
+        layout.asks.append(f"Which sheet holds the rows: {listed(candidates)}?{in_a_mapping({'sheet': 'NAME'})}")
     shapes = {sheet: set(map(fold, header)) - {""} for sheet, header in headers.items()}
     if alike := [sheet for sheet in shapes if sheet != chosen and shapes[sheet] == shapes.get(chosen)]:
         layout.warnings.append(

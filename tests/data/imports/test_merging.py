@@ -59,7 +59,7 @@ def test_by_state_a_blank_erases_nothing_and_a_repeated_state_gets_the_label_twi
 
 
 def test_by_key_the_state_may_be_missing_but_not_another(site, made):
-    assert 'make its column the "key"' in merge(site, made, b"id,team\n3,tech\n", 422)["problems"][0]["message"]
+    assert "make its column the key" in merge(site, made, b"id,team\n3,tech\n", 422)["problems"][0]["message"]
     site.call("DELETE", f"/datasets/{made}/rows/1", 200)
     merged = merge(site, made, b"ID,team\n3.0,tech\n7,billing\n2,billing\n,tech\n3,Tech\n", mapping={"key": "id"})
     assert (counts(merged), merged["unmatched_lines"]) == ([3, 2, 3, 1], [3, 4, 5])

@@ -76,8 +76,8 @@ def test_a_config_that_cannot_be_used_says_what_to_change(site):
         json.dumps({"questions": {"a": {"kind": "score", "levels": list(range(11))}}}): "at most 10",
         '{"name": 7, "questions": ["a:noul"]}': "name",
         '{"name": "\\ud800", "questions": ["a:noul"]}': "name",
-        "": "needs",
-        "[1]": "needs",
+        "": "no questions",
+        "[1]": "no questions",
     }
     for body, says in refusals.items():
         response = site.http.post("/api/v1" + SETS, content=body)

@@ -32,13 +32,13 @@ def test_rules_that_cannot_work_are_refused_with_the_reason(site):
     circle = {qid: {"rules": [{"when": {other: 1}, "then": 1}]} for qid, other in ("ab", "ba")}
     for questions, reason in [
         ({}, "at least 1"),
-        ({"team": {"count": ["a"]}}, "count and levels go together"),
+        ({"team": {"count": ["a"]}}, "go together"),
         ({"team": {"rules": [{"any": [""], "then": "x"}]}}, "at least 1 character"),
         ({"team": {"rules": [{"any": ["a"], "then": None}]}}, "give no answer"),
         ({"team": {"rules": [{"regex": "a", "then": "x"}]}}, "no such field"),
         ({"team": {"default": float("nan")}}, "NaN"),
-        ({"half \ud83d": {"default": "x"}}, "surrogate"),
-        ({"team": {"default": {"half \ud83d": 1}}}, "surrogate"),
+        ({"half \ud83d": {"default": "x"}}, "broken character"),
+        ({"team": {"default": {"half \ud83d": 1}}}, "broken character"),
         (circle, "circle"),
     ]:
         body = json.dumps({"questions": questions})
@@ -179,3 +179,15 @@ def test_a_keyword_that_a_yaml_comment_cuts_is_warned_of(site):
     typed = "team:\n  rules:\n    - then: tech\n      any:\n        - bug #12\n"
     saved = site.http.post(NEW + "?mode=json", data={"rules": typed, "do": "save"})
     assert 'takes "#12" for a comment' in site.get(saved.headers["location"])["warnings"][0]
+
+
+@one_database
+def test_the_forms_refusals_name_nothing_that_only_json_has(site):
+    site.questions()
+    form = dict(form_fields(site.page(NEW))) | {"do": "save"}
+    for typed, said in [
+        ({"q0-any0": "x" * 501}, "A keyword is too long."),
+        ({"q2-count": "bad", "q2-levels": ""}, 'Give "mood" its answers'),
+        ({"q0-when0": "1:1", "q1-when0": "0:0"}, "depend on each other in a circle"),
+    ]:
+        assert said in html.unescape(site.http.post(NEW, data=form | typed).text)

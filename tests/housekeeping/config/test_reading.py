@@ -55,7 +55,7 @@ def test_every_problem_is_named_at_once_with_its_line():
         (desk("name: a") + "  desk: {}\n", 'line 4: The key "desk" appears twice'),
         (desk("name: a") + "\tgoal: {}\n", "line 4: Not valid JSON or YAML"),
         (desk("goal: {target_accuracy: 0.9, thresholds: {team: 0.5}}"), 'line 3: "thresholds" is not a key here'),
-        (desk("model: jev-latest"), 'line 3: A config needs "questions"'),
+        (desk("model: jev-latest"), "line 3: There are no questions"),
         ("# nothing yet\n", "The file needs `projects`"),
     ],
 )
