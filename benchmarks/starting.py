@@ -19,9 +19,10 @@ import psutil
 
 from benchmarks.recommendation import enlarged
 from benchmarks.recorded import recorded
-from benchmarks.servers import new_server
+from benchmarks.servers import new_server, timed
 from benchmarks.tables import print_table, print_targets
 from tests.live import Live
+from tests.team import eventually, tickets
 
 ROWS = 400
 COMMANDS = {
@@ -50,15 +51,33 @@ def whole(folder: Path, program: str, *arguments: str) -> Seconds:
     return Seconds(time.perf_counter() - started, usage.ru_utime + usage.ru_stime)
 
 
-def restart(live: Live) -> Seconds:
-    """Time `jevboard serve` until it answers. The CPU time is the web process's, without its worker's."""
+def restart(live: Live, first_requests: dict[str, Callable[[], object]], waits: dict[str, list[float]]) -> Seconds:
+    """Time `jevboard serve` until it answers. The CPU time is the web process's, without its worker's.
+
+    Then add to `waits` how long each of the first requests takes, since they would pay for whatever was put off.
+    """
     started = time.perf_counter()
-    live.serve()
-    wall, server = time.perf_counter() - started, live.processes[-1]
-    used = psutil.Process(server.pid).cpu_times()
+    server = live.spawn("serve")
+    eventually(lambda: live.answers(server))
+    wall, used = time.perf_counter() - started, psutil.Process(server.pid).cpu_times()
+    for name, request in first_requests.items():
+        waits.setdefault(name, []).append(timed(request)[0])
     server.terminate()
     server.wait()
     return Seconds(wall, used.user + used.system)
+
+
+def prepare(live: Live) -> dict[str, Callable[[], object]]:
+    """Give the server a dataset, and return the requests to make after each restart."""
+    server = live.serve()
+    live.dataset(tickets(20))
+    server.terminate()
+    server.wait()
+    return {
+        "A list, by the API": lambda: live.get("/projects"),
+        "A project's overview": lambda: live.http.get("/projects/desk").raise_for_status(),
+        "An import, which the worker does": lambda: live.dataset(tickets(20)),
+    }
 
 
 def in_turn(ours: Timing, peer: Timing, repeats: int) -> list[Seconds]:
@@ -73,7 +92,7 @@ def main() -> None:
     repeats = parser.parse_args().repeats
     for package in ("app", "jevboard", "migrations"):  # pip has compiled the peers, as it would a wheel of ours
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
-    found = {}
+    found, waits = {}, dict[str, list[float]]()
     with tempfile.TemporaryDirectory() as name, new_server("SQLite") as live:
         run = partial(whole, Path(name))
         lines = (json.dumps(record) + "\n" for record in enlarged(recorded("support-tickets"), ROWS))
@@ -83,13 +102,19 @@ def main() -> None:
             ours, peer = (partial(run, program, command, *arguments) for program in ("jevboard", "jev-eval"))
             found[f"`{command}` on {ROWS} rows, beside jev-eval's", 2.5] = in_turn(ours, peer, repeats)
         imports = partial(run, sys.executable, "-c", IMPORTS)
-        found["A restart, beside the imports", 2] = in_turn(partial(restart, live), imports, repeats)
+        found["A restart, beside the imports", 2] = in_turn(
+            partial(restart, live, prepare(live), waits), imports, repeats
+        )
     print_table(
         ["What", "Seconds", "The peer's", "CPU seconds", "The peer's"],
         (
             [what, *(f"{seconds:.3f}" for seconds in (ours.wall, peer.wall, ours.cpu, peer.cpu))]
             for (what, _), (ours, peer) in found.items()
         ),
+    )
+    print_table(
+        ["The first requests after a restart, one after another", "Seconds"],
+        ([name, f"{statistics.median(seconds):.3f}"] for name, seconds in waits.items()),
     )
     print_targets(
         (

@@ -76,13 +76,15 @@ class Live(Team):
         return self.processes[-1]
 
     def serve(self, *arguments):
-        """Start the server, or start it again, and wait until it answers."""
+        """Start the server, or start it again, and wait until it answers and knows of its worker."""
         server = self.spawn("serve", *arguments)
         if self.http is None:
             token = self.command("token", "create", "tests", "--role", "admin", check=True).stdout.strip()
             headers = {"Authorization": f"Bearer {token}"}
             self.http = httpx.Client(base_url=self.url, headers=headers, timeout=600, verify=self.trust)
-        eventually(lambda: self._answers(server))
+        eventually(lambda: self.answers(server))
+        if "--no-worker" not in arguments:
+            eventually(lambda: self.http.get("/readyz").json().get("worker_alive"))
         return server
 
     def start_worker(self):
@@ -122,7 +124,7 @@ class Live(Team):
         if self.http:
             self.http.close()
 
-    def _answers(self, server):
+    def answers(self, server):
         assert server.poll() is None, self.log.read_text()
         with suppress(httpx.TransportError):
             return self.http.get("/healthz").status_code == 200

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from fastapi import APIRouter
+from app.core.kit.access import LazyRoute
 
 # `tasks` registers work for the worker. Every other module named here has a `router`.
 FEATURES: dict[str, list[str]] = {
@@ -49,9 +49,9 @@ FEATURES: dict[str, list[str]] = {
 }
 
 
-def routers() -> list[APIRouter]:
+def routes() -> list[LazyRoute]:
     listed = ((feature, module) for feature, modules in FEATURES.items() for module in modules if module != "tasks")
-    return [import_module(f"app.{feature}.{module}").router for feature, module in listed]
+    return [route for feature, module in listed for route in import_module(f"app.{feature}.{module}").router.routes]
 
 
 def register_tasks() -> None:

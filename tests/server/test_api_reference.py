@@ -3,7 +3,6 @@ import re
 
 import jsonschema_rs
 import pytest
-from fastapi.routing import iter_route_contexts
 from playwright.sync_api import expect
 
 from app.core.kit.access import permission_of
@@ -14,15 +13,16 @@ from tests.manual import reference
 from tests.server.routes_page import routes_page
 from tests.signing_in import sign_in
 from tests.team import tickets
+from tests.whole.routes import routes_of
 
 
 def served(app):
     """The method, path and role of each route of the API that the app really has."""
-    routes = [route for route in iter_route_contexts(app.routes) if route.path.startswith("/api/v1/")]
+    routes = [(*named, permission_of(route)) for *named, route in routes_of(app)]
     return {
-        (method, route.path_format.removeprefix("/api/v1"), permission.role + "*" * permission.whole_server)
-        for route, permission in zip(routes, map(permission_of, routes), strict=True)
-        for method in route.methods - {"HEAD"}
+        (method, path.removeprefix("/api/v1"), permission.role + "*" * permission.whole_server)
+        for method, path, permission in routes
+        if path.startswith("/api/v1/") and method != "HEAD"
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from fastapi.routing import APIRoute, iter_route_contexts
+from app.core.kit.access import LazyRoute
 
 # Routes that take more than their path to show anything.
 _QUERIES = {
@@ -20,12 +20,11 @@ _QUERIES = {
 def routes_of(app):
     """(method, path, route) for each. Anything else that is mounted fails the test."""
     found = []
-    for context in iter_route_contexts(app.routes):
-        route = context.original_route
-        if isinstance(route, APIRoute):
-            found += [(method, context.path, route) for method in sorted(route.methods)]
+    for route in app.routes:
+        if isinstance(route, LazyRoute):
+            found += [(method, route.built.path, route.built) for method in sorted(route.built.methods)]
         else:
-            assert context.path == "/static", f"{context.path} declares no permission"
+            assert route.path == "/static", f"{route.path} declares no permission"
     return found
 
 

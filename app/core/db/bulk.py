@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any
 
 import msgspec
-import psycopg
 from sqlalchemy import Connection, Table
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
@@ -42,6 +41,8 @@ def moments_as_stored(moments: list[datetime]) -> list[str]:
 
 
 def _copy(connection: Connection, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+    import psycopg  # slow to import, and of no use on SQLite
+
     driver = connection.connection.driver_connection
     assert isinstance(driver, psycopg.Connection)
     try:

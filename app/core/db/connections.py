@@ -2,21 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
-
-import psycopg
 
 from app.core.settings import FEWEST_CONNECTIONS, settings
 from jevboard.errors import InputError
 
 _ENOUGH = 90  # more would never be used
-_ALLOWED = """
-    SELECT least(
-        current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
-            - coalesce(current_setting('reserved_connections', true)::int, 0),
-        (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user),
-        (SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database()))
-"""
 
 _allowed: dict[str | None, int] = {}
 
@@ -49,9 +39,8 @@ def _shared_out(total: int) -> Budget:
     return Budget(pool, queue, min(16, pool - jobs - 1), jobs)
 
 
-def learn_limit(connection: psycopg.Connection[Any]) -> None:
-    """Ask Postgres how many connections this role may have, before any pool is filled."""
-    allowed = int(connection.execute(_ALLOWED).fetchall()[0][0])
+def set_limit(allowed: int) -> None:
+    """Keep within the connections that Postgres allows this role. Call it before any pool is filled."""
     if allowed < FEWEST_CONNECTIONS:
         raise InputError(
             f"Postgres allows this role {allowed} connections, and Jevboard needs {FEWEST_CONNECTIONS}. "

@@ -1,4 +1,4 @@
-"""Bringing the database up to this release."""
+"""Bringing the database up to this release. Alembic is slow to import, so only a database that is behind loads it."""
 
 import logging
 import zlib
@@ -6,38 +6,40 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect, text
 
 from app.core.assets import MIGRATIONS
-from app.core.db import postgres, sqlite_files
+from app.core.db import sqlite_files
 from app.core.db.engine import engine
 from app.core.settings import settings
 from jevboard.errors import InputError
 from jevboard.version import __version__
 
+if TYPE_CHECKING:
+    from alembic.config import Config
+
 log = logging.getLogger(__name__)
 
 
-def alembic_config() -> Config:
+def alembic_config() -> "Config":
+    from alembic.config import Config
+
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
 
 def is_behind(revision: str | None, what: str = "The database") -> bool:
-    """Refuses a revision that this release has never heard of."""
-    scripts = ScriptDirectory.from_config(alembic_config())
-    if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
+    """Say whether a revision is older than this release's. One that this release has never heard of is refused."""
+    known = sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+    if revision is not None and revision not in known:
         raise InputError(
             f"{what} is from a newer release of Jevboard than this one ({__version__}), and has not been changed. "
             "Upgrade Jevboard, or restore a backup that was made with this release."
         )
-    return revision != scripts.get_current_head()
+    return revision != known[-1]
 
 
 def migrate(migrate_queue: Callable[[], None]) -> None:
@@ -45,7 +47,8 @@ def migrate(migrate_queue: Callable[[], None]) -> None:
     file = settings().sqlite_file
     with one_at_a_time():
         with engine().connect() as connection:
-            revision = MigrationContext.configure(connection).get_current_revision()
+            begun = inspect(connection).has_table("alembic_version")
+            revision = connection.scalar(text("SELECT version_num FROM alembic_version")) if begun else None
         behind = is_behind(revision)
         if file:
             sqlite_files.suit_this_sqlite(file)
@@ -68,6 +71,8 @@ def one_at_a_time() -> Iterator[None]:
         with sqlite_files.lock(file, "migration"):
             yield
         return
+    from app.core.db import postgres
+
     with postgres.migration_lock():
         yield
 
@@ -108,6 +113,8 @@ def _upgrade_sqlite(revision: str | None) -> None:
 
 
 def _upgrade(connection: Connection, revision: str | None) -> None:
+    from alembic import command
+
     log.info("Migrating the database from %s", f"revision {revision}" if revision else "empty")
     config = alembic_config()
     config.attributes["connection"] = connection

@@ -12,7 +12,7 @@ import psycopg
 from sqlalchemy import text
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.core.db.connections import learn_limit
+from app.core.db.connections import set_limit
 from app.core.db.engine import engine
 from jevboard.errors import InputError
 
@@ -31,6 +31,13 @@ _END_FROZEN = text("""
       AND state_change < clock_timestamp() - make_interval(secs => :seconds)
       AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock')
 """)
+_ALLOWED = """
+    SELECT least(
+        current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
+            - coalesce(current_setting('reserved_connections', true)::int, 0),
+        (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user),
+        (SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database()))
+"""
 _MAY_CREATE = """
     SELECT current_user, current_database(),
         to_regclass('alembic_version') IS NOT NULL OR has_schema_privilege(current_schema(), 'CREATE'),
@@ -47,7 +54,7 @@ def migration_lock() -> Iterator[None]:
             raise InputError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
         _require_session(connection)
         _require_rights(connection)
-        learn_limit(connection)
+        set_limit(connection.execute(_ALLOWED).fetchall()[0][0])
         # Polled: DBOS builds indexes concurrently, which would wait for ever on a statement blocked on this lock.
         while connection.execute("SELECT pg_try_advisory_lock(%s)", [_MIGRATION_LOCK]).fetchone() != (True,):
             time.sleep(0.2)

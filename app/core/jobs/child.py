@@ -1,7 +1,7 @@
 """The worker of `jevboard serve`: a child process, so that no job competes with a request for the interpreter.
 
-Two pipes join them. Each byte on the child's standard input wakes it, and the first lets it start. The system closes
-that pipe however the server ends, and the child then ends too. A line on its standard output says that it is at work.
+Each byte on the child's standard input wakes it, and the first lets it start. The system closes that pipe however the
+server ends, and the child then ends too.
 """
 
 import logging
@@ -18,6 +18,7 @@ from app.core.settings import settings
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
+_REFUSED = 2  # the status of a command that has said why it cannot work
 
 
 class ChildWorker:
@@ -27,14 +28,12 @@ class ChildWorker:
         self._process = _spawn()
         self._stopping = threading.Event()
         self._replacing = threading.Lock()
+        self.refused = False
 
-    def start(self) -> None:
-        """Wait until the worker is at work, and restart it if it dies. If it cannot start, end the server."""
+    def start(self, give_up: Callable[[], None]) -> None:
+        """Let the worker start, and restart it if it dies. If it refuses to start at all, call `give_up`."""
         self.wake()
-        assert self._process.stdout
-        if not self._process.stdout.readline():
-            raise SystemExit(max(self._process.wait(), 1))
-        threading.Thread(target=self._keep_alive, name="child worker", daemon=True).start()
+        threading.Thread(target=self._keep_alive, args=[give_up], name="child worker", daemon=True).start()
 
     def wake(self) -> None:
         # The pipe is full if the child is frozen, and broken or closed if it is dead.
@@ -53,7 +52,11 @@ class ChildWorker:
             log.error("The worker did not stop in time, and is killed")
             self._process.kill()
 
-    def _keep_alive(self) -> None:
+    def _keep_alive(self, give_up: Callable[[], None]) -> None:
+        if self._process.wait() == _REFUSED:
+            self.refused = True
+            give_up()
+            return
         pause = _FIRST_PAUSE
         while True:
             began = time.monotonic()
@@ -80,7 +83,7 @@ def _spawn() -> subprocess.Popen[bytes]:
         [sys.executable, "-P", "-m", "app", "worker", "--of-server"],
         env=os.environ | address | {"PYTHONPATH": os.pathsep.join(sys.path)},
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
+        stdout=sys.stderr,
         bufsize=0,
         # Ctrl+C is for the server, whose open requests may still be waiting for jobs.
         start_new_session=True,
@@ -105,9 +108,3 @@ def follow_server(wake: Callable[[], None]) -> None:
 
     listen()
     threading.Thread(target=keep_listening, name="server", daemon=True).start()
-
-
-def report_to_server() -> None:
-    """In the child: say that it is at work. Nobody reads the pipe after that, so later output joins the log."""
-    print(flush=True)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

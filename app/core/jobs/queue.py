@@ -1,16 +1,19 @@
-"""Enqueueing, from any process."""
+"""Enqueueing, from any process. DBOS is slow to import, so it is imported on first use."""
 
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from dbos import DBOS, DBOSClient, EnqueueOptions
 from sqlalchemy import Engine, event
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import engine
 from app.core.jobs.registry import Turn
 from app.core.settings import settings
+
+if TYPE_CHECKING:
+    from dbos import DBOSClient, EnqueueOptions
 
 APPLICATION = "jevboard"
 # Change this only with the workflow's arguments or the lanes. Turns of another version are cancelled and made anew.
@@ -28,6 +31,8 @@ def database_url() -> str:
 
 def prepare() -> None:
     """Create or upgrade DBOS's own tables."""
+    from dbos import DBOS
+
     DBOS.migrate(database_url())
 
 
@@ -38,13 +43,13 @@ def turn_prefix(turn: Turn) -> str:
 
 def enqueue(session: Session, turn: Turn, *, deduplicate: bool = False, give_up: bool = False) -> None:
     """Enqueue a turn, which exists if and only if the session commits."""
-    options = EnqueueOptions(
-        workflow_name=WORKFLOW,
-        queue_name=QUEUE,
-        workflow_id=turn_prefix(turn) + uuid4().hex,
-        app_version=APPLICATION_VERSION,
-        queue_partition_key=turn.lane,
-    )
+    options: EnqueueOptions = {
+        "workflow_name": WORKFLOW,
+        "queue_name": QUEUE,
+        "workflow_id": turn_prefix(turn) + uuid4().hex,
+        "app_version": APPLICATION_VERSION,
+        "queue_partition_key": turn.lane,
+    }
     if turn.delay > 0:
         options["delay_seconds"] = turn.delay
     if deduplicate:
@@ -60,5 +65,7 @@ def wake() -> None:
 
 
 @cache
-def _client(shared: Engine) -> DBOSClient:
+def _client(shared: Engine) -> "DBOSClient":
+    from dbos import DBOSClient
+
     return DBOSClient(system_database_engine=shared, application_name=APPLICATION, lazy=True)

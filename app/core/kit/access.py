@@ -1,6 +1,5 @@
 """Permissions. A route's signature says who may call it, and a route that does not say cannot be added."""
 
-import threading
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,7 +9,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
-from starlette.routing import compile_path
+from starlette.routing import BaseRoute, Match
+from starlette.types import Receive, Scope, Send
 
 from app.core.db.tables.accounts import Role
 from app.core.kit.actors import LOGIN_COOKIE, Actor, Member, bearers, digest, login_actor, token_actor
@@ -24,7 +24,6 @@ Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _tokens = Mirror("tokens", lambda _: bearers())
 _promptly = Promptly(8)
-_analysing = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -110,23 +109,7 @@ async def authenticate(request: Request, permission: Permission) -> Actor | None
 
 
 class GuardedRoute(APIRoute):
-    """Checks the permission before the body is read, so that a stranger cannot make the server take in a file.
-
-    FastAPI analyses it when more than its address is first needed. For all routes, that would be a third of a restart.
-    """
-
-    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        self._analyse = partial(super().__init__, path, endpoint, **options)
-        self.path_regex, self.path_format, self.param_convertors = compile_path(path)
-        marks = (mark for each in endpoint.__annotations__.values() for mark in get_args(each))
-        if sum(isinstance(getattr(mark, "dependency", None), Permission) for mark in marks) != 1:
-            self._analyse()  # now, so that a route with no permission is refused as it is added
-
-    def __getattr__(self, name: str) -> Any:
-        with _analysing:
-            if "app" not in vars(self):
-                self._analyse()
-        return super().__getattribute__(name)
+    """Checks the permission before the body is read, so that a stranger cannot make the server take in a file."""
 
     def permitted_handler(self) -> Handler:
         return super().get_route_handler()
@@ -142,8 +125,39 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
+class LazyRoute(BaseRoute):
+    """Stands for a route, and builds it when a request may be for it. Building all would take a third of a restart."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], kind: type[GuardedRoute], **options: Any) -> None:
+        self._build = partial(kind, path, endpoint, **options)
+        self._start, self._end, self._slashes = path.partition("{")[0], path.rpartition("}")[2], path.count("/")
+        marks = (mark for each in endpoint.__annotations__.values() for mark in get_args(each))
+        if sum(isinstance(getattr(mark, "dependency", None), Permission) for mark in marks) != 1:
+            self._build()  # now, so that a route with no permission is refused as it is added
+
+    @cached_property
+    def built(self) -> GuardedRoute:
+        return self._build()
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        path = scope["path"]
+        if path.startswith(self._start) and path.endswith(self._end) and path.count("/") == self._slashes:
+            return self.built.matches(scope)
+        return Match.NONE, {}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.built.handle(scope, receive, send)
+
+
+def lazily(kind: type[GuardedRoute]) -> Any:
+    """Return what a router takes as the class of its routes, so that each is a LazyRoute of this kind."""
+    return partial(LazyRoute, kind=kind)
+
+
 # The limit is on each route, since on the app its refusal would never pass through our middleware.
-_router = partial(APIRouter, route_class=GuardedRoute, default_response_class=AsciiJson, max_body_size=MAX_BODY_BYTES)
+_router = partial(
+    APIRouter, route_class=lazily(GuardedRoute), default_response_class=AsciiJson, max_body_size=MAX_BODY_BYTES
+)
 
 
 def api_router(tag: str) -> APIRouter:

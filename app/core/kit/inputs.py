@@ -41,9 +41,9 @@ class Body(BaseModel):
 
 
 class Shown(BaseModel):
-    """A response body, read from a record's attributes."""
+    """A response body, read from a record's attributes. It is built on first use, which shortens a restart."""
 
-    model_config = ConfigDict(from_attributes=True)
+    model_config = ConfigDict(from_attributes=True, defer_build=True)
 
 
 async def _form(request: Request) -> FormData:

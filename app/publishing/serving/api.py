@@ -3,7 +3,7 @@ from typing import Any
 from fastapi import Request, Response
 
 from app.core.db.tables.thresholds import PRODUCTION
-from app.core.kit.access import GuardedRoute, Handler, Reader, api_router
+from app.core.kit.access import GuardedRoute, Handler, Reader, api_router, lazily
 from app.core.kit.responses import attachment
 from app.publishing.revisions.channels import no_channel, no_revision
 from app.publishing.serving import service
@@ -36,8 +36,8 @@ async def fetch_channel(request: Request, actor: Reader, slug: str, channel: str
 
 
 _POLLED: dict[str, Any] = {"path": "/projects/{slug}/thresholds.json", "endpoint": fetch_channel}
-router.add_api_route(**_POLLED, route_class_override=_Polled, **_FILE)
-router.add_api_route(**_POLLED, route_class_override=_Polled, methods=["HEAD"], include_in_schema=False)
+router.add_api_route(**_POLLED, route_class_override=lazily(_Polled), **_FILE)
+router.add_api_route(**_POLLED, route_class_override=lazily(_Polled), methods=["HEAD"], include_in_schema=False)
 
 
 @router.head("/projects/{slug}/thresholds/{revision}.json", include_in_schema=False)

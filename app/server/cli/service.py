@@ -27,7 +27,8 @@ def serve(
         from app.server import features
         from app.server.web import processes
 
-        features.routers()
+        features.routes()
+        features.register_tasks()
     processes.serve(child)
 
 

@@ -62,8 +62,7 @@ _LAST = ("serving", "webhooks", "removal", "jobs", "accounts", "team", "tokens",
 
 @cache
 def api_schema() -> Json:
-    every = (route for router in features.routers() for route in router.routes)
-    routes = [route for route in every if isinstance(route, APIRoute) and route.include_in_schema]
+    routes = [route.built for route in features.routes() if route.built.include_in_schema]
     schema = get_openapi(title="Jevboard", version=__version__, description=_ABOUT, routes=routes)
     plainer = {}
     for route in routes:

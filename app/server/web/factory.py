@@ -24,16 +24,13 @@ def create_app() -> FastAPI:
     app = FastAPI(
         title="Jevboard",
         version=__version__,
+        lifespan=lifespan,
         # FastAPI's own reference is open to anyone and loads its scripts from another origin.
         openapi_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    # Given to FastAPI, it would come with a search for lifespan dependencies, which analyses every route. We have none.
-    app.router.lifespan_context = lifespan
-    for router in features.routers():
-        # `include_router` would analyse every route a second time, which takes an eighth of a restart.
-        app.router.routes.extend(router.routes)
+    app.routes.extend(features.routes())
     app.mount("/static", static.LastingFiles(directory=STATIC))
     app.add_middleware(SiteMiddleware)
     refusals.install(app)

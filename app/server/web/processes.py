@@ -10,19 +10,20 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from types import FrameType
 
 import uvicorn
 
 from app.access.accounts.links import first_admin_link
-from app.core.db import postgres, sqlite_files
+from app.core.assets import TEMPLATES
+from app.core.db import sqlite_files
 from app.core.db.engine import engine, transaction
-from app.core.jobs import queue, worker
-from app.core.jobs.child import ChildWorker, follow_server, report_to_server
+from app.core.jobs import queue
+from app.core.jobs.child import ChildWorker, follow_server
 from app.core.kit.render import templates
 from app.core.settings import settings
-from app.server import features
 from app.server.startup import prepare_storage
 from app.server.web.factory import create_app
 from jevboard.errors import InputError
@@ -34,15 +35,8 @@ _REQUEST_GRACE_SECONDS = 10
 # While a report keeps a thread busy, the event loop waits this long for the GIL after every system call.
 # At Python's default of 5 ms, some requests wait for seconds.
 _SWITCH_SECONDS = 0.0005
-# The Gates page and all that it is made of. Compiling every template takes over a second.
-_HEAVY_TEMPLATES = (
-    "base",
-    "ui",
-    "publishing/gates/",
-    "runs/asking/base",
-    "runs/asking/history",
-    "runs/reports/relabels",
-)
+_SLOW_TO_IMPORT = ("dbos", "scipy.special")
+_WARM_UP_PAUSE = 0.05
 
 
 class _Server(uvicorn.Server):
@@ -53,7 +47,19 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        threading.Thread(target=_warm_up, name="warm-up").start()
+        threading.Thread(target=self._warm_up, name="warm-up").start()
+
+    def _warm_up(self) -> None:
+        """Load what is otherwise loaded on first use, a piece at a time and only while no request is being answered."""
+        longest_first = sorted(templates.list_templates(), key=lambda name: -(TEMPLATES / name).stat().st_size)
+        for load, names in (import_module, _SLOW_TO_IMPORT), (templates.get_template, longest_first):
+            for name in names:
+                time.sleep(_WARM_UP_PAUSE)
+                while self.server_state.tasks and not self.should_exit:
+                    time.sleep(_WARM_UP_PAUSE)
+                if self.should_exit:
+                    return
+                load(name)
 
 
 def serve(child: ChildWorker | None) -> None:
@@ -61,16 +67,16 @@ def serve(child: ChildWorker | None) -> None:
     with ExitStack() as stack:
         with _explaining_address():
             listener = stack.enter_context(_bound(chosen.host, chosen.port))
-        features.register_tasks()
         _prepare(stack)
         if file := chosen.sqlite_file:
             taken = f"Another Jevboard server is using {file}. SQLite allows one; Postgres allows more."
             stack.enter_context(sqlite_files.claimed(file, "server", otherwise=taken))
         server = _Server(_uvicorn_config())
-        _on_stop_signal(lambda: setattr(server, "should_exit", True))
+        stop = partial(setattr, server, "should_exit", True)
+        _on_stop_signal(stop)
         if child:
             stack.callback(child.stop)
-            child.start()
+            child.start(give_up=stop)
             queue.waker = child.wake
         with transaction() as session:
             link = first_admin_link(session)
@@ -86,18 +92,13 @@ def serve(child: ChildWorker | None) -> None:
     last_resort = threading.Timer(_REQUEST_GRACE_SECONDS, os._exit, [0])
     last_resort.daemon = True
     last_resort.start()
-
-
-def _warm_up() -> None:
-    """Load what is otherwise loaded on first use, which would hold up somebody's first recommendation."""
-    time.sleep(0.5)  # the requests that have waited for the restart come first
-    import_module("scipy.special")
-    for name in templates.list_templates(filter_func=lambda name: name.startswith(_HEAVY_TEMPLATES)):
-        templates.get_template(name)
+    if child and child.refused:
+        raise InputError("The server has stopped, since its worker cannot start.")
 
 
 def work(*, of_server: bool) -> None:
-    features.register_tasks()
+    from app.core.jobs import worker  # the web process starts without DBOS
+
     with ExitStack() as stack:
         if of_server:
             follow_server(queue.wake)
@@ -115,8 +116,6 @@ def work(*, of_server: bool) -> None:
         _on_stop_signal(lambda: stop.append(True))
         with worker.running():
             log.info("The worker has started, as process %d", os.getpid())
-            if of_server:
-                report_to_server()
             while not stop:
                 time.sleep(0.1)
             log.info("Waiting for calls in flight. Press Ctrl+C again to stop without their answers.")
@@ -128,6 +127,8 @@ def _prepare(stack: ExitStack) -> None:
     prepare_storage()
     stack.callback(engine().dispose)
     if not chosen.sqlite_file:
+        from app.core.db import postgres
+
         stack.enter_context(postgres.watching_for_frozen())
     key = "a key is set" if chosen.api_key else "no key is set"
     log.info("Jevboard %s on %s. Jev is at %s, and %s.", __version__, chosen.database_name, chosen.endpoint, key)

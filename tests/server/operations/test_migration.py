@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 from contextlib import closing, nullcontext
+from pathlib import Path
 
 import pytest
 from alembic import command
@@ -29,8 +30,8 @@ def next_release(tmp_path, monkeypatch):
     def install(*lines):
         head = ScriptDirectory.from_config(migrate.alembic_config()).get_current_head()
         folder = shutil.copytree(migrate.MIGRATIONS, tmp_path / "migrations")
-        start = f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = 'next', {head!r}\n"
-        (folder / "versions" / "next.py").write_text(start + "\n    ".join(["def upgrade():", *lines]))
+        start = f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = '9999', {head!r}\n"
+        (folder / "versions" / "9999_next.py").write_text(start + "\n    ".join(["def upgrade():", *lines]))
         monkeypatch.setattr(migrate, "MIGRATIONS", folder)
 
     return install
@@ -41,6 +42,12 @@ def test_the_migrations_make_the_tables_that_the_code_expects(site):
     with engine().connect() as connection:
         config.attributes["connection"] = connection
         command.check(config)
+
+
+def test_the_names_of_the_migrations_files_give_their_revisions_in_order():
+    scripts = list(ScriptDirectory.from_config(migrate.alembic_config()).walk_revisions())
+    assert [script.revision for script in scripts] == [Path(script.path).name[:4] for script in scripts]
+    assert [migrate.is_behind(script.revision) for script in scripts] == [False] + [True] * (len(scripts) - 1)
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
@@ -82,7 +89,7 @@ def test_the_file_is_copied_before_a_migration_and_rebuilding_a_table_keeps_what
         "    table.add_column(sa.Column('extra', sa.Integer))",
     )
     prepare_storage()
-    assert revision() == "next"
+    assert revision() == "9999"
     assert site.get("/projects/desk/question-sets")["total"] == 1
     (copy,) = copies.iterdir()
     with closing(sqlite3.connect(copy)) as kept:
@@ -105,7 +112,7 @@ def test_the_file_is_not_migrated_under_a_running_server(site, next_release):
     next_release("pass")
     with sqlite_files.lock(settings().sqlite_file, "server"), pytest.raises(InputError, match="Stop it first"):
         prepare_storage()
-    assert revision() != "next"
+    assert revision() != "9999"
 
 
 @sqlite_only

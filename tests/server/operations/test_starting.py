@@ -1,3 +1,4 @@
+import re
 import socket
 import stat
 
@@ -65,6 +66,23 @@ def test_a_sqlite_file_has_one_server_and_is_private(live, tmp_path):
     assert live.get("/server")["worker_alive"]
     modes = {stat.S_IMODE((tmp_path / f"jevboard.sqlite3{end}").stat().st_mode) for end in ("", "-wal")}
     assert modes == {0o600}
+
+
+@sqlite_only
+def test_a_server_whose_worker_cannot_start_ends_and_says_why(live):
+    live.start_worker()
+    assert "Another worker is using" in refusal(live, "serve")
+
+
+@sqlite_only
+def test_a_restart_on_sqlite_does_not_wait_for_libraries_that_it_has_no_use_for(live):
+    live.command("token", "list", check=True)
+    live.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    live.serve("--no-worker")
+    before_serving = live.log.read_text().partition("Jevboard is serving")[0]
+    imported = set(re.findall(r"\| +(\w+)$", before_serving, re.MULTILINE))
+    assert "sqlalchemy" in imported
+    assert not imported & {"alembic", "authlib", "dbos", "psycopg", "pyarrow", "scipy"}
 
 
 @postgres_only
