@@ -17,10 +17,11 @@ from benchmarks import walk
 from benchmarks.servers import counting_cpu, databases, timed
 from benchmarks.tables import print_table
 from benchmarks.walk.sizes import DIMENSIONS, Dimension, grown_site
-from benchmarks.walk.steps import Step, Unreached, steps_of
+from benchmarks.walk.steps import Step, Unreached, listening, steps_of
 
 # A step's own statements. Those of the app's background tasks run in another context, and are not counted.
 _statements: ContextVar[list[object]] = ContextVar("statements")
+_FEW_STATEMENTS = 10  # by which a step may differ for other reasons than size
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,10 @@ def walk_at(app: FastAPI, database: str, dimension: Dimension, size: int, option
     timings, unreached = {}, {}
     with (
         grown_site(app, database, dimension, size) as (site, ids, folder),
+        listening(site) as url,
         counting_cpu(os.environ["JEVBOARD_DATABASE_URL"]) if options.cpu else nullcontext(),
     ):
-        steps, left_out = steps_of(site, ids, folder)
+        steps, left_out = steps_of(site, ids | {"url": url}, folder, database)
         gc.collect()
         gc.freeze()  # or a collection of what built the server would land on some step
         for step in (each for each in steps if re.search(options.routes, each.name)):
@@ -76,7 +78,7 @@ def walk_at(app: FastAPI, database: str, dimension: Dimension, size: int, option
 
 
 def print_worst(small: Walk, large: Walk, most: int) -> None:
-    """Print the steps whose time grew most, and any other whose statements or response at least doubled."""
+    """Print the steps whose time grew most, and any other whose statements grew or whose response doubled."""
     pairs = [(name, small.timings[name], after) for name, after in large.timings.items() if name in small.timings]
     pairs.sort(key=lambda pair: pair[1].usual / pair[2].usual)
     rows = [
@@ -86,14 +88,15 @@ def print_worst(small: Walk, large: Walk, most: int) -> None:
             f"{before.usual:,.0f} → {after.usual:,.0f}",
             f"{before.statements:,} → {after.statements:,}",
             f"{before.size / 1000:,.0f} → {after.size / 1000:,.0f}",
-            f"{after.first:,.0f} ms, {after.first_statements:,} statements",
+            f"{before.first:,.0f} → {after.first:,.0f}",
+            f"{before.first_statements:,} → {after.first_statements:,}",
         ]
         for place, (name, before, after) in enumerate(pairs)
         if place < most
-        or after.first_statements > 2 * before.first_statements
+        or after.first_statements > before.first_statements + _FEW_STATEMENTS
         or after.size > 2 * max(before.size, 10_000)
     ]
-    print_table(["Step", "Ratio", "ms", "Statements", "KB", "The first time, at ten times the size"], rows)
+    print_table(["Step", "Ratio", "ms", "Statements", "KB", "First: ms", "First: statements"], rows)
     if pairs:
         print(f"The median of {len(pairs)} steps takes {statistics.median(pair[1].usual for pair in pairs):.0f} ms.\n")
 
