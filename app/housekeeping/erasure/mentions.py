@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, Text, false, or_, select, type_coerce, update
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.accounts import AuditEntry
@@ -22,7 +22,7 @@ from app.core.db.tables.webhooks import Attempt, Delivery, Event
 from app.core.db.tables.wordings import Try
 from app.core.jobs.turns import Work
 from app.core.kit.wording import count
-from app.data.datasets.rows import PAGE_ROWS
+from app.data.datasets.rows import PAGE_ROWS, in_pages
 from app.housekeeping.erasure.targets import Target
 
 _PLACES: dict[Any, str] = {
@@ -44,7 +44,7 @@ _PLACES: dict[Any, str] = {
     Candidate: "name error",
     AuditPlan: "problem",
     Check: "error reasons warnings",
-    Alert: "resolution",
+    Alert: "resolution said",
     Event: "title lines data",
     Attempt: "error reply",
     Job: "title error result",
@@ -53,19 +53,27 @@ _PLACES: dict[Any, str] = {
 
 
 def found(session: Session, project: Project, target: Target) -> Iterator[tuple[Any, int, dict[str, Any]]]:
-    """Yield each record that has the words: its table, its id, and its columns without the words."""
+    """Yield each record that has the words: its table, its id, and those of its columns that change without them."""
     for table, names in _PLACES.items():
         columns = [getattr(table, name) for name in names.split()]
-        query, after = select(table.id, *columns).where(_within(table, project)).order_by(table.id), 0
-        while page := session.execute(query.where(table.id > after).limit(PAGE_ROWS)).all():
-            for record_id, *values in page:
+        for ids in in_pages(_candidates(session, project, target, table, columns)):
+            for record_id, *values in session.execute(select(table.id, *columns).where(table.id.in_(ids))).all():
                 clean = [_in_votes(target, value) if table is QueueItem else target.scrubbed(value) for value in values]
-                if changes := {
-                    name: new for name, old, new in zip(names.split(), values, clean, strict=True) if new != old
-                }:
-                    # Pasted YAML with words replaced might no longer be its questions, which are shown in its place.
-                    yield table, record_id, changes | ({"as_typed": None} if "as_typed" in changes else {})
-            after = page[-1].id
+                changes = {name: new for name, old, new in zip(names.split(), values, clean, strict=True) if new != old}
+                if "as_typed" in changes:  # it might no longer be its questions, which are shown in its place
+                    changes["as_typed"] = None
+                if changes:
+                    yield table, record_id, changes
+
+
+def _candidates(session: Session, project: Project, target: Target, table: Any, columns: list[Any]) -> list[int]:
+    """List the ids of the records that may have the words, going by their stored text, which is not parsed."""
+    stored = [type_coerce(column, Text) for column in columns]
+    query = select(table.id, *stored).where(_within(table, project)).execution_options(yield_per=PAGE_ROWS)
+    if table is QueueItem:  # there is one for each audited row, and SQL can rule them out, since they are all JSON
+        query = query.where(or_(false(), *(phrase.may_be_in_columns(*stored) for phrase in target.in_notes)))
+    records = session.connection().execute(query)
+    return [id_ for id_, *texts in records if target.may_be_mentioned_in(" ".join(filter(None, texts)))]
 
 
 def scrub(work: Work, project: Project, target: Target) -> None:

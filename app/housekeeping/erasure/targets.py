@@ -84,12 +84,16 @@ class Target(Body):
             return {key: self.scrubbed(one) for key, one in value.items()}
         if isinstance(value, list):
             return [self.scrubbed(one) for one in value]
-        for phrase in self._telling if isinstance(value, str) else ():
+        for phrase in self.in_notes if isinstance(value, str) else ():
             value = ERASED.join(_without(phrase, part) for part in value.split(ERASED))
         return value
 
     def mentioned_in(self, value: Any) -> bool:
         return bool(self.scrubbed(value) != value)
+
+    def may_be_mentioned_in(self, stored: str) -> bool:
+        """Rule out stored text or JSON quickly. Beyond ASCII there are many spellings, so nothing is ruled out."""
+        return any(not stored.isascii() or phrase.may_be_in(stored) for phrase in self.in_notes)
 
     def _places(self, record: dict[str, Any]) -> Iterator[tuple[str, str, int, int]]:
         for field, written in values_in(record):
@@ -97,7 +101,7 @@ class Target(Body):
                 yield from ((field, text, *span) for span in self.phrases[0].spans(text))
 
     @cached_property
-    def _telling(self) -> list[Phrase]:
+    def in_notes(self) -> list[Phrase]:
         """The phrases to take out of notes. A short meta value may be any word or count there, and so stays."""
         if self.meta is None:
             return self.phrases

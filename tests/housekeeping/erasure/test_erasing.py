@@ -215,6 +215,22 @@ def test_the_preview_counts_copies_only_where_the_caller_is_an_admin(site):
     assert [site.post(f"/projects/{slug}/erasures", asked, 200)["rows"] for slug in ("desk", "theirs")] == [0, 3]
 
 
+@pytest.mark.parametrize("written", ["JOSE\u0301  Quill", "José\nQuill", 'said "Jos\\u00e9 Quill"'])
+def test_notes_and_reasons_for_skipping_are_found_in_every_spelling(site, written):
+    run = site.run(tickets(3), name=f"For {written}".replace("\n", " "))
+    queue = site.post("/projects/desk/queues", {"run_id": run["id"], "size": 2, "name": "Queue"})
+    for reason in (written, "Unclear"):
+        item = site.post(f"/queues/{queue['id']}/next", expect=200)
+        site.call("PUT", f"/queue-items/{item['id']}", 200, json={"skip": reason})
+
+    site.post("/projects/desk/erasures", {"text": "josé quill"})
+    site.work()
+
+    left = str([site.get(f"/queues/{queue['id']}/items"), site.get(f"/runs/{run['id']}")])
+    assert "Quill" not in left
+    assert "Unclear" in left
+
+
 def test_the_page_erases_no_more_than_its_preview_showed(site):
     site.dataset(their_rows(6))
     assert "3 rows and 0 decisions match" in site.http.post(PATH, data={"text": NAME}).text
