@@ -9,7 +9,7 @@ from jevboard.errors import InputError
 from jevboard.evals import drift
 from jevboard.evals.compare import compare_runs
 from jevboard.evals.contract import Document, grouped_by
-from jevboard.formats.cache import Record
+from jevboard.formats.cache_records import Record
 from jevboard.formats.thresholds import read_thresholds
 
 

@@ -7,13 +7,16 @@ from typing import Any
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
-from jevboard.formats.cache import Record, read_records
+from jevboard.formats.cache import read_records
+from jevboard.formats.cache_records import Record
 from jevboard.formats.config import read_config
 from jevboard.formats.files import FilePath, reading
 from jevboard.formats.hashes import to_json
-from jevboard.formats.labeled import DataFile, LabeledRow, parse_mapping
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.limits import MAX_CONFIG_BYTES
+from jevboard.formats.mapping import parse_mapping
 from jevboard.formats.problems import Findings
+from jevboard.formats.rows import LabeledRow
 
 
 def load_rows(

@@ -12,8 +12,8 @@ from jevboard.evals.questions import COMPOSITE, PRICE_PER_MILLION, golds_of, lab
 from jevboard.evals.report import question_report
 from jevboard.evals.slices import slice_question
 from jevboard.evals.usage import cost_of
-from jevboard.formats.cache import Record
 from jevboard.formats.cache_outcomes import CachedRun
+from jevboard.formats.cache_records import Record
 
 _EXTRAS = {"score": ("within_1", "mean_distance"), "noul": ("yes_precision", "yes_recall")}
 

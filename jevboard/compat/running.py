@@ -7,7 +7,7 @@ from jevboard.compat.inputs import warn
 from jevboard.compat.providers import Provider, caller_for, endpoint_of
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
-from jevboard.formats.cache import Record
+from jevboard.formats.cache_records import Record
 from jevboard.formats.census import Census
 from jevboard.formats.config import parse_config
 from jevboard.formats.files import FilePath

@@ -13,8 +13,8 @@ from jevboard.evals.questions import Question, Questions, gated_ids, golds_of
 from jevboard.evals.samples import WRONG, RunSetup, Sample
 from jevboard.evals.scoring import Scorer, Unusable, noul_confidence
 from jevboard.evals.slices import UNKNOWN
-from jevboard.formats.cache import Record
 from jevboard.formats.cache_outcomes import CachedRun, score_cache
+from jevboard.formats.cache_records import Record
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
 """Rows in bulk. Most rows have the labels and the meta of many others, so those are packed and dealt with once."""
 
 import marshal
-import weakref
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from tempfile import SpooledTemporaryFile
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from jevboard.formats.census import Census
 from jevboard.formats.rows import LabeledRow
+from jevboard.formats.spool import Spool
 
 _BATCH_ROWS = 1_000
 _BATCH_BYTES = 2**21
-_IN_MEMORY_BYTES = 2**23
+_PROGRESS_ROWS = 10_000
 
 
 class RowBatch(NamedTuple):
@@ -22,9 +22,6 @@ class RowBatch(NamedTuple):
     meta: list[bytes]
     lines: list[int | None]
 
-    def rows(self) -> Iterator[LabeledRow]:
-        return map(LabeledRow, self.states, map(unpack, self.labels), map(unpack, self.meta), self.lines)
-
 
 def _pack(value: Any) -> bytes:
     # Later versions write a value differently according to what else refers to it.
@@ -34,11 +31,6 @@ def _pack(value: Any) -> bytes:
 def unpack(packed: bytes) -> dict[str, Any]:
     record: dict[str, Any] = marshal.loads(packed)
     return record
-
-
-def distinct(packed: list[bytes]) -> list[tuple[dict[str, Any], int]]:
-    """Return each different record, with how many rows have it."""
-    return [(unpack(one), rows) for one, rows in Counter(packed).items()]
 
 
 def batches(rows: Iterable[LabeledRow]) -> Iterator[RowBatch]:
@@ -58,18 +50,27 @@ def batches(rows: Iterable[LabeledRow]) -> Iterator[RowBatch]:
         yield batch
 
 
-class Spool:
-    """Batches set aside in a file with no name, from which they are read far quicker than they are parsed."""
+class SpooledRows:
+    """A file's rows, set aside as they are read, and their census."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._places: list[tuple[int, int]] = []
+        self.census, self._spool = Census(), Spool()
 
-    def append(self, batch: RowBatch) -> None:
-        self._places.append((self._file.tell(), self._file.write(marshal.dumps(tuple(batch)))))
+    def add(self, batch: RowBatch, progress: Callable[[int], None]) -> None:
+        """Take in more rows. Now and then `progress` hears how many there are."""
+        self.census.extend(batch.states, _distinct(batch.labels), _distinct(batch.meta))
+        self._spool.append(tuple(batch))
+        if self.census.rows % _PROGRESS_ROWS < len(batch.lines):
+            progress(self.census.rows)
 
-    def __iter__(self) -> Iterator[RowBatch]:
-        for start, size in self._places:
-            self._file.seek(start)
-            yield RowBatch(*marshal.loads(self._file.read(size)))
+    def batches(self) -> Iterator[RowBatch]:
+        return map(RowBatch._make, self._spool)
+
+    def rows(self, labels_in: Callable[[bytes], dict[str, Any]] = unpack) -> Iterator[LabeledRow]:
+        for states, labels, meta, lines in self.batches():
+            yield from map(LabeledRow, states, map(labels_in, labels), map(unpack, meta), lines)
+
+
+def _distinct(packed: list[bytes]) -> list[tuple[dict[str, Any], int]]:
+    """Return each different record, with how many rows have it."""
+    return [(unpack(one), rows) for one, rows in Counter(packed).items()]

@@ -2,9 +2,7 @@
 
 import gzip
 import json
-import tempfile
 import zlib
-from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -32,19 +30,8 @@ from jevboard.formats.cache_records import (
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.json_values import explain, flaw
 from jevboard.formats.problems import Findings
+from jevboard.formats.spool import Spool
 from jevboard.formats.text import NotText, json_encoding_of, lines_of, open_text
-
-__all__ = [
-    "CacheCell",
-    "CacheRow",
-    "Record",
-    "Survey",
-    "cache_line",
-    "cache_record",
-    "cache_rows",
-    "read_records",
-    "survey_cache",
-]
 
 MAX_CACHE_CHARS = 8 * 2**30  # once unpacked
 NO_ANSWERS = "The cache holds no answers. `jevboard run` makes one."
@@ -222,14 +209,11 @@ def _in_row_order(file: BinaryIO, positions: Ints) -> Iterator[tuple[int, str]]:
     if (np.diff(positions) >= 0).all():
         yield from zip(positions, lines, strict=True)
         return
-    # The lines were sorted or shuffled. A plain copy can be read in any order, which a gzip file cannot.
-    with tempfile.TemporaryFile() as copy:
-        ends = array("q", [0])
-        for line in lines:
-            ends.append(ends[-1] + copy.write(line.encode()))
-        for index in np.argsort(positions, kind="stable"):
-            copy.seek(ends[index])
-            yield positions[index], copy.read(ends[index + 1] - ends[index]).decode()
+    # The lines were sorted or shuffled. A spool can be read in any order, which a gzip file cannot.
+    spool = Spool()
+    for line in lines:
+        spool.append(line)
+    yield from ((positions[index], spool[index]) for index in np.argsort(positions, kind="stable"))
 
 
 def _cell(record: Record, scorer: Scorer) -> CacheCell:

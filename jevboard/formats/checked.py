@@ -3,22 +3,19 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import BinaryIO
 
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, near_budget_chars
-from jevboard.formats.batches import Spool, batches, distinct, unpack
+from jevboard.formats.batches import SpooledRows, batches, unpack
 from jevboard.formats.census import LONGEST_STATES, Census
-from jevboard.formats.labeled import DataFile, LabeledRow, Mapping
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.labels import Fit
 from jevboard.formats.limits import MAX_LABELS
 from jevboard.formats.mapping import TO_NAME_THE_TEXT, TO_TRANSLATE_CELLS
-from jevboard.formats.precedent import Precedent
 from jevboard.formats.problems import Findings, counted, refusal
 from jevboard.formats.repeats import RepeatCounter, Repeats
+from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import Names, number_of
-
-_PROGRESS_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,27 +27,20 @@ class CheckedFile:
     warnings: list[str]
     reading_warnings: list[str]  # those of `warnings` that are about the file's layout, whatever its rows are for
     fit: Fit | None
-    precedent: Precedent  # what the next file that is added after this one should follow
-    batches: Spool  # with labels as typed
+    as_typed: SpooledRows
     by_record: bool  # True if a row's `line` numbers its record, because lines do not tell the rows apart
 
     def rows(self) -> Iterator[LabeledRow]:
         """Yield the rows. Labels are in the questions' own spelling, or as typed if there were no questions."""
-        rows, fit = (row for batch in self.batches for row in batch.rows()), self.fit
-        if fit is None:
-            return rows
-        return (LabeledRow(row.state, fit.respell(row.labels), row.meta, row.line) for row in rows)
+        fit = self.fit
+        return self.as_typed.rows(lambda packed: fit.respell(unpack(packed))) if fit else self.as_typed.rows()
 
 
 def check_file(
-    file: BinaryIO,
-    questions: Questions | None = None,
-    mapping: Mapping | None = None,
-    name: str = "",
+    data: DataFile,
     *,
     require_labels: bool = True,
-    progress: Callable[[int], None] | None = None,
-    precedent: Precedent | None = None,
+    progress: Callable[[int], None] = lambda rows: None,
     meta_fields: Collection[str] = (),
 ) -> CheckedFile:
     """Read a file through, and raise one InputError with its problems and its misfit labels, in line order.
@@ -58,9 +48,8 @@ def check_file(
     With `require_labels`, a file that labels none of the questions is refused. `progress` hears the rows read so far.
     A meta field that differs from one of `meta_fields` only in letter case or outer spaces takes that one's spelling.
     """
-    data = DataFile(file, questions, mapping, name, precedent)
     data.refuse_if_too_long()
-    findings, census, counter, spool = Findings(), Census(), RepeatCounter(), Spool()
+    questions, findings, counter, spooled = data.questions, Findings(), RepeatCounter(), SpooledRows()
     failures: list[InputError] = []
 
     def good_rows() -> Iterator[LabeledRow]:
@@ -70,15 +59,13 @@ def check_file(
             failures.append(error)
 
     for batch in batches(good_rows()):
-        census.extend(batch.states, distinct(batch.labels), distinct(batch.meta))
+        spooled.add(batch, progress)
         counter.extend(batch.states, batch.labels, unpack)
-        spool.append(batch)
         if counter.labels > MAX_LABELS:
             raise refusal(f"The file has more than {MAX_LABELS:,} labels. Split it, or leave out columns.")
-        if progress and census.rows % _PROGRESS_ROWS < len(batch.lines):
-            progress(census.rows)
 
-    fit = Fit(census, questions, mapping.first_level if mapping else None) if questions else None
+    census = spooled.census
+    fit = Fit(census, questions, data.given.first_level) if questions else None
     if fit and fit.needs_scan:
         _raise_misfits(data, fit)
     if failures:
@@ -95,16 +82,8 @@ def check_file(
     if census.unlabeled and census.labels:  # such as a row of totals or of units
         rows = counted(census.unlabeled, "row")
         warnings.append(f"Jev is not asked about {rows} with no label at all, unless a run takes in unlabeled rows.")
-    return CheckedFile(
-        fit.respelled(census) if fit else census,
-        repeats,
-        warnings,
-        reading,
-        fit,
-        data.as_precedent(),
-        spool,
-        findings.by_record,
-    )
+    census = fit.respelled(census) if fit else census
+    return CheckedFile(census, repeats, warnings, reading, fit, spooled, findings.by_record)
 
 
 def _with_fields(rows: Iterator[LabeledRow], fields: Collection[str]) -> Iterator[LabeledRow]:

@@ -13,6 +13,7 @@ from jevboard.formats.config_syntax import load_document
 from jevboard.formats.json_values import flaw
 from jevboard.formats.limits import MAX_LEVELS, MAX_OPTIONS, MAX_PROBLEMS, MAX_QUESTIONS
 from jevboard.formats.problems import Findings, closest, listed, quoted, suggestion
+from jevboard.formats.recorded import is_name
 from jevboard.formats.spelling import fold, text_of, yes_no_word
 
 _SORT_KEY = {"choice": "options", "score": "levels", "noul": "criteria"}
@@ -30,10 +31,8 @@ QUESTION_SCHEMA: dict[str, Any] = {
     },
 }
 _QUESTION_KEYS = tuple(QUESTION_SCHEMA["properties"])
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INLINE = re.compile(r"([^:]+):\s*(\w+)\s*(?:\((.*)\))?\s*", re.DOTALL)
-_MAX_NAME_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -137,9 +136,7 @@ def _no_questions(document: Any) -> str:
 def _name_problem(name: Any) -> str | None:
     if not isinstance(name, str) or not name.strip():
         return "must be text, and not empty"
-    if len(name) > _MAX_NAME_CHARS:
-        return f"is longer than {_MAX_NAME_CHARS} characters"
-    return "holds an invisible or broken character" if _UNPRINTABLE.search(name) else None
+    return None if is_name(name) else "is longer than 200 characters, or holds an invisible or broken one"
 
 
 def _question(qid: str, written: Any, findings: Findings) -> Question:

@@ -3,17 +3,14 @@
 from itertools import islice
 from typing import Any, Self
 
-from jevboard.errors import InputError
 from jevboard.evals.baselines import Rules
-from jevboard.evals.outcomes import NONE
 from jevboard.evals.questions import Questions, golds_of, label_name
-from jevboard.formats.census import Census, Token, token
-from jevboard.formats.labeled import LabeledRow
+from jevboard.formats.census import Census
 from jevboard.formats.labels import Fit
 from jevboard.formats.problems import listed, quoted
+from jevboard.formats.rows import LabeledRow
 
 _MOST_MISFITS = 10
-_REMEMBERED = 10_000
 
 
 def dead_rules(rules: Rules) -> list[str]:
@@ -36,7 +33,7 @@ class BaselineFit:
     ) -> None:
         self._answers, self._fit = answers, Fit(answers, questions, first_level, answers=not gold)
         self._golds = {qid: golds_of(question) for qid, question in questions.items()}
-        self._known: dict[tuple[str, Token], int] = {}
+        self.indexes = self._fit.indexes
         self.answered = [qid for qid in questions if qid in self._fit.keys.values()]
         self.strays = self._fit.unmatched
 
@@ -44,14 +41,6 @@ class BaselineFit:
     def of_rules(cls, rules: Rules, questions: Questions) -> Self:
         answers = (LabeledRow("", {qid: value}) for qid, own in rules.questions.items() for value in own.answers())
         return cls(Census.of(answers), questions)
-
-    def indexes(self, answers: dict[str, Any]) -> dict[str, int]:
-        """Return one row's answers as indexes into each question's labels."""
-        found = {}
-        for key, value in answers.items():
-            if (qid := self._fit.keys.get(key)) is not None and (index := self._index(key, qid, value)) != NONE:
-                found[qid] = index
-        return found
 
     def names(self, answers: dict[str, Any]) -> dict[str, str]:
         return {qid: label_name(self._golds[qid][index]) for qid, index in self.indexes(answers).items()}
@@ -77,15 +66,3 @@ class BaselineFit:
 
     def stray_warnings(self) -> list[str]:
         return [f"There is no question {quoted(key)}, so its rules decide nothing." for key in self.strays]
-
-    def _index(self, key: str, qid: str, value: Any) -> int:
-        if (known := self._known.get((key, token(value)))) is not None:
-            return known
-        try:
-            gold = self._fit.apply({key: value})
-        except InputError:
-            gold = {}
-        index = self._golds[qid].index(gold[qid]) if gold else NONE
-        if len(self._known) < _REMEMBERED:
-            self._known[key, token(value)] = index
-        return index

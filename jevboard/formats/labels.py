@@ -95,6 +95,14 @@ class Fit:
                 messages.append(f"The row has two different labels for {quoted(qid)}. Keep one.")
         return messages
 
+    def indexes(self, labels: dict[str, Any]) -> dict[str, int]:
+        """Return one row's labels by question id, as indexes into `golds_of`. Those that do not fit are left out."""
+        return {
+            qid: index
+            for key, value in labels.items()
+            if (qid := self.keys.get(key)) is not None and (index := self._matchers[qid].index(value)) is not None
+        }
+
     def apply(self, labels: dict[str, Any]) -> dict[str, Any]:
         """Return one row's gold by question id.
 

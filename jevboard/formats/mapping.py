@@ -62,7 +62,13 @@ class Mapping(BaseModel):
 
     @property
     def columns(self) -> list[Column]:
+        """List the columns that are the state, a label or meta."""
         return [*(self.state or []), *(self.labels or {}).values(), *(self.meta or [])]
+
+    @property
+    def named(self) -> list[Column]:
+        """List every column that the mapping mentions."""
+        return [*self.columns, *(self.tags or ()), *([] if self.key is None else [self.key])]
 
     @field_validator("state", "meta", mode="before")
     @classmethod

@@ -8,14 +8,10 @@ from itertools import islice
 from typing import Any
 
 from jevboard.errors import InputError
+from jevboard.formats.headings import EXPECTED_NAMES, LABEL_HOLDERS, META_HOLDER
 from jevboard.formats.json_values import DECODER
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.spelling import Names, fold
-
-# Where Langfuse, Braintrust and others keep a row's right answers, and the rest of what is known about it.
-EXPECTED_NAMES = frozenset({"expectedoutput", "expected_output", "expected output", "expected"})
-LABEL_HOLDERS = EXPECTED_NAMES | {"gold", "ground_truth", "label", "annotation", "annotations"}
-META_HOLDER = "metadata"
 
 _SAMPLE_ROWS, _DEPTH, _FIELDS = 200, 3, 50
 

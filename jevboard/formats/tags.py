@@ -16,17 +16,12 @@ from jevboard.formats.problems import Findings, in_a_mapping, listed, quoted
 from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import Names, fold, is_missing, number_of, text_of, trim
 
-_HEADING = re.compile(r"(.*[ _.-])?(labels?|tags?|cats|categories|classes|topics|intents|components|component/s)")
 # doccano's CSV puts # between tags. One at a word's edge, as in C# or #billing, is part of the tag.
 _SEPARATOR = re.compile(r"[,;|\r\n]|(?<=[^\s#,;|])#(?=[^\s#,;|])")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})\s*+,?\s*+)*+\]")  # as Python and NumPy print one
 _MOST_COUNTED = 10_000
 _IF_NO_TAG_APPLIES = "If no tag applies to such a row, say so." + in_a_mapping({"empty_tags": "no"})
-
-
-def is_named_like_tags(heading: str) -> bool:
-    return _HEADING.fullmatch(fold(heading)) is not None
 
 
 def list_in(cell: Any) -> list[Any] | None:

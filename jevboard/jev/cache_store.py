@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from jevboard.evals.questions import Questions, json_chars
 from jevboard.evals.scoring import Scorer, Unusable
 from jevboard.evals.versions import distinct_versions, is_another_version
-from jevboard.formats.cache import Record, cache_record
-from jevboard.formats.cache_records import call_of, count_in, name_in, seconds_of
+from jevboard.formats.cache import cache_record
+from jevboard.formats.cache_records import Record, call_of, count_in, name_in, seconds_of
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.problems import counted
 from jevboard.formats.rows import LabeledRow

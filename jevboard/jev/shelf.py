@@ -19,8 +19,8 @@ from filelock import FileLock, Timeout
 
 from jevboard.errors import InputError
 from jevboard.evals.scoring import Scorer, Unusable
-from jevboard.formats.cache import Record, cache_line, cache_lines, parse_line
-from jevboard.formats.cache_records import name_in
+from jevboard.formats.cache import cache_line, cache_lines, parse_line
+from jevboard.formats.cache_records import Record, name_in
 from jevboard.formats.files import FilePath, reading, replacing
 from jevboard.formats.hashes import exact_hash, pairing_hash, to_json
 from jevboard.formats.problems import counted

@@ -13,7 +13,9 @@ import pytest
 
 from jevboard.errors import InputError
 from jevboard.formats.checked import check_file
-from jevboard.formats.labeled import LabeledRow, Mapping
+from jevboard.formats.labeled import DataFile
+from jevboard.formats.mapping import Mapping
+from jevboard.formats.rows import LabeledRow
 
 QUESTIONS = {
     "team": {"type": "choice", "instructions": "Who?", "criteria": {"tech": "bugs", "billing": "bills", "sales": None}},
@@ -110,8 +112,12 @@ def as_ods(rows, last_repeated=1):
     return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
 
 
+def opened(data, questions=QUESTIONS, earlier=None, **mapping):
+    return DataFile(io.BytesIO(data), questions, Mapping(**mapping), earlier=earlier)
+
+
 def check(data, questions=QUESTIONS, **mapping):
-    return check_file(io.BytesIO(data), questions, Mapping(**mapping))
+    return check_file(opened(data, questions, **mapping))
 
 
 def load(data, questions=QUESTIONS, **mapping):

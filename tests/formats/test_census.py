@@ -5,9 +5,9 @@ import pytest
 from jevboard.formats.census import Census
 from jevboard.formats.doubts import doubts
 from jevboard.formats.draft import draft_questions
-from jevboard.formats.labeled import LabeledRow
 from jevboard.formats.labels import Fit
 from jevboard.formats.repeats import Conflict, RepeatCounter
+from jevboard.formats.rows import LabeledRow
 from tests.formats.samples import ROWS, as_csv, check
 
 

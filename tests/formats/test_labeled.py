@@ -7,7 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jevboard.errors import InputError
-from jevboard.formats.labeled import LabeledRow, Mapping, parse_mapping, preview, read_rows, row_line
+from jevboard.formats.labeled import DataFile
+from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.preview import preview
+from jevboard.formats.rows import LabeledRow, row_line
 from tests.formats.samples import (
     HEADER,
     QUESTIONS,
@@ -19,6 +22,7 @@ from tests.formats.samples import (
     check,
     lines,
     load,
+    opened,
     refused,
     table,
     with_sheet,
@@ -64,10 +68,10 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(kind):
 @pytest.mark.parametrize("questions", [QUESTIONS, None])
 @pytest.mark.parametrize("kind", SAVED)
 def test_the_previewed_mapping_sent_back_gives_the_same_rows(kind, questions):
-    shown = preview(io.BytesIO(SAVED[kind]), questions)
-    mapping = parse_mapping(shown.mapping.model_dump_json())
+    data = opened(SAVED[kind], questions)
+    shown, mapping = preview(data), parse_mapping(data.mapping().model_dump_json())
     assert len(shown.rows) == 3
-    assert list(read_rows(io.BytesIO(SAVED[kind]), questions, mapping)) == shown.rows
+    assert list(DataFile(io.BytesIO(SAVED[kind]), questions, mapping).rows()) == shown.rows
 
 
 def test_rows_know_the_line_on_which_they_start():
@@ -76,14 +80,14 @@ def test_rows_know_the_line_on_which_they_start():
     assert [row.line for row in load(SAVED["workbook with notes and margins"])] == [4, 5, 6]
 
 
-def test_read_rows_keeps_labels_as_typed_and_drops_empty_ones():
+def test_labels_are_kept_as_typed_and_empty_ones_dropped():
     data = as_jsonl([{"state": "a", "labels": {"Team": "Tech ", "urgent": 0, "mood": None, "x": " "}}])
-    assert list(read_rows(io.BytesIO(data))) == [LabeledRow("a", {"Team": "Tech ", "urgent": 0})]
+    assert list(opened(data, None).rows()) == [LabeledRow("a", {"Team": "Tech ", "urgent": 0})]
 
 
 def test_rows_stream_before_the_file_has_been_read():
     file = io.BytesIO(as_jsonl(RECORDS) * 5_000)
-    next(read_rows(file))
+    next(DataFile(file).rows())
     assert file.tell() < 100_000
     assert not file.closed
 
@@ -234,7 +238,7 @@ quick = settings(derandomize=True, database=None, max_examples=60, deadline=None
 @given(st.lists(ROW, min_size=1, max_size=3), st.sampled_from(["{}", "[{}]"]))
 def test_any_rows_round_trip_through_json(rows, frame):
     text = frame.format(("\n" if frame == "{}" else ",").join(map(row_line, rows)))
-    assert [row_line(row) for row in read_rows(io.BytesIO(text.encode()))] == list(map(row_line, rows))
+    assert [row_line(row) for row in opened(text.encode(), None).rows()] == list(map(row_line, rows))
 
 
 @quick
@@ -245,7 +249,7 @@ def test_any_rows_round_trip_through_json(rows, frame):
 )
 def test_any_states_round_trip_through_a_table(states, separator, encoding):
     data = as_csv([["text", "team"], *([state, "tech"] for state in states)], encoding, delimiter=separator)
-    assert [row.state for row in read_rows(io.BytesIO(data), QUESTIONS, Mapping(state="text"))] == states
+    assert [row.state for row in opened(data, state="text").rows()] == states
 
 
 @quick
@@ -254,8 +258,8 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(kind, place, junk, 
     place %= len(SAVED[kind])
     file = io.BytesIO(SAVED[kind][:place] + junk + SAVED[kind][place + lost :])
     try:
-        assert preview(file, QUESTIONS, Mapping()).format
-        assert list(read_rows(file, QUESTIONS))
+        preview(data := DataFile(file, QUESTIONS))
+        assert list(data.rows())
     except InputError:
         pass
 
@@ -264,8 +268,8 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(kind, place, junk, 
 def test_a_cell_that_reads_text_does_not_make_its_row_the_header(index):
     rows = ["Paid twice,billing,mail", "No sound,tech,text", "Ten seats,sales,chat"]
     data = "\n".join([f"{index}Message,team,Via", *(f"{index and 7}{index}{row}" for row in rows)]).encode()
-    shown = preview(io.BytesIO(data))
-    assert (shown.header, len(shown.cells)) == (1, 3)
+    shown = opened(data, None)
+    assert (shown.layout.header_line, len(shown.columns.sample)) == (1, 3)
     assert len(load(data, {"desk": QUESTIONS["team"]}, header=1, state="Message", labels={"desk": "team"})) == 3
 
 
@@ -277,7 +281,7 @@ def test_a_column_named_message_shows_the_header_and_is_the_state_unless_there_i
 
 def test_a_first_row_of_data_that_reads_text_is_not_the_header_either():
     data = b"No sound,tech,text\nPaid twice,billing,mail\nTen seats,sales,text\n"
-    assert ("Is row 1 the header?" in str(refused(data, None)), preview(io.BytesIO(data)).header) == (True, None)
+    assert ("Is row 1 the header?" in str(refused(data, None)), opened(data, None).layout.header_line) == (True, None)
 
 
 def test_a_header_below_a_title_as_wide_as_itself_is_still_found():
@@ -291,4 +295,4 @@ def test_an_array_on_one_line_names_the_record_of_each_problem():
 
 
 def test_a_first_row_of_long_text_is_no_header():
-    assert preview(io.BytesIO(b"word " * 60 + b",tech\nshort,sales\n")).columns == ["1", "2"]
+    assert opened(b"word " * 60 + b",tech\nshort,sales\n", None).columns.names == ["1", "2"]

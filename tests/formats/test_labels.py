@@ -2,8 +2,8 @@ import pytest
 
 from jevboard.errors import InputError
 from jevboard.formats.census import Census
-from jevboard.formats.labeled import LabeledRow
 from jevboard.formats.labels import Fit
+from jevboard.formats.rows import LabeledRow
 from tests.formats.samples import QUESTIONS, as_jsonl, check, lines, load, refused
 
 NOUL = {"type": "noul"}

@@ -1,10 +1,10 @@
-import io
-
 import pytest
 
 from jevboard.errors import InputError
-from jevboard.formats.labeled import LabeledRow, parse_mapping, preview
 from jevboard.formats.labels import Fit
+from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.preview import likely_text, preview
+from jevboard.formats.rows import LabeledRow
 from tests.formats.samples import (
     HEADER,
     QUESTIONS,
@@ -15,6 +15,7 @@ from tests.formats.samples import (
     as_xlsx,
     check,
     load,
+    opened,
     refused,
     table,
 )
@@ -61,7 +62,7 @@ def test_the_only_other_column_is_the_state():
 def test_a_column_that_does_not_read_like_text_is_never_taken_or_offered_as_the_state(heading, cells):
     data = as_csv([[heading, "team"], *([cell, "tech"] for cell in cells)])
     assert "Which column holds the text" in str(refused(data))
-    assert preview(io.BytesIO(data), QUESTIONS).likely_state is None
+    assert likely_text(opened(data)) is None
 
 
 def test_a_column_with_another_role_is_not_the_state_for_want_of_one():
@@ -84,9 +85,9 @@ def test_two_columns_for_one_role_are_asked_about(header):
 
 
 def test_a_preview_asks_instead_of_raising():
-    shown = preview(io.BytesIO(TICKETS), QUESTIONS)
-    assert (shown.format, shown.header, shown.likely_state, shown.rows) == ("csv", 1, "body", [])
-    assert shown.cells == [(2, ["1", "Hi", "It broke", "tech"])]
+    shown = opened(TICKETS)
+    assert (shown.layout.header_line, likely_text(shown), preview(shown).rows) == (1, "body", [])
+    assert shown.columns.sample == [(2, ["1", "Hi", "It broke", "tech"])]
     assert len(shown.asks) == 3
 
 
@@ -112,7 +113,7 @@ def test_the_state_cannot_hold_its_own_label():
 
 def test_a_first_row_is_never_taken_for_a_header_on_trust():
     assert '{"header": null}' in str(refused(HEADLESS, state=[1], labels={"urgent": 2}))
-    assert preview(io.BytesIO(HEADLESS)).header is None
+    assert opened(HEADLESS, None).layout.header_line is None
     rows = load(HEADLESS, header=None, state=[1], labels={"urgent": "2"})
     assert [row.state for row in rows] == ["Who is it, then?", "Why not", "Where"]
 

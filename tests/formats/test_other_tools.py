@@ -1,12 +1,9 @@
 """JSON in the shapes that pandas, web APIs and labeling tools give it."""
 
-import io
 import json
 
 import pytest
 
-from jevboard.formats.checked import check_file
-from jevboard.formats.labeled import Mapping, preview
 from tests.formats.samples import (
     HEADER,
     QUESTIONS,
@@ -17,6 +14,7 @@ from tests.formats.samples import (
     check,
     lines,
     load,
+    opened,
     refused,
     zipped,
 )
@@ -62,7 +60,7 @@ DOCUMENTS = {
 def test_each_shape_gives_the_same_rows_and_so_does_the_mapping_that_its_preview_reports(name, indent):
     data = saved(DOCUMENTS[name], indent)
     assert load(data) == ROWS
-    assert load(data, **preview(io.BytesIO(data), QUESTIONS).mapping.model_dump()) == ROWS
+    assert load(data, **opened(data).mapping().model_dump()) == ROWS
     assert [row.state for row in load(data, None)] == [row.state for row in ROWS]
 
 
@@ -101,7 +99,7 @@ def test_a_file_of_one_row_is_still_one_row(record, state):
 def test_with_several_lists_the_mapping_must_name_one():
     data = saved({"splits": {"train": FLAT[:1], "test": FLAT}})
     assert '"splits.train"' in asks(data)
-    assert list(preview(io.BytesIO(data), QUESTIONS).records) == ["splits.train", "splits.test"]
+    assert list(opened(data).layout.places) == ["splits.train", "splits.test"]
     assert load(data, records="splits.test") == ROWS
     assert 'Did you mean "splits.test"?' in refused(data, records="splits.tests").detail
 
@@ -182,10 +180,8 @@ def test_an_object_stays_whole_unless_the_mapping_names_a_field_of_it():
 
 def test_the_next_file_follows_the_nested_columns_of_the_first():
     data = as_jsonl([{"mail": {"body": "Help", "to": "us"}, "review": {"desk": "tech"}}] * 2)
-    first = check(data, state=["mail.body"], labels={"team": "review.desk"})
-    assert list(check_file(io.BytesIO(data), QUESTIONS, Mapping(), precedent=first.precedent).rows()) == list(
-        first.rows()
-    )
+    first = opened(data, state=["mail.body"], labels={"team": "review.desk"})
+    assert list(opened(data, earlier=first.for_the_next_file()).rows()) == list(first.rows())
 
 
 def annotation(cancelled=False, **answers):

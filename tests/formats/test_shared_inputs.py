@@ -4,8 +4,8 @@ import pytest
 
 from jevboard.formats.config import read_config
 from jevboard.formats.draft import draft_questions
-from jevboard.formats.labeled import row_line
 from jevboard.formats.labels import Fit
+from jevboard.formats.rows import row_line
 from tests.formats.samples import check, lines, load, refused
 from tests.shared import RECORDED_SETS, shared
 

@@ -1,6 +1,5 @@
 """Several labels a row, and columns that share a heading."""
 
-import io
 import json
 
 import pytest
@@ -9,8 +8,8 @@ import jevboard
 from jevboard.errors import InputError
 from jevboard.formats.checked import check_file
 from jevboard.formats.draft import draft_questions
-from jevboard.formats.labeled import Mapping, preview
-from tests.formats.samples import as_csv, as_jsonl, as_parquet, as_xlsx, zipped
+from jevboard.formats.preview import preview
+from tests.formats.samples import as_csv, as_jsonl, as_parquet, as_xlsx, opened, zipped
 from tests.shared import shared
 
 TEXTS = ["Charged twice and it crashes", "Ten more seats please", "Thanks, all good"]
@@ -24,12 +23,12 @@ NOULS = {tag: {"type": "noul", "instructions": tag} for tag in LABELS[0]}
 TEAM = {"team": {"type": "choice", "instructions": "?", "criteria": {"billing": "", "tech": ""}}}
 
 
-def checked(data, questions=None, precedent=None, **mapping):
-    return check_file(io.BytesIO(data), questions, Mapping(**mapping), precedent=precedent, require_labels=False)
+def checked(data, questions=None, earlier=None, **mapping):
+    return check_file(opened(data, questions, earlier, **mapping), require_labels=False)
 
 
-def labels(data, questions=None, precedent=None, **mapping):
-    return [row.labels for row in checked(data, questions, precedent, **mapping).rows()]
+def labels(data, questions=None, earlier=None, **mapping):
+    return [row.labels for row in checked(data, questions, earlier, **mapping).rows()]
 
 
 def refusal(data, questions=None, **mapping):
@@ -142,11 +141,11 @@ def test_what_cannot_be_tags_is_refused_with_the_cause():
 
 
 def test_the_next_file_has_a_no_for_each_earlier_tag_and_is_asked_anew_about_empty_rows():
-    first = checked(doccano(), empty_tags="no").precedent
+    first = opened(doccano(), None, empty_tags="no").for_the_next_file()
     later = doccano([["Sales"], ["legal"], []])
     nothing = dict.fromkeys([*NOULS, "legal"], False)
     assert labels(later, None, first) == [nothing | {"sales": True}, nothing | {"legal": True}, {}]
-    chosen = checked(doccano(), tags={"label": ["sales"]}).precedent
+    chosen = opened(doccano(), None, tags={"label": ["sales"]}).for_the_next_file()
     assert labels(later, None, chosen)[:2] == [{"sales": True}, {"sales": False}]
 
 
@@ -159,9 +158,9 @@ def test_repeated_columns_are_one_list_unless_one_is_named_by_its_number():
 
 @pytest.mark.parametrize("mapping", [{}, {"meta": [2]}, {"tags": [3]}, {"tags": {"Labels": ["tech"]}}])
 def test_a_previews_mapping_gives_the_same_rows_when_it_is_sent_back(mapping):
-    first = preview(io.BytesIO(as_csv(JIRA)), None, Mapping(state="Summary", **mapping))
-    again = preview(io.BytesIO(as_csv(JIRA)), None, Mapping(**first.mapping.model_dump()))
-    assert again.rows == first.rows != []
+    first = opened(as_csv(JIRA), None, state="Summary", **mapping)
+    again = opened(as_csv(JIRA), None, **first.mapping().model_dump())
+    assert preview(again).rows == preview(first).rows != []
 
 
 def test_the_shared_files_are_read_as_their_notes_say():

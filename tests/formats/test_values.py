@@ -5,7 +5,8 @@ import io
 import pytest
 
 from jevboard.errors import InputError
-from jevboard.formats.labeled import DataFile, Mapping, parse_mapping
+from jevboard.formats.labeled import DataFile
+from jevboard.formats.mapping import Mapping, parse_mapping
 from jevboard.formats.problems import Findings
 from jevboard.formats.values import with_earlier_values
 from tests.formats.samples import HEADER, QUESTIONS, ROWS, as_csv, as_jsonl, check, lines, load, refused, table

@@ -13,14 +13,13 @@ from app.core.db.bulk import insert_tuples
 from app.core.db.tables.base import storable
 from app.core.db.tables.datasets import Correction, Dataset, DatasetVersion, LabelSource
 from app.core.db.tables.projects import QuestionSet
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
-from app.core.kit.lookup import project_of
 from app.core.kit.wording import gist
 from app.data.datasets.admission import FOR_A_LABEL, Admission
 from app.data.datasets.rows import find_version, in_pages, read_at
 from app.data.datasets.sealed import find_shown_row
-from app.data.datasets.service import add_version, census_changes, lock_dataset
+from app.data.datasets.service import add_version, census_changes, lock_dataset, log_change
 from app.data.datasets.summary import Labeling
 from jevboard.errors import InputError
 from jevboard.evals.questions import Questions, label_name
@@ -102,8 +101,7 @@ class LabelChanges:
         rows = ((*shared, position, *own) for position, own in zip(self._positions, self._made, strict=True))
         while batch := list(islice(rows, _INSERTED_AT_ONCE)):
             insert_tuples(session, Correction, _COLUMNS, batch)
-        detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
-        audit(session, actor, "label.corrected", detail, project_of(session, dataset))
+        log_change(session, actor, dataset, "label.corrected", change)
         return version
 
     def _keys(self, keys: Iterable[str], qid: str) -> Iterator[str]:

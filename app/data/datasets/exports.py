@@ -8,7 +8,7 @@ from app.core.db.tables.datasets import DatasetVersion
 from app.data.datasets.rows import scan
 from app.data.datasets.sealed import rows_without, unopened_seal_of
 from app.data.datasets.summary import Labeling
-from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
+from jevboard.formats.headings import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.rows import LabeledRow, row_line
 from jevboard.formats.spreadsheet import csv_lines
 

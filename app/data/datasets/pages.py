@@ -15,7 +15,7 @@ from app.data.datasets.lookup import ChosenVersion, PathDataset
 from app.data.datasets.sealed import find_shown_row, first_shown_rows, unopened_seal_of
 from app.data.datasets.sources import sources_of
 from app.data.imports import staging
-from app.data.questions.service import listed_question_sets
+from app.data.questions.service import recent_question_sets
 from jevboard.errors import InputError
 from jevboard.evals.recommend import MIN_ROWS, SOLID_ROWS
 from jevboard.formats.census import LONGEST_STATES
@@ -90,7 +90,7 @@ def use_questions(request: Request, actor: Editor, session: Db, view: Viewed) ->
 
 def _dataset(request: Request, session: Session, view: View, error: InputError | None = None) -> Response:
     labeling, version = view.labeling, view.labeling.version
-    question_sets = list(session.scalars(listed_question_sets(project_of(session, version.dataset)).limit(50)))
+    question_sets = recent_question_sets(session, project_of(session, version.dataset))
     if labeling.question_set and labeling.question_set not in question_sets:
         question_sets.append(labeling.question_set)
     rows = first_shown_rows(session, version, 5)

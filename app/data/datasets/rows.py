@@ -1,7 +1,7 @@
 """Reading a dataset version's rows, with its corrections applied."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -22,6 +22,9 @@ T = TypeVar("T")
 PAGE_ROWS = 1000
 ERASED_JSON = json.dumps(ERASED)
 _HASH_ROWS = 50_000
+_BETWEEN_SAVES = 10_000  # rows
+
+Progress = Callable[..., None]  # a job's `Work.save`, which may commit
 
 
 class StoredRow(NamedTuple):
@@ -96,7 +99,7 @@ def in_pages(items: NDArray[Any] | list[Any]) -> Iterator[Any]:
 
 
 def read_at(session: Session, version: DatasetVersion, positions: Collection[int]) -> dict[int, StoredRow]:
-    """Up to a page of rows, by position."""
+    """Read up to a page of rows, by position."""
     wanted = sorted(position for position in positions if 0 <= position < version.stop)
     return {row.position: row for row in _read(session, version, wanted)}
 
@@ -108,6 +111,18 @@ def scan(version: DatasetVersion, start: int = 0, stop: int | None = None) -> It
         with transaction() as session:
             page = read_range(session, version, first, min(first + PAGE_ROWS, stop))
         yield page
+
+
+def no_progress(*cursor: Any, **progress: Any) -> None:
+    """Take the place of a Progress where there is no job, or where nothing may be committed."""
+
+
+def read_all(session: Session, version: DatasetVersion, save: Progress, stage: str) -> Iterator[StoredRow]:
+    """Yield every row, and report how far a job's stage has come."""
+    for start in range(0, version.stop, PAGE_ROWS):
+        if start % _BETWEEN_SAVES == 0:
+            save(stage=stage, done=start, total=version.stop)
+        yield from read_range(session, version, start, start + PAGE_ROWS)
 
 
 def states_of(session: Session, version: DatasetVersion) -> NDArray[np.uint64]:
@@ -148,16 +163,20 @@ def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: boo
     return fit
 
 
+def uploads_between(session: Session, dataset_id: int, low: int, high: int) -> list[tuple[int, int]]:
+    """List the uploads that hold the positions from `low` to `high`, each as its id and its first position."""
+    holding = Upload.dataset_id == dataset_id, Upload.start <= high, Upload.start + Upload.rows > low
+    uploads = session.execute(select(Upload.id, Upload.start).where(*holding).order_by(Upload.start))
+    return [(upload_id, start or 0) for upload_id, start in uploads]
+
+
 def as_uploaded(session: Session, dataset_id: int, positions: range | list[int]) -> list[StoredRow]:
     """Read the rows at ascending positions, with no correction, and whether or not they have been removed."""
     if not positions:
         return []
     low, high = positions[0], positions[-1]
-    uploads = select(Upload.id, Upload.start).where(
-        Upload.dataset_id == dataset_id, Upload.start <= high, Upload.start + Upload.rows > low
-    )
     rows: list[StoredRow] = []
-    for upload_id, start in session.execute(uploads.order_by(Upload.start)).all():
+    for upload_id, start in uploads_between(session, dataset_id, low, high):
         wanted: ColumnElement[bool] = Row.number.between(low - start, high - start)
         if isinstance(positions, list):
             wanted = among(Row.number.expression, [position - start for position in positions])

@@ -83,7 +83,7 @@ def pages_holding(
 
 
 def extend(session: Session, dataset: Dataset, stop: int) -> bool:
-    """Index the next batch of the rows before `stop`. Whether more are left."""
+    """Index the next batch of the rows before `stop`, and tell whether more are left."""
     index().hold(session, dataset)
     start, chars = index().indexed(session, dataset), 0
     entries: Entries = []

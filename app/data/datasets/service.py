@@ -45,8 +45,7 @@ def add_upload(
     upload.dataset_id, upload.start = dataset.id, whole.rows + removals
     whole.merge(census, removals)
     change = f"Added {count(upload.rows, 'row')}" + (f" from {upload.filename}" if upload.filename else "")
-    action = "dataset.appended" if dataset.version else "dataset.created"
-    audit(session, actor, action, f"Dataset {dataset.id}, {dataset.name}: {change}", project_of(session, dataset))
+    log_change(session, actor, dataset, "dataset.appended" if dataset.version else "dataset.created", change)
     return add_version(session, actor, dataset, whole.rows, whole.to_json(), change, warnings)
 
 
@@ -59,8 +58,7 @@ def remove_row(session: Session, actor: Actor, dataset: Dataset, position: int) 
         raise Conflict("This is the dataset's only row. Delete the dataset instead.")
     census, change = Census.from_json(latest.census), f"Removed row {position + 1:,}"
     census.remove(LabeledRow(row.state, row.labels, row.meta), position + 1)
-    detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
-    audit(session, actor, "row.removed", detail, project_of(session, dataset))
+    log_change(session, actor, dataset, "row.removed", change)
     return add_version(session, actor, dataset, census.rows, census_changes(latest, census), change, [], position)
 
 
@@ -99,8 +97,7 @@ def use_questions(session: Session, actor: Actor, dataset: Dataset, question_set
     if fit.keys:
         fit.check((row.line, row.labels) for page in scan(latest) for row in page)
     change = f"Took the questions of wording {question_set.id}"
-    detail = f"Dataset {dataset.id}, {dataset.name}: {change}"
-    audit(session, actor, "dataset.questions_chosen", detail, project_of(session, dataset))
+    log_change(session, actor, dataset, "dataset.questions_chosen", change)
     if latest.question_set_id is None:
         adopt_questions(session, latest, question_set.id)
         return latest
@@ -118,6 +115,10 @@ def census_changes(latest: DatasetVersion, census: Census) -> dict[str, Any]:
         changed = {key: new.get(key) for key in old | new if repr(old.get(key)) != repr(new.get(key))}
         changes[part] = changes.get(part, {}) | changed
     return changes | {total: after[total] for total in ("rows", "unlabeled", "empty_states", "state_chars")}
+
+
+def log_change(session: Session, actor: Actor, dataset: Dataset, action: str, change: str) -> None:
+    audit(session, actor, action, f"Dataset {dataset.id}, {dataset.name}: {change}", project_of(session, dataset))
 
 
 def lock_dataset(session: Session, dataset: Dataset) -> None:

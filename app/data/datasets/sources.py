@@ -6,8 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
-from app.core.db.tables.datasets import Correction, DatasetVersion, LabelSource, Row, Upload
-from app.data.datasets.rows import StoredRow
+from app.core.db.tables.datasets import Correction, DatasetVersion, LabelSource, Row
+from app.data.datasets.rows import StoredRow, uploads_between
 from jevboard.formats.spelling import Names
 
 
@@ -33,11 +33,8 @@ def _as_uploaded(session: Session, dataset_id: int, positions: list[int]) -> dic
     """Give the sources of those rows whose first labels did not come from a file."""
     if not positions:
         return {}
-    uploads = select(Upload.id, Upload.start).where(
-        Upload.dataset_id == dataset_id, Upload.start <= max(positions), Upload.start + Upload.rows > min(positions)
-    )
     found: dict[int, LabelSource] = {}
-    for upload_id, start in session.execute(uploads).all():
+    for upload_id, start in uploads_between(session, dataset_id, min(positions), max(positions)):
         wanted = Row.upload_id == upload_id, among(Row.number.expression, [at - start for at in positions])
         rows = session.execute(select(Row.number, Row.source).where(*wanted))
         found |= {start + number: source for number, source in rows if source}

@@ -69,7 +69,7 @@ def build(dataset_id: int) -> None:
 
 
 def _busy(session: Session) -> bool:
-    """Or short of room, which deleting may need."""
+    """Tell whether other work is going on, or the disk is short of the room that deleting may need."""
     if disk.free_bytes() < disk.LEAST_ROOM:
         return True
     lately = now() - _GIVES_WAY_FOR

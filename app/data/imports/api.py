@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated, BinaryIO
 
 from fastapi import Form, Response
 from sqlalchemy.orm import Session
@@ -17,10 +17,9 @@ from app.data.datasets.rows import find_version
 from app.data.datasets.schemas import DatasetOut
 from app.data.imports.merging import MergeOrder
 from app.data.imports.renaming import start_renaming
-from app.data.imports.schemas import AddOptions, FileFields, MergeOut, PreviewOut, Renamed, Renaming, SentFile
+from app.data.imports.schemas import AddOptions, MergeOut, PreviewOut, Renamed, Renaming, SentFile
 from app.data.imports.service import ImportOrder
 from app.data.imports.staging import start_unstaged
-from jevboard.formats.labeled import preview
 
 router = api_router("Datasets")
 
@@ -30,16 +29,13 @@ def create_dataset(
     actor: Editor, session: Db, project: PathProject, sent: SentFile, name: Annotated[Name | None, Form()] = None
 ) -> Response:
     """Create a dataset from JSON, JSONL, CSV, a workbook or Parquet. All of the rows are stored, or none."""
-    return _import(session, actor, project, sent, name=name)
+    return _import(session, actor, project, sent.file, ImportOrder(**sent.reading(project), name=name))
 
 
 @router.post("/projects/{slug}/datasets/preview", max_body_size=MAX_UPLOAD_BYTES, response_model=PreviewOut)
 def preview_dataset(_: Editor, project: PathProject, sent: SentFile) -> AsciiJson:
     """See how a file would be read: its layout, its mapping and its first rows. Nothing is stored."""
-    incoming = sent.within(project)
-    return verbatim(
-        PreviewOut.model_validate(preview(incoming.file, incoming.questions, incoming.mapping, incoming.filename))
-    )
+    return verbatim(PreviewOut.of(sent.opened(project)))
 
 
 @router.post("/datasets/{dataset_id}/rows", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=DatasetOut)
@@ -47,7 +43,9 @@ def append_rows(
     actor: Editor, session: Db, dataset: PathDataset, sent: SentFile, add_options: AddOptions = False
 ) -> Response:
     """Add a file's rows to a dataset, as a new version. Their labels must fit the questions that are in use."""
-    return _import(session, actor, project_of(session, dataset), sent, dataset_id=dataset.id, add_options=add_options)
+    project = project_of(session, dataset)
+    order = ImportOrder(**sent.reading(project), dataset_id=dataset.id, add_options=add_options)
+    return _import(session, actor, project, sent.file, order)
 
 
 @router.post("/datasets/{dataset_id}/labels", status_code=201, max_body_size=MAX_UPLOAD_BYTES, response_model=MergeOut)
@@ -61,9 +59,8 @@ def merge_labels(
 ) -> Response:
     """Merge a file's labels into the dataset's rows, which match by the mapping's `key`, or else by state."""
     project = project_of(session, dataset)
-    incoming = sent.within(project)
-    order = MergeOrder(**incoming.reading, dataset_id=dataset.id, add_options=add_options, dry_run=dry_run)
-    job = start_unstaged(session, actor, project, incoming.file, order)
+    order = MergeOrder(**sent.reading(project), dataset_id=dataset.id, add_options=add_options, dry_run=dry_run)
+    job = start_unstaged(session, actor, project, sent.file, order)
     return WhenDone(job, lambda _, job: verbatim(MergeOut.model_validate(job.result), 200 if dry_run else 201))
 
 
@@ -74,12 +71,9 @@ def rename_options(actor: Editor, session: Db, dataset: PathDataset, order: Rena
     return WhenDone(job, lambda _, job: verbatim(Renamed.model_validate(job.result), 201))
 
 
-def _import(session: Session, actor: Actor, project: Project, sent: FileFields, **target: Any) -> Response:
-    incoming = sent.within(project)
-
+def _import(session: Session, actor: Actor, project: Project, file: BinaryIO, order: ImportOrder) -> Response:
     def answer(session: Session, job: Job) -> Response:
         dataset = find(session, Dataset, job.result["dataset_id"], actor)
         return verbatim(DatasetOut.of(find_version(session, dataset, job.result["version"])), 201)
 
-    order = ImportOrder(**incoming.reading, **target)
-    return WhenDone(start_unstaged(session, actor, project, incoming.file, order), answer)
+    return WhenDone(start_unstaged(session, actor, project, file, order), answer)

@@ -16,13 +16,13 @@ from app.data.imports import staging
 from app.data.imports.numbers import scales_among
 from app.data.imports.outline import ImportOutline, best_question_set, outline_import
 from app.data.imports.roles import FOR, KEY, LABEL, META, SAMPLE_ROWS, SKIP, STATE, TAGS, Choices
-from app.data.imports.service import ImportOrder, default_name, precedent_of
+from app.data.imports.service import ImportOrder, default_name, earlier_mapping
 from app.data.imports.tags import field_of
-from app.data.questions.service import listed_question_sets
+from app.data.questions.service import recent_question_sets
 from jevboard.errors import InputError
 from jevboard.evals.questions import Question
-from jevboard.formats.labeled import COUNTED_ROWS
 from jevboard.formats.limits import MAX_PROBLEMS
+from jevboard.formats.preview import COUNTED_ROWS, PREVIEW_ROWS
 from jevboard.formats.spelling import trim
 
 DRAFT, AS_TYPED = "draft", "none"
@@ -94,7 +94,7 @@ class ImportForm:
 
     def context(self) -> dict[str, Any]:
         questions = self.question_set.questions if self.question_set else {}
-        found = self.outline.preview if self.outline else None
+        found = self.outline.data.layout if self.outline else None
         drafting = [] if self.dataset else [(DRAFT, "Draft them from the labels")]
         detected = found and not text_of(self.choices, "encoding") and _ENCODINGS.get(found.encoding or "")
         return {
@@ -104,7 +104,7 @@ class ImportForm:
             "chosen": self.question_set.id if self.question_set else DRAFT if self.drafting else AS_TYPED,
             "question_options": [*drafting, *self.question_options()],
             "sheet_options": [(sheet, sheet) for sheet in found.sheets] if found else [],
-            "records_options": list(found.records.items()) if found else [],
+            "records_options": list(found.places.items()) if found else [],
             "header_options": self._header_options(),
             "encoding_options": [("", f"Found: {detected}" if detected else "Find it"), *_ENCODINGS.items()],
             "role_options": [
@@ -119,6 +119,7 @@ class ImportForm:
             "has_score": any(one["type"] == "score" for one in questions.values()) or not (questions or self.drafting),
             "drafts": self._drafts(self.outline) if self.outline else [],
             "default_name": default_name(self.staged.filename),
+            "preview_rows": PREVIEW_ROWS,
             "sample_rows": SAMPLE_ROWS,
             "counted_rows": COUNTED_ROWS,
             "whole": bool(text_of(self.choices, "whole")),
@@ -133,11 +134,11 @@ class ImportForm:
         said = text_of(self.choices, "header")
         if self.outline is None:
             return [("", "Find it"), (said, f"Row {said}")] if said else []
-        found = self.outline.preview
-        if not found.top:
+        top, header = self.outline.data.layout.top[:PREVIEW_ROWS], self.outline.data.layout.header_line
+        if not top:
             return []
-        finding = "Find it" if said else f"Found: row {found.header}" if found.header else "Found: no header"
-        rows = [(line, f"Row {line}: {gist(', '.join(filter(None, cells)), 40)}") for line, cells in found.top]
+        finding = "Find it" if said else f"Found: row {header}" if header else "Found: no header"
+        rows = [(line, f"Row {line}: {gist(', '.join(filter(None, cells)), 40)}") for line, cells in top]
         return [("", finding), ("none", "No header"), *rows]
 
     def _drafts(self, outline: ImportOutline) -> list[tuple[str, int | None, str, Question | None]]:
@@ -157,7 +158,7 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
     """Read a staged file's first rows. `by_key` is for labels that are to be matched to the dataset's rows."""
     project = project_of(session, staged)
     dataset = None if staged.dataset_id is None else find(session, Dataset, staged.dataset_id, project)
-    question_sets = list(session.scalars(listed_question_sets(project).limit(50)))
+    question_sets = recent_question_sets(session, project)
     chosen, question_set, outline, error = text_of(choices, "questions"), None, None, None
     with staging.open_staged(staged) as file:
         if chosen and chosen not in (DRAFT, AS_TYPED):
@@ -168,12 +169,12 @@ def import_form(session: Session, staged: StagedFile, choices: Choices, *, by_ke
             question_set = best_question_set(file, staged.filename, question_sets)
         drafting = not (dataset or question_set or chosen == AS_TYPED)
         questions = question_set.questions if question_set else None
-        precedent = precedent_of(dataset, questions if text_of(choices, "add_options") else None)
+        earlier = earlier_mapping(dataset, questions if text_of(choices, "add_options") else None)
         if by_key and dataset:  # any meta field may be the key, whether or not it came from a column
-            precedent.meta = list(dict.fromkeys([*precedent.meta, *find_version(session, dataset).census["meta"]]))
+            earlier.meta = list(dict.fromkeys([*earlier.meta, *find_version(session, dataset).census["meta"]]))
         try:
             outline = outline_import(
-                file, staged.filename, questions, choices, precedent, by_key=by_key, drafting=drafting
+                file, staged.filename, questions, choices, earlier, by_key=by_key, drafting=drafting
             )
         except InputError as refusal:
             error = refusal

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -22,6 +22,7 @@ from app.data.imports.roles import (
     likely_roles,
     mapping_parts,
     sample,
+    sample_under,
 )
 from app.data.imports.tags import TagChoices, with_chosen_tags
 from app.data.imports.values import ValueChoice, asks_about, chosen_values, value_choices
@@ -30,11 +31,14 @@ from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.config import Config
 from jevboard.formats.draft import draft_questions
+from jevboard.formats.earlier import EarlierMapping
 from jevboard.formats.hashes import pairing_hash
-from jevboard.formats.labeled import COUNTED_ROWS, DataFile, FilePreview, Mapping, parse_mapping
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.labels import Fit
 from jevboard.formats.limits import MAX_PROBLEMS, MAX_ROWS
-from jevboard.formats.precedent import Precedent
+from jevboard.formats.mapping import Mapping, parse_mapping
+from jevboard.formats.preview import COUNTED_ROWS, FilePreview, preview
+from jevboard.formats.problems import Findings
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class ImportOutline:
     While there are `asks` the file cannot be imported. `problems` and `draft` are from the first rows only.
     """
 
+    data: DataFile  # whose file is closed
     preview: FilePreview
     mapping: Mapping
     layout: str
@@ -63,31 +68,30 @@ def outline_import(
     filename: str,
     questions: Questions | None,
     choices: Choices,
-    precedent: Precedent | None = None,
+    earlier: EarlierMapping,
     *,
     by_key: bool = False,
     drafting: bool = False,
 ) -> ImportOutline:
     """Read a file's first rows as the choices say. With `by_key`, a key can stand in for the state."""
-    given, precedent = _layout_mapping(choices), precedent or Precedent()
-    data = DataFile(file, questions, given, filename, precedent, by_key=by_key)
-    found = data.preview()
-    if by_key and found.needs_columns and (key := likely_key(found, precedent)):
+    given = _layout_mapping(choices)
+    data = DataFile(file, questions, given, filename, earlier, by_key=by_key)
+    is_table, layout = data.layout.records is None, pairing_hash(data.columns.names)
+    if by_key and is_table and (key := likely_key(data)):
         data = data.remapped(questions, given.model_copy(update={"key": key}))
-        found = data.preview()
-    layout = pairing_hash(found.columns)
-    settled = found.mapping.model_copy(update={"encoding": given.encoding})
+    settled = data.mapping().model_copy(update={"encoding": given.encoding})
     roles: list[ColumnRole] = []
-    if found.needs_columns:
-        roles = likely_roles(data, found, questions, guess=not precedent.columns)
+    if is_table:
+        roles = likely_roles(data, guess=not earlier.columns)
         if text_of(choices, "layout") == layout:
             roles = chosen_roles(roles, questions, choices)
-        settled = settled.model_copy(update=mapping_parts(roles, found))
-        if asks := asks_of(roles, found, by_key=by_key):
-            return ImportOutline(data.remapped(questions, settled).preview(), settled, layout, roles, asks)
-    settled = with_chosen_tags(settled, choices, precedent)
+        settled = settled.model_copy(update=mapping_parts(roles, data))
+        if asks := asks_of(roles, data, by_key=by_key):
+            data = data.remapped(questions, settled)
+            return ImportOutline(data, FilePreview(data.warnings), settled, layout, roles, asks)
+    settled = with_chosen_tags(settled, choices, earlier)
     data, most = data.remapped(questions, settled), MAX_ROWS if text_of(choices, "whole") else COUNTED_ROWS
-    found = data.counted_preview(most)
+    found = preview(data, most)
     offered = value_choices(found.values, questions, data.values, choices)
     numbered = numbered_labels(found.values, settled, choices) if drafting else []
     values = chosen_values(offered, questions, data.values)
@@ -96,8 +100,8 @@ def outline_import(
     if values:
         settled = settled.model_copy(update={"values": values})
         data = data.remapped(questions, settled)
-        found = data.counted_preview(most)
-    rows, findings = sample(data)
+        found = preview(data, most)
+    rows = sample(data, findings := Findings())
     census, problems = Census.of(rows), findings.problems
     if questions:
         open_ended = "choice" if text_of(choices, "add_options") else None
@@ -106,11 +110,11 @@ def outline_import(
         problems += islice(misfits, MAX_PROBLEMS)
     problems = sorted(problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]
     draft = Config({}) if questions else draft_questions(census, scales=scales_among(numbered))
-    tags = TagChoices(found.tags, settled.empty_tags or "")
+    tags = TagChoices(data.tags.columns, settled.empty_tags or "")
     asks = data.asks + asks_about(offered) + asks_about_numbers(numbered) + tags.asks
     # The page asks what the reader only warns of.
-    found = replace(found, warnings=[warning for warning in found.warnings if '"empty_tags"' not in warning])
-    return ImportOutline(found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered, tags)
+    found.warnings = [warning for warning in found.warnings if '"empty_tags"' not in warning]
+    return ImportOutline(data, found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered, tags)
 
 
 def best_question_set(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:
@@ -132,14 +136,14 @@ def best_question_set(file: BinaryIO, filename: str, question_sets: list[Questio
 
 def _every_column(data: DataFile) -> Census:
     """Take a census of the first rows, with each column but the state as a label."""
-    found = data.preview()
-    roles = likely_roles(data, found, None, guess=False) if found.needs_columns else []
-    inside = tuple(f"{name}." for name, one in zip(found.columns, roles, strict=False) if one.role == STATE)
+    roles = [] if data.layout.records else likely_roles(data, guess=False)
+    named = list(zip(data.columns.names, roles, strict=False))
+    inside = tuple(f"{name}." for name, one in named if one.role == STATE)
     roles = [
         one if one.role in (STATE, TAGS) or name.startswith(inside) else ColumnRole(LABEL, one.key)
-        for name, one in zip(found.columns, roles, strict=False)
+        for name, one in named
     ]
-    return Census.of(sample(data.remapped(None, Mapping(**mapping_parts(roles, found))))[0])
+    return Census.of(sample_under(roles, data))
 
 
 def _layout_mapping(choices: Choices) -> Mapping:

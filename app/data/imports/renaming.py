@@ -1,7 +1,5 @@
 """Renaming a Choice's options, which makes a new question set and a dataset version whose labels fit it."""
 
-from collections.abc import Callable
-
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import Dataset
@@ -16,7 +14,7 @@ from app.data.datasets.admission import monitored_revisions
 from app.data.datasets.corrections import LabelChanges, NewLabel
 from app.data.datasets.meaning import questions_after
 from app.data.datasets.renamed_options import renamed
-from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
+from app.data.datasets.rows import Progress, find_version, label_fit, no_progress, read_all
 from app.data.datasets.service import give_questions, lock_dataset
 from app.data.imports.schemas import Renamed, Renaming
 from app.data.questions.service import create_question_set
@@ -27,8 +25,6 @@ from jevboard.formats.config import Config, parse_config
 from jevboard.formats.problems import in_the_api, listed, quoted, suggestion
 from jevboard.formats.spelling import Names, text_of
 
-_BETWEEN_SAVES = 10_000
-
 
 def start_renaming(session: Session, actor: Actor, dataset: Dataset, order: Renaming) -> Job:
     _plan(session, dataset, order)
@@ -36,37 +32,30 @@ def start_renaming(session: Session, actor: Actor, dataset: Dataset, order: Rena
     return jobs.start(session, JobKind.OPTION_RENAME, actor, dataset.project_id, title, params)
 
 
-def rename_options(
-    session: Session, actor: Actor, dataset: Dataset, order: Renaming, save: Callable[..., None]
-) -> Renamed:
+def rename_options(session: Session, actor: Actor, dataset: Dataset, order: Renaming, save: Progress) -> Renamed:
     """Rename the options. `save` reports progress and may commit; the new version comes after, uncommitted."""
     source, names, config = _plan(session, dataset, order)
     qid, said = order.question, ", ".join(f"{old} → {new}" for old, new in names.items())
 
-    def follow(save: Callable[..., None]) -> tuple[LabelChanges, int]:
+    def follow(save: Progress) -> tuple[LabelChanges, int]:
         latest = find_version(session, dataset)
         fit, changes = label_fit(latest, {qid: source.questions[qid]}), LabelChanges(latest, source.questions)
         changed = 0
-        for start in range(0, latest.stop, PAGE_ROWS):
-            if start % _BETWEEN_SAVES == 0:
-                save(stage="relabeling", done=start, total=latest.stop)
-            for row in read_range(session, latest, start, start + PAGE_ROWS):
-                labels = row.labels
-                if (old := fit.apply(labels).get(qid)) in names:
-                    reason = f"Option {old} became {names[old]}"
-                    new = NewLabel(row.position, qid, names[old], actor.name, reason, source=None)
-                    changed += changes.set(labels, new) is not labels
+        for row in read_all(session, latest, save, "relabeling"):
+            labels = row.labels
+            if (old := fit.apply(labels).get(qid)) in names:
+                reason = f"Option {old} became {names[old]}"
+                new = NewLabel(row.position, qid, names[old], actor.name, reason, source=None)
+                changed += changes.set(labels, new) is not labels
         return changes, changed
 
     changes, changed = follow(save)
     lock_dataset(session, dataset)
     if dataset.version != changes.latest.number:
         _plan(session, dataset, order)
-        changes, changed = follow(lambda **_: None)
-    name, note = (
-        order.name or gist(f"{source.name} · {said}", 200),
-        gist(f"From wording {source.id}, in {qid}: {said}", 2000),
-    )
+        changes, changed = follow(no_progress)
+    name = order.name or gist(f"{source.name} · {said}", 200)
+    note = gist(f"From wording {source.id}, in {qid}: {said}", 2000)
     made = create_question_set(session, actor, project_of(session, dataset), config, name, note)
     # The dataset may have labels for questions or options that the source set lacks.
     covering = questions_after(changes.latest, source.questions, Census(), preferred=True)

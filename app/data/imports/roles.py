@@ -10,15 +10,22 @@ from jevboard.errors import InputError
 from jevboard.evals.questions import Questions
 from jevboard.formats import spelling
 from jevboard.formats.census import Census
-from jevboard.formats.columns import INPUT_NAMES, META_PREFIX, STATE_NAMES, holds_ids, is_bookkeeping, is_id
 from jevboard.formats.draft import draft_questions
-from jevboard.formats.labeled import DataFile, FilePreview, LabeledRow, Mapping
+from jevboard.formats.headings import (
+    INPUT_NAMES,
+    LABEL_HOLDERS,
+    META_PREFIX,
+    STATE_NAMES,
+    holds_ids,
+    is_bookkeeping,
+    is_id,
+)
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.labels import Fit
-from jevboard.formats.mapping import Column
-from jevboard.formats.paths import LABEL_HOLDERS
-from jevboard.formats.precedent import Precedent
+from jevboard.formats.mapping import Column, Mapping
+from jevboard.formats.preview import PREVIEW_ROWS, likely_text
 from jevboard.formats.problems import Findings, closest, quoted
-from jevboard.formats.rows import first
+from jevboard.formats.rows import LabeledRow, first
 from jevboard.formats.spelling import Names, fold
 
 Choices = abc.Mapping[str, Any]
@@ -52,15 +59,15 @@ class ColumnRole:
         return replace(self, role=LABEL, key=key) if (qid := ids.find(key)) is None else replace(self, role=FOR + qid)
 
 
-def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None, *, guess: bool) -> list[ColumnRole]:
+def likely_roles(data: DataFile, *, guess: bool) -> list[ColumnRole]:
     """Give each column the role that the reader chose. Where it would ask, guess, since the page shows it.
 
     With `guess`, the spare columns that look like labels become labels if there are no questions to tell by.
     """
-    mapping, ids = found.mapping, Names(questions or ())
+    mapping, questions, columns, ids = data.mapping(), data.questions, data.columns, Names(data.questions)
     roles = {
         name: ColumnRole(META if name in (mapping.meta or ()) else SKIP, key)
-        for name, key in zip(found.columns, found.keys, strict=True)
+        for name, key in zip(columns.names, columns.keys, strict=True)
     }
     for key, column in (mapping.labels or {}).items():
         if key in (mapping.tags or ()):
@@ -70,10 +77,11 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
             roles[str(column)] = ColumnRole(LABEL, key).under(ids)
     if mapping.key is not None:
         roles[str(mapping.key)] = replace(roles[str(mapping.key)], role=KEY)
-    for column in mapping.state or filter(None, [found.likely_state] * (mapping.key is None)):
+    text = likely_text(data) if mapping.key is None else None
+    for column in mapping.state or ([text] if text else []):
         roles[str(column)] = replace(roles[str(column)], role=STATE)
     spare = [name for name, one in roles.items() if one.role in (LABEL, META) and not name.startswith(META_PREFIX)]
-    cells = {name: [row[index] for _, row in found.cells if row[index]] for index, name in enumerate(found.columns)}
+    cells = {name: list(filter(None, _shown_cells(data, index))) for index, name in enumerate(columns.names)}
     # Those that the reader is sure of are not among its meta too.
     sure = [name for name in spare if name not in (mapping.meta or ())]
     likely = [name for name in spare if not is_bookkeeping(name) and not holds_ids(cells[name])]
@@ -82,16 +90,20 @@ def likely_roles(data: DataFile, found: FilePreview, questions: Questions | None
         if _may_answer(likely[0], cells[likely[0]], questions):
             changes[likely[0]] = FOR + next(iter(questions))
     elif guess and not questions:
-        rows, _ = sample(data.remapped(None, Mapping(**mapping_parts(list(roles.values()), found))))
+        rows = sample_under(list(roles.values()), data)
         keys = draftable_keys(Census.of(rows), cut_short=len(rows) == SAMPLE_ROWS)
         labels = [name for name in spare if roles[name].key in keys or name in sure]
         labels = labels or ([] if mapping.tags else likely)
         changes = {name: LABEL if name in labels else META for name in spare}
     likeliest = [replace(one, role=changes.get(name, one.role)) for name, one in roles.items()]
-    for index, group in found.repeated.items():
+    for index, group in data.roles.repeated.items():
         for other in group[1:]:
             likeliest[other] = replace(likeliest[other], role=likeliest[index].role)
     return likeliest
+
+
+def _shown_cells(data: DataFile, index: int) -> list[str]:
+    return [row[index] for _, row in data.columns.sample[:PREVIEW_ROWS]]
 
 
 def _may_answer(heading: str, cells: list[str], questions: Questions) -> bool:
@@ -102,15 +114,17 @@ def _may_answer(heading: str, cells: list[str], questions: Questions) -> bool:
     return fold(heading) in LABEL_HOLDERS or closest(heading, [qid]) is not None or numbered or any(fit.counts[qid])
 
 
-def likely_key(found: FilePreview, precedent: Precedent) -> str | None:
+def likely_key(data: DataFile) -> str | None:
     """Guess the key of a file with no state: an id, or else a column of the dataset's meta with no value twice."""
-    states, meta = Names([*STATE_NAMES, *INPUT_NAMES, *precedent.state]), Names(precedent.meta)
-    if any(states.alike(str(name).rpartition(".")[2]) or states.alike(str(name)) for name in found.mapping.state or ()):
+    states, meta = Names([*STATE_NAMES, *INPUT_NAMES, *data.earlier.state]), Names(data.earlier.meta)
+    if any(
+        states.alike(name.rpartition(".")[2]) or states.alike(name) for name in map(str, data.mapping().state or ())
+    ):
         return None
     merits = {
         name: (bool(meta.alike(name) or meta.alike(key)), is_id(name))
-        for index, (name, key) in enumerate(zip(found.columns, found.keys, strict=True))
-        if len({row[index] for _, row in found.cells}) == len(found.cells)
+        for index, (name, key) in enumerate(zip(data.columns.names, data.columns.keys, strict=True))
+        if len(set(cells := _shown_cells(data, index))) == len(cells)
     }
     return max((name for name in merits if any(merits[name])), key=merits.__getitem__, default=None)
 
@@ -136,14 +150,14 @@ def chosen_roles(likely: list[ColumnRole], questions: Questions | None, choices:
     return roles
 
 
-def mapping_parts(roles: list[ColumnRole], found: FilePreview) -> dict[str, Any]:
+def mapping_parts(roles: list[ColumnRole], data: DataFile) -> dict[str, Any]:
     """Give the roles as parts of a mapping. Columns with one heading and one role go by that name, as one list."""
     columns: dict[Column, ColumnRole] = dict(enumerate(roles, 1))
-    for index, group in found.repeated.items():
+    for index, group in data.roles.repeated.items():
         if {roles[other].role for other in group} in ({STATE}, {META}, {TAGS}):
             joined = {other + 1 for other in group[1:]}
             columns = {
-                found.columns[index] if column == index + 1 else column: one
+                data.columns.names[index] if column == index + 1 else column: one
                 for column, one in columns.items()
                 if column not in joined
             }
@@ -155,14 +169,14 @@ def mapping_parts(roles: list[ColumnRole], found: FilePreview) -> dict[str, Any]
     }
 
 
-def asks_of(roles: list[ColumnRole], found: FilePreview, *, by_key: bool) -> list[str]:
+def asks_of(roles: list[ColumnRole], data: DataFile, *, by_key: bool) -> list[str]:
     # Drafted ids that differ only in letter case would become one question.
     labeled = [fold(key) if one.role == LABEL else key for one in roles if (key := one.label_key) is not None]
     twice = [key for key in dict.fromkeys(labeled) if labeled.count(key) > 1]
     asks = [f"Two columns hold the labels for {quoted(key)}. Keep one, or give it another id." for key in twice]
-    for index, group in found.repeated.items():
+    for index, group in data.roles.repeated.items():
         if 0 < sum(roles[other].role == TAGS for other in group) < len(group):  # or a listed tag would count as a no
-            asks.append(f"The columns named {quoted(found.columns[index])} are one list. Make all of them Tags.")
+            asks.append(f"The columns named {quoted(data.columns.names[index])} are one list. Make all of them Tags.")
     if (keys := sum(one.role == KEY for one in roles)) > 1:
         asks.append("Two columns are the key. Keep one.")
     if not (by_key and keys) and not any(one.role == STATE for one in roles):
@@ -171,9 +185,14 @@ def asks_of(roles: list[ColumnRole], found: FilePreview, *, by_key: bool) -> lis
     return asks
 
 
-def sample(data: DataFile) -> tuple[list[LabeledRow], Findings]:
+def sample(data: DataFile, findings: Findings | None = None) -> list[LabeledRow]:
+    """Read the first rows that can be read. Their problems go to `findings`."""
     rows: list[LabeledRow] = []
-    findings = Findings()
     with suppress(InputError):
         rows.extend(first(data.rows(findings), SAMPLE_ROWS))
-    return rows, findings
+    return rows
+
+
+def sample_under(roles: list[ColumnRole], data: DataFile) -> list[LabeledRow]:
+    """Read the first rows with these roles, and no questions."""
+    return sample(data.remapped(None, Mapping(**mapping_parts(roles, data))))

@@ -1,18 +1,19 @@
 """What the API takes and gives for imports, merges and renames."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from fastapi import Depends, Form, UploadFile
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field
 
 from app.core.db.tables.projects import Project
 from app.core.kit.inputs import Body, Name, Shown
 from app.core.kit.lookup import Db, Id
-from app.data.imports.service import Incoming
 from app.data.imports.staging import plain_filename
 from app.data.questions.service import chosen_question_set
 from jevboard.errors import Problem
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.preview import PREVIEW_ROWS, preview
 from jevboard.formats.tags import TagColumn
 from jevboard.formats.values import OddValue
 
@@ -27,13 +28,18 @@ class FileFields:
         question_set_id: Annotated[Id | None, Form(description="Labels are checked against these questions.")] = None,
         mapping: Annotated[str | None, Form(description="JSON that says how to read the file.")] = None,
     ) -> None:
-        self._session, self._file, self._question_set_id, self._mapping = session, file, question_set_id, mapping
+        self.file, self._filename = file.file, plain_filename(file.filename)
+        self._session, self._question_set_id, self._mapping = session, question_set_id, mapping
 
-    def within(self, project: Project) -> Incoming:
-        question_set = chosen_question_set(self._session, project, self._question_set_id)
-        return Incoming(
-            self._file.file, plain_filename(self._file.filename), question_set, parse_mapping(self._mapping)
-        )
+    def reading(self, project: Project) -> dict[str, Any]:
+        """Check the fields, and give them as those of a `ReadingOrder`."""
+        chosen_question_set(self._session, project, self._question_set_id)
+        mapping = parse_mapping(self._mapping)
+        return {"filename": self._filename, "mapping": mapping, "question_set_id": self._question_set_id}
+
+    def opened(self, project: Project) -> DataFile:
+        chosen = chosen_question_set(self._session, project, self._question_set_id)
+        return DataFile(self.file, chosen.questions if chosen else None, parse_mapping(self._mapping), self._filename)
 
 
 AddOptions = Annotated[bool, Form(description="Add the labels that a Choice lacks to its options, in a new set.")]
@@ -61,16 +67,29 @@ class PreviewOut(Shown):
     encoding: str | None
     separator: str | None
     header: int | None
-    records: Annotated[list[str], BeforeValidator(list)]
+    records: list[str]
     columns: list[str]
-    cells: Annotated[list[list[str]], BeforeValidator(lambda rows: [cells for _, cells in rows])]
+    cells: list[list[str]]
     rows: list[PreviewRow]
-    mapping: Annotated[dict[str, Any], BeforeValidator(lambda mapping: mapping.model_dump())]
+    mapping: dict[str, Any]
     asks: list[str]
     problems: list[Problem]
     warnings: list[str]
     tags: list[TagColumn]
     values: list[OddValue]
+
+    @classmethod
+    def of(cls, data: DataFile) -> Self:
+        own = {
+            "header": data.layout.header_line,
+            "records": list(data.layout.places),
+            "columns": data.columns.names,
+            "cells": [cells for _, cells in data.columns.sample[:PREVIEW_ROWS]],
+            "mapping": data.mapping().model_dump(),
+            "asks": data.asks,
+            "tags": data.tags.columns,
+        }
+        return cls.model_validate(vars(data.layout) | vars(preview(data)) | own)
 
 
 class ChangeOut(BaseModel):

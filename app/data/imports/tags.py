@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from app.core.kit.inputs import text_of
 from app.data.imports.roles import Choices
+from jevboard.formats.earlier import EarlierMapping
 from jevboard.formats.hashes import pairing_hash
 from jevboard.formats.mapping import Mapping
-from jevboard.formats.precedent import Precedent
 from jevboard.formats.spelling import trim
 from jevboard.formats.tags import TagColumn
 
@@ -40,14 +40,14 @@ class TagChoices:
         return ["Say below what a row with no tag means."] if self.empty_rows and not self.empty else []
 
 
-def with_chosen_tags(mapping: Mapping, choices: Choices, precedent: Precedent) -> Mapping:
+def with_chosen_tags(mapping: Mapping, choices: Choices, earlier: EarlierMapping) -> Mapping:
     """Add the tags that were typed for each column, and the meaning of none."""
     if not mapping.tags:
         return mapping
     tags = {}
     for key in mapping.tags:
         typed = next(csv.reader([" ".join(text_of(choices, field_of(key)).splitlines())], skipinitialspace=True))
-        earlier = (precedent.tags or {})[key] if key in precedent.chosen_tags else None
-        tags[key] = list(filter(trim, typed)) or earlier
+        chosen_before = (earlier.tags or {})[key] if key in earlier.chosen_tags else None
+        tags[key] = list(filter(trim, typed)) or chosen_before
     empty = text_of(choices, "empty_tags")
     return mapping.model_copy(update={"tags": tags, "empty_tags": empty if empty in _EMPTY_MEANS else None})

@@ -17,7 +17,6 @@ from app.data.imports import service, staging
 from app.data.imports.merging import MergeOrder, merge_labels
 from app.data.imports.renaming import rename_options
 from app.data.imports.schemas import Renaming
-from app.data.questions.service import chosen_question_set
 
 
 def _discard_rows(session: Session, work: Work) -> None:
@@ -31,12 +30,7 @@ def _discard_rows(session: Session, work: Work) -> None:
 def import_file(session: Session, work: Work, file: BinaryIO) -> dict[str, Any]:
     order = service.ImportOrder.model_validate(work.job.params)
     project = session.get_one(Project, work.job.project_id)
-    dataset = None if order.dataset_id is None else _dataset_of(session, work)
-    question_set = chosen_question_set(session, project, order.question_set_id)
-    incoming = service.Incoming(file, order.filename, question_set, order.mapping, order.add_options)
-    version = service.import_rows(session, work.actor, project, incoming, order.name, dataset, work)
-    if order.wording is not None:
-        service.draft(session, work.actor, project, version, order)
+    version = service.import_rows(session, work.actor, project, file, order, work)
     return {"dataset_id": version.dataset_id, "version": version.number}
 
 

@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 
 from app.core.db.bulk import insert_tuples
 from app.core.db.tables.datasets import Dataset, Row, Upload
-from app.data.datasets.rows import find_version, state_hashes, states_of
+from app.core.jobs.turns import Work
+from app.data.datasets.rows import find_version, no_progress, state_hashes, states_of
 from jevboard.evals.questions import json_chars
 from jevboard.formats.batches import unpack
 from jevboard.formats.checked import CheckedFile
@@ -21,12 +22,22 @@ _BATCH_CHARS = 4_000_000
 _COLUMNS = "upload_id", "number", "line", "state_hash", "chars", "labels", "meta", "state"
 
 
-def store(session: Session, upload: Upload, checked: CheckedFile) -> Iterator[None]:
-    """Insert the rows that the upload lacks, pausing after each batch so that the caller can commit."""
+def store(session: Session, project_id: int, filename: str, checked: CheckedFile, work: Work | None) -> Upload:
+    """Store a file's rows, in no dataset yet. With `work` each batch is committed, and a job goes on where it was."""
+    save = work.save if work else no_progress
+    if work and "upload" in work.job.cursor:
+        upload = session.get_one(Upload, work.job.cursor["upload"])
+    else:
+        upload = Upload(project_id=project_id, filename=filename, rows=0)
+        session.add(upload)
+        session.flush()
+        save({"upload": upload.id})
+    save(stage="storing", done=upload.rows, total=checked.census.rows)
     for batch in _batches(upload.id, upload.rows, checked):
         insert_tuples(session, Row, _COLUMNS, batch)
         upload.rows += len(batch)
-        yield
+        save({"rows": upload.rows}, done=upload.rows)
+    return upload
 
 
 def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
@@ -62,7 +73,7 @@ def _batches(upload_id: int, start: int, checked: CheckedFile) -> Iterator[list[
 def _rows(upload_id: int, checked: CheckedFile) -> Iterator[tuple[Any, ...]]:
     """Yield each row's values for `_COLUMNS`."""
     respell, done = checked.fit.respell if checked.fit else dict, 0
-    for states, labels, meta, lines in checked.batches:
+    for states, labels, meta, lines in checked.as_typed.batches():
         labels_json = {packed: to_json(respell(unpack(packed))) for packed in set(labels)}
         meta_json = {packed: to_json(unpack(packed)) for packed in set(meta)}
         yield from zip(

@@ -9,7 +9,7 @@ from app.core.kit.inputs import Name
 from app.core.kit.lookup import Db, Id, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.core.kit.responses import attachment
-from app.data.questions import configs, deleting, service
+from app.data.questions import configs, service
 from app.data.questions.diffs import SetDiff, set_diff
 from app.data.questions.lookup import PathQuestionSet
 from app.data.questions.schemas import Annotation, ConfigFile, NewQuestionSet, QuestionSetOut
@@ -76,7 +76,7 @@ def annotate_question_set(
 @router.delete("/question-sets/{question_set_id}", status_code=204)
 def delete_question_set(actor: Editor, session: Db, question_set: PathQuestionSet) -> None:
     """Delete a question set. 409, with the `reasons`, while a run or a version of a dataset uses it."""
-    deleting.delete_question_set(session, actor, question_set)
+    service.delete_question_set(session, actor, question_set)
 
 
 @router.get("/question-sets/{question_set_id}/diff")

@@ -15,7 +15,7 @@ from app.core.kit.paging import Paged, page_of
 from app.core.kit.render import onward, redirect, render
 from app.data.datasets.rows import find_version
 from app.data.datasets.service import use_questions
-from app.data.questions import configs, deleting, form, service
+from app.data.questions import configs, form, service
 from app.data.questions.diffs import set_diff
 from app.data.questions.lookup import PathQuestionSet
 from app.data.questions.schemas import Annotation
@@ -129,7 +129,7 @@ def annotate_form(
 def delete_form(request: Request, actor: Editor, session: Db, question_set: PathQuestionSet) -> Response:
     slug = project_of(session, question_set).slug
     try:
-        deleting.delete_question_set(session, actor, question_set)
+        service.delete_question_set(session, actor, question_set)
     except InputError as error:
         return _set_page(request, session, question_set, error)
     return redirect(f"/projects/{slug}/questions", "The wording is deleted.")
@@ -155,7 +155,7 @@ def _set_page(
         "data/questions/set.html",
         error,
         question_set=question_set,
-        uses=deleting.uses_of(session, question_set),
+        uses=service.uses_of(session, question_set),
         kinds=KINDS,
         warnings=question_warnings(question_set.questions),
         exported=configs.exported(question_set),

@@ -31,7 +31,6 @@ from app.experiments.baselines.trials import preview_rules
 from app.experiments.baselines.uploads import PredictionsOrder
 from app.experiments.baselines.verdicts import Judgement, judge_run, list_cases
 from app.runs.asking.lookup import PathRun
-from jevboard.formats.labeled import DataFile
 
 router = api_router("Baselines")
 
@@ -60,25 +59,21 @@ def import_baseline(
     fallback: Annotated[bool, Form(description="A cascade's fallback judges a run only where it is named.")] = False,
 ) -> Response:
     """Make a baseline of your own code's predictions: a file shaped like a dataset, with them as its labels."""
-    incoming = sent.within(project)
-    order = PredictionsOrder(**incoming.reading, name=name, fallback=fallback)
+    order = PredictionsOrder(**sent.reading(project), name=name, fallback=fallback)
 
     def answer(session: Session, job: Job) -> Response:
-        return verbatim(
-            BaselineOut.model_validate(service.find_baseline(session, job.result["baseline_id"], actor)), 201
-        )
+        return verbatim(BaselineOut.model_validate(find_baseline(session, job.result["baseline_id"], actor)), 201)
 
-    return WhenDone(start_unstaged(session, actor, project, incoming.file, order), answer)
+    return WhenDone(start_unstaged(session, actor, project, sent.file, order), answer)
 
 
 @router.post("/projects/{slug}/baselines/import/preview", max_body_size=MAX_UPLOAD_BYTES, response_model=FileTrial)
 def preview_predictions(_: Editor, session: Db, project: PathProject, sent: SentFile) -> AsciiJson:
     """See how a file of predictions would be read, and how its first rows meet the datasets. Nothing is stored."""
-    incoming = sent.within(project)
-    data = DataFile(incoming.file, incoming.questions, incoming.mapping, incoming.filename)
-    likely = incoming.question_set or service.likeliest_questions(session, project, data.mapping().labels or ())
-    screening = screen(session, project.id, data, likely.questions) if likely and not data.asks else None
-    return verbatim(FileTrial(PreviewOut.model_validate(data.preview()), screening))
+    data = sent.opened(project)
+    questions = data.questions or service.likeliest_questions(session, project, data.roles.labels)
+    screening = screen(session, project.id, data, questions) if questions and not data.asks else None
+    return verbatim(FileTrial(PreviewOut.of(data), screening))
 
 
 @router.get("/projects/{slug}/baselines")

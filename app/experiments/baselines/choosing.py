@@ -19,7 +19,7 @@ _CANDIDATES = 50
 
 @dataclass(frozen=True)
 class Opponent:
-    """No `baseline` is the most common label. Newer ones were passed over: `unusable` and `retired` say which."""
+    """A `baseline` of None stands for the most common label. `unusable` and `retired` name newer ones passed over."""
 
     baseline: Baseline | None
     unusable: list[str]

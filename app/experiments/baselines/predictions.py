@@ -85,8 +85,8 @@ def erased_among(dataset: Dataset, positions: Ints) -> Mask:
 def guesser(session: Session, run: Run, baseline: Baseline | None, outcomes: Outcomes | None = None) -> Guesser:
     """Make a function that gives a baseline's answers for a page of rows, at a cost that does not grow with the run.
 
-    No `baseline` is the most common label. A question that the baseline leaves unanswered is absent, and so is every
-    one where rules have no text to read.
+    None stands for the most common label. A question that the baseline leaves unanswered is absent, and so is every
+    question where rules have no text to read.
     """
     if baseline is not None and baseline.rules is not None:
         return _from_text(fitting_of(baseline, run.questions), Predictor(rules_of(baseline)))

@@ -12,11 +12,12 @@ from app.data.imports.roles import sample
 from jevboard.evals.intervals import Share
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
-from jevboard.formats.columns import META_PREFIX, column_key
 from jevboard.formats.fitting import BaselineFit
 from jevboard.formats.hashes import pairing_hash
-from jevboard.formats.labeled import DataFile, LabeledRow
+from jevboard.formats.headings import META_PREFIX, column_key
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.problems import counted, listed
+from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import fold, number_of, yes_no
 
 _ROWS = 500
@@ -40,8 +41,8 @@ class Screening:
 
 def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
     """List, for each question, the spare columns of a table that could as well be its predictions."""
-    found, census = data.preview(), Census.of(sample(data)[0])
-    spare = [name for name in found.mapping.meta or () if not str(name).startswith(META_PREFIX)]
+    census = Census.of(sample(data))
+    spare = [name for name in data.mapping().meta or () if not str(name).startswith(META_PREFIX)]
     rivals: dict[str, list[str]] = {}
     for name in map(str, spare):
         if (values := census.meta.get(column_key(name))) is None or fold(name) in map(fold, questions):
@@ -56,13 +57,13 @@ def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
 
 
 def screen(session: Session, project_id: int, data: DataFile, questions: Questions) -> Screening:
-    rows = sample(data)[0][:_ROWS]
+    rows = sample(data)[:_ROWS]
     hashes = [pairing_hash(row.state) for row in rows]
     uploads = select(Upload.id).where(Upload.project_id == project_id, Upload.dataset_id.is_not(None))
     stored = select(Row.state_hash, Row.labels).where(Row.upload_id.in_(uploads), Row.state_hash.in_(hashes))
     golds = {state: json.loads(labels) for state, labels in session.execute(stored.order_by(Row.upload_id))}
     theirs = BaselineFit(Census.of(LabeledRow("", labels) for labels in golds.values()), questions, gold=True)
-    ours = BaselineFit(Census.of(rows), questions, data.mapping().first_level)
+    ours = BaselineFit(Census.of(rows), questions, data.given.first_level)
     pairs = [
         (ours.names(row.labels), theirs.names(golds[state]))
         for row, state in zip(rows, hashes, strict=True)

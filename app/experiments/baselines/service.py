@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.base import now
 from app.core.db.tables.baselines import Baseline
 from app.core.db.tables.datasets import DatasetVersion
-from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunKind
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import find, project_of
-from app.data.questions.service import recent_question_sets
+from app.data.questions.service import chosen_question_set, recent_question_sets
 from app.experiments.baselines.schemas import NewBaseline
 from jevboard.errors import InputError, Problem
 from jevboard.evals.baselines import Rules
@@ -45,32 +45,31 @@ def retire(session: Session, actor: Actor, baseline: Baseline, retired: bool) ->
 def just_saved(session: Session, project: Project, new: NewBaseline) -> Baseline | None:
     """Find the newest baseline, if saving this would only make it again, as after the browser's Back."""
     newest = session.scalar(listed_baselines(project.id).limit(1))
-    return (
-        newest if newest and (newest.name, newest.rules, newest.retired_at) == (new.name, new.written(), None) else None
-    )
+    same = newest and (newest.name, newest.rules, newest.retired_at) == (new.name, new.written(), None)
+    return newest if same else None
 
 
-def check_rules(new: NewBaseline, question_set: QuestionSet | None) -> list[str]:
+def check_rules(new: NewBaseline, questions: Questions) -> list[str]:
     """Give warnings about the rules. Raise InputError where they do not fit a question set that they name."""
-    if question_set is None:
+    if not questions:
         return dead_rules(new)
-    fitting = BaselineFit.of_rules(new, question_set.questions)
+    fitting = BaselineFit.of_rules(new, questions)
     slips = fitting.stray_warnings() + dead_rules(new)
     if new.question_set_id is not None and (problems := slips + fitting.misfits()):
         raise InputError("The rules do not fit the questions.", [Problem(None, problem) for problem in problems])
-    return slips + fitting.warnings(list(question_set.questions))
+    return slips + fitting.warnings(list(questions))
 
 
-def questions_for(session: Session, project: Project, new: NewBaseline) -> QuestionSet | None:
-    """Find the question set that the rules name, or else the one that they seem to be for."""
-    if new.question_set_id is not None:
-        return find(session, QuestionSet, new.question_set_id, project)
-    return likeliest_questions(session, project, new.questions)
+def questions_for(session: Session, project: Project, new: NewBaseline) -> Questions:
+    """Find the questions that the rules name, or else those that they seem to be for."""
+    named = chosen_question_set(session, project, new.question_set_id)
+    return named.questions if named else likeliest_questions(session, project, new.questions)
 
 
-def likeliest_questions(session: Session, project: Project, ids: Collection[str]) -> QuestionSet | None:
-    """Find the newest of the question sets that have most of `ids`."""
-    return max(recent_question_sets(session, project), key=lambda each: shared_ids(ids, each.questions), default=None)
+def likeliest_questions(session: Session, project: Project, ids: Collection[str]) -> Questions:
+    """Give the questions of the newest of the sets that have most of `ids`. They are empty if there is no set."""
+    recent = (each.questions for each in recent_question_sets(session, project))
+    return max(recent, key=lambda questions: shared_ids(ids, questions), default={})
 
 
 def shared_ids(typed: Iterable[str], ids: Iterable[str]) -> int:
@@ -79,7 +78,7 @@ def shared_ids(typed: Iterable[str], ids: Iterable[str]) -> int:
 
 
 def listed_baselines(project_id: int) -> Select[Baseline]:
-    """Newest first."""
+    """Select the baselines that are stored whole, newest first."""
     return select(Baseline).where(Baseline.project_id == project_id, ~Baseline.storing).order_by(Baseline.id.desc())
 
 

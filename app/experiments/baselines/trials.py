@@ -25,9 +25,9 @@ SHOWN_ROWS = 20
 def preview_rules(session: Session, project: Project, trial: Trial) -> RulesTried:
     """Try rules on a dataset's first rows. In a project with no questions, those are drafted from its labels."""
     version = find_version(session, find(session, Dataset, trial.dataset_id, project))
-    census, question_set = Census.from_json(version.census), questions_for(session, project, trial)
-    warnings = check_rules(trial, question_set)
-    questions = question_set.questions if question_set else draft_questions(census).questions
+    census, questions = Census.from_json(version.census), questions_for(session, project, trial)
+    warnings = check_rules(trial, questions)
+    questions = questions or draft_questions(census).questions
     gold = BaselineFit(census, questions, version.first_level, gold=True)
     fitting = BaselineFit.of_rules(trial, questions)
     if not gold.answered:

@@ -9,14 +9,15 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.baselines import Baseline, Prediction
 from app.core.db.tables.jobs import JobKind
-from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.projects import Project
 from app.core.jobs.turns import Work
 from app.core.kit.actors import audit
-from app.data.imports.service import ImportStage, ReadingOrder
+from app.data.imports.service import ReadingOrder
 from app.data.questions.service import chosen_question_set, recent_question_sets
 from app.experiments.baselines.screening import rival_columns, screen
 from app.experiments.baselines.service import likeliest_questions
 from jevboard.errors import InputError, Problem
+from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.checked import CheckedFile, check_file
 from jevboard.formats.fitting import BaselineFit
@@ -39,16 +40,15 @@ class PredictionsOrder(ReadingOrder):
 def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline:
     """Read a file shaped like labeled data, whose labels are the predictions."""
     order, project = PredictionsOrder.model_validate(work.job.params), session.get_one(Project, work.job.project_id)
-    question_set = chosen_question_set(session, project, order.question_set_id)
-    questions = question_set.questions if question_set else None
-    work.save(stage=ImportStage.CHECKING, total=None)
-    data = DataFile(file, questions, order.mapping, order.filename)
-    _refuse_ambiguity(session, project, data, order, question_set)
-    checked = check_file(file, questions, order.mapping, order.filename, progress=lambda rows: work.save(done=rows))
-    baseline = baseline_of(session, work) or _begin(session, work, project, order, data, checked, question_set)
+    chosen = chosen_question_set(session, project, order.question_set_id)
+    work.save(stage="checking", total=None)
+    data = DataFile(file, chosen.questions if chosen else None, order.mapping, order.filename)
+    _refuse_ambiguity(session, project, data)
+    checked = check_file(data, progress=lambda rows: work.save(done=rows))
+    baseline = baseline_of(session, work) or _begin(session, work, project, order, data, checked)
     insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
     done, keys = work.job.cursor.get("rows", 0), baseline.question_ids
-    work.save(stage=ImportStage.STORING, done=done, total=checked.census.rows)
+    work.save(stage="storing", done=done, total=checked.census.rows)
     rows = islice(checked.rows(), done, None)
     while batch := list(islice(rows, BATCH_ROWS)):
         predictions = [
@@ -68,15 +68,12 @@ def baseline_of(session: Session, work: Work) -> Baseline | None:
     return session.scalar(select(Baseline).where(Baseline.job_id == work.job.id))
 
 
-def _refuse_ambiguity(
-    session: Session, project: Project, data: DataFile, order: PredictionsOrder, question_set: QuestionSet | None
-) -> None:
+def _refuse_ambiguity(session: Session, project: Project, data: DataFile) -> None:
     """Refuse a file in which a column named after a question may be the gold, and another the predictions."""
     taken = data.mapping().labels or {}
-    if not (likely := question_set or likeliest_questions(session, project, taken)):
+    if not (questions := data.questions or likeliest_questions(session, project, taken)):
         return
-    ids, named = Names(likely.questions), order.mapping.labels or {}
-    rivals = rival_columns(data, likely.questions)
+    ids, named, rivals = Names(questions), data.given.labels or {}, rival_columns(data, questions)
     problems = [
         Problem(None, f"Which column holds the answers for {quoted(qid)}: {listed([column, *rivals[qid]])}?")
         for key, column in taken.items()
@@ -87,21 +84,15 @@ def _refuse_ambiguity(
 
 
 def _begin(
-    session: Session,
-    work: Work,
-    project: Project,
-    order: PredictionsOrder,
-    data: DataFile,
-    checked: CheckedFile,
-    question_set: QuestionSet | None,
+    session: Session, work: Work, project: Project, order: PredictionsOrder, data: DataFile, checked: CheckedFile
 ) -> Baseline:
-    if not (keys := _predicted_keys(session, project, checked.census, question_set)):
+    if not (keys := _predicted_keys(session, project, checked.census, data.questions)):
         raise InputError(f"The file has no answers. Put them in a column named after the question.{TO_NAME_LABELS}")
     census = Census(checked.census.rows, labels={key: checked.census.labels[key] for key in keys})
     warnings = _warnings(checked, keys)
-    if likely := question_set or likeliest_questions(session, project, keys):
-        warnings += BaselineFit(census, likely.questions, order.mapping.first_level).warnings(list(likely.questions))
-        warnings += screen(session, project.id, data, likely.questions).warnings
+    if questions := data.questions or likeliest_questions(session, project, keys):
+        warnings += BaselineFit(census, questions, order.mapping.first_level).warnings(list(questions))
+        warnings += screen(session, project.id, data, questions).warnings
     baseline = Baseline(
         project_id=project.id,
         name=order.name or order.filename.strip() or "predictions",
@@ -117,10 +108,10 @@ def _begin(
     return baseline
 
 
-def _predicted_keys(session: Session, project: Project, census: Census, question_set: QuestionSet | None) -> list[str]:
-    """Choose the labels that are predictions. With no question set, the project's recent questions decide."""
-    if question_set:
-        return [key for key in census.labels if key in question_set.questions]
+def _predicted_keys(session: Session, project: Project, census: Census, questions: Questions) -> list[str]:
+    """Choose the labels that are predictions. With no `questions`, the project's recent ones decide."""
+    if questions:
+        return [key for key in census.labels if key in questions]
     known = Names({qid for each in recent_question_sets(session, project) for qid in each.questions})
     return [key for key in census.labels if key not in census.meta or known.alike(key)] or list(census.labels)
 

@@ -32,7 +32,7 @@ _Judged = TypeVar("_Judged", Verdict, BeforeRelabels)
 
 @dataclass(frozen=True)
 class Judgement:
-    """No `baseline` is the most common label."""
+    """A run's verdict, with what it rests on. A `baseline` of None stands for the most common label."""
 
     run: Run
     baseline: Baseline | None

@@ -5,7 +5,6 @@ import json
 import time
 from datetime import timedelta
 from itertools import count
-from typing import Any
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -21,7 +20,7 @@ from app.core.jobs.status import worker_alive
 from app.core.jobs.turns import Work, take_turn
 from app.core.jobs.waiting import look_at
 from app.core.kit.actors import Actor
-from app.data.imports.service import Incoming, import_rows
+from app.data.imports.service import ImportOrder, import_rows
 from app.data.questions.service import create_question_set
 from app.experiments.baselines.schemas import NewBaseline
 from app.experiments.baselines.service import create_baseline
@@ -99,7 +98,9 @@ def _measure_and_publish(work: Work, project: Project) -> QuestionSet:
     second = create_question_set(session, actor, project, parse_config(REWORDED_QUESTIONS), "Second wording")
     create_baseline(session, actor, project, NewBaseline(**BASELINE, question_set_id=first.id))
     work.save()
-    rows = import_rows(session, actor, project, _file(tickets(_LABELED_ROWS, _SEED), first), "Synthetic tickets")
+    file = io.BytesIO("\n".join(map(json.dumps, tickets(_LABELED_ROWS, _SEED))).encode())
+    order = ImportOrder(filename="synthetic-tickets.jsonl", name="Synthetic tickets", question_set_id=first.id)
+    rows = import_rows(session, actor, project, file, order)
     run = _finish(
         work, start_run(session, actor, project, NewRun(dataset_id=rows.dataset_id, question_set_id=first.id))
     )
@@ -117,10 +118,6 @@ def _add_monitor(work: Work, project: Project) -> None:
     monitor = create_monitor(session, actor, project, weekly)
     _finish(work, ticks.run_now(session, actor.name, monitor))
     ticks.judge(session, monitor)
-
-
-def _file(rows: list[dict[str, Any]], questions: QuestionSet) -> Incoming:
-    return Incoming(io.BytesIO("\n".join(map(json.dumps, rows)).encode()), "synthetic-tickets.jsonl", questions)
 
 
 def _finish(work: Work, run: Run) -> Run:

@@ -16,8 +16,9 @@ from jevboard.formats.config_syntax import load_document
 from jevboard.formats.files import reading
 from jevboard.formats.fitting import BaselineFit, dead_rules
 from jevboard.formats.hashes import pairing_hash
-from jevboard.formats.labeled import parse_mapping, read_rows
+from jevboard.formats.labeled import DataFile
 from jevboard.formats.limits import MAX_CONFIG_BYTES
+from jevboard.formats.mapping import parse_mapping
 from jevboard.formats.problems import Findings, counted, listed
 
 
@@ -34,7 +35,7 @@ def predictions_of(rules_file: Path, data: Path, mapping: str | None, outcomes: 
     unseen = {state: place for place, state in enumerate(states.tolist())}
     predicted = {qid: np.full(len(states), NONE, np.int16) for qid in questions}
     with reading(data) as file:
-        for row in read_rows(file, questions, layout, os.fspath(data)):
+        for row in DataFile(file, questions, layout, os.fspath(data)).rows():
             if (place := unseen.pop(int(pairing_hash(row.state), 16), None)) is not None:
                 for qid, label in fitting.indexes(predict(row.state)).items():
                     predicted[qid][place] = label

@@ -35,7 +35,8 @@ def run(
     from jevboard.evals.usage import cost_of
     from jevboard.formats.checked import check_file
     from jevboard.formats.files import naming, seekable
-    from jevboard.formats.labeled import parse_mapping
+    from jevboard.formats.labeled import DataFile
+    from jevboard.formats.mapping import parse_mapping
     from jevboard.jev.cache_store import CacheStore
     from jevboard.jev.settings import JevSettings, read_settings
     from jevboard.jev.shelf import shelf_beside
@@ -45,7 +46,7 @@ def run(
     assert asked.model is not None
     with seekable(data) as file:
         with naming(data):
-            checked = check_file(file, asked.questions, layout, os.fspath(data))
+            checked = check_file(DataFile(file, asked.questions, layout, os.fspath(data)))
         warn(*asked.warnings, *checked.warnings)
         provider = provider_from_env(asked.model)
         with shelf_beside(cache) as shelf:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from jevboard.formats.columns import META_PREFIX
+from jevboard.formats.headings import META_PREFIX
 from jevboard.formats.problems import Findings
 from jevboard.formats.readers.votes import agreed
 

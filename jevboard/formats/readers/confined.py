@@ -1,60 +1,17 @@
-"""Runs a converter in a process of its own, within a limit on its memory, and tells how it ended.
+"""The program that runs a converter within a limit on its memory. `conversion.py` starts it.
 
-The libraries for binary formats allocate whatever a file claims to need, and some abort when they cannot. Neither this
-module nor a converter imports anything of ours, so they start quickly. A converter is a module beside this one, with
-the functions `main` and `is_damage`.
+A converter is a module beside this one. Its `frames` reads the standard input and yields marshalled values, which are
+written here, each after its length. Its `is_damage` tells the file's faults from its own. Neither this module nor a
+converter imports anything of ours, so they start quickly.
 """
 
-import errno
 import json
-import os
 import runpy
-import shutil
-import subprocess
 import sys
-from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any, BinaryIO
+from typing import Any
 
 # Exit statuses. A process that a signal ended has run out of memory too.
-_DAMAGED, _DISK_FULL, _OUT_OF_MEMORY = 3, 4, 5
-
-
-class Conversion:
-    """A process that calls the converter's `main(*arguments)`, with the file as its standard input."""
-
-    def __init__(
-        self, converter: str, memory: int, arguments: list[Any], file: BinaryIO, output: IO[bytes] | int
-    ) -> None:
-        script = Path(__file__).with_name(f"{converter}.py")
-        command = [sys.executable, "-P", __file__, json.dumps([str(script), memory, arguments])]
-        self._complaints = TemporaryFile()  # noqa: SIM115
-        with TemporaryFile() as copy:
-            file.seek(0)
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            # These allocators reserve far more addresses than they use, and the limit is on addresses.
-            lean = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
-            self.process = subprocess.Popen(command, stdin=copy, stdout=output, stderr=self._complaints, env=lean)
-
-    def failure(self, damaged: str, too_large: str) -> str | None:
-        """Wait for the end, and say why the file was not converted: one of the two messages, or the reader's error."""
-        status = self.process.wait()
-        if status == _DISK_FULL:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        if status == _DAMAGED:
-            return damaged
-        if status == _OUT_OF_MEMORY or status < 0:
-            return too_large
-        if not status:
-            return None
-        self._complaints.seek(0)
-        error = self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2][:200]
-        return f"The file may well be sound, but Jevboard's reader failed on it ({error}). Save it as CSV or JSONL."
-
-    def close(self) -> None:
-        with self.process, self._complaints:
-            self.process.kill()
+DAMAGED, OUT_OF_MEMORY = 3, 5
 
 
 def _run(script: str, memory: int, arguments: list[Any]) -> None:
@@ -67,14 +24,14 @@ def _run(script: str, memory: int, arguments: list[Any]) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     converter = runpy.run_path(script)
     try:
-        converter["main"](*arguments)
+        for frame in converter["frames"](*arguments):
+            sys.stdout.buffer.write(len(frame).to_bytes(8) + frame)
+            sys.stdout.buffer.flush()
     except MemoryError:
-        sys.exit(_OUT_OF_MEMORY)
+        sys.exit(OUT_OF_MEMORY)
     except Exception as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            sys.exit(_DISK_FULL)
         if converter["is_damage"](error):
-            sys.exit(_DAMAGED)
+            sys.exit(DAMAGED)
         raise
 
 

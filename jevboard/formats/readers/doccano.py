@@ -2,11 +2,9 @@
 
 import marshal
 import sqlite3
-import weakref
 from collections.abc import Iterable
 from contextlib import closing
 from itertools import groupby
-from tempfile import TemporaryFile
 from typing import Any
 
 from jevboard.errors import InputError
@@ -16,19 +14,19 @@ from jevboard.formats.readers.layout import Layout, Records
 from jevboard.formats.readers.records import record_layout
 from jevboard.formats.readers.votes import agreed
 from jevboard.formats.spelling import text_of
+from jevboard.formats.spool import Spool
 
 _COLUMNS = {"id", "text", "label", "Comments"}
 
 
 def open_annotators(files: Iterable[tuple[str, Layout]], mapping: Mapping) -> Layout | None:
     """Join the named files into a row for each example. Gives None if they are not doccano's."""
-    examples, count, kind = TemporaryFile(), 0, None  # noqa: SIM115
+    examples, kind = Spool(), None
     # A database with no name is kept on the disk, so the join takes little memory.
     with closing(sqlite3.connect("")) as database:
         database.execute("CREATE TABLE copies (id, record)")
         for name, layout in files:
             if not _COLUMNS.issubset(layout.header):
-                examples.close()
                 return None
             findings, kind = Findings(), layout.format
             copies = (dict(zip(layout.header, cells, strict=False)) for _, cells in layout.cells(findings))
@@ -38,20 +36,15 @@ def open_annotators(files: Iterable[tuple[str, Layout]], mapping: Mapping) -> La
             findings.raise_problems(f"The file {name}")
         ordered = database.execute("SELECT id, record FROM copies ORDER BY min(rowid) OVER (PARTITION BY id), rowid")
         for _, group in groupby(ordered, key=lambda copy: copy[0]):
-            marshal.dump(_joined([marshal.loads(record) for _, record in group]), examples)
-            count += 1
+            examples.append(_joined([marshal.loads(record) for _, record in group]))
 
     def records(findings: Findings) -> Records:
-        findings.by_record, place = True, 0
-        for number in range(1, count + 1):
-            examples.seek(place)
-            example, votes = marshal.load(examples)
-            place = examples.tell()
+        findings.by_record = True
+        for number, (example, votes) in enumerate(examples, 1):
             labels = agreed((("label", vote) for vote in votes), number, findings)
             yield number, example | {"label": next(iter(labels.values()), [])}
 
-    weakref.finalize(records, examples.close)
-    return record_layout(kind, records, mapping, lambda most: count > most, converted=True) if kind else None
+    return record_layout(kind, records, mapping, lambda most: len(examples) > most, converted=True) if kind else None
 
 
 def _joined(copies: list[dict[str, Any]]) -> tuple[dict[str, Any], list[Any]]:

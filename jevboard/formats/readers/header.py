@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from jevboard.formats.headings import MESSAGE, is_named_like_tags
 from jevboard.formats.rows import first
 from jevboard.formats.spelling import fold, number_of
-from jevboard.formats.tags import is_named_like_tags
 
 GridRow = tuple[int, list[str]]  # the line on which a row starts, and its cells
 Grid = Iterator[GridRow]
 
-MESSAGE = "message"  # a name for the text that counts only where no other name does
 SAMPLE_ROWS = 200
 _HEADER_ROWS = 50
 _HEADING_CHARS = 250

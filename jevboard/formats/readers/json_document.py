@@ -1,11 +1,9 @@
 """Streaming the rows of one JSON document, in any of its shapes. No shape is held in memory whole."""
 
 import marshal
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
-from tempfile import TemporaryFile
 from typing import Any, TextIO
 
 from jevboard.formats.limits import MAX_ROW_CHARS
@@ -16,6 +14,7 @@ from jevboard.formats.readers.json_shapes import Form, Shape
 from jevboard.formats.readers.layout import Records, check_header, check_width
 from jevboard.formats.readers.records import Reader
 from jevboard.formats.spelling import text_of
+from jevboard.formats.spool import Spool
 
 Opener = Callable[[], AbstractContextManager[TextIO]]
 
@@ -137,38 +136,29 @@ def _by_column(text: Opener, shape: Shape) -> Reader:
 
 
 class _Columns:
-    """Columns that come one after the other, set aside in a file with no name to be read side by side."""
+    """Columns that come one after the other, set aside to be read side by side."""
 
     def __init__(self) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._places: list[list[tuple[int, int]]] = []
+        self._spool = Spool()
+        self._batches: list[range] = []  # where each column's are in the spool
         self.lengths: list[int] = []
         self._widest = 0  # what reading may hold at once
 
     def add(self, cells: Iterable[Any]) -> None:
-        places: list[tuple[int, int]] = []
-        batch, size = [], 0
+        start, batch, size, largest = len(self._spool), [], 0, 0
         self.lengths.append(0)
-        for packed in map(marshal.dumps, cells):
+        for cell in cells:
             self.lengths[-1] += 1
-            batch.append(packed)
-            if (size := size + len(packed)) > _BATCH_BYTES:
-                places.append(self._kept(batch))
-                batch, size = [], 0
-        places.append(self._kept(batch))
-        self._places.append(places)
-        self._widest += max(size for _, size in places) - 4 * _BATCH_BYTES
+            batch.append(cell)
+            size += len(marshal.dumps(cell))
+            if size > _BATCH_BYTES:
+                self._spool.append(batch)
+                batch, size, largest = [], 0, max(largest, size)
+        self._spool.append(batch)
+        self._batches.append(range(start, len(self._spool)))
+        self._widest += largest - 4 * _BATCH_BYTES
         if self._widest > MAX_ROW_CHARS:
             raise refusal(f"The longest cells of the columns add up to more than {MAX_ROW_CHARS:,} characters.")
 
     def cells(self) -> list[Iterator[Any]]:
-        return list(map(self._cells, self._places))
-
-    def _kept(self, batch: list[bytes]) -> tuple[int, int]:
-        return self._file.tell(), self._file.write(marshal.dumps(batch))
-
-    def _cells(self, places: list[tuple[int, int]]) -> Iterator[Any]:
-        for start, size in places:
-            self._file.seek(start)
-            yield from map(marshal.loads, marshal.loads(self._file.read(size)))
+        return [chain.from_iterable(map(self._spool.__getitem__, batches)) for batches in self._batches]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
-from jevboard.formats.columns import INPUT_NAMES, STATE_NAMES
+from jevboard.formats.headings import INPUT_NAMES, STATE_NAMES
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.problems import quoted, refusal
 from jevboard.formats.readers.header import SAMPLE_ROWS, recognised

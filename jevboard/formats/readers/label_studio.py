@@ -6,7 +6,7 @@ Predictions, drafts, and cancelled or rejected annotations are not labels. Groun
 from collections.abc import Iterator
 from typing import Any
 
-from jevboard.formats.columns import META_PREFIX
+from jevboard.formats.headings import META_PREFIX
 from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.readers.votes import Annotated, agreed
 

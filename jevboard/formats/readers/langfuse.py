@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jevboard.formats.paths import EXPECTED_NAMES
+from jevboard.formats.headings import EXPECTED_NAMES
 from jevboard.formats.problems import Findings
 from jevboard.formats.readers.layout import Cells, Layout
 from jevboard.formats.spelling import fold

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jevboard.errors import Problem
-from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
+from jevboard.formats.headings import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.limits import MAX_COLUMNS
 from jevboard.formats.mapping import Mapping
 from jevboard.formats.problems import Findings, in_a_mapping, quoted, refusal
@@ -38,9 +38,8 @@ class Layout:
     top: list[GridRow] = field(default_factory=list)
     asks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    unknown: dict[int, Problem] = field(
-        default_factory=dict
-    )  # why the file lacks some values of a column, by its index
+    # Why the file lacks some values of a column, by its index.
+    unknown: dict[int, Problem] = field(default_factory=dict)
     # For a reader that can tell without parsing the rows that there are more than this many.
     exceeds: Callable[[int], bool] = lambda rows: False
 

@@ -30,15 +30,10 @@ from jevboard.formats.readers.workbook import open_workbook
 from jevboard.formats.text import encoding_of, open_text
 
 _XLS, _PARQUET = b"\xd0\xcf\x11\xe0", b"PAR1"
+_OTHER_PACKINGS = b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"
 _OTHER_FORMATS = {
     (GZIP, ZIP): "compressed twice. Unpack it first",
-    (
-        b"BZh91AY",
-        b"\xfd7zXZ",
-        b"\x28\xb5\x2f\xfd",
-        b"7z\xbc\xaf",
-        b"Rar!\x1a",
-    ): "compressed, but not with gzip or zip. Unpack it first",
+    _OTHER_PACKINGS: "compressed, but not with gzip or zip. Unpack it first",
     (b"ARROW1\0", b"\xff\xff\xff\xff"): "an Arrow file. Save the rows as Parquet",
     (b"%PDF-",): "a PDF. Save the rows as CSV, xlsx or JSONL",
 }

@@ -1,7 +1,7 @@
-"""A converter, run by `confined`, from the Parquet file on its standard input to marshalled frames.
+"""A converter, run by `confined`, from the Parquet file on its standard input to rows.
 
-Each frame follows its length. The first describes the file, and each of the others is a list of rows. A frame that is
-text names the limit that ends the file.
+The first frame describes the file, and each of the others is a list of rows. A frame that is text names a limit that
+the file is over, and nothing after it is read.
 """
 
 import datetime
@@ -17,7 +17,7 @@ _FRAME_BYTES = 2**21
 _BATCH_ROWS = 2_000
 
 
-def main(limits: dict[str, int]) -> None:
+def frames(limits: dict[str, int]) -> Iterator[bytes]:
     sys.modules["numpy"] = None  # type: ignore[assignment]  # Arrow does without, and starts in half the time
     import pyarrow.parquet
 
@@ -26,18 +26,19 @@ def main(limits: dict[str, int]) -> None:
     nested = any(pyarrow.types.is_nested(column.type) for column in schema)
     unpacked = sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups))
     if unpacked > limits["unpacked"]:
-        return _write(marshal.dumps("unpacked"))
-    _write(marshal.dumps((schema.names[: limits["columns"] + 1], about.num_rows, nested)))
+        yield marshal.dumps("unpacked")
+        return
+    yield marshal.dumps((schema.names[: limits["columns"] + 1], about.num_rows, nested))
     features, room = _features(schema.metadata or {}), limits["unpacked"]
     size = max(1, min(_BATCH_ROWS, _FRAME_BYTES * about.num_rows // max(unpacked, 1)))
     for batch in file.iter_batches(size, use_threads=False):
         columns = [_named(_values(batch[name], name), features.get(name)) for name in schema.names]
-        for frame in _frames(list(map(list, zip(*columns, strict=True)))):
+        for frame in _in_small_frames(list(map(list, zip(*columns, strict=True)))):
             # What the file says of its size leaves out repeats, and need not be true.
             if (room := room - len(frame)) < 0 or len(frame) > limits["row"]:
-                return _write(marshal.dumps("unpacked" if room < 0 else "row"))
-            _write(frame)
-    return None
+                yield marshal.dumps("unpacked" if room < 0 else "row")
+                return
+            yield frame
 
 
 def is_damage(error: Exception) -> bool:
@@ -49,19 +50,14 @@ def is_damage(error: Exception) -> bool:
     return isinstance(error, UnicodeError) or (isinstance(error, OSError | ValueError) and not converting)
 
 
-def _write(frame: bytes) -> None:
-    sys.stdout.buffer.write(len(frame).to_bytes(8) + frame)
-    sys.stdout.buffer.flush()
-
-
-def _frames(rows: list[list[Any]]) -> Iterator[bytes]:
+def _in_small_frames(rows: list[list[Any]]) -> Iterator[bytes]:
     frame = marshal.dumps(rows, 2)  # a version that writes a shared value out each time
     if len(frame) <= 2 * _FRAME_BYTES or len(rows) == 1:
         yield frame
     else:
         del frame
-        yield from _frames(rows[: len(rows) // 2])
-        yield from _frames(rows[len(rows) // 2 :])
+        yield from _in_small_frames(rows[: len(rows) // 2])
+        yield from _in_small_frames(rows[len(rows) // 2 :])
 
 
 def _values(column: Any, name: str) -> list[Any]:

@@ -1,18 +1,19 @@
 """Records as rows: in jev-eval's own shape, or else as a table whose columns are their keys."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Protocol
 
 from jevboard.errors import InputError
-from jevboard.formats.columns import LABELS_PREFIX, META_PREFIX
+from jevboard.formats.headings import LABELS_PREFIX, META_PREFIX
 from jevboard.formats.limits import MAX_COLUMNS, MAX_ROWS
 from jevboard.formats.mapping import Mapping
-from jevboard.formats.problems import Findings, refusal
+from jevboard.formats.problems import Findings, listed, quoted, refusal
 from jevboard.formats.readers import argilla, label_studio
 from jevboard.formats.readers.header import SAMPLE_ROWS
-from jevboard.formats.readers.layout import NO_ROWS, Cells, Layout, Records, check_width
+from jevboard.formats.readers.layout import NO_ROWS, ROW_KEYS, Cells, Layout, Records, check_width
+from jevboard.formats.rows import LabeledRow, checked_row
 
 Reader = Callable[[Findings], Records]
 
@@ -124,3 +125,24 @@ def _flattened(record: dict[str, Any]) -> dict[str, Any]:
             record = record | {prefix + name: value for name, value in record[key].items()}
             del record[key]
     return record
+
+
+def jev_eval_rows(records: Reader, key: str | None, findings: Findings) -> Iterator[LabeledRow | None]:
+    """Yield rows in jev-eval's shape, or None for each problem. A `key` that stands beside the meta moves into it."""
+    for line, record in records(findings):
+        if key in record and key not in ROW_KEYS and type(own := record.get("meta") or {}) is dict:
+            record["meta"] = own | {key: record.pop(key)}
+        labels, meta = record.get("labels"), record.get("meta")
+        if not record.keys() <= ROW_KEYS:
+            others = [name for name in record if name not in ROW_KEYS]
+            if missing := [part for part in ("state", "labels") if part not in record]:
+                findings.add(line, f"The row has {listed(others)} but no {quoted(missing[0])}, as the others have.")
+                continue
+            for name in map(quoted, others):
+                findings.warn(f'{name} is left out; to keep it as a field, write "meta": {{{name}: …}}', line)
+        if labels is not None and type(labels) is not dict:
+            findings.add(line, f'"labels" must name each question, as in {{"team": "tech"}}, not be {quoted(labels)}.')
+        elif meta is not None and type(meta) is not dict:
+            findings.add(line, f'"meta" must name each field, as in {{"source": "chat"}}, not be {quoted(meta)}.')
+        else:
+            yield checked_row(record.get("state"), labels or {}, meta or {}, line, findings)

@@ -1,13 +1,13 @@
-"""A converter, run by `confined`, from the workbook on its standard input to lines of JSON.
+"""A converter, run by `confined`, from the workbook on its standard input to rows of text.
 
 calamine holds a sheet as one full rectangle, copies a shared string into each cell that uses it, and aborts the process
 when memory runs out.
 
-The first line lists the sheets. Then each sheet has a `[line, cells]` for each row, and an object that ends it.
+The first frame lists the sheets. Then each sheet has lists of `(line, cells)`, and a dict of its Survey that ends it.
 """
 
 import datetime
-import json
+import marshal
 import re
 import sys
 import zipfile
@@ -26,6 +26,7 @@ _FORMULA = re.compile(
 )
 # A smaller rectangle is quick to load, however empty it is.
 _SPARSE_FROM = 4_000_000
+_FRAME_CHARS = 2**16
 
 
 class _Cell(NamedTuple):
@@ -45,12 +46,12 @@ class Survey:
     errors: dict[str, int] = field(default_factory=dict)
 
 
-def main(kind: str, limits: dict[str, int], only: list[str]) -> None:
+def frames(kind: str, limits: dict[str, int], only: list[str]) -> Iterator[bytes]:
     """Convert the sheets in `only`, or else the visible sheets."""
     book = calamine.CalamineWorkbook.from_filelike(sys.stdin.buffer)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     visible = {sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible for sheet in sheets}
-    _write(visible)
+    yield marshal.dumps(visible)
     for name in only or filter(visible.get, visible):
         survey = _survey_xlsx(name, limits) if kind == "xlsx" else Survey()
         has_merges = kind != "ods"  # calamine does not read those of OpenDocument
@@ -59,24 +60,24 @@ def main(kind: str, limits: dict[str, int], only: list[str]) -> None:
             rows, columns = (last + 1 for last in sheet.end)
             if columns > limits["columns"] or rows * columns > limits["cells"]:
                 survey.stray, sheet = f"in row {rows:,} and column {columns:,}", None
-        room = limits["sheet_chars"]
+        room, batch, size = limits["sheet_chars"], [], 0
         for line, cells in _rows(sheet, has_merges, survey) if sheet else ():
             room -= (chars := sum(map(len, cells)))
             if room < 0 or chars > limits["row_chars"]:
                 survey.too_long = True
                 break
-            _write([line, cells])
-        _write({"name": name} | vars(survey))
+            batch.append((line, cells))
+            if (size := size + chars + len(cells)) > _FRAME_CHARS:
+                yield marshal.dumps(batch)
+                batch, size = [], 0
+        yield marshal.dumps(batch)
+        yield marshal.dumps({"name": name} | vars(survey))
 
 
 def is_damage(error: Exception) -> bool:
     """Say whether the error is about the file's bytes. calamine's other errors are about how it was called."""
     parsers = calamine.PasswordError, calamine.XmlError, calamine.ZipError, zipfile.BadZipFile, zlib.error
     return type(error) is calamine.CalamineError or isinstance(error, (*parsers, ElementTree.ParseError))
-
-
-def _write(value: Any) -> None:
-    print(json.dumps(value), flush=isinstance(value, dict))
 
 
 def _survey_xlsx(name: str, limits: dict[str, int]) -> Survey:

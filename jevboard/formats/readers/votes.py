@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from jevboard.formats.columns import LABELS_PREFIX
+from jevboard.formats.headings import LABELS_PREFIX
 from jevboard.formats.problems import Findings, quoted
 from jevboard.formats.rows import is_empty
 from jevboard.formats.spelling import text_of

@@ -1,11 +1,8 @@
 """Excel and OpenDocument workbooks as rows of cells, each cell as the text that a CSV of it would hold."""
 
-import json
-import os
-import weakref
-from contextlib import closing, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from tempfile import TemporaryFile
+from itertools import takewhile
 from typing import BinaryIO
 
 from jevboard.errors import InputError, Problem
@@ -13,7 +10,7 @@ from jevboard.formats import limits
 from jevboard.formats.mapping import Column, Mapping
 from jevboard.formats.problems import in_a_mapping, listed, quoted, refusal
 from jevboard.formats.readers import sheets
-from jevboard.formats.readers.confined import Conversion
+from jevboard.formats.readers.conversion import Conversion
 from jevboard.formats.readers.header import Grid, find_header, is_blank, recognised, top_rows
 from jevboard.formats.readers.layout import NO_ROWS, Layout, table_layout
 from jevboard.formats.spelling import Names, fold
@@ -61,14 +58,13 @@ def open_workbook(file: BinaryIO, kind: str, mapping: Mapping, expected: set[str
 
 
 class _Workbook:
-    """The sheets as `sheets.py` converts them, kept in a file with no name."""
+    """The sheets as `sheets.py` converts them."""
 
     def __init__(self, file: BinaryIO, kind: str) -> None:
-        self._file, self._kind, self._lines = file, kind, TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._lines.close)
+        self._file, self._kind = file, kind
         self.visible: dict[str, bool] = {}  # for every sheet
         self.surveys: dict[str, sheets.Survey] = {}
-        self._starts: dict[str, int] = {}
+        self._starts: dict[str, tuple[Conversion, int]] = {}  # where each sheet's first frame is
         self._failure = self._convert([])
         if self._failure and not self.visible:
             raise self._failure
@@ -94,34 +90,27 @@ class _Workbook:
             raise refusal(
                 f"The sheet {quoted(name)} holds more text than a row or a file may. Shorten it, or split it."
             )
-        self._lines.seek(self._starts[name])
-        while (line := self._lines.readline()).startswith(b"["):
-            number, cells = json.loads(line)
-            if not is_blank(cells):
-                yield number, cells
+        conversion, start = self._starts[name]
+        for frame in takewhile(lambda frame: isinstance(frame, list), conversion.frames(start)):
+            yield from (row for row in frame if not is_blank(row[1]))
 
     def _convert(self, only: list[str]) -> InputError | None:
-        """Add these sheets, or else the visible ones. Gives the reason if some are missing."""
+        """Add these sheets, or else the visible ones. Return the reason if some are missing."""
         most = {"cells": limits.MAX_SHEET_CELLS, "columns": limits.MAX_COLUMNS, "row_chars": limits.MAX_ROW_CHARS}
         # OpenDocument writes a row once, with how often it is repeated.
         most["sheet_chars"] = limits.MAX_UNPACKED_BYTES if self._kind == "ods" else limits.MAX_FILE_BYTES
-        begin = self._lines.seek(0, os.SEEK_END)
         too_large = (
             f"The workbook needs more than {limits.MAX_CONVERTER_BYTES // 2**30} GiB of memory to open. It has "
             "too many cells, stray cells far from the table, or a long text in very many cells. Save it as CSV."
         )
-        arguments = [self._kind, most, only]
-        with closing(Conversion("sheets", limits.MAX_CONVERTER_BYTES, arguments, self._file, self._lines)) as running:
-            failure = running.failure(_DAMAGED, too_large)
-        self._index(begin)
-        return refusal(failure) if failure else None
-
-    def _index(self, begin: int) -> None:
-        self._lines.seek(begin)
-        if not (first := self._lines.readline()).endswith(b"\n"):
-            return
-        self.visible, start = json.loads(first), self._lines.tell()
-        for line in self._lines:
-            if line.startswith(b"{") and line.endswith(b"\n"):
-                name = (ending := json.loads(line)).pop("name")
-                self.surveys[name], self._starts[name], start = sheets.Survey(**ending), start, self._lines.tell()
+        conversion, start = Conversion("sheets", [self._kind, most, only], self._file, _DAMAGED, too_large), 1
+        try:
+            self.visible = next(conversion.frames())
+            for index, frame in enumerate(conversion.frames(1), 1):
+                if isinstance(frame, dict):
+                    name = frame.pop("name")
+                    self.surveys[name], self._starts[name] = sheets.Survey(**frame), (conversion, start)
+                    start = index + 1
+        except InputError as failure:
+            return failure
+        return None

@@ -6,7 +6,7 @@ import json
 import re
 
 from app.data.imports.outline import outline_import
-from jevboard.formats.precedent import Precedent
+from jevboard.formats.earlier import EarlierMapping
 from tests.data.datasets.steps import dataset_in, form_fields, rows_of, stage, submit
 from tests.databases import one_database
 from tests.formats.samples import QUESTIONS, RECORDS, ROWS, as_csv, as_jsonl
@@ -107,7 +107,7 @@ def test_the_api_s_preview_lists_the_cells_that_its_mapping_can_name(site):
 
 def test_a_key_is_guessed_only_where_labels_are_matched_and_there_is_no_state():
     def roles(content, **options):
-        earlier = Precedent(state=["body"], labels={"team": "team"}, meta=["via", "ref"])
+        earlier = EarlierMapping(state=["body"], labels={"team": "team"}, meta=["via", "ref"])
         outline = outline_import(io.BytesIO(content), "labels.csv", QUESTIONS, {}, earlier, **options)
         return [one.role for one in outline.roles], outline.mapping.key, outline.asks
 

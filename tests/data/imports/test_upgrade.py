@@ -14,7 +14,7 @@ from app.core.db.tables.datasets import Dataset, StagedFile, Upload
 from app.core.db.tables.jobs import Job, JobKind
 from app.core.jobs.turns import take_turn
 from app.core.settings import Settings, configure
-from app.data.imports.service import precedent_of
+from app.data.imports.service import earlier_mapping
 from app.server import features
 from app.server.startup import prepare_storage
 from tests.databases import postgres_database
@@ -66,7 +66,7 @@ def test_half_stored_rows_are_removed_their_files_are_offered_again_and_columns_
         assert set(session.scalars(select(StagedFile.id).where(StagedFile.id > 90))) == {91, 92}
         assert session.get(Upload, 90) is None
         assert session.scalar(text("SELECT count(*) FROM dataset_rows WHERE upload_id = 90")) == 0
-        precedent = precedent_of(session.get(Dataset, 1))
+        precedent = earlier_mapping(session.get(Dataset, 1))
         assert set(precedent.labels) == {"team~1", "urgent~1", "mood"}
         assert ("source~1" in precedent.meta, bool(precedent.left_out)) == (True, True)
         purposes = session.scalars(select(StagedFile.purpose).where(StagedFile.id > 90))

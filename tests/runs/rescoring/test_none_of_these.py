@@ -7,7 +7,7 @@ import pytest
 
 from jevboard.formats.census import Census
 from jevboard.formats.draft import draft_questions
-from jevboard.formats.labeled import LabeledRow
+from jevboard.formats.rows import LabeledRow
 from tests.team import QUESTIONS, jsonl, tickets
 
 NONE = "(none of these)"

@@ -44,7 +44,7 @@ class Dataset(ProjectRecord):
     # These two are the latest version's. A change sets them here, and the version that it makes takes them over.
     first_level: Mapped[int | None]
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
-    # How its files have been read, as a `Precedent`. None until it has had a file.
+    # How its files have been read, as an `EarlierMapping`. None until it has had a file.
     precedent: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)
     # For each Choice, the options that were added for its rows. Questions that lack one read it as NONE_OF_THESE.
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
