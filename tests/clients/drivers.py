@@ -90,7 +90,7 @@ class Stub(ThreadingHTTPServer):
     def __init__(self, file=b""):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.file, self.revision = f"http://127.0.0.1:{self.server_port}", file, 7
-        self.faults, self.fault, self.requests = [], None, []
+        self.faults, self.fault, self.requests, self.paths = [], None, [], []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -129,6 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, size = self.server, int(self.headers.get("Content-Length", 0))
         server.requests.append((self.headers, json.loads(self.rfile.read(size)) if size else None))
+        server.paths.append(self.path)
         etag = f'"{hash(server.file)}"'
         if fault := server.faults.pop(0) if server.faults else server.fault:
             return fault(self) if callable(fault) else self.answer(fault, b"{}")

@@ -61,7 +61,10 @@ def test_any_reply_is_decided_as_the_server_decides_it(client, tmp_path):
         }
 
     named = {"definitions": {"mood": {"type": "score", "criteria": ["low", "mid", "high"]}}}
-    for name, file in (FILES | {"named levels": FILES["one score"] | named}).items():
+    group = {"values": ['{"level": "Annoyed"}', "Calm"], "threshold": 0.5, "accuracy": 0.9, "coverage": 0.5, "n": 400}
+    by_level = {"policy": {"gated": ["mood"], "by": "mood", "groups": [group]}}
+    more = {"named levels": FILES["one score"] | named, "by a structured level": FILES["one score"] | by_level}
+    for name, file in (FILES | more).items():
         models = [
             chance.choice([None, "jev-1.14.0", "jev-1.14.0", "a/jev-01.14", "jev-2", "b/7", 3]) for _ in range(120)
         ]

@@ -113,7 +113,7 @@ def test_the_field_that_gave_a_row_its_group_is_logged_as_it_was_decided_on(clie
     connect(client, stub.url, timeout=20)
     reply = {"answers": {"team": {"choice": "tech", "confidence": 0.7}}}
 
-    client.log(reply, [{}, {"meta": {"language": "de", "via": "chat"}}], {"language": "en", "customer": "Ann"})
+    client.log(reply, [{}, {"meta": {"language": "de", "via": "chat"}}], {"language": "en", "meta": "Ann"})
 
     assert client.flush(20)
     logged = [(each["acted"], each["meta"]) for each in stub.posted[0]["decisions"]]
@@ -125,6 +125,7 @@ def test_a_services_own_values_name_their_group_and_no_meta_raises(tmp_path, cap
     gates, reply = jevboard_client.Gates.from_file(path), {"answers": {"team": {"choice": "tech", "confidence": 0.7}}}
     (loop := []).append(loop)
     own = [Enum("Language", {"ENGLISH": "en"}).ENGLISH, np.int64(2), np.bool_(True), ("a", 1), loop, float("nan")]
+    assert gates.decide(reply, {"language": set("fedcba")}).meta == {"language": list("abcdef")}
 
     assert [gates.decide(reply, {"language": value}).act for value in own] == [True] * 4 + [False] * 2
     assert not caplog.text
@@ -133,7 +134,7 @@ def test_a_services_own_values_name_their_group_and_no_meta_raises(tmp_path, cap
 
 
 def test_a_full_buffer_drops_counts_and_tells_the_server(client, stub):
-    connect(client, stub.url, buffer=4, timeout=20)
+    connect(client, stub.url, buffer=4, timeout=20, channel="staging")
     stub.fault = 503
     client.log(REPLY, [{"id": number} for number in range(10)])
     assert (client.flush(0.1), client.facts()["dropped"]) == (False, 6)
@@ -143,6 +144,7 @@ def test_a_full_buffer_drops_counts_and_tells_the_server(client, stub):
     assert {one["id"] for body in stub.posted[failed - 1 :] for one in body["decisions"]} == {"0", "1", "2", "3"}
     # A body that was made while the logging went on has only the losses up to then, and is retried as it is.
     assert sum({repr(body): body.get("dropped", 0) for body in stub.posted}.values()) == 6
+    assert stub.paths[-1].endswith("/decisions?channel=staging")
 
 
 def test_a_batch_that_is_too_large_is_halved_and_what_is_left_is_sent_at_the_end(client, stub):

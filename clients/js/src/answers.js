@@ -1,6 +1,6 @@
 // Reading one of Jev's answers. A reader gives { label, name, confidence, yes }, or null for one that cannot be used.
 
-import { isObject } from "./ordered.js";
+import { isObject, parseInOrder } from "./ordered.js";
 
 const MOST_LEVELS = 10;
 const ROUNDING = 0.01; // by which a mean level may overshoot its scale, for each level
@@ -10,6 +10,17 @@ export const isShare = (value) => typeof value === "number" && value >= 0 && val
 export function nameOf(label) {
   if (typeof label === "boolean") return label ? "yes" : "no";
   return typeof label === "string" ? label : JSON.stringify(label);
+}
+
+/** Gives the name of a Score's level that a file names. The server spaces a structured level's JSON in its own way. */
+export function levelNamed(name, definition) {
+  const levels = definition?.type === "score" ? definition.criteria : [];
+  try {
+    const respelled = JSON.stringify(parseInOrder(name));
+    return levels.some((level) => typeof level !== "string" && nameOf(level) === respelled) ? respelled : name;
+  } catch {
+    return name;
+  }
 }
 
 /** Without a definition any option is allowed, and a level is its number. */

@@ -44,7 +44,7 @@ export class Gates {
     const server = new Server(url, project, token, timeout);
     if (!(refresh > 0 && timeout > 0 && buffer > 0)) throw new TypeError("refresh, timeout and buffer must be above 0.");
     this.#fetcher = new Fetcher(server, { channel, refresh, path: runtime.isEdge ? null : path }, this.#file);
-    this.#outbox = new Outbox(server, buffer);
+    this.#outbox = new Outbox(server, channel, buffer);
     if (runtime.hasTimers) this.#firstFetch = this.#fetcher.keepFetching();
     else if (!runtime.isEdge) this.#fetcher.fetchIfDue(); // an edge worker may not fetch outside a request
 
@@ -108,7 +108,7 @@ export class Gates {
   decide(given, details) {
     const [rules, reply] = [this.#rules(), isObject(given) ? asJevSendsIt(given) : {}];
     if (!rules) return { act: false, reason: "no_thresholds", revision: null, answers: {}, questions: {}, reply, meta: null };
-    const meta = details?.meta ?? details;
+    const meta = isObject(details?.meta) ? details.meta : details; // a row's own meta may have a text of that name
     if (meta == null && rules.field !== null && !this.#warnedOfMeta) {
       this.#warnedOfMeta = true;
       runtime.warn(`The gates go by meta.${rules.field}, so a row escalates unless decide() is given its meta.`);

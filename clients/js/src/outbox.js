@@ -30,10 +30,13 @@ export class Outbox {
   #warnedOf = new Set();
   #timer = null;
   #server;
+  #paths;
   #size;
 
-  constructor(server, size) {
+  constructor(server, channel, size) {
     [this.#server, this.#size] = [server, size];
+    // A batch may hold only a count of losses, so its address says whose they are.
+    this.#paths = { decisions: `decisions?${new URLSearchParams({ channel })}`, outcomes: "outcomes" };
   }
 
   /** Null stands for one that could not be written as JSON. */
@@ -153,7 +156,7 @@ export class Outbox {
   /** Gives how many of the items were refused, or null if they are too many for one request. */
   async #deliver({ kind, untold }, items) {
     const body = `{"${kind}":[${items.join(",")}]${untold ? `,"dropped":${untold}` : ""}}`;
-    const response = await this.#server.request(kind, { "content-type": "application/json" }, body);
+    const response = await this.#server.request(this.#paths[kind], { "content-type": "application/json" }, body);
     if (response.status === 413 && items.length > 1) return null;
     if ([400, 413, 422].includes(response.status)) {
       runtime.warn(`${items.length} ${kind} were refused: ${described(response)}`);

@@ -1,6 +1,6 @@
 // A thresholds.json, made ready to be applied to replies.
 
-import { isShare, nameOf, readerFor } from "./answers.js";
+import { isShare, levelNamed, nameOf, readerFor } from "./answers.js";
 import { isObject, parseInOrder } from "./ordered.js";
 import { runtime } from "./runtime.js";
 import { groupName } from "./values.js";
@@ -43,7 +43,8 @@ export class Rules {
     for (const id of cuts.keys()) kinds.set(id, "noul");
     for (const [id, { type }] of [...gates, ...defined]) kinds.set(id, type);
     const gated = [...kinds.keys()].filter((id) => kinds.get(id) !== "noul");
-    [this.#gated, this.#by, this.#groups] = [policy.gated ?? [], policy.by ?? null, groupThresholds(policy, kinds)];
+    [this.#gated, this.#by] = [policy.gated ?? [], policy.by ?? null];
+    this.#groups = groupThresholds(policy, kinds, defined);
     this.field = this.#by?.startsWith("meta.") ? this.#by.slice("meta.".length) : null;
     const row = policy.gated ?? (composite ? composite.questions : gated.length ? gated : [...kinds.keys()]);
     const unknown = Object.keys(policy).filter((key) => !POLICY_KEYS.includes(key));
@@ -60,7 +61,7 @@ export class Rules {
       id,
       read: readerFor(kind, defined.get(id), (provenance.topProbability ?? []).includes(id)),
       threshold: gates.has(id) ? share(gates.get(id).threshold) : null,
-      escalated: new Set((listed.get(id) ?? []).map(nameOf)),
+      escalated: new Set((listed.get(id) ?? []).map((label) => levelNamed(nameOf(label), defined.get(id)))),
       cuts: (cuts.get(id) ?? [])
         .map((cut) => ({ target: share(cut.target), threshold: share(cut.threshold) }))
         .sort((a, b) => b.target - a.target),
@@ -118,12 +119,13 @@ export class Rules {
 }
 
 /** Reads each group's threshold, by its values. Without `by`, the one for all rows is under null. */
-function groupThresholds(policy, kinds) {
+function groupThresholds(policy, kinds, defined) {
   if (!["gated", "by", "groups", "missed"].some((key) => key in policy)) return new Map();
   if (!policy.gated?.length || !policy.gated.every((id) => kinds.has(id))) {
     throw new Error("its policy gates no question, or one that it does not define");
   }
-  const valuesOf = (group) => ("by" in policy ? group.values.filter((value) => value !== null) : [null]);
+  const named = (value) => levelNamed(value, defined.get(policy.by));
+  const valuesOf = (group) => ("by" in policy ? group.values.filter((value) => value !== null).map(named) : [null]);
   const groups = policy.groups.filter((group) => "threshold" in group);
   return new Map(groups.flatMap((group) => valuesOf(group).map((value) => [value, share(group.threshold)])));
 }

@@ -76,7 +76,7 @@ class Gates:
         self._begin(path, on_model_change)
         self._server = Server(url, project, token, timeout)
         self._channel, self._timeout, self._buffer = channel, timeout, buffer
-        work = _Work(Fetcher(self._server, channel, refresh, path, self._file), Outbox(self._server, buffer))
+        work = _Work(Fetcher(self._server, channel, refresh, path, self._file), Outbox(self._server, channel, buffer))
         self._latest = work
         _connected.add(self)
         work.start()
@@ -230,7 +230,7 @@ class Gates:
         if (work := self._latest) is None:
             return None
         if work.pid != os.getpid():
-            fresh = _Work(work.fetcher.in_new_process(), Outbox(self._server, self._buffer))
+            fresh = _Work(work.fetcher.in_new_process(), Outbox(self._server, self._channel, self._buffer))
             work = self._latest = work.successors.setdefault(fresh.pid, fresh)  # one, though two threads come at once
         if not work.sends and self in _connected:
             work.start()

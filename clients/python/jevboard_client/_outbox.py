@@ -10,6 +10,7 @@ import threading
 import time
 from collections import deque
 from itertools import islice
+from urllib.parse import urlencode
 
 from ._server import Server
 
@@ -31,8 +32,10 @@ class Outbox:
     Either a thread runs `keep_sending` and callers `flush`, or callers `send_now`.
     """
 
-    def __init__(self, server: Server, size: int) -> None:
+    def __init__(self, server: Server, channel: str, size: int) -> None:
         self._server, self._size = server, size
+        # A batch may hold only a count of losses, so its address says whose they are.
+        self._paths = {DECISIONS: f"decisions?{urlencode({'channel': channel})}", OUTCOMES: OUTCOMES}
         self._changed = threading.Condition()
         self._waiting: dict[str, deque[str]] = {DECISIONS: deque(), OUTCOMES: deque()}
         self._added, self._settled = {DECISIONS: 0, OUTCOMES: 0}, {DECISIONS: 0, OUTCOMES: 0}
@@ -139,7 +142,7 @@ class Outbox:
         wait = _HURRIED_WAIT
         while not self._closed:
             try:
-                response = self._server.request(kind, {"Content-Type": "application/json"}, body.encode())
+                response = self._server.request(self._paths[kind], {"Content-Type": "application/json"}, body.encode())
                 if response.status == 413 and len(batch) > 1:
                     half = len(batch) // 2
                     parts = (

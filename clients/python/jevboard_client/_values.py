@@ -76,7 +76,7 @@ def _unwrapped(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
-        return list(value)
+        return sorted(value, key=as_text)  # its own order differs between processes, and so would its group
     if isinstance(value, (bytes, bytearray)):
         return value.decode(errors="replace")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
