@@ -41,9 +41,9 @@ def main() -> None:
                     measured = f"{seconds / floor:.1f} ({seconds:.1f} s, {size / 1e6:,.0f} MB)"
                     targets.append((f"{suffix}: at most 3 times the floor", measured, seconds <= 3 * floor))
                 sliced = partial(live.call, "GET", P + "/decisions/slices?slice=source", 200, timeout=600)
-                first, again = timed(sliced)[0], timed(sliced)[0]
+                slicing = timed(sliced)[0]
             peak = peak_megabytes(live)
-            print(f"{database}, {options.decisions:,} decisions. Slices take {first:.2f} s, and then {again:.2f} s.")
+            print(f"{database}, {options.decisions:,} decisions. Counting all by a slice takes {slicing:.2f} s.")
             print_targets([*targets, ("All its processes under 1 GB", f"{peak:.0f} MB", peak < 1000)])
 
 

@@ -48,7 +48,8 @@ def measure(live: Live) -> dict[str, float]:
         name: median_ms(partial(live.get, P + "/decisions", count_all=False, **filters))
         for name, filters in SEARCHES.items()
     }
-    times["The table of slices"] = median_ms(partial(live.get, P + "/decisions/slices", slice="source"))
+    sliced = partial(live.get, P + "/decisions/slices", slice="source", count_all=False)
+    times["The table of slices"] = median_ms(sliced)
     return times | {PREVIEW: preview_ms(live)}
 
 

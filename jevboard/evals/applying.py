@@ -32,7 +32,6 @@ from jevboard.evals.versions import is_another_version
 
 T = TypeVar("T")
 OnModelChange = Literal["warn", "escalate"]
-Answer = tuple[Any, float, float]  # the prediction, its confidence, and a Reading's value
 
 _MOST_LEVELS = 10  # that Jev takes in a Score
 # A row follows the first of these kinds that its file has.
@@ -51,6 +50,16 @@ class Reason(StrEnum):
     ALWAYS_ESCALATE = "always_escalate"
     BELOW_GATE = "below_gate"
     CONFIDENT = "confident"
+
+
+@dataclass(slots=True)
+class Answer:
+    """A usable answer: the predicted label and its name, what a gate compares, and a Reading's `value`."""
+
+    label: Any
+    name: str
+    confidence: float
+    value: float
 
 
 @dataclass(frozen=True)
@@ -102,7 +111,7 @@ class Rules:
         defined = file.get("definitions", {})
         self._scorers = {qid: Scorer(question, measure_of(file, qid)) for qid, question in defined.items()}
         self.row_ids, self._gated, self._by = row_questions(file), gated_in(file), grouped_by(file)
-        self.field = field_of(self._by)
+        self.question_ids, self.field = list(self._kinds), field_of(self._by)
         self._own = {qid: {qid: gate["threshold"]} for qid, gate in file["questions"].items() if self._known}
         self._cuts = file.get("yesAt", {}) if self._known and not self._paused else {}
         self._leading = leading = leading_gates(document)
@@ -112,22 +121,23 @@ class Rules:
 
     def read(self, answers: Any) -> dict[str, Answer]:
         """Return the usable answers of a reply."""
-        found = {}
-        for qid, kind in self._kinds.items() if isinstance(answers, dict) else ():
-            answer = answers.get(qid)
-            scorer = self._scorers.get(qid) or Scorer(_undefined(kind, answer), measure_of(self.document, qid))
-            try:
-                predicted, value, _ = scorer.read(answer)
-            except Unusable:
-                continue
-            found[qid] = scorer.labels[predicted], confidence_of(scorer.kind, value), value
-        return found
+        return {qid: found for qid in self.question_ids if (found := self.read_one(qid, _member(answers, qid)))}
+
+    def read_one(self, qid: str, answer: Any) -> Answer | None:
+        """Read the answer to one of `question_ids`, or return None if it is unusable."""
+        scorer = self._scorers.get(qid) or Scorer(_undefined(self._kinds[qid], answer), measure_of(self.document, qid))
+        try:
+            predicted, value, _ = scorer.read(answer)
+        except Unusable:
+            return None
+        label = scorer.labels[predicted]
+        return Answer(label, label_name(label), confidence_of(scorer.kind, value), value)
 
     def group(self, read: Mapping[str, Answer], meta: Any) -> int | None:
         """Return the place among `leading_gates` of the gate of a row's group, or None if it has no such gate."""
         if self.field is not None:
             return self._groups.get(group_name(_member(meta, self.field)))
-        return self._groups.get(label_name(read[self._by][0])) if self._by and self._by in read else None
+        return self._groups.get(read[self._by].name) if self._by and self._by in read else None
 
     def group_named(self, group: int | None) -> str | None:
         """Return the name of the gate at a place that `group` gave."""
@@ -152,23 +162,26 @@ class Rules:
         reason, questions = Reason.MODEL_CHANGED if changed else self.reason(read, self.group(read, meta)), {}
         for qid in self._kinds:
             own = reason if changed or qid in self._gated else self._judge(read, [qid], self._own.get(qid, {}))
-            _, confidence, value = read.get(qid, (None, None, -1.0))
+            confidence, value = (read[qid].confidence, read[qid].value) if qid in read else (None, -1.0)
             reached = [cut["target"] for cut in self._cuts.get(qid, ()) if value >= cut["threshold"]]
             questions[qid] = QuestionDecision(own is Reason.CONFIDENT, own, confidence, max(reached, default=None))
-        answers = {qid: answer[0] for qid, answer in read.items()}
+        answers = {qid: answer.label for qid, answer in read.items()}
         revision = file.get("provenance", {}).get("revision")
         return Decision(reason is Reason.CONFIDENT, reason, revision, answers, questions)
 
     def _judge(self, read: Mapping[str, Answer], ids: list[str], thresholds: dict[str, float]) -> Reason:
         if self._paused:
             return Reason.PAUSED
-        if any(qid not in read for qid in ids):
-            return Reason.UNANSWERED
+        # One plain loop, since this runs for every logged decision.
+        listed = below = False
+        for qid in ids:
+            if (answer := read.get(qid)) is None:
+                return Reason.UNANSWERED
+            listed = listed or (qid in self._lists and answer.name in self._lists[qid])
+            below = below or (bool(thresholds) and answer.confidence < thresholds[qid])
         if not thresholds:
             return Reason.NO_GATE
-        if self._lists and any(label_name(read[qid][0]) in self._lists.get(qid, ()) for qid in ids):
-            return Reason.ALWAYS_ESCALATE
-        return Reason.CONFIDENT if all(read[qid][1] >= thresholds[qid] for qid in ids) else Reason.BELOW_GATE
+        return Reason.ALWAYS_ESCALATE if listed else Reason.BELOW_GATE if below else Reason.CONFIDENT
 
 
 def as_jev_sends_it(reply: Any) -> Any:

@@ -10,14 +10,14 @@ from itertools import pairwise
 _DAY = 86_400
 _REMEMBERED = 28 * _DAY
 _TIMES_THE_LONGEST = 3
-_SHORT = _DAY / _TIMES_THE_LONGEST
+SHORT = _DAY / _TIMES_THE_LONGEST  # a silence up to this long ends no spell
 
 
 def spells_with(spells: Sequence[Sequence[float]], moments: Sequence[float]) -> list[list[float]]:
     """Add some moments to the spells, each of which is its first and last moment, and forget the oldest."""
     merged: list[list[float]] = []
     for first, last in sorted([*map(tuple, spells), *zip(moments, moments, strict=True)]):
-        if merged and first - merged[-1][1] <= _SHORT:
+        if merged and first - merged[-1][1] <= SHORT:
             merged[-1][1] = max(merged[-1][1], last)
         else:
             merged.append([first, last])
@@ -30,5 +30,5 @@ def silent_after(spells: Sequence[Sequence[float]]) -> float:
     >>> silent_after(spells_with([], [0, 2 * _DAY])) / _DAY
     8.0
     """
-    longest = max((after[0] - before[1] for before, after in pairwise(spells)), default=_SHORT)
+    longest = max((after[0] - before[1] for before, after in pairwise(spells)), default=SHORT)
     return spells[-1][1] + _TIMES_THE_LONGEST * longest

@@ -10,6 +10,7 @@ from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from anyio import CapacityLimiter, fail_after, to_thread
+from starlette.types import Scope
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +83,14 @@ class Mirror(Generic[T]):
 _mirrors: list[Mirror[Any]] = []
 
 
-async def catch_up() -> None:
-    for mirror in _mirrors:
+def left_alone(scope: Scope) -> None:
+    """Mark a write that is answered without waiting for the copies, since it comes often and changes none of them."""
+    scope["mirrors_left_alone"] = True
+
+
+async def catch_up(scope: Scope) -> None:
+    """Read every copy again before a write is answered."""
+    for mirror in () if scope.get("mirrors_left_alone") else _mirrors:
         await mirror.catch_up()
 
 

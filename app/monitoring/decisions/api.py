@@ -10,6 +10,7 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.jobs.exports import download
 from app.core.jobs.waiting import WhenDone
+from app.core.kit import mirror
 from app.core.kit.access import Service, Viewer, api_router
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Refusal, refusal
@@ -51,6 +52,9 @@ async def _spooled_body(request: Request) -> AsyncIterator[IO[bytes]]:
 
 Raw = Annotated[bytes, Depends(_body)]
 Spooled = Annotated[IO[bytes], Depends(_spooled_body)]
+SendersChannel = Annotated[
+    Slug | None, Query(description="Whose `dropped` it is. The default is the first decision's.")
+]
 Wanted = Annotated[DecisionFilter, Query()]
 
 
@@ -75,12 +79,15 @@ def _batch(body: bytes, name: str, *others: str) -> dict[str, Any]:
 
 
 @router.post("/projects/{slug}/decisions", max_body_size=MAX_BATCH_BYTES, openapi_extra=_described(NewDecisions))
-def log_decisions(actor: Service, body: Raw, session: Db, project: PathProject) -> Taken:
+def log_decisions(
+    request: Request, actor: Service, body: Raw, session: Db, project: PathProject, channel: SendersChannel = None
+) -> Taken:
     """Log up to 1,000 of Jev's replies. Sending one again adds nothing, and a bad decision never loses its batch."""
     batch = _batch(body, "decisions", "dropped")
     if type(dropped := batch.get("dropped", 0)) is not int or not 0 <= dropped <= _MOST_DROPPED:
         raise Refusal("dropped must be a whole number of 0 or more.")
-    return service.take_sent(session, project, batch["decisions"], dropped, actor)
+    mirror.left_alone(request.scope)
+    return service.take_sent(session, project, batch["decisions"], dropped, actor, channel)
 
 
 @router.post("/projects/{slug}/outcomes", max_body_size=MAX_BATCH_BYTES, openapi_extra=_described(NewOutcomes))
@@ -102,6 +109,7 @@ def export_traces(
 ) -> Response:
     """Take the calls to Jev among OpenTelemetry spans as decisions: OTLP over HTTP, as protobuf or JSON."""
     form = otlp.media_type_of(request), request.headers.get("content-encoding", "").strip().lower()
+    mirror.left_alone(request.scope)
     return otlp.answer(request, spans.take_export(session, project, channel, body, *form, actor))
 
 
@@ -114,7 +122,8 @@ def list_decisions(_: Viewer, session: Db, project: PathProject, wanted: Wanted,
 
 @router.get("/projects/{slug}/decisions/slices", response_model=SlicesOut)
 def slice_decisions(_: Viewer, session: Db, project: PathProject, wanted: Wanted) -> Response:
-    """Count all the decisions that pass the filters by the meta field in `slice`."""
+    """Count the decisions that pass the filters by the meta field in `slice`: all, or else the newest 10,000."""
+    wanted.count_all = wanted.count_all is not False
     return verbatim(slices.slices_of(session, project, wanted))
 
 

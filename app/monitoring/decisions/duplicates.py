@@ -5,11 +5,12 @@ A decision is compared with the stored ones themselves. No hash of a state is ke
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, literal, select
+from sqlalchemy import ColumnElement, func, literal, select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
@@ -38,42 +39,43 @@ def sift(
 
     The caller holds the project's lock.
     """
+    sent = Counter([each.key for each in batch.values()])
+    counted = select(Decision.key, func.count()).where(under_keys(project, sent)).group_by(Decision.key)
+    stored = dict(session.connection().execute(counted).all())
     by_key: defaultdict[str, list[int]] = defaultdict(list)
     for index, each in batch.items():
-        by_key[each.key].append(index)
+        if each.key in stored or sent[each.key] > 1:
+            by_key[each.key].append(index)
     resent = {index for same in by_key.values() if len(same) > 1 for index in _repeats(batch, same)}
-    stored, candidates = Counter[str](), _Candidates(batch, by_key, bare)
-    query = select(Decision.key, Decision.channel, Decision.answers, Decision.state, Decision.at)
-    query = query.where(under_keys(project, by_key))
-    for key, channel, answers, state, at in session.connection().execute(query.execution_options(yield_per=100)):
-        stored[key] += 1
-        resent.update(i for i in candidates.answered(key, channel, answers) if _has_state(batch[i], state, at))
+    if stored:
+        resent.update(_stored_already(session, project, batch, by_key, bare))
     crowded: set[int] = set()
     for key, same in by_key.items():
-        if key in stored or len(same) > 1:
-            crowded.update([index for index in same if index not in resent][max(0, MOST_UNDER_ONE_ID - stored[key]) :])
+        room = max(0, MOST_UNDER_ONE_ID - stored.get(key, 0))
+        crowded.update([index for index in same if index not in resent][room:])
     return resent, crowded
 
 
-class _Candidates:
-    """Finds a batch's decisions by id, channel and answers. Only those whose id is already stored cost anything."""
+def _stored_already(
+    session: Session, project: Project, batch: Mapping[int, Logged], by_key: Mapping[str, list[int]], bare: BareAnswers
+) -> Iterator[int]:
+    """Yield the index of each decision that has the id, channel, answers and state of a stored one."""
 
-    def __init__(self, batch: Mapping[int, Logged], by_key: Mapping[str, list[int]], bare: BareAnswers) -> None:
-        self._batch, self._by_key, self._bare = batch, by_key, bare
-        self._indexed: dict[str, defaultdict[tuple[str, str], list[int]]] = {}
+    @cache
+    def by_answers(key: str) -> dict[tuple[str, str], list[int]]:
+        found = defaultdict(list)
+        for index in by_key[key]:
+            for identity in {_identity(batch[index].answers), _identity(bare(index))}:
+                found[batch[index].channel, identity].append(index)
+        return found
 
-    def answered(self, key: str, channel: str, answers_json: str) -> list[int]:
-        same = self._by_key[key]
-        first = self._batch[same[0]]
-        if len(same) == 1 and (first.channel, first.answers_json) == (channel, answers_json):
-            return same
-        if key not in self._indexed:
-            self._indexed[key] = defaultdict(list)
-            for index in same:
-                sent = self._batch[index]
-                for identity in {_identity(sent.answers), _identity(self._bare(index))}:
-                    self._indexed[key][sent.channel, identity].append(index)
-        return self._indexed[key].get((channel, _identity(json.loads(answers_json))), [])
+    query = select(Decision.key, Decision.channel, Decision.answers, Decision.state, Decision.at)
+    query = query.where(under_keys(project, by_key)).execution_options(yield_per=100)
+    for key, channel, answers, state, at in session.connection().execute(query):
+        alike, first = by_key[key], batch[by_key[key][0]]
+        if len(alike) > 1 or (first.channel, first.answers_json) != (channel, answers):
+            alike = by_answers(key).get((channel, _identity(json.loads(answers))), [])
+        yield from (index for index in alike if _has_state(batch[index], state, at))
 
 
 def _repeats(batch: Mapping[int, Logged], same: list[int]) -> set[int]:

@@ -109,8 +109,9 @@ def take_outcomes(session: Session, project: Project, sent: Sequence[Any]) -> Ou
             decision.contradicted = wording.contradicts(decision.outcome, read_json(decision.predicted))
         _count(tally, decision, +1)
         taken.accepted += 1
+    disputed = {key[1:3] for key, tally in tallies.items() if tally.acted_contradicted and key[2]}
     add_to_days(session, project.id, tallies)
-    for channel, number in {key[1:3] for key, tally in tallies.items() if tally.acted_contradicted and key[2]}:
+    for channel, number in disputed:
         _judge(session, project, find_revision(session, project, number), channel)
     if project.outcomes is OutcomeKind.INDEPENDENT:
         for audit in _open_audits(session, project):
@@ -207,7 +208,7 @@ def _disproof(session: Session, revision: Revision, channel: str, as_of: datetim
     judged_until = outcomes_judged_until(session, revision, channel)
     after = max(filter(None, (judged_until, as_of - WINDOW))).date()
     own = select(Day).filter_by(project_id=revision.project_id, revision=revision.number, channel=channel)
-    stored = session.scalars(own.where(Day.day > after).order_by(Day.day))
+    stored = session.scalars(own.where(Day.day > after).order_by(Day.day).execution_options(populate_existing=True))
     tallies = {day: Tally.of(rows) for day, rows in groupby(stored, attrgetter("day"))}
     floors: dict[str | None, float] = {str(at): floor_of(gate) for at, gate in enumerate(gates) if gate.by}
     # A row that follows several gates may be wrong on any. One in a group has at least the lowest group's floor.

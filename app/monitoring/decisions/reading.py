@@ -25,6 +25,7 @@ from jevboard.formats.rows import row_problem
 _FIELDS = frozenset(NewDecision.model_fields)
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,30}")
 _CLOCK_SLACK = timedelta(days=1)
+_PLAIN_VALUES = frozenset((str, int, bool))
 _EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
 _UNIX_TIME = re.compile(r"[0-9]{10,19}(\.[0-9]+)?")
 _MOST_SECONDS = 1e11  # the year 5138, so a larger number is in a smaller unit
@@ -63,12 +64,17 @@ class Logged(msgspec.Struct, gc=False):
         return len(self.answers_json) + len(self.state or "") + len(self.meta or "") + len(str(self.labels))
 
 
-def read_sent(body: bytes) -> Any:
-    """Parse a batch. msgspec is three times as fast, but refuses the NaN and the half surrogate pairs that we take."""
+def read_sent(text: bytes | str, **options: Any) -> Any:
+    """Parse JSON. msgspec is several times as fast, but refuses the NaN and the half surrogate pairs that we take."""
     try:
-        return msgspec.json.decode(body)
+        return msgspec.json.decode(text)
     except ValueError:
-        return json.loads(body)
+        return json.loads(text, **options)
+
+
+def read_json(text: str | None) -> Any:
+    """Parse a stored part of a decision. NaN in an answer becomes text, which is still no number and can be shown."""
+    return None if text is None else read_sent(text, parse_constant=str)
 
 
 def logged(sent: Any, arrived: datetime) -> Logged:
@@ -114,6 +120,8 @@ def _logged(sent: dict[str, Any], arrived: datetime) -> Logged:
     channel, model, at = get("channel") or PRODUCTION, get("model"), get("at")
     if channel != PRODUCTION and not (type(channel) is str and is_slug(channel)):
         raise Unsound("channel must be a channel's name, such as staging.")
+    # Slices find a value by its spelling, so meta with a fraction in it is written in the usual way.
+    is_plain = meta and _PLAIN_VALUES.issuperset(map(type, meta.values()))
     return Logged(
         key_of(get("id")),
         arrived if at is None else moment_of(at, arrived),
@@ -123,9 +131,9 @@ def _logged(sent: dict[str, Any], arrived: datetime) -> Logged:
         _name(model, "model") if model else None,
         acted,
         answers,
-        _written(answers, "answers", _answers_json),
+        _written(answers, "answers", _quick_json),
         None if state is None else to_json(state),
-        _written(meta, "meta") if meta else None,
+        _written(meta, "meta", _quick_json if is_plain else to_json) if meta else None,
         labels,
         paused is True,
     )
@@ -185,13 +193,13 @@ def _written(value: dict[str, Any], field: str, write: Callable[[Any], str] = to
     return text
 
 
-def _answers_json(answers: dict[str, Any]) -> str:
-    """Write answers with msgspec, unless that gives more than ASCII or a null, which may stand for NaN."""
+def _quick_json(value: dict[str, Any]) -> str:
+    """Write what `to_json` does, but for the spelling of exponents, and faster. A null from msgspec may be a NaN."""
     try:
-        written = msgspec.json.encode(answers).decode("ascii")
+        written = msgspec.json.encode(value).decode("ascii")
     except UnicodeError:
-        return to_json(answers)
-    return to_json(answers) if "null" in written else written
+        return to_json(value)
+    return to_json(value) if "null" in written or "\x7f" in written else written
 
 
 def without_text(answers: dict[str, Any], predicted: Mapping[str, str] | None = None) -> dict[str, Any]:
@@ -218,8 +226,3 @@ def _jevs_fields(answer: dict[str, Any]) -> dict[str, Any]:
         if name in _ANSWER_FIELDS
     }
     return fields if fields.get("type") in (None, "choice", "score", "noul") else fields | {"type": ""}
-
-
-def read_json(text: str | None) -> Any:
-    """Parse a stored part of a decision. NaN in an answer becomes text, which is still no number and can be shown."""
-    return None if text is None else json.loads(text, parse_constant=str)

@@ -107,7 +107,7 @@ class DecisionFilter(BaseModel):
     slice: str | None = Field(None, description="A meta field, with `slice_value`.")
     slice_value: str | None = None
     text: str | None = Field(None, max_length=500, description="Words in the state or the meta.")
-    count_all: bool | None = Field(None, description="With false, the list may stop counting early, which is faster.")
+    count_all: bool | None = Field(None, description="With false, counting may stop early, which is faster.")
 
 
 class DecisionOut(BaseModel):
@@ -148,6 +148,7 @@ class SlicesOut(BaseModel):
     """Of the `decisions` that pass the filters. `fields` are the meta fields of the newest thousand."""
 
     decisions: int
+    more: bool = Field(description="Only the newest `decisions` were counted, and more pass the filters.")
     fields: list[str]
     slices: list[SliceOut]
 

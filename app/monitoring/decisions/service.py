@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from app.core.db.bulk import insert_tuples, moments_as_stored
 from app.core.db.engine import lock
@@ -26,18 +26,25 @@ from app.monitoring.decisions.outcomes import take_outcomes
 from app.monitoring.decisions.reading import Logged, Unsound, logged, read_json, without_text
 from app.monitoring.decisions.schemas import MOST_MODELS_A_DAY, MOST_UNPUBLISHED_CHANNELS, OTHER_MODELS, Refused, Taken
 from app.monitoring.decisions.senders import note_sender
-from app.monitoring.decisions.serving import Served, asks_its_wording
+from app.monitoring.decisions.serving import OF_CHANNEL, Served, asks_its_wording
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days, bin_of
 from app.monitoring.decisions.watching import Seen
 from app.monitoring.decisions.wordings import digest_of, note_wordings
 from jevboard.evals.applying import Reason
-from jevboard.evals.questions import label_name
+from jevboard.evals.traffic import WINDOW
 from jevboard.formats.hashes import to_json
 
-_COLUMNS = """
-    project_id key at channel ordinal revision model reason confidence group acted reworded
-    wording predicted answers meta state
-"""
+# The columns that store one field of a `_Judged` as it is.
+_FIELDS = {name: name for name in ("ordinal", "revision", "model", "confidence", "group", "wording")} | {
+    "key": "sent.key",
+    "acted": "sent.acted",
+    "answers": "sent.answers_json",
+    "meta": "sent.meta",
+    "state": "sent.state",
+}
+_STREAM = select(Stream).filter_by(**OF_CHANNEL).execution_options(populate_existing=True)
+_STREAM_WITH_WINDOWS = _STREAM.options(undefer("*"))
+_counted_by = attrgetter("served", "revision", "model", "reason", "predicted", "group", "sent.acted")
 
 
 class Lost(NamedTuple):
@@ -65,26 +72,30 @@ class _Judged(Struct, gc=False):
     confidence: float | None = None
     predicted: tuple[tuple[str, str], ...] = ()
     group: int | None = None
-
-    @property
-    def reworded(self) -> bool:
-        return self.revision != self.served
+    # These are given as it is stored.
+    ordinal: int | None = None
+    wording: str | None = None
 
     def answers_without_text(self) -> dict[str, Any]:
         return without_text(self.sent.answers, dict(self.predicted) if self.revision else None)
 
 
 def take_sent(
-    session: Session, project: Project, sent: Sequence[Any], dropped: int = 0, sender: Actor | None = None
+    session: Session,
+    project: Project,
+    sent: Sequence[Any],
+    dropped: int = 0,
+    sender: Actor | None = None,
+    channel: str | None = None,
 ) -> Taken:
-    """Store decisions that are in the API's shape. Any of them may be unsound."""
+    """Store decisions that are in the API's shape. Any of them may be unsound. `channel` has lost the `dropped`."""
     arrived, sound, problems = now(), [], []
     for index, each in enumerate(sent):
         try:
             sound.append((index, logged(each, arrived)))
         except Unsound as why:
             problems.append(Refused(index=index, message=str(why)))
-    channel = sound[0][1].channel if sound else PRODUCTION
+    channel = channel or (sound[0][1].channel if sound else PRODUCTION)
     taken = take(session, project, sound, [Lost(arrived, channel, dropped)] if dropped else [], sender)
     taken.problems = sorted(taken.problems + problems, key=attrgetter("index"))
     return taken
@@ -126,13 +137,13 @@ def take(
     for channel in dict.fromkeys([*by_channel, *(loss.channel for loss in losses)]):
         new = by_channel[channel]
         try:
-            stream = _stream(session, project, channel, is_published=served.live(channel) is not None)
+            stream = _stream(session, project, served, channel, len(new))
         except Unsound as why:
             taken.problems += [Refused(index=index, message=str(why)) for index in new]
             continue
         own, lost = list(new.values()), [loss for loss in losses if loss.channel == channel]
         _store(session, project, stream, own)
-        _count(tallies, own, lost)
+        _count(tallies, channel, own, lost)
         _follow(session, project, served, stream, own, lost, sender)
         taken.accepted += len(own)
         labeled |= {index: each.sent for index, each in new.items() if each.sent.labels}
@@ -149,23 +160,25 @@ def _judged(served: Served, sent: Logged) -> _Judged:
     rules = served.rules(number)
     if sent.asked is not None and not asks_its_wording(sent.asked, rules.document):
         return _Judged(sent, sent.model, number)
-    read = rules.read(sent.answers)
+    read = served.read(rules, sent.answers)
     group = rules.group(read, None if rules.field is None else read_json(sent.meta))
     by_gate = rules.reason(read, group)
     reason = Reason.MODEL_CHANGED if served.is_another_model(number, sent.model) else by_gate
     if sent.paused or served.was_paused(sent.channel, sent.at):
         reason = Reason.PAUSED
-    confidence = None if by_gate is Reason.UNANSWERED else min([read[qid][1] for qid in rules.row_ids], default=None)
-    predicted = tuple([(qid, label_name(answer[0])) for qid, answer in read.items()])
-    confidence = confidence and round(confidence, 12)
+    confidence = None
+    if by_gate is not Reason.UNANSWERED and rules.row_ids:
+        confidence = _rounded(min([read[qid].confidence for qid in rules.row_ids]))
+    predicted = tuple([(qid, answer.name) for qid, answer in read.items()])
     return _Judged(sent, sent.model, number, number, reason, by_gate, confidence, predicted, group)
 
 
-def _stream(session: Session, project: Project, channel: str, *, is_published: bool) -> Stream:
-    query = select(Stream).filter_by(project_id=project.id, channel=channel).execution_options(populate_existing=True)
-    if stream := session.scalar(query):
+def _stream(session: Session, project: Project, served: Served, channel: str, arriving: int) -> Stream:
+    """Read or start a channel's stream. Its windows come with it if enough decisions are `arriving` to fill one."""
+    query = _STREAM_WITH_WINDOWS if arriving >= WINDOW else _STREAM
+    if stream := session.scalar(query, {"project_id": project.id, "channel": channel}):
         return stream
-    if not is_published and channel != PRODUCTION:
+    if served.live(channel) is None and channel != PRODUCTION:
         published = select(Channel.name).filter_by(project_id=project.id)
         others = select(func.count()).where(Stream.project_id == project.id, Stream.channel.not_in(published))
         if (session.scalar(others) or 0) >= MOST_UNPUBLISHED_CHANNELS:
@@ -179,24 +192,30 @@ def _stream(session: Session, project: Project, channel: str, *, is_published: b
 
 
 def _store(session: Session, project: Project, stream: Stream, new: list[_Judged]) -> None:
+    """Number new decisions, drop the text that the project does not keep, and insert them."""
     _limit_models(session, stream, new)
-    rows, ordinal, project_id = [], stream.ordinal, stream.project_id
-    kept_from, worded = project.text_kept_from, []
-    for each, at in zip(new, moments_as_stored([each.sent.at for each in new]), strict=True):
-        sent, numbered = each.sent, each.revision is not None
-        if kept_from and sent.at < kept_from:
-            meta = sent.meta if project.keep_meta else None
-            sent = structs.replace(sent, state=None, meta=meta, answers_json=to_json(each.answers_without_text()))
-        ordinal += numbered
-        if wording := None if numbered or sent.asked is None else digest_of(sent.asked):
-            worded.append((wording, sent))
-        facts = each.revision, each.model, str(each.reason), each.confidence, each.group, sent.acted, each.reworded
-        texts = wording, _as_json(each.predicted), sent.answers_json, sent.meta, sent.state
-        rows.append((project_id, sent.key, at, sent.channel, ordinal if numbered else None, *facts, *texts))
+    ordinal, kept_from = stream.ordinal, project.text_kept_from
+    for each in new:
+        if each.revision:
+            each.ordinal = ordinal = ordinal + 1
+        elif each.sent.asked is not None:
+            each.wording = digest_of(each.sent.asked)
+        if kept_from and each.sent.at < kept_from:
+            meta, answers = each.sent.meta if project.keep_meta else None, to_json(each.answers_without_text())
+            each.sent = structs.replace(each.sent, state=None, meta=meta, answers_json=answers)
     stream.ordinal = ordinal
-    insert_tuples(session, Decision, _COLUMNS.split(), rows)
-    if worded:
-        note_wordings(session, project, stream.channel, worded)
+    fields = {name: list(map(attrgetter(field), new)) for name, field in _FIELDS.items()}
+    # SQLite's driver is slow to bind None and booleans, so empty columns are left out and `reworded` is a number.
+    columns = {name: values for name, values in fields.items() if any(values) or set(values) != {None}} | {
+        "project_id": [project.id] * len(new),
+        "channel": [stream.channel] * len(new),
+        "at": moments_as_stored([each.sent.at for each in new]),
+        "reason": [str(each.reason) for each in new],
+        "reworded": [int(each.revision != each.served) for each in new],
+        "predicted": [_as_json(each.predicted) for each in new],
+    }
+    insert_tuples(session, Decision, list(columns), list(zip(*columns.values(), strict=True)))
+    note_wordings(session, project, stream.channel, [(each.wording, each.sent) for each in new if each.wording])
 
 
 def _limit_models(session: Session, stream: Stream, new: list[_Judged]) -> None:
@@ -215,22 +234,27 @@ def _limit_models(session: Session, stream: Stream, new: list[_Judged]) -> None:
             each.model = OTHER_MODELS
 
 
-def _count(tallies: defaultdict[DayKey, Tally], new: list[_Judged], losses: list[Lost]) -> None:
+def _count(tallies: defaultdict[DayKey, Tally], channel: str, new: list[_Judged], losses: list[Lost]) -> None:
+    """Add decisions and losses to their days' counts. Decisions that differ only in confidence are added at once."""
+    alike: defaultdict[tuple[Any, ...], list[float | None]] = defaultdict(list)
     for each in new:
-        tally = tallies[each.sent.at.date(), each.sent.channel, each.revision or 0, each.model or ""]
-        tally.reasons[each.reason] += 1
-        if each.confidence is not None:
-            tally.confidences[bin_of(each.confidence)] += 1
-        for qid, name in each.predicted:
-            tally.options[qid][name] += 1
-        if each.sent.acted is (each.reason is not Reason.CONFIDENT):
-            tally.disagreed += 1
-            tally.disagreements[each.reason] += 1
-        if each.group is not None and (each.reason is Reason.CONFIDENT if each.sent.acted is None else each.sent.acted):
-            tally.acted_in[str(each.group)] += 1
-        tally.reworded += each.reworded
+        alike[each.sent.at.date(), _counted_by(each)].append(each.confidence)
+    for (day, (served, revision, model, reason, predicted, group, acted)), confidences in alike.items():
+        tally, count = tallies[day, channel, revision or 0, model or ""], len(confidences)
+        tally.reasons[reason] += count
+        tally.reworded += count * (revision != served)
+        for confidence in confidences:
+            if confidence is not None:
+                tally.confidences[bin_of(confidence)] += 1
+        for qid, name in predicted:
+            tally.options[qid][name] += count
+        if acted is (reason is not Reason.CONFIDENT):
+            tally.disagreed += count
+            tally.disagreements[reason] += count
+        if group is not None and (reason is Reason.CONFIDENT if acted is None else acted):
+            tally.acted_in[str(group)] += count
     for loss in losses:
-        tally = tallies[loss.at.date(), loss.channel, 0, ""]
+        tally = tallies[loss.at.date(), channel, 0, ""]
         tally.dropped += loss.decisions
         if loss.cause:
             tally.lost_spans[loss.cause] += loss.decisions
@@ -273,14 +297,17 @@ def _take_labels(session: Session, project: Project, labeled: dict[int, Logged])
     own = under_keys(project, {each.key for each in labeled.values()})
     stored = select(Decision.key, Decision.at, Decision.state).where(own).order_by(Decision.at, Decision.id)
     newest = {key: (at, hash(state)) for key, at, state in session.execute(stored.execution_options(yield_per=100))}
-    indexes = [
-        index for index, each in labeled.items() if newest[each.key] in {(each.at, hash(s)) for s in (each.state, None)}
-    ]
+    indexes = [index for index, each in labeled.items() if newest[each.key] == (each.at, hash(each.state))]
     outcomes = [{"id": labeled[index].key, "labels": labeled[index].labels} for index in indexes]
     unfit = [indexes[each.index] for each in take_outcomes(session, project, outcomes).problems]
     reasons = dict.fromkeys(labeled.keys() - indexes, "a newer decision has its id")
     reasons |= dict.fromkeys(unfit, "they do not fit its revision's questions")
     return [Refused(index=i, message=f"It was stored without its labels, since {why}.") for i, why in reasons.items()]
+
+
+@lru_cache(maxsize=4096)
+def _rounded(confidence: float) -> float:
+    return round(confidence, 12)
 
 
 @lru_cache(maxsize=4096)

@@ -1,24 +1,32 @@
 """Which revision a decision counts under."""
 
+import json
 from bisect import bisect_right
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import select
+import msgspec
+from sqlalchemy import Executable, bindparam, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.projects import Project
-from app.core.db.tables.thresholds import ChannelMove, MoveKind
-from app.core.kit.errors import NotFound
+from app.core.db.tables.thresholds import ChannelMove, MoveKind, Pause, Revision
 from app.monitoring.decisions.reading import Logged, Unsound
 from app.monitoring.decisions.wordings import reworded_in
-from app.publishing.revisions.channels import ROLLOUT, find_revision
-from app.publishing.revisions.pauses import listed_pauses
-from jevboard.evals.applying import Rules
+from app.publishing.revisions.channels import ROLLOUT, no_revision
+from jevboard.evals.applying import Answer, Rules
 from jevboard.evals.contract import Document, measured_versions, source_of
 
 _IN_FLIGHT = timedelta(minutes=10)  # after a move, a client may ask under one revision and decide under the next
 _NEVER = datetime.max.replace(tzinfo=UTC)
+# These are built once, since that takes longer than running them, and every batch runs them.
+OF_CHANNEL: dict[str, Any] = {"project_id": bindparam("project_id"), "channel": bindparam("channel")}
+_FILE = select(Revision.content).filter_by(project_id=bindparam("project_id"), number=bindparam("number"))
+_PAUSES = select(Pause.created_at, Pause.resumed_at).filter_by(**OF_CHANNEL).order_by(Pause.id)
+_MOVES = select(ChannelMove.created_at, ChannelMove.revision, ChannelMove.action).filter_by(**OF_CHANNEL)
+_MOVES = _MOVES.order_by(ChannelMove.id)
 
 
 class Served:
@@ -27,17 +35,31 @@ class Served:
     def __init__(self, session: Session, project: Project) -> None:
         self._session, self._project = session, project
         self._rules: dict[int, Rules] = {}
+        self._answers: dict[tuple[Rules, str, bytes], Answer | None] = {}
         self._other_models: dict[tuple[int, str | None], bool] = {}
         self._moves: dict[str, tuple[list[datetime], list[int | None]]] = {}
         self._pauses: dict[str, tuple[list[datetime], list[datetime]]] = {}
 
     def rules(self, number: int) -> Rules:
         if number not in self._rules:
-            try:
-                self._rules[number] = Rules(find_revision(self._session, self._project, number).document)
-            except NotFound as error:
-                raise Unsound(error.detail) from None
+            if not (found := self._rows(_FILE, number=number)):
+                raise Unsound(no_revision(number).detail)
+            self._rules[number] = _rules_of(found[0].content)
         return self._rules[number]
+
+    def read(self, rules: Rules, answers: dict[str, Any]) -> dict[str, Answer]:
+        """Read a reply as `rules.read` does. Jev gives two decimals, so many answers repeat, and each is read once."""
+        found = {}
+        for qid in rules.question_ids:
+            try:
+                key = rules, qid, msgspec.msgpack.encode(answer := answers.get(qid))
+            except (UnicodeError, OverflowError):
+                return rules.read(answers)
+            if (one := self._answers.get(key)) is None:
+                one = self._answers[key] = rules.read_one(qid, answer)
+            if one:
+                found[qid] = one
+        return found
 
     def is_another_model(self, number: int, model: str | None) -> bool:
         if (found := self._other_models.get((number, model))) is None:
@@ -62,7 +84,7 @@ class Served:
 
     def was_paused(self, channel: str, at: datetime) -> bool:
         if channel not in self._pauses:
-            pauses = self._session.scalars(listed_pauses(self._project.id, channel)).all()
+            pauses = self._rows(_PAUSES, channel=channel)
             self._pauses[channel] = [each.created_at for each in pauses], [each.resumed_at or _NEVER for each in pauses]
         starts, ends = self._pauses[channel]
         return (begun := bisect_right(starts, at)) > 0 and at < ends[begun - 1]
@@ -101,11 +123,18 @@ class Served:
     def _history(self, channel: str) -> tuple[list[datetime], list[int | None]]:
         """Give the times at which a channel moved, and what it served before the first move and after each."""
         if channel not in self._moves:
-            query = select(ChannelMove.created_at, ChannelMove.revision, ChannelMove.action).order_by(ChannelMove.id)
-            moves = self._session.execute(query.filter_by(project_id=self._project.id, channel=channel)).all()
+            moves = self._rows(_MOVES, channel=channel)
             numbers = [None if action is MoveKind.REMOVE else number for _, number, action in moves]
             self._moves[channel] = [move[0] for move in moves], [None, *numbers]
         return self._moves[channel]
+
+    def _rows(self, query: Executable, **given: object) -> Sequence[Any]:
+        return self._session.connection().execute(query, {"project_id": self._project.id} | given).all()
+
+
+@lru_cache(maxsize=32)
+def _rules_of(content: bytes) -> Rules:
+    return Rules(json.loads(content))
 
 
 def asks_its_wording(asked: dict[str, Any], document: Document) -> bool:

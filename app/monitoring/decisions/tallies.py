@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
+from functools import lru_cache
 from typing import Any, Self
 
+from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.decisions import Day
@@ -15,10 +17,14 @@ BINS = 20
 MOST_OPTIONS = 300  # of one question in one day, where a file has no definitions to limit them
 _COUNTERS = "reasons", "disagreements", "lost_spans", "acted_in", "contradicted_in"
 _TOTALS = "disagreed", "reworded", "outcomes", "dropped", "agreed", "contradicted", "acted_contradicted"
+# These are built once, since that takes longer than running them, and every batch runs them.
+_THE_DAY = [column == bindparam(f"its_{column.name}") for column in Day.__table__.primary_key]
+_READ_DAY, _UPDATE_DAY = select(Day.counts).where(*_THE_DAY), update(Day).where(*_THE_DAY)
 
 DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, and the model or ""
 
 
+@lru_cache(maxsize=4096)
 def bin_of(confidence: float) -> int:
     """Give a confidence's bin. A bin includes its lower edge, and the last includes 1."""
     return min(int(confidence * BINS), BINS - 1)
@@ -85,13 +91,12 @@ class Tally:
 
 
 def add_to_days(session: Session, project_id: int, tallies: dict[DayKey, Tally]) -> None:
-    """Add some counts to the stored days. The caller holds the project's lock."""
-    for (moment, channel, revision, model), tally in tallies.items():
-        key = {"project_id": project_id, "day": moment, "channel": channel, "revision": revision, "model": model}
-        day, total = session.get(Day, key, populate_existing=True), Tally()
-        total.add(tally.stored())
-        if day is None:
-            session.add(day := Day(**key))
-        else:
-            total.add(day.counts)
-        day.decisions, day.acted, day.counts = total.decisions, total.acted, total.stored()
+    """Add the stored days' counts to these tallies, and store the sums. The caller holds the project's lock."""
+    connection = session.connection()
+    for (day, channel, revision, model), tally in tallies.items():
+        key = {"project_id": project_id, "day": day, "channel": channel, "revision": revision, "model": model}
+        wanted = {f"its_{name}": value for name, value in key.items()}
+        if before := connection.scalar(_READ_DAY, wanted):
+            tally.add(before)
+        sums = {"decisions": tally.decisions, "acted": tally.acted, "counts": tally.stored()}
+        connection.execute(_UPDATE_DAY if before else insert(Day), (wanted if before else key) | sums)

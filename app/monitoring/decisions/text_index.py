@@ -12,6 +12,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import reduce
+from itertools import groupby
 from operator import and_
 from typing import Any
 
@@ -24,6 +25,7 @@ from sqlalchemy.orm import Session
 from app.core.db.bulk import insert_tuples
 from app.core.db.tables.decisions import Decision, IndexSegment, IndexShard
 from app.core.db.tables.projects import Project
+from app.core.kit.batches import in_batches
 from app.core.kit.matching import Phrase, folded_values
 from app.core.settings import settings
 from app.monitoring.decisions.reading import read_json
@@ -35,7 +37,6 @@ _SHARDS, _SHARD_SLOTS = 256, 120  # four shards fit in a page of SQLite, and non
 
 _MOST_RUNS = 32  # of a phrase, that are looked up
 _FIRST_RUN_OF = 6  # every sixth run is looked up first
-_HASHED_AT_ONCE = 2**20  # characters
 
 
 def narrowed(session: Session, project_ids: Collection[int], phrase: Phrase, otherwise: int) -> ColumnElement[bool]:
@@ -110,21 +111,14 @@ def _masks_of(session: Session, segment: int) -> NDArray[np.uint64]:
     query = select(Decision.id, Decision.key, Decision.state, Decision.meta).order_by(Decision.id)
     query = query.where(Decision.id.between(first, first + BLOCK * _BLOCKS - 1))
     query = query.where((Decision.project_id + 0).not_in(select(Project.id).where(Project.hidden)))
-    texts: list[str] = []
-    block = size = 0
-
-    def mark_block() -> None:
-        for length in (3, 4):
-            masks[_slots("\n".join(texts).encode(), length)] |= np.uint64(1 << block)
-        texts.clear()
-
-    for id_, key, state, meta in session.connection().execute(query.execution_options(yield_per=BLOCK)):
-        if (id_ - first) // BLOCK != block or size > _HASHED_AT_ONCE:
-            mark_block()
-            block, size = (id_ - first) // BLOCK, 0
-        texts.append(folded_values(key, read_json(state), read_json(meta)))
-        size += len(texts[-1])
-    mark_block()
+    rows = session.connection().execute(query.execution_options(yield_per=BLOCK))
+    for block, own in groupby(rows, lambda row: (row.id - first) // BLOCK):
+        # Hashing takes eight bytes for each character.
+        for batch in in_batches(own, lambda row: 8 * len((row.state or "") + (row.meta or ""))):
+            values = [value for _, key, state, meta in batch for value in (key, read_json(state), read_json(meta))]
+            text = folded_values(*values).encode()
+            for length in (3, 4):
+                masks[_slots(text, length)] |= np.uint64(1 << block)
     return masks
 
 

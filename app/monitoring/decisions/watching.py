@@ -47,7 +47,7 @@ class Seen(Struct, gc=False):
 def note_decisions(session: Session, project: Project, stream: Stream, made: list[tuple[datetime, str | None]]) -> None:
     """Note when some new decisions were made, oldest first, and which model answered each."""
     first, last = made[0][0], made[-1][0]
-    moments = [first, last] if last - first <= _SIMULTANEOUS else [at for at, _ in made]
+    moments = [first, last] if (last - first).total_seconds() <= silence.SHORT else [at for at, _ in made]
     was_silent = stream.silent_after and stream.silent_after < now()
     if stream.last_at:
         stream.watch_from = max(filter(None, (stream.watch_from, stream.last_at - _SUPERSEDED)))

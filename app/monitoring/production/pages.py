@@ -68,7 +68,9 @@ def decisions_page(request: Request, _: Viewer, session: Db, project: PathProjec
         filters=wanted.model_dump(mode="json", exclude_none=True, by_alias=True),
         page=finding.page_of_decisions(session, project, wanted, window),
         window=window,
-        sliced=slices.slices_of(session, project, wanted),
+        sliced=slices.slices_of(session, project, wanted.model_copy(update={"count_all": True}))
+        if wanted.slice_value is None
+        else None,
     )
 
 

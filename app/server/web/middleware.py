@@ -53,7 +53,7 @@ class SiteMiddleware:
                     raise _TooLarge(scope[MAX_BODY_SIZE_SCOPE_KEY])
                 status, own = message["status"], message.get("headers", [])
                 if scope["method"] not in _READS and status < 400:
-                    await mirror.catch_up()
+                    await mirror.catch_up(scope)
                 named = {name for name, _ in own}
                 message["headers"] = [*own, *(header for header in _HEADERS.items() if header[0] not in named)]
             await send(message)

@@ -11,7 +11,7 @@ from app.core.kit.actors import COMMAND_LINE
 from app.core.kit.lookup import find_project
 from app.core.kit.matching import Phrase
 from app.data.datasets.rows import ERASED
-from app.monitoring.decisions import finding, service, tallies, text_index
+from app.monitoring.decisions import finding, service, slices, tallies, text_index
 from tests.databases import postgres_only
 from tests.monitoring.production.traffic import WIRE, P, days_ago, send, sure
 from tests.publishing.revisions.files import file_of, import_file
@@ -178,10 +178,9 @@ def test_a_count_that_stops_early_says_so_and_can_be_finished(site, monkeypatch,
     assert [words in shown for words in ("More than 10 decisions", "of more than 10", "Count them all")] == [True] * 3
 
 
-def test_slices_count_every_day_and_follow_late_decisions_and_erasures(site):
+def test_slices_count_every_day_and_follow_late_decisions_and_removed_text(site):
     def counted():
-        slices = site.get(P + "/decisions/slices", slice="tier")["slices"]
-        return {each["name"]: each["decisions"] for each in slices}
+        return {each["name"]: each["decisions"] for each in site.get(P + "/decisions/slices", slice="tier")["slices"]}
 
     site.project()
     send(site, sure(0.9, 3, at=days_ago(2), meta={"tier": "gold"}) + sure(0.9, 2, 3, meta={"tier": "free"}))
@@ -191,3 +190,23 @@ def test_slices_count_every_day_and_follow_late_decisions_and_erasures(site):
     site.post(P + "/erasures", {"meta": {"tier": "gold"}})
     site.work()
     assert counted() == {ERASED: 3, "free": 3}
+    site.call("PUT", P + "/text-retention", 200, json={"text_days": 1})
+    site.work()
+    assert counted() == {"(no value)": 4, "free": 2}
+
+
+def test_slices_of_the_newest_decisions_say_so_and_can_be_finished(site, monkeypatch):
+    def counted(**more):
+        found = site.get(P + "/decisions/slices", slice="tier", **more)
+        return found["decisions"], found["more"], [tuple(each.values()) for each in found["slices"]]
+
+    monkeypatch.setattr(slices, "NEWEST", 4)
+    site.project()
+    send(site, sure(0.9, 3, at=days_ago(2), meta={"tier": "gold"}, acted=True) + sure(0.9, 1, 3, meta={"tier": "free"}))
+    assert counted(count_all=False) == (4, False, [("gold", 3, 3), ("free", 1, 0)])
+    assert "Of the newest" not in site.page(P + "/decisions", slice="tier")
+
+    send(site, sure(0.9, 2, 4, meta={"tier": "free"}))
+    assert counted(count_all=False) == (4, True, [("free", 3, 0), ("gold", 1, 1)])
+    assert counted() == (6, False, [("free", 3, 0), ("gold", 3, 3)])
+    assert "Of the newest" not in site.page(P + "/decisions", slice="tier", count_all=True)

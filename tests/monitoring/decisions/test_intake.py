@@ -233,3 +233,9 @@ def test_retention_prunes_decisions_but_for_an_open_audits_and_keeps_the_daily_f
     assert "counted twice" in send(gated, sure(0.9, 1, 0, at=days_ago(101)))["problems"][0]["message"]
     assert 'jevboard_decisions_total{act="true",channel="production",project="desk"} 8.0' in gated.page("/metrics")
     assert gated.get(P + "/deletion")["goes"]["decisions"] == 3
+
+
+def test_losses_that_come_with_no_decision_count_on_the_senders_channel(site):
+    site.project()
+    site.post(P + "/decisions?channel=staging", {"decisions": [], "dropped": 7}, 200)
+    assert [site.get(P + "/production", channel=name)["dropped"] for name in ("staging", "production")] == [7, 0]
