@@ -32,6 +32,11 @@ STICKING_OUT = """() => {
   const innermost = out.filter((one) => !out.some((other) => other !== one && one.contains(other)));
   return innermost.slice(0, 3).map((one) => one.outerHTML.replace(/\\s+/g, " ").slice(0, 120));
 }"""
+# Buttons that a table's box cuts off on a wide screen, where nothing hints that it scrolls.
+CUT_OFF = """() => [...document.querySelectorAll(".scroll:not(.grid) :is(button, .button)")]
+  .filter((one) => innerWidth > 1000 && one.checkVisibility())
+  .filter((one) => one.getBoundingClientRect().right > one.closest(".scroll").getBoundingClientRect().right + 1)
+  .map((one) => `cut off: ${one.textContent.trim()}`)"""
 OVERPRINTED = """() => [...document.querySelectorAll("jev-chart")].flatMap((chart) => {
   const texts = [...chart.querySelectorAll("text")].filter((one) => one.textContent.trim() && one.checkVisibility());
   const boxes = texts.map((one) => [one.textContent, one.getBoundingClientRect()]);
@@ -63,7 +68,7 @@ def every_page(app, live, page, receiver, look, width, mark=""):
 def misfits(page):
     too_wide = page.evaluate("document.documentElement.scrollWidth - innerWidth")
     sideways = [f"{too_wide} px too wide", *page.evaluate(STICKING_OUT)] if too_wide > 0 else []
-    return sideways + page.evaluate(OVERPRINTED)
+    return sideways + page.evaluate(CUT_OFF) + page.evaluate(OVERPRINTED)
 
 
 @one_database

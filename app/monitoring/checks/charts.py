@@ -28,6 +28,7 @@ MOST_CHECKS = 200
 _MOST_GROUPS = 6  # in one chart, which shows the worst
 _LEAST_EVIDENCE = 0.001
 _LEAST_MARGIN = timedelta(minutes=2)
+_HALF_A_DAY = 43_200_000  # in a date axis's milliseconds
 _FAILING = {"accuracy": DriftStatus.DRIFTED, "coverage": DriftStatus.COVERAGE_DROPPED}
 _LETTERS_ACROSS = 45  # of a caption, in a chart on a phone
 _DASHES = ["solid", "dash", "dot", "dashdot"]
@@ -178,7 +179,7 @@ def _over_time(checks: Sequence[Check], names: list[str], only: str | None, meas
             traces.append(charts.band(x, list(low), list(high)))
             traces.append(_steps("When published", x, [gate["then"][measure] for gate in gates], "solid"))
             if measure == "accuracy" and any(gate["target"] for gate in gates):
-                traces.append(_steps("Promise", x, [gate["target"] for gate in gates], "dot"))
+                traces.append(_steps("Goal", x, [gate["target"] for gate in gates], "dot"))
         traces.append(_series(points, measure, _label(name), colour) | {"line": {"color": colour, "dash": dash}})
     failed = [
         (check, gate)
@@ -243,7 +244,8 @@ def _shown(moments: list[datetime]) -> tuple[datetime, datetime]:
 
 def time_axis(moments: list[datetime]) -> dict[str, Any]:
     limits = list(map(clock, _shown(moments)))
-    return charts.axis(None, type="date", showgrid=False, nticks=4, tickangle=0, range=limits)
+    formats = [{"dtickrange": [None, _HALF_A_DAY], "value": "%d %b %H:%M"}, {"value": "%d %b"}]
+    return charts.axis(None, type="date", showgrid=False, nticks=4, tickangle=0, range=limits, tickformatstops=formats)
 
 
 def _apart(marks: list[_Mark], checks: Sequence[Check]) -> list[_Mark]:

@@ -61,7 +61,9 @@ def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
     traces += [_alone(under, "Clearly under", BAD, "circle")] if under else []
     lowest = min(*floors, *(own.accuracy for _, own in alone), *(point.evidence.low for point in points))
     y_axis = charts.axis(None, percent=True, range=[lowest - 0.02, 1.003])
-    return charts.figure(traces, x_axis, y_axis, showlegend=True)
+    firsts = [next(group) for _, group in groupby(points, lambda point: point.revision)]
+    captions = [_caption(point) for point in firsts] if len(firsts) == 2 else []  # more would run into each other
+    return charts.figure(traces, x_axis, y_axis, showlegend=True, annotations=captions)
 
 
 def _points(session: Session, health: ChannelHealth) -> list[_Point]:
@@ -92,6 +94,12 @@ def _charted(gates: list[FileGate], health: ChannelHealth) -> list[FileGate]:
     if len(health.promises) < 2 or not gated_in(health.channel.revision.document):
         return gates
     return [gate for gate in gates if gate.name == health.promises[0].gate]
+
+
+def _caption(first: _Point) -> dict[str, Any]:
+    """Name the revision whose line starts at this point."""
+    place = {"x": clock(first.at), "y": 0, "yref": "paper", "yanchor": "bottom"}
+    return place | {"text": f"Revision {first.revision}", "showarrow": False, "font": {"size": 11}}
 
 
 def _range(points: list[_Point]) -> dict[str, Any]:

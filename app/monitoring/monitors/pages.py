@@ -5,6 +5,7 @@ from fastapi import Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.core.db.tables.audits import Audit
 from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.monitors import Monitor
 from app.core.db.tables.projects import Project
@@ -165,7 +166,12 @@ def _form(
 ) -> Response:
     latest = (DatasetVersion.dataset_id == Dataset.id) & (DatasetVersion.number == Dataset.version)
     sizes = select(Dataset.id, Dataset.name, DatasetVersion.rows).join(DatasetVersion, latest)
-    datasets = session.execute(sizes.where(Dataset.project_id == project.id).order_by(Dataset.id.desc())).all()
+    of_audits = Dataset.id.in_(
+        select(Audit.dataset_id).filter_by(project_id=project.id).where(Audit.dataset_id.is_not(None))
+    )
+    datasets = session.execute(
+        sizes.where(Dataset.project_id == project.id).order_by(of_audits, Dataset.id.desc())
+    ).all()
     served = {channel.name: channel.revision.number for channel in channels_of(session, project)}
     names = dict.fromkeys([*served, monitor.channel if monitor else PRODUCTION])
     return render(

@@ -56,7 +56,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
     health = health_of(session, [project])[0]
     live = health.of_channel(channel) or health.deciding
     changes = {moved.key: moved for moved in reversed(health.moved)}
-    by_people = listed_runs(project, RunList.BY_PEOPLE)
+    by_people = listed_runs(project, RunList.EXPERIMENTS)
     return render(
         request,
         "monitoring/overview/home.html",

@@ -41,7 +41,7 @@ def test_the_guide_is_taken_up_where_it_was_left(site):
 def test_a_certified_gate_is_published_as_shown_but_not_over_someone_elses(site):
     run = imported(site, team_records((1.0, 300, 0), (0.5, 50, 50)))
     page, path = site.page(P), f"/runs/{run['id']}/publish"
-    assert "handles 300 of 400 rows (75.0%) at 100.0% accuracy; it promises at least 95%" in words(page)
+    assert "handles 300 of 400 rows (75.0%) at 100.0% accuracy. It promises at least 95%" in words(page)
 
     assert submit(site, page, path).status_code == 303
     assert json.loads(served(site))["questions"]["team"]["threshold"] == 1

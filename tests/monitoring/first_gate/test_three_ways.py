@@ -74,7 +74,7 @@ def from_labeled_rows(walk, live):
     walk.sees("80 calls to jev-latest, for about $")
     assert live.jev.calls == []
     walk.click("Start the run")
-    walk.sees("it promises at least 95%")
+    walk.sees("It promises at least 95%")
     assert_accessible(walk.page)
     walk.click("Publish to production")
 

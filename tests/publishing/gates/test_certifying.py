@@ -35,7 +35,7 @@ def test_a_sample_with_over_a_tenth_skipped_gives_best_estimates_and_no_certific
         assert "cannot certify" in str(site.publish(run, expect=409, force=True, **CERTIFIED | lenient))
     page = site.page(f"/runs/{sample['id']}/gates", target_accuracy="30", certify="95")
     assert link(page, "Draw a blind sample").endswith("/queues/new")
-    assert "it is not certified" in words(site.page(link(page, "Use the best estimate")))
+    assert "It is not certified" in words(site.page(link(page, "Use the best estimate")))
 
 
 def test_wordings_that_were_tried_on_the_same_rows_share_the_chance_of_a_wrong_certificate(site):
@@ -71,7 +71,7 @@ def test_labels_that_were_changed_to_agree_with_the_model_do_not_help_to_certify
     assert team_gate(site, run["id"], target_accuracy=0.8)["accuracy"] == pytest.approx(58 / 60)
     for page in ("gates", "publish"):
         shown = words(site.page(f"/runs/{run['id']}/{page}", target_accuracy="80", certify="95", guard="none"))
-        assert "Certifying takes 1 label as first given" in shown
+        assert "1 label was changed to agree with the model. That proves nothing" in shown
 
 
 def test_a_run_of_acted_rows_says_why_its_curve_stops_and_whose_accuracy_it_gives(site):
@@ -139,7 +139,7 @@ def test_the_leaderboard_gives_the_live_wording_the_coverage_of_its_file(site):
 @pytest.mark.parametrize(
     ("goal", "floor", "said"),
     [
-        ({"certify": 0.95}, 0.9, "it promises at least 90% on"),
+        ({"certify": 0.95}, 0.9, "It promises at least 90% on"),
         ({}, 0.9812, "promises only the low end of that range: at least 98.1%"),
         ({"thresholds": {"team": 0.4}}, 0.7511, "promises only the low end of that range: at least 75.1%"),
     ],

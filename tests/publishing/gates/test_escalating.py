@@ -49,7 +49,7 @@ def test_every_page_gives_a_certified_gate_one_sentence_and_the_file_keeps_its_o
     gates = words(site.page(f"/runs/{run['id']}/gates"))
     site.publish(run, target_accuracy=0.95, certify=0.95)
     entry = json.loads(served(site))["questions"]["team"]
-    sentence = f"handles 400 of 500 rows (80.0%) at {entry['accuracy']:.1%} accuracy; it promises at least 95% on"
+    sentence = f"handles 400 of 500 rows (80.0%) at {entry['accuracy']:.1%} accuracy. It promises at least 95% on"
 
     assert entry["coverage"] < 0.78
     assert sentence in gates
@@ -83,7 +83,7 @@ def test_the_reports_button_adds_to_the_live_options_and_its_rows_cannot_certify
     page = site.page(moved)
 
     assert json.loads(dict(parse_qsl(urlsplit(moved).query))["escalate"]) == {"team": ["sales", "tech"]}
-    assert "it is not certified" in words(page)
+    assert "It is not certified" in words(page)
     assert "they cannot also test the list" in words(page)
     assert link(page, "Find the weak options, and certify").endswith("?target_accuracy=95&certify=95&escalate=auto")
     for same_rows in (run, imported(site, one_weak_option())):

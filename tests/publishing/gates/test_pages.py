@@ -22,7 +22,7 @@ def test_the_page_leads_with_the_sentence_and_sets_the_certified_gate_beside_it(
         "From a confidence of 0.70, the gate handles 300 of 400 rows (75.0%) at 92.0% accuracy (88.4–94.6%)"
         in words(page)
     )
-    assert "it is not certified, so it promises only the low end of that range: at least 88.3%" in words(page)
+    assert "It is not certified, so it promises only the low end of that range: at least 88.3%" in words(page)
     assert "It handles 200 of 400 rows (50.0%) at 98.0% accuracy." in words(page)
     assert "Certified: 0.90. It handles 50.0%, and promises 90%." in words(page)
     assert "random sample of your traffic" in words(page)

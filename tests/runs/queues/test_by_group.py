@@ -56,7 +56,7 @@ def test_it_certifies_each_group_and_nothing_over_all_rows(site, run):
     assert Counter(row["meta"]["language"] for row in rows) == {"en": 60, "de": 60, "fr": 3}
     assert all("drawn with a size for each value of meta.language" in each["detail"] for each in (overall, limited))
     assert (gate["coverage"], gate["in_sample"]) == (None, None)
-    assert "A gate for each language handles a share of each group; it promises at least 90%" in page
+    assert "A gate for each language handles a share of each group. It promises at least 90%" in page
     assert "cannot price your traffic" in page
     assert revision["promise"] == {"language = de": 0.9, "language = en": 0.9}
     provenance = json.loads(served(site))["provenance"]
