@@ -16,11 +16,12 @@ from jevboard.evals.arrays import Ints
 from jevboard.evals.compare import compare_runs
 from jevboard.evals.contract import build_document
 from jevboard.evals.goals import Goal
+from jevboard.evals.guards import loosest_reaching
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.recommend import recommend
 from jevboard.evals.regression import regression
 from jevboard.evals.samples import RunSetup, Sample
-from jevboard.evals.wordings import sealed, standing
+from jevboard.evals.wordings import sealed
 
 WORDINGS = 20
 ROWS = 1000
@@ -39,8 +40,9 @@ def winner(population: Population, wordings: list[Ints], target: float) -> int:
 
     def rank(index: int) -> tuple[float, float]:
         column, ones = population.column.take(wordings[index]), np.ones(len(wordings[index]), int)
-        found = standing(Sample(column.kind, column.confidence, column.miss, ones > 0, ones), target)
-        return found.coverage.value or 0, found.accuracy.value or 0
+        sample = Sample(column.kind, column.confidence, column.miss, ones > 0, ones)
+        gate = loosest_reaching(sample, target)
+        return gate.coverage if gate else 0, sample.correct().mean()
 
     return max(range(len(wordings)), key=rank)
 

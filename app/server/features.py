@@ -29,7 +29,7 @@ FEATURES: dict[str, list[str]] = {
     "publishing.gates": ["api", "pages"],
     "monitoring.alerts": ["api", "pages", "tasks"],
     "publishing.revisions": ["api", "pages", "pause_pages"],
-    "publishing.leaderboard": ["api", "pages"],
+    "publishing.leaderboard": ["api", "pages", "tasks"],
     "monitoring.checks": ["api", "pages", "tasks"],
     "monitoring.monitors": ["api", "pages", "tasks"],
     "monitoring.decisions": ["api", "tasks"],

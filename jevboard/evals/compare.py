@@ -3,16 +3,16 @@
 import math
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+from functools import cached_property
 
 import numpy as np
 
 from jevboard.evals import guards
 from jevboard.evals.arrays import Ints, Mask, unsigned
 from jevboard.evals.calibration import calibration
-from jevboard.evals.curves import Curve, Point
+from jevboard.evals.curves import Point
 from jevboard.evals.intervals import Z95, Range, ratio, wilson
-from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.picks import TargetAccuracy
+from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.samples import RunSetup, Sample
 from jevboard.evals.significance import binomial_rise
 
@@ -109,33 +109,59 @@ def reworded(a: RunSetup, b: RunSetup, qid: str) -> bool:
 class Pairing:
     """The states that both runs scored on a question, each by its first row, in the first run's order.
 
-    `index` has their rows in each run, and `alone` the rows that the other run lacks. `gate` is a's, unless given.
-    `samples` are what each run's gate and coverage are measured on: the paired rows, and then those that only the
-    other run left unanswered. A run's own unanswered rows count as escalated.
+    `index` has their rows in each run. Of the `paired` states, the second run `fixes` some and `breaks` some.
     """
 
     def __init__(
-        self, a: Outcomes, b: Outcomes, qid: str, tolerance: int, target: float, gate: float | None = None
+        self, a: Outcomes, b: Outcomes, qid: str, tolerance: int, target: float = 0.95, gate: float | None = None
     ) -> None:
-        self._runs, self._qid, self._target = (a, b), qid, target
-        (index_a, sample_a), (index_b, sample_b) = _first_rows(a, qid), _first_rows(b, qid)
+        self._runs, self._qid, self._tolerance, self._target, self._given_gate = (a, b), qid, tolerance, target, gate
+        self._scored = (index_a, sample_a), (index_b, sample_b) = _first_rows(a, qid), _first_rows(b, qid)
         states_a, states_b = unsigned(a.state[index_a]), unsigned(b.state[index_b])
         _, in_a, in_b = np.intersect1d(states_a, states_b, assume_unique=True, return_indices=True)
-        in_a, in_b = np.sort(in_a), in_b[np.argsort(in_a)]
+        self._shared = in_a, in_b = np.sort(in_a), in_b[np.argsort(in_a)]
         self.index = index_a[in_a], index_b[in_b]
-        self.alone = np.delete(index_a, in_a), np.delete(index_b, in_b)
-        of_a = np.concatenate([in_a, _unanswered_in(b, qid, states_a, in_a)])
-        of_b = np.concatenate([in_b, _unanswered_in(a, qid, states_b, in_b)])
-        self._measured = index_a[of_a], index_b[of_b]
-        self.samples = _part(sample_a, of_a), _part(sample_b, of_b)
-        paired = sample_a.take(in_a), sample_b.take(in_b)
-        self.gates = _gate(self.samples[0], tolerance, target), _gate(self.samples[1], tolerance, target)
+        self._right = right_a, right_b = sample_a.correct(tolerance)[in_a], sample_b.correct(tolerance)[in_b]
+        self.paired = len(in_a)
+        self.fixes, self.breaks = int((right_b & ~right_a).sum()), int((right_a & ~right_b).sum())
+
+    @cached_property
+    def _measured(self) -> list[Gated]:
+        """Each run's paired rows, and then those that only the other run left unanswered."""
+        found = []
+        for run, other, (index, sample), shared in zip(
+            self._runs, self._runs[::-1], self._scored, self._shared, strict=True
+        ):
+            own = np.concatenate([shared, _unanswered_in(other, self._qid, unsigned(run.state[index]), shared)])
+            found.append(Gated(index[own], _part(sample, own)))
+        return found
+
+    @property
+    def samples(self) -> list[Sample]:
+        """What each run's gate and coverage are measured on. A run's own unanswered rows count as escalated."""
+        return [each.sample for each in self._measured]
+
+    @cached_property
+    def gates(self) -> tuple[Point | None, Point | None]:
+        a, b = (guards.loosest_reaching(sample, self._target, self._tolerance) for sample in self.samples)
+        return a, b
+
+    @property
+    def gate(self) -> float | None:
+        """The gate that rows may cross, which is the first run's unless one was given."""
+        return self._given_gate if self._given_gate is not None or not self.gates[0] else self.gates[0].cut
+
+    @property
+    def alone(self) -> list[Ints]:
+        """Each run's rows that the other lacks."""
+        return [np.delete(index, shared) for (index, _), shared in zip(self._scored, self._shared, strict=True)]
+
+    @cached_property
+    def changes(self) -> dict[Change, Mask]:
+        (right_a, right_b), flipped = self._right, self._differ("predicted")
         own_a, own_b = (point.cut if point else None for point in self.gates)
-        self.gate = own_a if gate is None else gate
-        self._right = right_a, right_b = [sample.correct(tolerance) for sample in paired]
-        past_a, past_b = (_past(sample, self.gate) for sample in paired)
-        flipped = self._differ("predicted")
-        self.changes = {
+        past_a, past_b = (_past(sample, self.gate)[: self.paired] for sample in self.samples)
+        return {
             Change.FIXED: right_b & ~right_a,
             Change.BROKEN: right_a & ~right_b,
             Change.FLIPPED: flipped,
@@ -146,7 +172,7 @@ class Pairing:
             Change.BOTH_WRONG: ~right_a & ~right_b,
             Change.COVERED_A: _past(self.samples[0], own_a),
             Change.COVERED_B: _past(self.samples[1], own_b),
-            Change.PAIRED: np.ones(len(flipped), np.bool_),
+            Change.PAIRED: np.ones(self.paired, np.bool_),
         }
 
     def rows(self, change: Change) -> tuple[Ints, Ints]:
@@ -163,15 +189,14 @@ class Pairing:
         # A gate may also cover rows that come after the paired ones, and those are -1 in the other run.
         a, b = (np.append(index, -1).take(found, mode="clip") for index in self.index)
         if change == Change.COVERED_A:
-            return self._measured[0][found], b
-        return a, self._measured[1][found] if change == Change.COVERED_B else b
+            return self._measured[0].index[found], b
+        return a, self._measured[1].index[found] if change == Change.COVERED_B else b
 
     def compared(self) -> QuestionComparison:
         (a, b), qid = self._runs, self._qid
         counts = {change: int(rows.sum()) for change, rows in self.changes.items()}
-        paired, fixes, breaks = counts[Change.PAIRED], counts[Change.FIXED], counts[Change.BROKEN]
+        paired, fixes, breaks = self.paired, self.fixes, self.breaks
         hits_a, hits_b = counts[Change.BOTH_RIGHT] + breaks, counts[Change.BOTH_RIGHT] + fixes
-        p_value = mcnemar(fixes, breaks)
         return QuestionComparison(
             type=(a.source.questions | b.source.questions)[qid]["type"],
             paired=paired,
@@ -185,10 +210,10 @@ class Pairing:
             both_wrong=counts[Change.BOTH_WRONG],
             fixes=fixes,
             breaks=breaks,
-            p_value=p_value,
+            p_value=mcnemar(fixes, breaks),
             difference=ratio(fixes - breaks, paired),
             difference_range=difference_range(fixes, breaks, paired),
-            verdict=_finding(fixes, breaks, p_value) if paired else Finding.UNPAIRED,
+            verdict=finding_of(fixes, breaks) if paired else Finding.UNPAIRED,
             target=self._target,
             gates=self.gates,
             flips=counts[Change.FLIPPED],
@@ -257,11 +282,7 @@ def _ece(outcomes: Outcomes, qid: str, index: Ints, right: Mask) -> float | None
     return result.ece if result else None
 
 
-def _gate(sample: Sample, tolerance: int, target: float) -> Point | None:
-    curve = Curve(sample.merged(), tolerance)
-    gate = guards.pick_on(curve, TargetAccuracy(target))
-    return None if gate is None else curve.point(gate)
-
-
-def _finding(fixes: int, breaks: int, p_value: float) -> Finding:
-    return Finding.NOISE if p_value >= SIGNIFICANCE else Finding.BETTER if fixes > breaks else Finding.WORSE
+def finding_of(fixes: int, breaks: int) -> Finding:
+    if mcnemar(fixes, breaks) >= SIGNIFICANCE:
+        return Finding.NOISE
+    return Finding.BETTER if fixes > breaks else Finding.WORSE

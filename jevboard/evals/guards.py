@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jevboard.evals.arrays import Floats, Ints, Mask, shuffled, totals
-from jevboard.evals.curves import Curve
+from jevboard.evals.curves import Curve, Point
 from jevboard.evals.intervals import Range, wilson
-from jevboard.evals.picks import Pick, pick_one
+from jevboard.evals.picks import Pick, TargetAccuracy, pick_one
+from jevboard.evals.samples import Sample
 
 # A row is drawn k times with the Poisson(1) probability; the last entry takes the tail.
 _DRAWS = np.arange(12)
@@ -53,6 +54,13 @@ def pick_on(curve: Curve, pick: Pick, which: Mask | None = None) -> int | None:
     if pick.each_state_once:
         which = curve.sample.first if which is None else which & curve.sample.first
     return pick_one(pick, curve.values, *curve.tally(which))
+
+
+def loosest_reaching(sample: Sample, target: float, tolerance: int = 0) -> Point | None:
+    """Measure the loosest gate that reaches a target on these very rows, with no guard. It is None if none does."""
+    curve = Curve(sample.merged(), tolerance)
+    gate = pick_on(curve, TargetAccuracy(target))
+    return None if gate is None else curve.point(gate)
 
 
 def score_on(curve: Curve, gate: int, which: Mask | None = None) -> Estimate | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jevboard.evals.arrays import Ints, Mask, unsigned
-from jevboard.evals.compare import SIGNIFICANCE, Finding, QuestionComparison, mcnemar
+from jevboard.evals.compare import SIGNIFICANCE, Finding, Pairing, QuestionComparison, finding_of, mcnemar
 from jevboard.evals.contract import Document, FileGate, gates_in
 from jevboard.evals.drift import ACCURACY_LEVEL, COVERAGE_KEPT, COVERAGE_LEVEL, MOST_UNANSWERED, gate_rows
 from jevboard.evals.evidence import labeled_for
@@ -40,21 +40,20 @@ class Regression:
         return bool(self.worse) or any(gate.dropped for gate in self.gates)
 
 
-def beyond_chance(questions: Mapping[str, QuestionComparison], finding: Finding) -> list[str]:
-    """Return the questions whose verdict is `better`, or `worse`, and stays so under Holm's correction over all of
-    them.
+def beyond_chance(questions: Mapping[str, QuestionComparison | Pairing], finding: Finding) -> list[str]:
+    """Name the questions whose verdict is this finding, even under Holm's correction over all of them.
 
     One with too few changed rows for any verdict cannot raise a false alarm, so it takes no share.
     """
     p_values = {
-        qid: found.p_value / 2 if found.verdict == finding else 1.0
+        qid: mcnemar(found.fixes, found.breaks) / 2 if finding_of(found.fixes, found.breaks) == finding else 1.0
         for qid, found in questions.items()
         if mcnemar(0, found.fixes + found.breaks) < SIGNIFICANCE
     }
     return sorted(holm(p_values, ACCURACY_LEVEL))
 
 
-def overall(questions: Mapping[str, QuestionComparison]) -> Finding:
+def overall(questions: Mapping[str, QuestionComparison | Pairing]) -> Finding:
     """Give one verdict on run b. A question that is worse outweighs any that is better."""
     if not any(found.paired for found in questions.values()):
         return Finding.UNPAIRED
@@ -62,7 +61,7 @@ def overall(questions: Mapping[str, QuestionComparison]) -> Finding:
 
 
 def regression(
-    a: Outcomes, b: Outcomes, questions: Mapping[str, QuestionComparison], document: Document | None = None
+    a: Outcomes, b: Outcomes, questions: Mapping[str, QuestionComparison | Pairing], document: Document | None = None
 ) -> Regression:
     """Test whether run b is worse. As in a drift check, accuracy is tested at 4% and the gates' coverage at 1%."""
     live = [gate for gate in gates_in(document) if not gate.missed] if document else []

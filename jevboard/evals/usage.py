@@ -34,6 +34,14 @@ class Usage:
     latency: Latency | None
     unmetered_cost: float = 0.0
 
+    @property
+    def whole_cost(self) -> float:
+        return self.cost + self.unmetered_cost
+
+    @property
+    def cost_of_a_call(self) -> float:
+        return self.whole_cost / max(self.calls, 1)
+
 
 def cost_of(tokens: float, price_per_million: float) -> float:
     return tokens / 1_000_000 * price_per_million

@@ -6,13 +6,10 @@ import numpy as np
 
 from jevboard.evals import guards
 from jevboard.evals.arrays import Ints, Mask, unsigned
-from jevboard.evals.curves import Curve
 from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
 from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.picks import TargetAccuracy
-from jevboard.evals.samples import Sample
 
 
 @dataclass(frozen=True)
@@ -24,20 +21,14 @@ class Standing:
     threshold: float | None
 
 
-def standing(sample: Sample, target: float, tolerance: int = 0) -> Standing:
-    curve = Curve(sample.merged(), tolerance)
-    gate = guards.pick_on(curve, TargetAccuracy(target))
-    point = None if gate is None else curve.point(gate)
-    accuracy = Share.of(int(sample.count[sample.correct(tolerance)].sum()), sample.rows)
-    return Standing(accuracy, Share.of(point.covered if point else 0, curve.rows), point.cut if point else None)
-
-
 def standing_under(outcomes: Outcomes, name: str, goal: Goal) -> Standing:
     """Return the standing of the gate that a goal picks, under its `certify`, `escalate` and promises."""
-    if not goal.certify and not goal.escalate and not goal.has_promises:
-        return standing(outcomes.gated(name).sample, goal.target_of(name) or 1.0, goal.tolerance)
-    gate = next(gate for gate in gates_for(outcomes, goal) if gate.name == name)
-    sample, point = outcomes.row_gated(gate.gated or outcomes.questions_of(name)).sample, gate.in_sample
+    if goal.certify or goal.escalate or goal.has_promises:
+        gate = next(gate for gate in gates_for(outcomes, goal) if gate.name == name)
+        sample, point = outcomes.row_gated(gate.gated or outcomes.questions_of(name)).sample, gate.in_sample
+    else:
+        sample = outcomes.gated(name).sample
+        point = guards.loosest_reaching(sample, goal.target_of(name) or 1.0, goal.tolerance)
     accuracy = Share.of(int(sample.correct(goal.tolerance).sum()), sample.rows)
     return Standing(accuracy, Share.of(point.covered if point else 0, sample.all_rows), point.cut if point else None)
 

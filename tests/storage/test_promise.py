@@ -85,8 +85,9 @@ def differences(then, now, at):
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_the_newest_format_has_a_snapshot_with_a_row_in_every_table(kind):
     rows = snapshot_of(f"{head()}-{kind}.json.gz")["rows"]
-    # The index of decisions is derived, and fills only once there are thousands.
-    assert {name for name in Base.metadata.tables if not rows.get(name)} == {"decision_segments", "decision_shards"}
+    # These are derived, and fill only once there are thousands of decisions or many wordings.
+    derived = {"decision_segments", "decision_shards", "rankings"}
+    assert {name for name in Base.metadata.tables if not rows.get(name)} == derived
 
 
 def each_of(pattern):

@@ -45,8 +45,7 @@ def whole_of(explorer: Explorer) -> Whole | None:
     if focus.fallback_cost is None:
         raise InputError("Give the fallback's price for one row, as fallback_cost. It may be 0.")
     fallback, warnings = _fallback(explorer)
-    usage, sample = usage_of(explorer.session, explorer.run), explorer.gated.sample
-    jev_price = (usage.cost + usage.unmetered_cost) / max(usage.calls, 1)
+    jev_price, sample = usage_of(explorer.session, explorer.run).cost_of_a_call, explorer.gated.sample
     cascade = Cascade(sample, fallback, jev_price, focus.fallback_cost, explorer.goal.tolerance)
     target = focus.system_target or explorer.gate.target or _USUAL_TARGET
     cheapest, best = cascade.cheapest(target), cascade.most_accurate

@@ -5,7 +5,7 @@ from fastapi import Query, Request, Response
 from app.core.db.tables.runs import Run
 from app.core.kit.access import Viewer, page_router
 from app.core.kit.lists import lists_typed
-from app.core.kit.lookup import Db
+from app.core.kit.lookup import Db, project_of
 from app.core.kit.numbers import share
 from app.core.kit.render import redirect, render
 from app.publishing.gates.goal_form import (
@@ -21,7 +21,8 @@ from app.publishing.gates.goal_form import (
 )
 from app.publishing.gates.goals import fitted, with_listed
 from app.publishing.gates.views import Place, act, details_of, overview_of
-from app.publishing.revisions.service import live_revision, starting_goal
+from app.publishing.revisions.channels import live_revision
+from app.publishing.revisions.service import starting_goal
 from app.runs.asking.lookup import PathRun
 from jevboard.errors import InputError
 from jevboard.evals.contract import lists_in
@@ -39,7 +40,7 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
     try:
         goal, inherited = (goal_from(asked), None) if has_goal(asked) else starting_goal(session, run)
         if more := asked.get("also_escalate"):
-            live = live_revision(session, run)
+            live = live_revision(session, project_of(session, run))
             lists = offered(run.questions, lists_in(live.document)) if live else {}
             goal = with_listed(goal, lists, lists_typed(more), run.id)
         place = Place(run, fitted(goal, run.questions), focus)

@@ -1,5 +1,6 @@
-from dataclasses import dataclass
 from typing import Literal
+
+from pydantic.dataclasses import dataclass
 
 from jevboard.evals.intervals import Range
 

@@ -1,47 +1,45 @@
 """Ranking a dataset's wordings by what they buy: coverage at the project's target."""
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated
 
-import numpy as np
 from fastapi import Query
 from sqlalchemy import select
-from sqlalchemy.orm import Session, contains_eager
+from sqlalchemy.orm import Session, load_only, selectinload
 
 from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Run, RunPurpose, RunStatus
-from app.core.db.tables.thresholds import PRODUCTION, Revision
+from app.core.db.tables.thresholds import Revision
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import Id, find
 from app.core.kit.paging import Window
 from app.data.datasets.sealed import seal_of
+from app.publishing.leaderboard.figures import Figures, Line
 from app.publishing.leaderboard.schemas import Entry, Leaderboard
-from app.publishing.revisions.channels import channel_named
+from app.publishing.revisions.channels import live_revision
 from app.publishing.revisions.connections import connection_of
 from app.publishing.revisions.service import USUAL_GOAL
-from app.runs.asking.columns import open_outcomes, source_of, usage_of, with_groups
+from app.runs.asking.columns import source_of
 from app.runs.asking.details import has_labels
 from app.runs.asking.lists import RunList, listed_runs
-from app.runs.asking.remembered import remembered, stamps_of
 from app.runs.asking.service import rows_of
 from app.runs.asking.tries import tried_on, wording_of
 from jevboard.evals import contract
-from jevboard.evals.compare import Pairing, reworded
+from jevboard.evals.compare import reworded
 from jevboard.evals.drift import MOST_UNANSWERED
-from jevboard.evals.escalating import offered
 from jevboard.evals.goals import Goal
-from jevboard.evals.groups import group_gate_name
-from jevboard.evals.outcomes import Outcomes
-from jevboard.evals.promises import carried
-from jevboard.evals.questions import COMPOSITE, gated_ids
-from jevboard.evals.regression import overall
+from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.versions import versions_differ
-from jevboard.evals.wordings import standing_under
 from jevboard.formats.problems import listed, quoted
 
 MOST_WORDINGS = 100
+# What ranking reads of a run whose figures are known. Loading every column would take most of a request.
+_LISTED = (
+    *(Run.name, Run.question_set_id, Run.questions, Run.model, Run.connection, Run.answered_by, Run.caveats),
+    *(Run.dataset_version_id, Run.unlabeled, Run.rows, Run.rows_unanswered, Run.input_tokens, Run.price),
+    *(Run.rows_done, Run.as_sent, Run.substituted, Run.reach, Run.pinned_model),
+)
 
 
 @dataclass(frozen=True)
@@ -57,85 +55,67 @@ class Terms:
     )
 
 
-@dataclass
-class _Figures:
-    """Works out what takes a run's rows, once for each `stamp` of the project and each way of asking."""
+class Contest:
+    """A dataset's runs, of which those `shown` are ranked, and what the terms and the live revision rank them by."""
 
-    session: Session
-    stamp: bytes
-    goal: Goal
-    question: str | None
-
-    def __post_init__(self) -> None:
-        self._asked = self.stamp, self.goal.model_dump_json(), self.question
-        # Two at a time: the run that verdicts are against, and the one that is being judged.
-        self._outcomes = lru_cache(2)(self._read)
-
-    def _read(self, run: Run) -> Outcomes:
-        return with_groups(self.session, run, open_outcomes(self.session, run), self.goal.by)
-
-    def gate_of(self, run: Run) -> str:
-        key = "leading gate", self._asked, run.id, run.rows_done
-        return self.question or remembered(key, lambda: _leading(self._outcomes(run), self.goal))
-
-    def of(self, run: Run, target: float, against: Run | None) -> dict[str, Any]:
-        def work_out() -> dict[str, Any]:
-            judged: dict[str, Any] = {"verdict": None, "fixes": None, "breaks": None}
-            if against and against is not run:
-                pair = self._outcomes(against), self._outcomes(run)
-                judged = _judged(*pair, self.question, self.goal.tolerance, target)
-            standing = _standing(self._outcomes(run), self.gate_of(run), self.goal, target)
-            return standing | judged | _costs(self.session, run)
-
-        # The run that verdicts are against may be unfinished.
-        key = "leaderboard entry", self._asked, target, run.id, against and (against.id, against.rows_done)
-        return remembered(key, work_out)
+    def __init__(self, session: Session, project: Project, dataset: Dataset, terms: Terms) -> None:
+        self.runs = runs = _contenders(session, project, dataset)
+        self.questions = ids = list(dict.fromkeys(qid for run in runs for qid in run.questions))
+        if terms.question and runs and terms.question not in ids:
+            raise NotFound(f"No run on this dataset has a question {quoted(terms.question)}. They have {listed(ids)}.")
+        self.shown = [run for run in runs if not terms.question or terms.question in run.questions][:MOST_WORDINGS]
+        self.revision = revision = live_revision(session, project)
+        self.goal = Goal.model_validate(revision.goal) if revision and revision.goal else USUAL_GOAL
+        self.live = _live(session, revision, runs) if revision else None
+        self.against = self.live if terms.against is None else find(session, Run, terms.against, project)
+        self.figures = Figures(session, dataset, self.goal, terms.question, self.against)
+        gate = self.figures.gate_of(self.live or self.shown[0]) if self.shown else terms.question or COMPOSITE
+        self.target = terms.target_accuracy or self.goal.target_of(gate) or USUAL_GOAL.target_of(gate) or 1.0
 
 
 def leaderboard(session: Session, project: Project, dataset: Dataset, terms: Terms, window: Window) -> Leaderboard:
-    runs, seal = _contenders(session, project, dataset), seal_of(session, dataset.id)
-    ids = list(dict.fromkeys(qid for run in runs for qid in run.questions))
-    if terms.question and runs and terms.question not in ids:
-        raise NotFound(f"No run on this dataset has a question {quoted(terms.question)}. They have {listed(ids)}.")
-    shown = [run for run in runs if not terms.question or terms.question in run.questions][:MOST_WORDINGS]
-    channel = channel_named(session, project, PRODUCTION)
-    revision = channel.revision if channel else None
-    goal = Goal.model_validate(revision.goal) if revision and revision.goal else USUAL_GOAL
-    live = _live(session, revision, runs) if revision else None
-    against = live if terms.against is None else find(session, Run, terms.against, project)
-    figures = _Figures(session, stamps_of(session, [project.id])[project.id], goal, terms.question)
-    named = figures.gate_of(live or shown[0]) if shown else terms.question or COMPOSITE
-    target = terms.target_accuracy or goal.target_of(named) or USUAL_GOAL.target_of(named) or 1.0
-
-    named_sets = select(QuestionSet.id, QuestionSet.name, QuestionSet.note)
-    named_sets = named_sets.where(QuestionSet.id.in_({run.question_set_id for run in shown}))
-    names: dict[int | None, tuple[str, str]] = {id_: (name, note) for id_, name, note in session.execute(named_sets)}
-    entries = []
-    for run in shown:
-        found = _about(run, *names.get(run.question_set_id, (run.name, ""))) | figures.of(run, target, against)
-        if run is against:
-            found["verdict"] = "live" if run is live else "reference"
-        entries.append(Entry(**found, live=run is live))
-    entries.sort(key=lambda entry: (-entry.coverage, -(entry.accuracy or 0), not entry.live))
-    board = Leaderboard(
+    contest, seal = Contest(session, project, dataset, terms), seal_of(session, dataset.id)
+    goal, lines = contest.goal, contest.figures.lines(contest.shown, contest.target)
+    ranked = [(run, lines[str(run.id)]) for run in contest.shown]
+    ranked.sort(key=lambda each: (-each[1]["coverage"], -(each[1]["accuracy"] or 0), each[0] is not contest.live))
+    return Leaderboard(
         dataset_id=dataset.id,
-        target_accuracy=target,
+        target_accuracy=contest.target,
         tolerance=goal.tolerance,
         certify=goal.certify,
         escalates=bool(goal.escalate),
         promises=goal.has_promises,
         tries=len(tried_on(session, dataset.id, seal.id if seal else None)),
         sealed_share=seal.share if seal else None,
-        live_revision=revision.number if revision else None,
-        against=against.id if against else None,
-        questions=ids,
-        warnings=_warnings(shown, entries),
-        items=entries[window.offset : window.offset + window.limit],
-        total=len(entries),
+        live_revision=contest.revision.number if contest.revision else None,
+        against=contest.against.id if contest.against else None,
+        questions=contest.questions,
+        warnings=_warnings(contest, {line["gate"] for line in lines.values()}),
+        items=_entries(session, contest, ranked[window.offset : window.offset + window.limit]),
+        total=len(ranked),
     )
-    if len(runs) > MOST_WORDINGS == len(shown):
-        return replace(board, warnings=[*board.warnings, f"Only the newest {MOST_WORDINGS} wordings are ranked."])
-    return board
+
+
+def _entries(session: Session, contest: Contest, ranked: list[tuple[Run, Line]]) -> list[Entry]:
+    wordings = select(QuestionSet.id, QuestionSet.name, QuestionSet.note)
+    wordings = wordings.where(QuestionSet.id.in_({run.question_set_id for run, _ in ranked}))
+    names: dict[int | None, tuple[str, str]] = {id_: (name, note) for id_, name, note in session.execute(wordings)}
+    reference = {"verdict": "live" if contest.against is contest.live else "reference"}
+    return [
+        Entry(
+            run.id,
+            run.question_set_id,
+            *names.get(run.question_set_id, (run.name, "")),
+            model=run.model,
+            connection=run.connection,
+            answered_by=run.answered_by,
+            dataset_version=rows_of(run).number,
+            paid=run.cost,
+            live=run is contest.live,
+            **(line | reference if run is contest.against else line),
+        )
+        for run, line in ranked
+    ]
 
 
 def latest_dataset_id(session: Session, project: Project) -> int | None:
@@ -148,7 +128,7 @@ def latest_dataset_id(session: Session, project: Project) -> int | None:
 def _contenders(session: Session, project: Project, dataset: Dataset) -> list[Run]:
     """Find the run with the latest labels for each wording, model and answering version."""
     query = listed_runs(project, RunList.RANKED).order_by(None)
-    query = query.join(Run.dataset_version).options(contains_eager(Run.dataset_version))
+    query = query.join(Run.dataset_version).options(load_only(*_LISTED), selectinload(Run.dataset_version))
     query = query.where(DatasetVersion.dataset_id == dataset.id, Run.status == RunStatus.DONE)
     query = query.where(Run.rows_done > Run.rows_rejected)
     best: dict[tuple[str, ...], Run] = {}
@@ -165,87 +145,30 @@ def _live(session: Session, revision: Revision, runs: list[Run]) -> Run | None:
     alike = [
         run
         for run in runs
-        if contract.asks_same_model(revision.document, run.model)
+        if run.questions == served.questions
         and run.connection == connection
-        and served.questions.keys() == run.questions.keys()
+        and contract.asks_same_model(revision.document, run.model)
         and not any(reworded(served, source_of(run), qid) for qid in run.questions)
     ]
     alike.sort(key=lambda run: (versions_differ(run.answered_by, served.versions), not run.answered_by))
     return alike[0] if alike else session.scalar(select(Run).where(Run.id == revision.run_id))
 
 
-def _leading(outcomes: Outcomes, live: Goal) -> str:
-    """Name the gate that a row follows. If no row is labeled for all of the composite, name a question's gate."""
-    if ids := live.model_copy(update=carried(live, outcomes)).deciding(outcomes.source.questions):
-        return group_gate_name(ids, None, None)
-    gated = gated_ids(outcomes.source.questions)
-    if len(gated) > 1 and np.logical_and.reduce([outcomes.columns[qid].scored for qid in gated]).any():
-        return COMPOSITE
-    names = [*gated, *sorted(outcomes.columns)]
-    return next((qid for qid in names if outcomes.columns[qid].scored.any()), names[0])
-
-
-def _about(run: Run, name: str, note: str) -> dict[str, Any]:
-    return {
-        "run_id": run.id,
-        "question_set_id": run.question_set_id,
-        "name": name,
-        "note": note,
-        "model": run.model,
-        "connection": run.connection,
-        "answered_by": run.answered_by,
-        "dataset_version": rows_of(run).number,
-    }
-
-
-def _costs(session: Session, run: Run) -> dict[str, float]:
-    usage = usage_of(session, run)
-    cost = usage.cost + usage.unmetered_cost
-    return {"cost": cost, "cost_per_thousand": 1000 * cost / max(usage.calls, 1), "paid": run.cost}
-
-
-def _standing(outcomes: Outcomes, gate: str, live: Goal, target: float) -> dict[str, Any]:
-    """Measure the gate that the live goal picks at this target. It needs no guard, which changes no pick."""
-    escalate = offered(outcomes.source.questions, live.escalate) if isinstance(live.escalate, dict) else live.escalate
-    same = live.model_dump(include={"certify", "tolerance", "seed"})
-    goal = Goal(target_accuracy=target, escalate=escalate, guard="none", **same, **carried(live, outcomes))
-    if (ids := goal.deciding(outcomes.source.questions)) and gate != group_gate_name(ids, None, None):
-        goal = goal.without_promises()  # they are for the gate that a row follows
-    elif ids and isinstance(escalate, dict):
-        goal = goal.model_copy(update={"escalate": {qid: escalate[qid] for qid in ids if qid in escalate}})
-    found = standing_under(outcomes, gate, goal)
-    return {
-        "gate": gate,
-        "rows": found.accuracy.n,
-        "accuracy": found.accuracy.value,
-        "accuracy_range": found.accuracy.range,
-        "acted": found.coverage.hits,
-        "total": found.coverage.n,
-        "coverage": found.coverage.value or 0.0,
-        "coverage_range": found.coverage.range,
-        "threshold": found.threshold,
-        "by": goal.by,
-    }
-
-
-def _judged(a: Outcomes, b: Outcomes, question: str | None, tolerance: int, target: float) -> dict[str, Any]:
-    found = {qid: Pairing(a, b, qid, tolerance, target).compared() for qid in ([question] if question else b.columns)}
-    totals = {name: sum(getattr(one, name) for one in found.values()) for name in ("fixes", "breaks")}
-    return {"verdict": overall(found).value} | totals
-
-
-def _warnings(runs: list[Run], entries: list[Entry]) -> list[str]:
+def _warnings(contest: Contest, gates: set[str]) -> list[str]:
+    runs = contest.shown
     warnings = list(dict.fromkeys(caveat for run in runs for caveat in run.caveats))
-    if len({entry.dataset_version for entry in entries}) > 1:
+    if len({run.dataset_version_id for run in runs}) > 1:
         warnings.append(
             "These runs are on different versions of the dataset, so their rows, labels or options differ. Run the "
             "older ones again to rank them fairly: answers that exist are not paid for."
         )
-    if len({entry.gate for entry in entries}) > 1:
+    if len(gates) > 1:
         warnings.append("These runs have different questions, so their gates differ. Rank by one question.")
     warnings += [
         f"Run {run.id} left {run.rows_unanswered:,} of its {run.rows:,} rows unanswered, and those count as escalated."
         for run in runs
         if run.rows_unanswered > MOST_UNANSWERED * run.rows
     ]
+    if len(contest.runs) > MOST_WORDINGS == len(runs):
+        warnings.append(f"Only the newest {MOST_WORDINGS} wordings are ranked.")
     return warnings

@@ -37,6 +37,11 @@ def channel_named(session: Session, project: Project, name: str) -> Channel | No
     return session.scalar(listed_channels(project).where(Channel.name == name))
 
 
+def live_revision(session: Session, project: Project) -> Revision | None:
+    channel = channel_named(session, project, PRODUCTION)
+    return channel.revision if channel else None
+
+
 def find_channel(session: Session, project: Project, name: str) -> Channel:
     if channel := channel_named(session, project, name):
         return channel

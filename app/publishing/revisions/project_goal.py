@@ -6,9 +6,9 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
 from app.core.db.tables.projects import Project
-from app.core.db.tables.thresholds import PRODUCTION, Revision
+from app.core.db.tables.thresholds import Revision
 from app.core.kit.actors import Actor, audit
-from app.publishing.revisions.channels import channel_named
+from app.publishing.revisions.channels import live_revision
 from jevboard.evals.goals import Goal
 from jevboard.formats.hashes import to_json
 
@@ -17,10 +17,10 @@ _OF_ONE_RUN = ("thresholds", "min_thresholds", "listed_from")
 
 def goal_in_force(session: Session, project: Project) -> tuple[Goal | None, Revision | None]:
     """Return the project's goal, and the revision in production if the goal is that revision's."""
-    channel = channel_named(session, project, PRODUCTION)
-    live = Goal.model_validate(channel.revision.goal) if channel and channel.revision.goal else None
-    if channel and live and project.goal in (None, lasting_part(live)):
-        return live, channel.revision
+    revision = live_revision(session, project)
+    live = Goal.model_validate(revision.goal) if revision and revision.goal else None
+    if live and project.goal in (None, lasting_part(live)):
+        return live, revision
     if project.goal is None:
         return None, None
     # Rows from which the live list of `escalate` was made cannot certify a list that was copied from it either.

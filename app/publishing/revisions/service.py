@@ -50,11 +50,6 @@ class Impact:
     cautions: list[str]
 
 
-def live_revision(session: Session, run: Run) -> Revision | None:
-    channel = channel_named(session, project_of(session, run), PRODUCTION)
-    return channel.revision if channel else None
-
-
 def starting_goal(session: Session, run: Run) -> tuple[Goal, Revision | None]:
     """Return the project's goal, as far as it fits this run, and the revision in production if it is that one's."""
     goal, revision = goal_in_force(session, project_of(session, run))

@@ -86,7 +86,9 @@ def listed_tries(dataset_id: int | None, *conditions: ColumnElement[bool]) -> Se
 
 def tried_on(session: Session, dataset_id: int | None, seal_id: int | None) -> set[Wording]:
     """Find the wordings that were tried on the rows that this seal leaves open."""
-    tries = session.scalars(listed_tries(dataset_id))
+    tries = session.execute(
+        listed_tries(dataset_id).with_only_columns(Try.wording, Try.model, Try.opening, Try.seal_id)
+    )
     return {(one.wording, one.model) for one in tries if not (one.opening and one.seal_id == seal_id)}
 
 

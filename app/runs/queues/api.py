@@ -43,14 +43,14 @@ def create_queue(actor: Editor, session: Db, project: PathProject, new: NewQueue
 def list_queues(actor: ViewerOrLabeler, session: Db, project: PathProject, window: Paged) -> Page[QueueOut]:
     """List a project's queues, the open ones first."""
     page = page_of(session, listed_queues(actor, project), window)
-    return page.map(lambda queue: service.summary_of(session, queue))
+    return Page(service.summaries_of(session, page.items), page.total)
 
 
 @router.get("/queues")
 def list_all_queues(actor: ViewerOrLabeler, session: Db, window: Paged, waiting: bool = False) -> Page[QueueOut]:
     """List every project's queues, the most urgent first. With `waiting`, only those that the caller can label now."""
     page = page_of(session, listed_queues(actor, waiting=waiting), window)
-    return page.map(lambda queue: service.summary_of(session, queue))
+    return Page(service.summaries_of(session, page.items), page.total)
 
 
 @router.get("/queues/{queue_id}")

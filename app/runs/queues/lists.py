@@ -1,6 +1,5 @@
 """Which queues someone sees, and which of them are the most urgent."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +14,7 @@ from app.core.db.tables.queues import Queue, QueueItem, QueuePurpose, QueueStatu
 from app.core.kit.actors import Actor
 from app.runs.queues.items import open_to
 from app.runs.queues.schemas import Progress
+from app.runs.queues.service import progress_by_id
 
 _DUE_AT = select(func.min(Audit.due_at)).where(Audit.queue_id == Queue.id, OPEN_AUDIT).scalar_subquery()
 _FOR_A_CANDIDATE = Queue.purpose == QueuePurpose.CANDIDATE
@@ -49,18 +49,13 @@ def listed_queues(actor: Actor, project: Project | None = None, *, waiting: bool
 
 
 def lines_of(session: Session, actor: Actor, queues: Sequence[Queue]) -> list[QueueLine]:
-    """Gather what a list shows of each queue, in two queries."""
-    listed = Queue.id.in_([queue.id for queue in queues])
-    theirs = func.count(case((_theirs_to_label(actor), 1)))
-    counted = select(Queue.id, QueueItem.status, func.count(), theirs).join(QueueItem.queue).where(listed)
-    counts, to_label = defaultdict[int, dict[str, int]](dict), defaultdict[int, int](int)
-    for queue_id, status, items, own in session.execute(counted.group_by(Queue.id, QueueItem.status)):
-        counts[queue_id][status.value] = items
-        to_label[queue_id] += own
-    owners = select(Queue, Project, _DUE_AT).join(Project, Project.id == Queue.project_id).where(listed)
+    """Gather what a list shows of each queue, in two statements."""
+    progress = progress_by_id(session, queues)
+    to_label = select(func.count()).where(QueueItem.queue_id == Queue.id, _theirs_to_label(actor)).scalar_subquery()
+    facts = select(Queue, Project, to_label, _DUE_AT).join(Project, Project.id == Queue.project_id)
     lines = {
-        queue.id: QueueLine(queue, project, Progress(**counts[queue.id]), to_label[queue.id], due_at)
-        for queue, project, due_at in session.execute(owners)
+        queue.id: QueueLine(queue, project, progress[queue.id], theirs, due_at)
+        for queue, project, theirs, due_at in session.execute(facts.where(Queue.id.in_(progress)))
     }
     return [lines[queue.id] for queue in queues if queue.id in lines]
 

@@ -3,7 +3,9 @@
 import math
 import random
 import secrets
+from collections import defaultdict
 from collections.abc import Container, Sequence
+from typing import Any
 
 from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
@@ -95,14 +97,39 @@ def listed_items(queue: Queue, *statuses: ItemStatus) -> Select[QueueItem]:
 
 
 def progress_of(session: Session, queue: Queue) -> Progress:
-    counted = select(QueueItem.status, func.count()).where(QueueItem.queue_id == queue.id).group_by(QueueItem.status)
-    return Progress(**{status.value: items for status, items in session.execute(counted)})
+    return progress_by_id(session, [queue])[queue.id]
+
+
+def progress_by_id(session: Session, queues: Sequence[Queue]) -> dict[int, Progress]:
+    counts: dict[int, dict[str, int]] = {queue.id: {} for queue in queues}
+    by = QueueItem.queue_id, QueueItem.status
+    for queue_id, status, items in session.execute(
+        select(*by, func.count()).where(QueueItem.queue_id.in_(counts)).group_by(*by)
+    ):
+        counts[queue_id][status.value] = items
+    return {queue_id: Progress(**own) for queue_id, own in counts.items()}
 
 
 def summary_of(session: Session, queue: Queue) -> QueueOut:
-    progress = progress_of(session, queue)
-    facts = QueueFacts.model_validate(queue).model_dump() | progress.model_dump()
-    return QueueOut(**facts, agreement=_agreement(session, queue), warnings=caveats_of(queue, progress.skipped))
+    return summaries_of(session, [queue])[0]
+
+
+def summaries_of(session: Session, queues: Sequence[Queue]) -> list[QueueOut]:
+    """Describe any number of queues in two statements."""
+    progress, pairs = progress_by_id(session, queues), defaultdict(list)
+    reviewed = select(QueueItem.queue_id, QueueItem.votes).where(QueueItem.queue_id.in_(progress), QueueItem.twice)
+    for queue_id, votes in session.execute(reviewed):
+        if len(votes) == 2 and all(vote["labels"] for vote in votes):
+            pairs[queue_id].append([vote["labels"] for vote in votes])
+    return [
+        QueueOut(
+            **dict(QueueFacts.model_validate(queue)),
+            **dict(progress[queue.id]),
+            agreement={qid: _agreement(pairs[queue.id], qid) for qid in queue.questions if pairs[queue.id]},
+            warnings=caveats_of(queue, progress[queue.id].skipped),
+        )
+        for queue in queues
+    ]
 
 
 def caveats_of(queue: Queue, unlabeled: int) -> list[str]:
@@ -127,12 +154,7 @@ def labels_needed(target: float) -> LabelsNeeded:
     return LabelsNeeded(target_accuracy=target, about=cases[1].labels, cases=cases, **assumed)
 
 
-def _agreement(session: Session, queue: Queue) -> dict[str, Agreement]:
-    reviewed = session.scalars(select(QueueItem.votes).where(QueueItem.queue_id == queue.id, QueueItem.twice))
-    pairs = [votes for votes in reviewed if len(votes) == 2 and all(vote["labels"] for vote in votes)]
-    found = {}
-    for qid in queue.questions if pairs else ():
-        agreed = sum(first["labels"][qid] == second["labels"][qid] for first, second in pairs)
-        limits = wilson(agreed, len(pairs))
-        found[qid] = Agreement(compared=len(pairs), agreed=agreed, share=agreed / len(pairs), range=limits)
-    return found
+def _agreement(pairs: list[list[dict[str, Any]]], qid: str) -> Agreement:
+    """Count how often two people gave a question the same label."""
+    agreed = sum(first[qid] == second[qid] for first, second in pairs)
+    return Agreement(compared=len(pairs), agreed=agreed, share=agreed / len(pairs), range=wilson(agreed, len(pairs)))

@@ -1,6 +1,9 @@
 import pytest
+from sqlalchemy import select
 
 from app.core.db.engine import transaction
+from app.core.db.tables.wordings import Ranking
+from app.publishing.leaderboard import figures, tasks
 from app.runs.asking.remembered import stamps_of
 from tests.experiments.workbench.steps import board, first_run, reworded_run
 
@@ -53,22 +56,22 @@ def test_remembered_figures_follow_labels_seals_erasures_and_the_goal(site):
     site.publish(first, target_accuracy=0.98, resamples=50)
     better, dataset = reworded_run(site, first), f"/datasets/{first['dataset_id']}"
 
-    def figures(*names):
+    def shown(*names):
         (entry,) = (one for one in board(site, first)["items"] if one["question_set_id"] == better["question_set_id"])
         return [entry[name] for name in names]
 
-    assert figures("rows", "accuracy", "fixes", "breaks") == [300, 298 / 300, 20, 2]
+    assert shown("rows", "accuracy", "fixes", "breaks") == [300, 298 / 300, 20, 2]
     change = {"question": "team", "label": "billing", "reason": "Reread."}
     site.finish(site.post(f"/runs/{better['id']}/rows/1/label", change)["id"])
-    assert figures("accuracy", "acted") == [299 / 300, 300]
+    assert shown("accuracy", "acted") == [299 / 300, 300]
     site.publish(first, target_accuracy=0.999, resamples=50, force=True)
-    assert figures("acted") == [150]  # the rows at 0.9
+    assert shown("acted") == [150]  # the rows at 0.9
     site.publish(first, target_accuracy=0.97, certify=0.999, resamples=50, force=True, thresholds={"team": 0.9})
     assert board(site, first, target_accuracy=0.999)["items"][0]["acted"] == 0
     open_rows = site.post(f"{dataset}/seal", {"share": 0.5})["open_rows"]
-    assert figures("rows") == [open_rows]
+    assert shown("rows") == [open_rows]
     site.call("DELETE", f"{dataset}/seal", 204)
-    assert figures("rows") == [300]
+    assert shown("rows") == [300]
 
     with transaction() as session:
         before = stamps_of(session, [1])
@@ -76,6 +79,36 @@ def test_remembered_figures_follow_labels_seals_erasures_and_the_goal(site):
     site.work()
     with transaction() as session:
         assert stamps_of(session, [1]) != before
+
+
+@pytest.mark.slow
+def test_the_worker_ranks_many_wordings_ahead_of_the_request_and_follows_changes(site, monkeypatch):
+    monkeypatch.setattr(figures, "remembered", lambda _, work_out: work_out())  # as in a process that has just started
+    monkeypatch.setattr(tasks, "FEW_WORDINGS", 1)
+    first = first_run(site)
+    assert tasks.outdated_rankings() == []
+    changes = [
+        lambda: reworded_run(site, first),
+        lambda: site.publish(first, target_accuracy=0.98, resamples=50),
+        lambda: site.post(f"/datasets/{first['dataset_id']}/seal", {"share": 0.5}),
+    ]
+    seen = []
+    for change in changes:
+        change()
+        before_the_worker = board(site, first)
+        site.work()
+        with monkeypatch.context() as patched:
+            patched.delattr(figures, "standing_under")
+            assert board(site, first) == before_the_worker not in seen
+        seen.append(before_the_worker)
+    assert board(site, first, target_accuracy=0.9)["items"] != seen[-1]["items"]
+
+    tasks.give_up(first["dataset_id"])
+    assert (tasks.outdated_rankings(), board(site, first)) == ([], seen[-1])
+    site.call("DELETE", f"/datasets/{first['dataset_id']}/seal", 204)
+    site.work()
+    with transaction() as session:
+        assert [len(lines) for lines in session.scalars(select(Ranking.lines))] == [2]
 
 
 @pytest.mark.slow

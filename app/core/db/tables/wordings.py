@@ -6,7 +6,7 @@ from sqlalchemy import BigInteger, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.db.selection import Selection, SelectionText
-from app.core.db.tables.base import ProjectRecord
+from app.core.db.tables.base import JsonObject, ProjectRecord
 
 
 class Seal(ProjectRecord):
@@ -38,6 +38,17 @@ class Try(ProjectRecord):
     opening: Mapped[bool]
     picked: Mapped[Selection | None] = mapped_column(SelectionText)  # a trial's rows, chosen for their mistakes
     author: Mapped[str]
+
+
+class Ranking(ProjectRecord):
+    """The figures of a dataset's leaderboard, by run id, as the worker found them. They are derived, and save time."""
+
+    __tablename__ = "rankings"
+
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), index=True)
+    inputs: Mapped[str]  # once the dataset's are others, the worker ranks it again
+    terms: Mapped[str]  # the figures serve only a request whose terms have this digest
+    lines: Mapped[JsonObject]
 
 
 class Trial(ProjectRecord):
