@@ -244,7 +244,10 @@ def _shown(moments: list[datetime]) -> tuple[datetime, datetime]:
 
 def time_axis(moments: list[datetime]) -> dict[str, Any]:
     limits = list(map(clock, _shown(moments)))
-    formats = [{"dtickrange": [None, _HALF_A_DAY], "value": "%d %b %H:%M"}, {"value": "%d %b"}]
+    formats = [
+        {"dtickrange": [None, _HALF_A_DAY], "value": "%d %b %H:%M"},
+        {"dtickrange": [_HALF_A_DAY, None], "value": "%d %b"},
+    ]
     return charts.axis(None, type="date", showgrid=False, nticks=4, tickangle=0, range=limits, tickformatstops=formats)
 
 
