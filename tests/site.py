@@ -16,14 +16,14 @@ from argon2.profiles import CHEAPEST
 from fastapi.testclient import TestClient
 
 from app.access.accounts import passwords
-from app.access.tokens.service import create_token
+from app.access.tokens.schemas import NewToken
+from app.access.tokens.service import issue_token
 from app.core.db.engine import engine, transaction
 from app.core.jobs import queue, service, waiting
 from app.core.jobs.fence import Interrupted
 from app.core.jobs.registry import RECONCILERS, TASKS
 from app.core.jobs.turns import Work
 from app.core.kit.actors import COMMAND_LINE
-from app.core.kit.lookup import find_project
 from app.core.settings import Settings, configure, settings
 from app.publishing.serving import service as serving
 from app.server import features
@@ -53,8 +53,7 @@ class Site(Team):
 
     def token(self, role, project=None, name=None):
         with transaction() as session:
-            limit = find_project(session, project, COMMAND_LINE) if project else None
-            return create_token(session, COMMAND_LINE, name or role, role, limit)[1]
+            return issue_token(session, COMMAND_LINE, NewToken(name=name or role, role=role, project=project))[1]
 
     def client(self, role=None, project=None):
         """A client with a new token of that role, or with none."""

@@ -196,7 +196,7 @@ _current: Settings | None = None
 
 
 def settings() -> Settings:
-    """This process's settings, read from the environment on first use."""
+    """Return this process's settings, which are read from the environment on first use."""
     return _current or configure(read_settings(Settings))
 
 

@@ -7,12 +7,12 @@ from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
 from app.access.accounts import memberships, passwords, users
-from app.access.accounts.records import by_id
 from app.core.db.tables.accounts import Link, LinkPurpose, Role, User
 from app.core.db.tables.base import now
 from app.core.kit.actors import COMMAND_LINE, Actor, audit, digest
 from app.core.kit.errors import Conflict, NotFound
 from app.core.kit.inputs import validate
+from app.core.kit.lookup import by_id
 from app.core.kit.urls import absolute_url
 
 PATH = "/welcome"
@@ -81,8 +81,8 @@ def waiting(*purposes: LinkPurpose) -> Select[Link]:
 
 
 def find_waiting(session: Session, purpose: LinkPurpose, link_id: int) -> Link:
-    link = by_id(session, Link, link_id, purpose)
-    if link.purpose != purpose or link.email is None or link.expires_at <= now():
+    link = by_id(session, Link, link_id)
+    if link is None or link.purpose != purpose or link.email is None or link.expires_at <= now():
         raise NotFound(f"There is no {purpose} {link_id}.")
     return link
 
@@ -109,7 +109,7 @@ def use_link(session: Session, key: str, email: str, password: str) -> User:
         users.lock_team(session)
         user = users.find_by_email(session, link.email or "")
         session.delete(open_link(session, key))
-        audit(session, users.acting(user), "user.signed_in_by_link", user.email)
+        audit(session, Actor(user.email, user.role), "user.signed_in_by_link", user.email)
         return user
     new = validate(users.NewUser, {"email": link.email or email, "role": link.role})
     password_hash = passwords.hash_new(password)
@@ -119,5 +119,5 @@ def use_link(session: Session, key: str, email: str, password: str) -> User:
         return users.create_user(session, Actor(new.email, Role(new.role)), new, password_hash, link.limits)
     user = users.find_by_email(session, new.email)
     users.set_password(session, user, password_hash)
-    audit(session, users.acting(user), "user.password_reset", user.email)
+    audit(session, Actor(user.email, user.role), "user.password_reset", user.email)
     return user

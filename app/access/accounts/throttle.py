@@ -15,7 +15,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.access.accounts.records import lock_subject
+from app.core.db.engine import lock_subject
 from app.core.db.tables.accounts import PasswordAttempt, User
 from app.core.db.tables.base import now
 from app.core.kit.actors import digest

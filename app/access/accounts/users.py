@@ -9,11 +9,12 @@ from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
 from app.access.accounts import memberships
-from app.access.accounts.records import by_id, lock_subject
+from app.core.db.engine import lock_subject
 from app.core.db.tables.accounts import Link, LinkPurpose, Login, Role, RoleSource, User
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict, Forbidden, NotFound
 from app.core.kit.inputs import Body
+from app.core.kit.lookup import by_id
 from app.core.settings import UserRole, settings
 
 ProjectRoles = Annotated[
@@ -78,7 +79,9 @@ def any_user(session: Session) -> bool:
 
 
 def find_user(session: Session, user_id: int) -> User:
-    return by_id(session, User, user_id, "user")
+    if user := by_id(session, User, user_id):
+        return user
+    raise NotFound(f"There is no user {user_id}.")
 
 
 def user_with(session: Session, email: str) -> User | None:
@@ -170,7 +173,3 @@ def set_password(session: Session, user: User, password_hash: str) -> None:
 def _shut_out(session: Session, user: User) -> None:
     session.execute(delete(Login).where(Login.user_id == user.id))
     session.execute(delete(Link).where(Link.email == user.email))
-
-
-def acting(user: User) -> Actor:
-    return Actor(user.email, user.role, user_id=user.id)

@@ -6,14 +6,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from app.access.accounts.records import by_id
 from app.access.accounts.users import end_links_made_by, lock_team, lock_to_grant
 from app.access.tokens.schemas import NewToken
 from app.core.db.tables.accounts import Role, Token
 from app.core.db.tables.base import now
-from app.core.db.tables.projects import Project
 from app.core.kit.actors import Actor, audit, digest
-from app.core.kit.lookup import find_project
+from app.core.kit.errors import NotFound
+from app.core.kit.lookup import by_id, find_project
 
 PREFIX = "jvb_"
 
@@ -23,33 +22,23 @@ def in_days(days: int | None) -> datetime | None:
 
 
 def issue_token(session: Session, actor: Actor, new: NewToken) -> tuple[Token, str]:
+    """Make a token, and return it with its secret."""
     lock_to_grant(session, actor)
     project = find_project(session, new.project, actor) if new.project else None
-    return create_token(session, actor, new.name, new.role, project, new.expires_at)
-
-
-def create_token(
-    session: Session,
-    actor: Actor,
-    name: str,
-    role: Role,
-    project: Project | None = None,
-    expires_at: datetime | None = None,
-) -> tuple[Token, str]:
     secret = PREFIX + secrets.token_urlsafe(32)
     token = Token(
-        name=name,
-        role=role,
+        name=new.name,
+        role=new.role,
         project_id=project.id if project else None,
         digest=digest(secret),
         prefix=secret[: len(PREFIX) + 4],
         author=actor.name,
         owner_id=actor.user_id or actor.owner_id,
-        expires_at=expires_at,
+        expires_at=new.expires_at,
     )
     session.add(token)
     session.flush()
-    audit(session, actor, "token.created", f"{token.label}, with the {role} role", project)
+    audit(session, actor, "token.created", f"{token.label}, with the {new.role} role", project)
     return token, secret
 
 
@@ -58,7 +47,9 @@ def listed_tokens() -> Select[Token]:
 
 
 def find_token(session: Session, token_id: int) -> Token:
-    return by_id(session, Token, token_id, "token")
+    if token := by_id(session, Token, token_id):
+        return token
+    raise NotFound(f"There is no token {token_id}.")
 
 
 def revoke_token(session: Session, actor: Actor, token: Token) -> Token:

@@ -6,6 +6,7 @@ must come after `lock`, and no write may be held open across slow work.
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -26,7 +27,9 @@ from sqlalchemy import (
     any_,
     cast,
     create_engine,
+    delete,
     event,
+    false,
     func,
     literal,
     select,
@@ -38,6 +41,7 @@ from sqlalchemy.orm import Session
 from app.core.db.bulk import insert_tuples
 from app.core.db.connections import budget
 from app.core.db.tables.base import Record, Words, storable
+from app.core.db.tables.jobs import Heartbeat
 from app.core.settings import settings
 
 # A host that vanishes is given up on within a minute. The name marks the connections that `postgres.py` may end.
@@ -77,7 +81,7 @@ def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 @contextmanager
 def transaction() -> Iterator[Session]:
-    """A session that commits at the end unless something is raised. Long work may commit along the way."""
+    """Open a session that commits at the end unless something is raised. Long work may commit along the way."""
     with Session(engine(), expire_on_commit=False) as session:
         yield session
         session.commit()
@@ -90,6 +94,19 @@ def lock(session: Session, record: Record) -> None:
     touch = update(kind).where(kind.id == record.id).values(created_at=kind.created_at)
     session.execute(touch, execution_options={"synchronize_session": False})
     session.refresh(record)
+
+
+def lock_subject(session: Session, subject: str) -> None:
+    """Wait for other transactions on this subject, and hold them off until the commit.
+
+    Rules such as "no user exists yet" are about rows that are not there, so no row can be locked for them.
+    """
+    session.flush()
+    if settings().sqlite_file:
+        session.execute(delete(Heartbeat).where(false()))  # any write, even of nothing, takes SQLite's one write lock
+    else:
+        session.execute(select(func.pg_advisory_xact_lock(zlib.crc32(f"jevboard {subject}".encode()))))
+    session.expire_all()
 
 
 def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
@@ -109,7 +126,7 @@ def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[
 
 
 def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:
-    """Insert plain rows in bulk, without making objects of them. All have the same keys."""
+    """Insert rows in bulk, without making objects of them. Every row has the same keys."""
     if not rows:
         return
     target: Table = table.__table__

@@ -48,7 +48,7 @@ _MAY_CREATE = """
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
-    """Refuses a database that Jevboard cannot work with, before anything in it is changed or locked."""
+    """Hold the lock for migrating. A database that Jevboard cannot work with is refused before it is touched."""
     with _connect() as connection:
         if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
             raise InputError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
@@ -71,7 +71,7 @@ def _backend(connection: psycopg.Connection[Any]) -> int:
 
 
 def _require_session(connection: psycopg.Connection[Any]) -> None:
-    """A pooler in transaction mode moves a client between Postgres's processes, or gives two clients the same one."""
+    """Refuse a pooler in transaction mode, which moves a client between backends or gives two clients the same one."""
     if _backend(connection) == connection.info.backend_pid:
         return
     with _connect() as other:

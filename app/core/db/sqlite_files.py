@@ -26,8 +26,9 @@ def require_version() -> None:
 
 
 def suit_this_sqlite(file: Path) -> None:
-    """On SQLite 3.42 or later, DBOS gives its columns a default that is NULL on older ones, where a file may be moved.
+    """Make a file that was moved from SQLite 3.42 or later work with an older SQLite.
 
+    On the newer ones, DBOS gives its columns a default that is NULL on the older.
     Editing the schema's text is how SQLite's manual changes a default, and it keeps the jobs that are waiting.
     """
     newer, older = "unixepoch('subsec')", "strftime('%s','now')"
@@ -43,7 +44,7 @@ def suit_this_sqlite(file: Path) -> None:
 
 
 def create(file: Path) -> None:
-    """Readable by its owner alone, even in a folder that is not. SQLite gives its side files the same mode."""
+    """Create the file so that only its owner can read it. SQLite gives its side files the same mode."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not file.exists():
         file.touch(mode=0o600)
@@ -55,12 +56,12 @@ def require(file: Path) -> None:
 
 
 def connect(file: Path) -> closing[sqlite3.Connection]:
-    """Never creates the file."""
+    """Connect to the file, without ever creating it."""
     return closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", uri=True, timeout=60))
 
 
 def copy(source: Path, target: Path) -> None:
-    """One moment of `source`, as a single file that appears whole or not at all. Writers carry on meanwhile."""
+    """Copy one moment of `source` to a file that appears whole or not at all. Writers carry on meanwhile."""
     # A copy that is killed cannot clear up, so the next one to the same target does.
     prefix = f"{PARTIAL}{zlib.crc32(os.fsencode(target.name)):08x}-"
     remove_partial(target.parent, prefix)
@@ -84,14 +85,14 @@ def remove_partial(folder: Path, prefix: str = PARTIAL) -> None:
 
 
 def kept_copy(file: Path, label: str) -> Path:
-    """Where a safety copy of the database goes."""
+    """Return where a safety copy of the database goes."""
     folder = file.parent / "backups"
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder / f"{file.stem}-{label}.sqlite3"
 
 
 def lock(file: Path, purpose: str) -> FileLock:
-    """The system releases it if the process dies."""
+    """Make a lock beside the file. The system releases it if the process dies."""
     return FileLock(f"{file}.{purpose}.lock", thread_local=False)
 
 

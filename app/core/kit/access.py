@@ -28,8 +28,9 @@ _promptly = Promptly(8)
 
 @dataclass(frozen=True)
 class Permission:
-    """No `role` means anyone. `whole_server` shuts out tokens and users that are limited to projects.
+    """Who may call a route.
 
+    No `role` means anyone. `whole_server` shuts out tokens and users that are limited to projects.
     Without `identifies`, nobody asks the database who is calling. `labelers` are let in beside `role`.
     """
 
@@ -97,7 +98,7 @@ def _permissions(dependant: Dependant) -> Iterator[Permission]:
 
 
 async def authenticate(request: Request, permission: Permission) -> Actor | None:
-    """A reader is served without the database, and a service calls often, so their tokens are in memory."""
+    """Find who is calling. A reader must be served without the database and a service calls often, so memory does."""
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         cookie = request.cookies.get(LOGIN_COOKIE)

@@ -22,9 +22,9 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Actor:
-    """`name` is what authors and the audit log show. `project_id` is set for a token limited to one project.
+    """Whoever is acting. `name` is what authors and the activity log show.
 
-    `owner_id` is the user who made a token.
+    For a token, `owner_id` is the user who made it, and `project_id` the one project that it may be limited to.
     """
 
     name: str
@@ -36,7 +36,7 @@ class Actor:
 
     @property
     def key(self) -> str:
-        """Tells actors apart, as names do not: two tokens may have the same."""
+        """What tells actors apart, as names do not: two tokens may have the same."""
         return f"token {self.token_id}" if self.token_id else f"user {self.user_id}"
 
     @property
@@ -54,7 +54,7 @@ class Actor:
 
     @property
     def roles(self) -> Collection[Role]:
-        """Those that they have anywhere."""
+        """The roles that they have in any project."""
         return (self.role,)
 
     def can_somewhere(self, role: str) -> bool:
@@ -64,7 +64,7 @@ class Actor:
         return self.project_id in (None, project_id)
 
     def seeing(self, project_id: Any, role: Role | None = None) -> ColumnElement[bool]:
-        """`sees`, as a condition on a column. A `role` narrows it to the projects where they have that."""
+        """Match the projects that they see, as a condition on a column. A `role` keeps those where they have it."""
         return true() if self.project_id is None else project_id == self.project_id
 
     def labeling(self, project_id: Any) -> ColumnElement[bool]:
@@ -72,7 +72,7 @@ class Actor:
         return self.seeing(project_id) if self.labels else false()
 
     def enter(self, project_id: int | None) -> bool:
-        """Whether the project is there for them. Every look-up of one, or of a record in one, comes through here."""
+        """Say whether they may use a project. Every look-up of a project, or of a record in one, comes through here."""
         return self.sees(project_id)
 
 
@@ -129,7 +129,7 @@ COMMAND_LINE = Actor("command line", Role.ADMIN)
 
 
 def digest(secret: str) -> str:
-    """Tokens, logins and links are long and random, so a fast hash is enough."""
+    """Hash the secret of a token, a login or a link. These are long and random, so a fast hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -145,7 +145,7 @@ class Bearer:
 
 
 def bearers(*conditions: ColumnElement[bool]) -> dict[str, Bearer]:
-    """Tokens, by their digests."""
+    """Read the tokens that meet the conditions, by their digests."""
     with engine().connect() as connection:
         return {
             token.digest: Bearer(

@@ -11,7 +11,7 @@ SERIES = [ACCENT, SECOND, "var(--third)", "var(--fourth)", "var(--fifth)", MUTED
 
 
 def label(text: str) -> str:
-    """Users' text for a legend, tick or hover label. Plotly reads tags there, and `%{…}` in templates."""
+    """Escape users' text for a legend, tick or hover label. Plotly reads tags there, and `%{…}` in templates."""
     return escape(text, quote=False).replace("%{", "%&#123;")
 
 
@@ -23,7 +23,7 @@ def axis(title: str | None, *, percent: bool = False, **settings: Any) -> dict[s
 
 
 def figure(traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
-    """A trace may carry `links`, a URL for each point, which a click on the point opens."""
+    """Make a figure. A trace may carry `links`, a URL for each point, which a click on the point opens."""
     base = {
         "xaxis": x,
         "yaxis": y,
@@ -41,12 +41,12 @@ def figure(traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], *
 
 
 def band(x: list[Any], low: list[float], high: list[float]) -> dict[str, Any]:
-    """A shaded range."""
+    """Make the trace of a shaded range."""
     outline = {"x": x + x[::-1], "y": high + low[::-1], "mode": "lines", "line": {"width": 0}}
     return outline | {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip", "showlegend": False}
 
 
 def level(y: float, text: str) -> dict[str, Any]:
-    """A dotted line across the plot, for `shapes`. The legend names it, since a curve may cross it anywhere."""
+    """Make a dotted line across the plot, for `shapes`. The legend names it, since a curve may cross it anywhere."""
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y}
     return line | {"line": {"color": MUTED, "width": 1, "dash": "dot"}, "name": text, "showlegend": True}

@@ -33,7 +33,7 @@ class DiskFull(Refusal):
 
 
 def is_full(error: BaseException | None) -> bool:
-    """Whether this error, or one behind it, is a write that found no room."""
+    """Say whether this error, or one behind it, is a write that found no room."""
     if error is None:
         return False
     return (
@@ -45,12 +45,12 @@ def is_full(error: BaseException | None) -> bool:
 
 
 def free_bytes() -> float:
-    """Beside SQLite's file. Postgres's disk cannot be seen."""
+    """Measure the room beside SQLite's file. Postgres's disk cannot be seen, so it counts as endless."""
     return shutil.disk_usage(file.parent).free if (file := settings().sqlite_file) else math.inf
 
 
 def has_room() -> bool:
-    """For more rows. Pages that a deletion has freed inside SQLite's file count."""
+    """Say whether there is room for more rows. Pages that a deletion has freed inside SQLite's file count."""
     if (free := free_bytes()) >= LEAST_ROOM:
         return True
     with engine().connect() as connection:
@@ -64,7 +64,7 @@ def require_room() -> None:
 
 
 def keep_reserve() -> None:
-    """Make it whole, while there is plenty of room."""
+    """Fill the reserve file, while there is plenty of room."""
     if settings().sqlite_file and free_bytes() > 2 * LEAST_ROOM and _reserved() < RESERVE_BYTES:
         with open(_reserve(), "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
             out.writelines([os.urandom(_MIB)] * (RESERVE_BYTES // _MIB))  # zeros might take no room
@@ -77,7 +77,7 @@ def make_room_to_delete() -> None:
 
 @event.listens_for(Session, "after_begin")
 def _make_room_to_write(*_: object) -> None:
-    """Enough to sign in, or to record a failure. Whatever filled the disk may take that too, so most is held back."""
+    """Free enough to sign in or to record a failure. Whatever filled the disk may take it, so most is held back."""
     with suppress(OSError):
         if free_bytes() < _MIB:
             _shrink_reserve(max(_reserved() - _MIB, _FOR_DELETING))

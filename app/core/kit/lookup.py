@@ -12,13 +12,13 @@ from sqlalchemy.orm import Session
 
 from app.core.db.connections import budget
 from app.core.db.tables.accounts import Role
-from app.core.db.tables.base import ProjectRecord
+from app.core.db.tables.base import ProjectRecord, Record
 from app.core.db.tables.projects import Project
 from app.core.kit.actors import Actor
 from app.core.kit.errors import NotFound
 from app.core.kit.races import guarded_transaction, noun_of, rely_on
 
-R = TypeVar("R", bound=ProjectRecord)
+R = TypeVar("R", bound=Record)
 
 LARGEST_ID = 2**31 - 1
 Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
@@ -45,17 +45,26 @@ def _session(request: Request, _: Annotated[None, Depends(_slot, scope="function
 Db = Annotated[Session, Depends(_session, scope="function")]
 
 
+def by_id(session: Session, kind: type[R], record_id: int) -> R | None:
+    """Get a record by an id that a caller gave, which may be too large for the database."""
+    return session.get(kind, record_id) if 0 <= record_id <= LARGEST_ID else None
+
+
 def find(session: Session, kind: type[R], record_id: int, within: Project | Actor | int) -> R:
-    """The record, if it is in the project (or project id) or visible to the actor."""
-    record = session.get(kind, record_id) if 0 <= record_id <= LARGEST_ID else None
+    """Find a record that is in a project, given itself or by its id, or that an actor may see.
+
+    A record of no project, such as a webhook for all of them, is not there for an actor who is limited to some.
+    """
+    record = by_id(session, kind, record_id)
+    project_id = getattr(record, "project_id", None)
     if isinstance(within, Actor):
-        allowed = record is not None and within.enter(record.project_id)
+        allowed = record is not None and within.enter(project_id)
     else:
-        allowed = record is not None and record.project_id == (within if isinstance(within, int) else within.id)
-    if record is None or not allowed or getattr(record, "hidden", False) or project_of(session, record).hidden:
-        raise NotFound(
-            f"There is no {noun_of(kind)} {record_id}{'' if isinstance(within, Actor) else ' in this project'}."
-        )
+        allowed = project_id == (within if isinstance(within, int) else within.id)
+    project = session.get(Project, project_id) if allowed and project_id else None
+    if record is None or not allowed or getattr(record, "hidden", False) or (project and project.hidden):
+        where = "" if isinstance(within, Actor) else " in this project"
+        raise NotFound(f"There is no {noun_of(kind)} {record_id}{where}.")
     rely_on(session, record)
     return record
 
@@ -88,12 +97,12 @@ def _project(request: Request, session: Db, slug: str) -> Project:
 PathProject = Annotated[Project, Depends(_project)]
 
 
-def from_path(kind: type[R], parameter: str) -> Any:
-    """A dependency on the record whose id is the path parameter. Its project becomes the page's."""
+def from_path(kind: type[Record], parameter: str) -> Any:
+    """Depend on the record whose id is the path parameter. Its project becomes the page's."""
 
-    def load(request: Request, session: Db, record_id: Annotated[int, Path(alias=parameter)]) -> R:
-        record = find(session, kind, record_id, request.state.actor)
-        request.state.project = project_of(session, record)
+    def load(request: Request, session: Db, record_id: Annotated[int, Path(alias=parameter)]) -> Any:
+        record: Any = find(session, kind, record_id, request.state.actor)
+        request.state.project = project_of(session, record) if record.project_id else None
         return record
 
     return Depends(load)

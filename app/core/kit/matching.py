@@ -146,12 +146,12 @@ class Phrase:
             start = folded.find(self.folded, stop if found else start + 1)
 
     def _continues(self, before: str) -> bool:
-        """kim@example.com is another address than jo.kim@example.com."""
+        """Say whether the phrase goes on from what is before it, as kim@example.com does in jo.kim@example.com."""
         in_address = "@" in self.folded[1:-1] and _START_OF_ADDRESS.search(before)
         return bool(in_address) or _run_together(before[-1:], self.folded[0])
 
     def _is_continued_by(self, after: str) -> bool:
-        """kim@example.com is another address than kim@example.com.au."""
+        """Say whether the phrase runs on into what is after it, as kim@example.com does in kim@example.com.au."""
         in_address = "@" in self.folded[1:-1] and _REST_OF_ADDRESS.match(after)
         return bool(in_address) or _run_together(self.folded[-1], after[:1])
 

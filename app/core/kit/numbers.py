@@ -19,7 +19,7 @@ _SUFFIXES = {"k": 1_000, "m": 1_000_000}
 
 
 def amount(typed: str, label: str, *, whole: bool = False) -> float:
-    """Money, or with `whole` a count. Pages write a thousand as 1,000, so that is never read as 1.
+    """Read money, or with `whole` a count. Pages write a thousand as 1,000, so that is never read as 1.
 
     >>> [amount(typed, "The cost") for typed in ("50,000", "50 000", "50k", "$0.40", "0,40 €", "1.200,50")]
     [50000.0, 50000.0, 50000.0, 0.4, 0.4, 1200.5]
@@ -40,18 +40,18 @@ def amount(typed: str, label: str, *, whole: bool = False) -> float:
 
 
 def amount_in(form: Mapping[str, Any], name: str, label: str, *, whole: bool = False) -> float | None:
-    """A form's field, or None where it is blank."""
+    """Read an amount from a form's field, or give None where it is blank."""
     return amount(text, label, whole=whole) if (text := text_of(form, name).strip()) else None
 
 
 def amount_as_typed(value: float) -> str:
-    """What `amount` reads back as exactly this value."""
+    """Write what `amount` reads back as exactly this value."""
     text = format(Decimal(repr(abs(value))).normalize(), "f")
     return text + "0" * bool(_GROUPED.fullmatch(text))
 
 
 def share(typed: str, label: str, *, zero: bool = False, whole: bool = True, one: float = 1.0) -> float:
-    """95, 95%, 95,5 or 0.95. Without the sign, a number under 1 is a fraction, and 1 itself means `one`."""
+    """Read 95, 95%, 95,5 or 0.95. Without the sign, a number under 1 is a fraction, and 1 itself means `one`."""
     text = _tidy(typed)
     if (number := _decimal(text.removesuffix("%").rstrip())) is not None:
         value = float(number / 100) if number > 1 or text.endswith("%") else one if number == 1 else float(number)
@@ -62,7 +62,7 @@ def share(typed: str, label: str, *, zero: bool = False, whole: bool = True, one
 
 
 def shares(typed: str, label: str) -> list[float]:
-    """A list, in which a comma may part two shares or mark the decimals of one.
+    """Read a list, in which a comma may part two shares or mark the decimals of one.
 
     >>> shares("97,5", "A precision"), shares("0.9,0.7; 80 %", "A precision")
     ([0.975], [0.9, 0.7, 0.8])
@@ -82,13 +82,13 @@ def shares(typed: str, label: str) -> list[float]:
 
 
 def share_as_typed(value: float) -> str:
-    """What `share` reads back as exactly this value."""
+    """Write what `share` reads back as exactly this value."""
     percent = format((Decimal(repr(value)) * 100).normalize(), "f")
     return percent + "%" * (0 < value <= 0.01)
 
 
 def _tidy(typed: str) -> str:
-    """Full-width digits and no-break spaces become plain ones."""
+    """Turn full-width digits and no-break spaces into plain ones."""
     return unicodedata.normalize("NFKC", typed).strip().lower()
 
 

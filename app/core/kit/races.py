@@ -33,7 +33,7 @@ class LookedUp:
 
 @contextmanager
 def guarded_transaction() -> Iterator[Session]:
-    """The transaction of a request or a job. What goes wrong because something was deleted under it is a refusal."""
+    """Open the transaction of a request or a job. An error that a deletion caused meanwhile becomes a refusal."""
     with transaction() as session:
         relied = session.info[LookedUp] = LookedUp()
         try:
@@ -86,7 +86,7 @@ def lock_what_was_looked_up(session: Session) -> None:
 
 
 def _in_order(keys: set[_Key]) -> list[_Key]:
-    """Projects first and by id, so that no two transactions wait for each other."""
+    """Put projects first, and go by id, so that no two transactions wait for each other."""
     return sorted(keys, key=lambda key: (key[0] is not Project, key[1], key[0].__name__))
 
 
@@ -98,7 +98,7 @@ def _require(session: Session, kind: Any, id_: int, *, lock: bool) -> None:
 
 
 def _met_a_deletion(error: Exception) -> bool:
-    """Of a record that was reached through another, as a channel is through its project."""
+    """Say whether the error comes of a deleted record that was reached through another, and so was not looked up."""
     if isinstance(error, IntegrityError):
         code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", None)
         return code in ("23503", "SQLITE_CONSTRAINT_FOREIGNKEY")

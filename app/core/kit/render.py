@@ -1,4 +1,4 @@
-"""Pages."""
+"""Rendering pages, and sending a browser from one to the next."""
 
 import hashlib
 import json
@@ -44,21 +44,21 @@ _ONCE_COOKIE = "jevboard_once"
 
 @cache
 def _static(name: str) -> str:
-    """The path of a static file, which changes whenever its content does."""
+    """Return the path of a static file, which changes whenever its content does."""
     packaged = next((path for path in PACKAGED if path.endswith(f"/{name}")), None)
     return packaged or f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
 
 
 @pass_context
 def _here(context: Context, **changes: Any) -> str:
-    """This page's URL with some parameters changed. None removes one."""
+    """Return this page's URL with some parameters changed. None removes one."""
     request: Request = context["request"]
     return url(quote(request.scope["path"]), **(dict(request.query_params) | changes))
 
 
 @pass_context
 def _typed(context: Context, name: str, default: Any = "") -> Any:
-    """What was entered in a field: in the form just posted, or else in the URL."""
+    """Return what was entered in a field: in the form just posted, or else in the URL."""
     request: Request = context["request"]
     if (form := getattr(request.state, "form", None)) is not None:
         return form.get(name, "")
@@ -89,7 +89,7 @@ templates.globals.update(
 
 
 def render(request: Request, template: str, /, error: InputError | None = None, **context: Any) -> HTMLResponse:
-    """With an `error`, the request's changes are undone and the page shows it under its status."""
+    """Render a page. With an `error`, the request's changes are undone and the page shows it under its status."""
     if error and (session := getattr(request.state, "session", None)):
         session.rollback()
     notice = None if "hx-request" in request.headers else request.cookies.get(_NOTICE_COOKIE)

@@ -23,7 +23,7 @@ class AsciiJson(JSONResponse):
 
 
 def verbatim(body: object, status: int = 200) -> AsciiJson:
-    """For a route with a `response_model` that holds states. Pydantic's JSON fails on a key with half a pair."""
+    """Answer with JSON that holds states. Pydantic's own JSON fails on a key with half a surrogate pair."""
     plain = TypeAdapter(Any).dump_python(body)
     return AsciiJson(
         jsonable_encoder(plain, custom_encoder={datetime: to_jsonable_python}, sqlalchemy_safe=False), status
@@ -36,7 +36,7 @@ def attachment(filename: str) -> dict[str, str]:
 
 
 def saved_as(filename: str) -> Any:
-    """A dependency for JSON that a page links to. With the link's own `download`, a refusal would show no page."""
+    """Make a dependency that has browsers save a route's JSON. A link's own `download` would hide a refusal."""
 
     async def mark(response: Response) -> None:
         response.headers.update(attachment(filename))

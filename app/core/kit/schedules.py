@@ -30,7 +30,7 @@ def zones() -> list[str]:
 
 
 def next_tick(cron: str, timezone: str, after: datetime) -> datetime:
-    """The first tick later than `after`.
+    """Return the first tick later than `after`.
 
     As in cron itself, a set hour that the clocks skip fires when they have jumped, and one that they repeat fires the
     first time. A schedule for every hour keeps its pace through both.
@@ -45,7 +45,7 @@ def next_tick(cron: str, timezone: str, after: datetime) -> datetime:
 
 
 def upcoming(cron: str, timezone: str, count: int = 3) -> list[datetime]:
-    """The next few ticks, on the zone's clock."""
+    """List the next few ticks, on the zone's clock."""
     ticks = [now()]
     for _ in range(count):
         ticks.append(next_tick(cron, timezone, ticks[-1]))
@@ -63,7 +63,7 @@ def ticks_a_year(cron: str, timezone: str) -> int:
 
 
 def in_words(cron: str) -> str | None:
-    """A preset's name, or that of any daily time."""
+    """Say a schedule in words, if it is a preset or a daily time."""
     if daily := re.fullmatch(r"(\d+) (\d+) \* \* \*", cron):
         return f"Every day at {int(daily[2]):02}:{int(daily[1]):02}"
     return PRESETS.get(cron)

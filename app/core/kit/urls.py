@@ -10,17 +10,20 @@ API = "/api/v1"
 
 
 def url(path: str, /, **query: Any) -> str:
-    """A link within the site. Parameters that are None or empty are left out."""
+    """Make a link within the site. Parameters that are None or empty are left out."""
     return settings().path_prefix + path + _query(query)
 
 
 def absolute_url(path: str, /, **query: Any) -> str:
-    """A link for use outside a page."""
+    """Make a link for use outside a page."""
     return settings().public_url + path + _query(query)
 
 
 def within_site(wanted: str) -> str:
-    """Browsers read //host and /\\host as another site, drop tabs and line ends, and let `..` leave a path prefix."""
+    """Return the path if it surely stays within the site, and else the home page.
+
+    Browsers read //host and /\\host as another site, drop tabs and line ends, and let `..` leave a path prefix.
+    """
     path = wanted.partition("?")[0].lower().replace("%2e", ".")
     plain = wanted.isprintable() and len(wanted) <= 4000 and re.fullmatch(r"/(?!/)[^\\]*", path)
     return wanted if plain and not re.search(r"/\.\.?(/|#|$)", path) else "/"

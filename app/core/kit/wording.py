@@ -5,15 +5,15 @@ from datetime import datetime
 from typing import Any
 
 from app.core.db.tables.base import now
+from app.core.kit.complaints import for_a_page
 from jevboard.evals.intervals import Range, outwards
 from jevboard.evals.questions import COMPOSITE, label_name
-from jevboard.formats.problems import for_a_page
 
 NOTHING = "–"
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
-    """Only all is 100% and only none is 0%."""
+    """Write a share as a percentage. Only all is 100%, and only none is 0%."""
     if share is None:
         return NOTHING
     step = 10.0**-decimals
@@ -22,7 +22,7 @@ def percent(share: float | None, decimals: int = 1) -> str:
 
 
 def target(share: float | None) -> str:
-    """A percentage that someone typed, with no more digits than it has."""
+    """Write a percentage that someone typed, with no more digits than it has."""
     return NOTHING if share is None else f"{share * 100:g}%"
 
 
@@ -35,7 +35,7 @@ def number(value: float | None, decimals: int = 0) -> str:
 
 
 def cut(threshold: float | None) -> str:
-    """A threshold with every digit that it was published with, and at least two."""
+    """Write a threshold with every digit that it was published with, and at least two."""
     if threshold is None:
         return NOTHING
     return f"{threshold:.2f}" if round(threshold, 2) == threshold else repr(float(threshold))
@@ -90,12 +90,12 @@ def kind_name(kind: str) -> str:
 
 
 def text(value: Any, indent: int | None = None) -> str:
-    """A state or any other JSON value: a string as it is, the rest as JSON in its own order."""
+    """Write a state or any other JSON value: a string as it is, the rest as JSON in its own order."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 def gist(state: Any, most: int = 160) -> str:
-    """One line of a state: an object's values, without its keys."""
+    """Give one line of a state: an object's values, without its keys."""
     line = " · ".join(map(text, state.values())) if isinstance(state, dict) else text(state)
     return line if len(line) <= most else line[: most - 1] + "…"
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from app.core.kit.inputs import invalid
+from app.core.kit.complaints import invalid
 from app.housekeeping.config.schemas import ProjectsFile
 from jevboard.errors import InputError, Problem
 from jevboard.formats.config import Config, parse_config

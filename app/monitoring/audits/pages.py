@@ -14,6 +14,7 @@ from app.core.db.tables.thresholds import PRODUCTION
 from app.core.jobs.waiting import WhenDone
 from app.core.kit import schedules
 from app.core.kit.access import Editor, Viewer, page_router
+from app.core.kit.complaints import for_a_page
 from app.core.kit.inputs import Typed, parse, text_of, validate
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.numbers import amount
@@ -73,7 +74,7 @@ def plan_summary(request: Request, _: Viewer, session: Db, project: PathProject)
     try:
         plan = _plan(request.query_params)
     except InputError as error:
-        return render(request, "monitoring/audits/buys.html", ticks=[], problem=error.detail, buys=None)
+        return render(request, "monitoring/audits/buys.html", ticks=[], problem=for_a_page(error), buys=None)
     ticks = schedules.upcoming(plan.cron, plan.timezone)
     return render(request, "monitoring/audits/buys.html", ticks=ticks, buys=plans.buys(session, project, plan))
 

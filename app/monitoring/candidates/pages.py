@@ -95,8 +95,7 @@ def resume_candidate(request: Request, actor: Editor, session: Db, candidate: Pa
         progress.resume(session, candidate, validate(Resume, {"max_cost": None} if "no_cap" in form else cap))
     except InputError as error:
         session.rollback()
-        problem = error.detail.replace("Resume it with a higher max_cost", "Type a higher one, or resume with no cap")
-        return _page(request, actor, session, candidate, InputError(problem))
+        return _page(request, actor, session, candidate, error)
     return redirect(f"/candidates/{candidate.id}")
 
 

@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 import httpx
 
+from app.core.kit.complaints import invalid_field
 from app.core.settings import settings
 from jevboard.errors import InputError
 
@@ -26,12 +27,13 @@ def parse_url(text: str) -> httpx.URL:
             return url
     except (httpx.InvalidURL, ValueError):
         pass
-    raise InputError("url: give a whole http or https address, such as https://example.com/hooks/jevboard.")
+    raise invalid_field("url", "give a whole http or https address, such as https://example.com/hooks/jevboard")
 
 
 def permitted_addresses(url: httpx.URL) -> list[Address]:
-    """The addresses of the URL's host that may be reached: none if it does not resolve, InputError if all are private.
+    """List the addresses of the URL's host that may be reached.
 
+    There are none if it does not resolve, and it is refused if all are private.
     Connect to these and never to the name, which may resolve differently the next time.
     """
     found = _resolve(url.raw_host.decode())

@@ -91,5 +91,5 @@ def dispatch(session: Session, webhook: Webhook, event: Event, kind: DeliveryKin
 
 
 def delivery_turn(delivery_id: int, webhook_id: int) -> Turn:
-    """One attempt. Each webhook has its own lane, so a slow receiver holds up no other."""
+    """Make the turn for one attempt. Each webhook has its own lane, so a slow receiver holds up no other."""
     return Turn(DELIVER, delivery_id, lane=f"webhook:{webhook_id}")

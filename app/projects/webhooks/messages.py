@@ -87,7 +87,7 @@ def _further_links(event: Event) -> dict[str, str]:
 
 
 def _lines(event: Event, project: Project) -> list[str]:
-    """The title, the time and then the lines, each really one line. A retry may arrive a day late."""
+    """List the title, the time and then the lines, each really one line. A retry may arrive a day late."""
     title = event.title if project.name in event.title else f"{project.name}: {event.title}"
     rest = len(event.lines) - _MOST_LINES
     lines = [title, f"{event.created_at:%Y-%m-%d %H:%M:%S} UTC", *event.lines[:_MOST_LINES]]
@@ -96,6 +96,6 @@ def _lines(event: Event, project: Project) -> list[str]:
 
 
 def _clip(text: str, most: int) -> str:
-    """At most `most` UTF-16 units, the strictest way in which a service may count characters."""
+    """Cut a text to `most` UTF-16 units, the strictest way in which a service may count characters."""
     units = text.encode("utf-16-le")
     return text if len(units) <= 2 * most else units[: 2 * (most - 1)].decode("utf-16-le", errors="ignore") + "…"

@@ -36,7 +36,7 @@ _KEPT_CHARACTERS = 300
 
 @dataclass(frozen=True)
 class SendResult:
-    """`error` is None for a 2xx. It is in our own words, since a library's may quote the URL."""
+    """What came of an attempt. `error` is None for a 2xx, and in our own words, as a library's may quote the URL."""
 
     error: str | None
     status_code: int | None = None
@@ -130,7 +130,7 @@ def _post(
 
 @contextmanager
 def _hanging_up_at(deadline: float) -> Iterator[Callable[[socket.socket], None]]:
-    """httpx times each read apart, so a receiver that drips its reply could hold a worker for ever."""
+    """Hang up a socket at the deadline. httpx times each read apart, so a dripping reply could go on for ever."""
     with ExitStack() as stack:
 
         def watch(line: socket.socket) -> None:
@@ -177,7 +177,7 @@ def _describe(fault: httpx.TransportError, *, late: bool) -> str:
 
 
 def _without_credentials(reply: str, url: httpx.URL, secrets: list[str]) -> str:
-    """Error pages often repeat the path that was asked for, whole or in pieces."""
+    """Hide the URL's path and the secrets in a reply. Error pages often repeat the path, whole or in pieces."""
     path = url.raw_path.decode()
     pieces = [path, *re.findall(r"[^/?&=]{6,}", path)]
     hidden = {*pieces, *map(unquote, pieces), *re.findall(r"[\w-]{6,}", unquote(path))}

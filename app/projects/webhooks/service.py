@@ -63,7 +63,7 @@ def change_webhook(session: Session, actor: Actor, webhook: Webhook, changes: We
 
 
 def rotate_secret(session: Session, actor: Actor, webhook: Webhook) -> Webhook:
-    """The one that it replaces signs as well for a day, so that the receiver can change over."""
+    """Give a webhook a new secret. The old one signs as well for a day, so that the receiver can change over."""
     lock(session, webhook)
     webhook.old_secret, webhook.old_secret_until = webhook.secret, now() + _SECRET_OVERLAP
     webhook.secret = _new_secret()
@@ -138,7 +138,7 @@ def webhooks_of(project: Project | None) -> Select[Webhook]:
 
 
 def failing_webhooks() -> Select[Webhook]:
-    """Those that are disabled, are retrying a delivery, or gave up on their last. Tests do not count."""
+    """Select the webhooks that are disabled, are retrying a delivery, or gave up on their last. Tests do not count."""
     own = Delivery.webhook_id == Webhook.id, Delivery.kind != DeliveryKind.TEST
     last = select(Delivery.status).where(*own).order_by(Delivery.id.desc()).limit(1).scalar_subquery()
     failing = or_(exists().where(*own, RETRYING), last == DeliveryStatus.FAILED)
@@ -146,7 +146,7 @@ def failing_webhooks() -> Select[Webhook]:
 
 
 def deliveries_of(webhook: Webhook, status: DeliveryStatus | None = None, *, failing: bool = False) -> Select[Delivery]:
-    """`failing` keeps those that failed, and those that are being retried."""
+    """Select a webhook's deliveries, newest first. `failing` keeps those that failed or are being retried."""
     query = _deliveries().where(Delivery.webhook_id == webhook.id).order_by(Delivery.id.desc())
     if failing:
         query = query.where(or_(Delivery.status == DeliveryStatus.FAILED, RETRYING))
@@ -161,7 +161,7 @@ def last_deliveries(session: Session, webhooks: Sequence[Webhook]) -> dict[int, 
 
 
 def events_of(project: Project, type: EventType | None = None) -> Select[Event]:
-    """Newest first. Tests are only in their webhook's log."""
+    """Select a project's events, newest first. Tests are only in their webhook's log."""
     wanted = Event.type == type if type else Event.type != TEST
     return select(Event).where(Event.project_id == project.id, wanted).order_by(Event.id.desc())
 

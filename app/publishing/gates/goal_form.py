@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from app.core.kit import wording
+from app.core.kit.complaints import for_a_page
 from app.core.kit.inputs import text_of, validate
 from app.core.kit.lists import lists_as_typed, lists_typed
 from app.core.kit.numbers import amount, amount_as_typed, share, share_as_typed, shares
@@ -157,11 +158,11 @@ def focus_from(fields: Mapping[str, Any]) -> tuple[Focus, dict[str, str]]:
             try:
                 given[name] = read(text)
             except InputError as error:
-                mistakes[name] = error.detail
+                mistakes[name] = for_a_page(error)
     try:
         given["mistake_costs"] = _mistake_costs(fields)
     except InputError as error:
-        mistakes["mistake_costs"] = error.detail
+        mistakes["mistake_costs"] = for_a_page(error)
         with suppress(InputError):  # the costs that were there before stay
             given["mistake_costs"] = _mistake_costs({name: fields[name] for name in fields if name.startswith(COST)})
     if "fallback_baseline_id" in given:  # the form keeps an accuracy that was typed before the baseline was chosen

@@ -42,7 +42,7 @@ _WARM_UP_PAUSE = 0.05
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn would raise the signal again once it has stopped, and end the worker with its calls in flight."""
+        """Leave signals to us. uvicorn would raise one again once stopped, while the worker has calls in flight."""
         yield
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -137,7 +137,10 @@ def _prepare(stack: ExitStack) -> None:
 
 
 def _on_stop_signal(stop: Callable[[], None]) -> None:
-    """A second SIGTERM changes nothing, since `make` and shells pass on one that their whole group was sent."""
+    """Call `stop` on Ctrl+C or SIGTERM, and end at once on a second Ctrl+C.
+
+    A second SIGTERM changes nothing, since `make` and shells pass on one that their whole group was sent.
+    """
     asked = False
 
     def handle(number: int, _: FrameType | None) -> None:
@@ -166,7 +169,7 @@ def _uvicorn_config() -> uvicorn.Config:
 
 
 def _bound(host: str, port: int) -> socket.socket:
-    """Bound before anything else is done, so that a port in use is the first thing said. It does not listen yet."""
+    """Bind a socket without listening yet. This comes first, so that a port in use is the first thing said."""
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
         if os.name == "posix":

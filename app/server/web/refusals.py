@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
 from app.core.kit import disk
+from app.core.kit.complaints import invalid
 from app.core.kit.errors import Conflict, Refusal, Unauthenticated, refusal, status_of
-from app.core.kit.inputs import invalid
 from app.core.kit.render import redirect, render
 from app.core.kit.responses import AsciiJson
 from app.core.kit.urls import API

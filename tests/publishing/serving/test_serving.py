@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import make_url, select, update
 
 from app.access.tokens import service as tokens
+from app.access.tokens.schemas import NewToken
 from app.core.db.engine import engine, transaction
 from app.core.db.tables.accounts import Token
 from app.core.db.tables.base import now
@@ -131,7 +132,8 @@ def test_the_files_outlive_the_database_by_an_hour(site, database, monkeypatch, 
     for threshold in (0.8, 0.9):
         import_file(site, file_of("team", threshold=threshold))
     with transaction() as session:
-        _, secret = tokens.create_token(session, actors.COMMAND_LINE, "brief", "reader", None, tokens.in_days(1))
+        new = NewToken(name="brief", role="reader", expires_at=tokens.in_days(1))
+        _, secret = tokens.issue_token(session, actors.COMMAND_LINE, new)
     brief, stranger = ({"Authorization": f"Bearer {token}"} for token in (secret, "jvb_unknown"))
 
     def statuses(*requests):

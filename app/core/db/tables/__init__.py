@@ -1,39 +1,7 @@
 """Every table. Importing any of them registers all, since they refer to one another."""
 
-from app.core.db.tables import (
-    accounts,
-    audits,
-    baselines,
-    candidates,
-    datasets,
-    decisions,
-    erasures,
-    evidence,
-    jobs,
-    monitors,
-    projects,
-    queues,
-    runs,
-    thresholds,
-    webhooks,
-    wordings,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "accounts",
-    "audits",
-    "baselines",
-    "candidates",
-    "datasets",
-    "decisions",
-    "erasures",
-    "evidence",
-    "jobs",
-    "monitors",
-    "projects",
-    "queues",
-    "runs",
-    "thresholds",
-    "webhooks",
-    "wordings",
-]
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

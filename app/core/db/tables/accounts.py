@@ -47,7 +47,7 @@ NO_PASSWORD = "!"  # what a `password_hash` starts with that no password matches
 
 
 class User(Record):
-    """One who is `limited` has the roles of their memberships and no other. Their own `role` follows from those."""
+    """A person with an account. A `limited` user has only the roles of their memberships, and `role` follows those."""
 
     __tablename__ = "users"
     __table_args__ = (Index(None, "issuer", "subject", unique=True), NEW_IDS)
@@ -152,7 +152,7 @@ class Token(Record):
 
     @property
     def label(self) -> str:
-        """Tokens may share a name, so one is named with the start of its secret too."""
+        """Its name with the start of its secret, since tokens may share a name."""
         return f"{self.name} ({self.prefix}…)"
 
     @property
@@ -167,7 +167,7 @@ class Token(Record):
 
 
 class AuditEntry(Record):
-    """It names its project in words, so that it outlives it."""
+    """A line of the activity log. It names its project by slug, so that it outlives the project."""
 
     __tablename__ = "audit_entries"
 

@@ -19,7 +19,7 @@ def now() -> datetime:
 
 
 def storable(text: str) -> str:
-    """NUL, which Postgres refuses, and half a surrogate pair, which both do, become U+FFFD."""
+    """Put U+FFFD for NUL, which Postgres refuses, and for half a surrogate pair, which both databases refuse."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 

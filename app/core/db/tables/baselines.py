@@ -15,7 +15,7 @@ class BaselineKind(StrEnum):
 
 
 class Baseline(ProjectRecord):
-    """Immutable. It has `rules`, or else uploaded predictions, of which `census` is the summary."""
+    """An unchanging rival to Jev. It has `rules`, or else uploaded predictions, which `census` sums up."""
 
     __tablename__ = "baselines"
 

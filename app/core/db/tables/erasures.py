@@ -20,8 +20,9 @@ UPKEEP = (ErasureKind.RETENTION, ErasureKind.LEFTOVERS)
 
 
 class Erasure(ProjectRecord):
-    """`wanted` is what to look for, and `stand_ins` pairs the hashes of erased states with their replacements.
+    """A request to erase text.
 
+    `wanted` is what to look for, and `stand_ins` pairs the hashes of erased states with their replacements.
     Neither is ever shown, and both are erased before the job ends.
     """
 

@@ -46,7 +46,7 @@ class AlertStatus(StrEnum):
 
 
 class Monitor(ProjectRecord):
-    """One without its dataset alerts at its next tick."""
+    """A schedule for checking a channel on a dataset. If the dataset is deleted, the next tick raises an alert."""
 
     __tablename__ = "monitors"
 
@@ -67,7 +67,7 @@ class Monitor(ProjectRecord):
 
     @property
     def next_tick_there(self) -> datetime | None:
-        """On the clock of its own time zone."""
+        """The time of the next tick, on the clock of the monitor's own time zone."""
         return self.next_tick_at and self.next_tick_at.astimezone(ZoneInfo(self.timezone))
 
 
@@ -99,7 +99,7 @@ UNDER_WAY = (Tick.status == TickStatus.DUE) | ((Tick.status == TickStatus.ASKING
 
 
 class Check(ProjectRecord):
-    """`revision` is its number. A tick that could not run is a failed check with an `error`.
+    """A verdict on the revision whose number is `revision`. A tick that could not run is a failure with an `error`.
 
     Only `cleared_by` ever changes: a failure stands until that names the later pass which answered it.
     """
@@ -193,7 +193,7 @@ class LastHealth(Base):
 
 
 class ModelChange(ProjectRecord):
-    """Append-only. `model` answered as `after`, while a live revision had been measured on `before`."""
+    """A note that `model` answered as the version `after`, while a live revision had been measured on `before`."""
 
     __tablename__ = "model_changes"
     __table_args__ = (UniqueConstraint("project_id", "model", "before", "after"), NEW_IDS)

@@ -50,14 +50,14 @@ class Project(Record):
 
     @property
     def text_kept_from(self) -> datetime | None:
-        """Earlier decisions have no text. With no days that is all of them, even from a clock that runs ahead."""
+        """The time before which decisions have no text. With 0 days it is far ahead, as a sender's clock may be."""
         if self.text_days is None:
             return None
         return now() - timedelta(days=self.text_days) if self.text_days else now() + timedelta(days=365)
 
 
 class QuestionSet(ProjectRecord):
-    """Immutable, but for its name and note. `questions` are in Jev's wire shape, as they are sent."""
+    """One wording of the questions, exactly as they are sent to Jev. Only its name and note ever change."""
 
     __tablename__ = "question_sets"
 

@@ -61,7 +61,9 @@ class Queue(ProjectRecord):
 
 
 class QueueItem(ProjectRecord):
-    """`subject` says what to label, among what the queue was drawn from. No text is copied here. Ids rise as drawn.
+    """One thing to label. `subject` finds it among what the queue was drawn from, and ids rise in the order drawn.
+
+    No text is copied here.
 
     A vote is one person's `labels` or reason to `skip`, with `who` they are and their `name`. An item that goes `twice`
     takes two `votes`, and an editor's `ruling` overrides any. `status` and `first_by` are derived from those.

@@ -176,8 +176,9 @@ class Run(ProjectRecord):
 
 
 class RunRow(Base):
-    """`answers` maps question id to answer id and `errors` to the reason that there is none, as JSON text.
+    """A run's answers to one row.
 
+    `answers` maps question id to answer id and `errors` to the reason that there is none, as JSON text.
     `scores` is derived from those and the labels. An imported row has no dataset, so `imported` keeps its pairing hash,
     size, labels and meta.
     """
@@ -218,7 +219,7 @@ class Call(Base):
 
 
 class Answer(Base):
-    """`key` hashes the endpoint, answering version, state and question. An answer without one is never reused."""
+    """A cached answer. `key` hashes the endpoint, version, state and question; without a key it is never reused."""
 
     __tablename__ = "answers"
 

@@ -15,7 +15,7 @@ PRODUCTION = "production"
 
 
 class Revision(ProjectRecord):
-    """Immutable. `content` is the exact bytes of the file. An imported one has no run or goal."""
+    """A published file, which never changes. `content` is its exact bytes. An imported revision has no run or goal."""
 
     __tablename__ = "revisions"
     __table_args__ = (UniqueConstraint("project_id", "number"), NEW_IDS)
@@ -71,7 +71,7 @@ class MoveKind(StrEnum):
 
 
 class ChannelMove(ProjectRecord):
-    """Append-only."""
+    """A line of a channel's history, which is only ever added to."""
 
     __tablename__ = "channel_moves"
 

@@ -38,7 +38,7 @@ class DeliveryStatus(StrEnum):
 
 
 class Webhook(Record):
-    """`url` and `secret` are credentials: only `host` may be shown.
+    """A receiver of events. `url` and `secret` are credentials: only `host` may be shown.
 
     `project_id` is None for all projects, and `events` is None for all kinds, future ones included.
     """
@@ -61,7 +61,7 @@ class Webhook(Record):
 
     @property
     def secrets(self) -> list[str]:
-        """Those that sign now, the newest first."""
+        """The secrets that sign now, the newest first."""
         overlapping = self.old_secret_until and self.old_secret_until > now()
         return [self.secret, self.old_secret] if overlapping and self.old_secret else [self.secret]
 
@@ -78,8 +78,9 @@ def hearing(project_id: int) -> ColumnElement[bool]:
 
 
 class Event(ProjectRecord):
-    """Append-only. `message_id` is the webhook-id of every attempt to send it, and `path` the page it is about.
+    """Something that happened in a project. It never changes.
 
+    `message_id` is the webhook-id of every attempt to send it, and `path` the page that it is about.
     `about` names the things whose state it tells. No webhook is sent it after a later event about one of them.
     """
 
@@ -95,7 +96,7 @@ class Event(ProjectRecord):
 
 
 class Attempt(Record):
-    """`error` is None where it succeeded. `reply` is the start of what the receiver said, without credentials."""
+    """One try at a delivery. `error` is None if it succeeded; `reply` starts the answer, without credentials."""
 
     __tablename__ = "delivery_attempts"
 
