@@ -21,7 +21,7 @@ _VALUE_CHARS = 1_000
 _ALL_CHARS, _ENTRY_CHARS = 8_000_000, 50
 
 Token = str | tuple[str]
-Counted = list[tuple[dict[str, Any], int]]
+RecordCounts = list[tuple[dict[str, Any], int]]  # each record, with how many rows have it
 
 
 def token(value: Any) -> Token:
@@ -87,8 +87,8 @@ class Census:
             census.extend([row.state], [(row.labels, 1)], [(row.meta, 1)])
         return census
 
-    def extend(self, states: list[Any], labels: Counted, meta: Counted) -> None:
-        """Take in rows with these states. `labels` and `meta` are records, each with how many of the rows have it."""
+    def extend(self, states: list[Any], labels: RecordCounts, meta: RecordCounts) -> None:
+        """Take in rows that have these states, labels and meta."""
         lengths = list(map(json_chars, states))
         self._note_lengths((chars, number) for number, chars in enumerate(lengths, self.rows + 1))
         self.rows += len(states)

@@ -195,10 +195,11 @@ class DataFile:
         possible = dict(roles.labels) if self.questions or earlier.tags is None else {}
         if self.questions and self.given.labels is None and not self.layout.records:
             taken = Names([*earlier.columns, *map(str, self.given.columns)])
+            unfit = {*roles.state, *roles.hidden, roles.key}
             possible |= {
                 columns.keys[index]: index
                 for index, name in enumerate(columns.names[: len(self.layout.header)])
-                if is_named_like_tags(name) and not taken.alike(name) and index not in (*roles.state, *roles.hidden)
+                if is_named_like_tags(name) and not taken.alike(name) and index not in unfit
             }
         for key, index in possible.items():
             is_spare = key in roles.meta and not is_named_like_tags(key)

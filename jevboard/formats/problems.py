@@ -15,12 +15,15 @@ _SYNTAX = re.compile(r' In (a mapping|the API): \{".*?\}\.')
 
 
 class Findings:
-    """The problems and warnings of one pass over a file."""
+    """The problems and warnings of one pass over a file.
 
-    def __init__(self) -> None:
+    `by_record` is set by a reader that numbers the file's records, because its lines do not tell them apart.
+    """
+
+    def __init__(self, *, by_record: bool = False) -> None:
         self.problems: list[Problem] = []
         self.cut_short = False  # True if the pass ended before the file did
-        self.by_record = False  # set by a reader that numbers records, because lines do not tell them apart
+        self.by_record = by_record
         self._warned: dict[str, int | None] = {}  # each with its first line
         self._rows: Counter[str] = Counter()
         self._advice: dict[str, str] = {}
@@ -51,12 +54,12 @@ class Findings:
             self._advice[message] = advice
 
     def _worded(self, message: str, line: int | None) -> str:
-        rows, advice = self._rows[message], self._advice.get(message)
+        rows, advice = self._rows[message], self._advice.get(message, "")
         if rows:
             message += f" in {'at least ' * self.cut_short}{counted(rows, 'row')}"
         if line is not None:
             message += f" (first {'in record' if self.by_record else 'on line'} {line})"
-        return f"{message}. {advice}" if advice else message
+        return f"{message.removesuffix('.')}. {advice}".rstrip()
 
     def raise_problems(self, subject: str) -> None:
         if self.problems:

@@ -19,7 +19,7 @@ _EXAMPLES = 100
 
 
 @dataclass(frozen=True)
-class Conflict:
+class LabelConflict:
     key: str
     rows: list[int]  # the first row numbers, from 1, of one state that has several labels for `key`
 
@@ -28,7 +28,7 @@ class Conflict:
 class Repeats:
     repeated_rows: int  # rows whose state an earlier row has too
     conflicting_states: int
-    conflicts: list[Conflict]  # the first of them
+    conflicts: list[LabelConflict]  # the first of them
 
     @property
     def warnings(self) -> list[str]:
@@ -96,7 +96,7 @@ class RepeatCounter:
         ordered: NDArray[np.int64] = np.sort(np.asarray(self._states))
         return ordered[1:].compress(ordered[1:] == ordered[:-1])
 
-    def _conflicts(self, keys: Collection[str] | None) -> tuple[NDArray[np.int64], list[Conflict]]:
+    def _conflicts(self, keys: Collection[str] | None) -> tuple[NDArray[np.int64], list[LabelConflict]]:
         states = np.asarray(self._states, dtype=np.int64)
         in_conflict: NDArray[np.int64] = np.empty(0, dtype=np.int64)
         conflicts = []
@@ -113,7 +113,7 @@ class RepeatCounter:
             in_conflict = np.union1d(in_conflict, found)
             starts, ends = np.searchsorted(hashes, found), np.searchsorted(hashes, found, side="right")
             for index in np.argsort(rows[starts])[:_EXAMPLES]:
-                conflicts.append(Conflict(key, (rows[starts[index] : ends[index]][:_EXAMPLES] + 1).tolist()))
+                conflicts.append(LabelConflict(key, (rows[starts[index] : ends[index]][:_EXAMPLES] + 1).tolist()))
         return in_conflict, sorted(conflicts, key=lambda conflict: conflict.rows[0])
 
 

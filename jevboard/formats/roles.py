@@ -142,9 +142,11 @@ class _Settling:
         roles, columns = self.roles, self.columns
         for index in self._resolve([] if self.mapping.key is None else [self.mapping.key]):
             roles.key = roles.meta[columns.keys[index]] = index
-            if self.mapping.labels and index in roles.labels.values():
+            keys = {key for key, other in roles.labels.items() if other == index}
+            if keys and (self.mapping.labels or not keys.isdisjoint(roles.tags)):
                 roles.asks.append(f"{quoted(columns.names[index])} is both the key and a label. Make it one of them.")
-            roles.labels = {key: other for key, other in roles.labels.items() if other != index}
+            roles.labels = {key: other for key, other in roles.labels.items() if key not in keys}
+            roles.tags = {key: wanted for key, wanted in roles.tags.items() if key not in keys}
 
     def find_labels(self) -> None:
         """Take the columns that are named after a question, or whose prefix says that they are labels."""

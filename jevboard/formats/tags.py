@@ -1,6 +1,5 @@
 """Several labels a row: a cell that lists tags becomes a yes or a no for each tag."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -12,14 +11,13 @@ from jevboard.evals.questions import Questions
 from jevboard.formats.json_values import DECODER
 from jevboard.formats.limits import MAX_TAGS
 from jevboard.formats.mapping import TO_CHOOSE_TAGS, EmptyTags
+from jevboard.formats.printed import printed_value
 from jevboard.formats.problems import Findings, in_a_mapping, listed, quoted
 from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import Names, fold, is_missing, number_of, text_of, trim
 
 # doccano's CSV puts # between tags. One at a word's edge, as in C# or #billing, is part of the tag.
 _SEPARATOR = re.compile(r"[,;|\r\n]|(?<=[^\s#,;|])#(?=[^\s#,;|])")
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})\s*+,?\s*+)*+\]")  # as Python and NumPy print one
 _MOST_COUNTED = 10_000
 _IF_NO_TAG_APPLIES = "If no tag applies to such a row, say so." + in_a_mapping({"empty_tags": "no"})
 
@@ -31,11 +29,9 @@ def list_in(cell: Any) -> list[Any] | None:
     (['a', 'b'], ['a'], None)
     """
     if type(cell) is str and (text := trim(cell)).startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return list_in(DECODER.decode(text))
-        with suppress(ValueError, SyntaxError):
-            if _PRINTED_LIST.fullmatch(text):
-                return [ast.literal_eval(item) for item in re.findall(_QUOTED, text)]
+        for parse in DECODER.decode, printed_value:
+            with suppress(ValueError, RecursionError):
+                return list_in(parse(text))
     if type(cell) is dict and list(cell) == ["choices"]:  # as in Label Studio's JSON-MIN and CSV
         cell = cell["choices"]
     return cell if type(cell) is list else None

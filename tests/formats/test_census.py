@@ -6,7 +6,7 @@ from jevboard.formats.census import Census
 from jevboard.formats.doubts import doubts
 from jevboard.formats.draft import draft_questions
 from jevboard.formats.labels import Fit
-from jevboard.formats.repeats import Conflict, RepeatCounter
+from jevboard.formats.repeats import LabelConflict, RepeatCounter
 from jevboard.formats.rows import LabeledRow
 from tests.formats.samples import ROWS, as_csv, check
 
@@ -47,7 +47,7 @@ def test_only_labels_that_differ_in_meaning_conflict():
         counter.extend([state], [json.dumps({"q": label})], json.loads)
     repeats = counter.result()
     assert (repeats.repeated_rows, repeats.conflicting_states) == (3, 1)
-    assert repeats.conflicts == [Conflict("q", [2, 4, 6])]
+    assert repeats.conflicts == [LabelConflict("q", [2, 4, 6])]
 
 
 def test_conflicting_rows_are_kept_with_a_warning():

@@ -47,7 +47,7 @@ def test_a_stray_cell_that_makes_a_sheet_too_large_is_named(cell):
 def test_a_nearer_stray_cell_is_no_row():
     checked = check(as_xlsx(lambda book: book["Rows"].__setitem__("T5000", "x"), Rows=ROWS))
     assert checked.census.rows == 1
-    assert "Column 20 has no heading, so its cells are left out (first on line 5000)" in checked.warnings
+    assert "Column 20 has no heading, so its cells are left out (first on line 5000)." in checked.warnings
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")

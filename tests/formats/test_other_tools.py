@@ -208,7 +208,7 @@ def test_label_studio_s_labels_are_the_annotations_that_stand_and_agree():
         ("c", {"mood": "positive"}, 2),
         ("d", {"team": "billing"}, 3),
     ]
-    conflict = 'Annotators disagree on "team", and the conflict leaves it unlabeled in 1 row (first on line 3)'
+    conflict = 'Annotators disagree on "team", and the conflict leaves it unlabeled in 1 row (first on line 3).'
     assert conflict in checked.warnings
     assert load(saved(tasks)) == list(checked.rows())
     assert load(saved(tasks[1], 1))[0].labels == {"team": "tech"}

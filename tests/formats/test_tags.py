@@ -172,3 +172,15 @@ def test_the_shared_files_are_read_as_their_notes_say():
         row = jevboard.load_rows(shared("inputs", "field", "repeated-columns.csv"), mapping={"state": "Summary"})[0]
     assert (row.meta["Labels"], row.meta["Comment"]) == (["card", "refund"], ["Called back", "Refunded"])
     assert [row.labels[tag] for tag in ("card", "refund", "crash")] == [True, True, False]
+
+
+def test_class_numbers_as_numpy_prints_them_are_several_tags():
+    data = as_csv([["text", "label"], ["a", "[ 3 12]"], ["b", "[3]"]])
+    assert labels(data, tags=["label"]) == [{"3": True, "12": True}, {"3": True, "12": False}]
+
+
+def test_the_key_is_never_a_column_of_tags():
+    data = b"text,tags,team\nIt broke,urgent,tech\n"
+    questions = TEAM | {"urgent": {"type": "noul", "instructions": "?"}}
+    assert labels(data, questions, key="tags") == [{"team": "tech"}]
+    assert "both the key and a label" in opened(data, questions, key="tags", tags=["tags"]).asks[0]

@@ -192,8 +192,7 @@ class Admission:
         return found
 
     def _check(self, fit: Fit, rows: Iterable[LabeledRow], census: Census, named: str, by_record: bool) -> None:
-        findings = Findings()
-        findings.by_record = by_record
+        findings = Findings(by_record=by_record)
         try:
             for row in rows if fit.needs_scan else ():
                 for message in fit.misfits(row.labels):

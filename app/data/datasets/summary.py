@@ -19,7 +19,7 @@ from jevboard.formats.checked import possible_label_keys
 from jevboard.formats.doubts import doubts
 from jevboard.formats.draft import drafted_description
 from jevboard.formats.labels import Fit
-from jevboard.formats.repeats import Conflict, RepeatCounter, Repeats
+from jevboard.formats.repeats import LabelConflict, RepeatCounter, Repeats
 from jevboard.formats.spelling import Names
 
 
@@ -132,7 +132,7 @@ def repeats_of(version: DatasetVersion) -> Repeats:
         for conflict in stored["conflicts"]:
             conflict["rows"] = [at + 1 for at in positions_of(version, [row - 1 for row in conflict["rows"]])]
         version.repeats = stored
-    conflicts = [Conflict(**conflict) for conflict in stored["conflicts"]]
+    conflicts = [LabelConflict(**conflict) for conflict in stored["conflicts"]]
     return Repeats(stored["repeated_rows"], stored["conflicting_states"], conflicts)
 
 

@@ -83,7 +83,7 @@ class ImportForm:
         wording = {qid: text_of(self.choices, field).strip() for qid, _, field, _ in self._drafts(self.outline)}
         return ImportOrder(
             filename=self.staged.filename,
-            mapping=self.outline.mapping,
+            mapping=self.outline.data.given,
             question_set_id=self.question_set.id if self.question_set else None,
             dataset_id=self.staged.dataset_id,
             name=parse(_Named, self.choices).name,

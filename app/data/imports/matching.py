@@ -73,8 +73,7 @@ class FileLabels:
     ) -> MergeOut:
         """Put the labels for the stored rows among the `changes`. Raises InputError where it is not clear which."""
         out = MergeOut(dataset_id=changes.latest.dataset_id, version=changes.latest.number, by_record=self._by_record)
-        findings, contested = Findings(), dict[int | None, list[dict[str, Any]]]()
-        findings.by_record = self._by_record
+        findings, contested = Findings(by_record=self._by_record), dict[int | None, list[dict[str, Any]]]()
         found: dict[int | None, tuple[int, int]] = {}  # the position and the state of the first row that matches
         known_keys = set[str | None]()  # those of the file that the dataset has too
         for row in stored:

@@ -49,9 +49,8 @@ class ImportOutline:
     While there are `asks` the file cannot be imported. `problems` and `draft` are from the first rows only.
     """
 
-    data: DataFile  # whose file is closed
+    data: DataFile  # under the mapping that the choices add up to; its file is closed
     preview: FilePreview
-    mapping: Mapping
     layout: str
     roles: list[ColumnRole]
     asks: list[str]
@@ -88,7 +87,7 @@ def outline_import(
         settled = settled.model_copy(update=mapping_parts(roles, data))
         if asks := asks_of(roles, data, by_key=by_key):
             data = data.remapped(questions, settled)
-            return ImportOutline(data, FilePreview(data.warnings), settled, layout, roles, asks)
+            return ImportOutline(data, FilePreview(data.warnings), layout, roles, asks)
     settled = with_chosen_tags(settled, choices, earlier)
     data, most = data.remapped(questions, settled), MAX_ROWS if text_of(choices, "whole") else COUNTED_ROWS
     found = preview(data, most)
@@ -114,7 +113,7 @@ def outline_import(
     asks = data.asks + asks_about(offered) + asks_about_numbers(numbered) + tags.asks
     # The page asks what the reader only warns of.
     found.warnings = [warning for warning in found.warnings if '"empty_tags"' not in warning]
-    return ImportOutline(data, found, settled, layout, roles, asks, len(rows), problems, draft, offered, numbered, tags)
+    return ImportOutline(data, found, layout, roles, asks, len(rows), problems, draft, offered, numbered, tags)
 
 
 def best_question_set(file: BinaryIO, filename: str, question_sets: list[QuestionSet]) -> QuestionSet | None:

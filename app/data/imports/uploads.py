@@ -1,17 +1,18 @@
 """Storing a file's rows in short writes."""
 
-from collections.abc import Iterator
-from itertools import count, islice, repeat
+from collections.abc import Collection, Iterator
+from itertools import count, groupby, islice, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from app.core.db.bulk import insert_tuples
-from app.core.db.tables.datasets import Dataset, Row, Upload
+from app.core.db.tables.datasets import Dataset, DatasetVersion, Row, Upload
 from app.core.jobs.turns import Work
-from app.data.datasets.rows import find_version, no_progress, state_hashes, states_of
+from app.data.datasets.rows import StoredRow, find_version, no_progress, read_at, state_hashes, states_of
 from jevboard.evals.questions import json_chars
 from jevboard.formats.batches import unpack
 from jevboard.formats.checked import CheckedFile
@@ -49,12 +50,22 @@ def known_states(session: Session, upload: Upload, dataset: Dataset) -> int:
 
 def known_among(session: Session, dataset: Dataset, states: list[Any]) -> int:
     """Count how many of a few states are in the dataset already."""
-    hashes, holes = list(map(pairing_hash, states)), set(find_version(session, dataset).holes)
-    query = select(Row.state_hash, Row.number + Upload.start).join(Upload).where(Upload.dataset_id == dataset.id)
-    there = {
-        state for state, position in session.execute(query.where(Row.state_hash.in_(hashes))) if position not in holes
-    }
+    hashes = list(map(pairing_hash, states))
+    there = {row.state_hash for _, rows in rows_with(session, Upload.dataset_id == dataset.id, hashes) for row in rows}
     return sum(state in there for state in hashes)
+
+
+def rows_with(
+    session: Session, uploads: ColumnElement[bool], hashes: list[str]
+) -> Iterator[tuple[DatasetVersion, Collection[StoredRow]]]:
+    """Find up to a page of states in some uploads. Yield each dataset's latest version, with a row for each state."""
+    query = select(Upload.dataset_id, Row.state_hash, Row.number + Upload.start).join(Row, Row.upload_id == Upload.id)
+    query = query.where(uploads, Upload.dataset_id.is_not(None), Row.state_hash.in_(hashes))
+    for dataset_id, found in groupby(session.execute(query.order_by(Upload.dataset_id)).all(), itemgetter(0)):
+        latest = find_version(session, session.get_one(Dataset, dataset_id))
+        holes = set(latest.holes)
+        positions = {state: position for _, state, position in found if position not in holes}
+        yield latest, read_at(session, latest, positions.values()).values()
 
 
 def _batches(upload_id: int, start: int, checked: CheckedFile) -> Iterator[list[tuple[Any, ...]]]:

@@ -1,14 +1,16 @@
 """Telling from a file's first rows whether it holds predictions for this project's rows, and not their gold."""
 
-import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.datasets import Row, Upload
+from app.core.db.tables.datasets import Dataset, Upload
+from app.data.datasets.sealed import shown_rows
 from app.data.imports.roles import sample
+from app.data.imports.uploads import rows_with
 from jevboard.evals.intervals import Share
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
@@ -21,7 +23,7 @@ from jevboard.formats.rows import LabeledRow
 from jevboard.formats.spelling import fold, number_of, yes_no
 
 _ROWS = 500
-_LIKE_GOLD = 0.98  # a few labels may have been corrected since
+_LIKE_GOLD = 0.98  # a few labels may have been corrected since the file was made
 _PREDICTED = re.compile("pred|guess|baseline|output|answer|rule|auto")
 
 
@@ -59,9 +61,11 @@ def rival_columns(data: DataFile, questions: Questions) -> dict[str, list[str]]:
 def screen(session: Session, project_id: int, data: DataFile, questions: Questions) -> Screening:
     rows = sample(data)[:_ROWS]
     hashes = [pairing_hash(row.state) for row in rows]
-    uploads = select(Upload.id).where(Upload.project_id == project_id, Upload.dataset_id.is_not(None))
-    stored = select(Row.state_hash, Row.labels).where(Row.upload_id.in_(uploads), Row.state_hash.in_(hashes))
-    golds = {state: json.loads(labels) for state, labels in session.execute(stored.order_by(Row.upload_id))}
+    golds: dict[str, dict[str, Any]] = {}
+    for version, found in rows_with(session, Upload.project_id == project_id, hashes):
+        # A sealed row counts as found, but nothing is scored on it.
+        golds = {row.state_hash: {} for row in found} | golds
+        golds |= {row.state_hash: row.labels for row in shown_rows(session, version, found) if row.labels}
     theirs = BaselineFit(Census.of(LabeledRow("", labels) for labels in golds.values()), questions, gold=True)
     ours = BaselineFit(Census.of(rows), questions, data.given.first_level)
     pairs = [
@@ -77,7 +81,11 @@ def screen(session: Session, project_id: int, data: DataFile, questions: Questio
             f"The answers for {listed(like_gold)} are the dataset's own labels on all, or nearly all, of "
             f"{counted(len(pairs), 'row')} compared. Are they the labels, and not what your code answered?"
         )
-    if 2 * len(pairs) <= len(rows) and rows and session.scalar(uploads.limit(1)):
+    if (
+        2 * len(pairs) <= len(rows)
+        and rows
+        and session.scalar(select(Dataset.id).filter_by(project_id=project_id).limit(1))
+    ):
         warnings.append(
             f"Of the first {counted(len(rows), 'row')}, the project's datasets have {len(pairs):,}. Each text must "
             "be exactly as in the dataset."

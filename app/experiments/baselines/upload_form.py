@@ -35,7 +35,7 @@ def _details(session: Session, _: Actor, form: ImportForm, __: Job | None) -> di
     questions, screening = form.question_set.questions if form.question_set else {}, None
     if questions and form.outline and not form.outline.asks:
         with staging.open_staged(form.staged) as file:
-            data = DataFile(file, questions, form.outline.mapping, form.staged.filename)
+            data = DataFile(file, questions, form.outline.data.given, form.staged.filename)
             screening = screen(session, form.staged.project_id, data, questions)
     roles = [(FOR + qid, f"Answer for {gist(qid, 30)}") for qid in questions] or [(LABEL, "Answer")]
     return {

@@ -1,7 +1,5 @@
 """Argilla's records, nested or flattened. Suggestions, drafts and discarded responses are not labels."""
 
-import ast
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from jevboard.formats.headings import META_PREFIX
+from jevboard.formats.printed import printed_value
 from jevboard.formats.problems import Findings
 from jevboard.formats.readers.votes import agreed
 
@@ -21,12 +20,6 @@ _ITS_OWN = re.compile(
     r"|.+\.responses(\.users|\.status)?|.+[.-]suggestion([.-](score|agent|metadata))?"
 )
 _PRINTED = re.compile(r"fields|metadata|responses|.+\.responses(\.status)?")
-_PRINTED_CHARS = 200_000  # parsing takes hundreds of bytes for each
-# NumPy prints a list with no commas, and one inside another as `array([…], dtype=object)` or `list([…])`.
-_TOKEN = re.compile(
-    r"""(?P<item>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\]})]|[0-9]\.?|None)(?P<gap>\s++(?![,:\]})]))?"""
-    r"|(array|list)(?=\()|,\s*+dtype=\w+"
-)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -85,21 +78,8 @@ def record_in(header: list[str], cells: list[str]) -> dict[str, Any]:
     record: dict[str, Any] = {name: cell or None for name, cell in zip(header, cells, strict=False) if name}
     for name, cell in record.items():
         if cell and (_PRINTED.fullmatch(name) or f"{name}-suggestion" in record):
-            record[name] = _printed_value(cell)
+            record[name] = printed_value(cell)
     return record
-
-
-def _printed_value(cell: str) -> Any:
-    def as_python(token: re.Match[str]) -> str:
-        return token["item"] + "," * bool(token["gap"]) if token["item"] else ""
-
-    if len(cell) > _PRINTED_CHARS:
-        raise ValueError
-    try:
-        value = ast.literal_eval(_TOKEN.sub(as_python, cell))
-        return json.loads(json.dumps(value))
-    except (SyntaxError, TypeError, MemoryError, RecursionError) as error:
-        raise ValueError from error
 
 
 def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, str | None]]:

@@ -51,7 +51,7 @@ def open_workbook(file: BinaryIO, kind: str, mapping: Mapping, expected: set[str
             "Open the workbook in a spreadsheet program and save it.",
         )
     layout.warnings += [
-        f"Cells in column {letters} that show an error, such as #N/A, count as empty (first on line {line})"
+        f"Cells in column {letters} that show an error, such as #N/A, count as empty (first on line {line})."
         for letters, line in survey.errors.items()
     ]
     return replace(layout, sheets=list(book.visible), sheet=chosen)

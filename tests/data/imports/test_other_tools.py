@@ -109,7 +109,7 @@ def test_a_key_is_guessed_only_where_labels_are_matched_and_there_is_no_state():
     def roles(content, **options):
         earlier = EarlierMapping(state=["body"], labels={"team": "team"}, meta=["via", "ref"])
         outline = outline_import(io.BytesIO(content), "labels.csv", QUESTIONS, {}, earlier, **options)
-        return [one.role for one in outline.roles], outline.mapping.key, outline.asks
+        return [one.role for one in outline.roles], outline.data.given.key, outline.asks
 
     assert roles(b"via,ref,team\nmail,7,tech\nmail,8,sales\n", by_key=True) == (["meta", "key", "for:team"], 2, [])
     assert roles(b"id,team\n7,tech\n8,sales\n", by_key=True) == (["key", "for:team"], 1, [])

@@ -140,3 +140,19 @@ def test_the_page_previews_a_file_and_stores_the_chosen_columns_once(site):
     assert (baseline["name"], verdict(site, run, baseline)["baseline_correct"]) == ("my code", 2)
     assert (again.url, stored()) == (first.url, [1, 3])
     assert list(files.path_of("uploads").iterdir()) == []
+
+
+def test_answers_are_screened_against_the_labels_as_they_are_now_and_never_on_sealed_rows(site):
+    rows, questions = tickets(200), site.questions()
+    dataset = f"/datasets/{site.dataset([row | {'labels': {}} for row in rows], question_set_id=questions)}"
+    site.upload(dataset + "/labels", jsonl(rows))
+    site.call("DELETE", dataset + "/rows/0", 200)
+
+    def screened():
+        screening = site.upload(IMPORT + "/preview", jsonl(rows), expect=200)["screening"]
+        assert "Are they the labels" in screening["warnings"][0]
+        return screening["found"], screening["right"]["team"]["n"]
+
+    assert screened() == (199, 199)
+    site.post(dataset + "/seal", {"share": 0.5})
+    assert screened() == (199, site.get(dataset + "/rows")["total"]) != (199, 199)
