@@ -18,7 +18,7 @@ from app.core.kit.errors import Conflict
 from app.core.kit.wording import count
 from app.data.datasets.rows import ERASED_JSON
 from app.monitoring.audits.labels import AuditLabels
-from app.monitoring.audits.rows import add_rows, read_audited
+from app.monitoring.audits.rows import read_audited, store_as_dataset
 from app.monitoring.decisions.finding import Matching
 from app.monitoring.decisions.outcomes import BY_OUTCOME
 from app.monitoring.decisions.schemas import DecisionFilter, NewCases
@@ -52,10 +52,9 @@ def copy_decisions(session: Session, work: Work) -> dict[str, int]:
     lock(session, project)
     if not (rows := read_audited(session, votes)):
         raise Conflict("None of these decisions has its text." if found else "No decision passes these filters.")
-    session.add(dataset := Dataset(project_id=project.id, name=work.job.params["name"], version=0))
-    dataset.caveats = [[1, [_PICKED], None]]
+    dataset = Dataset(project_id=project.id, name=work.job.params["name"])
     questions = _shared_wording(session, project, {row.revision for row in rows})
-    version = add_rows(session, work.actor, dataset, "production", rows, questions)
+    version = store_as_dataset(session, work.actor, dataset, "production", rows, questions, [_PICKED])
     left_out = [f"Left out: {count(found - len(rows), 'decision')} with no text."] * (found > len(rows))
     version.warnings = [_PICKED, *left_out, *version.warnings]
     return {"dataset_id": dataset.id, "version": version.number}

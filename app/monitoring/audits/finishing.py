@@ -18,7 +18,7 @@ from app.core.kit.lookup import project_of
 from app.core.kit.schedules import ticks_a_year
 from app.data.datasets.rows import find_version
 from app.monitoring.audits.plans import plan_of
-from app.monitoring.audits.rows import Audited, add_rows, read_audited, run_of_decisions
+from app.monitoring.audits.rows import Audited, add_decisions, read_audited, run_of_decisions
 from app.monitoring.audits.weighing import Weighing
 from app.monitoring.checks.audited import AuditRows, Decided, check_audit
 from app.publishing.revisions.channels import find_revision
@@ -53,7 +53,7 @@ def _score(session: Session, actor: Actor, queue: Queue) -> Run:
         raise Conflict("None of the labeled decisions is kept any more.")
     caveats = caveats_of(queue, queue.size - audit.labeled)
     dataset = _dataset_for(session, audit, queue, shared=not caveats)
-    version = add_rows(session, actor, dataset, f"audit {audit.id}", audited, queue.questions)
+    version = add_decisions(session, actor, dataset, f"audit {audit.id}", audited, queue.questions)
     dataset.acted_only |= audit.sampled > audit.size
     if audit.strata:
         caveats.append(drawn_by(audit.strata["by"]))

@@ -63,9 +63,9 @@ def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> 
     if live := channel_named(session, project, new.channel):
         groups_to_fill(live.revision.document, new)
     plan = plan_of(session, project.id, new.channel) or AuditPlan(project_id=project.id)
-    plan.size, plan.cron, plan.timezone, plan.channel = new.size, new.cron, new.timezone, new.channel
-    plan.by_group = new.by_group
-    plan.of, plan.author, plan.next_at = new.of, actor.name, next_tick(new.cron, new.timezone, now())
+    for name, value in new:
+        setattr(plan, name, value)
+    plan.author, plan.next_at = actor.name, next_tick(new.cron, new.timezone, now())
     session.add(plan)
     audit(session, actor, "audit_plan.set", f"{new.size:,} of {new.channel} at {new.cron} ({new.timezone})", project)
     return plan
@@ -129,8 +129,9 @@ def _rows_of_each(document: Document, gates: list[FileGate], plan: NewPlan) -> d
     def share_of(gate: FileGate) -> float:
         if gate.missed:
             return gate.covered / gate.rows / largest
-        own = gate.share if gate.by and not plan.by_group else 1
-        return own * gate.handled if every_row else own * gate.handled / acted if gate.by and not plan.by_group else 1
+        if gate.by and not plan.by_group:
+            return gate.share * gate.handled / (1 if every_row else acted)
+        return gate.handled if every_row else 1
 
     return {gate.name: max(1, round(plan.size * share_of(gate))) for gate in gates}
 

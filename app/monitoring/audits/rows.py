@@ -5,27 +5,30 @@ Decisions may be large, so their text is read a few megabytes at a time.
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Integer, cast, func, select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among, insert_many
+from app.core.db.engine import insert_many, lock
 from app.core.db.selection import Selection
 from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset, DatasetVersion, LabelSource, Row, Upload
 from app.core.db.tables.decisions import Decision
+from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunKind, RunPurpose, RunStatus
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.actors import Actor
 from app.core.kit.batches import in_batches
+from app.core.kit.errors import Conflict
 from app.core.kit.wording import count
 from app.data.datasets.admission import questions_of
-from app.data.datasets.rows import ERASED_JSON, find_version, in_pages
+from app.data.datasets.rows import ERASED_JSON, find_version
 from app.data.datasets.service import add_upload, lock_dataset
+from app.monitoring.decisions.finding import with_ids
 from app.monitoring.decisions.outcomes import BY_OUTCOME
 from app.monitoring.decisions.reading import read_json
 from app.runs.asking import answers
@@ -69,6 +72,18 @@ class Audited:
         return LabelSource.OUTCOME if self.vote["who"] == BY_OUTCOME else LabelSource.BLIND_QUEUE
 
 
+class NewRow(NamedTuple):
+    """A row to store. `day` is that of the decision behind it, by which its text expires."""
+
+    state: Any
+    state_hash: str
+    chars: int
+    meta: dict[str, Any]
+    labels: dict[str, Any]
+    source: LabelSource | None
+    day: str | None
+
+
 def read_audited(session: Session, votes: Mapping[int, Mapping[str, Any] | None]) -> list[Audited]:
     """Read those of the decisions with these ids that are still kept, in the order in which they were decided."""
     state, meta, given = (
@@ -78,11 +93,21 @@ def read_audited(session: Session, votes: Mapping[int, Mapping[str, Any] | None]
     facts = select(
         Decision.id, Decision.at, revision, Decision.model, Decision.acted_on, Decision.reason == Reason.PAUSED, size
     )
-    ids, found = list(votes), []
-    for some in in_pages(ids):
-        page = session.execute(facts.where(among(Decision.id.expression, some)))
-        found += [Audited(*row, vote=votes[row.id]) for row in page]
-    return sorted(found, key=lambda each: (each.at, each.id))
+    found = session.execute(facts.where(with_ids(votes)).order_by(Decision.at, Decision.id))
+    return [Audited(*row, vote=votes[row.id]) for row in found]
+
+
+def read_drawn(session: Session, project: Project, ids: Collection[int]) -> list[Audited]:
+    """Read a sample that has no labels, and hold the project so that none of it is erased or pruned meanwhile."""
+    lock(session, project)
+    if len(decisions := read_audited(session, dict.fromkeys(ids))) < len(ids):
+        raise Conflict("Some of the drawn decisions have been pruned just now. Draw again.")
+    return decisions
+
+
+def days_of(decisions: Sequence[Audited]) -> str:
+    """Name the day, or the first and last day, on which these decisions were made."""
+    return " to ".join(dict.fromkeys(f"{each.at:%Y-%m-%d}" for each in (decisions[0], decisions[-1])))
 
 
 def state_of(key: str, state_json: str | None) -> Any:
@@ -90,38 +115,69 @@ def state_of(key: str, state_json: str | None) -> Any:
     return stand_in(key) if state_json is None or state_json == ERASED_JSON else json.loads(state_json)
 
 
-def add_rows(
-    session: Session, actor: Actor, dataset: Dataset, name: str, audited: Sequence[Audited], questions: Questions
+def store_as_dataset(
+    session: Session,
+    actor: Actor,
+    dataset: Dataset,
+    origin: str,
+    decisions: Sequence[Audited],
+    questions: Questions,
+    caveats: Sequence[str],
 ) -> DatasetVersion:
-    """Add the decisions to the dataset as an upload of that `name`, and note on each which row it became."""
-    session.add(upload := Upload(project_id=dataset.project_id, filename=name, rows=len(audited)))
+    """Store a new dataset with these decisions as its rows. The `caveats` say why they certify nothing, if so."""
+    dataset.version, dataset.caveats = 0, [[1, list(caveats), None]] if caveats else []
+    session.add(dataset)
+    return add_decisions(session, actor, dataset, origin, decisions, questions)
+
+
+def add_decisions(
+    session: Session, actor: Actor, dataset: Dataset, origin: str, audited: Sequence[Audited], questions: Questions
+) -> DatasetVersion:
+    """Add decisions to a dataset, and note on each which row it became. `origin` names them in its history."""
     session.flush()
     lock_dataset(session, dataset)
     known = find_version(session, dataset).census["meta"] if dataset.version else {}
-    left_out, census = _fields_without_room(session, audited, known), Census()
-    for batch in _with_text(session, audited, Decision.key, Decision.state, Decision.meta):
-        states, metas, stored = [], [], []
-        for number, (each, (key, state_json, meta_json)) in enumerate(batch, census.rows):
-            state = state_of(key, state_json)
-            meta = {field: value for field, value in json.loads(meta_json or "{}").items() if field not in left_out}
-            each.state_hash, each.chars = pairing_hash(state), json_chars(state)
-            states.append(state)
-            metas.append((meta, 1))
-            stored.append(
-                {"upload_id": upload.id, "number": number, "line": None, "source": each.source}
-                | {"state_hash": each.state_hash, "chars": each.chars}
-                | {"labels": to_json(each.labels), "meta": to_json(meta), "state": to_json(state)}
-            )
-        census.extend(states, [(each.labels, 1) for each, _ in batch], metas)
-        insert_many(session, Row, stored)
-    warnings = [
-        f"A dataset has room for {MAX_COLUMNS:,} fields, so the rarest {count(len(left_out), 'field')} of these "
-        "decisions stayed out of it."
-    ] * bool(left_out)
-    version = add_upload(session, actor, dataset, upload, census, warnings, questions)
-    for position, each in enumerate(audited, upload.start):
+    left_out = _fields_without_room(session, audited, known)
+
+    def row_of(each: Audited, key: str, state_json: str | None, meta_json: str | None) -> NewRow:
+        state = state_of(key, state_json)
+        meta = {field: value for field, value in json.loads(meta_json or "{}").items() if field not in left_out}
+        each.state_hash, each.chars = pairing_hash(state), json_chars(state)
+        return NewRow(state, each.state_hash, each.chars, meta, each.labels, each.source, each.at.date().isoformat())
+
+    texts = _with_text(session, audited, Decision.key, Decision.state, Decision.meta)
+    batches = ([row_of(each, *values) for each, values in batch] for batch in texts)
+    version = add_rows(session, actor, dataset, origin, batches, questions)
+    if left_out:
+        version.warnings = [
+            f"A dataset has room for {MAX_COLUMNS:,} fields, so the rarest {count(len(left_out), 'field')} of these "
+            "decisions stayed out of it."
+        ]
+    for position, each in enumerate(audited, version.stop - len(audited)):
         each.position = position
-    upload.decided = [[each.position, each.at.date().isoformat()] for each in audited]
+    return version
+
+
+def add_rows(
+    session: Session, actor: Actor, dataset: Dataset, origin: str, batches: Iterable[list[NewRow]], questions: Questions
+) -> DatasetVersion:
+    """Add rows that stand for decisions to a dataset, as one upload. The dataset must be new or locked."""
+    session.add(upload := Upload(project_id=dataset.project_id, filename=origin, rows=0))
+    session.flush()
+    census, days = Census(), list[str | None]()
+    for rows in batches:
+        stored = [
+            {"upload_id": upload.id, "number": number, "line": None, "source": row.source}
+            | {"state_hash": row.state_hash, "chars": row.chars}
+            | {"labels": to_json(row.labels), "meta": to_json(row.meta), "state": to_json(row.state)}
+            for number, row in enumerate(rows, census.rows)
+        ]
+        insert_many(session, Row, stored)
+        census.extend([row.state for row in rows], [(row.labels, 1) for row in rows], [(row.meta, 1) for row in rows])
+        days += [row.day for row in rows]
+    upload.rows = len(days)
+    version = add_upload(session, actor, dataset, upload, census, [], questions)
+    upload.decided = [[position, day] for position, day in enumerate(days, upload.start) if day]
     return version
 
 
@@ -163,10 +219,10 @@ def run_of_logged(
     )
     session.add(run)
     session.flush()
-    return fill(session, run, answered_rows(session, run, audited))
+    return fill(session, run, _answered_rows(session, run, audited))
 
 
-def answered_rows(session: Session, run: Run, audited: Sequence[Audited]) -> Iterator[list[Answered]]:
+def _answered_rows(session: Session, run: Run, audited: Sequence[Audited]) -> Iterator[list[Answered]]:
     """Store the logged answers for the run, and yield its rows. They get no key, so they never enter the cache."""
     for batch in _with_text(session, audited, Decision.answers):
         calls = [NewCall(each.model, None, None, None) for each, _ in batch]
@@ -195,6 +251,6 @@ def _fields_without_room(session: Session, audited: Sequence[Audited], known: Co
 def _with_text(session: Session, audited: Sequence[Audited], *columns: Any) -> Iterator[list[tuple[Audited, Any]]]:
     """Yield the decisions in batches of bounded size, each paired with the values of these columns."""
     for batch in in_batches(audited, lambda each: each.size):
-        wanted = select(Decision.id, *columns).where(among(Decision.id.expression, [each.id for each in batch]))
+        wanted = select(Decision.id, *columns).where(with_ids([each.id for each in batch]))
         values = {id_: rest for id_, *rest in session.execute(wanted)}
         yield [(each, values[each.id]) for each in batch]

@@ -15,7 +15,7 @@ from app.core.db.engine import among
 from app.core.db.tables.audits import AuditOf
 from app.core.db.tables.decisions import Decision
 from app.core.kit.errors import Conflict
-from app.monitoring.audits.schemas import NewAudit, NewPlan
+from app.monitoring.audits.schemas import Drawing
 from app.monitoring.decisions.reading import read_json
 from app.runs.queues.schemas import MOST_ITEMS
 from jevboard.evals.applying import Rules
@@ -64,7 +64,7 @@ def items_under(document: Document, wanted: AuditOf) -> AuditOf:
     return AuditOf.ALL if any(gate.missed for gate in promises_in(document)) else wanted
 
 
-def groups_to_fill(document: Document, wanted: NewAudit | NewPlan) -> list[FileGate]:
+def groups_to_fill(document: Document, wanted: Drawing) -> list[FileGate]:
     """List the gates of the groups that each get the wanted size, or none if the draw is uniform."""
     groups = [gate for gate in promises_in(document) if gate.by and wanted.by_group]
     if wanted.size * len(groups) > MOST_ITEMS:

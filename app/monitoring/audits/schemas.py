@@ -1,6 +1,5 @@
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
 
 from pydantic import BaseModel, Field
 
@@ -12,19 +11,6 @@ from app.core.kit.schedules import Cron, Timezone
 from app.projects.service import Slug
 from app.runs.queues.schemas import MOST_ITEMS
 
-Size = Annotated[
-    int, Field(ge=1, le=MOST_ITEMS, description="The items to label. There are fewer if the decisions run out.")
-]
-Of = Annotated[
-    AuditOf,
-    Field(
-        description="Label the decisions acted on or flagged by a yes cut-point, or all. A limit on misses takes all."
-    ),
-]
-ByGroup = Annotated[
-    bool, Field(description="Draw `size` items for each group that has a gate. With no groups, it changes nothing.")
-]
-
 
 class AuditStatus(StrEnum):
     OPEN = "open"
@@ -32,11 +18,21 @@ class AuditStatus(StrEnum):
     VOID = "void"  # its queue was deleted unfinished
 
 
-class NewAudit(Body):
-    size: Size
-    of: Of = AuditOf.ACTED
-    by_group: ByGroup = False
+class Drawing(Body):
+    """How to draw an audit, once or on a plan."""
+
+    size: int = Field(ge=1, le=MOST_ITEMS, description="The items to label. There are fewer if the decisions run out.")
+    of: AuditOf = Field(
+        AuditOf.ACTED,
+        description="Label the decisions acted on or flagged by a yes cut-point, or all. A limit on misses takes all.",
+    )
+    by_group: bool = Field(
+        False, description="Draw `size` items for each group that has a gate. With no groups, it changes nothing."
+    )
     channel: Slug = PRODUCTION
+
+
+class NewAudit(Drawing):
     seed: Id | None = Field(None, description="The same seed draws the same decisions. Random by default.")
 
 
@@ -70,13 +66,9 @@ class AuditOut(BaseModel):
     finished_at: datetime | None
 
 
-class NewPlan(Body):
-    size: Size
-    of: Of = AuditOf.ACTED
-    by_group: ByGroup = False
+class NewPlan(Drawing):
     cron: Cron
     timezone: Timezone = "UTC"
-    channel: Slug = PRODUCTION
 
 
 class PlanOut(Shown):

@@ -5,21 +5,22 @@ from collections.abc import Iterable
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among, lock
+from app.core.db.engine import lock
 from app.core.db.tables.audits import STANDING_AUDIT, Audit
 from app.core.db.tables.decisions import Decision
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import Queue, QueuePurpose
-from app.core.db.tables.thresholds import Revision
+from app.core.db.tables.thresholds import Channel, Revision
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.paging import Page
 from app.core.kit.wording import count
 from app.data.datasets.admission import questions_of
-from app.data.datasets.rows import ERASED_JSON, in_pages
+from app.data.datasets.rows import ERASED_JSON
 from app.monitoring.audits.plans import due_date, plan_of
 from app.monitoring.audits.sampling import UNLABELED_FOR_EACH, groups_to_fill, items_under, sample_decisions
 from app.monitoring.audits.schemas import AuditOut, AuditStatus, NewAudit
+from app.monitoring.decisions.finding import with_ids
 from app.monitoring.decisions.outcomes import fill_items
 from app.monitoring.evidence.audited import figures_of_audits
 from app.projects.webhooks.events import EventType, emit
@@ -48,19 +49,19 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
     ordinals = _ordinals_after(session, own, after)
     if not ordinals:
         raise TooLittleTraffic(f"No decision has come in on {new.channel}, under a revision, since the last audit.")
-    revision, alike = _wording_to_audit(session, project, new.channel, own & (Decision.ordinal > after))
+    live = channel_named(session, project, new.channel)
+    revision, alike = _wording_to_audit(session, project, live, own & (Decision.ordinal > after))
     questions = questions_of(session, revision)
     if any(qid not in questions for gate in gates_in(revision.document) for qid in gate.questions):
         raise Conflict(f"Revision {revision.number} does not record its questions, so nobody could label them.")
 
     seed, rules = seed_or_any(new.seed), {each.number: Rules(each.document) for each in alike}
     # A straggler under an earlier revision must not decide how the live one is audited.
-    serving = channel_named(session, project, new.channel)
-    document = (serving.revision if serving and serving.revision in alike else revision).document
+    document = (live.revision if live and live.revision in alike else revision).document
     of, groups = items_under(document, new.of), groups_to_fill(document, new)
     sample = sample_decisions(session, own & Decision.revision.in_(rules), ordinals, rules, new.size, of, seed, groups)
     if not sample.items:
-        if (live := channel_named(session, project, new.channel)) and live.pause:
+        if live and live.pause:
             raise TooLittleTraffic(
                 f"{new.channel} is paused, so nothing was handled. Audit all decisions to judge its gate anyway."
             )
@@ -73,10 +74,9 @@ def draw(session: Session, actor: Actor, project: Project, new: NewAudit, *, pla
     if _audited_up_to(session, project, new.channel) != after:
         raise TooLittleTraffic(f"Another audit of {new.channel} was drawn just now.")
     drawn = sample.items + sample.others[: UNLABELED_FOR_EACH * len(sample.items)]
-    moments = [at for ids in in_pages(drawn) for at in session.scalars(select(Decision.at).where(_in(ids)))]
-    if not moments:
+    first, last = session.execute(select(func.min(Decision.at), func.max(Decision.at)).where(with_ids(drawn))).one()
+    if first is None:
         raise TooLittleTraffic("The decisions that were drawn have been pruned just now.")
-    first, last = min(moments), max(moments)
     queue = Queue(name=f"Audit of {new.channel}, {first:%Y-%m-%d} to {last:%Y-%m-%d}", questions=questions, seed=seed)
     queue.purpose, queue.blind, queue.second_review = QueuePurpose.AUDIT, True, 0
     if plan := plan_of(session, project.id, new.channel):
@@ -162,7 +162,7 @@ def _ordinals_after(session: Session, own: ColumnElement[bool], after: int) -> r
 
 
 def _wording_to_audit(
-    session: Session, project: Project, channel: str, unaudited: ColumnElement[bool]
+    session: Session, project: Project, live: Channel | None, unaudited: ColumnElement[bool]
 ) -> tuple[Revision, list[Revision]]:
     """Choose the revision whose questions people will answer, and list all that asked the same model and wording.
 
@@ -176,18 +176,14 @@ def _wording_to_audit(
 
     newest = select(Decision.revision).where(unaudited).order_by(Decision.ordinal.desc()).limit(1)
     number = session.scalar(newest) or 0
-    if (live := channel_named(session, project, channel)) and asked.get(number) != asked.get(live.revision.number):
+    if live and asked.get(number) != asked.get(live.revision.number):
         as_live = Decision.revision.in_([each.number for each in like(live.revision.number)])
         number = session.scalar(newest.where(as_live)) or number
     return find_revision(session, project, number), like(number)
 
 
-def _in(ids: Iterable[int]) -> ColumnElement[bool]:
-    return among(Decision.id.expression, list(ids))
-
-
 def _without_text(session: Session, audit: Audit) -> int:
-    with_text = select(func.count()).where(_in(audit.drawn[: audit.size]), Decision.state != ERASED_JSON)
+    with_text = select(func.count()).where(with_ids(audit.drawn[: audit.size]), Decision.state != ERASED_JSON)
     return audit.size - (session.scalar(with_text) or 0)
 
 

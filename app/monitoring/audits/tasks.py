@@ -67,7 +67,7 @@ def _draw(plan_id: int) -> None:
     try:
         with transaction() as session:
             if plan := session.scalar(_due().where(AuditPlan.id == plan_id)):
-                wanted = NewAudit(size=plan.size, of=plan.of, by_group=plan.by_group, channel=plan.channel)
+                wanted = NewAudit.model_validate(plan, from_attributes=True)
                 service.draw(session, _PLAN, project_of(session, plan), wanted, planned=True)
                 plan.next_at = next_tick(plan.cron, plan.timezone, now())
         return
@@ -84,14 +84,11 @@ def _draw(plan_id: int) -> None:
 
 
 def _skip_draw(session: Session, plan: AuditPlan, problem: str | None) -> None:
+    """Move a plan on to its next date, and announce its problem if that is new."""
     plan.next_at = next_tick(plan.cron, plan.timezone, now())
-    if problem and problem != plan.problem:
-        plan.problem = problem
-        _announce_problem(session, plan)
-
-
-def _announce_problem(session: Session, plan: AuditPlan) -> None:
-    project = project_of(session, plan)
+    if not problem or problem == plan.problem:
+        return
+    plan.problem, project = problem, project_of(session, plan)
     emit(
         session,
         project,

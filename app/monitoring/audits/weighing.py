@@ -7,12 +7,11 @@ from functools import cache
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.decisions import Decision
 from app.core.kit.lookup import project_of
-from app.data.datasets.rows import in_pages
 from app.monitoring.audits.sampling import Strata
+from app.monitoring.decisions.finding import with_ids
 from app.publishing.revisions.channels import find_revision
 from app.runs.queues.skipped_groups import spoiled_groups
 from jevboard.evals.applying import Rules
@@ -74,8 +73,5 @@ class Weighing:
 def _groups_of(session: Session, audit: Audit) -> dict[int, str | None]:
     rules_of = cache(lambda number: Rules(find_revision(session, project_of(session, audit), number).document))
     grouped = select(Decision.id, Decision.revision, Decision.group).where(Decision.group.is_not(None))
-    return {
-        id_: rules_of(revision).group_named(group)
-        for ids in in_pages(audit.drawn)
-        for id_, revision, group in session.execute(grouped.where(among(Decision.id.expression, ids))).all()
-    }
+    found = session.execute(grouped.where(with_ids(audit.drawn))).all()
+    return {id_: rules_of(revision).group_named(group) for id_, revision, group in found}

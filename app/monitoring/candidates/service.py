@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among, lock
+from app.core.db.engine import lock
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.candidates import Candidate
 from app.core.db.tables.decisions import Decision
@@ -16,13 +16,13 @@ from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict, Refusal
 from app.core.kit.lookup import find
 from app.core.kit.wording import count, dollars, gist, percent
-from app.data.datasets.rows import in_pages
 from app.data.questions.service import chosen_question_set, create_question_set, listed_question_sets
 from app.experiments.workbench import service as workbench
 from app.monitoring.alerts.model_changes import moved_models
 from app.monitoring.candidates import progress, samples
 from app.monitoring.candidates.rows import Live, Rows, existing_rows, outcomes_now, usable_rows
 from app.monitoring.candidates.schemas import CandidateEstimate, CandidateStatus, NewCandidate
+from app.monitoring.decisions.finding import with_ids
 from app.publishing.revisions.channels import channel_named
 from app.runs.asking import models
 from app.runs.asking.service import create_run
@@ -240,8 +240,7 @@ def _sample_size(live: Live, new: NewCandidate) -> int:
 def _measure_a_sample(session: Session, plan: Plan, new: NewCandidate) -> tuple[int, int, list[str]]:
     """Draw a sample without keeping it, and give its rows, their size, and what must be said of it."""
     draw = samples.draw_decisions(session, plan.live, _sample_size(plan.live, new))
-    measured = select(func.sum(func.length(Decision.state)))
-    chars = sum(session.scalar(measured.where(among(Decision.id.expression, page))) or 0 for page in in_pages(draw.ids))
+    chars = session.scalar(select(func.sum(func.length(Decision.state))).where(with_ids(draw.ids))) or 0
     return len(draw.ids), chars, notes_on(draw.caveats, draw.missing, 0)
 
 

@@ -110,7 +110,7 @@ def export_traces(
     """Take the calls to Jev among OpenTelemetry spans as decisions: OTLP over HTTP, as protobuf or JSON."""
     form = otlp.media_type_of(request), request.headers.get("content-encoding", "").strip().lower()
     mirror.left_alone(request.scope)
-    return otlp.answer(request, spans.take_export(session, project, channel, body, *form, actor))
+    return otlp.answer(request, spans.take_export(session, actor, project, channel, body, *form))
 
 
 @router.get("/projects/{slug}/decisions", response_model=DecisionPage)

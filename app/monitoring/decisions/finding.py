@@ -1,9 +1,9 @@
-"""Choosing decisions: what every count on the Production page links to."""
+"""Finding decisions by filters. Every count on the Production page links to such a list."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import date
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, Select, false, func, literal, or_, select
 from sqlalchemy.orm import Session
 
+from app.core.db.engine import among
 from app.core.db.tables.decisions import Day, Decision
 from app.core.db.tables.projects import Project
 from app.core.kit.errors import Refusal
@@ -19,7 +20,7 @@ from app.core.kit.paging import Page, Window
 from app.monitoring.decisions import text_index
 from app.monitoring.decisions.causes import why_disagreed
 from app.monitoring.decisions.reading import read_json
-from app.monitoring.decisions.schemas import DecisionFilter, DecisionOut, DecisionPage
+from app.monitoring.decisions.schemas import Days, DecisionFilter, DecisionOut, DecisionPage
 from app.monitoring.decisions.tallies import MOST_OPTIONS
 from jevboard.evals.applying import Reason
 from jevboard.evals.slices import EMPTY, NO_VALUE, slice_name
@@ -58,7 +59,7 @@ class Matching:
                 indexed = Phrase(name)
         own = Decision.project_id == project.id
         if indexed.folded and wanted.id is None:
-            about = sum(day.decisions for day in days_of(session, project, wanted, Day.decisions))
+            about = sum(day.decisions for day in _days_of(session, project, wanted, Day.decisions))
             own = text_index.narrowed(session, [project.id], indexed, about)
         self.query: Select[Decision] = (
             select(Decision).where(own, *conditions).order_by(Decision.at.desc(), Decision.id.desc())
@@ -90,6 +91,22 @@ class Matching:
         return Page(list(self._session.scalars(shown)), total)
 
 
+def with_ids(ids: Collection[int]) -> ColumnElement[bool]:
+    """Select the decisions that have these ids, however many."""
+    return among(Decision.id.expression, ids)
+
+
+def made_in(days: Days) -> list[ColumnElement[bool]]:
+    """Select the decisions that were made in these days."""
+    first, last = days.first_at, days.last_at
+    return ([Decision.at >= first] if first else []) + ([Decision.at <= last] if last else [])
+
+
+def counted_in(days: Days) -> ColumnElement[bool]:
+    """Select the daily counts of these days."""
+    return Day.day.between(days.start or date.min, days.to or date.max)
+
+
 def page_of_decisions(session: Session, project: Project, wanted: DecisionFilter, window: Window) -> DecisionPage:
     """List the decisions that pass the filters, newest first.
 
@@ -118,9 +135,9 @@ def _page_by_days(
     total = by_day.total()
     if project.pruned_to:
         left = query.with_only_columns(func.count()).order_by(None)
-        total += session.scalar(left.where(Decision.at <= _at(project.pruned_to.date(), time.max))) or 0
+        total += session.scalar(left.where(*made_in(Days(to=project.pruned_to.date())))) or 0
     if by_day:
-        query = query.where(Decision.at <= _at(max(by_day), time.max))
+        query = query.where(*made_in(Days(to=max(by_day))))
     return _page_of(session, query, window, total)
 
 
@@ -130,7 +147,7 @@ def _daily_counts(session: Session, project: Project, wanted: DecisionFilter) ->
     if others not in _COUNTED_BY_DAY or wanted.model == "":
         return None
     by_day: Counter[date] = Counter()
-    for day in days_of(session, project, wanted, Day.decisions, Day.acted, *[Day.counts] * bool(others - {"act"})):
+    for day in _days_of(session, project, wanted, Day.decisions, Day.acted, *[Day.counts] * bool(others - {"act"})):
         if wanted.question is not None:
             if len(names := day.counts["options"].get(wanted.question, {})) >= MOST_OPTIONS:
                 return None
@@ -142,11 +159,11 @@ def _daily_counts(session: Session, project: Project, wanted: DecisionFilter) ->
     return +by_day
 
 
-def days_of(session: Session, project: Project, wanted: DecisionFilter, *columns: Any) -> Sequence[Found]:
+def _days_of(session: Session, project: Project, wanted: DecisionFilter, *columns: Any) -> Sequence[Found]:
     """Read the daily counts within the filters, leaving out each day that has lost decisions to pruning."""
     keys = {"channel": wanted.channel, "revision": wanted.revision}
     keys["model"] = "" if wanted.model == NO_VALUE else wanted.model
-    query = select(Day.day, *columns).where(Day.day.between(wanted.start or date.min, wanted.to or date.max))
+    query = select(Day.day, *columns).where(counted_in(wanted))
     query = query.filter_by(project_id=project.id, **{name: key for name, key in keys.items() if key is not None})
     return session.execute(query.where(Day.day > project.pruned_to.date()) if project.pruned_to else query).all()
 
@@ -170,8 +187,6 @@ def _conditions(wanted: DecisionFilter) -> list[ColumnElement[bool]]:
         raise Refusal("Give question and answer together.")
     acts = Decision.reason == Reason.CONFIDENT
     tests: dict[str, Any] = {
-        "start": lambda day: Decision.at >= _at(day, time.min),
-        "to": lambda day: Decision.at <= _at(day, time.max),
         "id": lambda key: Decision.key == key,
         "channel": lambda name: Decision.channel == name,
         "revision": lambda number: Decision.revision == (number or None),
@@ -186,11 +201,8 @@ def _conditions(wanted: DecisionFilter) -> list[ColumnElement[bool]]:
         "has_outcome": lambda yes: Decision.outcome.is_not(None) == yes,
         "contradicted": lambda yes: Decision.contradicted == yes,
     }
-    return [test(value) for name, test in tests.items() if (value := getattr(wanted, name)) is not None]
-
-
-def _at(day: date, clock: time) -> datetime:
-    return datetime.combine(day, clock, UTC)
+    given = [test(value) for name, test in tests.items() if (value := getattr(wanted, name)) is not None]
+    return made_in(wanted) + given
 
 
 def _has(column: Any, key: str, start: str) -> ColumnElement[bool]:

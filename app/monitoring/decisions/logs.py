@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -16,7 +15,7 @@ from app.core.kit.actors import Actor
 from app.core.kit.batches import in_batches
 from app.core.kit.races import rely_on
 from app.data.imports.staging import FileOrder, plain_filename, start_unstaged, with_file
-from app.monitoring.decisions.reading import Logged, Unsound, logged
+from app.monitoring.decisions.reading import Logged, logged
 from app.monitoring.decisions.schemas import LogTaken, RefusedLine
 from app.monitoring.decisions.service import take
 from jevboard.errors import InputError, Problem
@@ -50,16 +49,13 @@ def import_log(session: Session, work: Work, file: BinaryIO) -> dict[str, Any]:
     started = now()
     done, result = work.job.cursor.get("done", 0), LogTaken(**work.job.cursor.get("result", {}))
     with _records(file) as records:
-        lines = (_read_line(number, record, started) for number, record in islice(records, done, None))
+        lines = ((number, logged(record, started)) for number, record in islice(records, done, None))
         for batch in in_batches(lines, lambda line: line[1].size if isinstance(line[1], Logged) else 0):
-            sound = [(index, each) for index, (_, each) in enumerate(batch) if isinstance(each, Logged)]
-            taken = take(session, project, sound)
+            taken = take(session, project, [each for _, each in batch])
             result.accepted += taken.accepted
             result.duplicates += taken.duplicates
             result.refused += len(batch) - taken.accepted - taken.duplicates
-            problems = [(number, each) for number, each in batch if isinstance(each, str)]
-            problems += [(batch[each.index][0], each.message) for each in taken.problems]
-            named = [RefusedLine(line=number, message=message) for number, message in sorted(problems)]
+            named = [RefusedLine(line=batch[each.index][0], message=each.message) for each in taken.problems]
             result.problems, done = (result.problems + named)[:MAX_PROBLEMS], done + len(batch)
             work.save({"done": done, "result": result.model_dump()}, stage="storing", done=done, total=total)
     if result.refused == total:
@@ -80,14 +76,6 @@ def _count_records(file: BinaryIO, *, may_quote: bool) -> int:
     if not total:
         raise InputError("The log is empty. It takes one decision on each line, as JSON.")
     return total
-
-
-def _read_line(number: int, record: Any, arrived: datetime) -> tuple[int, Logged | str]:
-    """Give a line's number with its decision, or with the reason why it has none."""
-    try:
-        return number, logged(record, arrived)
-    except Unsound as why:
-        return number, str(why)
 
 
 @contextmanager

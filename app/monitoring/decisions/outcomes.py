@@ -16,7 +16,7 @@ from typing import Any
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session, load_only
 
-from app.core.db.engine import among, lock
+from app.core.db.engine import lock
 from app.core.db.tables.audits import OPEN_AUDIT, Audit
 from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Day, Decision
@@ -33,6 +33,7 @@ from app.monitoring.checks.audited import (
     take_disproof_back,
 )
 from app.monitoring.decisions.duplicates import under_keys
+from app.monitoring.decisions.finding import with_ids
 from app.monitoring.decisions.reading import Unsound, key_of, read_json
 from app.monitoring.decisions.schemas import OutcomesTaken, Refused
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days
@@ -131,7 +132,7 @@ def fill_items(session: Session, project: Project, audit: Audit, only: Collectio
         return
     lock(session, audit.queue)
     questions = audit.queue.questions
-    known = select(Decision.id, Decision.outcome).where(among(Decision.id.expression, list(subjects)))
+    known = select(Decision.id, Decision.outcome).where(with_ids(subjects))
     whole = {
         subjects[id_]: labels for id_, labels in session.execute(known) if labels and labels.keys() >= set(questions)
     }

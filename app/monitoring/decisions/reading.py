@@ -77,16 +77,19 @@ def read_json(text: str | None) -> Any:
     return None if text is None else read_sent(text, parse_constant=str)
 
 
-def logged(sent: Any, arrived: datetime) -> Logged:
-    """Read one decision, or raise Unsound. NaN, which pandas writes for an empty cell, counts as no value."""
+def logged(sent: Any, arrived: datetime) -> Logged | str:
+    """Read one decision, or say why it is unsound. NaN, which pandas writes for an empty cell, counts as no value."""
     if type(sent) is not dict:
-        raise Unsound('A decision is an object, such as {"id": "…", "answers": {…}}.')
+        return 'A decision is an object, such as {"id": "…", "answers": {…}}.'
     try:
         return _logged(sent, arrived)
-    except Unsound:
+    except Unsound as why:
         if not flaw(sent, depth=0):
-            raise
-    return _logged(_without_nan(sent, depth=0) | {"answers": sent.get("answers")}, arrived)
+            return str(why)
+    try:
+        return _logged(_without_nan(sent, depth=0) | {"answers": sent.get("answers")}, arrived)
+    except Unsound as why:
+        return str(why)
 
 
 def _logged(sent: dict[str, Any], arrived: datetime) -> Logged:

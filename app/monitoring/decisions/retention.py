@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, delete, exists, func, select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among
 from app.core.db.tables.accounts import Role
 from app.core.db.tables.audits import OPEN_AUDIT, Audit
 from app.core.db.tables.base import now
@@ -17,6 +16,7 @@ from app.core.jobs.turns import Work
 from app.core.kit.actors import Actor
 from app.core.kit.races import rely_on
 from app.monitoring.decisions import text_index
+from app.monitoring.decisions.finding import with_ids
 from app.monitoring.decisions.wordings import forget_wordings
 
 _RETENTION = Actor("retention", Role.EDITOR)
@@ -41,9 +41,10 @@ def prune(session: Session, work: Work) -> dict[str, int]:
     rely_on(session, project)
     oldest = select(Decision.id, Decision.at).order_by(Decision.at).limit(_AT_ONCE)
     while going := session.execute(oldest.where(_expired(session, project))).all():
-        session.execute(delete(Decision).where(among(Decision.id.expression, [id_ for id_, _ in going])))
+        ids = [id_ for id_, _ in going]
+        session.execute(delete(Decision).where(with_ids(ids)))
         project.pruned_to = max(filter(None, (project.pruned_to, going[-1].at)))
-        text_index.forget(session, [id_ for id_, _ in going])
+        text_index.forget(session, ids)
         work.save(stage="pruning", done=work.job.done + len(going))
         session.refresh(project)
     forget_wordings(session, project, _kept_from(project))
@@ -52,9 +53,8 @@ def prune(session: Session, work: Work) -> dict[str, int]:
 
 def count_expired(session: Session, project: Project, days: int) -> int:
     """Count the decisions that a retention of so many days would prune now."""
-    return (
-        session.scalar(select(func.count()).where(_expired(session, Project(id=project.id, retention_days=days)))) or 0
-    )
+    expired = _expired(session, Project(id=project.id, retention_days=days))
+    return session.scalar(select(func.count()).where(expired)) or 0
 
 
 def _kept_from(project: Project) -> datetime:
@@ -64,5 +64,5 @@ def _kept_from(project: Project) -> datetime:
 def _expired(session: Session, project: Project) -> ColumnElement[bool]:
     """Select the decisions to prune. Those that an open audit has drawn stay until they are rows of a dataset."""
     drawn = session.scalars(select(Audit.drawn).where(Audit.project_id == project.id, OPEN_AUDIT))
-    waiting = among(Decision.id.expression, [id_ for ids in drawn for id_ in ids])
+    waiting = with_ids([id_ for ids in drawn for id_ in ids])
     return (Decision.project_id == project.id) & (Decision.at < _kept_from(project)) & ~waiting

@@ -1,9 +1,10 @@
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.core.db.tables.thresholds import PRODUCTION
+from app.core.kit.errors import Refusal
 from app.core.kit.inputs import Body, Name
 from app.core.kit.lookup import Id
 from app.projects.service import Slug
@@ -85,11 +86,28 @@ class LogTaken(BaseModel):
     problems: list[RefusedLine] = []
 
 
-class DecisionFilter(BaseModel):
+class Days(BaseModel):
+    """A range of UTC days, which may be open at either end."""
+
     model_config = ConfigDict(allow_inf_nan=False, validate_by_name=True)
 
     start: date | None = Field(None, alias="from", description="The first UTC day.")
     to: date | None = Field(None, description="The last UTC day.")
+
+    @property
+    def first_at(self) -> datetime | None:
+        return datetime.combine(self.start, time.min, UTC) if self.start else None
+
+    @property
+    def last_at(self) -> datetime | None:
+        return datetime.combine(self.to, time.max, UTC) if self.to else None
+
+    def require_order(self) -> None:
+        if self.start and self.to and self.start > self.to:
+            raise Refusal("The first day is after the last.")
+
+
+class DecisionFilter(Days):
     id: str | None = None
     channel: str | None = None
     revision: Id | None = Field(None, description="0 for none.")

@@ -1,13 +1,13 @@
 """Storing decisions. Each is stored once, in one transaction with the daily figures that count it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
 from functools import lru_cache
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import structs
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer
 
@@ -22,11 +22,11 @@ from app.core.kit.actors import Actor
 from app.monitoring.decisions import watching
 from app.monitoring.decisions.causes import SpanLoss
 from app.monitoring.decisions.duplicates import CROWDED, sift, under_keys
+from app.monitoring.decisions.judging import Judged, KnownAnswers, judge
 from app.monitoring.decisions.outcomes import take_outcomes
-from app.monitoring.decisions.reading import Logged, Unsound, logged, read_json, without_text
+from app.monitoring.decisions.reading import Logged, Unsound, logged
 from app.monitoring.decisions.schemas import MOST_MODELS_A_DAY, MOST_UNPUBLISHED_CHANNELS, OTHER_MODELS, Refused, Taken
-from app.monitoring.decisions.senders import note_sender
-from app.monitoring.decisions.serving import OF_CHANNEL, Served, asks_its_wording
+from app.monitoring.decisions.serving import OF_CHANNEL, Served
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days, bin_of
 from app.monitoring.decisions.watching import Seen
 from app.monitoring.decisions.wordings import digest_of, note_wordings
@@ -34,7 +34,12 @@ from jevboard.evals.applying import Reason
 from jevboard.evals.traffic import WINDOW
 from jevboard.formats.hashes import to_json
 
-# The columns that store one field of a `_Judged` as it is.
+_PRUNED = "Decisions as old as this have been pruned, so it might be counted twice."
+_TOO_MANY_CHANNELS = (
+    f"A project takes decisions on at most {MOST_UNPUBLISHED_CHANNELS} channels that serve no revision. "
+    "Publish to this channel first, or put what varies under meta."
+)
+# The columns that store one field of a `Judged` as it is.
 _FIELDS = {name: name for name in ("ordinal", "revision", "model", "confidence", "group", "wording")} | {
     "key": "sent.key",
     "acted": "sent.acted",
@@ -56,30 +61,6 @@ class Lost(NamedTuple):
     cause: SpanLoss | None = None
 
 
-class _Judged(Struct, gc=False):
-    """What the server makes of a decision.
-
-    `served` is the revision that it would count under, had it asked that one's wording. `gate_reason` is the reason
-    that the measured version would have got for the same answers, with no pause.
-    """
-
-    sent: Logged
-    model: str | None
-    served: int | None
-    revision: int | None = None
-    reason: Reason = Reason.NO_THRESHOLDS
-    gate_reason: Reason | None = None
-    confidence: float | None = None
-    predicted: tuple[tuple[str, str], ...] = ()
-    group: int | None = None
-    # These are given as it is stored.
-    ordinal: int | None = None
-    wording: str | None = None
-
-    def answers_without_text(self) -> dict[str, Any]:
-        return without_text(self.sent.answers, dict(self.predicted) if self.revision else None)
-
-
 def take_sent(
     session: Session,
     project: Project,
@@ -89,92 +70,66 @@ def take_sent(
     channel: str | None = None,
 ) -> Taken:
     """Store decisions that are in the API's shape. Any of them may be unsound. `channel` has lost the `dropped`."""
-    arrived, sound, problems = now(), [], []
-    for index, each in enumerate(sent):
-        try:
-            sound.append((index, logged(each, arrived)))
-        except Unsound as why:
-            problems.append(Refused(index=index, message=str(why)))
-    channel = channel or (sound[0][1].channel if sound else PRODUCTION)
-    taken = take(session, project, sound, [Lost(arrived, channel, dropped)] if dropped else [], sender)
-    taken.problems = sorted(taken.problems + problems, key=attrgetter("index"))
-    return taken
+    arrived = now()
+    decisions = [logged(each, arrived) for each in sent]
+    channel = channel or next((each.channel for each in decisions if isinstance(each, Logged)), PRODUCTION)
+    return take(session, project, decisions, [Lost(arrived, channel, dropped)] if dropped else [], sender)
 
 
 def take(
     session: Session,
     project: Project,
-    decisions: Iterable[tuple[int, Logged]],
+    decisions: Sequence[Logged | str],
     losses: Sequence[Lost] = (),
     sender: Actor | None = None,
 ) -> Taken:
-    """Store the new ones of a batch of decisions. Each comes with the index that a problem with it is to name."""
+    """Store the new ones of a batch of decisions. In place of an unsound one, the batch has the reason."""
     disk.require_room()
-    served, taken = Served(session, project), Taken()
-    judged: dict[int, _Judged] = {}
-    for index, each in decisions:
+    served, known = Served(session, project), KnownAnswers()
+    judged, problems = dict[int, Judged](), dict[int, str]()
+    for index, each in enumerate(decisions):
+        if isinstance(each, str):
+            problems[index] = each
+            continue
         try:
-            if project.pruned_to and each.at <= project.pruned_to:
-                raise Unsound("Decisions as old as this have been pruned, so it might be counted twice.")
-            judged[index] = _judged(served, each)
+            judged[index] = judge(served, each, known)
         except Unsound as why:
-            taken.problems.append(Refused(index=index, message=str(why)))
+            problems[index] = str(why)
 
     lock(session, project)
-    batch = {index: each.sent for index, each in judged.items()}
+    if pruned_to := project.pruned_to:
+        problems |= {index: _PRUNED for index, one in judged.items() if one.sent.at <= pruned_to}
+    batch = {index: one.sent for index, one in judged.items() if index not in problems}
     resent, crowded = sift(session, project, batch, lambda index: judged[index].answers_without_text())
-    taken.duplicates = len(resent)
-    taken.problems += [Refused(index=index, message=CROWDED) for index in crowded]
-    by_channel: defaultdict[str, dict[int, _Judged]] = defaultdict(dict)
+    problems |= dict.fromkeys(crowded, CROWDED)
+    by_channel: defaultdict[str, dict[int, Judged]] = defaultdict(dict)
     for index, one in judged.items():
-        if index not in resent and index not in crowded:
+        if index not in resent and index not in problems:
             by_channel[one.sent.channel][index] = one
     if resent and not by_channel:
         losses = ()  # The whole batch is a retry, so its losses have been counted.
 
-    tallies: defaultdict[DayKey, Tally] = defaultdict(Tally)
-    labeled: dict[int, Logged] = {}
+    accepted, labeled = 0, dict[int, Logged]()
     for channel in dict.fromkeys([*by_channel, *(loss.channel for loss in losses)]):
         new = by_channel[channel]
-        try:
-            stream = _stream(session, project, served, channel, len(new))
-        except Unsound as why:
-            taken.problems += [Refused(index=index, message=str(why)) for index in new]
+        if (stream := _stream(session, project, served, channel, len(new))) is None:
+            problems |= dict.fromkeys(new, _TOO_MANY_CHANNELS)
             continue
         own, lost = list(new.values()), [loss for loss in losses if loss.channel == channel]
         _store(session, project, stream, own)
-        _count(tallies, channel, own, lost)
+        add_to_days(session, project.id, _tallies(channel, own, lost))
         _follow(session, project, served, stream, own, lost, sender)
-        taken.accepted += len(own)
-        labeled |= {index: each.sent for index, each in new.items() if each.sent.labels}
-    add_to_days(session, project.id, tallies)
+        accepted += len(own)
+        labeled |= {index: one.sent for index, one in new.items() if one.sent.labels}
     if labeled:
-        taken.problems += _take_labels(session, project, labeled)
-    return taken
+        problems |= _take_labels(session, project, labeled)
+    refused = [Refused(index=index, message=message) for index, message in sorted(problems.items())]
+    return Taken(accepted=accepted, duplicates=len(resent), problems=refused)
 
 
-def _judged(served: Served, sent: Logged) -> _Judged:
-    number = served.revision_for(sent)
-    if number is None:
-        return _Judged(sent, sent.model, None)
-    rules = served.rules(number)
-    if sent.asked is not None and not asks_its_wording(sent.asked, rules.document):
-        return _Judged(sent, sent.model, number)
-    read = served.read(rules, sent.answers)
-    group = rules.group(read, None if rules.field is None else read_json(sent.meta))
-    by_gate = rules.reason(read, group)
-    reason = Reason.MODEL_CHANGED if served.is_another_model(number, sent.model) else by_gate
-    if sent.paused or served.was_paused(sent.channel, sent.at):
-        reason = Reason.PAUSED
-    confidence = None
-    if by_gate is not Reason.UNANSWERED and rules.row_ids:
-        confidence = _rounded(min([read[qid].confidence for qid in rules.row_ids]))
-    predicted = tuple([(qid, answer.name) for qid, answer in read.items()])
-    return _Judged(sent, sent.model, number, number, reason, by_gate, confidence, predicted, group)
-
-
-def _stream(session: Session, project: Project, served: Served, channel: str, arriving: int) -> Stream:
-    """Read or start a channel's stream. Its windows come with it if enough decisions are `arriving` to fill one."""
+def _stream(session: Session, project: Project, served: Served, channel: str, arriving: int) -> Stream | None:
+    """Read or start a channel's stream, or give None if the project has no room for another."""
+    # Its windows come with it if enough decisions are arriving to fill one.
     query = _STREAM_WITH_WINDOWS if arriving >= WINDOW else _STREAM
     if stream := session.scalar(query, {"project_id": project.id, "channel": channel}):
         return stream
@@ -182,16 +137,13 @@ def _stream(session: Session, project: Project, served: Served, channel: str, ar
         published = select(Channel.name).filter_by(project_id=project.id)
         others = select(func.count()).where(Stream.project_id == project.id, Stream.channel.not_in(published))
         if (session.scalar(others) or 0) >= MOST_UNPUBLISHED_CHANNELS:
-            raise Unsound(
-                f"A project takes decisions on at most {MOST_UNPUBLISHED_CHANNELS} channels that serve no revision. "
-                "Publish to this channel first, or put what varies under meta."
-            )
+            return None
     session.add(stream := Stream(project_id=project.id, channel=channel))
     session.flush()
     return stream
 
 
-def _store(session: Session, project: Project, stream: Stream, new: list[_Judged]) -> None:
+def _store(session: Session, project: Project, stream: Stream, new: list[Judged]) -> None:
     """Number new decisions, drop the text that the project does not keep, and insert them."""
     _limit_models(session, stream, new)
     ordinal, kept_from = stream.ordinal, project.text_kept_from
@@ -218,7 +170,7 @@ def _store(session: Session, project: Project, stream: Stream, new: list[_Judged
     note_wordings(session, project, stream.channel, [(each.wording, each.sent) for each in new if each.wording])
 
 
-def _limit_models(session: Session, stream: Stream, new: list[_Judged]) -> None:
+def _limit_models(session: Session, stream: Stream, new: list[Judged]) -> None:
     """Give one name to the models past a day's limit, since each name has daily figures that are kept for good."""
     if {each.model for each in new} <= {None, stream.model}:
         return
@@ -234,8 +186,9 @@ def _limit_models(session: Session, stream: Stream, new: list[_Judged]) -> None:
             each.model = OTHER_MODELS
 
 
-def _count(tallies: defaultdict[DayKey, Tally], channel: str, new: list[_Judged], losses: list[Lost]) -> None:
-    """Add decisions and losses to their days' counts. Decisions that differ only in confidence are added at once."""
+def _tallies(channel: str, new: list[Judged], losses: list[Lost]) -> dict[DayKey, Tally]:
+    """Count decisions and losses by day. Decisions that differ only in confidence are counted at once."""
+    tallies: defaultdict[DayKey, Tally] = defaultdict(Tally)
     alike: defaultdict[tuple[Any, ...], list[float | None]] = defaultdict(list)
     for each in new:
         alike[each.sent.at.date(), _counted_by(each)].append(each.confidence)
@@ -258,6 +211,7 @@ def _count(tallies: defaultdict[DayKey, Tally], channel: str, new: list[_Judged]
         tally.dropped += loss.decisions
         if loss.cause:
             tally.lost_spans[loss.cause] += loss.decisions
+    return tallies
 
 
 def _follow(
@@ -265,7 +219,7 @@ def _follow(
     project: Project,
     served: Served,
     stream: Stream,
-    new: list[_Judged],
+    new: list[Judged],
     losses: list[Lost],
     sender: Actor | None,
 ) -> None:
@@ -278,7 +232,7 @@ def _follow(
     if live is None:
         return
     if sender and (last := {each.revision: at for at, each in made if each.revision}):
-        note_sender(stream, sender, last)
+        watching.note_sender(stream, sender, last)
     seen = []
     for at, each in made:
         if each.revision == live:
@@ -292,7 +246,7 @@ def _follow(
     watching.watch(session, project, stream, live, served.rules(live), seen)
 
 
-def _take_labels(session: Session, project: Project, labeled: dict[int, Logged]) -> list[Refused]:
+def _take_labels(session: Session, project: Project, labeled: dict[int, Logged]) -> dict[int, str]:
     """Report the labels that came with decisions as their outcomes, which go to the newest decision of each id."""
     own = under_keys(project, {each.key for each in labeled.values()})
     stored = select(Decision.key, Decision.at, Decision.state).where(own).order_by(Decision.at, Decision.id)
@@ -302,12 +256,7 @@ def _take_labels(session: Session, project: Project, labeled: dict[int, Logged])
     unfit = [indexes[each.index] for each in take_outcomes(session, project, outcomes).problems]
     reasons = dict.fromkeys(labeled.keys() - indexes, "a newer decision has its id")
     reasons |= dict.fromkeys(unfit, "they do not fit its revision's questions")
-    return [Refused(index=i, message=f"It was stored without its labels, since {why}.") for i, why in reasons.items()]
-
-
-@lru_cache(maxsize=4096)
-def _rounded(confidence: float) -> float:
-    return round(confidence, 12)
+    return {index: f"It was stored without its labels, since {why}." for index, why in reasons.items()}
 
 
 @lru_cache(maxsize=4096)

@@ -4,10 +4,9 @@ import json
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
-import msgspec
 from sqlalchemy import Executable, bindparam, select
 from sqlalchemy.orm import Session
 
@@ -16,7 +15,7 @@ from app.core.db.tables.thresholds import ChannelMove, MoveKind, Pause, Revision
 from app.monitoring.decisions.reading import Logged, Unsound
 from app.monitoring.decisions.wordings import reworded_in
 from app.publishing.revisions.channels import ROLLOUT, no_revision
-from jevboard.evals.applying import Answer, Rules
+from jevboard.evals.applying import Rules
 from jevboard.evals.contract import Document, measured_versions, source_of
 
 _IN_FLIGHT = timedelta(minutes=10)  # after a move, a client may ask under one revision and decide under the next
@@ -34,37 +33,12 @@ class Served:
 
     def __init__(self, session: Session, project: Project) -> None:
         self._session, self._project = session, project
-        self._rules: dict[int, Rules] = {}
-        self._answers: dict[tuple[Rules, str, bytes], Answer | None] = {}
-        self._other_models: dict[tuple[int, str | None], bool] = {}
-        self._moves: dict[str, tuple[list[datetime], list[int | None]]] = {}
-        self._pauses: dict[str, tuple[list[datetime], list[datetime]]] = {}
-
-    def rules(self, number: int) -> Rules:
-        if number not in self._rules:
-            if not (found := self._rows(_FILE, number=number)):
-                raise Unsound(no_revision(number).detail)
-            self._rules[number] = _rules_of(found[0].content)
-        return self._rules[number]
-
-    def read(self, rules: Rules, answers: dict[str, Any]) -> dict[str, Answer]:
-        """Read a reply as `rules.read` does. Jev gives two decimals, so many answers repeat, and each is read once."""
-        found = {}
-        for qid in rules.question_ids:
-            try:
-                key = rules, qid, msgspec.msgpack.encode(answer := answers.get(qid))
-            except (UnicodeError, OverflowError):
-                return rules.read(answers)
-            if (one := self._answers.get(key)) is None:
-                one = self._answers[key] = rules.read_one(qid, answer)
-            if one:
-                found[qid] = one
-        return found
-
-    def is_another_model(self, number: int, model: str | None) -> bool:
-        if (found := self._other_models.get((number, model))) is None:
-            found = self._other_models[number, model] = self.rules(number).is_another_model(model)
-        return found
+        self.rules, self._moves, self._pauses = (
+            cache(self._read_rules),
+            cache(self._read_moves),
+            cache(self._read_pauses),
+        )
+        self.is_another_model = cache(lambda number, model: self.rules(number).is_another_model(model))
 
     def asks_a_stale_wording(self, decision: Logged, revision: int | None) -> bool:
         """Say whether a decision asked no wording that its channel served in the day before it.
@@ -83,20 +57,17 @@ class Served:
         return any(self._was_measured_on(number, decision.model) for number in left)
 
     def was_paused(self, channel: str, at: datetime) -> bool:
-        if channel not in self._pauses:
-            pauses = self._rows(_PAUSES, channel=channel)
-            self._pauses[channel] = [each.created_at for each in pauses], [each.resumed_at or _NEVER for each in pauses]
-        starts, ends = self._pauses[channel]
+        starts, ends = self._pauses(channel)
         return (begun := bisect_right(starts, at)) > 0 and at < ends[begun - 1]
 
     def lately(self, channel: str, at: datetime, within: timedelta = ROLLOUT) -> list[int]:
         """List the revisions that a channel served at a moment and shortly before, newest first."""
-        moments, numbers = self._history(channel)
+        moments, numbers = self._moves(channel)
         first, last = bisect_right(moments, at - within), bisect_right(moments, at)
         return list(dict.fromkeys(filter(None, reversed(numbers[first : last + 1]))))
 
     def live(self, channel: str) -> int | None:
-        return self._history(channel)[1][-1]
+        return self._moves(channel)[1][-1]
 
     def revision_for(self, decision: Logged) -> int | None:
         """Give the number of the revision that a decision counts under, or None.
@@ -106,7 +77,7 @@ class Served:
         """
         if decision.revision is not None:
             return decision.revision
-        moments, numbers = self._history(decision.channel)
+        moments, numbers = self._moves(decision.channel)
         since = bisect_right(moments, decision.at)
         if decision.asked is None:
             return numbers[max(since, 1) if moments else 0]
@@ -120,13 +91,21 @@ class Served:
     def _was_measured_on(self, number: int, model: str | None) -> bool:
         return bool(measured_versions(self.rules(number).document)) and not self.is_another_model(number, model)
 
-    def _history(self, channel: str) -> tuple[list[datetime], list[int | None]]:
+    def _read_rules(self, number: int) -> Rules:
+        if not (found := self._rows(_FILE, number=number)):
+            raise Unsound(no_revision(number).detail)
+        return _rules_of(found[0].content)
+
+    def _read_moves(self, channel: str) -> tuple[list[datetime], list[int | None]]:
         """Give the times at which a channel moved, and what it served before the first move and after each."""
-        if channel not in self._moves:
-            moves = self._rows(_MOVES, channel=channel)
-            numbers = [None if action is MoveKind.REMOVE else number for _, number, action in moves]
-            self._moves[channel] = [move[0] for move in moves], [None, *numbers]
-        return self._moves[channel]
+        moves = self._rows(_MOVES, channel=channel)
+        numbers = [None if action is MoveKind.REMOVE else number for _, number, action in moves]
+        return [move.created_at for move in moves], [None, *numbers]
+
+    def _read_pauses(self, channel: str) -> tuple[list[datetime], list[datetime]]:
+        """Give the times at which a channel's pauses began, and those at which they ended."""
+        pauses = self._rows(_PAUSES, channel=channel)
+        return [each.created_at for each in pauses], [each.resumed_at or _NEVER for each in pauses]
 
     def _rows(self, query: Executable, **given: object) -> Sequence[Any]:
         return self._session.connection().execute(query, {"project_id": self._project.id} | given).all()

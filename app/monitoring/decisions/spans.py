@@ -51,13 +51,7 @@ class _Call(NamedTuple):
 
 
 def take_export(
-    session: Session,
-    project: Project,
-    channel: str,
-    body: IO[bytes],
-    media_type: str,
-    encoding: str,
-    sender: Actor | None = None,
+    session: Session, sender: Actor, project: Project, channel: str, body: IO[bytes], media_type: str, encoding: str
 ) -> ExportTraceServiceResponse:
     """Store the calls to Jev in an export. Each batch is committed by itself, and a retry adds only what is new."""
     try:
@@ -71,7 +65,7 @@ def take_export(
 
 
 def _take_spans(
-    session: Session, sender: Actor | None, project: Project, channel: str, spans: Iterable[Span | Oversized]
+    session: Session, sender: Actor, project: Project, channel: str, spans: Iterable[Span | Oversized]
 ) -> ExportTraceServiceResponse:
     served = Served(session, project)
     files = [served.rules(number).document for number in served.lately(channel, now())] if served.live(channel) else []
@@ -80,9 +74,9 @@ def _take_spans(
     response = ExportTraceServiceResponse()
     for batch in in_batches(_calls(spans, channel, questions), lambda call: call.size):
         rejected = [call.made for call in batch if isinstance(call.made, _Rejected)]
-        decisions = {index: call.made for index, call in enumerate(batch) if isinstance(call.made, Logged)}
+        decisions = [call.made for call in batch if isinstance(call.made, Logged)]
         losses = [each.loss for each in rejected] + [call.sampled_out for call in batch if call.sampled_out]
-        taken = take(session, project, decisions.items(), losses, sender)
+        taken = take(session, project, decisions, losses, sender)
         if refused := [Lost(decisions[each.index].at, channel, 1, SpanLoss.REFUSED) for each in taken.problems]:
             take(session, project, [], refused)
         session.commit()
@@ -140,10 +134,9 @@ def _decision(
     meta = _object(texts.get("metadata")) | {name: texts[name] for name in _NAMED_META if texts.get(name)}
     sent = {"id": span.id, "answers": answers or {}, "model": reply.get("model"), "channel": if_lost.channel}
     sent |= {"at": span.started or None, "state": call.get("state"), "meta": meta}
-    try:
-        return replace(logged(sent, arrived), asked=asked, requested=name_in(call.get("model")))
-    except Unsound as why:
-        return _Rejected(if_lost._replace(cause=SpanLoss.REFUSED), str(why))
+    if isinstance(decision := logged(sent, arrived), str):
+        return _Rejected(if_lost._replace(cause=SpanLoss.REFUSED), decision)
+    return replace(decision, asked=asked, requested=name_in(call.get("model")))
 
 
 def _sampled_out(span: Span) -> int:

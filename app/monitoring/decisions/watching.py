@@ -6,7 +6,7 @@ Callers hold the project's lock.
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 
@@ -16,9 +16,10 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Stream
 from app.core.db.tables.projects import Project
+from app.core.kit.actors import Actor
 from app.monitoring.alerts import model_changes
 from app.monitoring.alerts import traffic as alerts
-from app.monitoring.decisions.mix import measured_answers, measured_run
+from app.monitoring.decisions.measured import measured_answers, measured_run
 from app.publishing.revisions.channels import find_revision
 from jevboard.evals import silence, traffic
 from jevboard.evals.applying import Reason, Rules, overall_gates
@@ -28,6 +29,7 @@ from jevboard.evals.versions import same_version, version_number
 _RECENT = timedelta(days=7)  # an older log says nothing of how the traffic is now
 _SUPERSEDED = timedelta(days=1)  # nor does a decision this much older than one that is here already
 _SIMULTANEOUS = timedelta(minutes=5)  # workers send what they decided at one moment up to this far apart
+_MOST_SENDERS, _MOST_REVISIONS = 50, 5
 _made_at = attrgetter("at")
 
 
@@ -59,6 +61,17 @@ def note_decisions(session: Session, project: Project, stream: Stream, made: lis
         stream.model_at, stream.model = newest
     if was_silent and stream.silent_after > now():
         alerts.resumed(session, project, stream)
+
+
+def note_sender(stream: Stream, actor: Actor, last: Mapping[int, datetime]) -> None:
+    """Note the time of a sender's newest decision under each revision. Long silent senders are forgotten."""
+    others = dict(stream.senders)
+    _, before = others.pop(actor.key, (None, []))
+    known = {number: datetime.fromisoformat(at) for number, at in before}
+    known |= {number: max(at, known.get(number, at)) for number, at in last.items()}
+    newest = sorted(known.items(), key=lambda pair: pair[1])[-_MOST_REVISIONS:]
+    own = [actor.name, [[number, at.isoformat()] for number, at in newest]]
+    stream.senders = dict([*others.items(), (actor.key, own)][-_MOST_SENDERS:])
 
 
 def watch(session: Session, project: Project, stream: Stream, revision: int, rules: Rules, seen: list[Seen]) -> None:

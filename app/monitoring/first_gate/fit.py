@@ -1,19 +1,17 @@
 """Whether logged answers can be answers to some questions. A client's log does not say what was asked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among
 from app.core.db.tables.datasets import over_a_tenth
 from app.core.db.tables.decisions import Decision
 from app.core.kit.errors import Refusal
 from app.core.kit.wording import count, kind_name
-from app.data.datasets.rows import in_pages
+from app.monitoring.decisions.finding import with_ids
 from app.monitoring.decisions.reading import read_json
 from jevboard.errors import Problem
 from jevboard.evals.questions import Question, Questions
@@ -31,7 +29,10 @@ def require_fit(session: Session, ids: list[int], questions: Questions) -> None:
     scorers = {qid: Scorer(question) for qid, question in questions.items()}
     foreign, unusable = defaultdict[str, list[datetime]](list), defaultdict[str, Counter[str]](Counter)
     weighed, replies = defaultdict[str, set[frozenset[str]]](set), 0
-    for at, answers in _replies(session, ids):
+    drawn = select(Decision.at, Decision.answers).where(with_ids(ids)).execution_options(yield_per=20)
+    for at, text in session.execute(drawn):
+        if not (answers := read_json(text)):
+            continue
         replies += 1
         for qid, question in questions.items():
             answer = answers.get(qid)
@@ -70,14 +71,6 @@ def require_fit(session: Session, ids: list[int], questions: Questions) -> None:
             "Choose the questions that your service asks, or the days on which it asked these.",
             [Problem(None, cause) for cause in causes[1:20]],
         )
-
-
-def _replies(session: Session, ids: list[int]) -> Iterator[tuple[datetime, dict[str, Any]]]:
-    for page in in_pages(ids):
-        wanted = select(Decision.at, Decision.answers).where(among(Decision.id.expression, page))
-        for at, text in session.execute(wanted.execution_options(yield_per=20)):
-            if answers := read_json(text):
-                yield at, answers
 
 
 def _keys(question: Question) -> list[str]:

@@ -4,11 +4,10 @@ import random
 from array import array
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
 from enum import Enum, auto
 from itertools import islice
 
-from sqlalchemy import ColumnElement, case, false, func, or_, select
+from sqlalchemy import ColumnElement, and_, case, false, func, or_, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.decisions import Day, Decision
@@ -19,6 +18,7 @@ from app.data.datasets.admission import questions_of
 from app.data.datasets.rows import ERASED_JSON
 from app.monitoring.audits.sampling import shuffled
 from app.monitoring.decisions.causes import SpanLoss
+from app.monitoring.decisions.finding import counted_in, made_in
 from app.monitoring.decisions.tallies import Tally
 from app.monitoring.decisions.wordings import digest_of, reworded_in, wordings_of
 from app.monitoring.first_gate.schemas import NewSample
@@ -115,18 +115,12 @@ def _within(project: Project, new: NewSample) -> tuple[ColumnElement[bool], list
             "This project stores no text of its decisions, so nobody could label them. "
             "Keep their text for some days, or upload the texts as a dataset."
         )
-    if new.start and new.to and new.start > new.to:
-        raise Refusal("The first day is after the last.")
-    start, end = _moment(new.start or date.min, time.min), _moment(new.to or date.max, time.max)
-    left_out = []
-    if (kept_from := project.text_kept_from) and start < kept_from:
-        start, left_out = kept_from, [f"Left out: any from before {kept_from:%Y-%m-%d}, whose text is no longer kept."]
-    own = (Decision.project_id == project.id) & (Decision.channel == new.channel)
-    return own & Decision.at.between(start, end), left_out
-
-
-def _moment(day: date, clock: time) -> datetime:
-    return datetime.combine(min(max(day, date(2000, 1, 1)), date(9000, 1, 1)), clock, UTC)
+    new.require_order()
+    within = and_(Decision.project_id == project.id, Decision.channel == new.channel, *made_in(new))
+    if (kept_from := project.text_kept_from) is None or (new.first_at and new.first_at >= kept_from):
+        return within, []
+    expired = f"Left out: any from before {kept_from:%Y-%m-%d}, whose text is no longer kept."
+    return within & (Decision.at >= kept_from), [expired]
 
 
 def _known_wordings(
@@ -172,7 +166,6 @@ def _is_version(name: str | None, version: str | None) -> bool:
 def _lost_spans(session: Session, project: Project, new: NewSample) -> int:
     """Count the calls whose spans were cut, hidden or refused, as those of long texts are. Sampling is no such loss."""
     days = select(Day).filter_by(project_id=project.id, channel=new.channel, revision=0, model="")
-    first = max(new.start or date.min, project.text_kept_from.date() if project.text_kept_from else date.min)
-    first = max(first, project.pruned_to.date()) if project.pruned_to else first
-    lost = Tally.of(session.scalars(days.where(Day.day.between(first, new.to or date.max)))).lost_spans
+    kept = [Day.day >= moment.date() for moment in (project.text_kept_from, project.pruned_to) if moment]
+    lost = Tally.of(session.scalars(days.where(counted_in(new), *kept))).lost_spans
     return lost.total() - lost[SpanLoss.SAMPLED]

@@ -1,6 +1,6 @@
 """What the API takes and gives for a sample of decisions."""
 
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -8,20 +8,19 @@ from pydantic import BaseModel, Field
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit.inputs import Body, Shown
 from app.core.kit.lookup import Id
+from app.monitoring.decisions.schemas import Days
 from app.projects.service import Slug
 from app.runs.asking.schemas import ConnectionName, ModelChoice
 from app.runs.queues.schemas import MOST_ITEMS
 
 
-class NewSample(Body):
+class NewSample(Days, Body):
     """Give `question_set_id` or `wording_id`. With neither, the questions are those that the spans most often ask."""
 
     size: int = Field(ge=1, le=MOST_ITEMS)
     question_set_id: Id | None = None
     wording_id: Id | None = Field(None, description="One of GET …/decisions/wordings, which becomes a question set.")
     channel: Slug = PRODUCTION
-    start: date | None = Field(None, alias="from", description="The first UTC day.")
-    to: date | None = Field(None, description="The last UTC day.")
     seed: Id | None = Field(None, description="The same seed draws the same of the same decisions. Random by default.")
     model: ModelChoice | None = Field(
         None, description="The name that the service asks for: as its spans or the questions say, or else jev-latest."

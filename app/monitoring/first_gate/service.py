@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import lock
 from app.core.db.tables.datasets import Dataset, over_a_tenth
 from app.core.db.tables.decisions import AskedWording
 from app.core.db.tables.projects import Project, QuestionSet
@@ -14,7 +13,7 @@ from app.core.kit.errors import Conflict, NotFound, Refusal
 from app.core.kit.lookup import find
 from app.core.kit.wording import count, percent
 from app.data.questions.service import question_set_with
-from app.monitoring.audits.rows import add_rows, read_audited, run_of_logged
+from app.monitoring.audits.rows import days_of, read_drawn, run_of_logged, store_as_dataset
 from app.monitoring.decisions.wordings import reworded_in, wordings_of
 from app.monitoring.first_gate.fit import require_fit
 from app.monitoring.first_gate.population import Population, Wording, population_of
@@ -104,16 +103,11 @@ def draw(session: Session, project: Project, new: NewSample) -> Drawn:
 
 def store(session: Session, actor: Actor, project: Project, channel: str, drawn: Drawn) -> SampleOut:
     """Keep the drawn decisions as a new dataset with no labels, and their logged answers as its run."""
-    lock(session, project)  # so that none of them is erased or pruned meanwhile
-    if len(decisions := read_audited(session, dict.fromkeys(drawn.ids))) < len(drawn.ids):
-        raise Conflict("Some of the drawn decisions have been pruned just now. Draw again.")
+    decisions = read_drawn(session, project, drawn.ids)
     question_set = drawn.question_set or question_set_with(session, actor, project, drawn.questions)
-    days = dict.fromkeys(f"{each.at:%Y-%m-%d}" for each in (decisions[0], decisions[-1]))
-    name = f"Traffic on {channel}, {' to '.join(days)}"
-    dataset = Dataset(project_id=project.id, name=name, version=0, question_set_id=question_set.id)
-    dataset.caveats = [[1, drawn.caveats, None]] if drawn.caveats else []
-    session.add(dataset)
-    version = add_rows(session, actor, dataset, f"a sample with seed {drawn.seed}", decisions, drawn.questions)
+    name, origin = f"Traffic on {channel}, {days_of(decisions)}", f"a sample with seed {drawn.seed}"
+    dataset = Dataset(project_id=project.id, name=name, question_set_id=question_set.id)
+    version = store_as_dataset(session, actor, dataset, origin, decisions, drawn.questions, drawn.caveats)
     version.warnings = [*version.warnings, *(line for line in drawn.warnings if line not in drawn.caveats)]
     run = run_of_logged(
         session,

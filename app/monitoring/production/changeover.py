@@ -1,7 +1,7 @@
 """How far a channel's services have taken up the revision that it serves."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Decision, Stream
 from app.core.db.tables.thresholds import Channel
-from app.monitoring.decisions.senders import senders_of
 from app.monitoring.production.schemas import Behind, ChangeoverOut, OnRevision
 from app.publishing.revisions.channels import ROLLOUT, fetches_around, last_move, rollback_target
 from jevboard.evals.traffic import WINDOW
@@ -53,7 +52,8 @@ def _fetched_earlier(session: Session, channel: Channel) -> Iterator[tuple[str, 
 def _logging_earlier(channel: Channel, stream: Stream) -> Iterator[tuple[str, Behind]]:
     """Find the senders that have decided under another revision since the move, and within the last day."""
     live, since = channel.revision.number, max(channel.moved_at, now() - ROLLOUT)
-    for key, name, last in senders_of(stream):
+    for key, (name, noted) in stream.senders.items():
+        last = {number: datetime.fromisoformat(at) for number, at in noted}
         if others := [(at, number) for number, at in last.items() if number != live and at >= since]:
             (at, number), on_live = max(others), last.get(live)
             if on_live is None or on_live - at < _MOVED_ON:

@@ -20,10 +20,10 @@ from app.monitoring.alerts.health import health_of
 from app.monitoring.audits.plans import plan_of
 from app.monitoring.checks.charts import running_of
 from app.monitoring.decisions import finding, logs, slices
+from app.monitoring.decisions.measured import measured_for, mix_of
 from app.monitoring.decisions.schemas import DecisionFilter
 from app.monitoring.production import charts, report, service
 from app.monitoring.production.changeover import changeover_of
-from app.monitoring.production.measured import measured_for, mix_of
 from app.monitoring.production.schemas import Month, Period, SettingsChanges
 from app.projects.service import Slug
 from app.publishing.revisions.moves import roll_back
@@ -68,9 +68,7 @@ def decisions_page(request: Request, _: Viewer, session: Db, project: PathProjec
         filters=wanted.model_dump(mode="json", exclude_none=True, by_alias=True),
         page=finding.page_of_decisions(session, project, wanted, window),
         window=window,
-        sliced=slices.slices_of(session, project, wanted.model_copy(update={"count_all": True}))
-        if wanted.slice_value is None
-        else None,
+        sliced=slices.slices_of(session, project, wanted) if wanted.slice_value is None else None,
     )
 
 

@@ -1,23 +1,20 @@
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.core.db.tables.projects import OutcomeKind
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit.inputs import Body, Shown
 from app.monitoring.decisions.causes import Cause
+from app.monitoring.decisions.schemas import Days
 from app.projects.service import Slug
 
 _Amount = Annotated[float, Field(ge=0, le=1e9)]
 Month = Annotated[str, Field(pattern=r"^20\d\d-(0[1-9]|1[0-2])$", examples=["2026-11"])]
 
 
-class Period(BaseModel):
-    model_config = ConfigDict(validate_by_name=True)
-
-    start: date | None = Field(None, alias="from", description="The first UTC day. The default is the first with any.")
-    to: date | None = Field(None, description="The last UTC day.")
+class Period(Days):
     channel: Slug = PRODUCTION
 
 

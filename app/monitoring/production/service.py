@@ -1,7 +1,6 @@
 """A channel's figures over some days, from the daily counts and the audits. No decision is read."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, time
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -11,40 +10,28 @@ from app.core.db.tables.decisions import Day, Stream
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.actors import Actor, audit
-from app.core.kit.errors import Refusal
 from app.monitoring.alerts.pausing import pause_failing
 from app.monitoring.decisions.causes import causes_of
+from app.monitoring.decisions.finding import counted_in
 from app.monitoring.decisions.outcomes import refill_open_audits
 from app.monitoring.decisions.tallies import Tally
-from app.monitoring.evidence.audited import AuditedFigures, figures_of_period
+from app.monitoring.evidence.audited import figures_of_period
 from app.monitoring.production.schemas import DayOut, InUse, Period, ProductionOut, SettingsChanges
 from jevboard.evals.applying import overall_gates
 from jevboard.evals.intervals import ratio
 
 
 def figures_of(session: Session, project: Project, period: Period) -> ProductionOut:
-    if period.start and period.to and period.start > period.to:
-        raise Refusal("The first day is after the last.")
+    period.require_order()
     own = {"project_id": project.id, "channel": period.channel}
-    days, first, last = select(Day).filter_by(**own).order_by(Day.day), None, None
-    if period.start:
-        days, first = days.where(Day.day >= period.start), datetime.combine(period.start, time.min, UTC)
-    if period.to:
-        days, last = days.where(Day.day <= period.to), datetime.combine(period.to, time.max, UTC)
-    rows = list(session.scalars(days))
-    used = select(Revision).filter_by(project_id=project.id).where(Revision.number.in_({day.revision for day in rows}))
+    days = session.scalars(select(Day).filter_by(**own).where(counted_in(period)).order_by(Day.day)).all()
+    used = select(Revision).filter_by(project_id=project.id).where(Revision.number.in_({day.revision for day in days}))
     published = {revision.number: share_handled(revision) for revision in session.scalars(used)}
-    audited = figures_of_period(session, project.id, period.channel, first, last)
-    return _figures(period.channel, rows, audited, published, session.scalar(select(Stream.last_at).filter_by(**own)))
-
-
-def _figures(
-    channel: str, rows: list[Day], audited: AuditedFigures, published: dict[int, float | None], last_at: datetime | None
-) -> ProductionOut:
-    tally, accuracy, rows = Tally.of(rows), audited.accuracy, [row for row in rows if row.decisions]
+    audited = figures_of_period(session, project.id, period.channel, period.first_at, period.last_at)
+    tally, accuracy, rows = Tally.of(days), audited.accuracy, [day for day in days if day.decisions]
     disagreements, losses = causes_of(tally)
     return ProductionOut(
-        channel=channel,
+        channel=period.channel,
         decisions=tally.decisions,
         acted=tally.acted,
         coverage=ratio(tally.acted, tally.decisions),
@@ -67,7 +54,7 @@ def _figures(
         dropped=tally.dropped,
         disagreements=disagreements,
         losses=losses,
-        last_at=last_at,
+        last_at=session.scalar(select(Stream.last_at).filter_by(**own)),
     )
 
 
@@ -83,13 +70,8 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
             setattr(project, name, value)
         if "outcomes" in changed:
             refill_open_audits(session, project)
-        audit(
-            session,
-            actor,
-            "project.configured",
-            ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in changed.items()),
-            project,
-        )
+        said = ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in changed.items())
+        audit(session, actor, "project.configured", said, project)
         pause_failing(session, project)
 
 

@@ -7,7 +7,7 @@ from app.core.db.engine import transaction
 from app.core.db.tables.base import now
 from app.core.db.tables.monitors import Alert, Check
 from app.core.db.tables.thresholds import Revision
-from app.monitoring.production.measured import measured_for
+from app.monitoring.decisions.measured import measured_for
 from tests.monitoring.production.traffic import WIRE, P, audited, decisions, outcomes, send, served, sure
 from tests.publishing.revisions.files import file_of, import_file, link, words
 

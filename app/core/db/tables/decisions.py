@@ -118,7 +118,7 @@ class Stream(ProjectRecord):
     silent_after: Mapped[datetime | None]  # from then on the channel has no traffic, unless a newer decision comes
     model: Mapped[str | None]  # the version that answered the newest decision to name one
     model_at: Mapped[datetime | None]
-    senders: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")  # as `decisions.senders` has them
+    senders: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")  # as `note_sender` writes them
 
     # The rest is about the decisions under this revision, which was live when the last of them came.
     revision: Mapped[int | None]
