@@ -209,4 +209,5 @@ def test_slices_of_the_newest_decisions_say_so_and_can_be_finished(site, monkeyp
     send(site, sure(0.9, 2, 4, meta={"tier": "free"}))
     assert counted(count_all=False) == (4, True, [("free", 3, 0), ("gold", 1, 1)])
     assert counted() == (6, False, [("free", 3, 0), ("gold", 3, 3)])
+    assert "Of the newest 4 decisions" in site.page(P + "/decisions", slice="tier")
     assert "Of the newest" not in site.page(P + "/decisions", slice="tier", count_all=True)
