@@ -1,6 +1,7 @@
 """How time and memory grow with the rows, beside the floors and jev-eval. Three questions; needs Linux."""
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -58,7 +59,7 @@ def measure(
         if not huge:
             figures["Compare"] = median_of(3, live.get, "/compare", a=run_id, b=cached_run(live, wanted)[1])
         if with_peer:
-            figures |= peer(live, rows)
+            figures |= peer(live, run, rows)
         return figures
 
 
@@ -82,8 +83,9 @@ def recommendation(live: Live, run: str, seed: int) -> float:
     return seconds
 
 
-def download(live: Live, path: str) -> None:
-    with live.http.stream("GET", path) as response, (live.folder / "download").open("wb") as file:
+def download(live: Live, path: str, to: Path = Path(os.devnull)) -> None:
+    """By default the bytes are dropped, so that the client's disk is no part of the figure."""
+    with live.http.stream("GET", path) as response, to.open("wb") as file:
         file.writelines(response.raise_for_status().iter_bytes())
 
 
@@ -99,9 +101,10 @@ def floors(live: Live, file: Path, run_id: int) -> Figures:
     return {f"{name}: the floor": took for name, took in zip(FLOORED, seconds, strict=True)}
 
 
-def peer(live: Live, rows: int) -> Figures:
-    """jev-eval on the cache that was just exported. Its run finds every answer there."""
-    cache, calls = (live.folder / "download").rename(live.folder / "peer.jsonl").name, len(live.jev.calls)
+def peer(live: Live, run: str, rows: int) -> Figures:
+    """jev-eval on the run's exported cache. Its run finds every answer there."""
+    cache, calls = "peer.jsonl", len(live.jev.calls)
+    download(live, f"/api/v1{run}/cache.jsonl", live.folder / cache)
     seconds, megabytes = jev_eval(live, "report", "--cache", cache)
     figures = {"jev-eval report": seconds, "jev-eval report, MB": megabytes}
     figures["jev-eval compare"] = jev_eval(live, "compare", cache, cache)[0]

@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run, RunRow
 from app.data.datasets.sealed import hidden_positions, seal_hiding
-from app.housekeeping.exports import stored
+from app.runs.asking import answers
 from app.runs.asking.details import RowDetail, details_at, fit_of
-from app.runs.asking.positions import pages_of, read_page
+from app.runs.asking.positions import pages_of, read_page, rows_within
 from jevboard.formats.cache import cache_line, cache_record
 from jevboard.formats.hashes import pairing_hash
 
@@ -75,11 +75,11 @@ class PlainRows:
     def lines(self, page: Sequence[int]) -> dict[int, str]:
         if self.run.dataset_version is None:
             return {}
-        whole = RunRow.run_id == self.run.rows_id, RunRow.position.between(page[0], page[-1]), RunRow.errors.is_(None)
+        whole = rows_within(self.run.rows_id, page), RunRow.errors.is_(None)
         rows = self.session.connection().execute(select(RunRow.position, RunRow.answers).where(*whole)).all()
         links = {position: json.loads(text) for position, text in rows}
-        found = stored.bodies(self.session, [id_ for link in links.values() for id_ in link.values()])
-        calls = stored.calls(self.session, {call_id for _, _, call_id in found.values()})
+        found = answers.bodies(self.session, [id_ for link in links.values() for id_ in link.values()])
+        calls = answers.calls(self.session, {call_id for _, _, call_id in found.values()})
         endings = {call_id: self._ending(*call) for call_id, call in calls.items()}
         texts = {}
         for row in read_page(self.session, self.run.dataset_version, page):

@@ -1,7 +1,8 @@
 """A run's rows as CSV and JSONL."""
 
 import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -9,10 +10,10 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among
 from app.core.db.tables.runs import MissNote, Run, RunRow
-from app.data.datasets.rows import in_pages, read_at
-from app.housekeeping.exports import stored
+from app.data.datasets.rows import PAGE_ROWS, in_pages, read_at
+from app.runs.asking import answers
+from app.runs.asking.positions import rows_at
 from app.runs.asking.scores import record_type
 from app.runs.rows.schemas import RowView
 from app.runs.rows.views import Guesser, judged, row_views
@@ -22,25 +23,51 @@ from jevboard.evals.scoring import Scorer
 from jevboard.formats.spreadsheet import csv_cell, csv_line, csv_lines
 
 _FIELDS = ("gold", "predicted", "outcome", "confidence", "baseline", "error", "miss", "note")
+_HELD_BYTES = 48 * 2**20
 _NOT_ASKED = ",".join([csv_cell(None)] * len(_FIELDS))
 
 
 def as_jsonl(session: Session, run: Run, positions: Ints, guess: Guesser) -> Iterator[str]:
-    for page in in_pages(positions):
-        for view in row_views(session, run, page.tolist(), guess):
-            yield json.dumps(vars(view) | {"questions": {qid: vars(one) for qid, one in view.questions.items()}}) + "\n"
+    def lines_at(page: Ints) -> dict[int, str]:
+        views = row_views(session, run, page.tolist(), guess)
+        return {view.position: json.dumps(view, default=vars) + "\n" for view in views}
+
+    return in_order(positions, lines_at)
 
 
 def as_csv(session: Session, run: Run, outcomes: Outcomes, positions: Ints, guess: Guesser) -> Iterator[str]:
+    plain = PlainRows(session, run, outcomes, guess)
+
+    def lines_at(page: Ints) -> dict[int, str]:
+        lines = plain.lines(page)
+        if others := [position for position in page.tolist() if position not in lines]:
+            lines |= {view.position: line_of(run, view) for view in row_views(session, run, others, guess)}
+        return lines
+
     header = [f"{qid}.{field}" for qid in run.questions for field in _FIELDS] + [f"meta.{f}" for f in run.meta_fields]
     yield from csv_lines(["row", "state", *header, "input_tokens", "seconds"], ())
-    plain = PlainRows(session, run, outcomes, guess)
-    for page in in_pages(positions):
-        wanted = page.tolist()
-        lines = plain.lines(np.sort(page))
-        if others := [position for position in wanted if position not in lines]:
-            lines |= {view.position: line_of(run, view) for view in row_views(session, run, others, guess)}
-        yield from (lines[position] for position in wanted if position in lines)
+    yield from in_order(positions, lines_at)
+
+
+def in_order(positions: Ints, lines_at: Callable[[Ints], dict[int, str]], held: int = _HELD_BYTES) -> Iterator[str]:
+    """Yield the rows' lines in the order of `positions`. `lines_at` makes those of an ascending page of positions.
+
+    Rows that are read one here and one there cost far more once a table outgrows the database's cache. So this takes
+    as many of the next rows as make about `held` bytes of lines, reads them in their stored order, and then sorts them.
+    """
+    rows = PAGE_ROWS  # few at first, so that the download starts at once
+    while len(block := positions[:rows]):
+        lines: dict[int, str] = {}
+        size = 1
+        for page in in_pages(np.sort(block)):
+            if size > 2 * held:  # these lines are far longer than the last ones, so start again with fewer
+                rows = max(len(lines) // 2, PAGE_ROWS)
+                break
+            lines |= (made := lines_at(page))
+            size += sum(map(sys.getsizeof, made.values()))
+        else:
+            yield from (lines[position] for position in block.tolist() if position in lines)
+            positions, rows = positions[rows:], max(min(rows * held // size, 8 * rows), PAGE_ROWS)
 
 
 def line_of(run: Run, view: RowView) -> str:
@@ -100,13 +127,13 @@ class PlainRows:
 
         Its scores name its calls, but hold their seconds rounded.
         """
-        wanted = RunRow.run_id == self.run.rows_id, among(RunRow.position.expression, page.position.tolist())
-        packed = self.session.connection().scalars(select(RunRow.scores).where(*wanted).order_by(RunRow.position))
+        wanted = select(RunRow.scores).where(rows_at(self.run, page.position.tolist())).order_by(RunRow.position)
+        packed = self.session.connection().scalars(wanted)
         ids = np.frombuffer(b"".join(packed.all()), record_type(self.run.questions))["cells"]["call"]
         asked = np.stack([page.asked(qid) for qid in page.columns], axis=1)
         first, last = np.where(asked, ids, np.iinfo(np.int64).max).min(1), np.where(asked, ids, NONE).max(1)
         few = asked.any(1) & (~asked | (ids == first[:, None]) | (ids == last[:, None])).all(1)
-        calls = stored.calls(self.session, np.union1d(first[few], last[few]).tolist())
+        calls = answers.calls(self.session, np.union1d(first[few], last[few]).tolist())
         return [
             (_one_call(calls[a]) if a == b else _two_calls(calls[a], calls[b])) if plain else None
             for a, b, plain in zip(first.tolist(), last.tolist(), few.tolist(), strict=True)

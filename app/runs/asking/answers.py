@@ -4,8 +4,10 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.core.db.engine import among
 from app.core.db.tables.base import now
 from app.core.db.tables.runs import Answer, Call
 from app.runs.asking.scores import StoredAnswer
@@ -15,8 +17,8 @@ from jevboard.formats.hashes import exact_hash, to_json
 _AT_ONCE = 3000  # SQLite limits a statement's parameters
 _OLDEST = {
     # SQLite takes the other columns from the row that has the minimum.
-    "sqlite": "SELECT key, min(id), body, call_id FROM answers WHERE key {among} {only} GROUP BY key",
-    "postgresql": "SELECT DISTINCT ON (key) key, id, body, call_id FROM answers WHERE key {among} {only} ORDER BY 1, 2",
+    "sqlite": "SELECT min(id), body, call_id, key FROM answers WHERE key {among} {only} GROUP BY key",
+    "postgresql": "SELECT DISTINCT ON (key) id, body, call_id, key FROM answers WHERE key {among} {only} ORDER BY 4, 1",
 }
 # An answer may hold NaN. As text it is still no number, and it can be shown and exported.
 _DECODER = json.JSONDecoder(parse_constant=str)
@@ -40,9 +42,9 @@ class NewCall(NamedTuple):
     request_id: str | None
 
 
-def save_calls(session: Session, run_id: int, calls: Sequence[NewCall]) -> list[int]:
+def save_calls(session: Session, run_id: int, new: Sequence[NewCall]) -> list[int]:
     made = {"run_id": run_id, "made_at": now()}
-    return _insert(session, Call, [call._asdict() | made for call in calls])
+    return _insert(session, Call, [call._asdict() | made for call in new])
 
 
 def save_answers(session: Session, answers: Sequence[tuple[int, bytes | None, Any]]) -> list[int]:
@@ -57,40 +59,54 @@ def _insert(session: Session, table: Any, rows: list[dict[str, Any]]) -> list[in
 
 def cached(session: Session, keys: Collection[bytes]) -> set[bytes]:
     """Find which of the keys have an answer."""
-    return {key for (key,) in _fetch(session, "SELECT DISTINCT key FROM answers WHERE key {among}", keys)}
+    return {key for (key,) in _by_key(session, "SELECT DISTINCT key FROM answers WHERE key {among}", keys)}
 
 
 def oldest(session: Session, keys: Collection[bytes], paid_by: list[int] | None) -> dict[bytes, StoredAnswer]:
     """Find the oldest answer under each key. With `paid_by`, look only at answers that those runs paid for."""
     payers = ", ".join(f"{run_id:d}" for run_id in paid_by or ())
     only = f"AND (SELECT run_id FROM calls WHERE calls.id = call_id) IN ({payers})" if paid_by else ""
-    query = _OLDEST[session.get_bind().dialect.name].replace("{only}", only)
-    return _stored(session, _fetch(session, query, keys))
+    rows = _by_key(session, _OLDEST[session.get_bind().dialect.name].replace("{only}", only), keys)
+    return dict(zip([row[3] for row in rows], _parsed(session, rows), strict=True))
 
 
 def load(session: Session, ids: Collection[int]) -> dict[int, StoredAnswer]:
-    return _stored(session, _fetch(session, "SELECT id, id, body, call_id FROM answers WHERE id {among}", set(ids)))
+    return {answer.id: answer for answer in _parsed(session, bodies(session, ids).values())}
 
 
-def _stored(session: Session, rows: list[Any]) -> dict[Any, StoredAnswer]:
-    """Make StoredAnswers of rows that each hold a key for the result, and an answer's id, body and call."""
-    # A second look-up by key, not a join, which Postgres plans as a full scan while a new table has no statistics.
-    query = "SELECT id, version, input_tokens, seconds, request_id FROM calls WHERE id {among}"
-    calls = {call[0]: call for call in _fetch(session, query, {row[3] for row in rows})}
-    bodies = _DECODER.decode(f"[{','.join([row[2] for row in rows])}]")
+def bodies(session: Session, ids: Collection[int]) -> dict[int, Any]:
+    """Read answers as they are stored: for each id, a row of the id, the JSON text and the call's id."""
+    return _by_id(session, ids, Answer.id, Answer.body, Answer.call_id)
+
+
+def calls(session: Session, ids: Collection[int]) -> dict[int, Any]:
+    """Read calls: for each id, a row of the id and the fields of a NewCall."""
+    return _by_id(session, ids, Call.id, Call.version, Call.input_tokens, Call.seconds, Call.request_id)
+
+
+def _parsed(session: Session, rows: Collection[Any]) -> list[StoredAnswer]:
+    """Make StoredAnswers of rows that begin with an answer's id, body and call."""
+    # A second look-up, not a join, which Postgres plans as a full scan while a new table has no statistics.
+    call = calls(session, {row[2] for row in rows})
+    parsed = _DECODER.decode(f"[{','.join([row[1] for row in rows])}]")
     make = StoredAnswer._make
-    return {row[0]: make((row[1], body, *calls[row[3]])) for row, body in zip(rows, bodies, strict=True)}
+    return [make((row[0], body, *call[row[2]])) for row, body in zip(rows, parsed, strict=True)]
 
 
-def _fetch(session: Session, query: str, values: Collection[Any]) -> list[Any]:
-    """Run a query over many values on the driver itself, since SQLAlchemy binds thousands of them slowly."""
-    connection, ordered = session.connection(), sorted(values)
+def _by_id(session: Session, ids: Collection[int], *columns: Any) -> dict[int, Any]:
+    return {row[0]: row for row in session.connection().execute(select(*columns).where(among(columns[0], ids))).all()}
+
+
+def _by_key(session: Session, query: str, keys: Collection[bytes]) -> list[Any]:
+    """Run a query over many keys on the driver itself, since SQLAlchemy binds thousands of them slowly."""
+    connection, ordered = session.connection(), sorted(keys)
     found: list[Any] = []
+    bound: tuple[Any, ...]
     for start in range(0, len(ordered), _AT_ONCE):
         batch = ordered[start : start + _AT_ONCE]
         if connection.dialect.name == "sqlite":
-            among, bound = f"IN ({','.join('?' * len(batch))})", tuple(batch)
+            listed, bound = f"IN ({','.join('?' * len(batch))})", tuple(batch)
         else:
-            among, bound = "= ANY(%b)", (batch,)
-        found += connection.exec_driver_sql(query.format(among=among), bound).all()
+            listed, bound = "= ANY(%b)", (batch,)
+        found += connection.exec_driver_sql(query.format(among=listed), bound).all()
     return found

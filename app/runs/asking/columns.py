@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,14 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among, transaction
+from app.core.db.engine import transaction
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunRow, RunStatus
 from app.data.datasets.rows import in_pages, label_fit, read_at
 from app.data.datasets.sealed import outcomes_without, seal_hiding, seal_of
 from app.runs.asking.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
 from app.runs.asking.checkpoints import OWN, checkpoint, kept_counts, kept_gold
-from app.runs.asking.positions import as_array, index_of, pages_of, read_page
+from app.runs.asking.positions import as_array, index_of, pages_of, read_page, rows_at, rows_within
 from app.runs.asking.scores import record_type
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Counts
@@ -36,14 +36,6 @@ Records = tuple[NDArray[np.int32], NDArray[np.void]]  # rows' positions, and the
 _COLUMN_FIELDS = ("gold", "predicted", "value", "probability")
 _AT_ONCE = 20_000
 _USAGE = TypeAdapter(Usage)
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What a finished run keeps: .npz files by name, and its usage as JSON."""
-
-    files: Files
-    usage: dict[str, Any]
 
 
 def source_of(run: Run) -> RunSetup:
@@ -83,8 +75,7 @@ def outcomes_at(session: Session, run: Run, positions: list[int]) -> Outcomes:
     """Read a run's stored rows at some ascending positions, at a cost that does not grow with the run."""
     removed = set(run.dataset_version.holes if run.dataset_version else ())
     there = [position for position in positions if position not in removed]
-    pages = (among(RunRow.position.expression, page) for page in in_pages(there))
-    arrays = _columns(*_read(session, run, run.rows_id, pages))
+    arrays = _columns(*_read(session, run, (rows_at(run, page) for page in in_pages(there))))
     return _outcomes(run, arrays | {"gold": gold_at(session, run, arrays["position"].tolist())})
 
 
@@ -173,17 +164,14 @@ def _by_meta(
     return from_json(arrays["names"]), arrays["codes"][index_of(run, outcomes.position)]
 
 
-def summarize(session: Session, run: Run) -> Summary:
+def summarize(session: Session, run: Run) -> tuple[Files, Usage]:
+    """Work out what a finished run keeps: its columns and counts as files, and its usage."""
     positions, records = _records(session, run, run.id)
     arrays = _columns(positions, records)
     outcomes = _outcomes(run, arrays)
     usage = _usage(run, outcomes, records)
     del records
-    return Summary({"outcomes": npz(arrays)} | checkpoint(outcomes, OWN), asdict(usage))
-
-
-def keep(session: Session, run: Run, summary: Summary) -> None:
-    keep_files(session, run.id, summary.files)
+    return {"outcomes": npz(arrays)} | checkpoint(outcomes, OWN), usage
 
 
 def _kept_counts(session: Session, run: Run) -> Counts | None:
@@ -201,18 +189,17 @@ def _has_unasked(session: Session, run: Run) -> bool:
 
 
 def _records(session: Session, run: Run, rows_id: int) -> Records:
-    pages = (RunRow.position.between(page[0], page[-1]) for page in pages_of(run, _AT_ONCE))
-    positions, records = _read(session, run, rows_id, pages)
+    positions, records = _read(session, run, (rows_within(rows_id, page) for page in pages_of(run, _AT_ONCE)))
     if len(positions) <= run.rows:
         return positions, records
     own = np.isin(positions, as_array(run))  # the rows that it shares include some that have been removed since
     return positions[own], records[own]
 
 
-def _read(session: Session, run: Run, rows_id: int, pages: Iterator[ColumnElement[bool]]) -> Records:
+def _read(session: Session, run: Run, pages: Iterator[ColumnElement[bool]]) -> Records:
     positions: list[int] = []
     packed = bytearray()
-    query = select(RunRow.position, RunRow.scores).where(RunRow.run_id == rows_id).order_by(RunRow.position)
+    query = select(RunRow.position, RunRow.scores).order_by(RunRow.position)
     for wanted in pages:
         page = session.connection().execute(query.where(wanted)).all()
         positions += [row[0] for row in page]
@@ -258,6 +245,6 @@ def _metas(session: Session, run: Run) -> Iterator[str]:
         if run.dataset_version:
             yield from (row.meta_json for row in read_page(session, run.dataset_version, page))
         else:
-            within = RunRow.run_id == run.id, RunRow.position.between(page[0], page[-1])
-            for imported in session.scalars(select(RunRow.imported).where(*within).order_by(RunRow.position)):
+            query = select(RunRow.imported).where(rows_within(run.id, page)).order_by(RunRow.position)
+            for imported in session.scalars(query):
                 yield json.dumps(json.loads(imported or "")["meta"])

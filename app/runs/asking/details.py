@@ -3,23 +3,21 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among
 from app.core.db.tables.runs import Run, RunRow
 from app.core.kit.errors import Conflict
 from app.data.datasets.rows import label_fit, read_at
 from app.data.datasets.sealed import SEALED_TEXT, rows_without, seal_hiding
 from app.runs.asking import answers
+from app.runs.asking.positions import rows_at
 from app.runs.asking.scores import StoredAnswer
 from jevboard.formats.labels import Fit
 
 NOT_ASKED = "not asked: it had no label when the run was made"
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -64,26 +62,18 @@ def lacks_labels(run: Run, what: str) -> str:
     return f"{what} needs labels, and run {run.id} has none yet. Label some of its rows; scoring them takes no call."
 
 
-def as_asked(
-    asked: Collection[str], answers: dict[str, T], errors: dict[str, str]
-) -> tuple[dict[str, T], dict[str, str]]:
-    """Keep a stored row's answers and errors for the questions in `asked`, which later labels may have changed."""
-    own = {qid: answer for qid, answer in answers.items() if qid in asked}
-    return own, {qid: errors.get(qid, NOT_ASKED) for qid in asked if qid in errors or qid not in own}
-
-
 def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit | None = None) -> dict[int, RowDetail]:
     """Read up to a thousand rows, in order of position. A caller that reads many pages can pass `fit_of(run)`."""
     wanted = [int(position) for position in positions]
     query = select(RunRow.position, RunRow.answers, RunRow.errors, RunRow.imported).order_by(RunRow.position)
-    stored = session.execute(query.where(RunRow.run_id == run.rows_id, among(RunRow.position.expression, wanted))).all()
+    stored = session.execute(query.where(rows_at(run, wanted))).all()
     ids = {row.position: json.loads(row.answers) for row in stored}
     loaded = answers.load(session, [id_ for own in ids.values() for id_ in own.values()])
     fit = fit or fit_of(run)
     labeled = read_at(session, run.dataset_version, wanted) if run.dataset_version else {}
     shown = {row.position for row in rows_without(seal_hiding(session, run), labeled.values())}
     details = {}
-    for position, _, errors, imported in stored:
+    for position, _, stored_errors, imported in stored:
         if fit and position not in labeled:  # the run shares the rows of one from before it was removed
             continue
         if fit:
@@ -92,9 +82,11 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
         else:
             kept = json.loads(imported or "")
             about = None, kept["state_hash"], kept["chars"], kept["labels"], kept["meta"]
-        own = {qid: loaded[id_] for qid, id_ in ids[position].items()}
-        asked = run.questions if run.unlabeled else about[3]
-        details[position] = RowDetail(position, *about, *as_asked(asked, own, json.loads(errors or "{}")))
+        asked = run.questions if run.unlabeled else about[3]  # later labels may have changed these
+        own = {qid: loaded[id_] for qid, id_ in ids[position].items() if qid in asked}
+        errors = json.loads(stored_errors or "{}")
+        lacking = {qid: errors.get(qid, NOT_ASKED) for qid in asked if qid in errors or qid not in own}
+        details[position] = RowDetail(position, *about, own, lacking)
         if fit and position not in shown:
             details[position] = replace(details[position], state=SEALED_TEXT, meta={}, sealed=True)
     return details

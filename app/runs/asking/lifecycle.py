@@ -1,6 +1,7 @@
 """A run's changes of status. Each is conditional, since a person and a worker may both be making one."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import delete, select, update
@@ -22,6 +23,7 @@ from app.core.kit.wording import count
 from app.core.settings import settings
 from app.projects.webhooks.events import EventType, emit
 from app.runs.asking import columns, models
+from app.runs.asking.arrays import keep_files
 from app.runs.asking.measures import keep_to_one_measure
 from app.runs.asking.waits import calls_jev, lift_hold
 from jevboard.jev.connections import DEFAULT_CONNECTION
@@ -151,11 +153,11 @@ def finish(session: Session, run: Run) -> None:
     if run.kind in (RunKind.ASK, RunKind.RETRY) and run.rows_unanswered and not _has_an_answer(session, run):
         fail(session, run, _nothing_answered(session, run))
         return
-    summary = columns.summarize(session, run)
+    files, usage = columns.summarize(session, run)
     pinned = run.pinned_model if run.kind == RunKind.IMPORT else models.pinned_model(session, run)
-    ended = {"finished_at": now(), "usage": summary.usage, "health": {}, "pinned_model": pinned}
+    ended = {"finished_at": now(), "usage": asdict(usage), "health": {}, "pinned_model": pinned}
     if _change(session, run.id, (run.status,), status=RunStatus.DONE, **ended):
-        columns.keep(session, run, summary)
+        keep_files(session, run.id, files)
 
 
 def _has_an_answer(session: Session, run: Run) -> bool:
@@ -177,6 +179,7 @@ def _nothing_answered(session: Session, run: Run) -> RunFault:
 def _forget_rows(session: Session, run: Run) -> None:
     session.execute(delete(RunRow).where(RunRow.run_id == run.id))
     run.rows_done, run.rows_rejected, run.rows_unanswered, run.cursor = 0, 0, 0, 0
+    run.answered_by, run.substituted, run.with_confidence = [], [], []
 
 
 def _change(session: Session, run_id: int, only: tuple[RunStatus, ...] = UNFINISHED, **values: Any) -> Run | None:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import among
 from app.core.db.tables.runs import Answer, Run, RunRow
 from app.runs.asking import answers
-from app.runs.asking.positions import pages_of
+from app.runs.asking.positions import pages_of, rows_within
 from app.runs.asking.scores import record_type
 from jevboard.evals.outcomes import NONE
 from jevboard.evals.scoring import NO_CONFIDENCE
@@ -27,8 +27,7 @@ def keep_to_one_measure(session: Session, run: Run) -> None:
         return
     layout, order = record_type(run.questions), list(run.questions)
     for page in pages_of(run):
-        within = RunRow.run_id == run.id, RunRow.position.between(page[0], page[-1])
-        rows = session.scalars(select(RunRow).where(*within))
+        rows = session.scalars(select(RunRow).where(rows_within(run.id, page)))
         cells = [(row, qid, id_) for row in rows for qid, id_ in json.loads(row.answers).items() if qid in mixed]
         loaded = answers.load(session, [id_ for _, _, id_ in cells])
         unusable = []

@@ -1,13 +1,15 @@
 """Walking a run's rows, whose positions ascend but need not be next to one another."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
+from sqlalchemy import ColumnElement
 from sqlalchemy.orm import Session
 
+from app.core.db.engine import among
 from app.core.db.tables.datasets import DatasetVersion
-from app.core.db.tables.runs import Run
+from app.core.db.tables.runs import Run, RunRow
 from app.data.datasets.rows import PAGE_ROWS, StoredRow, read_at, read_range
 from jevboard.evals.arrays import Ints
 
@@ -16,6 +18,16 @@ def pages_of(run: Run, size: int = PAGE_ROWS, start: int = 0) -> list[Sequence[i
     """Split a run's positions from `start` on into pages, none of which is empty."""
     positions = run.positions
     return [positions[first : first + size] for first in range(bisect_left(positions, start), len(positions), size)]
+
+
+def rows_within(run_id: int, page: Sequence[int]) -> ColumnElement[bool]:
+    """Match the rows that a run has stored from the first position of a page to its last."""
+    return (RunRow.run_id == run_id) & RunRow.position.between(page[0], page[-1])
+
+
+def rows_at(run: Run, positions: Collection[int]) -> ColumnElement[bool]:
+    """Match the rows that a run has or shares at some positions."""
+    return (RunRow.run_id == run.rows_id) & among(RunRow.position.expression, positions)
 
 
 def read_page(session: Session, version: DatasetVersion, page: Sequence[int]) -> list[StoredRow]:

@@ -17,10 +17,10 @@ from app.core.db.engine import transaction
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunKind, RunRow
 from app.core.jobs.fence import still_ours
-from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS, label_fit
+from app.data.datasets.rows import ERASED_JSON, label_fit
 from app.runs.asking import answers, models, progress
 from app.runs.asking.answers import NewCall
-from app.runs.asking.positions import pages_of, read_page
+from app.runs.asking.positions import pages_of, read_page, rows_within
 from app.runs.asking.scores import Answered, Packer, StoredAnswer
 from jevboard.jev.caller import Ask, Result
 from jevboard.jev.client import Reply, version_in
@@ -97,7 +97,7 @@ class RunStore:
         self._commit(rows, [(result.ask, result.reply) for result in results if result.reply], paid)
 
     def _pages(self) -> list[Sequence[int]]:
-        return pages_of(self._run, PAGE_ROWS, self._run.cursor)
+        return pages_of(self._run, start=self._run.cursor)
 
     def _ask(self, entry: _Entry, qids: list[str], *, guessed: bool = False) -> Ask:
         questions = {qid: question for qid, question in self._run.questions.items() if qid in qids}
@@ -106,8 +106,7 @@ class RunStore:
     def _read(self, page: Sequence[int], version: str | None) -> list[_Entry]:
         """Read the page's rows that are not stored yet, with every answer that exists for them."""
         with transaction() as session:
-            within = RunRow.position.between(page[0], page[-1])
-            stored = set(session.scalars(select(RunRow.position).where(RunRow.run_id == self._run.id, within)))
+            stored = set(session.scalars(select(RunRow.position).where(rows_within(self._run.id, page))))
             if len(stored) == len(page):
                 return []
             entries = [
@@ -136,9 +135,7 @@ class RunStore:
 
     def _take_over(self, session: Session, source: Run, page: Sequence[int], rows: list[Answered]) -> None:
         """Give the rows of a retry the usable answers of the run that it retries."""
-        query = select(RunRow.position, RunRow.answers, RunRow.errors).where(
-            RunRow.run_id == source.rows_id, RunRow.position.between(page[0], page[-1])
-        )
+        query = select(RunRow.position, RunRow.answers, RunRow.errors).where(rows_within(source.rows_id, page))
         usable = {
             (position, qid): id_
             for position, ids, errors in session.execute(query)

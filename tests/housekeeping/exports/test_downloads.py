@@ -1,6 +1,7 @@
 import io
 import json
 
+import numpy as np
 import pytest
 
 from app.core.db.engine import transaction
@@ -65,6 +66,25 @@ def test_the_quick_way_to_write_plain_rows_gives_the_same_text_as_the_general_on
         assert 20 < len(cache) < 30
         details = details_at(session, run, list(cache), fit_of(run))
         assert cache == {position: caches.lines_of(run, row) for position, row in details.items()}
+
+
+@pytest.mark.parametrize("long_from", [30_000, 12_000])
+def test_rows_are_read_in_their_stored_order_within_a_bound_on_memory_and_written_in_the_order_asked(long_from):
+    positions = np.random.default_rng(0).permutation(30_000)
+    long, pages, held = set(positions[long_from:].tolist()), [], []
+
+    def lines_at(page):
+        if not pages or page[0] < pages[-1][-1]:  # another pass over the table
+            held.append(0)
+        pages.append(page)
+        lines = {at: str(at).ljust(2000 if at in long else 0) for at in page.tolist() if at != 7}
+        held[-1] += sum(map(len, lines.values()))
+        return lines
+
+    written = [int(line) for line in rows.in_order(positions, lines_at, held=2_000_000)]
+    assert written == [at for at in positions.tolist() if at != 7]
+    assert max(held) < 7_000_000
+    assert len(held) == 3 or long
 
 
 @pytest.mark.parametrize("path", ["/runs/1/rows.csv", "/runs/1/cache.jsonl", "/datasets/1/rows.jsonl"])

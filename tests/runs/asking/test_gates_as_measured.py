@@ -131,6 +131,7 @@ def test_a_retry_asks_again_for_the_answers_that_lacked_a_confidence(site):
         Response(403, b"<html>Blocked</html>"),
         Response(200, {"answers": {}}),
         Response(200, {"answers": {"team": {"choice": "no option", "confidence": 1}}}),
+        Response(200, {"model": "jev-0.9.0", "answers": {"team": {"choice": "no option", "confidence": 1}}}),
     ],
 )
 def test_a_short_run_with_no_usable_answer_fails_and_resuming_asks_its_rows_again(site, response):
@@ -141,4 +142,4 @@ def test_a_short_run_with_no_usable_answer_fails_and_resuming_asks_its_rows_agai
     site.jev.fault = lambda call: None
     site.post(f"/runs/{run['id']}/resume", expect=200)
     run = site.finish(run["id"])
-    assert (run["rows_done"], run["rows_unanswered"]) == (3, 0)
+    assert (run["rows_done"], run["rows_unanswered"], run["answered_by"]) == (3, 0, [site.jev.version])
