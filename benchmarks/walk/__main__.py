@@ -113,15 +113,17 @@ def main() -> None:
     options = parser.parse_args()
     logging.disable(logging.INFO)  # the commands turn on a log line for each request
     features.register_tasks()
-    app, unreached, left_out = create_app(), {}, []
+    app, timed_steps, unreached, left_out = create_app(), set[str](), dict[str, str](), list[str]()
     for database in options.database or databases():
         for name in options.dimension or DIMENSIONS:
             usual = max(DIMENSIONS[name].least, round(DIMENSIONS[name].usual * options.scale))
             print(f"## {database}: {usual:,} → {10 * usual:,} {name}\n", flush=True)
             small, large = (walk_at(app, database, DIMENSIONS[name], size, options) for size in (usual, 10 * usual))
             print_worst(small, large, options.worst)
+            timed_steps |= small.timings.keys() & large.timings.keys()
             unreached, left_out = unreached | small.unreached | large.unreached, large.left_out
-    print("Not reached:", ", ".join(f"{name} ({reason})" for name, reason in unreached.items()) or "none", end="\n\n")
+    never = [f"{name} ({reason})" for name, reason in unreached.items() if name not in timed_steps]
+    print("Not reached:", ", ".join(never) or "none", end="\n\n")
     print("Not timed, for want of a body or arguments in benchmarks/walk/steps.py:", ", ".join(left_out) or "none")
 
 
