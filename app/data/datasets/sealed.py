@@ -9,9 +9,10 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 
 import numpy as np
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.core.db.read_ahead import KeyedQuery
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run
 from app.core.db.tables.wordings import Seal, Try
@@ -23,7 +24,7 @@ from jevboard.evals.wordings import sealed
 SEALED_TEXT = "[sealed]"  # stands for the state where a sealed row has to be listed
 _UNANSWERED = select(Run.id).where(Run.id == Try.run_id, Run.rows_done == Run.rows_rejected).exists()
 _OPENED = select(Try.id).where(Try.seal_id == Seal.id, Try.opening, ~_UNANSWERED).exists()
-_UNOPENED = select(Seal).where(Seal.dataset_id.in_(bindparam("dataset_ids")), Seal.lifted_at.is_(None), ~_OPENED)
+UNOPENED_SEALS = KeyedQuery(select(Seal).where(Seal.lifted_at.is_(None), ~_OPENED), Seal.dataset_id)
 
 
 def seal_of(session: Session, dataset_id: int | None) -> Seal | None:
@@ -37,8 +38,8 @@ def unopened_seals(session: Session, dataset_ids: Collection[int]) -> dict[int |
     An opening counts from its first answer, as it does among the tries. Otherwise one could open the seal, read the
     rows and cancel the run, leaving no record.
     """
-    found = session.scalars(_UNOPENED, {"dataset_ids": list(dataset_ids)}) if dataset_ids else ()
-    return {seal.dataset_id: seal for seal in found}
+    found = UNOPENED_SEALS.rows_of_each(session, [(dataset_id,) for dataset_id in dataset_ids])
+    return {seal.dataset_id: seal for rows in found.values() for (seal,) in rows}
 
 
 def unopened_seal_of(session: Session, dataset_id: int | None) -> Seal | None:

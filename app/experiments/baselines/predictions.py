@@ -48,7 +48,7 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
     if not (arrays := _kept(session, run, baseline)):
         whole = outcomes if len(outcomes) == run.rows else all_outcomes_of(session, run)
         arrays = _predict(session, run, whole, baseline)
-        keep_files(session, run.rows_id, {_array_name(run, baseline): npz(arrays)})
+        keep_files(session, run.rows_id, {array_name(run, baseline): npz(arrays)})
         session.commit()  # SQLite's write lock must not be held while the next run's text is read
     if arrays["unread"].all():
         raise Conflict(TEXT_ERASED)
@@ -73,7 +73,7 @@ def read_before_erasure(session: Session, run: Run, baseline: Baseline) -> None:
     """Keep what a baseline's rules answer on a finished run, while its rows still have their text."""
     if run.dataset_version is not None and not _kept(session, run, baseline):
         arrays = _predict(session, run, all_outcomes_of(session, run), baseline)
-        keep_files(session, run.rows_id, {_array_name(run, baseline): npz(arrays)})
+        keep_files(session, run.rows_id, {array_name(run, baseline): npz(arrays)})
 
 
 def erased_among(dataset: Dataset, positions: Ints) -> Mask:
@@ -130,20 +130,19 @@ def can_read(run: Run, baseline: Baseline) -> bool:
     return baseline.rules is None or run.dataset_version_id is not None
 
 
-def knows_the_rows(session: Session, run: Run, baseline: Baseline) -> bool:
+def knows_the_rows(session: Session, outcomes: Outcomes, baseline: Baseline) -> bool:
     """Tell whether the upload has predictions for most of an even spread of the run's cases."""
-    outcomes = outcomes_of(session, run)
     states = outcomes.state[cases(outcomes)]
     spread = states[:: len(states) // PAGE_ROWS + 1]
     return 2 * sum(1 for _ in _uploaded(session, baseline, spread)) > len(spread)
 
 
-def _array_name(run: Run, baseline: Baseline) -> str:
+def array_name(run: Run, baseline: Baseline) -> str:
     return run.array_name(f"baseline-{baseline.id}")
 
 
 def _kept(session: Session, run: Run, baseline: Baseline) -> Arrays:
-    return kept(session, run.rows_id, _array_name(run, baseline)) if run.status == RunStatus.DONE else {}
+    return kept(session, run.rows_id, array_name(run, baseline)) if run.status == RunStatus.DONE else {}
 
 
 def _predict(session: Session, run: Run, outcomes: Outcomes, baseline: Baseline) -> Arrays:

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable
 
 from sqlalchemy import Select, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
+from app.core.db.read_ahead import KeyedQuery
 from app.core.db.tables.base import now
 from app.core.db.tables.baselines import Baseline
 from app.core.db.tables.datasets import DatasetVersion
@@ -21,6 +22,20 @@ from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.fitting import BaselineFit, dead_rules
 from jevboard.formats.spelling import Names
+
+# When the runs before a run first had answers from its model, to its wording, on its dataset.
+_EARLIER, _ITS_VERSION = aliased(Run), aliased(DatasetVersion)
+FIRST_ANSWERED = KeyedQuery(
+    select(func.min(_EARLIER.started_at))
+    .select_from(Run)
+    .join(Run.dataset_version)
+    .join(_EARLIER, _EARLIER.project_id == Run.project_id)
+    .join(_ITS_VERSION, _ITS_VERSION.id == _EARLIER.dataset_version_id)
+    .where(_EARLIER.id < Run.id, _EARLIER.rows_done > 0, _ITS_VERSION.dataset_id == DatasetVersion.dataset_id)
+    .where(_EARLIER.model == Run.model, _EARLIER.question_set_id.is_not_distinct_from(Run.question_set_id))
+    .group_by(Run.id),
+    Run.id,
+)
 
 
 def create_baseline(
@@ -113,7 +128,5 @@ def written_after(session: Session, baseline: Baseline | None, run: Run) -> bool
         run = source
     seen = [run.started_at or run.finished_at]
     if run.dataset_version and not run.fresh:
-        alike = select(func.min(Run.started_at)).join(DatasetVersion).where(Run.id < run.id, Run.model == run.model)
-        alike = alike.where(DatasetVersion.dataset_id == run.dataset_version.dataset_id, Run.rows_done > 0)
-        seen.append(session.scalar(alike.where(Run.question_set_id == run.question_set_id)))
+        seen.append(FIRST_ANSWERED.first(session, run.id))
     return any(moment and moment < baseline.created_at for moment in seen)

@@ -1,6 +1,6 @@
 """Judging a run against a baseline under the house rule, and listing the cases behind the verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -11,13 +11,15 @@ from app.core.db.tables.baselines import Baseline
 from app.core.db.tables.runs import Run, RunStatus
 from app.core.kit.errors import Conflict, NotFound
 from app.core.kit.paging import Page, Window
-from app.experiments.baselines.choosing import flaw_of, opponent_of
-from app.experiments.baselines.predictions import predictions_of, unread_rows, without_cases
+from app.data.datasets.sealed import UNOPENED_SEALS
+from app.experiments.baselines.choosing import OPPONENTS, flaw_of, opponent_of
+from app.experiments.baselines.predictions import array_name, predictions_of, unread_rows, without_cases
 from app.experiments.baselines.schemas import BeforeRelabels, Case, CaseAnswer, CaseFilter, Mark
-from app.experiments.baselines.service import fitting_of, rules_of, written_after
+from app.experiments.baselines.service import FIRST_ANSWERED, fitting_of, rules_of, written_after
+from app.runs.asking.arrays import KEPT
 from app.runs.asking.columns import outcomes_of
 from app.runs.asking.details import details_at
-from app.runs.reports.relabels import relabels_of
+from app.runs.reports.relabels import CHANGED_LABELS, relabels_of
 from jevboard.errors import InputError
 from jevboard.evals import house_rule
 from jevboard.evals.house_rule import Predictions, Ruling, Verdict
@@ -26,6 +28,7 @@ from jevboard.formats.fitting import dead_rules
 from jevboard.formats.problems import counted, listed, quoted
 
 MOST_COMMON = "most common label"
+_MOST_ROWS_AHEAD = 1_000_000  # of all the runs together, since their columns are held in memory
 
 _Judged = TypeVar("_Judged", Verdict, BeforeRelabels)
 
@@ -51,7 +54,7 @@ class Judgement:
 def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgement:
     if run.status != RunStatus.DONE:
         raise Conflict(f"The run is {run.status}. The house rule judges a run once it is done.")
-    outcomes = outcomes_of(session, run)
+    outcomes = whole = outcomes_of(session, run)
     warnings = _check_questions(baseline, outcomes) if baseline else []
     predictions = predictions_of(session, run, outcomes, baseline)
     unread = unread_rows(session, run, outcomes, baseline)
@@ -68,7 +71,7 @@ def judge_run(session: Session, run: Run, baseline: Baseline | None) -> Judgemen
         before = BeforeRelabels(relabels.count, then.jev_correct, then.baseline_correct, then.verdict)
     late = written_after(session, baseline, run)
     judged = Judgement(run, baseline, outcomes, predictions, result, late, before, warnings)
-    return _without_a_pass(judged) if baseline and flaw_of(session, run, baseline) else judged
+    return _without_a_pass(judged) if baseline and flaw_of(session, run, baseline, lambda: whole) else judged
 
 
 def judge_by_default(session: Session, run: Run) -> Judgement:
@@ -77,6 +80,24 @@ def judge_by_default(session: Session, run: Run) -> Judgement:
     judged = judge_run(session, run, opponent.baseline)
     judged = replace(judged, warnings=opponent.unusable + opponent.retired + judged.warnings)
     return _without_a_pass(judged) if opponent.unusable and not opponent.baseline else judged
+
+
+def read_ahead_to_judge(session: Session, runs: Sequence[Run]) -> None:
+    """Read what `judge_by_default` will ask of these runs, in the same few statements for any number of them.
+
+    It does not read the rows that were corrected, or a baseline's uploaded answers.
+    """
+    datasets = {(run.dataset_id,) for run in runs}
+    UNOPENED_SEALS.read_ahead(session, datasets)
+    CHANGED_LABELS.read_ahead(session, datasets)
+    OPPONENTS.read_ahead(session, [(run.project_id,) for run in runs])
+    FIRST_ANSWERED.read_ahead(session, [(run.id,) for run in runs])
+    arrays, rows = [], 0
+    for run in sorted(runs, key=lambda run: run.rows):
+        if (rows := rows + run.rows) <= _MOST_ROWS_AHEAD:
+            names = [array_name(run, baseline) for (baseline,) in OPPONENTS.rows(session, run.project_id)]
+            arrays += [(run.rows_id, name) for name in ("outcomes", *names)]
+    KEPT.read_ahead(session, arrays)
 
 
 def _without_a_pass(judged: Judgement) -> Judgement:

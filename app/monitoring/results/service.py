@@ -7,23 +7,25 @@ from typing import Any
 
 import numpy as np
 from sqlalchemy import Select, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
+from app.core.db.read_ahead import KeyedQuery
 from app.core.db.tables.baselines import Baseline
+from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import MissNote, Run, RunKind, RunPurpose, RunStatus
 from app.core.kit.actors import Actor
 from app.core.kit.lookup import find_project
 from app.core.kit.paging import Page, Window
 from app.data.datasets.rows import in_pages
-from app.experiments.baselines.verdicts import Judgement, judge_by_default, label_at
+from app.experiments.baselines.verdicts import Judgement, judge_by_default, label_at, read_ahead_to_judge
 from app.monitoring.alerts.health import TROUBLE, ProjectHealth, health_of
 from app.monitoring.results.schemas import Production, ResultFilter, RunResult, WriteUp
 from app.runs.asking.columns import outcomes_of, usage_of
 from app.runs.asking.details import details_at
 from app.runs.asking.lists import RunList, latest_of_each_line, meant_for
 from app.runs.asking.models import is_demo
-from app.runs.asking.remembered import remembered, stamps_of
+from app.runs.asking.remembered import is_remembered, remembered, stamps_of
 from jevboard.errors import InputError
 from jevboard.evals.arrays import unsigned
 from jevboard.evals.house_rule import Ruling, Verdict, cases
@@ -37,6 +39,7 @@ _JUDGED_BY: list[Select[*tuple[Any, ...]]] = [
     select(QuestionSet.project_id, QuestionSet.id),
     select(MissNote.project_id, MissNote.id, MissNote.state_hash, MissNote.kind, MissNote.note, MissNote.author),
 ]
+_NOTES = KeyedQuery(select(MissNote), MissNote.project_id)
 
 
 @dataclass(frozen=True)
@@ -83,20 +86,30 @@ def _lines(session: Session, actor: Actor, selection: ResultFilter) -> list[_Lin
 
 
 def _results(session: Session, lines: list[_Line], selection: ResultFilter) -> list[RunResult]:
-    """Judge each line's run, unless that is remembered. The rest takes the same queries for any number of projects."""
+    """Judge each line's run, unless that is remembered. Any number of projects takes the same few statements."""
     ids = {line.project_id for line in lines}
     stamps = stamps_of(session, ids, *_JUDGED_BY)
     projects = session.scalars(select(Project).where(Project.id.in_(ids))).all()
     healths = {health.project.id: health for health in health_of(session, projects)}
+    # A project that has just been deleted has no health.
+    keys = {line: ("result", stamps[line.project_id], line) for line in lines if line.project_id in healths}
+    _read_ahead(session, [line for line, key in keys.items() if not is_remembered(key)])
     results = []
-    for line in lines:
-        if health := healths.get(line.project_id):  # or the project has just been deleted
-            result = remembered(("result", stamps[line.project_id], line), partial(_result, session, line, health))
-            result = replace(
-                result, project=health.project.slug, project_name=health.project.name, production=_production(health)
-            )
-            results.append(_with_text(session, result) if selection.text else result)
+    for line, key in keys.items():
+        health = healths[line.project_id]
+        result = replace(remembered(key, partial(_result, session, line, health)), **_of_project(health))
+        results.append(_with_text(session, result) if selection.text else result)
     return results
+
+
+def _read_ahead(session: Session, lines: list[_Line]) -> None:
+    if lines:
+        version = joinedload(Run.dataset_version).undefer(DatasetVersion.stored_census)
+        wanted = select(Run).where(Run.id.in_([line.run_ids[0] for line in lines]))
+        runs = session.scalars(wanted.options(version.joinedload(DatasetVersion.dataset))).all()
+        session.info[_read_ahead] = runs  # or the session would let go of them
+        read_ahead_to_judge(session, runs)
+        _NOTES.read_ahead(session, [(line.project_id,) for line in lines])
 
 
 def _first_with_labels(session: Session, run_ids: Sequence[int]) -> Run:
@@ -107,17 +120,18 @@ def _first_with_labels(session: Session, run_ids: Sequence[int]) -> Run:
     return next((run for run in runs if cases(outcomes_of(session, run)).any()), session.get_one(Run, run_ids[0]))
 
 
-def _production(health: ProjectHealth) -> Production:
-    return Production(health.status, health.summary, health.status in TROUBLE)
+def _of_project(health: ProjectHealth) -> dict[str, Any]:
+    """Give the fields of a result that change while its run does not."""
+    production = Production(health.status, health.summary, health.status in TROUBLE)
+    return {"project": health.project.slug, "project_name": health.project.name, "production": production}
 
 
 def _result(session: Session, line: _Line, health: ProjectHealth) -> RunResult:
     run = _first_with_labels(session, line.run_ids)
-    judged, project, usage = _judge(session, run), health.project, usage_of(session, run)
+    judged, usage = _judge(session, run), usage_of(session, run)
     verdict, write_ups = judged.result, _write_ups(session, judged)
     return RunResult(
-        project=project.slug,
-        project_name=project.name,
+        **_of_project(health),
         run_id=run.id,
         run=run.name,
         finished_at=run.finished_at,
@@ -143,7 +157,6 @@ def _result(session: Session, line: _Line, health: ProjectHealth) -> RunResult:
         misses=[each for each in write_ups if each.missed],
         fixed=[each for each in write_ups if not each.missed],
         warnings=run.caveats + judged.warnings,
-        production=_production(health),
     )
 
 
@@ -156,7 +169,7 @@ def _judge(session: Session, run: Run) -> Judgement:
 
 def _write_ups(session: Session, judged: Judgement) -> list[WriteUp]:
     outcomes = judged.outcomes
-    notes = session.scalars(select(MissNote).where(MissNote.project_id == judged.run.project_id)).all()
+    notes = [note for (note,) in _NOTES.rows(session, judged.run.project_id)]
     noted = np.array([int(note.state_hash, 16) for note in notes], np.uint64)
     states = unsigned(outcomes.state)
     rows: dict[int, list[int]] = {}

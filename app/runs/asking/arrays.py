@@ -10,15 +10,18 @@ from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from app.core.db.read_ahead import KeyedQuery
 from app.core.db.tables.runs import RunArrays
 
 Arrays = dict[str, NDArray[Any]]
 Files = dict[str, bytes]
 
+KEPT = KeyedQuery(select(RunArrays.data), RunArrays.run_id, RunArrays.name)
+
 
 def kept(session: Session, run_id: int, name: str) -> Arrays:
     """Load a run's arrays of this name. The result is empty if there are none."""
-    data = session.scalar(select(RunArrays.data).where(RunArrays.run_id == run_id, RunArrays.name == name))
+    data = KEPT.first(session, run_id, name)
     return {} if data is None else dict(np.load(io.BytesIO(data)))
 
 

@@ -53,6 +53,10 @@ def remembered(key: Hashable, work_out: Callable[[], T]) -> T:
     return slot[0]
 
 
+def is_remembered(key: Hashable) -> bool:
+    return bool(_slot(key))
+
+
 @lru_cache(_MOST_REMEMBERED)
 def _slot(key: Hashable) -> list[Any]:
     return []

@@ -9,6 +9,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.core.db.read_ahead import KeyedQuery
 from app.core.db.tables.datasets import Correction, DatasetVersion, LabelSource
 from app.core.db.tables.runs import Run, RunStatus
 from app.data.datasets.rows import label_fit
@@ -21,6 +22,11 @@ from jevboard.evals.outcomes import NONE, Outcomes
 from jevboard.evals.scoring import Scorer
 from jevboard.formats.labels import Fit
 from jevboard.formats.spelling import Names
+
+_CHANGES = select(Correction.version, Correction.position, Correction.question, Correction.before, Correction.source)
+CHANGED_LABELS = KeyedQuery(
+    _CHANGES.where(Correction.before.is_not(None)).order_by(Correction.id), Correction.dataset_id
+)
 
 
 @dataclass(frozen=True)
@@ -86,13 +92,10 @@ def relabels_of(
 
 def _first_labels(session: Session, version: DatasetVersion, ids: Names) -> dict[tuple[int, str], Any]:
     """Give the value that each changed label had at first, by its row's position and its question."""
-    made = select(Correction.position, Correction.question, Correction.before, Correction.source).where(
-        Correction.dataset_id == version.dataset_id,
-        Correction.version <= version.number,
-        Correction.before.is_not(None),
-    )
     firsts: dict[tuple[int, str], Any] = {}
-    for position, key, before, source in session.execute(made.order_by(Correction.id)):
+    for number, position, key, before, source in CHANGED_LABELS.rows(session, version.dataset_id):
+        if number > version.number:
+            continue
         if (qid := ids.find(key)) and source == LabelSource.BLIND_QUEUE:
             firsts.pop((position, qid), None)
         elif qid:

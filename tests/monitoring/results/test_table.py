@@ -244,13 +244,21 @@ def test_a_remembered_result_follows_baselines_write_ups_and_names(site):
     assert "Quill" not in str(shown())
 
 
-def test_once_judged_more_projects_take_no_more_statements(site):
+def test_more_projects_take_no_more_statements_even_when_they_are_judged_anew(site):
+    def add(slug, ruled):
+        run = run_three(site, 1, slug)
+        site.call("PUT", f"/runs/{run['id']}/rows/2/note", 200, json={"question": "team", "kind": "label_noise"})
+        if ruled:
+            rules = write(site, billing_if("refund"), slug)
+            site.get(f"/runs/{run['id']}/verdict", baseline_id=rules["id"])  # the rules read the text once
+
     def statements():
-        site.page("/api/v1/results.md")
-        return timing_of(Step("export", lambda: len(site.page("/api/v1/results.md"))), 0).statements
+        timing = timing_of(Step("export", lambda: len(site.page("/api/v1/results.md"))), 1)
+        return timing.first_statements, timing.statements
 
-    run_three(site, 1)
-    of_one = statements()
-    run_three(site, 1, "second"), run_three(site, 1, "third")
+    add("desk", ruled=True)
+    first, again = statements()
+    add("second", ruled=True), add("third", ruled=True), add("fourth", ruled=False)
 
-    assert statements() == of_one > 0
+    assert statements() == (first, again)
+    assert first > again > 0
