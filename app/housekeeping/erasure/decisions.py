@@ -78,6 +78,11 @@ def erase_items(session: Session, project: Project, ids: set[int], *, skip: bool
             runs.erase_items(session, QueueItem.queue_id == queue_id, QueueItem.subject.in_(subjects), skip=skip)
 
 
+def bare_answers(decision: Decision | _Columns) -> dict[str, Any]:
+    """Give a decision's answers without what its caller added to them, which may quote the text."""
+    return without_text(read_json(decision.answers), read_json(decision.predicted) if decision.revision else None)
+
+
 def _matches(decision: _Columns, target: Target) -> bool:
     """Say whether a decision is to be erased. The caller's id for it is searched too."""
     id_, *_, key, state, meta = decision
@@ -92,12 +97,10 @@ def _blank(decision: Decision, target: Target) -> None:
     decision.meta = decision.meta and to_json(dict.fromkeys(read_json(decision.meta), ERASED))
     if target.mentioned_in(decision.key):
         decision.key = _nameless(decision.id)
-    answers = read_json(decision.answers)
+    answers = bare_answers(decision)
     if decision.revision is None:  # so nothing has checked that its answers and its outcome are options
-        decision.answers = to_json(target.scrubbed(without_text(answers)))
-        decision.outcome = target.scrubbed(decision.outcome)
-    else:
-        decision.answers = to_json(without_text(answers, read_json(decision.predicted)))
+        answers, decision.outcome = target.scrubbed(answers), target.scrubbed(decision.outcome)
+    decision.answers = to_json(answers)
 
 
 def _nameless(decision_id: int) -> str:

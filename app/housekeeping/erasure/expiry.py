@@ -1,7 +1,7 @@
 """Keeping the text of decisions for fewer days than their figures. `Project.text_kept_from` has the rule."""
 
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, and_, exists, func, select, true, update
@@ -28,8 +28,8 @@ from app.housekeeping.erasure import decisions, runs
 from app.housekeeping.removal.purging import leave_no_trace
 from app.monitoring.audits.rows import decision_days
 from app.monitoring.decisions import text_index
-from app.monitoring.decisions.reading import read_json, without_text
 from app.monitoring.decisions.wordings import forget_wordings
+from app.monitoring.production.schemas import NUMBER_OF_DAYS
 from app.runs.queues.subjects import is_stand_in
 from jevboard.formats.hashes import to_json
 
@@ -40,8 +40,8 @@ _ANSWERS = Decision.answers, Decision.revision, Decision.predicted
 
 
 class TextRetention(Body, from_attributes=True):
-    text_days: int | None = Field(
-        ge=0, le=36_500, description="0 never stores it, and null keeps it with the decision."
+    text_days: Annotated[int, Field(ge=0, le=36_500), NUMBER_OF_DAYS] | None = Field(
+        description="0 never stores it, and null keeps it with the decision."
     )
     keep_meta: bool = Field(False, description="Let only the state go.")
 
@@ -51,7 +51,7 @@ class TextRetention(Body, from_attributes=True):
         return self.text_days < other.text_days or (other.keep_meta and not self.keep_meta)
 
     def in_words(self) -> str:
-        what = "states" if self.keep_meta else "texts and fields"
+        what = "texts" if self.keep_meta else "texts and fields"
         if self.text_days is None:
             return "Decisions keep their text for as long as they are kept."
         return f"The {what} of decisions are " + (
@@ -75,12 +75,12 @@ def count_expired(session: Session, project: Project, setting: TextRetention) ->
 
 
 def _with_text(setting: TextRetention) -> ColumnElement[bool]:
-    return (
-        Decision.state.is_not(None) if setting.keep_meta else Decision.state.is_not(None) | Decision.meta.is_not(None)
-    )
+    with_state = Decision.state.is_not(None)
+    return with_state if setting.keep_meta else with_state | Decision.meta.is_not(None)
 
 
 def start_due(session: Session) -> list[Job]:
+    """Start the daily job of each project that keeps text for a limited time."""
     recent = Job.state.in_(UNENDED) | (Job.error.is_not(None) & (Job.finished_at > now() - _AFTER_A_FAILURE))
     busy = exists().where(Job.kind == JobKind.TEXT_RETENTION, Job.project_id == Project.id, recent)
     stale = Project.text_pruned_at.is_(None) | (Project.text_pruned_at < now() - _EVERY)
@@ -111,7 +111,8 @@ def prune(session: Session, work: Work) -> dict[str, int]:
             ids = {one.id for one in page if one.has_text}
             session.connection().execute(update(Decision).where(among(Decision.id.expression, ids)).values(going))
             decisions.erase_items(session, project, ids, skip=False)
-            bare = [{"id": one.id, "answers": left} for one in page if (left := _bare(one)) != one.answers]
+            stripped = ((one, to_json(decisions.bare_answers(one))) for one in page)
+            bare = [{"id": one.id, "answers": left} for one, left in stripped if left != one.answers]
             if bare:
                 session.execute(update(Decision), bare)
             text_index.forget(session, ids)
@@ -163,11 +164,6 @@ def _forget_quotes(work: Work, project: Project, kept_from: datetime) -> None:
                 runs.erase_answers(work.session, run_id, page)
                 work.save()
     work.save()
-
-
-def _bare(decision: Any) -> str:
-    predicted = read_json(decision.predicted) if decision.revision else None
-    return to_json(without_text(read_json(decision.answers), predicted))
 
 
 def _has_text(row: StoredRow, *, keep_meta: bool) -> bool:

@@ -93,7 +93,7 @@ def lasting(session: Session, project: Project, target: Target) -> list[str]:
     kept = {
         "wording": session.scalars(select(QuestionSet.questions).where(QuestionSet.project_id == project.id)).all(),
         "rules baseline": session.scalars(select(Baseline.rules).where(Baseline.project_id == project.id)).all(),
-        "published file": [
+        "revision": [
             one.document for one in session.scalars(select(Revision).where(Revision.project_id == project.id))
         ],
     }

@@ -111,37 +111,38 @@ def plan_of_rows(session: Session, dataset: Dataset, rows: Sequence[StoredRow], 
 
 
 def blank(work: Work, plan: Plan) -> None:
+    """Overwrite the text of a plan's rows, in the dataset and in its search index."""
     session, shared = work.session, set(plan.shared)
-    uploads = session.execute(
-        select(Upload.id, Upload.start, Upload.rows).where(Upload.dataset_id == plan.dataset_id)
-    ).all()
-    one_row = update(Row).where(Row.upload_id == bindparam("upload"), Row.number == bindparam("at"))
     for page in plan.pages():
         with give_way():
             if (dataset := session.get(Dataset, plan.dataset_id, populate_existing=True, with_for_update=True)) is None:
                 return
-            left = [
-                row._replace(
-                    state_json=ERASED_JSON, meta_json=row.meta_json if plan.keeps_meta else _meta_json(row, shared)
-                )
-                for row in as_uploaded(session, dataset.id, page)
-            ]
-            changes = [
-                {"upload": upload, "at": row.position - start, "state": row.state_json, "meta": row.meta_json}
-                for upload, start, rows in uploads
-                if start <= page[-1] and start + rows > page[0]
-                for row in left
-                if start <= row.position < start + rows
-            ]
-            if changes:
-                session.connection().execute(one_row, changes)
+            left = [_blanked(row, plan, shared) for row in as_uploaded(session, dataset.id, page)]
+            changes = {row.position: {"state": row.state_json, "meta": row.meta_json} for row in left}
+            overwrite(session, dataset.id, changes)
             dataset.text_revision += 1
             search.index().replace(session, dataset, search.entries_of(left))
             work.save(done=work.job.done + len(page))
 
 
-def _meta_json(row: StoredRow, shared: set[str]) -> str:
-    return to_json(meta_left(row.meta, shared))
+def overwrite(session: Session, dataset_id: int, changes: dict[int, dict[str, Any]]) -> None:
+    """Set columns of a page of stored rows, which are given by position."""
+    if not changes:
+        return
+    holding = Upload.dataset_id == dataset_id, Upload.start <= max(changes), Upload.start + Upload.rows > min(changes)
+    values = [
+        {"upload": upload, "at": position - start} | columns
+        for upload, start, rows in session.execute(select(Upload.id, Upload.start, Upload.rows).where(*holding)).all()
+        for position, columns in changes.items()
+        if start <= position < start + rows
+    ]
+    one_row = update(Row).where(Row.upload_id == bindparam("upload"), Row.number == bindparam("at"))
+    session.connection().execute(one_row, values)
+
+
+def _blanked(row: StoredRow, plan: Plan, shared: set[str]) -> StoredRow:
+    meta = row.meta_json if plan.keeps_meta else to_json(meta_left(row.meta, shared))
+    return row._replace(state_json=ERASED_JSON, meta_json=meta)
 
 
 def _matches(row: StoredRow, target: Target) -> bool:

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
 from app.core.db.tables.base import now
-from app.core.db.tables.datasets import ERASED, Correction, DatasetVersion
+from app.core.db.tables.datasets import ERASED, Correction
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import BY_ERASURE, UNDECIDED, Queue, QueueItem
 from app.core.db.tables.runs import Answer, MissNote, Run, RunArrays, RunRow, RunStatus
@@ -21,6 +21,7 @@ from app.core.settings import settings
 from app.data.datasets.rows import PAGE_ROWS, as_uploaded, in_pages
 from app.housekeeping.erasure.rows import Plan, meta_left, pair
 from app.housekeeping.erasure.targets import Target
+from app.housekeeping.removal.plans import runs_on
 from app.housekeeping.removal.service import forget_errors
 from app.monitoring.decisions.reading import without_text
 from app.runs.asking.lifecycle import TURN_SECONDS
@@ -35,12 +36,11 @@ def wait_for_turns(work: Work, dataset_ids: Sequence[int], erased_at: datetime) 
 
     Such a turn still has the rows in memory, and may yet store an error about one.
     """
-    over = erased_at + timedelta(seconds=TURN_SECONDS + settings().timeout)
-    asking = (Run.status == RunStatus.RUNNING) | (
-        (Run.status != RunStatus.DONE) & (Run.active_at > erased_at - (over - erased_at))
-    )
-    runs = runs_on(dataset_ids).where(asking, Run.created_at < erased_at)
-    while now() < over and work.session.scalar(runs.limit(1)):
+    longest_turn = timedelta(seconds=TURN_SECONDS + settings().timeout)
+    lately = (Run.status != RunStatus.DONE) & (Run.active_at > erased_at - longest_turn)
+    asking = (Run.status == RunStatus.RUNNING) | lately
+    runs = runs_on(*dataset_ids).where(asking, Run.created_at < erased_at)
+    while now() < erased_at + longest_turn and work.session.scalar(runs.limit(1)):
         work.save()
         time.sleep(0.5)
 
@@ -50,7 +50,7 @@ def erase_traces(work: Work, project: Project, plan: Plan, *, with_notes: bool) 
 
     Without `with_notes`, a miss note stays for as long as any row has its state.
     """
-    session, runs = work.session, runs_on([plan.dataset_id])
+    session, runs = work.session, runs_on(plan.dataset_id)
     holders = set(session.scalars(runs.with_only_columns(func.coalesce(Run.holder_id, Run.id))))
     queues = list(session.scalars(select(Queue.id).where(Queue.run_id.in_(runs))))
     for page in plan.pages():
@@ -85,27 +85,25 @@ def erase_items(session: Session, *which: ColumnElement[bool], skip: bool = True
             restate(item)
 
 
-def imported_runs(session: Session, project_id: int) -> list[int]:
-    """List the ids of a project's imported runs. Their rows have no states, but they do have meta."""
-    return list(session.scalars(_imported([project_id]).order_by(Run.id)))
-
-
 def matching_imported(
     session: Session, project_ids: Collection[int], target: Target
 ) -> Iterator[tuple[Run, int, dict[str, Any]]]:
     """Yield the run, the position and the meta of each imported row that matches in these projects."""
     query = select(RunRow.run_id, RunRow.position, RunRow.imported).order_by(RunRow.run_id, RunRow.position)
-    query = query.where(RunRow.run_id.in_(_imported(project_ids)), target.longest.may_be_in_columns(RunRow.imported))
+    query = query.where(
+        RunRow.run_id.in_(imported_runs(project_ids)), target.longest.may_be_in_columns(RunRow.imported)
+    )
     for run_id, position, kept in session.execute(query.execution_options(yield_per=PAGE_ROWS)):
         if kept and target.matches(None, meta := json.loads(kept)["meta"]):
             yield session.get_one(Run, run_id), position, meta
 
 
-def _imported(project_ids: Collection[int]) -> Select[int]:
+def imported_runs(project_ids: Collection[int]) -> Select[int]:
+    """Select the ids of imported runs. Their rows have no states, but they do have meta."""
     return select(Run.id).where(Run.project_id.in_(project_ids), Run.dataset_version_id.is_(None), ~Run.hidden)
 
 
-def imported_rows(session: Session, run_id: int) -> Iterator[tuple[int, dict[str, Any]]]:
+def _imported_rows(session: Session, run_id: int) -> Iterator[tuple[int, dict[str, Any]]]:
     query = select(RunRow.position, RunRow.imported).where(RunRow.run_id == run_id).order_by(RunRow.position)
     after = -1
     while page := session.execute(query.where(RunRow.position > after).limit(PAGE_ROWS)).all():
@@ -118,29 +116,24 @@ def erase_imported(work: Work, project: Project, run_id: int, target: Target, ha
     session = work.session
     going = {
         at: row
-        for at, row in imported_rows(session, run_id)
+        for at, row in _imported_rows(session, run_id)
         if row["state_hash"] in hashes or target.matches(None, row["meta"])
     }
     if not going:
         return 0
     theirs = {pair(*item) for row in going.values() for item in row["meta"].items() if not target.is_in(*item)}
-    others = (row["meta"].items() for at, row in imported_rows(session, run_id) if at not in going)
+    others = (row["meta"].items() for at, row in _imported_rows(session, run_id) if at not in going)
     shared = theirs.intersection(pair(*item) for items in others for item in items)
     left = [
         {"run_id": run_id, "position": at, "imported": to_json(row | {"meta": meta_left(row["meta"], shared)})}
         for at, row in going.items()
     ]
     session.execute(update(RunRow), left)
-    positions = list(going)
-    for page in in_pages(positions):
+    for page in in_pages(list(going)):
         erase_answers(session, run_id, page)
         _erase_notes(session, project, [going[at]["state_hash"] for at in page])
     _forget_slices(session, {run_id})
     return sum(target.matches(None, row["meta"]) for row in going.values())
-
-
-def runs_on(dataset_ids: Sequence[int]) -> Select[int]:
-    return select(Run.id).join(Run.dataset_version).where(DatasetVersion.dataset_id.in_(dataset_ids)).correlate(None)
 
 
 def erase_answers(session: Session, run_id: int, positions: list[int]) -> None:
@@ -155,10 +148,8 @@ def erase_answers(session: Session, run_id: int, positions: list[int]) -> None:
         if failed:
             said = to_json(dict.fromkeys(failed, ERASED))
             session.execute(update(RunRow).where(there[0], RunRow.position == position).values(errors=said))
-    ids = sorted(usable)
-    for first in range(0, len(ids), 5 * PAGE_ROWS):
-        these = among(Answer.id.expression, ids[first : first + 5 * PAGE_ROWS])
-        unusable = [one for one in ids[first : first + 5 * PAGE_ROWS] if not usable[one]]
+    for ids in in_pages(sorted(usable)):
+        these, unusable = among(Answer.id.expression, ids), [one for one in ids if not usable[one]]
         session.connection().execute(update(Answer).where(among(Answer.id.expression, unusable)).values(key=None))
         for answer_id, stored in session.execute(select(Answer.id, Answer.body).where(these)).all():
             bare = without_text({"answer": json.loads(stored)}) if usable[answer_id] else {}

@@ -13,7 +13,7 @@ from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Answer, Call, ModelName, Run, RunArrays, RunRow
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
-from app.data.datasets.rows import PAGE_ROWS, StoredRow, in_pages
+from app.data.datasets.rows import StoredRow, in_pages
 from app.housekeeping.erasure.stand_ins import StandIns, as_texts
 from app.runs.asking.answers import Keys
 from app.runs.asking.arrays import Arrays, as_json, from_json, kept, npz
@@ -21,8 +21,6 @@ from app.runs.asking.columns import all_outcomes_of
 from app.runs.asking.scores import record_type
 from jevboard.evals.outcomes import NONE
 from jevboard.formats.hashes import to_json
-
-_IDS_AT_ONCE = 5 * PAGE_ROWS
 
 
 class CacheFinder:
@@ -46,16 +44,14 @@ class CacheFinder:
             for question in self._questions
             for row in rows
         ]
-        for first in range(0, len(wanted), _IDS_AT_ONCE):
-            found = select(Answer.id).where(among(Answer.key.expression, wanted[first : first + _IDS_AT_ONCE]))
-            forget_answers(session, session.scalars(found).all())
+        for page in in_pages(wanted):
+            _forget_answers(session, session.scalars(select(Answer.id).where(among(Answer.key.expression, page))).all())
 
 
-def forget_answers(session: Session, answer_ids: Collection[int]) -> None:
+def _forget_answers(session: Session, answer_ids: Collection[int]) -> None:
     """Take answers out of the cache, whose key is a hash of the state, and forget how large their calls were."""
-    ids = sorted(answer_ids)
-    for first in range(0, len(ids), _IDS_AT_ONCE):
-        these = among(Answer.id.expression, ids[first : first + _IDS_AT_ONCE])
+    for ids in in_pages(sorted(answer_ids)):
+        these = among(Answer.id.expression, ids)
         calls = update(Call).where(Call.id.in_(select(Answer.call_id).where(these)))
         session.connection().execute(calls.values(input_tokens=None, request_id=None))
         session.connection().execute(update(Answer).where(these, Answer.key.is_not(None)).values(key=None))
@@ -94,7 +90,7 @@ def _replace_in_rows(session: Session, run: Run, positions: list[int], stand_ins
     ]
     if changes:
         session.execute(update(RunRow), changes)
-    forget_answers(session, {answer_id for row in rows for answer_id in json.loads(row.answers).values()})
+    _forget_answers(session, {answer_id for row in rows for answer_id in json.loads(row.answers).values()})
 
 
 def _renew_fingerprints(session: Session, run: Run) -> None:

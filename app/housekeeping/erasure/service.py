@@ -67,7 +67,7 @@ def preview(session: Session, actor: Actor, project: Project, target: Target) ->
         near_misses=near_misses,
         longer_words=[word for word, _ in longer_words.most_common(_LONGER_WORDS)],
         elsewhere=elsewhere,
-        warnings=copies + unseen + mentions.lasting(session, project, target) + out_of_reach(),
+        warnings=copies + unseen + mentions.lasting(session, project, target) + _out_of_reach(),
     )
 
 
@@ -79,9 +79,8 @@ def erase(session: Session, actor: Actor, project: Project, new: NewErasure) -> 
         )
     # The record is read by this project's admins, who may not see the others.
     copies = sum(one.rows + one.decisions for one in found.elsewhere)
-    warnings = [f"Other projects had {count(copies, 'row or decision', 'rows or decisions')} that matched."] * bool(
-        copies
-    )
+    amount = count(copies, "row or decision", "rows or decisions")
+    warnings = [f"Other projects had {amount} that matched."] if copies else []
     erasure = Erasure(
         kind=ErasureKind.META if new.meta else ErasureKind.TEXT,
         wanted=new.model_dump(include={"text", "meta", "inside_words"}),
@@ -96,7 +95,7 @@ def empty(session: Session, actor: Actor, dataset: Dataset) -> Erasure:
     """Erase every row of a dataset, whether or not a revision rests on it."""
     stop = find_version(session, dataset).stop
     erasure = Erasure(kind=ErasureKind.DATASET, dataset_id=dataset.id, rows=stop, decisions=0)
-    erasure.warnings = ["The same text in other datasets, and in decisions, stays.", *out_of_reach()]
+    erasure.warnings = ["The same text in other datasets, and in decisions, stays.", *_out_of_reach()]
     return _start(session, actor, project_of(session, dataset), erasure, f"Emptying the dataset “{dataset.name}”")
 
 
@@ -116,7 +115,8 @@ def start_upkeep(session: Session) -> list[Job]:
     return started
 
 
-def out_of_reach() -> list[str]:
+def _out_of_reach() -> list[str]:
+    """Word the warnings about copies that no erasure reaches."""
     lines = ["Earlier backups, downloads and messages keep the text, as may Jev's own servers."]
     if (file := settings().sqlite_file) is None:
         return [*lines, "Postgres keeps it in its own files until VACUUM FULL, and in its WAL archives and replicas."]
@@ -129,7 +129,8 @@ def out_of_reach() -> list[str]:
 
 def in_words(erasure: Erasure) -> str:
     """Describe an erasure for the activity log, and so never with its text."""
-    what = f"emptying dataset {erasure.dataset_id}" if erasure.dataset_id else f"by {erasure.kind}"
+    by = "by a field" if erasure.kind == ErasureKind.META else "by text"
+    what = f"emptying dataset {erasure.dataset_id}" if erasure.dataset_id else by
     return f"Erasure {erasure.id}, {what}: {_amounts(erasure.rows, erasure.decisions)}"
 
 
@@ -164,10 +165,8 @@ def _rows(session: Session, project: Project, target: Target) -> Iterator[Found]
 
 def _copies(session: Session, actor: Actor, project: Project, target: Target) -> list[Copies]:
     """Count what matches in the other projects that the actor may see. They are all searched at once."""
-    visible = select(Project.id, Project.slug).where(
-        Project.id != project.id, ~Project.hidden, actor.seeing(Project.id)
-    )
-    if not (others := {one.id: one.slug for one in session.execute(visible.order_by(Project.slug))}):
+    visible = select(Project.id, Project.slug).where(~Project.hidden, actor.seeing(Project.id)).order_by(Project.slug)
+    if not (others := {id_: slug for id_, slug in session.execute(visible) if id_ != project.id}):
         return []
     in_rows = Counter(dataset.project_id for dataset, _ in rows.matching(session, list(others), target))
     in_rows.update(run.project_id for run, _, _ in runs.matching_imported(session, list(others), target))

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among, insert_many
@@ -25,10 +25,11 @@ from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import MissNote, Run, RunRow
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
-from app.data.datasets.rows import PAGE_ROWS, find_version, in_pages, states_of
+from app.data.datasets.rows import find_version, in_pages, states_of
 from app.data.datasets.sealed import seal_of
 from app.data.datasets.service import lock_dataset
 from app.experiments.baselines.predictions import erased_among
+from app.housekeeping.erasure.rows import overwrite
 from jevboard.evals.arrays import Ints, Mask, unsigned
 from jevboard.evals.wordings import sealed
 
@@ -69,15 +70,20 @@ def as_texts(hashes: Ints) -> list[str]:
     return [f"{one:016x}" for one in unsigned(hashes).tolist()]
 
 
-def datasets_of(session: Session, project: Project) -> list[Dataset]:
+def _datasets_of(session: Session, project: Project) -> list[Dataset]:
     query = select(Dataset).where(Dataset.project_id == project.id).order_by(Dataset.id)
     return list(session.scalars(query.execution_options(populate_existing=True)))
+
+
+def erased_datasets(session: Session, project: Project) -> list[Dataset]:
+    """List a project's datasets that have erased rows."""
+    return [dataset for dataset in _datasets_of(session, project) if dataset.erased]
 
 
 def without_a_copy(session: Session, project: Project, states: Hashes) -> Hashes:
     """Give, in ascending order, those of the states whose text no row of the project has."""
     states = np.unique(states)
-    for dataset in datasets_of(session, project) if len(states) else ():
+    for dataset in _datasets_of(session, project) if len(states) else ():
         own = states_of(session, find_version(session, dataset))
         states = states[~np.isin(states, own[~erased_among(dataset, np.arange(len(own)))])]
     return states
@@ -86,13 +92,12 @@ def without_a_copy(session: Session, project: Project, states: Hashes) -> Hashes
 def draw(session: Session, project: Project) -> StandIns:
     """Draw a stand-in for each erased state that needs one, on the same side of any seal as the state was."""
     found, sides = [_erased_in_imported_runs(session, project)], []
-    for dataset in datasets_of(session, project):
-        if dataset.erased:
-            states, lengths = states_of(session, find_version(session, dataset)), _lengths(session, dataset)
-            lengths, states = lengths[: len(states)], states[: len(lengths)]
-            found.append(states[erased_among(dataset, np.arange(len(states))) & (lengths > 0)])
-            if seal := seal_of(session, dataset.id):
-                sides.append((seal, found[-1]))
+    for dataset in erased_datasets(session, project):
+        states, lengths = states_of(session, find_version(session, dataset)), _lengths(session, dataset)
+        lengths, states = lengths[: len(states)], states[: len(lengths)]
+        found.append(states[erased_among(dataset, np.arange(len(states))) & (lengths > 0)])
+        if seal := seal_of(session, dataset.id):
+            sides.append((seal, found[-1]))
     real = without_a_copy(session, project, np.concatenate(found))
     drawn, unsettled = np.empty_like(real), np.arange(len(real))
     for _ in range(_MOST_DRAWS):
@@ -114,18 +119,11 @@ def replace_in_dataset(work: Work, dataset: Dataset, stand_ins: StandIns) -> boo
     if not len(positions):
         return False
     states = stand_ins.replaced(states)
-    one_row = update(Row).where(Row.upload_id == bindparam("upload"), Row.number == bindparam("at"))
-    uploads = select(Upload.id, Upload.start, Upload.rows).where(Upload.dataset_id == dataset.id)
-    for upload_id, start, rows in session.execute(uploads).all():
-        own = positions[(positions >= start) & (positions < start + rows)]
-        for page in in_pages(own):
-            changes = [
-                {"upload": upload_id, "at": at - start, "state_hash": state, "chars": 0}
-                for at, state in zip(page.tolist(), as_texts(states[page]), strict=True)
-            ]
-            with give_way():
-                session.connection().execute(one_row, changes)
-                work.save()
+    for page in in_pages(positions):
+        drawn = zip(page.tolist(), as_texts(states[page]), strict=True)
+        with give_way():
+            overwrite(session, dataset.id, {position: {"state_hash": state, "chars": 0} for position, state in drawn})
+            work.save()
     _forget_lengths(session, dataset)
     work.save()
     return True
@@ -136,8 +134,7 @@ def replace_in_records(work: Work, project: Project, stand_ins: StandIns) -> Non
     session = work.session
     uploaded = select(Baseline.id).where(Baseline.project_id == project.id, Baseline.census.is_not(None))
     baseline_ids = session.scalars(uploaded).all()
-    for first in range(0, len(stand_ins.real), PAGE_ROWS):
-        page = slice(first, first + PAGE_ROWS)
+    for page in in_pages(np.arange(len(stand_ins.real))):
         drawn = dict(zip(as_texts(stand_ins.real[page]), as_texts(stand_ins.drawn[page]), strict=True))
         with give_way():
             _move_notes(session, project, drawn)

@@ -30,6 +30,7 @@ from app.housekeeping.erasure import decisions, expiry, mentions, rows, runs, sc
 from app.housekeeping.erasure.service import in_words, start_upkeep
 from app.housekeeping.erasure.targets import Target
 from app.housekeeping.removal import purging
+from app.housekeeping.removal.plans import runs_on
 
 _WITH_FILES = (
     JobKind.DATASET_IMPORT,
@@ -45,7 +46,7 @@ _NOT_REWRITTEN = "SQLite's file could not be rewritten, perhaps for want of room
 
 @dataclass(frozen=True)
 class _Erasing:
-    """Only an erasure by text or by meta has a `target`."""
+    """An erasure that is under way. Only one by text or by meta has a `target`."""
 
     work: Work
     project: Project
@@ -58,7 +59,7 @@ class _Erasing:
 
 
 def _stop_files(this: _Erasing) -> None:
-    """A file may be compressed or a spreadsheet, so all that wait are removed unread."""
+    """Stop the jobs that have files, and remove all waiting files unread, since any may be compressed."""
     session, dataset_id = this.work.session, this.erasure.dataset_id
     if this.erasure.kind in UPKEEP:
         return
@@ -68,9 +69,8 @@ def _stop_files(this: _Erasing) -> None:
             return False
         if job.finished_at and this.target and this.target.mentioned_in(job.params):
             return True
-        return job.kind in _WITH_FILES and (
-            job.state != JobState.DONE or job.kind in (JobKind.EXPORT, JobKind.LABEL_MERGE)
-        )
+        keeps_a_file = job.state != JobState.DONE or job.kind in (JobKind.EXPORT, JobKind.LABEL_MERGE)
+        return job.kind in _WITH_FILES and keeps_a_file
 
     if not this.work.job.cursor.get("files_stopped"):
         jobs.erase(session, Job.project_id == this.project.id, concerned)
@@ -92,12 +92,13 @@ def _wait_for_jobs(this: _Erasing, *which: ColumnElement[bool]) -> None:
 
 
 def _erase_decisions(this: _Erasing) -> None:
-    """Before the rows, since finishing an audit copies decisions into a dataset."""
+    """Erase the decisions. They go before the rows, since finishing an audit copies decisions into a dataset."""
     if this.target:
         decisions.erase(this.work, this.project, this.target)
 
 
 def _plan(this: _Erasing) -> None:
+    """Find the rows that go from each dataset, and keep those plans in the cursor."""
     work, cursor = this.work, this.work.job.cursor
     datasets = select(Dataset).where(Dataset.project_id == this.project.id, Dataset.id > cursor.get("planned", 0))
     if this.erasure.kind == ErasureKind.LEFTOVERS:
@@ -127,8 +128,8 @@ def _let_rules_read(this: _Erasing) -> None:
     session = this.work.session
     ruled = select(Baseline).where(Baseline.project_id == this.project.id, Baseline.rules.is_not(None))
     baselines = session.scalars(ruled).all()
-    erased = [dataset.id for dataset in stand_ins.datasets_of(session, this.project) if dataset.erased]
-    done = select(Run).where(Run.id.in_(runs.runs_on(erased)), Run.status == RunStatus.DONE).order_by(Run.id)
+    erased = [dataset.id for dataset in stand_ins.erased_datasets(session, this.project)]
+    done = select(Run).where(Run.id.in_(runs_on(*erased)), Run.status == RunStatus.DONE).order_by(Run.id)
     for run in session.scalars(done).all() if baselines else ():
         for baseline in baselines:
             read_before_erasure(session, run, baseline)
@@ -170,8 +171,8 @@ def _erase_traces(this: _Erasing) -> None:
 
 def _erase_imported(this: _Erasing) -> None:
     work = this.work
-    left = [run for run in runs.imported_runs(work.session, this.project.id) if run > work.job.cursor.get("run", 0)]
-    if this.target and left:
+    waiting = runs.imported_runs([this.project.id]).where(Run.id > work.job.cursor.get("run", 0)).order_by(Run.id)
+    if this.target and (left := work.session.scalars(waiting).all()):
         hashes = _gone(this)
         for run_id in left:
             matched = runs.erase_imported(work, this.project, run_id, this.target, hashes)
@@ -186,12 +187,12 @@ def _replace_hashes(this: _Erasing) -> None:
         work.save()
     if this.erasure.stand_ins:
         drawn = stand_ins.StandIns.from_bytes(this.erasure.stand_ins)
-        erased = [dataset for dataset in stand_ins.datasets_of(session, this.project) if dataset.erased]
+        erased = stand_ins.erased_datasets(session, this.project)
         changed = [dataset.id for dataset in erased if stand_ins.replace_in_dataset(work, dataset, drawn)]
         stand_ins.replace_in_records(work, this.project, drawn)
         runs.wait_for_turns(work, changed, now())
         # A run without a dataset was imported, or is kept for the rescored runs that share its rows.
-        concerned = Run.id.in_(runs.runs_on(changed)) | Run.dataset_version_id.is_(None)
+        concerned = Run.id.in_(runs_on(*changed)) | Run.dataset_version_id.is_(None)
         owners = select(Run).where(Run.project_id == this.project.id, Run.holder_id.is_(None), concerned)
         for run in session.scalars(owners.order_by(Run.id).execution_options(populate_existing=True)).all():
             scores.replace_in_run(work, run, drawn)
@@ -207,7 +208,7 @@ def _forget_words(this: _Erasing) -> None:
 
 
 def _rewrite(this: _Erasing) -> None:
-    """Moving rows about has left copies of them in the unused parts of pages, which only a rewrite removes."""
+    """Rewrite SQLite's file, since moving rows about has left copies of them in the unused parts of its pages."""
     if this.erasure.kind == ErasureKind.RETENTION:  # it comes daily, so a large database is not held up for it
         purging.leave_no_trace()
     elif settings().sqlite_file:

@@ -43,7 +43,7 @@ def of_run(session: Session, run: Run) -> Deletion:
 
 def of_dataset(session: Session, dataset: Dataset, notes: list[int] | None = None) -> Deletion:
     """Plan a dataset's deletion. A caller that already has `notes_only_in` the dataset passes them as `notes`."""
-    runs = runs_on(dataset)
+    runs = runs_on(dataset.id)
     goes = {
         "rows": _rows(session, Upload.dataset_id == dataset.id),
         "versions": _count(session, DatasetVersion.dataset_id == dataset.id),
@@ -92,8 +92,8 @@ def of_project(session: Session, project: Project) -> Deletion:
     return Deletion(goes, _stopped(session, runs) + _queues_on(session, runs), live)
 
 
-def runs_on(dataset: Dataset) -> Select[int]:
-    return select(Run.id).join(Run.dataset_version).where(DatasetVersion.dataset_id == dataset.id).correlate(None)
+def runs_on(*dataset_ids: int) -> Select[int]:
+    return select(Run.id).join(Run.dataset_version).where(DatasetVersion.dataset_id.in_(dataset_ids)).correlate(None)
 
 
 def notes_only_in(session: Session, dataset: Dataset) -> list[int]:
@@ -119,7 +119,7 @@ def _resting_on(session: Session, runs: Select[int]) -> list[str]:
 def _after_runs(session: Session, runs: Select[int]) -> list[str]:
     lines = _stopped(session, runs) + _queues_on(session, runs)
     for name in session.scalars(select(Monitor.name).join(Tick).where(UNDER_WAY, Tick.run_id.in_(runs))):
-        lines.append(f"The check that the monitor “{name}” has under way is dropped without a check.")
+        lines.append(f"The check that the monitor “{name}” has under way is dropped, and judges nothing.")
     if checks := _count(session, Check.run_id.in_(runs)):
         lines.append(f"The figures of {count(checks, 'check')} stay, but the rows behind them can no longer be opened.")
     return lines

@@ -32,7 +32,7 @@ REWRITTEN_BYTES = 50 * 2**20
 
 
 def set_runs_aside(session: Session, runs: Select[int]) -> list[int]:
-    """A worker stops at its next look at the status, and still stores the answers that it has paid for."""
+    """Hide and cancel runs. A worker stops when it next looks, and still stores the answers that it has paid for."""
     session.execute(delete(Queue).where(Queue.run_id.in_(runs)))
     for reference in (Tick.run_id, Check.run_id, Run.source_id, Queue.sample_run_id, Audit.run_id):
         session.execute(update(reference.class_).where(reference.in_(runs)).values({reference: None}))
@@ -46,7 +46,7 @@ def set_uploads_aside(session: Session, which: ColumnElement[bool]) -> list[int]
 
 
 def purge(work: Work, runs: Sequence[int], uploads: Sequence[int]) -> None:
-    """Those that are gone already are passed over."""
+    """Delete runs and uploads that have been set aside, in batches. Any that are gone already are passed over."""
     session, runs = work.session, _unshared(work.session, runs)
     rows = session.scalar(select(func.sum(Upload.rows)).where(Upload.id.in_(uploads))) or 0
     if uploads and settings().sqlite_file:
@@ -81,7 +81,7 @@ def purge_project(work: Work, project_id: int) -> None:
 
 
 def _unshared(session: Session, runs: Sequence[int]) -> Sequence[int]:
-    """A run whose rows a rescored one shares stays hidden, and goes with the last of those. It goes before them."""
+    """List the runs that can go. One whose rows a rescored run shares stays hidden until the last such run goes."""
     holders = select(Run.holder_id).where(Run.id.in_(runs)).correlate(None)
     shared = select(Run.holder_id).where(Run.holder_id.is_not(None), ~Run.hidden).correlate(None)
     going = select(Run.id).where(Run.hidden, Run.id.in_(runs) | Run.id.in_(holders), Run.id.not_in(shared))
@@ -100,7 +100,7 @@ def leave_no_trace() -> None:
 
 
 def rewrite(most_bytes: float = math.inf) -> bool:
-    """Whether SQLite's file was rewritten. That needs room on the disk, which may be what a deletion is to make."""
+    """Rewrite SQLite's file, and say whether that worked. It needs room on the disk, which there may not be."""
     with suppress(OperationalError), engine().connect() as connection:
         run = connection.exec_driver_sql
         if run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one() <= most_bytes:
@@ -110,7 +110,7 @@ def rewrite(most_bytes: float = math.inf) -> bool:
 
 
 def empty_the_log() -> bool:
-    """Writers wait while a checkpoint waits for readers, so it tries briefly and often."""
+    """Try to empty SQLite's log. Writers wait while that waits for readers, so it tries briefly and often."""
     with engine().connect() as connection:
         run = connection.exec_driver_sql
         patience = run("PRAGMA busy_timeout").scalar_one()

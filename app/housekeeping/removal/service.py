@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import lock
+from app.core.db.engine import among, lock
 from app.core.db.tables.audits import AuditPlan
 from app.core.db.tables.base import ProjectRecord
 from app.core.db.tables.datasets import Dataset, StagedFile, Upload
@@ -56,11 +56,10 @@ def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
     project = _hold_to_delete(session, dataset)
     plan = plans.of_dataset(session, dataset, notes)
     _go_ahead(session, actor, project, dataset, plan)
-    for start in range(0, len(notes), 1000):
-        session.execute(delete(MissNote).where(MissNote.id.in_(notes[start : start + 1000])))
-    forget_errors(session, project, plans.runs_on(dataset), _ERROR_GONE)
+    session.execute(delete(MissNote).where(among(MissNote.id.expression, notes)))
+    forget_errors(session, project, plans.runs_on(dataset.id), _ERROR_GONE)
     jobs.erase(session, Job.project_id == project.id, lambda job: job.params.get("dataset_id") == dataset.id)
-    runs = purging.set_runs_aside(session, plans.runs_on(dataset))
+    runs = purging.set_runs_aside(session, plans.runs_on(dataset.id))
     uploads = purging.set_uploads_aside(session, Upload.dataset_id == dataset.id)
     staging.forget(session, StagedFile.dataset_id == dataset.id)
     session.execute(delete(Dataset).where(Dataset.id == dataset.id))
@@ -73,7 +72,8 @@ def delete_dataset(session: Session, actor: Actor, dataset: Dataset) -> Job:
 def delete_project(session: Session, actor: Actor, project: Project, *, force: bool = False) -> Job:
     """Hide a project and start its deletion. Its webhooks, monitors, audit plans and revisions go at once."""
     _hold_to_delete(session, project)
-    _go_ahead(session, actor, project, project, plan := plans.of_project(session, project), force)
+    plan = plans.of_project(session, project)
+    _go_ahead(session, actor, project, project, plan, force)
     project.hidden = True
     jobs.erase(session, Job.project_id == project.id, lambda job: job.kind != JobKind.DELETION)
     rows = session.scalar(select(func.sum(Run.rows_done)).where(Run.project_id == project.id)) or 0
@@ -119,6 +119,7 @@ def _hold_to_delete(session: Session, record: Removable) -> Project:
 def _go_ahead(
     session: Session, actor: Actor, project: Project, record: Removable, plan: plans.Deletion, force: bool = False
 ) -> None:
+    """Refuse a deletion that something stands in the way of, or else record it in the activity log."""
     noun = noun_of(record)
     if plan.reasons and not force:
         if record is project:

@@ -1,7 +1,7 @@
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from app.core.db.tables.projects import OutcomeKind
 from app.core.db.tables.thresholds import PRODUCTION
@@ -10,6 +10,15 @@ from app.monitoring.decisions.causes import Cause
 from app.monitoring.decisions.schemas import Days
 from app.projects.service import Slug
 
+
+def _not_yes_or_no(value: object) -> object:
+    """Refuse `false` and `true`, which would be read as 0 days and 1, and so delete what someone meant to keep."""
+    if isinstance(value, bool):
+        raise ValueError("give a number of days")
+    return value
+
+
+NUMBER_OF_DAYS = BeforeValidator(_not_yes_or_no)
 _Amount = Annotated[float, Field(ge=0, le=1e9)]
 Month = Annotated[str, Field(pattern=r"^20\d\d-(0[1-9]|1[0-2])$", examples=["2026-11"])]
 
@@ -110,7 +119,9 @@ class SettingsChanges(Body):
         description="Only `independent` ones label audits: found for every row, without seeing Jev's answer.",
     )
     auto_pause: bool = Field(False, description="Whether a failing channel pauses itself. Only a person resumes it.")
-    retention_days: int = Field(90, ge=1, le=36_500, description="For how long decisions are kept.")
+    retention_days: Annotated[int, Field(ge=1, le=36_500), NUMBER_OF_DAYS] = Field(
+        90, description="For how long decisions are kept."
+    )
     escalation_minutes: _Amount | None = Field(None, description="A person's time for one escalated row.")
     escalation_cost: _Amount | None = None
     wrong_cost: _Amount | None = None
