@@ -5,7 +5,6 @@ from app.core.kit.paging import Page, Paged, page_of
 from app.monitoring.alerts import model_changes, service
 from app.monitoring.alerts.lookup import PathAlert
 from app.monitoring.alerts.schemas import AlertOut, ModelChangeOut
-from app.publishing.revisions import moves
 from app.publishing.revisions.schemas import Replaces
 
 router = api_router("Alerts")
@@ -40,5 +39,4 @@ def list_model_changes(_: Viewer, session: Db, project: PathProject, window: Pag
 @router.delete("/projects/{slug}/channels/{name}", status_code=204)
 def remove_channel(actor: Editor, session: Db, project: PathProject, name: str, replaces: Replaces = None) -> None:
     """Remove a channel other than production, and close its alerts. Its revisions stay."""
-    moves.remove_channel(session, actor, project, name, replaces)
-    service.close_for_channel(session, project, name)
+    service.remove_channel(session, actor, project, name, replaces)

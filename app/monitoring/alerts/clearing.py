@@ -35,7 +35,7 @@ class Pair:
 
     @property
     def experiment(self) -> bool:
-        """A failure under another model or wording says nothing of the revision, so any newer pass clears it."""
+        """Say whether the failure was under another model or wording. Any newer pass clears such a failure."""
         return not self.failure.as_published
 
 
@@ -44,13 +44,13 @@ def asked_as_published(pair: Pair) -> bool:
 
 
 def has_newer_answers(pair: Pair) -> bool:
-    """The same answers with corrected labels are a later run. An audit's answers are as old as its decisions."""
+    """Require later answers, or the same ones with corrected labels. An audit's are as old as its decisions."""
     passed, failure = ((check.asked_at, check.run_id or 0) for check in (pair.passed, pair.failure))
     return passed > failure
 
 
 def has_rows_that_bear_on_it(pair: Pair) -> bool:
-    """Older rows, and those that the gates were picked on, say nothing of what failed on later ones."""
+    """Require rows that are no older than those that failed, and that the gates were not picked on."""
     passed, failure = pair.passed, pair.failure
     if pair.experiment:
         return True
@@ -64,7 +64,7 @@ def has_rows_that_bear_on_it(pair: Pair) -> bool:
 
 
 def comes_from_the_same_watch(pair: Pair) -> bool:
-    """Another watch may stand in for one that will not look again. For a channel's traffic, only its audits can."""
+    """Require the watch that failed, unless that will not look again. A channel's audits have no stand-in."""
     passed, failure = pair.passed, pair.failure
     if pair.experiment or pair.same_alarm:
         return True
@@ -76,7 +76,7 @@ def comes_from_the_same_watch(pair: Pair) -> bool:
 
 
 def shows_that_each_fall_is_over(pair: Pair) -> bool:
-    """A failure that names no gate needs the gate that rows follow to be judged."""
+    """Require each gate that fell to stand. If the failure names none, the gate that rows follow must."""
     fallen = fallen_in(pair.failure, [gate["name"] for gate in pair.passed.gates if gate.get("by")])
     fallen = fallen or {gate["name"]: None for gate in pair.passed.gates_in_order[:1]}
     return all(_stands(gate, fallen[gate["name"]], pair) for gate in pair.passed.gates if gate["name"] in fallen)
@@ -153,12 +153,18 @@ def take_back(session: Session, recheck: Check, alerts: Collection[Alert]) -> li
         fallen = {gate["status"] for gate in failure.gates if gate["status"] in FALLEN}
         if fallen == {DriftStatus.DRIFTED} and Pair(recheck, failure, ()).same_alarm:
             failure.cleared_by = recheck.id
-    left = session.scalars(uncleared_failures(recheck.project_id, recheck.revision)).all()
-    own = (alert for alert in alerts if alert.revision == recheck.revision)
+    return without_a_failure(session, recheck, alerts)
+
+
+def without_a_failure(session: Session, check: Check, alerts: Collection[Alert]) -> list[Alert]:
+    """Keep those of the alerts that are for a check's revision, and have no failure left standing."""
+    left = session.scalars(uncleared_failures(check.project_id, check.revision)).all()
+    own = (alert for alert in alerts if alert.revision == check.revision)
     return [alert for alert in own if not any(failure.bears_on(alert.channel) for failure in left)]
 
 
 def _stands(gate: dict[str, Any], fell_by: DriftStatus | None, pair: Pair) -> bool:
+    """Say whether a gate of the pass shows that its fall is over."""
     if gate["status"] not in STANDING:
         return False
     if fell_by == DriftStatus.COVERAGE_DROPPED:

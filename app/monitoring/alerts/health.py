@@ -104,7 +104,7 @@ class ProjectHealth:
 
 @dataclass(frozen=True)
 class _Checks:
-    """Of one live revision, each watch's newest failure that stands, newest fair check, and latest check of all."""
+    """A live revision's checks. For each watch: its newest standing failure, its newest fair check, and its last."""
 
     failures: list[Check]
     newest: list[Check]
@@ -112,7 +112,7 @@ class _Checks:
 
 
 class _Evidence(NamedTuple):
-    """Of one line, the recent batches, the time of the newest row, and whether corrections to it are left uncounted."""
+    """A line's recent batches, the time of its newest row, and whether corrected labels are left uncounted."""
 
     recent: list[EvidenceBatch]
     newest_at: datetime | None
@@ -157,13 +157,17 @@ def health_of(session: Session, projects: Sequence[Project]) -> list[ProjectHeal
     return list(healths.values())
 
 
+def project_health(session: Session, project: Project) -> ProjectHealth:
+    return health_of(session, [project])[0]
+
+
 def health_of_period(session: Session, project: Project, channel: str, start: datetime, end: datetime) -> Health | None:
     """Give the health of a period. One that is over is judged as at its end, on its own decisions, with no next step.
 
     It is None where the channel served nothing.
     """
     if end > now():
-        return health_of(session, [project])[0].of_channel(channel)
+        return project_health(session, project).of_channel(channel)
     moves = select(ChannelMove).filter_by(project_id=project.id, channel=channel).where(ChannelMove.created_at < end)
     move = session.scalar(moves.order_by(ChannelMove.id.desc()).limit(1))
     if move is None or move.action is MoveKind.REMOVE:
@@ -285,7 +289,10 @@ def _judge(
 
 
 def _deciding_check(checks: _Checks, audited: str | None, monitors: set[int]) -> Check | None:
-    """One monitor's pass does not settle what another could not tell. Otherwise audits speak for logged traffic."""
+    """Choose the check behind a channel's status: a standing failure, or else the newest of its own line.
+
+    An inconclusive monitor comes between the two, since one monitor's pass does not settle what another could not tell.
+    """
     unsure = [each for each in checks.newest if each.monitor_id in monitors and each.status == CheckStatus.INCONCLUSIVE]
     own = [each for each in checks.newest if each.audited == audited and each.status != CheckStatus.FAILED]
     return max(checks.failures or unsure or own, key=lambda check: (check.asked_at, check.id), default=None)

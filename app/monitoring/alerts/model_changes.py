@@ -39,7 +39,7 @@ class Moved:
 
 
 def moved_models(session: Session, projects: Sequence[Project], channels: Sequence[Channel]) -> list[Moved]:
-    """As things stand: a change that was undone, or answered with a new revision, is not among them."""
+    """Find the channels whose model answers as another version now. A change that was undone is not among them."""
     demo_versions = {project.id: project.demo_version for project in projects}
     names = {(name.endpoint, name.name): name for name in session.scalars(select(ModelName))}
     measured_on = Run.id.in_([each.revision.run_id for each in channels])
@@ -57,11 +57,8 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
         after = demo_versions[channel.project_id] if model == DEMO_ALIAS else None
         endpoint = endpoints.get(connections.get(revision.run_id, DEFAULT_CONNECTION), "")
         name = None if after else names.get((endpoint, model))
-        if (
-            name
-            and is_another_version(name.version, before)
-            and not _outdated(name, revision, started.get(revision.run_id))
-        ):
+        current = name and not _outdated(name, revision, started.get(revision.run_id))
+        if name and current and is_another_version(name.version, before):
             after = name.version
         after = in_traffic.get((channel.project_id, channel.name, revision.number), after)
         if after and is_another_version(after, before):
@@ -72,15 +69,10 @@ def moved_models(session: Session, projects: Sequence[Project], channels: Sequen
 
 def announce(session: Session, only: Project | None = None) -> None:
     """Record and send each change that has not been yet, whichever run it was that met the new version."""
-    channels, projects = (
-        select(Channel).order_by(Channel.project_id, Channel.id),
-        select(Project).where(~Project.hidden),
-    )
-    if only:
-        channels, projects = channels.filter_by(project_id=only.id), projects.filter_by(id=only.id)
-    live = session.scalars(channels).all()
-    known = {project.id: project for project in session.scalars(projects)}
-    changes = moved_models(session, list(known.values()), [channel for channel in live if channel.project_id in known])
+    projects = [only] if only else session.scalars(select(Project).where(~Project.hidden)).all()
+    known = {project.id: project for project in projects}
+    channels = select(Channel).where(Channel.project_id.in_(known)).order_by(Channel.project_id, Channel.id)
+    changes = moved_models(session, projects, session.scalars(channels).all())
     told = _told(session) if changes else set()
     for moved in changes:
         if moved.key not in told:
@@ -94,7 +86,10 @@ def listed_changes(project: Project) -> Select[ModelChange]:
 
 
 def _outdated(name: ModelName, revision: Revision, answered_at: datetime | None) -> bool:
-    """A file from audits, or from elsewhere, may have been measured on a newer version than any run has met."""
+    """Say whether a name's version was last seen before the revision was measured, and so tells nothing.
+
+    A file from audits, or from elsewhere, may have been measured on a newer version than any run has met.
+    """
     if revision.run_id is not None:
         return answered_at is not None and name.seen_at < answered_at
     try:

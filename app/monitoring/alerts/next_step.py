@@ -44,9 +44,14 @@ def next_step(health: ProjectHealth, channel: ChannelHealth | None = None) -> Ne
     return NextStep(sentence, _link(health, channel, task, home)) if task else None
 
 
+def channel_query(name: str) -> str:
+    """Give the end of an address that chooses a channel. Production needs none."""
+    return "" if name == PRODUCTION else f"?channel={name}"
+
+
 def _link(health: ProjectHealth, live: ChannelHealth, task: Task, home: str) -> Link:
     name, check = live.channel.name, live.check
-    of_channel = f"?channel={name}" * (name != PRODUCTION)
+    of_channel = channel_query(name)
     evidence = f"/checks/{check.id}" if check else f"{home}/checks"
     waiting = [audit for audit in health.waiting if audit.channel == name]
     match task:

@@ -7,9 +7,8 @@ from app.core.kit.lookup import Db, PathProject, project_of
 from app.core.kit.paging import Paged, page_of
 from app.core.kit.render import redirect, render
 from app.monitoring.alerts import service
-from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.health import project_health
 from app.monitoring.alerts.lookup import PathAlert
-from app.publishing.revisions import moves
 from app.publishing.revisions.pages import render_refusal
 from app.publishing.revisions.schemas import Expectation
 
@@ -19,9 +18,8 @@ router = page_router()
 @router.get("/projects/{slug}/alerts")
 def alerts_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_alerts(project), window)
-    return render(
-        request, "monitoring/alerts/list.html", page=page, window=window, health=health_of(session, [project])[0]
-    )
+    health = project_health(session, project)
+    return render(request, "monitoring/alerts/list.html", page=page, window=window, health=health)
 
 
 @router.post("/alerts/{alert_id}/acknowledge")
@@ -35,15 +33,14 @@ def acknowledge(actor: Editor, session: Db, alert: PathAlert, form: Typed) -> Re
 
 @router.get("/projects/{slug}/channels/{name}/summary")
 def channel_badge(request: Request, _: Viewer, session: Db, project: PathProject, name: str) -> Response:
-    """Show a channel's health, as a fragment of the Thresholds page. It is empty if the channel has just gone."""
-    return render(request, "monitoring/alerts/badge.html", health=health_of(session, [project])[0].of_channel(name))
+    """Show a channel's health, as a fragment of the Gates tab. It is empty if the channel has just gone."""
+    return render(request, "monitoring/alerts/badge.html", health=project_health(session, project).of_channel(name))
 
 
 @router.post("/projects/{slug}/channels/{name}/remove")
 def remove_form(request: Request, actor: Editor, session: Db, project: PathProject, name: str, form: Typed) -> Response:
     try:
-        moves.remove_channel(session, actor, project, name, parse(Expectation, form).replaces)
+        service.remove_channel(session, actor, project, name, parse(Expectation, form).replaces)
     except Conflict as error:
         return render_refusal(request, session, project, error)
-    service.close_for_channel(session, project, name)
     return redirect(f"/projects/{project.slug}/thresholds", f"Removed the channel {name}.")

@@ -14,15 +14,17 @@ from app.core.kit.actors import Actor, audit
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
 from app.monitoring.alerts import clearing
-from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
-from app.monitoring.alerts.messages import Message, tell_of_traffic
+from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, project_health
+from app.monitoring.alerts.messages import tell_of_check, tell_of_traffic
 from app.monitoring.alerts.pausing import pause_failing
 from app.monitoring.evidence.service import EvidenceLine
 from app.projects.webhooks.events import EventType
+from app.publishing.revisions import moves
 from app.publishing.revisions.channels import find_revision
 from jevboard.evals.drift import CheckStatus
 from jevboard.evals.health_facts import HealthStatus
 
+OUTAGES = select(Alert).filter_by(kind=AlertKind.MONITOR).where(UNRESOLVED)
 _BY_STATUS = {
     AlertStatus.OPEN: UNRESOLVED & Alert.acknowledged_at.is_(None),
     AlertStatus.ACKNOWLEDGED: UNRESOLVED & Alert.acknowledged_at.is_not(None),
@@ -36,7 +38,7 @@ def listed_alerts(project: Project, status: AlertStatus | None = None) -> Select
 
 
 def alerts_of(session: Session, check: Check) -> list[Alert]:
-    """List those that a failed check opened or was counted in, whatever has become of them."""
+    """List the alerts that a failed check opened or was counted in, whatever has become of them."""
     if check.status != CheckStatus.FAILED:
         return []
     not_over = or_(UNRESOLVED, Alert.resolved_at >= check.created_at)
@@ -51,7 +53,7 @@ def alerts_of(session: Session, check: Check) -> list[Alert]:
 
 
 def acknowledge(session: Session, actor: Actor, alert: Alert) -> Alert:
-    """One that has resolved meanwhile needs nobody, and is left as it is."""
+    """Record that someone is looking into an alert. One that has resolved meanwhile is left as it is."""
     lock(session, alert)
     if alert.status == AlertStatus.OPEN:
         alert.acknowledged_at, alert.acknowledged_by = now(), actor.name
@@ -59,8 +61,9 @@ def acknowledge(session: Session, actor: Actor, alert: Alert) -> Alert:
     return alert
 
 
-def after_check(session: Session, project: Project, check: Check, *, takes_back: bool = False) -> None:
+def after_check(session: Session, check: Check, *, takes_back: bool = False) -> None:
     """Open, keep or resolve the alerts of the channels that serve the checked revision, and say so once."""
+    project = project_of(session, check)
     of_channels = Alert.kind == AlertKind.DRIFT, Alert.channel.in_(check.channels), UNRESOLVED
     standing = {alert.channel: alert for alert in session.scalars(listed_alerts(project).where(*of_channels))}
     changed: list[Alert] = []
@@ -70,33 +73,32 @@ def after_check(session: Session, project: Project, check: Check, *, takes_back:
     elif takes_back:
         changed = clearing.take_back(session, check, standing.values())
         for alert in changed:
-            _resolve(alert, f"{check.author} corrected labels, and check {check.id} took the failure back.")
+            alert.resolve(f"{check.author} corrected labels, and check {check.id} took the failure back.")
     elif check.status == CheckStatus.OK:
         changed = clearing.clear_failures(session, check, standing.values())
         _note_recoveries(session, project, check)
         for alert in changed:
-            _resolve(alert, f"Revision {check.revision} passed check {check.id}.")
+            alert.resolve(f"Revision {check.revision} passed check {check.id}.")
     outage = outage_of(session, check.monitor_id) if check.monitor_id and not takes_back else None
     if outage:
-        _resolve(outage, "The monitor ran again.")
+        outage.resolve("The monitor ran again.")
     if changed:
-        _tell_change(session, project, check, changed, outage)
+        _tell_change(session, check, changed, outage)
     elif outage:
         title = f"The monitor {session.get_one(Monitor, outage.monitor_id).name} runs again"
-        _tell_running(session, project, outage, Message(check, title, _findings(check), [outage]))
+        _tell_outage_over(session, check, outage, title, _findings(check))
     if check.channels and check.status == CheckStatus.INCONCLUSIVE and _status_before(session, check) != check.status:
         title = f"Check inconclusive for revision {check.revision} on {', '.join(check.channels)}"
-        Message(check, title, check.reasons).send(session, project, EventType.CHECK_INCONCLUSIVE)
+        tell_of_check(session, check, EventType.CHECK_INCONCLUSIVE, title, check.reasons)
 
 
-def after_corrected_outcomes(session: Session, project: Project, check: Check) -> None:
+def after_corrected_outcomes(session: Session, check: Check) -> None:
     """Resolve the alert of a disproof that this check has taken back, unless another failure keeps it open."""
-    left = session.scalars(clearing.uncleared_failures(project.id, check.revision))
-    own = listed_alerts(project).filter_by(kind=AlertKind.DRIFT, channel=check.audited, revision=check.revision)
-    if (alert := session.scalar(own.where(UNRESOLVED))) and not any(each.bears_on(alert.channel) for each in left):
-        _resolve(alert, check.reasons[0])
+    own = select(Alert).filter_by(project_id=check.project_id, kind=AlertKind.DRIFT, channel=check.audited)
+    for alert in clearing.without_a_failure(session, check, session.scalars(own.where(UNRESOLVED)).all()):
+        alert.resolve(check.reasons[0])
         title = f"Outcomes no longer disprove revision {check.revision} on {alert.channel}"
-        Message(check, title, check.reasons, [alert]).send(session, project, EventType.CHECK_RECOVERED)
+        tell_of_check(session, check, EventType.CHECK_RECOVERED, title, check.reasons, [alert])
 
 
 def unannounced_failures(health: ProjectHealth) -> list[ChannelHealth]:
@@ -109,52 +111,52 @@ def unannounced_failures(health: ProjectHealth) -> list[ChannelHealth]:
 def after_move(session: Session, project: Project) -> None:
     """Treat a channel that has come to serve a revision which failed as one that fails now."""
     pause_failing(session, project)
-    (health,) = health_of(session, [project])
+    health = project_health(session, project)
     standing = {alert.channel: alert for alert in health.alerts if alert.kind == AlertKind.DRIFT}
     for each in unannounced_failures(health):
         name = each.channel.name
-        if each.check and (alert := _fail(session, each.check, name, standing.get(name))):
-            title = f"{name} now serves revision {each.check.revision}, which failed its check"
-            message = Message(each.check, title, each.check.reasons, [alert])
-            message.send(session, project, EventType.CHECK_FAILED, channels=[name])
+        if (check := each.check) and (alert := _fail(session, check, name, standing.get(name))):
+            title = f"{name} now serves revision {check.revision}, which failed its check"
+            tell_of_check(session, check, EventType.CHECK_FAILED, title, check.reasons, [alert], channels=[name])
 
 
-def after_outage(session: Session, project: Project, monitor: Monitor, check: Check, run: Run | None) -> None:
-    """A monitor could not run. Only the first time in a row is announced, and to each webhook once."""
+def after_outage(session: Session, monitor: Monitor, check: Check, run: Run | None) -> None:
+    """Open or keep the alert of a monitor that could not run. Each webhook hears of it once, when it opens."""
     if alert := outage_of(session, monitor.id):
         alert.check, alert.channel, alert.revision = check, monitor.channel, check.revision
         alert.failures += 1
         return
-    alert = _open(session, check, AlertKind.MONITOR, monitor.channel)
+    alerts = [_open(session, check, AlertKind.MONITOR, monitor.channel)]
+    title = f"The monitor {monitor.name} could not run"
     lines = [*check.reasons, f"It checks nothing on {monitor.channel} until this is put right."]
-    message = Message(check, f"The monitor {monitor.name} could not run", lines, [alert])
-    message.send(session, project, EventType.CHECK_FAILED)
+    tell_of_check(session, check, EventType.CHECK_FAILED, title, lines, alerts)
     progress: dict[str, Any] = {"rows": run.rows, "rows_done": run.rows_done} if run else {}
-    message.send(session, project, EventType.RUN_FAILED, EventType.CHECK_FAILED, **progress)
+    tell_of_check(session, check, EventType.RUN_FAILED, title, lines, alerts, unless=EventType.CHECK_FAILED, **progress)
 
 
-def after_wait(session: Session, project: Project, monitor: Monitor) -> None:
-    """What kept an earlier tick from even starting is evidently put right, and rows may be long in coming."""
+def after_wait(session: Session, monitor: Monitor) -> None:
+    """Resolve the alert of a monitor that could not even start, and now only waits for rows, which may take long."""
     outage, said = outage_of(session, monitor.id), "The monitor can run again, and is waiting for rows."
     if outage and outage.check and outage.revision is None:
-        _resolve(outage, said)
-        message = Message(outage.check, f"The monitor {monitor.name} can run again", [said], [outage])
-        _tell_running(session, project, outage, message, status=CheckStatus.INCONCLUSIVE, error=None, reasons=[said])
+        outage.resolve(said)
+        waiting = {"status": CheckStatus.INCONCLUSIVE, "error": None, "reasons": [said]}
+        _tell_outage_over(session, outage.check, outage, f"The monitor {monitor.name} can run again", [said], **waiting)
 
 
-def close_for_monitor(session: Session, project: Project, monitor: Monitor) -> None:
+def close_for_monitor(session: Session, monitor: Monitor) -> None:
     if outage := outage_of(session, monitor.id):
-        _close(session, project, outage, f"The monitor {monitor.name} was deleted.")
+        _close(session, outage, f"The monitor {monitor.name} was deleted.")
 
 
-def close_for_channel(session: Session, project: Project, name: str) -> None:
-    """Call it once the channel is removed. A monitor that still watches it says so at its next tick."""
+def remove_channel(session: Session, actor: Actor, project: Project, name: str, replaces: int | None) -> None:
+    """Remove a channel, and close its alerts. A monitor that still watches it says so at its next tick."""
+    moves.remove_channel(session, actor, project, name, replaces)
     for alert in session.scalars(listed_alerts(project).where(Alert.channel == name, UNRESOLVED)).all():
-        _close(session, project, alert, f"The channel {name} was removed.")
+        _close(session, alert, f"The channel {name} was removed.")
 
 
 def outage_of(session: Session, monitor_id: int) -> Alert | None:
-    return session.scalar(select(Alert).filter_by(monitor_id=monitor_id, kind=AlertKind.MONITOR).where(UNRESOLVED))
+    return session.scalar(OUTAGES.filter_by(monitor_id=monitor_id))
 
 
 def _note_recoveries(session: Session, project: Project, passed: Check) -> None:
@@ -165,13 +167,13 @@ def _note_recoveries(session: Session, project: Project, passed: Check) -> None:
 
 
 def _fail(session: Session, check: Check, channel: str, alert: Alert | None) -> Alert | None:
-    """A new alert, if this failure is news. That of another revision is."""
+    """Count a failure in the channel's alert for the same revision, or else open an alert and return it."""
     if alert and alert.revision == check.revision:
         alert.check = check
         alert.failures += 1
         return None
     if alert:
-        _resolve(alert, f"Revision {check.revision} took its place, and has an alert of its own.")
+        alert.resolve(f"Revision {check.revision} took its place, and has an alert of its own.")
     return _open(session, check, AlertKind.DRIFT, channel)
 
 
@@ -187,36 +189,32 @@ def _open(session: Session, check: Check, kind: AlertKind, channel: str) -> Aler
     return alert
 
 
-def _resolve(alert: Alert, resolution: str) -> None:
-    alert.resolved_at, alert.resolution = now(), resolution
-
-
-def _close(session: Session, project: Project, alert: Alert, why: str) -> None:
-    _resolve(alert, why)
+def _close(session: Session, alert: Alert, why: str) -> None:
+    alert.resolve(why)
     title = f"An alert on {alert.channel} was closed without a pass"
     if alert.check:
-        Message(alert.check, title, [why], [alert]).send(session, project, EventType.ALERT_CLOSED)
+        tell_of_check(session, alert.check, EventType.ALERT_CLOSED, title, [why], [alert])
     else:
-        tell_of_traffic(session, project, alert, EventType.ALERT_CLOSED, title, [why])
+        tell_of_traffic(session, alert, EventType.ALERT_CLOSED, title, [why])
 
 
-def _tell_change(session: Session, project: Project, check: Check, alerts: list[Alert], outage: Alert | None) -> None:
+def _tell_change(session: Session, check: Check, alerts: list[Alert], outage: Alert | None) -> None:
     failed = check.status == CheckStatus.FAILED
     channels = ", ".join(sorted(alert.channel for alert in alerts))
     title = f"Check {'failed' if failed else 'passed again'} for revision {check.revision} on {channels}"
     lines = _findings(check) + ["The monitor runs again."] * bool(outage)
-    message = Message(check, title, lines, [*alerts, outage] if outage else alerts)
-    message.send(session, project, EventType.CHECK_FAILED if failed else EventType.CHECK_RECOVERED)
+    type = EventType.CHECK_FAILED if failed else EventType.CHECK_RECOVERED
+    tell_of_check(session, check, type, title, lines, [*alerts, outage] if outage else alerts)
 
 
-def _tell_running(session: Session, project: Project, outage: Alert, message: Message, **data: Any) -> None:
-    """The end of an outage is no recovery while the channel is failing."""
-    channel = health_of(session, [project])[0].of_channel(outage.channel)
+def _tell_outage_over(session: Session, check: Check, outage: Alert, title: str, lines: list[str], **data: Any) -> None:
+    """Say that a monitor can run again. While its channel is failing, that is sent as a failure and not a recovery."""
+    channel = project_health(session, project_of(session, check)).of_channel(outage.channel)
     if channel and channel.status == HealthStatus.FAILING and channel.check:
-        title = f"{message.title}, and {outage.channel} is still failing"
-        Message(channel.check, title, channel.check.reasons, [outage]).send(session, project, EventType.CHECK_FAILED)
+        title = f"{title}, and {outage.channel} is still failing"
+        tell_of_check(session, channel.check, EventType.CHECK_FAILED, title, channel.check.reasons, [outage])
     else:
-        message.send(session, project, EventType.CHECK_RECOVERED, **data)
+        tell_of_check(session, check, EventType.CHECK_RECOVERED, title, lines, [outage], **data)
 
 
 def _findings(check: Check) -> list[str]:

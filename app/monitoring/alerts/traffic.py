@@ -3,7 +3,6 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.base import now
 from app.core.db.tables.decisions import Stream
 from app.core.db.tables.monitors import UNRESOLVED, Alert, AlertKind
 from app.core.db.tables.projects import Project
@@ -19,16 +18,14 @@ def shifted(session: Session, project: Project, channel: str, revision: int, rea
     alert = Alert(project_id=project.id, kind=AlertKind.TRAFFIC, channel=channel, revision=revision, said=reasons)
     session.add(alert)
     lines = [*reasons, "This says nothing of accuracy. An audit does."]
-    tell_of_traffic(session, project, alert, EventType.TRAFFIC_SHIFTED, f"The traffic on {channel} has shifted", lines)
+    tell_of_traffic(session, alert, EventType.TRAFFIC_SHIFTED, f"The traffic on {channel} has shifted", lines)
 
 
 def recovered(session: Session, project: Project, channel: str, revision: int, decisions: int) -> None:
     """Resolve the alert for shifted traffic, if there is one."""
     if alert := _standing(session, project, channel, AlertKind.TRAFFIC):
         said = f"The last {decisions:,} decisions were as usual for revision {revision}."
-        alert.resolved_at, alert.resolution = now(), said
-        title = f"The traffic on {channel} is as usual again"
-        tell_of_traffic(session, project, alert, EventType.TRAFFIC_RECOVERED, title, [said])
+        _resolve(session, alert, EventType.TRAFFIC_RECOVERED, f"The traffic on {channel} is as usual again", said)
 
 
 def stopped(session: Session, project: Project, stream: Stream, revision: int) -> None:
@@ -37,27 +34,28 @@ def stopped(session: Session, project: Project, stream: Stream, revision: int) -
     alert = Alert(project_id=project.id, kind=AlertKind.STOPPED, channel=stream.channel, revision=revision, said=said)
     session.add(alert)
     lines = [*said, "Check that the service is running, and that its token can still log decisions."]
-    title = f"The traffic on {stream.channel} has stopped"
-    tell_of_traffic(session, project, alert, EventType.TRAFFIC_STOPPED, title, lines)
+    tell_of_traffic(session, alert, EventType.TRAFFIC_STOPPED, f"The traffic on {stream.channel} has stopped", lines)
 
 
 def resumed(session: Session, project: Project, stream: Stream) -> None:
     """Resolve the alert for a silent channel, if there is one. That is no recovery while its traffic is shifted."""
     if alert := _standing(session, project, stream.channel, AlertKind.STOPPED):
-        said = "Decisions are coming in again."
-        alert.resolved_at, alert.resolution = now(), said
         title, event = f"The traffic on {stream.channel} has resumed", EventType.TRAFFIC_RECOVERED
         if _standing(session, project, stream.channel, AlertKind.TRAFFIC):
             title, event = f"{title}, and its shift is still open", EventType.ALERT_CLOSED
-        tell_of_traffic(session, project, alert, event, title, [said])
+        _resolve(session, alert, event, title, "Decisions are coming in again.")
 
 
 def given_up(session: Session, project: Project, channel: str) -> None:
     """Close the alert for a silent channel that is now judged by checks, if there is one."""
     if alert := _standing(session, project, channel, AlertKind.STOPPED):
         said = "Nothing has been logged for 90 days, so checks speak for the channel again."
-        alert.resolved_at, alert.resolution = now(), said
-        tell_of_traffic(session, project, alert, EventType.ALERT_CLOSED, f"{channel} is no longer logged", [said])
+        _resolve(session, alert, EventType.ALERT_CLOSED, f"{channel} is no longer logged", said)
+
+
+def _resolve(session: Session, alert: Alert, event: EventType, title: str, why: str) -> None:
+    alert.resolve(why)
+    tell_of_traffic(session, alert, event, title, [why])
 
 
 def _standing(session: Session, project: Project, channel: str, kind: AlertKind) -> Alert | None:

@@ -31,7 +31,7 @@ from jevboard.evals.applying import leading_gates
 from jevboard.evals.arrays import Ints, Mask
 from jevboard.evals.contract import Document, gates_in, grouped_by
 from jevboard.evals.drift_rules import GateCounts
-from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, floor_of, middle_of
+from jevboard.evals.evidence import LEAST_LABELS, Batch, floor_of, middle_of
 from jevboard.evals.groups import Grouping, field_of
 from jevboard.evals.health_words import floor_in_words
 from jevboard.evals.house_rule import cases
@@ -82,7 +82,7 @@ def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows
     A run with flaws, or a spoiled group, gives figures and can fail, but is no evidence.
     There is no check where none of these rows has a label.
     """
-    project, drawn = project_of(session, revision), all_outcomes_of(session, run)
+    drawn = all_outcomes_of(session, run)
     drawn = drawn.take(np.isin(drawn.position, list(audit.decided)))
     document, flaws = revision.document, flaws_among(run.caveats)
     every = [audit.decided[position] for position in drawn.position.tolist()]
@@ -90,7 +90,7 @@ def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows
     if not len(rows := drawn.take(cases(drawn) > 0)):
         return None
     decided = [audit.decided[position] for position in rows.position.tolist()]
-    picked_on = checks.picked_on_list(checks.picked_on_states(session, revision))
+    picked_on = checks.picked_on_states(session, revision)
     # A clock that runs ahead must not make rows look newer than those that are still to come.
     at = np.array([microseconds(min(each.at, now())) for each in decided])
     acted, versions = np.array([each.acted for each in decided]), _by_version(decided)
@@ -107,9 +107,9 @@ def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows
     judged = (gate for gate in gates_in(document) if gate.name in marks)
     coverages = {gate.name: drift.coverage_of(document, gate, drawn if gate.by else in_common) for gate in judged}
 
-    lock(session, project)
+    lock(session, project_of(session, revision))
     line = EvidenceLine.read(session, revision, audit.channel)
-    counted = first_seen(rows, [*line.counted_states, *picked_on]) & (not flaws)
+    counted = line.new_among(rows, picked_on) & (not flaws)
     counted &= np.array([each.group not in audit.spoiled for each in decided])
     new, whole = [], Batch(at, marks, counted, audit.labels_a_year, audit.stands_for, weights=audit.weights)
     for version, own in versions.items():
@@ -123,12 +123,12 @@ def check_audit(session: Session, revision: Revision, run: Run, audit: AuditRows
     result = replace(result, warnings=[*result.warnings, *spoiled * (not flaws), *_outside_promises(document, decided)])
     result = checks.no_pass(result, next(iter(flaws), None if counted.any() else checks.NOTHING_NEW))
     uncounted = [gate for gate in result.gates if flaws or gate.name in audit.spoiled]
-    if reasons := _under_all_the_same(session, revision, audit, uncounted):
+    if reasons := _under_despite_skips(session, revision, audit, uncounted):
         reasons += result.reasons if result.status == drift.CheckStatus.FAILED and not flaws else []
         result = replace(result, status=drift.CheckStatus.FAILED, reasons=reasons)
     middle = moment_of(middle_of(at))
     measured = checks.Measured(line, run, watcher, len(rows), middle, middle, result, new=new)
-    return checks.record(session, f"audit {audit.audit_id}", project, measured)
+    return checks.record(session, f"audit {audit.audit_id}", measured)
 
 
 def audited_counts(
@@ -163,7 +163,7 @@ def fail_by_outcomes(session: Session, revision: Revision, channel: str, reason:
     An audit of later decisions clears it, and so does correcting those outcomes. The caller holds the project's lock.
     """
     check = _by_outcomes(session, revision, channel, drift.CheckStatus.FAILED, reason, min(until, now()))
-    alerts.after_check(session, project_of(session, revision), check)
+    alerts.after_check(session, check)
 
 
 def take_disproof_back(session: Session, revision: Revision, channel: str, disproof: Check) -> None:
@@ -171,7 +171,7 @@ def take_disproof_back(session: Session, revision: Revision, channel: str, dispr
     reason = f"The outcomes behind check {disproof.id} were corrected, and no longer disprove the promise."
     check = _by_outcomes(session, revision, channel, drift.CheckStatus.INCONCLUSIVE, reason, disproof.asked_at)
     check.biased, disproof.cleared_by = True, check.id
-    alerts.after_corrected_outcomes(session, project_of(session, revision), check)
+    alerts.after_corrected_outcomes(session, check)
 
 
 def _by_outcomes(
@@ -182,13 +182,9 @@ def _by_outcomes(
         revision=revision.number,
         channels=checks.channels_serving(session, revision, channel),
         audited=channel,
-        rows=0,
-        answered_by=[],
         rule="running",
         status=status,
         reasons=[reason],
-        warnings=[],
-        gates=[],
         author=BY_OUTCOMES,
         watch=Watch.AUDIT,
         rows_at=at,
@@ -209,18 +205,16 @@ def discount_audits(session: Session, audits: Sequence[Audit], caveat: str) -> N
         run.caveats = list(dict.fromkeys([*run.caveats, caveat]))
 
 
-def _under_all_the_same(
+def _under_despite_skips(
     session: Session, revision: Revision, rows: AuditRows, gates: list[drift.GateCheck]
 ) -> list[str]:
     """Say which leading gates here are under their floor beyond chance, even if every skipped item was right."""
     audit = session.get_one(Audit, rows.audit_id)
     floors = {gate.name: floor_of(gate) for gate in leading_gates(revision.document)}
-    reasons = []
+    reasons, tests_a_year = [], rows.audits_a_year * len(floors)
     for gate in (gate for gate in gates if gate.name in floors):
         wrong, at_most = gate.now.wrong, gate.covered + audit.size - audit.labeled
-        if binomial_rise(wrong, at_most, 1 - floors[gate.name]) <= drift.COVERAGE_LEVEL / rows.audits_a_year / len(
-            floors
-        ):
+        if binomial_rise(wrong, at_most, 1 - floors[gate.name]) <= drift.COVERAGE_LEVEL / tests_a_year:
             of_group = f" of {gate.name}" if gate.by else ""
             reasons.append(
                 f"{wrong:,} rows{of_group} that were handled are wrong. That is more than a promise of "

@@ -23,7 +23,7 @@ _SAME_DAYS = timedelta(days=7)  # before the rows were added, since labels take 
 def bias_of(
     session: Session, revision: Revision, rows: Outcomes, result: drift.Check, versions: list[str], rows_at: datetime
 ) -> str | None:
-    """Why the rows cannot judge the revision, if its decisions show that. Another version's show nothing."""
+    """Say why the rows cannot judge the revision, if the same version's decisions show that they are no sample."""
     days = select(Day).filter_by(project_id=revision.project_id, revision=revision.number)
     days = days.where(Day.day.between((rows_at - _SAME_DAYS).date(), rows_at.date()))
     # The rows are compared by what the gate makes of them, so the decisions are too, whatever the service did.

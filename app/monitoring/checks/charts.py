@@ -24,7 +24,7 @@ from jevboard.evals.drift import DriftStatus
 from jevboard.evals.proof import moment_of
 from jevboard.evals.running import Alarm
 
-MOST_CHECKS = 200
+_MOST_CHECKS = 200
 _MOST_GROUPS = 6  # in one chart, which shows the worst
 _LEAST_EVIDENCE = 0.001
 _LEAST_MARGIN = timedelta(minutes=2)
@@ -60,7 +60,7 @@ def history_of(session: Session, monitor: Monitor, gate: str | None) -> History 
     """Chart a monitor's latest checks. It takes two to draw."""
     project_id, own = monitor.project_id, select(Check).filter_by(monitor_id=monitor.id, error=None)
     of_channel = ChannelMove.project_id == project_id, ChannelMove.channel == monitor.channel
-    checks = list(session.scalars(own.order_by(Check.id.desc()).limit(MOST_CHECKS)))
+    checks = list(session.scalars(own.order_by(Check.id.desc()).limit(_MOST_CHECKS)))
     checks.sort(key=lambda check: check.created_at)
     if len(checks) < 2:
         return None
@@ -74,8 +74,9 @@ def history_of(session: Session, monitor: Monitor, gate: str | None) -> History 
     marks += [_Mark(change.created_at, change.after, of_model=True) for change in session.scalars(changes)]
     names = list(dict.fromkeys(each["name"] for check in reversed(checks) for each in check.gates_in_order))
     gate = gate if gate in names else names[0] if len(names) == 1 else None
-    groups = {each["name"]: each["accuracy"] or 1 for check in checks for each in check.gates if each.get("by")}
-    left_out = [] if gate else sorted(groups, key=groups.__getitem__)[_MOST_GROUPS:]
+    groups = {each["name"]: each["accuracy"] for check in checks for each in check.gates if each.get("by")}
+    worst_first = sorted(groups, key=lambda name: math.inf if groups[name] is None else groups[name])
+    left_out = [] if gate else worst_first[_MOST_GROUPS:]
     drawn = [name for name in names if name not in left_out]
     accuracy, coverage = (_over_time(checks, drawn, gate, measure, marks) for measure in ("accuracy", "coverage"))
     return History(len(checks), names, gate, accuracy, coverage, whole=len(groups) <= _MOST_GROUPS)
@@ -134,7 +135,7 @@ def _running(line: EvidenceLine, links: list[str]) -> Running | None:
 
 
 def then_and_now(gates: Sequence[Gate], measure: str) -> Figure:
-    """Each gate's two estimates, one above the other, with their ranges. A limit on misses has no coverage."""
+    """Chart each gate's two estimates, one above the other, with their ranges. A limit on misses has no coverage."""
     left_out = [gate["name"] for gate in gates if gate.get("by")][_MOST_GROUPS:]
     left_out += [gate["name"] for gate in gates if gate["type"] == "missed" and measure == "coverage"]
     gates = [gate for gate in gates if gate["name"] not in left_out]
@@ -237,7 +238,7 @@ def _moments(marks: list[_Mark], checks: Sequence[Check]) -> list[datetime]:
 
 
 def _shown(moments: list[datetime]) -> tuple[datetime, datetime]:
-    """Left to itself, an axis around one moment is marked in milliseconds."""
+    """Give the ends of a time axis. Left to itself, an axis around one moment is marked in milliseconds."""
     margin = max((max(moments) - min(moments)) / 20, _LEAST_MARGIN)
     return min(moments) - margin, max(moments) + margin
 
@@ -252,7 +253,7 @@ def time_axis(moments: list[datetime]) -> dict[str, Any]:
 
 
 def _apart(marks: list[_Mark], checks: Sequence[Check]) -> list[_Mark]:
-    """Those with room for a caption. Of several that are close together, the latest has it."""
+    """Keep the marks that have room for a caption. Of several that are close together, the latest has it."""
     first, last = _shown(_moments(marks, checks))
     per_letter = (last - first) / _LETTERS_ACROSS
     kept: list[_Mark] = []
@@ -264,7 +265,7 @@ def _apart(marks: list[_Mark], checks: Sequence[Check]) -> list[_Mark]:
 
 
 def _caption(mark: _Mark) -> dict[str, Any]:
-    """A new model and the revision that answers it are often close in time, so each kind has its own line."""
+    """Caption a mark. A new model and the revision that answers it are often close, so each kind has its line."""
     place = {"x": clock(mark.moment), "y": 0, "yref": "paper", "xanchor": "right", "yanchor": "bottom"}
     return place | {"yshift": 14 * mark.of_model, "showarrow": False, "text": _label(mark.text), "font": {"size": 11}}
 

@@ -14,10 +14,10 @@ from app.runs.asking.details import details_at
 from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by
 from jevboard.evals.evidence import WRONG, gate_rows, mark_rows
 from jevboard.evals.groups import field_of
-from jevboard.evals.outcomes import Column, Outcomes
+from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE, gated_ids
 
-SHOWN = 10
+_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class WrongRow:
 
 
 def rows_links(run: Run, document: Document) -> dict[str, dict[str, str]]:
-    """For each gate, the rows page of its `scored`, `covered` and `wrong` rows, where that page can select them."""
+    """Link each gate to its `scored`, `covered` and `wrong` rows, where the rows page can select them."""
     links = {}
     for gate in gates_in(document):
         own_composite = gate.type != "composite" or sorted(gate.questions) == gated_ids(run.questions)
         if not own_composite or any(qid not in run.questions for qid in gate.questions):
             continue
-        if (group := group_filters(gate)) is None:
+        if (group := _group_filters(gate)) is None:
             continue
         question = COMPOSITE if gate.type == "composite" else gate.questions[0]
         scored: dict[str, Any] = {"question": question, "outcome": "scored"} | group
@@ -58,7 +58,7 @@ def rows_links(run: Run, document: Document) -> dict[str, dict[str, str]]:
     return links
 
 
-def group_filters(gate: FileGate) -> dict[str, str] | None:
+def _group_filters(gate: FileGate) -> dict[str, str] | None:
     """Give the filters of the rows page for a gate's group, or None where it has none that select just those rows."""
     if gate.missed or len(gate.values) > 1:
         return None
@@ -68,7 +68,7 @@ def group_filters(gate: FileGate) -> dict[str, str] | None:
 
 
 def wrong_rows(session: Session, run: Run, document: Document, name: str) -> list[WrongRow]:
-    """The few that a gate was surest of."""
+    """List the wrong rows that a gate was surest of."""
     outcomes = with_groups(session, run, outcomes_of(session, run), grouped_by(document))
     gate = next(gate for gate in gates_in(document) if gate.name == name)
     tolerance = 0 if gate.missed else document.get("tolerance", 0)
@@ -76,31 +76,21 @@ def wrong_rows(session: Session, run: Run, document: Document, name: str) -> lis
         return []
     confidence = gated.sample.confidence
     wrong = np.flatnonzero(mark_rows(document, outcomes, gate)[gated.index] == WRONG)
-    surest = wrong[np.argsort(-confidence[wrong], kind="stable")[:SHOWN]]
-    positions = outcomes.position[gated.index[surest]].tolist()
-    details = details_at(session, run, positions)
+    surest = wrong[np.argsort(-confidence[wrong], kind="stable")[:_SHOWN]]
+    shown = outcomes.take(gated.index[surest])
+    details = details_at(session, run, positions := shown.position.tolist())
     return [
-        WrongRow(
-            position,
-            details[position].state,
-            float(confidence[at]),
-            _mistakes(outcomes, gate, int(gated.index[at]), tolerance),
-        )
-        for position, at in zip(positions, surest, strict=True)
+        WrongRow(position, details[position].state, sure, _mistakes(shown, gate, row, tolerance))
+        for row, (position, sure) in enumerate(zip(positions, confidence[surest].tolist(), strict=True))
     ]
 
 
-def _mistakes(outcomes: Outcomes, gate: FileGate, index: int, tolerance: int) -> list[Mistake]:
+def _mistakes(outcomes: Outcomes, gate: FileGate, row: int, tolerance: int) -> list[Mistake]:
     if gate.type == "yes":
         return [Mistake(gate.questions[0], "no", "yes")]
     columns = {qid: outcomes.columns[qid] for qid in gate.questions}
     return [
-        Mistake(qid, column.names[column.gold[index]], column.names[column.predicted[index]])
+        Mistake(qid, column.names[column.gold[row]], column.names[column.predicted[row]])
         for qid, column in columns.items()
-        if _is_wrong(column, index, tolerance)
+        if column.miss[row] > tolerance
     ]
-
-
-def _is_wrong(column: Column, index: int, tolerance: int) -> bool:
-    distance = abs(int(column.gold[index]) - int(column.predicted[index]))
-    return distance > (tolerance if column.kind == "score" else 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jevboard.evals.applying import leading_gates
 from jevboard.evals.arrays import Ints, Mask
-from jevboard.evals.contract import Document, FileGate, gates_in
+from jevboard.evals.contract import Document, gates_in
 from jevboard.evals.evidence import ACTED, NOT_COVERED, RIGHT, WRONG, acted_on, mark_rows, rows_for
 from jevboard.evals.outcomes import Outcomes
 
@@ -25,7 +25,8 @@ def mark_audited(
     each group, a gate that is for all groups is judged on the `uniform` rows alone.
     """
     leading, marks = leading_gates(document), {}
-    names, by_policy = {gate.name for gate in leading}, acted_on(document, rows) if _has_promises(leading) else None
+    names = {gate.name for gate in leading}
+    by_policy = acted_on(document, rows) if any(gate.promise for gate in leading) else None
     for gate in gates_in(document):
         if gate.name in names:
             marks[gate.name] = mark_rows(document, rows, gate, None if acted is None else acted & rows_for(rows, gate))
@@ -51,10 +52,6 @@ def mark_again(document: Document, rows: Outcomes, marks: Mapping[str, Ints], *,
         else:
             new[gate.name] = mark_rows(document, rows, gate, marks[gate.name] != NOT_COVERED if audited else None)
     return new
-
-
-def _has_promises(leading: list[FileGate]) -> bool:
-    return any(gate.promise for gate in leading)
 
 
 def _within(marks: Ints, which: Mask) -> Ints:

@@ -8,7 +8,7 @@ from app.core.kit.inputs import Typed, parse
 from app.core.kit.lookup import Db, PathProject, project_of
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
-from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.health import project_health
 from app.monitoring.alerts.service import alerts_of
 from app.monitoring.checks import charts, let_through, service
 from app.monitoring.checks.lookup import PathCheck
@@ -56,7 +56,7 @@ def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate:
         run=run,
         monitor=session.get(Monitor, check.monitor_id) if check.monitor_id else None,
         alerts=alerts_of(session, check),
-        health=health_of(session, [project])[0],
+        health=project_health(session, project),
         links=let_through.rows_links(run, document) if run and document else {},
         leaky=leaky,
         chosen=chosen,
@@ -67,9 +67,8 @@ def check_page(request: Request, _: Viewer, session: Db, check: PathCheck, gate:
 @router.get("/projects/{slug}/checks")
 def checks_page(request: Request, _: Viewer, session: Db, project: PathProject, window: Paged) -> Response:
     page = page_of(session, service.listed_checks(project), window)
-    return render(
-        request, "monitoring/checks/list.html", page=page, window=window, health=health_of(session, [project])[0]
-    )
+    health = project_health(session, project)
+    return render(request, "monitoring/checks/list.html", page=page, window=window, health=health)
 
 
 def _run_page(

@@ -39,7 +39,7 @@ class _Point:
 
 
 def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
-    """Each point is the evidence of the 90 days up to it, so the last one is the figure that health gives.
+    """Chart a promise. Each point is the evidence of the 90 days up to it, so the last is the figure of its health.
 
     Of a policy's promises it follows the one that health names, through the revisions that made that promise.
     """
@@ -134,7 +134,7 @@ def _accuracy(points: list[_Point]) -> dict[str, Any]:
 
 
 def _alone(known: list[tuple[_Point, Estimate]], name: str, colour: str, symbol: str) -> dict[str, Any]:
-    """A fall shows here before it moves the evidence of 90 days."""
+    """Chart each check's own rows. A fall shows here before it moves the evidence of 90 days."""
     return {
         "name": name,
         "x": [clock(point.at) for point, _ in known],

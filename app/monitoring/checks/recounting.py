@@ -36,7 +36,7 @@ def recount(session: Session, project: Project) -> None:
     outdated = session.scalars(outdated_evidence().where(EvidenceBatch.project_id == project.id)).all()
     for number, channel in dict.fromkeys((each.revision, each.channel) for each in outdated):
         line = EvidenceLine.read(session, find_revision(session, project, number), channel)
-        _recount_line(session, project, line, [each for each in line.stored if each in outdated])
+        _recount_line(session, line, [each for each in line.stored if each in outdated])
 
 
 def outdated_evidence() -> Select[EvidenceBatch]:
@@ -44,7 +44,7 @@ def outdated_evidence() -> Select[EvidenceBatch]:
     return select(EvidenceBatch).join(Dataset, Dataset.id == EvidenceBatch.dataset_id).where(later)
 
 
-def _recount_line(session: Session, project: Project, line: EvidenceLine, outdated: list[EvidenceBatch]) -> None:
+def _recount_line(session: Session, line: EvidenceLine, outdated: list[EvidenceBatch]) -> None:
     """Mark the corrected rows again, and check again if that raises the alarm or takes it back."""
     had_fallen, authors, changed = since_the_fall(line) is not None, set[str](), None
     document = line.revision.document
@@ -63,7 +63,7 @@ def _recount_line(session: Session, project: Project, line: EvidenceLine, outdat
     if changed:
         line.note_recovery()
         if had_fallen != (since_the_fall(line) is not None):
-            _check_again(session, project, line, *changed, ", ".join(sorted(authors)), takes_back=had_fallen)
+            _check_again(session, line, *changed, ", ".join(sorted(authors)), had_fallen)
 
 
 def _corrections(session: Session, stored: EvidenceBatch, run: Run) -> list[Correction]:
@@ -88,15 +88,12 @@ def _corrected(session: Session, stored: EvidenceBatch, run: Run, corrections: l
     gold, lines = rows.gold, {qid: line for line, qid in enumerate(rows.columns)}
     for number, own in groupby(corrections, attrgetter("version")):
         version = find_version(session, asked_of.dataset, number)
-        fit, renames = (
-            label_fit(version, run.questions),
-            follow_renames(session, run.questions, asked_of, version).names,
-        )
+        fit = label_fit(version, run.questions)
+        renames = follow_renames(session, run.questions, asked_of, version).names
         for each in (each for each in own if each.question in lines):
             column, row = rows.columns[each.question], int(np.searchsorted(rows.position, each.position))
-            earlier: list[Any] = [old for old, new in renames.get(each.question, {}).items() if new == each.after] or [
-                each.after
-            ]
+            old_names = [old for old, new in renames.get(each.question, {}).items() if new == each.after]
+            earlier: list[Any] = old_names or [each.after]
             # Of options that have been merged since, the answer is right if it was any of them.
             said = column.names[column.predicted[row]]
             label = {each.question: said if said in earlier else earlier[0]}
@@ -107,13 +104,11 @@ def _corrected(session: Session, stored: EvidenceBatch, run: Run, corrections: l
 
 def _check_again(
     session: Session,
-    project: Project,
     line: EvidenceLine,
     stored: EvidenceBatch,
     run: Run,
     rows: Outcomes,
     authors: str,
-    *,
     takes_back: bool,
 ) -> None:
     """Record a check of the last corrected batch. It speaks for the whole line, so it takes the newest date."""
@@ -130,4 +125,4 @@ def _check_again(
     of_line = Check.id.in_([each.check_id for each in line.stored])
     rows_at, asked_at = session.execute(select(func.max(Check.rows_at), func.max(Check.asked_at)).where(of_line)).one()
     measured = service.Measured(line, run, watcher, len(rows), rows_at, asked_at, result)
-    service.record(session, authors, project, measured, takes_back=takes_back)
+    service.record(session, authors, measured, takes_back=takes_back)

@@ -35,7 +35,7 @@ from jevboard.evals.applying import leading_gates
 from jevboard.evals.arrays import Ints
 from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by
 from jevboard.evals.drift_rules import GateCounts, Side
-from jevboard.evals.evidence import LEAST_LABELS, Batch, first_seen, mark_rows, middle_of
+from jevboard.evals.evidence import LEAST_LABELS, Batch, mark_rows, middle_of
 from jevboard.evals.intervals import outwards
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import bounds, microseconds, moment_of
@@ -89,7 +89,7 @@ def create_check(session: Session, author: str, project: Project, new: NewCheck)
     if run.status != RunStatus.DONE:
         raise Conflict(f"Run {run.id} is {run.status}. Only a finished run can be checked.")
     require_labels(run, "A check")
-    return record(session, author, project, measure(session, revision, run, new.rule))
+    return record(session, author, measure(session, revision, run, new.rule))
 
 
 def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, watcher: Watcher = BY_HAND) -> Measured:
@@ -115,7 +115,7 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
         unjudged = [replace(gate, status=drift.DriftStatus.NO_DATA) for gate in alone.gates]
         return replace(measured, result=_inconclusive(replace(alone, gates=unjudged), bias), biased=True)
     suspect = may_have_picked(revision, rows, added_at)
-    is_new = first_seen(rows, [*line.counted_states, *picked_on_list(picked_on), rows.state[suspect]])
+    is_new = line.new_among(rows, picked_on, rows.state[suspect])
     if is_new.any() and alone.as_published and drift.can_be_evidence(document, rows) and not flaws:
         fresh = rows.take(is_new)
         marks = {gate.name: mark_rows(document, fresh, gate) for gate in _fair_gates(session, run, document)}
@@ -124,8 +124,8 @@ def measure(session: Session, revision: Revision, run: Run, rule: drift.Rule, wa
         batch = Batch(at, marks, np.ones(len(fresh), np.bool_), watcher.labels_a_year, versions=tuple(run.answered_by))
         measured.new.append(line.add(batch, fresh, run.dataset_version))
     result = judged(session, line, run, rows, counts, rule, watcher, picked_on)
-    result = replace(result, warnings=[*result.warnings, *withdrawn, *describe_suspects(result, suspect)])
-    result = replace(result, warnings=result.warnings + [each for each in run.caveats if each not in flaws])
+    caveats = [each for each in run.caveats if each not in flaws]
+    result = replace(result, warnings=[*result.warnings, *withdrawn, *describe_suspects(result, suspect), *caveats])
     idle = rule == "running" and not measured.new
     return replace(measured, result=no_pass(result, next(iter(flaws), NOTHING_NEW if idle else None)))
 
@@ -175,14 +175,14 @@ def judged(
     return result
 
 
-def record(session: Session, author: str, project: Project, measured: Measured, *, takes_back: bool = False) -> Check:
+def record(session: Session, author: str, measured: Measured, *, takes_back: bool = False) -> Check:
     """Store a check with its evidence, alerts and events. The caller holds the project's lock.
 
     A check that `takes_back` follows corrected labels, and clears the alarm that they have undone.
     """
     revision, run = measured.line.revision, measured.run
     check = Check(
-        project_id=project.id,
+        project_id=revision.project_id,
         revision=revision.number,
         channels=channels_serving(session, revision, measured.watcher.audited),
         run_id=run.id,
@@ -205,12 +205,12 @@ def record(session: Session, author: str, project: Project, measured: Measured, 
         stored.check_id = check.id
         session.add(stored)
     measured.line.note_recovery()
-    alerts.after_check(session, project, check, takes_back=takes_back)
+    alerts.after_check(session, check, takes_back=takes_back)
     return check
 
 
 def no_pass(result: drift.Check, why: str | None) -> drift.Check:
-    """Rows that prove nothing can still fail, but they cannot pass. `why` says what is wrong with them, if anything."""
+    """Make a result inconclusive if there is a reason `why` its rows prove nothing. A failure stays a failure."""
     return _inconclusive(result, why) if why and result.status != drift.CheckStatus.FAILED else result
 
 
@@ -218,10 +218,6 @@ def picked_on_states(session: Session, revision: Revision) -> Ints | None:
     """Find the states that a revision's gates were picked on. An imported file's are not known."""
     source = session.get(Run, revision.run_id) if revision.run_id else None
     return drift.labeled_states(all_outcomes_of(session, source)) if source else None
-
-
-def picked_on_list(picked_on: Ints | None) -> list[Ints]:
-    return [] if picked_on is None else [picked_on]
 
 
 def channels_serving(session: Session, revision: Revision, audited: str | None) -> list[str]:
@@ -274,7 +270,7 @@ def _added_at(session: Session, run: Run, positions: Ints) -> Ints:
 
 
 def _asked_at(session: Session, run: Run, rows_at: datetime | None) -> datetime:
-    """A run made from another's answers, or mostly from the cache, is not new evidence for having been made later."""
+    """Date a run's answers. One made from another's answers, or mostly from the cache, is as old as those."""
     while run.kind in (RunKind.RESCORE, RunKind.RETRY, RunKind.SAMPLE) and (
         source := session.get(Run, run.origin_id or run.source_id or 0)
     ):

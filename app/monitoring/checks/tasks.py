@@ -1,4 +1,4 @@
-"""Evidence follows its labels: when a counted label is corrected, its row is marked again."""
+"""Recounting evidence in the background, once its labels have been corrected."""
 
 from app.core.db.engine import transaction
 from app.core.db.tables.evidence import EvidenceBatch

@@ -51,7 +51,7 @@ def within(at: Ints, start: datetime | None, end: datetime | None) -> Mask:
 def _figures(
     stored: Iterable[EvidenceBatch], start: datetime | None = None, end: datetime | None = None
 ) -> AuditedFigures:
-    """A row was acted on where each gate of the promise covered it, and is right where each of them was."""
+    """Sum up some batches. A row was acted on if each gate of the promise covered it, and right if each was right."""
     labeled = 0
     parts: list[tuple[Mask, Floats, Ints]] = []
     for each in stored:

@@ -19,8 +19,8 @@ from app.core.db.tables.evidence import EvidenceBatch
 from app.core.db.tables.monitors import Check
 from app.core.db.tables.thresholds import Revision
 from jevboard.evals import running
-from jevboard.evals.arrays import Ints, unsigned
-from jevboard.evals.evidence import ACTED, LEAST_LABELS, Batch, marks_in, marks_text, promised_gates
+from jevboard.evals.arrays import Ints, Mask, unsigned
+from jevboard.evals.evidence import ACTED, LEAST_LABELS, Batch, first_seen, marks_in, marks_text, promised_gates
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.proof import microseconds, moment_of
 from jevboard.evals.versions import versions_differ
@@ -74,7 +74,7 @@ class EvidenceLine:
     def read(
         cls, session: Session, revision: Revision, channel: str | None, *, up_to_check: int | None = None
     ) -> "EvidenceLine":
-        """Read it as it stands, or as it stood at a check."""
+        """Read a line as it stands, or as it stood at a check."""
         query = select(EvidenceBatch).filter_by(project_id=revision.project_id, revision=revision.number)
         query = query.filter_by(channel=channel).order_by(EvidenceBatch.id).execution_options(populate_existing=True)
         if up_to_check:
@@ -89,6 +89,10 @@ class EvidenceLine:
     @property
     def counted_states(self) -> list[Ints]:
         return [np.frombuffer(each.states, "<u8")[batch_of(each).counted] for each in self.stored]
+
+    def new_among(self, rows: Outcomes, *spent: Ints | None) -> Mask:
+        """Mark the rows that can count: the first of each state that is neither counted already nor `spent`."""
+        return first_seen(rows, [*self.counted_states, *(states for states in spent if states is not None)])
 
     def first_seen_at(self, states: Ints) -> Ints:
         """Give the time at which each of these states was counted, or the end of time for one that has not been."""

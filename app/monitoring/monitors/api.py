@@ -6,16 +6,16 @@ from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Page, Paged, page_of
 from app.monitoring.monitors import service, ticks
 from app.monitoring.monitors.lookup import PathMonitor
-from app.monitoring.monitors.planning import standing_of
-from app.monitoring.monitors.schemas import MonitorChanges, MonitorOut, MonitorSettings, NewMonitor, Started
+from app.monitoring.monitors.planning import Standing, standing_of, standings_of
+from app.monitoring.monitors.schemas import MonitorChanges, MonitorOut, NewMonitor, Started
 
 router = api_router("Monitors")
 
 
-def _out(session: Session, monitor: Monitor) -> MonitorOut:
-    standing = standing_of(session, monitor)
+def _out(session: Session, monitor: Monitor, standing: Standing | None = None) -> MonitorOut:
+    standing = standing or standing_of(session, monitor)
     doing = {"status": standing.status, "note": standing.note, "run_id": standing.run.id if standing.run else None}
-    return MonitorOut.model_validate(MonitorSettings.model_validate(monitor).model_dump() | doing)
+    return MonitorOut.model_validate({name: getattr(monitor, name, None) for name in MonitorOut.model_fields} | doing)
 
 
 @router.post("/projects/{slug}/monitors", status_code=201)
@@ -27,7 +27,9 @@ def create_monitor(actor: Editor, session: Db, project: PathProject, new: NewMon
 @router.get("/projects/{slug}/monitors")
 def list_monitors(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[MonitorOut]:
     """List a project's monitors."""
-    return page_of(session, service.listed_monitors(project), window).map(lambda monitor: _out(session, monitor))
+    page = page_of(session, service.listed_monitors(project), window)
+    standings = dict(zip(page.items, standings_of(session, page.items), strict=True))
+    return page.map(lambda monitor: _out(session, monitor, standings[monitor]))
 
 
 @router.get("/monitors/{monitor_id}")

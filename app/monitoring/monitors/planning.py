@@ -1,6 +1,7 @@
 """What a monitor's next tick would ask, and whether that is worth paying for yet."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,7 +9,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import DatasetVersion
-from app.core.db.tables.monitors import UNDER_WAY, Monitor, Tick, TickStatus
+from app.core.db.tables.monitors import UNDER_WAY, Alert, Monitor, Tick, TickStatus
 from app.core.db.tables.runs import Run
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.errors import Conflict, NotFound
@@ -16,8 +17,8 @@ from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
 from app.data.datasets.admission import questions_of
 from app.data.datasets.rows import PAGE_ROWS, find_version, label_fit, read_range
-from app.data.datasets.sealed import hidden_positions, shown_rows
-from app.monitoring.alerts.service import outage_of
+from app.data.datasets.sealed import UNOPENED_SEALS, hidden_positions, shown_rows
+from app.monitoring.alerts.service import OUTAGES
 from app.publishing.revisions.channels import find_channel
 from app.publishing.revisions.connections import connection_of
 from app.runs.asking.models import find_connection
@@ -48,7 +49,7 @@ class NextTick:
     connection: str
     elsewhere: bool  # the revision was measured on another connection
     questions: Questions
-    question_set_id: int | None
+    source: Run | None  # the run that the revision was published from
     version: DatasetVersion
     span: range
     rows: int
@@ -65,12 +66,15 @@ class Standing:
     run: Run | None = None
 
 
-def plan_of(session: Session, monitor: Monitor) -> NextTick:
-    """Raises InputError, which says what to do, where the monitor cannot run."""
+def plan_of(session: Session, monitor: Monitor, revision: Revision | None = None) -> NextTick:
+    """Plan a monitor's next tick. Where it cannot run, raise an InputError that says what to do.
+
+    A caller that has the `revision` which the monitor's channel serves passes it.
+    """
     if monitor.dataset is None:
         raise Conflict("The monitor's dataset was deleted. Edit the monitor and choose another.")
     try:
-        revision = find_channel(session, project_of(session, monitor), monitor.channel).revision
+        revision = revision or find_channel(session, project_of(session, monitor), monitor.channel).revision
     except NotFound:
         raise Conflict(f"The channel {monitor.channel} serves no revision. Publish one to it.") from None
     source = session.get(Run, revision.run_id) if revision.run_id else None
@@ -78,7 +82,7 @@ def plan_of(session: Session, monitor: Monitor) -> NextTick:
     if not questions or any(qid not in questions for gate in gates_in(revision.document) for qid in gate.questions):
         raise Conflict(
             f"Revision {revision.number} does not record the wording of its questions, so they cannot be asked. "
-            "Publish a revision from a run, or import a file that has definitions."
+            "Publish a revision from a run, or import a file that has them."
         )
     measured_on = connection_of(session, revision)
     connection = find_connection(monitor.connection or measured_on).name
@@ -90,33 +94,45 @@ def plan_of(session: Session, monitor: Monitor) -> NextTick:
         span = range(max(judged_up_to, _picked_up_to(source, version)), version.stop)
     rows = _rows_in(session, version, span)
     waiting = _waiting(session, monitor, revision, questions, version, span, rows) if monitor.rows == "new" else None
-    question_set_id = source.question_set_id if source else None
-    return NextTick(
-        revision, connection, connection != measured_on, questions, question_set_id, version, span, rows, waiting
-    )
+    return NextTick(revision, connection, connection != measured_on, questions, source, version, span, rows, waiting)
+
+
+def standings_of(session: Session, monitors: Sequence[Monitor]) -> list[Standing]:
+    """Say how each of one project's monitors is doing. What they share is read once."""
+    ids, served = [monitor.id for monitor in monitors], dict[str, Revision]()
+    under_way = select(Tick).where(Tick.monitor_id.in_(ids), UNDER_WAY)
+    ticks = {tick.monitor_id: tick for tick in session.scalars(under_way)}
+    outages = {alert.monitor_id: alert for alert in session.scalars(OUTAGES.where(Alert.monitor_id.in_(ids)))}
+    UNOPENED_SEALS.read_ahead(session, [(monitor.dataset_id,) for monitor in monitors])
+
+    def standing(monitor: Monitor) -> Standing:
+        if tick := ticks.get(monitor.id):
+            return Standing(MonitorStatus.RUNNING, run=tick.run)
+        try:
+            plan = plan_of(session, monitor, served.get(monitor.channel))
+        except InputError as error:
+            return Standing(MonitorStatus.PAUSED if monitor.paused else MonitorStatus.CANNOT_RUN, in_one_line(error))
+        served[monitor.channel] = plan.revision
+        if monitor.paused:
+            return Standing(MonitorStatus.PAUSED, None, plan)
+        if outage := outages.get(monitor.id):
+            return Standing(MonitorStatus.COULD_NOT_RUN, " ".join(outage.reasons), plan)
+        return Standing(MonitorStatus.WAITING if plan.waiting else MonitorStatus.ACTIVE, plan.waiting, plan)
+
+    return list(map(standing, monitors))
 
 
 def standing_of(session: Session, monitor: Monitor) -> Standing:
-    if tick := session.scalar(select(Tick).where(Tick.monitor_id == monitor.id, UNDER_WAY)):
-        return Standing(MonitorStatus.RUNNING, run=tick.run)
-    try:
-        plan = plan_of(session, monitor)
-    except InputError as error:
-        return Standing(MonitorStatus.PAUSED if monitor.paused else MonitorStatus.CANNOT_RUN, in_one_line(error))
-    if monitor.paused:
-        return Standing(MonitorStatus.PAUSED, None, plan)
-    if outage := outage_of(session, monitor.id):
-        return Standing(MonitorStatus.COULD_NOT_RUN, " ".join(outage.reasons), plan)
-    return Standing(MonitorStatus.WAITING if plan.waiting else MonitorStatus.ACTIVE, plan.waiting, plan)
+    return standings_of(session, [monitor])[0]
 
 
 def ticks_on_its_dataset(monitor: Monitor) -> Select[Tick]:
-    """Those that had a run, newest first."""
+    """Select the monitor's ticks that had a run on its present dataset, newest first."""
     return select(Tick).filter_by(monitor_id=monitor.id, dataset_id=monitor.dataset_id).order_by(Tick.id.desc())
 
 
 def unused_runs(session: Session, monitor: Monitor) -> list[int]:
-    """Those that paid for answers on which no verdict was reached. The next tick takes them over."""
+    """List the runs that paid for answers on which no verdict was reached. The next tick takes them over."""
     ticks = ticks_on_its_dataset(monitor)
     # A monitor of all rows is there to ask them again, whatever its last check could tell.
     spent = [TickStatus.JUDGED] if monitor.rows == "new" else [TickStatus.JUDGED, TickStatus.INCONCLUSIVE]
@@ -130,7 +146,7 @@ def in_one_line(error: InputError) -> str:
 
 
 def _picked_up_to(source: Run | None, version: DatasetVersion) -> int:
-    """The rows that the gates were picked on are no news."""
+    """Give the position after the rows that the gates were picked on, since those are not new."""
     if source and source.dataset_version and source.dataset_version.dataset_id == version.dataset_id:
         return source.positions[-1] + 1
     return 0
@@ -145,6 +161,7 @@ def _waiting(
     span: range,
     rows: int,
 ) -> str | None:
+    """Say why a monitor of new rows should not pay for these yet, if it should not."""
     needed = _rows_needed(revision)
     if not rows:
         return f"Waiting for new rows. It takes about {needed:,} labeled ones to judge the gates."
@@ -155,11 +172,8 @@ def _waiting(
             f"ones to judge the gates, and there are {labeled:,} of {count(rows, 'new row')}."
         )
     last = session.scalar(ticks_on_its_dataset(monitor).limit(1))
-    if last and (last.status, last.revision, last.version) == (
-        TickStatus.INCONCLUSIVE,
-        revision.number,
-        version.number,
-    ):
+    same = TickStatus.INCONCLUSIVE, revision.number, version.number
+    if last and (last.status, last.revision, last.version) == same:
         return f"Waiting for more rows or labels: the last check could not tell from these {count(last.rows, 'row')}."
     return None
 
@@ -175,15 +189,14 @@ def _rows_needed(revision: Revision) -> int:
     Of groups, the largest is enough, so that a rare one does not keep a fall in the others from being seen.
     """
     gates = leading_gates(revision.document)
-    leading = [gate.handled * gate.share for gate in gates]
-    coverage = (max if any(gate.by for gate in gates) else min)(leading, default=0) or max(
-        (gate.handled for gate in gates_in(revision.document)), default=0
-    )
+    choose = max if any(gate.by for gate in gates) else min
+    coverage = choose((gate.handled * gate.share for gate in gates), default=0)
+    coverage = coverage or max((gate.handled for gate in gates_in(revision.document)), default=0)
     return min(math.ceil(MIN_COVERED / coverage), _PLENTY) if coverage else _PLENTY
 
 
 def _labeled_states(session: Session, questions: Questions, version: DatasetVersion, span: range, enough: int) -> int:
-    """How many distinct states the best-labeled question has. Counting stops once they are enough."""
+    """Count the distinct states of the best-labeled question. Counting stops once they are enough."""
     fit = label_fit(version, questions)
     fit.require_labels()
     states: dict[str, set[str]] = {qid: set() for qid in questions}

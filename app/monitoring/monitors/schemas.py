@@ -42,7 +42,9 @@ class MonitorChanges(Body):
     name: Name | None = None
 
 
-class MonitorSettings(Shown):
+class MonitorOut(Shown):
+    """`run_id` is that of the tick under way. `note` says what the monitor is waiting for, or what stops it."""
+
     id: int
     name: str
     dataset_id: int | None
@@ -57,11 +59,6 @@ class MonitorSettings(Shown):
     next_tick_at: datetime | None
     author: str
     created_at: datetime
-
-
-class MonitorOut(MonitorSettings):
-    """`run_id` is that of the tick under way. `note` says what the monitor is waiting for, or what stops it."""
-
     status: MonitorStatus
     note: str | None
     run_id: int | None

@@ -40,7 +40,7 @@ def create_monitor(session: Session, actor: Actor, project: Project, new: NewMon
 
 
 def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: MonitorChanges) -> Monitor:
-    """A tick that is under way keeps its rows and its cap."""
+    """Change some of a monitor's settings. A tick that is under way keeps its rows and its cap."""
     given = changes.model_dump(exclude_unset=True)
     if nulls := [name for name, value in given.items() if value is None and name not in ("max_cost", "connection")]:
         raise InputError(f"{nulls[0]}: give a value, or leave the field out.")
@@ -62,7 +62,7 @@ def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: Mo
 
 
 def set_paused(session: Session, actor: Actor, monitor: Monitor, paused: bool) -> Monitor:
-    """A tick that is under way is still judged. Ticks that a pause skipped are not made up for."""
+    """Pause or resume a monitor. A tick that is under way is still judged, and skipped ones are not made up for."""
     project = project_of(session, monitor)
     lock(session, project)
     lock(session, monitor)
@@ -76,10 +76,10 @@ def set_paused(session: Session, actor: Actor, monitor: Monitor, paused: bool) -
 
 
 def delete_monitor(session: Session, actor: Actor, monitor: Monitor) -> None:
-    """Its checks and runs stay."""
+    """Delete a monitor. Its checks and runs stay."""
     project = project_of(session, monitor)
     lock(session, project)
-    alerts.close_for_monitor(session, project, monitor)
+    alerts.close_for_monitor(session, monitor)
     audit(session, actor, "monitor.deleted", _described(monitor), project)
     session.flush()
     session.delete(monitor)

@@ -1,4 +1,4 @@
-"""Monitors, gates and model changes as lists and a project's home show them."""
+"""Monitors and model changes as lists and a project's home show them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from app.core.db.tables.monitors import Check, Monitor
 from app.core.db.tables.runs import UNFINISHED, Run, RunKind, RunStatus
 from app.core.kit.schedules import in_words
 from app.monitoring.alerts.model_changes import Moved
-from app.monitoring.monitors.planning import Standing, standing_of
+from app.monitoring.monitors.planning import Standing, standings_of
 from jevboard.evals.usage import cost_of
 
 
@@ -28,13 +28,12 @@ def summaries_of(session: Session, monitors: Sequence[Monitor]) -> list[MonitorS
     of_these = Check.monitor_id.in_([monitor.id for monitor in monitors])
     latest = select(func.max(Check.id)).where(of_these).group_by(Check.monitor_id)
     checks = {check.monitor_id: check for check in session.scalars(select(Check).where(Check.id.in_(latest)))}
-    return [
-        MonitorSummary(each, standing_of(session, each), in_words(each.cron), checks.get(each.id)) for each in monitors
-    ]
+    standings = zip(monitors, standings_of(session, monitors), strict=True)
+    return [MonitorSummary(each, standing, in_words(each.cron), checks.get(each.id)) for each, standing in standings]
 
 
 def spent_lately(session: Session, monitor: Monitor) -> float:
-    """Dollars in the last 30 days, by the ticks whose runs still exist."""
+    """Add up the dollars of the last 30 days, from the ticks whose runs still exist."""
     lately = select(Check.run_id).where(Check.monitor_id == monitor.id, Check.created_at > now() - timedelta(days=30))
     paid = session.execute(select(Run.input_tokens, Run.price).where(Run.id.in_(lately)))
     return sum(cost_of(tokens, price) for tokens, price in paid)

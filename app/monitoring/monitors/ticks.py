@@ -35,7 +35,7 @@ from jevboard.evals.versions import is_another_version
 
 
 def claim_due(session: Session) -> None:
-    """The next tick is counted from now, so any number of missed ones make one."""
+    """Claim a tick for each monitor that is due. The next is counted from now, so many missed ticks make one."""
     idle = ~exists().where(Tick.monitor_id == Monitor.id, UNDER_WAY)
     due = select(Monitor).where(Monitor.next_tick_at <= now(), idle).execution_options(populate_existing=True)
     for monitor in session.scalars(due).all():
@@ -114,7 +114,7 @@ def judge(session: Session, monitor: Monitor) -> None:
         waits = measured.result.status == CheckStatus.INCONCLUSIVE and not measured.biased
         tick.status = TickStatus.INCONCLUSIVE if waits else TickStatus.JUDGED
         model_changes.announce(session, project)
-        checks.record(session, _author(monitor), project, measured)
+        checks.record(session, _author(monitor), measured)
 
 
 def give_up(session: Session, monitor: Monitor, newest: Tick | None, error: str) -> None:
@@ -132,20 +132,16 @@ def give_up(session: Session, monitor: Monitor, newest: Tick | None, error: str)
         channels=[monitor.channel],
         run_id=tick.run_id,
         monitor_id=monitor.id,
-        rows=0,
-        answered_by=[],
         rule=monitor.rule,
         status=CheckStatus.FAILED,
         error=error,
         reasons=[error],
-        warnings=[],
-        gates=[],
         author=_author(monitor),
         watch=Watch.MONITOR,
     )
     session.add(check)
     session.flush()
-    alerts.after_outage(session, project_of(session, monitor), monitor, check, tick.run)
+    alerts.after_outage(session, monitor, check, tick.run)
 
 
 def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTick, author: str) -> Run | None:
@@ -161,7 +157,7 @@ def _start(session: Session, monitor: Monitor, newest: Tick | None, plan: NextTi
         plan.revision.document["model"] if plan.elsewhere else _model_for(session, monitor, plan.revision),
         connection=plan.connection,
         name=f"{monitor.name[:160]}, check {session.scalars(taken).one() + 1}",
-        question_set_id=plan.question_set_id,
+        question_set_id=plan.source.question_set_id if plan.source else None,
         fresh=True,
         reuses=unused_runs(session, monitor),
         max_cost=monitor.max_cost,
@@ -184,6 +180,7 @@ def _model_for(session: Session, monitor: Monitor, revision: Revision) -> str:
 
 
 def _require_enough_cap(session: Session, monitor: Monitor, plan: NextTick) -> None:
+    """Refuse to spend again where the last tick met the same cap on no more rows."""
     last = session.scalar(ticks_on_its_dataset(monitor).limit(1))
     same = TickStatus.CAPPED, plan.revision.number, monitor.max_cost
     if last and (last.status, last.revision, last.max_cost) == same and plan.rows >= last.rows:
@@ -193,10 +190,11 @@ def _require_enough_cap(session: Session, monitor: Monitor, plan: NextTick) -> N
 def _wait(session: Session, monitor: Monitor, tick: Tick) -> None:
     if _still_at(session, monitor, tick):
         session.delete(tick)
-        alerts.after_wait(session, project_of(session, monitor), monitor)
+        alerts.after_wait(session, monitor)
 
 
 def _still_at(session: Session, monitor: Monitor, seen: Tick | None) -> bool:
+    """Take the project's lock, and say whether the monitor's newest tick is still as it was `seen`."""
     before = seen and (seen.id, seen.status, seen.run_id)
     lock(session, project_of(session, monitor))
     newest = newest_tick(session, monitor)
@@ -204,7 +202,7 @@ def _still_at(session: Session, monitor: Monitor, seen: Tick | None) -> bool:
 
 
 def _due_tick(session: Session, monitor: Monitor, newest: Tick | None) -> Tick:
-    """The one that is claimed already, or else a new one."""
+    """Give the tick that is claimed already, or else a new one."""
     if newest is None or newest.status != TickStatus.DUE:
         newest = Tick(project_id=monitor.project_id, monitor_id=monitor.id, status=TickStatus.DUE)
         session.add(newest)
@@ -212,7 +210,7 @@ def _due_tick(session: Session, monitor: Monitor, newest: Tick | None) -> Tick:
 
 
 def _ended() -> Select[Tick]:
-    """A run that a person paused has until the next tick to be resumed."""
+    """Select the ticks whose run has stopped. A run that a person paused has until the next tick to be resumed."""
     stopped = Run.status.not_in([*UNFINISHED, RunStatus.PAUSED])
     left = (Run.status == RunStatus.PAUSED) & or_(Run.error.is_not(None), Monitor.next_tick_at <= now())
     asking = select(Tick).filter_by(status=TickStatus.ASKING).join(Monitor).join(Tick.run)

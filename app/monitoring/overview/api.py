@@ -1,7 +1,7 @@
 from app.core.kit.access import Viewer, api_router
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Page, Paged
-from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
+from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, project_health
 from app.monitoring.alerts.next_step import NextStepOut, next_step
 from app.monitoring.overview import service
 from app.monitoring.overview.schemas import Filtered, HealthOut
@@ -19,7 +19,7 @@ def list_health(actor: Viewer, session: Db, filters: Filtered, window: Paged) ->
 @router.get("/projects/{slug}/health")
 def read_health(_: Viewer, session: Db, project: PathProject) -> HealthOut:
     """Read what each channel serves, whether it still holds, and what needs attention."""
-    return _shown(health_of(session, [project])[0], service.Weeks(session, [project]))
+    return _shown(project_health(session, project), service.Weeks(session, [project]))
 
 
 def _shown(health: ProjectHealth, weeks: service.Weeks) -> HealthOut:

@@ -49,6 +49,18 @@ def test_the_charts_follow_each_gate_and_mark_revisions_and_model_changes(site):
     assert [trace.get("name") for trace in alone] == [None, "When published", "Promise", "team", "Failed"]
 
 
+@pytest.mark.slow
+def test_a_group_with_no_right_row_is_among_the_worst_that_the_chart_keeps(site):
+    watcher = monitor(site, published(site)["dataset_id"])
+    tick(site, watcher), tick(site, watcher)
+    with transaction() as session:
+        for stored in (session.get(Check, 1), session.get(Check, 2)):
+            group = stored.gates[0] | {"by": "meta.source"}
+            stored.gates = [group | {"name": f"group {tenths}", "accuracy": tenths / 10} for tenths in range(8)]
+    names = {trace["name"] for trace in figures(site.page(f"/monitors/{watcher}"))[0]["data"]}
+    assert names == {f"group {tenths}" for tenths in range(6)}
+
+
 @one_database
 def test_the_chart_overprints_no_captions(site):
     run = published(site)

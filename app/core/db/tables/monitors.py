@@ -111,14 +111,14 @@ class Check(ProjectRecord):
     channels: Mapped[JsonList]  # those that served the revision then
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"), index=True)
     monitor_id: Mapped[int | None] = mapped_column(ForeignKey("monitors.id", ondelete="SET NULL"), index=True)
-    rows: Mapped[int]
-    answered_by: Mapped[JsonList]
+    rows: Mapped[int] = mapped_column(default=0)
+    answered_by: Mapped[JsonList] = mapped_column(default=list)
     rule: Mapped[str]
     status: Mapped[CheckStatus] = mapped_column(OneOf(CheckStatus))
     error: Mapped[str | None]
     reasons: Mapped[JsonList]
-    warnings: Mapped[JsonList]
-    gates: Mapped[JsonList]
+    warnings: Mapped[JsonList] = mapped_column(default=list)
+    gates: Mapped[JsonList] = mapped_column(default=list)
     author: Mapped[str]
 
     watch: Mapped[Watch] = mapped_column(OneOf(Watch))
@@ -178,6 +178,9 @@ class Alert(ProjectRecord):
     @property
     def reasons(self) -> list[str]:
         return list(self.check.reasons if self.check else self.said)
+
+    def resolve(self, resolution: str) -> None:
+        self.resolved_at, self.resolution = now(), resolution
 
 
 UNRESOLVED = Alert.resolved_at.is_(None)
