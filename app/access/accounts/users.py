@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 from sqlalchemy import Select, delete, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from app.access.accounts import memberships
 from app.core.db.engine import lock_subject
@@ -71,7 +71,8 @@ def own_role(role: str, projects: Mapping[str, str] | None) -> Role:
 
 
 def listed_users() -> Select[User]:
-    return select(User).order_by(User.disabled, User.email)
+    with_their_own = selectinload(User.tokens), selectinload(User.memberships)
+    return select(User).options(*with_their_own).order_by(User.disabled, User.email)
 
 
 def any_user(session: Session) -> bool:

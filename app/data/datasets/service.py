@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Select, select
 from sqlalchemy.exc import InvalidRequestError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, contains_eager
 
 from app.core.db.engine import lock
 from app.core.db.tables.datasets import Dataset, DatasetVersion, Upload
@@ -163,7 +163,8 @@ def add_version(
 def listed_datasets(project: Project) -> Select[DatasetVersion]:
     """Select the latest version of each dataset, newest dataset first."""
     latest = Dataset.project_id == project.id, DatasetVersion.number == Dataset.version
-    return select(DatasetVersion).join(Dataset).where(*latest).order_by(Dataset.id.desc())
+    versions = select(DatasetVersion).join(Dataset).options(contains_eager(DatasetVersion.dataset))
+    return versions.where(*latest).order_by(Dataset.id.desc())
 
 
 def listed_versions(dataset: Dataset) -> Select[DatasetVersion]:
