@@ -14,14 +14,13 @@ from app.core.db.tables.runs import Run
 from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
-from app.monitoring.audits.sampling import UNLABELED_FOR_EACH
+from app.monitoring.audits.sampling import UNLABELED_FOR_EACH, limits_misses
 from app.monitoring.audits.schemas import Pool
 from app.monitoring.checks.falls import errors_withdrawn, runs_since_fall
 from app.publishing.revisions.channels import find_revision
 from app.runs.asking.columns import outcomes_of
 from app.runs.queues.by_group import flaws_among, is_by_group
 from app.runs.rescoring.samples import pooled_run
-from jevboard.evals.contract import promises_in
 from jevboard.evals.outcomes import NONE
 
 
@@ -46,7 +45,8 @@ def _pooled(session: Session, actor: Actor, runs: Sequence[Run], name: str) -> R
     """Pool runs. Audits by group give all their rows, or only their uniform part where a limit on misses needs that."""
     by_group = [run for run in runs if is_by_group(run)]
     audits = session.scalars(select(Audit).where(Audit.run_id.in_([run.id for run in by_group]))).all()
-    uniform = len(audits) == len(by_group) and any(_limits_misses(session, audit) for audit in audits)
+    revisions = (find_revision(session, project_of(session, audit), audit.revision) for audit in audits)
+    uniform = len(audits) == len(by_group) and any(limits_misses(each.document) for each in revisions)
     whole = [] if uniform else by_group
     parts = [(run, run.positions if run in whole else uniform_positions(session, run)) for run in runs]
     pooled = pooled_run(session, actor, parts, name)
@@ -55,12 +55,6 @@ def _pooled(session: Session, actor: Actor, runs: Sequence[Run], name: str) -> R
     if caveat := errors_withdrawn(session, runs):
         pooled.caveats = list(dict.fromkeys([*pooled.caveats, caveat]))
     return pooled
-
-
-def _limits_misses(session: Session, audit: Audit) -> bool:
-    return any(
-        gate.missed for gate in promises_in(find_revision(session, project_of(session, audit), audit.revision).document)
-    )
 
 
 def uniform_positions(session: Session, run: Run) -> Sequence[int]:

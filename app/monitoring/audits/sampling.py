@@ -59,9 +59,13 @@ class Sample:
     strata: Strata | None = None
 
 
+def limits_misses(document: Document) -> bool:
+    return any(gate.missed for gate in promises_in(document))
+
+
 def items_under(document: Document, wanted: AuditOf) -> AuditOf:
     """Say which decisions to label. A limit on misses is a share of all rows with an answer, escalated ones too."""
-    return AuditOf.ALL if any(gate.missed for gate in promises_in(document)) else wanted
+    return AuditOf.ALL if limits_misses(document) else wanted
 
 
 def groups_to_fill(document: Document, wanted: Drawing) -> list[FileGate]:
@@ -141,11 +145,10 @@ def _read(
     answers_json = Decision.answers if flagging else null()
     query = select(Decision.ordinal, Decision.id, Decision.revision, Decision.acted_on, Decision.group, answers_json)
     query = query.where(drawable, among(Decision.ordinal.expression, ordinals)).execution_options(yield_per=20)
-    found = {
-        ordinal: _Drawn(id_, acted or (flagging and _is_flagged(own, answers)), own.group_named(group))
-        for ordinal, id_, revision, acted, group, answers in session.execute(query)
-        for own in [rules[revision or 0]]
-    }
+    found = {}
+    for ordinal, id_, revision, acted, group, answers in session.execute(query):
+        own = rules[revision or 0]
+        found[ordinal] = _Drawn(id_, acted or (flagging and _is_flagged(own, answers)), own.group_named(group))
     return [found[ordinal] for ordinal in ordinals if ordinal in found]
 
 

@@ -29,10 +29,8 @@ class Weighing:
         self._items, self._others = audit.drawn[: audit.size], audit.drawn[audit.size :]
         self.groups = _groups_of(session, audit)
         self.uniform = {*self._items[: self._strata.items], *self._others[: self._strata.others]}
-        self._drawn_in, self._labeled_in = (
-            Counter(map(self.groups.get, self._items)),
-            Counter(map(self.groups.get, labeled)),
-        )
+        self._drawn_in = Counter(map(self.groups.get, self._items))
+        self._labeled_in = Counter(map(self.groups.get, labeled))
 
     @property
     def stands_for(self) -> float:

@@ -25,6 +25,7 @@ from app.data.datasets.admission import questions_of
 from app.data.datasets.renamed_options import follow_renames
 from app.data.datasets.rows import StoredRow, find_version, in_pages, read_at, states_of
 from app.monitoring.audits.pooling import uniform_positions
+from app.monitoring.audits.sampling import limits_misses
 from app.monitoring.checks.falls import errors_withdrawn, since_the_fall
 from app.monitoring.evidence.service import EvidenceLine
 from app.publishing.revisions.connections import connection_of
@@ -36,7 +37,7 @@ from app.runs.queues.by_group import drawn_by, flaws_among
 from app.runs.queues.schemas import MOST_ITEMS
 from app.runs.queues.subjects import is_stand_in
 from jevboard.evals.arrays import unsigned
-from jevboard.evals.contract import gates_in, grouped_by, measured_versions
+from jevboard.evals.contract import grouped_by, measured_versions
 from jevboard.evals.groups import Grouping, field_of
 from jevboard.evals.health import WINDOW
 from jevboard.evals.outcomes import Outcomes
@@ -151,6 +152,7 @@ def usable_rows(session: Session, live: Live, samples: Sequence[Drawn], question
 
 
 def missing_caveat(missing: int, drawn: int) -> list[str]:
+    """Give the caveat of a sample of which too many rows have no text, or none."""
     if not over_a_tenth(missing, drawn):
         return []
     return [
@@ -175,9 +177,8 @@ def outcomes_now(session: Session, live: Live, parts: Parts) -> Outcomes | None:
     outcomes = outcomes.relabeled(gold_at(session, parts[0][0], positions, version))
     if (name := field_of(grouped_by(live.revision.document))) is None:
         return outcomes
-    return replace(
-        outcomes, meta={name: Grouping.of(row.meta.get(name) for row in read_rows(session, version, positions))}
-    )
+    groups = Grouping.of(row.meta.get(name) for row in read_rows(session, version, positions))
+    return replace(outcomes, meta={name: groups})
 
 
 def _audits(session: Session, live: Live, since: datetime) -> list[Drawn]:
@@ -203,7 +204,7 @@ def _caveat_of_groups(live: Live, *, asks: bool) -> str | None:
 
     They must be by the live policy's groups. Where those are answers, they serve only the same answers.
     """
-    by, limited = grouped_by(live.revision.document), any(gate.missed for gate in gates_in(live.revision.document))
+    by, limited = grouped_by(live.revision.document), limits_misses(live.revision.document)
     return drawn_by(by) if by and not limited and (field_of(by) or not asks) else None
 
 
@@ -223,10 +224,9 @@ def _answered_as_live(session: Session, live: Live, version: DatasetVersion, par
     """Find, by position, a run whose answer there is of the live revision's wording, connection and version."""
     measured, found = measured_versions(live.revision.document), dict[int, Run]()
     for run, positions in parts:
-        if (
-            not live.asks(run.questions, run.connection)
-            or follow_renames(session, run.questions, rows_of(run), version).names
-        ):
+        if not live.asks(run.questions, run.connection):
+            continue
+        if follow_renames(session, run.questions, rows_of(run), version).names:
             continue
         if any(is_another_version(name, measured) for name in run.answered_by):
             rows = (row for page in in_pages(positions) for row in details_at(session, run, page).values())
@@ -260,9 +260,8 @@ def _states_read_for(session: Session, live: Live, questions: Questions) -> set[
     saved = select(func.min(QuestionSet.created_at)).filter_by(project_id=project_id, questions=questions)
     is_live = to_json(questions) == to_json(live.questions)
     written_at = min(session.scalar(saved) or now(), live.revision.created_at if is_live else now())
-    trials = select(Try.dataset_id, Trial.base_id, func.max(Try.created_at)).outerjoin(
-        Trial, Trial.run_id == Try.run_id
-    )
+    trials = select(Try.dataset_id, Trial.base_id, func.max(Try.created_at))
+    trials = trials.outerjoin(Trial, Trial.run_id == Try.run_id)
     trials = trials.where(Try.project_id == project_id, Try.picked.is_not(None), Try.created_at <= written_at)
     states = set[int]()
     for dataset_id, base_id, tried_at in session.execute(trials.group_by(Try.dataset_id, Trial.base_id)).all():

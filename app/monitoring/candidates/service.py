@@ -135,9 +135,8 @@ def start(session: Session, actor: Actor, project: Project, new: NewCandidate) -
         drawn = samples.store_decisions(session, actor, live, draw)
         rows = usable_rows(session, live, [drawn], plan.questions, asks=plan.asks)
         _require_rows(rows)
-    coverage = new.coverage or candidates.usual_coverage(
-        live.revision.document, outcomes_now(session, live, rows.logged)
-    )
+    document = live.revision.document
+    coverage = new.coverage or candidates.usual_coverage(document, outcomes_now(session, live, rows.logged))
     name = plan.name if plan.asks else f"The live gate, up to {percent(coverage, 0)}"
     same = {"channel": live.channel, "revision": live.revision.number, "name": name, "coverage": coverage}
     if drawn is None and (twin := _under_way(session, project, plan, same | {"last_at": rows.last_at})):
@@ -151,9 +150,8 @@ def start(session: Session, actor: Actor, project: Project, new: NewCandidate) -
     session.add(candidate)
     session.flush()
     if rows.logged:
-        logged = pooled_run(
-            session, actor, rows.logged, f"Revision {live.revision.number}, for candidate {candidate.id}"
-        )
+        title = f"Revision {live.revision.number}, for candidate {candidate.id}"
+        logged = pooled_run(session, actor, rows.logged, title)
         logged.purpose, logged.reach, logged.candidate_number = RunPurpose.CANDIDATE, None, None
         logged.caveats, candidate.live_run_id = rows.caveats, logged.id
     candidate.asked_run_id = _ask(session, actor, project, candidate, plan, rows, new).id if plan.asks else logged.id
@@ -255,6 +253,7 @@ def _require_rows(rows: Rows) -> None:
 
 
 def _under_way(session: Session, project: Project, plan: Plan, same: dict[str, object]) -> Candidate | None:
+    """Find an unfinished candidate that has the `same` fields and asks what this plan does."""
     for other in session.scalars(listed_candidates(project).filter_by(**same, run_id=None, error=None)).all():
         standing = progress.standing_of(session, other)
         if standing.status is not CandidateStatus.FAILED and (asked := standing.asked):
@@ -267,6 +266,7 @@ def _under_way(session: Session, project: Project, plan: Plan, same: dict[str, o
 def _ask(
     session: Session, actor: Actor, project: Project, candidate: Candidate, plan: Plan, rows: Rows, new: NewCandidate
 ) -> Run:
+    """Start the run that gets a candidate's answers."""
     saved = listed_question_sets(project).where(QuestionSet.questions == plan.questions).limit(1)
     question_set = plan.question_set or session.scalar(saved)
     question_set = question_set or create_question_set(

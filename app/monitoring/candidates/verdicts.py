@@ -80,7 +80,7 @@ def report_on(session: Session, candidate: Candidate) -> CandidateOut:
     )
 
 
-def goal_for(live: Live, answers: Outcomes) -> Goal:
+def _goal_for(live: Live, answers: Outcomes) -> Goal:
     """Give the live revision's goal, certified, as far as it fits a candidate. One with no target takes the promise."""
     document, questions = live.revision.document, answers.source.questions
     stated = live.revision.goal or document.get("provenance", {}).get("goal")
@@ -129,7 +129,7 @@ def _comparison(session: Session, candidate: Candidate, run: Run) -> Comparison:
     served, loosens = live.revision.document, candidate.asked_run_id == candidate.live_run_id
     answers = with_groups(session, run, outcomes_of(session, run), by := grouped_by(served))
     logged = with_groups(session, logged_run, outcomes_of(session, logged_run), by) if logged_run else None
-    draft = draft_of(session, run, goal := goal_for(live, answers))
+    draft = draft_of(session, run, goal := _goal_for(live, answers))
     document = draft.document(0)
     # A yes cut-point alone is no gate for a row, where the live file has one.
     certified = bool(leading_gates(document)) == bool(leading_gates(served)) and not draft.refusals
@@ -144,10 +144,8 @@ def _comparison(session: Session, candidate: Candidate, run: Run) -> Comparison:
         if each.paired
     }
     gain = ours.gate.coverage - live_coverage(served, logged) if ours.gate else None
-    verdict, monthly = (
-        _verdict(gain),
-        None if gain is None or is_by_group(run) else _monthly(session, candidate, gain, theirs, ours),
-    )
+    verdict = _verdict(gain)
+    monthly = None if gain is None or is_by_group(run) else _monthly(session, candidate, gain, theirs, ours)
     reasons = draft.conditions.obstacles or _lacking_gates(served, draft.gates, certified=certified)
     reasons += [
         f"It breaks more answers to {qid} than it fixes, beyond chance."

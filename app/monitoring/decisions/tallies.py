@@ -82,12 +82,7 @@ class Tally:
 
     def stored(self) -> dict[str, Any]:
         options = {qid: dict(names.most_common(MOST_OPTIONS)) for qid, names in self.options.items()}
-        counts = {name: dict(getattr(self, name)) for name in _COUNTERS}
-        return (
-            counts
-            | {"confidences": self.confidences, "options": options}
-            | {name: getattr(self, name) for name in _TOTALS}
-        )
+        return vars(self) | {"options": options}
 
 
 def add_to_days(session: Session, project_id: int, tallies: dict[DayKey, Tally]) -> None:

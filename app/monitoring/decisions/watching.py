@@ -128,9 +128,8 @@ def _note_other_model(session: Session, project: Project, stream: Stream, rules:
 def _counted(seen: Sequence[Seen]) -> Window:
     reasons: Counter[Reason | None] = Counter()
     answers: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for (reason, predicted), count in Counter(
-        [(each.reason, each.predicted) for each in seen if not each.lost]
-    ).items():
+    alike = Counter([(each.reason, each.predicted) for each in seen if not each.lost])
+    for (reason, predicted), count in alike.items():
         reasons[reason] += count
         for qid, name in predicted:
             answers[qid][name] += count
@@ -139,6 +138,7 @@ def _counted(seen: Sequence[Seen]) -> Window:
 
 
 def _look(session: Session, project: Project, stream: Stream, rules: Rules, new: list[Window], until: datetime) -> None:
+    """Test the traffic now that these windows are full, and raise or end its alert."""
     assert stream.revision
     stream.looks += 1
     windows, before = [*(Window(*each) for each in stream.windows), *new][-traffic.KEPT_WINDOWS :], stream.shifted

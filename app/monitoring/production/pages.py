@@ -129,14 +129,10 @@ def _production(
     def link(**filters: Any) -> str:
         return url(f"/projects/{project.slug}/decisions", **within | filters)
 
-    drawn = {}
+    drawn, channels = {}, [PRODUCTION, *service.channels_with_traffic(session, project), period.channel]
     if figures.days:
-        shown = (
-            figures.days,
-            max(period.start, figures.days[0].day - timedelta(days=_USUAL_DAYS)),
-            max(last, figures.days[-1].day),
-            link,
-        )
+        first = max(period.start, figures.days[0].day - timedelta(days=_USUAL_DAYS))
+        shown = figures.days, first, max(last, figures.days[-1].day), link
         drawn = {"daily": charts.daily(*shown), "coverage": charts.coverage(*shown)}
     if sum(figures.confidences):
         drawn["confidences"] = charts.confidences(figures.confidences, measured.confidences if measured else [], link)
@@ -158,10 +154,7 @@ def _production(
         },
         running=running_of(session, live.channel.revision, period.channel) if live else None,
         plan=plan_of(session, project.id, period.channel),
-        choices=[
-            (name, name)
-            for name in dict.fromkeys([PRODUCTION, *service.channels_with_traffic(session, project), period.channel])
-        ],
+        choices=[(name, name) for name in dict.fromkeys(channels)],
     )
 
 

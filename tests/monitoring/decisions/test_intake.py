@@ -2,7 +2,10 @@ import gzip
 import json
 
 import pytest
+from sqlalchemy import select
 
+from app.core.db.engine import transaction
+from app.core.db.tables.decisions import Decision
 from app.monitoring.decisions import duplicates
 from tests.databases import one_database
 from tests.monitoring.production.traffic import P, days_ago, send, sure
@@ -239,3 +242,19 @@ def test_losses_that_come_with_no_decision_count_on_the_senders_channel(site):
     site.project()
     site.post(P + "/decisions?channel=staging", {"decisions": [], "dropped": 7}, 200)
     assert [site.get(P + "/production", channel=name)["dropped"] for name in ("staging", "production")] == [7, 0]
+
+
+def test_meta_is_stored_in_the_one_spelling_that_slices_look_for(site):
+    values = ["plain", 'a "b"\\/\n\x01', "\x7f", "é", "null", 1e-7, 1e16, 10**30, True, None, [1e-7]]
+    site.project()
+    send(site, [sure(0.9, 1, at, meta={"v": value})[0] for at, value in enumerate(values)])
+    with transaction() as session:
+        stored = session.scalars(select(Decision.meta).order_by(Decision.id)).all()
+    assert stored == [json.dumps({"v": value}, separators=(",", ":")) for value in values]
+
+
+def test_answers_that_look_alike_in_one_batch_are_each_read_as_they_are(gated):
+    given = [1, True, 1.0, "1", 10**30, 1]
+    send(gated, [sure(confidence, 1, at)[0] for at, confidence in enumerate(given)])
+    acts = {each["id"]: each["act"] for each in gated.get(P + "/decisions")["items"]}
+    assert [acts[f"d{at}"] for at in range(len(given))] == [True, False, True, False, False, True]
