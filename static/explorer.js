@@ -40,7 +40,7 @@ function show(index, aim) {
     keepInView(layout, mark.y[0]);
     if (!aim) return;
     Object.assign(layout.shapes[1], { y0: aim.target, y1: aim.target, visible: true });
-    layout.shapes[1].name = `Target ${aim.text}`;
+    layout.shapes[1].name = `Goal ${aim.text}`;
     keepInView(layout, aim.target);
   });
   set(byId("threshold"), step?.texts.cut ?? "");

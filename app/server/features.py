@@ -28,7 +28,7 @@ FEATURES: dict[str, list[str]] = {
     "experiments.seals": ["api", "pages"],
     "publishing.gates": ["api", "pages"],
     "monitoring.alerts": ["api", "pages", "tasks"],
-    "publishing.revisions": ["api", "pages", "pause_pages"],
+    "publishing.revisions": ["api", "pages"],
     "publishing.leaderboard": ["api", "pages", "tasks"],
     "monitoring.checks": ["api", "pages", "tasks"],
     "monitoring.monitors": ["api", "pages", "tasks"],

@@ -1,7 +1,8 @@
 """Names for the NumPy arrays that the arithmetic passes around."""
 
 import random
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,16 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def every(masks: Iterable[Mask]) -> Mask:
+    """Mark the rows that all of the masks mark."""
+    return reduce(np.logical_and, masks)
+
+
+def some(masks: Iterable[Mask]) -> Mask:
+    """Mark the rows that any of the masks marks."""
+    return reduce(np.logical_or, masks)
 
 
 def totals(groups: Ints, weights: NDArray[Any], size: int) -> Ints:

@@ -112,7 +112,8 @@ class Predictor:
             hits = (
                 rule.then
                 for rule, pattern in zip(own.rules, self._hits[qid], strict=True)
-                if pattern.search(text) and all(_same(answers[other], value) for other, value in rule.when.items())
+                if pattern.search(text)
+                and all(_spelled(answers[other]) == _spelled(value) for other, value in rule.when.items())
             )
             answers[qid] = next(hits, own.default)
         return answers
@@ -135,10 +136,6 @@ def _pattern(keywords: list[str], whole_words: bool) -> re.Pattern[str]:
         return before + re.escape(keyword.casefold()) + after
 
     return re.compile("|".join(map(one, keywords)))
-
-
-def _same(answer: Any, wanted: Any) -> bool:
-    return _spelled(answer) == _spelled(wanted)
 
 
 def _spelled(value: Any) -> str:

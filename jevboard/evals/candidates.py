@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jevboard.evals.applying import leading_gates
-from jevboard.evals.arrays import Floats, Mask
+from jevboard.evals.arrays import Mask, every, some
 from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by, handled_by_policy
-from jevboard.evals.evidence import floor_of
+from jevboard.evals.evidence import confidence_under, floor_of, passing, rows_for
 from jevboard.evals.intervals import Range, ratio, wilson
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import NONE_OF_THESE, Lists, Question, Questions, gated_ids, gold_names, label_names
@@ -49,17 +49,14 @@ def shares_of_risk(number: int) -> int:
 
 def row_gates(document: Document) -> list[FileGate]:
     """List the gates by which a file acts on rows. A file of yes cut-points alone goes by the first of them."""
-    leading = [gate for gate in leading_gates(document) if not gate.missed]
-    return leading or [gate for gate in gates_in(document) if gate.type == "yes"][:1]
+    return leading_gates(document) or [gate for gate in gates_in(document) if gate.type == "yes"][:1]
 
 
 def acted_on(document: Document, outcomes: Outcomes) -> Mask:
     """Mark the rows that a file acts on, labeled or not. A row passes its group's gate, or else every leading gate."""
     if not (gates := row_gates(document)):
         return np.zeros(len(outcomes), np.bool_)
-    passed = [_covered(outcomes, gate) for gate in gates]
-    acted: Mask = np.logical_or.reduce(passed) if gates[0].promise else np.logical_and.reduce(passed)
-    return acted
+    return (some if gates[0].promise else every)(passing(outcomes, gate) for gate in gates)
 
 
 def handling_of(document: Document, outcomes: Outcomes) -> Handling:
@@ -92,8 +89,8 @@ def reach_of(document: Document, logged: Outcomes | None, candidate: Outcomes, c
     yes_cuts = [gate for gate in gates_in(document) if gate.type == "yes"]
     for gate in [*row_gates(document), *yes_cuts, *_groups_without_a_gate(document, candidate)]:
         share = gate.handled
-        if logged and (own := _rows_of(logged, gate)).any():
-            share = float(_covered(logged, gate)[own].mean())
+        if logged and (own := rows_for(logged, gate)).any():
+            share = float(passing(logged, gate)[own].mean())
         if gate in yes_cuts and gate not in row_gates(document):
             wanted = share * max(coverage / max(live, 1e-9), 1.0)  # a few flagged rows must not become a large share
         elif coverage > live:
@@ -111,12 +108,11 @@ def rows_to_label(document: Document, candidate: Outcomes, reach: Mask, added: L
     A limit on misses is a share of all rows that truly have an answer, so it needs every row labeled.
     An `added` option outdates the labels that it takes rows from.
     """
-    lacking = ~np.logical_and.reduce([column.labeled for column in candidate.columns.values()])
+    lacking = ~candidate.labeled(candidate.columns)
     for qid, names in (added or {}).items():
         column = candidate.columns[qid]
         lacking |= np.isin(column.gold, column.gold[candidate.listed({qid: names})])
-    wanted: Mask = lacking & (reach | any(gate.missed for gate in gates_in(document)))
-    return wanted
+    return lacking if any(gate.missed for gate in gates_in(document)) else lacking & reach
 
 
 def has_room(document: Document, logged: Outcomes, reach: Mask) -> bool:
@@ -127,7 +123,7 @@ def has_room(document: Document, logged: Outcomes, reach: Mask) -> bool:
     if not (gates := row_gates(document)) or not (reach & ~acted_on(document, logged)).any():
         return False
     labeled, wrong = _judged(document, logged)
-    confidence = np.minimum.reduce([_confidence(logged, gate) for gate in gates])
+    confidence = np.minimum.reduce([confidence_under(logged, gate) for gate in gates])
     reach = reach & ~logged.listed(gates[0].escalate)
     errors = math.ceil((wrong & labeled & reach).sum() + (1 - confidence[reach & ~labeled].clip(0)).sum())
     rows = int(reach.sum())
@@ -169,26 +165,9 @@ def _judged(document: Document, outcomes: Outcomes) -> tuple[Mask, Mask]:
     return labeled, wrong
 
 
-def _confidence(outcomes: Outcomes, gate: FileGate) -> Floats:
-    """Give the number that a gate compares with its threshold, or NEVER for a row that lacks an answer."""
-    columns = [outcomes.columns[qid] for qid in gate.questions]
-    values = [column.value if gate.type == "yes" else column.confidence for column in columns]
-    confidence: Floats = np.nan_to_num(np.minimum.reduce(values), nan=NEVER)
-    return confidence
-
-
-def _rows_of(outcomes: Outcomes, gate: FileGate) -> Mask:
-    return outcomes.grouping(gate.by).among(gate.values) if gate.by else np.ones(len(outcomes), np.bool_)
-
-
-def _covered(outcomes: Outcomes, gate: FileGate) -> Mask:
-    passed = _confidence(outcomes, gate) >= gate.threshold
-    return passed & _rows_of(outcomes, gate) & ~outcomes.listed(gate.escalate)
-
-
 def _most_confident(outcomes: Outcomes, gate: FileGate, share: float) -> Mask:
     """Mark a gate's rows down to the tie that brings its coverage nearest to `share`. That is the first at least."""
-    own, confidence = _rows_of(outcomes, gate), np.round(_confidence(outcomes, gate), 12)
+    own, confidence = rows_for(outcomes, gate), np.round(confidence_under(outcomes, gate), 12)
     coverable = own & (confidence > NEVER) & ~outcomes.listed(gate.escalate)
     negated, counts = np.unique(-confidence[coverable], return_counts=True)
     if not len(counts):

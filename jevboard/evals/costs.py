@@ -9,10 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from jevboard.evals.arrays import Floats, Ints
 from jevboard.evals.curves import Curve
 from jevboard.evals.escalating import lists_for
-from jevboard.evals.goals import Goal
+from jevboard.evals.goals import Goal, require_known
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.picks import Certified
-from jevboard.evals.promises import require_known
 from jevboard.evals.recommend import Gate
 from jevboard.evals.samples import WRONG
 
@@ -57,7 +56,8 @@ def harm_of(outcomes: Outcomes, ids: Sequence[str], prices: Prices, tolerance: i
 
     A cost that names both answers comes before one that names either. Where two apply alike, the higher counts.
     """
-    require_known("mistake_costs", [each.question for each in prices.mistakes], outcomes.columns, "the run's questions")
+    named = [each.question for each in prices.mistakes]
+    require_known("A mistake's cost is given for", named, outcomes.columns, "the run's questions")
     harm = np.zeros(len(outcomes))
     for qid in ids:
         column = outcomes.columns[qid]
@@ -67,7 +67,7 @@ def harm_of(outcomes: Outcomes, ids: Sequence[str], prices: Prices, tolerance: i
             applies = np.ones(len(outcomes), np.bool_)
             for name, codes in ((each.gold, column.gold), (each.predicted, column.predicted)):
                 if name is not None:
-                    require_known("mistake_costs", [name], column.names, f"the answers to {qid}")
+                    require_known("A mistake's cost is given for", [name], column.names, f"the answers to {qid}")
                     applies &= codes == column.names.index(name)
             price[applies] = each.cost
         harm = np.maximum(harm, price * (column.miss > min(tolerance, WRONG - 1)))

@@ -79,11 +79,9 @@ class Curve:
 
     def at(self, threshold: float) -> Point:
         """Measure the gate at any threshold, observed or not."""
-        gate = self.gate_at(threshold)
-        if gate < 0:
+        if (gate := self.gate_at(threshold)) < 0:
             return Point.of(threshold, threshold, self.rows, 0, 0)
-        covered, right = self.cumulative
-        return Point.of(threshold, self.cut(gate), self.rows, int(covered[gate]), int(right[gate]))
+        return replace(self.point(gate), threshold=threshold)
 
     def by_hand(self, threshold: float) -> Point:
         """Measure as `at` does, but lower the threshold by a hair where a plain `>=` would split its tie."""

@@ -1,20 +1,18 @@
 """Whether a published thresholds.json still holds on other rows. Every gate is applied as it is."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
 import numpy as np
 
-from jevboard.evals import running, significance
+from jevboard.evals import drift_rules, running, significance
 from jevboard.evals.applying import leading_first, on_its_measures
-from jevboard.evals.arrays import Ints, unsigned
+from jevboard.evals.arrays import Ints, some, unsigned
 from jevboard.evals.compare import reworded
 from jevboard.evals.contract import Document, FileGate, asks_same_model, gates_in, grouped_by, source_of
-from jevboard.evals.drift_rules import ACCURACY_LEVEL as ACCURACY_LEVEL
-from jevboard.evals.drift_rules import MIN_COVERED, RULES, Finding, GateCounts, Side
-from jevboard.evals.drift_rules import Rule as Rule
+from jevboard.evals.drift_rules import MIN_COVERED, Finding, GateCounts, Side
 from jevboard.evals.evidence import (
     NOT_COVERED,
     WRONG,
@@ -26,13 +24,14 @@ from jevboard.evals.evidence import (
     mark_rows,
     rows_for,
 )
-from jevboard.evals.evidence import gate_rows as gate_rows
-from jevboard.evals.groups import NO_GROUP
+from jevboard.evals.groups import NO_GROUP, subject_of
 from jevboard.evals.health_words import missed_in_words
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.versions import versions_differ
+
+Rule = Literal["exact", "classic", "running"]
 
 
 class CheckStatus(StrEnum):
@@ -57,6 +56,10 @@ COVERAGE_LEVEL = 0.01
 COVERAGE_KEPT = 0.9
 MOST_UNANSWERED = 0.1
 _NAMED = 5  # of the promises that could not be judged
+_UNCOUNTED = (
+    "These gates do not record their row counts, so those were worked out from the share handled. "
+    "False alarms may be more common than 5%."
+)
 
 
 @dataclass(frozen=True)
@@ -125,23 +128,27 @@ def check(
     and a policy's promises were judged, and no other went without for lack of labels. A file with a gate for each
     value of a meta field needs that field in `outcomes.meta`.
     """
-
-    def weigh() -> Mapping[str, running.Alarm]:
-        return running.weigh(document, [_only_batch(document, outcomes, picked_on)] if batches is None else batches)
-
     counts = count_gates(document, outcomes) if counts is None else counts
-    findings = RULES[rule](counts, weigh)
-    chance = COVERAGE_LEVEL / (checks_a_year if findings.repeats else 1)
-    gates = [_gate_check(count, findings.gates[count.gate.name], chance / len(counts)) for count in counts]
+    if repeats := rule == "running":  # it expects many checks in a year, and allows for chance in all of them
+        alarms = running.weigh(document, [_only_batch(document, outcomes, picked_on)] if batches is None else batches)
+        findings = {count.gate.name: drift_rules.running(count, alarms.get(count.gate.name)) for count in counts}
+    elif rule == "exact":
+        findings = drift_rules.exact(counts)
+    else:
+        findings = {count.gate.name: drift_rules.classic(count) for count in counts}
+    chance = COVERAGE_LEVEL / (checks_a_year if repeats else 1)
+    gates = [_gate_check(count, findings[count.gate.name], chance / len(counts)) for count in counts]
 
     # Wherever one reason is quoted, it is that of the gate which rows follow.
     reasons = [_describe(gate) for gate in leading_first(gates) if gate.status in FALLEN]
     asked = {qid for gate in gates for qid in gate.questions}
-    reasons += _unanswered(on_its_measures(document, outcomes), asked, chance if findings.repeats else 1)
+    reasons += _unanswered(on_its_measures(document, outcomes), asked, chance if repeats else 1)
     unlike, seen = unlike_published(document, outcomes), _seen(document, outcomes, picked_on)
-    warnings = [*unlike, *_new_version(document, outcomes), *seen, *_ungrouped(document, outcomes), *findings.warnings]
+    warnings = [*unlike, *_new_version(document, outcomes), *seen, *_ungrouped(document, outcomes)]
+    if rule == "exact" and not all(count.gate.counted for count in counts):
+        warnings.append(_UNCOUNTED)
     doubts = _doubts(gates, required, len(outcomes))
-    doubts += [_suspicion(gate) for gate in leading_first(gates) if findings.gates[gate.name].looks_under]
+    doubts += [_suspicion(gate) for gate in leading_first(gates) if findings[gate.name].looks_under]
     status = CheckStatus.FAILED if reasons else CheckStatus.INCONCLUSIVE if doubts else CheckStatus.OK
     return Check(status, rule, reasons or doubts, warnings, gates, as_published=not unlike, same_rows=bool(seen))
 
@@ -262,7 +269,7 @@ def _subject(gate: GateCheck) -> str:
 
 
 def _describe(gate: GateCheck) -> str:
-    """Which gate fell, how far, and on how many rows."""
+    """Say which gate fell, how far, and on how many rows."""
     name = _subject(gate)
     if gate.status == DriftStatus.COVERAGE_DROPPED:
         return f"{name} handles {gate.coverage:.1%} of {gate.now.n:,} rows, down from {gate.then.coverage:.1%}."
@@ -293,8 +300,8 @@ def _above(now: Side, target: float) -> Literal["yes", "no", "unclear"]:
 def _unanswered(outcomes: Outcomes, ids: set[str], chance: float) -> list[str]:
     if not (columns := [column for qid, column in outcomes.columns.items() if qid in ids]):
         return []
-    labeled = int(np.logical_or.reduce([column.labeled for column in columns]).sum())
-    unanswered = int(np.logical_or.reduce([column.unanswered for column in columns]).sum())
+    labeled = int(some(column.labeled for column in columns).sum())
+    unanswered = int(some(column.unanswered for column in columns).sum())
     if (
         unanswered <= MOST_UNANSWERED * labeled
         or significance.binomial_rise(unanswered, labeled, MOST_UNANSWERED) > chance
@@ -308,12 +315,12 @@ def _ungrouped(document: Document, outcomes: Outcomes) -> list[str]:
     if (by := grouped_by(document)) is None:
         return []
     known = {value for group in document["policy"]["groups"] for value in group["values"]}
-    grouping, labeled = grouping_of(outcomes, by), cases(outcomes) > 0
+    name, grouping, labeled = subject_of(by), grouping_of(outcomes, by), cases(outcomes)
     if (grouping.codes == NO_GROUP).all():
-        return [f"The gates go by {by}, which none of these rows has."]
+        return [f"The gates go by {name}, which none of these rows has."]
     if (strays := int((labeled & ~grouping.among(known)).sum())) <= MOST_UNANSWERED * labeled.sum():
         return []
-    return [f"{strays:,} of {int(labeled.sum()):,} labeled rows have a missing or unknown {by}, and so escalate."]
+    return [f"{strays:,} of {int(labeled.sum()):,} labeled rows have a missing or unknown {name}, and so escalate."]
 
 
 def unlike_published(document: Document, outcomes: Outcomes) -> list[str]:
@@ -334,7 +341,7 @@ def _new_version(document: Document, outcomes: Outcomes) -> list[str]:
 
 
 def labeled_states(outcomes: Outcomes) -> Ints:
-    """No gate is picked or judged on the others."""
+    """Give the states of the labeled rows. No gate is picked or judged on the others."""
     return outcomes.state[cases(outcomes)]
 
 

@@ -1,15 +1,12 @@
 """The three rules by which a check says that a gate's accuracy has fallen. Each turns counts into findings."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from jevboard.evals import significance
 from jevboard.evals.contract import FileGate
 from jevboard.evals.intervals import Range, Share, clearly_under, ratio, wilson
 from jevboard.evals.running import Alarm
-
-Rule = Literal["exact", "classic", "running"]
 
 MIN_COVERED = 30
 ACCURACY_LEVEL = 0.04  # of the 5% chance of a false alarm for the whole file. Coverage has the rest.
@@ -69,31 +66,18 @@ class Finding:
     alarm: Alarm | None = None
 
 
-@dataclass(frozen=True)
-class Findings:
-    """`repeats` says that the rule expects many checks in a year, and so allows for chance in all of them."""
-
-    gates: dict[str, Finding]
-    warnings: list[str] = field(default_factory=list)
-    repeats: bool = False
-
-
-def classic(counts: Sequence[GateCounts], _: Callable[[], Mapping[str, Alarm]]) -> Findings:
-    """Take the recorded accuracy as exact, and test each gate alone, as jev-eval does."""
-
-    def finding(count: GateCounts) -> Finding:
-        recorded, covered = count.gate.accuracy, count.now.covered
-        if covered < MIN_COVERED:
-            return Finding(covered)
-        drop = significance.detectable_drop(
-            recorded, covered, lambda wrong: significance.classic_drift(recorded, wrong, covered)
-        )
-        return Finding(covered, drifted=_classic_flags(count), detectable_drop=drop)
-
-    return Findings({count.gate.name: finding(count) for count in counts})
+def classic(count: GateCounts) -> Finding:
+    """Take the recorded accuracy as exact, and test the gate alone, as jev-eval does."""
+    recorded, covered = count.gate.accuracy, count.now.covered
+    if covered < MIN_COVERED:
+        return Finding(covered)
+    drop = significance.detectable_drop(
+        recorded, covered, lambda wrong: significance.classic_drift(recorded, wrong, covered)
+    )
+    return Finding(covered, drifted=_classic_flags(count), detectable_drop=drop)
 
 
-def exact(counts: Sequence[GateCounts], _: Callable[[], Mapping[str, Alarm]]) -> Findings:
+def exact(counts: Sequence[GateCounts]) -> dict[str, Finding]:
     """Compare the two samples by Fisher's test, with Holm's correction over the gates."""
 
     def p_value(count: GateCounts, wrong: int) -> float:
@@ -112,33 +96,16 @@ def exact(counts: Sequence[GateCounts], _: Callable[[], Mapping[str, Alarm]]) ->
         )
         return Finding(covered, name in drifted, _classic_flags(count), p_value=p_values[name], detectable_drop=drop)
 
-    uncounted = (
-        "The file does not record its row counts, so they were worked out from n and the coverage. "
-        "False alarms may be more common than 5%."
-    )
-    warnings = [] if all(count.gate.counted for count in counts) else [uncounted]
-    return Findings({count.gate.name: finding(count) for count in counts}, warnings)
+    return {count.gate.name: finding(count) for count in counts}
 
 
-def running(counts: Sequence[GateCounts], weigh: Callable[[], Mapping[str, Alarm]]) -> Findings:
-    """Judge each gate by all the rows that have been counted for its revision."""
-    alarms = weigh()
-
-    def finding(count: GateCounts) -> Finding:
-        if (alarm := alarms.get(count.gate.name)) is None:
-            return Finding(min(count.now.covered, MIN_COVERED - 1))
-        under = clearly_under(Share.of(count.now.covered - count.now.wrong, count.now.covered), alarm.floor)
-        watched = alarm.evidence >= 1 or (count.now.accuracy is not None and count.now.accuracy < alarm.floor)
-        return Finding(alarm.rows, alarm.drifted, watched, under, alarm=alarm)
-
-    return Findings({count.gate.name: finding(count) for count in counts}, repeats=True)
-
-
-RULES: dict[Rule, Callable[[Sequence[GateCounts], Callable[[], Mapping[str, Alarm]]], Findings]] = {
-    "exact": exact,
-    "classic": classic,
-    "running": running,
-}
+def running(count: GateCounts, alarm: Alarm | None) -> Finding:
+    """Judge a gate by its alarm, which weighs all the rows that have been counted for its revision."""
+    if alarm is None:
+        return Finding(min(count.now.covered, MIN_COVERED - 1))
+    under = clearly_under(Share.of(count.now.covered - count.now.wrong, count.now.covered), alarm.floor)
+    watched = alarm.evidence >= 1 or (count.now.accuracy is not None and count.now.accuracy < alarm.floor)
+    return Finding(alarm.rows, alarm.drifted, watched, under, alarm=alarm)
 
 
 def _classic_flags(count: GateCounts) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 from jevboard.errors import InputError
 from jevboard.evals.arrays import Mask, shuffled, totals
 from jevboard.evals.curves import Curve
-from jevboard.evals.goals import Goal
+from jevboard.evals.goals import Goal, require_known
+from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Column, Outcomes
 from jevboard.evals.promises import check_names, outside_gates, row_gate
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids, label_name, label_names
@@ -32,20 +33,18 @@ def gates_for(outcomes: Outcomes, goal: Goal, evidence: Evidence | None = None) 
         return _each_gate(outcomes, goal, evidence)
     lists, picking = lists_for(outcomes, goal)
     if idle := [qid for qid in lists if qid not in ids and goal.escalate != "auto"]:
-        raise InputError(f"escalate names {idle[0]!r}, which could hold no row back: add it to gated.")
+        raise InputError(f"{idle[0]!r} has answers that always escalate, so add it to the questions that decide.")
     row = row_gate(outcomes, picking, goal, {qid: lists[qid] for qid in ids if lists.get(qid)})
 
     replaced, promised = (COMPOSITE, *ids), [each.name for each in row.groups or [row]]
-    own = {part: getattr(goal, part) for part in ("thresholds", "min_thresholds", "targets")}
     others = {
-        part: {name: each for name, each in given.items() if name not in (*replaced, *promised)}
-        for part, given in own.items()
+        part: {name: each for name, each in getattr(goal, part).items() if name not in (*replaced, *promised)}
+        for part in ("thresholds", "min_thresholds", "targets")
     }
     plain = recommend(evidence, goal.without_promises().model_copy(update=others))
     kept = [gate for gate in plain if gate.name not in replaced]
-    for part in ("thresholds", "min_thresholds"):
-        require_gates(part, own[part], [*(row.groups or [row]), *kept])
-    require_gates("targets", goal.targets, [row, *kept])
+    require_gates(goal, [*(row.groups or [row]), *kept])
+    require_known("The goal has an accuracy for", goal.targets, [gate.name for gate in (row, *kept)], "its gates")
     return [replace(row, outside=list(outside_gates(outcomes, row, plain, goal))), *kept]
 
 
@@ -85,13 +84,11 @@ def lists_for(outcomes: Outcomes, goal: Goal) -> tuple[Lists, Outcomes]:
 
 def spelled(questions: Questions, given: Mapping[str, list[Any]]) -> Lists:
     """Return the names of the given answers, in the question's order. An answer that it lacks raises InputError."""
+    require_known("The goal always escalates answers to", given, questions, "the run's questions")
     lists = {}
     for qid, answers in given.items():
-        if qid not in questions:
-            raise InputError(f"escalate names {qid!r}, but the run's questions are {', '.join(questions)}.")
-        names, wanted = label_names(questions[qid]), set(map(label_name, answers))
-        if unknown := sorted(wanted.difference(names)):
-            raise InputError(f"escalate names {', '.join(map(repr, unknown))}, which {qid} has no option for.")
+        names, wanted = label_names(questions[qid]), list(map(label_name, answers))
+        require_known("The goal always escalates", wanted, names, f"the answers to {qid}")
         if wanted:
             lists[qid] = [name for name in names if name in wanted]
     return lists
@@ -130,7 +127,7 @@ def _escalated_live(outcomes: Outcomes, column: Column) -> list[str]:
 
 def _choosing(outcomes: Outcomes, seed: int) -> Mask:
     """Mark the rows on which the options are chosen. Every row of a state falls on the same side."""
-    labeled = np.flatnonzero(np.logical_or.reduce([column.labeled for column in outcomes.columns.values()]))
+    labeled = np.flatnonzero(cases(outcomes))
     states = outcomes.state[labeled[outcomes.first_of_each_state(labeled)]]
     return np.isin(outcomes.state, states[shuffled(len(states), seed)[: round(len(states) * CHOOSING_SHARE)]])
 

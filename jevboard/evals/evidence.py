@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from jevboard.evals.applying import leading_gates, on_its_measures
-from jevboard.evals.arrays import Ints, Mask, unsigned
+from jevboard.evals.arrays import Floats, Ints, Mask, some, unsigned
 from jevboard.evals.contract import Document, FileGate, gates_in, grouped_by, promises_in
 from jevboard.evals.groups import NO_GROUP, Grouping, field_of
 from jevboard.evals.house_rule import cases
 from jevboard.evals.outcomes import Gated, Outcomes
+from jevboard.evals.samples import NEVER
 
 # A mark is stored as its character, so that a batch can be read in the database.
 NOT_COVERED, RIGHT, WRONG = ord("-"), ord("0"), ord("1")
@@ -108,21 +109,28 @@ def labeled_for(outcomes: Outcomes, gate: FileGate) -> Mask:
     """Find those of a gate's rows that have a label for each of its questions, answered or not."""
     if any(qid not in outcomes.columns for qid in gate.questions):
         return np.zeros(len(outcomes), np.bool_)
-    labeled: Mask = np.logical_and.reduce([outcomes.columns[qid].labeled for qid in gate.questions])
-    return labeled & rows_for(outcomes, gate)
+    return outcomes.labeled(gate.questions) & rows_for(outcomes, gate)
+
+
+def confidence_under(outcomes: Outcomes, gate: FileGate) -> Floats:
+    """Give the number that a gate compares with its threshold, or NEVER for a row that lacks an answer."""
+    if gate.type == "yes":
+        return np.where(outcomes.answered(gate.questions), outcomes.columns[gate.questions[0]].value, NEVER)
+    return outcomes.confidence(gate.questions)
+
+
+def passing(outcomes: Outcomes, gate: FileGate) -> Mask:
+    """Find the rows that a gate covers, labeled or not. The run must have the gate's questions."""
+    confident = confidence_under(outcomes, gate) >= gate.threshold
+    return confident & rows_for(outcomes, gate) & ~outcomes.listed(gate.escalate)
 
 
 def acted_on(document: Document, outcomes: Outcomes) -> Mask:
     """Find the rows that a policy with `gated` acts on, labeled or not."""
-    rows, acted = on_its_measures(document, outcomes), np.zeros(len(outcomes), np.bool_)
+    rows = on_its_measures(document, outcomes)
     if not (gates := leading_gates(document)) or not gates[0].applies_to(rows.source.questions):
-        return acted
-    columns = [rows.columns[qid] for qid in gates[0].questions]
-    confidence = np.minimum.reduce([column.confidence for column in columns])
-    for gate in gates:
-        acted |= rows_for(rows, gate) & (confidence >= gate.threshold)
-    usable: Mask = np.logical_and.reduce([column.answered for column in columns]) & ~rows.listed(gates[0].escalate)
-    return acted & usable
+        return np.zeros(len(outcomes), np.bool_)
+    return some(passing(rows, gate) for gate in gates)
 
 
 def mark_all(document: Document, outcomes: Outcomes) -> dict[str, Ints]:
@@ -183,7 +191,8 @@ def marks_text(marks: Ints) -> str:
 
 
 def marks_in(text: str) -> Ints:
-    """
+    """Read marks back from the text that they are stored as.
+
     >>> (marks_in("0-1") == [RIGHT, NOT_COVERED, WRONG]).all().item()
     True
     """

@@ -1,14 +1,19 @@
 """What a team asks of its gates."""
 
+import difflib
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from jevboard.errors import InputError
 from jevboard.evals.picks import Certified, MaxEscalation, Pick, TargetAccuracy
 from jevboard.evals.questions import Questions, gated_ids
 
 Guard = Literal["bootstrap", "holdout", "none"]
 Target = Annotated[float, Field(gt=0, le=1)]
+
+_NAMED = 12
 
 
 class Goal(BaseModel):
@@ -63,23 +68,27 @@ class Goal(BaseModel):
     def _makes_sense(self) -> Self:
         if self.target_accuracy is not None and self.max_escalation is not None:
             raise ValueError("give target_accuracy or max_escalation, not both")
-        needed = "target_accuracy or max_escalation"
+        # A page puts its own words in place of the names with an underscore, and a command its flags.
+        aim = "target_accuracy or max_escalation"
         if not self.gates_rows and (self.targets or self.by):
-            raise ValueError(f"{'by' if self.by else 'targets'} needs {needed}")
-        if not self.gates_rows and not self.max_missed and (self.gated or not self.yes_precision):
-            raise ValueError(f"gated needs {needed}" if self.gated else f"give {needed}, and/or yes_precision")
+            raise ValueError(f"{'a gate for each group' if self.by else 'an accuracy for one question'} needs {aim}")
+        if not self.gates_rows and not self.max_missed:
+            if self.gated:
+                raise ValueError(f"choosing the questions that decide needs {aim}")
+            if not self.yes_precision:
+                raise ValueError(f"give {aim}, and/or yes_precision")
+            if self.escalate:
+                raise ValueError(f"choosing answers that always go to a person needs {aim}")
         if self.group_targets and not self.by:
-            raise ValueError("group_targets needs by, which says what the groups are")
+            raise ValueError("group_targets needs a field or a question that says what the groups are")
         if empty := [qid for qid, limits in self.max_missed.items() if not limits]:
             raise ValueError(f"max_missed gives no answer and limit for {empty[0]!r}")
         if self.gated and (idle := [qid for qid in self.max_missed if qid not in self.gated]):
-            raise ValueError(f"max_missed names {idle[0]!r}, which could hold no row back: add it to gated")
+            raise ValueError(f"max_missed is set for {idle[0]!r}, so add it to the questions that decide")
         if self.certify is not None and self.max_escalation is not None:
-            raise ValueError("certify needs an accuracy or precision target, so it cannot go with max_escalation")
+            raise ValueError("a certified gate promises an accuracy, so it cannot go with max_escalation")
         if self.escalate == "auto" and self.target_accuracy is None:
-            raise ValueError("escalate can be auto only with target_accuracy")
-        if self.escalate and not self.gates_rows and not self.max_missed:
-            raise ValueError("escalate needs target_accuracy or max_escalation")
+            raise ValueError("weak options can be found only with target_accuracy")
         return self
 
     @property
@@ -140,3 +149,11 @@ class Goal(BaseModel):
         unused = {"bootstrap": {"holdout"}, "holdout": {"resamples"}, "none": {"holdout", "resamples", "seed"}}
         fields = self.model_dump(include=set(Goal.model_fields) - unused[self.guard], exclude_none=True)
         return {name: value for name, value in fields.items() if value not in ([], {})}
+
+
+def require_known(said: str, given: Collection[str], known: Collection[str], what: str, hint: str = "") -> None:
+    """Refuse a name that is not among the `known`, and suggest the nearest. `said` leads up to it in the sentence."""
+    for name in (name for name in given if name not in known):
+        shown = ", ".join(list(known)[:_NAMED]) + f" and {len(known) - _NAMED:,} more" * (len(known) > _NAMED)
+        near = "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(name, known, 1))
+        raise InputError(f"{said} {name!r}, but {what} are {shown}.{near or hint}")

@@ -73,6 +73,11 @@ def field_of(by: str | None) -> str | None:
     return by.removeprefix(_META) if by and by.startswith(_META) else None
 
 
+def subject_of(by: str) -> str:
+    """Name what rows are grouped by as people know it: the field without its prefix, or the question."""
+    return field_of(by) or by
+
+
 def group_gate_name(gated: Sequence[str], by: str | None, values: Sequence[str] | None) -> str:
     """Name the gate of a group, or with no `values` that of the pool. With no `by`, one gate is for all rows.
 
@@ -81,7 +86,7 @@ def group_gate_name(gated: Sequence[str], by: str | None, values: Sequence[str] 
     """
     if by is None:
         return gated[0] if len(gated) == 1 else COMPOSITE
-    subject = field_of(by) or by
+    subject = subject_of(by)
     return f"{subject} = {', '.join(values)}" if values else f"{subject} (small groups)"
 
 

@@ -1,7 +1,7 @@
 """Honesty guards: scoring a pick on rows that it never saw."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -103,16 +103,8 @@ def bootstrap(curve: Curve, pick: Pick, gate: int, resamples: int, seed: int) ->
     if found is None or same_rows is None:
         return None
     strictest, loosest = (curve.cut(int(ends[int(candidate)])) for candidate in found.candidates)
-    return Estimate(
-        gate,
-        found.accuracy,
-        found.coverage,
-        found.accuracy_range,
-        same_rows.states,
-        same_rows.states_covered,
-        (loosest, strictest),
-        found.misses,
-    )
+    scored = replace(same_rows, accuracy=found.accuracy, coverage=found.coverage, accuracy_range=found.accuracy_range)
+    return replace(scored, threshold_range=(loosest, strictest), misses=found.misses)
 
 
 @lru_cache(_REMEMBERED)

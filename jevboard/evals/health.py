@@ -11,11 +11,7 @@ from jevboard.evals.contract import FileGate
 from jevboard.evals.evidence import Batch, floor_of
 from jevboard.evals.health_facts import NO_PROMISE, Advice, Facts, Health, HealthStatus, Promise, Proof, Standing, Task
 from jevboard.evals.health_words import day_in_words, estimate_in_words, evidence_in_words, promise_among_others
-from jevboard.evals.proof import (
-    gate_estimate,
-    microseconds,
-    newest_accuracy,
-)
+from jevboard.evals.proof import gate_estimate, microseconds, newest_accuracy
 from jevboard.evals.versions import is_another_version
 
 WINDOW = timedelta(days=90)

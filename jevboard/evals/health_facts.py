@@ -8,11 +8,7 @@ from typing import NamedTuple
 
 from jevboard.evals.contract import FileGate
 from jevboard.evals.evidence import Batch
-from jevboard.evals.proof import (
-    NEWEST_ROWS,
-    Estimate,
-    labels_to_prove,
-)
+from jevboard.evals.proof import NEWEST_ROWS, Estimate, labels_to_prove
 
 
 class HealthStatus(StrEnum):

@@ -6,9 +6,7 @@ from jevboard.evals.contract import FileGate
 from jevboard.evals.evidence import floor_of
 from jevboard.evals.health_facts import NO_PROMISE, Facts, Proof
 from jevboard.evals.intervals import outwards, rounded_down
-from jevboard.evals.proof import (
-    Estimate,
-)
+from jevboard.evals.proof import Estimate
 from jevboard.evals.questions import COMPOSITE
 
 

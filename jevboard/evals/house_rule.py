@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from jevboard.errors import InputError
-from jevboard.evals.arrays import Ints, Mask
+from jevboard.evals.arrays import Ints, Mask, some
 from jevboard.evals.compare import mcnemar
 from jevboard.evals.intervals import Range, wilson
 from jevboard.evals.outcomes import NONE, Outcomes
@@ -48,9 +48,7 @@ class Verdict:
 
 
 def most_common(outcomes: Outcomes) -> Predictions:
-    """Return the baseline that always gives each question's most common label among its answers, the earliest of
-    equals.
-    """
+    """Predict each question's most common label among its answers on every row. Of equals, take the earliest."""
     predictions = {}
     for qid, column in outcomes.columns.items():
         rows = np.bincount(column.gold[column.labeled], minlength=1)[: len(column.options)]
@@ -60,8 +58,7 @@ def most_common(outcomes: Outcomes) -> Predictions:
 
 def cases(outcomes: Outcomes) -> Mask:
     """Mark the rows that have at least one label."""
-    labeled: Mask = np.logical_or.reduce([column.labeled for column in outcomes.columns.values()])
-    return labeled
+    return some(column.labeled for column in outcomes.columns.values())
 
 
 def cases_right(outcomes: Outcomes, predictions: Predictions | None = None) -> Mask:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jevboard.evals.arrays import Floats
+from jevboard.evals.arrays import Floats, Mask
 from jevboard.evals.contract import FileGate
-from jevboard.evals.evidence import rows_for
+from jevboard.evals.evidence import passing, rows_for
 from jevboard.evals.intervals import Range, Share
 from jevboard.evals.outcomes import Column, Outcomes
-from jevboard.evals.questions import COMPOSITE, Lists, gated_ids
+from jevboard.evals.questions import COMPOSITE, Lists
 from jevboard.evals.report import GRID
-from jevboard.evals.samples import NEVER
 
 _BINS = 10
 
@@ -74,60 +73,42 @@ class GateCoverage(Coverage):
 
 
 def question_mix(outcomes: Outcomes, name: str) -> QuestionMix:
-    ids = gated_ids(outcomes.source.questions) if name == COMPOSITE else [name]
-    columns = [outcomes.columns[qid] for qid in ids]
-    answered = np.logical_and.reduce([column.answered for column in columns])
-    labeled = np.logical_and.reduce([column.labeled for column in columns])
-    confidences = np.sort(_confidences(columns))
+    ids = outcomes.questions_of(name)
+    answered = outcomes.answered(ids)
+    confidences = np.sort(outcomes.confidence(ids)[answered])
     return QuestionMix(
-        type="composite" if name == COMPOSITE else columns[0].kind,
+        type="composite" if name == COMPOSITE else outcomes.columns[name].kind,
         answered=len(confidences),
         unanswered=len(outcomes) - len(confidences),
-        unlabeled=int((answered & ~labeled).sum()),
+        unlabeled=int((answered & ~outcomes.labeled(ids)).sum()),
         median_confidence=round(float(np.median(confidences)), 12) if len(confidences) else None,
-        answers=[] if name == COMPOSITE else _answers(columns[0]),
+        answers=[] if name == COMPOSITE else _answers(outcomes.columns[name]),
         confidences=_bins(confidences),
-        coverage=[_coverage(confidences, cut, len(outcomes)) for cut in GRID],
+        coverage=[_coverage(cut, confidences >= cut, len(outcomes)) for cut in GRID],
     )
 
 
 def gate_coverages(run: Outcomes, gates: Sequence[FileGate]) -> list[GateCoverage]:
     """Measure the coverage of each gate whose questions the run has. That of a group is a share of its rows."""
-    found = []
-    for gate in gates:
-        if gate.missed or not gate.applies_to(run.source.questions):
-            continue
-        outcomes = run.take(rows_for(run, gate)) if gate.by else run
-        columns = [outcomes.columns[qid] for qid in gate.questions]
-        values = columns[0].value[columns[0].answered] if gate.type == "yes" else _confidences(columns)
-        if gate.escalate:
-            answered = np.logical_and.reduce([column.answered for column in columns])
-            values = np.where(outcomes.listed(gate.escalate)[answered], NEVER, values)
-        found.append(
-            GateCoverage(
-                **vars(_coverage(values, gate.threshold, len(outcomes))),
-                name=gate.name,
-                type=gate.type,
-                questions=gate.questions,
-                answered=len(values),
-                published=gate.handled,
-                escalate=gate.escalate,
-                by=gate.by,
-            )
+    return [
+        GateCoverage(
+            **vars(_coverage(gate.threshold, passing(run, gate), int(rows_for(run, gate).sum()))),
+            name=gate.name,
+            type=gate.type,
+            questions=gate.questions,
+            answered=int((rows_for(run, gate) & run.answered(gate.questions)).sum()),
+            published=gate.handled,
+            escalate=gate.escalate,
+            by=gate.by,
         )
-    return found
+        for gate in gates
+        if not gate.missed and gate.applies_to(run.source.questions)
+    ]
 
 
-def _confidences(columns: list[Column]) -> Floats:
-    """Return the least confidence of each row that has all of these answers."""
-    answered = np.logical_and.reduce([column.answered for column in columns])
-    least: Floats = np.minimum.reduce([column.confidence[answered] for column in columns])
-    return least
-
-
-def _coverage(values: Floats, cut: float, rows: int) -> Coverage:
+def _coverage(cut: float, covered: Mask, rows: int) -> Coverage:
     """Return the share of all `rows` that a cut covers, so that unanswered rows count as escalated."""
-    share = Share.of(int((values >= cut).sum()), rows)
+    share = Share.of(covered.sum(), rows)
     return Coverage(cut, share.hits, share.value, share.range)
 
 

@@ -1,14 +1,14 @@
 """A run's scored answers, as columns with one entry for each row."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from jevboard.evals.arrays import Floats, Ints, Mask, unsigned
+from jevboard.evals.arrays import Floats, Ints, Mask, every, unsigned
 from jevboard.evals.groups import NO_GROUP, Grouping, field_of
 from jevboard.evals.questions import COMPOSITE, Lists, Question, gated_ids, gold_names, label_names
 from jevboard.evals.samples import NEVER, WRONG, Evidence, RunSetup, Sample
@@ -157,6 +157,19 @@ class Outcomes:
         """Return a copy of the labels, in the form that `relabeled` takes."""
         return np.stack([column.gold for column in self.columns.values()])
 
+    def labeled(self, ids: Iterable[str]) -> Mask:
+        """Mark the rows that have a label for each of these questions."""
+        return every(self.columns[qid].labeled for qid in ids)
+
+    def answered(self, ids: Iterable[str]) -> Mask:
+        """Mark the rows that have a usable answer to each of these questions."""
+        return every(self.columns[qid].answered for qid in ids)
+
+    def confidence(self, ids: Sequence[str], lists: Lists | None = None) -> Floats:
+        """Give each row its lowest confidence, or NEVER if it lacks an answer or has one that always escalates."""
+        lowest = np.minimum.reduce([self.columns[qid].confidence for qid in ids])
+        return np.where(self.answered(ids) & ~self.listed(lists or {}), lowest, NEVER)
+
     def asked(self, qid: str) -> Mask:
         return self.columns[qid].labeled | self.source.unlabeled
 
@@ -199,10 +212,8 @@ class Outcomes:
 
     def unanswered(self, name: str) -> Mask:
         """Mark the rows that a gate could not score, although they have labels for all of its questions."""
-        columns = [self.columns[qid] for qid in self.questions_of(name)]
-        labeled: Mask = np.logical_and.reduce([column.labeled for column in columns])
-        missing: Mask = np.logical_or.reduce([column.unanswered for column in columns])
-        return labeled & missing
+        ids = self.questions_of(name)
+        return self.labeled(ids) & ~self.answered(ids)
 
     def yes(self, qid: str) -> Gated:
         """Read a Noul as a flag: the confidence is P(yes), and a row is right when its gold is yes."""
@@ -238,8 +249,8 @@ class Outcomes:
     def _gated(
         self, kind: str, columns: list[Column], confidence: Floats, miss: Ints, lists: Lists | None = None
     ) -> Gated:
-        labeled = np.logical_and.reduce([column.labeled_and_asked for column in columns])
-        answered = np.logical_and.reduce([column.answered for column in columns])
+        labeled = every(column.labeled_and_asked for column in columns)
+        answered = every(column.answered for column in columns)
         if lists:
             confidence = np.where(self.listed(lists), NEVER, confidence)
         index, rows, limit = np.flatnonzero(labeled & answered), int(labeled.sum()), NEVER

@@ -1,18 +1,17 @@
 """The gate that a row follows under a goal's promises: one for each group, within the limits on misses."""
 
-import difflib
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jevboard.errors import InputError
-from jevboard.evals.arrays import Floats, Ints, Mask
+from jevboard.evals.arrays import Floats, Ints, Mask, every
 from jevboard.evals.curves import Point, just_above
-from jevboard.evals.goals import Goal
-from jevboard.evals.groups import NO_GROUP, Grouping, field_of, group_gate_name, missed_name
+from jevboard.evals.goals import Goal, require_known
+from jevboard.evals.groups import NO_GROUP, Grouping, field_of, group_gate_name, missed_name, subject_of
 from jevboard.evals.intervals import wilson
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.picks import Certified
@@ -23,30 +22,30 @@ from jevboard.evals.samples import NEVER, Sample
 MOST_VALUES = 500
 ALWAYS = "It always escalates."
 _LEAST_RESAMPLES = 40  # for each group. The groups share the goal's resamples, so that many take no longer than one.
-_NAMED = 12
 
 
 def check_names(outcomes: Outcomes, goal: Goal) -> None:
     """Raise InputError if a promise names a question, an answer, a field or a group that the run lacks."""
     questions = outcomes.source.questions
-    for part, ids in (("gated", goal.gated), ("max_missed", goal.max_missed)):
-        require_known(part, ids, questions, "the run's questions")
+    require_known("The goal lets a row be decided by", goal.gated, questions, "the run's questions")
+    require_known("The goal limits the misses of", goal.max_missed, questions, "the run's questions")
     for qid, limits in goal.max_missed.items():
-        require_known("max_missed", limits, label_names(questions[qid]), f"the answers to {qid}")
+        require_known("The goal limits the misses of", limits, label_names(questions[qid]), f"the answers to {qid}")
     if goal.by is None:
         return
     if (field := field_of(goal.by)) is None:
-        require_known("by", [goal.by], questions, "the run's questions", " A meta field is written as meta.<field>.")
+        hint = " A field is written as meta.<field>."
+        require_known("The groups go by", [goal.by], questions, "the run's questions", hint)
     grouping = outcomes.grouping(goal.by)
-    if field is not None:
-        if not (values := grouping.values):
-            raise InputError(f"by names {goal.by!r}, but no row has text, a number, a boolean or a list in that field.")
-        if _too_many(grouping):
-            raise InputError(
-                f"{goal.by} has {values:,} different values in {len(outcomes):,} rows, too many to give each a gate. "
-                f"Choose a field that many rows share, such as a language or a tier, with at most {MOST_VALUES} values."
-            )
-    require_known("group_targets", goal.group_targets, grouping.names, f"the groups of {goal.by}")
+    if field is not None and not grouping.values:
+        raise InputError(f"The groups go by {field}, but no row has text, a number, a boolean or a list in that field.")
+    if field is not None and _too_many(grouping):
+        raise InputError(
+            f"{field} has {grouping.values:,} different values in {len(outcomes):,} rows, too many to give each a "
+            f"gate. Choose a field that many rows share, such as a language or tier, with at most {MOST_VALUES} values."
+        )
+    groups = f"the groups of {subject_of(goal.by)}"
+    require_known("The goal has an accuracy for the group", goal.group_targets, grouping.names, groups)
 
 
 def _too_many(grouping: Grouping) -> bool:
@@ -71,14 +70,6 @@ def carried(goal: Goal, outcomes: Outcomes) -> dict[str, Any]:
         "group_targets": {name: target for name, target in goal.group_targets.items() if name in groups},
         "max_missed": {qid: own for qid, own in limits.items() if own},
     }
-
-
-def require_known(part: str, given: Collection[str], known: Collection[str], what: str, hint: str = "") -> None:
-    """Refuse a name in a part of a goal that is not among the `known`, and suggest the nearest."""
-    for name in (name for name in given if name not in known):
-        shown = ", ".join(list(known)[:_NAMED]) + f" and {len(known) - _NAMED:,} more" * (len(known) > _NAMED)
-        near = "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(name, known, 1))
-        raise InputError(f"{part} names {name!r}, but {what} are {shown}.{near or hint}")
 
 
 def row_gate(outcomes: Outcomes, picking: Outcomes, goal: Goal, lists: Lists) -> Gate:
@@ -116,14 +107,7 @@ def acted_on(outcomes: Outcomes, gate: Gate) -> Mask:
         grouping = outcomes.grouping(gate.by)
         own = {value: each.threshold for each in gate.groups if each.usable for value in each.values}
         cuts = np.array([*(own.get(name, math.inf) for name in grouping.names), math.inf])[grouping.codes]
-    return _confidence(outcomes, gate.gated, gate.escalate or {}) >= cuts
-
-
-def _confidence(outcomes: Outcomes, ids: list[str], lists: Lists) -> Floats:
-    """Give each row its lowest confidence, or NEVER if it lacks an answer or has one that always escalates."""
-    columns = [outcomes.columns[qid] for qid in ids]
-    usable = np.logical_and.reduce([column.answered for column in columns]) & ~outcomes.listed(lists)
-    return np.where(usable, np.minimum.reduce([column.confidence for column in columns]), NEVER)
+    return outcomes.confidence(gate.gated, gate.escalate) >= cuts
 
 
 def _split(outcomes: Outcomes, by: str) -> dict[str, Ints]:
@@ -191,7 +175,7 @@ def _together(name: str, sample: Sample, groups: list[Gate], goal: Goal) -> Gate
     gate = Gate(name, sample.kind, name, sample.rows, sample.states, goal.target_of(name), GateStatus.OK, groups=groups)
     if not (usable := [each for each in groups if each.usable]):
         why = next((f" {each.name}: {each.reason}" for each in groups if each.reason != ALWAYS), "")
-        return replace(gate, status=GateStatus.UNREACHABLE, reason=f"No group has a gate.{why}")
+        return gate.unreachable(f"No group has a gate.{why}")
     covered = [each.in_sample.covered for each in usable if each.in_sample]
     return replace(
         gate,
@@ -218,8 +202,7 @@ def _counted(outcomes: Outcomes, gate: Gate, acted: Mask, tolerance: int) -> Gat
     groups = [counted(each, outcomes.take(at), acted[at]) for each, at in zip(gate.groups, indexes, strict=True)]
     ungrouped = 0
     if gate.by:
-        answered = _confidence(outcomes, gate.gated, {}) != NEVER
-        ungrouped = int((answered & (outcomes.grouping(gate.by).codes == NO_GROUP)).sum())
+        ungrouped = int((outcomes.answered(gate.gated) & (outcomes.grouping(gate.by).codes == NO_GROUP)).sum())
     return replace(counted(gate, outcomes, acted), groups=groups, ungrouped=ungrouped)
 
 
@@ -230,7 +213,7 @@ def _truly(outcomes: Outcomes, ids: list[str], missed: tuple[str, str]) -> tuple
     """
     column = outcomes.columns[missed[0]]
     option, columns = column.options.index(missed[1]), (outcomes.columns[qid] for qid in ids)
-    asked = np.logical_and.reduce([each.labeled_and_asked | outcomes.source.unlabeled for each in columns])
+    asked = every(each.labeled_and_asked | outcomes.source.unlabeled for each in columns)
     index = np.flatnonzero((column.gold == option) & asked)
     index = index[outcomes.first_of_each_state(index)]
     return index, column.predicted[index] != option
@@ -239,7 +222,7 @@ def _truly(outcomes: Outcomes, ids: list[str], missed: tuple[str, str]) -> tuple
 def _limit(rows: Outcomes, ids: list[str], lists: Lists, goal: Goal, missed: tuple[str, str], limit: float) -> Gate:
     """Find the loosest threshold that keeps a limit on misses: just above the first miss that is one too many."""
     index, wrong = _truly(rows, ids, missed)
-    n, confidence = len(index), _confidence(rows, ids, lists)
+    n, confidence = len(index), rows.confidence(ids, lists)
     if goal.by:
         confidence[rows.grouping(goal.by).among(goal.gateless)] = NEVER
     gate = Gate(missed_name(*missed), "missed", missed[0], n, n, round(1 - limit, 12), GateStatus.OK, missed=missed)
@@ -255,7 +238,7 @@ def _limit(rows: Outcomes, ids: list[str], lists: Lists, goal: Goal, missed: tup
             f"{wanted} allows {allowed:,} in {n:,} such rows, and even the strictest gate handles "
             f"{int((misses > misses[allowed] - 1e-12).sum()):,} as something else."
         )
-        return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
+        return gate.unreachable(reason)
     return replace(gate, threshold=lowest, certified=goal.certify)
 
 

@@ -19,7 +19,7 @@ from jevboard.evals.contract import (
     source_of,
     without_policy,
 )
-from jevboard.evals.groups import field_of
+from jevboard.evals.groups import field_of, subject_of
 from jevboard.evals.questions import COMPOSITE, gated_ids, label_names
 from jevboard.evals.recommend import SOLID_ROWS
 from jevboard.evals.versions import versions_differ
@@ -64,9 +64,9 @@ def reader_verdicts(document: Document) -> list[Verdict]:
     if not gated_in(document):
         return [*verdicts, _leash_verdict(document)]
     status: Status = "partly" if any(_promise_hazards(document)) else "works"
-    ignoring = " It knows only plain gates" + ", so one gate serves every group, new ones too" * bool(
-        grouped_by(document)
-    )
+    ignoring = " It knows only plain gates"
+    if grouped_by(document):
+        ignoring += ", so one gate serves every group, new ones too"
     verdicts = [
         Verdict(each.reader, status, f"{each.detail}{ignoring}.") if each.status == "works" else each
         for each in verdicts
@@ -90,10 +90,12 @@ def hazards(before: Document | None, after: Document, unneeded: Collection[str] 
     ids = _gated(after)
     if len(ids) > 1 and sorted(after.get("composite", {}).get("questions", [])) != ids:
         readers = ", ".join(ROW_READERS)
-        found.append(f"The file has no whole-row gate for {', '.join(ids)}, so {readers} would throw on loading it.")
+        found.append(
+            f"There is no whole-row gate for {', '.join(ids)}, so {readers} would throw on loading these gates."
+        )
     for name in dropped_gates(before, after) if before else ():
         if name not in unneeded:
-            found.append(f"The file drops {_called(name)}, which the channel serves now.")
+            found.append(f"This drops {_called(name)}, which the channel serves now.")
     return found + (list(_promise_hazards(after)) if gated_in(after) else _policy_hazards(after))
 
 
@@ -131,9 +133,9 @@ def _promise_hazards(document: Document) -> Iterator[str]:
     known = [value for group in policy["groups"] for value in group["values"]]
     known = known if field_of(by) else label_names(document["definitions"][by])
     if gateless := [value for value in known if value not in gated and value not in lists.get(by, ())]:
-        yield f"{reader} handles confident rows whose {by} is {_some(gateless)}, for which there is no gate."
+        yield f"{reader} handles confident rows whose {subject_of(by)} is {_some(gateless)}, which has no gate."
     if document.get("provenance", {}).get("policyRows", {}).get("ungrouped"):
-        yield f"{reader} handles confident rows that have no {by}, as some of these had. They should escalate."
+        yield f"{reader} handles confident rows that have no {subject_of(by)}. Some here had none, and should escalate."
 
 
 def _some(names: list[str]) -> str:
@@ -173,13 +175,13 @@ def weakenings(before: Document | None, after: Document) -> list[str]:
     pairs = [(each.before, each.after) for each in diff(before, after).gates if each.before and each.after]
     found = []
     if before and _is_certified(before) and not _is_certified(after):
-        found.append("The gate that rows follow is certified in the file that this replaces, and is not in this one.")
+        found.append("The gate that rows follow is certified now, and would no longer be.")
     if before and not pairs:
         pairs = [(leading_first(gates_in(before))[0], gate) for gate in leading_first(gates_in(after))]
     for old, new in pairs:
         if (thin := _provisional(new) and not _provisional(old)) or new.n * 2 <= old.n:
-            rests = "is provisional: it rests" if thin else "rests"
-            return [f"The file {rests} on {new.n:,} rows, and the one that it replaces on {old.n:,}.", *found]
+            rests = "are provisional: they rest" if thin else "rest"
+            return [f"These gates {rests} on {new.n:,} rows, and those that they replace on {old.n:,}.", *found]
     return found
 
 
@@ -201,13 +203,13 @@ def _gated(document: Document) -> list[str]:
 def row_verdict(reader: str, document: Document) -> Verdict:
     ids = _gated(document)
     if not ids:
-        return Verdict(reader, "unused", "Gates on Choice and Score questions, and the file has none.")
+        return Verdict(reader, "unused", "Gates on Choice and Score questions, and there are none.")
     if others := [qid for qid in ids if measure_of(document, qid) != "confidence"]:
         return Verdict(reader, "fails", f"Reads a confidence, and {', '.join(others)} is gated on the top probability.")
     if len(ids) == 1:
         if gate := document["questions"].get(ids[0]):
             return Verdict(reader, "works", f"Gates {ids[0]} at {gate['threshold']:g}.")
-        return Verdict(reader, "fails", f"Needs a gate for {ids[0]}, and the file has none.")
+        return Verdict(reader, "fails", f"Needs a gate for {ids[0]}, and there is none.")
     composite = document.get("composite", {})
     if sorted(composite.get("questions", [])) == ids:
         return Verdict(reader, "works", f"Gates the whole row at {composite['threshold']:g}.")
@@ -223,7 +225,9 @@ def _guard_verdict(document: Document) -> Verdict:
         return replace(floor, detail=f"{floor.detail} It finds no gate on yes, and keeps its own levels.")
     detail = f"Follows the gates on yes of {', '.join(cuts)}."
     if single := [qid for qid, each in cuts.items() if len(each) == 1]:
-        detail += f" With one target for {', '.join(single)}, it sets its hold level and keeps its own block level."
+        detail += (
+            f" With one gate on yes for {', '.join(single)}, it sets its hold level and keeps its own block level."
+        )
     if floor.status != "unused":
         detail += f" {floor.detail}"
     return Verdict("jev-guard", "partly" if single or floor.status == "fails" else "works", detail)
@@ -231,9 +235,9 @@ def _guard_verdict(document: Document) -> Verdict:
 
 def _leash_verdict(document: Document) -> Verdict:
     if not (cuts := document.get("yesAt")):
-        return Verdict("Leash", "fails", "Requires gates on yes, and the file has none.")
+        return Verdict("Leash", "fails", "Requires gates on yes, and there are none.")
     if skipped := [qid for qid in cuts if _out_of_order(cuts[qid])]:
-        return Verdict("Leash", "partly", f"Skips {', '.join(skipped)}: a stricter target has the lower gate.")
+        return Verdict("Leash", "partly", f"Skips {', '.join(skipped)}: a higher precision has the lower gate.")
     return Verdict("Leash", "works", f"Follows the gates on yes of {', '.join(cuts)}.")
 
 
@@ -261,7 +265,9 @@ def _notes(before: Document, after: Document) -> list[str]:
     if before.get("tolerance", 0) != after.get("tolerance", 0):
         notes.append(f"The tolerance changes from {before.get('tolerance', 0)} to {after.get('tolerance', 0)} levels.")
     if (by := grouped_by(after)) and field_of(by) and by != grouped_by(before):
-        notes.append(f"Callers must now pass {by} to decide. A row without it, or with a new value, escalates.")
+        notes.append(
+            f"Callers must now pass the field {subject_of(by)}. A row without it, or with a new value, escalates."
+        )
     if gated_in(after) and not gated_in(before):
         notes.append("Upgrade Jevboard's clients first: one that does not know these promises escalates every row.")
     then, now = lists_in(before), lists_in(after)

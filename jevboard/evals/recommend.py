@@ -5,16 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from jevboard.errors import InputError
 from jevboard.evals import guards
 from jevboard.evals.curves import Curve, Point
-from jevboard.evals.goals import Goal
+from jevboard.evals.goals import Goal, require_known
 from jevboard.evals.groups import group_gate_name
 from jevboard.evals.intervals import Range
 from jevboard.evals.picks import Certified, MaxEscalation, Pick
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, gated_ids
+from jevboard.evals.sample_size import Shortfall, shortfall
 from jevboard.evals.samples import NEVER, Evidence, Sample
-from jevboard.evals.shortfall import Shortfall, shortfall
 
 MIN_ROWS = 50
 SOLID_ROWS = 200
@@ -87,6 +86,9 @@ class Gate:
     missed: tuple[str, str] | None = None
     lacks: int | None = None
 
+    def unreachable(self, reason: str) -> "Gate":
+        return replace(self, status=GateStatus.UNREACHABLE, reason=reason)
+
     @property
     def usable(self) -> bool:
         return self.status in (GateStatus.OK, GateStatus.PROVISIONAL)
@@ -131,11 +133,8 @@ def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
     if goal.deciding(evidence.source.questions):
         raise ValueError("a goal with gated, by or max_missed needs gates_for")
     wanted = unmeasured_gates(evidence.source.questions, goal)
-    if unknown := sorted(set(goal.targets) - set(evidence.gates)):
-        known = ", ".join(evidence.source.questions)
-        raise InputError(f"targets names {', '.join(map(repr, unknown))}, but the run's questions are {known}.")
-    for part in ("thresholds", "min_thresholds"):
-        require_gates(part, getattr(goal, part), wanted)
+    require_known("The goal has an accuracy for", goal.targets, evidence.gates, "the run's questions")
+    require_gates(goal, wanted)
 
     def measured(gate: Gate) -> Gate:
         samples = evidence.yes if gate.type == "yes" else evidence.gates
@@ -146,10 +145,11 @@ def recommend(evidence: Evidence, goal: Goal) -> list[Gate]:
         return list(pool.map(measured, wanted))
 
 
-def require_gates(part: str, named: Iterable[str], gates: Iterable[Gate]) -> None:
+def require_gates(goal: Goal, gates: Iterable[Gate]) -> None:
+    """Refuse a goal that sets a threshold, or a lowest one, for any other gate than these."""
     names = [gate.name for gate in gates]
-    if unknown := sorted(set(named) - set(names)):
-        raise InputError(f"{part} names {', '.join(map(repr, unknown))}, but the gates are {', '.join(names)}.")
+    require_known("The goal sets by hand the gate", goal.thresholds, names, "its gates")
+    require_known("The goal sets a lowest confidence for", goal.min_thresholds, names, "its gates")
 
 
 def recommend_one(question: str, sample: Sample, goal: Goal, target: float | None, lowest: float = 0.0) -> Gate:
@@ -171,17 +171,16 @@ def recommend_one(question: str, sample: Sample, goal: Goal, target: float | Non
         gate = replace(gate, by_hand=True)
         if not curve.knows(chosen):
             reason = f"{chosen:g}, set by hand, would handle rows that have no label. {_limited(coverable)}"
-            return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
+            return gate.unreachable(reason)
         if chosen < lowest:
-            reason = f"{chosen:g}, set by hand, is looser than the limit on misses allows."
-            return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
+            return gate.unreachable(f"{chosen:g}, set by hand, is looser than the limit on misses allows.")
         if (estimate := guards.score_on(curve, curve.gate_at(chosen))) is None:
-            return replace(gate, status=GateStatus.UNREACHABLE, reason=f"No row reaches {chosen:g}, set by hand.")
+            return gate.unreachable(f"No row reaches {chosen:g}, set by hand.")
     else:
         pick = goal.pick(target, yes=yes, lowest=max(lowest, goal.min_thresholds.get(name, 0.0) - 1e-12))
         if isinstance(pick, MaxEscalation) and share < 1:
             if 1 - share > pick.share + 1e-12:
-                return replace(gate, status=GateStatus.UNREACHABLE, reason=_over_the_limit(sample, 1 - share))
+                return gate.unreachable(_over_the_limit(sample, 1 - share))
             pick = replace(pick, share=max(0.0, 1 - (1 - pick.share) / share))
         if (picked := guards.pick_on(curve, pick)) is None:
             return _unreachable(gate, curve, pick)
@@ -247,22 +246,22 @@ def _unreachable(gate: Gate, curve: Curve, pick: Pick) -> Gate:
     wanted = f"{(gate.target or 0) * 100:g}% {'precision' if gate.type == 'yes' else 'accuracy'}"
     if pick.lowest > 0 and guards.pick_on(curve, replace(pick, lowest=0.0)) is not None:
         reason = "A limit on misses, or a lowest confidence, rules out every gate that meets the rest of the goal."
-        return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
+        return gate.unreachable(reason)
     if not isinstance(pick, Certified):
         covered, right = curve.cumulative
         best = curve.point(int((right / covered).argmax()))
         # Rounded down, or 94.96% would read as the 95% that it misses.
         accuracy = (best.covered - best.wrong) * 1000 // best.covered / 1000
         reason = f"No gate reaches {wanted}. The best is {accuracy:.1%}, on {best.covered:,} of the rows."
-        return replace(gate, status=GateStatus.UNREACHABLE, reason=reason)
+        return gate.unreachable(reason)
     short = shortfall(curve, pick)
     reason = f"No gate can be certified at {wanted} with {pick.level * 100:.4g}% confidence on {_rows(curve.sample)}."
     if short.best_target:
-        reason += f" The highest target that can be is {short.best_target * 100:g}%."
+        reason += f" The most that can be certified is {short.best_target * 100:g}%."
     if short.more_labels:
         reason += f" About {short.more_labels:,} more labels like these would do it."
     else:
-        reason += " No sizeable gate is clearly above the target, so more labels alone are unlikely to do it."
+        reason += f" No sizeable gate is clearly above {wanted}, so more labels alone are unlikely to do it."
     return replace(gate, status=GateStatus.UNREACHABLE, reason=reason, shortfall=short)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from jevboard.evals.arrays import Ints, Mask, unsigned
 from jevboard.evals.compare import SIGNIFICANCE, Finding, Pairing, QuestionComparison, finding_of, mcnemar
 from jevboard.evals.contract import Document, FileGate, gates_in
-from jevboard.evals.drift import ACCURACY_LEVEL, COVERAGE_KEPT, COVERAGE_LEVEL, MOST_UNANSWERED, gate_rows
-from jevboard.evals.evidence import labeled_for
+from jevboard.evals.drift import COVERAGE_KEPT, COVERAGE_LEVEL, MOST_UNANSWERED
+from jevboard.evals.drift_rules import ACCURACY_LEVEL
+from jevboard.evals.evidence import labeled_for, passing
 from jevboard.evals.outcomes import Outcomes
 from jevboard.evals.significance import holm
 
@@ -104,13 +105,11 @@ def _change(a: Outcomes, b: Outcomes, gate: FileGate, level: float) -> GateChang
 
 def _covered(outcomes: Outcomes, gate: FileGate) -> tuple[Ints, Mask] | None:
     """Return the states that are labeled for the gate, and whether the gate covers the first row of each."""
-    if (gated := gate_rows(outcomes, gate)) is None:
+    if not gate.applies_to(outcomes.source.questions):
         return None
-    covered = np.zeros(len(outcomes), np.bool_)
-    covered[gated.index] = gated.sample.confidence >= gate.threshold
     index = np.flatnonzero(labeled_for(outcomes, gate))
     index = index[outcomes.first_of_each_state(index)]
-    return unsigned(outcomes.state[index]), covered[index]
+    return unsigned(outcomes.state[index]), passing(outcomes, gate)[index]
 
 
 def _unanswered(a: Outcomes, b: Outcomes, qid: str) -> str | None:

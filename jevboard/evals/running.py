@@ -68,7 +68,8 @@ def weigh(document: Document, batches: Sequence[Batch]) -> dict[str, Alarm]:
 
 
 def weigh_gate(name: str, floor: float, level: float, batches: Sequence[Batch]) -> Alarm:
-    """
+    """Add up the evidence that one gate is under its floor, batch by batch.
+
     >>> wrong_row = Batch(np.zeros(1, int), {"team": np.array([WRONG])}, np.ones(1, bool))
     >>> round(weigh_gate("team", 0.95, 20, [wrong_row]).evidence, 3)  # a third of the mean of 1.5, 2, 3 and 6
     1.042

@@ -47,7 +47,7 @@ def substitute_warnings(qids: Sequence[str]) -> list[str]:
         return []
     return [
         f"The answers to {', '.join(qids)} have no confidence, so their gates are on the top probability. Jevboard's "
-        "clients apply them so. Another reader of thresholds.json reads only `confidence`, and cannot."
+        "clients apply them so. Another reader of thresholds.json reads only a confidence, and cannot."
     ]
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from jevboard.evals.applying import decide
 from jevboard.evals.contract import build_document, gates_in
-from jevboard.evals.drift import gate_rows
 from jevboard.evals.escalating import gates_for
+from jevboard.evals.evidence import gate_rows
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import label_names
 from jevboard.formats.thresholds import thresholds_bytes

@@ -157,7 +157,7 @@ def test_an_imported_file_has_its_counts_worked_out_and_says_so():
     document["guard"] = {"method": "holdout", "fraction": 0.25, "seed": 0}
     result = check(document, later((0.9, 100, 0)))
     assert (result.gates[0].then.n, result.gates[0].then.covered, result.gates[0].then.wrong) == (100, 75, 4)
-    assert "does not record its row counts" in result.warnings[0]
+    assert "do not record their row counts" in result.warnings[0]
 
 
 def test_a_yes_target_keeps_its_name_when_another_program_writes_it_as_a_whole_number():

@@ -60,14 +60,14 @@ def test_a_promise_with_too_few_rows_keeps_a_check_from_passing():
 
     assert (check.status, statuses(check)) == ("inconclusive", {EN: "holds", DE: "too few rows"})
     assert "Too few count for language = de (12)" in check.reasons[0]
-    assert check.warnings == ["500 of 1,012 labeled rows have a missing or unknown meta.language, and so escalate."]
+    assert check.warnings == ["500 of 1,012 labeled rows have a missing or unknown language, and so escalate."]
 
 
 def test_rows_without_the_field_prove_no_limit_although_none_is_missed():
     check = drift.check(LIMITED, outcomes_of(in_languages(en=[("sales", 1.0, 400, 0)])))
 
     assert (check.status, set(statuses(check).values())) == ("inconclusive", {"no data"})
-    assert check.warnings == ["The gates go by meta.language, which none of these rows has."]
+    assert check.warnings == ["The gates go by language, which none of these rows has."]
 
 
 def test_a_run_is_acted_on_exactly_where_its_replies_would_be():

@@ -46,7 +46,7 @@ def test_a_group_has_its_own_target_or_no_gate():
 
     assert (cuts(gate)["language = de"], gate.handled, barred.handled) == (0.8, 1.0, 0.8)
     assert file["policy"]["groups"][1] == {"values": ["de"]}
-    assert "whose meta.language is de, for which there is no gate" in hazards(None, file)[0]
+    assert "whose language is de, which has no gate" in hazards(None, file)[0]
 
 
 def test_groups_too_small_to_certify_are_pooled_unless_they_have_their_own_target():
@@ -63,7 +63,7 @@ def test_groups_too_small_to_certify_are_pooled_unless_they_have_their_own_targe
 def test_rows_with_no_value_escalate_and_publishing_says_that_other_readers_act_on_them():
     gate, file = picked([*in_languages(en=EN), *said(("tech", 1.0, 200, 0), start=800)], **BY)
     assert (gate.handled, gate.ungrouped) == (0.8, 200)
-    assert "have no meta.language" in hazards(None, file)[0]
+    assert "have no language" in hazards(None, file)[0]
 
 
 def test_a_state_counts_once_in_each_group_that_has_it():
@@ -153,7 +153,7 @@ def test_giving_up_a_promise_is_a_hazard_and_making_one_is_not():
         ({"by": "meta.language", "group_targets": {"dee": 0.9}}, "Did you mean 'de'"),
         ({"max_missed": {"team": {"sale": 0.1}}}, "Did you mean 'sales'"),
         ({"max_missed": {"teem": {"sales": 0.1}}}, "the run's questions are team"),
-        ({"by": "meta.language", "thresholds": {"team": 0.9}}, "the gates are language = en, language = de"),
+        ({"by": "meta.language", "thresholds": {"team": 0.9}}, "its gates are language = en, language = de"),
     ],
 )
 def test_a_misspelled_name_is_refused(goal, said):

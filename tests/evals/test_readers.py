@@ -37,7 +37,7 @@ ONLY_TEAM = {"team": gate(0.8, type="choice")}
         (file(definitions=QUESTIONS | {"desk": TEAM}), "fails", "lists other questions"),
         (file("composite", questions=ONLY_TEAM, definitions={"team": TEAM}), "works", "Gates team at 0.8"),
         (file("composite", questions={}, definitions={"team": TEAM}), "fails", "Needs a gate for team"),
-        (file("composite", "definitions", questions={}), "unused", "has none"),
+        (file("composite", "definitions", questions={}), "unused", "there are none"),
         (file("definitions", questions=ONLY_TEAM), "works", "whole row at 0.85"),
         (file("composite", definitions={"team": TEAM}), "fails", "which is missing"),
     ],
@@ -100,7 +100,7 @@ def test_a_missing_composite_and_a_dropped_gate_are_hazards():
     assert hazards(None, file()) == hazards(file("yesAt"), file()) == []
     assert "no whole-row gate for mood, team" in hazards(None, file("composite"))[0]
     assert hazards(file(), file(yesAt={"urgent": [cut(0.9, 0.8)]})) == [
-        "The file drops the gate urgent yes@0.7, which the channel serves now."
+        "This drops the gate urgent yes@0.7, which the channel serves now."
     ]
 
 

@@ -229,7 +229,7 @@ def test_a_question_can_have_its_own_target():
         "_row": 0.8,
     }
     assert gates["team"].accuracy >= 0.95 > gates["mood"].accuracy
-    with pytest.raises(InputError, match="targets names 'teem'"):
+    with pytest.raises(InputError, match="an accuracy for 'teem'"):
         gates_of(run, target_accuracy=0.8, targets={"teem": 0.95})
 
 
@@ -262,7 +262,7 @@ def test_provenance_holds_the_held_out_counts():
         ({"yes_precision": [0]}, "greater than 0"),
         ({"target_accuracy": 0.9, "max_escalation": 0.3}, "not both"),
         ({"max_escalation": 0.3, "certify": 0.95}, "cannot go with max_escalation"),
-        ({"yes_precision": [0.9], "targets": {"team": 0.9}}, "targets needs"),
+        ({"yes_precision": [0.9], "targets": {"team": 0.9}}, "for one question needs"),
     ],
 )
 def test_a_goal_that_makes_no_sense_is_refused(fields, reason):

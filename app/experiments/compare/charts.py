@@ -32,7 +32,7 @@ def curves(comparison: RunPair, qid: str) -> charts.Figure:
         charts.axis("Share handled", percent=True, range=[0, 1.02]),
         charts.axis("Accuracy on the handled rows", percent=True, range=[min(accuracies) - margin, 1 + margin / 2]),
         showlegend=True,
-        shapes=[charts.level(terms.target, f"target {target(terms.target)}")],
+        shapes=[charts.level(terms.target, f"Goal {target(terms.target)}")],
     )
 
 

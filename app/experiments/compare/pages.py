@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import UNFINISHED, Run
-from app.core.db.tables.thresholds import Channel
+from app.core.db.tables.thresholds import PRODUCTION, Channel
 from app.core.kit.access import Viewer, page_router
 from app.core.kit.lookup import Db, project_of, visible_projects
 from app.core.kit.paging import Paged, Window, page_of
@@ -91,5 +91,5 @@ def compare(
 
 
 def _live_gate(session: Session, project: Project, qid: str) -> float | None:
-    channel = session.scalar(select(Channel).where(Channel.project_id == project.id, Channel.name == "production"))
+    channel = session.scalar(select(Channel).where(Channel.project_id == project.id, Channel.name == PRODUCTION))
     return channel.revision.document.get("questions", {}).get(qid, {}).get("threshold") if channel else None

@@ -23,7 +23,7 @@ from jevboard.formats.problems import counted, listed, quoted
 
 
 class RunPair:
-    """An unfinished run takes part with its rows so far."""
+    """Two runs, paired on each question. An unfinished run takes part with its rows so far."""
 
     def __init__(self, session: Session, actor: Actor, terms: Terms) -> None:
         self.terms, self._session = terms, session
@@ -45,7 +45,7 @@ class RunPair:
 
     @property
     def is_repeat(self) -> bool:
-        """The same questions, in the same words, to the same model, with no label corrected in between."""
+        """Whether both asked the same model the same questions, with no label corrected in between."""
         return not {"wording", "model", "labels"} & set(differences(*self.runs))
 
     def warnings(self) -> list[str]:
@@ -74,32 +74,26 @@ class RunPair:
 
     def rows(self, qid: str, change: Change, window: Window) -> Page[PairedRow]:
         """Return a page of the rows behind one of the comparison's counts."""
-        pairing, shown = self.pairing(qid), slice(window.offset, window.offset + window.limit)
-        index_a, index_b = pairing.rows(change)
-        sides = list(zip(self._given(qid, 0, index_a[shown]), self._given(qid, 1, index_b[shown]), strict=True))
-        states = self._states(0, [a for a, _ in sides])
-        others = self._states(1, [b if state is None else None for (_, b), state in zip(sides, states, strict=True)])
+        found = self.pairing(qid).rows(change)
+        a, b = (
+            self._side(side, qid, index[window.offset : window.offset + window.limit])
+            for side, index in enumerate(found)
+        )
         items = [
-            PairedRow(other if state is None else state, *both)
-            for state, other, both in zip(states, others, sides, strict=True)
+            PairedRow(state_b if state_a is None else state_a, given_a, given_b)
+            for (state_a, given_a), (state_b, given_b) in zip(a, b, strict=True)
         ]
-        return Page(items, len(index_a))
+        return Page(items, len(found[0]))
 
-    def _given(self, qid: str, side: int, index: Ints) -> list[Given | None]:
-        outcomes = self.outcomes[side]
-        return [None if row < 0 else _given(outcomes, qid, row, self.terms.tolerance) for row in index.tolist()]
-
-    def _states(self, side: int, rows: list[Given | None]) -> list[Any]:
-        details = details_at(self._session, self.runs[side], [row.position for row in rows if row])
-        return [details[row.position].state if row else None for row in rows]
+    def _side(self, side: int, qid: str, index: Ints) -> list[tuple[Any, Given | None]]:
+        """Read one run's state and answer on each of these rows. Both are None for -1, a row that it lacks."""
+        answers = [_given(self.outcomes[side], qid, row, self.terms.tolerance) if row >= 0 else None for row in index]
+        details = details_at(self._session, self.runs[side], [each.position for each in answers if each])
+        return [(details[each.position].state if each else None, each) for each in answers]
 
 
 def _given(outcomes: Outcomes, qid: str, row: int, tolerance: int) -> Given:
     cell = outcomes.columns[qid].take(np.array([row]))
-    return Given(
-        int(outcomes.position[row]),
-        label_at(outcomes.columns[qid], cell.gold[0]),
-        label_at(outcomes.columns[qid], cell.predicted[0]),
-        round(float(cell.confidence[0]), 12),
-        bool(cell.miss[0] <= tolerance),
-    )
+    labels = label_at(cell, cell.gold[0]), label_at(cell, cell.predicted[0])
+    confidence = round(float(cell.confidence[0]), 12)
+    return Given(int(outcomes.position[row]), *labels, confidence, bool(cell.miss[0] <= tolerance))

@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.runs import Run
 from app.core.kit.access import Editor, Viewer, page_router
-from app.core.kit.inputs import Typed, parse, text_of, validate
+from app.core.kit.inputs import Typed, parse, text_of
 from app.core.kit.lookup import Db, Id, find
 from app.core.kit.numbers import share
 from app.core.kit.render import redirect, render
@@ -12,7 +12,7 @@ from app.data.datasets.lookup import PathDataset
 from app.data.datasets.rows import find_version
 from app.data.datasets.sealed import seal_of
 from app.experiments.seals import service
-from app.experiments.seals.schemas import USUAL_SHARE, NewOpening, NewSeal
+from app.experiments.seals.schemas import LEAST_SHARE, MOST_SHARE, USUAL_SHARE, NewOpening
 from app.runs.asking.tries import tried_on
 from jevboard.errors import InputError
 
@@ -29,9 +29,9 @@ def seal_page(request: Request, _: Viewer, session: Db, dataset: PathDataset, ru
 def seal_form(request: Request, actor: Editor, session: Db, dataset: PathDataset, form: Typed) -> Response:
     try:
         typed = share(text_of(form, "share"), "The share to seal", whole=False, one=0.01)
-        if not 0.05 <= typed <= 0.9:
-            raise InputError("The share to seal must be from 5% to 90%.")
-        service.seal(session, actor, dataset, validate(NewSeal, {"share": typed}).share)
+        if not LEAST_SHARE <= typed <= MOST_SHARE:
+            raise InputError(f"The share to seal must be from {LEAST_SHARE:.0%} to {MOST_SHARE:.0%}.")
+        service.seal(session, actor, dataset, typed)
     except InputError as error:
         return _page(request, session, dataset, None, error)
     return redirect(f"/datasets/{dataset.id}/seal", "The share is sealed.")

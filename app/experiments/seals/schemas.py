@@ -6,11 +6,13 @@ from app.core.kit.inputs import Body, Shown
 from app.core.kit.lookup import Id
 from app.runs.asking.schemas import Cap
 
-USUAL_SHARE = 0.4
+LEAST_SHARE, USUAL_SHARE, MOST_SHARE = 0.05, 0.4, 0.9
 
 
 class NewSeal(Body):
-    share: float = Field(USUAL_SHARE, ge=0.05, le=0.9, description="The share of the states to seal, at random.")
+    share: float = Field(
+        USUAL_SHARE, ge=LEAST_SHARE, le=MOST_SHARE, description="The share of the states to seal, at random."
+    )
 
 
 class SealOut(BaseModel):

@@ -94,7 +94,7 @@ def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening)
     if rivals and not new.force:
         raise Conflict(
             "The seal has been opened for another wording. Opening it again makes these rows part of the choice, so "
-            "a gate must pass a stricter test, and the wording must owe nothing to their mistakes. That takes force.",
+            "a gate must pass a stricter test, and the wording must owe nothing to their mistakes. Confirm to go on.",
             [f"{one.author} opened it for {one.name} on {one.created_at:%Y-%m-%d}." for one in rivals],
             forceable=True,
         )
@@ -116,10 +116,5 @@ def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening)
 
 
 def _audit(session: Session, actor: Actor, dataset: Dataset, action: str, detail: str) -> None:
-    audit(
-        session,
-        actor,
-        f"dataset.{action}",
-        f"Dataset {dataset.id}, {dataset.name}: {detail}",
-        project_of(session, dataset),
-    )
+    about = f"Dataset {dataset.id}, {dataset.name}: {detail}"
+    audit(session, actor, f"dataset.{action}", about, project_of(session, dataset))

@@ -26,7 +26,9 @@ def require_workable(run: Run) -> None:
     require_done(run)
     require_labels(run, "Rewording")
     if run.purpose in (RunPurpose.TRIAL, RunPurpose.SEALED):
-        raise Conflict(f"Rewording does not work on a {run.purpose} run. Start from a run on the leaderboard.")
+        raise Conflict(
+            "This run has only sealed or picked rows, so it cannot be reworded. Start from a run on the leaderboard."
+        )
 
 
 def mix_ups(session: Session, run: Run) -> list[MixUp]:

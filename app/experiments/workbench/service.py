@@ -27,7 +27,7 @@ from app.runs.asking.models import is_demo
 from app.runs.asking.schemas import NewRun, Repeat
 from app.runs.asking.service import RunInputs, create_run, positions_to_repeat, repeat, rows_of
 from jevboard.errors import InputError
-from jevboard.evals.questions import Questions, gold_names
+from jevboard.evals.questions import gold_names
 from jevboard.formats.config import Config
 from jevboard.formats.hashes import to_json
 from jevboard.jev.connections import DEFAULT_CONNECTION
@@ -118,19 +118,11 @@ def run_it_all(session: Session, actor: Actor, trial: Trial, new: FullRun) -> tu
     if earlier and earlier.status != RunStatus.CANCELLED:
         return earlier, False
     source = session.get(QuestionSet, base.question_set_id) if base.question_set_id else None
-    config = Config(_questions(base, run), source.model if source else None)
+    config = Config(base.questions | run.questions, source.model if source else None)
     name = new.name or default_name(summary_of(session, trial))
     made = create_question_set(session, actor, project_of(session, base), config, name, new.note)
-    full = repeat(
-        session,
-        actor,
-        base,
-        Repeat(
-            question_set_id=made.id,
-            connection=run.connection,
-            **new.model_dump(include={"max_cost"}, exclude_unset=True),
-        ),
-    )
+    cap = new.model_dump(include={"max_cost"}, exclude_unset=True)
+    full = repeat(session, actor, base, Repeat(question_set_id=made.id, connection=run.connection, **cap))
     trial.full_run_id = full.id
     return full, True
 
@@ -139,12 +131,9 @@ def default_name(trial: TrialOut) -> str:
     return f"{gist(trial.question, 50)}: {gist(trial.gold, 50)} or {gist(trial.predicted, 50)}, reworded {trial.id}"
 
 
-def _questions(base: Run, run: Run) -> Questions:
-    return base.questions | run.questions
-
-
 def _estimate(session: Session, base: Run, run: Run) -> Estimate:
-    inputs = RunInputs(rows_of(base), QuestionSet(questions=_questions(base, run)), base.model, run.connection, None)
+    wording = QuestionSet(questions=base.questions | run.questions)
+    inputs = RunInputs(rows_of(base), wording, base.model, run.connection, None)
     new = NewRun(dataset_id=inputs.version.dataset_id, unlabeled=base.unlabeled, max_cost=base.max_cost)
     return estimate(session, project_of(session, base), inputs, new, positions_to_repeat(base))
 

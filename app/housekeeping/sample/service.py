@@ -31,6 +31,7 @@ from app.monitoring.monitors import ticks
 from app.monitoring.monitors.schemas import NewMonitor
 from app.monitoring.monitors.service import create_monitor
 from app.projects.service import NewProject, create_project
+from app.publishing.revisions.schemas import Destination
 from app.publishing.revisions.service import publish
 from app.runs.asking.schemas import NewRun, Repeat
 from app.runs.asking.service import repeat, start_run
@@ -105,7 +106,13 @@ def _measure_and_publish(work: Work, project: Project) -> QuestionSet:
         work, start_run(session, actor, project, NewRun(dataset_id=rows.dataset_id, question_set_id=first.id))
     )
     better = _finish(work, repeat(session, actor, run, Repeat(question_set_id=second.id)))
-    publish(session, actor, better, Goal(**GOAL), note="The first gates, from the demo model on synthetic tickets.")
+    publish(
+        session,
+        actor,
+        better,
+        Goal(**GOAL),
+        Destination(note="The first gates, from the demo model on synthetic tickets."),
+    )
     work.save()
     return second
 

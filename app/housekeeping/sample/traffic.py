@@ -18,6 +18,7 @@ from app.monitoring.audits import finishing, plans, pooling
 from app.monitoring.audits import service as audits
 from app.monitoring.audits.schemas import NewAudit, NewPlan
 from app.monitoring.decisions.service import take_sent
+from app.publishing.revisions.schemas import Destination
 from app.publishing.revisions.service import publish
 from app.runs.queues.items import cast
 from app.runs.queues.service import listed_items
@@ -47,7 +48,7 @@ def add_traffic(work: Work, project: Project, questions: Questions) -> None:
             if week + 1 == _NEW_GATES:
                 run = pooling.pool_since_fall(session, actor, session.get_one(Check, audit.check_id))
                 note = "Certified on the audits since the fall, which began with the receipt scanner's launch."
-                revision = publish(session, actor, run, Goal(**GOAL), note=note)[0].number
+                revision = publish(session, actor, run, Goal(**GOAL), Destination(note=note))[0].number
         if not last:  # or the weeks so far would look like traffic that has stopped
             session.execute(update(Stream).filter_by(project_id=project.id).values(silent_after=None))
         work.save()

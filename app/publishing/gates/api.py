@@ -1,14 +1,48 @@
+from typing import Any
+
+from pydantic import BaseModel
+
+from app.core.db.tables.runs import RunStatus
 from app.core.kit.access import Viewer, api_router
 from app.core.kit.lookup import Db, project_of
-from app.publishing.gates.cascade import whole_of
-from app.publishing.gates.explorer import Explorer, gate_named
-from app.publishing.gates.schemas import Exploration, ExplorationOut, RecommendationOut
+from app.publishing.gates.cascade import Whole, whole_of
+from app.publishing.gates.explorer import Costs, Explorer, Focus, Group, gate_named
 from app.publishing.gates.service import draft_of
 from app.publishing.revisions.channels import next_number
 from app.runs.asking.lookup import PathRun
+from jevboard.evals.curves import Point
 from jevboard.evals.goals import Goal
+from jevboard.evals.recommend import Gate
 
 router = api_router("Thresholds")
+
+
+class RecommendationOut(BaseModel):
+    """`document` is the file that publishing would write, and `refusals` say why it could not be published."""
+
+    gates: list[Gate]
+    limiting_question: str | None
+    partial: bool
+    refusals: list[str]
+    warnings: list[str]
+    document: dict[str, Any]
+
+
+class Exploration(Focus, Goal):
+    pass
+
+
+class ExplorationOut(BaseModel):
+    """All but `gate` is measured on all rows, with no guard. `goal` publishes the chosen threshold as that gate."""
+
+    gate: Gate
+    chosen: Point
+    points: list[Point]
+    by_option: list[Group]
+    by_slice: list[Group]
+    costs: Costs | None
+    cascade: Whole | None
+    goal: dict[str, Any] | None
 
 
 @router.post("/runs/{run_id}/recommendations")
@@ -18,7 +52,7 @@ def recommend_gates(_: Viewer, session: Db, run: PathRun, goal: Goal) -> Recomme
     return RecommendationOut(
         gates=draft.gates,
         limiting_question=draft.limiting_question,
-        partial=run.status != "done",
+        partial=run.status != RunStatus.DONE,
         refusals=draft.refusals,
         warnings=draft.warnings,
         document=draft.document(next_number(session, project_of(session, run))),

@@ -4,16 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.core.kit import charts, wording
-from app.core.kit.charts import Figure
+from app.core.kit import wording
 from app.experiments.baselines.predictions import predictions_of
 from app.experiments.baselines.service import find_baseline
 from app.publishing.gates.explorer import Explorer
 from app.runs.asking.columns import usage_of
 from jevboard.errors import InputError
-from jevboard.evals.arrays import Mask
+from jevboard.evals.arrays import Mask, every
 from jevboard.evals.cascade import Cascade, System
-from jevboard.evals.outcomes import NONE
 from jevboard.evals.samples import WRONG
 from jevboard.formats.problems import listed, quoted
 
@@ -41,9 +39,13 @@ def whole_of(explorer: Explorer) -> Whole | None:
     if given == (None, None) or explorer.gate.type == "yes" or not len(explorer.curve):
         return None
     if None not in given:
-        raise InputError("Give fallback_accuracy or fallback_baseline_id, not both.")
+        raise InputError("Give the fallback's accuracy or its baseline, not both.")
     if focus.fallback_cost is None:
-        raise InputError("Give the fallback's price for one row, as fallback_cost. It may be 0.")
+        raise InputError("Give the fallback's price for one row. It may be 0.")
+    if not explorer.has_the_traffics_mix:
+        raise InputError(
+            "These rows were drawn with a size for each group, so they cannot show the whole of the traffic."
+        )
     fallback, warnings = _fallback(explorer)
     jev_price, sample = usage_of(explorer.session, explorer.run).cost_of_a_call, explorer.gated.sample
     cascade = Cascade(sample, fallback, jev_price, focus.fallback_cost, explorer.goal.tolerance)
@@ -78,42 +80,13 @@ def _fallback(explorer: Explorer) -> tuple[Mask | float, list[str]]:
             "The escalated rows have no labels, so a baseline cannot be scored on them. Type its accuracy."
         )
     theirs = [replace(explorer.outcomes.columns[qid], predicted=predictions[qid]).take(index) for qid in explorer.ids]
-    answered = np.logical_and.reduce([column.predicted != NONE for column in theirs])
+    answered = every(column.answered for column in theirs)
     if not answered.any():
         raise InputError(
             f"The baseline {quoted(baseline.name)} answers none of this gate's rows. It needs an answer to "
             f"{listed(explorer.ids)}, and each text exactly as in the dataset."
         )
-    near = [column.miss <= min(explorer.goal.tolerance, WRONG - 1) for column in theirs]
+    near = every(column.miss <= min(explorer.goal.tolerance, WRONG - 1) for column in theirs)
     blank = int((~answered).sum())
     lacking = f"The fallback has no answer on {wording.count(blank, 'row')}, and counts as wrong there."
-    return answered & np.logical_and.reduce(near), [lacking] * bool(blank)
-
-
-def whole_chart(whole: Whole) -> Figure:
-    line = {
-        "x": [point.cost for point in whole.points],
-        "y": [point.accuracy for point in whole.points],
-        "text": [f"Gate {wording.cut(point.threshold)}" for point in whole.points],
-        "links": [f"?threshold={point.threshold!r}" for point in whole.points],
-        "mode": "lines" if len(whole.points) > 30 else "lines+markers",
-        "line": {"color": charts.ACCENT, "width": 2},
-        "marker": {"size": 5},
-        "hovertemplate": "%{text}: %{y:.1%} for %{x:$,.2f}<extra></extra>",
-        "showlegend": False,
-    }
-    marks = [
-        ("Jev alone", whole.jev_alone, "square-open", charts.MUTED, 13),
-        ("The fallback alone", whole.fallback_alone, "triangle-up-open", charts.SECOND, 14),
-        ("Cheapest at the target", whole.cheapest, "diamond-open", charts.GOOD, 17),
-        ("This gate", whole.chosen, "circle", charts.ACCENT, 10),
-    ]
-    traces = [
-        {"x": [at.cost], "y": [at.accuracy], "name": name, "mode": "markers", "hoverinfo": "skip"}
-        | {"marker": {"symbol": symbol, "size": size, "color": colour, "line": {"width": 2, "color": colour}}}
-        for name, at, symbol, colour, size in marks
-        if at
-    ]
-    x, y = charts.axis("Cost of 1,000 rows", tickprefix="$"), charts.axis("Accuracy of the whole", percent=True)
-    shapes = [charts.level(whole.target, f"Target {wording.target(whole.target)}")]
-    return charts.figure([line, *traces], x, y, shapes=shapes, showlegend=True)
+    return answered & near, [lacking] * bool(blank)

@@ -1,11 +1,13 @@
 """The explorer's figures, and the figures for each of its slider positions, which explorer.js shows as they move."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from app.core.kit import charts, wording
 from app.core.kit.charts import Figure
 from app.core.kit.numbers import share_as_typed
+from app.publishing.gates.cascade import Whole
 from app.publishing.gates.explorer import Costs, Explorer
 from jevboard.evals.contract import FileGate
 from jevboard.evals.costs import monthly_cost
@@ -20,7 +22,7 @@ def curve_chart(explorer: Explorer, marks: dict[str, float]) -> Figure:
     x_title, y_title = _axes(explorer)
     x, y = [point.coverage for point in points], [point.accuracy for point in points]
     low, high = ([point.accuracy_range[side] for point in points] for side in (0, 1))
-    line = _line(x, y, points, [f"Gate {wording.cut(point.cut)}" for point in points], "%{y:.1%} on %{x:.1%} of rows")
+    line = _line(x, y, [point.cut for point in points], "%{y:.1%} on %{x:.1%} of rows")
     styles = {"Best estimate": ("circle-open", charts.SECOND), "Certified": ("diamond-open", charts.GOOD)}
     marked = {name: explorer.curve.at(threshold) for name, threshold in marks.items()}
     traces = [charts.band(x, low, high), line]
@@ -30,22 +32,36 @@ def curve_chart(explorer: Explorer, marks: dict[str, float]) -> Figure:
     steady = [point.accuracy for point in points if point.covered >= _STEADY_ROWS]
     floor = min(value for value in (*steady, chosen.accuracy, target, 0.99) if value is not None)
     margin = (1 - floor) * 0.25
-    shapes = [_upright(chosen.coverage), charts.level(target or 0, f"Target {wording.target(target)}")]
-    shapes[1]["visible"] = target is not None
+    shapes = [_upright(chosen.coverage), _goal_line(target)]
     y_axis = charts.axis(y_title, percent=True, range=[max(-0.02, floor - margin), 1 + margin / 4])
     return _figure(traces, x_title, y_axis, shapes)
 
 
 def cost_chart(explorer: Explorer, costs: Costs) -> Figure:
     x, y = [cost.coverage for cost in costs.points], [cost.total for cost in costs.points]
-    names = [f"Gate {wording.cut(cost.threshold)}" for cost in costs.points]
     traces = [
-        _line(x, y, explorer.points, names, "%{y:$,.2f} a month"),
+        _line(x, y, [cost.threshold for cost in costs.points], "%{y:$,.2f} a month"),
         _mark("Cheapest", costs.cheapest.coverage, costs.cheapest.total, "diamond-open", charts.GOOD),
         _chosen(costs.chosen.coverage, costs.chosen.total),
     ]
     shapes = [_upright(costs.chosen.coverage), charts.level(costs.escalating_all.total, "Escalating everything")]
     return _figure(traces, _axes(explorer)[0], charts.axis("Cost a month", tickprefix="$", rangemode="tozero"), shapes)
+
+
+def whole_chart(whole: Whole) -> Figure:
+    costs, accuracies = [point.cost for point in whole.points], [point.accuracy for point in whole.points]
+    marks = [
+        ("Jev alone", whole.jev_alone, "square-open", charts.MUTED),
+        ("The fallback alone", whole.fallback_alone, "triangle-up-open", charts.SECOND),
+        ("Cheapest at the goal", whole.cheapest, "diamond-open", charts.GOOD),
+    ]
+    traces = [
+        _line(costs, accuracies, [point.threshold for point in whole.points], "%{y:.1%} for %{x:$,.2f}"),
+        *(_mark(name, at.cost, at.accuracy, symbol, colour) for name, at, symbol, colour in marks if at),
+        _chosen(whole.chosen.cost, whole.chosen.accuracy),
+    ]
+    x, y = charts.axis("Cost of 1,000 rows", tickprefix="$"), charts.axis("Accuracy of the whole", percent=True)
+    return charts.figure(traces, x, y, shapes=[_goal_line(whole.target)], showlegend=True)
 
 
 def step_of(explorer: Explorer, point: Point, published: FileGate | None) -> dict[str, Any]:
@@ -110,12 +126,12 @@ def _figure(traces: list[dict[str, Any]], x_title: str, y: dict[str, Any], shape
     return figure
 
 
-def _line(x: list[float], y: list[Any], points: list[Point], names: list[str], hover: str) -> dict[str, Any]:
+def _line(x: list[float], y: list[Any], thresholds: Sequence[float | None], hover: str) -> dict[str, Any]:
     return {
         "x": x,
         "y": y,
-        "text": names,
-        "links": [f"?threshold={point.cut!r}" for point in points],
+        "text": [f"Gate {wording.cut(threshold)}" for threshold in thresholds],
+        "links": [f"?threshold={threshold!r}" for threshold in thresholds],
         "mode": "lines" if len(x) > 30 else "lines+markers",
         "line": {"color": charts.ACCENT, "width": 2},
         "marker": {"size": 5},
@@ -132,6 +148,10 @@ def _mark(name: str, x: float, y: float | None, symbol: str, colour: str) -> dic
 def _chosen(x: float, y: float | None) -> dict[str, Any]:
     marker = {"size": 11, "color": charts.ACCENT, "line": {"width": 2, "color": "var(--surface)"}}
     return {"x": [x], "y": [y], "name": "This gate", "mode": "markers", "marker": marker, "hoverinfo": "skip"}
+
+
+def _goal_line(target: float | None) -> dict[str, Any]:
+    return charts.level(target or 0, f"Goal {wording.target(target)}") | {"visible": target is not None}
 
 
 def _upright(x: float) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from app.core.kit.inputs import Body
 from app.core.kit.lookup import Id
 from app.publishing.gates.certifying import relabels_set_aside
 from app.publishing.gates.goals import USUAL_LEVEL, changed, with_threshold
-from app.publishing.gates.service import draft_of
+from app.publishing.gates.service import NO_GATES, draft_of
 from app.runs.asking.columns import outcomes_of, slicing_of, with_groups
 from app.runs.queues.by_group import is_by_group
 from app.runs.reports.categories import categories
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
-from jevboard.evals.arrays import Floats, Ints
+from jevboard.evals.arrays import Floats, Ints, every
 from jevboard.evals.costs import (
     Cost,
     MistakeCost,
@@ -103,7 +103,7 @@ class Costs:
 
 def gate_named(gates: list[Gate], name: str | None) -> Gate:
     if not gates:
-        raise InputError("This goal has no gates: a yes precision is for yes/no questions, and this run has none.")
+        raise InputError(NO_GATES)
     for gate in leading_first(gates):
         if name in (None, gate.name):
             return gate
@@ -164,9 +164,9 @@ class Explorer:
     @property
     def unanswered(self) -> Ints:
         """The index of the labeled rows that were asked, and count as escalated for want of an answer."""
-        columns = [self.outcomes.columns[qid] for qid in self.ids or [self.gate.question]]
-        asked = np.logical_and.reduce([column.labeled_and_asked for column in columns])
-        return np.flatnonzero(asked & np.logical_or.reduce([column.unanswered for column in columns]))
+        ids = self.ids or [self.gate.question]
+        asked = every(self.outcomes.columns[qid].labeled_and_asked for qid in ids)
+        return np.flatnonzero(asked & ~self.outcomes.answered(ids))
 
     @cached_property
     def yeses(self) -> float:

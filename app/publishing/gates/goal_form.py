@@ -31,7 +31,7 @@ _READERS: dict[str, Callable[[str], float]] = {
     "fallback_accuracy": partial(share, label="The fallback's accuracy", zero=True),
     "fallback_baseline_id": partial(amount, label="The fallback's baseline", whole=True),
     "fallback_cost": partial(amount, label="The fallback's price"),
-    "system_target": partial(share, label="The target for the whole"),
+    "system_target": partial(share, label="The accuracy of the whole"),
 }
 
 

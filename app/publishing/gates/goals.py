@@ -2,7 +2,7 @@
 
 from app.core.kit.inputs import validate
 from jevboard.evals.goals import Goal
-from jevboard.evals.groups import field_of, group_gate_name
+from jevboard.evals.groups import group_gate_name, subject_of
 from jevboard.evals.questions import COMPOSITE, Lists, Questions, label_name
 from jevboard.evals.recommend import Gate, unmeasured_gates
 
@@ -48,7 +48,7 @@ def fitted(goal: Goal, questions: Questions) -> Goal:
     """Drop what was set for gates that the goal no longer has."""
     gates = unmeasured_gates(questions, goal)
     names = {gate.name for gate in gates if not gate.by}
-    groups = (f"{field_of(goal.by) or goal.by} = ", group_gate_name([], goal.by, None)) if goal.by else ()
+    groups = (f"{subject_of(goal.by)} = ", group_gate_name([], goal.by, None)) if goal.by else ()
     kept: dict[str, object] = {
         part: {name: each for name, each in getattr(goal, part).items() if name in names or name.startswith(groups)}
         for part in ("thresholds", "min_thresholds")

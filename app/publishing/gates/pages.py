@@ -47,7 +47,7 @@ def gates_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Respon
         if place.gate.by:  # no one threshold stands for its groups
             place = place.under(place.goal)
         if moved := asked.get("move_target"):
-            place = place.aiming_at(share(moved, "The target"), goal.certify)
+            place = place.aiming_at(share(moved, "The accuracy"), goal.certify)
         if (action := asked.get("then")) and not mistakes:
             place = act(session, place, action)
             if action == "publish":

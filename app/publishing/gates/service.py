@@ -12,18 +12,19 @@ from app.runs.asking.columns import evidence_of, outcomes_of, with_groups
 from app.runs.asking.details import has_labels, lacks_labels
 from app.runs.asking.models import is_demo
 from app.runs.asking.notices import BIASED
+from app.runs.queues.by_group import require_field
 from app.runs.reports.relabels import Relabels, relabels_of
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import Document, FileGate, build_document, gates_in, together
 from jevboard.evals.escalating import gates_for
 from jevboard.evals.goals import Goal
-from jevboard.evals.groups import field_of
-from jevboard.evals.promises import require_known
 from jevboard.evals.questions import COMPOSITE
 from jevboard.evals.recommend import Gate, GateStatus, limiting_question, recommend
 from jevboard.evals.samples import Evidence
 from jevboard.evals.scoring import substitute_warnings
 from jevboard.jev.demo import DEMO_ALIAS
+
+NO_GATES = "This goal has no gates: a yes precision is for yes/no questions, and this run has none."
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,13 @@ class Draft:
         """Why this cannot be published, even by force."""
         reasons = run_refusals(self.run)
         if not self.gates:
-            reasons.append(
-                "The file would hold no gates: a yes precision is for yes/no questions, and this run has none."
-            )
+            reasons.append(NO_GATES)
         elif self.conditions.obstacles and not any(part.by_hand for gate in self.gates for part in gate.parts):
             reasons += ["These rows cannot certify a gate. They give best estimates only.", *self.conditions.obstacles]
         elif (row := self.promise) and (unkept := [each for each in (row, *row.limits) if not each.usable]):
             reasons += ["No gate keeps every promise.", *dict.fromkeys(each.reason or "" for each in unkept)]
         elif not any(gate.usable for gate in self.gates):
-            reasons.append("The file would hold no gates.")
+            reasons.append("This goal gives no gate.")
             reasons += [f"{wording.gate_name(gate.name)}: {gate.reason}" for gate in self.gates]
         return reasons
 
@@ -85,7 +84,7 @@ class Draft:
             name, escalated = f"{wording.gate_name(gate.name)} at {wording.cut(gate.threshold)}", 1 - gate.handled
             if gate.target and round(gate.accuracy, 3) < round(gate.target, 3):
                 measured = f"{wording.percent(gate.accuracy)} {'precise' if gate.type == 'yes' else 'accurate'}"
-                lines.append(f"{name} is {measured}, under its target of {wording.target(gate.target)}.")
+                lines.append(f"{name} is {measured}, under the goal of {wording.target(gate.target)}.")
             elif not gate.target and limit is not None and round(escalated, 3) > round(limit, 3):
                 over = f"over the limit of {wording.target(limit)}"
                 lines.append(f"{name} escalates {wording.percent(escalated)}, {over}.")
@@ -99,8 +98,7 @@ def draft_of(session: Session, run: Run, goal: Goal) -> Draft:
     tested, outcomes = goal.among(conditions.tries), conditions.relabels.before if conditions.relabels else None
     evidence = outcomes.evidence() if outcomes else evidence_of(session, run, merged=goal.guard != "holdout")
     evidence = _naming_the_demo(evidence)
-    if (field := field_of(goal.by)) and run.meta_fields:
-        require_known("by", [f"meta.{field}"], [f"meta.{each}" for each in run.meta_fields], "the run's fields")
+    require_field(run, goal.by)
     if goal.escalate or goal.has_promises:
         gates = gates_for(with_groups(session, run, outcomes or outcomes_of(session, run), goal.by), tested, evidence)
     else:

@@ -12,7 +12,7 @@ from app.core.kit.numbers import share, share_as_typed
 from app.core.kit.urls import url
 from app.experiments.baselines.service import listed_baselines
 from app.publishing.gates import charts
-from app.publishing.gates.cascade import whole_chart, whole_of
+from app.publishing.gates.cascade import whole_of
 from app.publishing.gates.explorer import Explorer, Focus, Group, gate_named
 from app.publishing.gates.goal_form import cost_field, fields_of, focus_fields, mistake_in_words
 from app.publishing.gates.goals import USUAL_LEVEL, changed, counterpart, fitted, with_target, with_threshold
@@ -95,7 +95,7 @@ class Place:
                 )
             case "certify":
                 if given:
-                    return self.aiming_at(share(given, "The target"), level)
+                    return self.aiming_at(share(given, "The accuracy"), level)
                 return self.under(changed(self.goal, certify=level))
             case "estimate":
                 return self.under(changed(self.goal, certify=None))
@@ -179,7 +179,7 @@ def _cascade(explorer: Explorer) -> dict[str, Any]:
     return {
         "whole": whole,
         "trouble": trouble,
-        "chart": whole and whole_chart(whole),
+        "chart": whole and charts.whole_chart(whole),
         "baselines": [(baseline.id, baseline.name) for baseline in baselines],
         "shares": {name: "" if value is None else share_as_typed(value) for name, value in shares.items()},
     }

@@ -4,7 +4,6 @@ import hashlib
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -86,7 +85,7 @@ def _leading(outcomes: Outcomes, live: Goal) -> str:
     if ids := live.model_copy(update=carried(live, outcomes)).deciding(outcomes.source.questions):
         return group_gate_name(ids, None, None)
     gated = gated_ids(outcomes.source.questions)
-    if len(gated) > 1 and np.logical_and.reduce([outcomes.columns[qid].scored for qid in gated]).any():
+    if len(gated) > 1 and (outcomes.labeled(gated) & outcomes.answered(gated)).any():
         return COMPOSITE
     names = [*gated, *sorted(outcomes.columns)]
     return next((qid for qid in names if outcomes.columns[qid].scored.any()), names[0])

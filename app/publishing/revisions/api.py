@@ -38,8 +38,7 @@ def publish_thresholds(
 ) -> RevisionOut:
     """Publish a run's gates for a goal as a new revision, and serve it on a channel."""
     run = find(session, Run, new.run_id, project)
-    to = new.model_dump(include=set(Destination.model_fields))
-    revision, made = service.publish(session, actor, run, new, **to)
+    revision, made = service.publish(session, actor, run, goal=new, to=new)
     response.status_code = 201 if made else 200
     published = RevisionOut.of(revision, channels.channels_of(session, project))
     published.warnings += substitute_warnings(run.substituted)
@@ -54,10 +53,9 @@ def preview_thresholds(_: Viewer, session: Db, project: PathProject, new: Public
     draft = draft_of(session, find(session, Run, new.run_id, project), new)
     preview = PreviewOut.model_validate(service.preview_draft(session, draft, new.channel))
     relabels, gates = without_relabels(session, draft)
-    relabeled = {"relabeled": relabels.count if relabels else 0, "gates_without_relabels": gates}
-    return preview.model_copy(
-        update={"refusals": draft.refusals, "tries": tries_of(session, draft.run).count} | relabeled
-    )
+    preview.refusals, preview.tries = draft.refusals, tries_of(session, draft.run).count
+    preview.relabeled, preview.gates_without_relabels = relabels.count if relabels else 0, gates
+    return preview
 
 
 @router.post("/projects/{slug}/thresholds/import", status_code=201, max_body_size=MAX_IMPORT_BYTES)
@@ -74,17 +72,8 @@ def import_thresholds(
     reuse: Annotated[bool, Form()] = False,
 ) -> RevisionOut:
     """Import an existing thresholds.json as a new revision, and serve it on a channel."""
-    revision, made = service.import_file(
-        session,
-        actor,
-        project,
-        file.file.read(),
-        channel=channel,
-        note=note,
-        force=force,
-        replaces=replaces,
-        reuse=reuse,
-    )
+    to = Destination(channel=channel, note=note, force=force, replaces=replaces, reuse=reuse)
+    revision, made = service.import_file(session, actor, project, file.file.read(), to)
     response.status_code = 201 if made else 200
     return RevisionOut.of(revision, channels.channels_of(session, project))
 
@@ -150,7 +139,7 @@ def resume_channel(
     actor: Editor, session: Db, project: PathProject, name: str, why: Resumption | None = None
 ) -> ChannelOut:
     """End a channel's pause. One that is not paused stays as it is."""
-    return ChannelOut.of(session, pauses.resume(session, actor, project, name, **(why.model_dump() if why else {})))
+    return ChannelOut.of(session, pauses.resume(session, actor, project, name, why or Resumption()))
 
 
 @router.get("/projects/{slug}/channels/{name}/moves")

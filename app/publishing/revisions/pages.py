@@ -17,9 +17,9 @@ from app.core.kit.render import redirect, render
 from app.projects.service import Slug
 from app.publishing.gates.goal_form import fields_of, goal_from, has_goal
 from app.publishing.gates.service import draft_of, without_relabels
-from app.publishing.revisions import moves, views
-from app.publishing.revisions.channels import channels_of, find_revision
-from app.publishing.revisions.schemas import MAX_IMPORT_BYTES, Destination, Pointer
+from app.publishing.revisions import moves, pauses, views
+from app.publishing.revisions.channels import channels_of, fetches_around, find_channel, find_revision
+from app.publishing.revisions.schemas import MAX_IMPORT_BYTES, Destination, NewPause, Pointer, Resumption
 from app.publishing.revisions.service import import_file, preview_draft, publish, starting_goal, twins_of
 from app.runs.asking.lookup import PathRun
 from app.runs.asking.tries import tries_of
@@ -54,7 +54,7 @@ def import_form(request: Request, actor: Editor, session: Db, project: PathProje
         to, file = parse(Destination, form, replaces=seen, reuse=True), form.get("file")
         if not isinstance(file, UploadFile) or not file.filename:
             raise InputError("Choose the thresholds.json to import.")
-        revision, made = import_file(session, actor, project, file.file.read(), careful=True, **to.model_dump())
+        revision, made = import_file(session, actor, project, file.file.read(), to, careful=True)
     except InputError as error:
         return render_refusal(request, session, project, error, importing=True)
     return _served(project, "Imported", revision, made, to.channel)
@@ -78,7 +78,7 @@ def move_form(request: Request, actor: Editor, session: Db, project: PathProject
 
 @router.get("/runs/{run_id}/publish")
 def publish_page(request: Request, _: Viewer, session: Db, run: PathRun) -> Response:
-    return _page(request, session, run, request.query_params)
+    return _publishing(request, session, run, request.query_params)
 
 
 @router.post("/runs/{run_id}/publish")
@@ -86,11 +86,43 @@ def publish_form(request: Request, actor: Editor, session: Db, run: PathRun, for
     try:
         goal, to = _goal(session, run, form), parse(Destination, form, reuse=True)
         accepted = [str(risk) for risk in form.getlist("hazard")] if to.force else []
-        revision, made = publish(session, actor, run, goal, accepted=accepted, **to.model_dump(exclude={"force"}))
+        revision, made = publish(session, actor, run, goal, to, accepted)
     except InputError as error:
         session.rollback()
-        return _page(request, session, run, form, error)
+        return _publishing(request, session, run, form, error)
     return _served(project_of(session, run), "Published", revision, made, to.channel)
+
+
+@router.get("/projects/{slug}/channels/{name}/pause")
+def pause_page(request: Request, _: Viewer, session: Db, project: PathProject, name: str) -> Response:
+    return _pausing(request, session, project, name)
+
+
+@router.post("/projects/{slug}/channels/{name}/pause")
+def pause_form(request: Request, actor: Editor, session: Db, project: PathProject, name: str, form: Typed) -> Response:
+    try:
+        pauses.pause(session, actor, project, name, parse(NewPause, form).note)
+    except InputError as error:
+        return _pausing(request, session, project, name, error)
+    return redirect(f"/projects/{project.slug}/channels/{name}/pause")
+
+
+@router.post("/projects/{slug}/channels/{name}/resume")
+def resume_form(request: Request, actor: Editor, session: Db, project: PathProject, name: str, form: Typed) -> Response:
+    try:
+        channel = pauses.resume(session, actor, project, name, parse(Resumption, form))
+    except InputError as error:
+        return _pausing(request, session, project, name, error)
+    notice = f"{name} is resumed. Its clients apply revision {channel.revision.number} from their next refresh."
+    return redirect(f"/projects/{project.slug}/production", notice, channel=name)
+
+
+def _pausing(
+    request: Request, session: Session, project: Project, name: str, error: InputError | None = None
+) -> Response:
+    channel = find_channel(session, project, name)
+    fetches = fetches_around(session, channel, channel.pause.created_at) if channel.pause else []
+    return render(request, "publishing/revisions/pause.html", error, channel=channel, fetches=fetches)
 
 
 def _served(project: Project, done: str, revision: Revision, made: bool, channel: str) -> Response:
@@ -112,7 +144,7 @@ def _goal(session: Session, run: Run, fields: Mapping[str, Any]) -> Goal:
     return goal_from(fields) if has_goal(fields) else starting_goal(session, run)[0]
 
 
-def _page(
+def _publishing(
     request: Request, session: Session, run: Run, fields: Mapping[str, Any], error: InputError | None = None
 ) -> Response:
     draft = draft_of(session, run, _goal(session, run, fields))

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import lock
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunPurpose
-from app.core.db.tables.thresholds import PRODUCTION, MoveKind, Revision
+from app.core.db.tables.thresholds import MoveKind, Revision
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
@@ -18,6 +18,7 @@ from app.publishing.revisions.channels import channel_named, channels_of, next_n
 from app.publishing.revisions.connections import connection_caution
 from app.publishing.revisions.moves import move, point, refuse_if_moved
 from app.publishing.revisions.project_goal import goal_in_force
+from app.publishing.revisions.schemas import Destination
 from app.runs.asking.columns import outcomes_of, with_groups
 from app.runs.asking.tries import tries_of
 from app.runs.queues.by_group import groups_drawn
@@ -98,7 +99,9 @@ def preview(
 def preview_draft(session: Session, draft: Draft, channel: str) -> Impact:
     project = project_of(session, draft.run)
     impact = preview(session, project, draft.document(next_number(session, project)), channel, _unneeded(draft))
-    tried = tries_caution(session, draft.run, draft.goal)
+    tries = tries_of(session, draft.run)
+    # It says what certifying allows for, and what it cannot, where the wording may have been chosen on these rows.
+    tried = [tries.sentence] if draft.goal.certify and tries.chosen_here else []
     moved = connection_caution(session, project, channel, draft.run)
     return replace(impact, cautions=draft.under_goal + tried + moved + draft.warnings + impact.cautions)
 
@@ -111,12 +114,6 @@ def _unneeded(draft: Draft) -> list[str]:
     leading = leading_gates(draft.document(0))
     unlabeled = [gate for gate in draft.gates if gate.limit is not None and not gate.usable]
     return [gate.name for gate in unlabeled if leading and gate.type in ("choice", "score", "noul")]
-
-
-def tries_caution(session: Session, run: Run, goal: Goal) -> list[str]:
-    """Say what certifying allows for, and what it cannot, if the wording may have been chosen on the same rows."""
-    tries = tries_of(session, run)
-    return [tries.sentence] if goal.certify and tries.chosen_here else []
 
 
 def twins_of(session: Session, run: Run, document: Document) -> dict[str, Revision]:
@@ -134,21 +131,11 @@ def twins_of(session: Session, run: Run, document: Document) -> dict[str, Revisi
 
 
 def publish(
-    session: Session,
-    actor: Actor,
-    run: Run,
-    goal: Goal,
-    *,
-    channel: str = PRODUCTION,
-    note: str = "",
-    force: bool = False,
-    accepted: Collection[str] | None = None,
-    replaces: int | None = None,
-    reuse: bool = False,
+    session: Session, actor: Actor, run: Run, goal: Goal, to: Destination, accepted: Collection[str] | None = None
 ) -> tuple[Revision, bool]:
-    """Make a revision from a run's gates and serve it. The flag is false where `reuse` found one that would do.
+    """Make a revision from a run's gates and serve it. The flag is false where `to.reuse` found one that would do.
 
-    `force` overrides every hazard. A page gives `accepted`: the hazards and cautions that a person has agreed to.
+    `to.force` overrides every hazard. A page gives `accepted`: the hazards and cautions that a person has agreed to.
     Any other still stops them.
     """
     if reasons := run_refusals(run):
@@ -159,38 +146,27 @@ def publish(
 
     project = project_of(session, run)
     lock(session, project)
-    planned = preview_draft(session, draft, channel)
-    twins = twins_of(session, run, planned.document) if reuse else {}
-    if channel in twins:
-        return twins[channel], False
-    refuse_if_moved(session, project, channel, replaces)
+    planned = preview_draft(session, draft, to.channel)
+    twins = twins_of(session, run, planned.document) if to.reuse else {}
+    if to.channel in twins:
+        return twins[to.channel], False
+    refuse_if_moved(session, project, to.channel, to.replaces)
     if accepted is not None:
         _ask_first(planned.hazards + planned.cautions, accepted)
-    _stop_or_record(session, actor, project, planned, force or accepted is not None)
-    if twin := next((each for each in twins.values() if note in ("", each.note)), None):
-        point(session, actor, project, channel, twin.number)
+    _stop_or_record(session, actor, project, planned, to.force or accepted is not None)
+    if twin := next((each for each in twins.values() if to.note in ("", each.note)), None):
+        point(session, actor, project, to.channel, twin.number)
         return twin, False
-    revision = _add(session, actor, project, thresholds_bytes(planned.document), note, run.id, goal)
-    move(session, actor, project, channel, revision, MoveKind.PUBLISH)
-    return revision, True
+    revision = Revision(content=thresholds_bytes(planned.document), run_id=run.id, goal=goal.stated())
+    return _serve(session, actor, project, revision, to, MoveKind.PUBLISH), True
 
 
 def import_file(
-    session: Session,
-    actor: Actor,
-    project: Project,
-    data: bytes,
-    *,
-    channel: str = PRODUCTION,
-    note: str = "",
-    force: bool = False,
-    careful: bool = False,
-    replaces: int | None = None,
-    reuse: bool = False,
+    session: Session, actor: Actor, project: Project, data: bytes, to: Destination, *, careful: bool = False
 ) -> tuple[Revision, bool]:
     """Make a revision of an existing file and serve it. As a channel's first it replaces nothing, so needs no force.
 
-    With `careful`, cautions take force too. The flag is false where `reuse` found the channel serving this file.
+    With `careful`, cautions take force too. The flag is false where `to.reuse` found the channel serving this file.
     """
     content = served_bytes(data)
     document = read_thresholds(content)
@@ -202,17 +178,15 @@ def import_file(
         raise Conflict(_REFUSED, ["The file holds no gates."])
 
     lock(session, project)
-    if reuse and (current := channel_named(session, project, channel)) and current.revision.content == content:
+    if to.reuse and (current := channel_named(session, project, to.channel)) and current.revision.content == content:
         return current.revision, False
-    refuse_if_moved(session, project, channel, replaces)
-    planned = preview(session, project, document, channel)
-    if careful and not force and planned.cautions:
+    refuse_if_moved(session, project, to.channel, to.replaces)
+    planned = preview(session, project, document, to.channel)
+    if careful and not to.force and planned.cautions:
         _ask_first(planned.hazards + planned.cautions, ())
     if planned.serving is not None:
-        _stop_or_record(session, actor, project, planned, force)
-    revision = _add(session, actor, project, content, note)
-    move(session, actor, project, channel, revision, MoveKind.IMPORT)
-    return revision, True
+        _stop_or_record(session, actor, project, planned, to.force)
+    return _serve(session, actor, project, Revision(content=content), to, MoveKind.IMPORT), True
 
 
 def _ask_first(risks: list[str], accepted: Collection[str]) -> None:
@@ -224,29 +198,15 @@ def _stop_or_record(session: Session, actor: Actor, project: Project, planned: I
     if not planned.hazards:
         return
     if not forced:
-        detail = f"This file could break what reads {planned.channel}, so publishing it takes force."
+        detail = f"This could break what reads {planned.channel}, so it needs your confirmation."
         raise Conflict(detail, planned.hazards, forceable=True)
     audit(session, actor, "thresholds.forced", " ".join([f"{planned.channel}:", *planned.hazards]), project)
 
 
-def _add(
-    session: Session,
-    actor: Actor,
-    project: Project,
-    content: bytes,
-    note: str,
-    run_id: int | None = None,
-    goal: Goal | None = None,
-) -> Revision:
-    revision = Revision(
-        project_id=project.id,
-        number=next_number(session, project),
-        content=content,
-        run_id=run_id,
-        goal=goal.stated() if goal else None,
-        note=note,
-        author=actor.name,
-    )
-    session.add(revision)
+def _serve(session: Session, actor: Actor, project: Project, new: Revision, to: Destination, how: MoveKind) -> Revision:
+    """Store a new revision under the next number, and move the channel to it."""
+    new.project_id, new.number, new.note, new.author = project.id, next_number(session, project), to.note, actor.name
+    session.add(new)
     session.flush()
-    return revision
+    move(session, actor, project, to.channel, new, how)
+    return new

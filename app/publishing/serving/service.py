@@ -83,13 +83,8 @@ def _read(last: _Served | None) -> _Served:
         served.project_ids[slug] = project_id
         if name is not None and (file := last.files.get((project_id, number)) or _read_file(project_id, number)):
             served.files[project_id, number] = file
-            known = last.channels.get((project_id, name))
-            if known is None or (known.id, known.moved_at, known.pause_id, known.file.number) != (
-                channel_id,
-                moved_at,
-                pause_id,
-                number,
-            ):
+            known, state = last.channels.get((project_id, name)), (channel_id, moved_at, pause_id, number)
+            if known is None or (known.id, known.moved_at, known.pause_id, known.file.number) != state:
                 known = ServedChannel(channel_id, moved_at, pause_id, _paused(file) if pause_id else file)
             served.channels[project_id, name] = known
     return served
@@ -167,7 +162,7 @@ def note_fetch(channel: ServedChannel, fetcher: Actor, user_agent: str) -> None:
 
 @asynccontextmanager
 async def recording_fetches(_: object) -> AsyncIterator[None]:
-    """For the app's lifespan. What the database does not take is kept, and tried again."""
+    """Record the noted fetches while the app runs. What the database does not take is kept, and tried again."""
 
     async def keep_recording() -> None:
         while True:

@@ -43,7 +43,9 @@ class Tries:
     @property
     def why_stricter(self) -> str:
         if self.candidate:
-            return f"The confidence is raised because this is try {self.count:,} on these rows, and others may follow."
+            return (
+                f"The confidence is raised because this is attempt {self.count:,} on these rows, and others may follow."
+            )
         return f"The confidence is raised because {self.count:,} wordings or models were tried on these rows."
 
     @property
@@ -53,7 +55,7 @@ class Tries:
             "test to keep its promise. No test allows for a wording that was written from these rows' mistakes."
         )
         if self.candidate:
-            return f"This candidate is try {self.count:,} on these rows." + f" {stricter}" * self.chosen_here
+            return f"This candidate is attempt {self.count:,} on these rows." + f" {stricter}" * self.chosen_here
         if not self.sealed:
             if not self.chosen_here:
                 return "This is the only wording and model that has been tried on these rows."

@@ -14,9 +14,9 @@ from app.core.db.tables.runs import Run, RunKind
 from app.core.kit.errors import Refusal
 from app.runs.asking.columns import all_outcomes_of, with_groups
 from app.runs.queues.schemas import MOST_ITEMS
-from jevboard.evals.goals import Goal
-from jevboard.evals.groups import NO_GROUP, field_of
-from jevboard.evals.promises import check_names, require_known
+from jevboard.evals.goals import Goal, require_known
+from jevboard.evals.groups import NO_GROUP, field_of, subject_of
+from jevboard.evals.promises import check_names
 
 _OPENING = "These rows were drawn with a size for each value of "
 
@@ -25,8 +25,7 @@ def draw_by_group(
     session: Session, run: Run, population: Sequence[int], by: str, size: int, chance: random.Random
 ) -> list[int]:
     """Draw up to `size` of these positions from each group, in one random order. A row in no group is not drawn."""
-    if field_of(by) and run.meta_fields:
-        require_known("by", [by], [f"meta.{each}" for each in run.meta_fields], "the run's fields")
+    require_field(run, by)
     rows = with_groups(session, run, all_outcomes_of(session, run), by)
     rows = rows.take(np.isin(rows.position, population))
     check_names(rows, Goal(target_accuracy=1, by=by))
@@ -37,11 +36,19 @@ def draw_by_group(
         raise Refusal(f"No row of the run has an answer to {by}.")
     if len(drawn) > MOST_ITEMS:
         raise Refusal(
-            f"{size:,} for each of the {len(groups):,} groups of {by} makes {len(drawn):,} rows, and a queue takes "
-            f"at most {MOST_ITEMS:,}. Choose a smaller size."
+            f"{size:,} for each of the {len(groups):,} groups of {subject_of(by)} makes {len(drawn):,} rows, "
+            f"and a queue takes at most {MOST_ITEMS:,}. Choose a smaller size."
         )
     chance.shuffle(drawn)
     return drawn
+
+
+def require_field(run: Run, by: str | None) -> None:
+    """Refuse to group by a meta field that the run lacks, and name those that it has."""
+    if (field := field_of(by)) and run.meta_fields:
+        require_known(
+            "The groups go by", [f"meta.{field}"], [f"meta.{each}" for each in run.meta_fields], "the run's fields"
+        )
 
 
 def drawn_by(by: str) -> str:

@@ -67,7 +67,7 @@ def _require_ready(progress: Progress, force: bool) -> None:
     if progress.undecided and not force:
         left = {"a label": progress.waiting, "a second person": progress.in_review, "an editor": progress.disputed}
         reasons = [f"Waiting for {what}: {count(items, 'row')}." for what, items in left.items() if items]
-        raise Conflict("Some rows still wait. Deal with them, or force it to skip them.", reasons, forceable=True)
+        raise Conflict("Some rows still wait. Deal with them, or confirm to skip them.", reasons, forceable=True)
 
 
 def _unreached(session: Session, queue: Queue) -> int:
@@ -114,10 +114,8 @@ def _scored(session: Session, actor: Actor, queue: Queue) -> Run:
     questions, names = follow_renames(session, queue.questions, rows_of(source), latest)
     items = session.scalars(listed_items(queue, ItemStatus.LABELED))
     outcomes = {item.subject: item.outcome for item in items if item.outcome}
-    reason, origin = (
-        f"Labeled in queue {queue.id}",
-        LabelSource.BLIND_QUEUE if queue.blind else LabelSource.SIGHTED_QUEUE,
-    )
+    reason = f"Labeled in queue {queue.id}"
+    origin = LabelSource.BLIND_QUEUE if queue.blind else LabelSource.SIGHTED_QUEUE
     labels = [
         NewLabel(position, qid, names[qid].get(gold, gold) if qid in names else gold, vote["name"], reason, origin)
         for position, vote in outcomes.items()

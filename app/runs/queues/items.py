@@ -15,7 +15,7 @@ from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict
 from app.data.datasets.rows import find_version
 from app.runs.asking.service import rows_of
-from app.runs.queues.schemas import ItemOut, ItemRecord, Vote
+from app.runs.queues.schemas import ItemRecord, Vote
 from app.runs.queues.service import hold_open, listed_items, progress_of
 from app.runs.queues.subjects import subjects_of
 from jevboard.errors import InputError
@@ -189,22 +189,21 @@ def shown_to(session: Session, actor: Actor, item: QueueItem) -> dict[str, Any]:
     queue = item.queue
     (subject,) = subjects_of(session, queue, [item])
     own: dict[str, Any] = next((one for one in (item.ruling, *item.votes) if one and one["who"] == actor.key), {})
-    shown = ItemOut(
-        id=item.id,
-        queue_id=queue.id,
-        status=item.status,
-        state=subject.state,
-        meta={},
-        questions={},
-        labels=None,
-        skip=own.get("skip"),
-        progress=progress_of(session, queue),
-    )
-    # Pydantic refuses a key with half a surrogate pair, which these may have.
-    exact = {"meta": subject.meta, "questions": queue.questions, "labels": own.get("labels")}
+    # It is no ItemOut itself, since Pydantic refuses a key with half a surrogate pair, which these may have.
+    shown = {
+        "id": item.id,
+        "queue_id": queue.id,
+        "status": item.status,
+        "state": subject.state,
+        "meta": subject.meta,
+        "questions": queue.questions,
+        "labels": own.get("labels"),
+        "skip": own.get("skip"),
+        "progress": progress_of(session, queue),
+    }
     if not queue.blind:
-        exact |= {"answers": subject.answers, "suggestions": subject.suggestions(queue.questions)}
-    return shown.model_dump(exclude={"answers", "suggestions"}) | exact
+        shown |= {"answers": subject.answers, "suggestions": subject.suggestions(queue.questions)}
+    return shown
 
 
 def records_of(session: Session, queue: Queue, items: Sequence[QueueItem]) -> list[ItemRecord]:

@@ -134,6 +134,7 @@ def _new(request: Request, session: Session, project: Project, typed: Any, error
     if wanted.isdecimal() and len(wanted) < 10 and int(wanted) not in [run.id for run in runs]:
         runs += session.scalars(listed_runs(project, RunList.ALL).where(Run.id == int(wanted)))
     chosen = next((run for run in runs if str(run.id) == wanted), runs[0] if runs else None)
+    groupings = (by for run in runs for by in [*(f"meta.{each}" for each in run.meta_fields[:_FIELDS]), *run.questions])
     return render(
         request,
         "runs/queues/new.html",
@@ -141,11 +142,7 @@ def _new(request: Request, session: Session, project: Project, typed: Any, error
         runs=runs,
         size=min(_USUAL_SIZE, chosen.rows if chosen else MOST_ITEMS),
         most=MOST_ITEMS,
-        groupings=list(
-            dict.fromkeys(
-                by for run in runs for by in [*(f"meta.{each}" for each in run.meta_fields[:_FIELDS]), *run.questions]
-            )
-        ),
+        groupings=list(dict.fromkeys(groupings)),
         needs=[service.labels_needed(target) for target in (0.9, 0.95, 0.97, 0.98, 0.99)],
     )
 

@@ -84,6 +84,8 @@ def _body(error: InputError) -> dict[str, Any]:
         body["problems"] = [asdict(problem) for problem in error.problems]
     if isinstance(error, Conflict) and error.reasons:
         body |= {"detail": " ".join([error.detail, *error.reasons]), "reasons": error.reasons}
+    if isinstance(error, Conflict) and error.forceable:
+        body["detail"] += " Send force to go ahead."
     return body
 
 

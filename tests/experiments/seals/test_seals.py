@@ -44,7 +44,7 @@ def test_sealed_rows_are_never_asked_shown_or_scored_until_they_are_opened(site)
     assert "keep its promise" in str(preview(site, winner["id"], certify=0.95)["cautions"])
     assert "keep its promise" not in str(preview(site, sealed["id"], certify=0.95)["cautions"])
 
-    assert "takes force" in site.post(path + "/openings", {"run_id": first["id"]}, 409)["detail"]
+    assert "Send force" in site.post(path + "/openings", {"run_id": first["id"]}, 409)["detail"]
     second = site.post(path + "/openings", {"run_id": first["id"], "force": True})
     site.finish(second["run_id"])
     site.call("DELETE", f"/runs/{second['run_id']}", 204)

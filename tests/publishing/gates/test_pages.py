@@ -195,3 +195,21 @@ def test_a_moved_gate_stays_when_another_is_looked_at_or_picked_again(site, acti
 
     fields = dict(parse_qsl(urlsplit(response.headers["location"]).query))
     assert (fields.get("threshold.team"), fields.get("threshold.mood")) == ("0.55", mood)
+
+
+@one_database
+def test_a_goal_that_cannot_be_used_is_refused_without_the_names_of_the_api(site):
+    run, escalation, one_decides = (
+        three_questions(site),
+        {"max_escalation": 30},
+        {"target_accuracy": 90, "gated.mood": 1},
+    )
+    refusals = {
+        "Weak options can be found only with target accuracy.": escalation | {"escalate": "auto"},
+        "promises an accuracy, so it cannot go with maximum escalation.": escalation | {"then": "certify"},
+        "A limit on misses is set for 'team', so add it to": one_decides | {'missed.{"team":["tech"]}': 5},
+        "'team' has answers that always escalate, so add it to": one_decides | {"escalate": '{"team":["tech"]}'},
+        "The goal always escalates 'gone', but the answers to team": escalation | {"escalate": '{"team":["gone"]}'},
+    }
+    for said, fields in refusals.items():
+        assert said in html.unescape(words(gates(site, run, 422, **fields)))

@@ -34,7 +34,7 @@ def test_a_group_with_no_gate_takes_force_and_a_limit_that_cannot_be_kept_is_ref
     site.publish(run, force=True, **BY)
 
     assert "needs 149 rows that truly are sales" in unkept["detail"]
-    assert "handles confident rows whose meta.language is fr" in unsafe["detail"]
+    assert "handles confident rows whose language is fr" in unsafe["detail"]
     assert "Did you mean 'meta.language'" in misspelled["detail"]
     assert site.get(f"{P}/thresholds")["total"] == 1
 

@@ -180,7 +180,7 @@ def test_a_nouls_gate_set_by_hand_keeps_both_sides_of_its_tie(site):
     assert (gate["threshold"], gate["coverage"]) == (0.8999, 0.8)
     assert (none["status"], none["reason"]) == ("unreachable", "No row reaches 0.95, set by hand.")
     assert (
-        "the gates are urgent"
+        "its gates are urgent"
         in site.post(f"/runs/{run['id']}/recommendations", {"target_accuracy": 0.9, "thresholds": {"team": 1}}, 422)[
             "detail"
         ]

@@ -43,7 +43,7 @@ def test_force_on_the_page_covers_only_what_was_shown(site):
     import_file(site, file_of("team", "mood"))
     path = f"/runs/{ladder(site)['id']}/publish"
     shown = site.page(path, target_accuracy="95")
-    assert "The file drops the gate mood" in words(shown)
+    assert "This drops the gate mood" in words(shown)
     assert submit(site, shown, path, note="Mine").status_code == 409
 
     import_file(site, file_of("team", "mood", "topic"))
@@ -51,7 +51,7 @@ def test_force_on_the_page_covers_only_what_was_shown(site):
 
     assert stopped.status_code == 409
     assert "Revision 2 was imported by admin (token)" in words(stopped.text)
-    assert "The file drops the gate topic" in words(stopped.text)
+    assert "This drops the gate topic" in words(stopped.text)
     assert "Mine</textarea>" in stopped.text
     assert submit(site, stopped.text, path, note="Mine", force="true").status_code == 303
     assert json.loads(served(site))["questions"]["team"]["threshold"] == 0.9
@@ -133,11 +133,11 @@ def test_links_and_snippets_follow_the_sites_sub_path(site):
     [
         (
             {"target_accuracy": "95", "threshold.team": "0.5"},
-            "team at 0.50 is 81.5% accurate, under its target of 95%.",
+            "team at 0.50 is 81.5% accurate, under the goal of 95%.",
         ),
         ({"max_escalation": "30", "threshold.team": "1"}, "team at 1.00 escalates 75.0%, over the limit of 30%."),
         ({"target_accuracy": "90", "certify": "95", "threshold.team": "1"}, "set by hand, so it is not certified."),
-        ({"target_accuracy": "92", "guard": "holdout", "seed": "1"}, "accurate, under its target of 92%."),
+        ({"target_accuracy": "92", "guard": "holdout", "seed": "1"}, "accurate, under the goal of 92%."),
     ],
 )
 def test_publishing_stops_at_a_gate_under_the_goal(site, goal, said):
@@ -165,7 +165,7 @@ def test_a_thinner_file_replaces_a_better_one_only_after_a_question(site):
     small = imported(site, team_records((0.9, 60, 0)))
     path, said = (
         f"/runs/{small['id']}/publish",
-        "is provisional: it rests on 60 rows, and the one that it replaces on 400",
+        "are provisional: they rest on 60 rows, and those that they replace on 400",
     )
 
     page = site.page(path)

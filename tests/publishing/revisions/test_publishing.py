@@ -117,7 +117,7 @@ def test_dropping_a_gate_that_the_channel_serves_takes_force_on_that_channel_alo
     refusal = site.publish(run, expect=409, target_accuracy=0.85)
     site.publish(run, target_accuracy=0.85, channel="staging")
 
-    assert refusal["reasons"] == ["The file drops the gate urgent yes@0.8, which the channel serves now."]
+    assert refusal["reasons"] == ["This drops the gate urgent yes@0.8, which the channel serves now."]
     assert served(site) == before
     site.publish(run, target_accuracy=0.85, force=True)
     assert "yesAt" not in json.loads(served(site))

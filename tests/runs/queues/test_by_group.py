@@ -49,6 +49,8 @@ def test_it_certifies_each_group_and_nothing_over_all_rows(site, run):
     page = words(
         site.page(f"/runs/{sample['id']}/gates", target_accuracy="90", certify="95", by="meta.language", **prices)
     )
+    fallback = {"target_accuracy": 0.9, "guard": "none", "fallback_accuracy": 0.9, "fallback_cost": 1}
+    assert "whole of the traffic" in site.post(f"/runs/{sample['id']}/explorer", fallback, 422)["detail"]
     revision = site.publish(sample, force=True, **BY)
 
     rows = site.get(f"/runs/{sample['id']}/rows", limit=200)["items"]

@@ -278,7 +278,7 @@ def test_thresholds_keeps_promises_and_names_the_flag_that_is_wrong(shell):
     assert [each.get("threshold") for each in policy["groups"]] == [0.7, 1.0, None]
     assert [(each["answer"], each["limit"], each["n"]) for each in policy["missed"]] == [("sales", 0.02, 405)]
     assert "Together they handle 500 of 610 rows" in done.out
-    assert "whose meta.language is fr" in done.err
+    assert "whose language is fr" in done.err
     assert "--max-missed takes" in shell(f"{command} --max-missed sales=0.02", code=2).err
     assert "Did you mean 'de'" in shell(f"{command} --group-target dee=0.99", code=2).err
 
