@@ -45,8 +45,9 @@ _Scored = tuple[Asked, bytes]
 
 @dataclass(frozen=True)
 class CachedRun:
-    """`outcomes.position` holds the records' row numbers. `tokens` and `seconds` have one entry for each call.
+    """A scored cache.
 
+    `outcomes.position` holds the records' row numbers. `tokens` and `seconds` have one entry for each call.
     `metas` has each row's meta fields, where the records were in memory anyway.
     """
 

@@ -96,7 +96,7 @@ def load_yaml(text: str, findings: Findings, dialect: Dialect) -> tuple[Any, dic
 
 
 class _LimitedScanner(Scanner):
-    """Scanning is slow, and slower with each open bracket, so the limits cannot wait until it is done."""
+    """Applies the limits while it scans, since scanning is slow, and slower with each open bracket."""
 
     def __init__(self, dialect: Dialect, loader: YAML) -> None:
         self._dialect, self._fetched = dialect, 0

@@ -46,8 +46,9 @@ class Repeats:
 
 
 class RepeatCounter:
-    """Holds 8 bytes a row and 10 a label. Its hashes are the process's own, so store only the result.
+    """Counts repeats and conflicts in 8 bytes a row and 10 a label.
 
+    Its hashes are the process's own, so store only the result.
     Labels such as "Yes" and true, or "Tech " and "tech", agree.
     """
 

@@ -50,8 +50,9 @@ class MonitoredRevision(NamedTuple):
 
 
 class Admission:
-    """`questions` are those of the `chosen` set, or else the dataset's own, with any options that have been added.
+    """The check of some new labels for one dataset.
 
+    `questions` are those of the `chosen` set, or else the dataset's own, with any options that have been added.
     `advice` ends the refusal of a label that could become an option. Nothing is stored before `keep`.
     """
 

@@ -44,7 +44,7 @@ def add(session: Session, dataset: Dataset, entries: list[tuple[int, str]]) -> N
 
 
 def settle(session: Session) -> None:
-    """Until autovacuum comes by, every search would read the entries that wait to be sorted into the index."""
+    """Sort the waiting entries into the index. Every search would read them all until autovacuum came by."""
     session.execute(text("SELECT gin_clean_pending_list(to_regclass('ix_search_texts_words'))"))
     session.execute(text("ANALYZE search_texts"))
 

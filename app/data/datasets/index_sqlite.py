@@ -26,7 +26,7 @@ _FOLDING = 2  # raise it when `app.core.kit.matching` folds text differently, so
 
 @cache
 def available() -> bool:
-    """FTS5 is an option of SQLite's build."""
+    """Tell whether this build of SQLite has FTS5."""
     with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as trial:
         return bool(trial.execute(_TABLE))
     return False
@@ -66,7 +66,7 @@ def add(session: Session, dataset: Dataset, entries: list[tuple[int, str]]) -> N
 
 
 def settle(session: Session) -> None:
-    """FTS5 merges its segments as it goes."""
+    """Do nothing, since FTS5 merges its segments as it goes."""
 
 
 def replace(session: Session, dataset: Dataset, entries: list[tuple[int, str]]) -> None:

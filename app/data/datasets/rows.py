@@ -28,7 +28,7 @@ Progress = Callable[..., None]  # a job's `Work.save`, which may commit
 
 
 class StoredRow(NamedTuple):
-    """`position` counts from 0 through the dataset; `line` is in the file that the row came from."""
+    """A dataset's row. `position` counts from 0 through the dataset; `line` is in the file that the row came from."""
 
     position: int
     line: int | None

@@ -63,12 +63,12 @@ class Labeling:
 
     @property
     def texts_alone(self) -> bool:
-        """Whether the rows have nothing that could be a label."""
+        """Tell whether the rows have nothing that could be a label."""
         return not (self.fit.keys or possible_label_keys(self.census))
 
     @property
     def ids(self) -> list[str]:
-        """The questions that have labels, then the other labels."""
+        """List the questions that have labels, then the other labels."""
         return [qid for qid in self.questions if qid in self.fit.keys.values()] + self.fit.unmatched
 
     @cached_property
@@ -77,7 +77,7 @@ class Labeling:
 
     @property
     def longest(self) -> list[tuple[int, int]]:
-        """(characters, row number from 1) of the rows near the context budget, as far as the census knows them."""
+        """List the rows near the context budget that the census knows, as (characters, row number from 1)."""
         return self.census.longest(self.near_budget_chars)
 
     def _balance(self, qid: str) -> Balance:

@@ -28,7 +28,7 @@ def state_identity(state: Any) -> int:
 
 
 def key_text(value: Any) -> str | None:
-    """7, "7" and 7.0 are one key, and "007" is another."""
+    """Return the text by which keys are compared: 7, "7" and 7.0 are one key, and "007" is another."""
     if is_empty(value):
         return None
     text = trim(text_of(value))

@@ -43,8 +43,9 @@ from jevboard.formats.problems import Findings
 
 @dataclass(frozen=True)
 class ImportOutline:
-    """`roles` has an item for each column, unless the rows are in jev-eval's shape.
+    """How the upload page reads a file.
 
+    `roles` has an item for each column, unless the rows are in jev-eval's shape.
     `layout` changes with the columns, so that roles chosen for others are not applied to these.
     While there are `asks` the file cannot be imported. `problems` and `draft` are from the first rows only.
     """

@@ -37,10 +37,7 @@ FOR = "for:"  # the role of a column that labels a question is this and the ques
 
 @dataclass(frozen=True)
 class ColumnRole:
-    """`key` is the name under which the column is stored if it is a LABEL or TAGS.
-
-    Unless `chosen`, the role is our guess.
-    """
+    """A column's role, which is our guess unless `chosen`. A LABEL or TAGS is stored under `key`."""
 
     role: str
     key: str

@@ -18,7 +18,7 @@ _NO_LABEL = "none"
 
 @dataclass(frozen=True)
 class ValueChoice:
-    """`labels` are what the cell may stand for, by their values in the form. `chosen` is empty until one is."""
+    """The menu for one cell. `labels` are what it may stand for, by their values in the form; `chosen` may be empty."""
 
     odd: OddValue
     field: str

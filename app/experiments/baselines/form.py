@@ -158,7 +158,7 @@ def read_json(text: str, findings: Findings) -> dict[str, Any]:
 
 
 def as_json(questions: dict[str, Any]) -> str:
-    """Indented down to each rule, which takes one line."""
+    """Write rules as JSON that is indented down to each rule, which takes one line."""
 
     def spread(value: Any, depth: int) -> str:
         margin = "\n" + "  " * (depth + 1)

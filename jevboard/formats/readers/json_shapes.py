@@ -19,7 +19,7 @@ _WRAPPERS = ("data", "rows", "items", "records")
 
 
 class Form(Enum):
-    """Each with what ends its name in the mapping's `records`, and what it is called."""
+    """A way to lay rows out. Its value is the end of its name in the mapping's `records`, and its description."""
 
     ROW = "", "The whole file is one row"
     GRID = "", "The lists of cells"
@@ -31,7 +31,7 @@ class Form(Enum):
 
 @dataclass(frozen=True)
 class Shape:
-    """`merit` counts the expected names among its columns. One that is not `likely` is read only if it is named."""
+    """A way to read a document. `merit` counts its columns with expected names. Unless `likely`, it must be named."""
 
     form: Form
     path: tuple[str, ...] = ()

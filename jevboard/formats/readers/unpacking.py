@@ -102,7 +102,7 @@ def _intact() -> Iterator[None]:
 
 
 class _ShortReads:
-    """zipfile reads an archive's whole directory at once, and makes an object of each of its entries."""
+    """A file that refuses a long read, by which zipfile would make an object of each entry of a huge directory."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self.tell = file, file.tell
