@@ -1,5 +1,6 @@
 """Looking inside one gate: where its accuracy is uneven."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,19 @@ from jevboard.evals.intervals import Share, clearly_under
 from jevboard.evals.outcomes import Gated
 from jevboard.evals.slices import Slicing, largest
 
+MOST_GROUPS = 300
+_MOST_JUDGED = 5000  # of one field's largest slices
+
 
 @dataclass(frozen=True)
-class Part:
-    """A group's `rows`, scored or not, and its accuracy on those that the gate covers.
+class Group:
+    """The rows with one predicted option of the question `of`, or in one slice of the field `of`.
 
-    `under_target` is true when the whole 95% range of that accuracy lies under the target, on more than a handful.
+    `rows` counts the unanswered and unlabeled ones that the gate's coverage counts too.
+    `accuracy` is on those that the gate covers. `under_target` says that its whole 95% range is under the target.
     """
 
+    of: str
     name: str
     rows: int
     accuracy: Share
@@ -24,26 +30,20 @@ class Part:
 
 
 def breakdown(
-    gated: Gated,
-    groups: Slicing,
-    cut: float,
-    tolerance: int,
-    target: float | None,
-    most: int,
-    unscored: Ints | None = None,
-) -> list[Part]:
-    """List the groups that a gate covers rows of: those under the target first, then the largest, `most` in all.
+    gated: Gated, slicings: Mapping[str, Slicing], cut: float, tolerance: int, target: float | None, unscored: Ints
+) -> list[Group]:
+    """List the groups that a gate covers rows of. The clearest shortfalls come first, and the rest by field and size.
 
     `unscored` indexes the run's further rows that coverage is a share of. A row with a negative code is in no group.
     """
-    codes, size = groups.codes[gated.index], len(groups.names)
-    counted = codes if unscored is None else np.concatenate([codes, groups.codes[unscored]])
-    covered = gated.sample.confidence >= cut
-    rows, taken = np.bincount(counted[counted >= 0], minlength=size), totals(codes, covered, size)
-    right = totals(codes, covered & gated.sample.correct(tolerance), size)
-    parts = []
-    for code in largest(codes[covered], 5000):
-        accuracy = Share.of(right[code], taken[code])
-        under = target is not None and clearly_under(accuracy, target)
-        parts.append(Part(groups.names[code], int(rows[code]), accuracy, under))
-    return sorted(parts, key=lambda part: not part.under_target)[:most]
+    covered, groups = gated.sample.confidence >= cut, []
+    for of, slicing in slicings.items():
+        codes, size = slicing.codes[gated.index], len(slicing.names)
+        counted = np.concatenate([codes, slicing.codes[unscored]])
+        rows, taken = np.bincount(counted[counted >= 0], minlength=size), totals(codes, covered, size)
+        right = totals(codes, covered & gated.sample.correct(tolerance), size)
+        for code in largest(codes[covered], _MOST_JUDGED):
+            accuracy = Share.of(right[code], taken[code])
+            under = target is not None and clearly_under(accuracy, target)
+            groups.append(Group(of, slicing.names[code], int(rows[code]), accuracy, under))
+    return sorted(groups, key=lambda group: group.accuracy.range[1] if group.under_target else 1)[:MOST_GROUPS]

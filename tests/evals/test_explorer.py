@@ -1,5 +1,6 @@
 from dataclasses import astuple
 
+import numpy as np
 import pytest
 
 from jevboard.evals.costs import Prices, cheapest_gate, monthly_cost
@@ -33,10 +34,11 @@ def test_the_cheapest_gate_is_the_stricter_of_equals(wrong_answer, gate):
 
 def test_a_group_clearly_under_target_comes_first_and_one_with_no_covered_rows_is_left_out():
     groups = by_values(["email"] * 97 + ["fax"] * 3 + ["email"] * 30 + ["chat"] * 20 + ["post"] * 50)
-    parts = breakdown(RUN.gated("team"), groups, 0.7, 0, 0.75, most=10)
+    parts = breakdown(RUN.gated("team"), {"source": groups}, 0.7, 0, 0.75, np.arange(0))
     assert [(part.name, part.accuracy.hits, part.accuracy.n, part.under_target) for part in parts] == [
         ("chat", 10, 20, True),
         ("email", 127, 127, False),
         ("fax", 1, 3, False),
     ]
-    assert [part.name for part in breakdown(RUN.gated("team"), groups, 0.7, 0, None, most=1)] == ["email"]
+    by_size = breakdown(RUN.gated("team"), {"source": groups}, 0.7, 0, None, np.arange(0))
+    assert [part.name for part in by_size] == ["email", "chat", "fax"]

@@ -16,7 +16,7 @@ from app.core.db.tables.thresholds import PRODUCTION
 from app.data.datasets.service import listed_datasets
 from app.data.datasets.summary import Labeling
 from app.data.questions.service import listed_question_sets
-from app.publishing.gates.explorer import Explorer, Focus, Group
+from app.publishing.gates.explorer import Explorer, Focus
 from app.publishing.gates.goal_form import fields_of
 from app.publishing.gates.goals import USUAL_LEVEL, changed
 from app.publishing.gates.service import Draft, draft_of
@@ -31,6 +31,7 @@ from app.runs.queues.service import progress_of
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first, leading_gates
 from jevboard.evals.contract import FileGate, gates_in
+from jevboard.evals.explorer import Group
 from jevboard.evals.recommend import Gate
 
 

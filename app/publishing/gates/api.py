@@ -6,11 +6,12 @@ from app.core.db.tables.runs import RunStatus
 from app.core.kit.access import Viewer, api_router
 from app.core.kit.lookup import Db, project_of
 from app.publishing.gates.cascade import Whole, whole_of
-from app.publishing.gates.explorer import Costs, Explorer, Focus, Group, gate_named
+from app.publishing.gates.explorer import Costs, Explorer, Focus, gate_named
 from app.publishing.gates.service import draft_of
 from app.publishing.revisions.channels import next_number
 from app.runs.asking.lookup import PathRun
 from jevboard.evals.curves import Point
+from jevboard.evals.explorer import Group
 from jevboard.evals.goals import Goal
 from jevboard.evals.recommend import Gate
 

@@ -32,9 +32,8 @@ from jevboard.evals.costs import (
 )
 from jevboard.evals.curves import Curve, Point
 from jevboard.evals.escalating import lists_for
-from jevboard.evals.explorer import breakdown
+from jevboard.evals.explorer import Group, breakdown
 from jevboard.evals.goals import Goal
-from jevboard.evals.intervals import Share
 from jevboard.evals.outcomes import Gated, Outcomes
 from jevboard.evals.picks import pick_one
 from jevboard.evals.promises import acted_on
@@ -44,7 +43,6 @@ from jevboard.evals.samples import NEVER
 from jevboard.evals.slices import Slicing
 
 MOST_POINTS = 250
-MOST_GROUPS = 300
 
 Amount = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -69,21 +67,6 @@ class Focus(Body):
         if self.volume is None or self.wrong_cost is None or self.escalation_cost is None:
             return None
         return Prices(self.volume, self.wrong_cost, self.escalation_cost, self.mistake_costs)
-
-
-@dataclass(frozen=True)
-class Group:
-    """The rows with one predicted option of the question `of`, or in one slice of the field `of`.
-
-    `rows` counts the unanswered and unlabeled ones that the gate's coverage counts too.
-    `accuracy` is on those that the gate covers. `under_target` says that its whole 95% range is under the target.
-    """
-
-    of: str
-    name: str
-    rows: int
-    accuracy: Share
-    under_target: bool
 
 
 @dataclass(frozen=True)
@@ -303,11 +286,4 @@ class Explorer:
             return []
         acted_only, scored = self.outcomes.source.acted_only, self.gated.index
         unscored = np.delete(np.arange(len(self.outcomes)), scored) if acted_only else self.unanswered
-        cut, tolerance = self.chosen.cut, self.goal.tolerance
-        groups = [
-            Group(of, part.name, part.rows, part.accuracy, part.under_target)
-            for of, slicing in slicings.items()
-            for part in breakdown(self.gated, slicing, cut, tolerance, self.bar, MOST_GROUPS, unscored)
-        ]
-        # The clearest shortfalls come first; the rest keep their order, by field and size.
-        return sorted(groups, key=lambda group: group.accuracy.range[1] if group.under_target else 1)[:MOST_GROUPS]
+        return breakdown(self.gated, slicings, self.chosen.cut, self.goal.tolerance, self.bar, unscored)

@@ -13,7 +13,7 @@ from app.core.kit.urls import url
 from app.experiments.baselines.service import listed_baselines
 from app.publishing.gates import charts
 from app.publishing.gates.cascade import whole_of
-from app.publishing.gates.explorer import Explorer, Focus, Group, gate_named
+from app.publishing.gates.explorer import Explorer, Focus, gate_named
 from app.publishing.gates.goal_form import cost_field, fields_of, focus_fields, mistake_in_words
 from app.publishing.gates.goals import USUAL_LEVEL, changed, counterpart, fitted, with_target, with_threshold
 from app.publishing.gates.service import Draft, draft_of
@@ -21,6 +21,7 @@ from app.runs.reports.categories import slice_specs
 from jevboard.errors import InputError
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import FileGate
+from jevboard.evals.explorer import Group
 from jevboard.evals.goals import Goal
 from jevboard.evals.questions import Lists, gated_ids
 from jevboard.evals.recommend import Gate, unmeasured_gates, yes_name

@@ -82,4 +82,4 @@ def test_a_weak_group_that_the_average_hides_is_named_before_publishing(site):
     page = site.page(P)
 
     for shown in (page, site.page(link(page, "language de"))):
-        assert "It is clearly under its target for language de." in words(shown)
+        assert "It is clearly under the goal for language de." in words(shown)

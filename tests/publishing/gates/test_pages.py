@@ -157,7 +157,7 @@ def test_a_typed_gate_stays_as_typed_and_says_which_rows_it_takes(site, typed, s
 
     assert f"Setting this gate to {shown} changes no other" in words(page)
     assert f"The next confidence in this run is {next_up}" in words(page)
-    assert ("It is under its target of 90%" in words(page)) == (shown == "0.05")
+    assert ("It is under the goal of 90%" in words(page)) == (shown == "0.05")
     used = site.page(link(page, "Use this gate"))
     assert f"From a confidence of {shown}, the gate " in words(used)
     assert "From a confidence of 0.70, the gate " in words(site.page(link(used, "Let the goal pick")))

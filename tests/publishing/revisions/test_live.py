@@ -62,9 +62,9 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
     eventually(lambda: page.wait_for_timeout(20) or held)
     held[0].continue_()
     page.unroute("**/gates/details*")
-    expect(page.locator("#by-option")).to_contain_text("under target")
+    expect(page.locator("#by-option")).to_contain_text("under goal")
 
-    page.get_by_role("slider", name="Target").press("End")
+    page.get_by_role("slider", name="Goal").press("End")
     assert figures() == ["25.0%", "100.0%", "0"]
     expect(page.locator(".verdict")).to_contain_text("confidence of 1.00")
     expect(page.get_by_label("Target accuracy, %")).to_have_value("100")
@@ -120,7 +120,7 @@ def test_moving_the_gate_publishing_promoting_and_rolling_back_change_the_served
             "target_accuracy=90&threshold.team=0.82",
         ),
         (lambda: page.get_by_role("slider", name="Gate").press("Home"), "target_accuracy=90&threshold.team=1"),
-        (lambda: page.get_by_role("slider", name="Target").press("End"), "target_accuracy=100"),
+        (lambda: page.get_by_role("slider", name="Goal").press("End"), "target_accuracy=100"),
     ]:
         page.goto(f"{live.url}/runs/{run['id']}/gates?target_accuracy=90")
         page.route("**/gates**", lambda route: route.continue_() if route.request.is_navigation_request() else None)

@@ -3,9 +3,9 @@
 import re
 from datetime import timedelta
 
-from sqlalchemy import update
+from sqlalchemy import event, update
 
-from app.core.db.engine import transaction
+from app.core.db.engine import engine, transaction
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import now
 from tests.monitoring.production.traffic import WIRE, sure
@@ -47,3 +47,19 @@ def test_a_queue_stops_waiting_for_someone_who_has_given_every_label_that_they_c
     assert (offered(ann), offered(bob)) == ([], [queue["id"]])
     assert "Nothing waits for you" in ann.get("/queues").text
     assert f'href="/queues/{queue["id"]}"' in ann.get("/queues?waiting=false").text
+
+
+def test_a_list_of_queues_takes_no_more_statements_as_it_grows(site):
+    first, statements = new_queue(site, rows=4, size=2), []
+    event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
+
+    def listed():
+        statements.clear()
+        waiting = [each["waiting"] for each in site.get("/projects/desk/queues")["items"]]
+        site.page("/projects/desk/queues")
+        return waiting, sum("tokens" not in each for each in statements)  # which are read again as time passes
+
+    _, for_one = listed()
+    for size in (3, 4):
+        site.post("/projects/desk/queues", {"run_id": first["run_id"], "size": size})
+    assert listed() == ([4, 3, 2], for_one)
