@@ -111,7 +111,7 @@ def test_a_file_on_one_line_has_its_problems_placed_by_record(site, made):
     [problem] = site.upload(f"/datasets/{made}/labels", rows("tech", "billing"), "a.json", 422)["problems"]
     assert (problem["message"][:9], "same text in record 1" in problem["message"]) == ("record 2:", True)
     unmatched = stage(site, rows("tech").replace(b"broke", b"fell"), "a.json", f"/datasets/{made}/merge")
-    assert "matches the file’s row 1" in " ".join(site.page(unmatched).split())
+    assert "matches the file's row 1" in " ".join(site.page(unmatched).split())
 
 
 def test_no_header_and_a_code_page_carry_over(site):

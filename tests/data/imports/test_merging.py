@@ -133,7 +133,7 @@ def test_adding_known_rows_points_to_the_merge_which_shows_its_changes_first(sit
     monkeypatch.setattr(form, "SMALL_DATASET", small)
     adding = stage(site, b"text,team\nRefund me,billing\nNew,tech\n", path=f"/datasets/{made}/add")
     address = adding.replace("uploads", "merges")
-    assert "has 1 of this file’s first 2 rows already" in site.page(adding)
+    assert "has 1 of this file's first 2 rows already" in site.page(adding)
     assert f'href="{address}"' in site.page(adding)
 
     def press(**button):

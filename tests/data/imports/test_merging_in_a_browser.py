@@ -11,6 +11,7 @@ def test_a_sheet_of_ids_is_merged_with_a_new_option_and_a_row_is_removed(live, p
     page.set_extra_http_headers({"Authorization": live.http.headers["Authorization"]})
 
     page.goto(f"{live.url}/datasets/{made}")
+    page.get_by_text("More", exact=True).click()
     page.get_by_role("link", name="Merge labels").click()
     content = b"ticket,team\n100,refund\n101,(none of these)\n102,\n999,tech\n"
     page.get_by_label("File").set_input_files({"name": "checked.csv", "mimeType": "text/csv", "buffer": content})

@@ -27,7 +27,7 @@ def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeate
     mood.get_by_label("Keywords to count").fill("high")
     mood.get_by_label("Answers for").fill("low, high")
     mood.get_by_label("Answers for").press("Enter")
-    expect(page.get_by_text(f"these rules get {right} of 140 rows right")).to_be_visible()
+    expect(page.get_by_text(f"{right} of 140 labeled rows")).to_be_visible()
     assert live.get("/projects/desk/baselines")["total"] == 0
     assert_accessible(page)
 
@@ -41,7 +41,7 @@ def test_a_baseline_is_written_in_the_form_and_judges_a_run_that_is_then_repeate
     }
     page.get_by_role("link", name=run["name"]).click()
     expect(page.get_by_text(f"against {right} of 140 rows right")).to_be_visible()
-    expect(page.get_by_text("written after the run’s results existed")).to_be_visible()
+    expect(page.get_by_text("written after the run's results existed")).to_be_visible()
     assert_accessible(page)
 
     page.goto(f"{live.url}/runs/{run['id']}/compare")

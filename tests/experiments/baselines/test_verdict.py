@@ -64,8 +64,8 @@ def test_no_partial_credit_is_given_and_an_unanswered_case_is_wrong(site):
 def test_every_count_on_the_page_opens_that_many_cases(site):
     write(site, KEYWORDS)
     page = site.page(f"/runs/{site.run(tickets(70))['id']}/verdict")
-    links = re.findall(r'<a href="([^"]+)#cases">(\d+)</a>', page)
-    assert len(links) == 6 + 3 * 3
+    links = re.findall(r'<a href="([^"]+)#cases">(\d+)(?: rows?)?</a>', page)
+    assert len(links) == 4 + 3 * 3
     for link, count in links:
         assert re.search(rf"<h2>{count} rows?\b", site.page(html.unescape(link))), link
 

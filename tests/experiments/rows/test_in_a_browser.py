@@ -20,8 +20,8 @@ def test_a_confusion_cell_leads_to_a_row_whose_corrected_label_is_rescored_and_c
 
     confusion = page.get_by_role("group", name="Confusion")
     confusion.get_by_role("link", name=f"{cell['total']} rows of billing answered tech").click()
-    expect(page.locator("a.state")).to_have_count(cell["total"])
-    page.locator("a.state").first.click()
+    expect(page.locator("td.wide > a")).to_have_count(cell["total"])
+    page.locator("td.wide > a").first.click()
     for key, row in [("x", first), ("j", second), ("ArrowLeft", first)]:
         page.keyboard.press(key)
         panel = page.get_by_role("complementary", name=row, exact=True)
@@ -33,8 +33,8 @@ def test_a_confusion_cell_leads_to_a_row_whose_corrected_label_is_rescored_and_c
     team.get_by_label("Right label").select_option("tech")
     team.get_by_label("Reason").fill("It is about a fault")
     team.get_by_role("button", name="Correct and rescore").click()
-    expect(page.get_by_text("History: rescored 1 time")).to_be_visible()
-    expect(page.locator("a.state")).to_have_count(cell["total"] - 1)
+    expect(page.get_by_text("History: rescored once")).to_be_visible()
+    expect(page.locator("td.wide > a")).to_have_count(cell["total"] - 1)
 
     page.get_by_role("link", name="Report", exact=True).click()
     expect(page.get_by_text("1 label was changed to agree with the model.")).to_be_visible()
@@ -75,7 +75,7 @@ def test_what_is_typed_or_chosen_among_the_rows_is_never_dropped(live, page):
 
     page.goto(f"{live.url}{run}/rows?question=team&slice=meta.source&slice_value=chat")
     page.get_by_label("Slice by").select_option("length")
-    expect(page.locator("a.state")).to_have_count(50)
+    expect(page.locator("td.wide > a")).to_have_count(50)
     expect(page.get_by_label("Slice", exact=True)).to_have_value("")
 
     billing = sum("billing" in row["state"] for row in rows)
@@ -83,12 +83,12 @@ def test_what_is_typed_or_chosen_among_the_rows_is_never_dropped(live, page):
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     assert len(download.value.path().read_text().splitlines()) == 1 + billing
-    expect(page.locator("a.state")).to_have_count(billing)
+    expect(page.locator("td.wide > a")).to_have_count(billing)
     page.get_by_label("Text").fill("tech")
     page.get_by_role("link", name="mood", exact=True).click()
     expect(page.get_by_role("link", name="mood", exact=True)).to_have_attribute("aria-current", "page")
-    expect(page.locator("a.state")).to_have_count(60 - billing)
+    expect(page.locator("td.wide > a")).to_have_count(60 - billing)
 
     page.set_viewport_size({"width": 390, "height": 700})
-    page.locator("a.state").last.click()
+    page.locator("td.wide > a").last.click()
     expect(page.get_by_role("link", name="Close")).to_be_in_viewport()

@@ -127,7 +127,7 @@ def test_a_deleted_dataset_leaves_none_of_its_text(site, monkeypatch, rewritten)
         "runs": 3,
     }
     assert "“Yearly” will alert" in plan["consequences"][0]
-    assert "<li>256 rows</li>" in site.page(path + "/settings")
+    assert "256 rows" in site.page(path + "/settings")
     delete(site, path)
 
     assert holders_of(SECRET) == set()

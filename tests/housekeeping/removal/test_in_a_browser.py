@@ -24,6 +24,7 @@ def test_a_run_a_large_dataset_and_their_project_are_deleted(live, page):
     assert_accessible(page)
 
     page.get_by_role("link", name="General").click()
+    page.get_by_text("Delete this project").click()
     page.get_by_label("Type “desk” to confirm").fill("desk")
     page.get_by_role("button", name="Delete project").click()
     expect(page.get_by_text("Deleted the project")).to_be_visible()

@@ -26,7 +26,8 @@ def test_an_admin_adds_a_webhook_tests_it_replays_and_deletes_the_project(live, 
     assert_accessible(page)
 
     page.get_by_role("link", name="Settings").click()
-    expect(page.get_by_role("listitem")).to_have_text(["1 webhook"])
+    page.get_by_text("Delete this project").click()
+    expect(page.get_by_text("the project with its 1 webhook.")).to_be_visible()
     page.get_by_label("Type “desk” to confirm").fill("desk")
     page.get_by_role("button", name="Delete project").click()
     expect(page.get_by_role("status").first).to_have_text("Deleted the project desk.")

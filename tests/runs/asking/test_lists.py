@@ -40,4 +40,4 @@ def test_more_runs_take_no_more_statements_to_list(site):
     of_few = list(map(statements, paths))
     add_runs(), add_runs()
     assert list(map(statements, paths)) == of_few
-    assert " ".join(site.page(paths[0]).split()).count("rescored 1 time") == 3
+    assert " ".join(site.page(paths[0]).split()).count("rescored once") == 3

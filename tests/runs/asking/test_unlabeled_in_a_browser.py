@@ -50,7 +50,7 @@ def test_a_file_of_texts_leads_to_a_run_its_coverage_and_a_first_label(live, pag
     look(page, "report")
     page.get_by_role("navigation", name="Run").get_by_role("link", name="Gates").click()
     page.get_by_role("link", name="Label single rows").click()
-    page.locator("a.state").first.click()
+    page.locator("td.wide > a").first.click()
     team = page.locator("section.answer", has=page.get_by_role("heading", name="team unlabeled"))
     expect(team).to_be_visible()
     look(page, "rows")

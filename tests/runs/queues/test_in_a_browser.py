@@ -60,6 +60,7 @@ def test_by_keyboard_from_texts_to_the_gate_that_uploading_their_labels_gives(li
     press(page, "button", "Start the run")
     press(page, "link", "Label a sample")
     expect(page.get_by_text(re.compile(r"Certifying 95% accuracy takes about \d+ labels"))).to_be_visible()
+    page.get_by_text("A second review").press("Enter")
     for field, value in (("Rows", SIZE), ("Seed", 1)):
         tab_to(page, "field", field)
         page.keyboard.type(str(value))
