@@ -28,6 +28,7 @@ _YAML_SLIPS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r":\xa0|^ *\xa0": "Replace the no-break spaces with ordinary ones.",
     r"^\s*(//|```)": "Remove the lines that start with // or ```.",
+    r":\s+\*[ /]": "Put a schedule that starts with * in quotes.",
 }
 
 Place = tuple[str | int, ...]  # the keys and indexes that lead to a value

@@ -1,23 +1,29 @@
-"""Writing projects as YAML."""
+"""What the server holds now, in the terms of the file. An export writes it as YAML, and a plan compares with it."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 from ruamel.yaml.resolver import VersionedResolver
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.accounts import Role
-from app.core.db.tables.projects import Project
+from app.core.db.tables.monitors import Monitor
+from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.webhooks import Webhook, WebhookStatus
 from app.core.kit.actors import Actor
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import visible_projects
 from app.data.questions.service import listed_question_sets
-from app.housekeeping.config.entries import Entry, config_of, entry_of, monitor_entry, webhook_entry
-from app.housekeeping.config.rights import Rights
+from app.housekeeping.config.schemas import MonitorEntry, WebhookEntry
 from app.housekeeping.erasure.expiry import TextRetention
 from app.monitoring.audits.plans import plans_of
 from app.monitoring.audits.schemas import NewPlan
@@ -25,7 +31,10 @@ from app.monitoring.monitors.service import listed_monitors
 from app.monitoring.production.schemas import SettingsChanges
 from app.projects.webhooks.service import webhooks_of
 from app.publishing.revisions.project_goal import goal_of
-from jevboard.formats.config import sort_config
+from jevboard.errors import InputError
+from jevboard.formats.config import Config, parse_config, sort_config
+
+Entry = dict[str, Any]
 
 _OLDER_YAML = VersionedResolver(version=(1, 1))
 
@@ -35,16 +44,50 @@ def export(session: Session, actor: Actor, slugs: Sequence[str]) -> str:
     visible = {project.slug: project for project in session.scalars(visible_projects(actor))}
     if unknown := [slug for slug in slugs if slug not in visible]:
         raise NotFound(f"There is no project {unknown[0]!r}.")
-    rights, projects = Rights(session, actor), {}
+    projects = {}
     for slug in sorted(slugs or visible):
         projects[slug] = _project_entry(session, visible[slug])
-        if rights.allow(Role.ADMIN, visible[slug]):
+        if has_role(session, actor, Role.ADMIN, visible[slug]):
             projects[slug]["webhooks"] = _webhook_entries(session, visible[slug])
     document: dict[str, Any] = {"projects": projects}
-    if not slugs and rights.allow(Role.ADMIN, None):
+    if not slugs and has_role(session, actor, Role.ADMIN, None):
         document["webhooks"] = _webhook_entries(session, None)
     whole = all("webhooks" in entry for entry in projects.values())
     return ("" if whole else "# Webhooks are left out, since only an admin sees them.\n") + _as_yaml(document)
+
+
+def has_role(session: Session, actor: Actor, role: Role, project: Project | None) -> bool:
+    """Say whether the caller has a role in a project, or with None on the whole server."""
+    if not actor.can(role) or not actor.limited:
+        return actor.can(role)
+    held = select(Project.id).where(actor.seeing(Project.id, role))
+    return project is not None and session.scalar(held.where(Project.id == project.id)) is not None
+
+
+def entry_of(record: object, schema: type[BaseModel], **given: Any) -> Entry:
+    """Read each of a schema's fields from a record, but for those that are `given`."""
+    values = {name: given[name] if name in given else getattr(record, name) for name in schema.model_fields}
+    first = {name: values[name] for name in ("name", "dataset") if name in values}
+    return dict(to_jsonable_python(first | values))
+
+
+def config_of(question_set: QuestionSet) -> Config:
+    """Give a set's wording as a file would be read. A set that came with imported answers may be spelled otherwise."""
+    with suppress(InputError):
+        return parse_config(sort_config(question_set.questions, question_set.model))
+    return Config(question_set.questions, question_set.model)
+
+
+def monitor_entry(monitor: Monitor) -> Entry:
+    return entry_of(monitor, MonitorEntry, dataset=monitor.dataset.name if monitor.dataset else None)
+
+
+def webhook_entry(webhook: Webhook, slug: str | None) -> Entry:
+    """Describe a webhook with no part of its address, which rules out the name that it has by default."""
+    variable = webhook.url_variable or re.sub(r"\W", "_", f"WEBHOOK_{slug or 'all'}_{webhook.id}").upper()
+    name = None if webhook.name == webhook.host else webhook.name
+    paused = webhook.status == WebhookStatus.PAUSED
+    return entry_of(webhook, WebhookEntry, name=name, url=f"${{{variable}}}", paused=paused)
 
 
 def _project_entry(session: Session, project: Project) -> Entry:

@@ -1,4 +1,4 @@
-"""Planning a project's own parts: its name, questions, goal, settings and audit plans."""
+"""Planning a project: its name, questions, goal, settings and audit plans, and then its monitors and webhooks."""
 
 from functools import partial
 
@@ -7,9 +7,11 @@ from app.core.db.tables.projects import QuestionSet
 from app.core.kit.wording import count, gist
 from app.data.questions.diffs import Edit, PartDiff, question_diff
 from app.data.questions.service import create_question_set, listed_question_sets
-from app.housekeeping.config.entries import config_of, entry_of
-from app.housekeeping.config.schemas import ProjectEntry
-from app.housekeeping.config.steps import Scope, differences
+from app.housekeeping.config.exporting import config_of, entry_of
+from app.housekeeping.config.monitor_steps import plan_monitors
+from app.housekeeping.config.schemas import GoalEntry, ProjectEntry
+from app.housekeeping.config.steps import Plan, differences
+from app.housekeeping.config.webhook_steps import plan_webhooks
 from app.housekeeping.erasure import expiry
 from app.housekeeping.erasure.expiry import TextRetention
 from app.housekeeping.removal.service import Rename, rename
@@ -25,32 +27,47 @@ from jevboard.formats.config import Config
 from jevboard.formats.hashes import to_json
 from jevboard.formats.problems import quoted, suggestion
 
-_KEPT_WITH_THE_DECISION = TextRetention(text_days=None)
+
+def plan_project(plan: Plan, entry: ProjectEntry) -> None:
+    """Plan each part of a project that the file gives."""
+    config, given = plan.source.configs.get(plan.slug or ""), entry.model_fields_set
+    _plan_name(plan, entry.name)
+    if config:
+        _plan_questions(plan, config)
+    if "goal" in given:
+        _plan_goal(plan, entry.goal, config)
+    if entry.settings:
+        _plan_settings(plan, entry.settings)
+    if entry.text_retention:
+        _plan_text_retention(plan, entry.text_retention)
+    if "audit_plans" in given:
+        _plan_audit_plans(plan, entry.audit_plans)
+    if "monitors" in given:
+        plan_monitors(plan, entry.monitors)
+    if "webhooks" in given:
+        plan_webhooks(plan, entry.webhooks)
 
 
-def plan_name(scope: Scope, name: str | None) -> None:
-    session, actor = scope.plan.session, scope.plan.actor
-
+def _plan_name(plan: Plan, name: str | None) -> None:
     def create() -> None:
-        scope.project = create_project(session, NewProject(slug=scope.slug, name=name))
+        plan.project = create_project(plan.session, NewProject(slug=plan.slug, name=name))
 
-    if scope.project is None:
-        scope.add((), "Create the project", create, differences(None, {"name": name}))
-    elif name and name != scope.project.name:
-        take = partial(rename, session, actor, scope.project, Rename(name=name))
-        scope.add(("name",), "Rename the project", take, differences({"name": scope.project.name}, {"name": name}))
+    if plan.project is None:
+        plan.add((), "Create the project", create, differences(None, {"name": name}))
+    elif name and name != plan.project.name:
+        take = partial(rename, plan.session, plan.actor, plan.project, Rename(name=name))
+        plan.add(("name",), "Rename the project", take, differences({"name": plan.project.name}, {"name": name}))
 
 
-def plan_questions(scope: Scope, config: Config) -> None:
-    session, actor = scope.plan.session, scope.plan.actor
-    newest = _newest_set(scope)
+def _plan_questions(plan: Plan, config: Config) -> None:
+    newest = _newest_set(plan)
     before = config_of(newest) if newest else Config({})
     if to_json([before.model, before.questions]) == to_json([config.model, config.questions]):
         return
 
     def take() -> str:
-        made = create_question_set(session, actor, scope.existing, config)
-        return f"It is question set {made.id}." + " Try it as a candidate before you publish it." * bool(newest)
+        made = create_question_set(plan.session, plan.actor, plan.existing, config)
+        return f"It is wording {made.id}." + " Try it as a candidate before you publish it." * bool(newest)
 
     details = differences({"model": before.model}, {"model": config.model})
     for qid in before.questions | config.questions:
@@ -59,14 +76,14 @@ def plan_questions(scope: Scope, config: Config) -> None:
             details += [f"{qid}, {part.part}: {_marked(part)}" for part in question_diff(old, new)]
         else:
             details.append(f"{qid}: {'added' if new else 'removed'}")
-    summary = f"Add a question set that rewords set {newest.id}" if newest else "Add a question set"
-    scope.add(("questions",), summary, take, details or ["the order of the questions, or of their parts"])
+    summary = f"Add a wording that changes wording {newest.id}" if newest else "Add the questions"
+    plan.add(("questions",), summary, take, details or ["the order of the questions, or of their parts"])
     for warning in config.warnings:
-        scope.note(("questions",), warning)
+        plan.note(("questions",), warning)
 
 
-def _newest_set(scope: Scope) -> QuestionSet | None:
-    return scope.plan.session.scalar(listed_question_sets(scope.project).limit(1)) if scope.project else None
+def _newest_set(plan: Plan) -> QuestionSet | None:
+    return plan.session.scalar(listed_question_sets(plan.project).limit(1)) if plan.project else None
 
 
 def _marked(part: PartDiff) -> str:
@@ -76,38 +93,35 @@ def _marked(part: PartDiff) -> str:
     return gist("".join(spaced), 2000)
 
 
-def plan_goal(scope: Scope, entry: ProjectEntry, config: Config | None) -> None:
-    session, actor, project = scope.plan.session, scope.plan.actor, scope.project
-    before = goal_of(session, project) if project else None
-
+def _plan_goal(plan: Plan, goal: GoalEntry | None, config: Config | None) -> None:
     def take() -> None:
-        set_goal(session, actor, scope.existing, entry.goal)
+        set_goal(plan.session, plan.actor, plan.existing, goal)
 
-    if entry.goal is None:
-        if project and project.goal:
-            scope.add(("goal",), "Follow the goal of the revision in production", take)
+    if goal is None:
+        if plan.project and plan.project.goal:
+            plan.add(("goal",), "Follow the goal of the revision in production", take)
         return
-    after = lasting_part(entry.goal)
+    before, after = goal_of(plan.session, plan.project) if plan.project else None, lasting_part(goal)
     if after != before:
-        scope.add(("goal",), "Set the goal", take, differences(before, after))
+        plan.add(("goal",), "Set the goal", take, differences(before, after))
     # It is no error, since the live goal may be for an older wording, and an export must always apply.
-    if wording := config or _newest_set(scope):
-        for name in entry.goal.questions_named:
+    if wording := config or _newest_set(plan):
+        for name in goal.questions_named:
             if name not in wording.questions:
                 hint = suggestion(name, wording.questions)
-                scope.note(("goal",), f"The goal names {quoted(name)}, which is not one of the questions.{hint}")
+                plan.note(("goal",), f"The goal names {quoted(name)}, which is not one of the questions.{hint}")
 
 
-def plan_settings(scope: Scope, wanted: SettingsChanges) -> None:
-    session, actor, project = scope.plan.session, scope.plan.actor, scope.project
+def _plan_settings(plan: Plan, wanted: SettingsChanges) -> None:
+    project = plan.project
     before = entry_of(project or SettingsChanges(), SettingsChanges)
     after = before | wanted.model_dump(mode="json", include=wanted.model_fields_set)
 
     def take() -> None:
-        change_settings(session, actor, scope.existing, wanted)
+        change_settings(plan.session, plan.actor, plan.existing, wanted)
 
     def removes() -> str:
-        going = retention.count_expired(session, scope.existing, wanted.retention_days)
+        going = retention.count_expired(plan.session, plan.existing, wanted.retention_days)
         age = count(wanted.retention_days, "day")
         return f"Decisions will be deleted after {age}, starting with {going:,} now. Their daily figures stay."
 
@@ -115,41 +129,40 @@ def plan_settings(scope: Scope, wanted: SettingsChanges) -> None:
         if project and after["auto_pause"] and not before["auto_pause"]:
             details.append("A channel that is failing now pauses at once.")
         shorter = project and after["retention_days"] < before["retention_days"]
-        scope.add(("settings",), "Change the settings", take, details, Role.ADMIN, removes if shorter else None)
+        plan.add(("settings",), "Change the settings", take, details, Role.ADMIN, removes if shorter else None)
 
 
-def plan_text_retention(scope: Scope, given: TextRetention) -> None:
-    session, actor, project = scope.plan.session, scope.plan.actor, scope.project
-    before = TextRetention.model_validate(project) if project else _KEPT_WITH_THE_DECISION
+def _plan_text_retention(plan: Plan, given: TextRetention) -> None:
+    before = TextRetention.model_validate(plan.project) if plan.project else TextRetention(text_days=None)
     after = before.model_copy(update=given.model_dump(exclude_unset=True))
 
     def take() -> None:
-        expiry.set_retention(session, actor, scope.existing, after)
+        expiry.set_retention(plan.session, plan.actor, plan.existing, after)
 
     def removes() -> str:
-        going = count(expiry.count_expired(session, scope.existing, after), "decision")
+        going = count(expiry.count_expired(plan.session, plan.existing, after), "decision")
         return f"{after.in_words()} That text will be erased from {going} now, and from the copies of them in audits."
 
     if details := differences(before.model_dump(), after.model_dump()):
-        shorter = project and after.keeps_less_than(before)
+        shorter = plan.project and after.keeps_less_than(before)
         summary = "Change the retention of text"
-        scope.add(("text_retention",), summary, take, details, Role.ADMIN, removes if shorter else None)
+        plan.add(("text_retention",), summary, take, details, Role.ADMIN, removes if shorter else None)
 
 
-def plan_audit_plans(scope: Scope, wanted: list[NewPlan]) -> None:
-    session, actor, project = scope.plan.session, scope.plan.actor, scope.project
-    present = {plan.channel: entry_of(plan, NewPlan) for plan in plans.plans_of(session, project)} if project else {}
+def _plan_audit_plans(plan: Plan, wanted: list[NewPlan]) -> None:
+    stored = plans.plans_of(plan.session, plan.project) if plan.project else []
+    present = {one.channel: entry_of(one, NewPlan) for one in stored}
 
     def take(new: NewPlan) -> None:
-        plans.set_plan(session, actor, scope.existing, new)
+        plans.set_plan(plan.session, plan.actor, plan.existing, new)
 
     for index, new in enumerate(wanted):
-        with scope.checking("audit_plans", index):
+        with plan.checking("audit_plans", index):
             if any(earlier.channel == new.channel for earlier in wanted[:index]):
                 raise InputError(f"This is a second audit plan for {new.channel}. A channel has one.")
         if details := differences(present.get(new.channel), entry_of(new, NewPlan)):
             summary = f"{'Change the' if new.channel in present else 'Add an'} audit plan for {new.channel}"
-            scope.add(("audit_plans", index), summary, partial(take, new), details)
+            plan.add(("audit_plans", index), summary, partial(take, new), details)
     for channel in sorted(present.keys() - {new.channel for new in wanted}):
-        end = partial(plans.end_plan, session, actor, scope.existing, channel)
-        scope.add(("audit_plans",), f"End the audit plan for {channel}, which the file does not list", end)
+        end = partial(plans.end_plan, plan.session, plan.actor, plan.existing, channel)
+        plan.add(("audit_plans",), f"End the audit plan for {channel}, which the file does not list", end)

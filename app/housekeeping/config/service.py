@@ -1,5 +1,6 @@
 """Planning a file of projects, and applying it in one transaction."""
 
+from dataclasses import replace
 from itertools import groupby
 
 from sqlalchemy.orm import Session
@@ -9,18 +10,10 @@ from app.core.kit.actors import Actor, audit, digest
 from app.core.kit.errors import Conflict, Forbidden
 from app.core.kit.lookup import visible_projects
 from app.core.kit.races import lock_what_was_looked_up, rely_on
-from app.housekeeping.config import project_steps
-from app.housekeeping.config.monitor_steps import plan_monitors
+from app.housekeeping.config.project_steps import plan_project
 from app.housekeeping.config.reading import Source, read_source
-from app.housekeeping.config.rights import Rights
-from app.housekeeping.config.schemas import (
-    ConfigNote,
-    ConfigPlan,
-    ConfigToApply,
-    ConfigToPlan,
-    ProjectEntry,
-)
-from app.housekeeping.config.steps import Plan, Scope, Step
+from app.housekeeping.config.schemas import ConfigNote, ConfigPlan, ConfigToApply, ConfigToPlan
+from app.housekeeping.config.steps import Plan, Step
 from app.housekeeping.config.webhook_steps import plan_webhooks
 from jevboard.errors import InputError, Problem
 from jevboard.formats.problems import quoted
@@ -71,33 +64,14 @@ def _planned(session: Session, actor: Actor, source: Source, given: ConfigToPlan
     projects, content = _projects(session, actor), source.content
     if actor.limited:
         _require_reach(actor, source, projects)
-    made = Plan(session, actor, Rights(session, actor), source, given.variables)
+    made = Plan(session, actor, source, given.variables)
     made.notes += [ConfigNote(project=None, line=None, message=warning) for warning in source.findings.warnings]
     if "webhooks" in content.model_fields_set:
-        plan_webhooks(Scope(made, None, None), content.webhooks)
+        plan_webhooks(made, content.webhooks)
     for slug, entry in content.projects.items():
-        _plan_project(Scope(made, slug, projects.get(slug)), entry)
+        plan_project(replace(made, slug=slug, project=projects.get(slug)), entry)  # it shares the steps and notes
     source.findings.raise_problems("The file")
     return made
-
-
-def _plan_project(scope: Scope, entry: ProjectEntry) -> None:
-    config, given = scope.plan.source.configs.get(scope.slug or ""), entry.model_fields_set
-    project_steps.plan_name(scope, entry.name)
-    if config:
-        project_steps.plan_questions(scope, config)
-    if "goal" in given:
-        project_steps.plan_goal(scope, entry, config)
-    if entry.settings:
-        project_steps.plan_settings(scope, entry.settings)
-    if entry.text_retention:
-        project_steps.plan_text_retention(scope, entry.text_retention)
-    if "audit_plans" in given:
-        project_steps.plan_audit_plans(scope, entry.audit_plans)
-    if "monitors" in given:
-        plan_monitors(scope, entry.monitors)
-    if "webhooks" in given:
-        plan_webhooks(scope, entry.webhooks)
 
 
 def _require_reach(actor: Actor, source: Source, projects: dict[str, Project]) -> None:
@@ -120,8 +94,11 @@ def _require_roles(made: Plan) -> None:
 
 
 def _fingerprint(made: Plan, given: ConfigToPlan) -> str:
-    """Name a plan by its file and its changes. What a retention removes is left out, since it moves with time."""
-    return digest(repr([given.file, *(step.change.model_dump() for step in made.steps)]))[:32]
+    """Name a plan by its file and its changes.
+
+    What a retention removes is left out, since it moves with time. So is who may, since another may apply the plan.
+    """
+    return digest(repr([given.file, *(step.change.model_dump(exclude={"allowed"}) for step in made.steps)]))[:32]
 
 
 def _take(step: Step) -> None:

@@ -11,9 +11,8 @@ from sqlalchemy.orm import Session
 from app.core.db.tables.accounts import Role
 from app.core.db.tables.projects import Project
 from app.core.kit.actors import Actor
-from app.housekeeping.config.entries import Entry
+from app.housekeeping.config.exporting import Entry, has_role
 from app.housekeeping.config.reading import Source
-from app.housekeeping.config.rights import Rights
 from app.housekeeping.config.schemas import ConfigChange, ConfigNote
 from jevboard.errors import InputError
 from jevboard.formats.config_syntax import Place
@@ -32,25 +31,19 @@ class Step:
 
 @dataclass
 class Plan:
-    session: Session
-    actor: Actor
-    rights: Rights
-    source: Source
-    variables: dict[str, str]
-    steps: list[Step] = field(default_factory=list)
-    notes: list[ConfigNote] = field(default_factory=list)
-
-
-@dataclass
-class Scope:
-    """The part of a plan for one project, or with no `slug` for all projects.
+    """A plan that is being made, and the project that is being planned. With no `slug`, that is all projects.
 
     `project` is None until the project exists. Its first step makes it, so the later steps find it here.
     """
 
-    plan: Plan
-    slug: str | None
-    project: Project | None
+    session: Session
+    actor: Actor
+    source: Source
+    variables: dict[str, str]
+    steps: list[Step] = field(default_factory=list)
+    notes: list[ConfigNote] = field(default_factory=list)
+    slug: str | None = None
+    project: Project | None = None
 
     @property
     def existing(self) -> Project:
@@ -58,10 +51,10 @@ class Scope:
         return self.project
 
     def line_of(self, place: Place) -> int | None:
-        return self.plan.source.line_of(("projects", self.slug, *place) if self.slug else place)
+        return self.source.line_of(("projects", self.slug, *place) if self.slug else place)
 
     def allows(self, role: Role) -> bool:
-        return self.plan.rights.allow(role, self.project)
+        return has_role(self.session, self.actor, role, self.project)
 
     def add(
         self,
@@ -74,10 +67,10 @@ class Scope:
     ) -> None:
         where = {"project": self.slug, "line": self.line_of(place), "role": role, "allowed": self.allows(role)}
         change = ConfigChange(**where, summary=summary, details=list(details), removes=None)
-        self.plan.steps.append(Step(change, take, removes))
+        self.steps.append(Step(change, take, removes))
 
     def note(self, place: Place, message: str) -> None:
-        self.plan.notes.append(ConfigNote(project=self.slug, line=self.line_of(place), message=message))
+        self.notes.append(ConfigNote(project=self.slug, line=self.line_of(place), message=message))
 
     @contextmanager
     def checking(self, *place: str | int) -> Iterator[None]:
@@ -85,7 +78,7 @@ class Scope:
         try:
             yield
         except InputError as error:
-            self.plan.source.findings.add(self.line_of(place), error.detail)
+            self.source.findings.add(self.line_of(place), error.detail)
 
 
 def differences(before: Entry | None, after: Entry) -> list[str]:

@@ -56,11 +56,17 @@ def test_every_problem_is_named_at_once_with_its_line():
         (desk("name: a") + "\tgoal: {}\n", "line 4: Not valid JSON or YAML"),
         (desk("goal: {target_accuracy: 0.9, thresholds: {team: 0.5}}"), 'line 3: "thresholds" is not a key here'),
         (desk("model: jev-latest"), "line 3: There are no questions"),
+        (desk("text_retention: {text_days: false}"), "line 3: text_retention.text_days: give a number of days"),
+        (desk("settings: {retention_days: true}"), "line 3: settings.retention_days: give a number of days"),
         ("# nothing yet\n", "The file needs `projects`"),
     ],
 )
 def test_a_mistake_is_refused_with_its_cause(text, start):
     assert refused(text)[0].startswith(start)
+
+
+def test_a_schedule_that_yaml_takes_for_an_alias_gets_a_hint():
+    assert "in quotes" in refused(desk("audit_plans:", "  - cron: */5 * * * *"))[0]
 
 
 @pytest.mark.parametrize("entry", ["url: {}", "{}", "{{{}: x}}", "{{url: '${{A}}', format: {}}}"])

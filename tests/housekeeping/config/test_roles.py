@@ -37,6 +37,13 @@ def test_a_viewer_plans_and_learns_only_whether_the_webhooks_differ(site, names)
     assert not any(word in json.dumps(planned) for word in ("Team chat", "10.0.0.1"))
 
 
+def test_an_admin_applies_the_plan_that_a_viewer_made(site):
+    site.project("desk")
+    file = desk("settings: {retention_days: 30}")
+    planned = send(site.client("viewer"), "plan", file)
+    assert summaries(apply(site, file, fingerprint=planned["fingerprint"])) == ["Change the settings"]
+
+
 def test_a_token_for_one_project_exports_plans_and_applies_only_that(site):
     site.project("desk"), site.project("other")
     token = site.client("admin", project="desk")
