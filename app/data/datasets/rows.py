@@ -1,7 +1,9 @@
 """Reading a dataset version's rows, with its corrections applied."""
 
 import json
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -174,12 +176,14 @@ def as_uploaded(session: Session, dataset_id: int, positions: range | list[int])
     """Read the rows at ascending positions, with no correction, and whether or not they have been removed."""
     if not positions:
         return []
-    low, high = positions[0], positions[-1]
-    rows: list[StoredRow] = []
-    for upload_id, start in uploads_between(session, dataset_id, low, high):
-        wanted: ColumnElement[bool] = Row.number.between(low - start, high - start)
-        if isinstance(positions, list):
-            wanted = among(Row.number.expression, [position - start for position in positions])
+    uploads, rows = uploads_between(session, dataset_id, positions[0], positions[-1]), list[StoredRow]()
+    edges = [*(bisect_left(positions, start) for _, start in uploads), len(positions)]
+    for (upload_id, start), (first, stop) in zip(uploads, pairwise(edges), strict=True):
+        if not (own := positions[first:stop]):
+            continue
+        wanted: ColumnElement[bool] = Row.number.between(own[0] - start, own[-1] - start)
+        if isinstance(own, list):
+            wanted = among(Row.number.expression, [position - start for position in own])
         columns = select(Row.number + start, Row.line, Row.state_hash, Row.chars, Row.labels, Row.meta, Row.state)
         query = columns.where(Row.upload_id == upload_id, wanted).order_by(Row.number)
         rows += map(StoredRow._make, session.connection().execute(query).all())

@@ -2,7 +2,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from fastapi import Request, Response
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 from starlette.datastructures import UploadFile
 
 from app.core.db.tables.baselines import Baseline
@@ -50,7 +50,9 @@ def baselines(request: Request, _: Viewer, session: Db, project: PathProject, wi
 
 @router.get("/baselines/{baseline_id}")
 def baseline(request: Request, _: Viewer, session: Db, baseline: PathBaseline, window: Paged) -> Response:
-    runs = page_of(session, listed_runs(project_of(session, baseline)).where(Run.status == RunStatus.DONE), window)
+    done = listed_runs(project_of(session, baseline)).where(Run.status == RunStatus.DONE)
+    runs = page_of(session, done.options(selectinload(Run.dataset_version)), window)
+    service.FIRST_ANSWERED.read_ahead(session, [(run.id,) for run in runs.items])
     return render(
         request,
         "experiments/baselines/baseline.html",

@@ -1,6 +1,6 @@
 from fastapi import Request, Response
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import UNFINISHED, Run
@@ -30,7 +30,7 @@ _ELSEWHERE = 100
 @router.get("/runs/{run_id}/compare")
 def pick_rival(request: Request, actor: Viewer, session: Db, run: PathRun, window: Paged) -> Response:
     project = project_of(session, run)
-    others = listed_runs(project, RunList.ALL).where(Run.id != run.id)
+    others = listed_runs(project, RunList.ALL).where(Run.id != run.id).options(selectinload(Run.dataset_version))
     others = others.order_by(None).order_by(meant_for(RunList.EXPERIMENTS).desc(), Run.id.desc())
     visible = visible_projects(actor).with_only_columns(Project.id).order_by(None)
     elsewhere = (
