@@ -16,7 +16,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from app.core.jobs.registry import RECONCILERS
-from app.server.cli.main import app as command_line
+from app.server.cli.main import command_line
 from app.server.startup import prepare_storage
 from benchmarks.walk.sizes import Ids, decisions_on, outcomes_of
 from tests.everything import marked_rows
@@ -130,7 +130,7 @@ def steps_of(site: Site, ids: Ids, folder: Path, database: str) -> tuple[list[St
     ]
     writes = [f"{method} {path}" for method, path in routes if method not in ("GET", "HEAD") and "/api/" in path]
     timed = {step.name for step in steps}
-    return steps, [name for name in [*writes, *_command_names(get_command(command_line))] if name not in timed]
+    return steps, [name for name in [*writes, *_command_names(get_command(command_line()))] if name not in timed]
 
 
 @contextmanager
@@ -219,7 +219,7 @@ def _look_for_work() -> int:
 def _command(folder: Path, line: str) -> int:
     """Run a command in this process, so that start-up does not hide how its work grows."""
     with chdir(folder):
-        result = CliRunner().invoke(command_line, shlex.split(line), input=PASSWORD)
+        result = CliRunner().invoke(command_line(line.split()[0]), shlex.split(line), input=PASSWORD)
     expected = (0, 1) if line.startswith(("check", "status")) else (0,)  # a failed check, or no worker
     if result.exit_code not in expected or not isinstance(result.exception, SystemExit | None):
         raise Unreached(result.stderr.strip() or str(result.exception))

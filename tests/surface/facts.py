@@ -19,7 +19,7 @@ import jevboard
 from app.core.kit.access import permission_of
 from app.core.settings import Settings
 from app.projects.webhooks.events import MEANINGS
-from app.server.cli.main import app as commands
+from app.server.cli.main import command_line
 from app.server.web.api_schema import api_schema
 from app.server.web.factory import create_app
 from tests.whole.routes import routes_of
@@ -38,7 +38,7 @@ def facts(app, shown=lambda name: True):
         *package(jevboard, shown),
         *package(import_module("jevboard_client"), shown),
         *javascript_client(shown),
-        *command("jevboard", typer.main.get_command(commands), shown),
+        *command("jevboard", typer.main.get_command(command_line()), shown),
         *settings(shown),
         *routes(app),
         *api(),

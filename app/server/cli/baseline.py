@@ -1,16 +1,14 @@
 """`jevboard baseline`: the house rule, for a test suite or a CI job."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.server.cli.options import Cache, Json, Layout, read_run
 from app.server.cli.output import FAILED, percent, say, say_json, span, table
 from jevboard.errors import InputError
-
-if TYPE_CHECKING:
-    from jevboard.evals.house_rule import Verdict
+from jevboard.evals.house_rule import Ruling, Verdict, judge, most_common
 
 _VERDICTS = {
     "pass": "Jev beats the baseline",
@@ -32,8 +30,6 @@ def baseline(
     as_json: Json = False,
 ) -> None:
     """Hold a run against a baseline. Exit 1 unless Jev wins and the baseline misses a case."""
-    from jevboard.evals.house_rule import Ruling, judge, most_common
-
     if (rules is None) != (data is None):
         raise InputError("--rules and --data go together: a cache does not hold the text that rules are applied to.")
     outcomes = read_run(cache).outcomes
@@ -51,7 +47,7 @@ def baseline(
         raise typer.Exit(FAILED)
 
 
-def _lines(verdict: "Verdict", name: str) -> list[str]:
+def _lines(verdict: Verdict, name: str) -> list[str]:
     sides = [("Jev", verdict.jev_correct, verdict.jev_range), (name, verdict.baseline_correct, verdict.baseline_range)]
     cases = ([side, f"{right:,}", percent(right / verdict.cases), span(edges)] for side, right, edges in sides)
     questions = (

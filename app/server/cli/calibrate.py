@@ -8,6 +8,8 @@ import typer
 from app.server.cli.options import Bins, Cache, Json, keep_apart, read_run
 from app.server.cli.output import STANDARD_OUTPUT, decimal, note, say, say_json, table, warn, write_out
 from jevboard.errors import InputError
+from jevboard.evals.recalibration import calibration_file, recalibrations
+from jevboard.evals.recommend import MIN_ROWS
 
 
 def calibrate(
@@ -18,9 +20,6 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure what a remap of the confidences would fix. Writes calibration.json."""
-    from jevboard.evals.recalibration import calibration_file, recalibrations
-    from jevboard.evals.recommend import MIN_ROWS
-
     keep_apart(out, cache)
     outcomes = read_run(cache).outcomes
     fits = recalibrations(outcomes, bins, folds)

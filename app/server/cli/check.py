@@ -1,16 +1,16 @@
 """`jevboard check`: whether a thresholds.json still holds on new rows."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from app.server.cli.options import Cache, Json, read_outcomes, read_thresholds_file
 from app.server.cli.output import FAILED, percent, say, say_json, span, table, warn
 from jevboard.errors import InputError
-
-if TYPE_CHECKING:
-    from jevboard.evals.drift import Check, GateCheck
+from jevboard.evals import drift
+from jevboard.evals.contract import grouped_by, is_paused
+from jevboard.evals.drift import Check, GateCheck
 
 _OPENINGS = {"ok": "No gate has drifted", "failed": "The check failed", "inconclusive": "The check is inconclusive"}
 
@@ -27,9 +27,6 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Apply a thresholds.json to newly labeled rows. Exit 1 if it no longer holds."""
-    from jevboard.evals import drift
-    from jevboard.evals.contract import grouped_by, is_paused
-
     document = read_thresholds_file(thresholds)
     if is_paused(document):
         raise InputError(f"{thresholds} is a paused channel's file, which has no gates. Give a revision's own file.")
@@ -44,7 +41,7 @@ def check(
         raise typer.Exit(FAILED)
 
 
-def _lines(result: "Check") -> list[str]:
+def _lines(result: Check) -> list[str]:
     lines = [f"{_OPENINGS[result.status]}, by the {result.rule} rule.", *result.reasons]
     if result.gates:
         headings = ["Gate", "Status", "Threshold", "Recorded", "Now", "95% range", "Rows", "Coverage", "Could show"]
@@ -56,7 +53,7 @@ def _lines(result: "Check") -> list[str]:
     return lines + [f"Warning: {warning}" for warning in result.warnings]
 
 
-def _row(gate: "GateCheck") -> list[str]:
+def _row(gate: GateCheck) -> list[str]:
     return [
         gate.name,
         gate.status,

@@ -1,17 +1,17 @@
 """`jevboard compare`: what a second run fixes and breaks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from app.server.cli.compare_markdown import markdown
 from app.server.cli.options import Json, Tolerance, read_outcomes, read_thresholds_file
 from app.server.cli.output import FAILED, decimal, percent, say, say_json, span, table, warn
 from jevboard.errors import InputError
-
-if TYPE_CHECKING:
-    from jevboard.evals.compare import QuestionComparison
-    from jevboard.evals.regression import GateChange, Regression
+from jevboard.evals.compare import QuestionComparison, compare_runs
+from jevboard.evals.contract import grouped_by
+from jevboard.evals.regression import GateChange, Regression, regression
 
 _VERDICTS = {"better": "B is better", "worse": "B is worse", "noise": "The difference is within noise"}
 
@@ -33,11 +33,6 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Compare two runs on the rows that both answered."""
-    from app.server.cli.compare_markdown import markdown
-    from jevboard.evals.compare import compare_runs
-    from jevboard.evals.contract import grouped_by
-    from jevboard.evals.regression import regression
-
     if not 0 < target_accuracy <= 1:
         raise InputError(f"--target-accuracy is a fraction above 0 and up to 1, not {target_accuracy:g}.")
     if as_json and as_markdown:
@@ -73,7 +68,7 @@ def compare(
         raise InputError(" ".join(["The runs cannot be compared.", *result.doubts]))
 
 
-def _headline(result: "Regression", questions: dict[str, "QuestionComparison"]) -> list[str]:
+def _headline(result: Regression, questions: dict[str, QuestionComparison]) -> list[str]:
     """Return the finding, and then its reasons."""
     reasons = [
         f"{qid} is worse: B fixes {questions[qid].fixes:,} and breaks {questions[qid].breaks:,}."
@@ -93,12 +88,12 @@ def _headline(result: "Regression", questions: dict[str, "QuestionComparison"]) 
     ]
 
 
-def _gate(gate: "GateChange") -> list[str]:
+def _gate(gate: GateChange) -> list[str]:
     shares = (percent(covered / gate.paired) for covered in gate.covered)
     return [gate.name, "coverage dropped" if gate.dropped else "kept", str(gate.threshold), *shares]
 
 
-def _question(qid: str, found: "QuestionComparison") -> list[str]:
+def _question(qid: str, found: QuestionComparison) -> list[str]:
     reworded = ", reworded" * (found.reworded and found.paired > 0)
     lines = [f"{qid} ({found.type}, {found.paired:,} paired, {found.unpaired:,} unpaired{reworded})"]
     if any(found.repeats):

@@ -12,15 +12,18 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from app.server.cli.fetch import call_api
 from app.server.cli.output import FAILED, STANDARD_OUTPUT, note, say, say_json, write_out
 from jevboard.errors import InputError, Problem
+from jevboard.formats.config_syntax import config_text
+from jevboard.formats.text import NotText
 
 CHANGES = 2
 _VARIABLE = re.compile(r"""\burl["']?\s*:[^$:]*\$\{(\w+)\}""")
 _SECONDS = 300
 _MOST_BYTES = 3 * 2**20  # so that, as JSON, it fits in a request
 
-commands = typer.Typer(help="Keep projects in a file. Set JEVBOARD_URL and JEVBOARD_TOKEN.", no_args_is_help=True)
+config = typer.Typer(help="Keep projects in a file. Set JEVBOARD_URL and JEVBOARD_TOKEN.", no_args_is_help=True)
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The file of projects, in YAML.")]
 
 
@@ -49,7 +52,7 @@ def _failing() -> Iterator[None]:
         raise
 
 
-@commands.command(cls=_Command)
+@config.command(cls=_Command)
 def export(
     slugs: Annotated[list[str] | None, typer.Argument(metavar="[SLUG]...", help="By default, all projects.")] = None,
 ) -> None:
@@ -57,7 +60,7 @@ def export(
     write_out(STANDARD_OUTPUT, _call("GET", "", params={"project": slugs or []}).content)
 
 
-@commands.command(cls=_Command)
+@config.command(cls=_Command)
 def plan(file: File) -> None:
     """Show what applying a file would change. Exits with 0 for nothing, 2 for something and 1 for an error."""
     planned = _call("POST", "/plan", json=_request(file)).json()
@@ -65,7 +68,7 @@ def plan(file: File) -> None:
     raise typer.Exit(CHANGES if planned["changes"] else 0)
 
 
-@commands.command(cls=_Command)
+@config.command(cls=_Command)
 def apply(
     file: File,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before a shorter retention deletes data.")] = False,
@@ -87,7 +90,7 @@ def apply(
     _show(planned, "made")
 
 
-@commands.command(cls=_Command)
+@config.command(cls=_Command)
 def schema() -> None:
     """Print the file's JSON Schema, for editors. It needs no server."""
     from app.housekeeping.config.schemas import json_schema
@@ -97,9 +100,6 @@ def schema() -> None:
 
 def _request(file: Path) -> dict[str, Any]:
     """Read a file, and the variables that it names as addresses. No other variable is sent."""
-    from jevboard.formats.config_syntax import config_text
-    from jevboard.formats.text import NotText
-
     with file.open("rb") as opened:
         try:
             text = config_text(opened.read(_MOST_BYTES + 1), _MOST_BYTES)
@@ -114,8 +114,6 @@ def _request(file: Path) -> dict[str, Any]:
 
 
 def _call(method: str, path: str, **request: Any) -> Any:
-    from app.server.cli.fetch import call_api
-
     if not (server := os.environ.get("JEVBOARD_URL", "").strip()):
         raise InputError("Set JEVBOARD_URL to the server's address, and JEVBOARD_TOKEN to a token.")
     url = f"{server.rstrip('/').removesuffix('/api/v1')}/api/v1/config{path}"

@@ -1,4 +1,4 @@
-"""The `jevboard` command. Each command imports what it needs when it runs, since start-up is most of a short one."""
+"""The `jevboard` command. It imports only the command that is asked for, since start-up is most of a short one."""
 
 import atexit
 import gc
@@ -6,22 +6,18 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from app.server.cli import baseline, calibrate, check, compare, config, pull, report, run, service, thresholds
+from app.server.cli import service
 from app.server.cli.output import REFUSED, note
 from jevboard.errors import InputError
 from jevboard.version import __version__
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
-)
+# The commands that need no database. Each is the function, or the group of commands, that its module is named after.
+OFFLINE = ("run", "report", "thresholds", "compare", "calibrate", "check", "baseline", "pull", "config")
 
 
 def _print_version(asked: bool) -> None:
@@ -30,7 +26,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def jevboard(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -39,16 +34,26 @@ def jevboard(
     """Measure Jev's confidence on your labeled data, publish cut-points, and hear when they stop holding."""
 
 
-app.command()(run.run)
-app.command()(report.report)
-app.command()(thresholds.thresholds)
-app.command()(compare.compare)
-app.command()(calibrate.calibrate)
-app.command()(check.check)
-app.command()(baseline.baseline)
-app.command()(pull.pull)
-app.add_typer(config.commands, name="config")
-service.register(app)
+def command_line(asked: str | None = None) -> typer.Typer:
+    """Make the command. If `asked` is a subcommand's name, the others that are slow to import are left out."""
+    app = typer.Typer(
+        callback=jevboard,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    every = asked not in (*OFFLINE, *service.COMMANDS, "--version")
+    commands = {
+        name: getattr(import_module(f"app.server.cli.{name}"), name) for name in OFFLINE if every or name == asked
+    }
+    for name, command in (commands if asked in OFFLINE else commands | service.COMMANDS).items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -56,8 +61,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may be outside the terminal's encoding
     _start_and_stop_quickly()
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        app(arguments, prog_name="jevboard")
+        command_line(arguments[0] if arguments else None)(arguments, prog_name="jevboard")
     except InputError as error:
         _refuse(str(error))
     except OSError as error:

@@ -1,17 +1,20 @@
 """Options that several commands take, and the cache that most of them read."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.server.cli.output import warn
 from jevboard.errors import InputError
-
-if TYPE_CHECKING:
-    from jevboard.evals.contract import Document
-    from jevboard.evals.outcomes import Outcomes
-    from jevboard.formats.cache_outcomes import CachedRun
+from jevboard.evals.contract import Document
+from jevboard.evals.groups import field_of
+from jevboard.evals.outcomes import Outcomes
+from jevboard.evals.scoring import substitute_warnings
+from jevboard.evals.slices import slice_name
+from jevboard.formats.cache_outcomes import CachedRun, group_or_blank, read_cache
+from jevboard.formats.files import reading
+from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
 
 Cache = Annotated[Path, typer.Option("--cache", metavar="FILE", help="The answers that `run` wrote.")]
 Data = Annotated[Path, typer.Option("--data", metavar="FILE", help="Labeled rows: JSON(L), CSV, xlsx or Parquet.")]
@@ -26,12 +29,7 @@ Tolerance = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def read_run(cache: Path, slice_by: str | None = None, *, as_groups: bool = False) -> "CachedRun":
-    from jevboard.evals.scoring import substitute_warnings
-    from jevboard.evals.slices import slice_name
-    from jevboard.formats.cache_outcomes import group_or_blank, read_cache
-    from jevboard.formats.files import reading
-
+def read_run(cache: Path, slice_by: str | None = None, *, as_groups: bool = False) -> CachedRun:
     unfinished = Path(f"{cache}.partial").exists()
     if not cache.exists():
         todo = "Its run is unfinished: repeat `jevboard run`." if unfinished else "`jevboard run` makes one."
@@ -45,18 +43,13 @@ def read_run(cache: Path, slice_by: str | None = None, *, as_groups: bool = Fals
     return run
 
 
-def read_outcomes(cache: Path, by: str | None) -> "Outcomes":
+def read_outcomes(cache: Path, by: str | None) -> Outcomes:
     """Read a cache's rows, with their groups under a goal's or a policy's `by`."""
-    from jevboard.evals.groups import field_of
-
     field = field_of(by)
     return read_run(cache, by, as_groups=True).grouped(field) if field else read_run(cache).outcomes
 
 
-def read_thresholds_file(path: Path) -> "Document":
-    from jevboard.formats.files import reading
-    from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
-
+def read_thresholds_file(path: Path) -> Document:
     with reading(path) as file:
         return read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
 

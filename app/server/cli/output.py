@@ -58,11 +58,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: int =
 
 
 def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
+    """Write a share as a percentage. Only all is 100.0%, and only none is 0.0%."""
+    if share is None:
+        return "-"
+    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
 def span(edges: tuple[float, float] | None) -> str:
-    return "-" if edges is None else f"{edges[0] * 100:.1f}-{edges[1]:.1%}"
+    return "-" if edges is None else f"{percent(edges[0])[:-1]}-{percent(edges[1])}"
 
 
 def decimal(value: float | None) -> str:

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from app.server.cli.fetch import fetch, validated
 from app.server.cli.output import STANDARD_OUTPUT, note, write_out
 from jevboard.errors import InputError
+from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
 
 
 def pull(
@@ -16,8 +18,6 @@ def pull(
     timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.1, max=3600, help="When to give up.")] = 30,
 ) -> None:
     """Fetch a thresholds.json with the token in JEVBOARD_TOKEN. Any failure leaves the last good file as it is."""
-    from app.server.cli.fetch import fetch, validated
-
     current = None if out == STANDARD_OUTPUT else _good_file(Path(out))
     try:
         fetched = fetch(url, os.environ.get("JEVBOARD_TOKEN", "").strip(), current, timeout)
@@ -34,9 +34,6 @@ def pull(
 
 
 def _good_file(path: Path) -> bytes | None:
-    from app.server.cli.fetch import validated
-    from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES
-
     if not path.is_file():
         return None
     with path.open("rb") as file:

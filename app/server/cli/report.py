@@ -2,18 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from app.server.cli.chart import reliability_svg
 from app.server.cli.options import Bins, Cache, Json, keep_apart, read_run
 from app.server.cli.output import decimal, dollars, note, percent, say, say_json, span, table, write_out
-
-if TYPE_CHECKING:
-    from jevboard.evals.report import QuestionReport
-    from jevboard.evals.samples import RunSetup
-    from jevboard.evals.slices import Slice
-    from jevboard.evals.usage import Usage
+from jevboard.evals.questions import COMPOSITE, PRICE_PER_MILLION
+from jevboard.evals.recommend import SOLID_ROWS
+from jevboard.evals.report import QuestionReport, question_report
+from jevboard.evals.samples import RunSetup
+from jevboard.evals.slices import Slice, meta_field, slice_question
+from jevboard.evals.usage import Usage
+from jevboard.formats.problems import counted
 
 _MISTAKES_SHOWN = 5
 
@@ -32,10 +34,6 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Show accuracy, calibration and what each gate would do."""
-    from jevboard.evals.questions import COMPOSITE
-    from jevboard.evals.report import question_report
-    from jevboard.evals.slices import meta_field, slice_question
-
     keep_apart(svg, cache)
     if slice_by:
         meta_field(slice_by)
@@ -58,16 +56,12 @@ def report(
         if slices is not None:
             say("", f"By {slice_by}", *_slices(slices))
     if svg:
-        from app.server.cli.chart import reliability_svg
-
         write_out(str(svg.absolute()), reliability_svg(reports, basis).encode())
         note(f"Wrote {svg}.")
 
 
 def _price() -> float:
     """Return the price of tokens. The settings are read only if it is set, since they load the HTTP client."""
-    from jevboard.evals.questions import PRICE_PER_MILLION
-
     if not os.environ.get("JEVBOARD_PRICE_PER_MILLION"):
         return PRICE_PER_MILLION
     from jevboard.jev.settings import JevSettings, read_settings
@@ -75,9 +69,7 @@ def _price() -> float:
     return read_settings(JevSettings).price_per_million
 
 
-def _heading(source: "RunSetup", rows: int, usage: "Usage") -> list[str]:
-    from jevboard.formats.problems import counted
-
+def _heading(source: RunSetup, rows: int, usage: Usage) -> list[str]:
     by = f", answered by {' and '.join(source.versions)}" if source.versions else ""
     lines = [
         f"{source.model}{by}: {counted(rows, 'row')}.",
@@ -92,7 +84,7 @@ def _heading(source: "RunSetup", rows: int, usage: "Usage") -> list[str]:
     return lines
 
 
-def _question(name: str, found: "QuestionReport", basis: str) -> list[str]:
+def _question(name: str, found: QuestionReport, basis: str) -> list[str]:
     kind = f"composite of {', '.join(found.questions)}" if found.questions else found.type
     lines = [f"{name} ({kind}, n = {found.n:,}{f', {found.unanswered:,} unanswered' * bool(found.unanswered)})"]
     if not found.n:
@@ -126,7 +118,7 @@ def _question(name: str, found: "QuestionReport", basis: str) -> list[str]:
     return lines
 
 
-def _sentences(found: "QuestionReport") -> list[str]:
+def _sentences(found: QuestionReport) -> list[str]:
     lines = [f"Accuracy {percent(found.accuracy)} ({span(found.accuracy_range)})."]
     for basis, measured in found.calibration.items():
         if measured:
@@ -155,9 +147,7 @@ def _sentences(found: "QuestionReport") -> list[str]:
     return lines
 
 
-def _slices(slices: "list[Slice]") -> list[str]:
-    from jevboard.evals.recommend import SOLID_ROWS
-
+def _slices(slices: list[Slice]) -> list[str]:
     rows = (
         [
             s.question,

@@ -3,19 +3,30 @@
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.server.cli.options import Data, Json, Layout, keep_apart
 from app.server.cli.output import dollars, note, say_json, warn
+from app.server.cli.progress import Stop, calls_bar, hold_teller
+from jevboard.compat.providers import caller_for, endpoint_of, provider_from_env
 from jevboard.errors import InputError
-
-if TYPE_CHECKING:
-    from jevboard.formats.config import Config
-    from jevboard.jev.cache_store import CacheStore, RecordCounts
-    from jevboard.jev.caller import Calls
-    from jevboard.jev.engine import Engine, Paid
+from jevboard.evals.questions import DEFAULT_MODEL
+from jevboard.evals.usage import cost_of
+from jevboard.formats.checked import check_file
+from jevboard.formats.config import Config, parse_inline, read_config
+from jevboard.formats.files import naming, reading, seekable
+from jevboard.formats.labeled import DataFile
+from jevboard.formats.limits import MAX_CONFIG_BYTES
+from jevboard.formats.mapping import parse_mapping
+from jevboard.formats.problems import counted, quoted
+from jevboard.formats.recorded import is_name
+from jevboard.jev.cache_store import CacheStore, RecordCounts
+from jevboard.jev.caller import Calls
+from jevboard.jev.engine import Engine, Paid, unmetered_warning
+from jevboard.jev.settings import JevSettings, read_settings
+from jevboard.jev.shelf import shelf_beside
 
 
 def run(
@@ -31,16 +42,6 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Ask Jev about labeled rows, and cache the answers."""
-    from jevboard.compat.providers import caller_for, endpoint_of, provider_from_env
-    from jevboard.evals.usage import cost_of
-    from jevboard.formats.checked import check_file
-    from jevboard.formats.files import naming, seekable
-    from jevboard.formats.labeled import DataFile
-    from jevboard.formats.mapping import parse_mapping
-    from jevboard.jev.cache_store import CacheStore
-    from jevboard.jev.settings import JevSettings, read_settings
-    from jevboard.jev.shelf import shelf_beside
-
     keep_apart(cache, data, config)
     asked, layout = _config(config, question or [], model), parse_mapping(mapping)
     assert asked.model is not None
@@ -71,14 +72,7 @@ def run(
         raise InputError("Not one answer can be scored. Check TYPESAFE_AI_BASE_URL, the model name and the questions.")
 
 
-def _config(path: Path | None, inline: list[str], model: str | None) -> "Config":
-    from jevboard.evals.questions import DEFAULT_MODEL
-    from jevboard.formats.config import Config, parse_inline, read_config
-    from jevboard.formats.files import reading
-    from jevboard.formats.limits import MAX_CONFIG_BYTES
-    from jevboard.formats.problems import quoted
-    from jevboard.formats.recorded import is_name
-
+def _config(path: Path | None, inline: list[str], model: str | None) -> Config:
     given = Config({})
     if path:
         with reading(path) as file:
@@ -91,10 +85,7 @@ def _config(path: Path | None, inline: list[str], model: str | None) -> "Config"
     return Config(questions, model or given.model or DEFAULT_MODEL, given.warnings)
 
 
-def _ask(engine: "Engine", store: "CacheStore", caller: "Calls", cache: Path) -> None:
-    from app.server.cli.progress import Stop, calls_bar, hold_teller
-    from jevboard.formats.problems import counted
-
+def _ask(engine: Engine, store: CacheStore, caller: Calls, cache: Path) -> None:
     finished = False
     tell_of_hold = hold_teller(caller.pacer)
     with Stop() as stop:
@@ -116,9 +107,7 @@ def _ask(engine: "Engine", store: "CacheStore", caller: "Calls", cache: Path) ->
         raise typer.Exit(128 + stop.signal)
 
 
-def _shortcomings(counts: "RecordCounts", spent: "Paid") -> list[str]:
-    from jevboard.jev.engine import unmetered_warning
-
+def _shortcomings(counts: RecordCounts, spent: Paid) -> list[str]:
     found = []
     if counts.unanswered:
         found.append(
@@ -132,9 +121,7 @@ def _shortcomings(counts: "RecordCounts", spent: "Paid") -> list[str]:
     return found
 
 
-def _summary(counts: "RecordCounts", spent: "Paid", cost: float, cache: Path) -> list[str]:
-    from jevboard.formats.problems import counted
-
+def _summary(counts: RecordCounts, spent: Paid, cost: float, cache: Path) -> list[str]:
     by = f" by {' and '.join(counts.answered_by)}" if counts.answered_by else ""
     usable = counted(counts.records - counts.unanswered, "answer")
     rejected = f" Jev rejected {counted(counts.rows_rejected, 'row')}." if counts.rows_rejected else ""

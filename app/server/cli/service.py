@@ -1,5 +1,6 @@
-"""The commands that use the database."""
+"""The commands that use the database. Each imports what it needs when it runs, so that `--help` need not."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -97,8 +98,8 @@ def restore(file: Annotated[Path, typer.Argument(help="A file that `jevboard bac
     note(f"Restored {file}." + (f" The database that it replaced is now {kept}." if kept else ""))
 
 
-def register(app: typer.Typer) -> None:
-    for command in (serve, worker, demo, status, backup, restore):
-        app.command()(command)
-    app.add_typer(service_tokens.commands, name="token")
-    app.add_typer(service_users.commands, name="user")
+COMMANDS: dict[str, Callable[..., None]] = {
+    **{command.__name__: command for command in (serve, worker, demo, status, backup, restore)},
+    "token": service_tokens.commands,
+    "user": service_users.commands,
+}

@@ -1,4 +1,4 @@
-"""What the service's commands share. Heavy imports wait until a command runs: the offline ones start here too."""
+"""What the service's commands share. Heavy imports wait until a command runs."""
 
 import gc
 from collections.abc import Iterator, Sequence

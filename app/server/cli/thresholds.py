@@ -1,19 +1,24 @@
 """`jevboard thresholds`: recommend gates and write thresholds.json."""
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from app.server.cli.options import Cache, Json, Tolerance, keep_apart, read_outcomes
 from app.server.cli.output import STANDARD_OUTPUT, note, percent, say, say_json, span, warn, write_out
+from jevboard.compat.goals import goal_of
 from jevboard.errors import InputError
-
-if TYPE_CHECKING:
-    from jevboard.evals.contract import Document
-    from jevboard.evals.goals import Goal
-    from jevboard.evals.recommend import Gate
-    from jevboard.evals.samples import Evidence
+from jevboard.evals.applying import leading_first
+from jevboard.evals.contract import Document, build_document
+from jevboard.evals.escalating import gates_for
+from jevboard.evals.goals import Goal
+from jevboard.evals.questions import gated_ids
+from jevboard.evals.readers import dropped_gates, hazards
+from jevboard.evals.recommend import Gate, GateStatus, limiting_question
+from jevboard.evals.samples import Evidence
+from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds, thresholds_bytes
 
 _FLAGS = {"resamples": "--bootstrap", "targets": "--target-for", "group_targets": "--group-target"}
 _SCORED = {"bootstrap": "out of bag", "holdout": "on the held-out rows", "none": "on the same rows, which flatters it"}
@@ -67,10 +72,6 @@ def thresholds(
     as_json: Json = False,
 ) -> None:
     """Recommend gates for a goal, and write thresholds.json."""
-    from jevboard.evals.contract import build_document
-    from jevboard.evals.escalating import gates_for
-    from jevboard.formats.thresholds import thresholds_bytes
-
     if (bootstrap is not None) + (holdout is not None) + no_guard > 1:
         raise InputError("Give one guard: --bootstrap, --holdout or --no-guard.")
     goal = _goal(
@@ -149,11 +150,7 @@ def _listed(given: list[str]) -> str | dict[str, list[str]] | None:
     return lists or None
 
 
-def _goal(**fields: Any) -> "Goal":
-    import re
-
-    from jevboard.compat.goals import goal_of
-
+def _goal(**fields: Any) -> Goal:
     try:
         return goal_of(**fields)
     except InputError as error:
@@ -162,7 +159,7 @@ def _goal(**fields: Any) -> "Goal":
         raise InputError(message) from None
 
 
-def _refusal(evidence: "Evidence", gates: "list[Gate]") -> str | None:
+def _refusal(evidence: Evidence, gates: list[Gate]) -> str | None:
     if len(evidence.source.versions) > 1:
         versions = " and ".join(evidence.source.versions)
         return f"The cache mixes the answers of {versions}. Repeat `jevboard run` to have one version answer them all."
@@ -173,14 +170,10 @@ def _refusal(evidence: "Evidence", gates: "list[Gate]") -> str | None:
     return None if any(gate.usable for gate in gates) else "No gate meets the goal."
 
 
-def _hazards(out: str, document: "Document") -> list[str]:
+def _hazards(out: str, document: Document) -> list[str]:
     """Say what could break a reader: a missing composite, or a gate that the file at `out` has and this one lacks."""
-    from jevboard.evals.readers import dropped_gates, hazards
-
     found = hazards(None, document)
     if out != STANDARD_OUTPUT and Path(out).is_file():
-        from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds
-
         try:
             with open(out, "rb") as file:
                 before = read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
@@ -191,11 +184,7 @@ def _hazards(out: str, document: "Document") -> list[str]:
     return found
 
 
-def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]:
-    from jevboard.evals.applying import leading_first
-    from jevboard.evals.questions import gated_ids
-    from jevboard.evals.recommend import GateStatus, limiting_question
-
+def _lines(evidence: Evidence, goal: Goal, gates: list[Gate]) -> list[str]:
     lines = []
     for gate in leading_first(gates):
         if gate.promise:
@@ -214,7 +203,7 @@ def _lines(evidence: "Evidence", goal: "Goal", gates: "list[Gate]") -> list[str]
     return lines
 
 
-def _promises(row: "Gate", goal: "Goal") -> list[str]:
+def _promises(row: Gate, goal: Goal) -> list[str]:
     lines = [f"A row is decided by {', '.join(row.gated)}" + f", with a gate for each {row.by}" * bool(row.by) + "."]
     if row.by and row.in_sample:
         lines.append(
@@ -236,7 +225,7 @@ def _promises(row: "Gate", goal: "Goal") -> list[str]:
     return lines
 
 
-def _sentences(gate: "Gate", goal: "Goal") -> list[str]:
+def _sentences(gate: Gate, goal: Goal) -> list[str]:
     lines = [gate.reason or ""] if gate.in_sample is None else _figures(gate, goal)
     lines += [f"Always escalated for {qid}: {', '.join(names)}." for qid, names in (gate.escalate or {}).items()]
     if plain := gate.plain:
@@ -245,7 +234,7 @@ def _sentences(gate: "Gate", goal: "Goal") -> list[str]:
     return lines
 
 
-def _figures(gate: "Gate", goal: "Goal") -> list[str]:
+def _figures(gate: Gate, goal: Goal) -> list[str]:
     assert gate.in_sample
     measure = "precision" if gate.type == "yes" else "accuracy"
     counted = f"{gate.in_sample.covered:,} of {gate.in_sample.n:,} rows ({percent(gate.handled)})"

@@ -7,11 +7,11 @@ import typer
 
 import jevboard
 from app.housekeeping.sample.tickets import QUESTIONS, tickets
-from app.server.cli.main import app
+from app.server.cli.main import command_line
 from tests.manual import REFERENCE, reference
 from tests.server.cli.shell import write_json, write_lines
 
-ROOT = typer.main.get_command(app)
+ROOT = typer.main.get_command(command_line())
 
 
 def commands(group, path=()):

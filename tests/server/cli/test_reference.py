@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from app.housekeeping.sample.tickets import QUESTIONS, tickets
-from app.server.cli.main import app
+from app.server.cli.main import command_line
 from jevboard.jev.demo import DEMO_VERSIONS, DemoModel
 from tests.evals.runs import generated, records_of, team_records
 from tests.server.cli.shell import read_json, read_lines, write_json, write_lines
@@ -16,7 +16,7 @@ from tests.shared import RECORDED_SETS, shared
 
 
 def test_every_command_and_flag_of_jev_eval_is_taken_with_its_default():
-    ours = typer.main.get_command(app).commands
+    ours = typer.main.get_command(command_line()).commands
     theirs = jev_eval.cli.build_parser()._subparsers._group_actions[0].choices
     assert len(theirs) == 6
     for name, parser in theirs.items():

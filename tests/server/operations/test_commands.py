@@ -69,5 +69,6 @@ def test_status_leaves_no_database_behind(site, jevboard, tmp_path):
 
 
 def test_the_offline_commands_do_not_pay_for_the_server_s_imports():
-    code = "import sys, app.server.cli.main; print(*{'sqlalchemy', 'fastapi', 'dbos', 'uvicorn'} & set(sys.modules))"
+    loaded = "{'sqlalchemy', 'fastapi', 'dbos', 'uvicorn'} & set(sys.modules)"
+    code = f"import sys; from app.server.cli.main import command_line; command_line(); print(*{loaded})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"

@@ -3,7 +3,7 @@ import re
 import typer
 
 from app.core.settings import Settings
-from app.server.cli import service
+from app.server.cli.main import command_line
 from tests.databases import one_database
 from tests.manual import ROOT, reference
 
@@ -43,10 +43,8 @@ def leaves(command, path):
 
 
 def test_every_service_command_is_documented_with_its_options():
-    app = typer.Typer()
-    service.register(app)
     usages = re.findall(r"^\| `(jevboard .*?)`", reference("commands.md"), re.MULTILINE)
-    commands = dict(leaves(typer.main.get_command(app), "jevboard"))
+    commands = dict(leaves(typer.main.get_command(command_line("serve")), "jevboard"))
     assert len(usages) == len(commands)
     for path, command in commands.items():
         (usage,) = [usage for usage in usages if f"{usage} ".startswith(f"{path} ")]
