@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Match
 from starlette.types import Receive, Scope, Send
 
 from app.core.db.tables.accounts import Role
-from app.core.kit.actors import LOGIN_COOKIE, Actor, Member, bearers, digest, login_actor, token_actor
+from app.core.kit.actors import LOGIN_COOKIE, Actor, Member, allows, bearers, digest, login_actor, token_actor
 from app.core.kit.errors import Forbidden, Unauthenticated
 from app.core.kit.inputs import MAX_BODY_BYTES
 from app.core.kit.mirror import Mirror, Promptly
@@ -45,7 +45,7 @@ class Permission:
 
     @cached_property
     def admitted(self) -> frozenset[Role]:
-        enough = {role for role in Role if self.role is None or Actor("", role).can(self.role)}
+        enough = {role for role in Role if self.role is None or allows(role, self.role)}
         return frozenset(enough | ({Role.LABELER} if self.labelers else set()))
 
     async def __call__(self, request: Request) -> Actor | None:

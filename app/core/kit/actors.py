@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, false, select, true
+from sqlalchemy import ColumnElement, SQLColumnExpression, false, select, true
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import engine, transaction
@@ -18,6 +18,17 @@ from app.core.kit.errors import Forbidden
 ROLES: tuple[str, ...] = tuple(role for role in Role if role not in (Role.SERVICE, Role.LABELER))  # each above the last
 LOGIN_COOKIE = "jevboard_login"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+def allows(held: str, needed: str) -> bool:
+    """Say whether one role may do what another may. A service reads and sends decisions, as an editor also may."""
+    if held == Role.SERVICE:
+        return needed in (Role.READER, Role.SERVICE)
+    return held in ROLES[ROLES.index(Role.EDITOR if needed == Role.SERVICE else needed) :]
+
+
+def _may_label(role: Role) -> bool:
+    return role == Role.LABELER or allows(role, Role.EDITOR)
 
 
 @dataclass(frozen=True)
@@ -41,12 +52,10 @@ class Actor:
 
     @property
     def labels(self) -> bool:
-        return self.role == Role.LABELER or self.can(Role.EDITOR)
+        return _may_label(self.role)
 
     def can(self, role: str) -> bool:
-        if Role.SERVICE in (role, self.role):
-            return role in (Role.READER, Role.SERVICE) and (self.role == Role.SERVICE or self.can(Role.EDITOR))
-        return self.role in ROLES[ROLES.index(role) :]
+        return allows(self.role, role)
 
     @property
     def limited(self) -> bool:
@@ -58,16 +67,16 @@ class Actor:
         return (self.role,)
 
     def can_somewhere(self, role: str) -> bool:
-        return any(held in ROLES[ROLES.index(role) :] for held in self.roles)
+        return any(allows(held, role) for held in self.roles)
 
     def sees(self, project_id: int | None) -> bool:
         return self.project_id in (None, project_id)
 
-    def seeing(self, project_id: Any, role: Role | None = None) -> ColumnElement[bool]:
+    def seeing(self, project_id: SQLColumnExpression[Any], role: Role | None = None) -> ColumnElement[bool]:
         """Match the projects that they see, as a condition on a column. A `role` keeps those where they have it."""
         return true() if self.project_id is None else project_id == self.project_id
 
-    def labeling(self, project_id: Any) -> ColumnElement[bool]:
+    def labeling(self, project_id: SQLColumnExpression[Any]) -> ColumnElement[bool]:
         """Match the projects in which they may label, as a condition on a column."""
         return self.seeing(project_id) if self.labels else false()
 
@@ -99,16 +108,12 @@ class Member(Actor):
     def sees(self, project_id: int | None) -> bool:
         return self._held.get(project_id or 0) in self.admitted
 
-    def seeing(self, project_id: Any, role: Role | None = None) -> ColumnElement[bool]:
-        enough = ROLES[ROLES.index(role) :] if role else tuple(Role)
-        among: ColumnElement[bool] = project_id.in_(
-            [one for one, held in self._held.items() if self.sees(one) and held in enough]
-        )
-        return among
+    def seeing(self, project_id: SQLColumnExpression[Any], role: Role | None = None) -> ColumnElement[bool]:
+        seen = [one for one, held in self._held.items() if self.sees(one) and (role is None or allows(held, role))]
+        return project_id.in_(seen)
 
-    def labeling(self, project_id: Any) -> ColumnElement[bool]:
-        among: ColumnElement[bool] = project_id.in_([one for one, held in self._held.items() if Actor("", held).labels])
-        return among
+    def labeling(self, project_id: SQLColumnExpression[Any]) -> ColumnElement[bool]:
+        return project_id.in_([one for one, held in self._held.items() if _may_label(held)])
 
     def enter(self, project_id: int | None) -> bool:
         if (role := self._held.get(project_id or 0)) is None:

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from functools import cache, partial
 from importlib.metadata import version
+from inspect import getmembers, isfunction
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -17,6 +18,7 @@ from starlette.datastructures import FormData
 
 from app.core.assets import STATIC, TEMPLATES
 from app.core.kit import wording
+from app.core.kit.complaints import for_a_page
 from app.core.kit.errors import status_of
 from app.core.kit.inputs import text_of
 from app.core.kit.lists import lists_as_typed
@@ -26,7 +28,8 @@ from jevboard.errors import InputError
 from jevboard.evals.contract import together
 from jevboard.evals.evidence import floor_of
 from jevboard.evals.health_words import floor_in_words
-from jevboard.evals.questions import label_names
+from jevboard.evals.intervals import outwards
+from jevboard.evals.questions import label_name, label_names
 from jevboard.version import __version__
 
 # Files that installed packages bring, by the paths at which they are served.
@@ -69,7 +72,8 @@ def _typed(context: Context, name: str, default: Any = "") -> Any:
 templates = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined)
 # Jinja's own marks its result as safe, which it is not between the double quotes of an attribute.
 templates.filters["tojson"] = partial(json.dumps, separators=(",", ":"))
-templates.filters.update({function.__name__: function for function in wording.FILTERS})
+templates.filters.update(each for each in getmembers(wording, isfunction) if each[1].__module__ == wording.__name__)
+templates.filters.update(for_a_page=for_a_page, label_name=label_name, outwards=outwards)
 templates.globals.update(
     url=url,
     api_url=lambda path, **query: url(API + path, **query),

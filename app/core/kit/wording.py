@@ -1,13 +1,12 @@
-"""Numbers and values as people read them. Each is a template filter."""
+"""Numbers and values as people read them. Each function that is defined here is a template filter."""
 
 import json
 from datetime import datetime
 from typing import Any
 
 from app.core.db.tables.base import now
-from app.core.kit.complaints import for_a_page
-from jevboard.evals.intervals import Range, outwards
-from jevboard.evals.questions import COMPOSITE, label_name
+from jevboard.evals.intervals import Range
+from jevboard.evals.questions import COMPOSITE
 
 NOTHING = "–"
 
@@ -98,25 +97,3 @@ def gist(state: Any, most: int = 160) -> str:
     """Give one line of a state: an object's values, without its keys."""
     line = " · ".join(map(text, state.values())) if isinstance(state, dict) else text(state)
     return line if len(line) <= most else line[: most - 1] + "…"
-
-
-FILTERS = (
-    percent,
-    target,
-    span,
-    outwards,
-    number,
-    cut,
-    dollars,
-    count,
-    duration,
-    ago,
-    p_value,
-    gate_name,
-    happening,
-    kind_name,
-    text,
-    gist,
-    label_name,
-    for_a_page,
-)

@@ -26,22 +26,21 @@ def serve(
     # Imported last, so that the two processes load their code side by side.
     with loading_code():
         from app.server import features
-        from app.server.web import processes
+        from app.server.web import process
 
         features.routes()
         features.register_tasks()
-    processes.serve(child)
+    process.serve(child)
 
 
 def worker(of_server: Annotated[bool, typer.Option("--of-server", hidden=True)] = False) -> None:
     """Do the background work for `serve --no-worker`."""
     start()
     with loading_code():
-        from app.server import features
-        from app.server.web import processes
+        from app.server import features, worker_process
 
         features.register_tasks()
-    processes.work(of_server=of_server)
+    worker_process.work(of_server=of_server)
 
 
 def demo() -> None:

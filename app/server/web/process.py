@@ -1,35 +1,29 @@
-"""The two long-running processes, from start to a clean stop."""
+"""The web process, from start to a clean stop."""
 
 import errno
-import logging
 import os
-import signal
 import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
-from types import FrameType
 
 import uvicorn
 
 from app.access.accounts.links import first_admin_link
 from app.core.assets import TEMPLATES
 from app.core.db import sqlite_files
-from app.core.db.engine import engine, transaction
+from app.core.db.engine import transaction
 from app.core.jobs import queue
-from app.core.jobs.child import ChildWorker, follow_server
+from app.core.jobs.child import ChildWorker
 from app.core.kit.render import templates
 from app.core.settings import settings
-from app.server.startup import prepare_storage
+from app.server.startup import long_running, on_stop_signal
 from app.server.web.factory import create_app
 from jevboard.errors import InputError
-from jevboard.version import __version__
-
-log = logging.getLogger("app")
 
 _REQUEST_GRACE_SECONDS = 10
 # While a report keeps a thread busy, the event loop waits this long for the GIL after every system call.
@@ -67,13 +61,13 @@ def serve(child: ChildWorker | None) -> None:
     with ExitStack() as stack:
         with _explaining_address():
             listener = stack.enter_context(_bound(chosen.host, chosen.port))
-        _prepare(stack)
+        stack.enter_context(long_running())
         if file := chosen.sqlite_file:
             taken = f"Another Jevboard server is using {file}. SQLite allows one; Postgres allows more."
             stack.enter_context(sqlite_files.claimed(file, "server", otherwise=taken))
         server = _Server(_uvicorn_config())
         stop = partial(setattr, server, "should_exit", True)
-        _on_stop_signal(stop)
+        on_stop_signal(stop)
         if child:
             stack.callback(child.stop)
             child.start(give_up=stop)
@@ -94,64 +88,6 @@ def serve(child: ChildWorker | None) -> None:
     last_resort.start()
     if child and child.refused:
         raise InputError("The server has stopped, since its worker cannot start.")
-
-
-def work(*, of_server: bool) -> None:
-    from app.core.jobs import worker  # the web process starts without DBOS
-
-    with ExitStack() as stack:
-        if of_server:
-            follow_server(queue.wake)
-            prepare_storage()
-        else:
-            _prepare(stack)
-            if not settings().base_url:
-                log.warning(
-                    "JEVBOARD_BASE_URL is not set, so the links in this worker's webhook messages start with %s. "
-                    "Set it to the address at which people reach the server.",
-                    settings().public_url,
-                )
-        # Not an Event: its lock may be held by the very thread that the signal interrupts.
-        stop: list[bool] = []
-        _on_stop_signal(lambda: stop.append(True))
-        with worker.running():
-            log.info("The worker has started, as process %d", os.getpid())
-            while not stop:
-                time.sleep(0.1)
-            log.info("Waiting for calls in flight. Press Ctrl+C again to stop without their answers.")
-        log.info("The worker has stopped")
-
-
-def _prepare(stack: ExitStack) -> None:
-    chosen = settings()
-    prepare_storage()
-    stack.callback(engine().dispose)
-    if not chosen.sqlite_file:
-        from app.core.db import postgres
-
-        stack.enter_context(postgres.watching_for_frozen())
-    key = "a key is set" if chosen.api_key else "no key is set"
-    log.info("Jevboard %s on %s. Jev is at %s, and %s.", __version__, chosen.database_name, chosen.endpoint, key)
-    for name in chosen.connections:
-        log.info("The connection %s is at %s.", name, chosen.all_connections[name].host)
-
-
-def _on_stop_signal(stop: Callable[[], None]) -> None:
-    """Call `stop` on Ctrl+C or SIGTERM, and end at once on a second Ctrl+C.
-
-    A second SIGTERM changes nothing, since `make` and shells pass on one that their whole group was sent.
-    """
-    asked = False
-
-    def handle(number: int, _: FrameType | None) -> None:
-        nonlocal asked
-        if asked and number == signal.SIGINT:
-            os._exit(128 + number)
-        asked = True
-        stop()
-
-    signal.signal(signal.SIGINT, handle)
-    signal.signal(signal.SIGTERM, handle)
 
 
 def _uvicorn_config() -> uvicorn.Config:
