@@ -83,10 +83,6 @@ def erase(session: Session, among: ColumnElement[bool], concerned: Callable[[Job
         files.remove(job.file)
 
 
-def latest(session: Session, kind: JobKind, subject_id: int) -> Job | None:
-    return session.scalar(select(Job).where(Job.kind == kind, Job.subject_id == subject_id).order_by(Job.id.desc()))
-
-
 def listed(project_id: int) -> Select[Job]:
     return select(Job).where(Job.project_id == project_id).order_by(Job.id.desc())
 

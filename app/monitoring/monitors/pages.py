@@ -14,6 +14,7 @@ from app.core.db.tables.webhooks import Webhook, hearing
 from app.core.jobs.status import worker_alive
 from app.core.kit import schedules
 from app.core.kit.access import Editor, Viewer, page_router
+from app.core.kit.complaints import for_a_page
 from app.core.kit.errors import Conflict
 from app.core.kit.inputs import Body, Typed, parse, text_of
 from app.core.kit.lookup import Db, PathProject, project_of
@@ -75,7 +76,7 @@ def schedule_preview(request: Request, _: Viewer, project: PathProject) -> Respo
     try:
         schedule = parse(_Schedule, request.query_params, cron=_cron(request.query_params))
     except InputError as error:
-        return render(request, "monitoring/monitors/schedule.html", ticks=[], problem=error.detail)
+        return render(request, "monitoring/monitors/schedule.html", ticks=[], problem=for_a_page(error))
     return render(
         request, "monitoring/monitors/schedule.html", ticks=schedules.upcoming(schedule.cron, schedule.timezone)
     )
@@ -125,7 +126,7 @@ def run_now(actor: Editor, session: Db, monitor: PathMonitor) -> Response:
         ticks.run_now(session, actor.name, monitor)
     except Conflict as error:
         # It may have been counted as a failed tick, which no reload must repeat.
-        return show_once(f"/monitors/{monitor.id}", refused=error.detail[:400])
+        return show_once(f"/monitors/{monitor.id}", refused=for_a_page(error)[:400])
     return redirect(f"/monitors/{monitor.id}")
 
 

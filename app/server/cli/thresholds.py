@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from app.server.cli.options import Cache, Json, Tolerance, keep_apart, read_outcomes
+from app.server.cli.options import Cache, Json, Tolerance, keep_apart, read_outcomes, read_thresholds_file
 from app.server.cli.output import STANDARD_OUTPUT, note, percent, say, say_json, span, warn, write_out
 from jevboard.compat.goals import goal_of
 from jevboard.errors import InputError
@@ -18,7 +18,7 @@ from jevboard.evals.questions import gated_ids
 from jevboard.evals.readers import dropped_gates, hazards
 from jevboard.evals.recommend import Gate, GateStatus, limiting_question
 from jevboard.evals.samples import Evidence
-from jevboard.formats.thresholds import MAX_THRESHOLDS_BYTES, read_thresholds, thresholds_bytes
+from jevboard.formats.thresholds import thresholds_bytes
 
 _FLAGS = {"resamples": "--bootstrap", "targets": "--target-for", "group_targets": "--group-target"}
 _SCORED = {"bootstrap": "out of bag", "holdout": "on the held-out rows", "none": "on the same rows, which flatters it"}
@@ -175,8 +175,7 @@ def _hazards(out: str, document: Document) -> list[str]:
     found = hazards(None, document)
     if out != STANDARD_OUTPUT and Path(out).is_file():
         try:
-            with open(out, "rb") as file:
-                before = read_thresholds(file.read(MAX_THRESHOLDS_BYTES + 1))
+            before = read_thresholds_file(Path(out))
         except InputError:
             return found
         if dropped := dropped_gates(before, document):

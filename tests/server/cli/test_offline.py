@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from app.server.cli.output import percent
 from jevboard import __version__
 from tests.evals.promised import file_with
 from tests.evals.runs import TEAM, generated, in_languages, record, team_records, urgent_records
@@ -20,6 +21,10 @@ CHECK = "check --cache new.jsonl --thresholds thresholds.json"
 @pytest.fixture(autouse=True)
 def _cache(shell):
     write_lines("run.jsonl", generated(0))
+
+
+def test_only_all_is_printed_as_100_percent():
+    assert [percent(share) for share in (0, 0.0001, 0.5, 0.9999, 1)] == ["0.0%", "0.1%", "50.0%", "99.9%", "100.0%"]
 
 
 def test_version(shell):
