@@ -22,7 +22,7 @@ _PAGE_ROWS = 100
 
 
 class _Cell(NamedTuple):
-    """What one answer is to. A state that is text has no order of keys."""
+    """One question about one state. A state that is text has no order of keys."""
 
     key: Key
     state_order: str | None

@@ -60,7 +60,7 @@ class Calls(Protocol):
 
 
 class Caller:
-    """Everything but the calls themselves happens on the thread that calls `run`.
+    """Makes calls on a pool of threads. Everything else happens on the thread that calls `run`.
 
     A call keeps its place among those in flight until its result is stored, so a crash repeats at most `concurrency`.
     Until the server has answered once, and during an outage, calls go one at a time.

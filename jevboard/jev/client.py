@@ -103,7 +103,7 @@ def version_in(answered_as: str | None, asked_for: str) -> str | None:
 
 
 class Client:
-    """Safe to share between threads. It makes one attempt a call; retrying is the Caller's."""
+    """Calls one model, from any number of threads. It makes one attempt a call, and the Caller retries."""
 
     def __init__(
         self,

@@ -40,7 +40,7 @@ _BUILDS = dict(zip(DEMO_VERSIONS, [_Build(20_000, 2.6), _Build(50, 3.2)], strict
 
 
 class DemoModel:
-    """Deterministic, and safe to share between threads."""
+    """Answers as one version of the demo model. It is deterministic, and safe to share between threads."""
 
     def __init__(self, version: str) -> None:
         if version not in _BUILDS:

@@ -57,7 +57,7 @@ class Store(Protocol):
         """Yield what the rows still lack, a page at a time. A question that this run has asked is not yielded again."""
 
     def keep(self, results: list[Result], paid: Paid) -> None:
-        """Put these where a crash cannot lose them."""
+        """Store results and their cost, so that a crash cannot lose them."""
 
 
 class Engine:

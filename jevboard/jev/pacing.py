@@ -13,7 +13,7 @@ NOTICEABLE_HOLD = 5.0  # seconds; people are told of a longer one
 
 
 class Pacer:
-    """For one thread. `rate` and `hold_until` (wall-clock seconds) are all that must outlive it."""
+    """Spaces one thread's calls. `rate` and `hold_until` (wall-clock seconds) are all that must outlive it."""
 
     def __init__(
         self, limit: float, rate: float | None = None, hold_until: float = 0.0, clock: Callable[[], float] = time.time

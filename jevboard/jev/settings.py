@@ -18,53 +18,6 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FRAMING = {"content-length", "content-encoding", "transfer-encoding"}
 
 
-class JevSettings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="JEVBOARD_", env_ignore_empty=True, allow_inf_nan=False, hide_input_in_errors=True
-    )
-
-    api_key: SecretStr | None = Field(None, validation_alias=AliasChoices("JEV_API_KEY", "TYPESAFE_API_KEY"))
-    jev_url: str = Field(
-        DEFAULT_BASE_URL, validation_alias=AliasChoices("TYPESAFE_AI_BASE_URL", "TYPESAFE_BASE_URL"), repr=False
-    )
-    jev_headers: Annotated[dict[str, str], NoDecode] = Field({}, repr=False)
-    rate_limit: float = Field(20, gt=0)
-    concurrency: int = Field(32, ge=1, le=1024)
-    timeout: float = Field(30, gt=0, le=3600)
-    outage_seconds: float = Field(OUTAGE_SECONDS, gt=0)
-    price_per_million: float = Field(PRICE_PER_MILLION, ge=0)
-
-    @field_validator("jev_url")
-    @classmethod
-    def _is_http(cls, url: str) -> str:
-        return http_url(url)
-
-    @field_validator("jev_headers", mode="before")
-    @classmethod
-    def _are_headers(cls, given: Any) -> dict[str, str]:
-        return checked_headers(given)
-
-    @property
-    def endpoint(self) -> str:
-        return endpoint_name(self.jev_url)
-
-    @property
-    def can_call(self) -> bool:
-        """Say whether calls can be made. TypeSafe needs a key, and a self-hosted server may not."""
-        return self.api_key is not None or self.endpoint != DEFAULT_BASE_URL
-
-    @property
-    def secrets(self) -> list[str]:
-        key = self.api_key.get_secret_value() if self.api_key else None
-        return secrets_of(self.jev_url, key, self.jev_headers)
-
-    def client(self, model: str) -> Client:
-        key = self.api_key.get_secret_value() if self.api_key else None
-        return Client(
-            self.jev_url, key, model, timeout=self.timeout, connections=self.concurrency, headers=self.jev_headers
-        )
-
-
 def checked_headers(given: Any) -> dict[str, str]:
     try:
         headers = json.loads(given) if isinstance(given, str) else given
@@ -89,6 +42,46 @@ def http_url(url: str) -> str:
     if not sound or parts.query or parts.fragment:
         raise ValueError("must be an address that starts with http:// or https://, with no ? or #")
     return url.strip().rstrip("/")
+
+
+class JevSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="JEVBOARD_", env_ignore_empty=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
+
+    api_key: SecretStr | None = Field(None, validation_alias=AliasChoices("JEV_API_KEY", "TYPESAFE_API_KEY"))
+    jev_url: str = Field(
+        DEFAULT_BASE_URL, validation_alias=AliasChoices("TYPESAFE_AI_BASE_URL", "TYPESAFE_BASE_URL"), repr=False
+    )
+    jev_headers: Annotated[dict[str, str], NoDecode] = Field({}, repr=False)
+    rate_limit: float = Field(20, gt=0)
+    concurrency: int = Field(32, ge=1, le=1024)
+    timeout: float = Field(30, gt=0, le=3600)
+    outage_seconds: float = Field(OUTAGE_SECONDS, gt=0)
+    price_per_million: float = Field(PRICE_PER_MILLION, ge=0)
+
+    _is_http = field_validator("jev_url")(http_url)
+    _are_headers = field_validator("jev_headers", mode="before")(checked_headers)
+
+    @property
+    def endpoint(self) -> str:
+        return endpoint_name(self.jev_url)
+
+    @property
+    def can_call(self) -> bool:
+        """Say whether calls can be made. TypeSafe needs a key, and a self-hosted server may not."""
+        return self.api_key is not None or self.endpoint != DEFAULT_BASE_URL
+
+    @property
+    def secrets(self) -> list[str]:
+        key = self.api_key.get_secret_value() if self.api_key else None
+        return secrets_of(self.jev_url, key, self.jev_headers)
+
+    def client(self, model: str) -> Client:
+        key = self.api_key.get_secret_value() if self.api_key else None
+        return Client(
+            self.jev_url, key, model, timeout=self.timeout, connections=self.concurrency, headers=self.jev_headers
+        )
 
 
 Settings = TypeVar("Settings", bound=JevSettings)

@@ -54,7 +54,7 @@ def order_hash(value: Any) -> str:
 
 
 class Shelf:
-    """Lines wait in a temporary file, since each repeats its question and all may not fit in memory."""
+    """Holds the answers beside a cache. Their lines wait in a temporary file, since they may not fit in memory."""
 
     def __init__(self, file: BinaryIO, cache: Path | None = None) -> None:
         self.warnings: list[str] = []

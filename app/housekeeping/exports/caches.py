@@ -10,10 +10,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run, RunRow
+from app.data.datasets.rows import read_at
 from app.data.datasets.sealed import hidden_positions, seal_hiding
 from app.runs.asking import answers
 from app.runs.asking.details import RowDetail, details_at, fit_of
-from app.runs.asking.positions import pages_of, read_page, rows_within
+from app.runs.asking.positions import pages_of, rows_within
 from jevboard.formats.cache import cache_line, cache_record
 from jevboard.formats.hashes import pairing_hash
 
@@ -82,7 +83,7 @@ class PlainRows:
         calls = answers.calls(self.session, {call_id for _, _, call_id in found.values()})
         endings = {call_id: self._ending(*call) for call_id, call in calls.items()}
         texts = {}
-        for row in read_page(self.session, self.run.dataset_version, page):
+        for row in read_at(self.session, self.run.dataset_version, page).values():
             head = f'{self.model}{row.position}, "state_hash": "{row.state_hash}", '
             try:
                 link, about = links[row.position], f', "meta": {_spaced(row.meta_json)}, "state_chars": {row.chars}, '

@@ -1,3 +1,5 @@
+"""The jobs that write each kind of download."""
+
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.baselines import Baseline

@@ -20,7 +20,7 @@ from app.data.datasets.rows import in_pages, label_fit, read_at
 from app.data.datasets.sealed import outcomes_without, seal_hiding, seal_of
 from app.runs.asking.arrays import Arrays, Files, as_json, from_json, keep_files, kept, npz
 from app.runs.asking.checkpoints import OWN, checkpoint, kept_counts, kept_gold
-from app.runs.asking.positions import as_array, index_of, pages_of, read_page, rows_at, rows_within
+from app.runs.asking.positions import as_array, index_of, pages_of, rows_at, rows_within
 from app.runs.asking.scores import record_type
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Counts
@@ -243,7 +243,7 @@ def _usage(run: Run, outcomes: Outcomes, records: NDArray[np.void]) -> Usage:
 def _metas(session: Session, run: Run) -> Iterator[str]:
     for page in pages_of(run):
         if run.dataset_version:
-            yield from (row.meta_json for row in read_page(session, run.dataset_version, page))
+            yield from (row.meta_json for row in read_at(session, run.dataset_version, page).values())
         else:
             query = select(RunRow.imported).where(rows_within(run.id, page)).order_by(RunRow.position)
             for imported in session.scalars(query):

@@ -115,7 +115,7 @@ def connect(project: Project, name: str, connection: Connection) -> Iterator[Mod
 
 @dataclass(frozen=True)
 class _Unreachable:
-    """Fails at the first call and no sooner, so that a run which is all cached needs no key."""
+    """A model that fails at its first call and no sooner, so that a run which is all cached needs no key."""
 
     fault: RunFault
 

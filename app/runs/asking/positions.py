@@ -5,12 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 from sqlalchemy import ColumnElement
-from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunRow
-from app.data.datasets.rows import PAGE_ROWS, StoredRow, read_at, read_range
+from app.data.datasets.rows import PAGE_ROWS
 from jevboard.evals.arrays import Ints
 
 
@@ -30,12 +29,6 @@ def rows_at(run: Run, positions: Collection[int]) -> ColumnElement[bool]:
     return (RunRow.run_id == run.rows_id) & among(RunRow.position.expression, positions)
 
 
-def read_page(session: Session, version: DatasetVersion, page: Sequence[int]) -> list[StoredRow]:
-    if page[-1] - page[0] < len(page):
-        return read_range(session, version, page[0], page[-1] + 1)
-    return list(read_at(session, version, page).values())
-
-
 def state_length_bound(version: DatasetVersion) -> Callable[[int], int]:
     """Return a function that gives at least the length of the state at a position, without reading the state."""
     longest: dict[int, int] = {number - 1: chars for chars, number in version.census["longest"]}
@@ -49,7 +42,7 @@ def index_of(run: Run, positions: Ints) -> Ints:
     return positions - own.start if isinstance(own, range) else np.searchsorted(own, positions).astype(np.int32)
 
 
-def those_in(run: Run, positions: Ints) -> Ints:
+def positions_in(run: Run, positions: Ints) -> Ints:
     """Keep the positions that the run has."""
     own = run.positions
     inside = (positions >= own.start) & (positions < own.stop) if isinstance(own, range) else np.isin(positions, own)

@@ -17,10 +17,10 @@ from app.core.db.engine import transaction
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.runs import Run, RunKind, RunRow
 from app.core.jobs.fence import still_ours
-from app.data.datasets.rows import ERASED_JSON, label_fit
+from app.data.datasets.rows import ERASED_JSON, label_fit, read_at
 from app.runs.asking import answers, models, progress
 from app.runs.asking.answers import NewCall
-from app.runs.asking.positions import pages_of, read_page, rows_within
+from app.runs.asking.positions import pages_of, rows_within
 from app.runs.asking.scores import Answered, Packer, StoredAnswer
 from jevboard.jev.caller import Ask, Result
 from jevboard.jev.client import Reply, version_in
@@ -115,7 +115,7 @@ class RunStore:
                     row.state_json,
                     version,
                 )
-                for row in read_page(session, self._dataset, page)
+                for row in read_at(session, self._dataset, page).values()
                 if row.position not in stored
             ]
             if self._source:

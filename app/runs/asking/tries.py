@@ -22,8 +22,9 @@ Wording = tuple[str, str]  # the digest of the questions, and the model with its
 
 @dataclass(frozen=True)
 class Tries:
-    """Of a run's rows, its own wording included. On sealed rows, `unsealed` of them were asked outside an opening.
+    """The `count` of wordings tried on a run's rows, its own included.
 
+    On sealed rows, the seal was `opened` for some of them, and `unsealed` of them were asked outside an opening.
     `chosen_here` says that the run's wording could have been picked over another for how it did on these rows.
     A `candidate` counts only what came before it.
     """

@@ -43,9 +43,9 @@ def arrange(names: list[str], cells: list[Confusion]) -> ConfusionTable:
         hits = counts.get((name, name), 0)
         lines.append(LabelLine(name, Share.of(hits, gold[name]), Share.of(hits, predicted[name]), worst.get(name)))
     if not (matrix := len(names) <= _MATRIX_LABELS):
-        lines = sorted((line for line in lines if gold[line.name] or predicted[line.name]), key=_fewest_missed)
+        lines = sorted((line for line in lines if gold[line.name] or predicted[line.name]), key=_most_missed_first)
     return ConfusionTable(matrix, names, counts, lines, mix_ups[:_MIX_UPS])
 
 
-def _fewest_missed(line: LabelLine) -> int:
+def _most_missed_first(line: LabelLine) -> int:
     return line.recall.hits - line.recall.n

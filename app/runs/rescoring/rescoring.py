@@ -19,7 +19,7 @@ from app.runs.asking import columns
 from app.runs.asking.arrays import keep_files
 from app.runs.asking.checkpoints import Changes, changes_of, checkpoint, kept_places
 from app.runs.asking.lifecycle import start_rescore_job
-from app.runs.asking.positions import as_array, index_of, those_in
+from app.runs.asking.positions import as_array, index_of, positions_in
 from app.runs.asking.service import derived_run, require_done, rows_of
 from jevboard.evals.arrays import Ints
 from jevboard.evals.counts import Cells
@@ -55,7 +55,7 @@ def rescore(session: Session, actor: Actor, source: Run, version: DatasetVersion
 def _adjust(session: Session, run: Run) -> bool:
     """Finish the run at the cost of its changed rows, if they are few and none has gained or lost a label.
 
-    One that has moves every later row to another cross-validation fold.
+    A row that gains or loses a label moves every later row to another cross-validation fold.
     """
     earlier, positions = _changed(session, run)
     if earlier is None or earlier.usage is None:
@@ -105,7 +105,7 @@ def _changed(session: Session, run: Run) -> tuple[Run | None, Ints]:
         Correction.dataset_id == version.dataset_id,
         Correction.version.between(rows_of(earlier).number + 1, version.number),
     )
-    return earlier, those_in(run, np.unique(np.array(session.scalars(corrected).all(), np.int32)))
+    return earlier, positions_in(run, np.unique(np.array(session.scalars(corrected).all(), np.int32)))
 
 
 def _read_alike(run: Run, earlier: DatasetVersion, later: DatasetVersion) -> bool:
