@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from operator import itemgetter
 from typing import Any
 
@@ -123,6 +124,11 @@ def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[
     # Postgres cannot count these, so it looks each one up. Shown many, it scans a table that it has not yet analysed.
     each = cast(func.json_array_elements_text(cast(listed, JSON)), BigInteger if is_number else Text)
     return column == any_(func.array(select(each).scalar_subquery()))
+
+
+def upsert(table: Any) -> Any:
+    """Start an INSERT that can say what to do on a conflict. Each database has its own, with the same methods."""
+    return import_module(f"sqlalchemy.dialects.{engine().dialect.name}").insert(table)
 
 
 def insert_many(session: Session, table: Any, rows: Sequence[dict[str, Any]]) -> None:

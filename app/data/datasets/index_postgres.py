@@ -6,9 +6,9 @@ Its two tables are derived and exist on Postgres alone, so they are not among `a
 from collections.abc import Iterator
 
 from sqlalchemy import Integer, Text, column, delete, select, table, text
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from app.core.db.engine import upsert
 from app.core.db.tables.datasets import Dataset
 
 _TEXTS = table("search_texts", column("dataset_id", Integer), column("position", Integer), column("words", Text))
@@ -39,7 +39,7 @@ def add(session: Session, dataset: Dataset, entries: list[tuple[int, str]]) -> N
     statement = f"INSERT INTO search_texts SELECT :dataset, position, words FROM {_GIVEN} ON CONFLICT DO NOTHING"
     session.execute(text(statement), _given(dataset, entries))
     progress = {"indexed": entries[-1][0] + 1}
-    noted = insert(_PROGRESS).values(dataset_id=dataset.id, **progress)
+    noted = upsert(_PROGRESS).values(dataset_id=dataset.id, **progress)
     session.execute(noted.on_conflict_do_update(index_elements=["dataset_id"], set_=progress))
 
 

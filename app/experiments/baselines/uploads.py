@@ -4,9 +4,9 @@ from itertools import islice
 from typing import BinaryIO
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from app.core.db.engine import upsert
 from app.core.db.tables.baselines import Baseline, Prediction
 from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.projects import Project
@@ -46,7 +46,6 @@ def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline
     _refuse_ambiguity(session, project, data)
     checked = check_file(data, progress=lambda rows: work.save(done=rows))
     baseline = baseline_of(session, work) or _begin(session, work, project, order, data, checked)
-    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
     done, keys = work.job.cursor.get("rows", 0), baseline.question_ids
     work.save(stage="storing", done=done, total=checked.census.rows)
     rows = islice(checked.rows(), done, None)
@@ -57,7 +56,7 @@ def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline
             if (answers := {key: row.labels[key] for key in keys if key in row.labels})
         ]
         if predictions:
-            session.connection().execute(insert(Prediction).on_conflict_do_nothing(), predictions)
+            session.connection().execute(upsert(Prediction).on_conflict_do_nothing(), predictions)
         done += len(batch)
         work.save({"rows": done}, done=done)
     audit(session, work.actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)

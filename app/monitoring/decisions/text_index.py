@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ARRAY, BigInteger, ColumnElement, case, delete, func, literal, select, true
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from app.core.db.bulk import insert_tuples
+from app.core.db.engine import upsert
 from app.core.db.tables.decisions import Decision, IndexSegment, IndexShard
 from app.core.db.tables.projects import Project
 from app.core.kit.batches import in_batches
@@ -60,7 +60,7 @@ def forget(session: Session, decision_ids: Iterable[int]) -> None:
     session.flush()
     changed = {"changes": IndexSegment.changes + 1, "indexed": False}
     session.connection().execute(
-        _insert_segment().on_conflict_do_update(index_elements=["number"], set_=changed),
+        upsert(IndexSegment).on_conflict_do_update(index_elements=["number"], set_=changed),
         [{"number": number, "changes": 1, "indexed": False} for number in numbers],
     )
     session.execute(delete(IndexShard).where(IndexShard.segment.in_(numbers)))
@@ -98,7 +98,7 @@ def index_segment(session: Session, number: int) -> None:
     changes = session.scalar(select(IndexSegment.changes).filter_by(number=number)) or 0
     shards = _masks_of(session, number).reshape(_SHARDS, _SHARD_SLOTS)
     unchanged = (IndexSegment.changes == changes) & ~IndexSegment.indexed
-    claim = _insert_segment().values(number=number, changes=changes, indexed=True)
+    claim = upsert(IndexSegment).values(number=number, changes=changes, indexed=True)
     claim = claim.on_conflict_do_update(index_elements=["number"], set_={"indexed": True}, where=unchanged)
     if session.scalar(claim.returning(IndexSegment.changes)) is not None:
         rows = [(number, at, masks.tobytes()) for at, masks in enumerate(shards) if masks.any()]
@@ -169,7 +169,3 @@ def _table_of(numbers: list[int]) -> Any:
     if settings().sqlite_file:
         return func.json_each(json.dumps(numbers)).table_valued("value")
     return func.unnest(literal(numbers, ARRAY(BigInteger))).table_valued("value").render_derived()
-
-
-def _insert_segment() -> sqlite.Insert | postgresql.Insert:
-    return sqlite.insert(IndexSegment) if settings().sqlite_file else postgresql.insert(IndexSegment)

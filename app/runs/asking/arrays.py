@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from app.core.db.engine import upsert
 from app.core.db.read_ahead import KeyedQuery
 from app.core.db.tables.runs import RunArrays
 
@@ -27,9 +27,8 @@ def kept(session: Session, run_id: int, name: str) -> Arrays:
 
 def keep_files(session: Session, run_id: int, files: Files) -> None:
     """Store a run's files. A file that is there already stays, since it was derived from the same rows."""
-    insert = (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert
     for name, data in files.items():
-        session.execute(insert(RunArrays).values(run_id=run_id, name=name, data=data).on_conflict_do_nothing())
+        session.execute(upsert(RunArrays).values(run_id=run_id, name=name, data=data).on_conflict_do_nothing())
 
 
 def npz(arrays: Arrays) -> bytes:
