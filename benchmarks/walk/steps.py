@@ -173,7 +173,7 @@ def _changes(site: Site, ids: Ids) -> dict[str, Any]:
         "/projects/{slug}/candidates": {"model": "jev-latest", "coverage": 0.95},
         "/projects/{slug}/decisions": {"decisions": decisions_on(site, rows)},
         "/projects/{slug}/outcomes": {"outcomes": outcomes_of(rows)},
-        "/projects/{slug}/audits": {"size": 50, "seed": 1},
+        "/projects/{slug}/audits": {"size": 50, "of": "all", "seed": 1},
         "/projects/service/decisions/sample": {"size": 100, "seed": 1},
         "/projects/{slug}/queues": {"run_id": ids["run_id"], "size": 50, "seed": 1},
         "/queues/{queue_id}/next": {},
@@ -220,7 +220,7 @@ def _command(folder: Path, line: str) -> int:
     """Run a command in this process, so that start-up does not hide how its work grows."""
     with chdir(folder):
         result = CliRunner().invoke(command_line(line.split()[0]), shlex.split(line), input=PASSWORD)
-    expected = (0, 1) if line.startswith(("check", "status")) else (0,)  # a failed check, or no worker
+    expected = (0, 1) if line.startswith(("baseline", "check", "status")) else (0,)  # no pass, or no worker
     if result.exit_code not in expected or not isinstance(result.exception, SystemExit | None):
         raise Unreached(result.stderr.strip() or str(result.exception))
     return len(result.stdout_bytes)
