@@ -27,8 +27,8 @@ class KeyedQuery:
     def rows_of_each(self, session: Session, keys: Iterable[Values]) -> dict[Values, list[Values]]:
         """Give each key's rows. That takes one statement, or none if they have all been read ahead."""
         found: dict[Values, list[Values]] = {key: [] for key in keys}
-        transaction, ahead = session.info.get(self, (None, {}))
-        if not found or (transaction is session.get_transaction() and found.keys() <= ahead.keys()):
+        ahead = session.info.get(self, {})
+        if found.keys() <= ahead.keys():
             return {key: ahead[key] for key in found}
         values = {f"key_{at}": list({key[at] for key in found}) for at in range(self._width)}
         for row in session.execute(self._query, values):
@@ -37,6 +37,9 @@ class KeyedQuery:
         return found
 
     def read_ahead(self, session: Session, keys: Iterable[Values]) -> None:
-        """Read these keys' rows now, and keep them until the transaction ends. It must not change them meanwhile."""
-        found = self.rows_of_each(session, keys)
-        session.info[self] = session.get_transaction(), found
+        """Read these keys' rows now, and keep them as long as the session. Use it only in a request that shows them."""
+        session.info[self] = self.rows_of_each(session, keys)
+
+    def forget(self, session: Session, *key: Any) -> None:
+        """Drop what was read ahead for a key whose rows have changed."""
+        session.info.get(self, {}).pop(key, None)

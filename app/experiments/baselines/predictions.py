@@ -14,7 +14,7 @@ from app.core.db.tables.runs import Run, RunStatus
 from app.core.kit.errors import Conflict
 from app.data.datasets.rows import PAGE_ROWS, read_at, read_range
 from app.experiments.baselines.service import fitting_of, rules_of
-from app.runs.asking.arrays import Arrays, keep_files, kept, npz
+from app.runs.asking.arrays import KEPT, Arrays, keep_files, kept, npz
 from app.runs.asking.columns import all_outcomes_of, outcomes_of
 from app.runs.asking.positions import index_of
 from app.runs.rows.views import Guesser
@@ -49,6 +49,7 @@ def predictions_of(session: Session, run: Run, outcomes: Outcomes, baseline: Bas
         whole = outcomes if len(outcomes) == run.rows else all_outcomes_of(session, run)
         arrays = _predict(session, run, whole, baseline)
         keep_files(session, run.rows_id, {array_name(run, baseline): npz(arrays)})
+        KEPT.forget(session, run.rows_id, array_name(run, baseline))
         session.commit()  # SQLite's write lock must not be held while the next run's text is read
     if arrays["unread"].all():
         raise Conflict(TEXT_ERASED)

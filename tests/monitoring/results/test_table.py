@@ -245,20 +245,20 @@ def test_a_remembered_result_follows_baselines_write_ups_and_names(site):
 
 
 def test_more_projects_take_no_more_statements_even_when_they_are_judged_anew(site):
-    def add(slug, ruled):
+    def add(slug, *, scored):
         run = run_three(site, 1, slug)
         site.call("PUT", f"/runs/{run['id']}/rows/2/note", 200, json={"question": "team", "kind": "label_noise"})
-        if ruled:
-            rules = write(site, billing_if("refund"), slug)
-            site.get(f"/runs/{run['id']}/verdict", baseline_id=rules["id"])  # the rules read the text once
+        rules = write(site, billing_if("refund"), slug)
+        if scored:  # rules read a run's text once, and commit what they found
+            site.get(f"/runs/{run['id']}/verdict", baseline_id=rules["id"])
 
     def statements():
         timing = timing_of(Step("export", lambda: len(site.page("/api/v1/results.md"))), 1)
         return timing.first_statements, timing.statements
 
-    add("desk", ruled=True)
+    add("desk", scored=False)
     first, again = statements()
-    add("second", ruled=True), add("third", ruled=True), add("fourth", ruled=False)
+    add("first", scored=False), add("second", scored=True), add("third", scored=True)
 
     assert statements() == (first, again)
     assert first > again > 0
