@@ -8,8 +8,9 @@ _INTRODUCTION = """# Routes
 This page is generated from the code by `python -m tests.server.routes_page`. Your server describes each route and its
 fields at `/api-reference`, and [The API](api.md) has the conventions. Generated clients name a function after the id.
 
-Routes are under `/api/v1`, and `P` stands for `/projects/{slug}`. The role is the least that may call the route. A star
-means that the caller must not be limited to projects. A `labeler` may also call the routes that label a queue.
+Routes are under `/api/v1`, and `P` stands for `/projects/{slug}`. The role is the least that may call the route, except
+that a `service` route is closed to viewers. A star means that the caller must not be limited to projects. A `labeler`
+may also call the routes that label a queue.
 """
 
 
