@@ -7,6 +7,7 @@ from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.orm import Session, contains_eager
 
 from app.core.db.engine import lock
+from app.core.db.tables.audits import Audit
 from app.core.db.tables.datasets import Dataset, DatasetVersion, Upload
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.kit.actors import Actor, audit
@@ -22,6 +23,8 @@ from jevboard.formats.census import Census
 from jevboard.formats.hashes import to_json
 from jevboard.formats.labels import Fit
 from jevboard.formats.rows import LabeledRow
+
+_MOST_OFFERED = 500
 
 
 def add_upload(
@@ -165,6 +168,15 @@ def listed_datasets(project: Project) -> Select[DatasetVersion]:
     latest = Dataset.project_id == project.id, DatasetVersion.number == Dataset.version
     versions = select(DatasetVersion).join(Dataset).options(contains_eager(DatasetVersion.dataset))
     return versions.where(*latest).order_by(Dataset.id.desc())
+
+
+def offered_datasets(session: Session, project: Project) -> list[DatasetVersion]:
+    """List the datasets that a form offers, newest first. Those that audits made come last, so none is the default."""
+    of_audits = Dataset.id.in_(
+        select(Audit.dataset_id).filter_by(project_id=project.id).where(Audit.dataset_id.is_not(None))
+    )
+    listed = listed_datasets(project).order_by(None).order_by(of_audits, Dataset.id.desc())
+    return list(session.scalars(listed.limit(_MOST_OFFERED)))
 
 
 def listed_versions(dataset: Dataset) -> Select[DatasetVersion]:

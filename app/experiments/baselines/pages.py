@@ -13,7 +13,7 @@ from app.core.kit.inputs import MAX_UPLOAD_BYTES, Body, Name, Typed, parse, text
 from app.core.kit.lookup import Db, Id, PathProject, find, project_of
 from app.core.kit.paging import Paged, page_of
 from app.core.kit.render import redirect, render
-from app.data.datasets.service import listed_datasets
+from app.data.datasets.service import offered_datasets
 from app.data.questions.service import recent_question_sets
 from app.experiments.baselines import service
 from app.experiments.baselines.form import MOST_QUESTIONS, RulesForm, as_json, read_json
@@ -30,7 +30,7 @@ router = page_router()
 
 Mode = Literal["form", "json", "upload"]
 
-_DATASETS = 100
+
 _EXAMPLE = {"team": {"rules": [{"any": ["refund", "charged"], "then": "billing"}], "default": "tech"}}
 
 
@@ -197,7 +197,7 @@ def _editor(
     error: InputError | None = None,
     **shown: Any,
 ) -> Response:
-    datasets = session.scalars(listed_datasets(project).limit(_DATASETS))
+    datasets = offered_datasets(session, project)
     context = {
         "mode": "json" if isinstance(rules, str) else "form",
         "rules": rules,

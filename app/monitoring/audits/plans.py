@@ -14,7 +14,7 @@ from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
 from app.core.kit.actors import Actor, audit
 from app.core.kit.errors import NotFound
-from app.core.kit.schedules import next_tick, ticks_a_year, upcoming
+from app.core.kit.schedules import in_words, next_tick, ticks_a_year, upcoming
 from app.core.kit.wording import count, percent
 from app.monitoring.audits.sampling import groups_to_fill, items_under
 from app.monitoring.audits.schemas import NewPlan, PlanOut
@@ -67,13 +67,13 @@ def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> 
         setattr(plan, name, value)
     plan.author, plan.next_at = actor.name, next_tick(new.cron, new.timezone, now())
     session.add(plan)
-    audit(session, actor, "audit_plan.set", f"{new.size:,} of {new.channel} at {new.cron} ({new.timezone})", project)
+    audit(session, actor, "audit_plan.set", _described(new), project)
     return plan
 
 
 def end_plan(session: Session, actor: Actor, project: Project, channel: str) -> None:
     plan = find_plan(session, project, channel)
-    audit(session, actor, "audit_plan.ended", f"{plan.size:,} of {plan.channel} at {plan.cron}", project)
+    audit(session, actor, "audit_plan.ended", _described(plan), project)
     session.delete(plan)
 
 
@@ -141,3 +141,7 @@ def _spoken(years: float) -> str:
     name, times = next((pair for pair in reversed(_PERIODS.items()) if years * pair[1] >= 0.95), ("an hour", 8760))
     amount = max(1, round(years * times))
     return name if amount == 1 else f"{amount:,} {name.partition(' ')[2]}s"
+
+
+def _described(plan: AuditPlan | NewPlan) -> str:
+    return f"{plan.size:,} labels of {plan.channel}: {in_words(plan.cron) or plan.cron} ({plan.timezone})"

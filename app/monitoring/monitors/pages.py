@@ -5,8 +5,6 @@ from fastapi import Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.audits import Audit
-from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.monitors import Monitor
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
@@ -22,6 +20,7 @@ from app.core.kit.numbers import amount_as_typed, amount_in
 from app.core.kit.paging import Paged, page_of
 from app.core.kit.render import redirect, render, show_once
 from app.core.kit.wording import count
+from app.data.datasets.service import offered_datasets
 from app.monitoring.alerts.health import health_of
 from app.monitoring.checks import charts
 from app.monitoring.checks.service import listed_checks
@@ -165,14 +164,10 @@ def _form(
     monitor: Monitor | None = None,
     error: InputError | None = None,
 ) -> Response:
-    latest = (DatasetVersion.dataset_id == Dataset.id) & (DatasetVersion.number == Dataset.version)
-    sizes = select(Dataset.id, Dataset.name, DatasetVersion.rows).join(DatasetVersion, latest)
-    of_audits = Dataset.id.in_(
-        select(Audit.dataset_id).filter_by(project_id=project.id).where(Audit.dataset_id.is_not(None))
-    )
-    datasets = session.execute(
-        sizes.where(Dataset.project_id == project.id).order_by(of_audits, Dataset.id.desc())
-    ).all()
+    offered = offered_datasets(session, project)
+    datasets = {each.dataset_id: f"{each.dataset.name} ({count(each.rows, 'row')})" for each in offered}
+    if monitor and monitor.dataset:
+        datasets.setdefault(monitor.dataset.id, monitor.dataset.name)
     served = {channel.name: channel.revision.number for channel in channels_of(session, project)}
     names = dict.fromkeys([*served, monitor.channel if monitor else PRODUCTION])
     return render(
@@ -180,7 +175,7 @@ def _form(
         "monitoring/monitors/form.html",
         error,
         monitor=monitor,
-        datasets=[(id_, f"{name} ({count(rows, 'row')})") for id_, name, rows in datasets],
+        datasets=list(datasets.items()),
         channels=[
             (name, f"{name} (revision {served[name]})" if name in served else f"{name} (empty)") for name in names
         ],

@@ -6,8 +6,6 @@ from fastapi import Request, Response
 from sqlalchemy import select
 from starlette.datastructures import UploadFile
 
-from app.core.db.tables.audits import Audit
-from app.core.db.tables.base import ProjectRecord
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import UNFINISHED
@@ -22,6 +20,7 @@ from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import onward, redirect, render, templates
 from app.core.settings import settings
 from app.data.datasets.rows import find_version
+from app.data.datasets.service import offered_datasets
 from app.data.datasets.summary import Labeling
 from app.runs.asking import caches, lifecycle, models, service, waits
 from app.runs.asking.details import has_labels
@@ -81,13 +80,13 @@ def new_run_page(request: Request, _: Editor, session: Db, project: PathProject)
 
 
 def _new_run(request: Request, session: Db, project: Project, typed: Any, error: InputError | None = None) -> Response:
-    datasets, question_sets = _newest(session, Dataset, project), _newest(session, QuestionSet, project)
+    datasets = [version.dataset for version in offered_datasets(session, project)]
+    wordings = select(QuestionSet).filter_by(project_id=project.id).order_by(QuestionSet.id.desc())
+    question_sets = list(session.scalars(wordings.limit(_CHOICES)))
     inputs = counted = suggested = None
     texts_alone = False
     usual = models.usual_connection()
     if datasets and question_sets:
-        of_audits = set(session.scalars(select(Audit.dataset_id).filter_by(project_id=project.id)))
-        datasets.sort(key=lambda each: each.id in of_audits)
         newest = {"dataset_id": str(datasets[0].id), "connection": usual}
         try:
             new = parse(NewRun, newest | {name: value for name, value in typed.items() if value}, **_cap_in(typed))
@@ -131,12 +130,6 @@ def _cap_in(form: Any) -> dict[str, float]:
     """Read the spending cap from a form. A blank field gives nothing, so that a cap that is there already stays."""
     cap = amount_in(form, "max_cost", "The spending cap")
     return {} if cap is None else {"max_cost": cap}
-
-
-def _newest(session: Db, kind: type[ProjectRecord], project: Project) -> list[ProjectRecord]:
-    return list(
-        session.scalars(select(kind).where(kind.project_id == project.id).order_by(kind.id.desc()).limit(_CHOICES))
-    )
 
 
 @router.post("/projects/{slug}/runs/new")

@@ -128,7 +128,7 @@ def _new(request: Request, session: Session, project: Project, typed: Any, error
     drawable = listed_runs(project, RunList.TO_DRAW_FROM).where(
         Run.status == RunStatus.DONE, Run.dataset_version_id.is_not(None)
     )
-    runs = list(session.scalars(drawable.limit(100)))
+    runs = sorted(session.scalars(drawable.limit(100)), key=lambda run: run.purpose not in RunList.EXPERIMENTS.value)
     # A run that has been rescored, or an old one, is offered when its own page leads here.
     wanted = text_of(typed, "run_id")
     if wanted.isdecimal() and len(wanted) < 10 and int(wanted) not in [run.id for run in runs]:

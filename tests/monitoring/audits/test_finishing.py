@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from sqlalchemy import func, select
@@ -154,10 +155,11 @@ def test_an_audit_has_one_range_in_its_list_and_on_its_check(gated):
         assert "(95.0–100.0%)" in gated.page(path)  # from 0.05 ** (1 / 59)
 
 
-def test_a_new_run_starts_from_the_newest_dataset_that_audits_did_not_make(gated):
+def test_a_form_starts_from_the_newest_dataset_that_audits_did_not_make(gated):
     own = gated.run(tickets(7))["dataset_id"]
     send(gated, sure(0.9, 5, state="hello"))
     labeled_audit(gated, 5)
-    page = gated.page(P + "/runs/new")
-    assert page.partition('name="dataset_id"> <option value="')[2].startswith(f'{own}"')
-    assert "7 rows" in words(page)
+    for form in ("/runs/new", "/monitors/new", "/baselines/new"):
+        first = re.search(r'name="dataset_id".*?<option value="(\d+)"', gated.page(P + form))[1]
+        assert int(first) == own, form
+    assert "7 rows" in words(gated.page(P + "/runs/new"))
