@@ -40,7 +40,7 @@ def results(run):
         curve = Curve(gated.sample)
         yield from (question_report(run, name, basis=basis) for basis in ("confidence", "probability"))
         yield from slice_question(run, name, by_length(run))
-        yield from explorer.breakdown(gated, by_length(run), 0.5, 0, 0.9, 10)
+        yield from explorer.breakdown(gated, {"length": by_length(run)}, 0.5, 0, 0.9, np.arange(0))
         yield costs.monthly_cost(curve, costs.cheapest_gate(curve, prices), prices)
     for goal in ({"resamples": 20}, {"holdout": 0.3}, {"certify": 0.95, "resamples": 20}):
         yield from gates_of(run, target_accuracy=0.85, yes_precision=[0.8], **goal).values()
