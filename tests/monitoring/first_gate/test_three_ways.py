@@ -93,7 +93,7 @@ def from_texts(walk, live):
 def from_a_service(walk, live):
     calls = len(live.jev.calls)
     walk.click("A running service")
-    walk.sees("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+    walk.sees("from jevboard_client import Gates")
     spans = [span(number, reply=reply(text), state=text) for number, text in enumerate(TEAMS, 1)]
     export(live, *spans, to=f"/api/v1{walk.project}/otlp/v1/traces")
     walk.page.reload()

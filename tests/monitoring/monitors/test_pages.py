@@ -46,7 +46,7 @@ def test_the_charts_follow_each_gate_and_mark_revisions_and_model_changes(site):
         assert team["links"] == [f"/checks/{first['id']}", f"/checks/{second['id']}"]
         assert [mark["text"] for mark in figure["layout"]["annotations"]] == ["revision 2", "jev-1.15.0"]
     alone = figures(site.page(page, gate="team"))[0]["data"]
-    assert [trace.get("name") for trace in alone] == [None, "When published", "Promise", "team", "Failed"]
+    assert [trace.get("name") for trace in alone] == [None, "When published", "Goal", "team", "Failed"]
 
 
 @pytest.mark.slow
