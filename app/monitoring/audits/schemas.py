@@ -29,10 +29,10 @@ class Drawing(Body):
     by_group: bool = Field(
         False, description="Draw `size` items for each group that has a gate. With no groups, it changes nothing."
     )
-    channel: Slug = PRODUCTION
 
 
 class NewAudit(Drawing):
+    channel: Slug = PRODUCTION
     seed: Id | None = Field(None, description="The same seed draws the same decisions. Random by default.")
 
 
@@ -69,6 +69,7 @@ class AuditOut(BaseModel):
 class NewPlan(Drawing):
     cron: Cron
     timezone: Timezone = "UTC"
+    channel: Slug = PRODUCTION  # last, as it stands in the project files that teams keep in git
 
 
 class PlanOut(Shown):
