@@ -9,9 +9,11 @@ import pytest
 from sqlalchemy import select
 
 from app.core.db.engine import transaction
+from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import RunArrays
 from app.core.settings import settings
 from app.housekeeping.erasure.targets import Target
+from app.monitoring.alerts import traffic
 from app.server.operations.backups import back_up
 from tests.housekeeping.erasure.people import ADDRESS, ANSWERS, NAME, WORDS, spread, their_rows
 from tests.housekeeping.removal.traces import holders_of
@@ -229,6 +231,19 @@ def test_notes_and_reasons_for_skipping_are_found_in_every_spelling(site, writte
     left = str([site.get(f"/queues/{queue['id']}/items"), site.get(f"/runs/{run['id']}")])
     assert "Quill" not in left
     assert "Unclear" in left
+
+
+def test_a_name_in_a_traffic_alert_is_erased(site):
+    site.dataset(tickets(3))
+    with transaction() as session:
+        traffic.shifted(session, session.scalars(select(Project)).one(), "production", 1, [f"{NAME} is 40% of it."])
+
+    site.post("/projects/desk/erasures", {"text": NAME})
+    site.work()
+
+    [[reason]] = [alert["reasons"] for alert in site.get("/projects/desk/alerts")["items"]]
+    assert NAME not in reason
+    assert reason.endswith(" is 40% of it.")
 
 
 def test_the_page_erases_no_more_than_its_preview_showed(site):
