@@ -141,9 +141,10 @@ def split(text: str) -> list[str]:
 
 
 def _keywords(text: str) -> list[str]:
-    if any(len(word) > MAX_KEYWORD_CHARS for word in split(text)):
+    words = split(text)
+    if any(len(word) > MAX_KEYWORD_CHARS for word in words):
         raise InputError(_TOO_LONG)
-    return split(text)
+    return words
 
 
 def read_json(text: str, findings: Findings) -> dict[str, Any]:

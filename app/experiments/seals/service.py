@@ -9,13 +9,13 @@ from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.runs import Run, RunPurpose, RunStatus
 from app.core.db.tables.wordings import Seal, Try
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor
 from app.core.kit.errors import Conflict, NotFound
-from app.core.kit.lookup import find, project_of
+from app.core.kit.lookup import find
 from app.core.kit.wording import count, target
 from app.data.datasets.rows import find_version
 from app.data.datasets.sealed import seal_of, sealed_positions, unopened_seal_of
-from app.data.datasets.service import lock_dataset
+from app.data.datasets.service import lock_dataset, log_change
 from app.experiments.seals.schemas import NewOpening, SealOut
 from app.runs.asking.models import is_demo
 from app.runs.asking.service import create_run, require_done
@@ -41,7 +41,7 @@ def seal(session: Session, actor: Actor, dataset: Dataset, share: float) -> Seal
     )
     session.add(made)
     session.flush()
-    _audit(session, actor, dataset, "sealed", target(share))
+    log_change(session, actor, dataset, "dataset.sealed", target(share))
     return made
 
 
@@ -69,7 +69,7 @@ def lift(session: Session, actor: Actor, dataset: Dataset) -> None:
     lock_dataset(session, dataset)
     found = find_seal(session, dataset)
     found.lifted_at = now()
-    _audit(session, actor, dataset, "unsealed", target(found.share))
+    log_change(session, actor, dataset, "dataset.unsealed", target(found.share))
 
 
 def listed_openings(dataset: Dataset) -> Select[Try]:
@@ -111,10 +111,5 @@ def open_seal(session: Session, actor: Actor, dataset: Dataset, new: NewOpening)
         positions=sealed_positions(session, version, found),
         purpose=RunPurpose.SEALED,
     )
-    _audit(session, actor, dataset, "seal_opened", f"run {run.id}, for the wording of run {winner.id}")
+    log_change(session, actor, dataset, "dataset.seal_opened", f"run {run.id}, for the wording of run {winner.id}")
     return session.scalars(listed_openings(dataset).where(Try.run_id == run.id)).one(), True
-
-
-def _audit(session: Session, actor: Actor, dataset: Dataset, action: str, detail: str) -> None:
-    about = f"Dataset {dataset.id}, {dataset.name}: {detail}"
-    audit(session, actor, f"dataset.{action}", about, project_of(session, dataset))

@@ -20,7 +20,7 @@ from app.core.kit.lookup import Db, PathProject
 from app.core.kit.numbers import amount
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
-from app.monitoring.alerts.health import ProjectHealth, health_of
+from app.monitoring.alerts.health import ProjectHealth, project_health
 from app.monitoring.audits import cases, plans, pooling, service
 from app.monitoring.audits.schemas import NewAudit, NewPlan, Pool
 from app.monitoring.checks.lookup import PathCheck
@@ -123,7 +123,7 @@ def _page(
     page = page_of(session, service.listed_audits(project), window)
     checks = session.scalars(select(Check).where(Check.id.in_([each.check_id for each in page.items])))
     runs = select(Run.id, Run.caveats).where(Run.id.in_([each.run_id for each in page.items]))
-    health = health_of(session, [project])[0]
+    health = project_health(session, project)
     served = [each.name for each in channels_of(session, project)]
     planned = {plan.channel: plans.shown(session, project, plan) for plan in plans.plans_of(session, project)}
     return render(

@@ -46,8 +46,8 @@ def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
     if not (points := _points(session, health)):
         return None
     traces: list[dict[str, Any]] = []
-    for _, group in groupby(points, lambda point: point.revision):
-        own = list(group)
+    lines = [list(group) for _, group in groupby(points, lambda point: point.revision)]
+    for own in lines:
         traces += [_range(own), _accuracy(own) | {"showlegend": not traces}]
     # The promise is drawn a little past the points, so that one point has a line to be read against.
     x_axis = time_axis([points[0].evidence.first, *(point.at for point in points)])
@@ -61,8 +61,7 @@ def promise_chart(session: Session, health: ChannelHealth) -> Figure | None:
     traces += [_alone(under, "Clearly under", BAD, "circle")] if under else []
     lowest = min(*floors, *(own.accuracy for _, own in alone), *(point.evidence.low for point in points))
     y_axis = charts.axis(None, percent=True, range=[lowest - 0.02, 1.003])
-    firsts = [next(group) for _, group in groupby(points, lambda point: point.revision)]
-    captions = [_caption(point) for point in firsts] if len(firsts) == 2 else []  # more would run into each other
+    captions = [_caption(own[0]) for own in lines] if len(lines) == 2 else []  # more would run into each other
     return charts.figure(traces, x_axis, y_axis, showlegend=True, annotations=captions)
 
 

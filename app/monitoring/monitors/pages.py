@@ -21,7 +21,7 @@ from app.core.kit.paging import Paged, page_of
 from app.core.kit.render import redirect, render, show_once
 from app.core.kit.wording import count
 from app.data.datasets.service import offered_datasets
-from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.health import project_health
 from app.monitoring.checks import charts
 from app.monitoring.checks.service import listed_checks
 from app.monitoring.monitors import service, ticks
@@ -51,7 +51,7 @@ def monitors_page(request: Request, _: Viewer, session: Db, project: PathProject
         summaries=summaries_of(session, page.items),
         window=window,
         worker=worker_alive(session),
-        health=health_of(session, [project])[0],
+        health=project_health(session, project),
         hooked=session.scalar(hooked) is not None,
     )
 
@@ -92,7 +92,7 @@ def monitor_page(
         "monitoring/monitors/monitor.html",
         monitor=monitor,
         standing=standing_of(session, monitor),
-        health=health_of(session, [project])[0],
+        health=project_health(session, project),
         schedule=schedules.in_words(monitor.cron),
         spent=spent_lately(session, monitor),
         last=session.scalar(listed.limit(1)),

@@ -16,7 +16,7 @@ from app.core.kit.inputs import Typed, parse, text_of
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Paged, Window, page_of
 from app.core.kit.render import redirect, render
-from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, health_of
+from app.monitoring.alerts.health import ChannelHealth, ProjectHealth, project_health
 from app.monitoring.alerts.next_step import next_step
 from app.monitoring.checks.promise_chart import promise_chart
 from app.monitoring.first_gate.guide import step_of
@@ -53,10 +53,10 @@ def create_project(request: Request, actor: ServerEditor, session: Db, form: Typ
 
 @router.get("/projects/{slug}")
 def home(request: Request, _: Viewer, session: Db, project: PathProject, channel: str = "") -> Response:
-    health = health_of(session, [project])[0]
+    health = project_health(session, project)
     live = health.of_channel(channel) or health.deciding
     changes = {moved.key: moved for moved in reversed(health.moved)}
-    by_people = listed_runs(project, RunList.EXPERIMENTS)
+    experiments = listed_runs(project, RunList.EXPERIMENTS)
     return render(
         request,
         "monitoring/overview/home.html",
@@ -65,7 +65,7 @@ def home(request: Request, _: Viewer, session: Db, project: PathProject, channel
         **(_of_channel(session, health, live) if live else {"step": step_of(session, project)}),
         remedies=[remedy_of(session, moved) for moved in changes.values()],
         summaries=summaries_of(session, health.monitors),
-        runs=page_of(session, by_people, Window(_RECENT_RUNS)),
+        runs=page_of(session, experiments, Window(_RECENT_RUNS)),
         has=_what_exists(session, project),
         worker=worker_alive(session),
     )

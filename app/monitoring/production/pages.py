@@ -16,7 +16,7 @@ from app.core.kit.numbers import amount_as_typed, amount_in
 from app.core.kit.paging import Paged
 from app.core.kit.render import redirect, render
 from app.core.kit.urls import url
-from app.monitoring.alerts.health import health_of
+from app.monitoring.alerts.health import project_health
 from app.monitoring.audits.plans import plan_of
 from app.monitoring.checks.charts import running_of
 from app.monitoring.decisions import finding, logs, slices
@@ -121,7 +121,7 @@ def _production(
 ) -> Response:
     last = period.to or now().date()
     period.start = period.start or last - timedelta(days=min(_USUAL_DAYS, last.toordinal()) - 1)
-    figures, health = service.figures_of(session, project, period), health_of(session, [project])[0]
+    figures, health = service.figures_of(session, project, period), project_health(session, project)
     live = health.of_channel(period.channel)
     measured = measured_for(session, live.channel.revision) if live else None
     within = {"from": period.start, "to": period.to, "channel": period.channel}

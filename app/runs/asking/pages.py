@@ -3,11 +3,10 @@
 from typing import Any
 
 from fastapi import Request, Response
-from sqlalchemy import select
 from starlette.datastructures import UploadFile
 
 from app.core.db.tables.datasets import Dataset
-from app.core.db.tables.projects import Project, QuestionSet
+from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import UNFINISHED
 from app.core.jobs.status import worker_alive
 from app.core.jobs.waiting import SMALL_BYTES, WhenDone
@@ -22,6 +21,7 @@ from app.core.settings import settings
 from app.data.datasets.rows import find_version
 from app.data.datasets.service import offered_datasets
 from app.data.datasets.summary import Labeling
+from app.data.questions.service import listed_question_sets
 from app.runs.asking import caches, lifecycle, models, service, waits
 from app.runs.asking.details import has_labels
 from app.runs.asking.estimate import estimate
@@ -81,8 +81,7 @@ def new_run_page(request: Request, _: Editor, session: Db, project: PathProject)
 
 def _new_run(request: Request, session: Db, project: Project, typed: Any, error: InputError | None = None) -> Response:
     datasets = [version.dataset for version in offered_datasets(session, project)]
-    wordings = select(QuestionSet).filter_by(project_id=project.id).order_by(QuestionSet.id.desc())
-    question_sets = list(session.scalars(wordings.limit(_CHOICES)))
+    question_sets = list(session.scalars(listed_question_sets(project).limit(_CHOICES)))
     inputs = counted = suggested = None
     texts_alone = False
     usual = models.usual_connection()
