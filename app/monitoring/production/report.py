@@ -94,8 +94,8 @@ def lines_of(report: ReportOut) -> dict[str, str]:
         )
     elif report.escalations_saved is not None:
         money = (
-            f"{dollars(report.escalations_saved)} of escalations, less the wrong answers. "
-            "To count those takes an audit of this month and the cost of a wrong answer"
+            f"{dollars(report.escalations_saved)} of escalations, before the cost of wrong answers. "
+            "To count that takes an audit of this month and a price for a wrong answer"
         )
     return {
         "The promise": report.health or "No gates were live",
