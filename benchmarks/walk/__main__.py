@@ -12,6 +12,7 @@ from fastapi import FastAPI
 from sqlalchemy import Engine, event
 
 from app.server import features
+from app.server.cli.service_support import loading_code
 from app.server.web.factory import create_app
 from benchmarks import walk
 from benchmarks.servers import counting_cpu, databases, timed
@@ -112,8 +113,10 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     options = parser.parse_args()
     logging.disable(logging.INFO)  # the commands turn on a log line for each request
-    features.register_tasks()
-    app, timed_steps, unreached, left_out = create_app(), set[str](), dict[str, str](), list[str]()
+    with loading_code():  # which sets the garbage collector as a server's is set
+        features.register_tasks()
+        app = create_app()
+    timed_steps, unreached, left_out = set[str](), dict[str, str](), list[str]()
     for database in options.database or databases():
         for name in options.dimension or DIMENSIONS:
             usual = max(DIMENSIONS[name].least, round(DIMENSIONS[name].usual * options.scale))

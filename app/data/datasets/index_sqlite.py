@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from app.core.db import sqlite_files
 from app.core.db.tables.datasets import Dataset, Upload
 from app.core.settings import settings
+from app.data.datasets.rows import holding
 
 _TABLE = """CREATE VIRTUAL TABLE IF NOT EXISTS texts
     USING fts5(words, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1')"""
@@ -92,8 +93,7 @@ def _progress(session: Session, dataset: Dataset, index: sqlite3.Connection) -> 
 
 
 def _upload_at(session: Session, dataset: Dataset, position: int) -> str:
-    holding = Upload.dataset_id == dataset.id, Upload.start <= position, Upload.start + Upload.rows > position
-    return str(session.scalar(select(Upload.created_at).where(*holding)))
+    return str(session.scalar(select(Upload.created_at).where(holding(dataset.id, position, position))))
 
 
 def _file(dataset: Any) -> Path:

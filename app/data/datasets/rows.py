@@ -165,10 +165,16 @@ def checked_fit(version: DatasetVersion, questions: Questions, *, unlabeled: boo
     return fit
 
 
+def holding(dataset_id: int, low: int, high: int) -> ColumnElement[bool]:
+    """Match a dataset's uploads that hold any of the positions from `low` to `high`."""
+    return (Upload.dataset_id == dataset_id) & (Upload.start <= high) & (Upload.start + Upload.rows > low)
+
+
 def uploads_between(session: Session, dataset_id: int, low: int, high: int) -> list[tuple[int, int]]:
     """List the uploads that hold the positions from `low` to `high`, each as its id and its first position."""
-    holding = Upload.dataset_id == dataset_id, Upload.start <= high, Upload.start + Upload.rows > low
-    uploads = session.execute(select(Upload.id, Upload.start).where(*holding).order_by(Upload.start))
+    uploads = session.execute(
+        select(Upload.id, Upload.start).where(holding(dataset_id, low, high)).order_by(Upload.start)
+    )
     return [(upload_id, start or 0) for upload_id, start in uploads]
 
 

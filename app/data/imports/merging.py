@@ -5,24 +5,19 @@ from typing import Any, BinaryIO
 
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.datasets import Dataset
+from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.jobs import JobKind
 from app.core.kit.actors import Actor
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
 from app.data.datasets.admission import Admission
 from app.data.datasets.corrections import LabelChanges
-from app.data.datasets.rows import (
-    Progress,
-    find_version,
-    no_progress,
-    read_all,
-    read_nth,
-)
+from app.data.datasets.rows import Progress, find_version, no_progress, read_all, read_at, read_nth
+from app.data.datasets.sealed import shown_rows
 from app.data.datasets.service import lock_dataset
 from app.data.imports.keys import key_reader
 from app.data.imports.matching import FileLabels
-from app.data.imports.schemas import MergeOut
+from app.data.imports.schemas import ChangeOut, MergeOut
 from app.data.imports.service import ReadingOrder, earlier_mapping
 from app.data.questions.service import chosen_question_set
 from jevboard.errors import InputError
@@ -90,6 +85,7 @@ def merge_labels(
         lock_dataset(session, dataset)
         if dataset.version != out.version:
             changes, out = match(no_progress)
+    out.changes = _in_sight(session, find_version(session, dataset), out.changes)
     out.dry_run, out.warnings = order.dry_run, [*warnings, *out.warnings, *(admission.warnings if out.changed else ())]
     if out.changed and not order.dry_run:
         admission.keep(session, actor)
@@ -97,6 +93,13 @@ def merge_labels(
         left = [f"{count(out.unmatched, 'row')} of the file matched no row."] if out.unmatched else []
         out.version = changes.store(session, actor, change, [*left, *out.warnings]).number
     return out
+
+
+def _in_sight(session: Session, version: DatasetVersion, changes: list[ChangeOut]) -> list[ChangeOut]:
+    """Leave out the changes to sealed rows, which would show their labels."""
+    rows = read_at(session, version, {change.position for change in changes})
+    shown = {row.position for row in shown_rows(session, version, rows.values())}
+    return [change for change in changes if change.position in shown]
 
 
 def _columns(data: DataFile) -> list[str]:

@@ -103,8 +103,8 @@ class MergeOut(BaseModel):
     """`matched` and `unmatched` divide the file's rows, and `changed` counts the dataset's.
 
     Of their labels, `added` are where there was none, and `replaced` where there was another. `changes` are the first
-    20 of those, and `unmatched_lines` the first 100. `version` is the dataset's latest, which is new only if something
-    changed and this was no dry run.
+    20 of those, less any in sealed rows, and `unmatched_lines` the first 100. `version` is the dataset's latest, which
+    is new only if something changed and this was no dry run.
     """
 
     dataset_id: int

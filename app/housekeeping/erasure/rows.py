@@ -13,7 +13,7 @@ from app.core.db.tables.datasets import ERASED, Dataset, DatasetVersion, Row, Up
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
 from app.data.datasets import search
-from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS, StoredRow, as_uploaded, find_version
+from app.data.datasets.rows import ERASED_JSON, PAGE_ROWS, StoredRow, as_uploaded, find_version, holding
 from app.data.datasets.service import lock_dataset
 from app.housekeeping.erasure.targets import Target
 from jevboard.formats.hashes import to_json
@@ -129,10 +129,10 @@ def overwrite(session: Session, dataset_id: int, changes: dict[int, dict[str, An
     """Set columns of a page of stored rows, which are given by position."""
     if not changes:
         return
-    holding = Upload.dataset_id == dataset_id, Upload.start <= max(changes), Upload.start + Upload.rows > min(changes)
+    uploads = select(Upload.id, Upload.start, Upload.rows).where(holding(dataset_id, min(changes), max(changes)))
     values = [
         {"upload": upload, "at": position - start} | columns
-        for upload, start, rows in session.execute(select(Upload.id, Upload.start, Upload.rows).where(*holding)).all()
+        for upload, start, rows in session.execute(uploads).all()
         for position, columns in changes.items()
         if start <= position < start + rows
     ]

@@ -99,11 +99,13 @@ def test_a_run_from_before_the_seal_is_scored_without_the_sealed_rows_until_they
     assert numbers_in(download(site, dataset + "/rows.jsonl").text) == set(range(150))
 
 
-def test_rescoring_and_merging_under_a_seal_keep_every_row(site):
+def test_rescoring_and_merging_under_a_seal_keep_every_row_and_list_no_sealed_label(site):
     first = first_run(site, 150)
     dataset, hidden = f"/datasets/{first['dataset_id']}", seal_half(site, first)
     changed = [{"state": f"ticket {number}", "labels": {"team": "tech"}} for number in range(0, 150, 15)]
-    site.upload(dataset + "/labels", jsonl(changed))
+    merged = site.upload(dataset + "/labels", jsonl(changed))
+    assert merged["changed"] == 10
+    assert {change["position"] for change in merged["changes"]} == set(range(0, 150, 15)) - hidden
     site.post(
         dataset + "/corrections", {"position": min(set(range(150)) - hidden), "question": "urgent", "label": None}
     )
