@@ -16,7 +16,7 @@ import psycopg
 from sqlalchemy import select, text, update
 
 from app.core.db.engine import lock, transaction
-from app.core.db.tables.decisions import Day, Stream
+from app.core.db.tables.decisions import DailyTraffic, Stream
 from app.core.db.tables.jobs import Job, JobKind, JobState
 from app.core.db.tables.projects import Project
 from app.core.settings import Settings, configure, settings
@@ -110,7 +110,7 @@ def grow(live: Live, times: int) -> None:
             session.execute(text(copy), {"prefix": f"z{number:03}", "shift": number * SMALL})
             session.commit()
         session.execute(update(Stream).filter_by(project_id=project.id).values(ordinal=times * SMALL))
-        for day in session.scalars(select(Day).filter_by(project_id=project.id)):
+        for day in session.scalars(select(DailyTraffic).filter_by(project_id=project.id)):
             day.decisions, day.acted, day.counts = day.decisions * times, day.acted * times, multiplied(day.counts)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.tables import print_table, print_targets
 from jevboard.evals.contract import FileGate
-from jevboard.evals.traffic import KEPT_WINDOWS, WINDOW, Window, look_at, watched_shares
+from jevboard.evals.traffic import KEPT_WINDOWS, WINDOW, Window, look_at, tracked_shares
 
 MOST_FALSE = 0.05
 _UNANSWERED = 0.02
@@ -30,7 +30,7 @@ def first_alert(
     gate = FileGate(
         "q", "choice", ["q"], 0.8, 0.95, coverage, counted=True, provisional=False, certified=None, **figures
     )
-    watched, windows = watched_shares([gate], measured.answers), list[Window]()
+    watched, windows = tracked_shares([gate], measured.answers), list[Window]()
     for look in range(1, looks + 1):
         windows = [*windows, drawn(WINDOW, coverage * (1 + change))][-KEPT_WINDOWS:]
         if look_at(windows, look, watched, {}).reasons:

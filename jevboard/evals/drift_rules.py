@@ -33,7 +33,7 @@ class Side:
 
     @classmethod
     def published(cls, gate: FileGate) -> "Side":
-        """The accuracy is the file's own. The counts, which are what is tested, are those behind its threshold."""
+        """Read a gate's side from its file: its own accuracy, and the counts behind its threshold, which are tested."""
         wrong = round(gate.covered * (1 - gate.accuracy))
         return cls(
             gate.rows, gate.covered, wrong, gate.accuracy, gate.accuracy_range, gate.handled, gate.coverage_range

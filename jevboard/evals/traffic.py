@@ -78,7 +78,7 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Watched:
+class TrackedShare:
     """A share of the traffic.
 
     It has shifted once it is outside `allowed`, and beyond chance outside `likely`. It is back once it is within
@@ -113,7 +113,9 @@ class Finding(NamedTuple):
     shifted: dict[str, int]
 
 
-def look_at(windows: Sequence[Window], look: int, shares: Sequence[Watched], shifted: Mapping[str, int]) -> Finding:
+def look_at(
+    windows: Sequence[Window], look: int, shares: Sequence[TrackedShare], shifted: Mapping[str, int]
+) -> Finding:
     """Test the windows, which end with the newest. It is the revision's `look`-th look, counting from 1.
 
     A share can shift only while the newest window shows it, so that older windows raise nothing by themselves. A share
@@ -133,14 +135,14 @@ def look_at(windows: Sequence[Window], look: int, shares: Sequence[Watched], shi
     return Finding(reasons[:_MOST_REASONS], still)
 
 
-def watched_shares(leading: Sequence[FileGate], mix: Mix) -> list[Watched]:
+def tracked_shares(leading: Sequence[FileGate], mix: Mix) -> list[TrackedShare]:
     """List the shares to watch, given the gates that a row must pass and the usual mix of answers."""
     a_tenth = Band(0, _A_TENTH)
     shares = [_coverage(leading)] if leading else []
     shares += [
-        Watched(MISSING, _count_missing, _describe_missing, a_tenth, a_tenth, a_tenth, _MISSING_LOOKS),
+        TrackedShare(MISSING, _count_missing, _describe_missing, a_tenth, a_tenth, a_tenth, _MISSING_LOOKS),
         # Another wording never comes by chance.
-        Watched(WORDING, lambda w: (w.reworded, w.decisions), _describe_wording, a_tenth, Band(0, 0), a_tenth, 0),
+        TrackedShare(WORDING, lambda w: (w.reworded, w.decisions), _describe_wording, a_tenth, Band(0, 0), a_tenth, 0),
     ]
     sides = 2 * sum(map(len, mix.values()))
     for qid, names in mix.items():
@@ -163,7 +165,7 @@ def _totals(windows: Sequence[Window]) -> dict[int, Window]:
     return dict(zip(spans, accumulate(parts, lambda *two: Window.total(two)), strict=True))
 
 
-def _coverage(leading: Sequence[FileGate]) -> Watched:
+def _coverage(leading: Sequence[FileGate]) -> TrackedShare:
     """Watch the share that passes every leading gate. Where there are several, the file gives only a range for it."""
 
     def together(each: Sequence[Band]) -> Band:
@@ -182,11 +184,13 @@ def _coverage(leading: Sequence[FileGate]) -> Watched:
         )
 
     usual = _usual(published, allowed, likely)
-    return Watched(COVERAGE, lambda w: (w.covered, w.judged), describe, allowed, likely, usual, _COVERAGE_LOOKS / 2)
+    return TrackedShare(
+        COVERAGE, lambda w: (w.covered, w.judged), describe, allowed, likely, usual, _COVERAGE_LOOKS / 2
+    )
 
 
 @lru_cache(maxsize=4096)
-def _answer(qid: str, name: str, hits: int, rows: int, sides: int) -> Watched:
+def _answer(qid: str, name: str, hits: int, rows: int, sides: int) -> TrackedShare:
     share = hits / rows
 
     def count(window: Window) -> tuple[int, int]:
@@ -200,7 +204,7 @@ def _answer(qid: str, name: str, hits: int, rows: int, sides: int) -> Watched:
     allowed = Band(max(share - _A_TENTH, share / _THREEFOLD), min(share + _A_TENTH, share * _THREEFOLD))
     likely = _exact_bounds(hits, rows, _MIX_DOUBT / sides)
     usual = _usual(Band(share, share), allowed, likely)
-    return Watched(f"{qid}: {name}", count, describe, allowed, likely, usual, _MIX_LOOKS / sides)
+    return TrackedShare(f"{qid}: {name}", count, describe, allowed, likely, usual, _MIX_LOOKS / sides)
 
 
 def _usual(published: Band, allowed: Band, likely: Band) -> Band:

@@ -4,10 +4,10 @@ import pytest
 from benchmarks.traffic import first_alert
 from jevboard.evals import silence
 from jevboard.evals.contract import gates_in
-from jevboard.evals.traffic import Window, look_at, watched_shares
+from jevboard.evals.traffic import Window, look_at, tracked_shares
 
 GATE = {"type": "choice", "threshold": 0.8, "accuracy": 0.95, "coverage": 0.75, "n": 400}
-SHARES = watched_shares(gates_in({"questions": {"team": GATE}}), {"team": {"a": 5000, "b": 4800, "c": 200}})
+SHARES = tracked_shares(gates_in({"questions": {"team": GATE}}), {"team": {"a": 5000, "b": 4800, "c": 200}})
 DAY = 86_400
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.access.accounts import memberships, passwords, users
 from app.core.db.tables.accounts import Link, LinkPurpose, Role, User
 from app.core.db.tables.base import now
-from app.core.kit.actors import COMMAND_LINE, Actor, audit, digest
+from app.core.kit.actors import COMMAND_LINE, Actor, digest, log_activity
 from app.core.kit.errors import Conflict, NotFound
 from app.core.kit.inputs import validate
 from app.core.kit.lookup import by_id
@@ -37,7 +37,7 @@ def invite(session: Session, actor: Actor, new: users.Invitation) -> tuple[Link,
     users.lock_to_grant(session, actor)
     users.refuse_member(session, new.email)
     limits = memberships.limits_from(session, actor, new.projects)
-    audit(session, actor, "user.invited", f"{new.email}, with {memberships.in_words(new.role, new.projects)}")
+    log_activity(session, actor, "user.invited", f"{new.email}, with {memberships.in_words(new.role, new.projects)}")
     role = users.own_role(new.role, new.projects)
     link, address = _issue(session, actor, LinkPurpose.INVITATION, new.email, role)
     link.limits = limits
@@ -59,7 +59,7 @@ def _way_in(session: Session, actor: Actor, user: User, purpose: LinkPurpose) ->
     users.lock_to_grant(session, actor)
     if user.disabled:
         raise Conflict(f"{user.email} is disabled. Enable the account first.")
-    audit(session, actor, f"user.{purpose}_link_made", user.email)
+    log_activity(session, actor, f"user.{purpose}_link_made", user.email)
     return _issue(session, actor, purpose, user.email, user.role)
 
 
@@ -90,7 +90,7 @@ def find_waiting(session: Session, purpose: LinkPurpose, link_id: int) -> Link:
 def withdraw(session: Session, actor: Actor, purpose: LinkPurpose, link_id: int) -> Link:
     users.lock_team(session)
     link = find_waiting(session, purpose, link_id)
-    audit(session, actor, f"user.{purpose}_withdrawn", link.email or "")
+    log_activity(session, actor, f"user.{purpose}_withdrawn", link.email or "")
     session.delete(link)
     return link
 
@@ -109,7 +109,7 @@ def use_link(session: Session, key: str, email: str, password: str) -> User:
         users.lock_team(session)
         user = users.find_by_email(session, link.email or "")
         session.delete(open_link(session, key))
-        audit(session, Actor(user.email, user.role), "user.signed_in_by_link", user.email)
+        log_activity(session, Actor(user.email, user.role), "user.signed_in_by_link", user.email)
         return user
     new = validate(users.NewUser, {"email": link.email or email, "role": link.role})
     password_hash = passwords.hash_new(password)
@@ -119,5 +119,5 @@ def use_link(session: Session, key: str, email: str, password: str) -> User:
         return users.create_user(session, Actor(new.email, Role(new.role)), new, password_hash, link.limits)
     user = users.find_by_email(session, new.email)
     users.set_password(session, user, password_hash)
-    audit(session, Actor(user.email, user.role), "user.password_reset", user.email)
+    log_activity(session, Actor(user.email, user.role), "user.password_reset", user.email)
     return user

@@ -10,7 +10,7 @@ from app.access.accounts import passwords, throttle, users
 from app.access.accounts.schemas import PasswordChange
 from app.core.db.tables.accounts import Login, User
 from app.core.db.tables.base import now
-from app.core.kit.actors import Actor, audit, digest
+from app.core.kit.actors import Actor, digest, log_activity
 from app.core.kit.errors import Forbidden, Unauthenticated
 from jevboard.errors import InputError
 
@@ -33,7 +33,7 @@ def change_password(session: Session, actor: Actor, change: PasswordChange, visi
     user = _owner(session, actor.name, change.current_password, visitor, change.new_password)
     if user is None:
         raise InputError("The current password is wrong.")
-    audit(session, actor, "user.password_changed", user.email)
+    log_activity(session, actor, "user.password_changed", user.email)
     return user
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.accounts import Membership, Role, User
 from app.core.db.tables.projects import Project
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.lookup import find_project
 
 Limits = list[dict[str, Any]]
@@ -38,15 +38,17 @@ def limit(session: Session, actor: Actor, user: User, limits: Limits | None) -> 
     wanted = {one["project"]: Role(one["role"]) for one in limits or ()}
     if user.limited != (limits is not None):
         user.limited = limits is not None
-        audit(session, actor, "user.limited" if user.limited else "user.unlimited", user.email)
+        log_activity(session, actor, "user.limited" if user.limited else "user.unlimited", user.email)
     for held in list(user.memberships):
         role = wanted.pop(held.project_id, None)
         if role is None:
-            audit(session, actor, "member.removed", user.email, held.project)
+            log_activity(session, actor, "member.removed", user.email, held.project)
             user.memberships.remove(held)
         elif role != held.role:
-            audit(session, actor, "member.role_changed", f"{user.email}, from {held.role} to {role}", held.project)
+            log_activity(
+                session, actor, "member.role_changed", f"{user.email}, from {held.role} to {role}", held.project
+            )
             held.role = role
     for project in session.scalars(select(Project).where(Project.id.in_(wanted), ~Project.hidden)).all():
         user.memberships.append(Membership(project=project, role=wanted[project.id]))
-        audit(session, actor, "member.added", f"{user.email}, with the {wanted[project.id]} role", project)
+        log_activity(session, actor, "member.added", f"{user.email}, with the {wanted[project.id]} role", project)

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session, selectinload
 from app.access.accounts import memberships
 from app.core.db.engine import lock_subject
 from app.core.db.tables.accounts import Link, LinkPurpose, Login, Role, RoleSource, User
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict, Forbidden, NotFound
 from app.core.kit.inputs import Body
 from app.core.kit.lookup import by_id
@@ -109,7 +109,9 @@ def create_user(
     session.add(user)
     session.execute(delete(Link).where((Link.purpose == LinkPurpose.SETUP) | (Link.email == new.email)))
     session.flush()
-    audit(session, actor, "user.created", f"{user.email}, with the {user.role} role" if limits is None else user.email)
+    log_activity(
+        session, actor, "user.created", f"{user.email}, with the {user.role} role" if limits is None else user.email
+    )
     memberships.limit(session, actor, user, limits)
     return user
 
@@ -133,9 +135,9 @@ def set_access(
         for author in [user.email, *(f"{token.name} (token)" for token in user.tokens if token.role == Role.ADMIN)]:
             end_links_made_by(session, author)
     if role != user.role:
-        audit(session, actor, "user.role_changed", f"{user.email}, from {user.role} to {role}")
+        log_activity(session, actor, "user.role_changed", f"{user.email}, from {user.role} to {role}")
     if disabled != user.disabled:
-        audit(session, actor, "user.disabled" if disabled else "user.enabled", user.email)
+        log_activity(session, actor, "user.disabled" if disabled else "user.enabled", user.email)
     if disabled:
         _shut_out(session, user)
     user.role, user.role_source, user.disabled = role, source, disabled
@@ -157,7 +159,7 @@ def disconnect(session: Session, actor: Actor, user: User) -> None:
     """Forget who they are to the provider, and sign them out."""
     if user.single_sign_on:
         user.issuer = user.subject = None
-        audit(session, actor, "user.sso_disconnected", user.email)
+        log_activity(session, actor, "user.sso_disconnected", user.email)
         _shut_out(session, user)
 
 

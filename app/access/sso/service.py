@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.access.accounts import links, passwords, users
 from app.access.sso.claims import Claims
 from app.core.db.tables.accounts import Link, LinkPurpose, Role, RoleSource, User
-from app.core.kit.actors import Actor, audit, highest
+from app.core.kit.actors import Actor, highest, log_activity
 from app.core.kit.errors import Conflict, Forbidden
 from app.core.kit.inputs import validate
 from app.core.settings import UserRole, settings
@@ -35,7 +35,7 @@ def user_for(session: Session, claims: Claims, *, key: str = "", connecting: int
         if user.issuer == issuer:
             raise Conflict(f"{user.email} belongs to another identity at this provider. An admin can disconnect that.")
         user.issuer, user.subject = issuer, subject
-        audit(session, PROVIDER, "user.sso_connected", user.email)
+        log_activity(session, PROVIDER, "user.sso_connected", user.email)
     if user.disabled:
         raise Forbidden("This account is disabled. Ask an admin to enable it.")
     _follow_role_claim(session, user, claims)

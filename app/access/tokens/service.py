@@ -10,7 +10,7 @@ from app.access.accounts.users import end_links_made_by, lock_team, lock_to_gran
 from app.access.tokens.schemas import NewToken
 from app.core.db.tables.accounts import Role, Token
 from app.core.db.tables.base import now
-from app.core.kit.actors import Actor, audit, digest
+from app.core.kit.actors import Actor, digest, log_activity
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import by_id, find_project
 
@@ -38,7 +38,7 @@ def issue_token(session: Session, actor: Actor, new: NewToken) -> tuple[Token, s
     )
     session.add(token)
     session.flush()
-    audit(session, actor, "token.created", f"{token.label}, with the {new.role} role", project)
+    log_activity(session, actor, "token.created", f"{token.label}, with the {new.role} role", project)
     return token, secret
 
 
@@ -58,5 +58,5 @@ def revoke_token(session: Session, actor: Actor, token: Token) -> Token:
         token.revoked_at = now()
         if token.role == Role.ADMIN:
             end_links_made_by(session, f"{token.name} (token)")
-        audit(session, actor, "token.revoked", token.label, token.project)
+        log_activity(session, actor, "token.revoked", token.label, token.project)
     return token

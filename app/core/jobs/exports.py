@@ -19,7 +19,7 @@ from app.core.db.tables.jobs import WORKING, Job, JobKind
 from app.core.db.tables.projects import Project
 from app.core.jobs import files, service
 from app.core.jobs.turns import Work, handler
-from app.core.jobs.waiting import require_worker, watching
+from app.core.jobs.waiting import poll_job, require_worker
 from app.core.kit.actors import Actor
 from app.core.kit.batches import in_batches
 from app.core.kit.errors import Conflict
@@ -111,7 +111,7 @@ class _Download(StreamingResponse):
 
     async def _sizes(self) -> AsyncGenerator[int]:
         """Yield, again and again, how many bytes of the file the job has saved."""
-        async for job in watching(self.job.id):
+        async for job in poll_job(self.job.id):
             self.job = job
             if error := service.failure_of(job):
                 raise error

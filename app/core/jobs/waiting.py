@@ -82,12 +82,12 @@ class WhenDone(Response):
 
 async def ended(job_id: int) -> Job:
     """Return the job once it is done, or has failed and been cleared up after."""
-    async for job in watching(job_id):
+    async for job in poll_job(job_id):
         last = job
     return last
 
 
-async def watching(job_id: int) -> AsyncIterator[Job]:
+async def poll_job(job_id: int) -> AsyncIterator[Job]:
     """Yield the job as it stands, again and again until it has ended."""
     began = time.monotonic()
     while True:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, SQLColumnExpression, false, select, true
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import engine, transaction
-from app.core.db.tables.accounts import AuditEntry, Login, Membership, Role, Token, User
+from app.core.db.tables.accounts import ActivityEntry, Login, Membership, Role, Token, User
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
 from app.core.kit.errors import Forbidden
@@ -175,6 +175,8 @@ def login_actor(secret: str) -> Actor | None:
     return Actor(user.email, user.role, user_id=user.id) if user else None
 
 
-def audit(session: Session, actor: Actor, action: str, detail: str, project: Project | None = None) -> None:
+def log_activity(session: Session, actor: Actor, action: str, detail: str, project: Project | None = None) -> None:
     """Record a change in the transaction that makes it. `action` reads like `thresholds.published`."""
-    session.add(AuditEntry(actor=actor.name, action=action, project=project.slug if project else None, detail=detail))
+    session.add(
+        ActivityEntry(actor=actor.name, action=action, project=project.slug if project else None, detail=detail)
+    )

@@ -10,7 +10,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.datasets import Dataset, DatasetVersion, Upload
 from app.core.db.tables.projects import Project, QuestionSet
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict, NotFound
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
@@ -121,7 +121,9 @@ def census_changes(latest: DatasetVersion, census: Census) -> dict[str, Any]:
 
 
 def log_change(session: Session, actor: Actor, dataset: Dataset, action: str, change: str) -> None:
-    audit(session, actor, action, f"Dataset {dataset.id}, {dataset.name}: {change}", project_of(session, dataset))
+    log_activity(
+        session, actor, action, f"Dataset {dataset.id}, {dataset.name}: {change}", project_of(session, dataset)
+    )
 
 
 def lock_dataset(session: Session, dataset: Dataset) -> None:

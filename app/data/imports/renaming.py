@@ -70,11 +70,11 @@ def _rename_what_is_remembered(dataset: Dataset, qid: str, names: dict[str, str]
     """Rename the options that were added for the dataset's rows, and those that its files' class numbers stand for."""
     if added := dataset.added_options.get(qid):
         dataset.added_options = dataset.added_options | {qid: [*added, *(names[old] for old in added if old in names)]}
-    values = (dataset.precedent or {}).get("values", {})
-    if dataset.precedent and (key := Names(values).find(qid)):
+    values = (dataset.earlier_mapping or {}).get("values", {})
+    if dataset.earlier_mapping and (key := Names(values).find(qid)):
         olds = Names(names)
         table = {cell: names.get(olds.find(text_of(label)) or "", label) for cell, label in values[key].items()}
-        dataset.precedent = dataset.precedent | {"values": values | {key: table}}
+        dataset.earlier_mapping = dataset.earlier_mapping | {"values": values | {key: table}}
 
 
 def _plan(session: Session, dataset: Dataset, order: Renaming) -> tuple[QuestionSet, dict[str, str], Config]:

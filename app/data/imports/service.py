@@ -73,7 +73,7 @@ def import_rows(
         name=order.name or default_name(order.filename),
         version=0,
         first_level=order.mapping.first_level,
-        precedent=data.for_the_next_file().model_dump(),
+        earlier_mapping=data.for_the_next_file().model_dump(),
         question_set_id=order.question_set_id,
     )
     session.add(dataset)
@@ -131,7 +131,7 @@ def _add_rows(
         values = earlier_mapping(dataset).values
         values = _kept_values(values, admission.questions, lambda cell, _, options: not options.alike(cell))
         remembered.values = with_earlier_values(remembered.values, values, admission.questions)
-    dataset.precedent = remembered.model_dump()
+    dataset.earlier_mapping = remembered.model_dump()
     admission.keep(session, actor)
     return add_upload(session, actor, dataset, upload, checked.census, warnings + admission.warnings)
 
@@ -186,7 +186,7 @@ def earlier_mapping(dataset: Dataset | None, extended: Questions | None = None) 
     `extended` are the questions that this file may add options to. A word that earlier files put under another option
     of theirs, for want of its own, is then read as it is, so that it becomes one.
     """
-    earlier = EarlierMapping.model_validate({"tags": {}} | (dataset.precedent or {}) if dataset else {})
+    earlier = EarlierMapping.model_validate({"tags": {}} | (dataset.earlier_mapping or {}) if dataset else {})
     if extended:
         earlier.values = _kept_values(earlier.values, extended, lambda cell, label, _: _is_spelling_of(cell, label))
     return earlier

@@ -5,7 +5,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Run
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import find, project_of
 from app.core.kit.wording import gist
@@ -38,7 +38,7 @@ def create_question_set(
     )
     session.add(question_set)
     session.flush()
-    audit(session, actor, "questions.created", f"Wording {question_set.id}, {question_set.name}", project)
+    log_activity(session, actor, "questions.created", f"Wording {question_set.id}, {question_set.name}", project)
     return question_set
 
 
@@ -54,7 +54,7 @@ def annotate(session: Session, actor: Actor, question_set: QuestionSet, changes:
     question_set.note = question_set.note if changes.note is None else changes.note
     if (question_set.name, question_set.note) != before:
         detail = f"Wording {question_set.id}, {question_set.name}"
-        audit(session, actor, "questions.annotated", detail, project_of(session, question_set))
+        log_activity(session, actor, "questions.annotated", detail, project_of(session, question_set))
     return question_set
 
 
@@ -121,5 +121,5 @@ def delete_question_set(session: Session, actor: Actor, question_set: QuestionSe
     if uses := uses_of(session, question_set):
         detail = "The wording is in use. It can be deleted once the datasets and runs that use it are."
         raise Conflict(detail, [sentence for sentence, _ in uses])
-    audit(session, actor, "questions.deleted", f"Wording {question_set.id}, {question_set.name}", project)
+    log_activity(session, actor, "questions.deleted", f"Wording {question_set.id}, {question_set.name}", project)
     session.execute(delete(QuestionSet).where(QuestionSet.id == question_set.id))

@@ -11,7 +11,7 @@ from app.core.db.tables.baselines import Baseline
 from app.core.db.tables.datasets import DatasetVersion
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunKind
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import NotFound
 from app.core.kit.lookup import find, project_of
 from app.data.questions.service import chosen_question_set, recent_question_sets
@@ -46,7 +46,7 @@ def create_baseline(
     baseline = Baseline(project_id=project.id, name=new.name, rules=new.written(), warnings=warnings, author=actor.name)
     session.add(baseline)
     session.flush()
-    audit(session, actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
+    log_activity(session, actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
     return baseline
 
 
@@ -54,7 +54,7 @@ def retire(session: Session, actor: Actor, baseline: Baseline, retired: bool) ->
     if retired != (baseline.retired_at is not None):
         baseline.retired_at = now() if retired else None
         action = "baseline.retired" if retired else "baseline.restored"
-        audit(session, actor, action, f"Baseline {baseline.id}, {baseline.name}", project_of(session, baseline))
+        log_activity(session, actor, action, f"Baseline {baseline.id}, {baseline.name}", project_of(session, baseline))
 
 
 def just_saved(session: Session, project: Project, new: NewBaseline) -> Baseline | None:

@@ -11,7 +11,7 @@ from app.core.db.tables.baselines import Baseline, Prediction
 from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.projects import Project
 from app.core.jobs.turns import Work
-from app.core.kit.actors import audit
+from app.core.kit.actors import log_activity
 from app.data.imports.service import ReadingOrder
 from app.data.questions.service import chosen_question_set, recent_question_sets
 from app.experiments.baselines.screening import rival_columns, screen
@@ -59,7 +59,7 @@ def import_predictions(session: Session, work: Work, file: BinaryIO) -> Baseline
             session.connection().execute(upsert(Prediction).on_conflict_do_nothing(), predictions)
         done += len(batch)
         work.save({"rows": done}, done=done)
-    audit(session, work.actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
+    log_activity(session, work.actor, "baseline.created", f"Baseline {baseline.id}, {baseline.name}", project)
     return baseline
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.projects import Project
-from app.core.kit.actors import Actor, audit, digest
+from app.core.kit.actors import Actor, digest, log_activity
 from app.core.kit.errors import Conflict, Forbidden
 from app.core.kit.lookup import visible_projects
 from app.core.kit.races import lock_what_was_looked_up, rely_on
@@ -52,7 +52,7 @@ def apply(session: Session, actor: Actor, given: ConfigToApply) -> ConfigPlan:
     projects = _projects(session, actor)
     for slug_or_all, steps in groupby(made.steps, lambda step: step.change.project):
         done = ". ".join(step.change.summary for step in steps)
-        audit(session, actor, "config.applied", done, projects[slug_or_all] if slug_or_all else None)
+        log_activity(session, actor, "config.applied", done, projects[slug_or_all] if slug_or_all else None)
     return ConfigPlan(changes=[step.change for step in made.steps], notes=made.notes, fingerprint=fingerprint)
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.datasets import ERASED
-from app.core.db.tables.decisions import Day, Decision
+from app.core.db.tables.decisions import DailyTraffic, Decision
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import QueueItem
 from app.core.jobs.turns import Work
@@ -41,7 +41,9 @@ def pages(
 
 def matching(session: Session, project_ids: Collection[int], target: Target) -> Iterator[_Columns]:
     """Yield the `project_id`, `key`, `state` and `meta` of these projects' decisions that match, by the text index."""
-    about = session.scalar(select(func.sum(Day.decisions)).where(Day.project_id.in_(project_ids))) or 0
+    about = (
+        session.scalar(select(func.sum(DailyTraffic.decisions)).where(DailyTraffic.project_id.in_(project_ids))) or 0
+    )
     query = select(Decision.id, Decision.project_id, *_TEXTS)
     query = query.where(text_index.narrowed(session, project_ids, target.longest, int(about)))
     with session.connection().execute(query.execution_options(yield_per=_AT_ONCE // 10)) as candidates:

@@ -19,7 +19,7 @@ from app.core.db.tables.runs import Run, RunKind
 from app.core.jobs import service as jobs
 from app.core.jobs.batches import give_way
 from app.core.jobs.turns import Work
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.inputs import Body
 from app.core.kit.races import rely_on
 from app.core.kit.wording import count
@@ -63,7 +63,7 @@ def set_retention(session: Session, actor: Actor, project: Project, new: TextRet
     lock(session, project)
     if new != TextRetention.model_validate(project):
         project.text_days, project.keep_meta, project.text_pruned_at = new.text_days, new.keep_meta, None
-        audit(session, actor, "project.text_retention_changed", new.in_words(), project)
+        log_activity(session, actor, "project.text_retention_changed", new.in_words(), project)
 
 
 def count_expired(session: Session, project: Project, setting: TextRetention) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, false, or_, select, type_coerce, update
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.accounts import AuditEntry
+from app.core.db.tables.accounts import ActivityEntry
 from app.core.db.tables.audits import AuditPlan
 from app.core.db.tables.baselines import Baseline
 from app.core.db.tables.candidates import Candidate
@@ -48,7 +48,7 @@ _PLACES: dict[Any, str] = {
     Event: "title lines data",
     Attempt: "error reply",
     Job: "title error result",
-    AuditEntry: "detail",
+    ActivityEntry: "detail",
 }
 
 
@@ -102,8 +102,8 @@ def lasting(session: Session, project: Project, target: Target) -> list[str]:
 
 
 def _within(table: Any, project: Project) -> ColumnElement[bool]:
-    if table is AuditEntry:
-        return AuditEntry.project == project.slug
+    if table is ActivityEntry:
+        return ActivityEntry.project == project.slug
     if table is DatasetVersion:
         return DatasetVersion.dataset_id.in_(select(Dataset.id).where(Dataset.project_id == project.id))
     if table is Attempt:

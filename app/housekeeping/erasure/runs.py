@@ -81,7 +81,7 @@ def erase_items(session: Session, *which: ColumnElement[bool], skip: bool = True
         item.votes, item.ruling = list(map(left, item.votes)), item.ruling and left(item.ruling)
         if skip and item.status in UNDECIDED:
             item.ruling = {"who": BY_ERASURE, "name": "an erasure", "labels": None, "skip": ERASED}
-            item.holder = item.held_until = None
+            item.held_by = item.held_until = None
             restate(item)
 
 

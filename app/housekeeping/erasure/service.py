@@ -14,7 +14,7 @@ from app.core.db.tables.erasures import UPKEEP, Erasure, ErasureKind
 from app.core.db.tables.jobs import Job, JobKind
 from app.core.db.tables.projects import Project
 from app.core.jobs import service as jobs
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
@@ -139,7 +139,7 @@ def _start(session: Session, actor: Actor, project: Project, erasure: Erasure, t
     session.add(erasure)
     session.flush()
     erasure.job_id = jobs.start(session, JobKind.ERASURE, actor, project.id, title, subject_id=erasure.id).id
-    audit(session, actor, "erasure.started", in_words(erasure), project)
+    log_activity(session, actor, "erasure.started", in_words(erasure), project)
     return erasure
 
 

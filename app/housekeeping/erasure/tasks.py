@@ -20,7 +20,7 @@ from app.core.jobs import service as jobs
 from app.core.jobs.batches import give_way
 from app.core.jobs.fence import Interrupted
 from app.core.jobs.turns import Work, handler
-from app.core.kit.actors import audit
+from app.core.kit.actors import log_activity
 from app.core.settings import settings
 from app.data.datasets import search
 from app.data.datasets.rows import StoredRow, as_uploaded
@@ -250,7 +250,7 @@ def erase(session: Session, work: Work) -> None:
         return
     erasure.rows = sum(plan.rows for plan in this.plans) + work.job.cursor.get("imported", 0)
     erasure.decisions, erasure.finished_at = work.job.cursor.get("decisions", 0), now()
-    audit(session, work.actor, "erasure.finished", in_words(erasure), project)
+    log_activity(session, work.actor, "erasure.finished", in_words(erasure), project)
 
 
 # What is erased cannot be brought back, so the way to clear up after an erasure is to finish it.

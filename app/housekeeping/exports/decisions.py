@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.engine import transaction
 from app.core.db.tables.base import storable
-from app.core.db.tables.decisions import Day, Decision
+from app.core.db.tables.decisions import DailyTraffic, Decision
 from app.core.db.tables.projects import Project
 from app.core.kit.batches import in_batches
 from app.monitoring.audits.labels import AuditLabels
@@ -98,7 +98,7 @@ def pages_of(project: Project, wanted: DecisionFilter, labels: AuditLabels) -> I
 
 def questions_of(session: Session, project: Project) -> list[str]:
     """Name the questions that the project's revisions have decided."""
-    days = select(Day.counts).where(Day.project_id == project.id).execution_options(yield_per=20)
+    days = select(DailyTraffic.counts).where(DailyTraffic.project_id == project.id).execution_options(yield_per=20)
     return sorted({qid for counts in session.scalars(days) for qid in counts["options"]})
 
 

@@ -19,7 +19,7 @@ from app.core.db.tables.webhooks import Event, Webhook
 from app.core.jobs import service as jobs
 from app.core.jobs.waiting import SMALL_ROWS
 from app.core.kit import disk
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.core.kit.inputs import Body, Name
 from app.core.kit.lookup import project_of
@@ -39,7 +39,7 @@ class Rename(Body):
 def rename(session: Session, actor: Actor, record: Removable, new: Rename) -> None:
     project = _hold(session, record)
     if record.name != new.name:
-        audit(session, actor, f"{noun_of(record)}.renamed", f"{_title(record)}, is now {new.name}", project)
+        log_activity(session, actor, f"{noun_of(record)}.renamed", f"{_title(record)}, is now {new.name}", project)
         record.name = new.name
 
 
@@ -125,7 +125,9 @@ def _go_ahead(
         if record is project:
             raise Conflict("This project serves gates, so deleting it takes force.", plan.reasons, forceable=True)
         raise Conflict(f"This {noun} cannot be deleted, because a published revision rests on it.", plan.reasons)
-    audit(session, actor, f"{noun}.deleted", f"{_title(record)}: {', '.join(plan.in_words()) or 'empty'}", project)
+    log_activity(
+        session, actor, f"{noun}.deleted", f"{_title(record)}: {', '.join(plan.in_words()) or 'empty'}", project
+    )
 
 
 def _title(record: Removable) -> str:

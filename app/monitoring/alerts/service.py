@@ -10,7 +10,7 @@ from app.core.db.tables.base import now
 from app.core.db.tables.monitors import UNRESOLVED, Alert, AlertKind, AlertStatus, Check, Monitor
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
 from app.monitoring.alerts import clearing
@@ -57,7 +57,9 @@ def acknowledge(session: Session, actor: Actor, alert: Alert) -> Alert:
     lock(session, alert)
     if alert.status == AlertStatus.OPEN:
         alert.acknowledged_at, alert.acknowledged_by = now(), actor.name
-        audit(session, actor, "alert.acknowledged", f"Alert {alert.id} on {alert.channel}", project_of(session, alert))
+        log_activity(
+            session, actor, "alert.acknowledged", f"Alert {alert.id} on {alert.channel}", project_of(session, alert)
+        )
     return alert
 
 

@@ -12,7 +12,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.audits import AuditOf, AuditPlan
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import NotFound
 from app.core.kit.schedules import in_words, next_tick, ticks_a_year, upcoming
 from app.core.kit.wording import count, percent
@@ -67,13 +67,13 @@ def set_plan(session: Session, actor: Actor, project: Project, new: NewPlan) -> 
         setattr(plan, name, value)
     plan.author, plan.next_at = actor.name, next_tick(new.cron, new.timezone, now())
     session.add(plan)
-    audit(session, actor, "audit_plan.set", _described(new), project)
+    log_activity(session, actor, "audit_plan.set", _described(new), project)
     return plan
 
 
 def end_plan(session: Session, actor: Actor, project: Project, channel: str) -> None:
     plan = find_plan(session, project, channel)
-    audit(session, actor, "audit_plan.ended", _described(plan), project)
+    log_activity(session, actor, "audit_plan.ended", _described(plan), project)
     session.delete(plan)
 
 

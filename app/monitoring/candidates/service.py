@@ -12,7 +12,7 @@ from app.core.db.tables.decisions import Decision
 from app.core.db.tables.projects import Project, QuestionSet
 from app.core.db.tables.runs import Run, RunPurpose
 from app.core.db.tables.wordings import Trial
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict, Refusal
 from app.core.kit.lookup import find
 from app.core.kit.wording import count, dollars, gist, percent
@@ -155,7 +155,7 @@ def start(session: Session, actor: Actor, project: Project, new: NewCandidate) -
         logged.purpose, logged.reach, logged.candidate_number = RunPurpose.CANDIDATE, None, None
         logged.caveats, candidate.live_run_id = rows.caveats, logged.id
     candidate.asked_run_id = _ask(session, actor, project, candidate, plan, rows, new).id if plan.asks else logged.id
-    audit(session, actor, "candidate.started", f"Candidate {candidate.id}, {name}, on {live.channel}", project)
+    log_activity(session, actor, "candidate.started", f"Candidate {candidate.id}, {name}, on {live.channel}", project)
     if not plan.asks:
         progress.fix_the_gate(session, candidate)
     return candidate

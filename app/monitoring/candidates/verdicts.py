@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
 from app.core.db.tables.candidates import Candidate
-from app.core.db.tables.decisions import Day
+from app.core.db.tables.decisions import DailyTraffic
 from app.core.db.tables.queues import Queue
 from app.core.db.tables.runs import Run
 from app.core.kit.inputs import validate
@@ -227,12 +227,14 @@ def _live_side(
 
 
 def _monthly(session: Session, candidate: Candidate, gain: float, live: Side, ours: Side) -> Monthly | None:
-    own = Day.project_id == candidate.project_id, Day.channel == candidate.channel
+    own = DailyTraffic.project_id == candidate.project_id, DailyTraffic.channel == candidate.channel
     today, project = now().date(), project_of(session, candidate)
-    lately = session.scalar(select(func.sum(Day.decisions)).where(*own, Day.day > today - timedelta(days=_WEEK)))
+    lately = session.scalar(
+        select(func.sum(DailyTraffic.decisions)).where(*own, DailyTraffic.day > today - timedelta(days=_WEEK))
+    )
     if not lately:
         return None
-    days = min(_WEEK, (today - (session.scalar(select(func.min(Day.day)).where(*own)) or today)).days + 1)
+    days = min(_WEEK, (today - (session.scalar(select(func.min(DailyTraffic.day)).where(*own)) or today)).days + 1)
     volume = int(lately) * _MONTH / max(days, 1)
     errors = [
         each.gate.coverage * (1 - each.gate.accuracy) for each in (live, ours) if each.gate and each.gate.accuracy

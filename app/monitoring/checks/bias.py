@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.decisions import Day
+from app.core.db.tables.decisions import DailyTraffic
 from app.core.db.tables.thresholds import Revision
 from app.core.kit.wording import percent
 from jevboard.evals import drift
@@ -24,8 +24,8 @@ def bias_of(
     session: Session, revision: Revision, rows: Outcomes, result: drift.Check, versions: list[str], rows_at: datetime
 ) -> str | None:
     """Say why the rows cannot judge the revision, if the same version's decisions show that they are no sample."""
-    days = select(Day).filter_by(project_id=revision.project_id, revision=revision.number)
-    days = days.where(Day.day.between((rows_at - _SAME_DAYS).date(), rows_at.date()))
+    days = select(DailyTraffic).filter_by(project_id=revision.project_id, revision=revision.number)
+    days = days.where(DailyTraffic.day.between((rows_at - _SAME_DAYS).date(), rows_at.date()))
     # The rows are compared by what the gate makes of them, so the decisions are too, whatever the service did.
     reasons: Counter[str] = Counter()
     for day in session.scalars(days):

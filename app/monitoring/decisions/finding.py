@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Row, Select, false, func, literal, or_, se
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import among
-from app.core.db.tables.decisions import Day, Decision
+from app.core.db.tables.decisions import DailyTraffic, Decision
 from app.core.db.tables.projects import Project
 from app.core.kit.errors import Refusal
 from app.core.kit.matching import Phrase, holds
@@ -59,7 +59,7 @@ class Matching:
                 indexed = Phrase(name)
         own = Decision.project_id == project.id
         if indexed.folded and wanted.id is None:
-            about = sum(day.decisions for day in _days_of(session, project, wanted, Day.decisions))
+            about = sum(day.decisions for day in _days_of(session, project, wanted, DailyTraffic.decisions))
             own = text_index.narrowed(session, [project.id], indexed, about)
         self.query: Select[Decision] = (
             select(Decision).where(own, *conditions).order_by(Decision.at.desc(), Decision.id.desc())
@@ -104,7 +104,7 @@ def made_in(days: Days) -> list[ColumnElement[bool]]:
 
 def counted_in(days: Days) -> ColumnElement[bool]:
     """Select the daily counts of these days."""
-    return Day.day.between(days.start or date.min, days.to or date.max)
+    return DailyTraffic.day.between(days.start or date.min, days.to or date.max)
 
 
 def page_of_decisions(session: Session, project: Project, wanted: DecisionFilter, window: Window) -> DecisionPage:
@@ -147,7 +147,14 @@ def _daily_counts(session: Session, project: Project, wanted: DecisionFilter) ->
     if others not in _COUNTED_BY_DAY or wanted.model == "":
         return None
     by_day: Counter[date] = Counter()
-    for day in _days_of(session, project, wanted, Day.decisions, Day.acted, *[Day.counts] * bool(others - {"act"})):
+    for day in _days_of(
+        session,
+        project,
+        wanted,
+        DailyTraffic.decisions,
+        DailyTraffic.acted,
+        *[DailyTraffic.counts] * bool(others - {"act"}),
+    ):
         if wanted.question is not None:
             if len(names := day.counts["options"].get(wanted.question, {})) >= MOST_OPTIONS:
                 return None
@@ -163,9 +170,11 @@ def _days_of(session: Session, project: Project, wanted: DecisionFilter, *column
     """Read the daily counts within the filters, leaving out each day that has lost decisions to pruning."""
     keys = {"channel": wanted.channel, "revision": wanted.revision}
     keys["model"] = "" if wanted.model == NO_VALUE else wanted.model
-    query = select(Day.day, *columns).where(counted_in(wanted))
+    query = select(DailyTraffic.day, *columns).where(counted_in(wanted))
     query = query.filter_by(project_id=project.id, **{name: key for name, key in keys.items() if key is not None})
-    return session.execute(query.where(Day.day > project.pruned_to.date()) if project.pruned_to else query).all()
+    return session.execute(
+        query.where(DailyTraffic.day > project.pruned_to.date()) if project.pruned_to else query
+    ).all()
 
 
 def _shown(decision: Decision) -> DecisionOut:

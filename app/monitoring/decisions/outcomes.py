@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session, load_only
 from app.core.db.engine import lock
 from app.core.db.tables.audits import OPEN_AUDIT, Audit
 from app.core.db.tables.base import now
-from app.core.db.tables.decisions import Day, Decision
+from app.core.db.tables.decisions import DailyTraffic, Decision
 from app.core.db.tables.projects import OutcomeKind, Project
 from app.core.db.tables.queues import ItemStatus, QueueItem
 from app.core.db.tables.thresholds import Revision
@@ -208,8 +208,10 @@ def _disproof(session: Session, revision: Revision, channel: str, as_of: datetim
         return None
     judged_until = outcomes_judged_until(session, revision, channel)
     after = max(filter(None, (judged_until, as_of - WINDOW))).date()
-    own = select(Day).filter_by(project_id=revision.project_id, revision=revision.number, channel=channel)
-    stored = session.scalars(own.where(Day.day > after).order_by(Day.day).execution_options(populate_existing=True))
+    own = select(DailyTraffic).filter_by(project_id=revision.project_id, revision=revision.number, channel=channel)
+    stored = session.scalars(
+        own.where(DailyTraffic.day > after).order_by(DailyTraffic.day).execution_options(populate_existing=True)
+    )
     tallies = {day: Tally.of(rows) for day, rows in groupby(stored, attrgetter("day"))}
     floors: dict[str | None, float] = {str(at): floor_of(gate) for at, gate in enumerate(gates) if gate.by}
     # A row that follows several gates may be wrong on any. One in a group has at least the lowest group's floor.

@@ -14,12 +14,12 @@ from sqlalchemy.orm import Session, undefer
 from app.core.db.bulk import insert_tuples, moments_as_stored
 from app.core.db.engine import lock
 from app.core.db.tables.base import now
-from app.core.db.tables.decisions import Day, Decision, Stream
+from app.core.db.tables.decisions import DailyTraffic, Decision, Stream
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION, Channel
 from app.core.kit import disk
 from app.core.kit.actors import Actor
-from app.monitoring.decisions import watching
+from app.monitoring.decisions import streams
 from app.monitoring.decisions.causes import SpanLoss
 from app.monitoring.decisions.duplicates import CROWDED, sift, under_keys
 from app.monitoring.decisions.judging import Judged, KnownAnswers, judge
@@ -27,8 +27,8 @@ from app.monitoring.decisions.outcomes import take_outcomes
 from app.monitoring.decisions.reading import Logged, Unsound, logged
 from app.monitoring.decisions.schemas import MOST_MODELS_A_DAY, MOST_UNPUBLISHED_CHANNELS, OTHER_MODELS, Refused, Taken
 from app.monitoring.decisions.serving import OF_CHANNEL, Served
+from app.monitoring.decisions.streams import Seen
 from app.monitoring.decisions.tallies import DayKey, Tally, add_to_days, bin_of
-from app.monitoring.decisions.watching import Seen
 from app.monitoring.decisions.wordings import digest_of, note_wordings
 from jevboard.evals.applying import Reason
 from jevboard.evals.traffic import WINDOW
@@ -174,9 +174,11 @@ def _limit_models(session: Session, stream: Stream, new: list[Judged]) -> None:
     """Give one name to the models past a day's limit, since each name has daily figures that are kept for good."""
     if {each.model for each in new} <= {None, stream.model}:
         return
-    days = select(Day.day, Day.model).filter_by(project_id=stream.project_id, channel=stream.channel)
+    days = select(DailyTraffic.day, DailyTraffic.model).filter_by(project_id=stream.project_id, channel=stream.channel)
     named: defaultdict[date, set[str]] = defaultdict(set)
-    for day, model in session.execute(days.where(Day.day.in_({each.sent.at.date() for each in new}), Day.model != "")):
+    for day, model in session.execute(
+        days.where(DailyTraffic.day.in_({each.sent.at.date() for each in new}), DailyTraffic.model != "")
+    ):
         named[day].add(model)
     for each in new:
         names = named[each.sent.at.date()]
@@ -228,11 +230,11 @@ def _follow(
     made = [(each.sent.at if each.sent.at < present else present, each) for each in new]
     made.sort(key=itemgetter(0))
     if made:
-        watching.note_decisions(session, project, stream, [(at, each.model) for at, each in made])
+        streams.note_decisions(session, project, stream, [(at, each.model) for at, each in made])
     if live is None:
         return
     if sender and (last := {each.revision: at for at, each in made if each.revision}):
-        watching.note_sender(stream, sender, last)
+        streams.note_sender(stream, sender, last)
     seen = []
     for at, each in made:
         if each.revision == live:
@@ -243,7 +245,7 @@ def _follow(
     if losses:
         seen += [Seen(min(loss.at, present), lost=loss.decisions) for loss in losses]
         seen.sort(key=attrgetter("at"))
-    watching.watch(session, project, stream, live, served.rules(live), seen)
+    streams.look_for_shifts(session, project, stream, live, served.rules(live), seen)
 
 
 def _take_labels(session: Session, project: Project, labeled: dict[int, Logged]) -> dict[int, str]:

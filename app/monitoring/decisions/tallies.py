@@ -10,7 +10,7 @@ from typing import Any, Self
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.decisions import Day
+from app.core.db.tables.decisions import DailyTraffic
 from jevboard.evals.applying import Reason
 
 BINS = 20
@@ -18,8 +18,8 @@ MOST_OPTIONS = 300  # of one question in one day, where a file has no definition
 _COUNTERS = "reasons", "disagreements", "lost_spans", "acted_in", "contradicted_in"
 _TOTALS = "disagreed", "reworded", "outcomes", "dropped", "agreed", "contradicted", "acted_contradicted"
 # These are built once, since that takes longer than running them, and every batch runs them.
-_THE_DAY = [column == bindparam(f"its_{column.name}") for column in Day.__table__.primary_key]
-_READ_DAY, _UPDATE_DAY = select(Day.counts).where(*_THE_DAY), update(Day).where(*_THE_DAY)
+_THE_DAY = [column == bindparam(f"its_{column.name}") for column in DailyTraffic.__table__.primary_key]
+_READ_DAY, _UPDATE_DAY = select(DailyTraffic.counts).where(*_THE_DAY), update(DailyTraffic).where(*_THE_DAY)
 
 DayKey = tuple[date, str, int, str]  # the day, the channel, the revision or 0, and the model or ""
 
@@ -65,7 +65,7 @@ class Tally:
         return self.reasons[Reason.CONFIDENT] - held_back + (self.disagreements.total() - held_back)
 
     @classmethod
-    def of(cls, days: Iterable[Day]) -> Self:
+    def of(cls, days: Iterable[DailyTraffic]) -> Self:
         tally = cls()
         for day in days:
             tally.add(day.counts)
@@ -94,4 +94,4 @@ def add_to_days(session: Session, project_id: int, tallies: dict[DayKey, Tally])
         if before := connection.scalar(_READ_DAY, wanted):
             tally.add(before)
         sums = {"decisions": tally.decisions, "acted": tally.acted, "counts": tally.stored()}
-        connection.execute(_UPDATE_DAY if before else insert(Day), (wanted if before else key) | sums)
+        connection.execute(_UPDATE_DAY if before else insert(DailyTraffic), (wanted if before else key) | sums)

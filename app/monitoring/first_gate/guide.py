@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.datasets import DatasetVersion, StagedFile
-from app.core.db.tables.decisions import Day
+from app.core.db.tables.decisions import DailyTraffic
 from app.core.db.tables.jobs import JobKind
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import Queue, QueuePurpose, QueueStatus
@@ -91,8 +91,8 @@ def step_of(session: Session, project: Project) -> Step | AskStep | GateStep:
 
 def decisions_logged(session: Session, project: Project, channel: str, *, gated: bool = False) -> int:
     """Count a channel's decisions, or with `gated` only those that were made under a revision."""
-    logged = select(func.sum(Day.decisions)).filter_by(project_id=project.id, channel=channel)
-    return int(session.scalar(logged.where(Day.revision > 0) if gated else logged) or 0)
+    logged = select(func.sum(DailyTraffic.decisions)).filter_by(project_id=project.id, channel=channel)
+    return int(session.scalar(logged.where(DailyTraffic.revision > 0) if gated else logged) or 0)
 
 
 def _ask(session: Session, project: Project, version: DatasetVersion) -> Step | AskStep:

@@ -10,7 +10,7 @@ from itertools import islice
 from sqlalchemy import ColumnElement, and_, case, false, func, or_, select
 from sqlalchemy.orm import Session
 
-from app.core.db.tables.decisions import Day, Decision
+from app.core.db.tables.decisions import DailyTraffic, Decision
 from app.core.db.tables.projects import Project
 from app.core.kit.errors import Conflict, Refusal
 from app.core.kit.wording import count
@@ -165,7 +165,7 @@ def _is_version(name: str | None, version: str | None) -> bool:
 
 def _lost_spans(session: Session, project: Project, new: NewSample) -> int:
     """Count the calls whose spans were cut, hidden or refused, as those of long texts are. Sampling is no such loss."""
-    days = select(Day).filter_by(project_id=project.id, channel=new.channel, revision=0, model="")
-    kept = [Day.day >= moment.date() for moment in (project.text_kept_from, project.pruned_to) if moment]
+    days = select(DailyTraffic).filter_by(project_id=project.id, channel=new.channel, revision=0, model="")
+    kept = [DailyTraffic.day >= moment.date() for moment in (project.text_kept_from, project.pruned_to) if moment]
     lost = Tally.of(session.scalars(days.where(counted_in(new), *kept))).lost_spans
     return lost.total() - lost[SpanLoss.SAMPLED]

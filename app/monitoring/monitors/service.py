@@ -8,7 +8,7 @@ from app.core.db.tables.base import now
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.monitors import Monitor, Tick, TickStatus
 from app.core.db.tables.projects import Project
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.lookup import find, project_of
 from app.core.kit.schedules import next_tick
 from app.monitoring.alerts import service as alerts
@@ -35,7 +35,7 @@ def create_monitor(session: Session, actor: Actor, project: Project, new: NewMon
     )
     session.add(monitor)
     session.flush()
-    audit(session, actor, "monitor.created", _described(monitor), project)
+    log_activity(session, actor, "monitor.created", _described(monitor), project)
     return monitor
 
 
@@ -57,7 +57,7 @@ def change_monitor(session: Session, actor: Actor, monitor: Monitor, changes: Mo
     if changed.keys() & {"cron", "timezone"} and not monitor.paused:
         monitor.next_tick_at = next_tick(monitor.cron, monitor.timezone, now())
     if changed:
-        audit(session, actor, "monitor.changed", _described(monitor), project_of(session, monitor))
+        log_activity(session, actor, "monitor.changed", _described(monitor), project_of(session, monitor))
     return monitor
 
 
@@ -71,7 +71,7 @@ def set_paused(session: Session, actor: Actor, monitor: Monitor, paused: bool) -
         monitor.paused = paused
         monitor.next_tick_at = None if paused else next_tick(monitor.cron, monitor.timezone, now())
         action = "monitor.paused" if paused else "monitor.resumed"
-        audit(session, actor, action, _described(monitor), project)
+        log_activity(session, actor, action, _described(monitor), project)
     return monitor
 
 
@@ -80,7 +80,7 @@ def delete_monitor(session: Session, actor: Actor, monitor: Monitor) -> None:
     project = project_of(session, monitor)
     lock(session, project)
     alerts.close_for_monitor(session, monitor)
-    audit(session, actor, "monitor.deleted", _described(monitor), project)
+    log_activity(session, actor, "monitor.deleted", _described(monitor), project)
     session.flush()
     session.delete(monitor)
 

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.base import now
-from app.core.db.tables.decisions import Day
+from app.core.db.tables.decisions import DailyTraffic
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit.actors import Actor
@@ -36,9 +36,17 @@ class Weeks:
     """The traffic of some projects in the last 7 days, read in one query."""
 
     def __init__(self, session: Session, projects: Sequence[Project]) -> None:
-        own = Day.project_id.in_([project.id for project in projects]), Day.day > now().date() - timedelta(days=7)
-        sums = select(Day.project_id, Day.channel, func.sum(Day.decisions), func.sum(Day.acted)).where(*own)
-        rows = session.execute(sums.group_by(Day.project_id, Day.channel))
+        own = (
+            DailyTraffic.project_id.in_([project.id for project in projects]),
+            DailyTraffic.day > now().date() - timedelta(days=7),
+        )
+        sums = select(
+            DailyTraffic.project_id,
+            DailyTraffic.channel,
+            func.sum(DailyTraffic.decisions),
+            func.sum(DailyTraffic.acted),
+        ).where(*own)
+        rows = session.execute(sums.group_by(DailyTraffic.project_id, DailyTraffic.channel))
         self._counts = {(id_, name): (int(decisions), int(acted)) for id_, name, decisions, acted in rows}
 
     def of(self, health: ProjectHealth, channel: str | None = None) -> Week:

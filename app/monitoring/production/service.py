@@ -6,10 +6,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.engine import lock
-from app.core.db.tables.decisions import Day, Stream
+from app.core.db.tables.decisions import DailyTraffic, Stream
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import Revision
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.monitoring.alerts.pausing import pause_failing
 from app.monitoring.decisions.causes import causes_of
 from app.monitoring.decisions.finding import counted_in
@@ -24,7 +24,9 @@ from jevboard.evals.intervals import ratio
 def figures_of(session: Session, project: Project, period: Period) -> ProductionOut:
     period.require_order()
     own = {"project_id": project.id, "channel": period.channel}
-    days = session.scalars(select(Day).filter_by(**own).where(counted_in(period)).order_by(Day.day)).all()
+    days = session.scalars(
+        select(DailyTraffic).filter_by(**own).where(counted_in(period)).order_by(DailyTraffic.day)
+    ).all()
     used = select(Revision).filter_by(project_id=project.id).where(Revision.number.in_({day.revision for day in days}))
     published = {revision.number: share_handled(revision) for revision in session.scalars(used)}
     audited = figures_of_period(session, project.id, period.channel, period.first_at, period.last_at)
@@ -71,7 +73,7 @@ def change_settings(session: Session, actor: Actor, project: Project, changes: S
         if "outcomes" in changed:
             refill_open_audits(session, project)
         said = ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in changed.items())
-        audit(session, actor, "project.configured", said, project)
+        log_activity(session, actor, "project.configured", said, project)
         pause_failing(session, project)
 
 
@@ -81,24 +83,24 @@ def share_handled(revision: Revision) -> float | None:
     return leading[0].handled if len(leading) == 1 else None
 
 
-def _expected(rows: Sequence[Day], published: dict[int, float | None]) -> float | None:
+def _expected(rows: Sequence[DailyTraffic], published: dict[int, float | None]) -> float | None:
     known = [(row.decisions, share) for row in rows if (share := published.get(row.revision)) is not None]
     return ratio(sum(decisions * share for decisions, share in known), sum(decisions for decisions, _ in known))
 
 
-def _grouped(rows: Sequence[Day], key: Callable[[Day], object]) -> list[list[Day]]:
-    groups: dict[object, list[Day]] = {}
+def _grouped(rows: Sequence[DailyTraffic], key: Callable[[DailyTraffic], object]) -> list[list[DailyTraffic]]:
+    groups: dict[object, list[DailyTraffic]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return list(groups.values())
 
 
-def _day(rows: list[Day], published: dict[int, float | None]) -> DayOut:
+def _day(rows: list[DailyTraffic], published: dict[int, float | None]) -> DayOut:
     decisions, acted = sum(row.decisions for row in rows), sum(row.acted for row in rows)
     shares = {"coverage": ratio(acted, decisions), "published_coverage": _expected(rows, published)}
     return DayOut(day=rows[0].day, decisions=decisions, acted=acted, **shares)
 
 
-def _in_use(rows: list[Day], name: int | str) -> InUse:
+def _in_use(rows: list[DailyTraffic], name: int | str) -> InUse:
     decisions, acted = sum(row.decisions for row in rows), sum(row.acted for row in rows)
     return InUse(name=name or None, decisions=decisions, acted=acted, first_day=rows[0].day, last_day=rows[-1].day)

@@ -21,7 +21,7 @@ from app.core.db.tables.webhooks import (
     Webhook,
     WebhookStatus,
 )
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.projects.webhooks.addresses import parse_url, permitted_addresses
 from app.projects.webhooks.events import MEANINGS, EventType, dispatch
@@ -210,4 +210,4 @@ def _new_secret() -> str:
 
 def _audit(session: Session, actor: Actor, action: str, webhook: Webhook) -> None:
     detail = f"Webhook {webhook.id} ({webhook.name}), to {webhook.host}"
-    audit(session, actor, f"webhook.{action}", detail, session.get(Project, webhook.project_id or 0))
+    log_activity(session, actor, f"webhook.{action}", detail, session.get(Project, webhook.project_id or 0))

@@ -7,7 +7,7 @@ from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, MoveKind, Revision
 from app.core.kit import wording
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.projects.webhooks.events import EventType, emit
 from app.publishing.revisions.channels import (
@@ -67,7 +67,7 @@ def remove_channel(session: Session, actor: Actor, project: Project, name: str, 
         raise Conflict("The production channel cannot be removed. Point it at another revision.")
     refuse_if_moved(session, project, name, replaces)
     number = channel.revision.number
-    audit(session, actor, "channel.removed", f"{name}, which served revision {number}", project)
+    log_activity(session, actor, "channel.removed", f"{name}, which served revision {number}", project)
     facts = {"channel": name, "revision": number, "previous": number, "author": actor.name}
     session.add(ChannelMove(project_id=project.id, action=MoveKind.REMOVE, **facts))
     if channel.pause:
@@ -105,7 +105,7 @@ def move(session: Session, actor: Actor, project: Project, name: str, revision: 
     session.flush()
 
     title = f"{name} now serves revision {revision.number}" + (f", in place of {previous}" if previous else "")
-    audit(session, actor, f"thresholds.{DONE[action].replace(' ', '_')}", title, project)
+    log_activity(session, actor, f"thresholds.{DONE[action].replace(' ', '_')}", title, project)
     lines = [f"{DONE[action].capitalize()} by {actor.name}.", *filter(None, [revision.note])]
     lines += _changes(before, revision) + [f"{name} stays paused until a person resumes it."] * bool(channel.pause)
     data = facts | {"note": revision.note, "run_id": revision.run_id}

@@ -7,7 +7,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.base import now
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import Channel, Pause
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.projects.webhooks.events import EventType, emit
 from app.publishing.revisions.channels import find_channel
@@ -48,7 +48,7 @@ def resume(session: Session, actor: Actor, project: Project, name: str, why: Res
 def _tell(session: Session, actor: Actor, project: Project, channel: Channel, done: str, said: str, note: str) -> None:
     """Record that a channel was paused or resumed, and send its event."""
     name, number, type = channel.name, channel.revision.number, EventType(f"channel.{done}")
-    audit(session, actor, type, f"{name}, on revision {number}" + f": {note}" * bool(note), project)
+    log_activity(session, actor, type, f"{name}, on revision {number}" + f": {note}" * bool(note), project)
     emit(
         session,
         project,

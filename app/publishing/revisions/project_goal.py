@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import lock
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import Revision
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.publishing.revisions.channels import live_revision
 from jevboard.evals.goals import Goal
 from jevboard.formats.hashes import to_json
@@ -41,4 +41,6 @@ def lasting_part(goal: Goal) -> dict[str, Any]:
 def set_goal(session: Session, actor: Actor, project: Project, goal: Goal | None) -> None:
     lock(session, project)
     project.goal = lasting_part(goal) if goal else None
-    audit(session, actor, "project.goal_set", to_json(project.goal) if goal else "That of the live revision", project)
+    log_activity(
+        session, actor, "project.goal_set", to_json(project.goal) if goal else "That of the live revision", project
+    )

@@ -9,7 +9,7 @@ from app.core.db.engine import lock
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunPurpose
 from app.core.db.tables.thresholds import MoveKind, Revision
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.publishing.gates.goals import USUAL_LEVEL, changed
@@ -200,7 +200,7 @@ def _stop_or_record(session: Session, actor: Actor, project: Project, planned: I
     if not forced:
         detail = f"This could break what reads {planned.channel}, so it needs your confirmation."
         raise Conflict(detail, planned.hazards, forceable=True)
-    audit(session, actor, "thresholds.forced", " ".join([f"{planned.channel}:", *planned.hazards]), project)
+    log_activity(session, actor, "thresholds.forced", " ".join([f"{planned.channel}:", *planned.hazards]), project)
 
 
 def _serve(session: Session, actor: Actor, project: Project, new: Revision, to: Destination, how: MoveKind) -> Revision:

@@ -41,7 +41,7 @@ def lane_of(model: str, connection: str) -> str:
     """Name the lane in which a run takes its turns. Each connection has its own, so none waits for another."""
     if models.is_demo(model):
         return "local"
-    # The default connection's lane keeps the name under which an earlier release enqueued its turns.
+    # Lanes' names are stored with their turns, so the default connection's must stay as it is.
     return "jev" if connection == DEFAULT_CONNECTION else f"jev {connection}"
 
 

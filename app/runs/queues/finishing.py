@@ -12,7 +12,7 @@ from app.core.db.tables.datasets import LabelSource, over_a_tenth
 from app.core.db.tables.erasures import Erasure
 from app.core.db.tables.queues import BY_ERASURE, UNDECIDED, ItemStatus, Queue, QueueItem, QueueStatus
 from app.core.db.tables.runs import Run, RunPurpose
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
 from app.core.kit.wording import count
@@ -52,7 +52,7 @@ def finish(
             _give_up_on(item, actor)
         run = (score or _scored)(session, actor, queue)
         queue.status, queue.finished_at, queue.sample_run_id = QueueStatus.FINISHED, now(), run.id
-        audit(session, actor, "queue.finished", f"Queue {queue.id}, {queue.name}", project_of(session, queue))
+        log_activity(session, actor, "queue.finished", f"Queue {queue.id}, {queue.name}", project_of(session, queue))
     if queue.sample_run_id is None:
         raise Conflict("The queue is finished, and its run has been deleted. Its labels are in the dataset.")
     run, progress = session.get_one(Run, queue.sample_run_id), progress_of(session, queue)

@@ -65,7 +65,7 @@ def open_to(actor: Actor) -> ColumnElement[bool]:
 
 
 def not_held_from(actor: Actor) -> ColumnElement[bool]:
-    return QueueItem.holder.is_(None) | (QueueItem.holder == actor.key) | (QueueItem.held_until < now())
+    return QueueItem.held_by.is_(None) | (QueueItem.held_by == actor.key) | (QueueItem.held_until < now())
 
 
 def hand_out(session: Session, actor: Actor, queue: Queue, besides: Collection[int] = ()) -> QueueItem | None:
@@ -73,12 +73,12 @@ def hand_out(session: Session, actor: Actor, queue: Queue, besides: Collection[i
     lock(session, queue)
     possible = listed_items(queue, ItemStatus.WAITING, ItemStatus.IN_REVIEW)
     possible = possible.where(open_to(actor), QueueItem.id.not_in(besides)).limit(1)
-    item = session.scalar(possible.where(QueueItem.holder == actor.key))
+    item = session.scalar(possible.where(QueueItem.held_by == actor.key))
     if item := item or session.scalar(possible.where(not_held_from(actor))):
         if of_lost_rows(session, queue, [item]):
             withdraw_lost_rows(session, queue)
             return hand_out(session, actor, queue, besides)
-        item.holder, item.held_until = actor.key, now() + HOLD
+        item.held_by, item.held_until = actor.key, now() + HOLD
     return item
 
 
@@ -102,8 +102,8 @@ def withdraw_lost_rows(session: Session, queue: Queue) -> None:
 
 
 def release(session: Session, actor: Actor, queue: Queue) -> None:
-    held = update(QueueItem).where(QueueItem.queue_id == queue.id, QueueItem.holder == actor.key)
-    session.execute(held.values(holder=None, held_until=None))
+    held = update(QueueItem).where(QueueItem.queue_id == queue.id, QueueItem.held_by == actor.key)
+    session.execute(held.values(held_by=None, held_until=None))
 
 
 def save(session: Session, actor: Actor, item: QueueItem, vote: Vote) -> None:
@@ -126,8 +126,8 @@ def cast(item: QueueItem, vote: dict[str, Any]) -> bool:
         raise Conflict("Someone else is labeling this row now.")
     else:
         item.votes = [*item.votes, vote]
-    if item.holder == who:
-        item.holder = item.held_until = None
+    if item.held_by == who:
+        item.held_by = item.held_until = None
     restate(item)
     return True
 
@@ -138,9 +138,9 @@ def undo(session: Session, actor: Actor, item: QueueItem) -> None:
     _require_unsettled(item)
     others = [vote for vote in item.votes if vote["who"] != actor.key]
     if others != item.votes:
-        item.votes, item.holder, item.held_until = others, actor.key, now() + HOLD
+        item.votes, item.held_by, item.held_until = others, actor.key, now() + HOLD
         restate(item)
-    elif item.holder != actor.key:
+    elif item.held_by != actor.key:
         raise Conflict("You have not labeled or skipped this row.")
 
 
@@ -222,7 +222,7 @@ def _hold(session: Session, item: QueueItem) -> None:
 
 
 def _held_by_another(item: QueueItem, who: str) -> bool:
-    return item.holder != who and item.held_until is not None and item.held_until >= now()
+    return item.held_by != who and item.held_until is not None and item.held_until >= now()
 
 
 def _require_unsettled(item: QueueItem) -> None:

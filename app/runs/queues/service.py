@@ -15,7 +15,7 @@ from app.core.db.tables.datasets import over_a_tenth
 from app.core.db.tables.projects import Project
 from app.core.db.tables.queues import ItemStatus, Queue, QueueItem, QueuePurpose, QueueStatus
 from app.core.db.tables.runs import Run
-from app.core.kit.actors import Actor, audit
+from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict, Refusal
 from app.core.kit.lookup import find, project_of
 from app.core.kit.wording import count, percent
@@ -74,13 +74,13 @@ def open_queue(
     session.flush()
     within = {"project_id": project.id, "queue_id": queue.id}
     insert_many(session, QueueItem, [within | {"subject": subject, "twice": subject in twice} for subject in drawn])
-    audit(session, actor, "queue.created", f"Queue {queue.id}, {queue.name}: seed {queue.seed}", project)
+    log_activity(session, actor, "queue.created", f"Queue {queue.id}, {queue.name}: seed {queue.seed}", project)
     return queue
 
 
 def delete_queue(session: Session, actor: Actor, queue: Queue) -> None:
     detail = f"Queue {queue.id}, {queue.name}: {queue.status}, {progress_of(session, queue).labeled:,} labeled"
-    audit(session, actor, "queue.deleted", detail, project_of(session, queue))
+    log_activity(session, actor, "queue.deleted", detail, project_of(session, queue))
     session.execute(delete(Queue).where(Queue.id == queue.id))
 
 

@@ -13,7 +13,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.core.db.tables.audits import OPEN_AUDIT, Audit
 from app.core.db.tables.base import now, storable
-from app.core.db.tables.decisions import Day, Stream
+from app.core.db.tables.decisions import DailyTraffic, Stream
 from app.core.db.tables.monitors import Alert
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import UNFINISHED, Run, RunStatus
@@ -74,10 +74,12 @@ class _Stored(Collector):
         yield from _health(health_of(session, session.scalars(select(Project).where(~Project.hidden)).all()))
 
     def _production(self) -> Iterator[Metric]:
-        totals = select(Project.slug, Day.channel, func.sum(Day.decisions), func.sum(Day.acted)).join(Project)
+        totals = select(
+            Project.slug, DailyTraffic.channel, func.sum(DailyTraffic.decisions), func.sum(DailyTraffic.acted)
+        ).join(Project)
         published = {*map(tuple, self.session.execute(select(Project.slug, Channel.name).join(Channel)))}
         counts: defaultdict[tuple[str, str, str], int] = defaultdict(int)
-        for slug, channel, logged, acted in self.session.execute(totals.group_by(Project.slug, Day.channel)):
+        for slug, channel, logged, acted in self.session.execute(totals.group_by(Project.slug, DailyTraffic.channel)):
             # Callers name channels freely, so those that serve no revision share one label.
             label = channel if channel == PRODUCTION or (slug, channel) in published else "(unpublished)"
             counts[slug, label, "true"] += acted

@@ -66,9 +66,9 @@ def test_half_stored_rows_are_removed_their_files_are_offered_again_and_columns_
         assert set(session.scalars(select(StagedFile.id).where(StagedFile.id > 90))) == {91, 92}
         assert session.get(Upload, 90) is None
         assert session.scalar(text("SELECT count(*) FROM dataset_rows WHERE upload_id = 90")) == 0
-        precedent = earlier_mapping(session.get(Dataset, 1))
-        assert set(precedent.labels) == {"team~1", "urgent~1", "mood"}
-        assert ("source~1" in precedent.meta, bool(precedent.left_out)) == (True, True)
+        earlier = earlier_mapping(session.get(Dataset, 1))
+        assert set(earlier.labels) == {"team~1", "urgent~1", "mood"}
+        assert ("source~1" in earlier.meta, bool(earlier.left_out)) == (True, True)
         purposes = session.scalars(select(StagedFile.purpose).where(StagedFile.id > 90))
         assert set(purposes) == {JobKind.DATASET_IMPORT}
     engine().dispose()

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import event, select
 
 from app.core.db.engine import engine, transaction
-from app.core.db.tables.accounts import AuditEntry
+from app.core.db.tables.accounts import ActivityEntry
 from app.core.db.tables.datasets import Dataset
 from app.core.db.tables.runs import MissNote
 from app.core.jobs import batches
@@ -44,7 +44,7 @@ def note_and_stage(dataset_id, notes):
 
 def audited(action):
     with transaction() as session:
-        return session.scalars(select(AuditEntry.detail).where(AuditEntry.action == action)).all()
+        return session.scalars(select(ActivityEntry.detail).where(ActivityEntry.action == action)).all()
 
 
 def watch(site, dataset_id):

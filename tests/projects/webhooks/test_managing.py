@@ -4,7 +4,7 @@ from html import unescape
 from sqlalchemy import select
 
 from app.core.db.engine import transaction
-from app.core.db.tables.accounts import AuditEntry
+from app.core.db.tables.accounts import ActivityEntry
 from app.projects.webhooks.events import MEANINGS
 from tests.databases import one_database
 from tests.projects.webhooks.steps import deliveries, happen
@@ -24,7 +24,7 @@ def test_a_webhook_is_read_listed_changed_and_deleted_with_an_audit_trail(site, 
     site.call("DELETE", path, 204)
     site.get(path, 404)
     with transaction() as session:
-        actions = session.scalars(select(AuditEntry.action).where(AuditEntry.action.startswith("webhook."))).all()
+        actions = session.scalars(select(ActivityEntry.action).where(ActivityEntry.action.startswith("webhook."))).all()
     assert sorted(set(actions)) == ["webhook.changed", "webhook.created", "webhook.deleted"]
 
 

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import select
 
 from app.core.db.engine import transaction
-from app.core.db.tables.accounts import AuditEntry
+from app.core.db.tables.accounts import ActivityEntry
 from app.core.settings import Settings, configure
 from app.projects.webhooks import addresses, sending
 from tests.databases import one_database
@@ -181,7 +181,7 @@ def test_neither_the_secret_nor_the_url_is_shown_or_logged_after_creation(site, 
     shown = [site.page(prefix + path) for path in paths for prefix in ("", "/api/v1")]
     shown.append(site.http.post(own, data={"url": url, "format": "fax", "run.failed": "true"}).text)
     with transaction() as session:
-        shown += session.scalars(select(AuditEntry.detail))
+        shown += session.scalars(select(ActivityEntry.detail))
     everything = "".join(shown) + caplog.text
     assert "Cannot POST" in everything
     assert "404 Not Found" in caplog.text

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from app.core.db.engine import transaction
-from app.core.db.tables.accounts import AuditEntry
+from app.core.db.tables.accounts import ActivityEntry
 from app.core.db.tables.webhooks import Event
 from app.publishing.revisions import service
 from tests.databases import one_database
@@ -122,7 +122,7 @@ def test_dropping_a_gate_that_the_channel_serves_takes_force_on_that_channel_alo
     site.publish(run, target_accuracy=0.85, force=True)
     assert "yesAt" not in json.loads(served(site))
     with transaction() as session:
-        assert "urgent yes@0.8" in session.scalar(select(AuditEntry.detail).filter_by(action="thresholds.forced"))
+        assert "urgent yes@0.8" in session.scalar(select(ActivityEntry.detail).filter_by(action="thresholds.forced"))
 
 
 def test_a_preview_shows_the_changes_and_hazards_and_stores_nothing(site):
@@ -212,7 +212,11 @@ def test_each_move_of_a_channel_is_audited_and_announced_once(site):
 
     with transaction() as session:
         events = session.scalars(select(Event).filter_by(type="thresholds.published").order_by(Event.id)).all()
-        audited = select(AuditEntry.action).where(AuditEntry.action.startswith("thresholds.")).order_by(AuditEntry.id)
+        audited = (
+            select(ActivityEntry.action)
+            .where(ActivityEntry.action.startswith("thresholds."))
+            .order_by(ActivityEntry.id)
+        )
         actions = [action.removeprefix("thresholds.") for action in session.scalars(audited)]
     assert actions == ["published", "published", "promoted", "rolled_back"]
     moved = [(event.data["channel"], event.data["revision"]) for event in events]

@@ -166,7 +166,7 @@ class Token(Record):
         return TokenStatus.EXPIRED if self.expires_at and self.expires_at <= now() else TokenStatus.ACTIVE
 
 
-class AuditEntry(Record):
+class ActivityEntry(Record):
     """A line of the activity log. It names its project by slug, so that it outlives the project."""
 
     __tablename__ = "audit_entries"

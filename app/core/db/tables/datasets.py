@@ -45,7 +45,7 @@ class Dataset(ProjectRecord):
     first_level: Mapped[int | None]
     question_set_id: Mapped[int | None] = mapped_column(ForeignKey("question_sets.id", ondelete="SET NULL"))
     # How its files have been read, as an `EarlierMapping`. None until it has had a file.
-    precedent: Mapped[dict[str, Any] | None] = mapped_column(JsonText, deferred=True)
+    earlier_mapping: Mapped[dict[str, Any] | None] = mapped_column("precedent", JsonText, deferred=True)
     # For each Choice, the options that were added for its rows. Questions that lack one read it as NONE_OF_THESE.
     added_options: Mapped[JsonObject] = mapped_column(default=dict, server_default="{}")
     # For each batch of labels that was no blind, uniform sample: its version, the reasons, and its labels by question.
@@ -130,7 +130,7 @@ class DatasetVersion(Record):
         return [position for position in self.holes if position in span]
 
     def textless_in(self, span: range) -> list[int]:
-        """The rows that cannot be asked or labeled: the removed ones, and the erased."""
+        """List the rows that cannot be asked or labeled: the removed ones, and the erased."""
         erased = (range(max(start, span.start), min(stop, span.stop)) for start, stop in self.dataset.erased)
         return sorted(set(self.holes_in(span)).union(*erased))
 

@@ -84,7 +84,7 @@ class IndexShard(Base):
     masks: Mapped[bytes]
 
 
-class Day(Base):
+class DailyTraffic(Base):
     """A UTC day's decisions under one revision (0 for none) and answering model (empty for none). It outlives them.
 
     It changes in the transaction that stores them. `counts` is as `app.monitoring.decisions.tallies.Tally` writes it.

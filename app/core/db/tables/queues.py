@@ -79,7 +79,7 @@ class QueueItem(ProjectRecord):
     ruling: Mapped[dict[str, Any] | None] = mapped_column(JsonText)
     status: Mapped[ItemStatus] = mapped_column(OneOf(ItemStatus), default=ItemStatus.WAITING)
     first_by: Mapped[str | None]
-    holder: Mapped[str | None]
+    held_by: Mapped[str | None] = mapped_column("holder")
     held_until: Mapped[datetime | None]
 
     queue: Mapped[Queue] = relationship()

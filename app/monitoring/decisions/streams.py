@@ -74,7 +74,9 @@ def note_sender(stream: Stream, actor: Actor, last: Mapping[int, datetime]) -> N
     stream.senders = dict([*others.items(), (actor.key, own)][-_MOST_SENDERS:])
 
 
-def watch(session: Session, project: Project, stream: Stream, revision: int, rules: Rules, seen: list[Seen]) -> None:
+def look_for_shifts(
+    session: Session, project: Project, stream: Stream, revision: int, rules: Rules, seen: list[Seen]
+) -> None:
     """Count new traffic of the live `revision`, oldest first, and test it once a window is full."""
     if stream.revision != revision:
         _start_revision(stream, revision)
@@ -144,7 +146,7 @@ def _look(session: Session, project: Project, stream: Stream, rules: Rules, new:
     windows, before = [*(Window(*each) for each in stream.windows), *new][-traffic.KEPT_WINDOWS :], stream.shifted
     if stream.usual_mix is None:
         stream.usual_mix = _usual_mix(session, project, stream.revision, new[-1])
-    shares = traffic.watched_shares(overall_gates(rules.document), stream.usual_mix or {})
+    shares = traffic.tracked_shares(overall_gates(rules.document), stream.usual_mix or {})
     reasons, stream.shifted = traffic.look_at(windows, stream.looks, shares, before)
     if before.keys() - stream.shifted.keys():
         windows = windows[-1:]  # or those of the shift would raise it again
