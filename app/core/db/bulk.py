@@ -13,10 +13,14 @@ from sqlalchemy.orm import Session
 _STATEMENT_ROWS = 100
 
 
-def insert_tuples(session: Session, table: Any, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def insert_tuples(
+    session: Session, table: Any, columns: Sequence[str], rows: Sequence[Sequence[Any]], *, scattered: bool = False
+) -> None:
     """Insert rows in bulk.
 
     Values go to the driver as they are: no default is filled in, and no `Words`, `JsonText` or `Moment` applied.
+    Rows that are `scattered` over an index go one a statement, since SQLite first copies every page that a statement
+    of several rows changes.
     """
     if not rows:
         return
@@ -27,12 +31,12 @@ def insert_tuples(session: Session, table: Any, columns: Sequence[str], rows: Se
         _copy(connection, f"COPY {target.name} ({names}) FROM STDIN", rows)
         return
     marks = f"({', '.join('?' * len(columns))})"
-    whole = len(rows) - len(rows) % _STATEMENT_ROWS
-    for size, part in ((_STATEMENT_ROWS, rows[:whole]), (1, rows[whole:])):
-        if values := [tuple(chain.from_iterable(part[at : at + size])) for at in range(0, len(part), size)]:
-            connection.exec_driver_sql(
-                f"INSERT INTO {target.name} ({names}) VALUES {', '.join([marks] * size)}", values
-            )
+    whole = 0 if scattered else len(rows) - len(rows) % _STATEMENT_ROWS
+    joined = [tuple(chain.from_iterable(rows[at : at + _STATEMENT_ROWS])) for at in range(0, whole, _STATEMENT_ROWS)]
+    for size, values in ((_STATEMENT_ROWS, joined), (1, list(map(tuple, rows[whole:])))):
+        if values:
+            statement = f"INSERT INTO {target.name} ({names}) VALUES {', '.join([marks] * size)}"
+            connection.exec_driver_sql(statement, values)
 
 
 def moments_as_stored(moments: list[datetime]) -> list[str]:

@@ -78,6 +78,10 @@ def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
     # secure_delete overwrites freed pages, so that a deleted dataset's text is really gone from the file.
     for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
+    # A batch of 500 decisions changes about as many pages. At the defaults they would overflow the cache, and every
+    # second batch would wait for a checkpoint.
+    connection.execute("PRAGMA cache_size=-8000")
+    connection.execute("PRAGMA wal_autocheckpoint=8000")
 
 
 @contextmanager

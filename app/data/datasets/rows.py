@@ -102,7 +102,8 @@ def in_pages(items: NDArray[Any] | list[Any]) -> Iterator[Any]:
 
 def read_at(session: Session, version: DatasetVersion, positions: Collection[int]) -> dict[int, StoredRow]:
     """Read up to a page of rows, by position."""
-    wanted = sorted(position for position in positions if 0 <= position < version.stop)
+    stop = version.stop
+    wanted = sorted([position for position in positions if 0 <= position < stop])
     return {row.position: row for row in _read(session, version, wanted)}
 
 

@@ -166,7 +166,7 @@ def _store(session: Session, project: Project, stream: Stream, new: list[Judged]
         "reworded": [int(each.revision != each.served) for each in new],
         "predicted": [_as_json(each.predicted) for each in new],
     }
-    insert_tuples(session, Decision, list(columns), list(zip(*columns.values(), strict=True)))
+    insert_tuples(session, Decision, list(columns), list(zip(*columns.values(), strict=True)), scattered=True)
     note_wordings(session, project, stream.channel, [(each.wording, each.sent) for each in new if each.wording])
 
 
