@@ -29,7 +29,7 @@ Target = tuple[str, str, bool]
 def measure(
     database: str, file: Path, rows: int, *, huge: bool, with_floors: bool, with_peer: bool, cpu: bool
 ) -> Figures:
-    """On a new server, so that nothing is warm from another size. A `huge` size is exported once, and not compared."""
+    """On a new server, so that nothing is warm from another size. A `huge` size is not compared."""
     with new_server(database) as live, ExitStack() as stack:
         server = live.serve()
         first = live.run(tickets(1))
@@ -44,20 +44,21 @@ def measure(
         if cpu:  # or the work of building the search index would count in the steps beside it
             eventually(lambda: indexed(live, dataset["id"]) == rows, 3600, every=1)
         wanted = {"dataset_id": dataset["id"], "question_set_id": first["question_set_id"], "model": live.jev.version}
-        counted, (lasted, run_id) = timed(cached_run, live, wanted)
-        figures["Cached run"] = counted if cpu else lasted
+        runs = [timed(cached_run, live, wanted) for _ in range(3)]
+        figures["Cached run"] = statistics.median(counted if cpu else lasted for counted, (lasted, _) in runs)
+        (_, (_, other_id)), _, (_, (_, run_id)) = runs
         run = f"/runs/{run_id}"
         figures["First report"], report = timed(live.get, f"{run}/report")
         assert report["questions"]["team"]["n"] == rows
         figures["Report page"] = timed(download, live, run)[0]
         figures["Recommendation"] = statistics.median(recommendation(live, run, seed) for seed in range(5))
         for name, export in ("Export the rows as CSV", "rows.csv"), ("Export the cache", "cache.jsonl"):
-            figures[name] = median_of(1 if huge else 3, download, live, f"/api/v1{run}/{export}")
+            figures[name] = median_of(3, download, live, f"/api/v1{run}/{export}")
         figures[MEMORY] = peak_megabytes(live)
         if with_floors:
             figures |= floors(live, file, run_id)
         if not huge:
-            figures["Compare"] = median_of(3, live.get, "/compare", a=run_id, b=cached_run(live, wanted)[1])
+            figures["Compare"] = median_of(3, live.get, "/compare", a=run_id, b=other_id)
         if with_peer:
             figures |= peer(live, run, rows)
         return figures
