@@ -46,19 +46,16 @@ class _Server(uvicorn.Server):
     def _warm_up(self) -> None:
         """Load what is otherwise loaded on first use, a piece at a time and only in a lull between requests."""
         longest_first = sorted(templates.list_templates(), key=lambda name: -(TEMPLATES / name).stat().st_size)
+        state, answered = self.server_state, None
         for load, names in (import_module, _SLOW_TO_IMPORT), (templates.get_template, longest_first):
             for name in names:
-                self._wait_for_a_lull()
+                # After any request comes a whole pause, or loading in the gap would hold up the next request.
+                while (state.tasks or answered != state.total_requests) and not self.should_exit:
+                    answered = state.total_requests
+                    time.sleep(_WARM_UP_PAUSE)
                 if self.should_exit:
                     return
                 load(name)
-
-    def _wait_for_a_lull(self) -> None:
-        """Wait for a whole pause with no request. In the gap between two requests, loading would hold up the second."""
-        state, answered = self.server_state, None
-        while (state.tasks or answered != state.total_requests) and not self.should_exit:
-            answered = state.total_requests
-            time.sleep(_WARM_UP_PAUSE)
 
 
 def serve(child: ChildWorker | None) -> None:
