@@ -20,7 +20,8 @@ from benchmarks.tables import print_table, print_targets
 from tests.live import Live, family
 from tests.team import eventually, jsonl, tickets
 
-FLOORED = ("Import", "Cached run", "Export the rows as CSV", "Export the cache")
+EXPORTS = {"Export the rows as CSV": "rows.csv", "As JSONL": "rows.jsonl", "Export the cache": "cache.jsonl"}
+FLOORED = ("Import", "Cached run", *EXPORTS)
 MEMORY = "Peak memory of all processes, MB"
 Figures = dict[str, float]
 Target = tuple[str, str, bool]
@@ -52,7 +53,7 @@ def measure(
         assert report["questions"]["team"]["n"] == rows
         figures["Report page"] = timed(download, live, run)[0]
         figures["Recommendation"] = statistics.median(recommendation(live, run, seed) for seed in range(5))
-        for name, export in ("Export the rows as CSV", "rows.csv"), ("Export the cache", "cache.jsonl"):
+        for name, export in EXPORTS.items():
             figures[name] = median_of(3, download, live, f"/api/v1{run}/{export}")
         figures[MEMORY] = peak_megabytes(live)
         if with_floors:
@@ -97,6 +98,7 @@ def floors(live: Live, file: Path, run_id: int) -> Figures:
         timed(importing.import_rows, file, database)[0],
         timed(running.cached_run, database, run_id)[0],
         median_of(3, exporting.export_csv, database, run_id, live.folder / "floor"),
+        median_of(3, exporting.export_jsonl, database, run_id, live.folder / "floor"),
         median_of(3, exporting.export_cache, database, run_id, live.folder / "floor"),
     )
     return {f"{name}: the floor": took for name, took in zip(FLOORED, seconds, strict=True)}

@@ -36,6 +36,23 @@ def export_csv(database: Path | str, run_id: int, file: Path) -> None:
             writer.writerow([*cells, *json.loads(meta).values()])
 
 
+def export_jsonl(database: Path | str, run_id: int, file: Path) -> None:
+    with file.open("w", encoding="utf-8") as out:
+        for _, (number, state_hash, _, state, labels, meta), answers in _rows(database, run_id):
+            gold, questions = json.loads(labels), {}
+            for qid, (body, _, _) in answers.items():
+                answer = json.loads(body)
+                predicted = answer.get("choice", answer.get("score"))
+                read = {"predicted": predicted, "confidence": answer.get("confidence", answer.get("noul"))}
+                questions[qid] = read | {
+                    "gold": gold[qid],
+                    "probabilities": answer.get("probabilities"),
+                    "answer": answer,
+                }
+            row = {"position": number, "state": json.loads(state), "state_hash": state_hash, "meta": json.loads(meta)}
+            out.write(json.dumps(row | {"questions": questions}) + "\n")
+
+
 def export_cache(database: Path | str, run_id: int, file: Path) -> None:
     with file.open("w", encoding="utf-8") as out:
         for (model, questions), (number, state_hash, chars, _, labels, meta), answers in _rows(database, run_id):
