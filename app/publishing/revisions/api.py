@@ -103,7 +103,9 @@ def preview_revision(
 @router.get("/projects/{slug}/channels")
 def list_channels(_: Viewer, session: Db, project: PathProject, window: Paged) -> Page[ChannelOut]:
     """List a project's channels."""
-    return page_of(session, channels.listed_channels(project), window).map(lambda each: ChannelOut.of(session, each))
+    page = page_of(session, channels.listed_channels(project), window)
+    channels.read_moves_ahead(session, page.items)
+    return page.map(lambda each: ChannelOut.of(session, each))
 
 
 @router.get("/projects/{slug}/channels/{name}")

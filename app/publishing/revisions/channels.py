@@ -1,10 +1,12 @@
 """Finding revisions, channels and their history. What changes them is in `service`, `moves` and `pauses`."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from app.core.db.read_ahead import KeyedQuery
 from app.core.db.tables.projects import Project
 from app.core.db.tables.thresholds import PRODUCTION, Channel, ChannelMove, Fetch, MoveKind, Revision
 from app.core.kit.errors import NotFound
@@ -13,6 +15,7 @@ from app.core.kit.lookup import LARGEST_ID
 STAGING = "staging"
 ROLLOUT = timedelta(days=1)  # that services have to take up a new revision
 _MOST_FETCHES = 50
+_MOVES = KeyedQuery(select(ChannelMove).order_by(ChannelMove.id), ChannelMove.project_id, ChannelMove.channel)
 
 
 def no_channel(name: str) -> NotFound:
@@ -80,15 +83,18 @@ def fetches_around(session: Session, channel: Channel, change: datetime) -> list
     return list(session.scalars(lately.limit(_MOST_FETCHES)))
 
 
-def way_back(session: Session, project_id: int, name: str) -> list[int]:
+def read_moves_ahead(session: Session, shown: Iterable[Channel]) -> None:
+    _MOVES.read_ahead(session, [(channel.project_id, channel.name) for channel in shown])
+
+
+def way_back(session: Session, channel: Channel) -> list[int]:
     """List the revisions that a channel went through to reach the one that it serves, which is last.
 
     Returning to one of them is a rollback, whatever its number, and forgets those after it.
     So going back twice goes further.
     """
-    moves = select(ChannelMove).filter_by(project_id=project_id, channel=name).order_by(ChannelMove.id)
     way: list[int] = []
-    for move in session.scalars(moves):
+    for move in _moves_of(session, channel):
         if move.previous is None:  # anything earlier belongs to a removed channel of the same name
             way = []
         way = way[: way.index(move.revision) + 1] if move.revision in way else [*way, move.revision]
@@ -96,15 +102,18 @@ def way_back(session: Session, project_id: int, name: str) -> list[int]:
 
 
 def rollback_target(session: Session, channel: Channel) -> int | None:
-    way = way_back(session, channel.project_id, channel.name)
+    way = way_back(session, channel)
     return way[-2] if len(way) > 1 else None
 
 
 def kind_of_move(session: Session, channel: Channel | None, number: int) -> MoveKind:
-    back = channel is not None and number in way_back(session, channel.project_id, channel.name)
+    back = channel is not None and number in way_back(session, channel)
     return MoveKind.ROLLBACK if back else MoveKind.PROMOTE
 
 
 def last_move(session: Session, channel: Channel) -> ChannelMove:
-    moves = select(ChannelMove).filter_by(project_id=channel.project_id, channel=channel.name)
-    return session.scalars(moves.order_by(ChannelMove.id.desc()).limit(1)).one()
+    return _moves_of(session, channel)[-1]
+
+
+def _moves_of(session: Session, channel: Channel) -> list[ChannelMove]:
+    return [move for (move,) in _MOVES.rows(session, channel.project_id, channel.name)]

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import lock
 from app.core.db.tables.projects import Project
 from app.core.db.tables.runs import Run, RunPurpose
-from app.core.db.tables.thresholds import MoveKind, Revision
+from app.core.db.tables.thresholds import Channel, MoveKind, Revision
 from app.core.kit.actors import Actor, log_activity
 from app.core.kit.errors import Conflict
 from app.core.kit.lookup import project_of
@@ -90,7 +90,11 @@ def preview(
     session: Session, project: Project, document: Document, channel: str, unneeded: Collection[str] = ()
 ) -> Impact:
     """Work out what serving a file would change. The gates of `unneeded` questions may be dropped with no hazard."""
-    current = channel_named(session, project, channel)
+    return impact_on(channel_named(session, project, channel), channel, document, unneeded)
+
+
+def impact_on(current: Channel | None, channel: str, document: Document, unneeded: Collection[str] = ()) -> Impact:
+    """Do the same for a channel that has been read. `current` is None if nothing is published to it yet."""
     before, serving = (current.revision.document, current.revision.number) if current else (None, None)
     risks = hazards(before, document, unneeded), weakenings(before, document)
     return Impact(channel, serving, document, diff(before, document), reader_verdicts(document), *risks)

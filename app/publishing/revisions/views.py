@@ -13,7 +13,7 @@ from app.publishing.revisions import channels
 from app.publishing.revisions.channels import STAGING
 from app.publishing.revisions.moves import DONE
 from app.publishing.revisions.schemas import RevisionOut
-from app.publishing.revisions.service import Impact, preview
+from app.publishing.revisions.service import Impact, impact_on
 from app.publishing.revisions.snippets import snippets
 from jevboard.evals.applying import leading_first
 from jevboard.evals.contract import answered_by
@@ -53,6 +53,7 @@ def channel_names(existing: list[Channel], *others: str) -> list[str]:
 def overview(session: Session, project: Project, window: Window, history: History, use: str) -> dict[str, Any]:
     """Gather the Thresholds page. `use` is the channel that the snippets fetch."""
     existing = channels.channels_of(session, project)
+    channels.read_moves_ahead(session, existing)
     context: dict[str, Any] = {"history": history, "window": window, "done": DONE}
     context["choices"] = [(name, name) for name in channel_names(existing)]
     context["served"] = [_served(session, project, channel, existing) for channel in existing]
@@ -72,8 +73,9 @@ def overview(session: Session, project: Project, window: Window, history: Histor
 
 def one_revision(session: Session, project: Project, revision: Revision) -> dict[str, Any]:
     existing = channels.channels_of(session, project)
+    channels.read_moves_ahead(session, existing)
     goal = Goal.model_validate(revision.goal) if revision.goal else None
-    steps = (_step(session, project, revision, name) for name in channel_names(existing))
+    steps = (_step(session, existing, revision, name) for name in channel_names(existing))
     return SHARED | {
         "revision": RevisionOut.of(revision, existing),
         "versions": answered_by(revision.document),
@@ -88,16 +90,16 @@ def one_revision(session: Session, project: Project, revision: Revision) -> dict
 def _served(session: Session, project: Project, channel: Channel, existing: list[Channel]) -> Served:
     here, back = channel.revision, None
     if (earlier := channels.rollback_target(session, channel)) is not None:
-        back = _step(session, project, channels.find_revision(session, project, earlier), channel.name)
+        back = _step(session, existing, channels.find_revision(session, project, earlier), channel.name)
     fetches = list(session.scalars(channels.listed_fetches(channel).limit(_FETCHES_SHOWN)))
-    moved, promotion = channels.last_move(session, channel), _step(session, project, here, PRODUCTION)
+    moved, promotion = channels.last_move(session, channel), _step(session, existing, here, PRODUCTION)
     return Served(channel, RevisionOut.of(here, existing), moved, fetches, back, promotion)
 
 
-def _step(session: Session, project: Project, revision: Revision, name: str) -> Step | None:
+def _step(session: Session, existing: list[Channel], revision: Revision, name: str) -> Step | None:
     """Offer to serve a revision on a channel, unless the channel serves it already."""
-    channel = channels.channel_named(session, project, name)
+    channel = next((each for each in existing if each.name == name), None)
     if channel and channel.revision_id == revision.id:
         return None
     kind = channels.kind_of_move(session, channel, revision.number)
-    return Step(revision.number, kind, preview(session, project, revision.document, name))
+    return Step(revision.number, kind, impact_on(channel, name, revision.document))

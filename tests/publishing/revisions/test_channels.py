@@ -114,3 +114,13 @@ def test_every_move_can_insist_on_what_the_channel_serves_and_is_told_what_chang
     assert served(site, "staging") == file_of("team", threshold=0.3)
     assert len(site.call("PUT", path, 409, json={"revision": 1, "replaces": 0})["reasons"]) == 3
     assert site.post(f"{path}/rollback", {"replaces": 3}, 200)["revision"] == 2
+
+
+def test_the_list_of_channels_keeps_their_histories_apart(site):
+    for threshold, channel in (0.1, "production"), (0.2, "staging"), (0.3, "production"), (0.4, "canary"):
+        import_file(site, file_of("team", threshold=threshold), channel=channel)
+    point(site, "staging", 4)
+
+    listed = site.get(f"{P}/channels")["items"]
+
+    assert {each["name"]: each["rollback_to"] for each in listed} == {"production": 1, "canary": None, "staging": 2}
