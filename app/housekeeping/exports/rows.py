@@ -24,13 +24,14 @@ from jevboard.formats.spreadsheet import csv_cell, csv_line, csv_lines
 
 _FIELDS = ("gold", "predicted", "outcome", "confidence", "baseline", "error", "miss", "note")
 _HELD_BYTES = 48 * 2**20
+_VIEWS = json.JSONEncoder(default=vars, check_circular=False)
 _NOT_ASKED = ",".join([csv_cell(None)] * len(_FIELDS))
 
 
 def as_jsonl(session: Session, run: Run, positions: Ints, guess: Guesser) -> Iterator[str]:
     def lines_at(page: Ints) -> dict[int, str]:
         views = row_views(session, run, page.tolist(), guess)
-        return {view.position: json.dumps(view, default=vars) + "\n" for view in views}
+        return {view.position: _VIEWS.encode(view) + "\n" for view in views}
 
     return in_order(positions, lines_at)
 

@@ -20,7 +20,7 @@ from jevboard.formats.labels import Fit
 NOT_ASKED = "not asked: it had no label when the run was made"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class RowDetail:
     """`state` is None in an imported run. `labels` are in the questions' own spelling.
 

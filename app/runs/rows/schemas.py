@@ -60,7 +60,7 @@ class MissReading(Body):
     note: Note = ""
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which is several times slower to make, since an export makes millions
 class AnswerView:
     """`gold`, `predicted` and `baseline` are label names. `answer` is raw; `confidence` is the one that gates read."""
 
@@ -76,7 +76,7 @@ class AnswerView:
     note: str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class RowView:
     """`state` is null in an imported run. Tokens and seconds are summed over the calls that answered the row."""
 

@@ -71,6 +71,7 @@ def _probabilities(scorer: Scorer, body: Any, value: float) -> dict[str, float]:
     """Return an answer's probabilities by label name, in the question's order."""
     if scorer.kind == "noul":
         return {"yes": value, "no": round(1 - value, 12)}
-    given = body.get("probabilities") if isinstance(body.get("probabilities"), dict) else {}
+    if not isinstance(given := body.get("probabilities"), dict):
+        return {}
     keys = scorer.labels if scorer.kind == "choice" else map(str, range(len(scorer.labels)))
     return {label_name(label): given[key] for label, key in zip(scorer.labels, keys, strict=True) if key in given}
