@@ -5,11 +5,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
-from sqlalchemy import select, type_coerce
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core.db.engine import among
-from app.core.db.tables.base import Words
 from app.core.db.tables.baselines import Baseline, Prediction
 from app.core.db.tables.datasets import Dataset, DatasetVersion
 from app.core.db.tables.runs import Run, RunStatus
@@ -178,7 +176,7 @@ def _uploaded(session: Session, baseline: Baseline, states: Ints) -> Answers:
     columns = select(Prediction.state_hash, Prediction.labels).where(Prediction.baseline_id == baseline.id)
     for start in range(0, len(states), PAGE_ROWS):
         hashes = [f"{state:016x}" for state in unsigned(states[start : start + PAGE_ROWS]).tolist()]
-        found = session.connection().execute(columns.where(among(type_coerce(Prediction.state_hash, Words), hashes)))
+        found = session.connection().execute(columns.where(Prediction.state_hash.in_(hashes)))
         labels = {each.state_hash: each.labels for each in found}
         for row, state_hash in enumerate(hashes, start):
             if state_hash in labels:
