@@ -14,6 +14,7 @@ from sqlalchemy import event, make_url
 from sqlalchemy.sql.util import find_tables
 
 from app.core.db.engine import engine
+from app.core.db.tables.accounts import Token
 from tests.shared import missing
 
 POSTGRES = os.environ.get("JEVBOARD_TEST_POSTGRES")
@@ -41,12 +42,27 @@ def reads_of(model):
     reads = []
 
     def note(connection, cursor, sql, parameters, context, many):
-        query = context.invoked_statement
-        if query is not None and query.is_select and model.__table__ in find_tables(query, check_columns=True):
+        if _reads(context.invoked_statement, model):
             reads.append(context.compiled_parameters[0])
 
     event.listen(engine(), "before_cursor_execute", note)
     return reads
+
+
+def statements_from_now():
+    """A list that from now on gets each statement, but for reads of the tokens, which recur as time passes."""
+    statements = []
+
+    def note(connection, cursor, sql, parameters, context, many):
+        if not _reads(context.invoked_statement, Token):
+            statements.append(sql)
+
+    event.listen(engine(), "before_cursor_execute", note)
+    return statements
+
+
+def _reads(query, model):
+    return query is not None and query.is_select and model.__table__ in find_tables(query, check_columns=True)
 
 
 def prepare(environment):

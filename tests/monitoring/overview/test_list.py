@@ -3,11 +3,9 @@
 import re
 
 import pytest
-from sqlalchemy import event
 
-from app.core.db.engine import engine
 from app.core.kit.urls import absolute_url
-from tests.databases import one_database
+from tests.databases import one_database, statements_from_now
 from tests.monitoring.alerts.test_health import drawn, labeled, promise_95
 from tests.monitoring.production.traffic import WIRE, P, sure
 from tests.publishing.revisions.files import file_of, import_file, link, words
@@ -107,10 +105,9 @@ def test_four_projects_take_as_many_queries_as_one(site):
     def queries(path):
         statements.clear()
         site.page(path)
-        return sum("FROM tokens" not in each for each in statements)  # which are read again as time passes
+        return len(statements)
 
-    statements, paths = [], ("/", "/api/v1/health", "/metrics", "/queues")
-    event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
+    statements, paths = statements_from_now(), ("/", "/api/v1/health", "/metrics", "/queues")
     add("a")
     for_one = list(map(queries, paths))
     add("b"), add("c"), add("d")

@@ -3,11 +3,12 @@
 import re
 from datetime import timedelta
 
-from sqlalchemy import event, update
+from sqlalchemy import update
 
-from app.core.db.engine import engine, transaction
+from app.core.db.engine import transaction
 from app.core.db.tables.audits import Audit
 from app.core.db.tables.base import now
+from tests.databases import statements_from_now
 from tests.monitoring.production.traffic import WIRE, sure
 from tests.publishing.revisions.files import file_of, import_file, words
 from tests.runs.queues.steps import Person, new_queue
@@ -50,14 +51,13 @@ def test_a_queue_stops_waiting_for_someone_who_has_given_every_label_that_they_c
 
 
 def test_a_list_of_queues_takes_no_more_statements_as_it_grows(site):
-    first, statements = new_queue(site, rows=4, size=2), []
-    event.listen(engine(), "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
+    first, statements = new_queue(site, rows=4, size=2), statements_from_now()
 
     def listed():
         statements.clear()
         waiting = [each["waiting"] for each in site.get("/projects/desk/queues")["items"]]
         site.page("/projects/desk/queues")
-        return waiting, sum("tokens" not in each for each in statements)  # which are read again as time passes
+        return waiting, len(statements)
 
     _, for_one = listed()
     for size in (3, 4):
