@@ -18,7 +18,7 @@ _YOUNG_SECONDS = 60
 
 
 def keep(content: BinaryIO | None = None) -> Path:
-    """Make a file for a job: an empty one, or a copy of an upload."""
+    """Make a file for a job: an empty one, or a copy of an upload. The upload is closed, which frees its room."""
     if content:
         disk.require_room()
     file = path_of(_FOLDER) / uuid4().hex
@@ -26,7 +26,8 @@ def keep(content: BinaryIO | None = None) -> Path:
     try:
         with open(file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as copy:
             if content:
-                shutil.copyfileobj(content, copy, 2**20)
+                with content:
+                    shutil.copyfileobj(content, copy, 2**20)
     except BaseException:
         file.unlink(missing_ok=True)
         raise

@@ -1,5 +1,6 @@
 """Doing a job. A turn works until the job ends or the turn is interrupted; the next goes on from the stored cursor."""
 
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -165,6 +166,7 @@ def _fail(session: Session, job_id: int, error: InputError) -> bool:
 
 
 def _clear_up(job: Job) -> None:
+    gc.collect()  # The failure's traceback is in a cycle, which holds the handler's temporary files and their room.
     handle, clear_up = HANDLERS[job.kind]
     with transaction() as session:
         work = Work(session, job)

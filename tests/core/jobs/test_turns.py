@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import weakref
 from datetime import timedelta
 
 import pytest
@@ -17,7 +18,8 @@ from app.core.kit.disk import DiskFull
 from app.core.kit.errors import Conflict, NotFound
 from app.core.settings import settings
 from jevboard.errors import InputError, Problem
-from tests.databases import postgres_only
+from jevboard.formats.spool import Spool
+from tests.databases import one_database, postgres_only
 from tests.team import tickets
 
 
@@ -70,7 +72,8 @@ def copying(site, monkeypatch):
 
 
 def test_a_job_resumes_from_each_cursor_and_is_forgotten_after_a_week(site, copying, interrupted):
-    file = files.keep(io.BytesIO(b"text"))
+    file = files.keep(upload := io.BytesIO(b"text"))
+    assert (file.read_bytes(), upload.closed) == (b"text", True)
     copying.start(file=file)
     assert copying.shown("state") == ("queued",)
     site.work()
@@ -96,6 +99,20 @@ def test_a_refusal_reaches_the_waiter_whole_and_nothing_is_left(copying, error):
     assert vars(error).items() <= vars(got).items()
     assert error.detail in copying.site.page(f"/jobs/{copying.id}")
     assert (copying.names(), copying.shown("state")) == ("", ("failed",))
+
+
+@one_database
+def test_a_failed_job_gives_back_its_temporary_files_at_once(site, copying):
+    spools = []
+
+    def refuse():
+        spools.append(weakref.ref(spool := Spool()))
+        raise InputError(f"It has {len(spool)} rows.")
+
+    copying.before["a"] = refuse
+    copying.start()
+    site.work()
+    assert [spool() for spool in spools] == [None]
 
 
 def test_a_bug_fails_the_job_without_showing_its_text(site, copying):
