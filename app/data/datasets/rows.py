@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import among, transaction
 from app.core.db.tables.datasets import ERASED, Correction, Dataset, DatasetVersion, Row, Upload
 from app.core.kit.errors import NotFound
+from app.core.kit.parsing import parse_json
 from jevboard.evals.questions import Questions
 from jevboard.formats.census import Census
 from jevboard.formats.labels import Fit
@@ -42,7 +43,7 @@ class StoredRow(NamedTuple):
 
     @property
     def state(self) -> Any:
-        return json.loads(self.state_json)
+        return parse_json(self.state_json)
 
     @property
     def erased(self) -> bool:
@@ -50,11 +51,11 @@ class StoredRow(NamedTuple):
 
     @property
     def labels(self) -> dict[str, Any]:
-        return dict(json.loads(self.labels_json))
+        return dict(parse_json(self.labels_json))
 
     @property
     def meta(self) -> dict[str, Any]:
-        return dict(json.loads(self.meta_json))
+        return dict(parse_json(self.meta_json))
 
 
 def find_version(session: Session, dataset: Dataset, number: int | None = None) -> DatasetVersion:

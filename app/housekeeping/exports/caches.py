@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run, RunRow
+from app.core.kit.parsing import parse_json
 from app.data.datasets.rows import read_at
 from app.data.datasets.sealed import hidden_positions, seal_hiding
 from app.runs.asking import answers
@@ -78,7 +79,7 @@ class PlainRows:
             return {}
         whole = rows_within(self.run.rows_id, page), RunRow.errors.is_(None)
         rows = self.session.connection().execute(select(RunRow.position, RunRow.answers).where(*whole)).all()
-        links = {position: json.loads(text) for position, text in rows}
+        links = {position: parse_json(text) for position, text in rows}
         found = answers.bodies(self.session, [id_ for link in links.values() for id_ in link.values()])
         calls = answers.calls(self.session, {call_id for _, _, call_id in found.values()})
         endings = {call_id: self._ending(*call) for call_id, call in calls.items()}

@@ -17,9 +17,9 @@ from app.core.kit.errors import Refusal, refusal
 from app.core.kit.inputs import MAX_UPLOAD_BYTES
 from app.core.kit.lookup import Db, PathProject
 from app.core.kit.paging import Paged
+from app.core.kit.parsing import parse_json
 from app.core.kit.responses import AsciiJson, verbatim
 from app.monitoring.decisions import finding, logs, otlp, outcomes, service, slices, spans
-from app.monitoring.decisions.reading import read_sent
 from app.monitoring.decisions.schemas import (
     MAX_BATCH_BYTES,
     MOST_DECISIONS,
@@ -68,7 +68,7 @@ def _described(model: type[BaseModel]) -> dict[str, Any]:
 
 def _batch(body: bytes, name: str, *others: str) -> dict[str, Any]:
     try:
-        batch = read_sent(body)
+        batch = parse_json(body)
     except (ValueError, RecursionError):
         raise Refusal("The body is not valid JSON.") from None
     if not isinstance(batch, dict) or not isinstance(batch.get(name), list) or batch.keys() - {name, *others}:

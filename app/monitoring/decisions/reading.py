@@ -3,7 +3,6 @@
 No message here quotes a value. Messages are stored with jobs, where the project's retention of text does not reach.
 """
 
-import json
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -15,6 +14,7 @@ import msgspec
 from app.core.db.tables.base import storable
 from app.core.db.tables.thresholds import PRODUCTION
 from app.core.kit.lookup import LARGEST_ID
+from app.core.kit.parsing import parse_json
 from app.monitoring.decisions.schemas import MAX_PART_BYTES, MOST_NAME_CHARS, NewDecision
 from app.projects.service import is_slug
 from jevboard.formats.hashes import to_json
@@ -64,17 +64,9 @@ class Logged(msgspec.Struct, gc=False):
         return len(self.answers_json) + len(self.state or "") + len(self.meta or "") + len(str(self.labels))
 
 
-def read_sent(text: bytes | str, **options: Any) -> Any:
-    """Parse JSON. msgspec is several times as fast, but refuses the NaN and the half surrogate pairs that we take."""
-    try:
-        return msgspec.json.decode(text)
-    except ValueError:
-        return json.loads(text, **options)
-
-
 def read_json(text: str | None) -> Any:
     """Parse a stored part of a decision. NaN in an answer becomes text, which is still no number and can be shown."""
-    return None if text is None else read_sent(text, parse_constant=str)
+    return None if text is None else parse_json(text, parse_constant=str)
 
 
 def logged(sent: Any, arrived: datetime) -> Logged | str:

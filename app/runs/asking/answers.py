@@ -1,6 +1,5 @@
 """The answer cache, which all runs and projects share. Nothing in it is ever changed."""
 
-import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from sqlalchemy.orm import Session
 from app.core.db.engine import among
 from app.core.db.tables.base import now
 from app.core.db.tables.runs import Answer, Call
+from app.core.kit.parsing import parse_json
 from app.runs.asking.scores import StoredAnswer
 from jevboard.evals.questions import Questions
 from jevboard.formats.hashes import exact_hash, to_json
@@ -20,8 +20,6 @@ _OLDEST = {
     "sqlite": "SELECT min(id), body, call_id, key FROM answers WHERE key {among} {only} GROUP BY key",
     "postgresql": "SELECT DISTINCT ON (key) id, body, call_id, key FROM answers WHERE key {among} {only} ORDER BY 4, 1",
 }
-# An answer may hold NaN. As text it is still no number, and it can be shown and exported.
-_DECODER = json.JSONDecoder(parse_constant=str)
 
 
 class Keys:
@@ -88,7 +86,8 @@ def _parsed(session: Session, rows: Collection[Any]) -> list[StoredAnswer]:
     """Make StoredAnswers of rows that begin with an answer's id, body and call."""
     # A second look-up, not a join, which Postgres plans as a full scan while a new table has no statistics.
     call = calls(session, {row[2] for row in rows})
-    parsed = _DECODER.decode(f"[{','.join([row[1] for row in rows])}]")
+    # An answer may hold NaN. As text it is still no number, and it can be shown and exported.
+    parsed = parse_json(f"[{','.join([row[1] for row in rows])}]", parse_constant=str)
     make = StoredAnswer._make
     return [make((row[0], body, *call[row[2]])) for row, body in zip(rows, parsed, strict=True)]
 

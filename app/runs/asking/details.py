@@ -1,6 +1,5 @@
 """Everything about a few rows of a run: the state, the gold and the raw answers."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.core.db.tables.runs import Run, RunRow
 from app.core.kit.errors import Conflict
+from app.core.kit.parsing import parse_json
 from app.data.datasets.rows import label_fit, read_at
 from app.data.datasets.sealed import SEALED_TEXT, rows_without, seal_hiding
 from app.runs.asking import answers
@@ -67,7 +67,7 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
     wanted = [int(position) for position in positions]
     query = select(RunRow.position, RunRow.answers, RunRow.errors, RunRow.imported).order_by(RunRow.position)
     stored = session.execute(query.where(rows_at(run, wanted))).all()
-    ids = {row.position: json.loads(row.answers) for row in stored}
+    ids = {row.position: parse_json(row.answers) for row in stored}
     loaded = answers.load(session, [id_ for own in ids.values() for id_ in own.values()])
     fit = fit or fit_of(run)
     labeled = read_at(session, run.dataset_version, wanted) if run.dataset_version else {}
@@ -80,11 +80,11 @@ def details_at(session: Session, run: Run, positions: Collection[int], fit: Fit 
             row = labeled[position]
             about = row.state, row.state_hash, row.chars, fit.apply(row.labels), row.meta
         else:
-            kept = json.loads(imported or "")
+            kept = parse_json(imported or "")
             about = None, kept["state_hash"], kept["chars"], kept["labels"], kept["meta"]
         asked = run.questions if run.unlabeled else about[3]  # later labels may have changed these
         own = {qid: loaded[id_] for qid, id_ in ids[position].items() if qid in asked}
-        errors = json.loads(stored_errors or "{}")
+        errors = parse_json(stored_errors or "{}")
         lacking = {qid: errors.get(qid, NOT_ASKED) for qid in asked if qid in errors or qid not in own}
         details[position] = RowDetail(position, *about, own, lacking)
         if fit and position not in shown:
