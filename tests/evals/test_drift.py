@@ -24,6 +24,7 @@ def asked(run, **changes):
     return replace(run, source=replace(run.source, **changes))
 
 
+@pytest.mark.slow
 def test_classic_gives_jev_evals_statuses_but_for_the_listed_differences():
     seen = Counter()
     for seed in range(24):

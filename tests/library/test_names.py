@@ -55,6 +55,7 @@ print(*sys.modules)
 """
 
 
+@pytest.mark.slow
 def test_the_example_runs_beside_another_app_package_and_loads_no_web_or_database_code(tmp_path, jev):
     (tmp_path / "app").mkdir()
     (tmp_path / "app" / "__init__.py").write_text("NAME = 'mine'")

@@ -51,6 +51,7 @@ def test_every_event_is_documented():
     }
 
 
+@pytest.mark.slow
 def test_every_operation_has_a_sentence_and_its_own_name_and_every_reference_leads_somewhere():
     schema = api_schema()
     specs = [spec for _, _, spec in operations(schema)]
@@ -69,6 +70,7 @@ def test_the_schema_and_its_page_take_a_viewer(site):
 
 
 @one_database
+@pytest.mark.slow
 def test_real_refusals_are_as_the_schema_describes_them(site):
     schema = site.http.get("/openapi.json").json()
     assert schema["components"]["securitySchemes"][next(iter(schema["security"][0]))]["scheme"] == "bearer"

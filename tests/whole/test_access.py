@@ -125,6 +125,7 @@ def test_a_write_from_another_site_is_refused_on_every_route(site):
                 assert (response.status_code, "another site" in response.text) == (403, True), (method, path)
 
 
+@one_database
 @pytest.mark.slow
 def test_a_token_for_one_project_reaches_no_other_through_any_id(site, receiver):
     site.set(webhook_allow=LOOPBACK)

@@ -10,6 +10,7 @@ pytestmark = one_database
 KIM = {"email": "kim@example.com", "email_verified": True}
 
 
+@pytest.mark.slow
 def test_google_vouches_for_a_company_address_only_with_its_hosted_domain(site, provider, sign_on, monkeypatch):
     monkeypatch.setattr(claims, "GOOGLE_ISSUER", provider.url)
     assert sign_on("personal", email="admin@example.com", email_verified=True) == 409

@@ -45,6 +45,7 @@ def test_an_allowed_domain_or_group_is_needed_at_every_sign_in(site, sign_on):
     assert sign_on("lee", email="lee@elsewhere.example", groups=[]) == 403
 
 
+@pytest.mark.slow
 def test_the_role_follows_its_claim_but_the_last_admin_stays(site, sign_on):
     site.set(oidc_role_claim="realm.roles", oidc_roles={"leads": "admin", "ml": "editor"})
     assert sign_on(**KIM, realm={"roles": ["ml", "leads"]})["role"] == "admin"

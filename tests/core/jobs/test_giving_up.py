@@ -1,5 +1,7 @@
 """A task that gives up leaves an error that a person sees, and its record no longer due."""
 
+import pytest
+
 from app.core.jobs.registry import GAVE_UP, RECONCILERS, TASKS
 from app.monitoring.decisions import text_index
 from tests.monitoring.monitors.watching import PICKED_ON, append, checks, make_due, monitor, published, tick
@@ -23,6 +25,7 @@ def failed_jobs(site):
     return {job["kind"]: job["error"]["detail"] for job in jobs if job["state"] == "failed"}
 
 
+@pytest.mark.slow
 def test_a_monitor_records_a_failed_check_and_a_recount_a_failed_job(site):
     dataset = published(site)["dataset_id"]
     watcher = monitor(site, dataset)

@@ -45,6 +45,7 @@ def test_a_new_intent_is_refused_with_the_ways_in_and_each_of_them_works(site, n
         site.finish(site.post("/projects/desk/runs", {"dataset_id": made, "question_set_id": asked})["id"])
 
 
+@pytest.mark.slow
 def test_an_option_that_a_monitors_revision_lacks_is_wrong_there_and_other_misfits_are_refused(site):
     published(site)
     made = site.dataset(tickets(150, 500))

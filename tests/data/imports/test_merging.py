@@ -91,6 +91,7 @@ def test_a_key_is_found_however_the_rows_spell_its_field(site):
     assert merge(site, made, b"ticket,team\n0,tech\n1,tech\n", mapping={"key": "ticket"})["changed"] == 2
 
 
+@pytest.mark.slow
 def test_what_is_unclear_is_refused_whole(site, made):
     site.upload(f"/datasets/{made}/rows", jsonl([ROWS[0] | {"state": "Another"}]))
     for content, mapping, said in [

@@ -69,6 +69,7 @@ def test_a_prediction_that_the_projects_questions_do_not_have_is_warned_of(site)
     assert 'Did you mean "tech"?' in warning
 
 
+@pytest.mark.slow
 def test_a_file_with_a_bad_line_stores_nothing(site):
     questions = site.questions(TEAM)
     for last in (b"{broken\n", jsonl([{"state": "x", "labels": {"team": "sales"}}])):

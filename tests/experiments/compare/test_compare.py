@@ -55,6 +55,7 @@ def test_nine_fixes_against_one_break_is_more_than_noise_and_five_to_one_is_not(
     assert "could be noise" in site.page("/compare", a=a, b=c)
 
 
+@pytest.mark.slow
 def test_a_rewording_shows_its_diff_and_its_fixed_rows_with_their_text(site):
     a = site.run(tickets(120))
     b = rival(site, a, question_set_id=site.questions(REWORDED))
@@ -71,6 +72,7 @@ def test_a_rewording_shows_its_diff_and_its_fixed_rows_with_their_text(site):
     assert fixed["items"][0]["state"] in page
 
 
+@pytest.mark.slow
 def test_every_count_on_the_page_opens_that_many_rows(site):
     a, b = load(site, generated(1, 150)), load(site, generated(2, 150, start=20))
     page = site.page("/compare", a=a, b=b, question="urgent", target=0.8, tolerance=1)
@@ -102,6 +104,7 @@ def test_a_repeat_counts_the_flips_that_cross_the_gate(site):
     assert "3 rows flip</a> between the identical runs" in site.page("/compare", a=a, b=b)
 
 
+@pytest.mark.slow
 def test_a_repeat_that_reused_answers_says_so_and_a_fresh_one_offers_the_live_gate(site):
     a = site.run(tickets(220))
     live = site.publish(a) and site.get("/projects/desk/thresholds.json")["questions"]["team"]["threshold"]

@@ -73,6 +73,7 @@ def test_no_page_or_route_gives_out_a_sealed_row(site):
     assert seen == set(range(240)) - hidden
 
 
+@pytest.mark.slow
 def test_a_run_from_before_the_seal_is_scored_without_the_sealed_rows_until_they_are_opened(site):
     first = first_run(site, 150)
     run, dataset = f"/runs/{first['id']}", f"/datasets/{first['dataset_id']}"

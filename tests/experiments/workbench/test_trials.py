@@ -38,6 +38,7 @@ def test_a_trial_and_the_full_run_pay_once_for_the_changed_question_alone(site):
     assert (ranked["tries"], ranked["total"], ranked["items"][0]["note"]) == (2, 2, "Names them")
 
 
+@pytest.mark.slow
 def test_a_trial_stands_for_nothing_but_itself(site):
     run = first_run(site, 150)
     trial = site.post(f"/runs/{run['id']}/trials", BETTER)
@@ -72,6 +73,7 @@ def test_a_nouls_outcomes_are_described_as_yes_and_no():
     assert reworded("urgent", described, None, {"yes": None}) == plain
 
 
+@pytest.mark.slow
 def test_correcting_a_label_keeps_the_trials_and_scores_them_on_the_new_label(site):
     run = first_run(site, 150)
     trial = site.post(f"/runs/{run['id']}/trials", BETTER)

@@ -24,6 +24,7 @@ def log(site, *ages):
     site.post("/projects/desk/decisions", {"decisions": [one | {"answers": answers} for one in decisions]}, 200)
 
 
+@pytest.mark.slow
 def test_the_manuals_example_applies_once_and_its_monitor_waits_for_its_dataset(site):
     planned = plan(site, EXAMPLE)
     assert site.get("/projects")["total"] == 0

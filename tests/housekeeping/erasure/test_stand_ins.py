@@ -109,6 +109,7 @@ def test_an_emptied_row_keeps_its_notes_and_its_pairing_until_the_last_copy_goes
     assert site.get("/projects/desk/erasures")["total"] == 1
 
 
+@pytest.mark.slow
 def test_rows_that_an_earlier_release_erased_lose_their_hashes_and_no_row_crosses_a_seal(site, monkeypatch):
     run = site.run(rows := tickets(160))
     dataset = f"/datasets/{run['dataset_id']}"

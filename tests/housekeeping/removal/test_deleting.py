@@ -195,6 +195,7 @@ def test_deleting_a_dataset_erases_the_jobs_that_quote_it(site):
 
 
 @pytest.mark.parametrize("kind", ["dataset", "project"])
+@pytest.mark.slow
 def test_no_transaction_of_a_deletion_touches_all_the_rows(site, monkeypatch, kind):
     monkeypatch.setattr(batches, "FIRST_BATCH", 10)
     dataset_id = site.run(tickets(300))["dataset_id"]
@@ -213,6 +214,7 @@ def test_no_transaction_of_a_deletion_touches_all_the_rows(site, monkeypatch, ki
 
 
 @one_database
+@pytest.mark.slow
 def test_the_page_deletes_a_project_only_for_an_admin_who_types_its_slug(site):
     site.publish(site.run(tickets(300)))
     editor = site.client("editor")

@@ -72,6 +72,7 @@ def test_a_failure_by_hand_stands_against_older_answers_older_rows_and_another_m
     assert sent() == ["check.failed", "check.recovered"]
 
 
+@pytest.mark.slow
 def test_answers_from_the_cache_do_not_answer_a_failure_on_fresh_ones(site):
     good = published(site)
     worsen(site, "jev-1.14.0")
@@ -81,6 +82,7 @@ def test_answers_from_the_cache_do_not_answer_a_failure_on_fresh_ones(site):
 
 
 @pytest.mark.parametrize("blank", [["urgent"], ["team"], ["team", "urgent", "mood"]])
+@pytest.mark.slow
 def test_rows_with_blank_labels_are_inconclusive_and_resolve_nothing(site, blank):
     published(site)
     dataset = site.dataset(wrong_on_urgent(tickets(60, start=1000)))

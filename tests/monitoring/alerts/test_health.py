@@ -94,6 +94,7 @@ def test_an_audit_from_before_the_fall_that_is_labeled_after_it_clears_nothing(s
     assert sent("check.recovered") == ["check.recovered"]
 
 
+@pytest.mark.slow
 def test_only_an_audit_of_the_new_revision_ends_an_audits_alert(site):
     promise_95(site)
     labeled(site, drawn(site, 1, 40), every=3)
@@ -117,6 +118,7 @@ def test_a_few_rows_of_a_new_version_do_not_clear_the_change(site):
     assert channel(site)["status"] == "holds"
 
 
+@pytest.mark.slow
 def test_a_moved_alias_is_only_a_notice_while_production_stays_on_the_measured_version(site):
     run = served(site, rows=200)
     labeled(site, drawn(site, 1, 60))
@@ -181,6 +183,7 @@ def test_an_audit_of_all_rows_proves_a_new_version_that_the_service_escalates(si
     assert channel(site)["status"] == "holds"
 
 
+@pytest.mark.slow
 def test_checks_speak_again_for_a_channel_that_has_long_logged_nothing(site):
     served(site, rows=200)
     send(site, sure(0.9, at=days_ago(100), revision=1))

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from sqlalchemy import update
 
 from app.core.db.engine import transaction
@@ -8,6 +9,7 @@ from tests.monitoring.monitors.watching import P, events, mend, published, sent,
 from tests.team import tickets
 
 
+@pytest.mark.slow
 def test_any_run_that_meets_a_new_version_is_announced_once_and_leads_to_a_comparison(site):
     run = published(site)
     site.call("PUT", f"{P}/channels/staging", 200, json={"revision": 1})
@@ -30,6 +32,7 @@ def test_any_run_that_meets_a_new_version_is_announced_once_and_leads_to_a_compa
     assert [each["channel"] for each in site.get(f"{P}/health")["model_changes"]] == ["staging"]
 
 
+@pytest.mark.slow
 def test_the_note_goes_when_the_alias_moves_back(site):
     published(site)
     worsen(site)
@@ -50,6 +53,7 @@ def test_a_pinned_model_and_a_server_that_names_no_version_raise_nothing(site):
     assert [event.data["channel"] for event in events()] == ["staging"]
 
 
+@pytest.mark.slow
 def test_a_file_measured_since_this_server_last_asked_is_not_taken_for_a_change(site):
     published(site)
     document = site.get(f"{P}/thresholds.json") | {"generatedAt": "2999-01-01T00:00:00Z"}

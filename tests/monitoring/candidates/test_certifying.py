@@ -41,6 +41,7 @@ def test_a_gate_is_loosened_with_no_call_and_only_the_labels_that_audits_lack(de
     assert (gate["threshold"], gate["handled"], gate["certified"], desk.jev.calls) == (0.78, 0.6, 0.95, [])
 
 
+@pytest.mark.slow
 def test_a_candidate_that_is_sure_and_wrong_where_the_live_gate_escalates_is_not_certified(desk):
     audit(desk)
     desk.jev.answer = answering(lambda n: answer(n, 1.0, wrong=True) if n % 20 > 17 else answer(n))

@@ -7,6 +7,7 @@ from tests.publishing.revisions.files import import_file, served
 from tests.team import QUESTIONS, tickets
 
 
+@pytest.mark.slow
 def test_a_check_that_passes_is_read_and_listed_and_changes_no_revision(site):
     published(site, yes_precision=[0.85])
     before = served(site)
@@ -21,6 +22,7 @@ def test_a_check_that_passes_is_read_and_listed_and_changes_no_revision(site):
     assert (alerts(site), sent()) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_gates_figures_are_those_of_the_answers_at_or_above_its_threshold(site):
     published(site, target_accuracy=0.93)
     rows = tickets(150, start=1000)
@@ -64,6 +66,7 @@ def test_an_alert_opens_once_is_acknowledged_and_resolves_on_a_pass(site):
     assert sent("check.failed", "check.recovered") == ["check.failed", "check.recovered", "check.failed"]
 
 
+@pytest.mark.slow
 def test_only_a_served_revision_alerts_and_two_channels_share_one_message(site):
     good = published(site)
     site.publish(good, force=True, target_accuracy=0.8)
@@ -77,6 +80,7 @@ def test_only_a_served_revision_alerts_and_two_channels_share_one_message(site):
     assert sent("check.failed") == ["check.failed"]
 
 
+@pytest.mark.slow
 def test_the_failure_of_the_next_revision_is_news(site):
     good = published(site)
     worsen(site)
@@ -120,6 +124,7 @@ def test_a_run_without_the_files_questions_is_inconclusive(site):
     assert "cannot tell" in site.page(f"/checks/{result['id']}")
 
 
+@pytest.mark.slow
 def test_an_imported_run_is_checked_against_an_imported_file(site):
     published(site)
     document = site.get(f"{P}/thresholds.json")
@@ -134,6 +139,7 @@ def test_an_imported_run_is_checked_against_an_imported_file(site):
     assert "an imported run has no text" in site.page(f"/checks/{result['id']}")
 
 
+@pytest.mark.slow
 def test_what_cannot_be_checked_is_refused_with_the_reason(site):
     run = site.run(tickets(60))
     assert "production" in check(site, run, 404)["detail"]

@@ -1,5 +1,7 @@
 """A revision's gates hold on the connection that they were measured on."""
 
+import pytest
+
 from app.core.settings import Settings, configure
 from tests.team import tickets
 
@@ -24,6 +26,7 @@ def evidence(site):
     return site.get("/projects/desk/health")["channels"][0]["evidence"]
 
 
+@pytest.mark.slow
 def test_only_a_check_on_the_revisions_own_connection_is_evidence(site, gateway):
     published(site, "gateway")
     elsewhere = site.post("/projects/desk/checks", {"run_id": site.run(rows(80, 100), TEAM)["id"]})
@@ -34,6 +37,7 @@ def test_only_a_check_on_the_revisions_own_connection_is_evidence(site, gateway)
     assert evidence(site)["n"] == own["gates"][0]["covered"]
 
 
+@pytest.mark.slow
 def test_publishing_from_another_connection_says_that_the_service_must_switch(site, gateway):
     published(site, "default")
     for connection, cautioned in (("default", False), ("gateway", True)):
@@ -49,6 +53,7 @@ def test_a_check_says_when_the_connection_has_another_address(site, gateway):
     assert "The address of the connection default has changed" in check["warnings"][0]
 
 
+@pytest.mark.slow
 def test_an_alias_that_moves_on_another_connection_is_no_change_of_model(site, gateway):
     published(site, "default")
     gateway.version = site.jev.version = "jev-1.15.0"
@@ -58,6 +63,7 @@ def test_an_alias_that_moves_on_another_connection_is_no_change_of_model(site, g
     assert site.get("/projects/desk/model-changes")["total"] == 1
 
 
+@pytest.mark.slow
 def test_a_monitor_asks_the_revisions_connection_unless_it_has_its_own(site, gateway):
     run = published(site, "gateway")
     assert 'no connection "other"' in monitor(site, run, 422, connection="other")["detail"]

@@ -62,6 +62,7 @@ def test_the_same_id_with_other_answers_state_or_channel_is_another_decision(gat
     assert [(each["accepted"], each["duplicates"]) for each in taken] == [(2, 1), (2, 2), (0, 4)]
 
 
+@pytest.mark.slow
 def test_a_resend_is_a_duplicate_though_no_text_is_kept(gated):
     gated.call("PUT", P + "/text-retention", 200, json={"text_days": 0})
     answers = {"team": {"choice": "tech", "confidence": 0.9, "why": "Kim Doe said so"}, "echo": "Kim Doe"}

@@ -107,6 +107,7 @@ def test_an_old_wording_is_a_shift_only_once_the_channel_has_not_served_it_for_a
     assert gated.get(P + "/alerts")["items"][0]["reasons"][0].startswith("500 of the last 500 calls asked another")
 
 
+@pytest.mark.slow
 def test_the_mix_of_answers_is_compared_with_the_measured_rows(site):
     served(site)
     send(site, decisions(500))

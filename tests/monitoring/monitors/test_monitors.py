@@ -65,6 +65,7 @@ def test_bad_settings_are_refused_by_name(site):
         assert site.post(f"{P}/monitors", sound | {name: value}, 422)["detail"].startswith(f"{name}:")
 
 
+@pytest.mark.slow
 def test_a_tick_asks_afresh_with_the_channels_own_questions_and_model(site):
     run = site.run(tickets(100), model="jev-mine")
     site.publish(run, force=True, target_accuracy=0.85)
@@ -79,6 +80,7 @@ def test_a_tick_asks_afresh_with_the_channels_own_questions_and_model(site):
     assert list(site.jev.calls[0].body["questions"].items()) == list(as_published.items())
 
 
+@pytest.mark.slow
 def test_many_missed_ticks_run_once_and_a_paused_monitor_drops_its_claim(site):
     watcher = monitor(site, published(site)["dataset_id"], cron="0 6 * * *")
     make_due(watcher, days_ago=30)
@@ -104,6 +106,7 @@ def test_ticks_never_overlap(site):
     assert second["created_at"] > first["finished_at"]
 
 
+@pytest.mark.slow
 def test_workers_that_race_start_one_run_and_store_one_check(site):
     watcher = monitor(site, published(site)["dataset_id"])
     worsen(site)
@@ -122,6 +125,7 @@ def test_workers_that_race_start_one_run_and_store_one_check(site):
     assert sorted(sent()) == ["check.failed", "model.changed"]
 
 
+@pytest.mark.slow
 def test_a_crash_before_the_event_is_stored_leaves_the_tick_to_be_judged_again(site, monkeypatch):
     watcher = monitor(site, published(site)["dataset_id"])
     worsen(site, "jev-1.14.0")
@@ -168,11 +172,13 @@ def test_repeated_and_unlabeled_rows_do_not_end_the_wait(site):
     assert tick(site, monitor(site, dataset, rows="new")) is None
 
 
+@pytest.mark.slow
 def test_every_row_of_another_dataset_is_new(site):
     published(site)
     assert tick(site, monitor(site, site.dataset(tickets(70, start=1000)), rows="new"))["rows"] == 70
 
 
+@pytest.mark.slow
 def test_a_monitor_remembers_how_far_it_got_in_each_dataset(site):
     published(site)
     first, second = site.dataset(tickets(60, start=1000)), site.dataset(tickets(50, start=2000))
@@ -184,6 +190,7 @@ def test_a_monitor_remembers_how_far_it_got_in_each_dataset(site):
     assert (len(checks(site, watcher)), len(site.jev.calls)) == (2, 110)
 
 
+@pytest.mark.slow
 def test_rows_that_proved_too_few_are_judged_with_later_ones_and_not_bought_again(site):
     dataset = published(site)["dataset_id"]
     watcher = monitor(site, dataset, rows="new")

@@ -71,6 +71,7 @@ def test_a_label_that_does_not_fit_alerts_before_any_call(site, rows):
     assert (site.jev.calls, sent()) == ([], ONCE)
 
 
+@pytest.mark.slow
 def test_a_file_without_definitions_alerts_and_one_with_them_runs(site):
     watcher = monitor(site, published(site)["dataset_id"])
     document = site.get(f"{P}/thresholds.json")
@@ -81,6 +82,7 @@ def test_a_file_without_definitions_alerts_and_one_with_them_runs(site):
     assert tick(site, watcher)["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_cap_that_is_too_low_is_spent_once_and_raising_it_recovers(site):
     cap = 20 * 100 * 0.042 / 1e6
     watcher = monitor(site, published(site)["dataset_id"], max_cost=cap)
@@ -110,6 +112,7 @@ def test_a_failed_tick_leaves_its_answers_to_the_next_unless_the_model_has_chang
         assert (result["rows"], result["answered_by"], len(site.jev.calls)) == (100, [version], expected)
 
 
+@pytest.mark.slow
 def test_new_rows_are_not_lost_to_a_tick_that_could_not_run(site):
     dataset = published(site)["dataset_id"]
     watcher = monitor(site, dataset, rows="new")
@@ -123,6 +126,7 @@ def test_new_rows_are_not_lost_to_a_tick_that_could_not_run(site):
     assert sent() == [*ONCE, "check.failed"]
 
 
+@pytest.mark.slow
 def test_a_run_that_a_person_stops_does_not_block_the_next_tick(site):
     watcher = monitor(site, published(site)["dataset_id"])
     site.post(f"/runs/{site.post(f'/monitors/{watcher}/run')['run_id']}/cancel", expect=200)
@@ -135,6 +139,7 @@ def test_a_run_that_a_person_stops_does_not_block_the_next_tick(site):
     assert (latest["status"], "paused" in paused["error"]) == ("ok", True)
 
 
+@pytest.mark.slow
 def test_a_fault_of_our_own_is_an_alert_too(site, monkeypatch):
     watcher = monitor(site, published(site)["dataset_id"])
     monkeypatch.setattr(checking, "measure", lambda *_: 1 / 0)
@@ -142,6 +147,7 @@ def test_a_fault_of_our_own_is_an_alert_too(site, monkeypatch):
     assert sent() == ONCE
 
 
+@pytest.mark.slow
 def test_each_webhook_hears_of_an_outage_once_and_run_failed_has_one_shape(site, receiver):
     site.set(webhook_allow=LOOPBACK)
     dataset = published(site)["dataset_id"]

@@ -61,6 +61,7 @@ def test_whoever_is_limited_to_projects_sees_and_counts_no_other(several):
 
 
 @one_database
+@pytest.mark.slow
 def test_the_list_the_overview_the_api_and_messages_give_one_next_step(site):
     def step():
         found = site.get(P + "/health")["next_step"]

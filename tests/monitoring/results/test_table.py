@@ -159,6 +159,7 @@ def test_a_baseline_for_other_questions_is_no_obstacle(site):
     assert standing(site) == [(run["id"], "pass")]
 
 
+@pytest.mark.slow
 def test_the_result_is_the_latest_real_run_with_labels_however_others_are_corrected(site):
     old, new = run_three(site, 3), run_three(site, 1, fresh=True)
     correction = {"question": "team", "label": "billing", "reason": "a fee"}
@@ -244,6 +245,7 @@ def test_a_remembered_result_follows_baselines_write_ups_and_names(site):
     assert "Quill" not in str(shown())
 
 
+@pytest.mark.slow
 def test_more_projects_take_no_more_statements_even_when_they_are_judged_anew(site):
     def add(slug, *, scored):
         run = run_three(site, 1, slug)

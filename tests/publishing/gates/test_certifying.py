@@ -38,6 +38,7 @@ def test_a_sample_with_over_a_tenth_skipped_gives_best_estimates_and_no_certific
     assert "It is not certified" in words(site.page(link(page, "Use the best estimate")))
 
 
+@pytest.mark.slow
 def test_wordings_that_were_tried_on_the_same_rows_share_the_chance_of_a_wrong_certificate(site):
     # No error in 140 rows has a chance of 0.97 ** 140 = 1.4%, which is within δ / 3 but not within half of that.
     target = {"target_accuracy": 0.97}
@@ -48,6 +49,7 @@ def test_wordings_that_were_tried_on_the_same_rows_share_the_chance_of_a_wrong_c
     assert team_gate(site, run["id"], target_accuracy=0.96)["certified"] == 0.95
 
 
+@pytest.mark.slow
 def test_a_wording_that_was_tuned_on_its_rows_mistakes_is_not_certified_on_them(site):
     first = first_run(site)
     trial = site.post(f"/runs/{first['id']}/trials", BETTER)
@@ -74,6 +76,7 @@ def test_labels_that_were_changed_to_agree_with_the_model_do_not_help_to_certify
         assert "1 label was changed to agree with the model. That proves nothing" in shown
 
 
+@pytest.mark.slow
 def test_a_run_of_acted_rows_says_why_its_curve_stops_and_whose_accuracy_it_gives(site):
     site.jev.answer = answer
     doubtful = {number for number in range(300) if number % 2 or number % 15 == 0}

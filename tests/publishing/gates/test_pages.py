@@ -109,6 +109,7 @@ def test_the_page_starts_from_the_goal_in_production(site):
     assert link(page, "Review and publish").endswith("/publish?target_accuracy=85")
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_is_marked_partial_from_its_first_moment(site):
     run = {"id": site.start(tickets(600), max_cost=0.001)}
     assert "No scored rows" in gates(site, run)

@@ -32,6 +32,7 @@ def publish_together(site, monkeypatch, run, goals):
         return list(pool.map(publish, goals))
 
 
+@pytest.mark.slow
 def test_publishing_serves_the_recommended_document_and_records_who_and_why(site):
     run = site.run(tickets(300))
     goal = {"target_accuracy": 0.9, "yes_precision": [0.9]}

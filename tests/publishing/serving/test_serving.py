@@ -110,6 +110,7 @@ def change_elsewhere(statement):
         session.execute(statement)
 
 
+@pytest.mark.slow
 def test_a_change_shows_at_once_in_the_process_that_made_it_and_soon_in_the_others(site):
     import_file(site, file_of("team"))
     import_file(site, file_of("team", threshold=0.9))

@@ -28,6 +28,7 @@ def test_one_call_a_row_asks_only_its_labeled_questions_and_never_sends_meta(sit
     assert run["answered_by"] == [PINNED]
 
 
+@pytest.mark.slow
 def test_a_repeated_state_is_paid_for_once_and_scored_every_time(site):
     site.jev.latency = 0.02
     for fresh in (False, True):
@@ -175,6 +176,7 @@ def test_a_label_that_does_not_fit_stops_the_run_before_any_call(site):
     assert (site.get("/projects/desk/runs")["total"], site.jev.calls) == (0, [])
 
 
+@pytest.mark.slow
 def test_the_estimate_counts_what_the_run_then_does(site):
     site.run(tickets(10))
     rows = [*tickets(25), *tickets(2, 20), {"state": "no labels", "labels": {}}]

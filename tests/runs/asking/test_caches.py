@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from app.runs.asking import caches
 from tests.jev_server import Response
 from tests.team import jsonl, tickets
@@ -34,6 +36,7 @@ def test_an_imported_run_says_what_needs_the_text(site):
     assert "holds no text" in site.page(path + "/rows", row=0)
 
 
+@pytest.mark.slow
 def test_a_broken_cache_is_refused_by_line_and_nothing_is_stored(site):
     lines = exported(site, site.run(tickets(3))).splitlines()
     lines[4] = lines[4][:30]

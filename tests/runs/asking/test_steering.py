@@ -24,6 +24,7 @@ def after_calls(site, calls, path):
     posted = []
 
 
+@pytest.mark.slow
 def test_a_pause_keeps_the_calls_in_flight_and_a_resume_pays_for_none_again(site):
     run_id = site.start(tickets(300))
     after_calls(site, 20, f"/runs/{run_id}/pause")
@@ -38,6 +39,7 @@ def test_a_pause_keeps_the_calls_in_flight_and_a_resume_pays_for_none_again(site
     assert not site.get(f"/runs/{run_id}/report")["partial"]
 
 
+@pytest.mark.slow
 def test_a_cancelled_run_stays_stopped_and_leaves_its_answers_in_the_cache(site):
     run_id = site.start(tickets(300))
     after_calls(site, 20, f"/runs/{run_id}/cancel")
@@ -54,6 +56,7 @@ def test_a_finished_run_cannot_be_changed(site):
     assert site.get(f"/runs/{run['id']}") == run
 
 
+@pytest.mark.slow
 def test_a_cap_pauses_the_run_before_it_spends_more(site):
     site.jev.latency = 0.01
     run = site.finish(site.start(tickets(100), max_cost=25 * A_CALL), "paused")
@@ -146,6 +149,7 @@ def test_a_worker_that_was_taken_for_dead_stores_no_row_twice(site, monkeypatch)
     assert site.get(f"/runs/{run_id}/report")["questions"]["team"]["n"] == 30
 
 
+@pytest.mark.slow
 def test_a_turn_that_was_taken_away_sends_and_stores_no_more_but_keeps_what_it_paid_for(site, monkeypatch):
     site.set(concurrency=1)
     site.jev.latency = 0.15

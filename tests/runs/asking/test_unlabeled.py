@@ -45,6 +45,7 @@ def test_a_column_that_may_hold_the_labels_is_still_asked_about(site):
     assert "nothing to ask" in site.upload("/projects/desk/datasets", others, **asked)["detail"]
 
 
+@pytest.mark.slow
 def test_every_row_is_asked_and_later_labels_are_scored_with_no_call(site):
     new = {"dataset_id": site.dataset(stripped()), "question_set_id": site.questions(), "model": site.jev.version}
     assert '"unlabeled"' in site.post("/projects/desk/runs", new, 422)["detail"]
@@ -96,6 +97,7 @@ def test_exports_give_an_unlabeled_row_its_answer_and_no_verdict(site):
 
 
 @pytest.mark.parametrize(("labeled", "question"), [(0, "urgent"), (0, "_row"), (10, "team")])
+@pytest.mark.slow
 def test_each_count_on_the_report_opens_that_many_rows(site, labeled, question):
     site.publish(site.run(tickets(120, 100)), target_accuracy=0.8, yes_precision=[0.8])
     run = site.run(stripped(labeled), unlabeled=True)
@@ -113,6 +115,7 @@ def test_each_count_on_the_report_opens_that_many_rows(site, labeled, question):
             assert site.get(path + "/rows", question=question, **between)["total"] == one["count"]
 
 
+@pytest.mark.slow
 def test_whatever_needs_labels_says_so(site):
     labeled = site.run(tickets(120, 100))
     site.publish(labeled, target_accuracy=0.8)
@@ -138,6 +141,7 @@ def test_whatever_needs_labels_says_so(site):
     assert "Run without labels" in site.page(f"/datasets/{run['dataset_id']}")
 
 
+@pytest.mark.slow
 def test_rows_labeled_after_publishing_are_not_those_that_the_gates_were_picked_on(site):
     rows = tickets(160)
     bare = [row | {"labels": {}} for row in rows]

@@ -36,6 +36,7 @@ def finished(site, run, skipping=range(0), **drawn):
     return queue, {"id": site.post(f"/queues/{queue['id']}/finish")["run_id"]}
 
 
+@pytest.mark.slow
 def test_it_certifies_each_group_and_nothing_over_all_rows(site, run):
     queue, sample = finished(site, run)
 
@@ -72,6 +73,7 @@ def test_a_group_with_over_a_tenth_skipped_certifies_nothing(site, run):
     assert "the group de was skipped: 8 of 60" in site.publish(sample, expect=409, force=True, **BY)["detail"]
 
 
+@pytest.mark.slow
 def test_nor_does_it_where_a_uniform_sample_is_grouped_afterwards(site, run):
     _, sample = finished(site, run, skipping=range(150, 158), size=214)
 
@@ -96,6 +98,7 @@ def test_nor_do_pooled_audits(site):
     assert "the group de was skipped: 8 of 60" in site.publish(pooled, expect=409, force=True, **BY)["detail"]
 
 
+@pytest.mark.slow
 def test_it_judges_only_the_gates_of_its_own_groups_in_a_check(site, run):
     _, sample = finished(site, run)
     site.publish(sample, force=True, **BY)

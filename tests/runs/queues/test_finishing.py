@@ -164,6 +164,7 @@ def test_each_label_keeps_its_source_through_a_rename(site, blind, source):
     assert "From a correction." in site.page(f"{path}/rows/1")
 
 
+@pytest.mark.slow
 def test_queues_go_with_their_run_dataset_or_project_and_a_sample_outlives_its_source(site):
     done = Person(site.http, queue := new_queue(site, size=3))
     done.label_all()

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import anyio
 import numpy as np
+import pytest
 from scipy.stats import binom
 
 from app.core.db.engine import transaction
@@ -73,6 +74,7 @@ def test_people_get_a_seeded_blind_sample_and_never_the_same_item(site, monkeypa
     assert ann.next() is None
 
 
+@pytest.mark.slow
 def test_a_second_person_reviews_a_share_unseen_and_an_editor_settles(site):
     queue = new_queue(site, second_review=0.4)
     ann, bob = people(site, queue)
@@ -161,6 +163,7 @@ def test_a_sheet_is_blind_keeps_text_as_text_and_merges_back_whole_or_not_at_all
     assert [line[0] for line in download(ann.path)[1:]] == [lines[4][0]]
 
 
+@pytest.mark.slow
 def test_a_sheet_of_long_states_is_never_held_whole(site, monkeypatch):
     monkeypatch.setattr("app.core.kit.batches.MOST_BYTES", 50_000)
     rows = [row | {"state": row["state"] + " word" * 8000} for row in texts(60)]

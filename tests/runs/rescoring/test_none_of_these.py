@@ -76,6 +76,7 @@ def test_a_correction_to_it_breaks_a_row_and_a_check_counts_it(site):
     assert (check["status"], NONE in site.page(f"/checks/{check['id']}")) == ("failed", True)
 
 
+@pytest.mark.slow
 def test_an_option_of_that_name_is_an_option_and_other_types_refuse_it(site):
     site.jev.answer = lambda state, questions: {"answers": {"team": {"choice": "(None of these)", "confidence": 0.9}}}
     own = {"team": TEAM["team"] | {"options": {"billing": "money", "tech": "faults", "(None of these)": "else"}}}

@@ -58,6 +58,7 @@ def stored_rows():
         return session.scalar(select(func.count()).select_from(RunRow))
 
 
+@pytest.mark.slow
 def test_corrections_copy_no_row_and_read_as_a_run_asked_on_those_labels(site, run, monkeypatch):
     monkeypatch.setattr("app.runs.rescoring.rescoring.MOST_CHANGES", 3)
     first, before = run, readings(site, run)
@@ -90,6 +91,7 @@ def test_a_correction_and_its_report_read_no_column_of_the_whole_run(site, run, 
     assert 0 < len(run_rows) + len(rows) < 20  # reading them all would take a query for each two
 
 
+@pytest.mark.slow
 def test_a_long_run_that_loses_labels_is_counted_again_by_a_job(site, run, monkeypatch):
     monkeypatch.setattr("app.runs.rescoring.rescoring.COUNTED_AT_ONCE", 10)
     for position, question in [(0, "team"), *((20, qid) for qid in QUESTIONS), *((33, qid) for qid in QUESTIONS)]:
@@ -144,6 +146,7 @@ def test_a_run_that_kept_no_counts_can_be_corrected(site, run):
     assert readings(site, corrected) == readings(site, asked_again(site, corrected))
 
 
+@pytest.mark.slow
 def test_deleting_earlier_runs_leaves_a_rescored_one_whole_and_the_last_takes_the_rows(site, run):
     second = correct(site, run, 1)
     third = correct(site, second, 2)

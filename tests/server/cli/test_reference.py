@@ -27,6 +27,7 @@ def test_every_command_and_flag_of_jev_eval_is_taken_with_its_default():
                 assert action.required or (options[flag].default or None) == (action.default or None), flag
 
 
+@pytest.mark.slow
 def test_jev_evals_quick_start_runs(shell, jev):
     model = DemoModel(DEMO_VERSIONS[0])
     jev.answer = lambda state, questions: model.ask(state, questions).body

@@ -229,6 +229,7 @@ def test_a_torn_partial_file_resumes_and_loses_nothing_when_the_run_stops_again(
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_stops_the_run_after_the_calls_in_flight_are_kept(shell, jev, monkeypatch, number):
     monkeypatch.setenv("JEVBOARD_CONCURRENCY", "4")
     write_lines("rows.jsonl", rows(40))
@@ -311,6 +312,7 @@ def test_headers_that_cannot_be_sent_are_refused_and_not_shown(shell, monkeypatc
     assert ("JEVBOARD_JEV_HEADERS" in said, "secret" in said) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_long_wait_is_announced(shell, jev, monkeypatch):
     monkeypatch.setattr("app.server.cli.progress.NOTICEABLE_HOLD", 0.1)
     jev.fault = lambda call: len(jev.calls) == 1 and Response(503, headers={"Retry-After": 1})

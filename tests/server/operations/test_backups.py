@@ -13,6 +13,7 @@ from app.server.operations import backups
 from jevboard.errors import InputError
 from tests.databases import postgres_database, postgres_only, sqlite_only
 from tests.shared import missing
+from tests.stalling import stall_jobs
 from tests.team import eventually, tickets
 
 THRESHOLDS = "/api/v1/projects/desk/thresholds.json"
@@ -58,6 +59,7 @@ def test_a_pg_dump_taken_during_a_run_serves_the_same_bytes_and_finishes_the_run
 
     # The dump holds the old worker's turn, which has to time out; a short call timeout makes that sooner.
     live.environment |= {"JEVBOARD_CONCURRENCY": "4", "JEVBOARD_TIMEOUT": "5"}
+    stall_jobs(live)  # which also has a silent worker taken for dead sooner
     server = live.serve()
     published, run_id = publish_and_start_a_slow_run(live)
     assert "pg_dump" in live.command("backup", "nightly.db").stderr
