@@ -27,6 +27,7 @@ class Reader(Live):
     def __init__(self, folder, jev):
         super().__init__({"JEVBOARD_RATE_LIMIT": "2000"}, installed_clone(folder / "clone"), jev)
         self.environment |= {"TYPESAFE_AI_BASE_URL": jev.url, "TYPESAFE_BASE_URL": jev.url, "TYPESAFE_API_KEY": "key"}
+        self.environment |= {"ARGS": "", "MAKEFLAGS": ""}  # or those of the make that runs these tests would apply
         pages = [ROOT / "README.md", *GUIDES]
         self.unread = [code for page in pages for _, code in FENCED.findall(page.read_text("utf-8"))]
 
