@@ -65,8 +65,8 @@ class Logged(msgspec.Struct, gc=False):
 
 
 def read_json(text: str | None) -> Any:
-    """Parse a stored part of a decision. NaN in an answer becomes text, which is still no number and can be shown."""
-    return None if text is None else parse_json(text, parse_constant=str)
+    """Parse a stored part of a decision."""
+    return None if text is None else parse_json(text, nan_as_text=True)
 
 
 def logged(sent: Any, arrived: datetime) -> Logged | str:

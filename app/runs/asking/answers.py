@@ -86,8 +86,7 @@ def _parsed(session: Session, rows: Collection[Any]) -> list[StoredAnswer]:
     """Make StoredAnswers of rows that begin with an answer's id, body and call."""
     # A second look-up, not a join, which Postgres plans as a full scan while a new table has no statistics.
     call = calls(session, {row[2] for row in rows})
-    # An answer may hold NaN. As text it is still no number, and it can be shown and exported.
-    parsed = parse_json(f"[{','.join([row[1] for row in rows])}]", parse_constant=str)
+    parsed = parse_json(f"[{','.join([row[1] for row in rows])}]", nan_as_text=True)
     make = StoredAnswer._make
     return [make((row[0], body, *call[row[2]])) for row, body in zip(rows, parsed, strict=True)]
 
